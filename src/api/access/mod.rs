@@ -1,0 +1,181 @@
+//! Who is asking, and what they may see.
+//!
+//! With `--auth none` or `token`, a caller who gets in sees everything. With `kubernetes`, the
+//! API server says who a token belongs to and which kinds they may list where. Any failure to find
+//! out is a refusal.
+
+mod reviews;
+mod tokens;
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, header};
+use futures::future::try_join_all;
+
+pub use tokens::first_token;
+
+use super::App;
+use super::problem::Problem;
+use super::reloading::Reloading;
+use crate::config::{AccessFlags, Auth};
+use crate::model::{Kind, OWN_GROUP};
+use crate::rules::Rights;
+use crate::source::cluster::{Client, fixed_plural};
+use reviews::{Reviews, User};
+use tokens::Tokens;
+
+pub struct Access {
+    mode: Mode,
+    is_loopback: bool,
+    webhook_keys: Option<Reloading<Tokens>>,
+}
+
+enum Mode {
+    Open,
+    Token(Reloading<Tokens>),
+    Kubernetes(Box<Reviews>),
+}
+
+#[derive(Clone)]
+pub enum Caller {
+    Trusted,
+    User(Arc<User>),
+}
+
+impl Access {
+    pub fn new(flags: &AccessFlags, listen: SocketAddr, cluster: Option<&Client>) -> Result<Self, String> {
+        let is_loopback = listen.ip().is_loopback();
+        let load = |path: &std::path::PathBuf| Reloading::new(vec![path.clone()], Tokens::parse);
+        let mode = match (flags.auth, &flags.token_file) {
+            (None, _) if !is_loopback => {
+                return Err(format!("{listen} is not a loopback address, so say who may ask: --auth token, --auth kubernetes or --auth none"));
+            }
+            (Some(Auth::Token), Some(path)) => Mode::Token(load(path)?),
+            (Some(Auth::Token), None) => return Err("--auth token needs --token-file".into()),
+            (_, Some(_)) => return Err("--token-file is only used with --auth token".into()),
+            (None | Some(Auth::None), None) => Mode::Open,
+            (Some(Auth::Kubernetes), None) => {
+                Mode::Kubernetes(Box::new(Reviews::new(cluster.ok_or("--auth kubernetes needs a cluster, not --from")?.clone())))
+            }
+        };
+        if !is_loopback && flags.tls_cert.is_none() && !matches!(mode, Mode::Open) {
+            tracing::warn!("tokens will cross the network in the clear; set --tls-cert and --tls-key");
+        }
+        Ok(Self { mode, is_loopback, webhook_keys: flags.webhook_key_file.as_ref().map(load).transpose()? })
+    }
+
+    /// Without credentials, all that keeps a web page away from loopback is the name it used.
+    pub(super) fn check_origin(&self, headers: &HeaderMap) -> Result<(), Problem> {
+        if !matches!(self.mode, Mode::Open) {
+            return Ok(());
+        }
+        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
+        let host = text(header::HOST);
+        if self.is_loopback && !host.is_none_or(is_local) {
+            return Err(Problem::forbidden("the Host header is not a loopback name; to serve under another, set --auth token or kubernetes"));
+        }
+        match text(header::ORIGIN) {
+            Some(origin) if host.is_none() || origin.split_once("://").map(|(_, authority)| authority) != host => {
+                Err(Problem::forbidden("requests from another Origin are refused"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_local(host: &str) -> bool {
+    host.parse::<Authority>().is_ok_and(|authority| {
+        let name = authority.host().trim_matches(['[', ']']);
+        !host.contains('@') && (name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()))
+    })
+}
+
+fn unauthorized(detail: &str) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, detail)
+}
+
+impl Caller {
+    pub(super) async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Self, Problem> {
+        let token = || {
+            let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+            Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
+        };
+        let token = || token().ok_or_else(|| unauthorized("a bearer token is needed"));
+        let caller = match app.access.get().map(|access| &access.mode) {
+            None | Some(Mode::Open) => Some(Self::Trusted),
+            Some(Mode::Token(tokens)) => tokens.get().contain(token()?).then_some(Self::Trusted),
+            Some(Mode::Kubernetes(reviews)) => reviews.user(token()?).await?.map(Self::User),
+        };
+        caller.ok_or_else(|| unauthorized("the token is not valid"))
+    }
+
+    pub(super) fn check_webhook_key(app: &App, key: &str) -> Result<(), Problem> {
+        let keys = app.access.get().and_then(|access| access.webhook_keys.as_ref());
+        if keys.is_some_and(|keys| keys.get().contain(key)) { Ok(()) } else { Err(unauthorized("that is not a key from --webhook-key-file")) }
+    }
+
+    fn reviewed<'a>(&'a self, app: &'a App) -> Option<(&'a Reviews, &'a User)> {
+        match (self, app.access.get().map(|access| &access.mode)) {
+            (Self::User(user), Some(Mode::Kubernetes(reviews))) => Some((reviews, user)),
+            _ => None,
+        }
+    }
+
+    /// `None` if they may read everything. Fails unless they may list VPAs where they ask.
+    pub(super) async fn rights(&self, app: &App, namespace: Option<&str>) -> Result<Option<Rights>, Problem> {
+        let Some((reviews, user)) = self.reviewed(app) else { return Ok(None) };
+        let resources = resources(app)?;
+        let allowed = async |namespace: &str, asked: Vec<&(Kind, String)>| -> Result<BTreeSet<Kind>, Problem> {
+            let answers = try_join_all(asked.iter().map(|(kind, plural)| reviews.may_list(user, &kind.group, plural, namespace))).await?;
+            Ok(asked.into_iter().zip(answers).filter(|(_, allowed)| *allowed).map(|((kind, _), _)| kind.clone()).collect())
+        };
+        // Asked alone first, so that a stranger costs the API server one review and not forty.
+        let scope = namespace.unwrap_or("");
+        if allowed(scope, resources.iter().filter(|(kind, _)| *kind == Kind::VPA).collect()).await?.is_empty() {
+            return Err(Problem::forbidden(match namespace {
+                Some(namespace) => format!("you may not list VPAs in {namespace}"),
+                None => "you may not list VPAs in all namespaces; name one".to_owned(),
+            }));
+        }
+        let everywhere = allowed("", resources.iter().collect()).await?;
+        if everywhere.len() == resources.len() {
+            return Ok(None);
+        }
+        let is_open = |(kind, _): &&(Kind, String)| namespace.is_some() && !everywhere.contains(kind) && ![Kind::NODE, Kind::CRD].contains(kind);
+        let here = allowed(scope, resources.iter().filter(is_open).collect()).await?;
+        Ok(Some(Rights { everywhere, namespace: scope.to_owned(), here }))
+    }
+
+    pub(super) async fn require_everything(&self, app: &App) -> Result<(), Problem> {
+        let Some(rights) = self.rights(app, None).await? else { return Ok(()) };
+        let lacking = resources(app)?.into_iter().map(|(kind, _)| kind).filter(|kind| !rights.everywhere.contains(kind));
+        Err(Problem::forbidden(format!("this needs the right to list every stored kind in all namespaces; you lack {}", itertools::join(lacking, ", "))))
+    }
+
+    /// For routes that stand for no kind: a `nonResourceURLs` rule decides.
+    pub(super) async fn require_path(&self, app: &App, verb: &str, path: &str) -> Result<(), Problem> {
+        match self.reviewed(app) {
+            Some((reviews, user)) if !reviews.may_reach(user, verb, path).await? => {
+                Err(Problem::forbidden(format!("this needs the right to {verb} the non-resource URL {path}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The kinds of which the store holds anything, with their resource names. One whose name is not
+/// known in this run takes the right to every resource of its group.
+fn resources(app: &App) -> Result<Vec<(Kind, String)>, Problem> {
+    let located = app.board.sources();
+    let mut kinds = tokio::task::block_in_place(|| app.store.read()?.logged_kinds())?;
+    kinds.insert(Kind::VPA);
+    kinds.extend(located.iter().filter(|(_, it)| it.plural.is_some()).map(|(source, _)| source.kind.clone()));
+    Ok(Vec::from_iter(kinds.into_iter().filter(|kind| kind.group != OWN_GROUP).map(|kind| {
+        let found = || located.iter().filter(|(source, _)| source.kind == kind).find_map(|(_, it)| it.plural.clone());
+        let plural = fixed_plural(&kind).or_else(found).unwrap_or_else(|| "*".into());
+        (kind, plural)
+    })))
+}

@@ -1,0 +1,44 @@
+//! A file of tokens, one a line. Only their digests are kept.
+
+use ring::digest::{SHA256, digest};
+use subtle::{Choice, ConstantTimeEq};
+
+use crate::source::files::decode;
+
+pub type Digest = [u8; 32];
+
+pub fn digest_of(token: &str) -> Digest {
+    digest(&SHA256, token.as_bytes()).as_ref().try_into().unwrap_or_default()
+}
+
+fn lines(file: &[u8]) -> Vec<String> {
+    let text = decode(file);
+    text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect()
+}
+
+/// What a client sends from the same kind of file.
+pub fn first_token(file: &[u8]) -> Option<String> {
+    lines(file).into_iter().next()
+}
+
+pub struct Tokens(Vec<Digest>);
+
+impl Tokens {
+    /// An empty file is valid, and lets nobody in: that is how the last token is revoked.
+    pub fn parse(files: &[Vec<u8>]) -> Result<Self, String> {
+        let tokens: Vec<String> = files.iter().flat_map(|file| lines(file)).collect();
+        if let Some(position) = tokens.iter().position(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(format!("token number {} has a space or a character that no header can carry", position + 1));
+        }
+        if tokens.is_empty() {
+            tracing::warn!("a token file holds no token, so nobody gets in by it");
+        }
+        Ok(Self(tokens.iter().map(|token| digest_of(token)).collect()))
+    }
+
+    /// Takes as long whichever token it is, and however close a guess comes.
+    pub fn contain(&self, token: &str) -> bool {
+        let offered = digest_of(token);
+        self.0.iter().fold(Choice::from(0), |found, known| found | known.ct_eq(&offered)).into()
+    }
+}

@@ -1,0 +1,97 @@
+//! A log entry as the API shows it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::model::diff::{FieldChange, diff};
+use crate::model::{Gap, Key, Origin, Recommended, Seq, Time, What};
+use crate::rules::Read;
+use crate::store::{Logged, Snapshot};
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub seq: Seq,
+    /// When vpa-index recorded it. It never falls, even if the clock does.
+    pub time: Time,
+    pub r#type: EventType,
+    /// A gap has no name, and no namespace if it touches all.
+    #[serde(flatten)]
+    pub key: Key,
+    pub uid: String,
+    pub resource_version: String,
+    /// A difference that a list showed, which may stand for several changes.
+    pub inferred: bool,
+    /// The object was already there when its kind was first listed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub initial: bool,
+    /// It stands for an hour of recommendations.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approximate: bool,
+    /// The field manager: a name that the client chose, not an identity. Null unless certain.
+    pub manager: Option<String>,
+    pub changes: Vec<FieldChange>,
+    /// With `Added`, what is kept of the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gap: Option<Gap>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Gap,
+}
+
+impl Event {
+    pub fn of(snapshot: &Snapshot, Logged { seq, key, entry }: Logged) -> Read<Self> {
+        let mut event = Self {
+            seq,
+            time: entry.time,
+            r#type: EventType::Modified,
+            key,
+            uid: String::new(),
+            resource_version: String::new(),
+            inferred: entry.origin == Origin::Inferred,
+            initial: entry.origin == Origin::FirstList,
+            approximate: matches!(entry.what, What::Thinned(_)),
+            manager: entry.manager,
+            changes: Vec::new(),
+            object: None,
+            gap: None,
+        };
+        match entry.what {
+            What::Added(version) => {
+                (event.r#type, event.object) = (EventType::Added, Some(version.document()));
+                (event.uid, event.resource_version) = (version.object.meta.uid, version.object.meta.resource_version);
+            }
+            What::Modified { version, changes } => {
+                event.changes = serde_json::from_slice(&changes).unwrap_or_default();
+                (event.uid, event.resource_version) = (version.object.meta.uid, version.object.meta.resource_version);
+            }
+            What::Deleted { uid, resource_version } => {
+                (event.r#type, event.uid, event.resource_version) = (EventType::Deleted, uid, resource_version);
+            }
+            What::Gap(gap) => (event.r#type, event.gap) = (EventType::Gap, Some(gap)),
+            What::Recommended(update) => event.describe(snapshot, update)?,
+            What::Thinned(hour) => event.describe(snapshot, hour.last)?,
+        }
+        Ok(event)
+    }
+
+    /// An update is logged as its numbers alone, so what it changed is worked out here.
+    fn describe(&mut self, snapshot: &Snapshot, update: Recommended) -> Read<()> {
+        self.resource_version.clone_from(&update.resource_version);
+        if let Some(mut version) = snapshot.version_before(&self.key, self.seq)? {
+            let before = version.document();
+            version.advance(update);
+            self.changes = diff(&before, &version.document());
+            self.uid = version.object.meta.uid;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! The API's description. The routes give their own part; what they all share is added here.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::{Extension, Json};
+use utoipa::OpenApi as _;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
+
+use super::guard::{OPEN, Shared};
+use super::problem::{MEDIA_TYPE, Problem};
+
+#[derive(utoipa::OpenApi)]
+#[openapi(components(schemas(Problem)))]
+struct Base;
+
+pub fn base() -> OpenApi {
+    let mut document = Base::openapi();
+    document.info.contact = None;
+    document
+}
+
+pub fn complete(document: &mut OpenApi) {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+    let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let problem = ResponseBuilder::new().description("An error, whose `detail` names the cause").content(MEDIA_TYPE, content).build();
+    for (path, item) in &mut document.paths.paths {
+        for operation in item.get.iter_mut().chain(&mut item.post) {
+            operation.tags = None;
+            operation.responses.responses.insert("default".into(), problem.clone().into());
+            if !OPEN.contains(&path.as_str()) {
+                // Whether a token is needed depends on `--auth`.
+                operation.security = Some(vec![SecurityRequirement::default(), SecurityRequirement::new("bearer", [""; 0])]);
+            }
+        }
+    }
+}
+
+/// The names of each path's query parameters.
+pub fn parameters(document: &OpenApi) -> HashMap<String, Vec<String>> {
+    let of_path = |item: &utoipa::openapi::PathItem| {
+        let parameters = item.get.iter().chain(&item.post).flat_map(|operation| operation.parameters.iter().flatten());
+        let described = parameters.filter_map(|parameter| serde_json::to_value(parameter).ok());
+        let in_query = described.filter(|parameter| parameter.get("in").is_some_and(|place| place == "query"));
+        in_query.filter_map(|parameter| Some(parameter.get("name")?.as_str()?.to_owned())).collect()
+    };
+    document.paths.paths.iter().map(|(path, item)| (path.clone(), of_path(item))).collect()
+}
+
+/// This document
+#[utoipa::path(get, path = "/openapi.json", responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
+pub async fn document(Extension(shared): Extension<Arc<Shared>>) -> Json<OpenApi> {
+    Json(shared.document.clone())
+}

@@ -1,0 +1,117 @@
+//! Pages of a list. A token holds the last item's place, so it stays good however the list changes.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+
+use super::ask::Context;
+use super::limits::{DEFAULT_PAGE, MAX_PAGE};
+use super::problem::Problem;
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Absent on the last page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub r#continue: Option<String>,
+    /// What could not be seen, and so may be missing from the list.
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// Items in a page.
+    #[param(minimum = 1, maximum = 5000, default = 1000)]
+    limit: Option<usize>,
+    /// From the page before.
+    #[serde(rename = "continue")]
+    token: Option<String>,
+}
+
+fn encode(store_id: &str, list: &str, place: &impl Serialize) -> String {
+    URL_SAFE_NO_PAD.encode(serde_json::to_vec(&(store_id, list, place)).unwrap_or_default())
+}
+
+fn decode<P: DeserializeOwned>(token: &str, store_id: &str, list: &str) -> Result<P, Problem> {
+    let malformed = || Problem::bad_request("continue is not a token of this list");
+    let bytes = URL_SAFE_NO_PAD.decode(token).map_err(|_| malformed())?;
+    let (store, of, place): (String, String, Value) = serde_json::from_slice(&bytes).map_err(|_| malformed())?;
+    if store != store_id {
+        return Err(Problem::bad_request("continue is a token of another store; start the list again"));
+    }
+    serde_json::from_value(place).ok().filter(|_| of == list).ok_or_else(malformed)
+}
+
+/// One page of one list, whose items have places of type `P`.
+pub struct Pager<'a, P> {
+    pub after: Option<P>,
+    limit: usize,
+    store_id: &'a str,
+    list: &'static str,
+}
+
+impl Paging {
+    pub fn of<'a, P: DeserializeOwned>(&self, context: &'a Context<'_>, list: &'static str) -> Result<Pager<'a, P>, Problem> {
+        let (limit, store_id) = (self.limit.unwrap_or(DEFAULT_PAGE), context.snapshot.head().store_id.as_str());
+        if !(1..=MAX_PAGE).contains(&limit) {
+            return Err(Problem::bad_request(format!("limit must be between 1 and {MAX_PAGE}")));
+        }
+        let after = self.token.as_deref().map(|token| decode(token, store_id, list)).transpose()?;
+        Ok(Pager { after, limit, store_id, list })
+    }
+}
+
+impl<P: Serialize + Ord> Pager<'_, P> {
+    /// Takes a page from items that come in order of place, passing over those already sent.
+    pub fn page<T, E: Into<Problem>>(&self, items: impl IntoIterator<Item = Result<T, E>>, place: impl Fn(&T) -> P) -> Result<Page<T>, Problem> {
+        let mut page = Page { items: Vec::new(), r#continue: None, unknown: Vec::new() };
+        for item in items {
+            let item = item.map_err(Into::into)?;
+            if self.after.as_ref().is_some_and(|after| place(&item) <= *after) {
+                continue;
+            }
+            if page.items.len() == self.limit {
+                page.r#continue = page.items.last().map(|last| encode(self.store_id, self.list, &place(last)));
+                break;
+            }
+            page.items.push(item);
+        }
+        Ok(page)
+    }
+}
+
+impl<T> Page<T> {
+    pub fn missing(self, unknown: Vec<String>) -> Self {
+        Self { unknown, ..self }
+    }
+
+    /// For work that is only worth doing for the items that made it into the page.
+    pub fn try_map<U, E: Into<Problem>>(self, convert: impl FnMut(T) -> Result<U, E>) -> Result<Page<U>, Problem> {
+        let items = self.items.into_iter().map(convert).collect::<Result<_, E>>().map_err(Into::into)?;
+        Ok(Page { items, r#continue: self.r#continue, unknown: self.unknown })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded(1_000))]
+
+        #[test]
+        fn a_token_is_url_safe_and_only_good_where_it_came_from(place: (String, u64), noise: String) {
+            let token = encode("store", "vpas", &place);
+            assert!(token.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)));
+            assert_eq!(decode::<(String, u64)>(&token, "store", "vpas").unwrap(), place);
+            for (token, store, list) in [(&token, "other", "vpas"), (&token, "store", "pods"), (&noise, "store", "vpas")] {
+                assert_eq!(decode::<(String, u64)>(token, store, list).unwrap_err().status, 400);
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A value read from files that may be replaced while the service runs, as mounted Secrets are.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+
+type Parse<T> = fn(&[Vec<u8>]) -> Result<T, String>;
+
+#[derive(Debug)]
+pub struct Reloading<T> {
+    paths: Vec<PathBuf>,
+    parse: Parse<T>,
+    state: Mutex<State<T>>,
+}
+
+#[derive(Debug)]
+struct State<T> {
+    value: Arc<T>,
+    /// Of the files as last read, whether or not they parsed.
+    checksum: Option<u32>,
+    checked: Instant,
+}
+
+fn read(paths: &[PathBuf]) -> Result<(Vec<Vec<u8>>, u32), String> {
+    let contents = paths.iter().map(|path| std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display())));
+    let contents: Vec<Vec<u8>> = contents.collect::<Result<_, _>>()?;
+    let checksum = crc32fast::hash(&contents.concat());
+    Ok((contents, checksum))
+}
+
+impl<T> Reloading<T> {
+    pub fn new(paths: Vec<PathBuf>, parse: Parse<T>) -> Result<Self, String> {
+        let (contents, checksum) = read(&paths)?;
+        let value = parse(&contents).map_err(|cause| format!("{}: {cause}", itertools::join(paths.iter().map(|it| it.display()), " and ")))?;
+        Ok(Self { paths, parse, state: Mutex::new(State { value: Arc::new(value), checksum: Some(checksum), checked: Instant::now() }) })
+    }
+
+    /// The last value that parsed: a certificate and its key are not replaced in one step.
+    pub fn get(&self) -> Arc<T> {
+        let mut state = self.state.lock();
+        if state.checked.elapsed() >= CHECK_EVERY {
+            let read = read(&self.paths);
+            let checksum = read.as_ref().ok().map(|(_, checksum)| *checksum);
+            if std::mem::replace(&mut state.checksum, checksum) != checksum {
+                match read.and_then(|(contents, _)| (self.parse)(&contents)) {
+                    Ok(value) => state.value = Arc::new(value),
+                    Err(cause) => tracing::warn!(files = ?self.paths, cause, "keeping what the files held before"),
+                }
+            }
+            state.checked = Instant::now();
+        }
+        Arc::clone(&state.value)
+    }
+}

@@ -1,0 +1,31 @@
+//! A backup, read a chunk at a time as the client takes it.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use futures::stream;
+
+use crate::api::ask::Ask;
+use crate::api::problem::Problem;
+use crate::store::Backup;
+
+/// A consistent backup, for `vpa-index restore`
+#[utoipa::path(get, path = "/v1/backup",
+    responses((status = 200, description = "The backup", content_type = "application/zstd", body = String)))]
+pub async fn backup(ask: Ask) -> Result<Response, Problem> {
+    ask.caller.require_everything(&ask.app).await?;
+    let permit = ask.app.capacity.admit_backup()?;
+    let store = Arc::clone(&ask.app.store);
+    let backup = ask.answer(move |context| Ok(Backup::begin(store, context.snapshot)?)).await?.body;
+    let disposition = format!("attachment; filename=\"vpa-index-{}.backup\"", backup.seq());
+    // An error ends the stream abruptly, and without its last record a backup is refused.
+    let chunks = stream::unfold((backup, permit), |(mut backup, permit)| async move {
+        let (chunk, backup) = tokio::task::spawn_blocking(move || (backup.next(), backup)).await.ok()?;
+        let chunk = chunk?.inspect_err(|error| tracing::error!(%error, "a backup failed"));
+        Some((chunk, (backup, permit)))
+    });
+    let headers = [(header::CONTENT_TYPE, "application/zstd".to_owned()), (header::CONTENT_DISPOSITION, disposition)];
+    Ok((headers, Body::from_stream(chunks)).into_response())
+}

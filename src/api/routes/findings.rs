@@ -1,0 +1,104 @@
+//! What is wrong now, and what a proposal would make wrong.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::pods::DefaultNamespace;
+use crate::api::ask::{Answer, Ask, Context, Reply};
+use crate::api::extract::{Query, Upload, When, Within};
+use crate::api::paging::{Page, Paging};
+use crate::api::problem::Problem;
+use crate::model::{Kind, Object, Severity, SourceState};
+use crate::rules::findings::{self, Finding, Reason};
+use crate::rules::proposal::{self, Effects};
+use crate::rules::{Read, is_builtin_group, resolve};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FindingFilter {
+    #[param(inline)]
+    severity: Option<Severity>,
+    #[param(inline)]
+    reason: Option<Reason>,
+}
+
+/// The kinds whose absence from sight could hide a finding.
+fn unseen(context: &Context<'_>, namespace: Option<&str>) -> Vec<String> {
+    let (sources, api) = (context.view.sources(), &context.settings.cluster_api);
+    let is_read = |kind: &&Kind| ![Kind::NODE, Kind::CONFIG_MAP, Kind::CRD, api.machine()].contains(kind);
+    let was_withheld = |kind: &&Kind| match sources.state(kind, namespace.unwrap_or("")) {
+        // Files without Cluster API, or a custom kind that nothing needs, hide nothing.
+        SourceState::Unwatched | SourceState::NotInFiles => is_builtin_group(&kind.group),
+        _ => true,
+    };
+    let kinds: Vec<Kind> = sources.kinds().filter(is_read).filter(was_withheld).cloned().collect();
+    context.view.blind_spots(&kinds, namespace)
+}
+
+/// VPAs that do nothing or do harm, and node groups that cannot scale
+#[utoipa::path(get, path = "/v1/findings", params(Within, FindingFilter, When, Paging),
+    responses((status = 200, description = "A page of findings, by namespace and id", body = Answer<Page<Finding>>)))]
+pub async fn list_findings(
+    ask: Ask,
+    (Query(Within { namespace }), Query(filter)): (Query<Within>, Query<FindingFilter>),
+    (Query(when), Query(paging)): (Query<When>, Query<Paging>),
+) -> Reply<Page<Finding>> {
+    let ask = ask.within(namespace.as_deref()).at(&when);
+    ask.answer(move |context| {
+        let pager = paging.of::<(String, String)>(context, "findings")?;
+        let pools = &context.settings.cluster_api.machine_deployment();
+        if !context.view.sources().shows(pools, namespace.as_deref().unwrap_or("")) {
+            context.require_vpas(namespace.as_deref())?;
+        }
+        let mut namespaces = namespace.clone().map_or_else(|| findings::namespaces(context.view, &context.settings), |it| Ok([it].into()))?;
+        namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
+        let is_wanted = |it: &&Finding| filter.severity.is_none_or(|wanted| it.severity == wanted) && filter.reason.is_none_or(|wanted| it.reason == wanted);
+        let found = namespaces.iter().map(|namespace| Read::Ok(context.findings_in(namespace)?.iter().filter(is_wanted).cloned().collect_vec()));
+        let page = pager.page(found.flatten_ok(), |finding| (finding.object.namespace.clone(), finding.id.clone()))?;
+        Ok(page.missing(unseen(context, namespace.as_deref())))
+    })
+    .await
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Checked {
+    #[serde(flatten)]
+    pub effects: Effects,
+    /// What could not be seen, and so was not checked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<String>,
+}
+
+/// What applying manifests would change. Nothing is written
+#[utoipa::path(post, path = "/v1/check", params(When, DefaultNamespace),
+    request_body(description = "Manifests", content((Object = "application/json"), (String = "application/yaml"))),
+    responses((status = 200, description = "The findings added and removed, and the pods that change VPA", body = Answer<Checked>)))]
+pub async fn check(ask: Ask, Query(when): Query<When>, Query(default): Query<DefaultNamespace>, upload: Upload) -> Reply<Checked> {
+    let (app, default) = (std::sync::Arc::clone(&ask.app), default.get());
+    let objects: Vec<Object> = upload
+        .parse(&ask.app, move |manifests| {
+            if manifests.objects.is_empty() && !manifests.has_list {
+                return Err("the body holds no Kubernetes object".into());
+            }
+            let definition = |kind: &Kind| resolve::definition(&*app.store.read().ok()?, &kind.group, &kind.name).ok()?;
+            let contents = manifests.contents(&app.settings().cluster_api, &default, definition)?;
+            Ok(contents.objects.into_values().map(|observed| observed.version.object).collect())
+        })
+        .await?;
+    // One namespace needs rights there. Several, or a CRD, make it a question about the cluster.
+    let namespaces: BTreeSet<String> = objects.iter().map(|object| object.key.namespace.clone()).collect();
+    let only = namespaces.iter().exactly_one().ok().filter(|namespace| !namespace.is_empty()).cloned();
+    let ask = ask.within(only.as_deref()).at(&when);
+    ask.answer(move |context| {
+        for vpa in objects.iter().filter(|object| object.key.kind.is_vpa()) {
+            context.require_vpas(Some(&vpa.key.namespace))?;
+        }
+        let mut effects = proposal::effects(context.view, objects, &context.settings)?;
+        effects.removed.iter_mut().try_for_each(|finding| context.date(finding))?;
+        Ok::<_, Problem>(Checked { effects, unknown: unseen(context, only.as_deref()) })
+    })
+    .await
+}

@@ -1,0 +1,48 @@
+//! The routes, one file per subject. Registering one here also documents it and closes it.
+
+pub mod admission;
+mod backup;
+mod events;
+pub mod findings;
+mod follow;
+pub mod machines;
+mod overlaps;
+mod pods;
+pub mod recommendations;
+pub mod status;
+pub mod vpas;
+
+use std::sync::Arc;
+
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{App, metrics, openapi, page};
+
+pub fn all() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::with_openapi(openapi::base())
+        .routes(routes!(status::livez))
+        .routes(routes!(status::readyz))
+        .routes(routes!(status::status))
+        .routes(routes!(pods::pod_vpa))
+        .routes(routes!(pods::match_manifest))
+        .routes(routes!(vpas::list_vpas))
+        .routes(routes!(vpas::get_vpa))
+        .routes(routes!(vpas::vpa_pods))
+        .routes(routes!(events::history))
+        .routes(routes!(recommendations::recommendations))
+        .routes(routes!(overlaps::list_overlaps))
+        .routes(routes!(overlaps::check_overlap))
+        .routes(routes!(findings::list_findings))
+        .routes(routes!(findings::check))
+        .routes(routes!(admission::admit))
+        .routes(routes!(admission::admit_with_key))
+        .routes(routes!(events::list_events))
+        .routes(routes!(machines::list_machines))
+        .routes(routes!(machines::list_node_groups))
+        .routes(routes!(machines::pod_machine))
+        .routes(routes!(backup::backup))
+        .routes(routes!(metrics::metrics))
+        .routes(routes!(openapi::document))
+        .routes(routes!(page::page))
+}

@@ -1,0 +1,141 @@
+//! The probes, and how the service is doing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::api::ask::{Answer, Ask, Reply};
+use crate::api::problem::Problem;
+use crate::api::{App, ConfigStatus};
+use crate::model::{Class, Kind, Seq, SourceState, Time};
+use crate::rules::View;
+use crate::source::{Phase, Progress};
+use crate::store::Horizon;
+
+/// Whether the process is alive
+#[utoipa::path(get, path = "/livez", responses((status = 200, description = "It is", body = String)))]
+pub async fn livez() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the store holds a finished sync, from this run or an earlier one
+#[utoipa::path(get, path = "/readyz", responses((status = 200, description = "It does", body = String)))]
+pub async fn readyz(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
+    if app.is_ready() { Ok("ok\n") } else { Err(Problem::unavailable("the first sync has not finished")) }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub store_id: String,
+    pub version: String,
+    pub synced: bool,
+    pub sources: Vec<SourceStatus>,
+    /// What could not be checked for want of rights.
+    pub unverified: Vec<String>,
+    pub config: ConfigStatus,
+    pub store: StoreStatus,
+    /// How far back each class reaches.
+    #[schema(value_type = BTreeMap<String, Reach>)]
+    pub retention: BTreeMap<Class, Reach>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SourceStatus {
+    #[serde(flatten)]
+    pub kind: Kind,
+    /// Empty for the whole cluster.
+    pub namespace: String,
+    pub state: Phase,
+    /// Where its watch would resume.
+    pub resource_version: Option<String>,
+    /// Lists in this run that a lost watch made necessary.
+    pub relists: u64,
+    pub last_contact: Option<Time>,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StoreStatus {
+    pub disk_bytes: u64,
+    pub logical_bytes: u64,
+    pub max_disk_bytes: Option<u64>,
+    /// Why nothing is being written, or why the cap cannot be met.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Reach {
+    /// The earliest moment that can be asked about.
+    pub seq: Seq,
+    pub time: Time,
+    /// Recommendations from before this are kept by the hour.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact_since: Option<Time>,
+}
+
+/// Sources, settings and the store
+#[utoipa::path(get, path = "/v1/status", responses((status = 200, description = "The status", body = Answer<Status>)))]
+pub async fn status(ask: Ask) -> Reply<Status> {
+    let ask = ask.even_before_first_sync().lookup();
+    ask.answer(|context| {
+        let (app, head) = (context.app, context.snapshot.head());
+        let mut progress = app.board.sources();
+        // Nothing runs over a stopped service's store, but it remembers what it could see.
+        if progress.is_empty() {
+            let stored = context.snapshot.sources().iter();
+            progress.extend(stored.filter_map(|(source, state)| Some((source, Progress { phase: phase_of(state)?, ..Progress::default() }))));
+        }
+        let mut sources = Vec::new();
+        for (source, Progress { phase, relists, contact, error, .. }) in progress {
+            let checkpoint = context.snapshot.checkpoint(&source)?;
+            sources.push(SourceStatus {
+                kind: source.kind,
+                namespace: source.namespace,
+                state: phase,
+                relists,
+                last_contact: contact.or(checkpoint.as_ref().map(|it| it.contact)),
+                resource_version: checkpoint.map(|it| it.resource_version),
+                error,
+            });
+        }
+        let health = app.store.health().borrow().clone();
+        let reach = |class: Class| {
+            let (Horizon { seq, time }, exact) = (head.horizon(class), head.event_horizon(class));
+            Reach { seq, time, exact_since: (exact.seq > seq).then_some(exact.time) }
+        };
+        Ok(Status {
+            store_id: head.store_id.clone(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            synced: context.as_of.synced,
+            sources,
+            unverified: app.board.unverified(),
+            config: app.config_status.lock().clone(),
+            store: StoreStatus {
+                disk_bytes: app.store.disk_bytes(),
+                logical_bytes: head.logical_bytes,
+                max_disk_bytes: Some(context.settings.retention.max_disk).filter(|cap| *cap != u64::MAX),
+                error: health.damage.or(health.stalled).or(health.over_cap),
+            },
+            retention: Class::ALL.into_iter().map(|class| (class, reach(class))).collect(),
+        })
+    })
+    .await
+}
+
+fn phase_of(state: SourceState) -> Option<Phase> {
+    Some(match state {
+        SourceState::Pending | SourceState::Listed => Phase::Stored,
+        SourceState::NotServed => Phase::NotServed,
+        SourceState::NotScalable => Phase::NotScalable,
+        SourceState::Forbidden => Phase::Forbidden,
+        SourceState::NotInFiles => Phase::NotInFiles,
+        SourceState::Unwatched => return None,
+    })
+}

@@ -1,0 +1,112 @@
+//! Connections: TLS, and a deadline for everything that a client could drag out.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::{Extension, Router};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_io_timeout::TimeoutStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::guard::ProbesOnly;
+use super::limits::{HEADER_TIMEOUT, MAX_CONNECTIONS, MAX_HEADER_BYTES, PROBE_CONNECTIONS, PROBE_TIMEOUT, WRITE_TIMEOUT};
+use super::reloading::Reloading;
+
+/// For requests that are being answered when the service is told to stop.
+const GRACE: Duration = Duration::from_secs(3);
+
+pub struct Tls(Reloading<rustls::ServerConfig>);
+
+impl Tls {
+    pub fn load(certificate: PathBuf, key: PathBuf) -> Result<Self, String> {
+        Reloading::new(vec![certificate, key], |files| {
+            let [certificate, key] = files else { return Err("a certificate and a key are needed".into()) };
+            let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<Vec<_>, _>>().ok().filter(|chain| !chain.is_empty());
+            let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "found no PEM private key")?;
+            let config = rustls::ServerConfig::builder().with_no_client_auth();
+            config.with_single_cert(chain.ok_or("found no PEM certificate")?, key).map_err(|error| error.to_string())
+        })
+        .map(Self)
+    }
+}
+
+pub async fn serve(listener: TcpListener, router: Router, tls: Option<Tls>, stop: CancellationToken) {
+    let (regular, spare) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), Arc::new(Semaphore::new(PROBE_CONNECTIONS)));
+    let (probes_only, connections) = (router.clone().layer(Extension(ProbesOnly)), TaskTracker::new());
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        let stream = match accepted {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            }
+        };
+        let (permit, router, is_spare) = match Arc::clone(&regular).try_acquire_owned() {
+            Ok(permit) => (permit, router.clone(), false),
+            Err(_) if let Ok(permit) = Arc::clone(&spare).try_acquire_owned() => (permit, probes_only.clone(), true),
+            Err(_) => continue,
+        };
+        let connection = Connection { router, is_spare, stop: stop.clone() };
+        let acceptor = tls.as_ref().map(|tls| TlsAcceptor::from(tls.0.get()));
+        connections.spawn(async move {
+            connection.open(stream, acceptor).await;
+            drop(permit);
+        });
+    }
+    connections.close();
+    timeout(GRACE, connections.wait()).await.ok();
+}
+
+struct Connection {
+    router: Router,
+    is_spare: bool,
+    stop: CancellationToken,
+}
+
+impl Connection {
+    fn patience(&self) -> Duration {
+        if self.is_spare { PROBE_TIMEOUT } else { HEADER_TIMEOUT }
+    }
+
+    async fn open(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
+        stream.set_nodelay(true).ok();
+        let mut stream = TimeoutStream::new(stream);
+        stream.set_write_timeout(Some(WRITE_TIMEOUT));
+        let stream = Box::pin(stream);
+        match tls {
+            None => self.speak(stream).await,
+            Some(tls) => match timeout(self.patience(), tls.accept(stream)).await {
+                Ok(Ok(stream)) => self.speak(stream).await,
+                _ => tracing::debug!("a TLS handshake failed"),
+            },
+        }
+    }
+
+    async fn speak(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(self.patience()).max_buf_size(MAX_HEADER_BYTES).keep_alive(!self.is_spare);
+        let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(self.router)));
+        let ended = match self.stop.run_until_cancelled(connection.as_mut()).await {
+            Some(ended) => ended,
+            None => {
+                connection.as_mut().graceful_shutdown();
+                connection.await
+            }
+        };
+        if let Err(error) = ended {
+            tracing::debug!(%error, "a connection ended");
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The flags of `serve`. Those that decide answers are shared with the query commands.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+
+use super::{parse_disk_size, parse_namespace, parse_period};
+use crate::model::{ClusterApi, DiscoverySpec, FixedGroup, OverlapPolicy, Retention, Settings};
+
+#[derive(Args, Clone, Debug)]
+pub struct ServeFlags {
+    /// The store [default: a folder per cluster in your data folder; temporary with --from]
+    #[arg(long, env = "VPA_INDEX_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// Where to serve HTTP. Any address but loopback needs --auth
+    #[arg(long, env = "VPA_INDEX_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = parse_address)]
+    pub listen: SocketAddr,
+    /// Watch VPAs and workloads only in this namespace (repeatable)
+    #[arg(long = "namespace", short, env = "VPA_INDEX_NAMESPACE", value_name = "NS", value_delimiter = ',', value_parser = parse_namespace)]
+    pub namespaces: Vec<String>,
+    /// A ConfigMap whose `settings` key overrides flags, live
+    #[arg(long, env = "VPA_INDEX_CONFIGMAP", value_name = "NS/NAME", value_parser = parse_config_map, conflicts_with = "from")]
+    pub configmap: Option<(String, String)>,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+    /// How long a watch or a request may stay silent before its connection counts as dead
+    #[arg(long, env = "VPA_INDEX_WATCH_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = parse_timeout)]
+    pub watch_timeout: Duration,
+    /// How often each kind is compared with a fresh list
+    #[arg(long, env = "VPA_INDEX_RECONCILE_EVERY", value_name = "TIME", default_value = "6h", value_parser = parse_period)]
+    pub reconcile_every: Duration,
+    #[command(flatten)]
+    pub rules: RuleFlags,
+    #[command(flatten)]
+    pub retention: RetentionFlags,
+    #[command(flatten)]
+    pub access: AccessFlags,
+    #[command(flatten)]
+    pub monitoring: MonitoringFlags,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Monitoring")]
+pub struct MonitoringFlags {
+    /// [default: text on a terminal, otherwise json]. RUST_LOG sets the level
+    #[arg(long, env = "VPA_INDEX_LOG_FORMAT", value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
+    /// Also export the kube_verticalpodautoscaler_* series that kube-state-metrics dropped
+    #[arg(long, env = "VPA_INDEX_VPA_METRICS", value_parser = BoolishValueParser::new())]
+    pub vpa_metrics: bool,
+    /// The VPA labels that those series carry; * is all
+    #[arg(long, env = "VPA_INDEX_VPA_METRICS_LABELS", value_name = "KEYS", value_delimiter = ',')]
+    pub vpa_metrics_labels: Vec<String>,
+    /// The VPA annotations that those series carry; * is all
+    #[arg(long, env = "VPA_INDEX_VPA_METRICS_ANNOTATIONS", value_name = "KEYS", value_delimiter = ',')]
+    pub vpa_metrics_annotations: Vec<String>,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Source")]
+pub struct ClusterFlags {
+    /// Read this file or folder instead of a cluster; - is standard input (repeatable)
+    #[arg(long, env = "VPA_INDEX_FROM", value_name = "PATH")]
+    pub from: Vec<PathBuf>,
+    /// [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
+    #[arg(long, env = "VPA_INDEX_KUBECONFIG", value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, env = "VPA_INDEX_CONTEXT", value_name = "NAME")]
+    pub context: Option<String>,
+    /// The kubeconfig of the Cluster API management cluster, if that is another one
+    #[arg(long, env = "VPA_INDEX_CLOUD_CONFIG", value_name = "FILE")]
+    pub cloud_config: Option<PathBuf>,
+    /// Cluster API's version [default: the preferred one]
+    #[arg(long, env = "CAPI_VERSION", value_name = "VERSION")]
+    pub capi_version: Option<String>,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Rules")]
+pub struct RuleFlags {
+    /// Let a v1beta1 spec.selector match pods
+    #[arg(long, env = "VPA_INDEX_LEGACY_SELECTORS", value_parser = BoolishValueParser::new())]
+    pub legacy_selectors: bool,
+    /// Deny two active VPAs on a target, or any two
+    #[arg(long, env = "VPA_INDEX_OVERLAP_POLICY", value_name = "POLICY", default_value = "active",
+        value_parser = PossibleValuesParser::new(["active", "any"]).try_map(|text| text.parse::<OverlapPolicy>()))]
+    pub overlap_policy: OverlapPolicy,
+    /// As cluster-autoscaler's, such as clusterapi:namespace=blue (repeatable)
+    #[arg(long, env = "VPA_INDEX_NODE_GROUP_AUTO_DISCOVERY", value_name = "SPEC", value_delimiter = ';')]
+    pub node_group_auto_discovery: Vec<DiscoverySpec>,
+    /// Bounds for a node group, such as 1:10:MachineDeployment/default/workers (repeatable)
+    #[arg(long, env = "VPA_INDEX_NODES", value_name = "MIN:MAX:ID", value_delimiter = ';', allow_hyphen_values = true)]
+    pub nodes: Vec<FixedGroup>,
+    /// Cluster API's group [default: cluster.x-k8s.io]
+    #[arg(long, env = "CAPI_GROUP", value_name = "GROUP")]
+    pub capi_group: Option<String>,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Retention")]
+pub struct RetentionFlags {
+    /// Changes to VPAs, workloads and Machines
+    #[arg(long, env = "VPA_INDEX_RETAIN_CHANGES", value_name = "TIME", default_value = "400d", value_parser = parse_period)]
+    retain_changes: Duration,
+    /// Pods, and their owners' status updates
+    #[arg(long, env = "VPA_INDEX_RETAIN_PODS", value_name = "TIME", default_value = "14d", value_parser = parse_period)]
+    retain_pods: Duration,
+    /// Recommendations, at least by the hour
+    #[arg(long, env = "VPA_INDEX_RETAIN_RECOMMENDATIONS", value_name = "TIME", default_value = "30d", value_parser = parse_period)]
+    retain_recommendations: Duration,
+    /// Recommendations, every one
+    #[arg(long, env = "VPA_INDEX_RETAIN_FULL_RECOMMENDATIONS", value_name = "TIME", default_value = "48h", value_parser = parse_period)]
+    retain_full_recommendations: Duration,
+    /// The most that the data folder may take up
+    #[arg(long, env = "VPA_INDEX_MAX_DISK", value_name = "SIZE", default_value = "10GiB", value_parser = parse_disk_size)]
+    max_disk: u64,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Access")]
+pub struct AccessFlags {
+    /// Who may ask [default on loopback: none]
+    #[arg(long, env = "VPA_INDEX_AUTH", value_name = "MODE")]
+    pub auth: Option<Auth>,
+    /// For --auth token: one token a line. Read again when it changes
+    #[arg(long, env = "VPA_INDEX_TOKEN_FILE", value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Keys for /v1/admission/KEY, by which an API server gets in without a token
+    #[arg(long, env = "VPA_INDEX_WEBHOOK_KEY_FILE", value_name = "FILE")]
+    pub webhook_key_file: Option<PathBuf>,
+    /// Serve HTTPS with this PEM certificate chain. Read again when it changes
+    #[arg(long, env = "VPA_INDEX_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's PEM key
+    #[arg(long, env = "VPA_INDEX_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Auth {
+    /// Anyone who can connect sees everything
+    None,
+    /// Anyone with a token from --token-file sees everything
+    Token,
+    /// A caller sees what their Kubernetes token could read in the cluster
+    Kubernetes,
+}
+
+impl RuleFlags {
+    /// For a store that is only read, or thrown away: all is kept.
+    pub fn settings(&self) -> Settings {
+        let forever = Duration::MAX;
+        let group = self.capi_group.clone().filter(|group| !group.is_empty());
+        Settings {
+            namespaces: Vec::new(),
+            legacy_selectors: self.legacy_selectors,
+            overlap_policy: self.overlap_policy,
+            retention: Retention { changes: forever, pods: forever, recommendations: forever, full_recommendations: forever, max_disk: u64::MAX },
+            cluster_api: group.map(|group| ClusterApi { group }).unwrap_or_default(),
+            discovery: self.node_group_auto_discovery.clone(),
+            fixed_groups: self.nodes.clone(),
+        }
+    }
+}
+
+impl ServeFlags {
+    pub fn settings(&self) -> Settings {
+        let flags = &self.retention;
+        let retention = Retention {
+            changes: flags.retain_changes,
+            pods: flags.retain_pods,
+            recommendations: flags.retain_recommendations,
+            full_recommendations: flags.retain_full_recommendations,
+            max_disk: flags.max_disk,
+        };
+        Settings { namespaces: self.namespaces.clone(), retention, ..self.rules.settings() }
+    }
+}
+
+/// Also takes `:8080` and `localhost:8080`, as Go programs do.
+fn parse_address(text: &str) -> Result<SocketAddr, String> {
+    let spelled_out = match text.split_once(':') {
+        Some(("", port)) => format!("0.0.0.0:{port}"),
+        Some(("localhost", port)) => format!("127.0.0.1:{port}"),
+        _ => text.to_owned(),
+    };
+    spelled_out.parse().map_err(|_| format!("{text:?} is not an address such as 127.0.0.1:8080"))
+}
+
+fn parse_config_map(text: &str) -> Result<(String, String), String> {
+    let is_name = |name: &str| name.split('.').all(|part| parse_namespace(part).is_ok());
+    match text.split_once('/') {
+        Some((namespace, name)) if is_name(name) => Ok((parse_namespace(namespace)?, name.to_owned())),
+        _ => Err(format!("{text:?} is not NAMESPACE/NAME")),
+    }
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, String> {
+    let allowed = Duration::from_secs(1)..=Duration::from_secs(3_600);
+    Some(parse_period(text)?).filter(|timeout| allowed.contains(timeout)).ok_or_else(|| "it must be between 1s and 1h".into())
+}

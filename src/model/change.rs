@@ -1,0 +1,72 @@
+//! What a source tells the store.
+//!
+//! A list is `ListStarted`, any number of `Listed`, then `ListFinished`: only then is it known
+//! what has gone. A watch is `Watched` and `Deleted`, each with the checkpoint it moves to, so
+//! that both are committed together.
+
+use serde::{Deserialize, Serialize};
+
+use super::{GapCause, Key, SourceId, SourceState, Time, Version};
+
+#[derive(Debug)]
+pub enum Change {
+    ListStarted { source: SourceId, purpose: ListPurpose },
+    Listed { source: SourceId, seen: Vec<Observed> },
+    ListFinished { source: SourceId, checkpoint: Option<Checkpoint> },
+    Watched { source: SourceId, seen: Box<Observed>, checkpoint: Checkpoint },
+    Deleted { source: SourceId, key: Key, checkpoint: Checkpoint },
+    Bookmark { source: SourceId, checkpoint: Checkpoint },
+    /// `NotServed` also means that none of its objects is left.
+    Unavailable { source: SourceId, state: SourceState },
+    /// Sets or, with `None`, removes a record of vpa-index's own.
+    Recorded { key: Key, seen: Option<Box<Observed>> },
+    Identified { cluster: Cluster, identity: Identity },
+    /// Every source has been listed once, so the store may answer from now on.
+    Synced,
+}
+
+#[derive(Debug)]
+pub struct Observed {
+    pub version: Version,
+    /// `metadata.managedFields` as JSON. Read to attribute the change, never stored.
+    pub managed_fields: Option<Box<str>>,
+}
+
+impl<T: Into<Version>> From<T> for Observed {
+    fn from(version: T) -> Self {
+        Self { version: version.into(), managed_fields: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ListPurpose {
+    /// The watch is lost. This is a gap, unless the source has never held anything.
+    Recover(GapCause),
+    /// Nothing is known to be missing. It is a gap only if the list differs from the store.
+    Compare(GapCause),
+}
+
+/// Where a watch resumes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub resource_version: String,
+    /// All else that the stored objects depend on: cluster, epoch, API version and scale paths.
+    /// When it differs, the checkpoint is void.
+    pub basis: String,
+    pub contact: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Cluster {
+    Workload,
+    /// Where Cluster API's objects live, if that is elsewhere.
+    Management,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// Of the `kube-system` namespace, where that may be read.
+    pub uid: Option<String>,
+    /// Counts the times that the cluster was seen to go back in time.
+    pub epoch: u64,
+}

@@ -1,0 +1,92 @@
+//! Cluster API's objects, in one shape for v1beta1 and v1beta2.
+
+use serde::{Deserialize, Serialize};
+
+use super::Kind;
+
+/// Cluster API's group, which `CAPI_GROUP` may rename along with the keys that start with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClusterApi {
+    pub group: String,
+}
+
+impl ClusterApi {
+    pub const DEFAULT_GROUP: &str = "cluster.x-k8s.io";
+    /// These two keep their names whatever the group.
+    pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+    pub const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io/";
+
+    pub fn machine(&self) -> Kind {
+        Kind::new(&self.group, "Machine")
+    }
+
+    pub fn machine_deployment(&self) -> Kind {
+        Kind::new(&self.group, "MachineDeployment")
+    }
+
+    pub fn machine_pool(&self) -> Kind {
+        Kind::new(&self.group, "MachinePool")
+    }
+
+    pub fn machine_set(&self) -> Kind {
+        Kind::new(&self.group, "MachineSet")
+    }
+
+    /// The kinds that can be node groups, in the order of their ids.
+    pub fn pools(&self) -> [Kind; 3] {
+        [self.machine_deployment(), self.machine_pool(), self.machine_set()]
+    }
+
+    pub fn min_size_key(&self) -> String {
+        self.key("cluster-api-autoscaler-node-group-min-size")
+    }
+
+    pub fn max_size_key(&self) -> String {
+        self.key("cluster-api-autoscaler-node-group-max-size")
+    }
+
+    /// A label or annotation key in the group.
+    pub fn key(&self, name: &str) -> String {
+        format!("{}/{name}", self.group)
+    }
+}
+
+impl Default for ClusterApi {
+    fn default() -> Self {
+        Self { group: Self::DEFAULT_GROUP.to_owned() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Machine {
+    pub cluster: String,
+    pub provider_id: Option<String>,
+    pub node: Option<String>,
+    pub phase: Option<String>,
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default)]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: Option<String>,
+}
+
+/// A MachineSet, MachineDeployment or MachinePool.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pool {
+    pub cluster: String,
+    pub replicas: Option<i64>,
+    /// The infrastructure template's kind and name.
+    pub template: Option<(Kind, String)>,
+    /// A MachinePool's instances.
+    pub provider_ids: Vec<String>,
+}
+
+/// The part of a provider id that cluster-autoscaler compares.
+pub fn normalise_provider_id(id: &str) -> &str {
+    let is_scale_set = id.starts_with("azure://") && id.contains("virtualMachineScaleSets");
+    if is_scale_set { id } else { id.rsplit('/').next().unwrap_or(id) }
+}

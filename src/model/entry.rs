@@ -1,0 +1,154 @@
+//! Entries of the log. Each belongs to one object and one retention class.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Kind, Recommendation, Time, Version};
+
+/// A position in the log. Entries count from 1, without holes.
+pub type Seq = u64;
+
+/// A retention class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    Changes,
+    /// Pods, and updates to their owners that touch only the status.
+    Pods,
+    Recommendations,
+}
+
+impl Class {
+    pub const ALL: [Self; 3] = [Self::Changes, Self::Pods, Self::Recommendations];
+
+    /// The class that holds an object's creation and deletion.
+    pub fn primary(kind: &Kind) -> Self {
+        if *kind == Kind::POD { Self::Pods } else { Self::Changes }
+    }
+
+    /// The class that holds its minor updates, if it has any.
+    pub fn secondary(kind: &Kind) -> Option<Self> {
+        if kind.is_vpa() {
+            Some(Self::Recommendations)
+        } else {
+            (*kind != Kind::POD && kind.group != super::OWN_GROUP).then_some(Self::Pods)
+        }
+    }
+
+    pub fn of(kind: &Kind) -> impl Iterator<Item = Self> + use<> {
+        std::iter::once(Self::primary(kind)).chain(Self::secondary(kind))
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Changes => "changes",
+            Self::Pods => "pods",
+            Self::Recommendations => "recommendations",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// When it was committed, and never before the entry ahead of it.
+    pub time: Time,
+    pub origin: Origin,
+    pub manager: Option<String>,
+    pub what: What,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    Witnessed,
+    /// The object was there before its source was first listed.
+    FirstList,
+    /// A difference between a list and the store, which may stand for several changes.
+    Inferred,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum What {
+    Added(Version),
+    /// `changes` is JSON. It is stored because the version before may be pruned sooner.
+    Modified {
+        version: Version,
+        #[serde(with = "serde_bytes")]
+        changes: Vec<u8>,
+    },
+    Deleted { uid: String, resource_version: String },
+    Recommended(Recommended),
+    /// An hour of `Recommended` entries, in the place of its last.
+    Thinned(Thinned),
+    Gap(Gap),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recommended {
+    pub resource_version: String,
+    pub generation: i64,
+    pub recommendation: Recommendation,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thinned {
+    /// The first entry that it stands for.
+    pub first: Seq,
+    pub last: Recommended,
+    pub lowest: Recommendation,
+    pub highest: Recommendation,
+}
+
+impl What {
+    pub fn into_version(self) -> Option<Version> {
+        match self {
+            Self::Added(version) | Self::Modified { version, .. } => Some(version),
+            _ => None,
+        }
+    }
+
+    pub fn into_recommended(self) -> Option<Recommended> {
+        match self {
+            Self::Recommended(last) | Self::Thinned(Thinned { last, .. }) => Some(last),
+            _ => None,
+        }
+    }
+}
+
+impl Version {
+    pub fn advance(&mut self, update: Recommended) {
+        self.object.meta.resource_version = update.resource_version;
+        self.object.meta.generation = update.generation;
+        self.recommendation = update.recommendation;
+    }
+}
+
+/// A stretch in which changes may have been missed. It ends at the time of its event.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Gap {
+    pub reason: GapCause,
+    /// The last moment at which the source is known to have been current.
+    pub since: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum GapCause {
+    /// The API server no longer had the events since the checkpoint.
+    WatchExpired,
+    /// The cluster went back in time, as after an etcd restore.
+    ClusterRestored,
+    /// The kind's served version or scale paths changed, or it stopped being served.
+    DefinitionChanged,
+    /// The kind was out of scope, or a list was cut short.
+    NotWatched,
+    /// The periodic comparison found changes that the watch had not reported.
+    Reconciled,
+    /// Files show states, not what happened between them.
+    NewSnapshot,
+    /// A damaged store was set aside, with all history before this point.
+    StoreDamaged,
+}

@@ -1,0 +1,156 @@
+//! Names of kinds and objects. API versions are left out: they are views of one object.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// The group of the records that describe vpa-index's own work.
+pub const OWN_GROUP: &str = "vpa-index";
+
+/// An API group and kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Kind {
+    /// Empty for the core group.
+    #[schema(value_type = String)]
+    pub group: Cow<'static, str>,
+    #[serde(rename = "kind")]
+    #[schema(value_type = String)]
+    pub name: Cow<'static, str>,
+}
+
+impl Kind {
+    pub const VPA: Self = Self::fixed("autoscaling.k8s.io", "VerticalPodAutoscaler");
+    pub const KATALYST_VPA: Self =
+        Self::fixed("autoscaling.katalyst.kubewharf.io", "KatalystVerticalPodAutoscaler");
+    pub const POD: Self = Self::fixed("", "Pod");
+    pub const DEPLOYMENT: Self = Self::fixed("apps", "Deployment");
+    pub const REPLICA_SET: Self = Self::fixed("apps", "ReplicaSet");
+    pub const STATEFUL_SET: Self = Self::fixed("apps", "StatefulSet");
+    pub const DAEMON_SET: Self = Self::fixed("apps", "DaemonSet");
+    pub const REPLICATION_CONTROLLER: Self = Self::fixed("", "ReplicationController");
+    pub const JOB: Self = Self::fixed("batch", "Job");
+    pub const CRON_JOB: Self = Self::fixed("batch", "CronJob");
+    pub const CRD: Self = Self::fixed("apiextensions.k8s.io", "CustomResourceDefinition");
+    pub const HPA: Self = Self::fixed("autoscaling", "HorizontalPodAutoscaler");
+    pub const NODE: Self = Self::fixed("", "Node");
+    pub const CONFIG_MAP: Self = Self::fixed("", "ConfigMap");
+    pub const SOURCE: Self = Self::fixed(OWN_GROUP, "Source");
+    pub const FINDING: Self = Self::fixed(OWN_GROUP, "Finding");
+    pub const SETTINGS: Self = Self::fixed(OWN_GROUP, "Settings");
+    pub const STORE: Self = Self::fixed(OWN_GROUP, "Store");
+
+    pub const VPAS: [Self; 2] = [Self::VPA, Self::KATALYST_VPA];
+
+    /// The owners that upstream reads directly rather than through `/scale`.
+    pub const WELL_KNOWN: [Self; 7] = [
+        Self::DEPLOYMENT,
+        Self::REPLICA_SET,
+        Self::STATEFUL_SET,
+        Self::DAEMON_SET,
+        Self::REPLICATION_CONTROLLER,
+        Self::JOB,
+        Self::CRON_JOB,
+    ];
+
+    const fn fixed(group: &'static str, name: &'static str) -> Self {
+        Self { group: Cow::Borrowed(group), name: Cow::Borrowed(name) }
+    }
+
+    pub fn new(group: &str, name: &str) -> Self {
+        Self { group: group.to_owned().into(), name: name.to_owned().into() }
+    }
+
+    /// Upstream recognises these by the kind string alone, whatever the group.
+    pub fn well_known(name: &str) -> Option<Self> {
+        Self::WELL_KNOWN.into_iter().find(|kind| kind.name == name)
+    }
+
+    pub fn is_vpa(&self) -> bool {
+        Self::VPAS.contains(self)
+    }
+
+    /// Whether discovery resolves `spelling` to this kind: it also accepts all lowercase.
+    pub fn answers_to(&self, spelling: &str) -> bool {
+        self.name == spelling || self.name.to_ascii_lowercase() == spelling
+    }
+
+    /// Reads `Kind.group`, as `Display` writes it.
+    pub fn parse(text: &str) -> Self {
+        let (name, group) = text.split_once('.').unwrap_or((text, ""));
+        Self::new(group, name)
+    }
+
+    pub fn key(&self, namespace: &str, name: &str) -> Key {
+        Key { kind: self.clone(), namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.group {
+            "" => write!(f, "{}", self.name),
+            group => write!(f, "{}.{group}", self.name),
+        }
+    }
+}
+
+/// The group in an `apiVersion`, or `None` if it is malformed.
+pub fn group_of(api_version: &str) -> Option<&str> {
+    match api_version.split_once('/') {
+        None => Some(""),
+        Some((group, version)) => (!version.contains('/')).then_some(group),
+    }
+}
+
+/// A reference to an object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = ObjectReference)]
+pub struct Key {
+    #[serde(flatten)]
+    pub kind: Kind,
+    /// Empty for a cluster-scoped object.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{} {}", self.kind.name, self.name),
+            namespace => write!(f, "{} {namespace}/{}", self.kind.name, self.name),
+        }
+    }
+}
+
+/// An ownerReference or targetRef as its author spelled it, which may name nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Link {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+}
+
+impl Link {
+    /// The object that upstream would look for.
+    pub fn key(&self, namespace: &str) -> Key {
+        Kind::well_known(&self.kind)
+            .unwrap_or_else(|| Kind::new(group_of(&self.api_version).unwrap_or(""), &self.kind))
+            .key(namespace, &self.name)
+    }
+
+    /// Upstream compares links without their `apiVersion`.
+    pub fn names_same(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.name == other.name
+    }
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name)
+    }
+}

@@ -1,0 +1,88 @@
+//! Which field manager made a change.
+//!
+//! A write that changes a field takes it over, so the writer is whoever owns the changed fields
+//! afterwards. The entries' timestamps are no help: they count whole seconds, and a write through
+//! `/scale` has none. A removed field has no owner, so a removal names nobody.
+
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::diff::FieldChange;
+
+#[derive(Deserialize)]
+struct ManagedFields<'a> {
+    manager: Option<String>,
+    #[serde(rename = "fieldsV1", borrow)]
+    fields: Option<&'a RawValue>,
+}
+
+fn entries(managed_fields: &str) -> Vec<ManagedFields<'_>> {
+    serde_json::from_str(managed_fields).unwrap_or_default()
+}
+
+fn only_name<'a>(entries: impl Iterator<Item = ManagedFields<'a>>) -> Option<String> {
+    entries.map(|entry| entry.manager).all_equal_value().ok().flatten()
+}
+
+/// The manager of a new object.
+pub fn creator(managed_fields: &str) -> Option<String> {
+    only_name(entries(managed_fields).into_iter())
+}
+
+/// The manager of an update to a VPA's recommendation alone. This runs for nearly every event, so
+/// it looks for the field's name rather than walking the field sets.
+pub fn recommender(managed_fields: &str) -> Option<String> {
+    only_name(entries(managed_fields).into_iter().filter(|entry| {
+        entry.fields.is_some_and(|fields| fields.get().contains("\"f:containerRecommendations\""))
+    }))
+}
+
+/// The one manager that owns the changed fields of `document`.
+pub fn editor(managed_fields: &str, document: &Value, changes: &[FieldChange]) -> Option<String> {
+    only_name(entries(managed_fields).into_iter().filter(|entry| {
+        let fields = entry.fields.and_then(|fields| serde_json::from_str(fields.get()).ok());
+        fields.is_some_and(|fields| changes.iter().any(|change| owns(&fields, document, change)))
+    }))
+}
+
+fn owns(mut fields: &Value, mut value: &Value, change: &FieldChange) -> bool {
+    let is_leaf = |fields: &Value| fields.as_object().is_some_and(serde_json::Map::is_empty);
+    // A map owned whole looks like one of which only the existence is owned. Of the kept maps,
+    // those owned whole are the references, such as `targetRef`.
+    let mut is_reference = false;
+    for step in change.path.split('/').skip(1) {
+        let step = step.replace("~1", "/").replace("~0", "~");
+        let next = match value {
+            // An atomic list is owned whole, so any edit inside it takes it over.
+            Value::Array(_) if is_leaf(fields) => return true,
+            Value::Array(elements) => {
+                let element = step.parse().ok().and_then(|index: usize| elements.get(index));
+                element.and_then(|element| Some((fields_of_element(fields, element)?, element)))
+            }
+            Value::Object(_) if is_leaf(fields) && is_reference => return true,
+            _ => fields.get(format!("f:{step}")).zip(value.get(&step)),
+        };
+        let Some(next) = next else { return false };
+        (fields, value) = next;
+        is_reference = step.ends_with("Ref");
+    }
+    // Elements of a keyed list have owners of their own, who did not write the rest of it.
+    !change.to.is_null() && (is_leaf(fields) || owns_new_element(fields, change))
+}
+
+fn owns_new_element(fields: &Value, change: &FieldChange) -> bool {
+    let is_new = |element: &&Value| change.from.as_array().is_none_or(|old| !old.contains(element));
+    let mut added = change.to.as_array().into_iter().flatten().filter(is_new);
+    added.any(|element| fields_of_element(fields, element).is_some())
+}
+
+/// Finds the `k:{"name":"main"}` entry that stands for a list element.
+fn fields_of_element<'a>(fields: &'a Value, element: &Value) -> Option<&'a Value> {
+    fields.as_object()?.iter().find_map(|(name, fields)| {
+        let key: serde_json::Map<String, Value> =
+            serde_json::from_str(name.strip_prefix("k:")?).ok()?;
+        key.iter().all(|(field, value)| element.get(field) == Some(value)).then_some(fields)
+    })
+}

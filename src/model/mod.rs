@@ -1,0 +1,43 @@
+//! What the rest of the crate talks about. No I/O.
+//!
+//! A [`Key`] names a Kubernetes object and an [`Object`] is the part of it that is kept. Sources
+//! report [`Change`]s; the store turns those that matter into log [`Entry`]s and files each object
+//! under its [`Term`]s.
+//!
+//! The records and entries are also the stored format: bincode writes fields and variants by
+//! position, so any edit but a variant added at the end needs a file in `migrations/`.
+
+mod change;
+mod cluster_api;
+mod definition;
+pub mod diff;
+mod document;
+mod entry;
+mod finding;
+mod key;
+pub mod manager;
+mod object;
+mod quantity;
+mod selector;
+mod settings;
+mod source;
+mod term;
+mod time;
+mod vpa;
+mod workload;
+
+pub use change::*;
+pub use cluster_api::*;
+pub use definition::*;
+pub use entry::*;
+pub use finding::*;
+pub use key::*;
+pub use object::*;
+pub use quantity::*;
+pub use selector::*;
+pub use settings::*;
+pub use source::*;
+pub use term::*;
+pub use time::*;
+pub use vpa::*;
+pub use workload::*;

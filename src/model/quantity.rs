@@ -1,0 +1,124 @@
+//! Kubernetes quantities. They are kept as written and only turned into numbers to be compared.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+
+/// Quantities by resource name.
+pub type Resources = BTreeMap<String, Quantity>;
+
+/// A Kubernetes quantity such as `250m` or `512Mi`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Quantity(pub String);
+
+impl Quantity {
+    /// In cores or bytes; `None` if the text is no quantity.
+    pub fn value(&self) -> Option<f64> {
+        let text = self.0.as_str();
+        let suffix = text.trim_start_matches(|c: char| c.is_ascii_digit() || "+-.".contains(c));
+        let number = text.strip_suffix(suffix)?;
+        let binary = |power: i32| Some(number.parse::<f64>().ok()? * 1024f64.powi(power));
+        // Parsing the exponent with the digits rounds once, so that 100m is exactly 0.1.
+        let decimal = |exponent: i32| format!("{number}e{exponent}").parse::<f64>().ok();
+        let value = match suffix {
+            "n" => decimal(-9),
+            "u" => decimal(-6),
+            "m" => decimal(-3),
+            "" => decimal(0),
+            "k" => decimal(3),
+            "M" => decimal(6),
+            "G" => decimal(9),
+            "T" => decimal(12),
+            "P" => decimal(15),
+            "E" => decimal(18),
+            "Ki" => binary(1),
+            "Mi" => binary(2),
+            "Gi" => binary(3),
+            "Ti" => binary(4),
+            "Pi" => binary(5),
+            "Ei" => binary(6),
+            _ => decimal(suffix.strip_prefix(['e', 'E'])?.parse().ok()?),
+        };
+        value.filter(|value| value.is_finite())
+    }
+}
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            deserializer.deserialize_any(TextOrNumber)
+        } else {
+            String::deserialize(deserializer).map(Self)
+        }
+    }
+}
+
+/// Manifests write `cpu: 1` as often as `cpu: "1"`.
+struct TextOrNumber;
+
+impl serde::de::Visitor<'_> for TextOrNumber {
+    type Value = Quantity;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a quantity such as 250m or 512Mi")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Quantity, E> {
+        Ok(Quantity(text.to_owned()))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Quantity, E> {
+        Ok(Quantity(number.to_string()))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Quantity, E> {
+        Ok(Quantity(number.to_string()))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Quantity, E> {
+        Ok(Quantity(number.to_string()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn value(text: &str) -> Option<f64> {
+        Quantity(text.into()).value()
+    }
+
+    #[test]
+    fn every_suffix_family_has_its_value() {
+        for (text, expected) in [
+            ("100m", 0.1),
+            ("1.5", 1.5),
+            ("+.5", 0.5),
+            ("262144k", 262_144_000.0),
+            ("2Gi", 2_147_483_648.0),
+            ("12e3", 12_000.0),
+            ("1E", 1e18),
+            ("1E-3", 0.001),
+        ] {
+            assert_eq!(value(text), Some(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn other_text_has_none() {
+        for text in ["", "m", "1K", "1 Gi", "1GB", "1.2.3", "1e", "1e999", "NaN", "inf", "--1"] {
+            assert_eq!(value(text), None, "{text}");
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded(2_000))]
+
+        #[test]
+        fn any_text_is_finite_or_refused(text in "[-+.0-9eEKMGimé ]{0,12}") {
+            assert!(value(&text).is_none_or(f64::is_finite));
+        }
+    }
+}

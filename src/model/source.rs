@@ -1,0 +1,138 @@
+//! Sources, and how much of the cluster they let the rules see.
+//!
+//! A source is one kind in one namespace, or in all. Its state is logged like any object, so a
+//! question about the past also knows what could not be seen then.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Body, Key, Kind, Object};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SourceId {
+    pub kind: Kind,
+    /// Empty for the whole cluster.
+    pub namespace: String,
+}
+
+impl SourceId {
+    pub fn everywhere(kind: Kind) -> Self {
+        Self { kind, namespace: String::new() }
+    }
+
+    /// Where its state is recorded.
+    pub fn key(&self) -> Key {
+        Kind::SOURCE.key(&self.namespace, &self.kind.to_string())
+    }
+
+    /// Where its gaps are logged: no object has an empty name.
+    pub fn gap_key(&self) -> Key {
+        self.kind.key(&self.namespace, "")
+    }
+}
+
+impl fmt::Display for SourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{}", self.kind),
+            namespace => write!(f, "{} in {namespace}", self.kind),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SourceState {
+    /// No list has finished yet.
+    Pending,
+    Listed,
+    NotServed,
+    /// A custom owner kind whose scale read gives 404, so its objects don't matter.
+    NotScalable,
+    Forbidden,
+    /// Outside the configured scope. Whatever is still stored of it is stale.
+    Unwatched,
+    /// The files hold nothing of the sort, which says nothing about the cluster.
+    NotInFiles,
+}
+
+impl SourceState {
+    /// Why the stored objects may not be the whole truth.
+    fn blindness(self) -> Option<&'static str> {
+        match self {
+            Self::Listed | Self::NotServed | Self::NotScalable => None,
+            Self::Pending => Some("its first list has not finished"),
+            Self::Forbidden => Some("reading it is forbidden"),
+            Self::Unwatched => Some("it is not watched"),
+            Self::NotInFiles => Some("the files hold none"),
+        }
+    }
+}
+
+/// The state of every source at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Sources(BTreeMap<Kind, BTreeMap<String, SourceState>>);
+
+impl Sources {
+    pub fn set(&mut self, source: &SourceId, state: SourceState) {
+        self.0.entry(source.kind.clone()).or_default().insert(source.namespace.clone(), state);
+    }
+
+    /// Takes in a stored source record, and ignores anything else.
+    pub fn note(&mut self, record: &Object) {
+        if let Body::Source(state) = record.body {
+            let kind = Kind::parse(&record.key.name);
+            self.set(&SourceId { kind, namespace: record.key.namespace.clone() }, state);
+        }
+    }
+
+    pub fn get(&self, source: &SourceId) -> Option<SourceState> {
+        self.0.get(&source.kind)?.get(&source.namespace).copied()
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.0.keys()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (SourceId, SourceState)> {
+        self.0.iter().flat_map(|(kind, scopes)| {
+            scopes.iter().map(|(namespace, state)| {
+                (SourceId { kind: kind.clone(), namespace: namespace.clone() }, *state)
+            })
+        })
+    }
+
+    /// The better of the namespace's own source and the cluster-wide one. Both exist while the
+    /// scope is being changed, and the old one answers until the new one has listed.
+    pub fn state(&self, kind: &Kind, namespace: &str) -> SourceState {
+        let scopes = self.0.get(kind);
+        [namespace, ""]
+            .into_iter()
+            .filter_map(|scope| scopes?.get(scope).copied())
+            .min_by_key(|state| (state.blindness().is_some(), *state == SourceState::Unwatched))
+            .unwrap_or(SourceState::Unwatched)
+    }
+
+    /// Whether the stored objects of this kind in this namespace are current.
+    pub fn shows(&self, kind: &Kind, namespace: &str) -> bool {
+        self.state(kind, namespace) == SourceState::Listed
+    }
+
+    /// Why the absence of an object here would prove nothing.
+    pub fn blind_spot(&self, kind: &Kind, namespace: &str) -> Option<String> {
+        let cause = self.state(kind, namespace).blindness()?;
+        Some(match namespace {
+            "" => format!("cannot see {kind}: {cause}"),
+            _ => format!("cannot see {kind} in {namespace}: {cause}"),
+        })
+    }
+
+    /// The namespaces in which a kind is watched; the empty one stands for all.
+    pub fn scopes(&self, kind: &Kind) -> Vec<&str> {
+        let scopes = self.0.get(kind).into_iter().flatten();
+        let watched = scopes.filter(|(_, state)| **state != SourceState::Unwatched);
+        let scopes: Vec<&str> = watched.map(|(namespace, _)| namespace.as_str()).collect();
+        if scopes.is_empty() { vec![""] } else { scopes }
+    }
+}

@@ -1,0 +1,102 @@
+//! The secondary indexes, as the terms under which each object is filed.
+
+use std::collections::BTreeSet;
+
+use super::{Body, Kind, Labels, Link, Object, Vpa, group_of, normalise_provider_id};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Term {
+    /// VPAs and HPAs with this targetRef.
+    Target { namespace: String, kind: String, name: String },
+    /// Objects with this ownerReference, controller or not.
+    Owner { namespace: String, kind: String, name: String },
+    /// VPAs whose v1beta1 selector needs this label. The empty key holds those that need none.
+    Selects { namespace: String, key: String, value: String },
+    /// The CRD of a kind, which is given in lowercase.
+    Defines { group: String, kind: String },
+    /// Machines on a node of this name.
+    Node(String),
+    /// Machines and MachinePools with this provider id, normalised.
+    ProviderId(String),
+    /// Machines of a cluster of this name.
+    Cluster(String),
+    /// Objects that could not be decoded.
+    Undecodable,
+    /// Objects that depend on a kind which is watched only on demand.
+    Needs(Need, Kind),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Need {
+    Owner,
+    Template,
+}
+
+impl Term {
+    pub fn target(namespace: &str, link: &Link) -> Self {
+        Self::Target { namespace: namespace.into(), kind: link.kind.clone(), name: link.name.clone() }
+    }
+
+    pub fn owner(namespace: &str, kind: &str, name: &str) -> Self {
+        Self::Owner { namespace: namespace.into(), kind: kind.into(), name: name.into() }
+    }
+
+    pub fn defines(group: &str, kind: &str) -> Self {
+        Self::Defines { group: group.into(), kind: kind.to_ascii_lowercase() }
+    }
+
+    pub fn provider_id(id: &str) -> Self {
+        Self::ProviderId(normalise_provider_id(id).into())
+    }
+
+    fn selects(namespace: &str, key: &str, value: &str) -> Self {
+        Self::Selects { namespace: namespace.into(), key: key.into(), value: value.into() }
+    }
+
+    /// Every term under which a v1beta1 selector that matches these labels can be filed.
+    pub fn selecting(namespace: &str, labels: &Labels) -> impl Iterator<Item = Self> {
+        let anchored = labels.iter().map(|(key, value)| Self::selects(namespace, key, value));
+        anchored.chain([Self::selects(namespace, "", "")])
+    }
+}
+
+impl Object {
+    pub fn terms(&self) -> BTreeSet<Term> {
+        let namespace = self.key.namespace.as_str();
+        let owners = self.meta.owners.iter().map(|owner| &owner.link);
+        let mut terms: BTreeSet<Term> =
+            owners.map(|link| Term::owner(namespace, &link.kind, &link.name)).collect();
+        terms.extend(self.target().map(|link| Term::target(namespace, link)));
+        match &self.body {
+            Body::Pod(_) | Body::Workload(_) => terms.extend(self.controller().and_then(need_for)),
+            Body::Vpa(Vpa { target, legacy_selector, .. }) => {
+                terms.extend(target.as_ref().and_then(need_for));
+                if let Some(Ok(selector)) = legacy_selector {
+                    let anything = [String::new()];
+                    let (key, values) = selector.anchors().next().unwrap_or(("", &anything));
+                    terms.extend(values.iter().map(|value| Term::selects(namespace, key, value)));
+                }
+            }
+            Body::Definition(crd) => terms.extend([Term::defines(&crd.kind.group, &crd.kind.name)]),
+            Body::Machine(machine) => {
+                terms.insert(Term::Cluster(machine.cluster.clone()));
+                terms.extend(machine.node.clone().map(Term::Node));
+                terms.extend(machine.provider_id.as_deref().map(Term::provider_id));
+            }
+            Body::Pool(pool) => {
+                terms.extend(pool.provider_ids.iter().map(|id| Term::provider_id(id)));
+                let template = pool.template.clone();
+                terms.extend(template.map(|(kind, _)| Term::Needs(Need::Template, kind)));
+            }
+            Body::Unreadable { .. } => terms.extend([Term::Undecodable]),
+            _ => {}
+        }
+        terms
+    }
+}
+
+fn need_for(link: &Link) -> Option<Term> {
+    let group = group_of(&link.api_version)?;
+    let is_custom = Kind::well_known(&link.kind).is_none() && !group.is_empty();
+    is_custom.then(|| Term::Needs(Need::Owner, Kind::new(group, &link.kind)))
+}

@@ -1,0 +1,88 @@
+//! Moments, in milliseconds since 1970: a number when stored, RFC 3339 when shown.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use utoipa::ToSchema;
+
+const HOUR_MILLIS: i64 = 3_600_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
+#[schema(value_type = String, format = DateTime)]
+pub struct Time(pub i64);
+
+impl Time {
+    pub fn now() -> Self {
+        Self(jiff::Timestamp::now().as_millisecond())
+    }
+
+    pub fn minus(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)))
+    }
+
+    /// Zero if `earlier` is in fact later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
+    }
+
+    pub fn start_of_hour(self) -> Self {
+        Self(self.0.saturating_sub(self.0.rem_euclid(HOUR_MILLIS)))
+    }
+
+    fn timestamp(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_millisecond(self.0).unwrap_or_default()
+    }
+
+    /// As Kubernetes writes its own timestamps.
+    pub fn in_seconds(self) -> String {
+        format!("{:.0}", self.timestamp())
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A fixed width keeps text order and time order the same.
+        write!(f, "{:.3}", self.timestamp())
+    }
+}
+
+impl FromStr for Time {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse::<jiff::Timestamp>()
+            .map(|timestamp| Self(timestamp.as_millisecond()))
+            .map_err(|_| format!("{text:?} is not an RFC 3339 time such as 2026-03-01T03:00:00Z"))
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            self.0.serialize(serializer)
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        } else {
+            i64::deserialize(deserializer).map(Self)
+        }
+    }
+}
+
+/// Reads `90s`, `2h30m` or `400d`. A day is 24 hours.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let days = jiff::SpanRelativeTo::days_are_24_hours();
+    text.parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(days))
+        .and_then(Duration::try_from)
+        .map_err(|_| format!("{text:?} is not a duration such as 90s, 2h30m or 14d"))
+}

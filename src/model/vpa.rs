@@ -1,0 +1,104 @@
+//! A VPA of either kind, and its recommendation, which changes far more often than the rest.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Link, Resources, Selector};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Vpa {
+    pub target: Option<Link>,
+    /// `updateMode`, or Katalyst's `podUpdatingStrategy`, with the default filled in.
+    pub mode: String,
+    /// Whether it competes for pods: all do but an upstream VPA that is `Off` without a boost.
+    pub active: bool,
+    pub startup_boost: bool,
+    /// The v1beta1 `spec.selector`, or why it is invalid.
+    pub legacy_selector: Option<Result<Selector, String>>,
+    pub policies: Vec<ContainerPolicy>,
+    /// The object as JSON, less `managedFields`, last-applied, the counters and the recommendation.
+    #[serde(with = "serde_bytes")]
+    pub manifest: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContainerPolicy {
+    /// `*` is the default for containers without a policy of their own.
+    pub container: String,
+    pub off: bool,
+    pub controlled_resources: Option<Vec<String>>,
+}
+
+impl Vpa {
+    /// Whether upstream's updater considers it.
+    pub fn updates_running_pods(&self) -> bool {
+        self.startup_boost || !matches!(self.mode.as_str(), "Off" | "Initial")
+    }
+
+    /// Whether its policies leave this resource of this container to it.
+    pub fn controls(&self, container: &str, resource: &str) -> bool {
+        let named = |name: &str| self.policies.iter().find(|policy| policy.container == name);
+        match named(container).or_else(|| named("*")) {
+            Some(ContainerPolicy { off: true, .. }) => false,
+            Some(ContainerPolicy { controlled_resources: Some(listed), .. }) => {
+                listed.iter().any(|name| name == resource)
+            }
+            _ => matches!(resource, "cpu" | "memory"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recommendation {
+    #[serde(rename = "containerRecommendations")]
+    pub containers: Vec<ContainerRecommendation>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct ContainerRecommendation {
+    pub container_name: String,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub target: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub lower_bound: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub upper_bound: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub uncapped_target: Resources,
+}
+
+impl Recommendation {
+    pub fn is_empty(&self) -> bool {
+        self.containers.is_empty()
+    }
+
+    pub fn container(&self, name: &str) -> Option<&ContainerRecommendation> {
+        self.containers.iter().find(|container| container.container_name == name)
+    }
+
+    /// Takes each of `other`'s numbers that is new, or for which `better(new, held)` holds.
+    pub fn absorb(&mut self, other: &Self, better: fn(f64, f64) -> bool) {
+        let absorb = |held: &mut Resources, offered: &Resources| {
+            for (resource, quantity) in offered {
+                let kept = held.entry(resource.clone()).or_insert_with(|| quantity.clone());
+                if quantity.value().zip(kept.value()).is_some_and(|(new, old)| better(new, old)) {
+                    kept.clone_from(quantity);
+                }
+            }
+        };
+        for offered in &other.containers {
+            let name = &offered.container_name;
+            match self.containers.iter_mut().find(|held| held.container_name == *name) {
+                None => self.containers.push(offered.clone()),
+                Some(held) => {
+                    absorb(&mut held.target, &offered.target);
+                    absorb(&mut held.lower_bound, &offered.lower_bound);
+                    absorb(&mut held.upper_bound, &offered.upper_bound);
+                    absorb(&mut held.uncapped_target, &offered.uncapped_target);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Pools that cluster-autoscaler was meant to scale, and can't.
+
+use serde_json::json;
+
+use super::{Finding, Reason};
+use crate::model::{ClusterApi, Settings};
+use crate::rules::node_groups::{NodeGroup, Rejection, candidates};
+use crate::rules::{Read, View};
+
+pub fn examine(view: &dyn View, namespace: &str, settings: &Settings) -> Read<Vec<Finding>> {
+    let groups = candidates(view, settings, Some(namespace))?;
+    Ok(groups.iter().filter_map(|group| examine_group(group, &settings.cluster_api)).collect())
+}
+
+fn examine_group(group: &NodeGroup, api: &ClusterApi) -> Option<Finding> {
+    let (object, cause) = (group.object.as_ref()?, group.message.as_deref().unwrap_or_default());
+    match group.reason {
+        Some(Rejection::InvalidBounds) => {
+            let message = format!("Its bounds are unusable ({cause}), which makes cluster-autoscaler drop every node group.");
+            let fix = format!("Set the annotations {} and {} to integers with 0 <= min <= max.", api.min_size_key(), api.max_size_key());
+            Some(Finding::new(Reason::NodeGroupInvalid, object, message, fix))
+        }
+        Some(Rejection::ZeroWithoutCapacity) => {
+            let message = format!("cluster-autoscaler will never scale it up: {cause}.");
+            let fix = format!("Set the annotations {0}cpu and {0}memory to one node's capacity.", ClusterApi::CAPACITY);
+            Some(Finding::new(Reason::NodeGroupStuckAtZero, object, message, fix))
+        }
+        Some(_) => None,
+        None => {
+            let (replicas, min, max) = (group.replicas?, group.min_size?, group.max_size?);
+            let nearest = Some(replicas.max(min).min(max)).filter(|nearest| *nearest != replicas)?;
+            let message = format!("It has {replicas} replicas, outside its bounds of {min} to {max}.");
+            let fix = format!("Scale it to {nearest}, or widen its bounds.");
+            Some(Finding::new(Reason::NodeGroupOutOfBounds, object, message, fix).patched(json!({"spec": {"replicas": nearest}})))
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A view with proposed objects laid over it, as if they had been applied.
+
+use std::collections::{BTreeMap, HashMap};
+
+use itertools::Itertools;
+
+use super::{Objects, Range, Read, Recommending, View, is_builtin_group, resolve};
+use crate::model::{Body, Key, Kind, Object, Selection, SourceId, SourceState, Sources, Term, Version};
+
+pub struct Overlay<'a> {
+    base: &'a dyn View,
+    proposed: BTreeMap<Key, Object>,
+    index: HashMap<Term, Vec<Key>>,
+    sources: Sources,
+}
+
+impl<'a> Overlay<'a> {
+    pub fn new(base: &'a dyn View, objects: impl IntoIterator<Item = Object>) -> Read<Self> {
+        let sources = base.sources().clone();
+        let mut overlay = Self { base, proposed: BTreeMap::new(), index: HashMap::new(), sources };
+        for mut object in objects {
+            inherit(&mut object, base.find(&object.key.clone())?.found());
+            // A kind that the proposal itself brings has no other objects.
+            let new_kind = match &object.body {
+                Body::Definition(crd) => {
+                    let is_new = base.sources().shows(&Kind::CRD, "") && resolve::definition(base, &crd.kind.group, &crd.kind.name)?.is_none();
+                    Some(&crd.kind).filter(|kind| is_new && !is_builtin_group(&kind.group))
+                }
+                _ => Some(&object.key.kind).filter(|kind| base.sources().state(kind, &object.key.namespace) == SourceState::NotServed),
+            };
+            if let Some(kind) = new_kind {
+                overlay.sources.set(&SourceId::everywhere(kind.clone()), SourceState::Listed);
+            }
+            for term in object.terms() {
+                overlay.index.entry(term).or_default().push(object.key.clone());
+            }
+            overlay.proposed.insert(object.key.clone(), object);
+        }
+        Ok(overlay)
+    }
+}
+
+/// Applying a manifest leaves alone what the server and the controllers have filled in.
+fn inherit(proposed: &mut Object, existing: Option<Object>) {
+    // The server dates a new object itself, whatever its manifest says.
+    proposed.meta.created = existing.as_ref().and_then(|existing| existing.meta.created);
+    let Some(existing) = existing else { return };
+    if proposed.meta.owners.is_empty() {
+        proposed.meta.owners = existing.meta.owners;
+    }
+    match (&mut proposed.body, existing.body) {
+        (Body::Workload(new), Body::Workload(old)) => {
+            new.replicas = new.replicas.or(old.replicas);
+            if new.selection == Selection::Unset {
+                new.selection = old.selection;
+            }
+        }
+        (Body::Pool(new), Body::Pool(old)) => new.replicas = new.replicas.or(old.replicas),
+        _ => {}
+    }
+}
+
+impl View for Overlay<'_> {
+    fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    fn get(&self, key: &Key) -> Read<Option<Object>> {
+        self.proposed.get(key).map_or_else(|| self.base.get(key), |object| Ok(Some(object.clone())))
+    }
+
+    fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>> {
+        let existing = self.base.with_recommendation(vpa)?;
+        let Some(object) = self.proposed.get(vpa).cloned() else { return Ok(existing) };
+        // On another target, the recommender would start over.
+        let existing = existing.map(|it| it.version).filter(|it| it.object.target() == object.target());
+        let recommendation = existing.map(|it| it.recommendation).unwrap_or_default();
+        Ok(Some(Recommending { version: Version { object, recommendation }, approximate: false }))
+    }
+
+    fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>> {
+        let mut keys = self.base.lookup(term, kind)?;
+        keys.retain(|key| !self.proposed.contains_key(key));
+        let proposed = self.index.get(term).into_iter().flatten();
+        keys.extend(proposed.filter(|key| kind.is_none_or(|kind| key.kind == *kind)).cloned());
+        Ok(keys)
+    }
+
+    fn scan(&self, range: Range<'_>) -> Objects<'_> {
+        let proposed = self.proposed.values().filter(|object| range.contains(&object.key));
+        let proposed: Vec<Read<Object>> = proposed.cloned().map(Ok).collect();
+        let existing = self.base.scan(range).filter_ok(|object| !self.proposed.contains_key(&object.key));
+        Box::new(existing.merge_by(proposed, |a, b| a.as_ref().ok().map(|it| &it.key) <= b.as_ref().ok().map(|it| &it.key)))
+    }
+}

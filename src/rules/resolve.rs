@@ -1,0 +1,130 @@
+//! What an ownerReference or targetRef leads to, as upstream reads it.
+//!
+//! A well-known kind is read directly, by its kind string alone. Any other is read through its
+//! scale subresource, by group and kind.
+
+use super::{Read, Sight, View, builtin};
+use crate::model::{
+    Body, Definition, Kind, Link, Object, Selection, Selector, SourceState, Term, group_of,
+};
+
+pub enum Resolution {
+    Found(Box<Object>),
+    Missing,
+    /// The kind is served, but has no scale subresource in a namespace.
+    NotScalable,
+    NotServed,
+    ScaleFails(String),
+    Unknown(String),
+}
+
+pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution> {
+    let kind = match Kind::well_known(&link.kind) {
+        Some(kind) => kind,
+        None => match scalable_kind(view, namespace, link)? {
+            Ok(kind) => kind,
+            Err(resolution) => return Ok(resolution),
+        },
+    };
+    Ok(match view.find(&kind.key(namespace, &link.name))? {
+        Sight::Missing => Resolution::Missing,
+        Sight::Unknown(cause) => Resolution::Unknown(cause),
+        Sight::Found(object) => match object.workload().map(|workload| &workload.selection) {
+            Some(Selection::ScaleFails(cause)) => Resolution::ScaleFails(cause.clone()),
+            Some(Selection::ScaleHidden(cause)) => Resolution::Unknown(cause.clone()),
+            Some(_) => Resolution::Found(object),
+            None => Resolution::Unknown(format!("{kind} is not kept as an owner of pods")),
+        },
+    })
+}
+
+pub fn definition(view: &dyn View, group: &str, spelling: &str) -> Read<Option<Definition>> {
+    let crds = view.members(&Term::defines(group, spelling), None)?;
+    Ok(crds.into_iter().find_map(|crd| match crd.body {
+        Body::Definition(definition) if definition.kind.answers_to(spelling) => Some(definition),
+        _ => None,
+    }))
+}
+
+/// The kind that a scale read would reach, or else how that read ends.
+fn scalable_kind(view: &dyn View, namespace: &str, link: &Link) -> Read<Result<Kind, Resolution>> {
+    let Some(group) = group_of(&link.api_version) else { return Ok(Err(Resolution::NotServed)) };
+    if builtin::is_builtin_group(group) {
+        return Ok(match builtin::kind(group, &link.kind) {
+            Some(kind) if builtin::has_scale(&kind) => Ok(kind),
+            Some(_) => Err(Resolution::NotScalable),
+            None => Err(Resolution::NotServed),
+        });
+    }
+    let sources = view.sources();
+    if let Some(crd) = definition(view, group, &link.kind)? {
+        return Ok(match (crd.preferred(), crd.scale()) {
+            (None, _) => Err(Resolution::NotServed),
+            (_, None) => Err(Resolution::NotScalable),
+            // Its watch has yet to catch up with the CRD, so what is stored proves nothing.
+            _ if sources.blind_spot(&crd.kind, namespace).is_none()
+                && !sources.shows(&crd.kind, namespace) =>
+            {
+                Err(Resolution::Unknown(format!("{} has not been listed yet", crd.kind)))
+            }
+            _ => Ok(crd.kind),
+        });
+    }
+    // An aggregated API has no CRD, and CRDs may be out of reach. Then discovery decides.
+    let spelled = Kind::new(group, &link.kind);
+    let mut known = sources.kinds();
+    let kind = known.find(|kind| kind.group == group && kind.answers_to(&link.kind));
+    let kind = kind.unwrap_or(&spelled);
+    Ok(match sources.state(kind, namespace) {
+        SourceState::NotServed => Err(Resolution::NotServed),
+        SourceState::NotScalable => Err(Resolution::NotScalable),
+        SourceState::Unwatched => Err(match sources.blind_spot(&Kind::CRD, "") {
+            None => Resolution::NotServed,
+            Some(cause) => Resolution::Unknown(format!("{kind} is a custom kind; {cause}")),
+        }),
+        _ => Ok(kind.clone()),
+    })
+}
+
+/// The selector that upstream applies for a VPA.
+pub enum TargetSelector {
+    Selector(Selector),
+    /// It is obtained, and matches no pod.
+    Nothing,
+    Unobtainable(String),
+    Unknown(String),
+}
+
+pub fn target_selector(view: &dyn View, vpa: &Object) -> Read<TargetSelector> {
+    use TargetSelector::{Unknown, Unobtainable};
+    if let Body::Unreadable { cause, .. } = &vpa.body {
+        return Ok(Unknown(format!("{} could not be decoded: {cause}", vpa.key)));
+    }
+    let Some(link) = vpa.target() else { return Ok(Unobtainable("it has no targetRef".into())) };
+    let target = match resolve(view, &vpa.key.namespace, link)? {
+        Resolution::Found(target) => target,
+        Resolution::Missing => return Ok(Unobtainable(format!("{link} does not exist"))),
+        Resolution::NotScalable => return Ok(Unobtainable(no_scale(link))),
+        Resolution::NotServed => return Ok(Unobtainable(not_served(link))),
+        Resolution::ScaleFails(cause) => return Ok(Unobtainable(scale_fails(link, &cause))),
+        Resolution::Unknown(cause) => return Ok(Unknown(cause)),
+    };
+    Ok(match target.workload().map(|workload| &workload.selection) {
+        Some(Selection::Selector(selector)) => TargetSelector::Selector(selector.clone()),
+        Some(Selection::Nothing) => TargetSelector::Nothing,
+        Some(Selection::Unusable(cause)) => Unobtainable(format!("{link} has no usable selector: {cause}")),
+        _ => Unknown(format!("the selector of {link} is only set once it is in a cluster")),
+    })
+}
+
+pub fn no_scale(link: &Link) -> String {
+    format!("{} has no scale subresource in a namespace", link.kind)
+}
+
+pub fn not_served(link: &Link) -> String {
+    format!("the cluster serves no kind {:?} in apiVersion {:?}", link.kind, link.api_version)
+}
+
+pub fn scale_fails(link: &Link, cause: &str) -> String {
+    format!("reading the scale of {link} fails: {cause}")
+}

@@ -1,0 +1,134 @@
+//! One consistent state of the cluster, as the rules read it.
+//!
+//! The trait hands out what is stored. The methods on `dyn View` add what the sources say about
+//! it, so that a rule never takes a stale object for a live one, or an unseen one for a missing one.
+
+use std::collections::BTreeSet;
+
+use crate::model::{Body, Class, Key, Kind, Object, Seq, Sources, Term, Time, Version};
+
+pub type Read<T> = Result<T, ReadError>;
+pub type Objects<'a> = Box<dyn Iterator<Item = Read<Object>> + 'a>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("the history of class {class} has been pruned: it now starts at sequence number {seq} ({time})")]
+    Pruned { class: Class, seq: Seq, time: Time },
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
+    #[error("the store is out of reach: {0}")]
+    Unavailable(String),
+}
+
+/// A VPA with its recommendation.
+pub struct Recommending {
+    pub version: Version,
+    /// The exact recommendation was thinned away, and this is an earlier one.
+    pub approximate: bool,
+}
+
+pub trait View {
+    fn sources(&self) -> &Sources;
+
+    fn get(&self, key: &Key) -> Read<Option<Object>>;
+
+    fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>>;
+
+    /// The objects filed under a term, of one kind or of any.
+    fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>>;
+
+    fn scan(&self, range: Range<'_>) -> Objects<'_>;
+}
+
+/// Objects of one kind, ordered by namespace and name.
+#[derive(Clone, Copy)]
+pub struct Range<'a> {
+    pub kind: &'a Kind,
+    pub namespace: Option<&'a str>,
+    /// Start beyond this namespace and name. Without a name, beyond the whole namespace.
+    pub after: Option<(&'a str, Option<&'a str>)>,
+}
+
+impl<'a> Range<'a> {
+    pub fn of(kind: &'a Kind, namespace: Option<&'a str>) -> Self {
+        Self { kind, namespace, after: None }
+    }
+
+    pub fn contains(&self, key: &Key) -> bool {
+        let is_beyond = |(namespace, name): (&str, Option<&str>)| {
+            key.namespace.as_str() > namespace
+                || key.namespace == namespace && name.is_some_and(|name| key.name.as_str() > name)
+        };
+        key.kind == *self.kind
+            && self.namespace.is_none_or(|namespace| key.namespace == namespace)
+            && self.after.is_none_or(is_beyond)
+    }
+}
+
+pub enum Sight {
+    Found(Box<Object>),
+    Missing,
+    Unknown(String),
+}
+
+impl Sight {
+    pub fn found(self) -> Option<Object> {
+        if let Self::Found(object) = self { Some(*object) } else { None }
+    }
+}
+
+impl dyn View + '_ {
+    pub fn find(&self, key: &Key) -> Read<Sight> {
+        if let Some(cause) = self.sources().blind_spot(&key.kind, &key.namespace) {
+            return Ok(Sight::Unknown(cause));
+        }
+        Ok(match self.get(key)? {
+            Some(Object { body: Body::Unreadable { cause, .. }, .. }) => {
+                Sight::Unknown(format!("{key} could not be decoded: {cause}"))
+            }
+            Some(object) => Sight::Found(Box::new(object)),
+            None => Sight::Missing,
+        })
+    }
+
+    pub fn shows(&self, key: &Key) -> bool {
+        self.sources().shows(&key.kind, &key.namespace)
+    }
+
+    /// The current objects under a term.
+    pub fn members(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Object>> {
+        let keys = self.lookup(term, kind)?;
+        let shown = keys.iter().filter(|key| self.shows(key));
+        shown.filter_map(|key| self.get(key).transpose()).collect()
+    }
+
+    /// The current objects in a range.
+    pub fn list(&self, range: Range<'_>) -> Objects<'_> {
+        let objects = self.scan(range);
+        Box::new(objects.filter(|object| object.as_ref().map_or(true, |it| self.shows(&it.key))))
+    }
+
+    /// The namespaces that hold an object of one of these kinds, at one seek each.
+    pub fn namespaces(&self, kinds: &[Kind]) -> Read<BTreeSet<String>> {
+        let mut found = BTreeSet::new();
+        for kind in kinds {
+            let mut last: Option<String> = None;
+            loop {
+                let after = last.as_deref().map(|namespace| (namespace, None));
+                let Some(object) = self.scan(Range { kind, namespace: None, after }).next() else { break };
+                found.insert(last.insert(object?.key.namespace).clone());
+            }
+        }
+        Ok(found)
+    }
+
+    /// What an answer that reads these kinds, in one namespace or in all, may be missing.
+    pub fn blind_spots(&self, kinds: &[Kind], namespace: Option<&str>) -> Vec<String> {
+        let sources = self.sources();
+        let of_kind = |kind: &Kind| -> Vec<String> {
+            let scopes = namespace.map_or_else(|| sources.scopes(kind), |namespace| vec![namespace]);
+            scopes.into_iter().filter_map(|scope| sources.blind_spot(kind, scope)).collect()
+        };
+        kinds.iter().flat_map(of_kind).collect()
+    }
+}

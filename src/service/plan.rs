@@ -1,0 +1,108 @@
+//! Which sources should be running, given the settings and what the store holds.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::Clusters;
+use crate::config::parse_namespace;
+use crate::model::{Cluster, Kind, Need, Settings, SourceId, SourceState};
+use crate::rules::{Read, View, is_builtin_group, node_groups, resolve};
+use crate::source::cluster::{Definedness, Plan};
+use crate::source::project::{Projection, Shape, table};
+use crate::store::Snapshot;
+
+/// Anyone who can create a pod can name a kind. Beyond this many, they stay unknown.
+const MAX_KINDS_ON_DEMAND: usize = 200;
+
+fn is_cluster_api(shape: &Shape) -> bool {
+    matches!(shape, Shape::Machine(_) | Shape::Pool(_) | Shape::Template)
+}
+
+fn or_everywhere(namespaces: Vec<String>) -> Vec<String> {
+    if namespaces.is_empty() { vec![String::new()] } else { namespaces.into_iter().sorted().dedup().collect() }
+}
+
+/// Files are read whole anyway, so Cluster API's are all kept, to be explained if filtered out.
+pub fn scopes_in_files(row: &Projection, settings: &Settings) -> Vec<String> {
+    let is_scoped = row.is_namespaced() && !is_cluster_api(&row.shape);
+    or_everywhere(if is_scoped { settings.namespaces.clone() } else { Vec::new() })
+}
+
+fn scopes(row: &Projection, settings: &Settings) -> Vec<String> {
+    let named: Option<Vec<&String>> = settings.discovery.iter().map(|spec| spec.namespace.as_ref()).collect();
+    match named {
+        Some(named) if is_cluster_api(&row.shape) && !named.is_empty() => {
+            let fixed = settings.fixed_groups.iter().filter_map(|it| node_groups::parse_id(&it.id, &settings.cluster_api));
+            let named = named.into_iter().cloned().chain(fixed.map(|key| key.namespace));
+            // A spec may name an impossible namespace, and then matches nothing. Nor does this one.
+            or_everywhere(named.map(|name| parse_namespace(&name).unwrap_or_else(|_| "_".into())).collect())
+        }
+        _ => scopes_in_files(row, settings),
+    }
+}
+
+pub fn config_map(clusters: &Clusters) -> Option<(SourceId, Plan)> {
+    let (namespace, name) = clusters.config_map.clone()?;
+    let plan = Plan { shape: Shape::ConfigMap, cluster: Cluster::Workload, pinned_version: None, only_name: Some(name) };
+    Some((SourceId { kind: Kind::CONFIG_MAP, namespace }, plan))
+}
+
+pub fn wanted(snapshot: &Snapshot, settings: &Settings, clusters: &Clusters) -> Read<BTreeMap<SourceId, Plan>> {
+    let (sources, machine) = (snapshot.sources(), settings.cluster_api.machine());
+    let mut rows = table(&settings.cluster_api);
+    // Nodes only lead to Machines, and are busy.
+    if !sources.iter().any(|(source, state)| source.kind == machine && state == SourceState::Listed) {
+        rows.retain(|row| row.kind != Kind::NODE);
+    }
+    let templates = snapshot.needed_kinds(Need::Template)?.into_iter().map(|kind| Projection { kind, shape: Shape::Template });
+    let owners = custom_owners(snapshot)?.into_iter().map(|kind| Projection { kind, shape: Shape::Scalable(None) });
+    let on_demand = owners.chain(templates).filter(|row| !is_builtin_group(&row.kind.group));
+    rows.extend(on_demand.take(MAX_KINDS_ON_DEMAND));
+
+    let mut wanted = BTreeMap::from_iter(config_map(clusters));
+    for row in rows.into_iter().unique_by(|row| row.kind.clone()) {
+        let is_elsewhere = is_cluster_api(&row.shape) && clusters.management.is_some();
+        let plan = Plan {
+            shape: row.shape.clone(),
+            cluster: if is_elsewhere { Cluster::Management } else { Cluster::Workload },
+            pinned_version: clusters.capi_version.clone().filter(|_| row.kind.group == settings.cluster_api.group),
+            only_name: None,
+        };
+        for namespace in scopes(&row, settings) {
+            wanted.insert(SourceId { kind: row.kind.clone(), namespace }, plan.clone());
+        }
+    }
+    Ok(wanted)
+}
+
+/// The custom kinds that an owner walk or a targetRef can lead to, those with a CRD first.
+fn custom_owners(snapshot: &Snapshot) -> Read<Vec<Kind>> {
+    let sources = snapshot.sources();
+    // Until the CRDs are in, it isn't known how to read any of them.
+    if matches!(sources.state(&Kind::CRD, ""), SourceState::Pending | SourceState::Unwatched) {
+        return Ok(Vec::new());
+    }
+    let (mut defined, mut undefined) = (Vec::new(), Vec::new());
+    for kind in snapshot.needed_kinds(Need::Owner)? {
+        match resolve::definition(snapshot, &kind.group, &kind.name)? {
+            Some(crd) => defined.extend(crd.scale().is_some().then(|| crd.kind.clone())),
+            None => undefined.push(kind),
+        }
+    }
+    // One that is watched stays so, or each return of its last user would be a gap.
+    let watched = sources.iter().filter(|(it, state)| *state == SourceState::Listed && !is_builtin_group(&it.kind.group));
+    for kind in watched.map(|(source, _)| source.kind).dedup() {
+        let is_scalable = resolve::definition(snapshot, &kind.group, &kind.name)?.is_some_and(|crd| crd.scale().is_some());
+        defined.extend(is_scalable.then_some(kind));
+    }
+    Ok([defined, undefined].concat())
+}
+
+pub fn definedness(snapshot: &Snapshot, kind: &Kind, plan: &Plan) -> Read<Definedness> {
+    let is_visible = plan.cluster == Cluster::Workload && snapshot.sources().shows(&Kind::CRD, "");
+    if !is_visible || is_builtin_group(&kind.group) {
+        return Ok(Definedness::Unknown);
+    }
+    Ok(resolve::definition(snapshot, &kind.group, &kind.name)?.map_or(Definedness::Undefined, Definedness::Defined))
+}

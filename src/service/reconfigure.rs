@@ -1,0 +1,88 @@
+//! Live overrides: build first, swap on success.
+//!
+//! The ConfigMap is watched and stored like any object. The overrides in force are a record of
+//! their own, which is both the audit trail and the last good settings after a restart.
+
+use std::sync::Arc;
+
+use crate::api::{App, ConfigStatus};
+use crate::config::Overrides;
+use crate::model::{Body, Change, Key, Kind, Object, Settings};
+use crate::rules::{Read, Sight, View};
+use crate::source::{Sink, Stopped, files};
+
+fn record_key() -> Key {
+    Kind::SETTINGS.key("", "overrides")
+}
+
+pub fn last_good(view: &dyn View, flags: &Settings) -> Read<Settings> {
+    Ok(match view.get(&record_key())? {
+        Some(Object { body: Body::Settings(json), .. }) => Overrides::from_json(&json).and_then(|it| it.over(flags)).ok(),
+        _ => None,
+    }
+    .unwrap_or_else(|| flags.clone()))
+}
+
+/// What the ConfigMap holds.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Wish {
+    NoOverrides,
+    Text(String),
+    Unusable(String),
+    /// Its first list is still running.
+    Pending,
+}
+
+pub fn wish(view: &dyn View, config_map: Option<&(String, String)>) -> Read<Wish> {
+    let Some((namespace, name)) = config_map else { return Ok(Wish::NoOverrides) };
+    let is_forbidden = view.sources().state(&Kind::CONFIG_MAP, namespace) == crate::model::SourceState::Forbidden;
+    Ok(match view.find(&Kind::CONFIG_MAP.key(namespace, name))? {
+        Sight::Missing => Wish::NoOverrides,
+        Sight::Unknown(cause) if is_forbidden => Wish::Unusable(cause),
+        Sight::Unknown(_) => Wish::Pending,
+        Sight::Found(object) => match object.body {
+            Body::ConfigMap { settings: Some(text) } => Wish::Text(text),
+            _ => Wish::Unusable(format!("ConfigMap {namespace}/{name} has no key `settings`")),
+        },
+    })
+}
+
+fn parse(text: &str) -> Result<Overrides, String> {
+    match files::documents(&files::decode(text.as_bytes()))?.as_slice() {
+        [] => Err("it is empty".into()),
+        [document] => Overrides::from_json(&document.json),
+        _ => Err("it holds more than one document".into()),
+    }
+}
+
+pub async fn grant(wish: &Wish, app: &App, flags: &Settings, sink: &Sink) -> Result<(), Stopped> {
+    let built = match wish {
+        Wish::Pending => return Ok(()),
+        Wish::NoOverrides => Ok((flags.clone(), None)),
+        Wish::Unusable(cause) => Err(cause.clone()),
+        Wish::Text(text) => {
+            let built = parse(text).and_then(|overrides| Ok((overrides.over(flags)?, Some(overrides))));
+            built.map_err(|cause| format!("settings: {cause}"))
+        }
+    };
+    let status = match built {
+        Err(error) => {
+            tracing::error!(error, "keeping the last good settings");
+            ConfigStatus { error: Some(error), warnings: Vec::new() }
+        }
+        Ok((settings, overrides)) => {
+            let record = overrides.as_ref().map(|it| Object::own(record_key(), Body::Settings(it.to_json())));
+            sink.send(Change::Recorded { key: record_key(), seen: record.map(|it| Box::new(it.into())) }).await?;
+            sink.committed().await?;
+            if *app.settings() != settings {
+                tracing::info!("applying new settings");
+                app.settings.send_replace(Arc::new(settings));
+            }
+            let warnings = overrides.map(|overrides| overrides.ignored).unwrap_or_default();
+            warnings.iter().for_each(|warning| tracing::warn!(warning, "in the settings"));
+            ConfigStatus { error: None, warnings }
+        }
+    };
+    *app.config_status.lock() = status;
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! Keeps the running watchers equal to the plan, and says when they are all synced.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::bail;
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet, block_in_place};
+
+use super::findings::FindingLog;
+use super::reconfigure::{self, Wish};
+use super::{Clusters, plan};
+use crate::api::App;
+use crate::model::{Change, Cluster, Kind, Settings, SourceId, SourceState};
+use crate::rules::{Read, ReadError, View};
+use crate::source::cluster::{Connection, Definedness, Plan, Watcher};
+use crate::source::{Phase, Progress, Sink};
+use crate::store::Snapshot;
+
+/// Under a stream of commits, it plans no more often than this.
+const PAUSE: Duration = Duration::from_millis(25);
+/// A kind that fails this often in a row no longer holds back the first answers.
+const FAILURES_TO_GO_WITHOUT: u32 = 4;
+const NO_CRDS: &str = "CRDs may not be read, so custom owner kinds are checked by discovery and their scale subresource alone";
+
+struct Running {
+    plan: Plan,
+    definedness: watch::Sender<Definedness>,
+    task: AbortHandle,
+}
+
+pub struct Supervisor<'a> {
+    app: &'a App,
+    clusters: &'a Clusters,
+    flags: &'a Settings,
+    sink: &'a Sink,
+    connections: BTreeMap<Cluster, Arc<Connection>>,
+    running: BTreeMap<SourceId, Running>,
+    tasks: JoinSet<Option<String>>,
+    granted: Option<Wish>,
+    findings: FindingLog,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn new(app: &'a App, clusters: &'a Clusters, flags: &'a Settings, sink: &'a Sink) -> Read<Self> {
+        let identities = app.store.read()?.head().clusters.clone();
+        let clients = [(Cluster::Workload, Some(&clusters.workload)), (Cluster::Management, clusters.management.as_ref())];
+        let connections = clients.into_iter().filter_map(|(cluster, client)| {
+            let identity = identities.get(&cluster).cloned().unwrap_or_default();
+            let connection = Connection::new(client?.clone(), cluster, identity, sink.clone(), Arc::clone(&app.board));
+            Some((cluster, Arc::new(connection)))
+        });
+        app.board.sources().keys().for_each(|source| app.board.remove(source));
+        Ok(Self { app, clusters, flags, sink, connections: connections.collect(), running: BTreeMap::new(), tasks: JoinSet::new(), granted: None, findings: FindingLog::default() })
+    }
+
+    pub async fn run(mut self) -> anyhow::Result<()> {
+        let mut commits = self.app.store.commits();
+        loop {
+            match self.step().await {
+                // The writer is mending it, and commits when it has.
+                Err(error) if matches!(error.downcast_ref(), Some(ReadError::Unavailable(_))) => {}
+                stepped => stepped?,
+            }
+            tokio::select! {
+                () = self.app.board.changed.notified() => {}
+                _ = commits.changed() => tokio::time::sleep(PAUSE).await,
+                Some(ended) = self.tasks.join_next() => match ended {
+                    Ok(Some(refusal)) => bail!(refusal),
+                    Err(error) if error.is_panic() => bail!("a watcher crashed: {error}"),
+                    _ => {}
+                },
+            }
+        }
+    }
+
+    fn read<T>(&self, query: impl FnOnce(&Snapshot) -> Read<T>) -> Read<T> {
+        block_in_place(|| query(&*self.app.store.read()?))
+    }
+
+    async fn step(&mut self) -> anyhow::Result<()> {
+        // Taken before planning: what a source has stored by now is in the plan.
+        let progress = self.app.board.sources();
+        let wish = self.read(|snapshot| reconfigure::wish(snapshot, self.clusters.config_map.as_ref()))?;
+        if self.granted.as_ref() != Some(&wish) {
+            reconfigure::grant(&wish, self.app, self.flags, self.sink).await?;
+            self.granted = Some(wish);
+        }
+        // The scope isn't known until the ConfigMap has been read.
+        let is_waiting = self.granted == Some(Wish::Pending) && progress.values().all(|it| it.failures == 0);
+        let wanted = match is_waiting {
+            true => BTreeMap::from_iter(plan::config_map(self.clusters)),
+            false => self.read(|snapshot| plan::wanted(snapshot, &self.app.settings(), self.clusters))?,
+        };
+        if self.follow(wanted).await? || is_waiting {
+            self.app.board.changed.notify_one();
+            tokio::time::sleep(PAUSE).await;
+            return Ok(());
+        }
+        let crds = progress.get(&SourceId::everywhere(Kind::CRD));
+        self.app.board.set_unverified(NO_CRDS, crds.is_some_and(|it| it.phase == Phase::Forbidden));
+        self.conclude(&progress).await
+    }
+
+    /// Starts and stops watchers. Returns whether any was started or given news.
+    async fn follow(&mut self, wanted: BTreeMap<SourceId, Plan>) -> anyhow::Result<bool> {
+        let stopping: Vec<_> = self.running.extract_if(.., |source, running| wanted.get(source) != Some(&running.plan)).collect();
+        for (source, running) in &stopping {
+            running.task.abort();
+            while !running.task.is_finished() {
+                tokio::task::yield_now().await;
+            }
+            self.app.board.remove(source);
+        }
+        if !stopping.is_empty() {
+            self.sink.committed().await?;
+        }
+        let mut is_changed = false;
+        for (source, plan) in wanted {
+            let definedness = self.read(|snapshot| plan::definedness(snapshot, &source.kind, &plan))?;
+            if let Some(running) = self.running.get(&source) {
+                if *running.definedness.borrow() != definedness {
+                    if matches!(definedness, Definedness::Defined(_)) {
+                        self.app.board.update(&source, Progress::expect_news);
+                    }
+                    running.definedness.send_replace(definedness);
+                    is_changed = true;
+                }
+            } else if let Some(connection) = self.connections.get(&plan.cluster) {
+                let checkpoint = self.read(|snapshot| snapshot.checkpoint(&source))?;
+                let (definedness, news) = watch::channel(definedness);
+                let watcher = Watcher::new(Arc::clone(connection), source.clone(), plan.clone(), news, checkpoint, self.clusters.reconcile_every);
+                self.running.insert(source, Running { plan, definedness, task: self.tasks.spawn(watcher.run()) });
+                is_changed = true;
+            }
+        }
+        Ok(is_changed)
+    }
+
+    async fn conclude(&mut self, progress: &BTreeMap<SourceId, Progress>) -> anyhow::Result<()> {
+        // A source that was replaced goes on answering until its successors have listed.
+        let is_replaced = |old: &SourceId| {
+            let mut successors = progress.iter().filter(|(source, _)| source.kind == old.kind);
+            !self.running.contains_key(old) && successors.all(|(_, it)| it.phase.is_settled())
+        };
+        let (is_ready, stored) = self.read(|snapshot| Ok((snapshot.head().ready, snapshot.sources().clone())))?;
+        let is_through = |it: &Progress| it.phase.is_settled() || it.failures >= FAILURES_TO_GO_WITHOUT;
+        let is_watching = progress.values().any(|it| it.phase == Phase::Watching);
+        if !progress.values().all(|it| it.phase.is_settled() || is_watching && is_through(it)) {
+            return Ok(());
+        }
+        let retired = stored.iter().filter(|(source, state)| *state != SourceState::Unwatched && is_replaced(source));
+        let retired = retired.map(|(source, _)| Change::Unavailable { source, state: SourceState::Unwatched });
+        let changes: Vec<Change> = retired.chain((!is_ready).then_some(Change::Synced)).collect();
+        if !changes.is_empty() {
+            for change in changes {
+                self.sink.send(change).await?;
+            }
+            self.sink.committed().await?;
+        }
+        let took = self.findings.record(self.app, self.sink).await?;
+        let was_synced = self.app.board.is_synced();
+        if progress.values().all(|it| it.phase.is_settled()) && self.app.board.declare_synced() && !was_synced {
+            tracing::info!(sources = progress.len(), "synced");
+        }
+        // On a busy cluster, findings get a tenth of a core at most.
+        tokio::time::sleep((9 * took).min(Duration::from_secs(2))).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! How the sources are doing in this run. Unlike their logged state, none of this is stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+use utoipa::ToSchema;
+
+use crate::model::{SourceId, Time};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum Phase {
+    #[default]
+    Connecting,
+    Listing,
+    /// Replaying what happened since the checkpoint.
+    Resuming,
+    Watching,
+    /// Retrying after an error.
+    Failing,
+    NotServed,
+    /// A custom owner kind without a scale subresource, whose objects don't matter.
+    NotScalable,
+    Forbidden,
+    /// Read from files.
+    Loaded,
+    NotInFiles,
+    /// As a stopped service left it.
+    Stored,
+}
+
+impl Phase {
+    /// Whether the store has all that this source is going to give for now.
+    pub fn is_settled(self) -> bool {
+        !matches!(self, Self::Connecting | Self::Listing | Self::Resuming | Self::Failing)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    pub phase: Phase,
+    pub error: Option<String>,
+    /// Errors in a row.
+    pub failures: u32,
+    pub contact: Option<Time>,
+    pub listed: u64,
+    pub events: u64,
+    pub resumes: u64,
+    pub relists: u64,
+    pub gaps: u64,
+    /// The kind's resource name, once it has been located.
+    pub plural: Option<String>,
+}
+
+impl Progress {
+    /// A kind that had nothing to give has just been defined, so it is unsettled until asked again.
+    pub fn expect_news(&mut self) {
+        if matches!(self.phase, Phase::NotServed | Phase::NotScalable) {
+            self.phase = Phase::Connecting;
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Board {
+    sources: Mutex<BTreeMap<SourceId, Progress>>,
+    unverified: Mutex<BTreeSet<String>>,
+    contact: AtomicI64,
+    synced: AtomicBool,
+    /// Signalled when a source changes phase or fails again.
+    pub changed: Notify,
+}
+
+impl Board {
+    pub fn update(&self, source: &SourceId, edit: impl FnOnce(&mut Progress)) {
+        let mut sources = self.sources.lock();
+        let progress = sources.entry(source.clone()).or_default();
+        let before = (progress.phase, progress.failures);
+        edit(progress);
+        self.contact.fetch_max(progress.contact.map_or(0, |time| time.0), Ordering::Relaxed);
+        if !progress.phase.is_settled() {
+            self.synced.store(false, Ordering::Release);
+        }
+        if before != (progress.phase, progress.failures) {
+            self.changed.notify_one();
+        }
+    }
+
+    pub fn remove(&self, source: &SourceId) {
+        self.sources.lock().remove(source);
+    }
+
+    pub fn sources(&self) -> BTreeMap<SourceId, Progress> {
+        self.sources.lock().clone()
+    }
+
+    /// Declares the run synced, unless a source is unsettled after all.
+    pub fn declare_synced(&self) -> bool {
+        let sources = self.sources.lock();
+        let synced = sources.values().all(|progress| progress.phase.is_settled());
+        self.synced.store(synced, Ordering::Release);
+        synced
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.synced.load(Ordering::Acquire)
+    }
+
+    pub fn contact(&self) -> Time {
+        Time(self.contact.load(Ordering::Relaxed))
+    }
+
+    pub fn set_unverified(&self, caveat: &str, applies: bool) {
+        let mut caveats = self.unverified.lock();
+        if !applies {
+            caveats.remove(caveat);
+        } else if caveats.insert(caveat.to_owned()) {
+            tracing::warn!("{caveat}");
+        }
+    }
+
+    pub fn unverified(&self) -> Vec<String> {
+        self.unverified.lock().iter().cloned().collect()
+    }
+}

@@ -1,0 +1,75 @@
+//! What the watchers of one cluster share: its client, and the proof that it is still that cluster.
+//!
+//! A watch from a resourceVersion that the server has not reached is accepted, and silently drops
+//! everything up to it. That happens behind the same address when it leads to another cluster, or
+//! when etcd is restored. The first is refused. The second starts a new epoch, which voids every
+//! checkpoint of the old one.
+
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, Semaphore, watch};
+
+use super::client::{Client, Fault};
+use crate::model::{Change, Cluster, Identity};
+use crate::source::{Board, Sink, project};
+
+/// Each list holds a page or two in memory.
+const LISTS_AT_ONCE: usize = 4;
+
+pub struct Connection {
+    pub client: Client,
+    pub(super) cluster: Cluster,
+    pub(super) sink: Sink,
+    pub(super) board: Arc<Board>,
+    pub(super) lists: Semaphore,
+    pub(super) epoch: watch::Sender<u64>,
+    identity: Mutex<Identity>,
+}
+
+impl Connection {
+    pub fn new(client: Client, cluster: Cluster, identity: Identity, sink: Sink, board: Arc<Board>) -> Self {
+        let (lists, epoch) = (Semaphore::new(LISTS_AT_ONCE), watch::Sender::new(identity.epoch));
+        Self { client, cluster, sink, board, lists, epoch, identity: Mutex::new(identity) }
+    }
+
+    pub(super) async fn check_identity(&self) -> Result<(), Fault> {
+        let server = &self.client.server;
+        let answer = self.client.get_bytes("/api/v1/namespaces/kube-system").await;
+        let mut identity = self.identity.lock().await;
+        let uid = match answer {
+            Ok(json) => project::Identity::of(&String::from_utf8_lossy(&json)).ok().map(|it| it.uid),
+            Err(Fault::Forbidden(_)) => None,
+            Err(Fault::NotFound) => return Err(Fault::Refused(404, "it has no kube-system namespace yet".into())),
+            Err(fault) => return Err(fault),
+        };
+        let caveat = format!("the kube-system namespace of {server} may not be read, so another cluster at that address would go unnoticed");
+        self.board.set_unverified(&caveat, uid.is_none());
+        match (&identity.uid, uid) {
+            (Some(known), Some(found)) if *known != found => Err(Fault::OtherCluster(format!(
+                "{server} is a different cluster than the one in this store (kube-system has UID {found}, not {known}); \
+                 point the kubeconfig back at that cluster, or give this one a new --data-dir"
+            ))),
+            (None, Some(found)) => {
+                identity.uid = Some(found);
+                self.record(&identity).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Several watchers may notice the same rollback. Only the first ends the epoch.
+    pub(super) async fn end_epoch(&self, epoch: u64) -> Result<(), Fault> {
+        let mut identity = self.identity.lock().await;
+        if identity.epoch == epoch {
+            tracing::warn!(server = self.client.server, "the cluster has gone back in time; listing everything again");
+            identity.epoch += 1;
+            self.record(&identity).await?;
+            self.epoch.send_replace(identity.epoch);
+        }
+        Ok(())
+    }
+
+    async fn record(&self, identity: &Identity) -> Result<(), Fault> {
+        Ok(self.sink.send(Change::Identified { cluster: self.cluster, identity: identity.clone() }).await?)
+    }
+}

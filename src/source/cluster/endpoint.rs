@@ -1,0 +1,178 @@
+//! The requests that one source makes, once its kind has been located, and their answers.
+
+use std::cmp::Ordering;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::client::{Client, Fault, Lines, Status, decode};
+use super::discovery::{Resource, segment};
+use crate::model::{Body, Key, Kind, Observed, Selection, SourceId};
+use crate::source::project::{Identity, Projection, Shape, scale_selection};
+
+const PAGE: usize = 500;
+/// A CRD can be a megabyte of schema.
+const CRD_PAGE: usize = 40;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    client: Client,
+    projection: Projection,
+    /// Up to the version.
+    root: String,
+    plural: String,
+    namespace: String,
+    field_selector: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Page<'a> {
+    pub metadata: PageMeta,
+    #[serde(borrow)]
+    pub items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PageMeta {
+    pub resource_version: String,
+    pub r#continue: String,
+}
+
+pub struct Event {
+    pub resource_version: String,
+    pub what: Happened,
+}
+
+pub enum Happened {
+    Applied(Box<Observed>),
+    Deleted(Key),
+    Nothing,
+}
+
+/// resourceVersions of one resource are decimal numbers of any length. Others don't compare.
+pub fn compare_versions(a: &str, b: &str) -> Option<Ordering> {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    (is_number(a) && is_number(b)).then(|| (a.len(), a).cmp(&(b.len(), b)))
+}
+
+impl Endpoint {
+    pub fn new(client: Client, source: &SourceId, resource: Resource, shape: Shape, only_name: Option<&str>) -> Self {
+        let root = match &*source.kind.group {
+            "" => format!("/api/{}", resource.version),
+            group => format!("/apis/{}/{}", segment(group), segment(&resource.version)),
+        };
+        Self {
+            client,
+            projection: Projection { kind: source.kind.clone(), shape },
+            root,
+            plural: segment(&resource.plural),
+            namespace: if resource.namespaced { source.namespace.clone() } else { String::new() },
+            field_selector: only_name.map(|name| format!("metadata.name={name}")),
+        }
+    }
+
+    /// Everything about it that decides what is stored.
+    pub fn basis(&self) -> String {
+        let paths = match &self.projection.shape {
+            Shape::Scalable(Some(paths)) => serde_json::to_string(paths).unwrap_or_default(),
+            _ => String::new(),
+        };
+        format!("{} {} {paths}", self.root, self.field_selector.as_deref().unwrap_or(""))
+    }
+
+    fn collection(&self, namespace: &str) -> String {
+        match namespace {
+            "" => format!("{}/{}", self.root, self.plural),
+            _ => format!("{}/namespaces/{}/{}", self.root, segment(namespace), self.plural),
+        }
+    }
+
+    fn url(&self, query: &[(&str, &str)]) -> String {
+        let selector = self.field_selector.as_deref().map(|selector| ("fieldSelector", selector));
+        let query: Vec<(&str, &str)> = query.iter().copied().chain(selector).filter(|(_, value)| !value.is_empty()).collect();
+        format!("{}?{}", self.collection(&self.namespace), serde_urlencoded::to_string(query).unwrap_or_default())
+    }
+
+    /// The server's current resourceVersion. Asking with none gives a consistent read.
+    pub async fn probe(&self) -> Result<String, Fault> {
+        let page = self.client.get_bytes(&self.url(&[("limit", "1")])).await?;
+        Ok(decode::<Page<'_>>(&page)?.metadata.resource_version)
+    }
+
+    pub async fn page(self, token: String) -> Result<Bytes, Fault> {
+        let limit = if self.projection.kind == Kind::CRD { CRD_PAGE } else { PAGE };
+        let url = self.url(&[("limit", &limit.to_string()), ("continue", &token)]);
+        // Giving up on a later page would mean fetching the earlier ones again.
+        for _ in 0..10 {
+            match self.client.get_bytes(&url).await {
+                Err(Fault::Throttled(wait)) if !token.is_empty() => {
+                    tracing::warn!(kind = %self.projection.kind, ?wait, "the API server asks us to wait");
+                    tokio::time::sleep(wait).await;
+                }
+                answer => return answer,
+            }
+        }
+        Err(Fault::Throttled(Duration::from_secs(1)))
+    }
+
+    pub async fn watch(&self, resource_version: &str) -> Result<Lines, Fault> {
+        // Jitter keeps the watches from all reconnecting at once.
+        let longest = self.client.timeout.as_secs().max(1);
+        let seconds = fastrand::u64(longest - longest / 4..=longest).to_string();
+        let query = [("watch", "true"), ("allowWatchBookmarks", "true"), ("resourceVersion", resource_version), ("timeoutSeconds", &seconds)];
+        self.client.stream(&self.url(&query)).await
+    }
+
+    pub async fn event(&self, line: &[u8]) -> Result<Event, Fault> {
+        #[derive(Deserialize)]
+        struct Line<'a> {
+            r#type: &'a str,
+            object: &'a RawValue,
+        }
+        let Line { r#type, object } = decode(line)?;
+        if r#type == "ERROR" {
+            return Err(decode::<Status>(object.get().as_bytes())?.into());
+        }
+        if matches!(r#type, "ADDED" | "MODIFIED")
+            && let Some(seen) = self.observe(object).await?
+        {
+            let resource_version = seen.version.object.meta.resource_version.clone();
+            return Ok(Event { resource_version, what: Happened::Applied(Box::new(seen)) });
+        }
+        let Identity { name, namespace, resource_version, .. } = Identity::of(object.get()).map_err(|cause| Fault::Refused(200, cause))?;
+        let what = match r#type {
+            "DELETED" => Happened::Deleted(self.projection.kind.key(&namespace, &name)),
+            _ => Happened::Nothing,
+        };
+        Ok(Event { resource_version, what })
+    }
+
+    pub async fn observe(&self, json: &RawValue) -> Result<Option<Observed>, Fault> {
+        let Some(mut seen) = self.projection.project_leniently(json.get()) else { return Ok(None) };
+        let object = &mut seen.version.object;
+        if let (Shape::Scalable(None), Body::Workload(workload)) = (&self.projection.shape, &mut object.body) {
+            (workload.selection, workload.replicas) = self.read_scale(&object.key).await?;
+        }
+        Ok(Some(seen))
+    }
+
+    /// Without the CRD's paths, asks what upstream asks.
+    async fn read_scale(&self, key: &Key) -> Result<(Selection, Option<i64>), Fault> {
+        let path = format!("{}/{}/scale", self.collection(&key.namespace), segment(&key.name));
+        match self.client.get::<serde_json::Value>(&path).await {
+            Ok(scale) => {
+                let selector = scale.pointer("/status/selector").and_then(|it| it.as_str());
+                let replicas = scale.pointer("/spec/replicas").and_then(|it| it.as_i64());
+                Ok((scale_selection(selector.unwrap_or("")), replicas.or(Some(0))))
+            }
+            Err(Fault::Refused(400 | 500, cause)) => Ok((Selection::ScaleFails(cause), None)),
+            Err(fault @ (Fault::Forbidden(_) | Fault::NotFound)) => {
+                Ok((Selection::ScaleHidden(format!("cannot read the scale of {key}: {fault}")), None))
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+}

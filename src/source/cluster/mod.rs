@@ -1,0 +1,15 @@
+//! A cluster as a source: one resumable [`Watcher`] per kind and scope, over a shared [`Connection`].
+//!
+//! kube's own watcher can't start from a stored resourceVersion and hides bookmarks, so only its
+//! client is used, with its hidden retries switched off.
+
+mod client;
+mod connection;
+mod discovery;
+mod endpoint;
+mod watcher;
+
+pub use client::{Client, Fault, Kubeconfig};
+pub use connection::Connection;
+pub use discovery::fixed_plural;
+pub use watcher::{Definedness, Plan, Watcher};

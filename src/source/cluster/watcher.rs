@@ -1,0 +1,336 @@
+//! The state machine of one source.
+//!
+//! ```text
+//!     ┌─► check identity ─► locate ─┬─ checkpoint: probe ─┬─► watch ─┐
+//!     │                             └─ none: list ────────┘          │
+//!     └───────── clean end, or a fault and a visible wait ◄──────────┘
+//! ```
+//!
+//! Every reconnect goes through the checks. A checkpoint is given up only when it is known to be
+//! useless, and the list that follows says why.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::client::{Fault, Lines, decode};
+use super::connection::Connection;
+use super::discovery;
+use super::endpoint::{Endpoint, Event, Happened, Page, compare_versions};
+use crate::model::{Change, Checkpoint, Cluster, Definition, GapCause, ListPurpose, SourceId, SourceState, Time};
+use crate::source::project::Shape;
+use crate::source::{CHUNK, Phase, Progress, Stopped};
+
+/// A resumed watch that says nothing for this long has caught up.
+const QUIET: Duration = Duration::from_secs(1);
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LONGEST_RETRY: Duration = Duration::from_secs(15);
+/// An API server that is starting can deny knowing a kind that it has.
+const DENIALS_TO_BELIEVE: u32 = 4;
+
+/// What a watcher is to watch. A change of it means a new watcher.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plan {
+    pub shape: Shape,
+    pub cluster: Cluster,
+    pub pinned_version: Option<String>,
+    pub only_name: Option<String>,
+}
+
+/// What the watch on CRDs knows of a kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Definedness {
+    Unknown,
+    Undefined,
+    Defined(Definition),
+}
+
+pub struct Watcher {
+    connection: Arc<Connection>,
+    source: SourceId,
+    plan: Plan,
+    definedness: watch::Receiver<Definedness>,
+    epoch: watch::Receiver<u64>,
+    reconcile_every: Duration,
+    reconcile_at: Instant,
+    checkpoint: Option<Checkpoint>,
+    /// Why the checkpoint was given up, until a list has made a new one.
+    lost: Option<GapCause>,
+    /// Tries in a row that got nowhere.
+    tries: u32,
+}
+
+impl Watcher {
+    pub fn new(connection: Arc<Connection>, source: SourceId, plan: Plan, definedness: watch::Receiver<Definedness>, checkpoint: Option<Checkpoint>, reconcile_every: Duration) -> Self {
+        let (epoch, reconcile_at) = (connection.epoch.subscribe(), jittered(reconcile_every));
+        let mut watcher = Self { connection, source, plan, definedness, epoch, reconcile_every, reconcile_at, checkpoint, lost: None, tries: 0 };
+        // The server would answer 500 to it for ever.
+        if watcher.checkpoint.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
+            watcher.lose(GapCause::WatchExpired);
+        }
+        watcher.report(|progress| progress.phase = Phase::Connecting);
+        watcher
+    }
+
+    /// Ends only if the store stops, or with the reason why the workload cluster is refused.
+    pub async fn run(mut self) -> Option<String> {
+        loop {
+            let wait = match self.session().await {
+                Ok(wait) => Ok(wait),
+                Err(Fault::OtherCluster(cause)) if self.plan.cluster == Cluster::Workload => return Some(cause),
+                Err(fault) => self.recover(fault).await,
+            };
+            let wait = wait.ok()?;
+            tokio::select! {
+                () = sleep(wait) => {}
+                Ok(()) = self.definedness.changed() => {}
+            }
+        }
+    }
+
+    fn report(&self, edit: impl FnOnce(&mut Progress)) {
+        self.connection.board.update(&self.source, edit);
+    }
+
+    async fn send(&self, change: Change) -> Result<(), Stopped> {
+        self.connection.sink.send(change).await
+    }
+
+    /// Shows a phase that promises something about the store, once the store has it.
+    async fn settle(&self, phase: Phase, error: Option<String>) -> Result<(), Stopped> {
+        self.connection.sink.committed().await?;
+        self.report(|it| (it.phase, it.error, it.failures, it.contact) = (phase, error, 0, Some(Time::now())));
+        Ok(())
+    }
+
+    fn lose(&mut self, cause: GapCause) {
+        tracing::warn!(source = %self.source, ?cause, "cannot resume; listing again");
+        (self.checkpoint, self.lost) = (None, Some(cause));
+        self.report(|progress| (progress.phase, progress.gaps) = (Phase::Connecting, progress.gaps + 1));
+    }
+
+    fn backoff(&mut self) -> Duration {
+        let longest = FIRST_RETRY.saturating_mul(1 << self.tries.min(16)).min(LONGEST_RETRY);
+        self.tries = self.tries.saturating_add(1);
+        longest.mul_f64(0.5 + fastrand::f64() / 2.0)
+    }
+
+    /// Returns how long to wait.
+    async fn recover(&mut self, fault: Fault) -> Result<Duration, Stopped> {
+        let wait = self.backoff();
+        match fault {
+            Fault::Stopped(stopped) => return Err(stopped),
+            Fault::Expired => self.lose(GapCause::WatchExpired),
+            Fault::Forbidden(message) => {
+                if self.tries == 1 {
+                    tracing::warn!(source = %self.source, message, "going on without it");
+                }
+                self.send(Change::Unavailable { source: self.source.clone(), state: SourceState::Forbidden }).await?;
+                self.settle(Phase::Forbidden, Some(message)).await?;
+            }
+            fault => {
+                let wait = if let Fault::Throttled(asked) = fault { asked.max(wait) } else { wait };
+                tracing::warn!(source = %self.source, error = %fault, retry_in = ?wait, "cannot watch");
+                self.report(|it| (it.phase, it.error, it.failures) = (Phase::Failing, Some(fault.to_string()), it.failures + 1));
+                return Ok(wait);
+            }
+        }
+        Ok(wait)
+    }
+
+    /// One connection. Returns how long to wait before the next.
+    async fn session(&mut self) -> Result<Duration, Fault> {
+        self.connection.check_identity().await?;
+        let endpoint = match self.locate().await? {
+            Ok(endpoint) => endpoint,
+            Err((state, phase)) => {
+                self.send(Change::Unavailable { source: self.source.clone(), state }).await?;
+                self.checkpoint = None;
+                self.settle(phase, None).await?;
+                return Ok(self.backoff().max(QUIET));
+            }
+        };
+        let epoch = *self.epoch.borrow_and_update();
+        let era = format!("{:?} {epoch} ", self.plan.cluster);
+        let basis = format!("{era}{}", endpoint.basis());
+        if let Some(stale) = self.checkpoint.as_ref().filter(|checkpoint| checkpoint.basis != basis) {
+            let was_restored = !stale.basis.starts_with(&era) && stale.basis.starts_with(&format!("{:?}", self.plan.cluster));
+            self.lose(if was_restored { GapCause::ClusterRestored } else { GapCause::DefinitionChanged });
+        }
+        let (checkpoint, behind) = match self.checkpoint.clone() {
+            Some(checkpoint) => {
+                let current = endpoint.probe().await?;
+                if compare_versions(&current, &checkpoint.resource_version) == Some(Ordering::Less) {
+                    self.connection.end_epoch(epoch).await?;
+                    return Ok(Duration::ZERO);
+                }
+                self.report(|progress| progress.resumes += 1);
+                (checkpoint, Some(current))
+            }
+            None => (self.relist(&endpoint, basis).await?, None),
+        };
+        let opened = Instant::now();
+        self.follow(&endpoint, checkpoint, behind).await?;
+        // A proxy that closes every watch at once must not make this a busy loop.
+        Ok(FIRST_RETRY.saturating_sub(opened.elapsed()))
+    }
+
+    /// The endpoint, or why there is none.
+    async fn locate(&mut self) -> Result<Result<Endpoint, (SourceState, Phase)>, Fault> {
+        let definedness = self.definedness.borrow_and_update().clone();
+        let (client, pinned) = (&self.connection.client, self.plan.pinned_version.as_deref());
+        let defined = match &definedness {
+            Definedness::Defined(crd) => match pinned {
+                Some(pinned) => crd.served.iter().find(|version| version.name == pinned),
+                None => crd.preferred(),
+            },
+            _ => None,
+        };
+        let version = pinned.or(defined.map(|version| version.name.as_str()));
+        let Some(resource) = discovery::locate(client, &self.source.kind, version).await? else {
+            // Believing this deletes every object of the kind.
+            let is_doubtful = definedness == Definedness::Unknown && self.checkpoint.is_some() && self.tries < DENIALS_TO_BELIEVE;
+            return match defined.is_some() || is_doubtful {
+                true => Err(Fault::NotFound),
+                false => Ok(Err((SourceState::NotServed, Phase::NotServed))),
+            };
+        };
+        self.report(|progress| progress.plural = Some(resource.plural.clone()));
+        let shape = match (&self.plan.shape, defined.and_then(|version| version.scale.clone())) {
+            (Shape::Scalable(_), paths) if resource.namespaced && (resource.scalable || paths.is_some()) => Shape::Scalable(paths),
+            (Shape::Scalable(_), _) => return Ok(Err((SourceState::NotScalable, Phase::NotScalable))),
+            (shape, _) => shape.clone(),
+        };
+        Ok(Ok(Endpoint::new(client.clone(), &self.source, resource, shape, self.plan.only_name.as_deref())))
+    }
+
+    async fn relist(&mut self, endpoint: &Endpoint, basis: String) -> Result<Checkpoint, Fault> {
+        let connection = Arc::clone(&self.connection);
+        let _turn = connection.lists.acquire().await;
+        // Nothing is logged until the server has shown that it will answer.
+        let first = endpoint.clone().page(String::new()).await?;
+        let is_relist = self.lost.is_some();
+        self.report(|it| (it.phase, it.relists) = (Phase::Listing, it.relists + u64::from(is_relist)));
+        let purpose = ListPurpose::Recover(self.lost.unwrap_or(GapCause::NotWatched));
+        let checkpoint = self.list(endpoint, first, purpose, basis).await?;
+        self.lost = None;
+        self.settle(Phase::Watching, None).await?;
+        Ok(checkpoint)
+    }
+
+    async fn list(&mut self, endpoint: &Endpoint, mut bytes: Bytes, purpose: ListPurpose, basis: String) -> Result<Checkpoint, Fault> {
+        let (source, contact) = (self.source.clone(), Time::now());
+        self.send(Change::ListStarted { source: source.clone(), purpose }).await?;
+        let resource_version = loop {
+            let Page { metadata, items } = decode(&bytes)?;
+            // The server prepares the next page while this one is stored.
+            let token = Some(metadata.r#continue).filter(|token| !token.is_empty());
+            let next = token.map(|token| AbortOnDropHandle::new(tokio::spawn(endpoint.clone().page(token))));
+            for chunk in items.unwrap_or_default().chunks(CHUNK) {
+                let mut seen = Vec::with_capacity(chunk.len());
+                for item in chunk {
+                    seen.extend(endpoint.observe(item).await?);
+                }
+                self.report(|it| (it.listed, it.contact) = (it.listed + chunk.len() as u64, Some(Time::now())));
+                self.send(Change::Listed { source: source.clone(), seen }).await?;
+                tokio::task::yield_now().await;
+            }
+            match next {
+                Some(next) => bytes = next.await.map_err(|_| Stopped)??,
+                None => break metadata.resource_version,
+            }
+        };
+        let checkpoint = Checkpoint { resource_version, basis, contact };
+        self.send(Change::ListFinished { source, checkpoint: Some(checkpoint.clone()) }).await?;
+        self.checkpoint = Some(checkpoint.clone());
+        Ok(checkpoint)
+    }
+
+    /// `behind` is the version that a resumed watch has to reach to be current.
+    async fn follow(&mut self, endpoint: &Endpoint, mut at: Checkpoint, mut behind: Option<String>) -> Result<(), Fault> {
+        let mut lines = endpoint.watch(&at.resource_version).await?;
+        // A routine reconnect leaves the source as current as it was.
+        self.report(|it| it.phase = if it.phase == Phase::Watching { it.phase } else { Phase::Resuming });
+        let mut was_quiet = false;
+        loop {
+            let has_reached = |goal: &mut String| was_quiet || compare_versions(&at.resource_version, goal).is_some_and(Ordering::is_ge);
+            if behind.take_if(has_reached).is_some() {
+                self.advance(&mut at, None, true).await?;
+                self.settle(Phase::Watching, None).await?;
+            }
+            let line = tokio::select! {
+                biased;
+                _ = self.epoch.changed() => return Ok(()),
+                Ok(()) = self.definedness.changed() => return Ok(()),
+                () = sleep_until(self.reconcile_at), if behind.is_none() => return self.reconcile(endpoint, lines, at).await,
+                line = lines.next() => line?,
+                () = sleep(QUIET), if behind.is_some() => {
+                    was_quiet = true;
+                    continue;
+                }
+            };
+            let Some(line) = line else {
+                self.tries = 0;
+                return Ok(());
+            };
+            let event = endpoint.event(&line).await?;
+            self.tries = 0;
+            self.advance(&mut at, Some(event), behind.is_none()).await?;
+        }
+    }
+
+    /// Passes an event on with its checkpoint. A replayed one proves nothing about the present.
+    async fn advance(&mut self, at: &mut Checkpoint, event: Option<Event>, is_current: bool) -> Result<(), Stopped> {
+        let (now, mut what) = (Time::now(), Happened::Nothing);
+        if let Some(event) = event {
+            what = event.what;
+            // An empty version would restart the watch from "now", and skip what lies between.
+            if !event.resource_version.is_empty() {
+                at.resource_version = event.resource_version;
+            }
+        }
+        if is_current {
+            at.contact = now;
+        }
+        let is_event = !matches!(what, Happened::Nothing);
+        self.report(|it| (it.events, it.contact) = (it.events + u64::from(is_event), Some(now)));
+        self.checkpoint = Some(at.clone());
+        let (source, checkpoint) = (self.source.clone(), at.clone());
+        self.send(match what {
+            Happened::Applied(seen) => Change::Watched { source, seen, checkpoint },
+            Happened::Deleted(key) => Change::Deleted { source, key, checkpoint },
+            Happened::Nothing => Change::Bookmark { source, checkpoint },
+        })
+        .await
+    }
+
+    /// Catches what the checks can't, such as a restored cluster that has overtaken the checkpoint.
+    /// The watch is first brought up to the list's version, so any difference is a real miss.
+    async fn reconcile(&mut self, endpoint: &Endpoint, mut lines: Lines, mut at: Checkpoint) -> Result<(), Fault> {
+        let connection = Arc::clone(&self.connection);
+        let _turn = connection.lists.acquire().await;
+        let first = endpoint.clone().page(String::new()).await?;
+        let listed = decode::<Page<'_>>(&first)?.metadata.resource_version;
+        while let Ok(line) = timeout(QUIET, lines.next()).await {
+            let Some(line) = line? else { return Ok(()) };
+            let event = endpoint.event(&line).await?;
+            if compare_versions(&event.resource_version, &listed).is_none_or(Ordering::is_gt) {
+                break;
+            }
+            self.advance(&mut at, Some(event), true).await?;
+        }
+        drop(lines);
+        self.reconcile_at = jittered(self.reconcile_every);
+        self.list(endpoint, first, ListPurpose::Compare(GapCause::Reconciled), at.basis).await.map(drop)
+    }
+}
+
+fn jittered(period: Duration) -> Instant {
+    let century = Duration::from_secs(100 * 365 * 86_400);
+    Instant::now() + period.min(century).mul_f64(1.0 + fastrand::f64() / 4.0)
+}

@@ -1,0 +1,130 @@
+//! Finds the Kubernetes objects in a file or a request, inside lists too.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::text;
+use crate::model::{Kind, Object, Observed, group_of};
+use crate::source::project::{self, Projection};
+
+/// Lists inside lists.
+const MAX_LIST_DEPTH: usize = 4;
+/// Groups that these kinds have since left.
+const FORMER_GROUPS: [(&str, Kind); 4] = [
+    ("poc.autoscaling.k8s.io", Kind::VPA),
+    ("extensions", Kind::DEPLOYMENT),
+    ("extensions", Kind::REPLICA_SET),
+    ("extensions", Kind::DAEMON_SET),
+];
+
+pub struct Manifest {
+    pub kind: Kind,
+    /// The file and the place in it.
+    pub place: String,
+    json: Box<str>,
+}
+
+#[derive(Default)]
+pub struct Manifests {
+    pub objects: Vec<Manifest>,
+    /// Whether there was a list, which says something even when empty.
+    pub has_list: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    api_version: Option<Value>,
+    kind: Option<Value>,
+    #[serde(borrow)]
+    items: Option<&'a RawValue>,
+    #[serde(borrow)]
+    metadata: Option<&'a RawValue>,
+}
+
+impl Manifests {
+    /// `origin` names the file in errors. Documents that are no Kubernetes objects are passed over.
+    pub fn read(&mut self, origin: &str, text: &str) -> Result<(), String> {
+        for document in text::documents(text).map_err(|cause| format!("{origin}: {cause}"))? {
+            self.take(&document.json, format!("{origin}, line {}", document.line), None, 0)?;
+        }
+        Ok(())
+    }
+
+    /// The one object that a request is about.
+    pub fn only(&self, kinds: &[Kind], namespace: &str) -> Result<Object, String> {
+        let wanted = itertools::join(kinds.iter().map(|kind| &kind.name), " or ");
+        match self.objects.as_slice() {
+            [only] if kinds.contains(&only.kind) => project::manifest(&only.kind, &only.json, namespace).map_err(|cause| format!("{}: {cause}", only.place)),
+            [other] => Err(format!("expected a {wanted}, found a {}", other.kind)),
+            [] => Err(format!("expected a {wanted} manifest, with apiVersion and kind")),
+            several => Err(format!("expected one {wanted}, found {} objects", several.len())),
+        }
+    }
+
+    /// `implied` is the apiVersion and kind that a list such as `PodList` gives its items.
+    fn take(&mut self, json: &str, place: String, implied: Option<(&str, &str)>, depth: usize) -> Result<(), String> {
+        if json.starts_with('[') {
+            return self.take_items(json, &place, implied, depth);
+        }
+        if !json.starts_with('{') {
+            return Ok(());
+        }
+        let envelope: Envelope<'_> = serde_json::from_str(json).map_err(|error| format!("{place}: {error}"))?;
+        let api_version = envelope.api_version.as_ref().and_then(Value::as_str).or(implied.map(|it| it.0));
+        let kind = envelope.kind.as_ref().and_then(Value::as_str).or(implied.map(|it| it.1));
+        match (api_version, kind, envelope.items) {
+            (_, Some(kind), Some(items)) if kind.ends_with("List") => {
+                self.has_list = true;
+                let item_kind = kind.strip_suffix("List").filter(|kind| !kind.is_empty());
+                self.take_items(items.get(), &place, api_version.zip(item_kind), depth)
+            }
+            (Some(api_version), Some(kind), _) => {
+                let group = group_of(api_version).ok_or_else(|| format!("{place}: {api_version:?} is not an apiVersion"))?;
+                let moved = FORMER_GROUPS.into_iter().find(|(former, it)| *former == group && it.name == kind);
+                let kind = moved.map_or_else(|| Kind::new(group, kind), |(_, kind)| kind);
+                self.objects.push(Manifest { kind, place, json: json.into() });
+                Ok(())
+            }
+            // Passing over what was clearly meant as an object would hide it from every answer.
+            (None, Some(kind), _) if envelope.metadata.is_some() => Err(format!("{place}: the {kind} has no apiVersion")),
+            (Some(version), None, items) if version.contains('/') && envelope.metadata.is_some() || items.is_some() => {
+                Err(format!("{place}: the object has no kind; is the file cut short?"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn take_items(&mut self, json: &str, place: &str, implied: Option<(&str, &str)>, depth: usize) -> Result<(), String> {
+        if depth == MAX_LIST_DEPTH {
+            return Err(format!("{place}: lists are nested more than {MAX_LIST_DEPTH} deep"));
+        }
+        let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| format!("{place}: items is not a list"))?;
+        (1..).zip(items).try_for_each(|(number, item): (usize, _)| {
+            self.take(item.get(), format!("{place}, item {number}"), implied, depth + 1)
+        })
+    }
+}
+
+impl Manifest {
+    /// A stand-in for the name that the API server would make up.
+    pub fn generated_name(&self, number: usize) -> Result<String, String> {
+        let object: Value = serde_json::from_str(&self.json).unwrap_or_default();
+        match object.pointer("/metadata/generateName").and_then(Value::as_str) {
+            Some(prefix) => Ok(format!("{prefix}({number})")),
+            None => Err(format!("{}: the {} has no metadata.name", self.place, self.kind.name)),
+        }
+    }
+
+    /// The name may be empty, as with `generateName`.
+    pub fn project(&self, projection: &Projection, namespace: &str) -> Result<Observed, String> {
+        let at_place = |cause: String| format!("{}: {}: {cause}", self.place, self.kind.name);
+        if !self.kind.is_vpa() {
+            return projection.project(&self.json, namespace).map_err(at_place);
+        }
+        // A VPA is kept whole, and must not differ by its spacing or the order of its fields.
+        let object: Value = serde_json::from_str(&self.json).map_err(|error| at_place(error.to_string()))?;
+        projection.project(&object.to_string(), namespace).map_err(at_place)
+    }
+}

@@ -1,0 +1,173 @@
+//! Dumps and manifests as a source.
+//!
+//! All files are read and checked before anything is reported, so a broken one changes nothing.
+//! They are then reported as one list per kind, and the store logs how that differs from what it
+//! holds.
+
+mod manifest;
+mod text;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+pub use manifest::Manifests;
+pub use text::{decode, documents};
+
+use super::CHUNK;
+use super::project::{Projection, Shape, table};
+use crate::model::{
+    Body, Change, ClusterApi, Definition, GapCause, Key, Kind, ListPurpose, Observed, SourceId,
+    SourceState, Sources,
+};
+
+/// Reads files, folders and, for `-`, standard input.
+pub fn read(paths: &[PathBuf]) -> Result<Manifests, String> {
+    let mut manifests = Manifests::default();
+    for path in paths {
+        if path.as_os_str() == "-" {
+            let mut bytes = Vec::new();
+            std::io::stdin().read_to_end(&mut bytes).map_err(|error| format!("standard input: {error}"))?;
+            manifests.read("standard input", &decode(&bytes))?;
+        } else if path.is_dir() {
+            read_folder(path, &mut manifests)?;
+        } else {
+            manifests.read(&path.display().to_string(), &decode(&read_file(path)?))?;
+        }
+    }
+    // An empty pipe is a command that failed, not a cluster that was emptied.
+    if manifests.objects.is_empty() && !manifests.has_list {
+        let paths = paths.iter().map(|path| path.display()).join(", ");
+        return Err(format!("found no Kubernetes object in {paths}"));
+    }
+    Ok(manifests)
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+    std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))
+}
+
+fn read_folder(folder: &Path, manifests: &mut Manifests) -> Result<(), String> {
+    let is_hidden = |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
+    for entry in walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry)) {
+        let path = entry.map_err(|error| error.to_string())?.into_path();
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if path.is_file() && ["yaml", "yml", "json"].iter().any(|known| extension == *known) {
+            let bytes = read_file(&path)?;
+            let text = decode(&bytes);
+            // A repository holds other YAML and JSON too, which is none of our business if broken.
+            if text.contains("apiVersion") || text.contains("kind") {
+                manifests.read(&path.display().to_string(), &text)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The objects of the kinds that matter, each once.
+pub struct Contents {
+    pub objects: BTreeMap<Key, Observed>,
+    /// The kinds that were looked for.
+    kinds: Vec<Projection>,
+}
+
+impl Manifests {
+    /// `namespace` is for objects that name none. `definition` supplies CRDs that are not here.
+    pub fn contents(&self, api: &ClusterApi, namespace: &str, definition: impl Fn(&Kind) -> Option<Definition>) -> Result<Contents, String> {
+        let mut contents = Contents { objects: BTreeMap::new(), kinds: Vec::new() };
+        contents.add(self, table(api), namespace)?;
+
+        // Which other kinds matter is said by the CRDs and the pools just read.
+        let mut more: BTreeMap<Kind, Shape> = BTreeMap::new();
+        let mut definitions: BTreeMap<Kind, Definition> = (self.objects.iter().map(|it| &it.kind).unique())
+            .filter_map(|kind| Some((kind.clone(), definition(kind)?)))
+            .collect();
+        for observed in contents.objects.values() {
+            match &observed.version.object.body {
+                Body::Definition(crd) => drop(definitions.insert(crd.kind.clone(), crd.clone())),
+                Body::Pool(pool) => more.extend(pool.template.clone().map(|(kind, _)| (kind, Shape::Template))),
+                _ => {}
+            }
+        }
+        more.retain(|kind, _| self.objects.iter().any(|manifest| manifest.kind == *kind));
+        for (kind, crd) in definitions {
+            more.extend(crd.scale().map(|paths| (kind, Shape::Scalable(Some(paths.clone())))));
+        }
+        more.retain(|kind, _| contents.kinds.iter().all(|row| row.kind != *kind));
+        contents.add(self, more.into_iter().map(|(kind, shape)| Projection { kind, shape }).collect(), namespace)?;
+        Ok(contents)
+    }
+}
+
+impl Contents {
+    fn add(&mut self, manifests: &Manifests, kinds: Vec<Projection>, namespace: &str) -> Result<(), String> {
+        let mut places: BTreeMap<Key, &str> = BTreeMap::new();
+        for manifest in &manifests.objects {
+            let Some(projection) = kinds.iter().find(|row| row.kind == manifest.kind) else { continue };
+            let mut observed = manifest.project(projection, namespace)?;
+            let key = &mut observed.version.object.key;
+            if key.name.is_empty() {
+                key.name = manifest.generated_name(places.len())?;
+            }
+            let key = key.clone();
+            if let Some(first) = places.insert(key.clone(), &manifest.place)
+                && self.objects.get(&key).is_some_and(|it| it.version != observed.version)
+            {
+                return Err(format!(
+                    "{key} is given twice, differently: in {first} and in {}; keep one, or pass what kustomize or Helm renders",
+                    manifest.place
+                ));
+            }
+            self.objects.insert(key, observed);
+        }
+        self.kinds.extend(kinds);
+        Ok(())
+    }
+
+    fn holds(&self, wanted: impl Fn(&Shape) -> bool) -> bool {
+        let kinds = self.kinds.iter().filter(|row| wanted(&row.shape));
+        kinds.into_iter().any(|row| self.objects.keys().any(|key| key.kind == row.kind))
+    }
+
+    /// Files with any pod or workload count as a whole cluster. Without, their absence says nothing.
+    fn is_listed(&self, shape: &Shape) -> bool {
+        let is_workload = |shape: &Shape| matches!(shape, Shape::Pod | Shape::Workload | Shape::Scalable(_));
+        let is_cluster_api = |shape: &Shape| matches!(shape, Shape::Machine(_) | Shape::Pool(_));
+        match shape {
+            _ if is_workload(shape) => self.holds(is_workload),
+            _ if is_cluster_api(shape) => self.holds(is_cluster_api),
+            Shape::Definition | Shape::Node(_) => self.holds(|other| other == shape),
+            _ => true,
+        }
+    }
+
+    /// `scopes` gives the namespaces to keep of a kind, where the empty one stands for all.
+    pub fn into_changes(self, stored: &Sources, scopes: impl Fn(&Projection) -> Vec<String>) -> Vec<Change> {
+        let listed: Vec<bool> = self.kinds.iter().map(|row| self.is_listed(&row.shape)).collect();
+        let mut by_kind = self.objects.into_iter().map(|(key, seen)| (key.kind, seen)).into_group_map();
+        let (mut changes, mut reported) = (Vec::new(), Vec::new());
+        for (row, is_listed) in self.kinds.iter().zip(listed) {
+            let mut objects = by_kind.remove(&row.kind).unwrap_or_default();
+            for namespace in scopes(row) {
+                let source = SourceId { kind: row.kind.clone(), namespace };
+                reported.push(source.clone());
+                if !is_listed {
+                    changes.push(Change::Unavailable { source, state: SourceState::NotInFiles });
+                    continue;
+                }
+                changes.push(Change::ListStarted { source: source.clone(), purpose: ListPurpose::Compare(GapCause::NewSnapshot) });
+                let in_scope = |seen: &mut Observed| source.namespace.is_empty() || seen.version.object.key.namespace == source.namespace;
+                for chunk in &objects.extract_if(.., in_scope).chunks(CHUNK) {
+                    changes.push(Change::Listed { source: source.clone(), seen: chunk.collect() });
+                }
+                changes.push(Change::ListFinished { source, checkpoint: None });
+            }
+        }
+        let left = stored.iter().map(|(source, _)| source).filter(|source| !reported.contains(source));
+        changes.extend(left.map(|source| Change::Unavailable { source, state: SourceState::Unwatched }));
+        changes.push(Change::Synced);
+        changes
+    }
+}

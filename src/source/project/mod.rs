@@ -1,0 +1,130 @@
+//! From an object's JSON to the record that is kept of it.
+//!
+//! Each kind is a row of [`table`] that names a [`Shape`]. Only the kept fields are decoded, so
+//! environments, commands and unknown annotations never leave the bytes they came in.
+
+mod cluster_api;
+mod definition;
+mod hpa;
+mod raw;
+mod vpa;
+mod workload;
+
+use serde::de::IgnoredAny;
+
+pub use raw::Identity;
+pub use workload::scale_selection;
+
+use crate::model::{Body, ClusterApi, Kind, Meta, Object, Observed, ScalePaths, Version};
+use raw::{Parsed, Raw};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Vpa,
+    KatalystVpa,
+    Pod,
+    Workload,
+    /// A custom owner. Without its CRD's paths, the scale subresource has to be asked.
+    Scalable(Option<ScalePaths>),
+    Definition,
+    Hpa,
+    Machine(ClusterApi),
+    Pool(ClusterApi),
+    Template,
+    Node(ClusterApi),
+    ConfigMap,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Projection {
+    pub kind: Kind,
+    pub shape: Shape,
+}
+
+/// The kinds that are read without anything having to refer to them.
+pub fn table(api: &ClusterApi) -> Vec<Projection> {
+    let rows = [
+        (Kind::VPA, Shape::Vpa),
+        (Kind::KATALYST_VPA, Shape::KatalystVpa),
+        (Kind::CRD, Shape::Definition),
+        (Kind::POD, Shape::Pod),
+        (Kind::HPA, Shape::Hpa),
+        (Kind::NODE, Shape::Node(api.clone())),
+        (api.machine(), Shape::Machine(api.clone())),
+    ];
+    let owners = Kind::WELL_KNOWN.map(|kind| (kind, Shape::Workload));
+    let pools = api.pools().map(|kind| (kind, Shape::Pool(api.clone())));
+    rows.into_iter().chain(owners).chain(pools).map(|(kind, shape)| Projection { kind, shape }).collect()
+}
+
+/// Reads a manifest of one of the kinds in [`table`].
+pub fn manifest(kind: &Kind, json: &str, namespace: &str) -> Result<Object, String> {
+    let row = table(&ClusterApi::default()).into_iter().find(|row| row.kind == *kind);
+    Ok(row.ok_or_else(|| format!("{kind} is not read here"))?.project(json, namespace)?.version.object)
+}
+
+impl Projection {
+    pub fn is_namespaced(&self) -> bool {
+        !matches!(self.shape, Shape::Definition | Shape::Node(_))
+    }
+
+    /// `namespace` is for a manifest that names none. The error names the field at fault.
+    pub fn project(&self, json: &str, namespace: &str) -> Result<Observed, String> {
+        let parsed = match &self.shape {
+            Shape::Vpa => vpa::upstream(json),
+            Shape::KatalystVpa => vpa::katalyst(json),
+            Shape::Pod => workload::pod(json),
+            Shape::Workload => workload::well_known(json, &self.kind),
+            Shape::Scalable(paths) => workload::scalable(json, paths.as_ref()),
+            Shape::Definition => definition::definition(json),
+            Shape::Hpa => hpa::hpa(json),
+            Shape::Machine(api) => cluster_api::machine(json, api),
+            Shape::Pool(api) => cluster_api::pool(json, api),
+            Shape::Template => cluster_api::template(json),
+            Shape::Node(api) => cluster_api::node(json, api),
+            Shape::ConfigMap => config_map(json),
+        };
+        Ok(self.observed(parsed?, namespace))
+    }
+
+    /// For a cluster's objects, which exist whether or not they make sense. `None` if not even the
+    /// name can be read.
+    pub fn project_leniently(&self, json: &str) -> Option<Observed> {
+        let cause = match self.project(json, "") {
+            Ok(observed) => return Some(observed),
+            Err(cause) => cause,
+        };
+        let Identity { name, namespace, uid, resource_version } = Identity::of(json).ok()?;
+        tracing::warn!(kind = %self.kind, namespace, name, cause, "cannot decode an object");
+        let body = Body::Unreadable { cause, target: self.kind.is_vpa().then(|| vpa::target_only(json)).flatten() };
+        let parsed = match Raw::<IgnoredAny, IgnoredAny>::parse(json) {
+            Ok(raw) => raw.metadata.with(body, |_| false),
+            Err(_) => Parsed::bare(name, namespace, Meta { uid, resource_version, ..Meta::default() }, body),
+        };
+        Some(self.observed(parsed, ""))
+    }
+
+    fn observed(&self, parsed: Parsed, namespace: &str) -> Observed {
+        let Parsed { name, namespace: own, meta, body, recommendation, managed_fields } = parsed;
+        let namespace = match (self.is_namespaced(), own.is_empty()) {
+            (false, _) => String::new(),
+            (true, true) => namespace.to_owned(),
+            (true, false) => own,
+        };
+        let key = crate::model::Key { kind: self.kind.clone(), namespace, name };
+        Observed { version: Version { object: Object { key, meta, body }, recommendation }, managed_fields }
+    }
+}
+
+fn config_map(json: &str) -> Result<Parsed, String> {
+    #[derive(serde::Deserialize)]
+    struct ConfigMap {
+        data: Option<Data>,
+    }
+    #[derive(serde::Deserialize)]
+    struct Data {
+        settings: Option<String>,
+    }
+    let settings = raw::parse::<ConfigMap>(json)?.data.and_then(|data| data.settings);
+    Ok(Raw::<IgnoredAny, IgnoredAny>::parse(json)?.metadata.with(Body::ConfigMap { settings }, |_| false))
+}

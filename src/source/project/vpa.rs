@@ -1,0 +1,165 @@
+//! Upstream's and Katalyst's VPAs, in any of their API versions.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::raw::{self, Parsed, Raw, RawLink, RawSelector, non_empty, or_default};
+use crate::model::{Body, ContainerPolicy, ContainerRecommendation, Link, Recommendation, Resources, Vpa};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    target_ref: Option<RawLink>,
+    selector: Option<RawSelector>,
+    #[serde(deserialize_with = "or_default")]
+    update_policy: UpdatePolicy,
+    #[serde(deserialize_with = "or_default")]
+    resource_policy: ResourcePolicy,
+    startup_boost: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct UpdatePolicy {
+    update_mode: Option<String>,
+    pod_updating_strategy: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResourcePolicy {
+    container_policies: Option<Vec<RawPolicy>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawPolicy {
+    container_name: Option<String>,
+    mode: Option<String>,
+    controlled_resources: Option<Vec<String>>,
+    startup_boost: Option<IgnoredAny>,
+}
+
+fn record(spec: Spec, mode: String, manifest: Vec<u8>) -> Vpa {
+    let policies = spec.resource_policy.container_policies.unwrap_or_default();
+    Vpa {
+        target: spec.target_ref.map(Link::from),
+        mode,
+        active: true,
+        startup_boost: spec.startup_boost.is_some() || policies.iter().any(|it| it.startup_boost.is_some()),
+        legacy_selector: spec.selector.map(RawSelector::compile),
+        policies: Vec::from_iter(policies.into_iter().map(|policy| ContainerPolicy {
+            container: policy.container_name.unwrap_or_default(),
+            off: policy.mode.as_deref() == Some("Off"),
+            controlled_resources: policy.controlled_resources,
+        })),
+        manifest,
+    }
+}
+
+pub fn upstream(json: &str) -> Result<Parsed, String> {
+    let Raw { metadata, mut spec, status: IgnoredAny } = Raw::<Spec, _>::parse(json)?;
+    let (manifest, recommendation) = manifest(json, true).map_err(|error| error.to_string())?;
+    let mode = non_empty(spec.update_policy.update_mode.take()).unwrap_or_else(|| "Recreate".into());
+    let mut vpa = record(spec, mode, manifest);
+    vpa.active = vpa.mode != "Off" || vpa.startup_boost;
+    Ok(Parsed { recommendation, ..metadata.with(Body::Vpa(vpa), |_| false) })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct KatalystStatus {
+    container_resources: Option<Vec<KatalystContainer>>,
+    /// Where v1alpha2 has the same.
+    recommend_resources: Option<KatalystRecommendations>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct KatalystRecommendations {
+    container_recommendations: Option<Vec<KatalystContainer>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct KatalystContainer {
+    container_name: Option<String>,
+    requests: Option<KatalystRequests>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct KatalystRequests {
+    target: Resources,
+    lower_bound: Resources,
+    upper_bound: Resources,
+    uncapped_target: Resources,
+}
+
+pub fn katalyst(json: &str) -> Result<Parsed, String> {
+    let Raw { metadata, mut spec, status } = Raw::<Spec, KatalystStatus>::parse(json)?;
+    let (manifest, _) = manifest(json, false).map_err(|error| error.to_string())?;
+    let mode = non_empty(spec.update_policy.pod_updating_strategy.take()).unwrap_or_else(|| "Off".into());
+    let vpa = Vpa { legacy_selector: None, ..record(spec, mode, manifest) };
+    let containers = status.container_resources.or_else(|| status.recommend_resources?.container_recommendations);
+    let containers = containers.into_iter().flatten().map(|container| {
+        let KatalystRequests { target, lower_bound, upper_bound, uncapped_target } = container.requests.unwrap_or_default();
+        let container_name = container.container_name.unwrap_or_default();
+        ContainerRecommendation { container_name, target, lower_bound, upper_bound, uncapped_target }
+    });
+    let recommendation = Recommendation { containers: containers.collect() };
+    Ok(Parsed { recommendation, ..metadata.with(Body::Vpa(vpa), |_| false) })
+}
+
+pub fn target_only(json: &str) -> Option<Link> {
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Spec {
+        target_ref: Option<RawLink>,
+    }
+    Raw::<Spec, IgnoredAny>::parse(json).ok()?.spec.target_ref.map(Link::from)
+}
+
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+/// Takes one map out of an object's fields.
+fn take<'a>(fields: &mut Fields<'a>, name: &str) -> serde_json::Result<Fields<'a>> {
+    let map: Option<Option<Fields<'a>>> = fields.remove(name).map(|raw| serde_json::from_str(raw.get())).transpose()?;
+    Ok(map.flatten().unwrap_or_default())
+}
+
+fn put_back(fields: &Fields<'_>) -> serde_json::Result<Option<Box<RawValue>>> {
+    (!fields.is_empty()).then(|| to_raw_value(fields)).transpose()
+}
+
+/// The object without what changes at every write, so that two versions which differ only in
+/// their recommendation have the same bytes. Nothing below the third level is decoded.
+fn manifest(json: &str, split_recommendation: bool) -> serde_json::Result<(Vec<u8>, Recommendation)> {
+    let mut object: Fields<'_> = serde_json::from_str(json)?;
+    let (mut metadata, mut status) = (take(&mut object, "metadata")?, take(&mut object, "status")?);
+
+    let mut annotations = take(&mut metadata, "annotations")?;
+    annotations.remove(LAST_APPLIED);
+    let annotations = put_back(&annotations)?;
+    let mut metadata: Fields<'_> = metadata;
+    metadata.extend(annotations.as_deref().map(|raw| ("annotations".to_owned(), raw)));
+    metadata.retain(|name, _| !matches!(name.as_str(), "managedFields" | "resourceVersion" | "generation"));
+
+    // One with fields that are unknown here stays where it is, so that nothing is lost.
+    let split = status.get("recommendation").filter(|_| split_recommendation);
+    let recommendation = split.and_then(|raw| raw::parse::<Option<Recommendation>>(raw.get()).ok());
+    if recommendation.is_some() {
+        status.remove("recommendation");
+    }
+
+    let (metadata, status) = (put_back(&metadata)?, put_back(&status)?);
+    let mut object: Fields<'_> = object;
+    object.extend(metadata.as_deref().map(|raw| ("metadata".to_owned(), raw)));
+    object.extend(status.as_deref().map(|raw| ("status".to_owned(), raw)));
+    Ok((serde_json::to_vec(&object)?, recommendation.flatten().unwrap_or_default()))
+}

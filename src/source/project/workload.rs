@@ -1,0 +1,175 @@
+//! Pods, the well-known owners, and custom owners as their scale subresource would show them.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::raw::{self, Parsed, Raw, RawSelector, labels, non_empty, or_default};
+use crate::model::{
+    Body, Container, Kind, Labels, Pod, Resources, ScalePaths, Selection, Selector, Workload,
+    WorkloadStatus,
+};
+
+fn is_vpa_annotation(key: &str) -> bool {
+    matches!(key, "vpaUpdates" | "vpaObservedContainers" | "vpaInPlaceUpdated") || key.starts_with("vpaCpuStartupBoost/")
+}
+
+fn is_katalyst_annotation(key: &str) -> bool {
+    key.starts_with("vpa.katalyst.kubewharf.io/")
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PodSpec {
+    node_name: Option<String>,
+    containers: Option<Vec<RawContainer>>,
+    init_containers: Option<Vec<RawContainer>>,
+}
+
+#[derive(Deserialize)]
+struct RawContainer {
+    name: Option<String>,
+    resources: Option<RawResources>,
+}
+
+#[derive(Default, Deserialize)]
+struct RawResources {
+    requests: Option<Resources>,
+    limits: Option<Resources>,
+}
+
+impl PodSpec {
+    fn into_containers(self) -> Vec<Container> {
+        let main = self.containers.into_iter().flatten().map(|raw| (raw, false));
+        let init = self.init_containers.into_iter().flatten().map(|raw| (raw, true));
+        Vec::from_iter(main.chain(init).map(|(raw, init)| {
+            let RawResources { requests, limits } = raw.resources.unwrap_or_default();
+            let [requests, limits] = [requests, limits].map(Option::unwrap_or_default);
+            Container { name: raw.name.unwrap_or_default(), init, requests, limits }
+        }))
+    }
+}
+
+pub fn pod(json: &str) -> Result<Parsed, String> {
+    #[derive(Default, Deserialize)]
+    struct Status {
+        phase: Option<String>,
+    }
+    let Raw { metadata, mut spec, status } = Raw::<PodSpec, Status>::parse(json)?;
+    let pod = Pod { node: non_empty(spec.node_name.take()), phase: status.phase, containers: spec.into_containers() };
+    Ok(metadata.with(Body::Pod(pod), is_vpa_annotation))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Template {
+    #[serde(deserialize_with = "or_default")]
+    metadata: TemplateMeta,
+    #[serde(deserialize_with = "or_default")]
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TemplateMeta {
+    #[serde(deserialize_with = "labels")]
+    labels: Labels,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec<S> {
+    selector: Option<S>,
+    replicas: Option<i64>,
+    template: Option<Template>,
+    job_template: Option<JobTemplate>,
+}
+
+#[derive(Deserialize)]
+struct JobTemplate {
+    spec: Option<TemplateOnly>,
+}
+
+#[derive(Default, Deserialize)]
+struct TemplateOnly {
+    template: Option<Template>,
+}
+
+#[derive(Default, Deserialize)]
+struct PlainSelector(#[serde(deserialize_with = "labels")] Labels);
+
+pub fn well_known(json: &str, kind: &Kind) -> Result<Parsed, String> {
+    if *kind == Kind::REPLICATION_CONTROLLER {
+        return workload(json, |selector: Option<PlainSelector>, template_labels| {
+            let labels = selector.map(|it| it.0).filter(|labels| !labels.is_empty());
+            Selection::Selector(Selector::of_labels(labels.as_ref().unwrap_or(template_labels)))
+        });
+    }
+    workload(json, |selector: Option<RawSelector>, template_labels| match selector {
+        _ if *kind == Kind::CRON_JOB && template_labels.is_empty() => Selection::Nothing,
+        _ if *kind == Kind::CRON_JOB => Selection::Selector(Selector::of_labels(template_labels)),
+        Some(selector) => selector.compile().map_or_else(Selection::Unusable, Selection::Selector),
+        // The API server generates a Job's, and its beta versions defaulted the others'.
+        None if *kind == Kind::JOB || template_labels.is_empty() => Selection::Unset,
+        None => Selection::Selector(Selector::of_labels(template_labels)),
+    })
+}
+
+fn workload<'a, S: Deserialize<'a> + Default>(
+    json: &'a str,
+    selection: impl Fn(Option<S>, &Labels) -> Selection,
+) -> Result<Parsed, String> {
+    let Raw { metadata, spec, status } = Raw::<Spec<S>, WorkloadStatus>::parse(json)?;
+    let template = spec.template.or_else(|| spec.job_template?.spec?.template).unwrap_or_default();
+    let workload = Workload {
+        selection: selection(spec.selector, &template.metadata.labels),
+        replicas: spec.replicas,
+        template_labels: template.metadata.labels,
+        containers: template.spec.into_containers(),
+        status,
+    };
+    Ok(metadata.with(Body::Workload(workload), is_katalyst_annotation))
+}
+
+/// What upstream makes of the selector string in a `Scale`.
+pub fn scale_selection(selector: &str) -> Selection {
+    match Selector::parse_scale(selector) {
+        Ok(selector) if selector.0.is_empty() => Selection::Unusable("its scale subresource gives no selector".into()),
+        Ok(selector) => Selection::Selector(selector),
+        Err(cause) => Selection::ScaleFails(format!("its selector {selector:?} is unusable: {cause}")),
+    }
+}
+
+pub fn scalable(json: &str, paths: Option<&ScalePaths>) -> Result<Parsed, String> {
+    let metadata = Raw::<IgnoredAny, IgnoredAny>::parse(json)?.metadata;
+    let object: Value = raw::parse(json)?;
+    let at = |path: &str| {
+        let found = path.split('.').skip(1).try_fold(&object, |value, field| value.get(field));
+        found.filter(|value| !value.is_null())
+    };
+    let replicas = paths.and_then(|paths| at(&paths.spec_replicas_path)?.as_i64());
+    // A manifest has been through neither the CRD's defaults nor its controller.
+    let is_manifest = metadata.uid.is_none() && at(".status").is_none();
+    let selection = match paths {
+        None => Selection::ScaleHidden("its scale subresource has not been read".into()),
+        Some(paths) => match (replicas, paths.label_selector_path.as_deref().map(at)) {
+            (None, _) | (_, Some(None)) if is_manifest => Selection::Unset,
+            (None, _) => Selection::ScaleFails(format!("it has no number at {}", paths.spec_replicas_path)),
+            (_, None) => Selection::Unusable("its CRD sets no labelSelectorPath".into()),
+            (_, Some(None)) => scale_selection(""),
+            (_, Some(Some(Value::String(selector)))) => scale_selection(selector),
+            (_, Some(Some(_))) => Selection::ScaleFails("the value at its labelSelectorPath is not a string".into()),
+        },
+    };
+    // Many custom kinds keep a pod template where the built-in ones do. It is only a bonus.
+    let template = at(".spec.template").and_then(|it| Template::deserialize(it).ok()).unwrap_or_default();
+    let status_replicas = paths.and_then(|paths| at(paths.status_replicas_path.as_ref()?)?.as_i64());
+    let workload = Workload {
+        selection,
+        replicas,
+        template_labels: template.metadata.labels,
+        containers: template.spec.into_containers(),
+        status: WorkloadStatus { replicas: status_replicas, ready_replicas: None },
+    };
+    Ok(metadata.with(Body::Workload(workload), is_katalyst_annotation))
+}
