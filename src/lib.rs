@@ -1,4 +1,29 @@
-mod model; mod rules; mod store; mod source; mod config; mod api; mod service;
+//! vpa-index watches a Kubernetes cluster, logs what changes into sled, and answers which
+//! VerticalPodAutoscaler controls a pod, which ones overlap or do nothing, and what changed.
+//!
+//! ```text
+//! cluster ─┐                                       ┌─ api ── HTTP, webhook, page
+//!          ├─ source ─ Change ─► store ─ View ─ rules
+//! files ───┘                                       └─ cli
+//! ```
+//!
+//! The interface is the command line and the HTTP API. The library offers only [`run`].
+
+mod api;
+mod cli;
+mod config;
+mod model;
+#[cfg(feature = "rig")]
+#[doc(hidden)]
+pub mod rig;
+mod rules;
+mod service;
+mod source;
+mod store;
+
+pub use cli::run;
+
+/// Property tests draw the same cases in every run.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};

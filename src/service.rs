@@ -3,6 +3,7 @@
 //! ```text
 //! supervisor ─starts─► watchers ─┐
 //! files ─────────────────────────┼─ Sink ─► pump (the writer's thread) ─► store ─► api
+//! findings, settings ────────────┘
 //! ```
 //!
 //! Queries are answered from the moment that the store is open, whatever the sources are doing.
@@ -48,9 +49,15 @@ pub struct Clusters {
 
 impl Input {
     /// Reads the files, or the kubeconfigs. Nothing is written, and no cluster is asked yet.
-    pub async fn prepare(flags: &ClusterFlags, settings: &Settings, namespace: &str, timeout: Duration) -> anyhow::Result<Self> {
+    pub async fn prepare(
+        flags: &ClusterFlags,
+        settings: &Settings,
+        namespace: &str,
+        timeout: Duration,
+    ) -> anyhow::Result<Self> {
         if !flags.from.is_empty() {
-            let contents = files::read(&flags.from).and_then(|it| it.contents(&settings.cluster_api, namespace, |_| None));
+            let contents =
+                files::read(&flags.from).and_then(|it| it.contents(&settings.cluster_api, namespace, |_| None));
             return contents.map(Self::Files).map_err(anyhow::Error::msg);
         }
         let workload = Kubeconfig { path: flags.kubeconfig.clone(), context: flags.context.clone() };
@@ -138,14 +145,18 @@ async fn load(app: &App, contents: Contents, sink: &Sink) -> anyhow::Result<()> 
     let changes = {
         let snapshot = app.store.read()?;
         if snapshot.head().clusters.contains_key(&Cluster::Workload) {
-            bail!("this data folder holds a cluster's history, which files would overwrite; give them another --data-dir");
+            bail!(
+                "this data folder holds a cluster's history, which files would overwrite; give them another --data-dir"
+            );
         }
         contents.into_changes(snapshot.sources(), |row| plan::scopes_in_files(row, &settings))
     };
     for change in changes {
         match &change {
             Change::ListFinished { source, .. } => app.board.update(source, |it| it.phase = Phase::Loaded),
-            Change::Unavailable { source, state: SourceState::NotInFiles } => app.board.update(source, |it| it.phase = Phase::NotInFiles),
+            Change::Unavailable { source, state: SourceState::NotInFiles } => {
+                app.board.update(source, |it| it.phase = Phase::NotInFiles)
+            }
             _ => {}
         }
         sink.send(change).await?;

@@ -83,7 +83,8 @@ impl FromRequestParts<Arc<App>> for Ask {
 
     fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> impl Future<Output = Result<Self, Problem>> {
         // Only the guard sets the caller, so a route that it took for public gets no data.
-        let caller = parts.extensions.get::<Caller>().cloned().ok_or_else(|| Problem::forbidden("this route is not open"));
+        let caller =
+            parts.extensions.get::<Caller>().cloned().ok_or_else(|| Problem::forbidden("this route is not open"));
         std::future::ready(caller.map(|caller| Self::by(Arc::clone(app), caller)))
     }
 }
@@ -120,7 +121,10 @@ impl Ask {
         self.caller.rights(&self.app, self.namespace.as_deref()).await
     }
 
-    pub async fn answer<T: Send + 'static>(self, question: impl FnOnce(&Context<'_>) -> Result<T, Problem> + Send + 'static) -> Reply<T> {
+    pub async fn answer<T: Send + 'static>(
+        self,
+        question: impl FnOnce(&Context<'_>) -> Result<T, Problem> + Send + 'static,
+    ) -> Reply<T> {
         let rights = self.rights().await?;
         let app = Arc::clone(&self.app);
         let is_quick = self.is_lookup && self.at.is_none();
@@ -135,7 +139,12 @@ impl Ask {
         answered.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?
     }
 
-    fn evaluate<T>(&self, snapshot: &Snapshot, rights: Option<&Rights>, question: impl FnOnce(&Context<'_>) -> Result<T, Problem>) -> Reply<T> {
+    fn evaluate<T>(
+        &self,
+        snapshot: &Snapshot,
+        rights: Option<&Rights>,
+        question: impl FnOnce(&Context<'_>) -> Result<T, Problem>,
+    ) -> Reply<T> {
         let answered = self.with_context(snapshot, rights, question);
         if let Some(cause) = answered.as_ref().err().and_then(|problem| problem.damage.as_deref()) {
             self.app.store.report_damage(cause);
@@ -143,7 +152,12 @@ impl Ask {
         answered
     }
 
-    fn with_context<T>(&self, snapshot: &Snapshot, rights: Option<&Rights>, question: impl FnOnce(&Context<'_>) -> Result<T, Problem>) -> Reply<T> {
+    fn with_context<T>(
+        &self,
+        snapshot: &Snapshot,
+        rights: Option<&Rights>,
+        question: impl FnOnce(&Context<'_>) -> Result<T, Problem>,
+    ) -> Reply<T> {
         let head = snapshot.head();
         if self.needs_sync && !head.ready {
             return Err(Problem::unavailable("the first sync has not finished; /v1/status shows how far it is"));
@@ -160,7 +174,15 @@ impl Ask {
         if let Some(restricted) = &restricted {
             view = restricted;
         }
-        let context = Context { view, snapshot, app: &self.app, settings: self.app.settings(), as_of, is_past: past.is_some(), rights };
+        let context = Context {
+            view,
+            snapshot,
+            app: &self.app,
+            settings: self.app.settings(),
+            as_of,
+            is_past: past.is_some(),
+            rights,
+        };
         Ok(Answer { body: question(&context)?, as_of })
     }
 }

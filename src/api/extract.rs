@@ -65,10 +65,19 @@ impl<T: DeserializeOwned + Send, S: Sync> FromRequestParts<S> for Query<T> {
 
     fn from_request_parts(parts: &mut Parts, _: &S) -> impl Future<Output = Result<Self, Problem>> {
         // An empty value is how a form or a script says "not set".
-        let pairs = parts.uri.query().unwrap_or("").split('&').filter(|pair| pair.split_once('=').is_none_or(|(_, value)| !value.is_empty()));
+        let pairs = parts
+            .uri
+            .query()
+            .unwrap_or("")
+            .split('&')
+            .filter(|pair| pair.split_once('=').is_none_or(|(_, value)| !value.is_empty()));
         let query = itertools::join(pairs, "&");
         let pairs = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
-        std::future::ready(serde_path_to_error::deserialize(pairs).map(Self).map_err(|error| Problem::bad_request(format!("parameter {error}"))))
+        std::future::ready(
+            serde_path_to_error::deserialize(pairs)
+                .map(Self)
+                .map_err(|error| Problem::bad_request(format!("parameter {error}"))),
+        )
     }
 }
 
@@ -80,7 +89,9 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         match axum::extract::Path::<(String, String)>::from_request_parts(parts, state).await {
-            Ok(axum::extract::Path((namespace, name))) if !namespace.is_empty() && !name.is_empty() => Ok(Self(namespace, name)),
+            Ok(axum::extract::Path((namespace, name))) if !namespace.is_empty() && !name.is_empty() => {
+                Ok(Self(namespace, name))
+            }
             Ok(_) => Err(Problem::bad_request("the path has an empty namespace or name")),
             Err(rejection) => Err(Problem::bad_request(rejection.body_text())),
         }
@@ -103,20 +114,30 @@ impl FromRequest<Arc<App>> for Upload {
             Ok(Ok(body)) => Ok(Self { bytes: body.to_bytes(), _permit }),
             Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
             Ok(Err(error)) => Err(Problem::bad_request(format!("cannot read the body: {error}"))),
-            Err(_) => Err(Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body took more than {} s", BODY_TIMEOUT.as_secs()))),
+            Err(_) => Err(Problem::new(
+                StatusCode::REQUEST_TIMEOUT,
+                format!("the body took more than {} s", BODY_TIMEOUT.as_secs()),
+            )),
         }
     }
 }
 
 impl Upload {
     /// Reads it as JSON or YAML, whatever it claims to be, off the threads that serve requests.
-    pub async fn parse<T: Send + 'static>(self, app: &App, then: impl FnOnce(Manifests) -> Result<T, String> + Send + 'static) -> Result<T, Problem> {
+    pub async fn parse<T: Send + 'static>(
+        self,
+        app: &App,
+        then: impl FnOnce(Manifests) -> Result<T, String> + Send + 'static,
+    ) -> Result<T, Problem> {
         let permits = app.capacity.admit(true).await?;
         let parsed = tokio::task::spawn_blocking(move || {
             let (upload, _permits, mut manifests) = (self, permits, Manifests::default());
             manifests.read("the body", &files::decode(&upload.bytes))?;
             then(manifests)
         });
-        parsed.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?.map_err(Problem::bad_request)
+        parsed
+            .await
+            .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?
+            .map_err(Problem::bad_request)
     }
 }

@@ -28,7 +28,12 @@ fn logged_since(view: &dyn View, finding: &Finding) -> Read<Option<Time>> {
 }
 
 impl FindingCache {
-    pub fn in_namespace(&self, snapshot: &Snapshot, namespace: &str, settings: &Arc<Settings>) -> Read<Arc<Vec<Finding>>> {
+    pub fn in_namespace(
+        &self,
+        snapshot: &Snapshot,
+        namespace: &str,
+        settings: &Arc<Settings>,
+    ) -> Read<Arc<Vec<Finding>>> {
         let basis = (snapshot.head().store_id.clone(), snapshot.revision(namespace), Arc::clone(settings));
         let known = self.0.lock().get(namespace).cloned();
         if let Some(known) = known.as_ref().filter(|known| known.basis == basis) {
@@ -43,7 +48,10 @@ impl FindingCache {
         }
         let findings = Arc::new(found);
         // A request can name any namespace, and only real ones may take up room.
-        if known.is_some() || !findings.is_empty() || snapshot.scan(Range::of(&Kind::VPA, Some(namespace))).next().is_some() {
+        if known.is_some()
+            || !findings.is_empty()
+            || snapshot.scan(Range::of(&Kind::VPA, Some(namespace))).next().is_some()
+        {
             self.0.lock().insert(namespace.to_owned(), Cached { basis, findings: Arc::clone(&findings) });
         }
         Ok(findings)
@@ -75,7 +83,7 @@ impl Context<'_> {
             // The moment asked about may lie between a finding's start and the logging of it.
             let now = self.snapshot.time_at(self.as_of.seq)?;
             let next = self.snapshot.next_entry(&finding.record_key(), self.as_of.seq)?;
-            finding.since = Some(match next.map(|next| next.entry.what) {
+            finding.since = Some(match next.as_ref().map(|next| &next.entry.what) {
                 Some(What::Added(version)) if let Body::Finding(open) = &version.object.body => open.since.min(now),
                 _ => now,
             });

@@ -36,11 +36,16 @@ pub fn router(app: Arc<App>) -> anyhow::Result<Router> {
     let (router, mut document) = routes::all().split_for_parts();
     openapi::complete(&mut document);
     let metrics = Arc::new(RequestMetrics::new()?);
-    let guard = Guard { app: Arc::clone(&app), parameters: openapi::parameters(&document), metrics: Arc::clone(&metrics) };
+    let guard =
+        Guard { app: Arc::clone(&app), parameters: openapi::parameters(&document), metrics: Arc::clone(&metrics) };
     let shared = Arc::new(Shared { document, metrics });
     Ok(router
-        .fallback(async |uri: Uri| Problem::not_found(format!("there is no route {}; /openapi.json lists them", uri.path())))
-        .method_not_allowed_fallback(async |method: Method| Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route does not take {method}")))
+        .fallback(async |uri: Uri| {
+            Problem::not_found(format!("there is no route {}; /openapi.json lists them", uri.path()))
+        })
+        .method_not_allowed_fallback(async |method: Method| {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route does not take {method}"))
+        })
         .layer(middleware::from_fn_with_state(Arc::new(guard), pass))
         .layer(Extension(shared))
         .with_state(app))
@@ -69,7 +74,10 @@ async fn pass(State(guard): State<Arc<Guard>>, mut request: Request, next: Next)
 impl Guard {
     async fn check(&self, route: &str, request: &mut Request) -> Result<(), Problem> {
         if request.extensions().get::<ProbesOnly>().is_some() && !PROBES.contains(&route) {
-            return Err(Problem::unavailable(format!("overloaded: the limit is {} connections; try again", super::limits::MAX_CONNECTIONS)));
+            return Err(Problem::unavailable(format!(
+                "overloaded: the limit is {} connections; try again",
+                super::limits::MAX_CONNECTIONS
+            )));
         }
         if let Some(access) = self.app.access.get() {
             access.check_origin(request.headers())?;
@@ -82,8 +90,12 @@ impl Guard {
         let (Some(known), Some(query)) = (self.parameters.get(route), request.uri().query()) else { return Ok(()) };
         match form_urlencoded::parse(query.as_bytes()).find(|(name, _)| !known.iter().any(|it| it == name)) {
             None => Ok(()),
-            Some((name, _)) if known.is_empty() => Err(Problem::bad_request(format!("unknown parameter {name:?}; this route takes none"))),
-            Some((name, _)) => Err(Problem::bad_request(format!("unknown parameter {name:?}; this route takes {}", known.join(", ")))),
+            Some((name, _)) if known.is_empty() => {
+                Err(Problem::bad_request(format!("unknown parameter {name:?}; this route takes none")))
+            }
+            Some((name, _)) => {
+                Err(Problem::bad_request(format!("unknown parameter {name:?}; this route takes {}", known.join(", "))))
+            }
         }
     }
 }

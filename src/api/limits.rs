@@ -46,7 +46,11 @@ impl Default for Capacity {
     }
 }
 
-fn take(semaphore: &Arc<Semaphore>, permits: u32, limit: impl FnOnce() -> String) -> Result<OwnedSemaphorePermit, Problem> {
+fn take(
+    semaphore: &Arc<Semaphore>,
+    permits: u32,
+    limit: impl FnOnce() -> String,
+) -> Result<OwnedSemaphorePermit, Problem> {
     let taken = Arc::clone(semaphore).try_acquire_many_owned(permits);
     taken.map_err(|_| Problem::unavailable(format!("overloaded: the limit is {}; try again", limit())))
 }
@@ -80,5 +84,8 @@ impl Capacity {
 }
 
 pub fn too_large() -> Problem {
-    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than the limit of {} MiB", MAX_BODY_BYTES >> 20))
+    Problem::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("the body is larger than the limit of {} MiB", MAX_BODY_BYTES >> 20),
+    )
 }

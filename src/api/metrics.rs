@@ -48,7 +48,11 @@ pub fn family(name: &str, help: &str, samples: impl IntoIterator<Item = Sample>)
         let (mut counter, mut gauge) = (Counter::default(), Gauge::default());
         counter.set_value(value);
         gauge.set_value(value);
-        if is_counter { metric.set_counter(counter) } else { metric.set_gauge(gauge) }
+        if is_counter {
+            metric.set_counter(counter)
+        } else {
+            metric.set_gauge(gauge)
+        }
         metric
     };
     let mut family = MetricFamily::default();
@@ -67,29 +71,52 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
     let (app, head, now) = (context.app, context.snapshot.head(), Time::now());
     let sources = app.board.sources();
     let per_source = |name: &str, help: &str, value: &dyn Fn(&Progress) -> Option<f64>| {
-        family(name, help, sources.iter().filter_map(|(source, progress)| {
-            Some((labels([("group", &source.kind.group), ("kind", &source.kind.name), ("scope", &source.namespace)]), value(progress)?))
-        }))
+        family(
+            name,
+            help,
+            sources.iter().filter_map(|(source, progress)| {
+                Some((
+                    labels([("group", &source.kind.group), ("kind", &source.kind.name), ("scope", &source.namespace)]),
+                    value(progress)?,
+                ))
+            }),
+        )
     };
     let single = |name: &str, help: &str, value: f64| family(name, help, [(Vec::new(), value)]);
     let flag = |name: &str, help: &str, value: bool| single(name, help, f64::from(value));
-    let oldest = Class::ALL.map(|class| (labels([("class", &class.to_string())]), head.horizon(class).time.0 as f64 / 1e3));
+    let oldest =
+        Class::ALL.map(|class| (labels([("class", &class.to_string())]), head.horizon(class).time.0 as f64 / 1e3));
     let findings = app.findings.totals().into_iter().map(|((reason, severity), count)| {
-        (labels([("reason", &format!("{reason:?}")), ("severity", &format!("{severity:?}").to_lowercase())]), count as f64)
+        (
+            labels([("reason", &format!("{reason:?}")), ("severity", &format!("{severity:?}").to_lowercase())]),
+            count as f64,
+        )
     });
     vec![
         per_source("vpa_index_events_total", "Watch events received.", &|it| Some(it.events as f64)),
         per_source("vpa_index_resumes_total", "Watches resumed from a checkpoint.", &|it| Some(it.resumes as f64)),
         per_source("vpa_index_relists_total", "Lists that a lost watch made necessary.", &|it| Some(it.relists as f64)),
         per_source("vpa_index_gaps_total", "Watches that could not be resumed.", &|it| Some(it.gaps as f64)),
-        per_source("vpa_index_last_contact_age_seconds", "Time since the API server last answered for this kind.", &|it| Some(now.since(it.contact?).as_secs_f64())),
+        per_source(
+            "vpa_index_last_contact_age_seconds",
+            "Time since the API server last answered for this kind.",
+            &|it| Some(now.since(it.contact?).as_secs_f64()),
+        ),
         flag("vpa_index_synced", "Whether every source is current.", context.as_of.synced),
-        flag("vpa_index_config_error", "Whether the ConfigMap's content is invalid and not in force.", app.config_status.lock().error.is_some()),
+        flag(
+            "vpa_index_config_error",
+            "Whether the ConfigMap's content is invalid and not in force.",
+            app.config_status.lock().error.is_some(),
+        ),
         flag("vpa_index_store_stalled", "Whether writing is paused, as on a full disk.", !app.store.is_healthy()),
         single("vpa_index_store_sequence", "The last sequence number.", head.seq as f64),
         single("vpa_index_store_disk_bytes", "The data folder's size.", app.store.disk_bytes() as f64),
         single("vpa_index_store_logical_bytes", "The size of the store's keys and values.", head.logical_bytes as f64),
-        single("vpa_index_store_max_disk_bytes", "The cap on the data folder's size.", context.settings.retention.max_disk as f64),
+        single(
+            "vpa_index_store_max_disk_bytes",
+            "The cap on the data folder's size.",
+            context.settings.retention.max_disk as f64,
+        ),
         family("vpa_index_oldest_record_timestamp_seconds", "How far back each class of history reaches.", oldest),
         family("vpa_index_findings", "Findings that hold.", findings),
     ]
@@ -111,6 +138,7 @@ pub async fn metrics(ask: Ask, Extension(shared): Extension<Arc<Shared>>) -> Res
     let mut families = read.await?.body;
     families.extend(shared.metrics.0.collect());
     families.retain(|family| !family.get_metric().is_empty());
-    let text = TextEncoder::new().encode_to_string(&families).map_err(|error| Problem::unavailable(error.to_string()))?;
+    let text =
+        TextEncoder::new().encode_to_string(&families).map_err(|error| Problem::unavailable(error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }

@@ -27,10 +27,10 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
-pub use ask::{Answer, AsOf};
+pub use ask::Answer;
 pub use event::{Event, EventType};
 pub use guard::router;
-pub use limits::MAX_BODY_BYTES;
+pub use limits::MAX_PAGE;
 pub use paging::Page;
 pub use server::{Tls, serve};
 pub use vpa_metrics::VpaMetrics;
@@ -38,6 +38,7 @@ pub use vpa_metrics::VpaMetrics;
 use crate::model::{Settings, Time};
 use crate::source::Board;
 use crate::store::{Head, Store};
+use ask::AsOf;
 
 /// What the routes share with the service that feeds them.
 pub struct App {

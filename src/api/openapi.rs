@@ -25,14 +25,18 @@ pub fn complete(document: &mut OpenApi) {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
     let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
-    let problem = ResponseBuilder::new().description("An error, whose `detail` names the cause").content(MEDIA_TYPE, content).build();
+    let problem = ResponseBuilder::new()
+        .description("An error, whose `detail` names the cause")
+        .content(MEDIA_TYPE, content)
+        .build();
     for (path, item) in &mut document.paths.paths {
         for operation in item.get.iter_mut().chain(&mut item.post) {
             operation.tags = None;
             operation.responses.responses.insert("default".into(), problem.clone().into());
             if !OPEN.contains(&path.as_str()) {
                 // Whether a token is needed depends on `--auth`.
-                operation.security = Some(vec![SecurityRequirement::default(), SecurityRequirement::new("bearer", [""; 0])]);
+                operation.security =
+                    Some(vec![SecurityRequirement::default(), SecurityRequirement::new("bearer", [""; 0])]);
             }
         }
     }

@@ -56,7 +56,11 @@ pub struct Pager<'a, P> {
 }
 
 impl Paging {
-    pub fn of<'a, P: DeserializeOwned>(&self, context: &'a Context<'_>, list: &'static str) -> Result<Pager<'a, P>, Problem> {
+    pub fn of<'a, P: DeserializeOwned>(
+        &self,
+        context: &'a Context<'_>,
+        list: &'static str,
+    ) -> Result<Pager<'a, P>, Problem> {
         let (limit, store_id) = (self.limit.unwrap_or(DEFAULT_PAGE), context.snapshot.head().store_id.as_str());
         if !(1..=MAX_PAGE).contains(&limit) {
             return Err(Problem::bad_request(format!("limit must be between 1 and {MAX_PAGE}")));
@@ -68,7 +72,11 @@ impl Paging {
 
 impl<P: Serialize + Ord> Pager<'_, P> {
     /// Takes a page from items that come in order of place, passing over those already sent.
-    pub fn page<T, E: Into<Problem>>(&self, items: impl IntoIterator<Item = Result<T, E>>, place: impl Fn(&T) -> P) -> Result<Page<T>, Problem> {
+    pub fn page<T, E: Into<Problem>>(
+        &self,
+        items: impl IntoIterator<Item = Result<T, E>>,
+        place: impl Fn(&T) -> P,
+    ) -> Result<Page<T>, Problem> {
         let mut page = Page { items: Vec::new(), r#continue: None, unknown: Vec::new() };
         for item in items {
             let item = item.map_err(Into::into)?;

@@ -26,7 +26,9 @@ struct State<T> {
 }
 
 fn read(paths: &[PathBuf]) -> Result<(Vec<Vec<u8>>, u32), String> {
-    let contents = paths.iter().map(|path| std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display())));
+    let contents = paths
+        .iter()
+        .map(|path| std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display())));
     let contents: Vec<Vec<u8>> = contents.collect::<Result<_, _>>()?;
     let checksum = crc32fast::hash(&contents.concat());
     Ok((contents, checksum))
@@ -35,8 +37,13 @@ fn read(paths: &[PathBuf]) -> Result<(Vec<Vec<u8>>, u32), String> {
 impl<T> Reloading<T> {
     pub fn new(paths: Vec<PathBuf>, parse: Parse<T>) -> Result<Self, String> {
         let (contents, checksum) = read(&paths)?;
-        let value = parse(&contents).map_err(|cause| format!("{}: {cause}", itertools::join(paths.iter().map(|it| it.display()), " and ")))?;
-        Ok(Self { paths, parse, state: Mutex::new(State { value: Arc::new(value), checksum: Some(checksum), checked: Instant::now() }) })
+        let value = parse(&contents)
+            .map_err(|cause| format!("{}: {cause}", itertools::join(paths.iter().map(|it| it.display()), " and ")))?;
+        Ok(Self {
+            paths,
+            parse,
+            state: Mutex::new(State { value: Arc::new(value), checksum: Some(checksum), checked: Instant::now() }),
+        })
     }
 
     /// The last value that parsed: a certificate and its key are not replaced in one step.

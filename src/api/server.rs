@@ -20,7 +20,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::guard::ProbesOnly;
-use super::limits::{HEADER_TIMEOUT, MAX_CONNECTIONS, MAX_HEADER_BYTES, PROBE_CONNECTIONS, PROBE_TIMEOUT, WRITE_TIMEOUT};
+use super::limits::{
+    HEADER_TIMEOUT, MAX_CONNECTIONS, MAX_HEADER_BYTES, PROBE_CONNECTIONS, PROBE_TIMEOUT, WRITE_TIMEOUT,
+};
 use super::reloading::Reloading;
 
 /// For requests that are being answered when the service is told to stop.
@@ -32,9 +34,15 @@ impl Tls {
     pub fn load(certificate: PathBuf, key: PathBuf) -> Result<Self, String> {
         Reloading::new(vec![certificate, key], |files| {
             let [certificate, key] = files else { return Err("a certificate and a key are needed".into()) };
-            let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<Vec<_>, _>>().ok().filter(|chain| !chain.is_empty());
+            let chain = CertificateDer::pem_slice_iter(certificate)
+                .collect::<Result<Vec<_>, _>>()
+                .ok()
+                .filter(|chain| !chain.is_empty());
             let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "found no PEM private key")?;
-            let config = rustls::ServerConfig::builder().with_no_client_auth();
+            let config =
+                rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+            let config =
+                config.with_safe_default_protocol_versions().map_err(|error| error.to_string())?.with_no_client_auth();
             config.with_single_cert(chain.ok_or("found no PEM certificate")?, key).map_err(|error| error.to_string())
         })
         .map(Self)
@@ -96,8 +104,12 @@ impl Connection {
 
     async fn speak(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(self.patience()).max_buf_size(MAX_HEADER_BYTES).keep_alive(!self.is_spare);
-        let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(self.router)));
+        http.timer(TokioTimer::new())
+            .header_read_timeout(self.patience())
+            .max_buf_size(MAX_HEADER_BYTES)
+            .keep_alive(!self.is_spare);
+        let mut connection =
+            std::pin::pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(self.router)));
         let ended = match self.stop.run_until_cancelled(connection.as_mut()).await {
             Some(ended) => ended,
             None => {

@@ -55,7 +55,10 @@ impl VpaMetrics {
             let with = |more: Vec<(String, String)>| [base.clone(), more].concat();
             let amounts = |container: &str, resources: &Resources| -> Vec<Sample> {
                 let known = [("cpu", "core"), ("memory", "byte")].into_iter().filter_map(|(resource, unit)| {
-                    Some((with(labels([("container", container), ("resource", resource), ("unit", unit)])), resources.get(resource)?.value()?))
+                    Some((
+                        with(labels([("container", container), ("resource", resource), ("unit", unit)])),
+                        resources.get(resource)?.value()?,
+                    ))
                 });
                 known.collect()
             };
@@ -66,12 +69,15 @@ impl VpaMetrics {
             mode.extend(MODES.map(|name| (with(labels([("update_mode", name)])), f64::from(vpa.mode == name))));
 
             // Prometheus refuses a whole scrape that has one series twice.
-            let policies = manifest.pointer("/spec/resourcePolicy/containerPolicies").and_then(|it| Vec::<Policy>::deserialize(it).ok());
+            let policies = manifest
+                .pointer("/spec/resourcePolicy/containerPolicies")
+                .and_then(|it| Vec::<Policy>::deserialize(it).ok());
             for policy in itertools::Itertools::unique_by(policies.iter().flatten(), |it| &it.container_name) {
                 min.extend(amounts(&policy.container_name, &policy.min_allowed));
                 max.extend(amounts(&policy.container_name, &policy.max_allowed));
             }
-            for it in itertools::Itertools::unique_by(version.recommendation.containers.iter(), |it| &it.container_name) {
+            for it in itertools::Itertools::unique_by(version.recommendation.containers.iter(), |it| &it.container_name)
+            {
                 target.extend(amounts(&it.container_name, &it.target));
                 lower.extend(amounts(&it.container_name, &it.lower_bound));
                 upper.extend(amounts(&it.container_name, &it.upper_bound));
@@ -79,7 +85,9 @@ impl VpaMetrics {
             }
         }
         let named = SERIES.into_iter().zip(samples);
-        Ok(named.map(|((name, help), samples)| family(&format!("kube_verticalpodautoscaler_{name}"), help, samples)).collect())
+        Ok(named
+            .map(|((name, help), samples)| family(&format!("kube_verticalpodautoscaler_{name}"), help, samples))
+            .collect())
     }
 }
 
@@ -89,7 +97,8 @@ fn allowed(prefix: &str, given: &Labels, allow_list: &[String]) -> Vec<(String, 
     for (key, value) in given.iter().filter(|(key, _)| allow_list.iter().any(|it| it == "*" || it == *key)) {
         let mut name = format!("{prefix}_");
         for c in key.chars() {
-            if c.is_ascii_uppercase() && name.ends_with(|last: char| last.is_ascii_lowercase() || last.is_ascii_digit()) {
+            if c.is_ascii_uppercase() && name.ends_with(|last: char| last.is_ascii_lowercase() || last.is_ascii_digit())
+            {
                 name.push('_');
             }
             name.push(if c.is_ascii_alphanumeric() { c } else { '_' });
@@ -98,7 +107,9 @@ fn allowed(prefix: &str, given: &Labels, allow_list: &[String]) -> Vec<(String, 
     }
     let named = by_name.into_iter().flat_map(|(name, values)| {
         let collides = values.len() > 1;
-        (1..).zip(values).map(move |(number, value): (usize, _)| (if collides { format!("{name}_conflict{number}") } else { name.clone() }, value.clone()))
+        (1..).zip(values).map(move |(number, value): (usize, _)| {
+            (if collides { format!("{name}_conflict{number}") } else { name.clone() }, value.clone())
+        })
     });
     named.collect::<BTreeMap<String, String>>().into_iter().collect()
 }

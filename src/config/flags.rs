@@ -157,15 +157,13 @@ pub enum Auth {
 }
 
 impl RuleFlags {
-    /// For a store that is only read, or thrown away: all is kept.
     pub fn settings(&self) -> Settings {
-        let forever = Duration::MAX;
         let group = self.capi_group.clone().filter(|group| !group.is_empty());
         Settings {
             namespaces: Vec::new(),
             legacy_selectors: self.legacy_selectors,
             overlap_policy: self.overlap_policy,
-            retention: Retention { changes: forever, pods: forever, recommendations: forever, full_recommendations: forever, max_disk: u64::MAX },
+            retention: Retention::default(),
             cluster_api: group.map(|group| ClusterApi { group }).unwrap_or_default(),
             discovery: self.node_group_auto_discovery.clone(),
             fixed_groups: self.nodes.clone(),
@@ -207,5 +205,7 @@ fn parse_config_map(text: &str) -> Result<(String, String), String> {
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {
     let allowed = Duration::from_secs(1)..=Duration::from_secs(3_600);
-    Some(parse_period(text)?).filter(|timeout| allowed.contains(timeout)).ok_or_else(|| "it must be between 1s and 1h".into())
+    Some(parse_period(text)?)
+        .filter(|timeout| allowed.contains(timeout))
+        .ok_or_else(|| "it must be between 1s and 1h".into())
 }

@@ -89,7 +89,8 @@ impl Overrides {
             if let Some(name) = groups.iter().map(|group| &group.name).duplicates().next() {
                 return Err(format!("nodeGroups: {name:?} is there twice"));
             }
-            settings.fixed_groups = each("nodeGroups", groups, |it| FixedGroup::new(&it.name, it.min_size, it.max_size))?;
+            settings.fixed_groups =
+                each("nodeGroups", groups, |it| FixedGroup::new(&it.name, it.min_size, it.max_size))?;
         }
         if let Some(specs) = &self.node_group_auto_discovery {
             settings.discovery = each("nodeGroupAutoDiscovery", specs, |spec| spec.parse())?;
@@ -110,11 +111,17 @@ impl Overrides {
 }
 
 fn each<T, U>(field: &str, items: &[T], parse: impl Fn(&T) -> Result<U, String>) -> Result<Vec<U>, String> {
-    let parsed = items.iter().enumerate().map(|(index, item)| parse(item).map_err(|cause| format!("{field}[{index}]: {cause}")));
+    let parsed =
+        items.iter().enumerate().map(|(index, item)| parse(item).map_err(|cause| format!("{field}[{index}]: {cause}")));
     parsed.collect()
 }
 
-fn set<T>(field: &str, given: Option<String>, kept: &mut T, parse: fn(&str) -> Result<T, String>) -> Result<(), String> {
+fn set<T>(
+    field: &str,
+    given: Option<String>,
+    kept: &mut T,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<(), String> {
     if let Some(text) = given {
         *kept = parse(&text).map_err(|cause| format!("retention.{field}: {cause}"))?;
     }

@@ -10,17 +10,46 @@ use super::{GapCause, Key, SourceId, SourceState, Time, Version};
 
 #[derive(Debug)]
 pub enum Change {
-    ListStarted { source: SourceId, purpose: ListPurpose },
-    Listed { source: SourceId, seen: Vec<Observed> },
-    ListFinished { source: SourceId, checkpoint: Option<Checkpoint> },
-    Watched { source: SourceId, seen: Box<Observed>, checkpoint: Checkpoint },
-    Deleted { source: SourceId, key: Key, checkpoint: Checkpoint },
-    Bookmark { source: SourceId, checkpoint: Checkpoint },
+    ListStarted {
+        source: SourceId,
+        purpose: ListPurpose,
+    },
+    Listed {
+        source: SourceId,
+        seen: Vec<Observed>,
+    },
+    ListFinished {
+        source: SourceId,
+        checkpoint: Option<Checkpoint>,
+    },
+    Watched {
+        source: SourceId,
+        seen: Box<Observed>,
+        checkpoint: Checkpoint,
+    },
+    Deleted {
+        source: SourceId,
+        key: Key,
+        checkpoint: Checkpoint,
+    },
+    Bookmark {
+        source: SourceId,
+        checkpoint: Checkpoint,
+    },
     /// `NotServed` also means that none of its objects is left.
-    Unavailable { source: SourceId, state: SourceState },
+    Unavailable {
+        source: SourceId,
+        state: SourceState,
+    },
     /// Sets or, with `None`, removes a record of vpa-index's own.
-    Recorded { key: Key, seen: Option<Box<Observed>> },
-    Identified { cluster: Cluster, identity: Identity },
+    Recorded {
+        key: Key,
+        seen: Option<Box<Observed>>,
+    },
+    Identified {
+        cluster: Cluster,
+        identity: Identity,
+    },
     /// Every source has been listed once, so the store may answer from now on.
     Synced,
 }

@@ -43,8 +43,7 @@ impl Definition {
 fn version_rank(name: &str) -> (u8, Reverse<(u64, u64)>, &str) {
     let numbered = name.strip_prefix('v').and_then(|rest| {
         let staged = |stage: u8, word: &str| Some((stage, rest.split_once(word)?));
-        let (stage, (major, minor)) =
-            staged(1, "beta").or_else(|| staged(2, "alpha")).unwrap_or((0, (rest, "0")));
+        let (stage, (major, minor)) = staged(1, "beta").or_else(|| staged(2, "alpha")).unwrap_or((0, (rest, "0")));
         Some((stage, (major.parse().ok()?, minor.parse().ok()?)))
     });
     let (stage, numbers) = numbered.unwrap_or((3, (0, 0)));

@@ -11,8 +11,7 @@ use super::{Kind, Recommendation, Time, Version};
 pub type Seq = u64;
 
 /// A retention class.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Class {
     Changes,
@@ -80,7 +79,10 @@ pub enum What {
         #[serde(with = "serde_bytes")]
         changes: Vec<u8>,
     },
-    Deleted { uid: String, resource_version: String },
+    Deleted {
+        uid: String,
+        resource_version: String,
+    },
     Recommended(Recommended),
     /// An hour of `Recommended` entries, in the place of its last.
     Thinned(Thinned),

@@ -10,8 +10,7 @@ use utoipa::ToSchema;
 pub const OWN_GROUP: &str = "vpa-index";
 
 /// An API group and kind.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 pub struct Kind {
     /// Empty for the core group.
     #[schema(value_type = String)]
@@ -23,8 +22,7 @@ pub struct Kind {
 
 impl Kind {
     pub const VPA: Self = Self::fixed("autoscaling.k8s.io", "VerticalPodAutoscaler");
-    pub const KATALYST_VPA: Self =
-        Self::fixed("autoscaling.katalyst.kubewharf.io", "KatalystVerticalPodAutoscaler");
+    pub const KATALYST_VPA: Self = Self::fixed("autoscaling.katalyst.kubewharf.io", "KatalystVerticalPodAutoscaler");
     pub const POD: Self = Self::fixed("", "Pod");
     pub const DEPLOYMENT: Self = Self::fixed("apps", "Deployment");
     pub const REPLICA_SET: Self = Self::fixed("apps", "ReplicaSet");
@@ -106,8 +104,7 @@ pub fn group_of(api_version: &str) -> Option<&str> {
 }
 
 /// A reference to an object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[schema(as = ObjectReference)]
 pub struct Key {
     #[serde(flatten)]

@@ -34,9 +34,11 @@ pub fn creator(managed_fields: &str) -> Option<String> {
 /// The manager of an update to a VPA's recommendation alone. This runs for nearly every event, so
 /// it looks for the field's name rather than walking the field sets.
 pub fn recommender(managed_fields: &str) -> Option<String> {
-    only_name(entries(managed_fields).into_iter().filter(|entry| {
-        entry.fields.is_some_and(|fields| fields.get().contains("\"f:containerRecommendations\""))
-    }))
+    only_name(
+        entries(managed_fields)
+            .into_iter()
+            .filter(|entry| entry.fields.is_some_and(|fields| fields.get().contains("\"f:containerRecommendations\""))),
+    )
 }
 
 /// The one manager that owns the changed fields of `document`.
@@ -81,8 +83,7 @@ fn owns_new_element(fields: &Value, change: &FieldChange) -> bool {
 /// Finds the `k:{"name":"main"}` entry that stands for a list element.
 fn fields_of_element<'a>(fields: &'a Value, element: &Value) -> Option<&'a Value> {
     fields.as_object()?.iter().find_map(|(name, fields)| {
-        let key: serde_json::Map<String, Value> =
-            serde_json::from_str(name.strip_prefix("k:")?).ok()?;
+        let key: serde_json::Map<String, Value> = serde_json::from_str(name.strip_prefix("k:")?).ok()?;
         key.iter().all(|(field, value)| element.get(field) == Some(value)).then_some(fields)
     })
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Definition, Hpa, Key, Labels, Link, Machine, OpenFinding, Pod, Pool, Recommendation, Resources,
-    SourceState, Time, Vpa, Workload,
+    Definition, Hpa, Key, Labels, Link, Machine, OpenFinding, Pod, Pool, Recommendation, Resources, SourceState, Time,
+    Vpa, Workload,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,15 +54,22 @@ pub enum Body {
     Pool(Pool),
     /// An infrastructure template's `status.capacity`.
     Template(Resources),
-    Node { provider_id: Option<String> },
+    Node {
+        provider_id: Option<String>,
+    },
     /// It exists but could not be decoded. A VPA keeps its target if that much is legible.
-    Unreadable { cause: String, target: Option<Link> },
+    Unreadable {
+        cause: String,
+        target: Option<Link>,
+    },
     Source(SourceState),
     Finding(OpenFinding),
     /// The live overrides in force, as JSON.
     Settings(String),
     /// The ConfigMap that they come from, valid or not.
-    ConfigMap { settings: Option<String> },
+    ConfigMap {
+        settings: Option<String>,
+    },
 }
 
 impl Object {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClusterApi, Labels, check_label_key, check_label_value};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     /// Where VPAs and workloads are watched. Empty means everywhere.
     pub namespaces: Vec<String>,
@@ -22,10 +22,11 @@ pub struct Settings {
     pub fixed_groups: Vec<FixedGroup>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OverlapPolicy {
     /// Deny two active VPAs on a target.
+    #[default]
     Active,
     /// Deny any two.
     Any,
@@ -39,6 +40,20 @@ pub struct Retention {
     /// Older recommendations are kept by the hour.
     pub full_recommendations: Duration,
     pub max_disk: u64,
+}
+
+/// For a store that is only read, or thrown away: all is kept.
+impl Default for Retention {
+    fn default() -> Self {
+        let forever = Duration::MAX;
+        Self {
+            changes: forever,
+            pods: forever,
+            recommendations: forever,
+            full_recommendations: forever,
+            max_disk: u64::MAX,
+        }
+    }
 }
 
 /// One value of cluster-autoscaler's `--node-group-auto-discovery`.
@@ -84,7 +99,9 @@ impl FromStr for DiscoverySpec {
                 "namespace" => spec.namespace = restriction,
                 "clusterName" => spec.cluster = restriction,
                 _ => {
-                    check_label_key(key).and(check_label_value(value)).map_err(|cause| format!("in {item:?}, {cause}"))?;
+                    check_label_key(key)
+                        .and(check_label_value(value))
+                        .map_err(|cause| format!("in {item:?}, {cause}"))?;
                     spec.labels.push((key.to_owned(), value.to_owned()));
                 }
             }
@@ -123,7 +140,8 @@ impl FromStr for FixedGroup {
         let [min, max, id] = parts[..] else {
             return Err(format!("{text:?} needs three parts, MIN:MAX:ID"));
         };
-        let size = |which: &str, text: &str| text.parse().map_err(|_| format!("the {which} size {text:?} is not an integer"));
+        let size =
+            |which: &str, text: &str| text.parse().map_err(|_| format!("the {which} size {text:?} is not an integer"));
         Self::new(id, size("minimum", min)?, size("maximum", max)?)
     }
 }

@@ -87,19 +87,15 @@ impl Sources {
         }
     }
 
-    pub fn get(&self, source: &SourceId) -> Option<SourceState> {
-        self.0.get(&source.kind)?.get(&source.namespace).copied()
-    }
-
     pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
         self.0.keys()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (SourceId, SourceState)> {
         self.0.iter().flat_map(|(kind, scopes)| {
-            scopes.iter().map(|(namespace, state)| {
-                (SourceId { kind: kind.clone(), namespace: namespace.clone() }, *state)
-            })
+            scopes
+                .iter()
+                .map(|(namespace, state)| (SourceId { kind: kind.clone(), namespace: namespace.clone() }, *state))
         })
     }
 

@@ -64,8 +64,7 @@ impl Object {
     pub fn terms(&self) -> BTreeSet<Term> {
         let namespace = self.key.namespace.as_str();
         let owners = self.meta.owners.iter().map(|owner| &owner.link);
-        let mut terms: BTreeSet<Term> =
-            owners.map(|link| Term::owner(namespace, &link.kind, &link.name)).collect();
+        let mut terms: BTreeSet<Term> = owners.map(|link| Term::owner(namespace, &link.kind, &link.name)).collect();
         terms.extend(self.target().map(|link| Term::target(namespace, link)));
         match &self.body {
             Body::Pod(_) | Body::Workload(_) => terms.extend(self.controller().and_then(need_for)),

@@ -35,10 +35,7 @@ const KINDS_BY_GROUP: [(&str, &str); 20] = [
     ("policy", "PodDisruptionBudget"),
     ("rbac.authorization.k8s.io", "ClusterRole ClusterRoleBinding Role RoleBinding"),
     ("scheduling.k8s.io", "PriorityClass"),
-    (
-        "storage.k8s.io",
-        "CSIDriver CSINode CSIStorageCapacity StorageClass VolumeAttachment VolumeAttributesClass",
-    ),
+    ("storage.k8s.io", "CSIDriver CSINode CSIStorageCapacity StorageClass VolumeAttachment VolumeAttributesClass"),
 ];
 
 /// Whether the table above is all there is to a group. A CRD's group must contain a dot.
@@ -52,6 +49,5 @@ pub fn kind(group: &str, spelling: &str) -> Option<Kind> {
 }
 
 pub fn has_scale(kind: &Kind) -> bool {
-    [Kind::DEPLOYMENT, Kind::REPLICA_SET, Kind::STATEFUL_SET, Kind::REPLICATION_CONTROLLER]
-        .contains(kind)
+    [Kind::DEPLOYMENT, Kind::REPLICA_SET, Kind::STATEFUL_SET, Kind::REPLICATION_CONTROLLER].contains(kind)
 }

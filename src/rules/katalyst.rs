@@ -16,9 +16,8 @@ pub fn vpa_of(view: &dyn View, pod: &Object) -> Read<Option<Key>> {
         return Ok(None);
     }
     // Depth first through every ownerReference, controller or not.
-    let owners = |object: &Object| -> Vec<Link> {
-        object.meta.owners.iter().rev().map(|owner| owner.link.clone()).collect()
-    };
+    let owners =
+        |object: &Object| -> Vec<Link> { object.meta.owners.iter().rev().map(|owner| owner.link.clone()).collect() };
     let mut pending = owners(pod);
     let mut visited = HashSet::new();
     while let Some(link) = pending.pop() {

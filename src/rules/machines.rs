@@ -57,7 +57,8 @@ pub fn group_of(view: &dyn View, machine: &Object, settings: &Settings) -> Read<
         (Some(pool), _) => Some(pool).filter(discovered),
         (None, None) => None,
         (None, Some(set)) => {
-            let reaches = |it: &Object| discovered(it) && (discovered(&set) || node_groups::fixed(settings, &it.key).is_some());
+            let reaches =
+                |it: &Object| discovered(it) && (discovered(&set) || node_groups::fixed(settings, &it.key).is_some());
             // A missing or filtered MachineDeployment leaves the MachineSet as the candidate.
             owner(&set, api.machine_deployment())?.filter(reaches).or_else(|| discovered(&set).then(|| set.clone()))
         }
@@ -75,10 +76,11 @@ fn cluster_of(object: &Object) -> &str {
 
 /// Those with exactly this id or, failing that, with the same short one.
 pub fn with_provider_id(view: &dyn View, id: &str, kind: &Kind) -> Read<Vec<Object>> {
-    let (exact, short): (Vec<Object>, Vec<Object>) = view.members(&Term::provider_id(id), Some(kind))?.into_iter().partition(|object| {
-        let own = object.machine().and_then(|machine| machine.provider_id.as_deref());
-        own == Some(id) || object.pool().is_some_and(|pool| pool.provider_ids.iter().any(|it| it == id))
-    });
+    let (exact, short): (Vec<Object>, Vec<Object>) =
+        view.members(&Term::provider_id(id), Some(kind))?.into_iter().partition(|object| {
+            let own = object.machine().and_then(|machine| machine.provider_id.as_deref());
+            own == Some(id) || object.pool().is_some_and(|pool| pool.provider_ids.iter().any(|it| it == id))
+        });
     Ok(if exact.is_empty() && !normalise_provider_id(id).is_empty() { short } else { exact })
 }
 
@@ -120,7 +122,8 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
     };
 
     let (mut machines, mut how) = (by_provider_id(api.machine())?, "provider id");
-    if let (true, Some(namespace), Some(machine)) = (machines.len() != 1, annotation("cluster-namespace"), annotation("machine"))
+    if let (true, Some(namespace), Some(machine)) =
+        (machines.len() != 1, annotation("cluster-namespace"), annotation("machine"))
         && let Some(machine) = view.find(&api.machine().key(namespace, machine))?.found()
     {
         (machines, how) = (vec![machine], "annotations");
@@ -130,7 +133,10 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
         machines.retain(|machine| is_ours(machine) && may_be_discovered(machine, settings));
         let is_pinned = annotation("cluster-name").is_some();
         if !machines.is_empty() && !is_pinned && has_several_clusters(view, settings)? {
-            return Ok(nowhere(Ambiguous, format!("Node {name} gives no provider id, and a name alone may be another cluster's")));
+            return Ok(nowhere(
+                Ambiguous,
+                format!("Node {name} gives no provider id, and a name alone may be another cluster's"),
+            ));
         }
     }
     let pools = by_provider_id(api.machine_pool())?;
@@ -149,7 +155,9 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
     };
     let blind_spot = view.blind_spots(&[api.machine()], None).into_iter().next();
     let placement = match (machine, blind_spot) {
-        (Some(machine), _) => Placement { machine: Some(machine.key.clone()), ..nowhere(Found, format!("found by the node's {how}")) },
+        (Some(machine), _) => {
+            Placement { machine: Some(machine.key.clone()), ..nowhere(Found, format!("found by the node's {how}")) }
+        }
         (None, Some(cause)) => nowhere(Unknown, cause),
         (None, None) => nowhere(NoMachine, format!("no Machine stands for Node {name}")),
     };

@@ -151,11 +151,13 @@ fn judge(view: &dyn View, pod: &Object, walk: &Walk, vpa: &Object, settings: &Se
     if vpa.vpa().is_some_and(|vpa| !vpa.active) {
         return Ok((Verdict::ModeOff, "its mode is Off, so it only recommends".into()));
     }
-    let fit = |selector: &Selector, whose: &str| {
-        match selector.0.iter().find(|requirement| !requirement.holds(&pod.meta.labels)) {
-            None => (Verdict::Controls, format!("{whose} selector fits the pod")),
-            Some(unmet) => (Verdict::SelectorMismatch, format!("{whose} selector needs {unmet}")),
-        }
+    let fit = |selector: &Selector, whose: &str| match selector
+        .0
+        .iter()
+        .find(|requirement| !requirement.holds(&pod.meta.labels))
+    {
+        None => (Verdict::Controls, format!("{whose} selector fits the pod")),
+        Some(unmet) => (Verdict::SelectorMismatch, format!("{whose} selector needs {unmet}")),
     };
     if let Some(legacy) = legacy_selector(vpa).filter(|_| settings.legacy_selectors) {
         match target_selector(view, vpa)? {
@@ -173,9 +175,7 @@ fn judge(view: &dyn View, pod: &Object, walk: &Walk, vpa: &Object, settings: &Se
     }
     Ok(match walk.top() {
         None => (Verdict::NotTopController, detail(LinkState::Skipped).unwrap_or_default()),
-        Some(top) if !targets(vpa, top) => {
-            (Verdict::NotTopController, format!("only a VPA on {} counts", top.link))
-        }
+        Some(top) if !targets(vpa, top) => (Verdict::NotTopController, format!("only a VPA on {} counts", top.link)),
         Some(_) => match target_selector(view, vpa)? {
             TargetSelector::Selector(selector) => fit(&selector, "its target's"),
             TargetSelector::Nothing => {
@@ -194,7 +194,9 @@ fn targets(vpa: &Object, owner: &OwnerLink) -> bool {
 fn conclude(walk: &Walk, vpas: &[Object], winner: Option<&Key>) -> (MatchReason, String) {
     let last_detail = walk.0.last().and_then(|link| link.detail.as_deref());
     match (winner, walk.top(), last_detail) {
-        (Some(winner), ..) => (MatchReason::Matched, format!("{} is the oldest active VPA that fits the pod", winner.name)),
+        (Some(winner), ..) => {
+            (MatchReason::Matched, format!("{} is the oldest active VPA that fits the pod", winner.name))
+        }
         (None, Some(top), _) if vpas.iter().any(|vpa| targets(vpa, top)) => {
             (MatchReason::NoEligibleVpa, format!("no VPA on {} is both active and fits the pod", top.link))
         }

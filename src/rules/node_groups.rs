@@ -111,7 +111,9 @@ pub fn candidates(view: &dyn View, settings: &Settings, namespace: Option<&str>)
 pub fn candidate(view: &dyn View, object: &Object, settings: &Settings) -> Read<NodeGroup> {
     let owner = owner_named(object, "MachineDeployment").filter(|_| object.key.kind.name == "MachineSet");
     let rejected = match (owner, filtered_out(object, settings)) {
-        (Some(owner), _) => Some((Rejection::OwnedByMachineDeployment, format!("MachineDeployment {owner} is scaled in its place"))),
+        (Some(owner), _) => {
+            Some((Rejection::OwnedByMachineDeployment, format!("MachineDeployment {owner} is scaled in its place")))
+        }
         (None, Some(cause)) => Some((Rejection::FilteredOut, cause)),
         (None, None) => unfit(view, object, settings)?,
     };
@@ -134,15 +136,18 @@ pub fn candidate(view: &dyn View, object: &Object, settings: &Settings) -> Read<
 pub fn unfit(view: &dyn View, object: &Object, settings: &Settings) -> Read<Option<Rejected>> {
     let pool = match &object.body {
         Body::Pool(pool) => pool,
-        Body::Unreadable { cause, .. } => return Ok(Some((Rejection::Unknown, format!("it could not be decoded: {cause}")))),
+        Body::Unreadable { cause, .. } => {
+            return Ok(Some((Rejection::Unknown, format!("it could not be decoded: {cause}"))));
+        }
         _ => return Ok(Some((Rejection::Unknown, "it is kept as another kind of record".into()))),
     };
     Ok(match bounds(object, settings) {
         Err(cause) => Some((Rejection::InvalidBounds, cause)),
         Ok((_, 0)) => Some((Rejection::NoBounds, format!("it has no {} above 0", settings.cluster_api.max_size_key()))),
-        Ok(_) if object.meta.annotations.contains_key(ClusterApi::PAUSED) => {
-            Some((Rejection::Paused, format!("it has the annotation {}, whose value does not matter", ClusterApi::PAUSED)))
-        }
+        Ok(_) if object.meta.annotations.contains_key(ClusterApi::PAUSED) => Some((
+            Rejection::Paused,
+            format!("it has the annotation {}, whose value does not matter", ClusterApi::PAUSED),
+        )),
         Ok(_) if pool.replicas == Some(0) => lacks_capacity(view, object, pool)?,
         Ok(_) => None,
     })
@@ -183,7 +188,9 @@ fn lacks_capacity(view: &dyn View, object: &Object, pool: &Pool) -> Read<Option<
     let mut capacity = Resources::new();
     if let Some((kind, name)) = pool.template.as_ref().filter(|_| !missing.is_empty()) {
         match view.find(&kind.key(&object.key.namespace, name))? {
-            Sight::Unknown(cause) => return Ok(Some((Rejection::Unknown, format!("it is at zero, and its capacity is unknown: {cause}")))),
+            Sight::Unknown(cause) => {
+                return Ok(Some((Rejection::Unknown, format!("it is at zero, and its capacity is unknown: {cause}"))));
+            }
             Sight::Found(template) => {
                 if let Body::Template(known) = template.body {
                     capacity = known;
@@ -194,7 +201,10 @@ fn lacks_capacity(view: &dyn View, object: &Object, pool: &Pool) -> Read<Option<
     }
     missing.retain(|name| !capacity.contains_key(*name));
     Ok((!missing.is_empty()).then(|| {
-        let cause = format!("it is at zero, and neither its annotations nor its template give a node's {}", missing.join(" and "));
+        let cause = format!(
+            "it is at zero, and neither its annotations nor its template give a node's {}",
+            missing.join(" and ")
+        );
         (Rejection::ZeroWithoutCapacity, cause)
     }))
 }

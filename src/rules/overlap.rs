@@ -71,9 +71,9 @@ pub fn overlap_of(view: &dyn View, group: &[&Object]) -> Read<Option<Overlap>> {
     }
     ranked.sort_by_key(|(rank, _)| *rank);
     let winner = ranked.first().map(|(_, vpa)| vpa.key.clone());
-    let updater = ranked.iter().find(|(rank, vpa)| {
-        *rank == (false, false) && vpa.vpa().is_some_and(|vpa| vpa.updates_running_pods())
-    });
+    let updater = ranked
+        .iter()
+        .find(|(rank, vpa)| *rank == (false, false) && vpa.vpa().is_some_and(|vpa| vpa.updates_running_pods()));
     Ok(Some(Overlap {
         target: target.key(&oldest.key.namespace),
         vpas: group.iter().map(|vpa| vpa.key.clone()).collect(),
@@ -92,9 +92,8 @@ pub fn check(view: &dyn View, vpa: &Object, policy: OverlapPolicy) -> Read<Overl
     let same_uid = |other: &Object| !vpa.meta.uid.is_empty() && other.meta.uid == vpa.meta.uid;
     others.retain(|other| other.key.kind.is_vpa() && other.key != vpa.key && !same_uid(other));
     others.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
-    let (conflicts, shared): (Vec<Object>, Vec<Object>) = others
-        .into_iter()
-        .partition(|other| policy == OverlapPolicy::Any || is_active(vpa) && is_active(other));
+    let (conflicts, shared): (Vec<Object>, Vec<Object>) =
+        others.into_iter().partition(|other| policy == OverlapPolicy::Any || is_active(vpa) && is_active(other));
     let keys = |vpas: Vec<Object>| vpas.into_iter().map(|vpa| vpa.key).collect();
     Ok(OverlapCheck { allowed: conflicts.is_empty(), conflicts: keys(conflicts), shared: keys(shared) })
 }

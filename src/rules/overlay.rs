@@ -19,14 +19,17 @@ impl<'a> Overlay<'a> {
         let sources = base.sources().clone();
         let mut overlay = Self { base, proposed: BTreeMap::new(), index: HashMap::new(), sources };
         for mut object in objects {
-            inherit(&mut object, base.find(&object.key.clone())?.found());
+            let existing = base.find(&object.key)?.found();
+            inherit(&mut object, existing);
             // A kind that the proposal itself brings has no other objects.
             let new_kind = match &object.body {
                 Body::Definition(crd) => {
-                    let is_new = base.sources().shows(&Kind::CRD, "") && resolve::definition(base, &crd.kind.group, &crd.kind.name)?.is_none();
+                    let is_new = base.sources().shows(&Kind::CRD, "")
+                        && resolve::definition(base, &crd.kind.group, &crd.kind.name)?.is_none();
                     Some(&crd.kind).filter(|kind| is_new && !is_builtin_group(&kind.group))
                 }
-                _ => Some(&object.key.kind).filter(|kind| base.sources().state(kind, &object.key.namespace) == SourceState::NotServed),
+                _ => Some(&object.key.kind)
+                    .filter(|kind| base.sources().state(kind, &object.key.namespace) == SourceState::NotServed),
             };
             if let Some(kind) = new_kind {
                 overlay.sources.set(&SourceId::everywhere(kind.clone()), SourceState::Listed);
@@ -90,6 +93,8 @@ impl View for Overlay<'_> {
         let proposed = self.proposed.values().filter(|object| range.contains(&object.key));
         let proposed: Vec<Read<Object>> = proposed.cloned().map(Ok).collect();
         let existing = self.base.scan(range).filter_ok(|object| !self.proposed.contains_key(&object.key));
-        Box::new(existing.merge_by(proposed, |a, b| a.as_ref().ok().map(|it| &it.key) <= b.as_ref().ok().map(|it| &it.key)))
+        Box::new(
+            existing.merge_by(proposed, |a, b| a.as_ref().ok().map(|it| &it.key) <= b.as_ref().ok().map(|it| &it.key)),
+        )
     }
 }

@@ -36,7 +36,8 @@ pub fn effects(before: &dyn View, objects: Vec<Object>, settings: &Settings) -> 
 
     let mut effects = Effects::default();
     for namespace in &namespaces {
-        let (old, new) = (findings::in_namespace(before, namespace, settings)?, findings::in_namespace(after, namespace, settings)?);
+        let (old, new) =
+            (findings::in_namespace(before, namespace, settings)?, findings::in_namespace(after, namespace, settings)?);
         effects.added.extend(only_in(&new, &old));
         effects.removed.extend(only_in(&old, &new));
         for pod in before.list(Range::of(&Kind::POD, Some(namespace))) {

@@ -4,9 +4,7 @@
 //! scale subresource, by group and kind.
 
 use super::{Read, Sight, View, builtin};
-use crate::model::{
-    Body, Definition, Kind, Link, Object, Selection, Selector, SourceState, Term, group_of,
-};
+use crate::model::{Body, Definition, Kind, Link, Object, Selection, Selector, SourceState, Term, group_of};
 
 pub enum Resolution {
     Found(Box<Object>),
@@ -62,9 +60,7 @@ fn scalable_kind(view: &dyn View, namespace: &str, link: &Link) -> Read<Result<K
             (None, _) => Err(Resolution::NotServed),
             (_, None) => Err(Resolution::NotScalable),
             // Its watch has yet to catch up with the CRD, so what is stored proves nothing.
-            _ if sources.blind_spot(&crd.kind, namespace).is_none()
-                && !sources.shows(&crd.kind, namespace) =>
-            {
+            _ if sources.blind_spot(&crd.kind, namespace).is_none() && !sources.shows(&crd.kind, namespace) => {
                 Err(Resolution::Unknown(format!("{} has not been listed yet", crd.kind)))
             }
             _ => Ok(crd.kind),

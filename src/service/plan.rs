@@ -33,7 +33,8 @@ fn scopes(row: &Projection, settings: &Settings) -> Vec<String> {
     let named: Option<Vec<&String>> = settings.discovery.iter().map(|spec| spec.namespace.as_ref()).collect();
     match named {
         Some(named) if is_cluster_api(&row.shape) && !named.is_empty() => {
-            let fixed = settings.fixed_groups.iter().filter_map(|it| node_groups::parse_id(&it.id, &settings.cluster_api));
+            let fixed =
+                settings.fixed_groups.iter().filter_map(|it| node_groups::parse_id(&it.id, &settings.cluster_api));
             let named = named.into_iter().cloned().chain(fixed.map(|key| key.namespace));
             // A spec may name an impossible namespace, and then matches nothing. Nor does this one.
             or_everywhere(named.map(|name| parse_namespace(&name).unwrap_or_else(|_| "_".into())).collect())
@@ -44,7 +45,8 @@ fn scopes(row: &Projection, settings: &Settings) -> Vec<String> {
 
 pub fn config_map(clusters: &Clusters) -> Option<(SourceId, Plan)> {
     let (namespace, name) = clusters.config_map.clone()?;
-    let plan = Plan { shape: Shape::ConfigMap, cluster: Cluster::Workload, pinned_version: None, only_name: Some(name) };
+    let plan =
+        Plan { shape: Shape::ConfigMap, cluster: Cluster::Workload, pinned_version: None, only_name: Some(name) };
     Some((SourceId { kind: Kind::CONFIG_MAP, namespace }, plan))
 }
 
@@ -55,7 +57,8 @@ pub fn wanted(snapshot: &Snapshot, settings: &Settings, clusters: &Clusters) -> 
     if !sources.iter().any(|(source, state)| source.kind == machine && state == SourceState::Listed) {
         rows.retain(|row| row.kind != Kind::NODE);
     }
-    let templates = snapshot.needed_kinds(Need::Template)?.into_iter().map(|kind| Projection { kind, shape: Shape::Template });
+    let templates =
+        snapshot.needed_kinds(Need::Template)?.into_iter().map(|kind| Projection { kind, shape: Shape::Template });
     let owners = custom_owners(snapshot)?.into_iter().map(|kind| Projection { kind, shape: Shape::Scalable(None) });
     let on_demand = owners.chain(templates).filter(|row| !is_builtin_group(&row.kind.group));
     rows.extend(on_demand.take(MAX_KINDS_ON_DEMAND));
@@ -91,9 +94,11 @@ fn custom_owners(snapshot: &Snapshot) -> Read<Vec<Kind>> {
         }
     }
     // One that is watched stays so, or each return of its last user would be a gap.
-    let watched = sources.iter().filter(|(it, state)| *state == SourceState::Listed && !is_builtin_group(&it.kind.group));
+    let watched =
+        sources.iter().filter(|(it, state)| *state == SourceState::Listed && !is_builtin_group(&it.kind.group));
     for kind in watched.map(|(source, _)| source.kind).dedup() {
-        let is_scalable = resolve::definition(snapshot, &kind.group, &kind.name)?.is_some_and(|crd| crd.scale().is_some());
+        let is_scalable =
+            resolve::definition(snapshot, &kind.group, &kind.name)?.is_some_and(|crd| crd.scale().is_some());
         defined.extend(is_scalable.then_some(kind));
     }
     Ok([defined, undefined].concat())

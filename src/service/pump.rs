@@ -14,7 +14,11 @@ use crate::store::{StoreError, Writer};
 const TIDY_EVERY: Duration = Duration::from_secs(1);
 
 /// Returns when every sink is gone.
-pub fn run(writer: &mut Writer, mut queue: mpsc::Receiver<Message>, settings: &watch::Receiver<Arc<Settings>>) -> Result<(), StoreError> {
+pub fn run(
+    writer: &mut Writer,
+    mut queue: mpsc::Receiver<Message>,
+    settings: &watch::Receiver<Arc<Settings>>,
+) -> Result<(), StoreError> {
     let (runtime, mut messages) = (Handle::current(), Vec::with_capacity(QUEUE));
     let mut tidy_at = Instant::now() + TIDY_EVERY;
     loop {

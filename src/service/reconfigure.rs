@@ -17,7 +17,9 @@ fn record_key() -> Key {
 
 pub fn last_good(view: &dyn View, flags: &Settings) -> Read<Settings> {
     Ok(match view.get(&record_key())? {
-        Some(Object { body: Body::Settings(json), .. }) => Overrides::from_json(&json).and_then(|it| it.over(flags)).ok(),
+        Some(Object { body: Body::Settings(json), .. }) => {
+            Overrides::from_json(&json).and_then(|it| it.over(flags)).ok()
+        }
         _ => None,
     }
     .unwrap_or_else(|| flags.clone()))

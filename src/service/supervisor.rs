@@ -22,7 +22,8 @@ use crate::store::Snapshot;
 const PAUSE: Duration = Duration::from_millis(25);
 /// A kind that fails this often in a row no longer holds back the first answers.
 const FAILURES_TO_GO_WITHOUT: u32 = 4;
-const NO_CRDS: &str = "CRDs may not be read, so custom owner kinds are checked by discovery and their scale subresource alone";
+const NO_CRDS: &str =
+    "CRDs may not be read, so custom owner kinds are checked by discovery and their scale subresource alone";
 
 struct Running {
     plan: Plan,
@@ -45,14 +46,25 @@ pub struct Supervisor<'a> {
 impl<'a> Supervisor<'a> {
     pub fn new(app: &'a App, clusters: &'a Clusters, flags: &'a Settings, sink: &'a Sink) -> Read<Self> {
         let identities = app.store.read()?.head().clusters.clone();
-        let clients = [(Cluster::Workload, Some(&clusters.workload)), (Cluster::Management, clusters.management.as_ref())];
+        let clients =
+            [(Cluster::Workload, Some(&clusters.workload)), (Cluster::Management, clusters.management.as_ref())];
         let connections = clients.into_iter().filter_map(|(cluster, client)| {
             let identity = identities.get(&cluster).cloned().unwrap_or_default();
             let connection = Connection::new(client?.clone(), cluster, identity, sink.clone(), Arc::clone(&app.board));
             Some((cluster, Arc::new(connection)))
         });
         app.board.sources().keys().for_each(|source| app.board.remove(source));
-        Ok(Self { app, clusters, flags, sink, connections: connections.collect(), running: BTreeMap::new(), tasks: JoinSet::new(), granted: None, findings: FindingLog::default() })
+        Ok(Self {
+            app,
+            clusters,
+            flags,
+            sink,
+            connections: connections.collect(),
+            running: BTreeMap::new(),
+            tasks: JoinSet::new(),
+            granted: None,
+            findings: FindingLog::default(),
+        })
     }
 
     pub async fn run(mut self) -> anyhow::Result<()> {
@@ -105,7 +117,8 @@ impl<'a> Supervisor<'a> {
 
     /// Starts and stops watchers. Returns whether any was started or given news.
     async fn follow(&mut self, wanted: BTreeMap<SourceId, Plan>) -> anyhow::Result<bool> {
-        let stopping: Vec<_> = self.running.extract_if(.., |source, running| wanted.get(source) != Some(&running.plan)).collect();
+        let stopping: Vec<_> =
+            self.running.extract_if(.., |source, running| wanted.get(source) != Some(&running.plan)).collect();
         for (source, running) in &stopping {
             running.task.abort();
             while !running.task.is_finished() {
@@ -130,7 +143,14 @@ impl<'a> Supervisor<'a> {
             } else if let Some(connection) = self.connections.get(&plan.cluster) {
                 let checkpoint = self.read(|snapshot| snapshot.checkpoint(&source))?;
                 let (definedness, news) = watch::channel(definedness);
-                let watcher = Watcher::new(Arc::clone(connection), source.clone(), plan.clone(), news, checkpoint, self.clusters.reconcile_every);
+                let watcher = Watcher::new(
+                    Arc::clone(connection),
+                    source.clone(),
+                    plan.clone(),
+                    news,
+                    checkpoint,
+                    self.clusters.reconcile_every,
+                );
                 self.running.insert(source, Running { plan, definedness, task: self.tasks.spawn(watcher.run()) });
                 is_changed = true;
             }

@@ -153,7 +153,9 @@ fn unusable(cause: impl std::fmt::Display) -> StoreError {
 pub fn restore(backup: impl io::Read, path: &Path, progress: Progress<'_>) -> Result<Seq, StoreError> {
     // A fresh volume has a `lost+found`, and a failed restore leaves the lock.
     let mut entries = std::fs::read_dir(path).into_iter().flatten().flatten();
-    if entries.any(|entry| entry.file_name() != "lock" && entry.file_name() != "lost+found" && entry.file_name() != "store.new") {
+    if entries.any(|entry| {
+        entry.file_name() != "lock" && entry.file_name() != "lost+found" && entry.file_name() != "store.new"
+    }) {
         return Err(StoreError::Refused(format!("{} is not empty; restore into a new folder", path.display())));
     }
     let mut records = BufReader::new(zstd::Decoder::new(backup).map_err(unusable)?);
@@ -177,9 +179,8 @@ fn read_signature(records: &mut impl BufRead, path: &Path) -> Result<(), StoreEr
     let mut line = String::new();
     let read = records.take(64).read_line(&mut line);
     match line.trim_end().strip_prefix(SIGNATURE).and_then(|format| format.parse().ok()) {
-        Some(format) => migrate::refuse_newer(path, Some(format)).map_err(|_| {
-            StoreError::Refused(format!("the backup has format {format}, which needs a newer vpa-index"))
-        }),
+        Some(format) => migrate::refuse_newer(path, Some(format))
+            .map_err(|_| StoreError::Refused(format!("the backup has format {format}, which needs a newer vpa-index"))),
         None => {
             let cause = read.err().map(|error| format!(" ({error})")).unwrap_or_default();
             Err(StoreError::Refused(format!("this is no vpa-index backup, or a damaged one{cause}")))

@@ -54,14 +54,14 @@ impl Block {
 
     pub fn encode(&self) -> Read<Vec<u8>> {
         let mut before = self.previous;
-        let sizes = self.items.iter().map(|item| {
-            (item.seq.wrapping_sub(std::mem::replace(&mut before, item.seq)), item.bytes.len())
-        });
+        let sizes = self
+            .items
+            .iter()
+            .map(|item| (item.seq.wrapping_sub(std::mem::replace(&mut before, item.seq)), item.bytes.len()));
         let mut payload = codec::encode(&(self.previous, sizes.collect::<Vec<_>>()))?;
         self.items.iter().for_each(|item| payload.extend_from_slice(&item.bytes));
         // One item has little to be compressed against, and most streams never get a second.
-        let (layout, payload) =
-            if self.items.len() > 1 { (COMPRESSED, compress(&payload)?) } else { (PLAIN, payload) };
+        let (layout, payload) = if self.items.len() > 1 { (COMPRESSED, compress(&payload)?) } else { (PLAIN, payload) };
         let mut checksum = crc32fast::Hasher::new();
         checksum.update(&[layout]);
         checksum.update(&payload);

@@ -38,15 +38,8 @@ pub enum Tree {
 }
 
 impl Tree {
-    pub const ALL: [Self; 7] = [
-        Self::Meta,
-        Self::Checkpoints,
-        Self::State,
-        Self::Index,
-        Self::PastIndex,
-        Self::Tails,
-        Self::Blocks,
-    ];
+    pub const ALL: [Self; 7] =
+        [Self::Meta, Self::Checkpoints, Self::State, Self::Index, Self::PastIndex, Self::Tails, Self::Blocks];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -62,7 +62,9 @@ pub fn derive(db: &Db, progress: Progress<'_>) -> Read<()> {
     for stream in Stream::scan(db, &[], &[]) {
         let stream = stream?;
         match StreamId::decode(stream.id())? {
-            StreamId::Entries(class, key) if class == Class::primary(&key.kind) => replay(db, &mut draft, &key, &stream)?,
+            StreamId::Entries(class, key) if class == Class::primary(&key.kind) => {
+                replay(db, &mut draft, &key, &stream)?
+            }
             StreamId::Journal(class) => {
                 for line in stream.after(0) {
                     let line = line?;

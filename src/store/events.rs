@@ -55,7 +55,12 @@ impl Snapshot {
 
     /// One object's entries of these classes and its kind's gaps, oldest first. Unlike
     /// [`Self::events`], it has thinned entries, and the last change from before the horizon.
-    pub fn history(&self, key: &Key, classes: &[Class], after: Seq) -> Read<impl Iterator<Item = Read<Logged>> + use<'_>> {
+    pub fn history(
+        &self,
+        key: &Key,
+        classes: &[Class],
+        after: Seq,
+    ) -> Read<impl Iterator<Item = Read<Logged>> + use<'_>> {
         let mut parts = self.gaps(std::slice::from_ref(&key.kind), Some(&key.namespace), after)?;
         for &class in classes {
             let is_primary = class == Class::primary(&key.kind);

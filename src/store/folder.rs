@@ -233,7 +233,10 @@ impl Folder {
     pub fn size(&self) -> u64 {
         let entries = walkdir::WalkDir::new(&self.path).min_depth(1).into_iter();
         let ours = entries.filter_entry(|entry| !entry.file_name().to_string_lossy().starts_with(ASIDE));
-        ours.flatten().filter_map(|entry| fs::symlink_metadata(entry.path()).ok()).map(|file| file.len().max(file.blocks() * 512)).sum()
+        ours.flatten()
+            .filter_map(|entry| fs::symlink_metadata(entry.path()).ok())
+            .map(|file| file.len().max(file.blocks() * 512))
+            .sum()
     }
 }
 

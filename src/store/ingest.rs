@@ -9,9 +9,7 @@ use super::db::Tree;
 use super::draft::Draft;
 use super::recorder::Recorder;
 use super::{codec, keys};
-use crate::model::{
-    Change, Checkpoint, Gap, GapCause, ListPurpose, Origin, SourceId, SourceState, Time,
-};
+use crate::model::{Change, Checkpoint, Gap, GapCause, ListPurpose, Origin, SourceId, SourceState, Time};
 use crate::rules::{Range, Read};
 
 /// What the writer remembers between commits.

@@ -106,9 +106,7 @@ impl Snapshot {
 
     /// The last retained entry that is no later than `time`, or 0.
     pub fn seq_at(&self, time: Time) -> Read<Seq> {
-        Class::ALL.into_iter().try_fold(0, |last, class| {
-            Ok(last.max(self.last_of_class_until(class, time)?.seq))
-        })
+        Class::ALL.into_iter().try_fold(0, |last, class| Ok(last.max(self.last_of_class_until(class, time)?.seq)))
     }
 
     /// The time of the last retained entry up to `seq`.

@@ -212,7 +212,8 @@ impl Snapshot {
     pub fn logged_kinds(&self) -> Read<std::collections::BTreeSet<Kind>> {
         let mut kinds = std::collections::BTreeSet::new();
         for class in [Class::Changes, Class::Pods] {
-            let found = self.db.distinct(Tree::Tails, &keys::entries_of(class), |rest| keys::Parts(rest).kind_bytes())?;
+            let found =
+                self.db.distinct(Tree::Tails, &keys::entries_of(class), |rest| keys::Parts(rest).kind_bytes())?;
             for bytes in found {
                 kinds.insert(keys::Parts(&bytes).kind()?);
             }
@@ -234,6 +235,7 @@ impl Snapshot {
     }
 
     /// Point reads and scans since sled was opened.
+    #[cfg(feature = "rig")]
     pub fn reads(&self) -> u64 {
         self.db.reads.load(std::sync::atomic::Ordering::Relaxed)
     }

@@ -6,8 +6,8 @@
 use super::draft::Draft;
 use crate::model::diff::{FieldChange, diff};
 use crate::model::{
-    Body, Class, Entry, Gap, Key, Object, Observed, Origin, Recommended, SourceId, SourceState,
-    Time, Version, What, manager,
+    Body, Class, Entry, Gap, Key, Object, Observed, Origin, Recommended, SourceId, SourceState, Time, Version, What,
+    manager,
 };
 use crate::rules::Read;
 
@@ -40,7 +40,14 @@ impl<'a, 'db> Recorder<'a, 'db> {
         self.observe(Object::own(source.key(), Body::Source(state)).into())
     }
 
-    fn write(&mut self, class: Class, key: &Key, old: Option<&Object>, manager: Option<String>, what: What) -> Read<()> {
+    fn write(
+        &mut self,
+        class: Class,
+        key: &Key,
+        old: Option<&Object>,
+        manager: Option<String>,
+        what: What,
+    ) -> Read<()> {
         if let Some((source, gap)) = self.gap.take()
             && let Some(gap) = gap.take()
         {
@@ -79,9 +86,8 @@ impl<'a, 'db> Recorder<'a, 'db> {
         match classify(&old, &new, self.origin) {
             None => Ok(()),
             Some(Class::Recommendations) => {
-                let [before, after] = [&old, &new].map(|version| {
-                    version.recommendation.containers.iter().map(|it| &it.container_name)
-                });
+                let [before, after] =
+                    [&old, &new].map(|version| version.recommendation.containers.iter().map(|it| &it.container_name));
                 if before.ne(after) {
                     self.draft.touch(&key);
                 }
@@ -115,8 +121,7 @@ fn classify(old: &Version, new: &Version, origin: Origin) -> Option<Class> {
     if !before.meta.same_content(&after.meta) {
         return primary;
     }
-    let is_new_event =
-        origin == Origin::Witnessed && before.meta.resource_version != after.meta.resource_version;
+    let is_new_event = origin == Origin::Witnessed && before.meta.resource_version != after.meta.resource_version;
     match (&before.body, &after.body) {
         (Body::Workload(was), Body::Workload(is)) => {
             if !was.same_spec(is) || before.meta.generation != after.meta.generation {

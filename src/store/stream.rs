@@ -103,7 +103,13 @@ impl<'a> Stream<'a> {
 
     /// Rewrites the items from `first` through `last`, with the others in their blocks. `edit` must
     /// keep the last item's sequence number, which names its block.
-    pub fn edit(self, batch: &mut Batch, first: Seq, last: Seq, edit: impl FnOnce(Vec<Item>) -> Read<Vec<Item>>) -> Read<()> {
+    pub fn edit(
+        self,
+        batch: &mut Batch,
+        first: Seq,
+        last: Seq,
+        edit: impl FnOnce(Vec<Item>) -> Read<Vec<Item>>,
+    ) -> Read<()> {
         let mut run: Option<Block> = None;
         for block in self.blocks_from(first) {
             let block = block?;

@@ -140,7 +140,8 @@ fn thin(snapshot: &Snapshot, draft: &mut Draft<'_>, stream: Stream<'_>, key: &Ke
         for item in items {
             let in_range = item.seq > horizon && (first..=until).contains(&item.seq);
             let entry = in_range.then(|| item.entry(key)).transpose()?;
-            let same_hour = |held: &Entry| entry.as_ref().is_some_and(|it| it.time.start_of_hour() == held.time.start_of_hour());
+            let same_hour =
+                |held: &Entry| entry.as_ref().is_some_and(|it| it.time.start_of_hour() == held.time.start_of_hour());
             if let Some((seq, held)) = hour.take_if(|(_, held)| !same_hour(held)) {
                 kept.push(Item::of(seq, &held)?);
             }

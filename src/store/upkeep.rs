@@ -118,7 +118,13 @@ impl Writer {
 }
 
 /// Copies the keys that `wanted` picks, as they are.
-pub fn copy(old: &Db, new: &Db, head: &Head, wanted: fn(Tree, &[u8]) -> bool, progress: super::Progress<'_>) -> Result<(), StoreError> {
+pub fn copy(
+    old: &Db,
+    new: &Db,
+    head: &Head,
+    wanted: fn(Tree, &[u8]) -> bool,
+    progress: super::Progress<'_>,
+) -> Result<(), StoreError> {
     let mut batch = Batch::default();
     for tree in Tree::ALL.into_iter().filter(|tree| *tree != Tree::Meta && wanted(*tree, &[])) {
         for entry in old.scan(tree, &[], &[]) {

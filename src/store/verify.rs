@@ -44,7 +44,8 @@ pub fn verify(path: &Path, progress: Progress<'_>) -> Result<Report, StoreError>
 }
 
 pub fn check(db: &Db, progress: Progress<'_>) -> Read<Report> {
-    let mut check = Check { db, head: db.head()?, report: Report::default(), derived: BTreeMap::new(), digest: 0, recent: 0 };
+    let mut check =
+        Check { db, head: db.head()?, report: Report::default(), derived: BTreeMap::new(), digest: 0, recent: 0 };
     for entry in db.scan(Tree::Blocks, &[], &[]) {
         let (key, block) = entry?;
         let (stream, last) = split_block_key(&key)?;
@@ -175,7 +176,10 @@ impl Check<'_> {
             }
             let derived = self.derived.get(&tree).copied().unwrap_or(0);
             if stored != derived {
-                note(&mut self.report.mismatches, format!("{} has {stored} keys, but the log gives {derived}", tree.name()));
+                note(
+                    &mut self.report.mismatches,
+                    format!("{} has {stored} keys, but the log gives {derived}", tree.name()),
+                );
             }
         }
         self.report.objects = self.derived.get(&Tree::State).copied().unwrap_or(0);

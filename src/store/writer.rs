@@ -47,9 +47,9 @@ impl Writer {
         while !queue.is_empty() {
             let mut ingest = std::mem::take(&mut self.ingest);
             let written = self.write(|snapshot, draft| {
-                while let Some(change) = queue.pop_front_if(|change| {
-                    draft.is_empty() || !draft.is_full() && !ingest::needs_empty_draft(change)
-                }) {
+                while let Some(change) = queue
+                    .pop_front_if(|change| draft.is_empty() || !draft.is_full() && !ingest::needs_empty_draft(change))
+                {
                     if let Some(rest) = ingest.apply(draft, now, change)? {
                         queue.push_front(rest);
                     }
@@ -101,7 +101,10 @@ impl Writer {
     }
 
     /// Commits whatever `fill` puts into a draft, if anything.
-    pub(super) fn write<T>(&mut self, fill: impl FnOnce(&Snapshot, &mut Draft<'_>) -> Read<T>) -> Result<T, StoreError> {
+    pub(super) fn write<T>(
+        &mut self,
+        fill: impl FnOnce(&Snapshot, &mut Draft<'_>) -> Read<T>,
+    ) -> Result<T, StoreError> {
         let snapshot = self.store.read()?;
         let mut draft = Draft::new(&snapshot.db, snapshot.head.clone());
         let outcome = fill(&snapshot, &mut draft)?;
@@ -136,7 +139,11 @@ impl Writer {
     }
 
     /// Runs a write once the disk has `room`, and again after each fault, saying why it waits.
-    pub(super) fn persist(&mut self, room: u64, attempt: impl Fn(&mut Self) -> Result<(), StoreError>) -> Result<(), StoreError> {
+    pub(super) fn persist(
+        &mut self,
+        room: u64,
+        attempt: impl Fn(&mut Self) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
         loop {
             let free = self.store.folder.free_bytes();
             let result = if free < room {

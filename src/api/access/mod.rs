@@ -51,15 +51,17 @@ impl Access {
         let load = |path: &std::path::PathBuf| Reloading::new(vec![path.clone()], Tokens::parse);
         let mode = match (flags.auth, &flags.token_file) {
             (None, _) if !is_loopback => {
-                return Err(format!("{listen} is not a loopback address, so say who may ask: --auth token, --auth kubernetes or --auth none"));
+                return Err(format!(
+                    "{listen} is not a loopback address, so say who may ask: --auth token, --auth kubernetes or --auth none"
+                ));
             }
             (Some(Auth::Token), Some(path)) => Mode::Token(load(path)?),
             (Some(Auth::Token), None) => return Err("--auth token needs --token-file".into()),
             (_, Some(_)) => return Err("--token-file is only used with --auth token".into()),
             (None | Some(Auth::None), None) => Mode::Open,
-            (Some(Auth::Kubernetes), None) => {
-                Mode::Kubernetes(Box::new(Reviews::new(cluster.ok_or("--auth kubernetes needs a cluster, not --from")?.clone())))
-            }
+            (Some(Auth::Kubernetes), None) => Mode::Kubernetes(Box::new(Reviews::new(
+                cluster.ok_or("--auth kubernetes needs a cluster, not --from")?.clone(),
+            ))),
         };
         if !is_loopback && flags.tls_cert.is_none() && !matches!(mode, Mode::Open) {
             tracing::warn!("tokens will cross the network in the clear; set --tls-cert and --tls-key");
@@ -75,7 +77,9 @@ impl Access {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
         let host = text(header::HOST);
         if self.is_loopback && !host.is_none_or(is_local) {
-            return Err(Problem::forbidden("the Host header is not a loopback name; to serve under another, set --auth token or kubernetes"));
+            return Err(Problem::forbidden(
+                "the Host header is not a loopback name; to serve under another, set --auth token or kubernetes",
+            ));
         }
         match text(header::ORIGIN) {
             Some(origin) if host.is_none() || origin.split_once("://").map(|(_, authority)| authority) != host => {
@@ -89,7 +93,8 @@ impl Access {
 fn is_local(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
-        !host.contains('@') && (name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()))
+        !host.contains('@')
+            && (name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()))
     })
 }
 
@@ -114,7 +119,11 @@ impl Caller {
 
     pub(super) fn check_webhook_key(app: &App, key: &str) -> Result<(), Problem> {
         let keys = app.access.get().and_then(|access| access.webhook_keys.as_ref());
-        if keys.is_some_and(|keys| keys.get().contain(key)) { Ok(()) } else { Err(unauthorized("that is not a key from --webhook-key-file")) }
+        if keys.is_some_and(|keys| keys.get().contain(key)) {
+            Ok(())
+        } else {
+            Err(unauthorized("that is not a key from --webhook-key-file"))
+        }
     }
 
     fn reviewed<'a>(&'a self, app: &'a App) -> Option<(&'a Reviews, &'a User)> {
@@ -129,8 +138,15 @@ impl Caller {
         let Some((reviews, user)) = self.reviewed(app) else { return Ok(None) };
         let resources = resources(app)?;
         let allowed = async |namespace: &str, asked: Vec<&(Kind, String)>| -> Result<BTreeSet<Kind>, Problem> {
-            let answers = try_join_all(asked.iter().map(|(kind, plural)| reviews.may_list(user, &kind.group, plural, namespace))).await?;
-            Ok(asked.into_iter().zip(answers).filter(|(_, allowed)| *allowed).map(|((kind, _), _)| kind.clone()).collect())
+            let answers =
+                try_join_all(asked.iter().map(|(kind, plural)| reviews.may_list(user, &kind.group, plural, namespace)))
+                    .await?;
+            Ok(asked
+                .into_iter()
+                .zip(answers)
+                .filter(|(_, allowed)| *allowed)
+                .map(|((kind, _), _)| kind.clone())
+                .collect())
         };
         // Asked alone first, so that a stranger costs the API server one review and not forty.
         let scope = namespace.unwrap_or("");
@@ -144,15 +160,21 @@ impl Caller {
         if everywhere.len() == resources.len() {
             return Ok(None);
         }
-        let is_open = |(kind, _): &&(Kind, String)| namespace.is_some() && !everywhere.contains(kind) && ![Kind::NODE, Kind::CRD].contains(kind);
+        let is_open = |(kind, _): &&(Kind, String)| {
+            namespace.is_some() && !everywhere.contains(kind) && ![Kind::NODE, Kind::CRD].contains(kind)
+        };
         let here = allowed(scope, resources.iter().filter(is_open).collect()).await?;
         Ok(Some(Rights { everywhere, namespace: scope.to_owned(), here }))
     }
 
     pub(super) async fn require_everything(&self, app: &App) -> Result<(), Problem> {
         let Some(rights) = self.rights(app, None).await? else { return Ok(()) };
-        let lacking = resources(app)?.into_iter().map(|(kind, _)| kind).filter(|kind| !rights.everywhere.contains(kind));
-        Err(Problem::forbidden(format!("this needs the right to list every stored kind in all namespaces; you lack {}", itertools::join(lacking, ", "))))
+        let lacking =
+            resources(app)?.into_iter().map(|(kind, _)| kind).filter(|kind| !rights.everywhere.contains(kind));
+        Err(Problem::forbidden(format!(
+            "this needs the right to list every stored kind in all namespaces; you lack {}",
+            itertools::join(lacking, ", ")
+        )))
     }
 
     /// For routes that stand for no kind: a `nonResourceURLs` rule decides.

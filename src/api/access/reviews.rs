@@ -90,19 +90,27 @@ impl Reviews {
             Err(_) => "it took too long".to_owned(),
         };
         tracing::warn!(kind, cause, "a review failed");
-        Err(Problem::unavailable(format!("access cannot be checked: the {kind} failed; the service's log has the cause")))
+        Err(Problem::unavailable(format!(
+            "access cannot be checked: the {kind} failed; the service's log has the cause"
+        )))
     }
 
     pub async fn user(&self, token: &str) -> Result<Option<Arc<User>>, Problem> {
         let review = async {
-            let status = self.ask(&self.token_turns, "authentication.k8s.io", "TokenReview", json!({"token": token})).await?;
+            let status =
+                self.ask(&self.token_turns, "authentication.k8s.io", "TokenReview", json!({"token": token})).await?;
             Ok(status.authenticated.then(|| Arc::new(status.user)))
         };
         self.users.recall(digest_of(token), review).await
     }
 
     pub async fn may_list(&self, user: &User, group: &str, resource: &str, namespace: &str) -> Result<bool, Problem> {
-        self.decide(user, "resourceAttributes", json!({"verb": "list", "group": group, "resource": resource, "namespace": namespace})).await
+        self.decide(
+            user,
+            "resourceAttributes",
+            json!({"verb": "list", "group": group, "resource": resource, "namespace": namespace}),
+        )
+        .await
     }
 
     pub async fn may_reach(&self, user: &User, verb: &str, path: &str) -> Result<bool, Problem> {
@@ -112,7 +120,9 @@ impl Reviews {
     async fn decide(&self, user: &User, field: &str, attributes: Value) -> Result<bool, Problem> {
         let spec = json!({"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, field: attributes});
         let key = digest_of(&spec.to_string());
-        let review = async { Ok(self.ask(&self.access_turns, "authorization.k8s.io", "SubjectAccessReview", spec).await?.allowed) };
+        let review = async {
+            Ok(self.ask(&self.access_turns, "authorization.k8s.io", "SubjectAccessReview", spec).await?.allowed)
+        };
         self.decisions.recall(key, review).await
     }
 }

@@ -13,7 +13,11 @@ pub fn digest_of(token: &str) -> Digest {
 
 fn lines(file: &[u8]) -> Vec<String> {
     let text = decode(file);
-    text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect()
+    text.split(['\n', '\r'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// What a client sends from the same kind of file.

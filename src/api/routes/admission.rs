@@ -93,7 +93,10 @@ pub async fn admit(ask: Ask, upload: Upload) -> Result<Json<AdmissionVerdict>, P
 #[utoipa::path(post, path = "/v1/admission/{key}", request_body = AdmissionReview,
     params(("key" = String, Path, description = "A line of `--webhook-key-file`")),
     responses((status = 200, description = "An AdmissionReview", body = AdmissionVerdict)))]
-pub async fn admit_with_key(State(app): State<Arc<App>>, request: axum::extract::Request) -> Result<Json<AdmissionVerdict>, Problem> {
+pub async fn admit_with_key(
+    State(app): State<Arc<App>>,
+    request: axum::extract::Request,
+) -> Result<Json<AdmissionVerdict>, Problem> {
     Caller::check_webhook_key(&app, request.uri().path().rsplit('/').next().unwrap_or(""))?;
     let upload = <Upload as axum::extract::FromRequest<_>>::from_request(request, &app).await?;
     review(Ask::trusted(app), &upload).await
@@ -104,11 +107,13 @@ async fn review(ask: Ask, upload: &Upload) -> Result<Json<AdmissionVerdict>, Pro
         .map_err(|error| Problem::bad_request(format!("the body is not an AdmissionReview: {error}")))?;
     let uid = request.uid.clone();
     let is_subresource = request.sub_resource.as_ref().is_some_and(|name| !name.is_empty());
-    let judged = match request.kind.is_vpa() && matches!(request.operation.as_str(), "CREATE" | "UPDATE") && !is_subresource {
-        true => ask.answer(move |context| judge(context, &request)).await.map(|answer| answer.body),
-        false => Ok((None, Vec::new())),
-    };
-    let (denial, warnings) = judged.unwrap_or_else(|problem| (None, vec![format!("overlap was not checked: {}", problem.detail)]));
+    let judged =
+        match request.kind.is_vpa() && matches!(request.operation.as_str(), "CREATE" | "UPDATE") && !is_subresource {
+            true => ask.answer(move |context| judge(context, &request)).await.map(|answer| answer.body),
+            false => Ok((None, Vec::new())),
+        };
+    let (denial, warnings) =
+        judged.unwrap_or_else(|problem| (None, vec![format!("overlap was not checked: {}", problem.detail)]));
     // The API server drops a warning that has a control character.
     let warnings = warnings.iter().map(|it| format!("vpa-index: {}", it.replace(char::is_control, " "))).collect();
     let status = denial.map(|message| Denial { code: 403, message });
@@ -118,8 +123,11 @@ async fn review(ask: Ask, upload: &Upload) -> Result<Json<AdmissionVerdict>, Pro
 
 /// The denial, if any, and the warnings.
 fn judge(context: &Context<'_>, request: &AdmissionRequest) -> Result<(Option<String>, Vec<String>), Problem> {
-    let read = |json: &RawValue| project::manifest(&request.kind, json.get(), request.namespace.as_deref().unwrap_or("default"));
-    let new = read(request.object.as_deref().ok_or_else(|| Problem::bad_request("the request has no object"))?).map_err(Problem::bad_request)?;
+    let read = |json: &RawValue| {
+        project::manifest(&request.kind, json.get(), request.namespace.as_deref().unwrap_or("default"))
+    };
+    let new = read(request.object.as_deref().ok_or_else(|| Problem::bad_request("the request has no object"))?)
+        .map_err(Problem::bad_request)?;
     let old = request.old_object.as_deref().and_then(|json| read(json).ok());
     context.require_vpas(Some(&new.key.namespace))?;
     if !context.as_of.synced {
@@ -131,7 +139,9 @@ fn judge(context: &Context<'_>, request: &AdmissionRequest) -> Result<(Option<St
     }
 
     let mut reserved = context.app.reservations.0.lock();
-    reserved.retain(|it| it.made.elapsed() < RESERVED_FOR && matches!(context.snapshot.next_entry(&it.vpa.key, it.seq), Ok(None)));
+    reserved.retain(|it| {
+        it.made.elapsed() < RESERVED_FOR && matches!(context.snapshot.next_entry(&it.vpa.key, it.seq), Ok(None))
+    });
     let pending = reserved.iter().map(|it| &it.vpa).filter(|vpa| vpa.key.namespace == new.key.namespace);
     let with_pending = Overlay::new(context.view, pending.cloned())?;
     let policy = context.settings.overlap_policy;
@@ -150,7 +160,10 @@ fn judge(context: &Context<'_>, request: &AdmissionRequest) -> Result<(Option<St
             OverlapPolicy::Active => "edit that one, or set one of them to updateMode Off",
             OverlapPolicy::Any => "edit that one, or delete it first",
         };
-        return Ok((Some(format!("{target} is already the target of {}; {way_out}", added.iter().join(", "))), Vec::new()));
+        return Ok((
+            Some(format!("{target} is already the target of {}; {way_out}", added.iter().join(", "))),
+            Vec::new(),
+        ));
     }
     let is_doomed = old.is_none() && context.view.get(&new.key)?.is_some();
     if request.dry_run != Some(true) && !is_doomed {
@@ -159,8 +172,12 @@ fn judge(context: &Context<'_>, request: &AdmissionRequest) -> Result<(Option<St
     drop(reserved);
 
     let shared = overlap::check(context.view, &new, policy)?.shared;
-    let sharing = [("Overlap", existing), ("SharedTarget", shared)].into_iter().filter(|(_, others)| !others.is_empty());
-    let mut warnings = Vec::from_iter(sharing.map(|(reason, others)| format!("{reason}: {target} is also the target of {}.", others.iter().join(", "))));
+    let sharing =
+        [("Overlap", existing), ("SharedTarget", shared)].into_iter().filter(|(_, others)| !others.is_empty());
+    let mut warnings = Vec::from_iter(
+        sharing
+            .map(|(reason, others)| format!("{reason}: {target} is also the target of {}.", others.iter().join(", "))),
+    );
     let found = findings::of_vpa(&Overlay::new(context.view, [new.clone()])?, &new)?;
     warnings.extend(found.iter().map(|it| format!("{:?}: {} {}", it.reason, it.message, it.fix)));
     Ok((None, warnings))

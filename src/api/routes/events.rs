@@ -32,7 +32,11 @@ pub struct Period {
 
 impl Period {
     /// Where to start reading. Refuses a period that begins before what is retained.
-    pub fn start(&self, snapshot: &Snapshot, horizons: impl IntoIterator<Item = (Class, crate::store::Horizon)>) -> Read<Seq> {
+    pub fn start(
+        &self,
+        snapshot: &Snapshot,
+        horizons: impl IntoIterator<Item = (Class, crate::store::Horizon)>,
+    ) -> Read<Seq> {
         for (class, horizon) in horizons.into_iter().filter(|(_, horizon)| horizon.seq > 0) {
             if self.since.or(self.until).is_some_and(|start| start <= horizon.time) {
                 return Err(horizon.pruned(class));
@@ -42,7 +46,8 @@ impl Period {
     }
 
     pub fn clip<'a>(self, entries: impl Iterator<Item = Read<Logged>> + 'a) -> impl Iterator<Item = Read<Logged>> + 'a {
-        let entries = entries.take_while(move |it| it.as_ref().map_or(true, |it| self.until.is_none_or(|until| it.entry.time <= until)));
+        let entries = entries
+            .take_while(move |it| it.as_ref().map_or(true, |it| self.until.is_none_or(|until| it.entry.time <= until)));
         entries.filter_ok(move |it| self.since.is_none_or(|since| it.entry.time >= since))
     }
 }
@@ -65,10 +70,18 @@ pub struct EventQuery {
 impl EventQuery {
     /// Narrowed to what the caller may read.
     pub fn filter(&self, context: &Context<'_>, namespace: Option<&str>) -> EventFilter {
-        let is_named = |kind: &Kind| self.kind.as_ref().is_none_or(|it| kind.name.eq_ignore_ascii_case(it) || kind.to_string().eq_ignore_ascii_case(it));
+        let is_named = |kind: &Kind| {
+            self.kind
+                .as_ref()
+                .is_none_or(|it| kind.name.eq_ignore_ascii_case(it) || kind.to_string().eq_ignore_ascii_case(it))
+        };
         let kinds = (self.kind.is_some() || context.rights.is_some()).then(|| {
             let known = context.snapshot.kinds();
-            known.iter().filter(|kind| is_named(kind) && may_read(context, kind, namespace.unwrap_or(""), &known)).cloned().collect_vec()
+            known
+                .iter()
+                .filter(|kind| is_named(kind) && may_read(context, kind, namespace.unwrap_or(""), &known))
+                .cloned()
+                .collect_vec()
         });
         let is_read = |class: &Class| {
             self.class.is_none_or(|only| only == *class)
@@ -82,7 +95,8 @@ impl EventQuery {
 impl Context<'_> {
     /// Gaps are changes, so every kind has those. Only owners have status updates among the pods.
     fn classes_of(&self, kind: &Kind) -> Vec<Class> {
-        let has_no_status = [Kind::CRD, Kind::HPA, Kind::NODE, Kind::CONFIG_MAP].contains(kind) || kind.group == self.settings.cluster_api.group;
+        let has_no_status = [Kind::CRD, Kind::HPA, Kind::NODE, Kind::CONFIG_MAP].contains(kind)
+            || kind.group == self.settings.cluster_api.group;
         Class::of(kind).filter(|_| !has_no_status).chain([Class::Changes]).collect()
     }
 }
@@ -90,7 +104,8 @@ impl Context<'_> {
 /// Findings draw on every kind in their namespace, and the settings on a ConfigMap anywhere.
 fn may_read(context: &Context<'_>, kind: &Kind, namespace: &str, known: &[Kind]) -> bool {
     if *kind == Kind::FINDING {
-        let mut held = known.iter().filter(|it| it.group != OWN_GROUP && ![Kind::CRD, Kind::NODE, Kind::CONFIG_MAP].contains(it));
+        let mut held =
+            known.iter().filter(|it| it.group != OWN_GROUP && ![Kind::CRD, Kind::NODE, Kind::CONFIG_MAP].contains(it));
         held.all(|it| context.may_read(it, namespace) || !context.snapshot.holds_kind(it, namespace))
     } else if *kind == Kind::SETTINGS {
         context.may_read(&Kind::CONFIG_MAP, "")
@@ -177,25 +192,37 @@ pub async fn history(
 ) -> Reply<Page<Event>> {
     let ask = ask.within(Some(&namespace));
     ask.answer(move |context| {
-        let (snapshot, key, pager) = (context.snapshot, which.one().key(&namespace, &name), paging.of::<Seq>(context, "history")?);
+        let (snapshot, key, pager) =
+            (context.snapshot, which.one().key(&namespace, &name), paging.of::<Seq>(context, "history")?);
         require_history(context, &key)?;
-        let classes: &[Class] = if query.recommendations == Some(true) { &[Class::Changes, Class::Recommendations] } else { &[Class::Changes] };
+        let classes: &[Class] = if query.recommendations == Some(true) {
+            &[Class::Changes, Class::Recommendations]
+        } else {
+            &[Class::Changes]
+        };
         let after = period.start(snapshot, classes.iter().map(|class| (*class, snapshot.head().horizon(*class))))?;
         let entries = period.clip(snapshot.history(&key, classes, after.max(pager.after.unwrap_or(0)))?);
         let relevant = entries.map(|logged| {
             let logged = logged?;
             Read::Ok(concerns(snapshot, &key, &logged)?.then_some(logged))
         });
-        pager.page(relevant.filter_map(Result::transpose), |logged| logged.seq)?.try_map(|logged| Event::of(snapshot, logged))
+        pager
+            .page(relevant.filter_map(Result::transpose), |logged| logged.seq)?
+            .try_map(|logged| Event::of(snapshot, logged))
     })
     .await
 }
 
 /// A gap touches a VPA that existed when it began, or that the list after it found.
 fn concerns(snapshot: &Snapshot, key: &Key, logged: &Logged) -> Read<bool> {
-    if !matches!(logged.entry.what, What::Gap(_)) || logged.key.kind == Kind::STORE || snapshot.version_before(key, logged.seq)?.is_some() {
+    if !matches!(logged.entry.what, What::Gap(_))
+        || logged.key.kind == Kind::STORE
+        || snapshot.version_before(key, logged.seq)?.is_some()
+    {
         return Ok(true);
     }
-    let Some(found) = snapshot.next_entry(key, logged.seq)?.filter(|next| next.entry.origin == Origin::Inferred) else { return Ok(false) };
+    let Some(found) = snapshot.next_entry(key, logged.seq)?.filter(|next| next.entry.origin == Origin::Inferred) else {
+        return Ok(false);
+    };
     Ok(snapshot.next_entry(&logged.key, logged.seq)?.is_none_or(|later_gap| later_gap.seq > found.seq))
 }

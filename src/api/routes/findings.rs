@@ -53,10 +53,17 @@ pub async fn list_findings(
         if !context.view.sources().shows(pools, namespace.as_deref().unwrap_or("")) {
             context.require_vpas(namespace.as_deref())?;
         }
-        let mut namespaces = namespace.clone().map_or_else(|| findings::namespaces(context.view, &context.settings), |it| Ok([it].into()))?;
+        let mut namespaces = namespace
+            .clone()
+            .map_or_else(|| findings::namespaces(context.view, &context.settings), |it| Ok([it].into()))?;
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
-        let is_wanted = |it: &&Finding| filter.severity.is_none_or(|wanted| it.severity == wanted) && filter.reason.is_none_or(|wanted| it.reason == wanted);
-        let found = namespaces.iter().map(|namespace| Read::Ok(context.findings_in(namespace)?.iter().filter(is_wanted).cloned().collect_vec()));
+        let is_wanted = |it: &&Finding| {
+            filter.severity.is_none_or(|wanted| it.severity == wanted)
+                && filter.reason.is_none_or(|wanted| it.reason == wanted)
+        };
+        let found = namespaces
+            .iter()
+            .map(|namespace| Read::Ok(context.findings_in(namespace)?.iter().filter(is_wanted).cloned().collect_vec()));
         let page = pager.page(found.flatten_ok(), |finding| (finding.object.namespace.clone(), finding.id.clone()))?;
         Ok(page.missing(unseen(context, namespace.as_deref())))
     })
@@ -76,14 +83,20 @@ pub struct Checked {
 #[utoipa::path(post, path = "/v1/check", params(When, DefaultNamespace),
     request_body(description = "Manifests", content((Object = "application/json"), (String = "application/yaml"))),
     responses((status = 200, description = "The findings added and removed, and the pods that change VPA", body = Answer<Checked>)))]
-pub async fn check(ask: Ask, Query(when): Query<When>, Query(default): Query<DefaultNamespace>, upload: Upload) -> Reply<Checked> {
+pub async fn check(
+    ask: Ask,
+    Query(when): Query<When>,
+    Query(default): Query<DefaultNamespace>,
+    upload: Upload,
+) -> Reply<Checked> {
     let (app, default) = (std::sync::Arc::clone(&ask.app), default.get());
     let objects: Vec<Object> = upload
         .parse(&ask.app, move |manifests| {
             if manifests.objects.is_empty() && !manifests.has_list {
                 return Err("the body holds no Kubernetes object".into());
             }
-            let definition = |kind: &Kind| resolve::definition(&*app.store.read().ok()?, &kind.group, &kind.name).ok()?;
+            let definition =
+                |kind: &Kind| resolve::definition(&*app.store.read().ok()?, &kind.group, &kind.name).ok()?;
             let contents = manifests.contents(&app.settings().cluster_api, &default, definition)?;
             Ok(contents.objects.into_values().map(|observed| observed.version.object).collect())
         })

@@ -41,11 +41,29 @@ struct Follower {
     is_over: bool,
 }
 
-pub async fn stream(ask: Ask, headers: HeaderMap, query: EventQuery, namespace: Option<String>, period: Period) -> Result<Response, Problem> {
+pub async fn stream(
+    ask: Ask,
+    headers: HeaderMap,
+    query: EventQuery,
+    namespace: Option<String>,
+    period: Period,
+) -> Result<Response, Problem> {
     let permit = ask.app.capacity.admit_follower()?;
     let (commits, stopping) = (ask.app.store.commits(), ask.app.stopping.clone());
     let is_owed_all = query.after.is_some() || period.since.is_some();
-    let mut follower = Follower { ask, headers, query, namespace, period, commits, store_id: None, position: 0, is_owed_all, is_behind: true, is_over: false };
+    let mut follower = Follower {
+        ask,
+        headers,
+        query,
+        namespace,
+        period,
+        commits,
+        store_id: None,
+        position: 0,
+        is_owed_all,
+        is_behind: true,
+        is_over: false,
+    };
     // The first read can still be answered with a status code.
     let first = follower.read().await?;
     let rest = stream::unfold((follower, permit), |(mut follower, permit)| async move {
@@ -53,7 +71,8 @@ pub async fn stream(ask: Ask, headers: HeaderMap, query: EventQuery, namespace: 
         Some((stream::iter(events), (follower, permit)))
     });
     let opening = sse::Event::default().comment("following");
-    let events = stream::iter([opening]).chain(stream::iter(first)).chain(rest.flatten()).take_until(stopping.cancelled_owned());
+    let events =
+        stream::iter([opening]).chain(stream::iter(first)).chain(rest.flatten()).take_until(stopping.cancelled_owned());
     Ok(Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
 }
 
@@ -87,13 +106,17 @@ impl Follower {
 
     async fn read(&mut self) -> Result<Vec<sse::Event>, Problem> {
         self.commits.mark_unchanged();
-        let (query, namespace, period, position) = (self.query.clone(), self.namespace.clone(), self.period, self.position);
+        let (query, namespace, period, position) =
+            (self.query.clone(), self.namespace.clone(), self.period, self.position);
         let (known_store, now) = (self.store_id.clone(), Time::now());
         let owed_after = if known_store.is_some() { self.is_owed_all.then_some(position) } else { query.after };
         let answer = self.ask.clone().answer(move |context| {
             let store_id = context.snapshot.head().store_id.clone();
             if known_store.is_some_and(|known| known != store_id) {
-                return Err(Problem::new(StatusCode::GONE, "the store was damaged and replaced; follow again from its start"));
+                return Err(Problem::new(
+                    StatusCode::GONE,
+                    "the store was damaged and replaced; follow again from its start",
+                ));
             }
             let filter = query.filter(context, namespace.as_deref());
             let after = events::start(context, &filter, owed_after, period)?.max(position);
@@ -107,6 +130,9 @@ impl Follower {
         self.is_owed_all |= !self.is_behind;
         self.position = events.last().filter(|_| self.is_behind).map_or(answer.as_of.seq, |last| last.seq);
         self.is_over = !self.is_behind && self.period.until.is_some_and(|until| until < now);
-        Ok(events.iter().filter_map(|event| sse::Event::default().id(event.seq.to_string()).json_data(event).ok()).collect())
+        Ok(events
+            .iter()
+            .filter_map(|event| sse::Event::default().id(event.seq.to_string()).json_data(event).ok())
+            .collect())
     }
 }

@@ -89,12 +89,15 @@ pub async fn list_machines(
 ) -> Reply<Page<MachineSummary>> {
     let ask = ask.within(namespace.as_deref()).at(&when);
     ask.answer(move |context| {
-        let (kind, pager) = (context.settings.cluster_api.machine(), paging.of::<(String, String)>(context, "machines")?);
+        let (kind, pager) =
+            (context.settings.cluster_api.machine(), paging.of::<(String, String)>(context, "machines")?);
         let after = pager.after.as_ref().map(|(namespace, name)| (namespace.as_str(), Some(name.as_str())));
         let found = candidates(context, &filter, Range { kind: &kind, namespace: namespace.as_deref(), after })?;
         let has = |wanted: &Option<String>, actual: &Option<String>| wanted.is_none() || wanted == actual;
         let found = found.map(|machine| summarise(context, machine?));
-        let found = found.filter_ok(|it| has(&filter.cluster, &it.cluster) && has(&filter.node, &it.node) && has(&filter.node_group, &it.node_group));
+        let found = found.filter_ok(|it| {
+            has(&filter.cluster, &it.cluster) && has(&filter.node, &it.node) && has(&filter.node_group, &it.node_group)
+        });
         let page = pager.page(found, |it| (it.key.namespace.clone(), it.key.name.clone()))?;
         Ok(page.missing(context.view.blind_spots(&[kind], namespace.as_deref())))
     })
@@ -124,10 +127,14 @@ pub async fn list_node_groups(
         let mut unknown = context.view.blind_spots(&settings.cluster_api.pools(), namespace);
         if filter.all != Some(true) {
             let undecided = groups.iter().filter(|group| group.reason == Some(node_groups::Rejection::Unknown));
-            unknown.extend(undecided.map(|group| format!("{}: {}", group.id, group.message.as_deref().unwrap_or_default())));
+            unknown.extend(
+                undecided.map(|group| format!("{}: {}", group.id, group.message.as_deref().unwrap_or_default())),
+            );
             groups.retain(|group| group.reason.is_none());
         }
-        let page = paging.of::<String>(context, "node-groups")?.page(groups.into_iter().map(Read::Ok), |group| group.id.clone())?;
+        let page = paging
+            .of::<String>(context, "node-groups")?
+            .page(groups.into_iter().map(Read::Ok), |group| group.id.clone())?;
         Ok(page.missing(unknown))
     })
     .await

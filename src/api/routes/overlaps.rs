@@ -12,7 +12,12 @@ use crate::rules::overlap::{self, Overlap, OverlapCheck};
 /// Targets with more than one VPA
 #[utoipa::path(get, path = "/v1/overlaps", params(Within, When, Paging),
     responses((status = 200, description = "A page of overlaps", body = Answer<Page<Overlap>>)))]
-pub async fn list_overlaps(ask: Ask, Query(Within { namespace }): Query<Within>, Query(when): Query<When>, Query(paging): Query<Paging>) -> Reply<Page<Overlap>> {
+pub async fn list_overlaps(
+    ask: Ask,
+    Query(Within { namespace }): Query<Within>,
+    Query(when): Query<When>,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<Overlap>> {
     let ask = ask.within(namespace.as_deref()).at(&when);
     ask.answer(move |context| {
         let (view, pager) = (context.view, paging.of::<(String, String, String)>(context, "overlaps")?);
@@ -20,7 +25,9 @@ pub async fn list_overlaps(ask: Ask, Query(Within { namespace }): Query<Within>,
         let mut namespaces = namespace.clone().map_or_else(|| view.namespaces(&Kind::VPAS), |it| Ok([it].into()))?;
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
         let overlaps = namespaces.iter().map(|namespace| overlap::overlaps_in(view, namespace)).flatten_ok();
-        let page = pager.page(overlaps, |Overlap { target, .. }| (target.namespace.clone(), target.kind.name.to_string(), target.name.clone()))?;
+        let page = pager.page(overlaps, |Overlap { target, .. }| {
+            (target.namespace.clone(), target.kind.name.to_string(), target.name.clone())
+        })?;
         Ok(page.missing(view.blind_spots(&Kind::VPAS, namespace.as_deref())))
     })
     .await
@@ -30,7 +37,12 @@ pub async fn list_overlaps(ask: Ask, Query(Within { namespace }): Query<Within>,
 #[utoipa::path(post, path = "/v1/overlaps/check", params(When, DefaultNamespace),
     request_body(description = "A VPA manifest", content((Object = "application/json"), (String = "application/yaml"))),
     responses((status = 200, description = "The verdict", body = Answer<OverlapCheck>)))]
-pub async fn check_overlap(ask: Ask, Query(when): Query<When>, Query(default): Query<DefaultNamespace>, upload: Upload) -> Reply<OverlapCheck> {
+pub async fn check_overlap(
+    ask: Ask,
+    Query(when): Query<When>,
+    Query(default): Query<DefaultNamespace>,
+    upload: Upload,
+) -> Reply<OverlapCheck> {
     let vpa = upload.parse(&ask.app, move |manifests| manifests.only(&Kind::VPAS, &default.get())).await?;
     let ask = ask.within(Some(&vpa.key.namespace)).at(&when).lookup();
     ask.answer(move |context| {

@@ -74,7 +74,12 @@ impl DefaultNamespace {
 #[utoipa::path(post, path = "/v1/match", params(When, DefaultNamespace),
     request_body(description = "A Pod manifest", content((Object = "application/json"), (String = "application/yaml"))),
     responses((status = 200, description = "The VPA, or null, with the reasoning", body = Answer<PodMatch>)))]
-pub async fn match_manifest(ask: Ask, Query(when): Query<When>, Query(default): Query<DefaultNamespace>, upload: Upload) -> Reply<PodMatch> {
+pub async fn match_manifest(
+    ask: Ask,
+    Query(when): Query<When>,
+    Query(default): Query<DefaultNamespace>,
+    upload: Upload,
+) -> Reply<PodMatch> {
     let pod = upload.parse(&ask.app, move |manifests| manifests.only(&[Kind::POD], &default.get())).await?;
     ask.within(Some(&pod.key.namespace)).at(&when).lookup().answer(move |context| explain(context, &pod)).await
 }

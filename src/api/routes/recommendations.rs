@@ -85,10 +85,12 @@ pub async fn recommendations(
 ) -> Reply<Series> {
     let ask = ask.within(Some(&namespace));
     ask.answer(move |context| {
-        let (snapshot, key, pager) = (context.snapshot, which.one().key(&namespace, &name), paging.of::<Seq>(context, "recommendations")?);
+        let (snapshot, key, pager) =
+            (context.snapshot, which.one().key(&namespace, &name), paging.of::<Seq>(context, "recommendations")?);
         require_history(context, &key)?;
         let horizon = snapshot.head().horizon(Class::Recommendations);
-        let after = period.start(snapshot, [(Class::Recommendations, horizon)])?.max(pager.after.unwrap_or(0)).max(horizon.seq);
+        let after =
+            period.start(snapshot, [(Class::Recommendations, horizon)])?.max(pager.after.unwrap_or(0)).max(horizon.seq);
 
         let before = snapshot.version_before(&key, after.saturating_add(1))?;
         let mut target = before.as_ref().and_then(|it| it.object.target().cloned());
@@ -102,7 +104,11 @@ pub async fn recommendations(
 }
 
 /// An edit that left the recommendation as it was is no new point.
-fn sample(Logged { seq, entry, .. }: Logged, target: &mut Option<Link>, shown: &mut Option<Recommendation>) -> Option<Sample> {
+fn sample(
+    Logged { seq, entry, .. }: Logged,
+    target: &mut Option<Link>,
+    shown: &mut Option<Recommendation>,
+) -> Option<Sample> {
     let (last, range) = match entry.what {
         What::Added(version) | What::Modified { version, .. } => {
             *target = version.object.target().cloned();
@@ -124,7 +130,11 @@ fn requests(workload: Option<&Object>, container: &str) -> Resources {
 
 fn by_container(context: &Context<'_>, vpa: &Key, samples: Vec<Sample>) -> Read<Vec<ContainerSeries>> {
     let today = match context.view.get(vpa)?.as_ref().and_then(Object::target) {
-        Some(link) if let resolve::Resolution::Found(target) = resolve::resolve(context.view, &vpa.namespace, link)? => Some(*target),
+        Some(link)
+            if let resolve::Resolution::Found(target) = resolve::resolve(context.view, &vpa.namespace, link)? =>
+        {
+            Some(*target)
+        }
         _ => None,
     };
     let mut series: Vec<ContainerSeries> = Vec::new();
@@ -155,7 +165,11 @@ fn by_container(context: &Context<'_>, vpa: &Key, samples: Vec<Sample>) -> Read<
             };
             match series.iter_mut().find(|it| it.name == *name) {
                 Some(existing) => existing.points.push(point),
-                None => series.push(ContainerSeries { name: name.clone(), requests: requests(today.as_ref(), name), points: vec![point] }),
+                None => series.push(ContainerSeries {
+                    name: name.clone(),
+                    requests: requests(today.as_ref(), name),
+                    points: vec![point],
+                }),
             }
         }
     }

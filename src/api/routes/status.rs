@@ -90,7 +90,9 @@ pub async fn status(ask: Ask) -> Reply<Status> {
         // Nothing runs over a stopped service's store, but it remembers what it could see.
         if progress.is_empty() {
             let stored = context.snapshot.sources().iter();
-            progress.extend(stored.filter_map(|(source, state)| Some((source, Progress { phase: phase_of(state)?, ..Progress::default() }))));
+            progress.extend(stored.filter_map(|(source, state)| {
+                Some((source, Progress { phase: phase_of(state)?, ..Progress::default() }))
+            }));
         }
         let mut sources = Vec::new();
         for (source, Progress { phase, relists, contact, error, .. }) in progress {

@@ -78,8 +78,9 @@ pub struct VpaDetail {
 fn recommending(context: &Context<'_>, object: Object, wanted: &WithRecommendations) -> Result<Recommending, Problem> {
     let found = match wanted.recommendations {
         Some(false) => None,
-        _ => (context.view.with_recommendation(&object.key))
-            .map_err(|error| Problem::from(error).or_without(Class::Recommendations, "add recommendations=false for the rest"))?,
+        _ => (context.view.with_recommendation(&object.key)).map_err(|error| {
+            Problem::from(error).or_without(Class::Recommendations, "add recommendations=false for the rest")
+        })?,
     };
     Ok(found.unwrap_or_else(|| Recommending { version: object.into(), approximate: false }))
 }
@@ -130,10 +131,15 @@ pub async fn list_vpas(
     ask.answer(move |context| {
         let (namespace, pager) = (namespace.as_deref(), paging.of::<Place>(context, "vpas")?);
         context.require_vpas(namespace)?;
-        let of_kind = kinds.iter().map(|kind| candidates(context, Range::of(kind, namespace), &filter, pager.after.as_ref()));
+        let of_kind =
+            kinds.iter().map(|kind| candidates(context, Range::of(kind, namespace), &filter, pager.after.as_ref()));
         let vpas = of_kind.collect::<Read<Vec<_>>>()?.into_iter().flatten().filter_ok(|vpa| {
-            let has = |wanted: &Option<String>, part: fn(&Link) -> &String| wanted.is_none() || wanted.as_ref() == vpa.target().map(part);
-            has(&filter.target_kind, |it| &it.kind) && has(&filter.target_name, |it| &it.name) && selector.matches(&vpa.meta.labels)
+            let has = |wanted: &Option<String>, part: fn(&Link) -> &String| {
+                wanted.is_none() || wanted.as_ref() == vpa.target().map(part)
+            };
+            has(&filter.target_kind, |it| &it.kind)
+                && has(&filter.target_name, |it| &it.name)
+                && selector.matches(&vpa.meta.labels)
         });
         let page = pager.page(vpas, place)?.missing(context.view.blind_spots(&kinds, namespace));
         page.try_map(|vpa| recommending(context, vpa, &wanted).map(VpaSummary::from))
@@ -142,21 +148,30 @@ pub async fn list_vpas(
 }
 
 /// By the target index where the filter names a whole target, and otherwise by a scan.
-fn candidates<'a>(context: &Context<'a>, range: Range<'_>, filter: &VpaFilter, after: Option<&Place>) -> Read<Objects<'a>> {
+fn candidates<'a>(
+    context: &Context<'a>,
+    range: Range<'_>,
+    filter: &VpaFilter,
+    after: Option<&Place>,
+) -> Read<Objects<'a>> {
     let (view, is_katalyst) = (context.view, *range.kind != Kind::VPA);
     if after.is_some_and(|(in_katalyst, ..)| *in_katalyst && !is_katalyst) {
         return Ok(Box::new(std::iter::empty()));
     }
     let (Some(kind), Some(name)) = (filter.target_kind.clone(), filter.target_name.clone()) else {
         let after = after.filter(|(in_katalyst, ..)| *in_katalyst == is_katalyst);
-        return Ok(view.list(Range { after: after.map(|(_, namespace, name)| (namespace.as_str(), Some(name.as_str()))), ..range }));
+        return Ok(view.list(Range {
+            after: after.map(|(_, namespace, name)| (namespace.as_str(), Some(name.as_str()))),
+            ..range
+        }));
     };
     let (link, vpa_kind) = (Link { kind, name, ..Link::default() }, range.kind.clone());
     let namespaces = match range.namespace {
         Some(namespace) => [namespace.to_owned()].into(),
         None => view.namespaces(std::slice::from_ref(range.kind))?,
     };
-    let members = namespaces.into_iter().map(move |namespace| view.members(&Term::target(&namespace, &link), Some(&vpa_kind)));
+    let members =
+        namespaces.into_iter().map(move |namespace| view.members(&Term::target(&namespace, &link), Some(&vpa_kind)));
     Ok(Box::new(members.flatten_ok()))
 }
 

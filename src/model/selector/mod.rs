@@ -73,10 +73,8 @@ impl Selector {
     }
 
     pub fn of_labels(labels: &Labels) -> Self {
-        let equality = |(key, value): (&String, &String)| Requirement {
-            key: key.clone(),
-            test: Test::Equals(value.clone()),
-        };
+        let equality =
+            |(key, value): (&String, &String)| Requirement { key: key.clone(), test: Test::Equals(value.clone()) };
         Self(labels.iter().map(equality).collect())
     }
 
@@ -89,9 +87,9 @@ impl Selector {
                 Test::NotEquals(_) | Test::Above(_) | Test::Below(_) => {
                     return Err(format!("VPA cannot use the operator in {requirement}"));
                 }
-                Test::Equals(_) => kept.retain(|earlier| {
-                    earlier.key != requirement.key || !matches!(earlier.test, Test::Equals(_))
-                }),
+                Test::Equals(_) => {
+                    kept.retain(|earlier| earlier.key != requirement.key || !matches!(earlier.test, Test::Equals(_)))
+                }
                 _ => {}
             }
             kept.push(requirement);

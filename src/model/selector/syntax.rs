@@ -117,9 +117,7 @@ fn is_subdomain(text: &str) -> bool {
 }
 
 fn is_spelled(text: &str, anywhere: fn(char) -> bool, inside: &str) -> bool {
-    text.starts_with(anywhere)
-        && text.ends_with(anywhere)
-        && text.chars().all(|c| anywhere(c) || inside.contains(c))
+    text.starts_with(anywhere) && text.ends_with(anywhere) && text.chars().all(|c| anywhere(c) || inside.contains(c))
 }
 
 #[cfg(test)]
@@ -132,8 +130,18 @@ mod tests {
         let labels = labels.map(|(key, value)| (key.into(), value.into())).into();
         let holds = |text: &str| parse(text).unwrap().matches(&labels);
         for text in [
-            "", " a == x ,\tn\n", "b!=x", "a in (y,x)", "b notin (x)", "empty", "!b", "n>6,n<8",
-            "empty=", "empty in ()", "empty in (a,)", "in in (notin)",
+            "",
+            " a == x ,\tn\n",
+            "b!=x",
+            "a in (y,x)",
+            "b notin (x)",
+            "empty",
+            "!b",
+            "n>6,n<8",
+            "empty=",
+            "empty in ()",
+            "empty in (a,)",
+            "in in (notin)",
         ] {
             assert!(holds(text), "{text}");
         }
@@ -145,8 +153,21 @@ mod tests {
     #[test]
     fn malformed_selectors_are_refused() {
         for text in [
-            ",a", "a,", "a,,b", "a=b=c", "!a=b", "a>=1", "a in (x y)", "a in x", "a>-1", "a>b",
-            "a IN (x)", "A.com/a", "a/b/c", "a=-x", "a='x'",
+            ",a",
+            "a,",
+            "a,,b",
+            "a=b=c",
+            "!a=b",
+            "a>=1",
+            "a in (x y)",
+            "a in x",
+            "a>-1",
+            "a>b",
+            "a IN (x)",
+            "A.com/a",
+            "a/b/c",
+            "a=-x",
+            "a='x'",
         ] {
             assert!(parse(text).is_err(), "{text}");
         }

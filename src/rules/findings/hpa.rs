@@ -13,11 +13,14 @@ use crate::rules::{Read, View};
 /// `containers` is empty where they are unknown.
 pub fn examine(view: &dyn View, vpa: &Object, record: &Vpa, containers: &[&str]) -> Read<Vec<Finding>> {
     // With a startup boost, `Off` competes for pods, but still applies no recommendation.
-    let Some(link) = vpa.target().filter(|_| vpa.key.kind == Kind::VPA && record.mode != "Off") else { return Ok(Vec::new()) };
+    let Some(link) = vpa.target().filter(|_| vpa.key.kind == Kind::VPA && record.mode != "Off") else {
+        return Ok(Vec::new());
+    };
     let mut findings = Vec::new();
     for object in view.members(&Term::target(&vpa.key.namespace, link), Some(&Kind::HPA))? {
         let Body::Hpa(hpa) = &object.body else { continue };
-        let contested: Vec<&ResourceMetric> = hpa.metrics.iter().filter(|it| is_contested(it, record, containers)).collect();
+        let contested: Vec<&ResourceMetric> =
+            hpa.metrics.iter().filter(|it| is_contested(it, record, containers)).collect();
         if contested.is_empty() || hpa.target.key("") != link.key("") {
             continue;
         }
@@ -27,9 +30,13 @@ pub fn examine(view: &dyn View, vpa: &Object, record: &Vpa, containers: &[&str])
             false => (Severity::Warning, "average value, so both react to the same load"),
         };
         let message = format!("It controls {resources} of {link}, which HPA {name} scales on by {effect}.");
-        let fix = format!("Take {resources} out of its controlledResources, or have HPA {name} scale on another metric.");
+        let fix =
+            format!("Take {resources} out of its controlledResources, or have HPA {name} scale on another metric.");
         let patch = policies_patch(record, |policies| contested.iter().for_each(|metric| release(policies, metric)));
-        findings.push(Finding { severity, ..Finding::new(Reason::HpaConflict, &vpa.key, message, fix).about(name).patched(patch) });
+        findings.push(Finding {
+            severity,
+            ..Finding::new(Reason::HpaConflict, &vpa.key, message, fix).about(name).patched(patch)
+        });
     }
     Ok(findings)
 }

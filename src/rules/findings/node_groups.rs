@@ -16,8 +16,13 @@ fn examine_group(group: &NodeGroup, api: &ClusterApi) -> Option<Finding> {
     let (object, cause) = (group.object.as_ref()?, group.message.as_deref().unwrap_or_default());
     match group.reason {
         Some(Rejection::InvalidBounds) => {
-            let message = format!("Its bounds are unusable ({cause}), which makes cluster-autoscaler drop every node group.");
-            let fix = format!("Set the annotations {} and {} to integers with 0 <= min <= max.", api.min_size_key(), api.max_size_key());
+            let message =
+                format!("Its bounds are unusable ({cause}), which makes cluster-autoscaler drop every node group.");
+            let fix = format!(
+                "Set the annotations {} and {} to integers with 0 <= min <= max.",
+                api.min_size_key(),
+                api.max_size_key()
+            );
             Some(Finding::new(Reason::NodeGroupInvalid, object, message, fix))
         }
         Some(Rejection::ZeroWithoutCapacity) => {
@@ -31,7 +36,10 @@ fn examine_group(group: &NodeGroup, api: &ClusterApi) -> Option<Finding> {
             let nearest = Some(replicas.max(min).min(max)).filter(|nearest| *nearest != replicas)?;
             let message = format!("It has {replicas} replicas, outside its bounds of {min} to {max}.");
             let fix = format!("Scale it to {nearest}, or widen its bounds.");
-            Some(Finding::new(Reason::NodeGroupOutOfBounds, object, message, fix).patched(json!({"spec": {"replicas": nearest}})))
+            Some(
+                Finding::new(Reason::NodeGroupOutOfBounds, object, message, fix)
+                    .patched(json!({"spec": {"replicas": nearest}})),
+            )
         }
     }
 }

@@ -71,7 +71,8 @@ impl Census {
         let with_label = |(key, values): (&str, &[String])| -> Vec<&Vec<usize>> {
             values.iter().filter_map(|value| self.by_label.get(key)?.get(value)).collect()
         };
-        let rarest = selector.anchors().map(with_label).min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>());
+        let rarest =
+            selector.anchors().map(with_label).min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>());
         let positions: Vec<usize> = match rarest {
             Some(lists) => lists.into_iter().flatten().copied().collect(),
             None => (0..self.pods.len()).collect(),
@@ -95,22 +96,35 @@ fn count(pods: &[&Counted]) -> String {
     }
 }
 
-pub fn examine(view: &dyn View, vpa: &Object, target: &Object, selector: Option<&Selector>, census: &Census) -> Read<Vec<Finding>> {
+pub fn examine(
+    view: &dyn View,
+    vpa: &Object,
+    target: &Object,
+    selector: Option<&Selector>,
+    census: &Census,
+) -> Read<Vec<Finding>> {
     let mut findings = stale_containers(view, vpa, target, census)?;
     let (Some(selector), Some(link)) = (selector, vpa.target()) else { return Ok(findings) };
 
     let missed = census.owned_by(target).filter(|it| it.is_live() && !selector.matches(&it.pod.meta.labels));
     let missed: Vec<&Counted> = missed.collect();
     if !missed.is_empty() {
-        let message = format!("The selector of {link} ({selector}) misses {} of its own, which get no resources from this VPA.", count(&missed));
+        let message = format!(
+            "The selector of {link} ({selector}) misses {} of its own, which get no resources from this VPA.",
+            count(&missed)
+        );
         let fix = format!("Finish the rollout, or make {link} select only labels that all its pods carry.");
         findings.push(Finding::new(Reason::PodsOutsideSelector, &vpa.key, message, fix));
     }
     let foreign: Vec<&Counted> = census.matching(selector).filter(|it| !it.workload.names_same(link)).collect();
     if !foreign.is_empty() {
         let others = foreign.iter().map(|it| it.workload.to_string()).unique().take(3).join(", ");
-        let message = format!("The selector of {link} ({selector}) also catches {} of {others}, whose usage skews the recommendation.", count(&foreign));
-        let fix = format!("Add a label that only its own pods carry to the selector of {link}, or relabel the other pods.");
+        let message = format!(
+            "The selector of {link} ({selector}) also catches {} of {others}, whose usage skews the recommendation.",
+            count(&foreign)
+        );
+        let fix =
+            format!("Add a label that only its own pods carry to the selector of {link}, or relabel the other pods.");
         findings.push(Finding::new(Reason::SelectorLeak, &vpa.key, message, fix));
     }
     Ok(findings)

@@ -69,7 +69,7 @@ pub struct Client {
 }
 
 /// An error with its causes, which is where a transport error says anything useful.
-fn explain(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
     causes.map(ToString::to_string).fold(String::new(), |text, cause| match text.contains(&cause) {
         true => text,
@@ -80,23 +80,29 @@ fn explain(error: &(dyn std::error::Error + 'static)) -> String {
 
 impl Kubeconfig {
     /// As kubectl finds it; failing that, from inside a pod. Makes no request.
-    pub async fn load(&self) -> Result<kube::Config, String> {
-        let file = match &self.path {
-            Some(path) => kube::config::Kubeconfig::read_from(path),
-            None => kube::config::Kubeconfig::read(),
-        };
+    async fn load(&self) -> Result<kube::Config, String> {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let loaded = async { kube::Config::from_custom_kubeconfig(file?, &options).await }.await;
+        let loaded = async { kube::Config::from_custom_kubeconfig(self.read()?, &options).await }.await;
         loaded.or_else(|error| {
             // A parser's message quotes the file, which holds credentials.
             let cause = explain(&error).lines().next().unwrap_or_default().to_owned();
             match self.path.is_none() && self.context.is_none() {
-                true => kube::Config::incluster().map_err(|_| {
-                    format!("found no cluster: {cause}; pass --kubeconfig, or read files with --from")
-                }),
+                true => kube::Config::incluster()
+                    .map_err(|_| format!("found no cluster: {cause}; pass --kubeconfig, or read files with --from")),
                 false => Err(format!("cannot use the kubeconfig: {cause}")),
             }
         })
+    }
+
+    /// The context's namespace, if one is set. No credential is read for this.
+    pub fn namespace(&self) -> Option<String> {
+        let Ok(file) = self.read() else { return Some(kube::Config::incluster().ok()?.default_namespace) };
+        let name = self.context.as_ref().or(file.current_context.as_ref())?;
+        file.contexts.iter().find(|it| it.name == *name)?.context.as_ref()?.namespace.clone()
+    }
+
+    fn read(&self) -> Result<kube::config::Kubeconfig, kube::config::KubeconfigError> {
+        self.path.as_ref().map_or_else(kube::config::Kubeconfig::read, kube::config::Kubeconfig::read_from)
     }
 
     pub async fn client(&self, timeout: Duration) -> Result<Client, String> {
@@ -105,16 +111,13 @@ impl Kubeconfig {
         let agent = concat!("vpa-index/", env!("CARGO_PKG_VERSION"));
         config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(agent)));
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let kube = kube::Client::try_from(config).map_err(|error| format!("cannot connect to {server}: {}", explain(&error)))?;
+        let kube = kube::Client::try_from(config)
+            .map_err(|error| format!("cannot connect to {server}: {}", explain(&error)))?;
         Ok(Client { kube, server, timeout })
     }
 }
 
 impl Client {
-    pub fn default_namespace(&self) -> &str {
-        self.kube.default_namespace()
-    }
-
     fn unreachable(&self, cause: impl std::fmt::Display) -> Fault {
         Fault::Unreachable(format!("cannot reach {}: {cause}", self.server))
     }
@@ -133,7 +136,8 @@ impl Client {
         if status.is_success() {
             return Ok(response);
         }
-        let retry_after = response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
+        let retry_after =
+            response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
         if let (StatusCode::TOO_MANY_REQUESTS, Some(seconds)) = (status, retry_after) {
             return Err(Fault::Throttled(Duration::from_secs(seconds.clamp(1, 60))));
         }

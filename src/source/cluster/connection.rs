@@ -42,7 +42,9 @@ impl Connection {
             Err(Fault::NotFound) => return Err(Fault::Refused(404, "it has no kube-system namespace yet".into())),
             Err(fault) => return Err(fault),
         };
-        let caveat = format!("the kube-system namespace of {server} may not be read, so another cluster at that address would go unnoticed");
+        let caveat = format!(
+            "the kube-system namespace of {server} may not be read, so another cluster at that address would go unnoticed"
+        );
         self.board.set_unverified(&caveat, uid.is_none());
         match (&identity.uid, uid) {
             (Some(known), Some(found)) if *known != found => Err(Fault::OtherCluster(format!(

@@ -92,7 +92,8 @@ impl Endpoint {
 
     fn url(&self, query: &[(&str, &str)]) -> String {
         let selector = self.field_selector.as_deref().map(|selector| ("fieldSelector", selector));
-        let query: Vec<(&str, &str)> = query.iter().copied().chain(selector).filter(|(_, value)| !value.is_empty()).collect();
+        let query: Vec<(&str, &str)> =
+            query.iter().copied().chain(selector).filter(|(_, value)| !value.is_empty()).collect();
         format!("{}?{}", self.collection(&self.namespace), serde_urlencoded::to_string(query).unwrap_or_default())
     }
 
@@ -122,7 +123,12 @@ impl Endpoint {
         // Jitter keeps the watches from all reconnecting at once.
         let longest = self.client.timeout.as_secs().max(1);
         let seconds = fastrand::u64(longest - longest / 4..=longest).to_string();
-        let query = [("watch", "true"), ("allowWatchBookmarks", "true"), ("resourceVersion", resource_version), ("timeoutSeconds", &seconds)];
+        let query = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", resource_version),
+            ("timeoutSeconds", &seconds),
+        ];
         self.client.stream(&self.url(&query)).await
     }
 
@@ -142,7 +148,8 @@ impl Endpoint {
             let resource_version = seen.version.object.meta.resource_version.clone();
             return Ok(Event { resource_version, what: Happened::Applied(Box::new(seen)) });
         }
-        let Identity { name, namespace, resource_version, .. } = Identity::of(object.get()).map_err(|cause| Fault::Refused(200, cause))?;
+        let Identity { name, namespace, resource_version, .. } =
+            Identity::of(object.get()).map_err(|cause| Fault::Refused(200, cause))?;
         let what = match r#type {
             "DELETED" => Happened::Deleted(self.projection.kind.key(&namespace, &name)),
             _ => Happened::Nothing,

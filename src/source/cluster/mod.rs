@@ -9,7 +9,7 @@ mod discovery;
 mod endpoint;
 mod watcher;
 
-pub use client::{Client, Fault, Kubeconfig};
+pub use client::{Client, Kubeconfig, explain};
 pub use connection::Connection;
-pub use discovery::fixed_plural;
+pub use discovery::{fixed_plural, segment};
 pub use watcher::{Definedness, Plan, Watcher};

@@ -66,9 +66,27 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(connection: Arc<Connection>, source: SourceId, plan: Plan, definedness: watch::Receiver<Definedness>, checkpoint: Option<Checkpoint>, reconcile_every: Duration) -> Self {
+    pub fn new(
+        connection: Arc<Connection>,
+        source: SourceId,
+        plan: Plan,
+        definedness: watch::Receiver<Definedness>,
+        checkpoint: Option<Checkpoint>,
+        reconcile_every: Duration,
+    ) -> Self {
         let (epoch, reconcile_at) = (connection.epoch.subscribe(), jittered(reconcile_every));
-        let mut watcher = Self { connection, source, plan, definedness, epoch, reconcile_every, reconcile_at, checkpoint, lost: None, tries: 0 };
+        let mut watcher = Self {
+            connection,
+            source,
+            plan,
+            definedness,
+            epoch,
+            reconcile_every,
+            reconcile_at,
+            checkpoint,
+            lost: None,
+            tries: 0,
+        };
         // The server would answer 500 to it for ever.
         if watcher.checkpoint.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
             watcher.lose(GapCause::WatchExpired);
@@ -136,7 +154,9 @@ impl Watcher {
             fault => {
                 let wait = if let Fault::Throttled(asked) = fault { asked.max(wait) } else { wait };
                 tracing::warn!(source = %self.source, error = %fault, retry_in = ?wait, "cannot watch");
-                self.report(|it| (it.phase, it.error, it.failures) = (Phase::Failing, Some(fault.to_string()), it.failures + 1));
+                self.report(|it| {
+                    (it.phase, it.error, it.failures) = (Phase::Failing, Some(fault.to_string()), it.failures + 1)
+                });
                 return Ok(wait);
             }
         }
@@ -159,7 +179,8 @@ impl Watcher {
         let era = format!("{:?} {epoch} ", self.plan.cluster);
         let basis = format!("{era}{}", endpoint.basis());
         if let Some(stale) = self.checkpoint.as_ref().filter(|checkpoint| checkpoint.basis != basis) {
-            let was_restored = !stale.basis.starts_with(&era) && stale.basis.starts_with(&format!("{:?}", self.plan.cluster));
+            let was_restored =
+                !stale.basis.starts_with(&era) && stale.basis.starts_with(&format!("{:?}", self.plan.cluster));
             self.lose(if was_restored { GapCause::ClusterRestored } else { GapCause::DefinitionChanged });
         }
         let (checkpoint, behind) = match self.checkpoint.clone() {
@@ -194,7 +215,8 @@ impl Watcher {
         let version = pinned.or(defined.map(|version| version.name.as_str()));
         let Some(resource) = discovery::locate(client, &self.source.kind, version).await? else {
             // Believing this deletes every object of the kind.
-            let is_doubtful = definedness == Definedness::Unknown && self.checkpoint.is_some() && self.tries < DENIALS_TO_BELIEVE;
+            let is_doubtful =
+                definedness == Definedness::Unknown && self.checkpoint.is_some() && self.tries < DENIALS_TO_BELIEVE;
             return match defined.is_some() || is_doubtful {
                 true => Err(Fault::NotFound),
                 false => Ok(Err((SourceState::NotServed, Phase::NotServed))),
@@ -202,7 +224,9 @@ impl Watcher {
         };
         self.report(|progress| progress.plural = Some(resource.plural.clone()));
         let shape = match (&self.plan.shape, defined.and_then(|version| version.scale.clone())) {
-            (Shape::Scalable(_), paths) if resource.namespaced && (resource.scalable || paths.is_some()) => Shape::Scalable(paths),
+            (Shape::Scalable(_), paths) if resource.namespaced && (resource.scalable || paths.is_some()) => {
+                Shape::Scalable(paths)
+            }
             (Shape::Scalable(_), _) => return Ok(Err((SourceState::NotScalable, Phase::NotScalable))),
             (shape, _) => shape.clone(),
         };
@@ -223,7 +247,13 @@ impl Watcher {
         Ok(checkpoint)
     }
 
-    async fn list(&mut self, endpoint: &Endpoint, mut bytes: Bytes, purpose: ListPurpose, basis: String) -> Result<Checkpoint, Fault> {
+    async fn list(
+        &mut self,
+        endpoint: &Endpoint,
+        mut bytes: Bytes,
+        purpose: ListPurpose,
+        basis: String,
+    ) -> Result<Checkpoint, Fault> {
         let (source, contact) = (self.source.clone(), Time::now());
         self.send(Change::ListStarted { source: source.clone(), purpose }).await?;
         let resource_version = loop {
@@ -252,13 +282,20 @@ impl Watcher {
     }
 
     /// `behind` is the version that a resumed watch has to reach to be current.
-    async fn follow(&mut self, endpoint: &Endpoint, mut at: Checkpoint, mut behind: Option<String>) -> Result<(), Fault> {
+    async fn follow(
+        &mut self,
+        endpoint: &Endpoint,
+        mut at: Checkpoint,
+        mut behind: Option<String>,
+    ) -> Result<(), Fault> {
         let mut lines = endpoint.watch(&at.resource_version).await?;
         // A routine reconnect leaves the source as current as it was.
         self.report(|it| it.phase = if it.phase == Phase::Watching { it.phase } else { Phase::Resuming });
         let mut was_quiet = false;
         loop {
-            let has_reached = |goal: &mut String| was_quiet || compare_versions(&at.resource_version, goal).is_some_and(Ordering::is_ge);
+            let has_reached = |goal: &mut String| {
+                was_quiet || compare_versions(&at.resource_version, goal).is_some_and(Ordering::is_ge)
+            };
             if behind.take_if(has_reached).is_some() {
                 self.advance(&mut at, None, true).await?;
                 self.settle(Phase::Watching, None).await?;

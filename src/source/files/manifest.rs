@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::text;
-use crate::model::{Kind, Object, Observed, group_of};
+use crate::model::{ClusterApi, Kind, Object, Observed, group_of};
 use crate::source::project::{self, Projection};
 
 /// Lists inside lists.
@@ -56,11 +56,28 @@ impl Manifests {
     pub fn only(&self, kinds: &[Kind], namespace: &str) -> Result<Object, String> {
         let wanted = itertools::join(kinds.iter().map(|kind| &kind.name), " or ");
         match self.objects.as_slice() {
-            [only] if kinds.contains(&only.kind) => project::manifest(&only.kind, &only.json, namespace).map_err(|cause| format!("{}: {cause}", only.place)),
+            [only] if kinds.contains(&only.kind) => {
+                project::manifest(&only.kind, &only.json, namespace).map_err(|cause| format!("{}: {cause}", only.place))
+            }
             [other] => Err(format!("expected a {wanted}, found a {}", other.kind)),
             [] => Err(format!("expected a {wanted} manifest, with apiVersion and kind")),
             several => Err(format!("expected one {wanted}, found {} objects", several.len())),
         }
+    }
+
+    /// The objects as JSON for a server, without built-in kinds that it would ignore, such as Secrets.
+    pub fn for_sending(&self, api: &ClusterApi) -> String {
+        let rows = project::table(api);
+        let is_read = |kind: &Kind| kind.group.contains('.') || rows.iter().any(|row| row.kind == *kind);
+        // Each in a typed list, because one that came from such a list names no kind of its own.
+        let lists = self.objects.iter().filter(|it| is_read(&it.kind)).map(|Manifest { kind, json, .. }| {
+            let version = Value::from(format!("{}/v1", kind.group).trim_start_matches('/'));
+            format!(
+                r#"{{"apiVersion":{version},"kind":{},"items":[{json}]}}"#,
+                Value::from(format!("{}List", kind.name))
+            )
+        });
+        format!(r#"{{"kind":"List","items":[{}]}}"#, itertools::join(lists, ","))
     }
 
     /// `implied` is the apiVersion and kind that a list such as `PodList` gives its items.
@@ -81,14 +98,17 @@ impl Manifests {
                 self.take_items(items.get(), &place, api_version.zip(item_kind), depth)
             }
             (Some(api_version), Some(kind), _) => {
-                let group = group_of(api_version).ok_or_else(|| format!("{place}: {api_version:?} is not an apiVersion"))?;
+                let group =
+                    group_of(api_version).ok_or_else(|| format!("{place}: {api_version:?} is not an apiVersion"))?;
                 let moved = FORMER_GROUPS.into_iter().find(|(former, it)| *former == group && it.name == kind);
                 let kind = moved.map_or_else(|| Kind::new(group, kind), |(_, kind)| kind);
                 self.objects.push(Manifest { kind, place, json: json.into() });
                 Ok(())
             }
             // Passing over what was clearly meant as an object would hide it from every answer.
-            (None, Some(kind), _) if envelope.metadata.is_some() => Err(format!("{place}: the {kind} has no apiVersion")),
+            (None, Some(kind), _) if envelope.metadata.is_some() => {
+                Err(format!("{place}: the {kind} has no apiVersion"))
+            }
             (Some(version), None, items) if version.contains('/') && envelope.metadata.is_some() || items.is_some() => {
                 Err(format!("{place}: the object has no kind; is the file cut short?"))
             }
@@ -96,7 +116,13 @@ impl Manifests {
         }
     }
 
-    fn take_items(&mut self, json: &str, place: &str, implied: Option<(&str, &str)>, depth: usize) -> Result<(), String> {
+    fn take_items(
+        &mut self,
+        json: &str,
+        place: &str,
+        implied: Option<(&str, &str)>,
+        depth: usize,
+    ) -> Result<(), String> {
         if depth == MAX_LIST_DEPTH {
             return Err(format!("{place}: lists are nested more than {MAX_LIST_DEPTH} deep"));
         }
@@ -108,6 +134,12 @@ impl Manifests {
 }
 
 impl Manifest {
+    /// Its own namespace, or else `default`. `None` if it has no metadata.
+    pub fn namespace(&self, default: &str) -> Option<String> {
+        let own = project::Identity::of(&self.json).ok()?.namespace;
+        Some(if own.is_empty() { default.to_owned() } else { own })
+    }
+
     /// A stand-in for the name that the API server would make up.
     pub fn generated_name(&self, number: usize) -> Result<String, String> {
         let object: Value = serde_json::from_str(&self.json).unwrap_or_default();

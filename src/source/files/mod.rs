@@ -19,8 +19,7 @@ pub use text::{decode, documents};
 use super::CHUNK;
 use super::project::{Projection, Shape, table};
 use crate::model::{
-    Body, Change, ClusterApi, Definition, GapCause, Key, Kind, ListPurpose, Observed, SourceId,
-    SourceState, Sources,
+    Body, Change, ClusterApi, Definition, GapCause, Key, Kind, ListPurpose, Observed, SourceId, SourceState, Sources,
 };
 
 /// Reads files, folders and, for `-`, standard input.
@@ -50,7 +49,8 @@ fn read_file(path: &Path) -> Result<Vec<u8>, String> {
 }
 
 fn read_folder(folder: &Path, manifests: &mut Manifests) -> Result<(), String> {
-    let is_hidden = |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
+    let is_hidden =
+        |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
     for entry in walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry)) {
         let path = entry.map_err(|error| error.to_string())?.into_path();
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
@@ -75,7 +75,12 @@ pub struct Contents {
 
 impl Manifests {
     /// `namespace` is for objects that name none. `definition` supplies CRDs that are not here.
-    pub fn contents(&self, api: &ClusterApi, namespace: &str, definition: impl Fn(&Kind) -> Option<Definition>) -> Result<Contents, String> {
+    pub fn contents(
+        &self,
+        api: &ClusterApi,
+        namespace: &str,
+        definition: impl Fn(&Kind) -> Option<Definition>,
+    ) -> Result<Contents, String> {
         let mut contents = Contents { objects: BTreeMap::new(), kinds: Vec::new() };
         contents.add(self, table(api), namespace)?;
 
@@ -157,8 +162,13 @@ impl Contents {
                     changes.push(Change::Unavailable { source, state: SourceState::NotInFiles });
                     continue;
                 }
-                changes.push(Change::ListStarted { source: source.clone(), purpose: ListPurpose::Compare(GapCause::NewSnapshot) });
-                let in_scope = |seen: &mut Observed| source.namespace.is_empty() || seen.version.object.key.namespace == source.namespace;
+                changes.push(Change::ListStarted {
+                    source: source.clone(),
+                    purpose: ListPurpose::Compare(GapCause::NewSnapshot),
+                });
+                let in_scope = |seen: &mut Observed| {
+                    source.namespace.is_empty() || seen.version.object.key.namespace == source.namespace
+                };
                 for chunk in &objects.extract_if(.., in_scope).chunks(CHUNK) {
                     changes.push(Change::Listed { source: source.clone(), seen: chunk.collect() });
                 }

@@ -63,7 +63,8 @@ struct AsJson(String);
 impl<'de> Deserialize<'de> for AsJson {
     fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
         let mut json = Vec::new();
-        serde_transcode::transcode(yaml, &mut serde_json::Serializer::new(&mut json)).map_err(serde::de::Error::custom)?;
+        serde_transcode::transcode(yaml, &mut serde_json::Serializer::new(&mut json))
+            .map_err(serde::de::Error::custom)?;
         String::from_utf8(json).map(Self).map_err(serde::de::Error::custom)
     }
 }
@@ -83,7 +84,7 @@ fn yaml(text: &str) -> Result<Vec<Document>, String> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let documents: Vec<Spanned<AsJson>> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| format!("not valid YAML: {error}"))?;
+    let documents: Vec<Spanned<AsJson>> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| format!("not valid YAML: {error}"))?;
     Ok(Vec::from_iter(documents.into_iter().map(|it| Document { json: it.value.0, line: it.referenced.line() })))
 }

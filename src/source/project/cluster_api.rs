@@ -78,7 +78,8 @@ pub fn pool(json: &str, api: &ClusterApi) -> Result<Parsed, String> {
         let group = reference.api_group.as_deref().or(group_of(&reference.api_version))?;
         Some((Kind::new(group, &reference.kind), reference.name)).filter(|_| group.contains('.'))
     });
-    let pool = Pool { cluster, replicas: spec.replicas, template, provider_ids: spec.provider_id_list.unwrap_or_default() };
+    let pool =
+        Pool { cluster, replicas: spec.replicas, template, provider_ids: spec.provider_id_list.unwrap_or_default() };
     let bounds = [api.min_size_key(), api.max_size_key()];
     Ok(metadata.with(Body::Pool(pool), |key| {
         bounds.iter().any(|bound| bound == key) || key == ClusterApi::PAUSED || key.starts_with(ClusterApi::CAPACITY)

@@ -172,18 +172,19 @@ struct RawExpression {
 impl RawSelector {
     pub fn compile(self) -> Result<Selector, String> {
         let equalities = self.match_labels.into_iter().map(|(key, value)| Requirement::new(&key, Test::Equals(value)));
-        let expressions = self.match_expressions.into_iter().flatten().map(|RawExpression { key, operator, values }| {
-            let values = values.unwrap_or_default();
-            let test = match (operator.as_str(), values.is_empty()) {
-                ("In", _) => Test::In(values),
-                ("NotIn", _) => Test::NotIn(values),
-                ("Exists", true) => Test::Exists,
-                ("DoesNotExist", true) => Test::DoesNotExist,
-                ("Exists" | "DoesNotExist", false) => return Err(format!("{operator} takes no values")),
-                _ => return Err(format!("{operator:?} is not a selector operator")),
-            };
-            Requirement::new(&key, test)
-        });
+        let expressions =
+            self.match_expressions.into_iter().flatten().map(|RawExpression { key, operator, values }| {
+                let values = values.unwrap_or_default();
+                let test = match (operator.as_str(), values.is_empty()) {
+                    ("In", _) => Test::In(values),
+                    ("NotIn", _) => Test::NotIn(values),
+                    ("Exists", true) => Test::Exists,
+                    ("DoesNotExist", true) => Test::DoesNotExist,
+                    ("Exists" | "DoesNotExist", false) => return Err(format!("{operator} takes no values")),
+                    _ => return Err(format!("{operator:?} is not a selector operator")),
+                };
+                Requirement::new(&key, test)
+            });
         equalities.chain(expressions).collect::<Result<_, _>>().map(Selector)
     }
 }

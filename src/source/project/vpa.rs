@@ -108,7 +108,8 @@ pub fn katalyst(json: &str) -> Result<Parsed, String> {
     let vpa = Vpa { legacy_selector: None, ..record(spec, mode, manifest) };
     let containers = status.container_resources.or_else(|| status.recommend_resources?.container_recommendations);
     let containers = containers.into_iter().flatten().map(|container| {
-        let KatalystRequests { target, lower_bound, upper_bound, uncapped_target } = container.requests.unwrap_or_default();
+        let KatalystRequests { target, lower_bound, upper_bound, uncapped_target } =
+            container.requests.unwrap_or_default();
         let container_name = container.container_name.unwrap_or_default();
         ContainerRecommendation { container_name, target, lower_bound, upper_bound, uncapped_target }
     });

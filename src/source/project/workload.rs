@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::raw::{self, Parsed, Raw, RawSelector, labels, non_empty, or_default};
 use crate::model::{
-    Body, Container, Kind, Labels, Pod, Resources, ScalePaths, Selection, Selector, Workload,
-    WorkloadStatus,
+    Body, Container, Kind, Labels, Pod, Resources, ScalePaths, Selection, Selector, Workload, WorkloadStatus,
 };
 
 fn is_vpa_annotation(key: &str) -> bool {
-    matches!(key, "vpaUpdates" | "vpaObservedContainers" | "vpaInPlaceUpdated") || key.starts_with("vpaCpuStartupBoost/")
+    matches!(key, "vpaUpdates" | "vpaObservedContainers" | "vpaInPlaceUpdated")
+        || key.starts_with("vpaCpuStartupBoost/")
 }
 
 fn is_katalyst_annotation(key: &str) -> bool {

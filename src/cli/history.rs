@@ -1,0 +1,184 @@
+//! `history` and `events`, which read like `git log -p`.
+
+use anyhow::Context;
+use clap::Args;
+use itertools::{Itertools, MinMaxResult};
+use serde_json::Value;
+
+use super::Outcome;
+use super::args::{QueryFlags, parse_time};
+use super::query::{Query, Question, Refusal, typed};
+use super::table::{Table, amount, or_dash, reference};
+use super::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
+use super::why::parse_kind;
+use crate::api::routes::recommendations::{ContainerSeries, Series};
+use crate::api::{Answer, Event, EventType, Page};
+use crate::model::diff::{FieldChange, diff};
+use crate::model::{Kind, Quantity, Time};
+use crate::store::Moment;
+
+const SPARKLINE_WIDTH: usize = 40;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+#[derive(Args)]
+pub struct HistoryArgs {
+    /// The VPA; kvpa/NAME for Katalyst's
+    name: String,
+    /// From a time, or a while ago such as 2h
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
+    since: Option<Time>,
+    /// Also list each update of the recommendation
+    #[arg(long)]
+    recommendations: bool,
+    #[command(flatten)]
+    query: QueryFlags,
+}
+
+#[derive(Args)]
+pub struct EventsArgs {
+    /// From a time, or a while ago such as 2h
+    #[arg(long, value_name = "WHEN", value_parser = parse_time, default_value = "1h")]
+    since: Time,
+    /// Only objects of this kind
+    #[arg(long)]
+    kind: Option<String>,
+    /// Only objects with this name
+    #[arg(long)]
+    name: Option<String>,
+    /// The retention class [default: changes, or pods with --kind Pod]
+    #[arg(long, value_parser = ["changes", "pods", "recommendations"])]
+    class: Option<String>,
+    #[command(flatten)]
+    query: QueryFlags,
+}
+
+/// Limits a question about the log to the time from `since` to `--at`.
+async fn period(query: &Query, since: Option<Time>) -> anyhow::Result<impl Fn(Question) -> Question> {
+    let until = match query.flags.at {
+        None => None,
+        Some(Moment::Time(time)) => Some(time),
+        Some(Moment::Seq(_)) => {
+            let any = query.list("/v1/vpas").with("limit", Some(1)).with("recommendations", Some(false));
+            Some(typed::<Answer<Value>>(query.get(&any).await?)?.as_of.time)
+        }
+    };
+    Ok(move |question: Question| question.with("since", since).with("until", until))
+}
+
+pub async fn history(args: HistoryArgs) -> anyhow::Result<Outcome> {
+    args.query.require_history()?;
+    anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
+    let (kind, name) = match args.name.split_once('/') {
+        Some((kind, name)) => {
+            (parse_kind(kind).filter(Kind::is_vpa).context("`history` is for VPAs; `events` shows other kinds")?, name)
+        }
+        None => (Kind::VPA, args.name.as_str()),
+    };
+    let query = Query::open(args.query).await?;
+    let during = period(&query, args.since).await?;
+    let answer = query
+        .all(&during(query.about_vpa(&kind, name, "/history").with("recommendations", Some(args.recommendations))))
+        .await?;
+    let mut series: Vec<ContainerSeries> = Vec::new();
+    if query.is_table() {
+        match query.pages(&during(query.about_vpa(&kind, name, "/recommendations"))).await {
+            Ok(pages) => {
+                pages.into_iter().try_for_each(|page| typed(page).map(|page: Series| series.extend(page.containers)))?
+            }
+            Err(error) if error.is::<Refusal>() => terminal::complain("warning", &error.to_string()),
+            Err(error) => return Err(error),
+        }
+    }
+    let shown = query.show(answer, |answer: &Answer<Page<Event>>| {
+        let events = answer.body.items.iter().rev().map(|event| describe(event, false));
+        Some(sparklines(&series)).filter(|lines| !lines.is_empty()).into_iter().chain(events).join("\n")
+    })?;
+    if shown.body.items.is_empty() && query.is_table() {
+        terminal::note("No change in that period.");
+    }
+    Ok(Outcome::Fine)
+}
+
+pub async fn events(args: EventsArgs) -> anyhow::Result<Outcome> {
+    args.query.require_history()?;
+    let query = Query::open(args.query).await?;
+    let is_pod = args.kind.as_deref().and_then(parse_kind) == Some(Kind::POD);
+    let class = args.class.or((!is_pod).then(|| "changes".into()));
+    let kind = args.kind.map(|kind| parse_kind(&kind).map_or(kind, |known| known.to_string()));
+    let question = Question::to("/v1/events")
+        .with("namespace", query.scope())
+        .with("kind", kind)
+        .with("name", args.name)
+        .with("class", class);
+    let answer = query.all(&period(&query, Some(args.since)).await?(question)).await?;
+    let shown = query.show(answer, |answer: &Answer<Page<Event>>| {
+        answer.body.items.iter().rev().map(|event| describe(event, true)).join("\n")
+    })?;
+    query.note_if_none(&shown.body.items, "events in that period");
+    Ok(Outcome::Fine)
+}
+
+fn describe(event: &Event, names_object: bool) -> String {
+    let what = if event.initial { "First seen".to_owned() } else { format!("{:?}", event.r#type) };
+    let mut heading =
+        vec![paint(YELLOW, format_args!("event {}", event.seq)), event.time.in_seconds(), paint(BOLD, what)];
+    if names_object && event.r#type != EventType::Gap {
+        heading.push(reference(&event.key));
+        heading.extend((!event.key.namespace.is_empty()).then(|| format!("in {}", event.key.namespace)));
+    }
+    heading.extend(event.manager.as_ref().map(|manager| format!("(field manager {manager})")));
+    heading.extend(event.inferred.then(|| "(inferred from a list)".to_owned()));
+    heading.extend(event.approximate.then(|| "(the last of its hour)".to_owned()));
+
+    let mut lines = vec![heading.join("  ")];
+    if let Some(gap) = &event.gap {
+        let since = gap.since.map_or_else(|| "an unknown time".into(), Time::in_seconds);
+        let of = if event.key.kind == Kind::STORE { "anything" } else { &event.key.kind.name };
+        lines.push(format!("  {:?}: changes to {of} since {since} may have been missed.", gap.reason));
+    }
+    let spec = event.object.as_ref().and_then(|object| object.get("spec")).filter(|_| event.key.kind.is_vpa());
+    for FieldChange { path, to, .. } in spec.map(|spec| diff(&Value::Null, spec)).unwrap_or_default() {
+        lines.push(paint(GREEN, format_args!("+ /spec{path}: {}", plain(&to))));
+    }
+    for FieldChange { path, from, to, item } in &event.changes {
+        let item = item.as_ref().map(|item| paint(DIM, format_args!("  # {item}"))).unwrap_or_default();
+        let sides = [(RED, '-', from), (GREEN, '+', to)].into_iter().filter(|(.., value)| !value.is_null());
+        lines.extend(
+            sides.map(|(style, sign, value)| paint(style, format_args!("{sign} {path}: {}", plain(value))) + &item),
+        );
+    }
+    lines.join("\n") + "\n"
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// `series` may hold a container several times, a page of its points each.
+fn sparklines(series: &[ContainerSeries]) -> String {
+    let mut table = Table::new(&["CONTAINER", "RESOURCE", "RECOMMENDED", "MIN", "MAX", "LAST", "REQUEST"]);
+    for container in series.iter().unique_by(|it| &it.name) {
+        let points = series.iter().filter(|it| it.name == container.name).flat_map(|it| &it.points).collect_vec();
+        for resource in points.iter().flat_map(|point| point.values.target.keys()).unique() {
+            let targets = points.iter().filter_map(|point| point.values.target.get(resource));
+            let targets: Vec<(f64, &Quantity)> = targets.filter_map(|it| Some((it.value()?, it))).collect();
+            let (low, high) = match targets.iter().minmax_by(|a, b| a.0.total_cmp(&b.0)) {
+                MinMaxResult::MinMax(low, high) => (low, high),
+                MinMaxResult::OneElement(only) => (only, only),
+                MinMaxResult::NoElements => continue,
+            };
+            // A cell shows its highest value, so that no spike is averaged away.
+            let cells = targets
+                .chunks(targets.len().div_ceil(SPARKLINE_WIDTH))
+                .map(|cell| cell.iter().map(|it| it.0).fold(low.0, f64::max));
+            let level = |value: f64| {
+                if high.0 > low.0 { ((value - low.0) / (high.0 - low.0) * 7.0).round() as usize } else { 3 }
+            };
+            let line: String = cells.filter_map(|value| BARS.get(level(value))).collect();
+            let shown = [Some(low.1), Some(high.1), targets.last().map(|it| it.1), container.requests.get(resource)];
+            let [low, high, last, request] = shown.map(|it| or_dash(it.map(|it| amount(resource, it))));
+            table.row([container.name.clone(), resource.clone(), line, low, high, last, request]);
+        }
+    }
+    table.render()
+}

@@ -1,0 +1,78 @@
+//! The service's router in this process, over a stopped service's store or a temporary one.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use axum::Router;
+use tempfile::TempDir;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::terminal;
+use crate::api::{self, App};
+use crate::config::ClusterFlags;
+use crate::model::Settings;
+use crate::service::{Input, Service};
+use crate::source::{Phase, Progress};
+use crate::store::Mode;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// A service waits for its cluster. A person would rather be told.
+const FAILURES_TO_GIVE_UP: u32 = 2;
+
+pub struct Local {
+    pub router: Router,
+    _ingestion: Option<(AbortOnDropHandle<anyhow::Result<()>>, TempDir)>,
+}
+
+impl Local {
+    pub fn stored(path: &Path, settings: Settings) -> anyhow::Result<Self> {
+        let service = Service::open(path, Mode::Inspect, settings, true)?;
+        Ok(Self { router: api::router(service.app)?, _ingestion: None })
+    }
+
+    /// `namespace` is for manifests that name none.
+    pub async fn synced(flags: &ClusterFlags, settings: Settings, namespace: &str) -> anyhow::Result<Self> {
+        let input = Input::prepare(flags, &settings, namespace, REQUEST_TIMEOUT).await?;
+        let interruption = super::interruption()?;
+        let folder = tempfile::Builder::new()
+            .prefix("vpa-index-")
+            .tempdir()
+            .context("cannot make a temporary store; set TMPDIR")?;
+        let service = Service::open(folder.path(), Mode::Temporary, settings, false)?;
+        let app = Arc::clone(&service.app);
+        let mut ingestion = AbortOnDropHandle::new(tokio::spawn(service.run(input, app.stopping.clone())));
+        tokio::select! {
+            ready = until_ready(&app) => ready?,
+            ended = &mut ingestion => ended??,
+            () = interruption => bail!("interrupted"),
+        }
+        Ok(Self { router: api::router(app)?, _ingestion: Some((ingestion, folder)) })
+    }
+}
+
+async fn until_ready(app: &App) -> anyhow::Result<()> {
+    let bar = terminal::progress("{spinner} reading: {msg}");
+    loop {
+        let sources: Vec<Progress> = app.board.sources().into_values().collect();
+        let failing = sources.iter().find(|it| it.failures >= FAILURES_TO_GIVE_UP).and_then(|it| it.error.as_ref());
+        if app.is_synced() || failing.is_some() && app.is_ready() {
+            return Ok(());
+        }
+        if let Some(cause) =
+            failing.filter(|_| sources.iter().all(|it| !matches!(it.phase, Phase::Watching | Phase::Listing)))
+        {
+            bail!("{cause}; check the kubeconfig and its context, or read files with --from");
+        }
+        if let Some(cause) = &app.store.health().borrow().stalled {
+            bail!("{cause}; set TMPDIR to a folder with room");
+        }
+        let (done, listed) = (
+            sources.iter().filter(|it| it.phase.is_settled()).count(),
+            sources.iter().map(|it| it.listed).sum::<u64>(),
+        );
+        bar.set_message(format!("{done} of {} kinds, {listed} objects", sources.len()));
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}

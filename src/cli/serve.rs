@@ -1,0 +1,117 @@
+//! `serve`. Whatever can be refused is checked before the data folder is touched.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tracing_subscriber::EnvFilter;
+
+use super::{Outcome, terminal};
+use crate::api::access::Access;
+use crate::api::{self, App, Tls, VpaMetrics};
+use crate::config::{LogFormat, ServeFlags};
+use crate::service::{Input, Service};
+use crate::store::Mode;
+
+pub async fn serve(flags: ServeFlags) -> anyhow::Result<Outcome> {
+    start_logging(flags.monitoring.log_format);
+    let settings = flags.settings();
+    let mut input = Input::prepare(&flags.cluster, &settings, "default", flags.watch_timeout).await?;
+    let mut cluster = None;
+    if let Input::Clusters(clusters) = &mut input {
+        (clusters.config_map, clusters.reconcile_every) = (flags.configmap.clone(), flags.reconcile_every);
+        cluster = Some(clusters.workload.clone());
+    }
+    let access = Access::new(&flags.access, flags.listen, cluster.as_ref()).map_err(anyhow::Error::msg)?;
+    let tls = flags.access.tls_cert.zip(flags.access.tls_key).map(|(certificate, key)| Tls::load(certificate, key));
+    let tls = tls.transpose().map_err(anyhow::Error::msg)?;
+    // The usual soft limit of 1,024 is below the number of connections that are allowed.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
+    let listener = TcpListener::bind(flags.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}; choose another --listen", flags.listen))?;
+
+    let interruption = super::interruption()?;
+    let temporary;
+    let (folder, mode) = match (flags.data_dir, &cluster) {
+        (Some(folder), _) => (folder, Mode::Serve),
+        (None, Some(client)) => (default_folder(&client.server)?, Mode::Serve),
+        (None, None) => {
+            temporary = tempfile::Builder::new()
+                .prefix("vpa-index-")
+                .tempdir()
+                .context("cannot make a temporary store; pass --data-dir")?;
+            (temporary.path().to_owned(), Mode::Temporary)
+        }
+    };
+    let service = Service::open(&folder, mode, settings, flags.configmap.is_some())?;
+    let (app, monitoring) = (Arc::clone(&service.app), flags.monitoring);
+    app.access.get_or_init(|| access);
+    if monitoring.vpa_metrics {
+        app.vpa_metrics.get_or_init(|| VpaMetrics {
+            labels: monitoring.vpa_metrics_labels,
+            annotations: monitoring.vpa_metrics_annotations,
+        });
+    }
+
+    let url = url_of(listener.local_addr()?, tls.is_some());
+    tracing::info!(url, data_dir = %folder.display(), version = env!("CARGO_PKG_VERSION"), "listening");
+    let stop = app.stopping.clone();
+    let server = tokio::spawn(api::serve(listener, api::router(Arc::clone(&app))?, tls, stop.clone()));
+    tokio::spawn(announce(Arc::clone(&app), url, cluster.is_none()));
+    tokio::spawn(async move {
+        interruption.await;
+        tracing::info!("stopping");
+        app.stopping.cancel();
+    });
+    let ingested = service.run(input, stop.clone()).await;
+    stop.cancel();
+    server.await?;
+    ingested.map(|()| Outcome::Fine)
+}
+
+fn start_logging(format: Option<LogFormat>) {
+    let is_terminal = std::io::stderr().is_terminal();
+    // kube logs each failed request, which the watchers report better.
+    let filter =
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,vpa_index=info,kube_client=off"));
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    match format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
+        LogFormat::Text => logs.with_ansi(is_terminal).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+}
+
+/// Named for the API server's address, which is known without asking it.
+fn default_folder(server: &str) -> anyhow::Result<PathBuf> {
+    let address = server.split_once("://").map_or(server, |(_, address)| address);
+    let readable: String =
+        address.chars().map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' }).take(100).collect();
+    let data = dirs::data_dir().context("found no home folder for the store; pass --data-dir")?;
+    Ok(data.join("vpa-index").join(format!("{readable}-{:08x}", crc32fast::hash(server.as_bytes()))))
+}
+
+fn url_of(address: SocketAddr, is_tls: bool) -> String {
+    let scheme = if is_tls { "https" } else { "http" };
+    match address.ip().is_unspecified() {
+        true => format!("{scheme}://localhost:{}", address.port()),
+        false => format!("{scheme}://{address}"),
+    }
+}
+
+/// Files are in within moments, and the query should work when it is shown. A cluster may be down.
+async fn announce(app: Arc<App>, url: String, is_from_files: bool) {
+    while is_from_files && !app.is_synced() {
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    }
+    terminal::print(&format!("Serving {url}\nTry: curl {url}/v1/findings\n")).ok();
+}

@@ -1,0 +1,53 @@
+//! `status`.
+
+use bytesize::ByteSize;
+
+use super::Outcome;
+use super::args::QueryFlags;
+use super::query::{Query, Question};
+use super::table::{Table, or_dash};
+use super::terminal::{GREEN, RED, YELLOW, paint};
+use crate::api::Answer;
+use crate::api::routes::status::Status;
+
+pub async fn status(flags: QueryFlags) -> anyhow::Result<Outcome> {
+    anyhow::ensure!(flags.at.is_none(), "the status is of the present; `events --kind Source` shows its past");
+    let query = Query::open(flags).await?;
+    query.show(query.get(&Question::to("/v1/status")).await?, |Answer::<Status> { body: status, as_of }| {
+        let mut facts = Table::default();
+        let mut fact = |name: &str, value: String| facts.row([format!("{name}:"), value]);
+        fact("Synced", if status.synced { paint(GREEN, "yes") } else { paint(YELLOW, "no") });
+        fact("Store", format!("{}, at event {}", status.store_id, as_of.seq));
+        let cap = status.store.max_disk_bytes.map(|cap| format!(" of {}", ByteSize(cap)));
+        fact("Disk", format!("{}{}", ByteSize(status.store.disk_bytes), cap.unwrap_or_default()));
+        for (class, reach) in &status.retention {
+            let exact = reach.exact_since.map(|time| format!(", by the hour before {}", time.in_seconds()));
+            fact(
+                &format!("History of {class}"),
+                format!("since {}{}", reach.time.in_seconds(), exact.unwrap_or_default()),
+            );
+        }
+        status.store.error.iter().chain(&status.config.error).for_each(|error| fact("Error", paint(RED, error)));
+        status
+            .unverified
+            .iter()
+            .chain(&status.config.warnings)
+            .for_each(|warning| fact("Warning", paint(YELLOW, warning)));
+
+        let sources = Table::new(&["KIND", "NAMESPACE", "STATE", "VERSION", "RELISTS"]);
+        let mut sources = sources.only_if(status.sources.iter().any(|it| !it.namespace.is_empty()), "NAMESPACE");
+        for it in &status.sources {
+            let namespace = or_dash(Some(&it.namespace).filter(|it| !it.is_empty()));
+            let cells = [
+                it.kind.to_string(),
+                namespace,
+                format!("{:?}", it.state),
+                or_dash(it.resource_version.as_ref()),
+                it.relists.to_string(),
+            ];
+            sources.row_with(cells, Vec::from_iter(it.error.as_ref().map(|error| paint(RED, error))));
+        }
+        format!("{}\n{}", facts.render(), sources.render())
+    })?;
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,101 @@
+//! Aligned columns, and the short forms that go in them.
+
+use std::fmt::Display;
+
+use bytesize::ByteSize;
+use unicode_width::UnicodeWidthStr;
+
+use super::terminal::{BOLD, paint};
+use crate::model::{Key, Kind, Quantity, Time};
+
+#[derive(Default)]
+pub struct Table {
+    /// The cells, and the lines below them.
+    rows: Vec<(Vec<String>, Vec<String>)>,
+    hidden: Vec<usize>,
+    headings: Vec<&'static str>,
+}
+
+fn width(cell: &str) -> usize {
+    anstream::adapter::strip_str(cell).map(UnicodeWidthStr::width).sum()
+}
+
+impl Table {
+    pub fn new(headings: &[&'static str]) -> Self {
+        Self { headings: headings.to_vec(), ..Self::default() }
+    }
+
+    pub fn only_if(mut self, is_shown: bool, heading: &str) -> Self {
+        self.hidden.extend(self.headings.iter().position(|it| *it == heading).filter(|_| !is_shown));
+        self
+    }
+
+    pub fn row(&mut self, cells: impl Into<Vec<String>>) {
+        self.row_with(cells, Vec::new());
+    }
+
+    pub fn row_with(&mut self, cells: impl Into<Vec<String>>, below: Vec<String>) {
+        self.rows.push((cells.into(), below));
+    }
+
+    /// Without rows it is empty, headings and all.
+    pub fn render(mut self) -> String {
+        if !self.rows.is_empty() && !self.headings.is_empty() {
+            self.rows.insert(0, (self.headings.iter().map(|it| paint(BOLD, it)).collect(), Vec::new()));
+        }
+        let columns = self.rows.iter().map(|(cells, _)| cells.len()).max().unwrap_or(0);
+        let widest =
+            |column: usize| self.rows.iter().filter_map(|(cells, _)| cells.get(column)).map(|cell| width(cell)).max();
+        let widths: Vec<usize> = (0..columns).map(|column| widest(column).unwrap_or(0)).collect();
+        let mut text = String::new();
+        for (cells, below) in &self.rows {
+            let shown = cells.iter().zip(&widths).enumerate().filter(|(column, _)| !self.hidden.contains(column));
+            let line: String =
+                shown.map(|(_, (cell, widest))| format!("{cell}{}", " ".repeat(widest - width(cell) + 3))).collect();
+            text.extend([line.trim_end(), "\n"]);
+            text.extend(below.iter().flat_map(|line| ["  ", line, "\n"]));
+        }
+        text
+    }
+}
+
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+/// `Kind/name`, as kubectl takes it.
+pub fn reference(key: &Key) -> String {
+    match &key.kind {
+        kind if *kind == Kind::VPA => format!("vpa/{}", key.name),
+        kind if *kind == Kind::KATALYST_VPA => format!("kvpa/{}", key.name),
+        kind => format!("{}/{}", kind.name, key.name),
+    }
+}
+
+/// A name among VPAs, where upstream's need no kind.
+pub fn vpa_name(key: &Key) -> String {
+    if key.kind == Kind::VPA { key.name.clone() } else { reference(key) }
+}
+
+pub fn age(since: Option<Time>, now: Time) -> String {
+    or_dash(since.map(|since| match now.since(since).as_secs() {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7_200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3_600),
+        seconds => format!("{}d", seconds / 86_400),
+    }))
+}
+
+/// The recommender writes memory in bytes, which nobody can read.
+pub fn amount(resource: &str, quantity: &Quantity) -> String {
+    const MIB: f64 = ByteSize::mib(1).0 as f64;
+    match quantity.value().filter(|bytes| resource == "memory" && *bytes >= MIB) {
+        Some(bytes) if bytes >= 10_240.0 * MIB => format!("{:.1}Gi", bytes / MIB / 1_024.0),
+        Some(bytes) => format!("{:.0}Mi", bytes / MIB),
+        None => quantity.0.clone(),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,158 @@
+//! `why`: an owner chain, drawn with the verdict on each VPA.
+
+use anyhow::bail;
+use clap::Args;
+use http::StatusCode;
+use itertools::Itertools;
+
+use super::Outcome;
+use super::args::QueryFlags;
+use super::problems::findings_table;
+use super::query::{Query, Refusal, typed, with_recommendations_if_kept};
+use super::table::{Table, amount, count, or_dash, reference};
+use super::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
+use crate::api::routes::vpas::{PodSummary, VpaDetail};
+use crate::api::{Answer, Page};
+use crate::model::{Kind, Recommendation};
+use crate::rules::findings::Finding;
+use crate::rules::matching::{MatchReason, PodMatch, Verdict};
+use crate::rules::owners::{LinkState, OwnerLink};
+
+const PODS_SHOWN: usize = 10;
+
+#[derive(Args)]
+pub struct WhyArgs {
+    /// pod, vpa, or kvpa for Katalyst's; or KIND/NAME
+    kind: String,
+    name: Option<String>,
+    #[command(flatten)]
+    query: QueryFlags,
+}
+
+pub fn parse_kind(text: &str) -> Option<Kind> {
+    let word = text.split('.').next()?.to_ascii_lowercase();
+    match word.strip_suffix('s').unwrap_or(&word) {
+        "po" | "pod" => Some(Kind::POD),
+        "vpa" | "verticalpodautoscaler" => Some(Kind::VPA),
+        "kvpa" | "katalystverticalpodautoscaler" => Some(Kind::KATALYST_VPA),
+        _ => None,
+    }
+}
+
+pub async fn why(args: WhyArgs) -> anyhow::Result<Outcome> {
+    let named = args.name.as_deref().map(|name| (args.kind.as_str(), name)).or(args.kind.split_once('/'));
+    let Some((Some(kind), name)) = named.map(|(kind, name)| (parse_kind(kind), name)) else {
+        bail!("say what to explain: `why pod NAME` or `why vpa NAME`");
+    };
+    anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
+    let query = Query::open(args.query).await?;
+    if kind == Kind::POD { why_pod(&query, name).await } else { why_vpa(&query, &kind, name).await }
+}
+
+fn chain(root: &str, links: &[OwnerLink]) -> String {
+    let mut table = Table::default();
+    table.row([root.to_owned()]);
+    for (depth, link) in links.iter().enumerate() {
+        let detail = link.detail.as_deref().unwrap_or_default();
+        let remark = match link.state {
+            LinkState::Followed => String::new(),
+            LinkState::Top => paint(GREEN, "top controller"),
+            LinkState::Skipped => paint(DIM, format_args!("skipped: {detail}")),
+            LinkState::Broken => paint(RED, format_args!("broken: {detail}")),
+            LinkState::Unknown => paint(YELLOW, format_args!("unknown: {detail}")),
+        };
+        table.row([format!("{}└─ {}", "   ".repeat(depth), reference(&link.owner)), remark]);
+    }
+    table.render()
+}
+
+fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).join("\n")
+}
+
+async fn why_pod(query: &Query, name: &str) -> anyhow::Result<Outcome> {
+    let answer = query.get(&query.state(query.about_pod(name, "/vpa"))).await?;
+    let shown = query.show(answer, |Answer::<PodMatch> { body: matched, .. }| {
+        let verdict = match (&matched.vpa, matched.reason) {
+            (Some(vpa), _) => paint(GREEN.bold(), format_args!("{} controls the pod", reference(vpa))),
+            (None, MatchReason::Unknown) => paint(YELLOW.bold(), "Unknown"),
+            (None, _) => paint(BOLD, "No VPA controls the pod"),
+        };
+        let mut summary = format!("{verdict}: {}.\n", matched.message);
+        summary.extend(matched.updater_vpa.as_ref().map(|vpa| {
+            format!("The updater picks {} instead, and evicts the pod by that one's numbers.\n", reference(vpa))
+        }));
+        summary.extend(matched.katalyst_vpa.as_ref().map(|vpa| format!("Katalyst applies {}.\n", reference(vpa))));
+        let mut candidates = Table::new(&["VPA", "VERDICT", "WHY"]);
+        for it in &matched.candidates {
+            let style = if it.verdict == Verdict::Controls { GREEN } else { YELLOW };
+            candidates.row([it.vpa.name.clone(), paint(style, format_args!("{:?}", it.verdict)), it.detail.clone()]);
+        }
+        paragraphs([summary, chain(&format!("Pod/{name}"), &matched.owner_chain), candidates.render()])
+    })?;
+    anyhow::ensure!(shown.body.reason != MatchReason::Unknown, "the pod's VPA is unknown: {}", shown.body.message);
+    Ok(Outcome::Fine)
+}
+
+fn recommendation_table(recommendation: Option<&Recommendation>) -> String {
+    let mut table = Table::new(&["CONTAINER", "RESOURCE", "LOWER", "TARGET", "UPPER"]);
+    for it in recommendation.iter().flat_map(|it| &it.containers) {
+        for resource in it.target.keys() {
+            let [lower, target, upper] = [&it.lower_bound, &it.target, &it.upper_bound]
+                .map(|it| or_dash(it.get(resource).map(|it| amount(resource, it))));
+            table.row([it.container_name.clone(), resource.clone(), lower, target, upper]);
+        }
+    }
+    table.render()
+}
+
+/// Pods are kept for less long than VPAs, so what reads them may be gone while the VPA is not.
+fn unless_pruned<T: serde::de::DeserializeOwned>(
+    answer: anyhow::Result<serde_json::Value>,
+) -> anyhow::Result<Option<Page<T>>> {
+    match answer {
+        Err(error) if error.downcast_ref::<Refusal>().is_some_and(|it| it.status == StatusCode::GONE) => Ok(None),
+        answer => typed(answer?).map(Some),
+    }
+}
+
+async fn why_vpa(query: &Query, kind: &Kind, name: &str) -> anyhow::Result<Outcome> {
+    let question = query.state(query.about_vpa(kind, name, ""));
+    let answer = with_recommendations_if_kept(question, async |question| query.get(question).await).await?;
+    let pods = unless_pruned::<PodSummary>(query.all(&query.state(query.about_vpa(kind, name, "/pods"))).await)?;
+    let findings = unless_pruned::<Finding>(query.all(&query.list("/v1/findings")).await)?;
+    query.show(answer, |Answer::<VpaDetail> { body: VpaDetail { summary: vpa, owner_chain, .. }, as_of }| {
+        let (own, mode) = (reference(&vpa.key), or_dash(vpa.mode.as_ref()));
+        let summary = match &pods {
+            Some(pods) if pods.items.is_empty() && !pods.unknown.is_empty() => {
+                format!("The pods of {own} ({mode}) are unknown.")
+            }
+            Some(pods) if pods.items.is_empty() && !vpa.active => format!("{own} is Off: it only recommends."),
+            Some(pods) if pods.items.is_empty() => format!("{own} ({mode}) controls no pod."),
+            Some(pods) => format!("{own} ({mode}) controls {}.", count(pods.items.len(), "pod")),
+            None => format!("{own} ({mode}): its pods and findings of that time have been pruned."),
+        };
+        let pods = pods.as_ref().map_or(&[][..], |pods| &pods.items);
+        let mut table = Table::new(&["POD", "PHASE", "NODE"]);
+        for (shown, pod) in (1..=PODS_SHOWN).zip(pods) {
+            let more = (shown == PODS_SHOWN && pods.len() > shown).then(|| format!("and {} more", pods.len() - shown));
+            table.row_with(
+                [pod.key.name.clone(), or_dash(pod.phase.as_ref()), or_dash(pod.node.as_ref())],
+                Vec::from_iter(more),
+            );
+        }
+        let findings =
+            findings.iter().flat_map(|page| &page.items).filter(|it| it.object == vpa.key).cloned().collect_vec();
+        paragraphs([
+            paint(BOLD, summary) + "\n",
+            chain(&own, owner_chain),
+            findings_table(&findings, false, query.flags.has_history().then_some(as_of.time)),
+            recommendation_table(vpa.recommendation.as_ref()),
+            table.render(),
+        ])
+    })?;
+    if let Some(cause) = pods.as_ref().and_then(|pods| pods.unknown.first()) {
+        terminal::complain("warning", cause);
+    }
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,176 @@
+//! The store and the routes without a cluster or a socket, on a clock that the caller sets.
+//!
+//! It lets tests and benchmarks put a year of history, or millions of events, through the same
+//! projection, writer and router that `serve` uses.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use axum::body::Body;
+use clap::Parser;
+use http_body_util::BodyExt;
+use serde_json::Value;
+use tower::ServiceExt;
+
+use crate::api::{self, App};
+use crate::config::ServeFlags;
+use crate::model::{Change, Checkpoint, GapCause, Kind, ListPurpose, Object, SourceId, Time};
+use crate::rules::{View, matching, overlap};
+use crate::source::project::{self, Projection};
+use crate::store::{Mode, Store, Writer};
+
+pub struct Rig {
+    app: Arc<App>,
+    writer: Writer,
+    router: axum::Router,
+    runtime: tokio::runtime::Runtime,
+    now: Time,
+}
+
+/// A manifest that has been read once, to be checked many times.
+pub struct Proposed(Object);
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    serve: ServeFlags,
+}
+
+impl Rig {
+    /// `flags` are those of `serve`. In a new store, every kind starts out listed and empty, and
+    /// the clock at 2026-01-01T00:00:00Z.
+    pub fn open(path: &Path, flags: &[&str]) -> anyhow::Result<Self> {
+        let settings = Flags::try_parse_from([&["rig"], flags].concat())?.serve.settings();
+        let (store, writer) = Store::open(path, Mode::Serve)?;
+        let (head, rows) = (store.read()?.head().clone(), project::table(&settings.cluster_api));
+        let app = Arc::new(App::new(store, settings));
+        let (router, runtime) = (
+            api::router(Arc::clone(&app))?,
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?,
+        );
+        let mut rig = Self { app, writer, router, runtime, now: head.time.max(Time(1_767_225_600_000)) };
+        if !head.ready {
+            rows.iter().try_for_each(|row| rig.list(&row.kind.name, [""; 0]))?;
+            rig.writer.apply(rig.now, [Change::Synced])?;
+        }
+        rig.app.board.declare_synced();
+        Ok(rig)
+    }
+
+    /// The clock, in RFC 3339.
+    pub fn now(&self) -> String {
+        self.now.to_string()
+    }
+
+    pub fn advance(&mut self, by: Duration) {
+        self.now = Time(self.now.0.saturating_add(i64::try_from(by.as_millis()).unwrap_or(i64::MAX)));
+    }
+
+    pub fn step_back(&mut self, by: Duration) {
+        self.now = self.now.minus(by);
+    }
+
+    /// The last sequence number.
+    pub fn seq(&self) -> u64 {
+        *self.app.store.commits().borrow()
+    }
+
+    fn projection(&self, kind: &str) -> anyhow::Result<Projection> {
+        let rows = project::table(&self.app.settings().cluster_api);
+        rows.into_iter()
+            .find(|row| row.kind.name == kind)
+            .with_context(|| format!("{kind} is not in the table of kinds"))
+    }
+
+    fn checkpoint(&self, resource_version: &str) -> Checkpoint {
+        Checkpoint { resource_version: resource_version.to_owned(), basis: String::new(), contact: self.now }
+    }
+
+    /// Commits objects' JSON as watch events.
+    pub fn watch(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
+        let (projection, mut changes) = (self.projection(kind)?, Vec::new());
+        for json in objects {
+            let seen = Box::new(projection.project(json.as_ref(), "default").map_err(|cause| anyhow!(cause))?);
+            let checkpoint = self.checkpoint(&seen.version.object.meta.resource_version);
+            changes.push(Change::Watched { source: SourceId::everywhere(projection.kind.clone()), seen, checkpoint });
+        }
+        self.commit(changes)
+    }
+
+    pub fn delete(&mut self, kind: &str, namespace: &str, name: &str) -> anyhow::Result<()> {
+        let kind = self.projection(kind)?.kind;
+        self.commit([Change::Deleted {
+            key: kind.key(namespace, name),
+            source: SourceId::everywhere(kind),
+            checkpoint: self.checkpoint("0"),
+        }])
+    }
+
+    /// Commits objects' JSON as the list that follows a lost watch.
+    pub fn list(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
+        let projection = self.projection(kind)?;
+        let source = SourceId::everywhere(projection.kind.clone());
+        let mut changes =
+            vec![Change::ListStarted { source: source.clone(), purpose: ListPurpose::Recover(GapCause::WatchExpired) }];
+        for json in objects {
+            let seen = projection.project(json.as_ref(), "default").map_err(|cause| anyhow!(cause))?;
+            changes.push(Change::Listed { source: source.clone(), seen: vec![seen] });
+        }
+        changes.push(Change::ListFinished { source, checkpoint: Some(self.checkpoint("0")) });
+        self.commit(changes)
+    }
+
+    fn commit(&mut self, changes: impl IntoIterator<Item = Change>) -> anyhow::Result<()> {
+        self.writer.apply(self.now, changes)?;
+        Ok(self.writer.sync()?)
+    }
+
+    /// Does all the upkeep that is due: pruning, thinning, rewriting and reopening.
+    pub fn tidy(&mut self) -> anyhow::Result<()> {
+        while self.writer.tidy(self.now, &self.app.settings().retention)? {}
+        Ok(self.writer.sync()?)
+    }
+
+    /// Copies the store into a fresh one, as the disk cap would.
+    pub fn rewrite(&mut self) -> anyhow::Result<()> {
+        Ok(self.writer.rewrite()?)
+    }
+
+    /// A GET, or with a body a POST. Returns the status and the answer's bytes.
+    pub fn request(&self, path: &str, body: Option<&str>) -> anyhow::Result<(u16, Vec<u8>)> {
+        let request = http::Request::builder().method(if body.is_some() { "POST" } else { "GET" }).uri(path);
+        let request = request.body(Body::from(body.unwrap_or_default().to_owned()))?;
+        self.runtime.block_on(async {
+            let (head, body) = self.router.clone().oneshot(request).await?.into_parts();
+            Ok((head.status.as_u16(), body.collect().await?.to_bytes().into()))
+        })
+    }
+
+    pub fn get(&self, path: &str) -> anyhow::Result<(u16, Value)> {
+        let (status, bytes) = self.request(path, None)?;
+        Ok((status, serde_json::from_slice(&bytes)?))
+    }
+
+    /// The pod lookup without HTTP: the name of the VPA that controls a stored pod.
+    pub fn vpa_of(&self, namespace: &str, pod: &str) -> anyhow::Result<Option<String>> {
+        let snapshot = self.app.store.read()?;
+        let pod = snapshot.get(&Kind::POD.key(namespace, pod))?.context("there is no such pod")?;
+        Ok(matching::match_pod(&*snapshot, &pod, &self.app.settings())?.vpa.map(|vpa| vpa.name))
+    }
+
+    pub fn propose(vpa: &str) -> anyhow::Result<Proposed> {
+        project::manifest(&Kind::VPA, vpa, "default").map(Proposed).map_err(|cause| anyhow!(cause))
+    }
+
+    /// The overlap check without HTTP: how many VPAs this one would conflict with.
+    pub fn conflicts(&self, vpa: &Proposed) -> anyhow::Result<usize> {
+        Ok(overlap::check(&*self.app.store.read()?, &vpa.0, self.app.settings().overlap_policy)?.conflicts.len())
+    }
+
+    /// Point reads and scans since sled was last opened.
+    pub fn reads(&self) -> anyhow::Result<u64> {
+        Ok(self.app.store.read()?.reads())
+    }
+}

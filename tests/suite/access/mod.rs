@@ -1,0 +1,1 @@
+//! Who may ask what, the limits, and the chart.

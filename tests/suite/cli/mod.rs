@@ -1,0 +1,1 @@
+//! The commands, the metrics and the files that `--from` reads.

@@ -1,0 +1,1 @@
+//! Machines, node groups and live settings.

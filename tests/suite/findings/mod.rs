@@ -1,0 +1,1 @@
+//! Findings, dry runs and the webhook.

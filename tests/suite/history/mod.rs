@@ -1,0 +1,1 @@
+//! The log: timelines, time travel, retention, backups and disk faults.

@@ -1,0 +1,3 @@
+//! Which VPA controls a pod, and which VPAs overlap.
+
+mod upstream_cases;

@@ -1,0 +1,97 @@
+//! Manifests that both a real API server and `--from` accept.
+
+use serde_json::{Value, json};
+
+pub trait Edit: Sized {
+    /// Applies a JSON merge patch.
+    fn with(self, patch: Value) -> Self;
+
+    fn owned_by(self, owner: &Value) -> Self {
+        let uid = owner["metadata"]["uid"].as_str().unwrap_or("00000000-0000-0000-0000-000000000000");
+        self.with(
+            json!({"metadata": {"ownerReferences": [reference(owner).with(json!({"uid": uid, "controller": true}))]}}),
+        )
+    }
+
+    /// For files and the rig: an API server sets this itself.
+    fn created(self, time: &str) -> Self {
+        self.with(json!({"metadata": {"creationTimestamp": time}}))
+    }
+}
+
+impl Edit for Value {
+    fn with(self, patch: Value) -> Self {
+        let Value::Object(changes) = patch else { return patch };
+        let mut fields = if let Value::Object(fields) = self { fields } else { serde_json::Map::new() };
+        for (name, change) in changes {
+            let old = fields.remove(&name).unwrap_or_default();
+            fields.extend((!change.is_null()).then(|| (name, old.with(change))));
+        }
+        fields.into()
+    }
+}
+
+pub fn object(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}})
+}
+
+pub fn list(objects: &[Value]) -> Value {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects})
+}
+
+/// A targetRef to an object.
+pub fn reference(target: &Value) -> Value {
+    json!({"apiVersion": target["apiVersion"], "kind": target["kind"], "name": target["metadata"]["name"]})
+}
+
+/// One container, `main`, under the label `app`.
+pub fn pod_template(app: &str) -> Value {
+    json!({"metadata": {"labels": {"app": app}},
+        "spec": {"containers": [{"name": "main", "image": "app:1", "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}}}]}})
+}
+
+/// A Deployment, ReplicaSet, StatefulSet or DaemonSet that selects `app=APP`.
+pub fn workload(kind: &str, namespace: &str, name: &str, app: &str) -> Value {
+    object("apps/v1", kind, namespace, name)
+        .with(json!({"spec": {"selector": {"matchLabels": {"app": app}}, "template": pod_template(app)}}))
+}
+
+pub fn deployment(namespace: &str, name: &str) -> Value {
+    workload("Deployment", namespace, name, name)
+}
+
+pub fn pod(namespace: &str, name: &str, app: &str) -> Value {
+    object("v1", "Pod", namespace, name).with(pod_template(app))
+}
+
+/// Deployment `NAME`, its ReplicaSet `NAME-rs`, and that one's pod `NAME-pod`.
+pub fn app(namespace: &str, name: &str) -> [Value; 3] {
+    let deployment = deployment(namespace, name);
+    let set = workload("ReplicaSet", namespace, &format!("{name}-rs"), name).owned_by(&deployment);
+    let pod = pod(namespace, &format!("{name}-pod"), name).owned_by(&set);
+    [deployment, set, pod]
+}
+
+/// In its target's namespace.
+pub fn vpa(name: &str, target: &Value, mode: &str) -> Value {
+    let vpa = object(
+        "autoscaling.k8s.io/v1",
+        "VerticalPodAutoscaler",
+        target["metadata"]["namespace"].as_str().unwrap(),
+        name,
+    );
+    vpa.with(json!({"spec": {"targetRef": reference(target), "updatePolicy": {"updateMode": mode}}}))
+}
+
+pub fn katalyst_vpa(name: &str, target: &Value) -> Value {
+    let namespace = target["metadata"]["namespace"].as_str().unwrap();
+    object("autoscaling.katalyst.kubewharf.io/v1alpha1", "KatalystVerticalPodAutoscaler", namespace, name)
+        .with(json!({"spec": {"targetRef": reference(target)}}))
+}
+
+/// A patch that gives a VPA a recommendation for the container `main`.
+pub fn recommendation(millicores: u64) -> Value {
+    let amounts = |scale: u64| json!({"cpu": format!("{}m", millicores * scale / 2), "memory": (millicores * scale * 524_288).to_string()});
+    json!({"status": {"recommendation": {"containerRecommendations": [
+        {"containerName": "main", "lowerBound": amounts(1), "target": amounts(2), "uncappedTarget": amounts(2), "upperBound": amounts(4)}]}}})
+}

@@ -1,0 +1,3 @@
+//! Following a real API server, through whatever it does.
+
+mod resuming;
