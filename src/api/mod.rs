@@ -32,7 +32,7 @@ pub use event::{Event, EventType};
 pub use guard::router;
 pub use limits::MAX_PAGE;
 pub use paging::Page;
-pub use server::{Tls, serve};
+pub use server::{Tls, crypto, serve};
 pub use vpa_metrics::VpaMetrics;
 
 use crate::model::{Settings, Time};

@@ -28,6 +28,11 @@ use super::reloading::Reloading;
 /// For requests that are being answered when the service is told to stop.
 const GRACE: Duration = Duration::from_secs(3);
 
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube's client uses too")]
+pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 pub struct Tls(Reloading<rustls::ServerConfig>);
 
 impl Tls {
@@ -39,8 +44,7 @@ impl Tls {
                 .ok()
                 .filter(|chain| !chain.is_empty());
             let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "found no PEM private key")?;
-            let config =
-                rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+            let config = rustls::ServerConfig::builder_with_provider(crypto());
             let config =
                 config.with_safe_default_protocol_versions().map_err(|error| error.to_string())?.with_no_client_auth();
             config.with_single_cert(chain.ok_or("found no PEM certificate")?, key).map_err(|error| error.to_string())

@@ -10,12 +10,12 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
-use rustls::crypto::ring::default_provider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::args::ServerFlags;
 use crate::api::access::first_token;
+use crate::api::crypto;
 use crate::source::cluster::explain;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -46,8 +46,7 @@ fn trusting(ca_file: Option<&Path>) -> anyhow::Result<rustls::ClientConfig> {
     {
         bail!("{} holds no PEM certificate", path.display());
     }
-    let config =
-        rustls::ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+    let config = rustls::ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions()?;
     Ok(config.with_root_certificates(roots).with_no_client_auth())
 }
 
@@ -63,7 +62,7 @@ impl Remote {
             .with_context(|| format!("--server {url:?} is not a URL such as http://127.0.0.1:8080"))?;
         let tls = match (&flags.ca_file, uri.scheme_str()) {
             (None, Some("https")) => HttpsConnectorBuilder::new()
-                .with_provider_and_native_roots(default_provider())
+                .with_provider_and_native_roots(crypto())
                 .context("found no certificates to trust; pass --ca-file")?,
             (ca_file, _) => HttpsConnectorBuilder::new().with_tls_config(trusting(ca_file.as_deref())?),
         };

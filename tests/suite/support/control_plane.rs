@@ -45,7 +45,8 @@ impl ControlPlane {
         });
         let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["ResponseStarted", "ResponseComplete"],
             "rules": [{"level": "Metadata", "users": USERS[1..]}]});
-        let key = rcgen::KeyPair::generate().unwrap().serialize_pem();
+        let pair = rcgen::KeyPair::generate().unwrap();
+        let key = pair.serialize_pem() + &pair.public_key_pem();
         for (name, text) in [("tokens", tokens.collect()), ("audit-policy", policy.to_string()), ("signing-key", key)] {
             std::fs::write(folder.path().join(name), text).unwrap();
         }

@@ -40,6 +40,7 @@ impl Reply {
 impl Http {
     /// Certificates are not checked: the servers make their own.
     pub fn new(url: &str) -> Self {
+        #[expect(deprecated, reason = "the product uses ring too")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).disable_verification(true).build();
         let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).tls_config(tls);
