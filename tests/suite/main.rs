@@ -11,5 +11,6 @@ mod cluster_api;
 mod findings;
 mod history;
 mod matching;
+mod monitoring;
 mod support;
 mod watching;

@@ -1,0 +1,1 @@
+//! Metrics, the OpenAPI document and the page, as HTTP shows them.
