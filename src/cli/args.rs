@@ -17,10 +17,11 @@ use crate::store::Moment;
     max_term_width = 100,
     after_help = "\
 Examples:
-  vpa-index findings -A                  what is wrong in the current cluster
-  vpa-index why pod web-6d4b-x7k2p       which VPA has this pod, and why
-  vpa-index serve                        record history, and serve the API and the page
+  vpa-index findings -A              what is wrong in the current cluster
+  vpa-index why pod web-6d4b-x7k2p   which VPA has this pod, and why
+  vpa-index serve                    record history, and serve the API and the page
 
+A query reads your kubeconfig's cluster, unless it is given --server, --data-dir or --from.
 Exit status: 0 fine; 1 findings, overlaps, check or verify found an error; 2 no answer."
 )]
 pub struct Cli {
@@ -127,7 +128,8 @@ Examples:
     /// Print a completion script for a shell
     #[command(after_help = "\
 Examples:
-  source <(vpa-index completions bash)")]
+  source <(vpa-index completions bash)
+  vpa-index completions fish > ~/.config/fish/completions/vpa-index.fish")]
     Completions { shell: clap_complete::Shell },
 }
 
@@ -141,7 +143,7 @@ pub struct StoreFlags {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Source")]
 pub struct ServerFlags {
-    /// Ask a running vpa-index. This wins over any other source
+    /// Ask a running vpa-index
     #[arg(long, env = "VPA_INDEX_SERVER", value_name = "URL")]
     pub server: Option<String>,
     /// A bearer token for --server
@@ -157,7 +159,7 @@ pub struct ServerFlags {
 
 #[derive(Args, Clone)]
 pub struct QueryFlags {
-    /// [default: the kubeconfig context's]
+    /// The namespace to ask about [default: the kubeconfig context's]
     #[arg(long, short, value_name = "NS", value_parser = parse_namespace)]
     pub namespace: Option<String>,
     /// Every namespace

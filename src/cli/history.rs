@@ -1,5 +1,7 @@
 //! `history` and `events`, which read like `git log -p`.
 
+use std::time::Duration;
+
 use anyhow::Context;
 use clap::Args;
 use itertools::{Itertools, MinMaxResult};
@@ -17,6 +19,7 @@ use crate::model::diff::{FieldChange, diff};
 use crate::model::{Kind, Quantity, Time};
 use crate::store::Moment;
 
+const EVENTS_SHOWN_FOR: Duration = Duration::from_secs(3_600);
 const SPARKLINE_WIDTH: usize = 40;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -36,9 +39,9 @@ pub struct HistoryArgs {
 
 #[derive(Args)]
 pub struct EventsArgs {
-    /// From a time, or a while ago such as 2h
-    #[arg(long, value_name = "WHEN", value_parser = parse_time, default_value = "1h")]
-    since: Time,
+    /// From a time, or a while ago such as 2h [default: the hour up to --at, or up to now]
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
+    since: Option<Time>,
     /// Only objects of this kind
     #[arg(long)]
     kind: Option<String>,
@@ -52,8 +55,12 @@ pub struct EventsArgs {
     query: QueryFlags,
 }
 
-/// Limits a question about the log to the time from `since` to `--at`.
-async fn period(query: &Query, since: Option<Time>) -> anyhow::Result<impl Fn(Question) -> Question> {
+/// Limits a question about the log to the time from `since` to `--at`, or else to the `usual` span.
+async fn period(
+    query: &Query,
+    since: Option<Time>,
+    usual: Option<Duration>,
+) -> anyhow::Result<impl Fn(Question) -> Question> {
     let until = match query.flags.at {
         None => None,
         Some(Moment::Time(time)) => Some(time),
@@ -62,6 +69,8 @@ async fn period(query: &Query, since: Option<Time>) -> anyhow::Result<impl Fn(Qu
             Some(typed::<Answer<Value>>(query.get(&any).await?)?.as_of.time)
         }
     };
+    let since = since.or(usual.map(|span| until.unwrap_or_else(Time::now).minus(span).max(Time(0))));
+    anyhow::ensure!(since.zip(until).is_none_or(|(since, until)| since <= until), "--since must be earlier than --at");
     Ok(move |question: Question| question.with("since", since).with("until", until))
 }
 
@@ -75,7 +84,7 @@ pub async fn history(args: HistoryArgs) -> anyhow::Result<Outcome> {
         None => (Kind::VPA, args.name.as_str()),
     };
     let query = Query::open(args.query).await?;
-    let during = period(&query, args.since).await?;
+    let during = period(&query, args.since, None).await?;
     let answer = query
         .all(&during(query.about_vpa(&kind, name, "/history").with("recommendations", Some(args.recommendations))))
         .await?;
@@ -110,11 +119,11 @@ pub async fn events(args: EventsArgs) -> anyhow::Result<Outcome> {
         .with("kind", kind)
         .with("name", args.name)
         .with("class", class);
-    let answer = query.all(&period(&query, Some(args.since)).await?(question)).await?;
+    let answer = query.all(&period(&query, args.since, Some(EVENTS_SHOWN_FOR)).await?(question)).await?;
     let shown = query.show(answer, |answer: &Answer<Page<Event>>| {
         answer.body.items.iter().rev().map(|event| describe(event, true)).join("\n")
     })?;
-    query.note_if_none(&shown.body.items, "events in that period");
+    query.note_if_none(&shown.body.items, "events in that period", None).await;
     Ok(Outcome::Fine)
 }
 

@@ -11,7 +11,7 @@ use super::terminal::{GREEN, YELLOW, paint};
 use crate::api::routes::machines::MachineSummary;
 use crate::api::routes::vpas::VpaSummary;
 use crate::api::{Answer, Page};
-use crate::model::Settings;
+use crate::model::{Kind, Settings};
 use crate::rules::machines::{Placement, PlacementReason};
 use crate::rules::node_groups::NodeGroup;
 
@@ -63,7 +63,7 @@ pub async fn vpas(args: VpasArgs) -> anyhow::Result<Outcome> {
         }
         table.render()
     })?;
-    query.note_if_none(&shown.body.items, "VPAs");
+    query.note_if_none(&shown.body.items, "VPAs", Some(&Kind::VPA)).await;
     Ok(Outcome::Fine)
 }
 
@@ -113,7 +113,7 @@ pub async fn machines(args: MachinesArgs) -> anyhow::Result<Outcome> {
         }
         table.render()
     })?;
-    query.note_if_none(&shown.body.items, "Machines");
+    query.note_if_none(&shown.body.items, "Machines", Some(&query.flags.rules.settings().cluster_api.machine())).await;
     Ok(Outcome::Fine)
 }
 
@@ -169,6 +169,8 @@ pub async fn node_groups(args: NodeGroupsArgs) -> anyhow::Result<Outcome> {
         }
         table.render()
     })?;
-    query.note_if_none(&shown.body.items, "node groups");
+    query
+        .note_if_none(&shown.body.items, "node groups", Some(&query.flags.rules.settings().cluster_api.machine_set()))
+        .await;
     Ok(Outcome::Fine)
 }

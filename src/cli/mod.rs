@@ -5,6 +5,7 @@
 
 mod args;
 mod history;
+mod invocation;
 mod lists;
 mod local;
 mod problems;
@@ -14,17 +15,16 @@ mod serve;
 mod status;
 mod table;
 mod terminal;
+mod trust;
 mod upkeep;
 mod why;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches};
+use clap::CommandFactory;
 use tokio::signal::unix::{SignalKind, signal};
 
 use args::{Cli, Command};
-
-const PLUGIN: &str = "kubectl-vpa_index";
 
 /// How a command ended that could answer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,10 +43,7 @@ impl Outcome {
 ///
 /// The status is 0 if all is fine, 1 if an error was found, and 2 if there is no answer.
 pub fn run() -> ExitCode {
-    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
-    let is_plugin = program.file_name().is_some_and(|name| name == PLUGIN);
-    let definition = Cli::command().bin_name(if is_plugin { "kubectl vpa-index" } else { "vpa-index" });
-    let cli = Cli::from_arg_matches(&definition.get_matches()).unwrap_or_else(|error| error.exit());
+    let command = invocation::parse();
 
     // sled panics on damaged files. That is caught and reported by cause, so it needs no trace.
     let report_panic = std::panic::take_hook();
@@ -56,7 +53,7 @@ pub fn run() -> ExitCode {
     }));
 
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
-        let outcome = runtime.block_on(execute(cli.command));
+        let outcome = runtime.block_on(execute(command));
         runtime.shutdown_background();
         outcome
     });

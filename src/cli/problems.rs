@@ -13,7 +13,7 @@ use super::table::{Table, age, count, or_dash, reference, vpa_name};
 use super::terminal::{self, BOLD, DIM, paint, severity};
 use crate::api::routes::findings::Checked;
 use crate::api::{Answer, Page};
-use crate::model::{Severity, Time};
+use crate::model::{Kind, Severity, Time};
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::is_builtin_group;
 use crate::rules::overlap::Overlap;
@@ -63,7 +63,7 @@ pub async fn findings(args: FindingsArgs) -> anyhow::Result<Outcome> {
             query.flags.has_history().then_some(answer.as_of.time),
         )
     })?;
-    query.note_if_none(&shown.body.items, "findings");
+    query.note_if_none(&shown.body.items, "findings", Some(&Kind::VPA)).await;
     Ok(has_error(&shown.body.items))
 }
 
@@ -86,7 +86,7 @@ pub async fn overlaps(flags: QueryFlags) -> anyhow::Result<Outcome> {
         }
         table.render()
     })?;
-    query.note_if_none(&shown.body.items, "overlaps");
+    query.note_if_none(&shown.body.items, "overlaps", Some(&Kind::VPA)).await;
     Ok(Outcome::error_if(shown.body.items.iter().any(|overlap| overlap.severity == Severity::Error)))
 }
 
@@ -114,6 +114,8 @@ pub async fn check(args: CheckArgs) -> anyhow::Result<Outcome> {
     // A CRD can change an owner walk in any namespace.
     if namespaces.contains(&String::new()) {
         namespaces.clear();
+    } else if namespaces.is_empty() {
+        namespaces.push(namespace.clone());
     }
     let body = manifests.for_sending(&settings.cluster_api);
 

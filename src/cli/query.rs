@@ -13,8 +13,10 @@ use super::args::{Format, QueryFlags};
 use super::local::Local;
 use super::remote::{ANSWER_TIMEOUT, Remote};
 use super::terminal;
+use crate::api::routes::status::Status;
 use crate::api::{Answer, MAX_PAGE};
 use crate::model::{DiscoverySpec, Kind, Settings};
+use crate::source::Phase;
 use crate::source::cluster::{Kubeconfig, segment};
 use crate::store::Moment;
 
@@ -47,6 +49,10 @@ impl Backend {
         let detail = text("detail").unwrap_or_else(|| format!("the server answered {status}; is it a vpa-index?"));
         let advice = match status {
             StatusCode::UNAUTHORIZED => "; pass a valid one with --token-file",
+            StatusCode::FORBIDDEN => "; with -n, only that namespace needs rights",
+            StatusCode::SERVICE_UNAVAILABLE if detail.contains("forbidden") => {
+                "; name a namespace that you may read with -n"
+            }
             StatusCode::GONE => "; `status` shows how far back each class reaches",
             StatusCode::NOT_FOUND if problem.is_object() => "; check the name and -n",
             _ => "",
@@ -209,7 +215,7 @@ impl Query {
         terminal::print(&match self.flags.output {
             Format::Table => table(&typed),
             Format::Json => terminal::json(&answer),
-            Format::Yaml => serde_saphyr::to_string(&answer)?,
+            Format::Yaml => terminal::yaml(&answer)?,
         })?;
         let unknown = answer
             .get("unknown")
@@ -241,13 +247,24 @@ impl Query {
         Ok(typed)
     }
 
-    /// Says on standard error that a table has no rows, as kubectl does.
-    pub fn note_if_none<T>(&self, items: &[T], what: &str) {
-        match self.scope() {
-            _ if !items.is_empty() || !self.is_table() => {}
-            Some(namespace) => terminal::note(&format!("No {what} in namespace {namespace}; -A asks about all.")),
-            None => terminal::note(&format!("No {what}.")),
+    /// Says on standard error that a table has no rows, as kubectl does. `of` is the kind that they need.
+    pub async fn note_if_none<T>(&self, items: &[T], what: &str, of: Option<&Kind>) {
+        if !items.is_empty() || !self.is_table() {
+            return;
         }
+        terminal::note(&match (of, self.scope()) {
+            (Some(kind), _) if self.lacks(kind).await => {
+                format!("No {what}: the cluster does not serve {kind}. Is it the right cluster?")
+            }
+            (_, Some(namespace)) => format!("No {what} in namespace {namespace}; -A asks about all."),
+            (_, None) => format!("No {what}."),
+        });
+    }
+
+    async fn lacks(&self, kind: &Kind) -> bool {
+        let status = self.get(&Question::to("/v1/status")).await.and_then(typed::<Status>);
+        let sources = status.map(|status| status.sources).unwrap_or_default();
+        self.flags.at.is_none() && sources.iter().any(|it| it.kind == *kind && it.state == Phase::NotServed)
     }
 }
 

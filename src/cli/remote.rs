@@ -3,17 +3,16 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow};
 use axum::body::Body;
 use http::{HeaderValue, Request, Response, Uri, header};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 use super::args::ServerFlags;
+use super::trust::trusting;
 use crate::api::access::first_token;
 use crate::api::crypto;
 use crate::source::cluster::explain;
@@ -39,17 +38,6 @@ fn bearer(path: &Path) -> anyhow::Result<HeaderValue> {
     Ok(header)
 }
 
-fn trusting(ca_file: Option<&Path>) -> anyhow::Result<rustls::ClientConfig> {
-    let mut roots = rustls::RootCertStore::empty();
-    if let Some(path) = ca_file
-        && roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&read(path)?).flatten()).0 == 0
-    {
-        bail!("{} holds no PEM certificate", path.display());
-    }
-    let config = rustls::ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions()?;
-    Ok(config.with_root_certificates(roots).with_no_client_auth())
-}
-
 impl Remote {
     pub fn new(url: &str, flags: &ServerFlags) -> anyhow::Result<Self> {
         let scheme = if url.contains("://") { "" } else { "http://" };
@@ -64,7 +52,10 @@ impl Remote {
             (None, Some("https")) => HttpsConnectorBuilder::new()
                 .with_provider_and_native_roots(crypto())
                 .context("found no certificates to trust; pass --ca-file")?,
-            (ca_file, _) => HttpsConnectorBuilder::new().with_tls_config(trusting(ca_file.as_deref())?),
+            (None, _) => HttpsConnectorBuilder::new().with_tls_config(trusting(None)?),
+            (Some(path), _) => HttpsConnectorBuilder::new().with_tls_config(
+                trusting(Some(&read(path)?)).with_context(|| format!("--ca-file {}", path.display()))?,
+            ),
         };
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
@@ -82,10 +73,13 @@ impl Remote {
         let response =
             sent.map_err(|_| anyhow!("{base} gave no answer in {} s", ANSWER_TIMEOUT.as_secs()))?.map_err(|error| {
                 let cause = explain(std::error::Error::source(&error).unwrap_or(&error));
-                let advice = if cause.contains("certificate") {
-                    "pass its CA with --ca-file"
-                } else {
-                    "is `vpa-index serve` running there?"
+                let advice = match cause.as_str() {
+                    cause if cause.contains("not valid for name") => "use a name that the certificate holds",
+                    cause if cause.contains("expired") => "renew the server's certificate",
+                    cause if cause.contains("certificate") => "pass its CA with --ca-file",
+                    cause if cause.contains("corrupt message") => "if it serves plain HTTP, use http://",
+                    _ if !error.is_connect() && base.starts_with("http:") => "if it serves TLS, use https://",
+                    _ => "is `vpa-index serve` running there?",
                 };
                 anyhow!("cannot reach {base}: {cause}; {advice}")
             })?;

@@ -12,15 +12,20 @@ use crate::api::routes::status::Status;
 
 pub async fn status(flags: QueryFlags) -> anyhow::Result<Outcome> {
     anyhow::ensure!(flags.at.is_none(), "the status is of the present; `events --kind Source` shows its past");
-    let query = Query::open(flags).await?;
+    // It is about the whole source, as a server's is, unless -n says otherwise.
+    let query = Query::open(QueryFlags { all_namespaces: flags.namespace.is_none(), ..flags }).await?;
     query.show(query.get(&Question::to("/v1/status")).await?, |Answer::<Status> { body: status, as_of }| {
         let mut facts = Table::default();
         let mut fact = |name: &str, value: String| facts.row([format!("{name}:"), value]);
         fact("Synced", if status.synced { paint(GREEN, "yes") } else { paint(YELLOW, "no") });
-        fact("Store", format!("{}, at event {}", status.store_id, as_of.seq));
-        let cap = status.store.max_disk_bytes.map(|cap| format!(" of {}", ByteSize(cap)));
-        fact("Disk", format!("{}{}", ByteSize(status.store.disk_bytes), cap.unwrap_or_default()));
-        for (class, reach) in &status.retention {
+        // A temporary store is of no interest.
+        let is_kept = query.flags.has_history();
+        if is_kept {
+            fact("Store", format!("{}, at event {}", status.store_id, as_of.seq));
+            let cap = status.store.max_disk_bytes.map(|cap| format!(" of {}", ByteSize(cap)));
+            fact("Disk", format!("{}{}", ByteSize(status.store.disk_bytes), cap.unwrap_or_default()));
+        }
+        for (class, reach) in status.retention.iter().filter(|_| is_kept) {
             let exact = reach.exact_since.map(|time| format!(", by the hour before {}", time.in_seconds()));
             fact(
                 &format!("History of {class}"),
@@ -34,12 +39,16 @@ pub async fn status(flags: QueryFlags) -> anyhow::Result<Outcome> {
             .chain(&status.config.warnings)
             .for_each(|warning| fact("Warning", paint(YELLOW, warning)));
 
-        let sources = Table::new(&["KIND", "NAMESPACE", "STATE", "VERSION", "RELISTS"]);
-        let mut sources = sources.only_if(status.sources.iter().any(|it| !it.namespace.is_empty()), "NAMESPACE");
+        let mut sources = Table::new(&["KIND", "GROUP", "NAMESPACE", "STATE", "VERSION", "RELISTS"])
+            .only_if(status.sources.iter().any(|it| !it.namespace.is_empty()), "NAMESPACE")
+            .only_if(status.sources.iter().any(|it| it.resource_version.is_some()), "VERSION")
+            .only_if(status.sources.iter().any(|it| it.relists > 0), "RELISTS");
         for it in &status.sources {
-            let namespace = or_dash(Some(&it.namespace).filter(|it| !it.is_empty()));
+            let [group, namespace] =
+                [&*it.kind.group, &*it.namespace].map(|it| or_dash(Some(it).filter(|it| !it.is_empty())));
             let cells = [
-                it.kind.to_string(),
+                it.kind.name.to_string(),
+                group,
                 namespace,
                 format!("{:?}", it.state),
                 or_dash(it.resource_version.as_ref()),

@@ -5,8 +5,11 @@ use std::fmt::Display;
 use bytesize::ByteSize;
 use unicode_width::UnicodeWidthStr;
 
-use super::terminal::{BOLD, paint};
+use super::terminal::{self, BOLD, paint};
 use crate::model::{Key, Kind, Quantity, Time};
+
+/// Any narrower, a wrapped column is harder to read than an overlong line.
+const MIN_WRAPPED: usize = 24;
 
 #[derive(Default)]
 pub struct Table {
@@ -18,6 +21,20 @@ pub struct Table {
 
 fn width(cell: &str) -> usize {
     anstream::adapter::strip_str(cell).map(UnicodeWidthStr::width).sum()
+}
+
+/// Breaks text that starts in column `indent` at spaces, to fit the terminal.
+pub fn wrap(text: &str, indent: usize) -> String {
+    let room = terminal::columns().map(|columns| columns.saturating_sub(indent));
+    let Some(room) = room.filter(|room| *room >= MIN_WRAPPED) else { return text.to_owned() };
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut().filter(|line| width(line) + 1 + width(word) <= room) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    lines.join(&format!("\n{}", " ".repeat(indent)))
 }
 
 impl Table {
@@ -50,10 +67,13 @@ impl Table {
         let mut text = String::new();
         for (cells, below) in &self.rows {
             let shown = cells.iter().zip(&widths).enumerate().filter(|(column, _)| !self.hidden.contains(column));
-            let line: String =
-                shown.map(|(_, (cell, widest))| format!("{cell}{}", " ".repeat(widest - width(cell) + 3))).collect();
+            let mut shown: Vec<(&String, &usize)> = shown.map(|(_, cell)| cell).collect();
+            let last = shown.pop().map_or("", |(cell, _)| cell);
+            let mut line: String =
+                shown.iter().map(|(cell, widest)| format!("{cell}{}", " ".repeat(*widest - width(cell) + 3))).collect();
+            line += &wrap(last, width(&line));
             text.extend([line.trim_end(), "\n"]);
-            text.extend(below.iter().flat_map(|line| ["  ", line, "\n"]));
+            text.extend(below.iter().map(|line| format!("  {}\n", wrap(line, 2))));
         }
         text
     }

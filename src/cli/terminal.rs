@@ -47,14 +47,17 @@ fn escape(text: &str, is_kept: fn(char) -> bool) -> String {
     escaped
 }
 
+/// For text that is in no answer.
+pub fn plain(text: &str) -> String {
+    escape(text, |_| false)
+}
+
 /// Escapes every string of an answer, so that no renderer has to remember to.
 pub fn defuse(value: Value) -> Value {
     match value {
-        Value::String(text) => escape(&text, |_| false).into(),
+        Value::String(text) => plain(&text).into(),
         Value::Array(items) => items.into_iter().map(defuse).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(name, value)| (escape(&name, |_| false), defuse(value))).collect()
-        }
+        Value::Object(fields) => fields.into_iter().map(|(name, value)| (plain(&name), defuse(value))).collect(),
         plain => plain,
     }
 }
@@ -62,6 +65,18 @@ pub fn defuse(value: Value) -> Value {
 /// JSON itself escapes only the ASCII controls. The escapes added here leave its meaning as it is.
 pub fn json(value: &Value) -> String {
     escape(&format!("{value:#}\n"), |c| c == '\n')
+}
+
+/// An answer with text that could act on a terminal comes in the style of JSON, which is YAML too.
+pub fn yaml(value: &Value) -> anyhow::Result<String> {
+    let yaml = serde_saphyr::to_string(value)?;
+    Ok(if yaml.contains(|c| is_active(c) && c != '\n') { json(value) } else { yaml })
+}
+
+/// How wide prose may be. `None` in a pipe, where a line stays whole for grep.
+pub fn columns() -> Option<usize> {
+    let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
+    Some(usize::from(size.ws_col)).filter(|columns| *columns > 0)
 }
 
 /// A reader that has gone away, as `head` does, is no error.
@@ -74,12 +89,12 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 }
 
 pub fn note(text: &str) {
-    writeln!(anstream::stderr(), "{}", escape(text, |_| false)).ok();
+    writeln!(anstream::stderr(), "{}", plain(text)).ok();
 }
 
 pub fn complain(level: &str, text: &str) {
     let style = if level == "error" { RED } else { YELLOW };
-    writeln!(anstream::stderr(), "{}: {}", paint(style.bold(), level), escape(text, |_| false)).ok();
+    writeln!(anstream::stderr(), "{}: {}", paint(style.bold(), level), plain(text)).ok();
 }
 
 /// Shown only on a terminal, and gone when dropped.

@@ -9,13 +9,14 @@ use super::Outcome;
 use super::args::QueryFlags;
 use super::problems::findings_table;
 use super::query::{Query, Refusal, typed, with_recommendations_if_kept};
-use super::table::{Table, amount, count, or_dash, reference};
+use super::table::{Table, amount, count, or_dash, reference, wrap};
 use super::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::api::routes::vpas::{PodSummary, VpaDetail};
 use crate::api::{Answer, Page};
 use crate::model::{Kind, Recommendation};
 use crate::rules::findings::Finding;
 use crate::rules::matching::{MatchReason, PodMatch, Verdict};
+use crate::rules::overlap::Overlap;
 use crate::rules::owners::{LinkState, OwnerLink};
 
 const PODS_SHOWN: usize = 10;
@@ -42,7 +43,9 @@ pub fn parse_kind(text: &str) -> Option<Kind> {
 pub async fn why(args: WhyArgs) -> anyhow::Result<Outcome> {
     let named = args.name.as_deref().map(|name| (args.kind.as_str(), name)).or(args.kind.split_once('/'));
     let Some((Some(kind), name)) = named.map(|(kind, name)| (parse_kind(kind), name)) else {
-        bail!("say what to explain: `why pod NAME` or `why vpa NAME`");
+        bail!(
+            "say what to explain: `why pod NAME` or `why vpa NAME`; `vpas --target-name NAME` finds a workload's VPAs"
+        );
     };
     anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
     let query = Query::open(args.query).await?;
@@ -88,7 +91,12 @@ async fn why_pod(query: &Query, name: &str) -> anyhow::Result<Outcome> {
             let style = if it.verdict == Verdict::Controls { GREEN } else { YELLOW };
             candidates.row([it.vpa.name.clone(), paint(style, format_args!("{:?}", it.verdict)), it.detail.clone()]);
         }
-        paragraphs([summary, chain(&format!("Pod/{name}"), &matched.owner_chain), candidates.render()])
+        let summary = summary.lines().map(|line| wrap(line, 0) + "\n").collect();
+        paragraphs([
+            summary,
+            chain(&format!("Pod/{}", terminal::plain(name)), &matched.owner_chain),
+            candidates.render(),
+        ])
     })?;
     anyhow::ensure!(shown.body.reason != MatchReason::Unknown, "the pod's VPA is unknown: {}", shown.body.message);
     Ok(Outcome::Fine)
@@ -121,6 +129,7 @@ async fn why_vpa(query: &Query, kind: &Kind, name: &str) -> anyhow::Result<Outco
     let answer = with_recommendations_if_kept(question, async |question| query.get(question).await).await?;
     let pods = unless_pruned::<PodSummary>(query.all(&query.state(query.about_vpa(kind, name, "/pods"))).await)?;
     let findings = unless_pruned::<Finding>(query.all(&query.list("/v1/findings")).await)?;
+    let overlaps = unless_pruned::<Overlap>(query.all(&query.list("/v1/overlaps")).await)?;
     query.show(answer, |Answer::<VpaDetail> { body: VpaDetail { summary: vpa, owner_chain, .. }, as_of }| {
         let (own, mode) = (reference(&vpa.key), or_dash(vpa.mode.as_ref()));
         let summary = match &pods {
@@ -143,8 +152,11 @@ async fn why_vpa(query: &Query, kind: &Kind, name: &str) -> anyhow::Result<Outco
         }
         let findings =
             findings.iter().flat_map(|page| &page.items).filter(|it| it.object == vpa.key).cloned().collect_vec();
+        let shared = overlaps.iter().flat_map(|page| &page.items).filter(|it| it.vpas.contains(&vpa.key));
+        let others = shared.flat_map(|it| &it.vpas).filter(|key| **key != vpa.key).map(reference).join(", ");
+        let others = if others.is_empty() { others } else { format!(" It shares its target with {others}.") };
         paragraphs([
-            paint(BOLD, summary) + "\n",
+            wrap(&(paint(BOLD, summary) + &others), 0) + "\n",
             chain(&own, owner_chain),
             findings_table(&findings, false, query.flags.has_history().then_some(as_of.time)),
             recommendation_table(vpa.recommendation.as_ref()),

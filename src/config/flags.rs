@@ -45,7 +45,7 @@ pub struct ServeFlags {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Monitoring")]
 pub struct MonitoringFlags {
-    /// [default: text on a terminal, otherwise json]. RUST_LOG sets the level
+    /// The form of the log, whose level RUST_LOG sets [default: text on a terminal, otherwise json]
     #[arg(long, env = "VPA_INDEX_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
     /// Also export the kube_verticalpodautoscaler_* series that kube-state-metrics dropped
@@ -71,7 +71,7 @@ pub struct ClusterFlags {
     /// Read this file or folder instead of a cluster; - is standard input (repeatable)
     #[arg(long, env = "VPA_INDEX_FROM", value_name = "PATH")]
     pub from: Vec<PathBuf>,
-    /// [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
+    /// The cluster to read [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
     #[arg(long, env = "VPA_INDEX_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig context to use
