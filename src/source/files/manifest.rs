@@ -46,7 +46,7 @@ struct Envelope<'a> {
 impl Manifests {
     /// `origin` names the file in errors. Documents that are no Kubernetes objects are passed over.
     pub fn read(&mut self, origin: &str, text: &str) -> Result<(), String> {
-        for document in text::documents(text).map_err(|cause| format!("{origin}: {cause}"))? {
+        for document in text::manifests(text).map_err(|cause| format!("{origin}: {cause}"))? {
             self.take(&document.json, format!("{origin}, line {}", document.line), None, 0)?;
         }
         Ok(())
@@ -88,7 +88,11 @@ impl Manifests {
         if !json.starts_with('{') {
             return Ok(());
         }
-        let envelope: Envelope<'_> = serde_json::from_str(json).map_err(|error| format!("{place}: {error}"))?;
+        let envelope: Envelope<'_> = serde_json::from_str(json).map_err(|error| {
+            let cause = text::cause_of(&error);
+            let advice = if cause.starts_with("duplicate") { "; is a --- missing between two objects?" } else { "" };
+            format!("{place}: {cause}{advice}")
+        })?;
         let api_version = envelope.api_version.as_ref().and_then(Value::as_str).or(implied.map(|it| it.0));
         let kind = envelope.kind.as_ref().and_then(Value::as_str).or(implied.map(|it| it.1));
         match (api_version, kind, envelope.items) {
@@ -100,6 +104,12 @@ impl Manifests {
             (Some(api_version), Some(kind), _) => {
                 let group =
                     group_of(api_version).ok_or_else(|| format!("{place}: {api_version:?} is not an apiVersion"))?;
+                // No cluster would take it, and passing over it would let it through a check.
+                if kind == &*Kind::VPA.name && !group.contains('.') {
+                    return Err(format!(
+                        "{place}: a {kind} has the apiVersion autoscaling.k8s.io/v1, not {api_version:?}"
+                    ));
+                }
                 let moved = FORMER_GROUPS.into_iter().find(|(former, it)| *former == group && it.name == kind);
                 let kind = moved.map_or_else(|| Kind::new(group, kind), |(_, kind)| kind);
                 self.objects.push(Manifest { kind, place, json: json.into() });
@@ -151,12 +161,29 @@ impl Manifest {
 
     /// The name may be empty, as with `generateName`.
     pub fn project(&self, projection: &Projection, namespace: &str) -> Result<Observed, String> {
-        let at_place = |cause: String| format!("{}: {}: {cause}", self.place, self.kind.name);
-        if !self.kind.is_vpa() {
-            return projection.project(&self.json, namespace).map_err(at_place);
-        }
         // A VPA is kept whole, and must not differ by its spacing or the order of its fields.
-        let object: Value = serde_json::from_str(&self.json).map_err(|error| at_place(error.to_string()))?;
-        projection.project(&object.to_string(), namespace).map_err(at_place)
+        let as_written = (!self.kind.is_vpa()).then(|| projection.project(&self.json, namespace).ok()).flatten();
+        as_written.map_or_else(|| projection.project(&as_kubectl_sends(&self.json)?, namespace), Ok).map_err(|cause| {
+            let name = project::Identity::of(&self.json).map(|it| it.name).unwrap_or_default();
+            format!("{}: {}: {cause}", self.place, format!("{} {name}", self.kind.name).trim_end())
+        })
     }
+}
+
+/// With the last of a repeated key, and `2.0` as `2`.
+fn as_kubectl_sends(json: &str) -> Result<String, String> {
+    fn make_whole(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(make_whole),
+            Value::Object(fields) => fields.values_mut().for_each(make_whole),
+            Value::Number(number) if number.is_f64() => {
+                let whole = number.to_string().strip_suffix(".0").and_then(|digits| digits.parse::<i64>().ok());
+                *number = whole.map_or_else(|| number.clone(), Into::into);
+            }
+            _ => {}
+        }
+    }
+    let mut object: Value = serde_json::from_str(json).map_err(|error| text::cause_of(&error))?;
+    make_whole(&mut object);
+    Ok(object.to_string())
 }

@@ -22,6 +22,8 @@ use crate::model::{
     Body, Change, ClusterApi, Definition, GapCause, Key, Kind, ListPurpose, Observed, SourceId, SourceState, Sources,
 };
 
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
 /// Reads files, folders and, for `-`, standard input.
 pub fn read(paths: &[PathBuf]) -> Result<Manifests, String> {
     let mut manifests = Manifests::default();
@@ -29,19 +31,28 @@ pub fn read(paths: &[PathBuf]) -> Result<Manifests, String> {
         if path.as_os_str() == "-" {
             let mut bytes = Vec::new();
             std::io::stdin().read_to_end(&mut bytes).map_err(|error| format!("standard input: {error}"))?;
-            manifests.read("standard input", &decode(&bytes))?;
+            read_named("standard input", &bytes, &mut manifests)?;
         } else if path.is_dir() {
             read_folder(path, &mut manifests)?;
         } else {
-            manifests.read(&path.display().to_string(), &decode(&read_file(path)?))?;
+            read_named(&path.display().to_string(), &read_file(path)?, &mut manifests)?;
         }
     }
     // An empty pipe is a command that failed, not a cluster that was emptied.
     if manifests.objects.is_empty() && !manifests.has_list {
-        let paths = paths.iter().map(|path| path.display()).join(", ");
-        return Err(format!("found no Kubernetes object in {paths}"));
+        let name =
+            |path: &PathBuf| if path.as_os_str() == "-" { "standard input".into() } else { path.display().to_string() };
+        let paths = paths.iter().map(name).join(", ");
+        return Err(format!("found no Kubernetes object in {paths}; expected manifests, or `kubectl get -o yaml`"));
     }
     Ok(manifests)
+}
+
+fn read_named(origin: &str, bytes: &[u8], manifests: &mut Manifests) -> Result<(), String> {
+    if bytes.starts_with(&GZIP_MAGIC) {
+        return Err(format!("{origin} is compressed; unpack it, or pipe it through zcat into -"));
+    }
+    manifests.read(origin, &decode(bytes))
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>, String> {

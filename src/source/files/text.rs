@@ -4,13 +4,22 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use serde_saphyr::{NonFiniteFloatPolicy, Spanned};
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 /// Deep enough for any CRD's schema.
 const MAX_DEPTH: usize = 100;
 /// What aliases may add to a file.
-const MAX_ALIAS_NODES: usize = 500_000;
+const MAX_ALIAS_NODES: usize = 100_000;
 const MAX_ALIAS_BYTES: usize = 16 << 20;
+
+/// Text that is near a fault and likely to be its cause, and what to do about it.
+const SUSPECTS: [(&str, &str); 5] = [
+    ("{{", "if this is a template, pass what `helm template` renders"),
+    ("\u{a0}", "replace the no-break space there with a plain one"),
+    ("```", "take out the Markdown fence"),
+    ("<<<<<<<", "resolve the merge conflict"),
+    ("// ", "JSON has no comments, and YAML's start with #"),
+];
 
 pub struct Document {
     pub json: String,
@@ -37,18 +46,66 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// The error names the line and the cause, and quotes nothing: a manifest may hold secrets.
 pub fn documents(text: &str) -> Result<Vec<Document>, String> {
+    split(text, DuplicateKeyPolicy::Error)
+}
+
+/// As [`documents`], but a key may be repeated: charts do that to labels, and kubectl lets them.
+pub fn manifests(text: &str) -> Result<Vec<Document>, String> {
+    split(text, DuplicateKeyPolicy::PassThrough)
+}
+
+fn split(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, String> {
     if !text.trim_start().starts_with(['{', '[']) {
-        return yaml(text);
+        return yaml(text, duplicate_keys);
     }
     // YAML's flow style starts the same way.
-    json(text).or_else(|error| yaml(text).map_err(|_| error))
+    json(text).or_else(|error| yaml(text, duplicate_keys).map_err(|_| error))
+}
+
+/// `place` is a line and a column.
+fn fault(text: &str, format: &str, cause: &str, place: Option<(usize, usize)>) -> String {
+    let Some((line, column)) = place else { return format!("not valid {format}: {cause}") };
+    // A parser may notice only on the next line.
+    let near = || text.lines().take(line).skip(line.saturating_sub(2));
+    let suspect = SUSPECTS.iter().find(|(suspect, _)| near().any(|line| line.contains(suspect)));
+    let advice = suspect.map(|(_, advice)| format!("; {advice}")).unwrap_or_default();
+    format!("not valid {format} at line {line}, column {column}: {cause}{advice}")
+}
+
+/// Without the position, which means nothing in JSON that was made from YAML or cut out of a list.
+pub fn cause_of(error: &serde_json::Error) -> String {
+    error.to_string().split(" at line ").next().unwrap_or_default().to_owned()
+}
+
+fn json_fault(text: &str, error: &serde_json::Error) -> String {
+    let cause = if error.is_eof() { "it is cut short".into() } else { cause_of(error) };
+    fault(text, "JSON", &cause, Some((error.line(), error.column())))
+}
+
+/// Transcoding leaves only the error's text, to which each level around the fault adds its place.
+fn yaml_fault(text: &str, error: &serde_saphyr::Error) -> String {
+    let message = error.to_string();
+    let (cause, places) = message.split_once(" at line ").unwrap_or((&message, ""));
+    let mut numbers = places.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    let place = numbers.next().zip(numbers.next());
+    let line = place.map(|(line, _)| format!(" at line {line}")).unwrap_or_default();
+    if cause.contains("Depth {") || cause.contains("recursion limit") {
+        format!("the YAML{line} is nested more than {MAX_DEPTH} deep")
+    } else if cause.contains("budget breached") || cause.contains("alias replay") || cause.contains("alias expansion") {
+        let (nodes, mebibytes) = (MAX_ALIAS_NODES, MAX_ALIAS_BYTES >> 20);
+        format!("aliases of the YAML{line} expand to more than {nodes} values or {mebibytes} MiB")
+    } else {
+        // What follows these is advice to a programmer.
+        let cause = [", set ", " (defined"].iter().fold(cause, |cause, rest| cause.split(rest).next().unwrap_or(cause));
+        fault(text, "YAML", cause, place)
+    }
 }
 
 fn json(text: &str) -> Result<Vec<Document>, String> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let (mut documents, mut counted, mut line) = (Vec::new(), 0, 1);
     while let Some(document) = stream.next() {
-        let json = document.map_err(|error| format!("not valid JSON: {error}"))?.get();
+        let json = document.map_err(|error| json_fault(text, &error))?.get();
         let start = stream.byte_offset().saturating_sub(json.len());
         line += text.get(counted..start).map_or(0, |before| before.matches('\n').count() as u64);
         counted = start;
@@ -69,9 +126,13 @@ impl<'de> Deserialize<'de> for AsJson {
     }
 }
 
-fn yaml(text: &str) -> Result<Vec<Document>, String> {
+fn yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, String> {
     let options = serde_saphyr::options! {
         with_snippet: false,
+        duplicate_keys: duplicate_keys,
+        // Kept, more than 32 lines of them in a row could be an error.
+        emit_comments: false,
+        ignore_binary_tag_for_string: true,
         // `updateMode: Off` means the mode, not YAML 1.1's false.
         strict_booleans: true,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
@@ -79,12 +140,16 @@ fn yaml(text: &str) -> Result<Vec<Document>, String> {
             max_depth: MAX_DEPTH,
             max_documents: usize::MAX,
             max_events: usize::MAX,
+            max_anchors: usize::MAX,
+            max_aliases: text.len() + MAX_ALIAS_NODES,
+            max_merge_keys: text.len() + MAX_ALIAS_NODES,
+            max_recorded_anchor_events: 2 * (text.len() + MAX_ALIAS_NODES),
             max_nodes: text.len() + MAX_ALIAS_NODES,
             max_total_scalar_bytes: text.len() + MAX_ALIAS_BYTES,
             enforce_alias_anchor_ratio: false,
         },
     };
     let documents: Vec<Spanned<AsJson>> =
-        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| format!("not valid YAML: {error}"))?;
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| yaml_fault(text, &error))?;
     Ok(Vec::from_iter(documents.into_iter().map(|it| Document { json: it.value.0, line: it.referenced.line() })))
 }
