@@ -1,0 +1,15 @@
+# From the repository's root: docker build --file deploy/Dockerfile --tag vpa-index:0.1.0 .
+
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN cargo build --release --locked --bin vpa-index
+
+# The C library and CA certificates, and no shell.
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=build /source/target/release/vpa-index /usr/local/bin/vpa-index
+COPY LICENSE /usr/share/doc/vpa-index/LICENSE
+# By number, or the kubelet cannot tell that it isn't root.
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/vpa-index"]
+CMD ["--help"]

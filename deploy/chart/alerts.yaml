@@ -1,0 +1,52 @@
+# A Prometheus rule file. The chart narrows each job selector to its own release.
+groups:
+  - name: vpa-index
+    rules:
+      - alert: VpaIndexDown
+        expr: up{job="vpa-index"} == 0 or absent(up{job="vpa-index"})
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: vpa-index cannot be scraped.
+          description: If it is down, its history will have a gap, and its webhook lets everything through.
+      - alert: VpaIndexNotSynced
+        expr: vpa_index_synced{job="vpa-index"} == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: vpa-index is not current.
+          description: "{{ $labels.pod }} answers from old data. `vpa-index status` names the kind and the cause."
+      - alert: VpaIndexStoreStalled
+        expr: vpa_index_store_stalled{job="vpa-index"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: vpa-index cannot write, so changes go unrecorded.
+          description: "The volume of {{ $labels.pod }} is full or failing. `vpa-index status` has the error."
+      - alert: VpaIndexOverDiskCap
+        expr: vpa_index_store_disk_bytes{job="vpa-index"} > vpa_index_store_max_disk_bytes{job="vpa-index"}
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: vpa-index cannot keep its store under the cap.
+          description: "Raise maxDisk and the size of the volume of {{ $labels.pod }}."
+      - alert: VpaIndexFrequentGaps
+        expr: increase(vpa_index_gaps_total{job="vpa-index"}[1h]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: vpa-index keeps losing a watch.
+          description: "The history of {{ $labels.kind }} has several gaps in the last hour. Look at the API server's restarts."
+      - alert: VpaIndexSettingsInvalid
+        expr: vpa_index_config_error{job="vpa-index"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: vpa-index refuses the settings in its ConfigMap.
+          description: The last good ones are in force. `vpa-index status` names the field.
+      - alert: VpaMisconfigured
+        expr: max by (reason) (vpa_index_findings{job="vpa-index", severity="error"}) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: A VPA or a node group does nothing, or does harm.
+          description: "There are {{ $value }} errors of reason {{ $labels.reason }}. `vpa-index findings -A` lists them, each with its fix."

@@ -1,0 +1,44 @@
+{{- $policy := .Values.networkPolicy }}
+{{- if $policy.enabled }}
+{{- $apiServers := list }}
+{{- range $policy.apiServerCidrs }}
+{{- $apiServers = append $apiServers (dict "ipBlock" (dict "cidr" .)) }}
+{{- end }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "vpa-index.metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "vpa-index.selector" . | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    {{- with $policy.from }}
+    - ports: [{port: 8080}]
+      from: {{ toJson . }}
+    {{- end }}
+    {{- if .Values.serviceMonitor.enabled }}
+    - ports: [{port: 8080}]
+      from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ quote .Values.serviceMonitor.prometheusNamespace }}
+    {{- end }}
+    {{- if .Values.webhook.enabled }}
+    # Shutting the API server out would go unnoticed, because the webhook fails open.
+    - ports: [{port: 8080}]
+      {{- with $apiServers }}
+      from: {{ toJson . }}
+      {{- end }}
+    {{- end }}
+  egress:
+    - ports:
+        {{- range $policy.apiServerPorts }}
+        - port: {{ . }}
+        {{- end }}
+      {{- with $apiServers }}
+      to: {{ toJson . }}
+      {{- end }}
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+{{- end }}

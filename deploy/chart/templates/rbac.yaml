@@ -1,0 +1,82 @@
+{{- define "vpa-index.workloadRules" }}
+- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
+- {apiGroups: [autoscaling.katalyst.kubewharf.io], resources: [katalystverticalpodautoscalers], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch]}
+- {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list, watch]}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+{{- range $owner := .Values.customOwners }}
+- {apiGroups: [{{ .group }}], resources: {{ toJson .resources }}, verbs: [list, watch]}
+{{- range .resources }}
+- {apiGroups: [{{ $owner.group }}], resources: [{{ . }}/scale], verbs: [get]}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "vpa-index.clusterRules" }}
+{{- if not .Values.namespaces }}
+{{- include "vpa-index.workloadRules" . }}
+{{- end }}
+{{- if or (not .Values.namespaces) .Values.rbac.clusterReads }}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+{{- /* Its UID tells this cluster from another at the same address. */}}
+- {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+{{- with .Values.clusterApi }}
+{{- if .enabled }}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+{{- if not .kubeconfigSecret }}
+- {apiGroups: [{{ .group }}], resources: [machinedeployments, machinepools, machines, machinesets], verbs: [list, watch]}
+{{- range .templates }}
+- {apiGroups: [{{ .group }}], resources: {{ toJson .resources }}, verbs: [list, watch]}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if eq .Values.auth.mode "kubernetes" }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- end }}
+{{- end }}
+
+{{- /* A role and its binding: in .namespace, or without one in the whole cluster. */}}
+{{- define "vpa-index.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- range $suffix := list "" "Binding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}{{ $suffix }}
+metadata:
+  name: {{ $.name }}
+  {{- with $.namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "vpa-index.labels" $.root | nindent 4 }}
+{{- if $suffix }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "vpa-index.name" $.root }}, namespace: {{ quote $.root.Release.Namespace }}}
+{{- else }}
+rules:
+  {{- trim $.rules | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- $name := include "vpa-index.name" . }}
+{{- $global := include "vpa-index.globalName" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "vpa-index.metadata" . | nindent 2 }}
+{{- with include "vpa-index.clusterRules" . }}
+{{- include "vpa-index.grant" (dict "root" $ "name" $global "rules" .) }}
+{{- end }}
+{{- range .Values.namespaces }}
+{{- include "vpa-index.grant" (dict "root" $ "name" $global "namespace" . "rules" (include "vpa-index.workloadRules" $)) }}
+{{- end }}
+{{- if .Values.settings }}
+{{- $rules := printf `- {apiGroups: [""], resources: [configmaps], resourceNames: [%s], verbs: [list, watch]}` $name }}
+{{- include "vpa-index.grant" (dict "root" $ "name" (printf "%s-settings" $name) "namespace" .Release.Namespace "rules" $rules) }}
+{{- end }}

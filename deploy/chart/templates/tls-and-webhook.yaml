@@ -1,0 +1,88 @@
+{{- /* One file, because a certificate that is made here is needed in two objects. */}}
+{{- $name := include "vpa-index.name" . }}
+{{- $ca := .Values.webhook.caBundle | b64enc }}
+{{- if and .Values.tls.enabled (not .Values.tls.secret) }}
+{{- $data := (lookup "v1" "Secret" .Release.Namespace (include "vpa-index.tlsSecret" .)).data }}
+{{- if not $data }}
+{{- $host := include "vpa-index.host" . }}
+{{- $authority := genCA (printf "%s-ca" $name) 3650 }}
+{{- /* The loopback names are for kubectl port-forward. */}}
+{{- $names := list $host (printf "*.%s-pods.%s.svc" $name .Release.Namespace) "localhost" }}
+{{- $certificate := genSignedCert $name (list "127.0.0.1") $names 3650 $authority }}
+{{- $data = dict "ca.crt" (b64enc $authority.Cert) "tls.crt" (b64enc $certificate.Cert) "tls.key" (b64enc $certificate.Key) }}
+{{- end }}
+{{- $ca = get $data "ca.crt" }}
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/tls
+metadata:
+  name: {{ include "vpa-index.tlsSecret" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "vpa-index.labels" . | nindent 4 }}
+data:
+  {{- toYaml $data | nindent 2 }}
+{{- end }}
+
+{{- if .Values.webhook.enabled }}
+{{- if not .Values.tls.enabled }}
+{{- fail "webhook.enabled needs tls.enabled: an API server only calls HTTPS" }}
+{{- end }}
+{{- if not (or $ca .Values.webhook.annotations) }}
+{{- fail "with tls.secret, the webhook needs webhook.caBundle, or webhook.annotations that have it injected" }}
+{{- end }}
+{{- $kept := lookup "v1" "Secret" .Release.Namespace (printf "%s-webhook" $name) | dig "data" "key" "" | b64dec }}
+{{- $key := .Values.webhook.key | default $kept | default (randAlphaNum 40 | lower) }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}-webhook
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "vpa-index.labels" . | nindent 4 }}
+data:
+  key: {{ b64enc $key }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ include "vpa-index.globalName" . }}
+  labels:
+    {{- include "vpa-index.labels" . | nindent 4 }}
+  {{- with .Values.webhook.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+webhooks:
+  - name: {{ include "vpa-index.host" . }}
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    # An allowed VPA holds its target for a moment, unless the request is a dry run.
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+    clientConfig:
+      service:
+        name: {{ $name }}
+        namespace: {{ .Release.Namespace | quote }}
+        path: /v1/admission/{{ $key }}
+      {{- with $ca }}
+      caBundle: {{ . }}
+      {{- end }}
+    {{- with .Values.namespaces }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+    {{- end }}
+    # A deletion is never denied. Having seen it, the webhook lets a successor in.
+    rules:
+      - apiGroups: [autoscaling.k8s.io]
+        apiVersions: ["*"]
+        resources: [verticalpodautoscalers]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [autoscaling.katalyst.kubewharf.io]
+        apiVersions: ["*"]
+        resources: [katalystverticalpodautoscalers]
+        operations: [CREATE, UPDATE, DELETE]
+{{- end }}

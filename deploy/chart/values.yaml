@@ -1,0 +1,115 @@
+# docs/operations.md explains the choices.
+
+image:
+  # Build it from deploy/Dockerfile, and push it where your nodes can pull it.
+  repository: vpa-index
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Each replica is an independent watcher with a history of its own.
+replicas: 1
+
+# Watch only these namespaces, with a Role in each. Empty watches the whole cluster.
+namespaces: []
+
+# Custom kinds that own pods or are the target of a VPA.
+customOwners: []
+#  - group: argoproj.io
+#    resources: [rollouts]
+
+clusterApi:
+  # Lets it read Machines, their pools, and Nodes. They are only watched where Cluster API is installed.
+  enabled: true
+  group: cluster.x-k8s.io
+  # The infrastructure templates that give a node group's capacity at zero.
+  templates: []
+  #  - group: infrastructure.cluster.x-k8s.io
+  #    resources: [awsmachinetemplates]
+  # A Secret whose key `value` is the management cluster's kubeconfig, if that is another cluster.
+  kubeconfigSecret: ""
+
+rbac:
+  # With `namespaces`, also grant the reads outside them: CRDs, kube-system's UID and Cluster API.
+  clusterReads: false
+
+auth:
+  # kubernetes, token or none.
+  mode: kubernetes
+  # For `token`: a Secret whose key `tokens` holds one token a line.
+  tokenSecret: ""
+
+tls:
+  enabled: true
+  # A Secret with tls.crt, tls.key and ca.crt. If empty, the chart makes one and keeps it over upgrades.
+  secret: ""
+
+persistence:
+  # Above maxDisk, for the file system's own needs.
+  size: 12Gi
+  storageClass: ""
+maxDisk: 10GiB
+
+# Live overrides, in a ConfigMap. A change of them needs no restart.
+settings: {}
+#  overlapPolicy: any
+#  retention: {pods: 7d}
+
+# Further flags of `serve`, and its environment.
+extraArgs: []
+extraEnv: []
+
+# The request covers 10,000 VPAs and 30,000 pods, and the limit 150,000 pods: see docs/performance.md.
+resources:
+  requests:
+    cpu: 100m
+    memory: 192Mi
+  limits:
+    memory: 768Mi
+
+# On OpenShift, set these three to null.
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+networkPolicy:
+  enabled: true
+  # Who may connect, as NetworkPolicy peers. By default, the pods of the release's namespace.
+  from:
+    - podSelector: {}
+  # The API servers' addresses. If empty, any address may be reached on their ports, and with the
+  # webhook on, any may connect.
+  apiServerCidrs: []
+  apiServerPorts: [443, 6443]
+
+# Denies a second active VPA on a target. If it cannot answer, the write goes ahead.
+webhook:
+  enabled: false
+  timeoutSeconds: 5
+  # The secret part of its URL. If empty, the chart makes one and keeps it over upgrades.
+  key: ""
+  # With tls.secret: the CA in PEM, or an annotation by which it is injected.
+  caBundle: ""
+  annotations: {}
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  # Where Prometheus runs, for the NetworkPolicy.
+  prometheusNamespace: monitoring
+  # {name, key} of a Secret with the token to send. If empty, Prometheus sends its ServiceAccount's.
+  credentials: {}
+
+alerts:
+  enabled: false
+  labels: {}
