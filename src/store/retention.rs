@@ -101,7 +101,7 @@ impl Retention {
     }
 
     pub(super) fn shortfall(&self, head: &Head, size: u64) -> Option<String> {
-        let needed = ByteSize(3 * head.present_bytes * DISK_PER_LOGICAL_BYTE).max(ByteSize(2 * self.max_disk));
+        let needed = ByteSize((3 * head.present_bytes * DISK_PER_LOGICAL_BYTE).max(self.max_disk.saturating_mul(2)));
         (size > self.max_disk).then(|| {
             let cap = ByteSize(self.max_disk);
             format!("the folder exceeds --max-disk ({cap}), and live objects are never pruned; raise it to {needed}")
