@@ -92,6 +92,10 @@ impl Board {
         self.sources.lock().remove(source);
     }
 
+    pub fn phase(&self, source: &SourceId) -> Option<Phase> {
+        self.sources.lock().get(source).map(|progress| progress.phase)
+    }
+
     pub fn sources(&self) -> BTreeMap<SourceId, Progress> {
         self.sources.lock().clone()
     }

@@ -34,10 +34,12 @@ pub struct Page<'a> {
     pub items: Option<Vec<&'a RawValue>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct PageMeta {
+    /// Required, so that some other answer can't pass for an empty list.
     pub resource_version: String,
+    #[serde(default)]
     pub r#continue: String,
 }
 

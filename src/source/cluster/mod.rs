@@ -7,6 +7,7 @@ mod client;
 mod connection;
 mod discovery;
 mod endpoint;
+mod patience;
 mod watcher;
 
 pub use client::{Client, Kubeconfig, explain};

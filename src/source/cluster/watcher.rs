@@ -18,20 +18,19 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::client::{Fault, Lines, decode};
+use super::client::{Fault, decode};
 use super::connection::Connection;
 use super::discovery;
 use super::endpoint::{Endpoint, Event, Happened, Page, compare_versions};
+use super::patience::{FIRST_RETRY, Patience};
 use crate::model::{Change, Checkpoint, Cluster, Definition, GapCause, ListPurpose, SourceId, SourceState, Time};
 use crate::source::project::Shape;
 use crate::source::{CHUNK, Phase, Progress, Stopped};
 
 /// A resumed watch that says nothing for this long has caught up.
 const QUIET: Duration = Duration::from_secs(1);
-const FIRST_RETRY: Duration = Duration::from_millis(200);
-const LONGEST_RETRY: Duration = Duration::from_secs(15);
-/// An API server that is starting can deny knowing a kind that it has.
-const DENIALS_TO_BELIEVE: u32 = 4;
+/// A comparison that fails is put off for this long, so that it can't starve the watch.
+const RECONCILE_RETRY: Duration = Duration::from_secs(600);
 
 /// What a watcher is to watch. A change of it means a new watcher.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,8 +60,7 @@ pub struct Watcher {
     checkpoint: Option<Checkpoint>,
     /// Why the checkpoint was given up, until a list has made a new one.
     lost: Option<GapCause>,
-    /// Tries in a row that got nowhere.
-    tries: u32,
+    patience: Patience,
 }
 
 impl Watcher {
@@ -83,9 +81,9 @@ impl Watcher {
             epoch,
             reconcile_every,
             reconcile_at,
+            patience: Patience::new(checkpoint.is_some()),
             checkpoint,
             lost: None,
-            tries: 0,
         };
         // The server would answer 500 to it for ever.
         if watcher.checkpoint.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
@@ -106,7 +104,7 @@ impl Watcher {
             let wait = wait.ok()?;
             tokio::select! {
                 () = sleep(wait) => {}
-                Ok(()) = self.definedness.changed() => {}
+                Ok(()) = self.definedness.changed() => self.patience.renew(),
             }
         }
     }
@@ -132,21 +130,15 @@ impl Watcher {
         self.report(|progress| (progress.phase, progress.gaps) = (Phase::Connecting, progress.gaps + 1));
     }
 
-    fn backoff(&mut self) -> Duration {
-        let longest = FIRST_RETRY.saturating_mul(1 << self.tries.min(16)).min(LONGEST_RETRY);
-        self.tries = self.tries.saturating_add(1);
-        longest.mul_f64(0.5 + fastrand::f64() / 2.0)
-    }
-
     /// Returns how long to wait.
     async fn recover(&mut self, fault: Fault) -> Result<Duration, Stopped> {
-        let wait = self.backoff();
+        let wait = self.patience.next_wait();
         match fault {
             Fault::Stopped(stopped) => return Err(stopped),
             Fault::Expired => self.lose(GapCause::WatchExpired),
-            Fault::Forbidden(message) => {
-                if self.tries == 1 {
-                    tracing::warn!(source = %self.source, message, "going on without it");
+            Fault::Forbidden(message) if !self.patience.doubts(&self.connection.client).await => {
+                if self.connection.board.phase(&self.source) != Some(Phase::Forbidden) {
+                    tracing::warn!(source = %self.source, error = message, "going on without it");
                 }
                 self.send(Change::Unavailable { source: self.source.clone(), state: SourceState::Forbidden }).await?;
                 self.settle(Phase::Forbidden, Some(message)).await?;
@@ -165,14 +157,17 @@ impl Watcher {
 
     /// One connection. Returns how long to wait before the next.
     async fn session(&mut self) -> Result<Duration, Fault> {
-        self.connection.check_identity().await?;
+        let identified = self.connection.check_identity().await;
+        self.patience.note_server(identified.is_ok());
+        identified?;
         let endpoint = match self.locate().await? {
             Ok(endpoint) => endpoint,
             Err((state, phase)) => {
                 self.send(Change::Unavailable { source: self.source.clone(), state }).await?;
-                self.checkpoint = None;
+                (self.checkpoint, self.lost) = (None, None);
+                self.patience.forget_denials();
                 self.settle(phase, None).await?;
-                return Ok(self.backoff().max(QUIET));
+                return Ok(self.patience.next_wait().max(QUIET));
             }
         };
         let epoch = *self.epoch.borrow_and_update();
@@ -215,9 +210,8 @@ impl Watcher {
         let version = pinned.or(defined.map(|version| version.name.as_str()));
         let Some(resource) = discovery::locate(client, &self.source.kind, version).await? else {
             // Believing this deletes every object of the kind.
-            let is_doubtful =
-                definedness == Definedness::Unknown && self.checkpoint.is_some() && self.tries < DENIALS_TO_BELIEVE;
-            return match defined.is_some() || is_doubtful {
+            let was_listed = self.checkpoint.is_some() || self.lost.is_some();
+            return match defined.is_some() || was_listed && self.patience.doubts(client).await {
                 true => Err(Fault::NotFound),
                 false => Ok(Err((SourceState::NotServed, Phase::NotServed))),
             };
@@ -289,9 +283,10 @@ impl Watcher {
         mut behind: Option<String>,
     ) -> Result<(), Fault> {
         let mut lines = endpoint.watch(&at.resource_version).await?;
+        self.patience.forget_denials();
         // A routine reconnect leaves the source as current as it was.
         self.report(|it| it.phase = if it.phase == Phase::Watching { it.phase } else { Phase::Resuming });
-        let mut was_quiet = false;
+        let (opened, mut was_quiet) = (Instant::now(), false);
         loop {
             let has_reached = |goal: &mut String| {
                 was_quiet || compare_versions(&at.resource_version, goal).is_some_and(Ordering::is_ge)
@@ -304,21 +299,24 @@ impl Watcher {
                 biased;
                 _ = self.epoch.changed() => return Ok(()),
                 Ok(()) = self.definedness.changed() => return Ok(()),
-                () = sleep_until(self.reconcile_at), if behind.is_none() => return self.reconcile(endpoint, lines, at).await,
-                line = lines.next() => line?,
+                () = sleep_until(self.reconcile_at), if behind.is_none() => break,
+                line = lines.next() => line,
                 () = sleep(QUIET), if behind.is_some() => {
                     was_quiet = true;
                     continue;
                 }
             };
-            let Some(line) = line else {
-                self.tries = 0;
-                return Ok(());
-            };
+            // A watch that has lasted was a success, however it ends.
+            if opened.elapsed() > QUIET {
+                self.patience.renew();
+            }
+            let Some(line) = line? else { return Ok(()) };
             let event = endpoint.event(&line).await?;
-            self.tries = 0;
+            self.patience.renew();
             self.advance(&mut at, Some(event), behind.is_none()).await?;
         }
+        drop(lines);
+        self.reconcile(endpoint, at).await
     }
 
     /// Passes an event on with its checkpoint. A replayed one proves nothing about the present.
@@ -347,12 +345,15 @@ impl Watcher {
     }
 
     /// Catches what the checks can't, such as a restored cluster that has overtaken the checkpoint.
-    /// The watch is first brought up to the list's version, so any difference is a real miss.
-    async fn reconcile(&mut self, endpoint: &Endpoint, mut lines: Lines, mut at: Checkpoint) -> Result<(), Fault> {
+    /// The log is first brought up to the list's version, so any difference is a real miss. That
+    /// takes a new watch: the old one's silence might be a dead connection.
+    async fn reconcile(&mut self, endpoint: &Endpoint, mut at: Checkpoint) -> Result<(), Fault> {
+        self.reconcile_at = jittered(self.reconcile_every.min(RECONCILE_RETRY));
         let connection = Arc::clone(&self.connection);
         let _turn = connection.lists.acquire().await;
         let first = endpoint.clone().page(String::new()).await?;
         let listed = decode::<Page<'_>>(&first)?.metadata.resource_version;
+        let mut lines = endpoint.watch(&at.resource_version).await?;
         while let Ok(line) = timeout(QUIET, lines.next()).await {
             let Some(line) = line? else { return Ok(()) };
             let event = endpoint.event(&line).await?;
@@ -362,8 +363,9 @@ impl Watcher {
             self.advance(&mut at, Some(event), true).await?;
         }
         drop(lines);
+        self.list(endpoint, first, ListPurpose::Compare(GapCause::Reconciled), at.basis).await?;
         self.reconcile_at = jittered(self.reconcile_every);
-        self.list(endpoint, first, ListPurpose::Compare(GapCause::Reconciled), at.basis).await.map(drop)
+        Ok(())
     }
 }
 
