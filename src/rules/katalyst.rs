@@ -15,7 +15,7 @@ pub fn vpa_of(view: &dyn View, pod: &Object) -> Read<Option<Key>> {
     if !view.sources().shows(&Kind::KATALYST_VPA, namespace) {
         return Ok(None);
     }
-    // Depth first through every ownerReference, controller or not.
+    // Depth first through every ownerReference, controller or not, but only through workloads.
     let owners =
         |object: &Object| -> Vec<Link> { object.meta.owners.iter().rev().map(|owner| owner.link.clone()).collect() };
     let mut pending = owners(pod);
@@ -25,7 +25,7 @@ pub fn vpa_of(view: &dyn View, pod: &Object) -> Read<Option<Key>> {
         if !visited.insert(key.clone()) {
             continue;
         }
-        let owner = view.find(&key)?.found();
+        let owner = view.find(&key)?.found().filter(|owner| owner.workload().is_some());
         if let Some(vpa) = vpa_on(view, namespace, &link, owner.as_ref())? {
             return Ok(Some(vpa));
         }

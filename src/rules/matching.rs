@@ -24,6 +24,9 @@ pub struct PodMatch {
     /// Set only where upstream's updater would pick another VPA than `vpa`.
     pub updater_vpa: Option<Key>,
     pub katalyst_vpa: Option<Key>,
+    /// Why a null `katalystVpa` proves nothing, where Katalyst's VPAs can't be seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub katalyst_unknown: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -70,6 +73,7 @@ impl PodMatch {
             candidates: Vec::new(),
             updater_vpa: None,
             katalyst_vpa: None,
+            katalyst_unknown: None,
         }
     }
 }
@@ -95,6 +99,7 @@ pub fn match_pod(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Pod
     let updates = |(vpa, candidate): &(&Object, &Candidate)| {
         in_the_running(candidate) && vpa.vpa().is_some_and(|vpa| vpa.updates_running_pods())
     };
+    // A pod that has no node yet is about to be the updater's, so it counts.
     let is_over = pod.meta.deleting.is_some() || pod.pod().is_some_and(|pod| pod.is_finished());
     let updater_vpa = (vpas.iter().zip(&candidates).find(updates))
         .filter(|(_, candidate)| candidate.verdict == Verdict::Controls && !is_over)
@@ -112,8 +117,16 @@ pub fn match_pod(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Pod
         Some(cause) => (MatchReason::Unknown, cause),
         None => conclude(&walk, &vpas, winner.as_ref()),
     };
-    let katalyst_vpa = katalyst::vpa_of(view, pod)?;
-    Ok(PodMatch { vpa: winner, reason, message, owner_chain: walk.0, candidates, updater_vpa, katalyst_vpa })
+    Ok(PodMatch {
+        vpa: winner,
+        reason,
+        message,
+        owner_chain: walk.0,
+        candidates,
+        updater_vpa,
+        katalyst_vpa: katalyst::vpa_of(view, pod)?,
+        katalyst_unknown: view.sources().blind_spot(&Kind::KATALYST_VPA, namespace),
+    })
 }
 
 /// The VPAs that anyone might expect to control the pod, oldest first.

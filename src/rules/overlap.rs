@@ -31,6 +31,9 @@ pub struct OverlapCheck {
     pub conflicts: Vec<Key>,
     /// Others on the same target, which the policy allows.
     pub shared: Vec<Key>,
+    /// What could not be seen, and so may hold further conflicts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<String>,
 }
 
 /// One that can't be decoded is not known to be off.
@@ -95,5 +98,6 @@ pub fn check(view: &dyn View, vpa: &Object, policy: OverlapPolicy) -> Read<Overl
     let (conflicts, shared): (Vec<Object>, Vec<Object>) =
         others.into_iter().partition(|other| policy == OverlapPolicy::Any || is_active(vpa) && is_active(other));
     let keys = |vpas: Vec<Object>| vpas.into_iter().map(|vpa| vpa.key).collect();
-    Ok(OverlapCheck { allowed: conflicts.is_empty(), conflicts: keys(conflicts), shared: keys(shared) })
+    let unknown = view.blind_spots(&Kind::VPAS, Some(&vpa.key.namespace));
+    Ok(OverlapCheck { allowed: conflicts.is_empty(), conflicts: keys(conflicts), shared: keys(shared), unknown })
 }

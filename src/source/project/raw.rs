@@ -15,6 +15,9 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
             let cause = error.inner().to_string();
             let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
             let hint = if cause.ends_with("expected a string") { "; in YAML, put text in quotes" } else { "" };
+            let cause = cause
+                .rsplit_once("expected struct ")
+                .map_or(cause.into(), |(start, _)| format!("{start}expected a map"));
             format!("{}: {cause}{hint}", error.path())
         })
     })

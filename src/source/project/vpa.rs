@@ -15,7 +15,8 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 #[serde(rename_all = "camelCase", default)]
 struct Spec {
     target_ref: Option<RawLink>,
-    selector: Option<RawSelector>,
+    /// Upstream ignores it, so no fault in it may spoil the rest.
+    selector: Option<Box<RawValue>>,
     #[serde(deserialize_with = "or_default")]
     update_policy: UpdatePolicy,
     #[serde(deserialize_with = "or_default")]
@@ -52,7 +53,7 @@ fn record(spec: Spec, mode: String, manifest: Vec<u8>) -> Vpa {
         mode,
         active: true,
         startup_boost: spec.startup_boost.is_some() || policies.iter().any(|it| it.startup_boost.is_some()),
-        legacy_selector: spec.selector.map(RawSelector::compile),
+        legacy_selector: spec.selector.map(|json| raw::parse::<RawSelector>(json.get())?.compile()),
         policies: Vec::from_iter(policies.into_iter().map(|policy| ContainerPolicy {
             container: policy.container_name.unwrap_or_default(),
             off: policy.mode.as_deref() == Some("Off"),
