@@ -80,6 +80,10 @@ impl Event {
             What::Recommended(update) => event.describe(snapshot, update)?,
             What::Thinned(hour) => event.describe(snapshot, hour.last)?,
         }
+        // Of one field, its owner wrote it last. Of more, someone else may have removed or set some.
+        if event.approximate || event.inferred && event.changes.len() != 1 {
+            event.manager = None;
+        }
         Ok(event)
     }
 

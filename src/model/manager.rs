@@ -80,9 +80,12 @@ fn owns_new_element(fields: &Value, change: &FieldChange) -> bool {
     added.any(|element| fields_of_element(fields, element).is_some())
 }
 
-/// Finds the `k:{"name":"main"}` entry that stands for a list element.
+/// Finds the entry that stands for a list element: `k:{"name":"main"}`, or in a set `v:"value"`.
 fn fields_of_element<'a>(fields: &'a Value, element: &Value) -> Option<&'a Value> {
     fields.as_object()?.iter().find_map(|(name, fields)| {
+        if let Some(value) = name.strip_prefix("v:") {
+            return (serde_json::from_str::<Value>(value).ok()? == *element).then_some(fields);
+        }
         let key: serde_json::Map<String, Value> = serde_json::from_str(name.strip_prefix("k:")?).ok()?;
         key.iter().all(|(field, value)| element.get(field) == Some(value)).then_some(fields)
     })

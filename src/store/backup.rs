@@ -2,7 +2,7 @@
 //!
 //! A backup is a zstd stream, with a checksum in each frame. Inside are the line
 //! `vpa-index backup FORMAT`, then records, each a 32-bit length and bincode. The last record holds
-//! the head and a CRC-32 of all before it, so a backup that is cut short is refused.
+//! a CRC-32 of all before it, so a backup that is cut short is refused.
 //!
 //! It is read a chunk at a time, up to the sequence number at which it began. Pruning goes on
 //! meanwhile, so it is the horizons at the *end* that it records.
@@ -21,7 +21,7 @@ use super::folder::Folder;
 use super::head::Head;
 use super::keys::{self, StreamId};
 use super::stream::Stream;
-use super::{Mode, Progress, Snapshot, Store, StoreError, codec, derive, migrate, verify};
+use super::{Mode, Progress, Snapshot, Store, StoreError, codec, derive, migrate};
 use crate::model::{Class, Seq};
 use crate::rules::{Read, ReadError};
 
@@ -34,7 +34,8 @@ const MAX_RECORD_BYTES: u32 = 64 << 20;
 enum Record {
     Items { stream: ByteBuf, items: Vec<(Seq, ByteBuf)> },
     Checkpoint { source: ByteBuf, checkpoint: ByteBuf },
-    End { head: Head, checksum: u32 },
+    Head(Head),
+    End { checksum: u32 },
 }
 
 /// Yields a backup's bytes.
@@ -76,6 +77,9 @@ impl Backup {
     }
 
     fn fill(&mut self, snapshot: &Snapshot, (start, sent): (Vec<u8>, Seq)) -> Read<()> {
+        if snapshot.head.store_id != self.pinned.store_id {
+            return Err(ReadError::Unavailable("it was replaced during the backup; take another".into()));
+        }
         for stream in Stream::scan(&snapshot.db, &[], &start) {
             let stream = stream?;
             let id = stream.id();
@@ -122,7 +126,8 @@ impl Backup {
             unswept: Class::ALL.to_vec(),
             ..self.pinned.clone()
         };
-        self.push(&Record::End { head, checksum: self.checksum.clone().finalize() })
+        self.push(&Record::Head(head))?;
+        self.push(&Record::End { checksum: self.checksum.clone().finalize() })
     }
 }
 
@@ -132,6 +137,9 @@ impl Iterator for Backup {
     fn next(&mut self) -> Option<Self::Item> {
         let (cursor, store) = (self.cursor.take()?, Arc::clone(&self.store));
         let filled = store.read().and_then(|snapshot| self.fill(&snapshot, cursor));
+        if let Err(ReadError::Damaged(cause)) = &filled {
+            store.report_damage(cause);
+        }
         Some(filled.and_then(|()| {
             compress(&std::mem::take(&mut self.pending)).map_err(|error| ReadError::Unavailable(error.to_string()))
         }))
@@ -164,10 +172,7 @@ pub fn restore(backup: impl io::Read, path: &Path, progress: Progress<'_>) -> Re
     let mut seq = 0;
     let built = folder.build(migrate::FORMAT, |db| {
         seq = load(&mut records, db)?.seq;
-        let halved = |bytes: u64, total: u64| progress(bytes, 2 * total);
-        derive::derive(db, &halved)?;
-        let report = verify::check(db, &halved)?;
-        report.damage.iter().chain(&report.mismatches).next().map_or(Ok(()), |problem| Err(unusable(problem)))
+        Ok(derive::derive_and_check(db, &|bytes, total| progress(bytes, 2 * total))?)
     });
     built.map_err(|error| error.damage().map(unusable).unwrap_or(error))?;
     folder.swap_in()?;
@@ -178,7 +183,8 @@ pub fn restore(backup: impl io::Read, path: &Path, progress: Progress<'_>) -> Re
 fn read_signature(records: &mut impl BufRead, path: &Path) -> Result<(), StoreError> {
     let mut line = String::new();
     let read = records.take(64).read_line(&mut line);
-    match line.trim_end().strip_prefix(SIGNATURE).and_then(|format| format.parse().ok()) {
+    let format = line.strip_prefix(SIGNATURE).and_then(|rest| rest.strip_suffix('\n')?.parse().ok());
+    match format.filter(|format| *format > 0) {
         Some(format) => migrate::refuse_newer(path, Some(format))
             .map_err(|_| StoreError::Refused(format!("the backup has format {format}, which needs a newer vpa-index"))),
         None => {
@@ -204,13 +210,13 @@ fn load(records: &mut impl BufRead, db: &Db) -> Result<Head, StoreError> {
                 keys::Parts(&source).object()?;
                 draft.batch.put(Tree::Checkpoints, source.into_vec(), checkpoint.into_vec());
             }
-            Record::End { head, checksum } => {
+            // From here on its sequence numbers mean other events than the original's.
+            Record::Head(head) => draft.head = Head { store_id: Head::new_id(), ..head },
+            Record::End { checksum } => {
                 // Reading on also makes zstd check the last frame.
                 if checksum != running.finalize() || !records.fill_buf().map_err(unusable)?.is_empty() {
                     return Err(unusable("its checksum is wrong"));
                 }
-                // From here on its sequence numbers mean other events than the original's.
-                draft.head = Head { store_id: Head::new_id(), ..head };
                 return Ok(derive::finish(draft)?);
             }
         }

@@ -10,7 +10,7 @@ use super::folder::Folder;
 use super::head::Head;
 use super::keys::{self, StreamId};
 use super::stream::Stream;
-use super::{Mode, Progress, StoreError, log, migrate, upkeep};
+use super::{Mode, Progress, StoreError, codec, log, migrate, upkeep, verify};
 use crate::model::{Class, Key, Object, Seq};
 use crate::rules::Read;
 
@@ -22,9 +22,9 @@ pub fn rebuild(path: &Path, progress: Progress<'_>) -> Result<Seq, StoreError> {
     let head = old.head()?;
     folder.check_mark(head.seq)?;
     folder.build(migrate::FORMAT, |new| {
-        let halved = |bytes: u64, total: u64| progress(bytes, 2 * total);
-        upkeep::copy(&old, new, &head, is_original, &halved)?;
-        Ok(derive(new, &halved)?)
+        let a_third = |bytes: u64, total: u64| progress(bytes, 3 * total);
+        upkeep::copy(&old, new, &head, is_original, &a_third)?;
+        Ok(derive_and_check(new, &a_third)?)
     })?;
     drop(old);
     folder.swap_in()?;
@@ -55,8 +55,15 @@ pub fn finish(draft: Draft<'_>) -> Read<Head> {
     db.commit(&commit.batch, commit.head)
 }
 
-/// Fills in a store that holds only a log.
-pub fn derive(db: &Db, progress: Progress<'_>) -> Read<()> {
+/// Fills in a store that holds only a log, in two passes. Deriving alone does not read all of the
+/// log, and would pass a damaged one off as mended.
+pub fn derive_and_check(db: &Db, progress: Progress<'_>) -> Read<()> {
+    derive(db, progress)?;
+    let report = verify::check(db, progress)?;
+    report.damage.into_iter().chain(report.mismatches).next().map_or(Ok(()), |problem| Err(codec::damaged(problem)))
+}
+
+fn derive(db: &Db, progress: Progress<'_>) -> Read<()> {
     let mut draft = Draft::new(db, db.head()?);
     let total = draft.head.logical_bytes;
     for stream in Stream::scan(db, &[], &[]) {

@@ -32,6 +32,7 @@ const DAMAGE: &str = "damage";
 
 /// Below this much free space nothing is written. It leaves room for sled's own housekeeping.
 pub const MIN_FREE_BYTES: u64 = 2 << 20;
+const RESERVE_STEP: u64 = 256 << 10;
 
 pub struct Folder {
     path: PathBuf,
@@ -114,11 +115,15 @@ impl Folder {
             }
         }
         // Opening writes a snapshot of about the reserve's size.
-        let reserve = fs::metadata(self.path.join(RESERVE)).map_or(0, |file| file.len());
-        if self.free_bytes() < reserve {
-            self.release_reserve();
+        let reserve = self.reserve_held();
+        if self.free_bytes() >= reserve {
+            return Ok(Db::open(&store.join("sled"))?);
         }
-        Ok(Db::open(&store.join("sled"))?)
+        self.release_reserve();
+        let db = Db::open(&store.join("sled"))?;
+        // What is left is taken back before a neighbour takes it, so that the next start works too.
+        self.grow_reserve(reserve.min(self.free_bytes().saturating_sub(RESERVE_STEP))).ok();
+        Ok(db)
     }
 
     /// Fills a new store beside the current one. [`Self::swap_in`] then makes it the current one.
@@ -213,13 +218,24 @@ impl Folder {
 
     /// Grows the reserve to `bytes`, if the disk can spare them.
     pub fn keep_reserve(&self, bytes: u64) -> Result<(), StoreError> {
-        let path = self.path.join(RESERVE);
-        let held = fs::metadata(&path).map_or(0, |file| file.len());
-        if self.mode != Mode::Serve || held >= bytes || self.free_bytes() < bytes + 2 * MIN_FREE_BYTES {
+        if self.mode != Mode::Serve || self.free_bytes() < bytes + 2 * MIN_FREE_BYTES {
+            return Ok(());
+        }
+        self.grow_reserve(bytes)
+    }
+
+    fn reserve_held(&self) -> u64 {
+        fs::metadata(self.path.join(RESERVE)).map_or(0, |file| file.len())
+    }
+
+    fn grow_reserve(&self, bytes: u64) -> Result<(), StoreError> {
+        let (path, held) = (self.path.join(RESERVE), self.reserve_held());
+        let bytes = bytes / RESERVE_STEP * RESERVE_STEP;
+        if held >= bytes {
             return Ok(());
         }
         // Random, because a compressing file system stores zeros in no space at all.
-        let mut filler = vec![0; 1 << 20];
+        let mut filler = vec![0; RESERVE_STEP as usize];
         fastrand::fill(&mut filler);
         let file = private_file(&path)?;
         (held..bytes).step_by(filler.len()).try_for_each(|at| file.write_all_at(&filler, at)).doing("write", &path)

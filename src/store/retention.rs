@@ -6,10 +6,12 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use itertools::Itertools;
 
 use super::block::Item;
 use super::draft::Draft;
 use super::head::{Head, Horizon};
+use super::stream::Stream;
 use super::{Snapshot, keys};
 use crate::model::{Class, Retention, Seq, Time};
 use crate::rules::Read;
@@ -20,6 +22,8 @@ const SLACK: u32 = 48;
 const DISK_PER_LOGICAL_BYTE: u64 = 10;
 /// Under the cap, a class is given up in this many steps.
 const RELIEF_STEPS: Seq = 8;
+/// The newest changes are kept whatever the cap: pruning them would free next to nothing.
+const SPARED_CHANGES: usize = 1_000;
 const GIVEN_UP_IN_ORDER: [Class; 3] = [Class::Recommendations, Class::Pods, Class::Changes];
 
 /// One round of pruning to meet the cap.
@@ -122,11 +126,19 @@ fn due(snapshot: &Snapshot, class: Class, from: Horizon, retain: Duration, now: 
     Ok(Some(snapshot.last_of_class_until(class, cutoff)?).filter(|horizon| horizon.seq > from.seq))
 }
 
-/// The newest changes are kept whatever the cap: pruning them would free next to nothing.
+/// The last change that may be pruned for the cap's sake.
 fn spared_changes(snapshot: &Snapshot) -> Read<Seq> {
-    const SPARED: Seq = 1_000;
-    let journal = super::stream::Stream::open(&snapshot.db, keys::journal(Class::Changes))?;
-    Ok(journal.last().map_or(0, |last| last.seq.saturating_sub(SPARED)))
+    let journal = Stream::open(&snapshot.db, keys::journal(Class::Changes))?;
+    // Streams are only read forwards, and other classes take up most sequence numbers.
+    let mut reach = SPARED_CHANGES as Seq;
+    loop {
+        reach = reach.saturating_mul(2);
+        let after = snapshot.head.seq.saturating_sub(reach);
+        let newest = journal.after(after).map_ok(|line| line.seq).collect::<Read<Vec<Seq>>>()?;
+        if newest.len() > SPARED_CHANGES || after == 0 {
+            return Ok(newest.into_iter().nth_back(SPARED_CHANGES).unwrap_or(0));
+        }
+    }
 }
 
 /// The last entry of a class within `step` of `from`, or else the next one, up to `until`.

@@ -111,7 +111,7 @@ impl Sweep {
 fn first_needed(snapshot: &Snapshot, class: Class, key: &Key, stream: &Stream<'_>) -> Read<Seq> {
     let horizon = snapshot.head.horizon(class).seq;
     let Some(last) = stream.at(horizon)? else { return Ok(0) };
-    let is_over = if class == Class::primary(&key.kind) {
+    let is_over = if class == Class::primary(&key.kind) || class == Class::Changes {
         matches!(last.entry(key)?.what, What::Deleted { .. } | What::Gap(_))
     } else {
         // A pruned recommendation leaves its last one behind for as long as changes are kept. That
@@ -126,7 +126,7 @@ fn first_needed(snapshot: &Snapshot, class: Class, key: &Key, stream: &Stream<'_
     Ok(last.seq + Seq::from(is_over))
 }
 
-/// Merges the newly thinned updates into one entry per hour.
+/// Merges the newly thinned updates into one entry per hour and life of the VPA.
 fn thin(snapshot: &Snapshot, draft: &mut Draft<'_>, stream: Stream<'_>, key: &Key) -> Read<()> {
     let (done, until) = (snapshot.head.thinned_before, snapshot.head.thinned.seq);
     if stream.after(done).next().transpose()?.is_none_or(|next| next.seq > until) {
@@ -135,14 +135,24 @@ fn thin(snapshot: &Snapshot, draft: &mut Draft<'_>, stream: Stream<'_>, key: &Ke
     // What is kept from before the horizon stands for all that was pruned, and stays as it is.
     let horizon = snapshot.head.horizon(Class::Recommendations).seq;
     let first = stream.at(done)?.map_or(0, |item| item.seq);
+    let mut deletions = Vec::new();
+    for change in log::entries(&snapshot.db, Class::Changes, key)?.after(first) {
+        let change = change?;
+        if change.seq > until {
+            break;
+        }
+        deletions.extend(matches!(change.entry(key)?.what, What::Deleted { .. }).then_some(change.seq));
+    }
     stream.edit(&mut draft.batch, first, until, |items| {
         let (mut kept, mut hour) = (Vec::new(), None::<(Seq, Entry)>);
         for item in items {
             let in_range = item.seq > horizon && (first..=until).contains(&item.seq);
             let entry = in_range.then(|| item.entry(key)).transpose()?;
-            let same_hour =
-                |held: &Entry| entry.as_ref().is_some_and(|it| it.time.start_of_hour() == held.time.start_of_hour());
-            if let Some((seq, held)) = hour.take_if(|(_, held)| !same_hour(held)) {
+            let goes_on = |seq: Seq, held: &Entry| {
+                entry.as_ref().is_some_and(|it| it.time.start_of_hour() == held.time.start_of_hour())
+                    && !deletions.iter().any(|deletion| (seq..item.seq).contains(deletion))
+            };
+            if let Some((seq, held)) = hour.take_if(|(seq, held)| !goes_on(*seq, held)) {
                 kept.push(Item::of(seq, &held)?);
             }
             match entry {

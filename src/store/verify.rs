@@ -150,11 +150,13 @@ impl Check<'_> {
 
     /// A derived value without what lies before the horizon, which a replay can no longer know.
     fn retained(&self, tree: Tree, key: &[u8], value: &[u8], object: Option<&Key>) -> Read<Option<Vec<u8>>> {
-        let (since, class): (Seq, Class) = match (tree, object) {
-            (Tree::PastIndex, _) => codec::decode(value)?,
-            (Tree::Index, Some(object)) => (codec::decode(value)?, Class::primary(&object.kind)),
-            _ => return Ok(Some(value.to_vec())),
+        let held: Option<(Seq, Class)> = match (tree, object) {
+            (Tree::PastIndex, _) => codec::decode(value).ok(),
+            (Tree::Index, Some(object)) => codec::decode(value).ok().zip(Some(Class::primary(&object.kind))),
+            _ => None,
         };
+        // One that does not decode is only a mismatch, not damage to the log.
+        let Some((since, class)) = held else { return Ok(Some(value.to_vec())) };
         let horizon = self.head.horizon(class).seq;
         let is_pruned = tree == Tree::PastIndex && keys::trailing_seq(key)? <= horizon;
         Ok((!is_pruned).then(|| since.max(horizon).to_be_bytes().to_vec()))

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use axum::BoxError;
 use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use futures::stream;
+use futures::{TryStreamExt, stream};
 
 use crate::api::ask::Ask;
 use crate::api::problem::Problem;
@@ -21,11 +22,11 @@ pub async fn backup(ask: Ask) -> Result<Response, Problem> {
     let backup = ask.answer(move |context| Ok(Backup::begin(store, context.snapshot)?)).await?.body;
     let disposition = format!("attachment; filename=\"vpa-index-{}.backup\"", backup.seq());
     // An error ends the stream abruptly, and without its last record a backup is refused.
-    let chunks = stream::unfold((backup, permit), |(mut backup, permit)| async move {
-        let (chunk, backup) = tokio::task::spawn_blocking(move || (backup.next(), backup)).await.ok()?;
-        let chunk = chunk?.inspect_err(|error| tracing::error!(%error, "a backup failed"));
-        Some((chunk, (backup, permit)))
+    let chunks = stream::try_unfold((backup, permit), |(mut backup, permit)| async move {
+        let (chunk, backup) = tokio::task::spawn_blocking(move || (backup.next(), backup)).await?;
+        Ok::<_, BoxError>(chunk.transpose()?.map(|chunk| (chunk, (backup, permit))))
     });
+    let chunks = chunks.inspect_err(|error| tracing::error!(%error, "a backup failed"));
     let headers = [(header::CONTENT_TYPE, "application/zstd".to_owned()), (header::CONTENT_DISPOSITION, disposition)];
     Ok((headers, Body::from_stream(chunks)).into_response())
 }

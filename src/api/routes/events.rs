@@ -36,13 +36,16 @@ impl Period {
         &self,
         snapshot: &Snapshot,
         horizons: impl IntoIterator<Item = (Class, crate::store::Horizon)>,
-    ) -> Read<Seq> {
+    ) -> Result<Seq, Problem> {
+        if let Some((since, until)) = self.since.zip(self.until).filter(|(since, until)| since > until) {
+            return Err(Problem::bad_request(format!("since ({since}) is later than until ({until})")));
+        }
         for (class, horizon) in horizons.into_iter().filter(|(_, horizon)| horizon.seq > 0) {
             if self.since.or(self.until).is_some_and(|start| start <= horizon.time) {
-                return Err(horizon.pruned(class));
+                return Err(horizon.pruned(class).into());
             }
         }
-        self.since.map_or(Ok(0), |since| snapshot.seq_at(Time(since.0.saturating_sub(1))))
+        Ok(self.since.map_or(Ok(0), |since| snapshot.seq_at(Time(since.0.saturating_sub(1))))?)
     }
 
     pub fn clip<'a>(self, entries: impl Iterator<Item = Read<Logged>> + 'a) -> impl Iterator<Item = Read<Logged>> + 'a {
@@ -90,6 +93,16 @@ impl EventQuery {
         let classes = Class::ALL.into_iter().filter(is_read).collect();
         EventFilter { classes, kinds, namespace: namespace.map(str::to_owned), name: self.name.clone() }
     }
+
+    /// Why the kind that was asked for may have had events that are not listed.
+    fn unseen(&self, context: &Context<'_>, filter: &EventFilter) -> Vec<String> {
+        let Some((name, kinds)) = self.kind.as_ref().zip(filter.kinds.as_ref()) else { return Vec::new() };
+        if kinds.is_empty() {
+            return vec![format!("no kind named {name} is watched, or you may not list it")];
+        }
+        let watched = kinds.iter().filter(|kind| kind.group != OWN_GROUP).cloned().collect_vec();
+        context.view.blind_spots(&watched, filter.namespace.as_deref())
+    }
 }
 
 impl Context<'_> {
@@ -118,15 +131,15 @@ fn may_read(context: &Context<'_>, kind: &Kind, namespace: &str, known: &[Kind])
 pub fn start(context: &Context<'_>, filter: &EventFilter, after: Option<Seq>, period: Period) -> Result<Seq, Problem> {
     let head = context.snapshot.head();
     let horizons = filter.classes.iter().map(|class| (*class, head.event_horizon(*class)));
-    let advise = |error| {
+    let advise = |problem: Problem| {
         let advice = "add class=changes for what is kept longest";
-        Problem::from(error).or_without(Class::Pods, advice).or_without(Class::Recommendations, advice)
+        problem.or_without(Class::Pods, advice).or_without(Class::Recommendations, advice)
     };
     let from_time = period.start(context.snapshot, horizons.clone().filter(|_| after.is_none())).map_err(advise)?;
     let Some(after) = after else { return Ok(from_time) };
     check_reached(after, head.seq, "after")?;
     match horizons.into_iter().find(|(_, horizon)| after.max(from_time) < horizon.seq) {
-        Some((class, horizon)) => Err(advise(horizon.pruned(class))),
+        Some((class, horizon)) => Err(advise(horizon.pruned(class).into())),
         None => Ok(after.max(from_time)),
     }
 }
@@ -155,7 +168,8 @@ pub async fn list_events(
         let is_bounded = query.after.is_some() || period.since.is_some();
         let after = start(context, &filter, pager.after.filter(|_| is_bounded).or(query.after), period)?;
         let entries = context.snapshot.events(&filter, after.max(pager.after.unwrap_or(0)))?;
-        pager.page(period.clip(entries), |logged| logged.seq)?.try_map(|logged| Event::of(context.snapshot, logged))
+        let page = pager.page(period.clip(entries), |logged| logged.seq)?.missing(query.unseen(context, &filter));
+        page.try_map(|logged| Event::of(context.snapshot, logged))
     });
     Ok(answer.await?.into_response())
 }

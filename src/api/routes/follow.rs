@@ -18,9 +18,11 @@ use crate::api::ask::Ask;
 use crate::api::event::Event;
 use crate::api::problem::Problem;
 use crate::model::{Seq, Time};
-use crate::rules::Read;
+use crate::rules::{Read, ReadError};
+use crate::store::{Logged, Snapshot};
 
-const CHUNK: usize = 250;
+const CHUNK_EVENTS: usize = 250;
+const CHUNK_BYTES: usize = 256 << 10;
 /// Even with nothing to send, the caller's rights and `until` are checked this often.
 const CHECK_EVERY: Duration = Duration::from_secs(5);
 /// Lets commits gather, so that many followers of a busy log don't each wake for every one.
@@ -120,19 +122,38 @@ impl Follower {
             }
             let filter = query.filter(context, namespace.as_deref());
             let after = events::start(context, &filter, owed_after, period)?.max(position);
-            let entries = period.clip(context.snapshot.events(&filter, after)?).take(CHUNK);
-            Ok((store_id, entries.map(|logged| Event::of(context.snapshot, logged?)).collect::<Read<Vec<Event>>>()?))
+            Ok((store_id, Chunk::read(context.snapshot, period.clip(context.snapshot.events(&filter, after)?))?))
         });
         let answer = answer.await?;
-        let (store_id, events) = answer.body;
+        let (store_id, Chunk { events, full_at }) = answer.body;
         self.store_id = Some(store_id);
-        self.is_behind = events.len() == CHUNK;
+        self.is_behind = full_at.is_some();
         self.is_owed_all |= !self.is_behind;
-        self.position = events.last().filter(|_| self.is_behind).map_or(answer.as_of.seq, |last| last.seq);
+        self.position = full_at.unwrap_or(answer.as_of.seq);
         self.is_over = !self.is_behind && self.period.until.is_some_and(|until| until < now);
-        Ok(events
-            .iter()
-            .filter_map(|event| sse::Event::default().id(event.seq.to_string()).json_data(event).ok())
-            .collect())
+        Ok(events)
+    }
+}
+
+/// All that a stalled follower holds in memory.
+struct Chunk {
+    events: Vec<sse::Event>,
+    /// Its last event, if there may be more.
+    full_at: Option<Seq>,
+}
+
+impl Chunk {
+    fn read(snapshot: &Snapshot, entries: impl Iterator<Item = Read<Logged>>) -> Read<Self> {
+        let (mut events, mut size) = (Vec::new(), 0);
+        for logged in entries {
+            let event = Event::of(snapshot, logged?)?;
+            let json = serde_json::to_string(&event).map_err(|error| ReadError::Unavailable(error.to_string()))?;
+            size += json.len();
+            events.push(sse::Event::default().id(event.seq.to_string()).data(json));
+            if events.len() == CHUNK_EVENTS || size >= CHUNK_BYTES {
+                return Ok(Self { events, full_at: Some(event.seq) });
+            }
+        }
+        Ok(Self { events, full_at: None })
     }
 }

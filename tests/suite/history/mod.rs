@@ -1,1 +1,16 @@
-//! The log: timelines, time travel, retention, backups and disk faults.
+//! The log: what it records, what it says about the past, and what it survives.
+
+mod backups;
+mod damage;
+mod disk_cap;
+mod events;
+mod following;
+mod formats;
+mod full_disk;
+mod kills;
+mod recommendations;
+mod retention;
+mod simulation;
+mod time_travel;
+mod timeline;
+mod world;

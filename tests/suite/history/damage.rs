@@ -1,0 +1,143 @@
+//! Flipped bits, truncation and silent rollback, done to real files.
+
+use std::fs;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::simulation::{Simulation, copy, noise, text, upkeep};
+use super::world::World;
+use crate::support::objects::{Edit, app, deployment, vpa};
+use crate::support::{ControlPlane, Service, cli, each, rounds, settles};
+
+const DB: &str = "store/sled/db";
+
+fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
+    let all = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    all.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with(prefix)).collect()
+}
+
+/// The cause noted with each store that was set aside.
+pub fn set_aside(data: &Path) -> Vec<String> {
+    entries(data, "damaged-").iter().map(|aside| fs::read_to_string(aside.join("cause")).unwrap()).collect()
+}
+
+/// In place, as a disk would.
+fn flip_throughout(file: &Path) {
+    let mut bytes = fs::read(file).unwrap();
+    bytes.iter_mut().skip(30).step_by(61).filter(|byte| **byte != 0).for_each(|byte| *byte ^= 4);
+    fs::File::options().write(true).open(file).unwrap().write_all_at(&bytes, 0).unwrap();
+}
+
+fn truncate(file: &Path, length: u64) {
+    fs::File::options().write(true).open(file).unwrap().set_len(length).unwrap();
+}
+
+#[test]
+fn damage_is_reported_by_cause_and_set_aside() {
+    let mut store = Simulation::new(&[]);
+    let mut world = World::after(10, 5, &mut store);
+    let earlier = store.scratch.path().join("earlier");
+    store.while_closed(|data| copy(&data.join("store"), &earlier));
+    (0..10).for_each(|_| world.step(&mut store));
+    store.close();
+
+    let roll_back = |data: &Path| {
+        fs::remove_dir_all(data.join("store")).unwrap();
+        copy(&earlier, &data.join("store"));
+    };
+    let cut_in_half = |data: &Path| {
+        let used = fs::read(data.join(DB)).unwrap().iter().rposition(|byte| *byte != 0).unwrap();
+        truncate(&data.join(DB), used as u64 / 2);
+    };
+    let faults: [(&str, &dyn Fn(&Path), &[&str]); 7] = [
+        ("flipped", &|data| flip_throughout(&data.join(DB)), &["checksum", "sled panicked", "rolled back"]),
+        ("snapshot", &|data| flip_throughout(&entries(&data.join("store/sled"), "snap.")[0]), &["checksum"]),
+        ("halved", &cut_in_half, &["truncated", "sled panicked", "checksum"]),
+        ("emptied", &|data| truncate(&data.join(DB), 0), &["truncated"]),
+        ("rolled-back", &roll_back, &["rolled back"]),
+        ("removed", &|data| fs::remove_dir_all(data.join("store")).unwrap(), &["rolled back"]),
+        ("format", &|data| fs::write(data.join("store/format"), "\u{11}\n").unwrap(), &["format file"]),
+    ];
+    for (name, fault, causes) in faults {
+        let names_cause = |said: &str| causes.iter().any(|cause| said.contains(cause));
+        let [checked, served] = ["checked", "served"].map(|role| {
+            let data = store.scratch.path().join(format!("{name}-{role}"));
+            copy(&store.data, &data);
+            fault(&data);
+            data
+        });
+        let ran = upkeep("verify", &checked);
+        eprintln!("{name}: {}", ran.out);
+        assert!(ran.code == 1 && names_cause(&ran.out) && ran.err.is_empty(), "{name}: {ran:?}");
+        let ran = cli(&["vpas", "-A", "--data-dir", text(&checked)]);
+        assert!(ran.code == 2 && ran.err.contains("damaged"), "{name}: {ran:?}");
+        assert_eq!(set_aside(&checked), [""; 0], "only serve sets a store aside");
+
+        let service = Service::of(&[vpa("fresh", &deployment("shop", "web"), "Off")], &["--data-dir", text(&served)]);
+        assert!(matches!(&set_aside(&served)[..], [cause] if names_cause(cause)), "{name}: {:?}", set_aside(&served));
+        assert_eq!(entries(&served, "damaged-")[0].join(DB).exists(), name != "removed");
+        assert_eq!(each(&service.items("/v1/vpas"), "/name"), ["fresh"]);
+        assert_eq!(each(&service.items("/v1/namespaces/shop/vpas/fresh/history"), "/gap/reason"), ["StoreDamaged", ""]);
+    }
+}
+
+/// sled's file also holds dead pages, where a flip does no harm.
+#[test]
+fn one_flipped_bit_is_found_or_changes_no_answer() {
+    let mut store = Simulation::new(&[]);
+    let mut world = World::after(10, 6, &mut store);
+    store.rewrite().unwrap();
+    (0..3).for_each(|_| world.step(&mut store));
+    let answers = |store: &Simulation| ["/v1/events", "/v1/vpas", "/v1/overlaps"].map(|path| store.items(path));
+    let before = answers(&store);
+    store.close();
+
+    let (bytes, mut random, mut found) = (fs::read(store.data.join(DB)).unwrap(), fastrand::Rng::with_seed(1), 0);
+    let used = Vec::from_iter((0..bytes.len()).filter(|place| bytes[*place] > 1));
+    for _ in 0..rounds(12, 300) {
+        let (scratch, place) = (tempfile::tempdir().unwrap(), *random.choice(&used).unwrap());
+        let (data, mut flipped) = (scratch.path().join("data"), bytes.clone());
+        copy(&store.data, &data);
+        flipped[place] ^= 1 << random.u8(..8);
+        fs::write(data.join(DB), flipped).unwrap();
+        let ran = upkeep("verify", &data);
+        match ran.code {
+            0 => assert_eq!(answers(&Simulation::of(&data)), before, "byte {place}"),
+            1 => found += 1,
+            _ => panic!("byte {place}: {ran:?}"),
+        }
+    }
+    assert!(found > 0);
+}
+
+pub fn damage_found_while_serving_leads_to_a_fresh_sync(cluster: &ControlPlane) {
+    let objects = app("damaged", "web");
+    cluster.apply_all(&[&objects[..], &[vpa("web", &objects[0], "Recreate")]].concat());
+    // Old history, which sled does not read until it is asked for.
+    let (mut store, mut random) = (Simulation::new(&[]), fastrand::Rng::with_seed(1));
+    let old = vpa("old", &objects[0], "Off");
+    store.put(&Vec::from_iter(
+        (0..500).map(|_| old.clone().with(json!({"metadata": {"labels": {"noise": noise(&mut random, 1_000)}}}))),
+    ));
+    store.while_closed(|_| ());
+    store.close();
+
+    let service = Service::on(cluster, &["--data-dir", text(&store.data)]);
+    let first = service.get("/v1/status")["storeId"].clone();
+    flip_throughout(&store.data.join(DB));
+    let reply = service.fetch("/v1/namespaces/damaged/vpas/old/history");
+    assert!(reply.status == 503 && reply.text().contains("damaged"), "{}", reply.text());
+
+    settles("a fresh store", (true, true), || {
+        let status = service.fetch("/v1/status").json();
+        (status["storeId"] != first, status["synced"] == true)
+    });
+    assert_eq!(service.get("/v1/namespaces/damaged/pods/web-pod/vpa")["vpa"]["name"], "web");
+    assert_eq!(service.items("/v1/events")[0]["gap"]["reason"], "StoreDamaged");
+    assert_eq!(set_aside(&store.data).len(), 1);
+    service.stop();
+    assert_eq!(upkeep("verify", &store.data).code, 0);
+    assert_eq!(upkeep("verify", &entries(&store.data, "damaged-")[0]).code, 1);
+}

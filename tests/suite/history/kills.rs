@@ -1,0 +1,154 @@
+//! SIGKILL at random moments.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use vpa_index::rig::Rig;
+
+use super::simulation::{DAY, Simulation, seqs, text, upkeep};
+use crate::support::objects::{Edit, deployment, pod, recommendation, vpa};
+use crate::support::process::Process;
+use crate::support::{ControlPlane, Service, command, each, eventually, rounds, settles};
+
+const VPA_EVENTS: &str = "/v1/events?kind=VerticalPodAutoscaler";
+
+#[test]
+fn every_edit_is_logged_once_and_in_order_through_kills() {
+    let (cluster, data) = (ControlPlane::start(), tempfile::tempdir().unwrap());
+    let flags = ["--kubeconfig", &cluster.kubeconfig("admin"), "--data-dir", text(data.path())];
+    let vpas = ["a", "b", "c"].map(|name| vpa(name, &deployment("shop", name), "Off"));
+    drop(Service::start(&flags));
+    let version = |object: Value| object["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
+    let mut made = Vec::from_iter(vpas.iter().map(|vpa| version(cluster.apply(vpa))));
+
+    let shown = std::thread::scope(|scope| {
+        let killer = scope.spawn(|| {
+            let mut shown = Vec::new();
+            for _ in 0..rounds(4, 20) {
+                let service = Service::launch(command().arg("serve").args(flags));
+                // Some die while they start, some while they catch up, and some later.
+                if fastrand::u8(..4) > 0 {
+                    let seq = || service.get("/v1/status")["asOf"]["seq"].as_u64().unwrap();
+                    let first = seq();
+                    eventually("a commit", || seq() > first);
+                }
+                std::thread::sleep(Duration::from_millis(fastrand::u64(..400)));
+                shown.push(service.get("/v1/status")["asOf"]["seq"].as_u64().unwrap());
+            }
+            shown
+        });
+        for count in (1..).take_while(|_| !killer.is_finished()) {
+            let (part, patch) = match count % 2 {
+                0 => ("", json!({"metadata": {"labels": {"edit": count.to_string()}}})),
+                _ => ("/status", recommendation(count as u64)),
+            };
+            made.push(version(cluster.patch("editor", &vpas[count % 3], part, &patch)));
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        killer.join().unwrap()
+    });
+    assert!(shown.is_sorted(), "a sequence number was taken back: {shown:?}");
+
+    let service = Service::start(&flags);
+    settles("the last edit", made.last().cloned(), || each(&service.items(VPA_EVENTS), "/resourceVersion").pop());
+    let events = service.items(VPA_EVENTS);
+    assert_eq!(each(&events, "/resourceVersion"), made);
+    assert!(!each(&events, "/inferred").contains(&"true".into()));
+    let all = seqs(&service.items("/v1/events"));
+    assert_eq!(all, Vec::from_iter(1..=all.len() as u64));
+    service.stop();
+    assert_eq!(upkeep("verify", data.path()).code, 0);
+    eprintln!("{} edits through {} kills", made.len(), shown.len());
+}
+
+const VICTIM: &str = "VPA_INDEX_TEST_VICTIM";
+const COUNTERS: [&str; 3] = ["a", "b", "c"];
+
+fn counts(rig: &Rig) -> [u64; 3] {
+    COUNTERS.map(|name| {
+        let (_, vpa) = rig.get(&format!("/v1/namespaces/shop/vpas/{name}")).unwrap();
+        vpa["object"]["metadata"]["labels"]["count"].as_str().map_or(0, |count| count.parse().unwrap())
+    })
+}
+
+/// Counts up in three VPAs, one commit a count, amid pruning, thinning and rewrites.
+fn write_until_killed(data: &Path) -> ! {
+    println!("opening");
+    let mut rig = Rig::open(data, &[]).unwrap();
+    println!("open");
+    let mut count = counts(&rig)[0];
+    loop {
+        count += 1;
+        let counted = json!({"metadata": {"labels": {"count": count.to_string()}}});
+        let vpas = COUNTERS
+            .map(|name| vpa(name, &deployment("shop", &format!("app-{}", count % 3)), "Off").with(counted.clone()));
+        let updates = (1..4).map(|step| vpas[0].clone().with(recommendation(count + step)));
+        rig.watch("VerticalPodAutoscaler", vpas.iter().cloned().chain(updates).map(|it| it.to_string())).unwrap();
+        println!("committed {count}");
+        rig.watch("Pod", [pod("shop", &format!("pod-{count}"), "web").to_string()]).unwrap();
+        rig.delete("Pod", "shop", &format!("pod-{}", count - 1)).unwrap();
+        rig.advance(DAY / 2);
+        match fastrand::u8(..12) {
+            0 => rig.rewrite().unwrap(),
+            1..4 => rig.tidy().unwrap(),
+            _ => {}
+        }
+    }
+}
+
+/// The process that is killed is this test itself, started again with [`VICTIM`] set.
+#[test]
+fn the_store_survives_kills_even_while_it_opens() {
+    if let Some(data) = std::env::var_os(VICTIM) {
+        write_until_killed(data.as_ref());
+    }
+    let scratch = tempfile::tempdir().unwrap();
+    let (data, name) = (scratch.path().join("data"), std::thread::current().name().unwrap().to_owned());
+    let (mut committed, mut during_open, mut open_takes) = (0, 0, Duration::from_millis(20));
+    for round in 0..rounds(20, 200) {
+        let mut victim = Command::new(std::env::current_exe().unwrap());
+        victim.args([&name, "--exact", "--nocapture"]).env(VICTIM, &data);
+        let mut victim = Process::spawn(&mut victim, &scratch.path().join(format!("{round}.log")));
+        let mut wait_for = |word: &str| {
+            while !victim.log().contains(word) {
+                assert!(victim.exit_status().is_none(), "round {round}: {}", victim.log());
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        };
+        wait_for("opening\n");
+        if round % 2 == 0 {
+            std::thread::sleep(open_takes.mul_f64(fastrand::f64()));
+        } else {
+            let started = Instant::now();
+            wait_for("open\n");
+            open_takes = started.elapsed();
+            wait_for("committed");
+            std::thread::sleep(Duration::from_millis(fastrand::u64(..200)));
+        }
+        assert!(victim.exit_status().is_none(), "round {round}: {}", victim.log());
+        victim.kill();
+        let log = victim.log();
+        during_open += usize::from(!log.contains("open\n"));
+        committed =
+            log.lines().filter_map(|line| line.strip_prefix("committed ")?.parse().ok()).fold(committed, u64::max);
+
+        // On a copy, so that the next victim meets the folder as this one left it.
+        if committed > 0 {
+            let mut store = Simulation::of(&data);
+            let [count, others @ ..] = counts(&store);
+            assert!(count >= committed && others == [count; 2], "round {round}: {count} {others:?} after {committed}");
+            let history = store.items("/v1/namespaces/shop/vpas/b/history");
+            let logged = each(&history, "/changes/0/to").into_iter().filter_map(|count| count.parse::<u64>().ok());
+            let logged = Vec::from_iter(logged);
+            assert_eq!(logged, Vec::from_iter(logged.first().map_or(2, |first| *first)..=count), "round {round}");
+            store.close();
+            let ran = upkeep("verify", &store.data);
+            assert_eq!(ran.code, 0, "round {round}: {ran:?}");
+        }
+    }
+    assert_eq!(super::damage::set_aside(&data), [""; 0]);
+    assert!(during_open > 0 && committed > 10, "{during_open} kills during open, {committed} commits");
+    eprintln!("{during_open} kills during open, {committed} commits");
+}
