@@ -11,7 +11,7 @@ use super::{parse_disk_size, parse_namespace, parse_period};
 use crate::model::{FixedGroup, OverlapPolicy, Settings};
 
 const TOP: [&str; 5] = ["nodeGroups", "nodeGroupAutoDiscovery", "namespaces", "overlapPolicy", "retention"];
-const GROUP: [&str; 3] = ["name", "minSize", "maxSize"];
+const GROUP: [&str; 4] = ["name", "minSize", "maxSize", "supportScaleToZero"];
 const RETENTION: [&str; 5] = ["changes", "pods", "recommendations", "fullRecommendations", "maxDisk"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,8 +30,17 @@ pub struct Overrides {
 #[serde(rename_all = "camelCase")]
 struct Group {
     name: String,
-    min_size: i64,
+    min_size: Option<i64>,
     max_size: i64,
+    /// cluster-autoscaler's way to allow a minimum of 0, which then need not be given.
+    support_scale_to_zero: Option<bool>,
+}
+
+impl Group {
+    fn fixed(&self) -> Result<FixedGroup, String> {
+        let min = self.min_size.or((self.support_scale_to_zero == Some(true)).then_some(0));
+        FixedGroup::new(&self.name, min.ok_or("minSize is missing")?, self.max_size)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -89,8 +98,7 @@ impl Overrides {
             if let Some(name) = groups.iter().map(|group| &group.name).duplicates().next() {
                 return Err(format!("nodeGroups: {name:?} is there twice"));
             }
-            settings.fixed_groups =
-                each("nodeGroups", groups, |it| FixedGroup::new(&it.name, it.min_size, it.max_size))?;
+            settings.fixed_groups = each("nodeGroups", groups, Group::fixed)?;
         }
         if let Some(specs) = &self.node_group_auto_discovery {
             settings.discovery = each("nodeGroupAutoDiscovery", specs, |spec| spec.parse())?;

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::node_groups::{self, filtered_out, owner_named};
 use super::{Range, Read, Sight, View, owners};
-use crate::model::{Body, Key, Kind, Link, Object, Settings, Term, normalise_provider_id};
+use crate::model::{Body, DiscoverySpec, Key, Kind, Link, Object, Settings, Term, normalise_provider_id};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -57,6 +57,12 @@ pub fn group_of(view: &dyn View, machine: &Object, settings: &Settings) -> Read<
         (Some(pool), _) => Some(pool).filter(discovered),
         (None, None) => None,
         (None, Some(set)) => {
+            // A MachineDeployment that is out of sight is not a missing one.
+            if let Some(name) = owner_named(&set, "MachineDeployment")
+                && let Sight::Unknown(_) = view.find(&api.machine_deployment().key(namespace, name))?
+            {
+                return Ok(None);
+            }
             let reaches =
                 |it: &Object| discovered(it) && (discovered(&set) || node_groups::fixed(settings, &it.key).is_some());
             // A missing or filtered MachineDeployment leaves the MachineSet as the candidate.
@@ -118,7 +124,11 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
     };
     let by_provider_id = |kind: Kind| -> Read<Vec<Object>> {
         let found = provider_id.map(|id| with_provider_id(view, id, &kind)).transpose()?;
-        Ok(found.into_iter().flatten().filter(is_ours).collect())
+        let mut found: Vec<Object> = found.into_iter().flatten().filter(is_ours).collect();
+        if found.len() > 1 && found.iter().any(|it| may_be_discovered(it, settings)) {
+            found.retain(|it| may_be_discovered(it, settings));
+        }
+        Ok(found)
     };
 
     let (mut machines, mut how) = (by_provider_id(api.machine())?, "provider id");
@@ -135,7 +145,10 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
         if !machines.is_empty() && !is_pinned && has_several_clusters(view, settings)? {
             return Ok(nowhere(
                 Ambiguous,
-                format!("Node {name} gives no provider id, and a name alone may be another cluster's"),
+                format!(
+                    "Node {name} gives no provider id, and another cluster may have a node of that name; \
+                     name the cluster with --node-group-auto-discovery clusterapi:clusterName=NAME"
+                ),
             ));
         }
     }
@@ -164,9 +177,12 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
     Ok(Placement { node_group, ..placement })
 }
 
-/// Discovery that names clusters says which ones this autoscaler's Nodes can be in.
-fn may_be_discovered(machine: &Object, settings: &Settings) -> bool {
-    let fits = |spec: &crate::model::DiscoverySpec| spec.cluster.as_ref().is_none_or(|it| it == cluster_of(machine));
+/// Discovery that names clusters or namespaces says where this autoscaler's Nodes can be.
+fn may_be_discovered(object: &Object, settings: &Settings) -> bool {
+    let fits = |spec: &DiscoverySpec| {
+        spec.cluster.as_ref().is_none_or(|it| it == cluster_of(object))
+            && spec.namespace.as_ref().is_none_or(|it| *it == object.key.namespace)
+    };
     settings.discovery.is_empty() || settings.discovery.iter().any(fits)
 }
 

@@ -42,6 +42,8 @@ pub enum Rejection {
     Unknown,
 }
 
+const NOT_AN_ID: &str = "it is configured, but is not an id such as MachineDeployment/default/workers";
+
 type Rejected = (Rejection, String);
 
 pub fn id(key: &Key) -> String {
@@ -89,7 +91,7 @@ pub fn candidates(view: &dyn View, settings: &Settings, namespace: Option<&str>)
             let (reason, message) = match key.map(|key| view.sources().blind_spot(&key.kind, &key.namespace)) {
                 Some(Some(cause)) => (Rejection::Unknown, cause),
                 Some(None) => (Rejection::NotFound, "it is configured, but does not exist".into()),
-                None => (Rejection::NotFound, "it is configured, but is no id of the form Kind/namespace/name".into()),
+                None => (Rejection::NotFound, NOT_AN_ID.into()),
             };
             groups.push(NodeGroup {
                 id: fixed.id.clone(),
@@ -143,7 +145,13 @@ pub fn unfit(view: &dyn View, object: &Object, settings: &Settings) -> Read<Opti
     };
     Ok(match bounds(object, settings) {
         Err(cause) => Some((Rejection::InvalidBounds, cause)),
-        Ok((_, 0)) => Some((Rejection::NoBounds, format!("it has no {} above 0", settings.cluster_api.max_size_key()))),
+        Ok((_, 0)) if fixed(settings, &object.key).is_some() => {
+            Some((Rejection::NoBounds, "its configured maximum size is 0".into()))
+        }
+        Ok((_, 0)) => {
+            let key = settings.cluster_api.max_size_key();
+            Some((Rejection::NoBounds, format!("its annotation {key} is missing or 0")))
+        }
         Ok(_) if object.meta.annotations.contains_key(ClusterApi::PAUSED) => Some((
             Rejection::Paused,
             format!("it has the annotation {}, whose value does not matter", ClusterApi::PAUSED),

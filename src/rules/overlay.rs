@@ -53,10 +53,12 @@ fn inherit(proposed: &mut Object, existing: Option<Object>) {
     }
     match (&mut proposed.body, existing.body) {
         (Body::Workload(new), Body::Workload(old)) => {
-            new.replicas = new.replicas.or(old.replicas);
-            if new.selection == Selection::Unset {
+            // A scale read that failed for want of a replica count says nothing once there is one.
+            let is_mended = old.replicas.is_none() && new.replicas.is_some();
+            if new.selection == Selection::Unset && !is_mended {
                 new.selection = old.selection;
             }
+            new.replicas = new.replicas.or(old.replicas);
         }
         (Body::Pool(new), Body::Pool(old)) => new.replicas = new.replicas.or(old.replicas),
         _ => {}

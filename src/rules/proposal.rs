@@ -25,7 +25,8 @@ pub struct PodMove {
     pub to: Option<Key>,
 }
 
-pub fn effects(before: &dyn View, objects: Vec<Object>, settings: &Settings) -> Read<Effects> {
+/// Also returns what could not be checked: the VPAs whose target would be out of sight.
+pub fn effects(before: &dyn View, objects: Vec<Object>, settings: &Settings) -> Read<(Effects, Vec<String>)> {
     let mut namespaces: BTreeSet<String> = objects.iter().map(|object| object.key.namespace.clone()).collect();
     // A CRD can change an owner walk anywhere.
     if objects.iter().any(|object| object.key.kind == Kind::CRD) {
@@ -34,12 +35,13 @@ pub fn effects(before: &dyn View, objects: Vec<Object>, settings: &Settings) -> 
     namespaces.remove("");
     let after: &dyn View = &Overlay::new(before, objects)?;
 
-    let mut effects = Effects::default();
+    let (mut effects, mut unexamined) = (Effects::default(), Vec::new());
     for namespace in &namespaces {
         let (old, new) =
             (findings::in_namespace(before, namespace, settings)?, findings::in_namespace(after, namespace, settings)?);
         effects.added.extend(only_in(&new, &old));
         effects.removed.extend(only_in(&old, &new));
+        unexamined.extend(findings::unexamined(after, namespace)?);
         for pod in before.list(Range::of(&Kind::POD, Some(namespace))) {
             let pod = pod?;
             let from = match_pod(before, &pod, settings)?;
@@ -49,7 +51,7 @@ pub fn effects(before: &dyn View, objects: Vec<Object>, settings: &Settings) -> 
             }
         }
     }
-    Ok(effects)
+    Ok((effects, unexamined))
 }
 
 /// A finding that changes its severity counts as another.

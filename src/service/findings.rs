@@ -8,7 +8,8 @@ use tokio::task::block_in_place;
 
 use crate::api::App;
 use crate::model::{Body, Change, Key, Kind, Object, OpenFinding, Seq, Settings};
-use crate::rules::{Range, Read, View, findings};
+use crate::rules::findings::{self, Finding};
+use crate::rules::{Range, Read, View};
 use crate::source::Sink;
 
 #[derive(Default)]
@@ -58,10 +59,15 @@ fn differences(app: &App, namespace: &str, settings: &Arc<Settings>) -> Read<Vec
     let holding = app.findings.in_namespace(&snapshot, namespace, settings)?;
     let mut unlogged: BTreeMap<Key, OpenFinding> =
         holding.iter().map(|it| (it.record_key(), OpenFinding { since: it.since.unwrap_or_default() })).collect();
+    // A finding whose object has left the scope is not known to be mended, and keeps its date.
+    let is_hidden = |id: &str| {
+        let mut kinds = snapshot.sources().kinds().filter(|kind| Finding::kind_in(id) == Some(&kind.name)).peekable();
+        kinds.peek().is_some() && kinds.all(|kind| snapshot.sources().blind_spot(kind, namespace).is_some())
+    };
     let mut changes = Vec::new();
     for record in snapshot.scan(Range::of(&Kind::FINDING, Some(namespace))) {
         let key = record?.key;
-        if unlogged.remove(&key).is_none() {
+        if unlogged.remove(&key).is_none() && !is_hidden(&key.name) {
             changes.push(Change::Recorded { key, seen: None });
         }
     }

@@ -29,13 +29,14 @@ pub struct FindingFilter {
 fn unseen(context: &Context<'_>, namespace: Option<&str>) -> Vec<String> {
     let (sources, api) = (context.view.sources(), &context.settings.cluster_api);
     let is_read = |kind: &&Kind| ![Kind::NODE, Kind::CONFIG_MAP, Kind::CRD, api.machine()].contains(kind);
-    let was_withheld = |kind: &&Kind| match sources.state(kind, namespace.unwrap_or("")) {
+    let scopes = |kind| namespace.map_or_else(|| sources.scopes(kind), |namespace| vec![namespace]);
+    let withheld = |(kind, scope): (&Kind, &str)| match sources.state(kind, scope) {
         // Files without Cluster API, or a custom kind that nothing needs, hide nothing.
-        SourceState::Unwatched | SourceState::NotInFiles => is_builtin_group(&kind.group),
-        _ => true,
+        SourceState::Unwatched | SourceState::NotInFiles if !is_builtin_group(&kind.group) && !kind.is_vpa() => None,
+        _ => sources.blind_spot(kind, scope),
     };
-    let kinds: Vec<Kind> = sources.kinds().filter(is_read).filter(was_withheld).cloned().collect();
-    context.view.blind_spots(&kinds, namespace)
+    let read = sources.kinds().filter(is_read).flat_map(|kind| std::iter::repeat(kind).zip(scopes(kind)));
+    read.filter_map(withheld).collect()
 }
 
 /// VPAs that do nothing or do harm, and node groups that cannot scale
@@ -50,7 +51,10 @@ pub async fn list_findings(
     ask.answer(move |context| {
         let pager = paging.of::<(String, String)>(context, "findings")?;
         let pools = &context.settings.cluster_api.machine_deployment();
-        if !context.view.sources().shows(pools, namespace.as_deref().unwrap_or("")) {
+        let sources = context.view.sources();
+        let scopes = namespace.as_deref().map_or_else(|| sources.scopes(pools), |namespace| vec![namespace]);
+        // Node groups are still worth an answer while the workload cluster is out of sight.
+        if !scopes.iter().any(|scope| sources.shows(pools, scope)) {
             context.require_vpas(namespace.as_deref())?;
         }
         let mut namespaces = namespace
@@ -109,9 +113,13 @@ pub async fn check(
         for vpa in objects.iter().filter(|object| object.key.kind.is_vpa()) {
             context.require_vpas(Some(&vpa.key.namespace))?;
         }
-        let mut effects = proposal::effects(context.view, objects, &context.settings)?;
+        let (mut effects, unexamined) = proposal::effects(context.view, objects, &context.settings)?;
         effects.removed.iter_mut().try_for_each(|finding| context.date(finding))?;
-        Ok::<_, Problem>(Checked { effects, unknown: unseen(context, only.as_deref()) })
+        let mut unknown = unseen(context, only.as_deref());
+        // A kind that is out of sight is named once, not once for each VPA on it.
+        let unexamined = unexamined.into_iter().filter(|it| unknown.iter().all(|cause| !it.ends_with(cause)));
+        unknown.extend(unexamined.collect_vec());
+        Ok::<_, Problem>(Checked { effects, unknown })
     })
     .await
 }

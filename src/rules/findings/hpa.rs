@@ -24,14 +24,18 @@ pub fn examine(view: &dyn View, vpa: &Object, record: &Vpa, containers: &[&str])
         if contested.is_empty() || hpa.target.key("") != link.key("") {
             continue;
         }
-        let (name, resources) = (&object.key.name, contested.iter().map(|it| &it.resource).unique().join(" and "));
+        let name = &object.key.name;
+        let resources = contested.iter().map(|metric| &metric.resource).unique().join(" and ");
+        let signals = contested.iter().map(|metric| signal(metric)).unique().join(" and ");
         let (severity, effect) = match contested.iter().any(|metric| metric.utilization) {
-            true => (Severity::Error, "utilization, which changes whenever this VPA changes the requests"),
-            false => (Severity::Warning, "average value, so both react to the same load"),
+            true => (Severity::Error, "Utilization is relative to the requests, so each keeps undoing the other."),
+            false => (Severity::Warning, "Both react to the same load, and may overshoot together."),
         };
-        let message = format!("It controls {resources} of {link}, which HPA {name} scales on by {effect}.");
-        let fix =
-            format!("Take {resources} out of its controlledResources, or have HPA {name} scale on another metric.");
+        let message =
+            format!("It sets the {resources} requests of {link}, while HPA {name} scales on {signals}. {effect}");
+        let fix = format!(
+            "Take {resources} out of controlledResources in the VPA's container policies, or have HPA {name} scale on another metric."
+        );
         let patch = policies_patch(record, |policies| contested.iter().for_each(|metric| release(policies, metric)));
         findings.push(Finding {
             severity,
@@ -39,6 +43,11 @@ pub fn examine(view: &dyn View, vpa: &Object, record: &Vpa, containers: &[&str])
         });
     }
     Ok(findings)
+}
+
+fn signal(ResourceMetric { resource, container, utilization }: &ResourceMetric) -> String {
+    let whose = container.as_ref().map(|name| format!(" in container {name}")).unwrap_or_default();
+    if *utilization { format!("{resource} utilization{whose}") } else { format!("average {resource} use{whose}") }
 }
 
 fn is_contested(metric: &ResourceMetric, vpa: &Vpa, containers: &[&str]) -> bool {
@@ -67,9 +76,12 @@ fn release(policies: &mut Vec<Value>, metric: &ResourceMetric) {
         let listed = policy.get("controlledResources").and_then(Value::as_array).cloned();
         let mut left = listed.unwrap_or_else(|| vec![json!("cpu"), json!("memory")]);
         left.retain(|resource| *resource != metric.resource);
-        match left.is_empty() {
-            true => policy.insert("mode".into(), "Off".into()),
-            false => policy.insert("controlledResources".into(), left.into()),
-        };
+        if left.is_empty() {
+            // Upstream's webhook refuses `Off` beside `controlledValues: RequestsAndLimits`.
+            policy.retain(|field, _| !field.starts_with("controlled"));
+            policy.insert("mode".into(), "Off".into());
+        } else {
+            policy.insert("controlledResources".into(), left.into());
+        }
     }
 }

@@ -34,11 +34,11 @@ pub fn examine(
         selector.as_ref().map_or(Ok(Vec::new()), |selector| selected(view, &vpa.key.namespace, selector, census))?;
     Ok(Some(match targets.as_slice() {
         [] => finding("Replace spec.selector with a spec.targetRef that names the workload."),
-        [target] => {
-            let found = finding("").retargeted(Some(target.clone()));
-            let fix = format!("{} Remove spec.selector.", found.fix);
-            Finding { fix, ..found }.patched(json!({"spec": {"selector": null, "targetRef": target}}))
-        }
+        [target] => match finding("").retargeted(view, vpa, Some(target))? {
+            found @ Finding { patch: None, .. } => found,
+            found => Finding { fix: format!("{} Remove spec.selector.", found.fix), ..found }
+                .patched(json!({"spec": {"selector": null, "targetRef": target}})),
+        },
         several => finding(&format!("Replace it with one VPA each for {}.", several.iter().join(", "))),
     }))
 }

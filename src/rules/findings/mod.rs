@@ -107,12 +107,25 @@ impl Finding {
         Self { patch: Some(patch), ..self }
     }
 
-    /// Replaces the fix with a better target, if there is one.
-    fn retargeted(self, target: Option<Link>) -> Self {
-        let Some(target) = target else { return self };
-        let Link { api_version, kind, name } = &target;
-        let fix = format!("Set spec.targetRef to {{apiVersion: {api_version}, kind: {kind}, name: {name}}}.");
-        Self { fix, ..self }.patched(json!({"spec": {"targetRef": target}}))
+    /// Replaces the fix with a better target, if there is one. It is no patch if it makes an overlap.
+    fn retargeted(self, view: &dyn View, vpa: &Object, target: Option<&Link>) -> Read<Self> {
+        let Some(target @ Link { api_version, kind, name }) = target else { return Ok(self) };
+        let spelled = format!("{{apiVersion: {api_version}, kind: {kind}, name: {name}}}");
+        let others = view.members(&Term::target(&vpa.key.namespace, target), None)?;
+        let competes = |other: &&Object| other.key.kind.is_vpa() && other.key != vpa.key && overlap::is_active(other);
+        Ok(match others.iter().find(competes).filter(|_| overlap::is_active(vpa)) {
+            Some(Object { key: Key { name: other, .. }, .. }) => Self {
+                fix: format!("Delete this VPA: the right target is {spelled}, and VPA {other} already has it."),
+                ..self
+            },
+            None => Self { fix: format!("Set spec.targetRef to {spelled}."), ..self }
+                .patched(json!({"spec": {"targetRef": target}})),
+        })
+    }
+
+    /// The name of the object's kind, read back from an id.
+    pub fn kind_in(id: &str) -> Option<&str> {
+        id.split('/').nth(1)
     }
 
     /// Where its opening and closing are logged.
@@ -148,11 +161,27 @@ pub fn in_namespace(view: &dyn View, namespace: &str, settings: &Settings) -> Re
             && let Some(Object { body: Body::Unreadable { cause, .. }, .. }) = view.get(&key)?
         {
             let message = format!("It could not be decoded, so what depends on it is unknown: {cause}.");
-            findings.push(Finding::new(Reason::Undecodable, &key, message, "Correct that field.".into()));
+            findings.push(Finding::new(
+                Reason::Undecodable,
+                &key,
+                message,
+                "Correct the field that the message names.".into(),
+            ));
         }
     }
     findings.sort_by(|a, b| a.id.cmp(&b.id));
     Ok(findings)
+}
+
+/// The VPAs of a namespace whose target could not be examined, each with the cause.
+pub fn unexamined(view: &dyn View, namespace: &str) -> Read<Vec<String>> {
+    let mut causes = Vec::new();
+    for vpa in overlap::vpas_in(view, namespace)?.iter().filter(|vpa| vpa.vpa().is_some()) {
+        if let Standing::Unknown(cause) = target::examine(view, vpa)? {
+            causes.push(format!("the target of {}: {cause}", vpa.key));
+        }
+    }
+    Ok(causes)
 }
 
 /// One VPA's findings, apart from those about sharing its target.
@@ -167,7 +196,7 @@ fn examine(view: &dyn View, vpa: &Object, census: &Census) -> Read<Vec<Finding>>
     match standing {
         Standing::Broken(finding) => findings.push(*finding),
         Standing::NotApplicable => {}
-        Standing::Unknown => findings.extend(hpa::examine(view, vpa, record, &[])?),
+        Standing::Unknown(_) => findings.extend(hpa::examine(view, vpa, record, &[])?),
         Standing::Works { target, selector } => {
             let containers = target.workload().map_or(&[][..], |workload| &workload.containers);
             findings.extend(hpa::examine(view, vpa, record, &census.containers(&target, containers))?);

@@ -16,8 +16,9 @@ fn examine_group(group: &NodeGroup, api: &ClusterApi) -> Option<Finding> {
     let (object, cause) = (group.object.as_ref()?, group.message.as_deref().unwrap_or_default());
     match group.reason {
         Some(Rejection::InvalidBounds) => {
-            let message =
-                format!("Its bounds are unusable ({cause}), which makes cluster-autoscaler drop every node group.");
+            let message = format!(
+                "It has an {cause}. That stops cluster-autoscaler from scaling any node group, not only this one."
+            );
             let fix = format!(
                 "Set the annotations {} and {} to integers with 0 <= min <= max.",
                 api.min_size_key(),
@@ -27,14 +28,17 @@ fn examine_group(group: &NodeGroup, api: &ClusterApi) -> Option<Finding> {
         }
         Some(Rejection::ZeroWithoutCapacity) => {
             let message = format!("cluster-autoscaler will never scale it up: {cause}.");
-            let fix = format!("Set the annotations {0}cpu and {0}memory to one node's capacity.", ClusterApi::CAPACITY);
+            let fix = format!(
+                "Set the annotations {0}cpu and {0}memory to one node's capacity, and correct any capacity annotation that is invalid.",
+                ClusterApi::CAPACITY
+            );
             Some(Finding::new(Reason::NodeGroupStuckAtZero, object, message, fix))
         }
         Some(_) => None,
         None => {
             let (replicas, min, max) = (group.replicas?, group.min_size?, group.max_size?);
             let nearest = Some(replicas.max(min).min(max)).filter(|nearest| *nearest != replicas)?;
-            let message = format!("It has {replicas} replicas, outside its bounds of {min} to {max}.");
+            let message = format!("Its replica count is {replicas}, outside its bounds of {min} to {max}.");
             let fix = format!("Scale it to {nearest}, or widen its bounds.");
             Some(
                 Finding::new(Reason::NodeGroupOutOfBounds, object, message, fix)

@@ -9,6 +9,9 @@ use crate::model::{Container, Key, Kind, Link, Object, Selector};
 use crate::rules::owners::{self, LinkState};
 use crate::rules::{Range, Read, View};
 
+const FORGET_CONTAINER: &str = "Wait for the recommender to forget the container, or delete its \
+    VerticalPodAutoscalerCheckpoint and restart the recommender.";
+
 /// A namespace's pods, indexed so that examining all its VPAs stays linear.
 #[derive(Default)]
 pub struct Census {
@@ -89,10 +92,11 @@ impl Census {
     }
 }
 
-fn count(pods: &[&Counted]) -> String {
+fn sample(pods: &[&Counted]) -> String {
     match pods {
-        [only] => format!("pod {}", only.pod.key.name),
-        _ => format!("{} pods, such as {}", pods.len(), pods.first().map_or("", |it| &it.pod.key.name)),
+        [] => String::new(),
+        [only] => only.pod.key.name.clone(),
+        [first, rest @ ..] => format!("{} and {} more", first.pod.key.name, rest.len()),
     }
 }
 
@@ -110,8 +114,8 @@ pub fn examine(
     let missed: Vec<&Counted> = missed.collect();
     if !missed.is_empty() {
         let message = format!(
-            "The selector of {link} ({selector}) misses {} of its own, which get no resources from this VPA.",
-            count(&missed)
+            "{link} owns pods that its selector ({selector}) misses, and this VPA neither measures nor sizes those: {}.",
+            sample(&missed)
         );
         let fix = format!("Finish the rollout, or make {link} select only labels that all its pods carry.");
         findings.push(Finding::new(Reason::PodsOutsideSelector, &vpa.key, message, fix));
@@ -120,8 +124,8 @@ pub fn examine(
     if !foreign.is_empty() {
         let others = foreign.iter().map(|it| it.workload.to_string()).unique().take(3).join(", ");
         let message = format!(
-            "The selector of {link} ({selector}) also catches {} of {others}, whose usage skews the recommendation.",
-            count(&foreign)
+            "The selector of {link} ({selector}) also catches pods of {others}, whose usage skews the recommendation: {}.",
+            sample(&foreign)
         );
         let fix =
             format!("Add a label that only its own pods carry to the selector of {link}, or relabel the other pods.");
@@ -141,13 +145,15 @@ fn stale_containers(view: &dyn View, vpa: &Object, target: &Object, census: &Cen
     let in_policies = record.policies.iter().map(|policy| (policy.container.as_str(), true));
     let recommended = recommendation.containers.iter().map(|it| (it.container_name.as_str(), false));
     let stale = in_policies.chain(recommended).filter(|(name, _)| !matches!(*name, "*" | "") && !real.contains(name));
-    Ok(Vec::from_iter(stale.unique_by(|(name, _)| *name).map(|(name, is_policy)| {
-        let message = |what: &str| format!("Its {what} names the container {name:?}, but {link} has only {}.", real.iter().join(", "));
-        let finding = |what: &str, fix: String| Finding::new(Reason::StaleContainer, &vpa.key, message(what), fix).about(name);
-        match is_policy {
-            true => finding("policy", format!("Rename or remove the container policy for {name:?}."))
-                .patched(policies_patch(record, |policies| policies.retain(|it| !names_container(it, name)))),
-            false => finding("recommendation", "Delete the VPA and its checkpoints and create it again, or wait for the recommender to forget the container.".into()),
-        }
-    })))
+    let finding = |name: &str, what: &str, fix: String| {
+        let message =
+            format!("Its {what} names the container {name:?}, but {link} has only {}.", real.iter().join(", "));
+        Finding::new(Reason::StaleContainer, &vpa.key, message, fix).about(name)
+    };
+    let findings = stale.unique_by(|(name, _)| *name).map(|(name, is_policy)| match is_policy {
+        true => finding(name, "policy", format!("Rename or remove the container policy for {name:?}."))
+            .patched(policies_patch(record, |policies| policies.retain(|it| !names_container(it, name)))),
+        false => finding(name, "recommendation", FORGET_CONTAINER.into()),
+    });
+    Ok(findings.collect())
 }

@@ -3,48 +3,44 @@
 use serde_json::json;
 
 use super::{Finding, Reason};
-use crate::model::{Kind, Object};
-use crate::rules::overlap::{is_active, overlap_of};
+use crate::model::{Key, Kind, Object};
+use crate::rules::overlap::{Overlap, is_active, overlap_of};
 use crate::rules::{Read, View};
 
 pub fn examine(view: &dyn View, group: &[&Object]) -> Read<Vec<Finding>> {
-    let Some(overlap) = overlap_of(view, group)? else { return Ok(Vec::new()) };
-    let target = format!("{} {}", overlap.target.kind.name, overlap.target.name);
-    let losers = group.iter().filter(|vpa| Some(&vpa.key) != overlap.winner.as_ref() && vpa.vpa().is_some());
-    Ok(Vec::from_iter(losers.filter_map(|vpa| {
-        let other = overlap.winner.as_ref().or(overlap.vpas.iter().find(|other| **other != vpa.key))?;
-        if !is_active(vpa) {
-            let message = format!("It shares {target} with {}, but is Off and only recommends.", other.name);
-            return Some(Finding::new(
-                Reason::SharedTarget,
-                &vpa.key,
-                message,
-                "Nothing, if that is meant. Otherwise delete it.".into(),
-            ));
+    // One that can't be decoded may well be off.
+    let group: Vec<&Object> = group.iter().copied().filter(|vpa| vpa.vpa().is_some()).collect();
+    let Some(overlap) = overlap_of(view, &group)? else { return Ok(Vec::new()) };
+    let losers = group.iter().filter(|vpa| Some(&vpa.key) != overlap.winner.as_ref());
+    Ok(losers.filter_map(|vpa| of_loser(vpa, &overlap)).collect())
+}
+
+fn of_loser(vpa: &Object, overlap: &Overlap) -> Option<Finding> {
+    let other = overlap.winner.as_ref().or(overlap.vpas.iter().find(|other| **other != vpa.key))?;
+    let (target, name, rival) = (vpa.target()?, &vpa.key.name, &other.name);
+    if !is_active(vpa) {
+        let message =
+            format!("It shares {target} with VPA {rival}. It is Off and only recommends, so they don't clash.");
+        let fix = format!("None is needed. Delete {name} if nobody reads its recommendations.");
+        return Some(Finding::new(Reason::SharedTarget, &vpa.key, message, fix));
+    }
+    let mut message = match vpa.key.kind == Kind::VPA {
+        true => format!(
+            "{target} has another active VPA, {rival}, which wins: new pods are sized by {rival}, not by {name}."
+        ),
+        false => format!("{target} also has the {} {rival}, and both try to size its pods.", other.kind.name),
+    };
+    if let Some(Key { name: updater, .. }) = &overlap.updater_winner {
+        message +=
+            &format!(" The updater picks {updater} instead, so it may keep evicting the pods that {rival} sizes.");
+    }
+    let finding = |fix: String| Finding::new(Reason::Overlap, &vpa.key, message, fix);
+    // A startup boost competes even when the VPA is off, and so does any of Katalyst's.
+    Some(match vpa.key.kind == Kind::VPA && !vpa.vpa()?.startup_boost {
+        true => {
+            finding(format!("Delete {name}, or set its updateMode to Off. To keep {name} instead, delete {rival}."))
+                .patched(json!({"spec": {"updatePolicy": {"updateMode": "Off"}}}))
         }
-        let mut message = match vpa.key.kind == other.kind {
-            true => format!("{} is also active on {target}, and wins.", other.name),
-            false => format!(
-                "{} {} is also active on {target}, and both set its pods' resources.",
-                other.kind.name, other.name
-            ),
-        };
-        if let Some(updater) = &overlap.updater_winner {
-            message.push_str(&format!(
-                " The updater picks {} instead, so it evicts pods that {} then sizes.",
-                updater.name, other.name
-            ));
-        }
-        let can_be_off = vpa.key.kind == Kind::VPA && vpa.vpa().is_some_and(|vpa| !vpa.startup_boost);
-        Some(match can_be_off {
-            true => Finding::new(
-                Reason::Overlap,
-                &vpa.key,
-                message,
-                format!("Delete {}, or set its updateMode to Off.", vpa.key.name),
-            )
-            .patched(json!({"spec": {"updatePolicy": {"updateMode": "Off"}}})),
-            false => Finding::new(Reason::Overlap, &vpa.key, message, format!("Delete {}.", vpa.key.name)),
-        })
-    })))
+        false => finding(format!("Delete {name} or {rival}. Turning {name} Off would not stop it competing.")),
+    })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Finding, Reason};
-use crate::model::{Key, Kind, Link, Object, Selection, Selector, Term};
+use crate::model::{Key, Kind, Link, Object, Selection, Selector, Term, group_of};
 use crate::rules::owners::{self, LinkState};
 use crate::rules::resolve::{self, Resolution};
 use crate::rules::{Read, View, is_builtin_group};
@@ -15,7 +15,7 @@ pub enum Standing {
         selector: Option<Selector>,
     },
     Broken(Box<Finding>),
-    Unknown,
+    Unknown(String),
     /// A v1beta1 VPA without a target, or Katalyst's, to which upstream's other rules don't apply.
     NotApplicable,
 }
@@ -26,7 +26,13 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
     let broken = |finding: Finding| Ok(Standing::Broken(Box::new(finding)));
     let missing = |message: String, link: &Link| {
         let fix = "Delete the VPA, or point spec.targetRef at a workload that exists.";
-        broken(finding(Reason::TargetMissing, message, fix).retargeted(near_miss(view, namespace, link)?))
+        let better = near_miss(view, namespace, link)?;
+        broken(finding(Reason::TargetMissing, message, fix).retargeted(view, vpa, better.as_ref())?)
+    };
+    let miscased = |link: &Link| {
+        let message =
+            format!("Kinds are case-sensitive: no pod's controller is a {:?}, so it controls nothing.", link.kind);
+        missing(message, link)
     };
 
     let Some(link) = vpa.target() else {
@@ -39,23 +45,28 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
         );
     };
     let target = match resolve::resolve(view, namespace, link)? {
-        Resolution::Missing => return missing(format!("Its target, {link}, does not exist."), link),
+        Resolution::Missing => {
+            return missing(format!("Its target, {link}, does not exist, so it controls nothing."), link);
+        }
         Resolution::NotServed => {
             return missing(format!("Its target cannot exist: {}.", resolve::not_served(link)), link);
         }
-        Resolution::Unknown(_) => return Ok(Standing::Unknown),
+        Resolution::Unknown(cause) => return Ok(Standing::Unknown(cause)),
         _ if vpa.key.kind != Kind::VPA => return Ok(Standing::NotApplicable),
+        // `daemonset` is read through a scale subresource, which only the right spelling can do without.
+        Resolution::NotScalable if Kind::WELL_KNOWN.iter().any(|kind| is_spelling_of(link, kind)) => {
+            return miscased(link);
+        }
         Resolution::NotScalable => {
-            let message = format!("{}, so VPA cannot use {link} as a target.", resolve::no_scale(link));
-            let finding = finding(
-                Reason::TargetNotScalable,
-                message,
-                "Point spec.targetRef at the workload that controls the pods.",
-            );
-            return broken(not_scalable(view, namespace, link, finding)?);
+            let message = format!("It controls nothing: {}, so {link} cannot be a target.", resolve::no_scale(link));
+            let fix = "Point spec.targetRef at the workload that controls the pods.";
+            return broken(not_scalable(view, vpa, link, finding(Reason::TargetNotScalable, message, fix))?);
         }
         Resolution::ScaleFails(cause) => {
-            let message = format!("No selector can be had: {}.", resolve::scale_fails(link, &cause));
+            let message = format!(
+                "It controls nothing, because it cannot get a pod selector: {}.",
+                resolve::scale_fails(link, &cause)
+            );
             return broken(finding(Reason::SelectorUnusable, message, &scale_fix(link)));
         }
         Resolution::Found(target) => target,
@@ -64,19 +75,13 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
     if link.kind != target.key.kind.name
         && view.lookup(&Term::owner(namespace, &link.kind, &link.name), None)?.is_empty()
     {
-        return missing(
-            format!(
-                "Kinds are case-sensitive: no pod's controller is a {:?}, so its recommendations are never applied.",
-                link.kind
-            ),
-            link,
-        );
+        return miscased(link);
     }
 
     let walk = owners::walk(view, namespace, Some(link))?;
     if let Some(failed) = walk.at(LinkState::Broken) {
         let message = format!(
-            "The walk from {link} to its top controller fails: {}.",
+            "It controls nothing, because VPA cannot follow the owners of {link} to the top: {}.",
             failed.detail.as_deref().unwrap_or_default()
         );
         let fix = match resolve::resolve(view, namespace, &failed.link)? {
@@ -85,13 +90,15 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
         };
         return broken(finding(Reason::OwnerWalkFails, message, &fix));
     }
-    let Some(top) = walk.top() else { return Ok(Standing::Unknown) };
+    let Some(top) = walk.top() else {
+        return Ok(Standing::Unknown(walk.0.last().and_then(|link| link.detail.clone()).unwrap_or_default()));
+    };
     if !top.link.names_same(link) {
         let message = format!(
-            "{link} is controlled by {}, and VPA only works on the topmost controller that can be scaled.",
+            "It controls nothing: {link} is owned by {}, and a VPA only works on the topmost controller that can be scaled.",
             top.link
         );
-        let mut finding = finding(Reason::TargetNotTopmost, message, "").retargeted(Some(top.link.clone()));
+        let mut finding = finding(Reason::TargetNotTopmost, message, "").retargeted(view, vpa, Some(&top.link))?;
         if let Resolution::Found(top) = resolve::resolve(view, namespace, &top.link)?
             && let Some(Selection::Unusable(cause)) = top.workload().map(|it| &it.selection)
         {
@@ -100,11 +107,13 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
         return broken(finding);
     }
 
-    let Some(workload) = target.workload() else { return Ok(Standing::Unknown) };
+    let Some(workload) = target.workload() else { return Ok(Standing::NotApplicable) };
     let selector = match &workload.selection {
         Selection::Selector(selector) => Some(selector.clone()),
         Selection::Nothing => {
-            let message = format!("The pod template of {link} has no labels, and to VPA that matches no pod.");
+            let message = format!(
+                "It controls nothing: the pod template of {link} has no labels, which VPA takes to match no pod."
+            );
             let fix = format!("Add a label under spec.jobTemplate.spec.template.metadata.labels of {link}.");
             return broken(finding(Reason::SelectorUnusable, message, &fix));
         }
@@ -112,7 +121,7 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
         Selection::Unusable(cause) if workload.replicas != Some(0) => {
             return broken(finding(
                 Reason::SelectorUnusable,
-                format!("{link} has no usable selector: {cause}."),
+                format!("It controls nothing, because {link} has no usable pod selector: {cause}."),
                 &scale_fix(link),
             ));
         }
@@ -121,13 +130,19 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
     Ok(Standing::Works { target, selector })
 }
 
+fn is_spelling_of(link: &Link, kind: &Kind) -> bool {
+    group_of(&link.api_version) == Some(&kind.group) && kind.answers_to(&link.kind)
+}
+
 fn scale_fix(link: &Link) -> String {
     format!(
-        "Give {link} a number at its CRD's specReplicasPath, and at labelSelectorPath a selector such as app=web, without !=, > or <."
+        "Make the scale subresource of {link} work: it needs a number at its CRD's specReplicasPath, \
+         and a selector such as app=web (without !=, > or <) at its labelSelectorPath."
     )
 }
 
-fn not_scalable(view: &dyn View, namespace: &str, link: &Link, mut finding: Finding) -> Read<Finding> {
+fn not_scalable(view: &dyn View, vpa: &Object, link: &Link, mut finding: Finding) -> Read<Finding> {
+    let namespace = vpa.key.namespace.as_str();
     let mut workloads = Vec::new();
     let owner_kinds = owner_kinds(view);
     for key in owners::descendants_among(view, namespace, link, Some(&owner_kinds))? {
@@ -141,11 +156,13 @@ fn not_scalable(view: &dyn View, namespace: &str, link: &Link, mut finding: Find
     if workloads.is_empty() {
         workloads.extend(near_miss(view, namespace, link)?);
     }
-    finding = finding.retargeted(workloads.first().cloned());
+    finding = finding.retargeted(view, vpa, workloads.first())?;
     if let [_, others @ ..] = workloads.as_slice()
         && !others.is_empty()
     {
-        finding.fix.push_str(&format!(" It also owns {}; each needs a VPA of its own.", itertools::join(others, ", ")));
+        finding
+            .fix
+            .push_str(&format!(" {link} also owns {}; each needs a VPA of its own.", itertools::join(others, ", ")));
     }
     Ok(finding)
 }
