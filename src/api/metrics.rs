@@ -13,7 +13,7 @@ use prometheus::{HistogramOpts, HistogramVec, TextEncoder};
 use super::ask::{Ask, Context};
 use super::guard::Shared;
 use super::problem::Problem;
-use crate::model::{Class, Time};
+use crate::model::{Class, SourceId, Time};
 use crate::source::Progress;
 
 pub struct RequestMetrics(HistogramVec);
@@ -67,32 +67,34 @@ pub fn labels<const N: usize>(pairs: [(&str, &str); N]) -> Vec<(String, String)>
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
 }
 
+fn source_labels(source: &SourceId) -> Vec<(String, String)> {
+    // Not `namespace`: a scrape configuration usually gives that name to the pod's own.
+    labels([("group", &source.kind.group), ("kind", &source.kind.name), ("scope", &source.namespace)])
+}
+
 fn own(context: &Context<'_>) -> Vec<MetricFamily> {
     let (app, head, now) = (context.app, context.snapshot.head(), Time::now());
     let sources = app.board.sources();
     let per_source = |name: &str, help: &str, value: &dyn Fn(&Progress) -> Option<f64>| {
-        family(
-            name,
-            help,
-            sources.iter().filter_map(|(source, progress)| {
-                Some((
-                    labels([("group", &source.kind.group), ("kind", &source.kind.name), ("scope", &source.namespace)]),
-                    value(progress)?,
-                ))
-            }),
-        )
+        family(name, help, sources.iter().filter_map(|(source, it)| Some((source_labels(source), value(it)?))))
     };
     let single = |name: &str, help: &str, value: f64| family(name, help, [(Vec::new(), value)]);
     let flag = |name: &str, help: &str, value: bool| single(name, help, f64::from(value));
-    let oldest =
-        Class::ALL.map(|class| (labels([("class", &class.to_string())]), head.horizon(class).time.0 as f64 / 1e3));
-    let findings = app.findings.totals().into_iter().map(|((reason, severity), count)| {
+    let states = sources.iter().map(|(source, progress)| {
+        ([source_labels(source), labels([("state", &format!("{:?}", progress.phase))])].concat(), 1.0)
+    });
+    // Until the first sync ends, a zero in either of these would be a guess.
+    let oldest = (Class::ALL.into_iter().filter(|_| head.ready))
+        .map(|class| (labels([("class", &class.to_string())]), head.horizon(class).time.0 as f64 / 1e3));
+    let findings = app.findings.totals().into_iter().filter(|_| head.ready).map(|((reason, severity), count)| {
         (
             labels([("reason", &format!("{reason:?}")), ("severity", &format!("{severity:?}").to_lowercase())]),
             count as f64,
         )
     });
     vec![
+        family("vpa_index_build_info", "The version.", [(labels([("version", env!("CARGO_PKG_VERSION"))]), 1.0)]),
+        family("vpa_index_source_state", "What each source is doing.", states),
         per_source("vpa_index_events_total", "Watch events received.", &|it| Some(it.events as f64)),
         per_source("vpa_index_resumes_total", "Watches resumed from a checkpoint.", &|it| Some(it.resumes as f64)),
         per_source("vpa_index_relists_total", "Lists that a lost watch made necessary.", &|it| Some(it.relists as f64)),

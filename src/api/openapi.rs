@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::{Extension, Json};
+use serde_json::{Value, json};
 use utoipa::OpenApi as _;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
@@ -53,8 +54,43 @@ pub fn parameters(document: &OpenApi) -> HashMap<String, Vec<String>> {
     document.paths.paths.iter().map(|(path, item)| (path.clone(), of_path(item))).collect()
 }
 
+/// utoipa copies a generic type's argument into each use, and lists the alias `Seq` as a schema
+/// named `u64`. This refers to each schema by its name, so that a generated client has one type for it.
+fn with_plain_names(mut document: Value) -> Value {
+    let Some(schemas) = document.pointer_mut("/components/schemas").and_then(Value::as_object_mut) else {
+        return document;
+    };
+    let (integer, named) = (schemas.remove("u64").unwrap_or_default(), schemas.clone());
+    for (_, answer) in schemas.iter_mut().filter(|(name, _)| name.starts_with("Answer_")) {
+        replace_within(answer, &|part| {
+            let (name, _) = named.iter().find(|(_, schema)| *schema == part)?;
+            Some(json!(Ref::from_schema_name(name)))
+        });
+    }
+    replace_within(&mut document, &|part| {
+        part.get("$ref").filter(|target| *target == "#/components/schemas/u64")?;
+        let described = integer.as_object()?.iter().chain(part.as_object()?).filter(|(name, _)| *name != "$ref");
+        Some(Value::Object(described.map(|(name, value)| (name.clone(), value.clone())).collect()))
+    });
+    document
+}
+
+fn replace_within(value: &mut Value, replacement: &impl Fn(&Value) -> Option<Value>) {
+    let parts: Vec<&mut Value> = match value {
+        Value::Object(fields) => fields.values_mut().collect(),
+        Value::Array(items) => items.iter_mut().collect(),
+        _ => return,
+    };
+    for part in parts {
+        match replacement(part) {
+            Some(new) => *part = new,
+            None => replace_within(part, replacement),
+        }
+    }
+}
+
 /// This document
 #[utoipa::path(get, path = "/openapi.json", responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
-pub async fn document(Extension(shared): Extension<Arc<Shared>>) -> Json<OpenApi> {
-    Json(shared.document.clone())
+pub async fn document(Extension(shared): Extension<Arc<Shared>>) -> Json<Value> {
+    Json(with_plain_names(json!(shared.document)))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use prometheus::proto::MetricFamily;
 use serde::Deserialize;
 use serde_json::Value;
@@ -72,12 +73,11 @@ impl VpaMetrics {
             let policies = manifest
                 .pointer("/spec/resourcePolicy/containerPolicies")
                 .and_then(|it| Vec::<Policy>::deserialize(it).ok());
-            for policy in itertools::Itertools::unique_by(policies.iter().flatten(), |it| &it.container_name) {
+            for policy in policies.iter().flatten().unique_by(|it| &it.container_name) {
                 min.extend(amounts(&policy.container_name, &policy.min_allowed));
                 max.extend(amounts(&policy.container_name, &policy.max_allowed));
             }
-            for it in itertools::Itertools::unique_by(version.recommendation.containers.iter(), |it| &it.container_name)
-            {
+            for it in version.recommendation.containers.iter().unique_by(|it| &it.container_name) {
                 target.extend(amounts(&it.container_name, &it.target));
                 lower.extend(amounts(&it.container_name, &it.lower_bound));
                 upper.extend(amounts(&it.container_name, &it.upper_bound));

@@ -1,0 +1,46 @@
+// The address. All that decides what is shown is in its fragment, so every view can be shared:
+//
+//   #/findings?namespace=&severity=&q=     #/vpas?namespace=&q=     #/status
+//   #/vpas/NAMESPACE/NAME?kind=&range=&from=&to=
+//
+// `at` moves any of them into the past. The token is never there.
+
+const [UPSTREAM, KATALYST] = ["VerticalPodAutoscaler", "KatalystVerticalPodAutoscaler"];
+
+/** @typedef {{path: string[], params: Record<string, string | undefined>}} Place */
+
+/** @returns {Place} */
+function here() {
+  const [, path, query] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
+  const decode = (/** @type {string} */ part) => new URLSearchParams(`part=${part}`).get("part") ?? "";
+  return { path: (path || "findings").split("/").map(decode), params: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+/** @param {string[]} path @param {Params} params of which the empty ones are left out */
+function address(path, params) {
+  const given = Object.entries(params).filter(([, value]) => value !== undefined && value !== "");
+  const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+  return path.map(encodeURIComponent).join("/") + (query && `?${query}`);
+}
+
+/** Another view, of the same namespace and moment. @param {string[]} path @param {Params} [params] */
+function linkTo(path, params = {}) {
+  const { namespace, at } = here().params;
+  return `#/${address(path, { namespace, at, ...params })}`;
+}
+
+/** This view, with other parameters. @param {Params} changes */
+const linkWith = (changes) => linkTo(here().path, { ...here().params, ...changes });
+
+/** Notes in the address what is already shown. @param {Params} changes */
+const amend = (changes) => history.replaceState(null, "", linkWith(changes));
+
+/** @param {Key} key */
+const idOf = (key) => JSON.stringify([key.kind, key.namespace, key.name]);
+
+/** A link if the object is a VPA, and otherwise just the text. @param {Key} key @param {Child} text */
+function objectLink(key, text) {
+  if (![UPSTREAM, KATALYST].includes(key.kind)) return text;
+  const kind = key.kind === KATALYST ? KATALYST : undefined;
+  return html("a", { href: linkTo(["vpas", key.namespace, key.name], { kind }) }, text);
+}
