@@ -111,9 +111,10 @@ pub async fn history(args: HistoryArgs) -> anyhow::Result<Outcome> {
 pub async fn events(args: EventsArgs) -> anyhow::Result<Outcome> {
     args.query.require_history()?;
     let query = Query::open(args.query).await?;
-    let is_pod = args.kind.as_deref().and_then(parse_kind) == Some(Kind::POD);
-    let class = args.class.or((!is_pod).then(|| "changes".into()));
-    let kind = args.kind.map(|kind| parse_kind(&kind).map_or(kind, |known| known.to_string()));
+    // With its group, a name may be that of a custom kind such as StatefulSet.apps.kruise.io.
+    let known = args.kind.as_deref().filter(|kind| !kind.contains('.')).and_then(parse_kind);
+    let class = args.class.or((known != Some(Kind::POD)).then(|| "changes".into()));
+    let kind = known.map(|kind| kind.name.to_string()).or(args.kind);
     let question = Question::to("/v1/events")
         .with("namespace", query.scope())
         .with("kind", kind)
@@ -128,11 +129,16 @@ pub async fn events(args: EventsArgs) -> anyhow::Result<Outcome> {
 }
 
 fn describe(event: &Event, names_object: bool) -> String {
-    let what = if event.initial { "First seen".to_owned() } else { format!("{:?}", event.r#type) };
+    let what = match (event.r#type, event.key.kind == Kind::FINDING) {
+        (EventType::Added, true) => "Found".to_owned(),
+        (EventType::Deleted, true) => "Cleared".to_owned(),
+        _ if event.initial => "First seen".to_owned(),
+        (other, _) => format!("{other:?}"),
+    };
     let mut heading =
         vec![paint(YELLOW, format_args!("event {}", event.seq)), event.time.in_seconds(), paint(BOLD, what)];
     if names_object && event.r#type != EventType::Gap {
-        heading.push(reference(&event.key));
+        heading.push(if event.key.kind == Kind::FINDING { event.key.name.clone() } else { reference(&event.key) });
         heading.extend((!event.key.namespace.is_empty()).then(|| format!("in {}", event.key.namespace)));
     }
     heading.extend(event.manager.as_ref().map(|manager| format!("(field manager {manager})")));

@@ -153,19 +153,20 @@ pub async fn node_groups(args: NodeGroupsArgs) -> anyhow::Result<Outcome> {
         let mut table = Table::new(&["ID", "CLUSTER", "MIN", "MAX", "REPLICAS", "STATE"]).only_if(args.all, "STATE");
         for group in &answer.body.items {
             let state = match group.reason {
-                Some(reason) => {
-                    format!("{}: {}", paint(YELLOW, format_args!("{reason:?}")), or_dash(group.message.as_ref()))
-                }
+                Some(reason) => paint(YELLOW, format_args!("{reason:?}")),
                 None => paint(GREEN, "NodeGroup"),
             };
-            table.row([
-                group.id.clone(),
-                or_dash(group.cluster.as_ref()),
-                or_dash(group.min_size),
-                or_dash(group.max_size),
-                or_dash(group.replicas),
-                state,
-            ]);
+            table.row_with(
+                [
+                    group.id.clone(),
+                    or_dash(group.cluster.as_ref()),
+                    or_dash(group.min_size),
+                    or_dash(group.max_size),
+                    or_dash(group.replicas),
+                    state,
+                ],
+                Vec::from_iter(group.message.clone().filter(|_| group.reason.is_some())),
+            );
         }
         table.render()
     })?;

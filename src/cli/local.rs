@@ -72,7 +72,8 @@ async fn until_ready(app: &App) -> anyhow::Result<()> {
             sources.iter().filter(|it| it.phase.is_settled()).count(),
             sources.iter().map(|it| it.listed).sum::<u64>(),
         );
-        bar.set_message(format!("{done} of {} kinds, {listed} objects", sources.len()));
+        let objects = if listed > 0 { format!(", {listed} objects") } else { String::new() };
+        bar.set_message(format!("{done} of {} kinds{objects}", sources.len()));
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }

@@ -46,7 +46,9 @@ impl Backend {
         }
         let problem = json(response.into_body()).await.unwrap_or_default();
         let text = |field: &str| problem.get(field).and_then(Value::as_str).map(str::to_owned);
-        let detail = text("detail").unwrap_or_else(|| format!("the server answered {status}; is it a vpa-index?"));
+        let detail = text("detail").unwrap_or_else(|| {
+            format!("the server answered {status}; --server is the URL of a vpa-index, not of a cluster")
+        });
         let advice = match status {
             StatusCode::UNAUTHORIZED => "; pass a valid one with --token-file",
             StatusCode::FORBIDDEN => "; with -n, only that namespace needs rights",

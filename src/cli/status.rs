@@ -6,57 +6,64 @@ use super::Outcome;
 use super::args::QueryFlags;
 use super::query::{Query, Question};
 use super::table::{Table, or_dash};
-use super::terminal::{GREEN, RED, YELLOW, paint};
+use super::terminal::{self, GREEN, RED, YELLOW, paint};
 use crate::api::Answer;
-use crate::api::routes::status::Status;
+use crate::api::routes::status::{SourceStatus, Status};
+use crate::model::Kind;
+use crate::source::Phase;
 
 pub async fn status(flags: QueryFlags) -> anyhow::Result<Outcome> {
     anyhow::ensure!(flags.at.is_none(), "the status is of the present; `events --kind Source` shows its past");
     // It is about the whole source, as a server's is, unless -n says otherwise.
     let query = Query::open(QueryFlags { all_namespaces: flags.namespace.is_none(), ..flags }).await?;
-    query.show(query.get(&Question::to("/v1/status")).await?, |Answer::<Status> { body: status, as_of }| {
-        let mut facts = Table::default();
-        let mut fact = |name: &str, value: String| facts.row([format!("{name}:"), value]);
-        fact("Synced", if status.synced { paint(GREEN, "yes") } else { paint(YELLOW, "no") });
-        // A temporary store is of no interest.
-        let is_kept = query.flags.has_history();
-        if is_kept {
-            fact("Store", format!("{}, at event {}", status.store_id, as_of.seq));
-            let cap = status.store.max_disk_bytes.map(|cap| format!(" of {}", ByteSize(cap)));
-            fact("Disk", format!("{}{}", ByteSize(status.store.disk_bytes), cap.unwrap_or_default()));
-        }
-        for (class, reach) in status.retention.iter().filter(|_| is_kept) {
-            let exact = reach.exact_since.map(|time| format!(", by the hour before {}", time.in_seconds()));
-            fact(
-                &format!("History of {class}"),
-                format!("since {}{}", reach.time.in_seconds(), exact.unwrap_or_default()),
-            );
-        }
-        status.store.error.iter().chain(&status.config.error).for_each(|error| fact("Error", paint(RED, error)));
-        status
-            .unverified
-            .iter()
-            .chain(&status.config.warnings)
-            .for_each(|warning| fact("Warning", paint(YELLOW, warning)));
+    let shown =
+        query.show(query.get(&Question::to("/v1/status")).await?, |Answer::<Status> { body: status, as_of }| {
+            let mut facts = Table::default();
+            let mut fact = |name: &str, value: String| facts.row([format!("{name}:"), value]);
+            fact("Synced", if status.synced { paint(GREEN, "yes") } else { paint(YELLOW, "no") });
+            // A temporary store is of no interest.
+            let is_kept = query.flags.has_history();
+            if is_kept {
+                fact("Store", format!("{}, at event {}", status.store_id, as_of.seq));
+                let cap = status.store.max_disk_bytes.map(|cap| format!(" of {}", ByteSize(cap)));
+                fact("Disk", format!("{}{}", ByteSize(status.store.disk_bytes), cap.unwrap_or_default()));
+            }
+            for (class, reach) in status.retention.iter().filter(|_| is_kept) {
+                let exact = reach.exact_since.map(|time| format!(", by the hour before {}", time.in_seconds()));
+                fact(
+                    &format!("History of {class}"),
+                    format!("since {}{}", reach.time.in_seconds(), exact.unwrap_or_default()),
+                );
+            }
+            status.store.error.iter().chain(&status.config.error).for_each(|error| fact("Error", paint(RED, error)));
+            status
+                .unverified
+                .iter()
+                .chain(&status.config.warnings)
+                .for_each(|warning| fact("Warning", paint(YELLOW, warning)));
 
-        let mut sources = Table::new(&["KIND", "GROUP", "NAMESPACE", "STATE", "VERSION", "RELISTS"])
-            .only_if(status.sources.iter().any(|it| !it.namespace.is_empty()), "NAMESPACE")
-            .only_if(status.sources.iter().any(|it| it.resource_version.is_some()), "VERSION")
-            .only_if(status.sources.iter().any(|it| it.relists > 0), "RELISTS");
-        for it in &status.sources {
-            let [group, namespace] =
-                [&*it.kind.group, &*it.namespace].map(|it| or_dash(Some(it).filter(|it| !it.is_empty())));
-            let cells = [
-                it.kind.name.to_string(),
-                group,
-                namespace,
-                format!("{:?}", it.state),
-                or_dash(it.resource_version.as_ref()),
-                it.relists.to_string(),
-            ];
-            sources.row_with(cells, Vec::from_iter(it.error.as_ref().map(|error| paint(RED, error))));
-        }
-        format!("{}\n{}", facts.render(), sources.render())
-    })?;
+            let mut sources = Table::new(&["KIND", "GROUP", "NAMESPACE", "STATE", "VERSION", "RELISTS"])
+                .only_if(status.sources.iter().any(|it| !it.namespace.is_empty()), "NAMESPACE")
+                .only_if(status.sources.iter().any(|it| it.resource_version.is_some()), "VERSION")
+                .only_if(status.sources.iter().any(|it| it.relists > 0), "RELISTS");
+            for it in &status.sources {
+                let [group, namespace] =
+                    [&*it.kind.group, &*it.namespace].map(|it| or_dash(Some(it).filter(|it| !it.is_empty())));
+                let cells = [
+                    it.kind.name.to_string(),
+                    group,
+                    namespace,
+                    format!("{:?}", it.state),
+                    or_dash(it.resource_version.as_ref()),
+                    it.relists.to_string(),
+                ];
+                sources.row_with(cells, Vec::from_iter(it.error.as_ref().map(|error| paint(RED, error))));
+            }
+            format!("{}\n{}", facts.render(), sources.render())
+        })?;
+    let is_barred = |it: &SourceStatus| it.kind == Kind::VPA && it.state == Phase::Forbidden;
+    if query.is_table() && !query.flags.has_history() && shown.body.sources.iter().any(is_barred) {
+        terminal::note("With -n, only that namespace needs rights.");
+    }
     Ok(Outcome::Fine)
 }

@@ -30,19 +30,28 @@ pub struct WhyArgs {
     query: QueryFlags,
 }
 
+/// By kubectl's short names and plurals too.
 pub fn parse_kind(text: &str) -> Option<Kind> {
     let word = text.split('.').next()?.to_ascii_lowercase();
-    match word.strip_suffix('s').unwrap_or(&word) {
+    let known = |word: &str| match word {
         "po" | "pod" => Some(Kind::POD),
         "vpa" | "verticalpodautoscaler" => Some(Kind::VPA),
         "kvpa" | "katalystverticalpodautoscaler" => Some(Kind::KATALYST_VPA),
+        "deploy" | "deployment" => Some(Kind::DEPLOYMENT),
+        "rs" | "replicaset" => Some(Kind::REPLICA_SET),
+        "sts" | "statefulset" => Some(Kind::STATEFUL_SET),
+        "ds" | "daemonset" => Some(Kind::DAEMON_SET),
+        "cj" | "cronjob" => Some(Kind::CRON_JOB),
+        "hpa" | "horizontalpodautoscaler" => Some(Kind::HPA),
         _ => None,
-    }
+    };
+    known(&word).or_else(|| known(word.strip_suffix('s')?))
 }
 
 pub async fn why(args: WhyArgs) -> anyhow::Result<Outcome> {
+    let is_explained = |kind: &Kind| kind.is_vpa() || *kind == Kind::POD;
     let named = args.name.as_deref().map(|name| (args.kind.as_str(), name)).or(args.kind.split_once('/'));
-    let Some((Some(kind), name)) = named.map(|(kind, name)| (parse_kind(kind), name)) else {
+    let Some((Some(kind), name)) = named.map(|(kind, name)| (parse_kind(kind).filter(is_explained), name)) else {
         bail!(
             "say what to explain: `why pod NAME` or `why vpa NAME`; `vpas --target-name NAME` finds a workload's VPAs"
         );

@@ -7,7 +7,7 @@
 mod manifest;
 mod text;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -20,6 +20,7 @@ use super::CHUNK;
 use super::project::{Projection, Shape, table};
 use crate::model::{
     Body, Change, ClusterApi, Definition, GapCause, Key, Kind, ListPurpose, Observed, SourceId, SourceState, Sources,
+    group_of,
 };
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -82,6 +83,8 @@ pub struct Contents {
     pub objects: BTreeMap<Key, Observed>,
     /// The kinds that were looked for.
     kinds: Vec<Projection>,
+    /// Targets and owners that the files hold without their CRD: the kind exists, but cannot be read.
+    undefined: Vec<Kind>,
 }
 
 impl Manifests {
@@ -92,7 +95,7 @@ impl Manifests {
         namespace: &str,
         definition: impl Fn(&Kind) -> Option<Definition>,
     ) -> Result<Contents, String> {
-        let mut contents = Contents { objects: BTreeMap::new(), kinds: Vec::new() };
+        let mut contents = Contents { objects: BTreeMap::new(), kinds: Vec::new(), undefined: Vec::new() };
         contents.add(self, table(api), namespace)?;
 
         // Which other kinds matter is said by the CRDs and the pools just read.
@@ -108,6 +111,14 @@ impl Manifests {
             }
         }
         more.retain(|kind, _| self.objects.iter().any(|manifest| manifest.kind == *kind));
+        let objects = contents.objects.values().map(|it| &it.version.object);
+        let links = objects.flat_map(|it| it.meta.owners.iter().map(|owner| &owner.link).chain(it.target()));
+        let named: BTreeSet<Kind> =
+            links.filter_map(|it| Some(Kind::new(group_of(&it.api_version)?, &it.kind))).collect();
+        let held = self.objects.iter().map(|it| &it.kind).unique();
+        let is_undefined =
+            |kind: &&Kind| kind.group.contains('.') && named.contains(kind) && !definitions.contains_key(kind);
+        contents.undefined = held.filter(is_undefined).cloned().collect();
         for (kind, crd) in definitions {
             more.extend(crd.scale().map(|paths| (kind, Shape::Scalable(Some(paths.clone())))));
         }
@@ -185,6 +196,10 @@ impl Contents {
                 }
                 changes.push(Change::ListFinished { source, checkpoint: None });
             }
+        }
+        for kind in self.undefined.into_iter().filter(|kind| self.kinds.iter().all(|row| row.kind != *kind)) {
+            reported.push(SourceId::everywhere(kind.clone()));
+            changes.push(Change::Unavailable { source: SourceId::everywhere(kind), state: SourceState::NotInFiles });
         }
         let left = stored.iter().map(|(source, _)| source).filter(|source| !reported.contains(source));
         changes.extend(left.map(|source| Change::Unavailable { source, state: SourceState::Unwatched }));

@@ -65,8 +65,8 @@ fn split(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>
 /// `place` is a line and a column.
 fn fault(text: &str, format: &str, cause: &str, place: Option<(usize, usize)>) -> String {
     let Some((line, column)) = place else { return format!("not valid {format}: {cause}") };
-    // A parser may notice only on the next line.
-    let near = || text.lines().take(line).skip(line.saturating_sub(2));
+    // A parser may notice only a line or two later.
+    let near = || text.lines().take(line).skip(line.saturating_sub(3));
     let suspect = SUSPECTS.iter().find(|(suspect, _)| near().any(|line| line.contains(suspect)));
     let advice = suspect.map(|(_, advice)| format!("; {advice}")).unwrap_or_default();
     format!("not valid {format} at line {line}, column {column}: {cause}{advice}")

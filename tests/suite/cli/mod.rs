@@ -1,1 +1,73 @@
-//! The commands, the metrics and the files that `--from` reads.
+//! The commands, through the built binary.
+
+mod arguments;
+mod files;
+mod manual;
+mod output;
+mod past;
+mod remote;
+mod sources;
+
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::service::Ran;
+use crate::support::{command, objects};
+
+const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
+
+/// A folder of files, in which commands run. They are given as one line, split at spaces.
+struct Desk(TempDir);
+
+impl Desk {
+    /// With the example as `shop.yaml`.
+    fn new() -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        desk.write("shop.yaml", std::fs::read(SHOP).unwrap());
+        desk
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.0.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+        self.path(name)
+    }
+
+    fn dump(&self, name: &str, objects: &[Value]) -> String {
+        self.write(name, objects::list(objects).to_string())
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = command();
+        command.current_dir(&self.0).args(line.split_whitespace());
+        command
+    }
+
+    fn run(&self, line: &str) -> Ran {
+        Ran::of(&mut self.command(line))
+    }
+}
+
+/// No answer: status 2, nothing on standard output, and an error with each of these parts.
+#[track_caller]
+fn assert_refused(ran: &Ran, parts: &[&str]) {
+    assert!(ran.code == 2 && ran.out.is_empty() && ran.err.starts_with("error: "), "{ran:?}");
+    assert!(parts.iter().all(|part| ran.err.contains(part)), "expected {parts:?} in {}", ran.err);
+}
+
+/// One column of a table, without its heading.
+fn column(ran: &Ran, index: usize) -> Vec<&str> {
+    ran.out
+        .lines()
+        .skip(1)
+        .filter(|line| !line.starts_with(' '))
+        .filter_map(|it| it.split_whitespace().nth(index))
+        .collect()
+}

@@ -1,0 +1,136 @@
+//! Flags, variables, help and exit statuses.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use super::{Desk, assert_refused, column};
+use crate::support::service::Ran;
+
+#[test]
+fn the_exit_status_tells_fine_from_found_from_no_answer() {
+    let desk = Desk::new();
+    for (line, code) in [
+        ("findings -A", 1),
+        ("findings -A -o json", 1),
+        ("findings -A --severity warning", 0),
+        ("findings -n data", 0),
+        ("overlaps -n shop", 1),
+        ("overlaps -n data", 0),
+        ("check -f shop.yaml", 0),
+        ("why vpa checkout -n shop", 0),
+        ("why vpa nothing -n shop", 2),
+    ] {
+        let ran = desk.run(&format!("{line} --from shop.yaml"));
+        assert_eq!(ran.code, code, "{line}: {ran:?}");
+    }
+}
+
+#[test]
+fn flags_may_come_before_the_command() {
+    let desk = Desk::new();
+    for line in [
+        "-n data --from shop.yaml vpas",
+        "-ndata --from=shop.yaml vpas",
+        "--legacy-selectors --namespace data vpas --from shop.yaml",
+    ] {
+        assert_eq!(column(&desk.run(line), 0), ["postgres"], "{line}");
+    }
+    let named_like_a_command = desk.run("-n events vpas --from shop.yaml");
+    assert_eq!(named_like_a_command.err, "No VPAs in namespace events; -A asks about all.\n");
+}
+
+#[test]
+fn the_namespace_is_the_contexts_unless_one_is_named() {
+    let desk = Desk::new();
+    let context = |name: &str| json!({"name": name, "context": {"cluster": "none", "namespace": name}});
+    let config = json!({"current-context": "data", "contexts": [context("data"), context("shop")]});
+    let config = desk.write("config", config.to_string());
+    let rows = |flags: &str| {
+        let ran = Ran::of(desk.command(&format!("vpas --from shop.yaml {flags}")).env("KUBECONFIG", &config));
+        column(&ran, 0).len()
+    };
+    assert_eq!(["", "--context shop", "-n shop", "-A"].map(rows), [1, 4, 4, 5]);
+}
+
+#[test]
+fn status_is_about_every_namespace_unless_one_is_named() {
+    let desk = Desk::new();
+    let pods_in = |flags: &str| {
+        let status = desk.run(&format!("status --from shop.yaml -o json {flags}")).json();
+        status["sources"].as_array().unwrap().iter().find(|it| it["kind"] == "Pod").unwrap()["namespace"].clone()
+    };
+    assert_eq!(["", "-n shop"].map(pods_in), ["", "shop"]);
+}
+
+#[test]
+fn a_typed_source_beats_the_environment_and_an_empty_variable_is_unset() {
+    let desk = Desk::new();
+    let typed = Ran::of(
+        desk.command("vpas -n data --from shop.yaml")
+            .env("VPA_INDEX_SERVER", "not a URL")
+            .env("VPA_INDEX_DATA_DIR", "none"),
+    );
+    assert_eq!((column(&typed, 0), typed.err.as_str()), (vec!["postgres"], ""));
+    let empty = ["VPA_INDEX_SERVER", "VPA_INDEX_DATA_DIR", "VPA_INDEX_OVERLAP_POLICY"].map(|name| (name, ""));
+    let from_variables = Ran::of(desk.command("vpas -n data").env("VPA_INDEX_FROM", "shop.yaml").envs(empty));
+    assert_eq!(column(&from_variables, 0), ["postgres"]);
+}
+
+#[test]
+fn errors_say_what_to_do_next() {
+    let desk = Desk::new();
+    for (line, advice) in [
+        ("findings", "pass --kubeconfig, or read files with --from"),
+        ("history web --from shop.yaml", "needs --server or --data-dir"),
+        ("vpas --at 2h --from shop.yaml", "needs --server or --data-dir"),
+        ("vpas --at yesterday", "such as 2h"),
+        ("vpas -n Shop", "not a namespace name"),
+        ("vpas --data-dir data --from shop.yaml", "not both"),
+        ("vpas --server ftp://127.0.0.1", "such as http://127.0.0.1:8080"),
+        ("why deployment web", "`vpas --target-name NAME`"),
+        ("why pod web -A", "use -n"),
+        ("why pod web --from shop.yaml", "check the name and -n"),
+        ("check -f - --from -", "put one of them in a file"),
+        ("serve --from shop.yaml --listen 8080", "such as 127.0.0.1:8080"),
+        ("serve --from shop.yaml --max-disk 1MiB", "minimum of 32MiB"),
+    ] {
+        assert_refused(&desk.run(line), &[advice]);
+    }
+}
+
+pub fn commands(desk: &Desk) -> Vec<String> {
+    let help = desk.run("--help").out;
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names: Vec<String> = listed.map(|line| line.split_whitespace().next().unwrap().to_owned()).collect();
+    assert!(names.len() > 10, "{help}");
+    names.into_iter().filter(|name| name != "help").collect()
+}
+
+#[test]
+fn every_command_has_examples_whose_flags_it_takes() {
+    let desk = Desk::new();
+    for name in commands(&desk) {
+        let help = desk.run(&format!("{name} --help")).out;
+        let (_, examples) = help.split_once("Examples:\n").unwrap_or_else(|| panic!("{name} has no examples"));
+        for example in examples.lines() {
+            let words = example.split_once("vpa-index ").unwrap().1.split([')', '>']).next().unwrap();
+            // Words are checked in order, so --help is reached only if the rest is right.
+            let ran = desk.run(&format!("{words} --help"));
+            assert!(ran.code == 0 && ran.out == help, "{example}: {ran:?}");
+        }
+    }
+}
+
+#[test]
+fn completions_complete() {
+    let desk = Desk::new();
+    let script = desk.write("script", desk.run("completions bash").out);
+    let try_it = r#"source "$0"; function=$(complete -p vpa-index | sed 's/.*-F \([^ ]*\).*/\1/')
+        COMP_WORDS=(vpa-index findings --severity w); COMP_CWORD=3
+        $function vpa-index w --severity; echo "${COMPREPLY[@]}""#;
+    assert_eq!(Ran::of(Command::new("bash").args(["-c", try_it, &script])).out, "warning\n");
+    for shell in ["zsh", "fish", "powershell"] {
+        assert!(desk.run(&format!("completions {shell}")).out.contains("node-groups"), "{shell}");
+    }
+}

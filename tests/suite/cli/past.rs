@@ -1,0 +1,73 @@
+//! `history`, `events`, `--at` and `--since`.
+
+use std::time::Duration;
+
+use serde_json::json;
+use vpa_index::rig::Rig;
+
+use super::{Desk, assert_refused, column};
+use crate::support::objects::{Edit, app, recommendation, vpa};
+
+const HOUR: Duration = Duration::from_secs(3_600);
+
+/// In `data`: a VPA that was made 4.5 hours ago, got a recommendation each hour, and was turned
+/// off 1.5 hours ago.
+fn with_history() -> Desk {
+    let desk = Desk::new();
+    let mut rig = Rig::open(desk.path("data").as_ref(), &[]).unwrap();
+    let elapsed = jiff::Timestamp::now().duration_since(rig.now().parse().unwrap()).unsigned_abs();
+    rig.advance(elapsed - HOUR * 9 / 2);
+    let web = app("default", "web");
+    web.iter().for_each(|it| rig.watch(it["kind"].as_str().unwrap(), [it.to_string()]).unwrap());
+    for (version, (mode, cpu)) in
+        [("Recreate", 100), ("Recreate", 400), ("Recreate", 800), ("Off", 800)].iter().enumerate()
+    {
+        let identity = json!({"metadata": {"uid": "web", "resourceVersion": (version + 1).to_string()}});
+        let vpa = vpa("web", &web[0], mode).with(recommendation(*cpu)).with(identity);
+        rig.watch("VerticalPodAutoscaler", [vpa.to_string()]).unwrap();
+        rig.advance(HOUR);
+    }
+    desk
+}
+
+#[test]
+fn at_takes_a_while_a_time_or_a_sequence_number() {
+    let desk = with_history();
+    let mode_at = |at: &str| column(&desk.run(&format!("vpas --data-dir data --at {at}")), 2).join("");
+    assert_eq!(["5h", "2h", "1h"].map(mode_at), ["", "Recreate", "Off"]);
+    let change = desk.run("history web --since 2h --data-dir data -o json").json()["items"][0].clone();
+    let seq = change["seq"].as_u64().unwrap();
+    assert_eq!(mode_at(change["time"].as_str().unwrap()), "Off");
+    assert_eq!([seq - 1, seq].map(|seq| mode_at(&seq.to_string())), ["Recreate", "Off"]);
+    assert!(desk.run("why pod web-pod --at 2h --data-dir data").out.starts_with("vpa/web controls the pod"));
+    assert_refused(&desk.run("vpas --at 2020-01-01T00:00:00Z --data-dir data"), &["`status` shows how far back"]);
+}
+
+#[test]
+fn history_shows_sparklines_and_then_diffs_newest_first() {
+    let desk = with_history();
+    let shown = desk.run("history web --data-dir data").out;
+    let paragraphs: Vec<&str> = shown.split("\n\n").collect();
+    let sparklines = "\
+CONTAINER   RESOURCE   RECOMMENDED   MIN     MAX     LAST    REQUEST
+main        cpu        ▁▄█           100m    800m    800m    100m
+main        memory     ▁▄█           100Mi   800Mi   800Mi   128Mi";
+    assert_eq!(paragraphs[0], sparklines);
+    let diff = "Modified\n- /spec/updatePolicy/updateMode: Recreate\n+ /spec/updatePolicy/updateMode: Off";
+    assert!(
+        paragraphs.len() == 3 && paragraphs[1].ends_with(diff) && paragraphs[2].contains("Added\n+ /spec/"),
+        "{shown}"
+    );
+
+    let events = |flags: &str| desk.run(&format!("{flags} --data-dir data")).out.matches("event ").count();
+    assert_eq!(
+        ["history web --since 2h", "history web --at 2h", "history web --recommendations"].map(events),
+        [1, 1, 4]
+    );
+    // Without --since, it is the hour up to --at.
+    assert_eq!(
+        ["events", "events --at 1h", "events --since 5h --kind deploy", "events --since 5h --kind po"].map(events),
+        [0, 1, 1, 1]
+    );
+    assert_refused(&desk.run("history web --since 1h --at 2h --data-dir data"), &["earlier than --at"]);
+}

@@ -1,0 +1,157 @@
+//! A cluster, a server, a data folder and files give the same answers.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{Desk, SHOP, assert_refused, column};
+use crate::support::objects::{Edit, app, deployment, object, recommendation, vpa};
+use crate::support::service::Ran;
+use crate::support::{ControlPlane, Service, crds};
+
+#[test]
+fn json_is_the_http_answer() {
+    let (desk, service) = (Desk::new(), Service::start(&["--from", SHOP]));
+    let run = |line: &str| desk.run(&format!("{line} -o json --server {}", service.url)).json();
+    for (line, path) in [
+        ("vpas -A", "/v1/vpas"),
+        (
+            "vpas -n shop --target-kind Deployment --target-name web",
+            "/v1/vpas?namespace=shop&targetKind=Deployment&targetName=web",
+        ),
+        ("vpas -A -l team", "/v1/vpas?labelSelector=team"),
+        ("overlaps -A", "/v1/overlaps"),
+        ("findings -A --reason Overlap", "/v1/findings?reason=Overlap"),
+        ("why pod/web-6d4b9-x7k2p -n shop", "/v1/namespaces/shop/pods/web-6d4b9-x7k2p/vpa"),
+        ("why vpa web -n shop", "/v1/namespaces/shop/vpas/web"),
+        ("history web -n shop", "/v1/namespaces/shop/vpas/web/history"),
+        ("events -A", "/v1/events?class=changes"),
+        ("machines -A --node worker-1", "/v1/machines?node=worker-1"),
+        ("machines --pod postgres-0 -n data", "/v1/namespaces/data/pods/postgres-0/machine"),
+        ("node-groups -A --all", "/v1/node-groups?all=true"),
+    ] {
+        assert_eq!(run(line), service.get(path), "{line}");
+    }
+    let proposed = vpa("second", &deployment("shop", "search"), "Recreate");
+    desk.dump("proposed.json", std::slice::from_ref(&proposed));
+    assert_eq!(run("check -f proposed.json"), service.post("/v1/check", &proposed).ok());
+    let without_size = |status: Value| status.with(json!({"store": {"diskBytes": null}}));
+    assert_eq!(without_size(run("status")), without_size(service.get("/v1/status")));
+}
+
+#[test]
+fn on_a_real_cluster() {
+    let (desk, mut cluster) = (Desk::new(), ControlPlane::bare(&[]));
+    let admin = cluster.kubeconfig_with("admin-token", cluster.port, "shop");
+    let without_vpas = desk.run(&format!("findings -A --kubeconfig {admin}"));
+    assert!(
+        without_vpas.code == 0 && without_vpas.err.contains("does not serve VerticalPodAutoscaler"),
+        "{without_vpas:?}"
+    );
+
+    cluster.install(&[crds::vpa()]);
+    let (web, api) = (app("shop", "web"), app("billing", "api"));
+    cluster.apply_all(&[web.clone(), api.clone()].concat());
+    cluster.apply_all(&[
+        vpa("web", &web[0], "Initial").with(recommendation(250)),
+        vpa("web-too", &web[0], "Recreate"),
+        vpa("dead", &deployment("shop", "gone"), "Recreate"),
+        vpa("api", &api[0], "Off"),
+    ]);
+    desk.dump("proposed.json", &[vpa("web", &web[0], "Off"), vpa("typo", &deployment("shop", "wbe"), "Recreate")]);
+
+    every_source_answers_alike(&desk, &cluster, &admin);
+    rights_to_one_namespace_are_enough(&desk, &cluster, &admin);
+    it_is_a_kubectl_plugin(&desk, &admin);
+
+    let stranger = cluster.kubeconfig_with("no-such-token", cluster.port, "shop");
+    assert_refused(&desk.run(&format!("vpas --kubeconfig {stranger}")), &["401", "check the kubeconfig"]);
+    cluster.kill_apiserver();
+    assert_refused(&desk.run(&format!("vpas --kubeconfig {admin}")), &["cannot reach", "check the kubeconfig"]);
+}
+
+/// Each with its exit status, and a part of its answer.
+const QUESTIONS: [(&str, i32, &str); 6] = [
+    ("vpas", 0, "250m"),
+    ("findings", 1, "TargetMissing"),
+    ("overlaps", 1, "web-too"),
+    ("why pod web-pod", 0, "NotOldest"),
+    ("why vpa web", 0, "Deployment"),
+    ("check -f proposed.json", 1, "typo"),
+];
+
+/// Without what only a store of its own can know: when it answered, and since when a finding holds.
+fn answers(desk: &Desk, source: &str) -> Vec<Value> {
+    fn timeless(value: Value) -> Value {
+        match value {
+            Value::Array(items) => items.into_iter().map(timeless).collect(),
+            Value::Object(fields) => (fields.into_iter().filter(|(name, _)| name != "asOf" && name != "since"))
+                .map(|(name, value)| (name, timeless(value)))
+                .collect(),
+            plain => plain,
+        }
+    }
+    let ask = |(question, code, part): (&str, i32, &str)| {
+        let ran = desk.run(&format!("{question} -o json {source}"));
+        assert!(
+            ran.code == code && ran.out.contains(part) && ran.err.lines().all(|it| it.starts_with("As of")),
+            "{question} {source}: {ran:?}"
+        );
+        timeless(ran.json())
+    };
+    QUESTIONS.map(ask).into()
+}
+
+fn every_source_answers_alike(desk: &Desk, cluster: &ControlPlane, admin: &str) {
+    let expected = answers(desk, &format!("--kubeconfig {admin}"));
+    let service = Service::on(cluster, &["--data-dir", &desk.path("data")]);
+    assert_eq!(answers(desk, &format!("-n shop --server {}", service.url)), expected);
+    assert_refused(&desk.run("vpas --data-dir data"), &["in use", "--server"]);
+    service.stop();
+    assert_eq!(answers(desk, "-n shop --data-dir data"), expected);
+    for format in ["yaml", "json"] {
+        let dump = cluster.kubectl(&["get", "verticalpodautoscalers,deployments,replicasets,pods", "-A", "-o", format]);
+        desk.write("dump", dump.out);
+        assert_eq!(answers(desk, "-n shop --from dump"), expected, "{format}");
+    }
+}
+
+fn rights_to_one_namespace_are_enough(desk: &Desk, cluster: &ControlPlane, admin: &str) {
+    let rbac = |kind: &str| object("rbac.authorization.k8s.io/v1", kind, "shop", "reader");
+    cluster.apply_all(&[
+        rbac("Role")
+            .with(json!({"rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]})),
+        rbac("RoleBinding").with(json!({"subjects": [{"kind": "User", "name": "team-a"}],
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "reader"}})),
+    ]);
+    let team = format!("--kubeconfig {}", cluster.kubeconfig_with("team-a-token", cluster.port, "shop"));
+    crate::support::eventually("the role to apply", || {
+        cluster.api.with_token("team-a-token").fetch("/api/v1/namespaces/shop/pods").status == 200
+    });
+    assert_eq!(answers(desk, &team), answers(desk, &format!("--kubeconfig {admin}")));
+    for beyond in ["findings -A", "vpas -n billing"] {
+        assert_refused(&desk.run(&format!("{beyond} {team}")), &["forbidden", "with -n"]);
+    }
+    let unknown = desk.run(&format!("why pod api-pod -n billing {team}"));
+    assert!(unknown.code == 2 && unknown.err.contains("forbidden") && !unknown.out.contains("No VPA"), "{unknown:?}");
+    assert!(desk.run(&format!("status {team}")).err.contains("With -n"));
+    assert!(
+        cluster.requests_by("team-a").iter().all(|it| ["get", "list", "watch"].contains(&it["verb"].as_str().unwrap()))
+    );
+}
+
+fn it_is_a_kubectl_plugin(desk: &Desk, admin: &str) {
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_vpa-index"), desk.path("kubectl-vpa_index")).unwrap();
+    let path = format!("{}:{}", desk.path(""), std::env::var("PATH").unwrap());
+    let kubectl = |line: &str| {
+        Ran::of(Command::new("kubectl").env_clear().env("PATH", &path).env("KUBECONFIG", admin).args(line.split(' ')))
+    };
+    let findings = kubectl("vpa-index findings");
+    assert_eq!((findings.code, column(&findings, 1)), (1, vec!["vpa/dead", "vpa/web-too"]));
+    assert_eq!(column(&kubectl("vpa-index -n billing vpas"), 0), ["api"]);
+    let help = kubectl("vpa-index findings --help").out;
+    assert!(
+        help.contains("Usage: kubectl vpa-index findings") && help.contains("  kubectl vpa-index findings -A"),
+        "{help}"
+    );
+}
