@@ -48,7 +48,7 @@ impl Rig {
         let app = Arc::new(App::new(store, settings));
         let (router, runtime) = (
             api::router(Arc::clone(&app))?,
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?,
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
         );
         let mut rig = Self { app, writer, router, runtime, now: head.time.max(Time(1_767_225_600_000)) };
         if !head.ready {
@@ -84,16 +84,20 @@ impl Rig {
             .with_context(|| format!("{kind} is not in the table of kinds"))
     }
 
-    fn checkpoint(&self, resource_version: &str) -> Checkpoint {
-        Checkpoint { resource_version: resource_version.to_owned(), basis: String::new(), contact: self.now }
+    /// A stored one is kept, so that a service can still resume from it.
+    fn checkpoint(&self, kind: &Kind) -> anyhow::Result<Checkpoint> {
+        let stored = self.app.store.read()?.checkpoint(&SourceId::everywhere(kind.clone()))?;
+        let (resource_version, basis) = stored.map(|it| (it.resource_version, it.basis)).unwrap_or_default();
+        Ok(Checkpoint { resource_version, basis, contact: self.now })
     }
 
     /// Commits objects' JSON as watch events.
     pub fn watch(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
-        let (projection, mut changes) = (self.projection(kind)?, Vec::new());
+        let projection = self.projection(kind)?;
+ let (checkpoint, mut changes) = (self.checkpoint(&projection.kind)?, Vec::new());
         for json in objects {
             let seen = Box::new(projection.project(json.as_ref(), "default").map_err(|cause| anyhow!(cause))?);
-            let checkpoint = self.checkpoint(&seen.version.object.meta.resource_version);
+            let checkpoint = checkpoint.clone();
             changes.push(Change::Watched { source: SourceId::everywhere(projection.kind.clone()), seen, checkpoint });
         }
         self.commit(changes)
@@ -103,8 +107,7 @@ impl Rig {
         let kind = self.projection(kind)?.kind;
         self.commit([Change::Deleted {
             key: kind.key(namespace, name),
-            source: SourceId::everywhere(kind),
-            checkpoint: self.checkpoint("0"),
+            checkpoint: self.checkpoint(&kind)?, source: SourceId::everywhere(kind),
         }])
     }
 
@@ -118,7 +121,7 @@ impl Rig {
             let seen = projection.project(json.as_ref(), "default").map_err(|cause| anyhow!(cause))?;
             changes.push(Change::Listed { source: source.clone(), seen: vec![seen] });
         }
-        changes.push(Change::ListFinished { source, checkpoint: Some(self.checkpoint("0")) });
+        changes.push(Change::ListFinished { source, checkpoint: Some(self.checkpoint(&projection.kind)?) });
         self.commit(changes)
     }
 
@@ -146,6 +149,14 @@ impl Rig {
             let (head, body) = self.router.clone().oneshot(request).await?.into_parts();
             Ok((head.status.as_u16(), body.collect().await?.to_bytes().into()))
         })
+    }
+
+    /// Also answers on a loopback port, until it is dropped.
+    pub fn listen(&self) -> anyhow::Result<std::net::SocketAddr> {
+        let listener = self.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
+        let address = listener.local_addr()?;
+        self.runtime.spawn(api::serve(listener, self.router.clone(), None, self.app.stopping.clone()));
+        Ok(address)
     }
 
     pub fn get(&self, path: &str) -> anyhow::Result<(u16, Value)> {

@@ -1,0 +1,146 @@
+//! What one would use instead: kube-rs reflectors that list at start, matching that goes through
+//! all of a namespace's VPAs, and the bare download of the lists.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
+use k8s_openapi::api::autoscaling::v1::CrossVersionObjectReference;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{ApiResource, NotUsed, ObjectMeta};
+use kube::config::Kubeconfig;
+use kube::runtime::reflector::store::Writer;
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::runtime::{reflector, watcher};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::generated::{Fleet, STANDARD, name, pod_name};
+use crate::measure::peak_mib;
+
+/// The four kinds that the standard cluster holds.
+pub const LISTS: [&str; 4] =
+    ["/api/v1/pods", "/apis/apps/v1/replicasets", "/apis/apps/v1/deployments", "/apis/autoscaling.k8s.io/v1/verticalpodautoscalers"];
+
+pub type Vpa = kube::api::Object<VpaSpec, NotUsed>;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VpaSpec {
+    target_ref: CrossVersionObjectReference,
+    update_policy: BTreeMap<String, String>,
+}
+
+fn vpa_resource() -> ApiResource {
+    ApiResource::from_gvk(&kube::api::GroupVersionKind::gvk("autoscaling.k8s.io", "v1", "VerticalPodAutoscaler"))
+}
+
+pub async fn client(kubeconfig: &str) -> Client {
+    let config = kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig).unwrap(), &Default::default());
+    Client::try_from(config.await.unwrap()).unwrap()
+}
+
+/// Side by side, gzipped and in pages of 500 as vpa-index asks, and without decoding any JSON.
+pub async fn download(client: &Client, lists: &[&str]) -> Duration {
+    let started = Instant::now();
+    let list = |path: &&str| {
+        let (client, path) = (client.clone(), path.to_string());
+        tokio::spawn(async move {
+            let mut token = String::new();
+            loop {
+                let request = http::Request::get(format!("{path}?limit=500&continue={token}")).body(Vec::new());
+                let page = client.request_text(request.unwrap()).await.unwrap();
+                let next = memchr::memmem::find(page.as_bytes(), br#""continue":""#).map(|at| &page[at + 12..]);
+                token = next.and_then(|rest| rest.split('"').next()).unwrap_or_default().to_owned();
+                if token.is_empty() {
+                    break;
+                }
+            }
+        })
+    };
+    join_all(lists.iter().map(list)).await.into_iter().for_each(Result::unwrap);
+    started.elapsed()
+}
+
+pub struct Cache {
+    pods: Store<Pod>,
+    sets: Store<ReplicaSet>,
+    deployments: Store<Deployment>,
+    vpas: Store<Vpa>,
+}
+
+/// Prints how long the reflectors take to give their first correct answer, and their memory.
+pub fn reflect(kubeconfig: &str) {
+    async fn mirror<K>(client: &Client, kind: K::DynamicType) -> Store<K>
+    where
+        K: Resource<DynamicType: Clone + Eq + std::hash::Hash + Send + Sync> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+    {
+        let writer = Writer::new(kind.clone());
+        let store = writer.as_reader();
+        // The usual advice for keeping a cache small.
+        let events = watcher(Api::<K>::all_with(client.clone(), &kind), watcher::Config::default());
+        let events = kube::runtime::WatchStreamExt::modify(events, |object| object.meta_mut().managed_fields = None);
+        tokio::spawn(reflector(writer, events).map_err(|error| panic!("{error}")).count());
+        store.wait_until_ready().await.unwrap();
+        store
+    }
+    let started = Instant::now();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let client = client(kubeconfig).await;
+        let (pods, sets, deployments, vpas) = tokio::join!(mirror(&client, ()), mirror(&client, ()), mirror(&client, ()), mirror(&client, vpa_resource()));
+        let cache = Cache { pods, sets, deployments, vpas };
+        assert_eq!(cache.vpa_of(&STANDARD.namespace(7), &pod_name(7, 0)), Some(name(7)));
+        println!("{}", serde_json::json!((started.elapsed(), peak_mib(std::process::id()))));
+    });
+}
+
+impl Cache {
+    pub fn of(fleet: Fleet) -> Self {
+        fn filled<K>(kind: K::DynamicType, objects: impl Iterator<Item = Value>) -> Store<K>
+        where
+            K: Resource<DynamicType: Clone + Eq + std::hash::Hash> + Clone + DeserializeOwned,
+        {
+            let mut writer = Writer::new(kind);
+            objects.for_each(|object| writer.apply_watcher_event(&watcher::Event::Apply(serde_json::from_value(object).unwrap())));
+            writer.as_reader()
+        }
+        let apps = || 0..fleet.apps;
+        Self {
+            pods: filled((), apps().flat_map(|app| (0..fleet.pods_per_app).map(move |replica| fleet.pod(app, replica)))),
+            sets: filled((), apps().map(|app| fleet.replica_set(app))),
+            deployments: filled((), apps().map(|app| fleet.deployment(app))),
+            vpas: filled(vpa_resource(), apps().map(|app| fleet.vpa(app))),
+        }
+    }
+
+    /// As upstream's released matcher: the selector of every active VPA in the namespace is fetched.
+    pub fn vpa_of(&self, namespace: &str, pod: &str) -> Option<String> {
+        let controller = |meta: &ObjectMeta| Some(meta.owner_references.as_ref()?.iter().find(|it| it.controller == Some(true))?.name.clone());
+        let pod = self.pods.get(&ObjectRef::new(pod).within(namespace))?;
+        let top = controller(&self.sets.get(&ObjectRef::new(&controller(&pod.metadata)?).within(namespace))?.metadata)?;
+        let fitting = self.vpas.state().into_iter().filter(|vpa| {
+            let selects = |target: &Deployment| {
+                let wanted = target.spec.iter().flat_map(|spec| spec.selector.match_labels.iter().flatten());
+                wanted.into_iter().all(|(key, value)| pod.labels().get(key) == Some(value))
+            };
+            vpa.metadata.namespace.as_deref() == Some(namespace)
+                && vpa.spec.update_policy["updateMode"] != "Off"
+                && self.deployments.get(&ObjectRef::new(&vpa.spec.target_ref.name).within(namespace)).is_some_and(|it| selects(&it))
+                && vpa.spec.target_ref.name == top
+        });
+        fitting.min_by_key(|vpa| (vpa.creation_timestamp(), vpa.name_any())).map(|vpa| vpa.name_any())
+    }
+
+    /// As Katalyst's validator: the targetRef is compared with every VPA's.
+    pub fn conflicts(&self, new: &Vpa) -> usize {
+        let conflicts = |vpa: &Vpa| {
+            vpa.spec.target_ref == new.spec.target_ref && vpa.metadata.namespace == new.metadata.namespace && vpa.metadata.name != new.metadata.name
+        };
+        self.vpas.state().iter().filter(|vpa| conflicts(vpa)).count()
+    }
+}

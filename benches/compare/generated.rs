@@ -1,0 +1,160 @@
+//! Objects of the shape and size that controllers write. App number N is a Deployment, its
+//! ReplicaSet, its pods and a VPA.
+
+use serde_json::{Value, json};
+use vpa_index::rig::Rig;
+
+use crate::support::objects::{self, Edit};
+
+#[derive(Clone, Copy)]
+pub struct Fleet {
+    pub apps: usize,
+    pub namespaces: usize,
+    pub pods_per_app: usize,
+}
+
+pub const STANDARD: Fleet = Fleet { apps: 10_000, namespaces: 100, pods_per_app: 3 };
+/// What the writer takes off its queue at once when it is behind.
+pub const BATCH: usize = 128;
+
+pub fn name(app: usize) -> String {
+    format!("service-{app}")
+}
+
+fn set_name(app: usize) -> String {
+    format!("{}-{:09x}", name(app), fastrand::Rng::with_seed(app as u64).u64(..1 << 36))
+}
+
+pub fn pod_name(app: usize, replica: usize) -> String {
+    format!("{}-{:05x}", set_name(app), (app * 7_919 + replica * 104_729) % (1 << 20))
+}
+
+/// What an API server adds to an object.
+fn served(object: Value, seed: usize) -> Value {
+    let mut random = fastrand::Rng::with_seed(seed as u64);
+    let uid = format!("{:08x}-{:04x}-4{:03x}-a{:03x}-{:012x}", random.u32(..), random.u16(..), random.u16(..4_096), random.u16(..4_096), random.u64(..1 << 48));
+    object.with(json!({"metadata": {"uid": uid, "resourceVersion": "1000", "generation": 1}})).created("2025-06-01T00:00:00Z")
+}
+
+impl Fleet {
+    pub fn namespace(&self, app: usize) -> String {
+        format!("team-{}", app % self.namespaces)
+    }
+
+    fn template(app: usize) -> Value {
+        let labels = json!({"app.kubernetes.io/part-of": "shop", "version": "1.42.0"});
+        objects::pod_template(&name(app)).with(json!({"metadata": {"labels": labels}}))
+    }
+
+    pub fn deployment(&self, app: usize) -> Value {
+        let spec = json!({"spec": {"replicas": self.pods_per_app, "template": Self::template(app)}});
+        objects::deployment(&self.namespace(app), &name(app)).with(spec)
+    }
+
+    pub fn replica_set(&self, app: usize) -> Value {
+        let deployment = self.deployment(app);
+        deployment.clone().with(json!({"kind": "ReplicaSet", "metadata": {"name": set_name(app)}})).owned_by(&deployment)
+    }
+
+    pub fn pod(&self, app: usize, replica: usize) -> Value {
+        let namespace = self.namespace(app);
+        let pod = objects::object("v1", "Pod", &namespace, &pod_name(app, replica)).with(Self::template(app));
+        let node = json!({"spec": {"nodeName": format!("node-{}", (app * self.pods_per_app + replica) % 5_000)}});
+        pod.with(node).owned_by(&objects::object("apps/v1", "ReplicaSet", &namespace, &set_name(app)))
+    }
+
+    pub fn vpa(&self, app: usize) -> Value {
+        objects::vpa(&name(app), &objects::object("apps/v1", "Deployment", &self.namespace(app), &name(app)), "Recreate")
+    }
+
+    pub fn pod_path(&self, app: usize) -> String {
+        format!("/v1/namespaces/{}/pods/{}/vpa", self.namespace(app), pod_name(app, app % self.pods_per_app))
+    }
+
+    pub fn history_path(&self, app: usize) -> String {
+        format!("/v1/namespaces/{}/vpas/{}/history", self.namespace(app), name(app))
+    }
+
+    /// The apps in the order in which an API server lists them.
+    fn listed(&self) -> impl Iterator<Item = usize> {
+        itertools::Itertools::sorted_by_cached_key(0..self.apps, |app| (self.namespace(*app), name(*app)))
+    }
+
+    pub fn fill(&self, rig: &mut Rig) {
+        feed(rig, "Deployment", self.listed().map(|app| served(self.deployment(app), app).to_string()));
+        feed(rig, "ReplicaSet", self.listed().map(|app| served(self.replica_set(app), app).to_string()));
+        let pods = self.listed().flat_map(|app| (0..self.pods_per_app).map(move |replica| (app, replica)));
+        feed(rig, "Pod", pods.map(|(app, replica)| served(self.pod(app, replica), app * 100 + replica).to_string()));
+        feed(rig, "VerticalPodAutoscaler", self.listed().map(|app| Recommender::new(app, &self.served_vpa(app)).next()));
+    }
+
+    pub fn served_vpa(&self, app: usize) -> Value {
+        served(self.vpa(app), app)
+    }
+
+    pub fn recommenders(&self) -> Vec<Recommender> {
+        (0..self.apps).map(|app| Recommender::new(app, &self.served_vpa(app))).collect()
+    }
+}
+
+/// Commits events as the service's writer does when it is behind, upkeep included.
+pub fn feed(rig: &mut Rig, kind: &str, objects: impl Iterator<Item = String>) {
+    for (count, batch) in itertools::Itertools::chunks(objects, BATCH).into_iter().enumerate() {
+        rig.watch(kind, batch).unwrap();
+        if count % 64 == 63 {
+            rig.tidy().unwrap();
+        }
+    }
+    rig.tidy().unwrap();
+}
+
+/// One VPA's updates. As upstream's, the bounds move every time and the target now and then.
+pub struct Recommender {
+    /// The JSON around the resourceVersion and the recommendation.
+    parts: Vec<String>,
+    random: fastrand::Rng,
+    version: u64,
+    /// Millicores and bytes.
+    target: [f64; 2],
+}
+
+impl Recommender {
+    pub fn new(app: usize, vpa: &Value) -> Self {
+        let manager = |name: &str, fields: Value| json!({"apiVersion": "autoscaling.k8s.io/v1", "fieldsType": "FieldsV1",
+            "fieldsV1": fields, "manager": name, "operation": "Update", "time": "2025-06-01T00:00:00Z"});
+        let vpa = vpa.clone().with(json!({
+            "metadata": {"resourceVersion": "@", "managedFields": [
+                manager("helm", json!({"f:spec": {".": {}, "f:targetRef": {}, "f:updatePolicy": {".": {}, "f:updateMode": {}}}})),
+                manager("recommender", json!({"f:status": {".": {}, "f:conditions": {}, "f:recommendation": {".": {}, "f:containerRecommendations": {}}}})),
+            ]},
+            "status": {"recommendation": "@",
+                "conditions": [{"type": "RecommendationProvided", "status": "True", "lastTransitionTime": "2025-06-01T00:01:00Z"}]},
+        }));
+        let mut random = fastrand::Rng::with_seed(app as u64);
+        let target = [25.0 + 2e3 * random.f64(), 2.6e8 + 4e9 * random.f64()];
+        Self { parts: vpa.to_string().split("\"@\"").map(str::to_owned).collect(), random, version: 100_000_000, target }
+    }
+
+    pub fn next(&mut self) -> String {
+        self.version += self.random.u64(4_000..9_000);
+        if self.random.u8(..20) == 0 {
+            self.target[usize::from(self.random.bool())] *= if self.random.bool() { 1.05 } else { 1.0 / 1.05 };
+        }
+        let [cpu, memory] = self.target;
+        let amounts = |factor: f64| format!(r#"{{"cpu":"{}m","memory":"{}"}}"#, (cpu * factor) as u64, (memory * factor) as u64);
+        let (lower, target, upper) = (amounts(0.8 + self.random.f64() / 100.0), amounts(1.0), amounts(1.5 + self.random.f64() / 100.0));
+        let (parts, version) = (&self.parts, self.version);
+        format!(
+            r#"{}"{version}"{}{{"containerRecommendations":[{{"containerName":"main","lowerBound":{lower},"target":{target},"uncappedTarget":{target},"upperBound":{upper}}}]}}{}"#,
+            parts[0], parts[1], parts[2]
+        )
+    }
+}
+
+pub fn machine(number: usize) -> String {
+    let machine = objects::object("cluster.x-k8s.io/v1beta2", "Machine", "fleet", &format!("workers-{number}")).with(json!({
+        "spec": {"clusterName": "prod", "providerID": format!("aws:///eu-west-1a/i-{number:017x}")},
+        "status": {"phase": "Running", "nodeRef": {"name": format!("node-{number}")}, "conditions": [{"type": "Ready", "status": "True"}]},
+    }));
+    served(machine.owned_by(&objects::object("cluster.x-k8s.io/v1beta2", "MachineSet", "fleet", "workers")), number).to_string()
+}

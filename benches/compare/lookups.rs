@@ -1,0 +1,100 @@
+//! Lookups by uniformly chosen keys, in generated stores.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use tempfile::TempDir;
+use vpa_index::rig::Rig;
+
+use crate::baselines::{Cache, Vpa};
+use crate::generated::{Fleet, STANDARD, name, pod_name};
+use crate::load::Connection;
+use crate::measure::{Samples, faster, row};
+use crate::support::objects::Edit;
+
+const LOOKUPS: usize = 50_000;
+
+pub fn filled(fleet: Fleet) -> (Rig, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut rig = Rig::open(folder.path(), &[]).unwrap();
+    fleet.fill(&mut rig);
+    (rig, folder)
+}
+
+fn uniform(fleet: Fleet) -> impl Iterator<Item = (usize, usize)> {
+    let mut random = fastrand::Rng::with_seed(1);
+    std::iter::repeat_with(move || (random.usize(..fleet.apps), random.usize(..fleet.pods_per_app)))
+}
+
+fn pod_lookups(fleet: Fleet, count: usize, vpa_of: impl Fn(&str, &str) -> Option<String>) -> Samples {
+    let keys: Vec<_> = uniform(fleet).take(count).map(|(app, replica)| (fleet.namespace(app), pod_name(app, replica), Some(name(app)))).collect();
+    Samples::of(count, |index| assert_eq!(vpa_of(&keys[index].0, &keys[index].1), keys[index].2))
+}
+
+fn overlap_checks<T>(fleet: Fleet, count: usize, parse: impl Fn(&str) -> T, conflicts: impl Fn(&T) -> usize) -> Samples {
+    let rival = |(app, _)| parse(&fleet.vpa(app).with(json!({"metadata": {"name": "rival"}})).to_string());
+    let rivals: Vec<T> = uniform(fleet).take(count).map(rival).collect();
+    Samples::of(count, |index| assert_eq!(conflicts(&rivals[index]), 1))
+}
+
+/// The times of both, and the store reads that each takes.
+fn measure(fleet: Fleet) -> [(Samples, u64); 2] {
+    let (rig, _folder) = filled(fleet);
+    let counted = |samples: &dyn Fn() -> Samples| {
+        let before = rig.reads().unwrap();
+        (samples(), (rig.reads().unwrap() - before) / LOOKUPS as u64)
+    };
+    [
+        counted(&|| pod_lookups(fleet, LOOKUPS, |namespace, pod| rig.vpa_of(namespace, pod).unwrap())),
+        counted(&|| overlap_checks(fleet, LOOKUPS, |json| Rig::propose(json).unwrap(), |vpa| rig.conflicts(vpa).unwrap())),
+    ]
+}
+
+pub fn run() {
+    let fleet = Fleet { namespaces: 1, ..STANDARD };
+    let ([(pods, _), (overlaps, _)], cache) = (measure(fleet), Cache::of(fleet));
+    let listing = pod_lookups(fleet, 500, |namespace, pod| cache.vpa_of(namespace, pod));
+    faster("Pod lookup in process, 10,000 VPAs in a namespace, mean", pods.mean(), ("list-everything", listing.mean()), 50.0);
+    let listing = overlap_checks(fleet, 2_000, |json| serde_json::from_str::<Vpa>(json).unwrap(), |vpa| cache.conflicts(vpa));
+    faster("Overlap check, likewise", overlaps.mean(), ("list-everything", listing.mean()), 50.0);
+}
+
+pub fn beside_api_server(namespace_list: (&str, Duration)) {
+    let (small, large) = (measure(STANDARD), measure(Fleet { apps: 100_000, ..STANDARD }));
+    for ((what, (_, few)), (samples, many)) in ["Pod lookup", "Overlap check"].into_iter().zip(small).zip(large) {
+        faster(&format!("{what} in process, 100,000 VPAs, p99"), samples.p99(), namespace_list, 100.0);
+        row("… its store reads", &many.to_string(), &format!("at 10,000 VPAs: {few}"), "the same", few == many);
+    }
+    faster("Pod lookup over HTTP while ingesting 1,000 events a second, p99", while_ingesting(), namespace_list, 10.0);
+}
+
+/// Lookups are due every millisecond and timed from when they were due, so a pause counts in full.
+fn while_ingesting() -> Duration {
+    const TICK: Duration = Duration::from_millis(1);
+    let ((mut rig, _folder), mut recommenders) = (filled(STANDARD), STANDARD.recommenders());
+    let (mut connection, is_over) = (Connection::open(&rig.listen().unwrap().to_string()).unwrap(), AtomicBool::new(false));
+    let started = Instant::now();
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            let (mut sent, mut tidied) = (0, 0);
+            while !is_over.load(Ordering::Relaxed) {
+                let due = started.elapsed().as_millis() as usize;
+                rig.watch("VerticalPodAutoscaler", (sent..due).map(|event| recommenders[event % STANDARD.apps].next())).unwrap();
+                if std::mem::replace(&mut tidied, due / 1_000) != tidied {
+                    rig.tidy().unwrap();
+                }
+                sent = due;
+                std::thread::sleep((TICK * (due as u32 + 1)).saturating_sub(started.elapsed()));
+            }
+        });
+        let lookups = (0..60_000).zip(uniform(STANDARD)).map(|(tick, (app, _))| {
+            std::thread::sleep((TICK * tick).saturating_sub(started.elapsed()));
+            assert!(connection.get(&STANDARD.pod_path(app)).contains("Matched"));
+            started.elapsed() - TICK * tick
+        });
+        let p99 = lookups.collect::<Samples>().p99();
+        is_over.store(true, Ordering::Relaxed);
+        p99
+    })
+}

@@ -1,0 +1,46 @@
+//! vpa-index beside the alternatives, in one run. `benches/run` gets what it needs.
+//!
+//! Each part that reports memory runs in a process of its own, so that the peak is that part's.
+//! Every answer that is timed is also checked.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice, clippy::unwrap_used)]
+
+mod baselines;
+mod generated;
+mod live;
+mod load;
+mod lookups;
+mod measure;
+mod scale;
+mod standard_cluster;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/suite/support/mod.rs"]
+mod support;
+mod volume;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const PARTS: [&str; 5] = ["cluster", "lookups", "scale", "volume", "cap"];
+
+fn main() {
+    let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["part", "cluster"] => live::run(),
+        ["part", "lookups"] => lookups::run(),
+        ["part", "scale"] => scale::run(),
+        ["part", "volume"] => volume::day(),
+        ["part", "cap"] => volume::capped(),
+        ["part", "size", apps] => scale::at_size(apps.parse().unwrap()),
+        ["part", "largest"] => scale::largest(),
+        ["part", "reflector", kubeconfig] => baselines::reflect(kubeconfig),
+        ["part", "million", folder] => live::write_a_million(folder),
+        named => {
+            assert!(named.iter().all(|name| PARTS.contains(name)), "the parts are {PARTS:?}");
+            println!("| What | vpa-index | Beside | Target | Met |\n|---|---|---|---|---|");
+            for part in PARTS.into_iter().filter(|part| named.is_empty() || named.contains(part)) {
+                assert!(measure::part(&[part]).status().unwrap().success(), "{part} failed");
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A real API server that holds [`STANDARD`]. It is filled once, and kept as an etcd snapshot.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::generated::{Recommender, STANDARD};
+use crate::support::ControlPlane;
+use crate::support::objects::object;
+
+const WRITERS: usize = 8;
+
+pub fn start() -> ControlPlane {
+    let snapshot = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standard-cluster.etcd");
+    let mut cluster = ControlPlane::start();
+    let etcdctl = |cluster: &ControlPlane, verb: &str, more: &[&str]| {
+        let mut command = Command::new("etcdctl");
+        command.current_dir(&cluster.folder).args(["--endpoints", &cluster.etcd_url, "snapshot", verb]).arg(&snapshot).args(more);
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    };
+    if !snapshot.exists() {
+        eprintln!("Filling the standard cluster");
+        fill(&cluster);
+        etcdctl(&cluster, "save", &[]);
+    }
+    cluster.kill_apiserver();
+    cluster.kill_etcd();
+    std::fs::remove_dir_all(cluster.path("etcd")).unwrap();
+    etcdctl(&cluster, "restore", &["--data-dir", "etcd"]);
+    cluster.start_etcd();
+    cluster.start_apiserver();
+    cluster
+}
+
+fn fill(cluster: &ControlPlane) {
+    let create = |object: Value| cluster.api.post(cluster.path_of(&object).rsplit_once('/').unwrap().0, &object).ok();
+    for app in 0..STANDARD.namespaces {
+        let mut namespace = object("v1", "Namespace", "", &STANDARD.namespace(app));
+        namespace["metadata"]["namespace"] = Value::Null;
+        create(namespace);
+    }
+    std::thread::scope(|threads| {
+        for writer in 0..WRITERS {
+            threads.spawn(move || {
+                for app in (writer..STANDARD.apps).step_by(WRITERS) {
+                    create(STANDARD.deployment(app));
+                    create(STANDARD.replica_set(app));
+                    (0..STANDARD.pods_per_app).for_each(|replica| drop(create(STANDARD.pod(app, replica))));
+                    let vpa = create(STANDARD.vpa(app));
+                    let recommended: Value = serde_json::from_str(&Recommender::new(app, &vpa).next()).unwrap();
+                    cluster.patch("recommender", &vpa, "/status", &serde_json::json!({"status": recommended["status"]}));
+                }
+            });
+        }
+    });
+}
