@@ -94,7 +94,7 @@ impl Rig {
     /// Commits objects' JSON as watch events.
     pub fn watch(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
         let projection = self.projection(kind)?;
- let (checkpoint, mut changes) = (self.checkpoint(&projection.kind)?, Vec::new());
+        let (checkpoint, mut changes) = (self.checkpoint(&projection.kind)?, Vec::new());
         for json in objects {
             let seen = Box::new(projection.project(json.as_ref(), "default").map_err(|cause| anyhow!(cause))?);
             let checkpoint = checkpoint.clone();
@@ -107,7 +107,8 @@ impl Rig {
         let kind = self.projection(kind)?.kind;
         self.commit([Change::Deleted {
             key: kind.key(namespace, name),
-            checkpoint: self.checkpoint(&kind)?, source: SourceId::everywhere(kind),
+            checkpoint: self.checkpoint(&kind)?,
+            source: SourceId::everywhere(kind),
         }])
     }
 

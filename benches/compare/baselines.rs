@@ -24,8 +24,12 @@ use crate::generated::{Fleet, STANDARD, name, pod_name};
 use crate::measure::peak_mib;
 
 /// The four kinds that the standard cluster holds.
-pub const LISTS: [&str; 4] =
-    ["/api/v1/pods", "/apis/apps/v1/replicasets", "/apis/apps/v1/deployments", "/apis/autoscaling.k8s.io/v1/verticalpodautoscalers"];
+pub const LISTS: [&str; 4] = [
+    "/api/v1/pods",
+    "/apis/apps/v1/replicasets",
+    "/apis/apps/v1/deployments",
+    "/apis/autoscaling.k8s.io/v1/verticalpodautoscalers",
+];
 
 pub type Vpa = kube::api::Object<VpaSpec, NotUsed>;
 
@@ -78,7 +82,13 @@ pub struct Cache {
 pub fn reflect(kubeconfig: &str) {
     async fn mirror<K>(client: &Client, kind: K::DynamicType) -> Store<K>
     where
-        K: Resource<DynamicType: Clone + Eq + std::hash::Hash + Send + Sync> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+        K: Resource<DynamicType: Clone + Eq + std::hash::Hash + Send + Sync>
+            + Clone
+            + DeserializeOwned
+            + Debug
+            + Send
+            + Sync
+            + 'static,
     {
         let writer = Writer::new(kind.clone());
         let store = writer.as_reader();
@@ -92,7 +102,12 @@ pub fn reflect(kubeconfig: &str) {
     let started = Instant::now();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let client = client(kubeconfig).await;
-        let (pods, sets, deployments, vpas) = tokio::join!(mirror(&client, ()), mirror(&client, ()), mirror(&client, ()), mirror(&client, vpa_resource()));
+        let (pods, sets, deployments, vpas) = tokio::join!(
+            mirror(&client, ()),
+            mirror(&client, ()),
+            mirror(&client, ()),
+            mirror(&client, vpa_resource())
+        );
         let cache = Cache { pods, sets, deployments, vpas };
         assert_eq!(cache.vpa_of(&STANDARD.namespace(7), &pod_name(7, 0)), Some(name(7)));
         println!("{}", serde_json::json!((started.elapsed(), peak_mib(std::process::id()))));
@@ -106,12 +121,17 @@ impl Cache {
             K: Resource<DynamicType: Clone + Eq + std::hash::Hash> + Clone + DeserializeOwned,
         {
             let mut writer = Writer::new(kind);
-            objects.for_each(|object| writer.apply_watcher_event(&watcher::Event::Apply(serde_json::from_value(object).unwrap())));
+            objects.for_each(|object| {
+                writer.apply_watcher_event(&watcher::Event::Apply(serde_json::from_value(object).unwrap()))
+            });
             writer.as_reader()
         }
         let apps = || 0..fleet.apps;
         Self {
-            pods: filled((), apps().flat_map(|app| (0..fleet.pods_per_app).map(move |replica| fleet.pod(app, replica)))),
+            pods: filled(
+                (),
+                apps().flat_map(|app| (0..fleet.pods_per_app).map(move |replica| fleet.pod(app, replica))),
+            ),
             sets: filled((), apps().map(|app| fleet.replica_set(app))),
             deployments: filled((), apps().map(|app| fleet.deployment(app))),
             vpas: filled(vpa_resource(), apps().map(|app| fleet.vpa(app))),
@@ -120,7 +140,9 @@ impl Cache {
 
     /// As upstream's released matcher: the selector of every active VPA in the namespace is fetched.
     pub fn vpa_of(&self, namespace: &str, pod: &str) -> Option<String> {
-        let controller = |meta: &ObjectMeta| Some(meta.owner_references.as_ref()?.iter().find(|it| it.controller == Some(true))?.name.clone());
+        let controller = |meta: &ObjectMeta| {
+            Some(meta.owner_references.as_ref()?.iter().find(|it| it.controller == Some(true))?.name.clone())
+        };
         let pod = self.pods.get(&ObjectRef::new(pod).within(namespace))?;
         let top = controller(&self.sets.get(&ObjectRef::new(&controller(&pod.metadata)?).within(namespace))?.metadata)?;
         let fitting = self.vpas.state().into_iter().filter(|vpa| {
@@ -130,7 +152,10 @@ impl Cache {
             };
             vpa.metadata.namespace.as_deref() == Some(namespace)
                 && vpa.spec.update_policy["updateMode"] != "Off"
-                && self.deployments.get(&ObjectRef::new(&vpa.spec.target_ref.name).within(namespace)).is_some_and(|it| selects(&it))
+                && self
+                    .deployments
+                    .get(&ObjectRef::new(&vpa.spec.target_ref.name).within(namespace))
+                    .is_some_and(|it| selects(&it))
                 && vpa.spec.target_ref.name == top
         });
         fitting.min_by_key(|vpa| (vpa.creation_timestamp(), vpa.name_any())).map(|vpa| vpa.name_any())
@@ -139,7 +164,9 @@ impl Cache {
     /// As Katalyst's validator: the targetRef is compared with every VPA's.
     pub fn conflicts(&self, new: &Vpa) -> usize {
         let conflicts = |vpa: &Vpa| {
-            vpa.spec.target_ref == new.spec.target_ref && vpa.metadata.namespace == new.metadata.namespace && vpa.metadata.name != new.metadata.name
+            vpa.spec.target_ref == new.spec.target_ref
+                && vpa.metadata.namespace == new.metadata.namespace
+                && vpa.metadata.name != new.metadata.name
         };
         self.vpas.state().iter().filter(|vpa| conflicts(vpa)).count()
     }

@@ -32,8 +32,17 @@ pub fn pod_name(app: usize, replica: usize) -> String {
 /// What an API server adds to an object.
 fn served(object: Value, seed: usize) -> Value {
     let mut random = fastrand::Rng::with_seed(seed as u64);
-    let uid = format!("{:08x}-{:04x}-4{:03x}-a{:03x}-{:012x}", random.u32(..), random.u16(..), random.u16(..4_096), random.u16(..4_096), random.u64(..1 << 48));
-    object.with(json!({"metadata": {"uid": uid, "resourceVersion": "1000", "generation": 1}})).created("2025-06-01T00:00:00Z")
+    let uid = format!(
+        "{:08x}-{:04x}-4{:03x}-a{:03x}-{:012x}",
+        random.u32(..),
+        random.u16(..),
+        random.u16(..4_096),
+        random.u16(..4_096),
+        random.u64(..1 << 48)
+    );
+    object
+        .with(json!({"metadata": {"uid": uid, "resourceVersion": "1000", "generation": 1}}))
+        .created("2025-06-01T00:00:00Z")
 }
 
 impl Fleet {
@@ -53,7 +62,10 @@ impl Fleet {
 
     pub fn replica_set(&self, app: usize) -> Value {
         let deployment = self.deployment(app);
-        deployment.clone().with(json!({"kind": "ReplicaSet", "metadata": {"name": set_name(app)}})).owned_by(&deployment)
+        deployment
+            .clone()
+            .with(json!({"kind": "ReplicaSet", "metadata": {"name": set_name(app)}}))
+            .owned_by(&deployment)
     }
 
     pub fn pod(&self, app: usize, replica: usize) -> Value {
@@ -64,7 +76,11 @@ impl Fleet {
     }
 
     pub fn vpa(&self, app: usize) -> Value {
-        objects::vpa(&name(app), &objects::object("apps/v1", "Deployment", &self.namespace(app), &name(app)), "Recreate")
+        objects::vpa(
+            &name(app),
+            &objects::object("apps/v1", "Deployment", &self.namespace(app), &name(app)),
+            "Recreate",
+        )
     }
 
     pub fn pod_path(&self, app: usize) -> String {
@@ -85,7 +101,11 @@ impl Fleet {
         feed(rig, "ReplicaSet", self.listed().map(|app| served(self.replica_set(app), app).to_string()));
         let pods = self.listed().flat_map(|app| (0..self.pods_per_app).map(move |replica| (app, replica)));
         feed(rig, "Pod", pods.map(|(app, replica)| served(self.pod(app, replica), app * 100 + replica).to_string()));
-        feed(rig, "VerticalPodAutoscaler", self.listed().map(|app| Recommender::new(app, &self.served_vpa(app)).next()));
+        feed(
+            rig,
+            "VerticalPodAutoscaler",
+            self.listed().map(|app| Recommender::new(app, &self.served_vpa(app)).next()),
+        );
     }
 
     pub fn served_vpa(&self, app: usize) -> Value {
@@ -120,8 +140,10 @@ pub struct Recommender {
 
 impl Recommender {
     pub fn new(app: usize, vpa: &Value) -> Self {
-        let manager = |name: &str, fields: Value| json!({"apiVersion": "autoscaling.k8s.io/v1", "fieldsType": "FieldsV1",
-            "fieldsV1": fields, "manager": name, "operation": "Update", "time": "2025-06-01T00:00:00Z"});
+        let manager = |name: &str, fields: Value| {
+            json!({"apiVersion": "autoscaling.k8s.io/v1", "fieldsType": "FieldsV1",
+            "fieldsV1": fields, "manager": name, "operation": "Update", "time": "2025-06-01T00:00:00Z"})
+        };
         let vpa = vpa.clone().with(json!({
             "metadata": {"resourceVersion": "@", "managedFields": [
                 manager("helm", json!({"f:spec": {".": {}, "f:targetRef": {}, "f:updatePolicy": {".": {}, "f:updateMode": {}}}})),
@@ -132,7 +154,12 @@ impl Recommender {
         }));
         let mut random = fastrand::Rng::with_seed(app as u64);
         let target = [25.0 + 2e3 * random.f64(), 2.6e8 + 4e9 * random.f64()];
-        Self { parts: vpa.to_string().split("\"@\"").map(str::to_owned).collect(), random, version: 100_000_000, target }
+        Self {
+            parts: vpa.to_string().split("\"@\"").map(str::to_owned).collect(),
+            random,
+            version: 100_000_000,
+            target,
+        }
     }
 
     pub fn next(&mut self) -> String {
@@ -141,8 +168,10 @@ impl Recommender {
             self.target[usize::from(self.random.bool())] *= if self.random.bool() { 1.05 } else { 1.0 / 1.05 };
         }
         let [cpu, memory] = self.target;
-        let amounts = |factor: f64| format!(r#"{{"cpu":"{}m","memory":"{}"}}"#, (cpu * factor) as u64, (memory * factor) as u64);
-        let (lower, target, upper) = (amounts(0.8 + self.random.f64() / 100.0), amounts(1.0), amounts(1.5 + self.random.f64() / 100.0));
+        let amounts =
+            |factor: f64| format!(r#"{{"cpu":"{}m","memory":"{}"}}"#, (cpu * factor) as u64, (memory * factor) as u64);
+        let (lower, target, upper) =
+            (amounts(0.8 + self.random.f64() / 100.0), amounts(1.0), amounts(1.5 + self.random.f64() / 100.0));
         let (parts, version) = (&self.parts, self.version);
         format!(
             r#"{}"{version}"{}{{"containerRecommendations":[{{"containerName":"main","lowerBound":{lower},"target":{target},"uncappedTarget":{target},"upperBound":{upper}}}]}}{}"#,
@@ -156,5 +185,6 @@ pub fn machine(number: usize) -> String {
         "spec": {"clusterName": "prod", "providerID": format!("aws:///eu-west-1a/i-{number:017x}")},
         "status": {"phase": "Running", "nodeRef": {"name": format!("node-{number}")}, "conditions": [{"type": "Ready", "status": "True"}]},
     }));
-    served(machine.owned_by(&objects::object("cluster.x-k8s.io/v1beta2", "MachineSet", "fleet", "workers")), number).to_string()
+    served(machine.owned_by(&objects::object("cluster.x-k8s.io/v1beta2", "MachineSet", "fleet", "workers")), number)
+        .to_string()
 }

@@ -26,8 +26,12 @@ pub fn run() {
     let downloads = |lists: &[&str]| runtime.block_on(download(&client, lists));
     // The first one waits for the API server's caches.
     downloads(&LISTS);
-    let of_namespace = |app| format!("/apis/autoscaling.k8s.io/v1/namespaces/{}/verticalpodautoscalers", STANDARD.namespace(app));
-    let namespace_list = ("a namespace's VPAs from the API server", (0..21).map(|app| downloads(&[&of_namespace(app)])).collect::<Samples>().median());
+    let of_namespace =
+        |app| format!("/apis/autoscaling.k8s.io/v1/namespaces/{}/verticalpodautoscalers", STANDARD.namespace(app));
+    let namespace_list = (
+        "a namespace's VPAs from the API server",
+        (0..21).map(|app| downloads(&[&of_namespace(app)])).collect::<Samples>().median(),
+    );
 
     // In turns, so that a slow spell of the machine falls on all three.
     let (mut bare, mut reflected, mut synced, mut reflector_mib) = (Vec::new(), Vec::new(), Vec::new(), 0);
@@ -45,14 +49,32 @@ pub fn run() {
     }
     let [bare, reflected, synced] = [bare, reflected, synced].map(|runs| Samples::from_iter(runs).median());
     let ratio = synced.div_duration_f64(bare);
-    row("First sync", &format!("{} ({ratio:.2}× as long)", show(synced)), &format!("bare download: {}", show(bare)), "1.5×", ratio <= 1.5);
+    row(
+        "First sync",
+        &format!("{} ({ratio:.2}× as long)", show(synced)),
+        &format!("bare download: {}", show(bare)),
+        "1.5×",
+        ratio <= 1.5,
+    );
 
     let (service, data) = last.unwrap();
     answer(&service, ("bare download", bare));
     let visible = visibility(&cluster, &service);
-    row("A change is visible, p99", &format!("{} later", show(visible)), "a bare watch", "20 ms", visible <= Duration::from_millis(20));
+    row(
+        "A change is visible, p99",
+        &format!("{} later", show(visible)),
+        "a bare watch",
+        "20 ms",
+        visible <= Duration::from_millis(20),
+    );
     let mib = peak_mib(service.process.id());
-    row("Peak memory, through all of the above", &format!("{mib} MiB"), &format!("reflectors: {reflector_mib} MiB"), "150 MiB", mib <= 150);
+    row(
+        "Peak memory, through all of the above",
+        &format!("{mib} MiB"),
+        &format!("reflectors: {reflector_mib} MiB"),
+        "150 MiB",
+        mib <= 150,
+    );
 
     drop(service);
     faster("`kill -9` to first correct answer", restart(&cluster, data.path()), ("reflectors' sync", reflected), 20.0);
@@ -60,7 +82,12 @@ pub fn run() {
     faster("… after a million more events", restart(&cluster, data.path()), ("reflectors' sync", reflected), 20.0);
     let data = tempfile::tempdir().unwrap();
     drop(Service::on(&cluster, &["--data-dir", data.path().to_str().unwrap()]));
-    faster("… killed the moment its first sync ends", restart(&cluster, data.path()), ("reflectors' sync", reflected), 20.0);
+    faster(
+        "… killed the moment its first sync ends",
+        restart(&cluster, data.path()),
+        ("reflectors' sync", reflected),
+        20.0,
+    );
 
     drop(cluster);
     lookups::beside_api_server(namespace_list);
@@ -68,8 +95,10 @@ pub fn run() {
 
 fn answer(service: &Service, download: (&str, Duration)) {
     let paths: Vec<String> = (0..STANDARD.apps).map(|app| STANDARD.pod_path(app)).collect();
-    let rates = (0..RUNS).map(|_| (load::rate(&service.url, &paths, MATCHED), load::rate(&service.url, &["/livez".into()], "ok")));
-    let (lookups, probes) = itertools::Itertools::sorted_by(rates, |a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1))).nth(RUNS / 2).unwrap();
+    let rates = (0..RUNS)
+        .map(|_| (load::rate(&service.url, &paths, MATCHED), load::rate(&service.url, &["/livez".into()], "ok")));
+    let (lookups, probes) =
+        itertools::Itertools::sorted_by(rates, |a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1))).nth(RUNS / 2).unwrap();
     let ours = format!("{lookups:.0} a second ({:.2}×)", lookups / probes);
     row("Pod lookups over HTTP", &ours, &format!("`/livez`: {probes:.0} a second"), "0.5×", lookups >= probes / 2.0);
 
@@ -77,31 +106,47 @@ fn answer(service: &Service, download: (&str, Duration)) {
     let findings = Samples::of(21, |_| assert!(connection.get("/v1/findings").contains(r#""items":[]"#)));
     faster("Full findings", findings.median(), download, 100.0);
     let seq = service.get("/v1/status")["asOf"]["seq"].clone();
-    let past = Samples::of(1_000, |_| assert!(connection.get(&format!("{}?at={seq}", random.choice(&paths).unwrap())).contains(MATCHED)));
+    let past = Samples::of(1_000, |_| {
+        assert!(connection.get(&format!("{}?at={seq}", random.choice(&paths).unwrap())).contains(MATCHED))
+    });
     faster("`at=` lookup", past.median(), download, 100.0);
-    let history = Samples::of(1_000, |_| assert!(connection.get(&STANDARD.history_path(random.usize(..STANDARD.apps))).contains("Added")));
+    let history = Samples::of(1_000, |_| {
+        assert!(connection.get(&STANDARD.history_path(random.usize(..STANDARD.apps))).contains("Added"))
+    });
     faster("A VPA's history", history.median(), download, 100.0);
-    let computed = Samples::of(RUNS, |_| assert!(connection.get(&format!("/v1/findings?at={seq}")).contains(r#""items":[]"#)));
+    let computed =
+        Samples::of(RUNS, |_| assert!(connection.get(&format!("/v1/findings?at={seq}")).contains(r#""items":[]"#)));
     faster("Full findings of a past moment, computed anew", computed.median(), download, 100.0);
 }
 
 /// From the moment that a bare watch has an edit until an answer has it.
 fn visibility(cluster: &ControlPlane, service: &Service) -> Duration {
-    let version = cluster.api.get(&format!("{}?limit=1", LISTS[3]))["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
+    let version =
+        cluster.api.get(&format!("{}?limit=1", LISTS[3]))["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
     let watch = cluster.api.agent.get(format!("{}{}?watch=true&resourceVersion={version}", cluster.api.url, LISTS[3]));
-    let lines = BufReader::new(watch.header("authorization", "Bearer admin-token").call().unwrap().into_body().into_reader()).lines();
+    let lines =
+        BufReader::new(watch.header("authorization", "Bearer admin-token").call().unwrap().into_body().into_reader())
+            .lines();
     let (mut connection, edits) = (Connection::open(&service.url).unwrap(), 1_000);
     std::thread::scope(|threads| {
         threads.spawn(|| {
             for app in 0..edits {
-                cluster.patch("bench", &STANDARD.vpa(app), "", &json!({"spec": {"updatePolicy": {"updateMode": "Initial"}}}));
+                cluster.patch(
+                    "bench",
+                    &STANDARD.vpa(app),
+                    "",
+                    &json!({"spec": {"updatePolicy": {"updateMode": "Initial"}}}),
+                );
                 std::thread::sleep(Duration::from_millis(10));
             }
         });
         let (sender, seen) = std::sync::mpsc::channel();
         threads.spawn(move || lines.take(edits).for_each(|_| sender.send(Instant::now()).unwrap()));
         let delays = seen.iter().enumerate().map(|(app, seen)| {
-            while !connection.get(&format!("/v1/namespaces/{}/vpas/{}", STANDARD.namespace(app), name(app))).contains("Initial") {
+            while !connection
+                .get(&format!("/v1/namespaces/{}/vpas/{}", STANDARD.namespace(app), name(app)))
+                .contains("Initial")
+            {
                 std::thread::sleep(Duration::from_micros(100));
             }
             seen.elapsed()
@@ -117,7 +162,9 @@ fn restart(cluster: &ControlPlane, data: &Path) -> Duration {
     let mut process = None;
     let took = time(|| {
         process = Some(Process::spawn(&mut serve, &cluster.path("vpa-index.log")));
-        let mut connections = std::iter::repeat_with(|| Connection::open(&address).inspect_err(|_| std::thread::sleep(Duration::from_millis(1))));
+        let mut connections = std::iter::repeat_with(|| {
+            Connection::open(&address).inspect_err(|_| std::thread::sleep(Duration::from_millis(1)))
+        });
         assert!(connections.find_map(Result::ok).unwrap().get(&STANDARD.pod_path(7)).contains(MATCHED));
     });
     let mut status = Value::Null;
@@ -133,7 +180,8 @@ fn restart(cluster: &ControlPlane, data: &Path) -> Duration {
 pub fn write_a_million(folder: &str) {
     let mut rig = Rig::open(Path::new(folder), &[]).unwrap();
     let stored = |app| rig.get(&format!("/v1/namespaces/{}/vpas/{}", STANDARD.namespace(app), name(app))).unwrap().1;
-    let mut recommenders: Vec<Recommender> = (0..STANDARD.apps).map(|app| Recommender::new(app, &stored(app)["object"])).collect();
+    let mut recommenders: Vec<Recommender> =
+        (0..STANDARD.apps).map(|app| Recommender::new(app, &stored(app)["object"])).collect();
     let before = rig.seq();
     let took = time(|| {
         for _ in 0..1_000_000 / STANDARD.apps {

@@ -32,7 +32,8 @@ impl Connection {
             let Some(end) = memmem::find(&self.buffer[..filled], b"\r\n\r\n") else { continue };
             let head = str::from_utf8(&self.buffer[..end]).unwrap();
             assert!(head.starts_with("HTTP/1.1 200"), "{}", String::from_utf8_lossy(&self.buffer[..filled]));
-            let length: usize = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
+            let length: usize =
+                head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
             if filled == end + 4 + length {
                 return str::from_utf8(&self.buffer[end + 4..filled]).unwrap();
             }

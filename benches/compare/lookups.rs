@@ -28,11 +28,19 @@ fn uniform(fleet: Fleet) -> impl Iterator<Item = (usize, usize)> {
 }
 
 fn pod_lookups(fleet: Fleet, count: usize, vpa_of: impl Fn(&str, &str) -> Option<String>) -> Samples {
-    let keys: Vec<_> = uniform(fleet).take(count).map(|(app, replica)| (fleet.namespace(app), pod_name(app, replica), Some(name(app)))).collect();
+    let keys: Vec<_> = uniform(fleet)
+        .take(count)
+        .map(|(app, replica)| (fleet.namespace(app), pod_name(app, replica), Some(name(app))))
+        .collect();
     Samples::of(count, |index| assert_eq!(vpa_of(&keys[index].0, &keys[index].1), keys[index].2))
 }
 
-fn overlap_checks<T>(fleet: Fleet, count: usize, parse: impl Fn(&str) -> T, conflicts: impl Fn(&T) -> usize) -> Samples {
+fn overlap_checks<T>(
+    fleet: Fleet,
+    count: usize,
+    parse: impl Fn(&str) -> T,
+    conflicts: impl Fn(&T) -> usize,
+) -> Samples {
     let rival = |(app, _)| parse(&fleet.vpa(app).with(json!({"metadata": {"name": "rival"}})).to_string());
     let rivals: Vec<T> = uniform(fleet).take(count).map(rival).collect();
     Samples::of(count, |index| assert_eq!(conflicts(&rivals[index]), 1))
@@ -47,7 +55,9 @@ fn measure(fleet: Fleet) -> [(Samples, u64); 2] {
     };
     [
         counted(&|| pod_lookups(fleet, LOOKUPS, |namespace, pod| rig.vpa_of(namespace, pod).unwrap())),
-        counted(&|| overlap_checks(fleet, LOOKUPS, |json| Rig::propose(json).unwrap(), |vpa| rig.conflicts(vpa).unwrap())),
+        counted(&|| {
+            overlap_checks(fleet, LOOKUPS, |json| Rig::propose(json).unwrap(), |vpa| rig.conflicts(vpa).unwrap())
+        }),
     ]
 }
 
@@ -55,8 +65,14 @@ pub fn run() {
     let fleet = Fleet { namespaces: 1, ..STANDARD };
     let ([(pods, _), (overlaps, _)], cache) = (measure(fleet), Cache::of(fleet));
     let listing = pod_lookups(fleet, 500, |namespace, pod| cache.vpa_of(namespace, pod));
-    faster("Pod lookup in process, 10,000 VPAs in a namespace, mean", pods.mean(), ("list-everything", listing.mean()), 50.0);
-    let listing = overlap_checks(fleet, 2_000, |json| serde_json::from_str::<Vpa>(json).unwrap(), |vpa| cache.conflicts(vpa));
+    faster(
+        "Pod lookup in process, 10,000 VPAs in a namespace, mean",
+        pods.mean(),
+        ("list-everything", listing.mean()),
+        50.0,
+    );
+    let listing =
+        overlap_checks(fleet, 2_000, |json| serde_json::from_str::<Vpa>(json).unwrap(), |vpa| cache.conflicts(vpa));
     faster("Overlap check, likewise", overlaps.mean(), ("list-everything", listing.mean()), 50.0);
 }
 
@@ -73,14 +89,16 @@ pub fn beside_api_server(namespace_list: (&str, Duration)) {
 fn while_ingesting() -> Duration {
     const TICK: Duration = Duration::from_millis(1);
     let ((mut rig, _folder), mut recommenders) = (filled(STANDARD), STANDARD.recommenders());
-    let (mut connection, is_over) = (Connection::open(&rig.listen().unwrap().to_string()).unwrap(), AtomicBool::new(false));
+    let (mut connection, is_over) =
+        (Connection::open(&rig.listen().unwrap().to_string()).unwrap(), AtomicBool::new(false));
     let started = Instant::now();
     std::thread::scope(|threads| {
         threads.spawn(|| {
             let (mut sent, mut tidied) = (0, 0);
             while !is_over.load(Ordering::Relaxed) {
                 let due = started.elapsed().as_millis() as usize;
-                rig.watch("VerticalPodAutoscaler", (sent..due).map(|event| recommenders[event % STANDARD.apps].next())).unwrap();
+                rig.watch("VerticalPodAutoscaler", (sent..due).map(|event| recommenders[event % STANDARD.apps].next()))
+                    .unwrap();
                 if std::mem::replace(&mut tidied, due / 1_000) != tidied {
                     rig.tidy().unwrap();
                 }

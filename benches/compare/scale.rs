@@ -8,13 +8,34 @@ use crate::measure::{Samples, figures_of, peak_mib, row, show, time};
 
 pub fn run() {
     let mib: u64 = figures_of(&["largest"]);
-    row("Peak memory at 15,000 VPAs, 150,000 pods and 5,000 Machines", &format!("{mib} MiB"), "", "512 MiB", mib <= 512);
-    let [(small, few), (large, many)]: [([Duration; 3], u64); 2] = ["10000", "100000"].map(|apps| figures_of(&["size", apps]));
-    for ((what, small), large) in ["Full findings, computed anew", "`at=` lookup", "A VPA's history"].into_iter().zip(small).zip(large) {
+    row(
+        "Peak memory at 15,000 VPAs, 150,000 pods and 5,000 Machines",
+        &format!("{mib} MiB"),
+        "",
+        "512 MiB",
+        mib <= 512,
+    );
+    let [(small, few), (large, many)]: [([Duration; 3], u64); 2] =
+        ["10000", "100000"].map(|apps| figures_of(&["size", apps]));
+    for ((what, small), large) in
+        ["Full findings, computed anew", "`at=` lookup", "A VPA's history"].into_iter().zip(small).zip(large)
+    {
         let ours = format!("{} ({:.1}×)", show(large), large.div_duration_f64(small));
-        row(&format!("{what}, at ten times the size"), &ours, &format!("standard size: {}", show(small)), "10×", large <= 10 * small);
+        row(
+            &format!("{what}, at ten times the size"),
+            &ours,
+            &format!("standard size: {}", show(small)),
+            "10×",
+            large <= 10 * small,
+        );
     }
-    row("Peak memory at ten times the size", &format!("{many} MiB"), &format!("standard size: {few} MiB"), "10×", many <= 10 * few);
+    row(
+        "Peak memory at ten times the size",
+        &format!("{many} MiB"),
+        &format!("standard size: {few} MiB"),
+        "10×",
+        many <= 10 * few,
+    );
 }
 
 pub fn largest() {
@@ -29,10 +50,13 @@ pub fn largest() {
 pub fn at_size(apps: usize) {
     let fleet = Fleet { apps, namespaces: apps / 100, ..STANDARD };
     let ((rig, _folder), mut random) = (filled(fleet), fastrand::Rng::with_seed(1));
-    let ask = |path: &str, expected: &str| assert!(String::from_utf8(rig.request(path, None).unwrap().1).unwrap().contains(expected));
+    let ask = |path: &str, expected: &str| {
+        assert!(String::from_utf8(rig.request(path, None).unwrap().1).unwrap().contains(expected))
+    };
     let times = [
         time(|| ask("/v1/findings", r#""items":[]"#)),
-        Samples::of(2_000, |_| ask(&format!("{}?at={}", fleet.pod_path(random.usize(..apps)), rig.seq()), "Matched")).median(),
+        Samples::of(2_000, |_| ask(&format!("{}?at={}", fleet.pod_path(random.usize(..apps)), rig.seq()), "Matched"))
+            .median(),
         Samples::of(2_000, |_| ask(&fleet.history_path(random.usize(..apps)), "Added")).median(),
     ];
     println!("{}", serde_json::json!((times, peak_mib(std::process::id()))));

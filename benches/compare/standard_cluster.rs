@@ -16,7 +16,11 @@ pub fn start() -> ControlPlane {
     let mut cluster = ControlPlane::start();
     let etcdctl = |cluster: &ControlPlane, verb: &str, more: &[&str]| {
         let mut command = Command::new("etcdctl");
-        command.current_dir(&cluster.folder).args(["--endpoints", &cluster.etcd_url, "snapshot", verb]).arg(&snapshot).args(more);
+        command
+            .current_dir(&cluster.folder)
+            .args(["--endpoints", &cluster.etcd_url, "snapshot", verb])
+            .arg(&snapshot)
+            .args(more);
         let output = command.output().unwrap();
         assert!(output.status.success(), "{output:?}");
     };
@@ -50,7 +54,12 @@ fn fill(cluster: &ControlPlane) {
                     (0..STANDARD.pods_per_app).for_each(|replica| drop(create(STANDARD.pod(app, replica))));
                     let vpa = create(STANDARD.vpa(app));
                     let recommended: Value = serde_json::from_str(&Recommender::new(app, &vpa).next()).unwrap();
-                    cluster.patch("recommender", &vpa, "/status", &serde_json::json!({"status": recommended["status"]}));
+                    cluster.patch(
+                        "recommender",
+                        &vpa,
+                        "/status",
+                        &serde_json::json!({"status": recommended["status"]}),
+                    );
                 }
             });
         }

@@ -36,7 +36,10 @@ impl Simulation {
 
     fn history(&self) -> Duration {
         let mut random = fastrand::Rng::with_seed(1);
-        Samples::of(2_000, |_| assert_eq!(self.rig.request(&FLEET.history_path(random.usize(..FLEET.apps)), None).unwrap().0, 200)).median()
+        Samples::of(2_000, |_| {
+            assert_eq!(self.rig.request(&FLEET.history_path(random.usize(..FLEET.apps)), None).unwrap().0, 200)
+        })
+        .median()
     }
 }
 
@@ -46,7 +49,13 @@ pub fn day() {
     let early = simulation.history();
     let disk = (1..24).map(|_| simulation.hour()).max().unwrap();
     let (late, mib, events) = (simulation.history(), peak_mib(std::process::id()), simulation.rig.seq() as f64 / 1e6);
-    row(&format!("A day of 4,000 VPAs ({events:.1} million events): disk"), &format!("{disk} MiB"), "", "2,048 MiB", disk <= 2_048);
+    row(
+        &format!("A day of 4,000 VPAs ({events:.1} million events): disk"),
+        &format!("{disk} MiB"),
+        "",
+        "2,048 MiB",
+        disk <= 2_048,
+    );
     row("… peak memory", &format!("{mib} MiB"), "", "256 MiB", mib <= 256);
     row("… a VPA's history", &show(late), &format!("after the first hour: {}", show(early)), "2×", late <= 2 * early);
 }
@@ -58,5 +67,11 @@ pub fn capped() {
     let status = simulation.rig.get("/v1/status").unwrap().1;
     assert!(status["retention"]["recommendations"]["seq"].as_u64() > Some(0), "the cap was never reached");
     let ours = format!("{} MiB", itertools::join(&sizes, ", "));
-    row(&format!("… each hour's largest size under `--max-disk {CAP}MiB`"), &ours, "", "flat, under the cap", sizes.iter().all(|size| *size <= CAP));
+    row(
+        &format!("… each hour's largest size under `--max-disk {CAP}MiB`"),
+        &ours,
+        "",
+        "flat, under the cap",
+        sizes.iter().all(|size| *size <= CAP),
+    );
 }
