@@ -213,7 +213,9 @@ fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Read<T> {
             Err(damaged(format!("one of sled's files is truncated or gone: {error}")))
         }
         Ok(Err(sled::Error::Io(error))) => Err(ReadError::Unavailable(error.to_string())),
-        Ok(Err(sled::Error::Corruption { .. })) => Err(damaged("sled found a wrong checksum in its files")),
+        Ok(Err(sled::Error::Corruption { .. })) => {
+            Err(damaged("sled found a wrong checksum: bits have flipped, or a file was truncated"))
+        }
         Ok(Err(error)) => Err(damaged(format!("sled cannot make sense of its files: {error}"))),
         Err(panic) => {
             let text = panic.downcast_ref::<String>().map(String::as_str);

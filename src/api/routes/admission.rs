@@ -14,7 +14,7 @@ use itertools::Itertools;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::api::App;
 use crate::api::access::Caller;
@@ -95,8 +95,16 @@ struct Denial {
     message: String,
 }
 
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "a parameter that is not described would be refused")]
+struct CallOptions {
+    /// The API server adds this to every call. It is ignored.
+    timeout: Option<String>,
+}
+
 /// A validating webhook for both VPA kinds
-#[utoipa::path(post, path = "/v1/admission", request_body = AdmissionReview,
+#[utoipa::path(post, path = "/v1/admission", request_body = AdmissionReview, params(CallOptions),
     responses((status = 200, description = "An AdmissionReview", body = AdmissionVerdict)))]
 pub async fn admit(ask: Ask, upload: Upload) -> Result<Json<AdmissionVerdict>, Problem> {
     ask.caller.require_path(&ask.app, "post", "/v1/admission").await?;
@@ -105,7 +113,7 @@ pub async fn admit(ask: Ask, upload: Upload) -> Result<Json<AdmissionVerdict>, P
 
 /// The same, for an API server that cannot send a token
 #[utoipa::path(post, path = "/v1/admission/{key}", request_body = AdmissionReview,
-    params(("key" = String, Path, description = "A line of `--webhook-key-file`")),
+    params(("key" = String, Path, description = "A line of `--webhook-key-file`"), CallOptions),
     responses((status = 200, description = "An AdmissionReview", body = AdmissionVerdict)))]
 pub async fn admit_with_key(
     State(app): State<Arc<App>>,

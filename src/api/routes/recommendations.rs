@@ -94,7 +94,7 @@ pub async fn recommendations(
 
         let before = snapshot.version_before(&key, after.saturating_add(1))?;
         let mut target = before.as_ref().and_then(|it| it.object.target().cloned());
-        let mut shown = before.map(|it| it.recommendation).filter(|_| pager.after.is_some());
+        let mut shown = before.map(|it| it.recommendation);
         let entries = period.clip(snapshot.history(&key, &[Class::Changes, Class::Recommendations], after)?);
         let samples = entries.filter_map(|logged| logged.map(|it| sample(it, &mut target, &mut shown)).transpose());
         let page = pager.page(samples, |sample| sample.seq)?;

@@ -69,7 +69,6 @@ fn damage_is_reported_by_cause_and_set_aside() {
             data
         });
         let ran = upkeep("verify", &checked);
-        eprintln!("{name}: {}", ran.out);
         assert!(ran.code == 1 && names_cause(&ran.out) && ran.err.is_empty(), "{name}: {ran:?}");
         let ran = cli(&["vpas", "-A", "--data-dir", text(&checked)]);
         assert!(ran.code == 2 && ran.err.contains("damaged"), "{name}: {ran:?}");

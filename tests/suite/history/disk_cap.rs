@@ -42,7 +42,6 @@ fn recommendations_go_first_then_pods_then_changes_and_the_folder_stays_under() 
         filled.unwrap();
         sampler.join().unwrap()
     });
-    eprintln!("peak {peak}");
     assert!(peak <= CAP, "{peak}");
 
     let status = store.ok("/v1/status");

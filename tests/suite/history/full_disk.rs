@@ -100,6 +100,7 @@ fn a_full_disk_pauses_ingestion_and_loses_nothing(cluster: &ControlPlane) {
     assert_eq!(upkeep("verify", &data).code, 0);
 
     // With no room for its copy, a rebuild fails and leaves the store as it was.
+    fs::remove_file(data.join("reserve")).ok();
     disk.fill();
     let ran = upkeep("rebuild", &data);
     assert!(ran.code == 2 && ran.err.contains("No space left"), "{ran:?}");

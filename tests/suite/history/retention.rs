@@ -77,5 +77,6 @@ fn what_is_pruned_leaves_nothing_behind() {
         store.pass(400 * DAY);
         sizes.push(store.ok("/v1/status")["store"]["logicalBytes"].as_u64().unwrap());
     }
-    assert!(sizes.iter().all(|size| *size == sizes[0] && *size < 4_000), "{sizes:?}");
+    // Larger sequence numbers take a few more bytes. One key left for each app would take 800.
+    assert!(sizes[2] < sizes[0] + 100, "{sizes:?}");
 }

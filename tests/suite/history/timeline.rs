@@ -152,7 +152,8 @@ fn history_outlives_deletion_and_recreation(cluster: &ControlPlane, service: &Se
 }
 
 fn a_workload_names_the_manager_of_each_part(cluster: &ControlPlane, service: &Service) {
-    let web = deployment("workloads", "web");
+    // The API server records who scales only once the field has an owner.
+    let web = deployment("workloads", "web").with(json!({"spec": {"replicas": 2}}));
     cluster.apply(&web);
     let container = |fields: Value| {
         let patch = json!({"spec": {"template": {"spec": {"containers": [fields.with(json!({"name": "main"}))]}}}});
