@@ -18,25 +18,25 @@ use crate::support::{ControlPlane, Service, command, each, settles};
 const VPA: &str = "VerticalPodAutoscaler";
 
 /// A kubeconfig and a data folder, on which the service can be started again and again.
-struct Installation {
+pub struct Installation {
     kubeconfig: String,
     data: TempDir,
 }
 
 impl Installation {
-    fn new(kubeconfig: String) -> Self {
+    pub fn new(kubeconfig: String) -> Self {
         Self { kubeconfig, data: tempfile::tempdir().unwrap() }
     }
 
     #[track_caller]
-    fn launch(&self, flags: &[&str]) -> Service {
+    pub fn launch(&self, flags: &[&str]) -> Service {
         let mut serve = command();
         serve.args(["serve", "--kubeconfig", &self.kubeconfig, "--data-dir"]).arg(self.data.path());
         Service::launch(serve.args(flags))
     }
 
     #[track_caller]
-    fn start(&self, flags: &[&str]) -> Service {
+    pub fn start(&self, flags: &[&str]) -> Service {
         let service = self.launch(flags);
         service.wait_until_synced();
         service
@@ -44,7 +44,7 @@ impl Installation {
 }
 
 /// The name of a pod's VPA, or else the reason why there is none, or else the HTTP status.
-fn lookup(service: &Service, namespace: &str, pod: &str) -> String {
+pub fn lookup(service: &Service, namespace: &str, pod: &str) -> String {
     let reply = service.fetch(&format!("/v1/namespaces/{namespace}/pods/{pod}/vpa"));
     let answer = reply.json();
     let said = answer["vpa"]["name"].as_str().or(answer["reason"].as_str());
@@ -52,32 +52,32 @@ fn lookup(service: &Service, namespace: &str, pod: &str) -> String {
 }
 
 #[track_caller]
-fn await_lookup(service: &Service, namespace: &str, pod: &str, expected: &str) {
+pub fn await_lookup(service: &Service, namespace: &str, pod: &str, expected: &str) {
     settles(pod, expected.to_owned(), || lookup(service, namespace, pod));
 }
 
 /// A kind's entry in `/v1/status`, or null.
-fn source(service: &Service, kind: &str) -> Value {
+pub fn source(service: &Service, kind: &str) -> Value {
     let status = service.get("/v1/status");
     status["sources"].as_array().unwrap().iter().find(|it| it["kind"] == kind).cloned().unwrap_or_default()
 }
 
 #[track_caller]
-fn await_state(service: &Service, kind: &str, state: &str) {
+pub fn await_state(service: &Service, kind: &str, state: &str) {
     settles(kind, json!(state), || source(service, kind)["state"].clone());
 }
 
-fn seq(service: &Service) -> u64 {
+pub fn seq(service: &Service) -> u64 {
     service.get("/v1/status")["asOf"]["seq"].as_u64().unwrap()
 }
 
-fn events(service: &Service, kind: &str, after: u64) -> Vec<Value> {
+pub fn events(service: &Service, kind: &str, after: u64) -> Vec<Value> {
     let events = service.items(&format!("/v1/events?kind={kind}&after={after}"));
     events.as_array().unwrap().iter().filter(|event| event["kind"] == kind).cloned().collect()
 }
 
 /// A kind's events as lines such as `Gap WatchExpired`, `Added web` or `Deleted web, inferred`.
-fn story(service: &Service, kind: &str, after: u64) -> Vec<String> {
+pub fn story(service: &Service, kind: &str, after: u64) -> Vec<String> {
     let line = |event: &Value| {
         let subject = event["gap"]["reason"].as_str().or(event["name"].as_str()).unwrap();
         let how = if event["inferred"] == true { ", inferred" } else { "" };
@@ -87,12 +87,12 @@ fn story(service: &Service, kind: &str, after: u64) -> Vec<String> {
 }
 
 #[track_caller]
-fn await_story(service: &Service, kind: &str, after: u64, expected: &[&str]) {
+pub fn await_story(service: &Service, kind: &str, after: u64, expected: &[&str]) {
     settles(kind, expected.join("; "), || story(service, kind, after).join("; "));
 }
 
 #[track_caller]
-fn assert_seamless(service: &Service, after: u64) {
+pub fn assert_seamless(service: &Service, after: u64) {
     let events = service.items(&format!("/v1/events?after={after}"));
     assert!(
         !each(&events, "/type").contains(&"Gap".into()) && !each(&events, "/inferred").contains(&"true".into()),
@@ -108,7 +108,7 @@ fn lists_by(cluster: &ControlPlane, user: &str, from: usize) -> Vec<String> {
 }
 
 /// Lets a user read these resources and no others, and waits until the API server agrees.
-fn grant(cluster: &ControlPlane, user: &str, resources: &[&str]) {
+pub fn grant(cluster: &ControlPlane, user: &str, resources: &[&str]) {
     let rbac =
         |kind: &str| json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": {"name": user}});
     let rule = json!({"apiGroups": ["*"], "resources": resources, "verbs": ["get", "list", "watch"]});
@@ -124,7 +124,7 @@ fn grant(cluster: &ControlPlane, user: &str, resources: &[&str]) {
 }
 
 /// The pods' owners that are built in, the pods and their HPAs.
-const WORKLOADS: [&str; 9] = [
+pub const WORKLOADS: [&str; 9] = [
     "pods",
     "deployments",
     "replicasets",
