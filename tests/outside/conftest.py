@@ -37,8 +37,8 @@ def page(browser, request):
     """A fresh tab. Any test fails if the page throws, breaks its policy or asks another host."""
     # Not UTC, which the page must show anyway.
     context = browser.new_context(viewport={"width": 1200, "height": 860}, timezone_id="Asia/Kathmandu")
-    context.set_default_timeout(int(os.environ.get("PT", 60000)))
-    expect.set_options(timeout=int(os.environ.get("PT", 60000)))
+    context.set_default_timeout(PATIENCE * 1000)
+    expect.set_options(timeout=PATIENCE * 1000)
     tab, faults = context.new_page(), []
     tab.on("pageerror", lambda error: faults.append(error.stack))
     tab.on("dialog", lambda dialog: (faults.append("a dialog"), dialog.dismiss()))

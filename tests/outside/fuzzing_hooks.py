@@ -3,16 +3,7 @@
 import zlib
 
 import schemathesis
-from objects import vpa
-
-NAMES = {"ns": "shop", "vpa": "web", "pod": "web-6d4b9-x7k2p", "key": "webhook-key"}
-VPA = vpa("shop", "third", "web")
-REVIEW = {"request": {"uid": "1", "operation": "CREATE", "namespace": "shop", "object": VPA,
-                      "kind": {"group": "autoscaling.k8s.io", "kind": "VerticalPodAutoscaler"}}}
-OWNER = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-6d4b9", "controller": True}
-POD = {"apiVersion": "v1", "kind": "Pod",
-       "metadata": {"namespace": "shop", "name": "new", "labels": {"app": "web"}, "ownerReferences": [OWNER]}}
-BODIES = {"/v1/match": POD, "/v1/check": VPA, "/v1/overlaps/check": VPA, "/v1/admission": REVIEW, "/v1/admission/{key}": REVIEW}
+from objects import BODIES, NAMES
 
 
 @schemathesis.hook

@@ -32,6 +32,13 @@ def deployment(namespace, name, container="main"):
     }
 
 
+def pod_of(workload):
+    template, metadata = workload["spec"]["template"], workload["metadata"]
+    owner = {"apiVersion": workload["apiVersion"], "kind": workload["kind"], "name": metadata["name"], "controller": True}
+    metadata = {**metadata, **template["metadata"], "ownerReferences": [owner]}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
+
+
 def vpa(namespace, name, target, container="main", policy="*", cpu="250m", **metadata):
     return {
         "apiVersion": "autoscaling.k8s.io/v1",
@@ -43,3 +50,14 @@ def vpa(namespace, name, target, container="main", policy="*", cpu="250m", **met
         },
         "status": {"recommendation": {"containerRecommendations": [{"containerName": container, "target": {"cpu": cpu}}]}},
     }
+
+
+# Path parameters and bodies that examples/shop.yaml can answer.
+NAMES = {"ns": "shop", "vpa": "web", "pod": "web-6d4b9-x7k2p", "key": "webhook-key"}
+VPA = vpa("shop", "third", "web")
+REVIEW = {"request": {"uid": "1", "operation": "CREATE", "namespace": "shop", "object": VPA,
+                      "kind": {"group": "autoscaling.k8s.io", "kind": "VerticalPodAutoscaler"}}}
+OWNER = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-6d4b9", "controller": True}
+POD = {"apiVersion": "v1", "kind": "Pod",
+       "metadata": {"namespace": "shop", "name": "new", "labels": {"app": "web"}, "ownerReferences": [OWNER]}}
+BODIES = {"/v1/match": POD, "/v1/check": VPA, "/v1/overlaps/check": VPA, "/v1/admission": REVIEW, "/v1/admission/{key}": REVIEW}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import schemathesis
-from fuzzing_hooks import BODIES, NAMES
+from objects import BODIES, NAMES
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 

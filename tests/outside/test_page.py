@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 import requests
-from objects import MARKUP, VPA_CRD, deployment, vpa
+from objects import MARKUP, VPA_CRD, deployment, pod_of, vpa
 from playwright.sync_api import Error, expect
 from servers import SHOP, ControlPlane, dump, eventually, serving
 
@@ -128,7 +128,7 @@ def test_a_deleted_vpa_is_shown_as_it_was(page, week):
 @pytest.mark.parametrize("link, words", [
     ("vpas/shop/never", "Not found. There is no VerticalPodAutoscaler shop/never"),
     ("vpas/shop/%E0%A4%A", "Not found."),
-    ("vpas/shop/web?at=1", "Not found. There was no VerticalPodAutoscaler shop/web at that moment."),
+    ("vpas/shop/web?at=1", "No answer. Cannot see VerticalPodAutoscaler"),
     ("findings?at=soon", "is not an RFC 3339 time"),
     ("nowhere", "This link names no view."),
 ], ids=["unknown", "garbled", "too-early", "bad-moment", "no-view"])
@@ -176,11 +176,12 @@ def test_ten_thousand_vpas_are_all_searched_and_few_are_drawn(page, tmp_path):
 
 def test_text_from_the_cluster_stays_text(page, tmp_path):
     name, store = f"{MARKUP} #?%+\u202e", ("--data-dir", tmp_path / "store")
+    target = deployment("shop", MARKUP, MARKUP)
     before = vpa("shop", name, MARKUP, MARKUP, cpu=MARKUP)
     after = vpa("shop", name, MARKUP, MARKUP, f"{MARKUP}$(id)", annotations={MARKUP: MARKUP})
     with serving(tmp_path, *store, "--from", dump(tmp_path, [before])):
         pass
-    with serving(tmp_path, *store, "--from", dump(tmp_path, [after, deployment("shop", MARKUP, MARKUP)])) as url:
+    with serving(tmp_path, *store, "--from", dump(tmp_path, [after, target, pod_of(target)])) as url:
         for view in ["findings", "vpas"]:
             visit(page, f"{url}/#/{view}")
             expect(page.locator("h1")).to_have_text(view, ignore_case=True)
@@ -261,7 +262,7 @@ def test_against_a_cluster(page, cluster, tmp_path_factory):
         an_outage_is_shown_over_the_last_known_state(page, cluster, url)
     with service(wait=False) as url:
         visit(page, url)
-        expect(page.get_by_role("alert")).to_contain_text("No answer yet. The first sync has not finished")
+        expect(page.get_by_role("alert")).to_contain_text("No answer. The first sync has not finished")
         page.get_by_role("link", name="See the sources").click()
         expect(page.get_by_role("note").first).to_contain_text("Not synced. The cluster has not answered yet.")
 

@@ -29,7 +29,7 @@ function momentNotices({ time, seq, synced }) {
 function problemNotice(error) {
   if (!(error instanceof Problem)) return notice("error", "The page failed.", String(error));
   /** @type {Record<number, string | undefined>} */
-  const titles = { 0: "Cannot reach vpa-index.", 403: "Not allowed.", 404: "Not found.", 410: "No longer retained.", 503: "No answer yet." };
+  const titles = { 0: "Cannot reach vpa-index.", 403: "Not allowed.", 404: "Not found.", 410: "No longer retained.", 503: "No answer." };
   return notice("error", titles[error.status] ?? "Cannot answer.", sentence(error.message));
 }
 
