@@ -36,7 +36,7 @@ pub enum Command {
 Examples:
   vpa-index serve
   vpa-index serve --from dump.yaml
-  vpa-index serve --data-dir /data --listen :8443 --auth kubernetes --tls-cert tls.crt --tls-key tls.key")]
+  vpa-index serve --listen :8443 --auth kubernetes --tls-cert tls.crt --tls-key tls.key")]
     Serve(Box<ServeFlags>),
     /// List VPAs that do nothing or do harm, each with a fix
     #[command(after_help = "\
@@ -68,7 +68,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   vpa-index check -f vpa.yaml
-  kustomize build overlays/prod | vpa-index check -f - --server https://vpa-index.example.com")]
+  kustomize build prod | vpa-index check -f - --server http://127.0.0.1:8080")]
     Check(problems::CheckArgs),
     /// Show a VPA's timeline, newest first
     #[command(after_help = "\
@@ -80,7 +80,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   vpa-index events -n shop --since 2h --server http://127.0.0.1:8080
-  vpa-index events -A --kind Machine --since 2026-03-01T02:00:00Z --at 2026-03-01T04:00:00Z --data-dir /data")]
+  vpa-index events -A --kind Machine --at 2026-03-01T04:00:00Z --data-dir /data")]
     Events(history::EventsArgs),
     /// List Cluster API Machines
     #[command(after_help = "\
@@ -131,6 +131,9 @@ Examples:
   source <(vpa-index completions bash)
   vpa-index completions fish > ~/.config/fish/completions/vpa-index.fish")]
     Completions { shell: clap_complete::Shell },
+    /// As --version, where kubectl's users look for it
+    #[command(hide = true)]
+    Version,
 }
 
 #[derive(Args)]
@@ -190,7 +193,7 @@ pub fn parse_time(text: &str) -> Result<Time, String> {
     let ago = || parse_duration(text).map(|duration| Time::now().minus(duration).max(Time(0)));
     text.parse()
         .or_else(|_| ago())
-        .map_err(|_| "expected a while such as 2h, or a time such as 2026-03-01T03:00:00Z".into())
+        .map_err(|_| "expected a while such as 2h, or a time with its zone such as 2026-03-01T03:00:00Z".into())
 }
 
 fn parse_moment(text: &str) -> Result<Moment, String> {

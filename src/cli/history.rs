@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
+use http::StatusCode;
 use itertools::{Itertools, MinMaxResult};
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use super::args::{QueryFlags, parse_time};
 use super::query::{Query, Question, Refusal, typed};
 use super::table::{Table, amount, or_dash, reference};
 use super::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
-use super::why::parse_kind;
+use super::why::{kind_name, parse_kind};
 use crate::api::routes::recommendations::{ContainerSeries, Series};
 use crate::api::{Answer, Event, EventType, Page};
 use crate::model::diff::{FieldChange, diff};
@@ -55,6 +56,18 @@ pub struct EventsArgs {
     query: QueryFlags,
 }
 
+/// A state query dates `--at` even after its event is pruned, but is refused while VPAs were unknown.
+async fn time_of(query: &Query, seq: u64) -> anyhow::Result<Time> {
+    let state = query.list("/v1/vpas").with("limit", Some(1)).with("recommendations", Some(false));
+    match query.get(&state).await {
+        Err(error) if Refusal::is(&error, StatusCode::SERVICE_UNAVAILABLE) => {
+            let event = Question::to("/v1/events").with("after", Some(seq.saturating_sub(1))).with("limit", Some(1));
+            typed::<Page<Event>>(query.get(&event).await?)?.items.first().map(|event| event.time).ok_or(error)
+        }
+        answer => Ok(typed::<Answer<Value>>(answer?)?.as_of.time),
+    }
+}
+
 /// Limits a question about the log to the time from `since` to `--at`, or else to the `usual` span.
 async fn period(
     query: &Query,
@@ -64,14 +77,20 @@ async fn period(
     let until = match query.flags.at {
         None => None,
         Some(Moment::Time(time)) => Some(time),
-        Some(Moment::Seq(_)) => {
-            let any = query.list("/v1/vpas").with("limit", Some(1)).with("recommendations", Some(false));
-            Some(typed::<Answer<Value>>(query.get(&any).await?)?.as_of.time)
-        }
+        Some(Moment::Seq(seq)) => Some(time_of(query, seq).await?),
     };
     let since = since.or(usual.map(|span| until.unwrap_or_else(Time::now).minus(span).max(Time(0))));
     anyhow::ensure!(since.zip(until).is_none_or(|(since, until)| since <= until), "--since must be earlier than --at");
     Ok(move |question: Question| question.with("since", since).with("until", until))
+}
+
+/// The routes end at a time, which all events of a commit share. `--at` may end between them.
+async fn logged(query: &Query, question: &Question) -> anyhow::Result<Value> {
+    let mut answer = query.all(question).await?;
+    if let (Some(Moment::Seq(last)), Some(Value::Array(events))) = (query.flags.at, answer.get_mut("items")) {
+        events.retain(|event| event.get("seq").and_then(Value::as_u64).is_none_or(|seq| seq <= last));
+    }
+    Ok(answer)
 }
 
 pub async fn history(args: HistoryArgs) -> anyhow::Result<Outcome> {
@@ -85,9 +104,8 @@ pub async fn history(args: HistoryArgs) -> anyhow::Result<Outcome> {
     };
     let query = Query::open(args.query).await?;
     let during = period(&query, args.since, None).await?;
-    let answer = query
-        .all(&during(query.about_vpa(&kind, name, "/history").with("recommendations", Some(args.recommendations))))
-        .await?;
+    let question = query.about_vpa(&kind, name, "/history").with("recommendations", Some(args.recommendations));
+    let answer = logged(&query, &during(question)).await?;
     let mut series: Vec<ContainerSeries> = Vec::new();
     if query.is_table() {
         match query.pages(&during(query.about_vpa(&kind, name, "/recommendations"))).await {
@@ -111,20 +129,18 @@ pub async fn history(args: HistoryArgs) -> anyhow::Result<Outcome> {
 pub async fn events(args: EventsArgs) -> anyhow::Result<Outcome> {
     args.query.require_history()?;
     let query = Query::open(args.query).await?;
-    // With its group, a name may be that of a custom kind such as StatefulSet.apps.kruise.io.
-    let known = args.kind.as_deref().filter(|kind| !kind.contains('.')).and_then(parse_kind);
-    let class = args.class.or((known != Some(Kind::POD)).then(|| "changes".into()));
-    let kind = known.map(|kind| kind.name.to_string()).or(args.kind);
+    let kind = args.kind.as_deref().map(kind_name);
+    let class = args.class.or((kind.as_deref() != Some(&Kind::POD.name)).then(|| "changes".into()));
     let question = Question::to("/v1/events")
         .with("namespace", query.scope())
         .with("kind", kind)
         .with("name", args.name)
         .with("class", class);
-    let answer = query.all(&period(&query, args.since, Some(EVENTS_SHOWN_FOR)).await?(question)).await?;
+    let answer = logged(&query, &period(&query, args.since, Some(EVENTS_SHOWN_FOR)).await?(question)).await?;
     let shown = query.show(answer, |answer: &Answer<Page<Event>>| {
         answer.body.items.iter().rev().map(|event| describe(event, true)).join("\n")
     })?;
-    query.note_if_none(&shown.body.items, "events in that period", None).await;
+    query.note_if_none(&shown.body, "events in that period", None).await;
     Ok(Outcome::Fine)
 }
 

@@ -5,9 +5,10 @@ use itertools::Itertools;
 
 use super::Outcome;
 use super::args::QueryFlags;
-use super::query::{Query, with_recommendations_if_kept};
+use super::query::{Query, matching, with_recommendations_if_kept};
 use super::table::{Table, age, amount, or_dash, reference, vpa_name};
 use super::terminal::{GREEN, YELLOW, paint};
+use super::why::kind_name;
 use crate::api::routes::machines::MachineSummary;
 use crate::api::routes::vpas::VpaSummary;
 use crate::api::{Answer, Page};
@@ -32,10 +33,11 @@ pub struct VpasArgs {
 
 pub async fn vpas(args: VpasArgs) -> anyhow::Result<Outcome> {
     let query = Query::open(args.query).await?;
+    let what = matching("VPAs", &[&args.selector, &args.target_kind, &args.target_name]);
     let question = query
         .list("/v1/vpas")
         .with("labelSelector", args.selector)
-        .with("targetKind", args.target_kind)
+        .with("targetKind", args.target_kind.as_deref().map(kind_name))
         .with("targetName", args.target_name);
     let answer = with_recommendations_if_kept(question, async |question| query.all(question).await).await?;
     let shown = query.show(answer, |answer: &Answer<Page<VpaSummary>>| {
@@ -63,7 +65,7 @@ pub async fn vpas(args: VpasArgs) -> anyhow::Result<Outcome> {
         }
         table.render()
     })?;
-    query.note_if_none(&shown.body.items, "VPAs", Some(&Kind::VPA)).await;
+    query.note_if_none(&shown.body, &what, Some(&Kind::VPA)).await;
     Ok(Outcome::Fine)
 }
 
@@ -93,6 +95,7 @@ pub async fn machines(args: MachinesArgs) -> anyhow::Result<Outcome> {
         return machine_of(pod, args.query).await;
     }
     let query = Query::open(args.query).await?;
+    let what = matching("Machines", &[&args.in_cluster, &args.node_group, &args.node, &args.provider_id]);
     let question = query.list("/v1/machines").with("cluster", args.in_cluster).with("nodeGroup", args.node_group);
     let answer = query.all(&question.with("node", args.node).with("providerID", args.provider_id)).await?;
     let shown = query.show(answer, |answer: &Answer<Page<MachineSummary>>| {
@@ -113,7 +116,7 @@ pub async fn machines(args: MachinesArgs) -> anyhow::Result<Outcome> {
         }
         table.render()
     })?;
-    query.note_if_none(&shown.body.items, "Machines", Some(&query.flags.rules.settings().cluster_api.machine())).await;
+    query.note_if_none(&shown.body, &what, Some(&query.flags.rules.settings().cluster_api.machine())).await;
     Ok(Outcome::Fine)
 }
 
@@ -170,8 +173,6 @@ pub async fn node_groups(args: NodeGroupsArgs) -> anyhow::Result<Outcome> {
         }
         table.render()
     })?;
-    query
-        .note_if_none(&shown.body.items, "node groups", Some(&query.flags.rules.settings().cluster_api.machine_set()))
-        .await;
+    query.note_if_none(&shown.body, "node groups", Some(&query.flags.rules.settings().cluster_api.machine_set())).await;
     Ok(Outcome::Fine)
 }

@@ -4,16 +4,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{anyhow, bail};
 use axum::Router;
+use itertools::Itertools;
 use tempfile::TempDir;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::terminal;
 use crate::api::{self, App};
-use crate::config::ClusterFlags;
+use crate::config::{ClusterFlags, parse_namespace};
 use crate::model::Settings;
 use crate::service::{Input, Service};
+use crate::source::files::Contents;
 use crate::source::{Phase, Progress};
 use crate::store::Mode;
 
@@ -35,11 +37,14 @@ impl Local {
     /// `namespace` is for manifests that name none.
     pub async fn synced(flags: &ClusterFlags, settings: Settings, namespace: &str) -> anyhow::Result<Self> {
         let input = Input::prepare(flags, &settings, namespace, REQUEST_TIMEOUT).await?;
+        if let Input::Files(contents) = &input {
+            doubts(contents).for_each(|doubt| terminal::complain("warning", &doubt));
+        }
         let interruption = super::interruption()?;
         let folder = tempfile::Builder::new()
             .prefix("vpa-index-")
             .tempdir()
-            .context("cannot make a temporary store; set TMPDIR")?;
+            .map_err(|error| anyhow!("cannot make a temporary store: {error}; set TMPDIR"))?;
         let service = Service::open(folder.path(), Mode::Temporary, settings, false)?;
         let app = Arc::clone(&service.app);
         let mut ingestion = AbortOnDropHandle::new(tokio::spawn(service.run(input, app.stopping.clone())));
@@ -50,6 +55,15 @@ impl Local {
         }
         Ok(Self { router: api::router(app)?, _ingestion: Some((ingestion, folder)) })
     }
+}
+
+/// Namespaces that no cluster would take. A typo or a placeholder there parts a VPA from its target.
+pub fn doubts(contents: &Contents) -> impl Iterator<Item = String> {
+    let firsts = contents.objects.keys().filter(|key| !key.namespace.is_empty()).unique_by(|key| &key.namespace);
+    firsts.filter_map(|key| {
+        let cause = parse_namespace(&key.namespace).err()?;
+        Some(format!("{} {}: {cause}; it is read as a namespace of its own", key.kind.name, key.name))
+    })
 }
 
 async fn until_ready(app: &App) -> anyhow::Result<()> {

@@ -87,8 +87,11 @@ async fn execute(command: Command) -> anyhow::Result<Outcome> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "vpa-index", &mut script);
-            terminal::print(&String::from_utf8_lossy(&script)).map(|()| Outcome::Fine)
+            // clap_complete spells a hyphenated program in two ways, so that bash finds no command's flags.
+            let script = String::from_utf8_lossy(&script).replace("vpa__subcmd__index", "vpa__index");
+            terminal::print(&script).map(|()| Outcome::Fine)
         }
+        Command::Version => terminal::print(&Cli::command().render_version()).map(|()| Outcome::Fine),
     }
 }
 

@@ -8,7 +8,8 @@ use itertools::Itertools;
 
 use super::Outcome;
 use super::args::QueryFlags;
-use super::query::{Query, Question, narrowed};
+use super::local::doubts;
+use super::query::{Query, Question, matching, narrowed};
 use super::table::{Table, age, count, or_dash, reference, vpa_name};
 use super::terminal::{self, BOLD, DIM, paint, severity};
 use crate::api::routes::findings::Checked;
@@ -54,6 +55,7 @@ fn has_error(findings: &[Finding]) -> Outcome {
 
 pub async fn findings(args: FindingsArgs) -> anyhow::Result<Outcome> {
     let query = Query::open(args.query).await?;
+    let what = matching("findings", &[&args.severity, &args.reason]);
     let answer =
         query.all(&query.list("/v1/findings").with("severity", args.severity).with("reason", args.reason)).await?;
     let shown = query.show(answer, |answer: &Answer<Page<Finding>>| {
@@ -63,7 +65,7 @@ pub async fn findings(args: FindingsArgs) -> anyhow::Result<Outcome> {
             query.flags.has_history().then_some(answer.as_of.time),
         )
     })?;
-    query.note_if_none(&shown.body.items, "findings", Some(&Kind::VPA)).await;
+    query.note_if_none(&shown.body, &what, Some(&Kind::VPA)).await;
     Ok(has_error(&shown.body.items))
 }
 
@@ -86,7 +88,7 @@ pub async fn overlaps(flags: QueryFlags) -> anyhow::Result<Outcome> {
         }
         table.render()
     })?;
-    query.note_if_none(&shown.body.items, "overlaps", Some(&Kind::VPA)).await;
+    query.note_if_none(&shown.body, "overlaps", Some(&Kind::VPA)).await;
     Ok(Outcome::error_if(shown.body.items.iter().any(|overlap| overlap.severity == Severity::Error)))
 }
 
@@ -95,6 +97,9 @@ pub struct CheckArgs {
     /// The manifests: files or folders; - is standard input
     #[arg(long = "filename", short, value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
+    /// kubectl needs this for the subfolders that are always read here
+    #[arg(long = "recursive", short = 'R', hide = true)]
+    _recursive: bool,
     #[command(flatten)]
     query: QueryFlags,
 }
@@ -106,6 +111,7 @@ pub async fn check(args: CheckArgs) -> anyhow::Result<Outcome> {
     let manifests = files::read(&args.files).map_err(anyhow::Error::msg)?;
     // Read here as well, so that a fault is named by its file and line.
     let contents = manifests.contents(&settings.cluster_api, &namespace, |_| None).map_err(anyhow::Error::msg)?;
+    doubts(&contents).for_each(|doubt| terminal::complain("warning", &doubt));
     let custom = manifests
         .objects
         .iter()
@@ -121,6 +127,7 @@ pub async fn check(args: CheckArgs) -> anyhow::Result<Outcome> {
 
     let query = Query::open_with(args.query, narrowed(settings, namespaces)).await?;
     let answer = query.post(&query.state(Question::to("/v1/check").with("namespace", Some(namespace))), body).await?;
+    let is_partial = answer.get("unknown").is_some();
     let effects = query
         .show(answer, |answer: &Answer<Checked>| {
             let effects = &answer.body.effects;
@@ -155,7 +162,8 @@ pub async fn check(args: CheckArgs) -> anyhow::Result<Outcome> {
         .body
         .effects;
     if query.is_table() && effects.added.len() + effects.removed.len() + effects.pods.len() == 0 {
-        terminal::note("No finding is added or cleared, and no pod changes its VPA.");
+        let scope = if is_partial { " in what could be seen" } else { "" };
+        terminal::note(&format!("No finding is added or cleared{scope}, and no pod changes its VPA."));
     }
     Ok(has_error(&effects.added))
 }

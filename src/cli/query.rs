@@ -14,7 +14,7 @@ use super::local::Local;
 use super::remote::{ANSWER_TIMEOUT, Remote};
 use super::terminal;
 use crate::api::routes::status::Status;
-use crate::api::{Answer, MAX_PAGE};
+use crate::api::{Answer, MAX_PAGE, Page};
 use crate::model::{DiscoverySpec, Kind, Settings};
 use crate::source::Phase;
 use crate::source::cluster::{Kubeconfig, segment};
@@ -29,9 +29,15 @@ pub enum Backend {
 #[derive(Debug, thiserror::Error)]
 #[error("{detail}")]
 pub struct Refusal {
-    pub status: StatusCode,
+    status: StatusCode,
     detail: String,
     class: Option<String>,
+}
+
+impl Refusal {
+    pub fn is(error: &anyhow::Error, status: StatusCode) -> bool {
+        error.downcast_ref::<Self>().is_some_and(|refusal| refusal.status == status)
+    }
 }
 
 impl Backend {
@@ -46,17 +52,17 @@ impl Backend {
         }
         let problem = json(response.into_body()).await.unwrap_or_default();
         let text = |field: &str| problem.get(field).and_then(Value::as_str).map(str::to_owned);
-        let detail = text("detail").unwrap_or_else(|| {
-            format!("the server answered {status}; --server is the URL of a vpa-index, not of a cluster")
-        });
+        let Some(detail) = text("detail") else {
+            bail!("the server answered {status}; --server is the URL of a vpa-index, not of a cluster");
+        };
         let advice = match status {
             StatusCode::UNAUTHORIZED => "; pass a valid one with --token-file",
             StatusCode::FORBIDDEN => "; with -n, only that namespace needs rights",
             StatusCode::SERVICE_UNAVAILABLE if detail.contains("forbidden") => {
-                "; name a namespace that you may read with -n"
+                "; that takes the rights to list and watch it, and with -n only in that namespace"
             }
             StatusCode::GONE => "; `status` shows how far back each class reaches",
-            StatusCode::NOT_FOUND if problem.is_object() => "; check the name and -n",
+            StatusCode::NOT_FOUND => "; check the name and -n",
             _ => "",
         };
         Err(Refusal { status, detail: detail + advice, class: text("class") }.into())
@@ -250,11 +256,12 @@ impl Query {
     }
 
     /// Says on standard error that a table has no rows, as kubectl does. `of` is the kind that they need.
-    pub async fn note_if_none<T>(&self, items: &[T], what: &str, of: Option<&Kind>) {
-        if !items.is_empty() || !self.is_table() {
+    pub async fn note_if_none<T>(&self, page: &Page<T>, what: &str, of: Option<&Kind>) {
+        if !page.items.is_empty() || !self.is_table() {
             return;
         }
         terminal::note(&match (of, self.scope()) {
+            _ if !page.unknown.is_empty() => format!("No {what} in what could be seen."),
             (Some(kind), _) if self.lacks(kind).await => {
                 format!("No {what}: the cluster does not serve {kind}. Is it the right cluster?")
             }
@@ -268,6 +275,11 @@ impl Query {
         let sources = status.map(|status| status.sources).unwrap_or_default();
         self.flags.at.is_none() && sources.iter().any(|it| it.kind == *kind && it.state == Phase::NotServed)
     }
+}
+
+/// What to call the rows, so that a filter that fits none does not read as a clean bill.
+pub fn matching(what: &str, filters: &[&Option<String>]) -> String {
+    if filters.iter().any(|filter| filter.is_some()) { format!("matching {what}") } else { what.to_owned() }
 }
 
 /// Limits what is watched to these namespaces, Cluster API's kinds included.

@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
+use super::local::doubts;
 use super::{Outcome, terminal};
 use crate::api::access::Access;
 use crate::api::{self, App, Tls, VpaMetrics};
@@ -20,11 +21,16 @@ use crate::store::Mode;
 pub async fn serve(flags: ServeFlags) -> anyhow::Result<Outcome> {
     start_logging(flags.monitoring.log_format);
     let settings = flags.settings();
-    let mut input = Input::prepare(&flags.cluster, &settings, "default", flags.watch_timeout).await?;
+    // As in a query, manifests that name no namespace are in the one that was asked for.
+    let namespace = if let [only] = flags.namespaces.as_slice() { only } else { "default" };
+    let mut input = Input::prepare(&flags.cluster, &settings, namespace, flags.watch_timeout).await?;
     let mut cluster = None;
-    if let Input::Clusters(clusters) = &mut input {
-        (clusters.config_map, clusters.reconcile_every) = (flags.configmap.clone(), flags.reconcile_every);
-        cluster = Some(clusters.workload.clone());
+    match &mut input {
+        Input::Clusters(clusters) => {
+            (clusters.config_map, clusters.reconcile_every) = (flags.configmap.clone(), flags.reconcile_every);
+            cluster = Some(clusters.workload.clone());
+        }
+        Input::Files(contents) => doubts(contents).for_each(|doubt| tracing::warn!("{}", terminal::plain(&doubt))),
     }
     let access = Access::new(&flags.access, flags.listen, cluster.as_ref()).map_err(anyhow::Error::msg)?;
     let tls = flags.access.tls_cert.zip(flags.access.tls_key).map(|(certificate, key)| Tls::load(certificate, key));
@@ -34,7 +40,7 @@ pub async fn serve(flags: ServeFlags) -> anyhow::Result<Outcome> {
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
     let listener = TcpListener::bind(flags.listen)
         .await
-        .with_context(|| format!("cannot listen on {}; choose another --listen", flags.listen))?;
+        .map_err(|error| anyhow!("cannot listen on {}: {error}; choose another --listen", flags.listen))?;
 
     let interruption = super::interruption()?;
     let temporary;
@@ -45,7 +51,7 @@ pub async fn serve(flags: ServeFlags) -> anyhow::Result<Outcome> {
             temporary = tempfile::Builder::new()
                 .prefix("vpa-index-")
                 .tempdir()
-                .context("cannot make a temporary store; pass --data-dir")?;
+                .map_err(|error| anyhow!("cannot make a temporary store: {error}; pass --data-dir"))?;
             (temporary.path().to_owned(), Mode::Temporary)
         }
     };

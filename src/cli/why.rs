@@ -41,6 +41,8 @@ pub fn parse_kind(text: &str) -> Option<Kind> {
         "rs" | "replicaset" => Some(Kind::REPLICA_SET),
         "sts" | "statefulset" => Some(Kind::STATEFUL_SET),
         "ds" | "daemonset" => Some(Kind::DAEMON_SET),
+        "rc" | "replicationcontroller" => Some(Kind::REPLICATION_CONTROLLER),
+        "job" => Some(Kind::JOB),
         "cj" | "cronjob" => Some(Kind::CRON_JOB),
         "hpa" | "horizontalpodautoscaler" => Some(Kind::HPA),
         _ => None,
@@ -48,9 +50,15 @@ pub fn parse_kind(text: &str) -> Option<Kind> {
     known(&word).or_else(|| known(word.strip_suffix('s')?))
 }
 
+/// A kind as the API spells it. With a group, it may be a custom one such as StatefulSet.apps.kruise.io.
+pub fn kind_name(text: &str) -> String {
+    parse_kind(text).filter(|_| !text.contains('.')).map_or_else(|| text.to_owned(), |kind| kind.name.to_string())
+}
+
 pub async fn why(args: WhyArgs) -> anyhow::Result<Outcome> {
     let is_explained = |kind: &Kind| kind.is_vpa() || *kind == Kind::POD;
     let named = args.name.as_deref().map(|name| (args.kind.as_str(), name)).or(args.kind.split_once('/'));
+    let named = named.filter(|(_, name)| !name.is_empty());
     let Some((Some(kind), name)) = named.map(|(kind, name)| (parse_kind(kind).filter(is_explained), name)) else {
         bail!(
             "say what to explain: `why pod NAME` or `why vpa NAME`; `vpas --target-name NAME` finds a workload's VPAs"
@@ -83,7 +91,13 @@ fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
 }
 
 async fn why_pod(query: &Query, name: &str) -> anyhow::Result<Outcome> {
-    let answer = query.get(&query.state(query.about_pod(name, "/vpa"))).await?;
+    let could_look_back = query.flags.has_history() && query.flags.at.is_none();
+    let answer = match query.get(&query.state(query.about_pod(name, "/vpa"))).await {
+        Err(error) if could_look_back && Refusal::is(&error, StatusCode::NOT_FOUND) => {
+            bail!("{error}, or ask with --at if it is gone")
+        }
+        answer => answer?,
+    };
     let shown = query.show(answer, |Answer::<PodMatch> { body: matched, .. }| {
         let verdict = match (&matched.vpa, matched.reason) {
             (Some(vpa), _) => paint(GREEN.bold(), format_args!("{} controls the pod", reference(vpa))),
@@ -128,7 +142,7 @@ fn unless_pruned<T: serde::de::DeserializeOwned>(
     answer: anyhow::Result<serde_json::Value>,
 ) -> anyhow::Result<Option<Page<T>>> {
     match answer {
-        Err(error) if error.downcast_ref::<Refusal>().is_some_and(|it| it.status == StatusCode::GONE) => Ok(None),
+        Err(error) if Refusal::is(&error, StatusCode::GONE) => Ok(None),
         answer => typed(answer?).map(Some),
     }
 }

@@ -89,6 +89,8 @@ fn errors_say_what_to_do_next() {
         ("vpas --data-dir data --from shop.yaml", "not both"),
         ("vpas --server ftp://127.0.0.1", "such as http://127.0.0.1:8080"),
         ("why deployment web", "`vpas --target-name NAME`"),
+        ("why vpa/ --from shop.yaml", "say what to explain"),
+        ("vpas --at 2026-03-01T03:00:00", "with its zone"),
         ("why pod web -A", "use -n"),
         ("why pod web --from shop.yaml", "check the name and -n"),
         ("check -f - --from -", "put one of them in a file"),
@@ -97,6 +99,23 @@ fn errors_say_what_to_do_next() {
     ] {
         assert_refused(&desk.run(line), &[advice]);
     }
+}
+
+#[test]
+fn a_port_in_use_is_named_before_the_advice() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let ran = Desk::new().run(&format!("serve --from shop.yaml --listen {}", taken.local_addr().unwrap()));
+    assert_refused(&ran, &["in use", "; choose another --listen\n"]);
+}
+
+#[test]
+fn kubectls_spellings_work() {
+    let desk = Desk::new();
+    for kind in ["StatefulSet", "statefulsets", "sts"] {
+        assert_eq!(column(&desk.run(&format!("vpas -A --target-kind {kind} --from shop.yaml")), 1), ["postgres"]);
+    }
+    assert_eq!(desk.run("check -R -f . --from shop.yaml").code, 0);
+    assert_eq!(desk.run("version").out, format!("vpa-index {}\n", env!("CARGO_PKG_VERSION")));
 }
 
 pub fn commands(desk: &Desk) -> Vec<String> {
@@ -127,9 +146,14 @@ fn completions_complete() {
     let desk = Desk::new();
     let script = desk.write("script", desk.run("completions bash").out);
     let try_it = r#"source "$0"; function=$(complete -p vpa-index | sed 's/.*-F \([^ ]*\).*/\1/')
-        COMP_WORDS=(vpa-index findings --severity w); COMP_CWORD=3
-        $function vpa-index w --severity; echo "${COMPREPLY[@]}""#;
-    assert_eq!(Ran::of(Command::new("bash").args(["-c", try_it, &script])).out, "warning\n");
+        COMP_WORDS=(vpa-index "$@"); COMP_CWORD=$#
+        $function vpa-index "${COMP_WORDS[$#]}" "${COMP_WORDS[$#-1]}"; echo "${COMPREPLY[@]}""#;
+    for (typed, offered) in
+        [("find", "findings"), ("findings --severity w", "warning"), ("node-groups --ser", "--server")]
+    {
+        let ran = Ran::of(Command::new("bash").args(["-c", try_it, &script]).args(typed.split(' ')));
+        assert_eq!(ran.out.trim_end(), offered, "{typed}: {ran:?}");
+    }
     for shell in ["zsh", "fish", "powershell"] {
         assert!(desk.run(&format!("completions {shell}")).out.contains("node-groups"), "{shell}");
     }

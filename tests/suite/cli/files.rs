@@ -134,6 +134,25 @@ fn what_the_files_leave_out_is_unknown_rather_than_missing() {
 }
 
 #[test]
+fn a_namespace_that_no_cluster_would_take_is_pointed_out() {
+    let desk = Desk::new();
+    let file = desk.write("typo.yaml", changed("  annotations", "  namespace: Shop\n  annotations"));
+    let doubt = "is not a namespace name; it is read as a namespace of its own";
+    for line in ["findings -n shop --from typo.yaml", "check -f typo.yaml --from shop.yaml"] {
+        let ran = desk.run(line);
+        assert!(ran.err.starts_with(&format!("warning: VerticalPodAutoscaler web: \"Shop\" {doubt}\n")), "{ran:?}");
+    }
+    assert!(Service::start(&["--from", &file]).process.log().contains(doubt));
+}
+
+#[test]
+fn a_service_for_one_namespace_puts_manifests_without_one_there() {
+    let desk = Desk::new();
+    let service = Service::start(&["--from", &desk.write("plain.yaml", PLAIN), "--namespace", "shop"]);
+    assert_eq!(each(&service.items("/v1/vpas"), "/namespace"), ["shop"]);
+}
+
+#[test]
 fn a_vpa_without_a_creation_time_is_the_newest() {
     let (desk, web) = (Desk::new(), app("default", "web"));
     let vpas = [vpa("a-new", &web[0], "Initial"), vpa("b-old", &web[0], "Initial").created("2199-01-01T00:00:00Z")];

@@ -55,6 +55,22 @@ fn a_closed_pipe_is_quiet_and_keeps_the_exit_status() {
     }
 }
 
+#[test]
+fn an_empty_table_is_no_clean_bill_after_a_filter_or_with_a_blind_spot() {
+    let desk = Desk::new();
+    desk.dump("vpa.json", &[vpa("web", &deployment("default", "web"), "Recreate")]);
+    for (line, note) in [
+        ("findings -A --reason SelectorLeak --from shop.yaml", "No matching findings.\n"),
+        ("vpas -A -l team --from shop.yaml", "No matching VPAs.\n"),
+        ("machines -A --node other --from shop.yaml", "No matching Machines.\n"),
+        ("findings --from vpa.json", "No findings in what could be seen.\n"),
+        ("check -f vpa.json --from vpa.json", "cleared in what could be seen, and no pod changes its VPA.\n"),
+    ] {
+        let ran = desk.run(line);
+        assert!(ran.code == 0 && ran.out.is_empty() && ran.err.ends_with(note), "{line}: {ran:?}");
+    }
+}
+
 fn assert_yaml_equals_json(desk: &Desk, line: &str) -> String {
     let yaml = desk.run(&format!("{line} -o yaml")).out;
     // Without strict booleans, this reads YAML 1.1 as kubectl does.

@@ -7,6 +7,7 @@ use vpa_index::rig::Rig;
 
 use super::{Desk, assert_refused, column};
 use crate::support::objects::{Edit, app, recommendation, vpa};
+use crate::support::{Service, each};
 
 const HOUR: Duration = Duration::from_secs(3_600);
 
@@ -41,6 +42,22 @@ fn at_takes_a_while_a_time_or_a_sequence_number() {
     assert_eq!([seq - 1, seq].map(|seq| mode_at(&seq.to_string())), ["Recreate", "Off"]);
     assert!(desk.run("why pod web-pod --at 2h --data-dir data").out.starts_with("vpa/web controls the pod"));
     assert_refused(&desk.run("vpas --at 2020-01-01T00:00:00Z --data-dir data"), &["`status` shows how far back"]);
+}
+
+#[test]
+fn events_end_at_a_sequence_number_inside_a_commit() {
+    let (desk, service) = (Desk::new(), Service::start(&["--from", super::SHOP]));
+    let seqs = |flags: &str| {
+        let ran = desk.run(&format!("events -A --kind vpa -o json --server {} {flags}", service.url));
+        each(&ran.json()["items"], "/seq")
+    };
+    let all = seqs("");
+    assert_eq!(seqs(&format!("--at {}", all[1])), all[..2]);
+}
+
+#[test]
+fn a_pod_that_is_not_there_may_be_asked_for_in_the_past() {
+    assert_refused(&with_history().run("why pod gone --data-dir data"), &["ask with --at"]);
 }
 
 #[test]

@@ -64,6 +64,10 @@ fn on_a_real_cluster() {
     rights_to_one_namespace_are_enough(&desk, &cluster, &admin);
     it_is_a_kubectl_plugin(&desk, &admin);
 
+    let authority = cluster.path("certs/apiserver.crt");
+    let mistaken = format!("vpas --server https://127.0.0.1:{} --ca-file {}", cluster.port, authority.display());
+    assert_refused(&desk.run(&mistaken), &["not of a cluster\n"]);
+
     let stranger = cluster.kubeconfig_with("no-such-token", cluster.port, "shop");
     assert_refused(&desk.run(&format!("vpas --kubeconfig {stranger}")), &["401", "check the kubeconfig"]);
     cluster.kill_apiserver();
@@ -130,7 +134,7 @@ fn rights_to_one_namespace_are_enough(desk: &Desk, cluster: &ControlPlane, admin
     });
     assert_eq!(answers(desk, &team), answers(desk, &format!("--kubeconfig {admin}")));
     for beyond in ["findings -A", "vpas -n billing"] {
-        assert_refused(&desk.run(&format!("{beyond} {team}")), &["forbidden", "with -n"]);
+        assert_refused(&desk.run(&format!("{beyond} {team}")), &["forbidden", "list and watch", "with -n"]);
     }
     let unknown = desk.run(&format!("why pod api-pod -n billing {team}"));
     assert!(unknown.code == 2 && unknown.err.contains("forbidden") && !unknown.out.contains("No VPA"), "{unknown:?}");
