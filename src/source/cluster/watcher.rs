@@ -209,6 +209,12 @@ impl Watcher {
         };
         let version = pinned.or(defined.map(|version| version.name.as_str()));
         let Some(resource) = discovery::locate(client, &self.source.kind, version).await? else {
+            if let Some(pinned) = pinned
+                && let Some(other) = discovery::locate(client, &self.source.kind, None).await?
+            {
+                let cause = format!("CAPI_VERSION is {pinned}, which is not served; {} is", other.version);
+                return Err(Fault::Refused(404, cause));
+            }
             // Believing this deletes every object of the kind.
             let was_listed = self.checkpoint.is_some() || self.lost.is_some();
             return match defined.is_some() || was_listed && self.patience.doubts(client).await {
