@@ -83,7 +83,7 @@ pub struct Contents {
     pub objects: BTreeMap<Key, Observed>,
     /// The kinds that were looked for.
     kinds: Vec<Projection>,
-    /// Targets and owners that the files hold without their CRD: the kind exists, but cannot be read.
+    /// Kinds that exist but cannot be read: targets and owners without their CRD, and absent templates.
     undefined: Vec<Kind>,
 }
 
@@ -110,7 +110,8 @@ impl Manifests {
                 _ => {}
             }
         }
-        more.retain(|kind, _| self.objects.iter().any(|manifest| manifest.kind == *kind));
+        let is_absent = |kind: &Kind, _: &mut Shape| self.objects.iter().all(|manifest| manifest.kind != *kind);
+        let absent: Vec<Kind> = more.extract_if(.., is_absent).map(|(kind, _)| kind).collect();
         let objects = contents.objects.values().map(|it| &it.version.object);
         let links = objects.flat_map(|it| it.meta.owners.iter().map(|owner| &owner.link).chain(it.target()));
         let named: BTreeSet<Kind> =
@@ -118,9 +119,11 @@ impl Manifests {
         let held = self.objects.iter().map(|it| &it.kind).unique();
         let is_undefined =
             |kind: &&Kind| kind.group.contains('.') && named.contains(kind) && !definitions.contains_key(kind);
-        contents.undefined = held.filter(is_undefined).cloned().collect();
+        contents.undefined = held.filter(is_undefined).cloned().chain(absent).collect();
         for (kind, crd) in definitions {
-            more.extend(crd.scale().map(|paths| (kind, Shape::Scalable(Some(paths.clone())))));
+            if let Some(paths) = crd.scale() {
+                more.entry(kind).or_insert_with(|| Shape::Scalable(Some(paths.clone())));
+            }
         }
         more.retain(|kind, _| contents.kinds.iter().all(|row| row.kind != *kind));
         contents.add(self, more.into_iter().map(|(kind, shape)| Projection { kind, shape }).collect(), namespace)?;
