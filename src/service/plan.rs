@@ -60,7 +60,8 @@ pub fn wanted(snapshot: &Snapshot, settings: &Settings, clusters: &Clusters) -> 
     let templates =
         snapshot.needed_kinds(Need::Template)?.into_iter().map(|kind| Projection { kind, shape: Shape::Template });
     let owners = custom_owners(snapshot)?.into_iter().map(|kind| Projection { kind, shape: Shape::Scalable(None) });
-    let on_demand = owners.chain(templates).filter(|row| !is_builtin_group(&row.kind.group));
+    // Templates first: a MachinePool's may be scalable, and would lose its capacity as an owner.
+    let on_demand = templates.chain(owners).filter(|row| !is_builtin_group(&row.kind.group));
     rows.extend(on_demand.take(MAX_KINDS_ON_DEMAND));
 
     let mut wanted = BTreeMap::from_iter(config_map(clusters));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::api::{App, ConfigStatus};
 use crate::config::Overrides;
-use crate::model::{Body, Change, Key, Kind, Object, Settings};
+use crate::model::{Body, Change, Key, Kind, Object, Settings, SourceState};
 use crate::rules::{Read, Sight, View};
 use crate::source::{Sink, Stopped, files};
 
@@ -33,15 +33,19 @@ pub enum Wish {
     Unusable(String),
     /// Its first list is still running.
     Pending,
+    /// It is not in the store, which may be from a run that was given another name.
+    Unconfirmed,
 }
 
-pub fn wish(view: &dyn View, config_map: Option<&(String, String)>) -> Read<Wish> {
+/// `is_current` says whether its watch has caught up with the cluster.
+pub fn wish(view: &dyn View, config_map: Option<&(String, String)>, is_current: bool) -> Read<Wish> {
     let Some((namespace, name)) = config_map else { return Ok(Wish::NoOverrides) };
-    let is_forbidden = view.sources().state(&Kind::CONFIG_MAP, namespace) == crate::model::SourceState::Forbidden;
+    let state = view.sources().state(&Kind::CONFIG_MAP, namespace);
     Ok(match view.find(&Kind::CONFIG_MAP.key(namespace, name))? {
-        Sight::Missing => Wish::NoOverrides,
-        Sight::Unknown(cause) if is_forbidden => Wish::Unusable(cause),
-        Sight::Unknown(_) => Wish::Pending,
+        Sight::Missing if is_current => Wish::NoOverrides,
+        Sight::Missing => Wish::Unconfirmed,
+        Sight::Unknown(_) if matches!(state, SourceState::Pending | SourceState::Unwatched) => Wish::Pending,
+        Sight::Unknown(cause) => Wish::Unusable(cause),
         Sight::Found(object) => match object.body {
             Body::ConfigMap { settings: Some(text) } => Wish::Text(text),
             _ => Wish::Unusable(format!("ConfigMap {namespace}/{name} has no key `settings`")),
@@ -59,7 +63,7 @@ fn parse(text: &str) -> Result<Overrides, String> {
 
 pub async fn grant(wish: &Wish, app: &App, flags: &Settings, sink: &Sink) -> Result<(), Stopped> {
     let built = match wish {
-        Wish::Pending => return Ok(()),
+        Wish::Pending | Wish::Unconfirmed => return Ok(()),
         Wish::NoOverrides => Ok((flags.clone(), None)),
         Wish::Unusable(cause) => Err(cause.clone()),
         Wish::Text(text) => {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::bail;
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet, block_in_place};
+use tokio::time::{Instant, sleep_until};
 
 use super::findings::FindingLog;
 use super::reconfigure::{self, Wish};
@@ -22,6 +23,8 @@ use crate::store::Snapshot;
 const PAUSE: Duration = Duration::from_millis(25);
 /// A kind that fails this often in a row no longer holds back the first answers.
 const FAILURES_TO_GO_WITHOUT: u32 = 4;
+/// Of two clusters, one that says nothing holds back the other's first answers for this long.
+const GRACE: Duration = Duration::from_secs(5);
 const NO_CRDS: &str =
     "CRDs may not be read, so custom owner kinds are checked by discovery and their scale subresource alone";
 
@@ -40,6 +43,10 @@ pub struct Supervisor<'a> {
     running: BTreeMap<SourceId, Running>,
     tasks: JoinSet<Option<String>>,
     granted: Option<Wish>,
+    /// Until the ConfigMap has first been read, the scope isn't known.
+    awaits_settings: bool,
+    /// With two clusters, when [`GRACE`] ends.
+    grace_ends: Option<Instant>,
     findings: FindingLog,
 }
 
@@ -63,6 +70,8 @@ impl<'a> Supervisor<'a> {
             running: BTreeMap::new(),
             tasks: JoinSet::new(),
             granted: None,
+            awaits_settings: true,
+            grace_ends: clusters.management.as_ref().map(|_| Instant::now() + GRACE),
             findings: FindingLog::default(),
         })
     }
@@ -70,6 +79,7 @@ impl<'a> Supervisor<'a> {
     pub async fn run(mut self) -> anyhow::Result<()> {
         let mut commits = self.app.store.commits();
         loop {
+            let alarm = self.grace_ends.filter(|_| !self.is_past_grace());
             match self.step().await {
                 // The writer is mending it, and commits when it has.
                 Err(error) if matches!(error.downcast_ref(), Some(ReadError::Unavailable(_))) => {}
@@ -77,6 +87,7 @@ impl<'a> Supervisor<'a> {
             }
             tokio::select! {
                 () = self.app.board.changed.notified() => {}
+                () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
                 _ = commits.changed() => tokio::time::sleep(PAUSE).await,
                 Some(ended) = self.tasks.join_next() => match ended {
                     Ok(Some(refusal)) => bail!(refusal),
@@ -91,21 +102,34 @@ impl<'a> Supervisor<'a> {
         block_in_place(|| query(&*self.app.store.read()?))
     }
 
+    fn is_past_grace(&self) -> bool {
+        self.grace_ends.is_some_and(|end| end <= Instant::now())
+    }
+
+    /// Whether nothing is coming from a source's cluster. Waiting for its failures could take minutes.
+    fn is_cut_off(&self, source: &SourceId, progress: &BTreeMap<SourceId, Progress>) -> bool {
+        let cluster_of = |source: &SourceId| self.running.get(source).map(|running| running.plan.cluster);
+        let mut fellows = progress.iter().filter(|(other, _)| cluster_of(other) == cluster_of(source));
+        self.is_past_grace()
+            && !fellows.any(|(_, it)| matches!(it.phase, Phase::Listing | Phase::Resuming | Phase::Watching))
+    }
+
     async fn step(&mut self) -> anyhow::Result<()> {
         // Taken before planning: what a source has stored by now is in the plan.
         let progress = self.app.board.sources();
-        let wish = self.read(|snapshot| reconfigure::wish(snapshot, self.clusters.config_map.as_ref()))?;
+        let is_current = progress.iter().any(|(source, it)| source.kind == Kind::CONFIG_MAP && it.phase.is_settled());
+        let wish = self.read(|snapshot| reconfigure::wish(snapshot, self.clusters.config_map.as_ref(), is_current))?;
         if self.granted.as_ref() != Some(&wish) {
             reconfigure::grant(&wish, self.app, self.flags, self.sink).await?;
             self.granted = Some(wish);
         }
-        // The scope isn't known until the ConfigMap has been read.
-        let is_waiting = self.granted == Some(Wish::Pending) && progress.values().all(|it| it.failures == 0);
-        let wanted = match is_waiting {
+        let is_on_its_way = progress.values().all(|it| it.failures == 0) && !self.is_past_grace();
+        self.awaits_settings &= self.granted == Some(Wish::Pending) && is_on_its_way;
+        let wanted = match self.awaits_settings {
             true => BTreeMap::from_iter(plan::config_map(self.clusters)),
             false => self.read(|snapshot| plan::wanted(snapshot, &self.app.settings(), self.clusters))?,
         };
-        if self.follow(wanted).await? || is_waiting {
+        if self.follow(wanted).await? || self.awaits_settings {
             self.app.board.changed.notify_one();
             tokio::time::sleep(PAUSE).await;
             return Ok(());
@@ -142,6 +166,11 @@ impl<'a> Supervisor<'a> {
                 }
             } else if let Some(connection) = self.connections.get(&plan.cluster) {
                 let checkpoint = self.read(|snapshot| snapshot.checkpoint(&source))?;
+                // The other cluster may be answered for before this one has said a word.
+                let is_new = |snapshot: &Snapshot| Ok(snapshot.get(&source.key())?.is_none());
+                if self.clusters.management.is_some() && self.read(is_new)? {
+                    self.sink.send(Change::Unavailable { source: source.clone(), state: SourceState::Pending }).await?;
+                }
                 let (definedness, news) = watch::channel(definedness);
                 let watcher = Watcher::new(
                     Arc::clone(connection),
@@ -165,9 +194,10 @@ impl<'a> Supervisor<'a> {
             !self.running.contains_key(old) && successors.all(|(_, it)| it.phase.is_settled())
         };
         let (is_ready, stored) = self.read(|snapshot| Ok((snapshot.head().ready, snapshot.sources().clone())))?;
-        let is_through = |it: &Progress| it.phase.is_settled() || it.failures >= FAILURES_TO_GO_WITHOUT;
+        let is_through =
+            |source, it: &Progress| it.failures >= FAILURES_TO_GO_WITHOUT || self.is_cut_off(source, progress);
         let is_watching = progress.values().any(|it| it.phase == Phase::Watching);
-        if !progress.values().all(|it| it.phase.is_settled() || is_watching && is_through(it)) {
+        if !progress.iter().all(|(source, it)| it.phase.is_settled() || is_watching && is_through(source, it)) {
             return Ok(());
         }
         let retired = stored.iter().filter(|(source, state)| *state != SourceState::Unwatched && is_replaced(source));
