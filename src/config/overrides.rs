@@ -27,7 +27,7 @@ pub struct Overrides {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", expecting = "a map with name, minSize and maxSize")]
 struct Group {
     name: String,
     min_size: Option<i64>,
@@ -44,7 +44,7 @@ impl Group {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", expecting = "a map such as {pods: 7d}")]
 struct Retention {
     changes: Option<String>,
     pods: Option<String>,

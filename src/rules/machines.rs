@@ -1,8 +1,8 @@
 //! From a pod to its Node, its Machine and its node group.
 //!
 //! A management cluster holds the Machines of many clusters, whose node names and short provider
-//! ids can collide. So a Machine is found by the full provider id first, and by name only where
-//! there is no other cluster to confuse it with.
+//! ids can collide. So a Machine is found by the full provider id first, and by the short one or by
+//! name only where there is no other cluster to confuse it with.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::node_groups::{self, filtered_out, owner_named};
 use super::{Range, Read, Sight, View, owners};
-use crate::model::{Body, DiscoverySpec, Key, Kind, Link, Object, Settings, Term, normalise_provider_id};
+use crate::model::{Body, ClusterApi, DiscoverySpec, Key, Kind, Link, Object, Settings, Term, normalise_provider_id};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -48,10 +48,9 @@ pub fn group_of(view: &dyn View, machine: &Object, settings: &Settings) -> Read<
     let discovered = |pool: &Object| filtered_out(pool, settings).is_none();
 
     let mut pools = match machine.machine().and_then(|machine| machine.provider_id.as_deref()) {
-        Some(id) => with_provider_id(view, id, &api.machine_pool())?,
+        Some(id) => with_provider_id(view, id, &api.machine_pool(), |pool| home(pool) == home(machine))?,
         None => Vec::new(),
     };
-    pools.retain(|pool| pool.key.namespace == namespace && cluster_of(pool) == cluster_of(machine));
     pools.extend(owner(machine, api.machine_pool())?);
     let candidate = match (pools.into_iter().next(), owner(machine, api.machine_set())?) {
         (Some(pool), _) => Some(pool).filter(discovered),
@@ -80,13 +79,25 @@ fn cluster_of(object: &Object) -> &str {
     object.machine().map(|it| it.cluster.as_str()).or(object.pool().map(|it| it.cluster.as_str())).unwrap_or("")
 }
 
-/// Those with exactly this id or, failing that, with the same short one.
-pub fn with_provider_id(view: &dyn View, id: &str, kind: &Kind) -> Read<Vec<Object>> {
-    let (exact, short): (Vec<Object>, Vec<Object>) =
-        view.members(&Term::provider_id(id), Some(kind))?.into_iter().partition(|object| {
-            let own = object.machine().and_then(|machine| machine.provider_id.as_deref());
-            own == Some(id) || object.pool().is_some_and(|pool| pool.provider_ids.iter().any(|it| it == id))
-        });
+/// A cluster's name is unique only within its namespace.
+fn home(object: &Object) -> (&str, &str) {
+    (&object.key.namespace, cluster_of(object))
+}
+
+fn has_in_full(object: &Object, id: &str) -> bool {
+    object.machine().is_some_and(|machine| machine.provider_id.as_deref() == Some(id))
+        || object.pool().is_some_and(|pool| pool.provider_ids.iter().any(|it| it == id))
+}
+
+/// Of the eligible objects, those with exactly this id or, failing that, with the same short one.
+pub fn with_provider_id(
+    view: &dyn View,
+    id: &str,
+    kind: &Kind,
+    is_eligible: impl Fn(&Object) -> bool,
+) -> Read<Vec<Object>> {
+    let eligible = view.members(&Term::provider_id(id), Some(kind))?.into_iter().filter(is_eligible);
+    let (exact, short): (Vec<Object>, Vec<Object>) = eligible.partition(|object| has_in_full(object, id));
     Ok(if exact.is_empty() && !normalise_provider_id(id).is_empty() { short } else { exact })
 }
 
@@ -98,11 +109,107 @@ pub fn in_reach_of(view: &dyn View, group: &Key, settings: &Settings) -> Read<Ve
     let below = owners::descendants_among(view, &group.namespace, &link, Some(&through))?;
     let below = below.iter().filter(|key| key.kind == kind).filter_map(|key| view.get(key).transpose());
     let mut machines: Vec<Object> = below.try_collect()?;
-    let pool = view.find(group)?.found();
-    for id in pool.iter().filter_map(Object::pool).flat_map(|pool| &pool.provider_ids) {
-        machines.extend(with_provider_id(view, id, &kind)?);
+    if let Some(pool) = view.find(group)?.found() {
+        for id in pool.pool().into_iter().flat_map(|pool| &pool.provider_ids) {
+            machines.extend(with_provider_id(view, id, &kind, |machine| home(machine) == home(&pool))?);
+        }
     }
     Ok(machines)
+}
+
+/// What a Node says of itself. One that is gone or out of sight says only its name.
+struct Clues<'a> {
+    name: &'a str,
+    provider_id: Option<&'a str>,
+    namespace: Option<&'a str>,
+    cluster: Option<&'a str>,
+    machine: Option<Key>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Clue {
+    ProviderId,
+    ShortProviderId,
+    Annotations,
+    Name,
+}
+
+impl Clue {
+    fn name(self) -> &'static str {
+        match self {
+            Self::ProviderId => "provider id",
+            Self::ShortProviderId => "short provider id",
+            Self::Annotations => "annotations",
+            Self::Name => "name",
+        }
+    }
+}
+
+impl<'a> Clues<'a> {
+    fn of(name: &'a str, node: Option<&'a Object>, api: &ClusterApi) -> Self {
+        let annotation = |key: &str| node?.meta.annotations.get(&api.key(key)).map(String::as_str);
+        let provider_id = match node {
+            Some(Object { body: Body::Node { provider_id }, .. }) => provider_id.as_deref(),
+            _ => None,
+        };
+        let namespace = annotation("cluster-namespace");
+        let machine = namespace.zip(annotation("machine")).map(|(namespace, name)| api.machine().key(namespace, name));
+        Self { name, provider_id, namespace, cluster: annotation("cluster-name"), machine }
+    }
+
+    fn allow(&self, object: &Object) -> bool {
+        self.namespace.is_none_or(|it| it == object.key.namespace)
+            && self.cluster.is_none_or(|it| it == cluster_of(object))
+    }
+
+    fn by_provider_id(
+        &self,
+        view: &dyn View,
+        kind: &Kind,
+        settings: &Settings,
+        is_eligible: impl Fn(&Object) -> bool,
+    ) -> Read<(Vec<Object>, Clue)> {
+        let Some(id) = self.provider_id else { return Ok((Vec::new(), Clue::ProviderId)) };
+        let is_plausible = |it: &Object| has_in_full(it, id) || may_be_discovered(it, settings);
+        let mut found = with_provider_id(view, id, kind, |it| self.allow(it) && is_eligible(it) && is_plausible(it))?;
+        if found.iter().any(|it| may_be_discovered(it, settings)) {
+            found.retain(|it| may_be_discovered(it, settings));
+        }
+        let is_exact = found.iter().all(|it| has_in_full(it, id));
+        Ok((found, if is_exact { Clue::ProviderId } else { Clue::ShortProviderId }))
+    }
+
+    fn machines(&self, view: &dyn View, settings: &Settings) -> Read<(Vec<Object>, Clue)> {
+        let kind = settings.cluster_api.machine();
+        let (found, clue) = self.by_provider_id(view, &kind, settings, |_| true)?;
+        let is_certain = found.len() == 1 && clue == Clue::ProviderId;
+        if let Some(key) = self.machine.as_ref().filter(|_| !is_certain)
+            && let Some(machine) = view.find(key)?.found()
+        {
+            return Ok((vec![machine], Clue::Annotations));
+        }
+        if self.provider_id.is_some() {
+            return Ok((found, clue));
+        }
+        let mut named = view.members(&Term::Node(self.name.to_owned()), Some(&kind))?;
+        named.retain(|machine| self.allow(machine) && may_be_discovered(machine, settings));
+        Ok((named, Clue::Name))
+    }
+
+    /// Why what a clue has found may be another cluster's.
+    fn doubt(&self, view: &dyn View, settings: &Settings, found: &[Object], clue: Clue) -> Read<Option<String>> {
+        let is_weak = matches!(clue, Clue::ShortProviderId | Clue::Name) && self.cluster.is_none();
+        Ok(match found {
+            [only] if is_weak && has_other_cluster(view, settings, only)? => Some(format!(
+                "only the node's {} fits {}, and Machines of several clusters are watched; \
+                 name this one with --node-group-auto-discovery clusterapi:clusterName=NAME",
+                clue.name(),
+                only.key
+            )),
+            [] | [_] => None,
+            rivals => Some(format!("the node's {} fits {}", clue.name(), rivals.iter().map(|it| &it.key).join(", "))),
+        })
+    }
 }
 
 pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placement> {
@@ -112,67 +219,52 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
     };
     let nowhere = |reason: PlacementReason, message: String| Placement::nowhere(Some(name.to_owned()), reason, message);
     let api = &settings.cluster_api;
-    let node = view.find(&Kind::NODE.key("", name))?.found();
-    let annotation = |key: &str| node.as_ref()?.meta.annotations.get(&api.key(key));
-    let is_ours = |object: &Object| {
-        annotation("cluster-namespace").is_none_or(|namespace| *namespace == object.key.namespace)
-            && annotation("cluster-name").is_none_or(|cluster| cluster == cluster_of(object))
+    let (node, hidden_node) = match view.find(&Kind::NODE.key("", name))? {
+        Sight::Unknown(cause) => (None, Some(cause)),
+        sight => (sight.found(), None),
     };
-    let provider_id = match &node {
-        Some(Object { body: Body::Node { provider_id }, .. }) => provider_id.as_deref(),
-        _ => None,
-    };
-    let by_provider_id = |kind: Kind| -> Read<Vec<Object>> {
-        let found = provider_id.map(|id| with_provider_id(view, id, &kind)).transpose()?;
-        let mut found: Vec<Object> = found.into_iter().flatten().filter(is_ours).collect();
-        if found.len() > 1 && found.iter().any(|it| may_be_discovered(it, settings)) {
-            found.retain(|it| may_be_discovered(it, settings));
-        }
-        Ok(found)
-    };
+    let clues = Clues::of(name, node.as_ref(), api);
 
-    let (mut machines, mut how) = (by_provider_id(api.machine())?, "provider id");
-    if let (true, Some(namespace), Some(machine)) =
-        (machines.len() != 1, annotation("cluster-namespace"), annotation("machine"))
-        && let Some(machine) = view.find(&api.machine().key(namespace, machine))?.found()
-    {
-        (machines, how) = (vec![machine], "annotations");
-    }
-    if machines.is_empty() && provider_id.is_none() {
-        (machines, how) = (view.members(&Term::Node(name.to_owned()), Some(&api.machine()))?, "name");
-        machines.retain(|machine| is_ours(machine) && may_be_discovered(machine, settings));
-        let is_pinned = annotation("cluster-name").is_some();
-        if !machines.is_empty() && !is_pinned && has_several_clusters(view, settings)? {
-            return Ok(nowhere(
-                Ambiguous,
-                format!(
-                    "Node {name} gives no provider id, and another cluster may have a node of that name; \
-                     name the cluster with --node-group-auto-discovery clusterapi:clusterName=NAME"
-                ),
-            ));
-        }
-    }
-    let pools = by_provider_id(api.machine_pool())?;
-    if machines.len() > 1 || pools.len() > 1 {
-        let rivals = machines.iter().chain(&pools).map(|it| &it.key).join(", ");
-        return Ok(nowhere(Ambiguous, format!("the node's {how} fits {rivals}")));
+    let (machines, clue) = clues.machines(view, settings)?;
+    if let Some(doubt) = clues.doubt(view, settings, &machines, clue)? {
+        return Ok(nowhere(Ambiguous, doubt));
     }
     let machine = machines.first();
+    let is_beside = |pool: &Object| machine.is_none_or(|machine| home(machine) == home(pool));
+    let (pools, pool_clue) = clues.by_provider_id(view, &api.machine_pool(), settings, is_beside)?;
+    // A Machine has settled which cluster it is.
+    let pool_clue = if machine.is_some() { Clue::ProviderId } else { pool_clue };
+    if let Some(doubt) = clues.doubt(view, settings, &pools, pool_clue)? {
+        return Ok(nowhere(Ambiguous, doubt));
+    }
     let node_group = match (pools.first(), machine) {
         // cluster-autoscaler ignores a Node without a provider id.
-        _ if node.is_some() && provider_id.is_none() => None,
+        _ if node.is_some() && clues.provider_id.is_none() => None,
         (Some(pool), _) if filtered_out(pool, settings).is_some() => None,
         (Some(pool), _) => id_if_fit(view, pool, settings)?,
         (None, Some(machine)) => group_of(view, machine, settings)?,
         (None, None) => None,
     };
-    let blind_spot = view.blind_spots(&[api.machine()], None).into_iter().next();
-    let placement = match (machine, blind_spot) {
-        (Some(machine), _) => {
-            Placement { machine: Some(machine.key.clone()), ..nowhere(Found, format!("found by the node's {how}")) }
+    let placement = match machine {
+        Some(machine) => {
+            let mut message = format!("found by the node's {}", clue.name());
+            let hidden = view.blind_spots(&api.pools(), Some(&machine.key.namespace));
+            if let (None, Some(cause)) = (&node_group, hidden.first()) {
+                message = format!("{message}, but its node group is unknown: {cause}");
+            }
+            Placement { machine: Some(machine.key.clone()), ..nowhere(Found, message) }
         }
-        (None, Some(cause)) => nowhere(Unknown, cause),
-        (None, None) => nowhere(NoMachine, format!("no Machine stands for Node {name}")),
+        None => {
+            let (kind, sources) = (api.machine(), view.sources());
+            let scopes = sources.scopes(&kind);
+            // Where no Machines are served, Nodes are not watched and could add nothing.
+            let hidden_node = hidden_node.filter(|_| scopes.iter().any(|scope| sources.shows(&kind, scope)));
+            let within = if scopes.contains(&"") { String::new() } else { format!(" in {}", scopes.join(" or ")) };
+            match view.blind_spots(&[api.machine()], clues.namespace).into_iter().next().or(hidden_node) {
+                Some(cause) => nowhere(Unknown, cause),
+                None => nowhere(NoMachine, format!("no Machine{within} stands for Node {name}")),
+            }
+        }
     };
     Ok(Placement { node_group, ..placement })
 }
@@ -186,9 +278,9 @@ fn may_be_discovered(object: &Object, settings: &Settings) -> bool {
     settings.discovery.is_empty() || settings.discovery.iter().any(fits)
 }
 
-fn has_several_clusters(view: &dyn View, settings: &Settings) -> Read<bool> {
-    view.list(Range::of(&settings.cluster_api.machine(), None)).process_results(|machines| {
-        let ours = machines.filter(|machine| may_be_discovered(machine, settings));
-        !ours.map(|machine| (cluster_of(&machine).to_owned(), machine.key.namespace)).all_equal()
-    })
+/// A scan, which a Node that Cluster API has annotated never needs.
+fn has_other_cluster(view: &dyn View, settings: &Settings, than: &Object) -> Read<bool> {
+    let kinds = [settings.cluster_api.machine_pool(), settings.cluster_api.machine()];
+    let objects = kinds.iter().flat_map(|kind| view.list(Range::of(kind, None)));
+    objects.process_results(|mut objects| objects.any(|it| home(&it) != home(than) && may_be_discovered(&it, settings)))
 }

@@ -116,8 +116,9 @@ pub fn candidate(view: &dyn View, object: &Object, settings: &Settings) -> Read<
         (Some(owner), _) => {
             Some((Rejection::OwnedByMachineDeployment, format!("MachineDeployment {owner} is scaled in its place")))
         }
-        (None, Some(cause)) => Some((Rejection::FilteredOut, cause)),
-        (None, None) => unfit(view, object, settings)?,
+        // Of one that could not be decoded, the cluster is not known either.
+        (None, Some(cause)) if object.pool().is_some() => Some((Rejection::FilteredOut, cause)),
+        (None, _) => unfit(view, object, settings)?,
     };
     let (min_size, max_size) = bounds(object, settings).ok().filter(|(_, max)| *max > 0).unzip();
     let (reason, message) = rejected.unzip();

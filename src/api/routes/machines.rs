@@ -43,11 +43,21 @@ pub struct MachineFilter {
     provider_id: Option<String>,
 }
 
+impl MachineFilter {
+    /// All but the group, which takes further reads, and the provider id, which is looked up.
+    fn admits(&self, object: &Object, namespace: Option<&str>) -> bool {
+        let machine = object.machine();
+        namespace.is_none_or(|namespace| namespace == object.key.namespace)
+            && self.cluster.as_ref().is_none_or(|cluster| machine.is_some_and(|it| it.cluster == *cluster))
+            && (self.node.is_none() || machine.is_some_and(|it| it.node == self.node))
+    }
+}
+
 /// By the narrowest index that the filter allows.
 fn candidates<'a>(context: &Context<'a>, filter: &MachineFilter, range: Range<'_>) -> Read<Objects<'a>> {
     let (view, kind) = (context.view, Some(range.kind));
     let mut found = if let Some(id) = &filter.provider_id {
-        machines::with_provider_id(view, id, range.kind)?
+        machines::with_provider_id(view, id, range.kind, |machine| filter.admits(machine, range.namespace))?
     } else if let Some(node) = &filter.node {
         view.members(&Term::Node(node.clone()), kind)?
     } else if let Some(id) = &filter.node_group {
@@ -79,6 +89,15 @@ fn summarise(context: &Context<'_>, object: Object) -> Read<MachineSummary> {
     })
 }
 
+/// Why Machines may be missing or, failing that, their groups.
+fn blind_spots(context: &Context<'_>, filter: &MachineFilter, namespace: Option<&str>) -> Vec<String> {
+    let api = &context.settings.cluster_api;
+    let group = filter.node_group.as_ref().and_then(|id| node_groups::parse_id(id, api));
+    let namespace = namespace.or(group.as_ref().map(|group| group.namespace.as_str()));
+    let of_machines = context.view.blind_spots(&[api.machine()], namespace);
+    if of_machines.is_empty() { context.view.blind_spots(&api.pools(), namespace) } else { of_machines }
+}
+
 /// Machines
 #[utoipa::path(get, path = "/v1/machines", params(Within, MachineFilter, When, Paging),
     responses((status = 200, description = "A page of Machines", body = Answer<Page<MachineSummary>>)))]
@@ -93,13 +112,11 @@ pub async fn list_machines(
             (context.settings.cluster_api.machine(), paging.of::<(String, String)>(context, "machines")?);
         let after = pager.after.as_ref().map(|(namespace, name)| (namespace.as_str(), Some(name.as_str())));
         let found = candidates(context, &filter, Range { kind: &kind, namespace: namespace.as_deref(), after })?;
-        let has = |wanted: &Option<String>, actual: &Option<String>| wanted.is_none() || wanted == actual;
+        let found = found.filter_ok(|machine| filter.admits(machine, namespace.as_deref()));
         let found = found.map(|machine| summarise(context, machine?));
-        let found = found.filter_ok(|it| {
-            has(&filter.cluster, &it.cluster) && has(&filter.node, &it.node) && has(&filter.node_group, &it.node_group)
-        });
+        let found = found.filter_ok(|it| filter.node_group.is_none() || it.node_group == filter.node_group);
         let page = pager.page(found, |it| (it.key.namespace.clone(), it.key.name.clone()))?;
-        Ok(page.missing(context.view.blind_spots(&[kind], namespace.as_deref())))
+        Ok(page.missing(blind_spots(context, &filter, namespace.as_deref())))
     })
     .await
 }
