@@ -53,3 +53,24 @@ pub fn katalyst_vpa() -> Value {
 pub fn rollout() -> Value {
     custom("argoproj.io", "Rollout", &["v1alpha1"], &scale())
 }
+
+/// Machines and the three kinds of pool, in these versions only. The last is the stored one.
+pub fn cluster_api(group: &str, versions: &[&str]) -> Vec<Value> {
+    let definition = |kind: &str| {
+        let subresources = if kind == "Machine" { json!({"status": {}}) } else { scale() };
+        let small = custom("cluster.x-k8s.io", kind, versions, &subresources);
+        let plural = small["spec"]["names"]["plural"].as_str().unwrap().to_owned();
+        let mut crd = real_or(&format!("{plural}.yaml"), small);
+        let served = crd["spec"]["versions"].as_array_mut().unwrap();
+        served.retain(|version| versions.iter().any(|name| version["name"] == *name));
+        served.iter_mut().for_each(|version| version["storage"] = (version["name"] == json!(versions.last())).into());
+        (crd["metadata"]["name"], crd["spec"]["group"]) = (format!("{plural}.{group}").into(), group.into());
+        crd
+    };
+    ["Machine", "MachineSet", "MachineDeployment", "MachinePool"].map(definition).into()
+}
+
+/// An infrastructure provider's template.
+pub fn machine_template() -> Value {
+    custom("infrastructure.example.com", "MetalTemplate", &["v1"], &json!({"status": {}}))
+}
