@@ -67,6 +67,7 @@ pub struct ConfigStatus {
 
 impl App {
     pub fn new(store: Arc<Store>, settings: Settings) -> Self {
+        let was_ready = AtomicBool::new(store.read().is_ok_and(|snapshot| snapshot.head().ready));
         Self {
             store,
             board: Arc::default(),
@@ -78,7 +79,7 @@ impl App {
             vpa_metrics: OnceLock::new(),
             capacity: limits::Capacity::default(),
             reservations: routes::admission::Reservations::default(),
-            was_ready: AtomicBool::new(false),
+            was_ready,
         }
     }
 
@@ -99,6 +100,10 @@ impl App {
     }
 
     fn as_of(&self, head: &Head) -> AsOf {
+        // A probe that meets a commit must not be behind an answer that was already given.
+        if head.ready && !self.was_ready.load(Ordering::Relaxed) {
+            self.was_ready.store(true, Ordering::Relaxed);
+        }
         let time: Time = head.contact.max(self.board.contact());
         AsOf { seq: head.seq, time, synced: head.ready && self.is_synced() }
     }
