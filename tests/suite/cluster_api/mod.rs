@@ -7,6 +7,7 @@ mod discovery;
 mod findings;
 mod fleet;
 mod life;
+mod manual;
 mod placement;
 mod scope;
 mod settings;

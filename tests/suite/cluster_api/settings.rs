@@ -119,6 +119,7 @@ fn settings_apply_live_and_only_when_they_are_good() {
         assert_eq!(reopened(&cluster, service, edits), [""; 0]);
         only_watches_whose_scope_changes_start_anew(&cluster, service);
     });
+    the_manuals_example_applies(&cluster, service);
     let service = the_last_good_settings_outlast_a_restart(&cluster, &installation, first);
     under_load(&service, || {
         cluster.delete(&config_map());
@@ -153,6 +154,9 @@ fn each_field_overrides_its_flag(cluster: &ControlPlane, service: &Service) {
     set(cluster, "overlapPolicy: any\nretention: {maxDisk: 512MiB, pods: 1s}");
     await_verdicts(service, &BY_FLAGS);
     assert_eq!((is_allowed(), cap()), (false, json!(1 << 29)));
+    eventually("the pods' history to be pruned", || {
+        service.get("/v1/status")["retention"]["pods"]["seq"].as_u64() > Some(1)
+    });
 }
 
 fn a_bad_edit_changes_nothing(cluster: &ControlPlane, service: &Service) {
@@ -241,6 +245,13 @@ fn only_watches_whose_scope_changes_start_anew(cluster: &ControlPlane, service: 
     confine("shop, bank", "404");
     assert_eq!(story(service, "Pod", away), ["Gap NotWatched", "Deleted web-pod, inferred"]);
     cluster.apply(&app("bank", "web")[2]);
+}
+
+fn the_manuals_example_applies(cluster: &ControlPlane, service: &Service) {
+    let example = include_str!("../../../docs/configuration.md").split("```yaml").nth(1).unwrap();
+    cluster.apply(&serde_saphyr::from_str(example.split("```").next().unwrap()).unwrap());
+    await_verdicts(service, &["lab FilteredOut", "spare NoBounds", "workers 2-20"]);
+    assert_eq!(config(service), json!({"error": null}));
 }
 
 fn the_last_good_settings_outlast_a_restart(
