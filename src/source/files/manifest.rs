@@ -104,7 +104,11 @@ impl Manifests {
             (Some(api_version), Some(kind), _) => {
                 let group =
                     group_of(api_version).ok_or_else(|| format!("{place}: {api_version:?} is not an apiVersion"))?;
-                // No cluster would take it, and passing over it would let it through a check.
+                // No cluster would take these, and passing over them would let them through a check.
+                if let Some(meant) = Kind::VPAS.iter().find(|it| it.name != kind && it.name.eq_ignore_ascii_case(kind))
+                {
+                    return Err(format!("{place}: the kind is spelled {}, not {kind}", meant.name));
+                }
                 if kind == &*Kind::VPA.name && !group.contains('.') {
                     return Err(format!(
                         "{place}: a {kind} has the apiVersion autoscaling.k8s.io/v1, not {api_version:?}"
@@ -116,7 +120,7 @@ impl Manifests {
                 Ok(())
             }
             // Passing over what was clearly meant as an object would hide it from every answer.
-            (None, Some(kind), _) if envelope.metadata.is_some() => {
+            (None, Some(kind), _) if project::Identity::of(json).is_ok_and(|it| !it.name.is_empty()) => {
                 Err(format!("{place}: the {kind} has no apiVersion"))
             }
             (Some(version), None, items) if version.contains('/') && envelope.metadata.is_some() || items.is_some() => {

@@ -70,7 +70,8 @@ fn read_folder(folder: &Path, manifests: &mut Manifests) -> Result<(), String> {
             let bytes = read_file(&path)?;
             let text = decode(&bytes);
             // A repository holds other YAML and JSON too, which is none of our business if broken.
-            if text.contains("apiVersion") || text.contains("kind") {
+            let has_kind = text.contains("\"kind\"") || text.lines().any(|line| line.starts_with("kind:"));
+            if has_kind || text.contains("apiVersion") {
                 manifests.read(&path.display().to_string(), &text)?;
             }
         }

@@ -101,6 +101,8 @@ fn folders_several_files_and_standard_input_are_read() {
     desk.write("repo/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n");
     desk.write("repo/Chart.yaml", "apiVersion: v2\nname: web\n");
     desk.write("repo/tsconfig.json", "{ // not JSON, and not ours\n");
+    desk.write("repo/values.yaml", "kind: Deployment\nmetadata: {labels: {}}\n");
+    desk.write("repo/playbook.yml", "- name: install kind\n  version: {{ latest }}\n");
     desk.write("repo/README.md", "kind: {{");
     desk.write("repo/.git/old.yaml", changed("Off", "Initial"));
     assert_read("a folder", &desk.run("why vpa web -o json --from repo"));
@@ -198,7 +200,7 @@ fn a_broken_file_gets_its_name_place_and_cause() {
     let (desk, list) =
         (Desk::new(), format!("{:#}", json!({"apiVersion": "v1", "items": as_objects(), "kind": "List"})));
     let secret = "apiVersion: v1\nkind: Secret\nstringData:\n  password: \"hunter2\n";
-    let faults: [(Vec<u8>, &[&str]); 17] = [
+    let faults: [(Vec<u8>, &[&str]); 18] = [
         (changed("  replicas", "\treplicas").into(), &["line 6, column 2", "tab"]),
         (changed("  selector", " selector").into(), &["line 7, column 2"]),
         (changed("replicas: 2", "replicas: '2'").into(), &["line 1: Deployment web: spec.replicas"]),
@@ -207,6 +209,7 @@ fn a_broken_file_gets_its_name_place_and_cause() {
         (changed("  name: web\n  ann", "  ann").into(), &["line 9", "no metadata.name"]),
         (changed("apiVersion: apps/v1\n", "").into(), &["line 1", "no apiVersion"]),
         (changed("autoscaling.k8s.io/v1", "autoscaling/v1").into(), &["line 9", "autoscaling.k8s.io/v1"]),
+        (changed("Autoscaler", "AutoScaler").into(), &["line 9", "spelled VerticalPodAutoscaler"]),
         (changed("replicas: 2", "replicas: {{ .Values.replicas }}").into(), &["line 6", "`helm template`"]),
         (changed("kind: Deployment\n", "kind:\u{a0}Deployment\n").into(), &["line 2", "no-break space"]),
         (format!("```yaml\n{PLAIN}```\n").into(), &["line 1", "Markdown fence"]),
