@@ -8,6 +8,8 @@ use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 /// Deep enough for any CRD's schema.
 const MAX_DEPTH: usize = 100;
+/// The YAML parser recurses, and at that depth can outgrow a thread's usual 2 MiB.
+const YAML_STACK_BYTES: usize = 32 << 20;
 /// What aliases may add to a file.
 const MAX_ALIAS_NODES: usize = 100_000;
 const MAX_ALIAS_BYTES: usize = 16 << 20;
@@ -127,6 +129,15 @@ impl<'de> Deserialize<'de> for AsJson {
 }
 
 fn yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, String> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(YAML_STACK_BYTES);
+        let parser = thread.spawn_scoped(scope, || parse_yaml(text, duplicate_keys));
+        let parser = parser.map_err(|error| format!("cannot start the YAML parser: {error}"))?;
+        parser.join().map_err(|_| "the YAML parser failed")?
+    })
+}
+
+fn parse_yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, String> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         duplicate_keys: duplicate_keys,
