@@ -119,7 +119,11 @@ fn may_read(context: &Context<'_>, kind: &Kind, namespace: &str, known: &[Kind])
     if *kind == Kind::FINDING {
         let mut held =
             known.iter().filter(|it| it.group != OWN_GROUP && ![Kind::CRD, Kind::NODE, Kind::CONFIG_MAP].contains(it));
-        held.all(|it| context.may_read(it, namespace) || !context.snapshot.holds_kind(it, namespace))
+        // A finding outlives the watch of what it names, so what counts is what was ever logged.
+        context
+            .snapshot
+            .logged_kinds()
+            .is_ok_and(|logged| held.all(|it| context.may_read(it, namespace) || !logged.contains(it)))
     } else if *kind == Kind::SETTINGS {
         context.may_read(&Kind::CONFIG_MAP, "")
     } else {

@@ -141,6 +141,11 @@ pub async fn list_node_groups(
     ask.answer(move |context| {
         let (settings, namespace) = (&context.settings, namespace.as_deref());
         let mut groups = node_groups::candidates(context.view, settings, namespace)?;
+        // A configured group has a name and bounds even where its object is hidden from the caller.
+        groups.retain(|group| {
+            let key = node_groups::parse_id(&group.id, &settings.cluster_api);
+            key.map_or(context.rights.is_none(), |key| context.may_read(&key.kind, &key.namespace))
+        });
         let mut unknown = context.view.blind_spots(&settings.cluster_api.pools(), namespace);
         if filter.all != Some(true) {
             let undecided = groups.iter().filter(|group| group.reason == Some(node_groups::Rejection::Unknown));
