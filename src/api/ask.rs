@@ -75,6 +75,7 @@ pub struct Ask {
     namespace: Option<String>,
     at: Option<Moment>,
     is_lookup: bool,
+    is_follower: bool,
     needs_sync: bool,
 }
 
@@ -91,7 +92,7 @@ impl FromRequestParts<Arc<App>> for Ask {
 
 impl Ask {
     fn by(app: Arc<App>, caller: Caller) -> Self {
-        Self { app, caller, namespace: None, at: None, is_lookup: false, needs_sync: true }
+        Self { app, caller, namespace: None, at: None, is_lookup: false, is_follower: false, needs_sync: true }
     }
 
     /// For a route that has made its own check of the caller.
@@ -113,6 +114,11 @@ impl Ask {
         Self { is_lookup: true, ..self }
     }
 
+    /// Followers have a limit of their own. All wake at each commit, and would fill that of queries.
+    pub fn following(self) -> Self {
+        Self { is_follower: true, ..self }
+    }
+
     pub fn even_before_first_sync(self) -> Self {
         Self { needs_sync: false, ..self }
     }
@@ -131,7 +137,10 @@ impl Ask {
         if is_quick && let Some(snapshot) = app.store.try_read() {
             return self.evaluate(&snapshot, rights.as_ref(), question);
         }
-        let permits = app.capacity.admit(!is_quick).await?;
+        let permits = match self.is_follower {
+            true => Vec::from_iter(app.capacity.turn_to_scan().await),
+            false => app.capacity.admit(!is_quick).await?,
+        };
         let answered = tokio::task::spawn_blocking(move || {
             let _permits = permits;
             self.evaluate(&*app.store.read()?, rights.as_ref(), question)

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use futures::TryStreamExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
 use utoipa::IntoParams;
 
 use super::App;
-use super::limits::{BODY_TIMEOUT, MAX_BODY_BYTES, too_large};
+use super::limits::{BODY_TIMEOUT, check_json_depth, check_size};
 use super::problem::Problem;
 use crate::model::Time;
 use crate::source::files::{self, Manifests};
@@ -100,25 +100,28 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
 
 /// A request's body, within the limits.
 pub struct Upload {
-    pub bytes: bytes::Bytes,
-    _permit: OwnedSemaphorePermit,
+    pub bytes: Vec<u8>,
+    permit: Option<OwnedSemaphorePermit>,
 }
 
 impl FromRequest<Arc<App>> for Upload {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
-        let size = http_body::Body::size_hint(request.body()).upper();
-        let _permit = app.capacity.admit_upload(size)?;
-        match tokio::time::timeout(BODY_TIMEOUT, Limited::new(request.into_body(), MAX_BODY_BYTES).collect()).await {
-            Ok(Ok(body)) => Ok(Self { bytes: body.to_bytes(), _permit }),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-            Ok(Err(error)) => Err(Problem::bad_request(format!("cannot read the body: {error}"))),
-            Err(_) => Err(Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                format!("the body took more than {} s", BODY_TIMEOUT.as_secs()),
-            )),
-        }
+        check_size(http_body::Body::size_hint(request.body()).lower())?;
+        let read = async {
+            let (mut chunks, mut upload) =
+                (request.into_body().into_data_stream(), Self { bytes: Vec::new(), permit: None });
+            let unreadable = |error| Problem::bad_request(format!("cannot read the body: {error}"));
+            while let Some(chunk) = chunks.try_next().await.map_err(unreadable)? {
+                app.capacity.admit_upload(&mut upload.permit, upload.bytes.len() + chunk.len())?;
+                upload.bytes.extend_from_slice(&chunk);
+            }
+            Ok(upload)
+        };
+        tokio::time::timeout(BODY_TIMEOUT, read).await.map_err(|_| {
+            Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body took more than {} s", BODY_TIMEOUT.as_secs()))
+        })?
     }
 }
 
@@ -132,7 +135,9 @@ impl Upload {
         let permits = app.capacity.admit(true).await?;
         let parsed = tokio::task::spawn_blocking(move || {
             let (upload, _permits, mut manifests) = (self, permits, Manifests::default());
-            manifests.read("the body", &files::decode(&upload.bytes))?;
+            let text = files::decode(&upload.bytes);
+            check_json_depth(&text)?;
+            manifests.read("the body", &text)?;
             then(manifests)
         });
         parsed

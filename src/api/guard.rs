@@ -60,11 +60,16 @@ pub struct Shared {
 async fn pass(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
     let (started, matched) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
     let route = matched.as_ref().map_or("", MatchedPath::as_str);
+    let has_body = !http_body::Body::is_end_stream(request.body());
     let mut response = match guard.check(route, &mut request).await {
         Ok(()) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };
     guard.metrics.observe(route, response.status(), started.elapsed());
+    // A body that was left unread ends the connection, and the client must not send on it again.
+    if has_body && !response.status().is_success() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     let headers = response.headers_mut();
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));

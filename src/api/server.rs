@@ -10,7 +10,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -21,7 +21,7 @@ use tokio_util::task::TaskTracker;
 
 use super::guard::ProbesOnly;
 use super::limits::{
-    HEADER_TIMEOUT, MAX_CONNECTIONS, MAX_HEADER_BYTES, PROBE_CONNECTIONS, PROBE_TIMEOUT, WRITE_TIMEOUT,
+    HEADER_TIMEOUT, LINGER, MAX_CONNECTIONS, MAX_HEADER_BYTES, PROBE_CONNECTIONS, PROBE_TIMEOUT, WRITE_TIMEOUT,
 };
 use super::reloading::Reloading;
 
@@ -36,6 +36,7 @@ pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
 pub struct Tls(Reloading<rustls::ServerConfig>);
 
 impl Tls {
+    /// A certificate and its key are not replaced in one step, so the last pair that fitted stays in use.
     pub fn load(certificate: PathBuf, key: PathBuf) -> Result<Self, String> {
         Reloading::new(vec![certificate, key], |files| {
             let [certificate, key] = files else { return Err("a certificate and a key are needed".into()) };
@@ -106,23 +107,33 @@ impl Connection {
         }
     }
 
-    async fn speak(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+    async fn speak(self, mut stream: impl AsyncRead + AsyncWrite + Unpin + Send) {
+        if let Err(error) = self.answer(&mut stream).await {
+            tracing::debug!(%error, "a connection ended");
+            if !error.is_parse() {
+                return;
+            }
+        }
+        // Closing on unread bytes resets the connection, and the client would never see why.
+        let drain = async {
+            stream.shutdown().await.ok();
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+        };
+        self.stop.run_until_cancelled(timeout(LINGER.min(self.patience()), drain)).await;
+    }
+
+    async fn answer(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send) -> hyper::Result<()> {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(self.patience())
             .max_buf_size(MAX_HEADER_BYTES)
             .keep_alive(!self.is_spare);
-        let mut connection =
-            std::pin::pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(self.router)));
-        let ended = match self.stop.run_until_cancelled(connection.as_mut()).await {
-            Some(ended) => ended,
-            None => {
-                connection.as_mut().graceful_shutdown();
-                connection.await
-            }
-        };
-        if let Err(error) = ended {
-            tracing::debug!(%error, "a connection ended");
+        let service = TowerToHyperService::new(self.router.clone());
+        let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
+        if let Some(ended) = self.stop.run_until_cancelled(connection.as_mut()).await {
+            return ended;
         }
+        connection.as_mut().graceful_shutdown();
+        connection.await
     }
 }

@@ -54,7 +54,7 @@ pub async fn stream(
     let (commits, stopping) = (ask.app.store.commits(), ask.app.stopping.clone());
     let is_owed_all = query.after.is_some() || period.since.is_some();
     let mut follower = Follower {
-        ask,
+        ask: ask.following(),
         headers,
         query,
         namespace,
