@@ -14,6 +14,10 @@ type Parse<T> = fn(&[Vec<u8>]) -> Result<T, String>;
 pub struct Reloading<T> {
     paths: Vec<PathBuf>,
     parse: Parse<T>,
+    /// What is in force while the files are unusable. Without it, the last good value is.
+    fallback: Option<Arc<T>>,
+    /// A pipe can be read only once.
+    are_files: bool,
     state: Mutex<State<T>>,
 }
 
@@ -40,21 +44,30 @@ impl<T> Reloading<T> {
         let value = parse(&contents)
             .map_err(|cause| format!("{}: {cause}", itertools::join(paths.iter().map(|it| it.display()), " and ")))?;
         Ok(Self {
+            are_files: paths.iter().all(|path| path.is_file()),
             paths,
             parse,
+            fallback: None,
             state: Mutex::new(State { value: Arc::new(value), checksum: Some(checksum), checked: Instant::now() }),
         })
     }
 
-    /// The last value that parsed: a certificate and its key are not replaced in one step.
+    pub fn or_else(self, fallback: T) -> Self {
+        Self { fallback: Some(Arc::new(fallback)), ..self }
+    }
+
     pub fn get(&self) -> Arc<T> {
         let mut state = self.state.lock();
-        if state.checked.elapsed() >= CHECK_EVERY {
+        if self.are_files && state.checked.elapsed() >= CHECK_EVERY {
             let read = read(&self.paths);
             let checksum = read.as_ref().ok().map(|(_, checksum)| *checksum);
             if std::mem::replace(&mut state.checksum, checksum) != checksum {
                 match read.and_then(|(contents, _)| (self.parse)(&contents)) {
                     Ok(value) => state.value = Arc::new(value),
+                    Err(cause) if let Some(fallback) = &self.fallback => {
+                        tracing::warn!(files = ?self.paths, cause, "what the files held before no longer counts");
+                        state.value = Arc::clone(fallback);
+                    }
                     Err(cause) => tracing::warn!(files = ?self.paths, cause, "keeping what the files held before"),
                 }
             }

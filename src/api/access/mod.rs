@@ -48,7 +48,10 @@ pub enum Caller {
 impl Access {
     pub fn new(flags: &AccessFlags, listen: SocketAddr, cluster: Option<&Client>) -> Result<Self, String> {
         let is_loopback = listen.ip().is_loopback();
-        let load = |path: &std::path::PathBuf| Reloading::new(vec![path.clone()], Tokens::parse);
+        // A slip in the edit that revokes a token must not leave that token working.
+        let load = |path: &std::path::PathBuf| {
+            Reloading::new(vec![path.clone()], Tokens::parse).map(|tokens| tokens.or_else(Tokens::default()))
+        };
         let mode = match (flags.auth, &flags.token_file) {
             (None, _) if !is_loopback => {
                 return Err(format!(

@@ -1,14 +1,13 @@
 //! TokenReview and SubjectAccessReview, briefly remembered.
 
 use std::collections::{BTreeMap, HashMap};
-use std::hash::Hash;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
 use super::tokens::{Digest, digest_of};
 use crate::api::problem::Problem;
@@ -20,6 +19,7 @@ const MAX_REMEMBERED: usize = 20_000;
 const REVIEWS_AT_ONCE: usize = 16;
 /// Including the wait for a turn.
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
+const WARN_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,64 +44,80 @@ struct Status {
     allowed: bool,
 }
 
-struct Memory<K, V>(Mutex<HashMap<K, (Instant, V)>>);
+/// When a question was first asked, and its answer once there is one.
+type Remembered<V> = (Instant, Arc<OnceCell<V>>);
 
-impl<K: Hash + Eq, V: Clone> Memory<K, V> {
-    async fn recall(&self, key: K, find_out: impl Future<Output = Result<V, Problem>>) -> Result<V, Problem> {
-        let is_fresh = |asked: &Instant| asked.elapsed() < REMEMBERED_FOR;
-        if let Some((_, value)) = self.0.lock().get(&key).filter(|(asked, _)| is_fresh(asked)) {
-            return Ok(value.clone());
+/// One kind of review. Callers with the same question share one request.
+struct Desk<V> {
+    group: &'static str,
+    kind: &'static str,
+    /// Each desk has its own, so that a flood of bad tokens does not hold up those who are known.
+    turns: Semaphore,
+    known: Mutex<HashMap<Digest, Remembered<V>>>,
+    warned: Mutex<Option<Instant>>,
+}
+
+impl<V: Clone> Desk<V> {
+    fn new(group: &'static str, kind: &'static str) -> Self {
+        Self { group, kind, turns: Semaphore::new(REVIEWS_AT_ONCE), known: Mutex::default(), warned: Mutex::default() }
+    }
+
+    fn answer_to(&self, question: Digest) -> Arc<OnceCell<V>> {
+        let mut known = self.known.lock();
+        if let Some((_, answer)) = known.get(&question).filter(|(asked, _)| asked.elapsed() < REMEMBERED_FOR) {
+            return Arc::clone(answer);
         }
-        let (asked, value) = (Instant::now(), find_out.await?);
-        let mut known = self.0.lock();
         if known.len() >= MAX_REMEMBERED {
             known.clear();
         }
-        known.insert(key, (asked, value.clone()));
-        Ok(value)
+        let answer = Arc::default();
+        known.insert(question, (Instant::now(), Arc::clone(&answer)));
+        answer
+    }
+
+    async fn ask(&self, client: &Client, spec: Value, read: fn(Status) -> V) -> Result<V, Problem> {
+        let (Self { group, kind, .. }, answer) = (self, self.answer_to(digest_of(&spec.to_string())));
+        let asked = answer.get_or_try_init(|| async {
+            let _turn = self.turns.acquire().await;
+            let path = format!("/apis/{group}/v1/{}s", kind.to_ascii_lowercase());
+            let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
+            client.review::<Review>(&path, &review).await.map(|review| read(review.status))
+        });
+        let cause = match tokio::time::timeout(REVIEW_TIMEOUT, asked).await {
+            Ok(Ok(value)) => return Ok(value.clone()),
+            Ok(Err(fault)) => fault.to_string(),
+            Err(_) => "it took too long".to_owned(),
+        };
+        // Anyone can cause a review, and must not be able to fill the log by it.
+        let mut warned = self.warned.lock();
+        if warned.is_none_or(|last| last.elapsed() >= WARN_EVERY) {
+            *warned = Some(Instant::now());
+            tracing::warn!(kind, cause, "a review failed");
+        }
+        Err(Problem::unavailable(format!(
+            "access cannot be checked: the {kind} failed; the service's log has the cause"
+        )))
     }
 }
 
 pub struct Reviews {
     client: Client,
-    /// Apart, so that a flood of bad tokens does not hold up those who are already known.
-    token_turns: Semaphore,
-    access_turns: Semaphore,
-    users: Memory<Digest, Option<Arc<User>>>,
-    decisions: Memory<Digest, bool>,
+    users: Desk<Option<Arc<User>>>,
+    decisions: Desk<bool>,
 }
 
 impl Reviews {
     pub fn new(client: Client) -> Self {
-        let [token_turns, access_turns] = [REVIEWS_AT_ONCE; 2].map(Semaphore::new);
-        Self { client, token_turns, access_turns, users: Memory(Mutex::default()), decisions: Memory(Mutex::default()) }
-    }
-
-    async fn ask(&self, turns: &Semaphore, group: &str, kind: &str, spec: Value) -> Result<Status, Problem> {
-        let path = format!("/apis/{group}/v1/{}s", kind.to_ascii_lowercase());
-        let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
-        let asked = tokio::time::timeout(REVIEW_TIMEOUT, async {
-            let _turn = turns.acquire().await;
-            self.client.review::<Review>(&path, &review).await
-        });
-        let cause = match asked.await {
-            Ok(Ok(review)) => return Ok(review.status),
-            Ok(Err(fault)) => fault.to_string(),
-            Err(_) => "it took too long".to_owned(),
-        };
-        tracing::warn!(kind, cause, "a review failed");
-        Err(Problem::unavailable(format!(
-            "access cannot be checked: the {kind} failed; the service's log has the cause"
-        )))
+        Self {
+            client,
+            users: Desk::new("authentication.k8s.io", "TokenReview"),
+            decisions: Desk::new("authorization.k8s.io", "SubjectAccessReview"),
+        }
     }
 
     pub async fn user(&self, token: &str) -> Result<Option<Arc<User>>, Problem> {
-        let review = async {
-            let status =
-                self.ask(&self.token_turns, "authentication.k8s.io", "TokenReview", json!({"token": token})).await?;
-            Ok(status.authenticated.then(|| Arc::new(status.user)))
-        };
-        self.users.recall(digest_of(token), review).await
+        let read = |status: Status| status.authenticated.then(|| Arc::new(status.user));
+        self.users.ask(&self.client, json!({"token": token}), read).await
     }
 
     pub async fn may_list(&self, user: &User, group: &str, resource: &str, namespace: &str) -> Result<bool, Problem> {
@@ -119,10 +135,6 @@ impl Reviews {
 
     async fn decide(&self, user: &User, field: &str, attributes: Value) -> Result<bool, Problem> {
         let spec = json!({"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, field: attributes});
-        let key = digest_of(&spec.to_string());
-        let review = async {
-            Ok(self.ask(&self.access_turns, "authorization.k8s.io", "SubjectAccessReview", spec).await?.allowed)
-        };
-        self.decisions.recall(key, review).await
+        self.decisions.ask(&self.client, spec, |status| status.allowed).await
     }
 }

@@ -25,6 +25,7 @@ pub fn first_token(file: &[u8]) -> Option<String> {
     lines(file).into_iter().next()
 }
 
+#[derive(Default)]
 pub struct Tokens(Vec<Digest>);
 
 impl Tokens {
@@ -44,5 +45,24 @@ impl Tokens {
     pub fn contain(&self, token: &str) -> bool {
         let offered = digest_of(token);
         self.0.iter().fold(Choice::from(0), |found, known| found | known.ct_eq(&offered)).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded(1_000))]
+
+        #[test]
+        fn any_file_is_refused_or_lets_in_its_first_token(noise: Vec<u8>, text in "[ab#é \t\r\n\0\u{feff}]{0,9}") {
+            for file in [noise, text.into_bytes()] {
+                if let Ok(tokens) = Tokens::parse(std::slice::from_ref(&file)) {
+                    assert!(first_token(&file).is_none_or(|token| tokens.contain(&token)));
+                    assert!(!tokens.contain("") && !tokens.contain("#"));
+                }
+            }
+        }
     }
 }
