@@ -1,0 +1,84 @@
+//! Beyond a limit on what goes on at once, requests are shed and the rest carries on.
+
+use super::wire::Wire;
+use super::{admission_review, assert_problem, shop};
+use crate::support::http::Http;
+use crate::support::objects::{deployment, vpa};
+use crate::support::{ControlPlane, Service, eventually, settles};
+
+const FOLLOW: &str = "GET /v1/events?follow=true&namespace=crowded";
+
+pub fn probes_and_ingestion_outlast_too_many_connections(cluster: &ControlPlane) {
+    let service = Service::on(cluster, &[]);
+    let mut followers = Vec::from_iter((0..256).map(|_| Wire::asking(&service, FOLLOW, &[])));
+    assert!(followers.iter_mut().all(|follower| follower.status() == 200));
+    assert_problem(&service.fetch("/v1/events?follow=true"), 503, "256 followers");
+    // Each commit wakes them all, which must not pass for too many queries.
+    for edit in 0..5 {
+        cluster.apply(&vpa(&format!("edit-{edit}"), &deployment("crowded", "web"), "Off"));
+        (0..5).for_each(|_| drop(service.get("/v1/vpas?namespace=shop")));
+    }
+
+    let (mut idle, newcomer) = (Vec::new(), || Http::new(&service.url));
+    eventually("connections to be shed", || {
+        idle.extend((0..64).map(|_| Wire::to(&service)));
+        newcomer().fetch("/v1/status").text().contains("the limit is 1024 connections")
+    });
+    assert_eq!(["/livez", "/readyz"].map(|probe| newcomer().fetch(probe).status), [200; 2]);
+    cluster.apply(&vpa("meanwhile", &deployment("crowded", "web"), "Off"));
+    followers.iter_mut().for_each(|follower| drop(follower.read_until("meanwhile")));
+
+    drop((idle, followers));
+    settles("room for a query", 200, || newcomer().fetch("/v1/status").status);
+    eventually("room for a follower", || Wire::asking(&service, FOLLOW, &[]).status() == 200);
+}
+
+fn uploading(service: &Http, route: &str, announced: usize, body: &[u8]) -> Wire {
+    let mut wire = Wire::asking(service, &format!("POST {route}"), &[&format!("Content-Length: {announced}")]);
+    wire.is_taking(body);
+    wire
+}
+
+#[test]
+fn queries_are_shed_while_probes_and_lookups_go_on() {
+    let service = Service::of(&shop(), &[]);
+    let mut slow_to_parse = "- a\n".repeat(10_000);
+    eventually("a query to be shed", || {
+        let heavy = [(); 4].map(|()| uploading(&service, "/v1/check", slow_to_parse.len(), slow_to_parse.as_bytes()));
+        let queries = Vec::from_iter((0..200).map(|_| Wire::asking(&service, "GET /v1/vpas", &["Connection: close"])));
+        assert_eq!(service.fetch("/readyz").status, 200);
+        assert_eq!(service.get("/v1/namespaces/shop/pods/web-pod/vpa")["vpa"]["name"], "web");
+        let shed = Vec::from_iter(queries.into_iter().map(Wire::rest).filter(|it| !it.starts_with("HTTP/1.1 200")));
+        for answer in &shed {
+            assert!(["503", "retry-after: 1", "128 queries at once"].iter().all(|it| answer.contains(it)), "{answer}");
+        }
+        assert_eq!(heavy.map(|mut wire| wire.status()).map(|status| status == 400 || status == 503), [true; 4]);
+        slow_to_parse = slow_to_parse.repeat(2);
+        !shed.is_empty()
+    });
+    assert_eq!(service.fetch("/v1/vpas").status, 200);
+}
+
+#[test]
+fn large_uploads_share_a_budget_that_small_and_idle_ones_stay_out_of() {
+    let (service, largest) = (Service::of(&shop(), &[]), 8 << 20);
+    let rival = vpa("rival", &deployment("shop", "web"), "Recreate");
+    let large = format!("{rival}{}", " ".repeat(1 << 20));
+    let send_large = || Http::new(&service.url).send("POST", "/v1/overlaps/check", &[], large.as_bytes());
+
+    let mut idle = [(); 20].map(|()| {
+        Wire::asking(&service, "POST /v1/check", &[&format!("Content-Length: {largest}"), "Expect: 100-continue"])
+    });
+    assert!(idle.iter_mut().all(|wire| wire.status() == 100));
+    assert_eq!(send_large().ok()["allowed"], false);
+
+    let (mut unfinished, nearly_all) = (Vec::new(), vec![b' '; largest - 1]);
+    unfinished.extend((0..7).map(|_| uploading(&service, "/v1/check", largest, &nearly_all)));
+    eventually("an upload to be shed", || {
+        unfinished.push(uploading(&service, "/v1/check", largest, &nearly_all));
+        send_large().text().contains("64 MiB of request bodies at once")
+    });
+    assert_eq!(service.post("/v1/admission", &admission_review(&rival)).ok()["response"]["allowed"], false);
+    drop(unfinished);
+    settles("room for an upload", 200, || send_large().status);
+}

@@ -1,0 +1,97 @@
+//! One cluster that two teams share: `shop`, whose objects are named for `web`, and `bank`, whose
+//! objects are named for `vault`.
+
+use serde_json::{Value, json};
+
+use super::{isolation, overload, reviews, secrets};
+use crate::support::objects::{Edit, app, katalyst_vpa, object, recommendation, vpa};
+use crate::support::{ControlPlane, Service, command, crds, eventually};
+
+#[test]
+fn a_shared_cluster_keeps_its_teams_apart() {
+    let mut cluster = ControlPlane::start();
+    let cluster_api = ["Machine", "MachineSet", "MachineDeployment"]
+        .map(|kind| crds::custom("cluster.x-k8s.io", kind, &["v1beta1"], &json!({})));
+    cluster.install(&[&cluster_api[..], &[crds::katalyst_vpa(), crds::rollout()]].concat());
+    // The shop's pod runs on the bank's Machine.
+    cluster.apply_all(&[team("shop", "web"), team("bank", "vault")].concat());
+    cluster.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "shared"},
+        "spec": {"providerID": "test:///vault"}}));
+    grant(&cluster, "team-a", Some("shop"), &["*"]);
+    grant(&cluster, "team-b", Some("bank"), &["verticalpodautoscalers", "pods"]);
+    grant(&cluster, "reader", None, &["verticalpodautoscalers"]);
+
+    let service = serve(&cluster, "");
+    isolation::a_team_learns_nothing_of_another(&service);
+    isolation::kinds_that_a_caller_cannot_list_are_left_out(&service);
+    isolation::rights_to_vpas_everywhere_show_only_vpas(&service);
+    isolation::rights_to_vpas_everywhere_show_only_vpas(&serve(&cluster, "--namespace=shop,bank"));
+    isolation::a_stream_carries_only_the_callers_events(&cluster, &service);
+    secrets::a_marker_is_in_no_answer_log_or_backup(&cluster);
+    overload::probes_and_ingestion_outlast_too_many_connections(&cluster);
+    reviews::callers_at_once_share_their_reviews(&cluster);
+    reviews::without_the_right_to_review_nobody_gets_in(&cluster);
+    reviews::changed_rights_take_hold(&cluster, &service);
+    reviews::without_an_api_server_nobody_gets_in(&mut cluster, &service);
+}
+
+/// With `--auth kubernetes`. Its requests are `admin`'s.
+pub fn serve(cluster: &ControlPlane, flags: &str) -> Service {
+    let fixed = "serve --auth=kubernetes --vpa-metrics --nodes=1:7:MachineDeployment/bank/vault-fixed";
+    let mut serve = command();
+    serve.args(fixed.split(' ')).args(flags.split_whitespace()).args(["--kubeconfig", &cluster.kubeconfig("indexer")]);
+    let service = Service::launch(&mut serve);
+    let admin = service.with_token("admin-token");
+    eventually("a sync", || admin.fetch("/v1/status").json()["synced"] == true);
+    eventually("logged findings", || admin.fetch("/v1/events?kind=Finding&namespace=bank").text().contains("Overlap"));
+    service
+}
+
+fn team(namespace: &str, name: &str) -> Vec<Value> {
+    let [deployment, set, pod] = app(namespace, name);
+    let of_cluster_api = |kind: &str| {
+        object("cluster.x-k8s.io/v1beta1", kind, namespace, name).with(json!({"spec": {"clusterName": name}}))
+    };
+    let pool = of_cluster_api("MachineDeployment").with(json!({"spec": {"replicas": 1}, "metadata": {"annotations": {
+        "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size": "1",
+        "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "3"}}}));
+    let machines = of_cluster_api("MachineSet").owned_by(&pool);
+    let machine = of_cluster_api("Machine").owned_by(&machines).with(json!({
+        "spec": {"providerID": format!("test:///{name}")}, "status": {"nodeRef": {"name": format!("node-of-{name}")}}}));
+    vec![
+        vpa(name, &deployment, "Recreate").with(recommendation(200)),
+        vpa(&format!("{name}-twin"), &deployment, "Recreate"),
+        katalyst_vpa(name, &deployment),
+        pod.with(json!({"spec": {"nodeName": "shared"}})),
+        deployment,
+        set,
+        pool,
+        machines,
+        machine,
+    ]
+}
+
+/// Lets a user list and watch these resources and no others, in one namespace or in all.
+pub fn grant(cluster: &ControlPlane, user: &str, namespace: Option<&str>, resources: &[&str]) {
+    let rule = json!({"apiGroups": ["*"], "resources": resources, "verbs": ["list", "watch"]});
+    bind(cluster, user, user, namespace, &rule);
+}
+
+/// Gives a user a role of one rule, and waits until the API server agrees.
+pub fn bind(cluster: &ControlPlane, user: &str, name: &str, namespace: Option<&str>, rule: &Value) {
+    let role = if namespace.is_some() { "Role" } else { "ClusterRole" };
+    let rbac = |kind: &str| {
+        json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind})
+            .with(json!({"metadata": {"name": name, "namespace": namespace}}))
+    };
+    cluster.apply(&rbac(role).with(json!({"rules": [rule]})));
+    let binding = json!({"roleRef": {"kind": role, "name": name}, "subjects": [{"kind": "User", "name": user}]});
+    cluster.apply(&rbac(&format!("{role}Binding")).with(binding));
+    let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview",
+        "spec": {"namespace": namespace.unwrap_or("default")}});
+    let api = cluster.api.with_token(&format!("{user}-token"));
+    eventually("the new rights", || {
+        let status = api.post("/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", &review).ok()["status"].take();
+        ["resourceRules", "nonResourceRules"].iter().any(|rules| status[rules].as_array().unwrap().contains(rule))
+    });
+}
