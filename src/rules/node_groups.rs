@@ -86,7 +86,8 @@ pub fn candidates(view: &dyn View, settings: &Settings, namespace: Option<&str>)
     }
     for fixed in &settings.fixed_groups {
         let key = parse_id(&fixed.id, &settings.cluster_api);
-        let is_in_scope = namespace.is_none_or(|namespace| key.as_ref().is_some_and(|key| key.namespace == namespace));
+        // What is no id has no namespace, and is shown in each.
+        let is_in_scope = namespace.zip(key.as_ref()).is_none_or(|(namespace, key)| key.namespace == namespace);
         if is_in_scope && groups.iter().all(|group| group.id != fixed.id) {
             let (reason, message) = match key.map(|key| view.sources().blind_spot(&key.kind, &key.namespace)) {
                 Some(Some(cause)) => (Rejection::Unknown, cause),

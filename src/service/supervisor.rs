@@ -166,9 +166,8 @@ impl<'a> Supervisor<'a> {
                 }
             } else if let Some(connection) = self.connections.get(&plan.cluster) {
                 let checkpoint = self.read(|snapshot| snapshot.checkpoint(&source))?;
-                // The other cluster may be answered for before this one has said a word.
-                let is_new = |snapshot: &Snapshot| Ok(snapshot.get(&source.key())?.is_none());
-                if self.clusters.management.is_some() && self.read(is_new)? {
+                // Answers may go out without it, and must not call it unwatched.
+                if self.read(|snapshot| snapshot.get(&source.key()))?.is_none() {
                     self.sink.send(Change::Unavailable { source: source.clone(), state: SourceState::Pending }).await?;
                 }
                 let (definedness, news) = watch::channel(definedness);

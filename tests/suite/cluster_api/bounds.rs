@@ -143,7 +143,9 @@ fn configured_bounds_win_over_annotations_and_discovery() {
         "--nodes=1:10:MachineDeployment/fleet/absent",
         "--nodes=1:2:a:b",
     ];
-    let groups = by_name(&judge(&rows, &[], &flags).get(ALL));
+    let service = judge(&rows, &[], &flags);
+    assert_eq!(verdicts(&service.get(&format!("{ALL}&namespace=other"))), ["a:b NotFound"]);
+    let groups = by_name(&service.get(ALL));
     assert_eq!(["row-0", "row-5"].map(|name| groups[name]["configured"].clone()), [true, false]);
     assert_eq!(["absent", "a:b"].map(|name| verdict(&groups[name])), ["NotFound"; 2]);
     says(&groups["absent"]["message"], "does not exist");

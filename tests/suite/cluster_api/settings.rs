@@ -65,27 +65,15 @@ fn under_load(service: &Service, edits: impl FnOnce()) {
     });
 }
 
-/// What the service lists or watches anew during `edit`, as `resource` or `resource in namespace`.
+/// The watches that start during `edit`, as `resource in namespace`. Even a resumed one begins with a list.
 fn reopened(cluster: &ControlPlane, service: &Service, edit: impl FnOnce()) -> Vec<String> {
-    // A watch is opened just after its source has been reported as synced.
-    let asked = |from: usize, verb: &str| -> BTreeSet<String> {
-        let requests = cluster.requests_by("indexer").split_off(from);
-        let of_verb = requests.iter().filter(|request| request["verb"] == verb).map(|request| &request["objectRef"]);
-        of_verb
-            .map(|it| {
-                [&it["resource"], &it["namespace"]]
-                    .into_iter()
-                    .filter_map(Value::as_str)
-                    .collect::<Vec<_>>()
-                    .join(" in ")
-            })
-            .collect()
-    };
     let before = cluster.requests_by("indexer").len();
     edit();
     service.wait_until_synced();
-    eventually("a watch after each list", || asked(before, "list") == asked(before, "watch"));
-    asked(before, "list").into_iter().collect()
+    let requests = cluster.requests_by("indexer").split_off(before);
+    let lists = Value::from_iter(requests.into_iter().filter(|request| request["verb"] == "list"));
+    let places = each(&lists, "/objectRef/resource").into_iter().zip(each(&lists, "/objectRef/namespace"));
+    Vec::from_iter(BTreeSet::from_iter(places.map(|(resource, namespace)| format!("{resource} in {namespace}"))))
 }
 
 #[test]
@@ -99,15 +87,10 @@ fn settings_apply_live_and_only_when_they_are_good() {
     cluster.apply_all(&[group("workers"), pool("MachineDeployment", "spare"), group("lab").of("lab", "staging")]);
     cluster.apply(&object("v1", "ConfigMap", "ops", "other").with(json!({"data": {"settings": GOOD}})));
     let installation = Installation::new(cluster.kubeconfig("indexer"));
-    // No watch is to end by itself.
-    let flags = [&FLAGS[..], &["--watch-timeout=1h"]].concat();
-    let first = installation.start(&flags);
+    // No watch is to end by itself, as some do in a first run when their CRDs come in.
+    installation.start(&FLAGS).stop();
+    let first = installation.start(&[&FLAGS[..], &["--watch-timeout=1h"]].concat());
     let service = &first;
-    eventually("every watch", || {
-        let verbs = each(&cluster.requests_by("indexer").into(), "/verb");
-        let sources = each(&service.get("/v1/status")["sources"], "/state");
-        verbs.iter().filter(|it| *it == "watch").count() >= sources.iter().filter(|it| *it == "Watching").count()
-    });
     assert_eq!(verdicts(&service.get(ALL)), BY_FLAGS);
 
     under_load(service, || {

@@ -3,7 +3,7 @@
 use super::*;
 use crate::support::objects::list;
 use crate::support::service::Ran;
-use crate::support::{command, eventually};
+use crate::support::{cli, command, eventually};
 use crate::watching::{Installation, await_state, await_story, seq, source, story};
 
 const ID: &str = "metal:///m1";
@@ -83,7 +83,7 @@ fn a_cluster_may_gain_upgrade_and_rename_cluster_api() {
     let service = without_cluster_api_the_lists_are_empty_until_it_comes(&cluster, &installation);
     an_upgrade_deletes_nothing(&cluster, &service);
     service.stop();
-    a_pinned_version_that_is_not_served_deletes_nothing(&installation);
+    a_pinned_version_that_is_not_served_deletes_nothing(&cluster, &installation);
     the_variables_choose_the_group_and_version(&cluster);
 }
 
@@ -121,7 +121,7 @@ fn an_upgrade_deletes_nothing(cluster: &ControlPlane, service: &Service) {
     assert_eq!(whereabouts(&service.get(&machine_path("n1"))), format!("Found fleet/m1 {WORKERS}"));
 }
 
-fn a_pinned_version_that_is_not_served_deletes_nothing(installation: &Installation) {
+fn a_pinned_version_that_is_not_served_deletes_nothing(cluster: &ControlPlane, installation: &Installation) {
     let service = installation.launch(&["--capi-version=v1alpha4"]);
     eventually("the cause", || {
         let error = source(&service, "Machine")["error"].to_string();
@@ -130,6 +130,10 @@ fn a_pinned_version_that_is_not_served_deletes_nothing(installation: &Installati
     let machines = service.get("/v1/machines");
     assert_eq!(names(&machines), ["m1", "m2"]);
     assert_eq!(machines["asOf"]["synced"], false);
+
+    let ran =
+        cli(&["machines", "-A", "-ojson", "--capi-version=v1alpha4", "--kubeconfig", &cluster.kubeconfig("admin")]);
+    says(&ran.json()["unknown"][0], "its first list has not finished");
 }
 
 fn the_variables_choose_the_group_and_version(cluster: &ControlPlane) {
