@@ -42,6 +42,7 @@ impl Refusal {
 
 impl Backend {
     pub async fn send(&self, request: Request<Body>) -> anyhow::Result<Body> {
+        let has_scope = !["/v1/status", "/v1/backup"].iter().any(|path| request.uri().path().ends_with(path));
         let response: Response<Body> = match self {
             Self::Remote(remote) => remote.send(request).await?,
             Self::Local(local) => local.router.clone().oneshot(request).await?,
@@ -57,7 +58,7 @@ impl Backend {
         };
         let advice = match status {
             StatusCode::UNAUTHORIZED => "; pass a valid one with --token-file",
-            StatusCode::FORBIDDEN => "; with -n, only that namespace needs rights",
+            StatusCode::FORBIDDEN if has_scope => "; with -n, only that namespace needs rights",
             StatusCode::SERVICE_UNAVAILABLE if detail.contains("forbidden") => {
                 "; that takes the rights to list and watch it, and with -n only in that namespace"
             }

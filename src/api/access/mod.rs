@@ -156,7 +156,7 @@ impl Caller {
         if allowed(scope, resources.iter().filter(|(kind, _)| *kind == Kind::VPA).collect()).await?.is_empty() {
             return Err(Problem::forbidden(match namespace {
                 Some(namespace) => format!("you may not list VPAs in {namespace}"),
-                None => "you may not list VPAs in all namespaces; name one".to_owned(),
+                None => "you may not list VPAs in all namespaces".to_owned(),
             }));
         }
         let everywhere = allowed("", resources.iter().collect()).await?;
