@@ -9,7 +9,7 @@ use super::wire::Wire;
 use super::{assert_lacks, assert_problem};
 use crate::support::http::Http;
 use crate::support::objects::{deployment, katalyst_vpa, vpa};
-use crate::support::{ControlPlane, Service, each, eventually};
+use crate::support::{ControlPlane, Service, cli, each, eventually};
 
 /// An answer without what depends on the moment, or is a hash of the question.
 fn gist(caller: &Http, question: &Question) -> String {
@@ -108,6 +108,15 @@ pub fn kinds_that_a_caller_cannot_list_are_left_out(service: &Service) {
     let katalyst = "KatalystVerticalPodAutoscaler".to_owned();
     assert!(conflicts(&admin).contains(&katalyst) && !conflicts(&team).contains(&katalyst));
     assert_problem(&team.fetch("/v1/vpas?namespace=shop"), 403, "you may not list VPAs in shop");
+
+    let token = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&token, "team-b-token").unwrap();
+    let advises_a_namespace = |command: &[&str]| {
+        let ran = cli(&[command, &["--server", &service.url, "--token-file", token.path().to_str().unwrap()]].concat());
+        assert!(ran.code == 2 && ran.err.contains("you may not list VPAs in all namespaces"), "{ran:?}");
+        ran.err.contains("with -n")
+    };
+    assert_eq!([&["vpas", "-A"][..], &["status"], &["backup", "-"]].map(advises_a_namespace), [true, false, false]);
 }
 
 pub fn rights_to_vpas_everywhere_show_only_vpas(service: &Service) {

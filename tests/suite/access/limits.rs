@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::wire::Wire;
-use super::{assert_problem, shop};
+use super::{admission_review, assert_problem, shop};
 use crate::support::Service;
 use crate::support::objects::{Edit, deployment, pod, vpa};
 
@@ -48,6 +48,15 @@ fn nesting_aliases_headers_and_pages_are_bounded() {
     for body in nested(90).iter().chain([&quoted.to_string()]) {
         service.send("POST", "/v1/match", &[], body.as_bytes()).ok();
     }
+    // A VPA is kept whole, so all of it is decoded.
+    let deep = (0..90).fold(json!(1), |inner, _| json!({"a": inner}));
+    let deep = vpa("deep", &deployment("shop", "web"), "Off").with(json!({"spec": {"extra": deep}}));
+    service.post("/v1/check", &deep).ok();
+    let review = admission_review(&deep)
+        .to_string()
+        .replace("\"a\":1", &format!("\"a\":{}{}", "[".repeat(100_000), "]".repeat(100_000)));
+    assert_eq!(service.send("POST", "/v1/admission", &[], review.as_bytes()).ok()["response"]["allowed"], true);
+
     let levels = (1..10).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
     let many_values = format!("{head}a0: &a0 [x, x]\n{}", String::from_iter(levels));
     let many_bytes = format!("{head}a: &a {}\nb: [{}]", "x".repeat(20_000), "*a,".repeat(2_000));

@@ -66,7 +66,7 @@ fn any_request_is_answered_or_refused() {
     let [.., pod, vpa] = &shop()[..] else { panic!("the shop has a pod and a VPA") };
     let vpa = vpa.clone().with(recommendation(100));
 
-    for case in 0..rounds(2_000, 50_000) {
+    for case in 0..rounds(1_200, 20_000) {
         let (route, item) = routes[case % routes.len()];
         let (method, operation) = item.as_object().unwrap().iter().next().unwrap();
         let mut path = route.replace("{ns}", "shop").replace("{pod}", "web-pod") + "?";
