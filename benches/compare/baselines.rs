@@ -45,8 +45,7 @@ fn vpa_resource() -> ApiResource {
 }
 
 pub async fn client(kubeconfig: &str) -> Client {
-    let config = kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig).unwrap(), &Default::default());
-    Client::try_from(config.await.unwrap()).unwrap()
+    Client::try_from(Kubeconfig::read_from(kubeconfig).unwrap()).unwrap()
 }
 
 /// Side by side, gzipped and in pages of 500 as vpa-index asks, and without decoding any JSON.
