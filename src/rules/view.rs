@@ -12,12 +12,19 @@ pub type Objects<'a> = Box<dyn Iterator<Item = Read<Object>> + 'a>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
-    #[error("the history of class {class} has been pruned: it now starts at sequence number {seq} ({time})")]
+    #[error("the history of class {class} starts at {time}, {}", why_it_starts(*.seq))]
     Pruned { class: Class, seq: Seq, time: Time },
     #[error("the store is damaged: {0}")]
     Damaged(String),
     #[error("the store is out of reach: {0}")]
     Unavailable(String),
+}
+
+fn why_it_starts(horizon: Seq) -> String {
+    match horizon {
+        0 => "when this store began".into(),
+        seq => format!("at sequence number {seq}: what came before has been pruned"),
+    }
 }
 
 /// A VPA with its recommendation.

@@ -1,13 +1,11 @@
 //! Requests to an API server, each with a deadline, and their failures by what is to be done.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use http::{Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use kube::config::KubeConfigOptions;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -53,13 +51,6 @@ impl From<Status> for Fault {
     }
 }
 
-/// Where to find a cluster.
-#[derive(Clone, Debug, Default)]
-pub struct Kubeconfig {
-    pub path: Option<PathBuf>,
-    pub context: Option<String>,
-}
-
 #[derive(Clone)]
 pub struct Client {
     kube: kube::Client,
@@ -71,53 +62,31 @@ pub struct Client {
 /// An error with its causes, which is where a transport error says anything useful.
 pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.map(ToString::to_string).fold(String::new(), |text, cause| match text.contains(&cause) {
+    let text = causes.map(ToString::to_string).fold(String::new(), |text, cause| match text.contains(&cause) {
         true => text,
         false if text.is_empty() => cause,
         false => format!("{text}: {cause}"),
-    })
+    });
+    // These two name only the libraries that passed the error on.
+    text.trim_start_matches("ServiceError: ").trim_start_matches("client error (Connect): ").to_owned()
 }
 
-impl Kubeconfig {
-    /// As kubectl finds it; failing that, from inside a pod. Makes no request.
-    async fn load(&self) -> Result<kube::Config, String> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let loaded = async { kube::Config::from_custom_kubeconfig(self.read()?, &options).await }.await;
-        loaded.or_else(|error| {
-            // A parser's message quotes the file, which holds credentials.
-            let cause = explain(&error).lines().next().unwrap_or_default().to_owned();
-            match self.path.is_none() && self.context.is_none() {
-                true => kube::Config::incluster()
-                    .map_err(|_| format!("found no cluster: {cause}; pass --kubeconfig, or read files with --from")),
-                false => Err(format!("cannot use the kubeconfig: {cause}")),
-            }
-        })
-    }
-
-    /// The context's namespace, if one is set. No credential is read for this.
-    pub fn namespace(&self) -> Option<String> {
-        let Ok(file) = self.read() else { return Some(kube::Config::incluster().ok()?.default_namespace) };
-        let name = self.context.as_ref().or(file.current_context.as_ref())?;
-        file.contexts.iter().find(|it| it.name == *name)?.context.as_ref()?.namespace.clone()
-    }
-
-    fn read(&self) -> Result<kube::config::Kubeconfig, kube::config::KubeconfigError> {
-        self.path.as_ref().map_or_else(kube::config::Kubeconfig::read, kube::config::Kubeconfig::read_from)
-    }
-
-    pub async fn client(&self, timeout: Duration) -> Result<Client, String> {
-        let mut config = self.load().await?;
+impl Client {
+    pub(super) fn new(mut config: kube::Config, timeout: Duration) -> Result<Self, String> {
         config.default_retry = false;
         let agent = concat!("vpa-index/", env!("CARGO_PKG_VERSION"));
         config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(agent)));
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let kube = kube::Client::try_from(config)
-            .map_err(|error| format!("cannot connect to {server}: {}", explain(&error)))?;
-        Ok(Client { kube, server, timeout })
+        let plugin = config.auth_info.exec.as_ref().and_then(|exec| exec.command.clone());
+        let kube = kube::Client::try_from(config).map_err(|error| match (&error, plugin) {
+            (kube::Error::Auth(cause), Some(plugin)) => {
+                format!("cannot get credentials for {server} from {plugin}: {}", explain(cause))
+            }
+            _ => format!("cannot connect to {server}: {}", explain(&error)),
+        })?;
+        Ok(Self { kube, server, timeout })
     }
-}
 
-impl Client {
     fn unreachable(&self, cause: impl std::fmt::Display) -> Fault {
         Fault::Unreachable(format!("cannot reach {}: {cause}", self.server))
     }

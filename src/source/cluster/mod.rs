@@ -7,10 +7,12 @@ mod client;
 mod connection;
 mod discovery;
 mod endpoint;
+mod kubeconfig;
 mod patience;
 mod watcher;
 
-pub use client::{Client, Kubeconfig, explain};
+pub use client::{Client, explain};
 pub use connection::Connection;
 pub use discovery::{fixed_plural, segment};
+pub use kubeconfig::Kubeconfig;
 pub use watcher::{Definedness, Plan, Watcher};

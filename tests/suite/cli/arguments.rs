@@ -54,6 +54,20 @@ fn the_namespace_is_the_contexts_unless_one_is_named() {
 }
 
 #[test]
+fn kubeconfigs_are_merged_as_kubectl_does_and_their_faults_named() {
+    let desk = Desk::new();
+    let plugin = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "no-such-plugin"}});
+    let clusters = json!({"clusters": [{"name": "c", "cluster": {"server": "http://127.0.0.1:1"}}],
+        "users": [{"name": "u", "user": plugin}]});
+    let contexts = json!({"contexts": [{"name": "prod", "context": {"cluster": "c", "user": "u"}}]});
+    let files = [desk.path("absent"), desk.write("a", clusters.to_string()), desk.write("b", contexts.to_string())];
+    let run = |flags: &str| Ran::of(desk.command(&format!("vpas {flags}")).env("KUBECONFIG", files.join(":")));
+    assert_refused(&run(""), &["no context is current (--context may be prod)"]);
+    assert_refused(&run("--context nope"), &["there is no context \"nope\" (--context may be prod)"]);
+    assert_refused(&run("--context prod"), &["cannot get credentials for http://127.0.0.1:1 from no-such-plugin"]);
+}
+
+#[test]
 fn status_is_about_every_namespace_unless_one_is_named() {
     let desk = Desk::new();
     let pods_in = |flags: &str| {
