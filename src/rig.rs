@@ -38,6 +38,12 @@ struct Flags {
     serve: ServeFlags,
 }
 
+impl Drop for Rig {
+    fn drop(&mut self) {
+        self.writer.sync().ok();
+    }
+}
+
 impl Rig {
     /// `flags` are those of `serve`. In a new store, every kind starts out listed and empty, and
     /// the clock at 2026-01-01T00:00:00Z.
@@ -127,8 +133,7 @@ impl Rig {
     }
 
     fn commit(&mut self, changes: impl IntoIterator<Item = Change>) -> anyhow::Result<()> {
-        self.writer.apply(self.now, changes)?;
-        Ok(self.writer.sync()?)
+        Ok(self.writer.apply(self.now, changes)?)
     }
 
     /// Does all the upkeep that is due: pruning, thinning, rewriting and reopening.

@@ -43,10 +43,6 @@ impl Samples {
         self.0[self.0.len() * 99 / 100]
     }
 
-    pub fn max(&self) -> Duration {
-        self.0[self.0.len() - 1]
-    }
-
     pub fn mean(&self) -> Duration {
         self.0.iter().sum::<Duration>() / self.0.len() as u32
     }

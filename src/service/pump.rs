@@ -12,6 +12,8 @@ use crate::source::{Message, QUEUE};
 use crate::store::{StoreError, Writer};
 
 const TIDY_EVERY: Duration = Duration::from_secs(1);
+/// A commit survives a kill at once. Against a power cut, a stream of them is synced this often.
+const SYNC_EVERY: Duration = Duration::from_millis(500);
 
 /// Returns when every sink is gone.
 pub fn run(
@@ -20,7 +22,7 @@ pub fn run(
     settings: &watch::Receiver<Arc<Settings>>,
 ) -> Result<(), StoreError> {
     let (runtime, mut messages) = (Handle::current(), Vec::with_capacity(QUEUE));
-    let mut tidy_at = Instant::now() + TIDY_EVERY;
+    let (mut tidy_at, mut sync_at) = (Instant::now() + TIDY_EVERY, Instant::now());
     loop {
         let waited = runtime.block_on(tokio::time::timeout_at(tidy_at.into(), queue.recv_many(&mut messages, QUEUE)));
         if waited == Ok(0) {
@@ -45,6 +47,9 @@ pub fn run(
             let has_more = writer.tidy(Time::now(), &retention)?;
             tidy_at = Instant::now() + if has_more { Duration::ZERO } else { TIDY_EVERY };
         }
-        writer.sync()?;
+        if sync_at <= Instant::now() {
+            writer.sync()?;
+            sync_at = Instant::now() + SYNC_EVERY;
+        }
     }
 }

@@ -15,7 +15,7 @@ pub use board::*;
 use crate::model::Change;
 
 /// Objects in one `Change::Listed`.
-const CHUNK: usize = 50;
+const CHUNK: usize = 16;
 /// With [`CHUNK`], this bounds what waits for a slow disk. Beyond it the watches wait.
 pub const QUEUE: usize = 128;
 

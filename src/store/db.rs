@@ -11,11 +11,12 @@ use sled::{IVec, Transactional};
 
 use super::codec::{self, damaged};
 use super::head::Head;
+use super::hot::Hot;
 use super::keys;
 use crate::rules::{Read, ReadError};
 
 /// Not a cap: sled uses several times this.
-const CACHE_BYTES: u64 = 16 << 20;
+const CACHE_BYTES: u64 = 8 << 20;
 /// sled's own threads can hold its file lock for a moment after it is dropped.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 const HEAD_KEY: &[u8] = b"head";
@@ -94,7 +95,9 @@ pub struct Db {
     /// In the order of [`Tree::ALL`].
     trees: Vec<sled::Tree>,
     sled: sled::Db,
-    /// Point reads and scans so far.
+    /// Only a store that answers queries has one.
+    pub hot: Option<Hot>,
+    /// Point reads and scans so far, from memory or not.
     pub reads: AtomicU64,
 }
 
@@ -113,12 +116,31 @@ impl Db {
             }
         };
         let trees = Tree::ALL.iter().map(|tree| guarded(|| sled.open_tree(tree.name())));
-        Ok(Self { trees: trees.collect::<Read<_>>()?, sled, reads: AtomicU64::new(0) })
+        Ok(Self { trees: trees.collect::<Read<_>>()?, sled, hot: None, reads: AtomicU64::new(0) })
     }
 
     fn tree(&self, tree: Tree) -> &sled::Tree {
-        self.reads.fetch_add(1, Ordering::Relaxed);
+        self.count_read();
         self.trees.get(tree as usize).unwrap_or(&self.sled)
+    }
+
+    fn count_read(&self) {
+        if cfg!(feature = "rig") {
+            self.reads.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    fn remembered(&self, key: &[u8], read: impl FnOnce() -> Read<IVec>) -> Read<IVec> {
+        let Some(hot) = &self.hot else { return read() };
+        let mut was_held = true;
+        let value = hot.get_or(key, || {
+            was_held = false;
+            read()
+        });
+        if was_held {
+            self.count_read();
+        }
+        value
     }
 
     pub fn head(&self) -> Read<Head> {
@@ -126,7 +148,24 @@ impl Db {
     }
 
     pub fn get(&self, tree: Tree, key: &[u8]) -> Read<Option<IVec>> {
-        guarded(|| self.tree(tree).get(key))
+        let read = || guarded(|| self.tree(tree).get(key));
+        match tree {
+            Tree::State => {
+                Ok(Some(self.remembered(key, || Ok(read()?.unwrap_or_default()))?).filter(|it| !it.is_empty()))
+            }
+            _ => read(),
+        }
+    }
+
+    /// The keys of the objects that have a target, one after the other.
+    pub fn with_target(&self, term: &[u8]) -> Read<IVec> {
+        self.remembered(term, || {
+            let mut objects = Vec::new();
+            for entry in self.scan(Tree::Index, term, &[]) {
+                objects.extend_from_slice(keys::rest(&entry?.0, term).0);
+            }
+            Ok(objects.into())
+        })
     }
 
     /// The entries under `prefix`, from `start` on.
@@ -170,6 +209,15 @@ impl Db {
                 Err(TransactionError::Storage(error)) => Err(error),
             }
         });
+        if let Some(hot) = &self.hot {
+            for ((tree, key), value) in &batch.writes {
+                match tree {
+                    Tree::State => hot.set(key, value.as_ref()),
+                    Tree::Index if let Some(term) = keys::target_term(key) => hot.set(term, None),
+                    _ => {}
+                }
+            }
+        }
         result?
     }
 

@@ -28,6 +28,7 @@ static KINDS: [Kind; 17] = [
     Kind::STORE,
 ];
 
+const TARGET: &[u8] = b"t";
 const END: u8 = 0;
 const ESCAPE: u8 = 1;
 
@@ -42,10 +43,10 @@ impl Bytes {
     }
 
     pub fn text(mut self, text: &str) -> Self {
-        for byte in text.bytes() {
-            match byte {
-                END | ESCAPE => self.0.extend([ESCAPE, byte + 1]),
-                _ => self.0.push(byte),
+        for run in text.as_bytes().split_inclusive(|byte| matches!(*byte, END | ESCAPE)) {
+            match run {
+                [plain @ .., byte @ (END | ESCAPE)] => self.0.extend(plain.iter().chain(&[ESCAPE, byte + 1])),
+                plain => self.0.extend_from_slice(plain),
             }
         }
         self.0.push(END);
@@ -150,7 +151,7 @@ pub fn range(lead: &[u8], range: Range<'_>) -> (Vec<u8>, Vec<u8>) {
 /// An index key is this, then the object's key, and for a past entry the end of its range.
 pub fn term(term: &Term) -> Bytes {
     match term {
-        Term::Target { namespace, kind, name } => Bytes::new(b"t").text(namespace).text(kind).text(name),
+        Term::Target { namespace, kind, name } => Bytes::new(TARGET).text(namespace).text(kind).text(name),
         Term::Owner { namespace, kind, name } => Bytes::new(b"o").text(namespace).text(kind).text(name),
         Term::Selects { namespace, key, value } => Bytes::new(b"s").text(namespace).text(key).text(value),
         Term::Defines { group, kind } => Bytes::new(b"d").text(group).text(kind),
@@ -160,6 +161,12 @@ pub fn term(term: &Term) -> Bytes {
         Term::Undecodable => Bytes::new(b"u"),
         Term::Needs(need, kind) => Bytes::new(&needs(*need)).kind(kind),
     }
+}
+
+/// The term that an index key starts with, if it is a target.
+pub fn target_term(index_key: &[u8]) -> Option<&[u8]> {
+    let end = memchr::memchr_iter(END, index_key).nth(2).filter(|_| index_key.starts_with(TARGET))?;
+    index_key.get(..=end)
 }
 
 pub fn needs(need: Need) -> [u8; 1] {

@@ -19,6 +19,7 @@ mod draft;
 mod events;
 mod folder;
 mod head;
+mod hot;
 mod ingest;
 mod keys;
 mod log;
@@ -177,7 +178,8 @@ impl Store {
 impl Snapshot {
     fn open(folder: &Folder) -> Result<Self, StoreError> {
         migrate::to_current_format(folder)?;
-        let db = folder.open_db()?;
+        let mut db = folder.open_db()?;
+        db.hot = Some(hot::Hot::new());
         let head = db.head()?;
         folder.check_mark(head.seq)?;
         let mut snapshot = Self { db, head, sources: Sources::default(), touched: HashMap::new() };

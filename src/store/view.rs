@@ -39,6 +39,12 @@ impl View for Snapshot {
     }
 
     fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>> {
+        if let Term::Target { .. } = term {
+            let objects = self.db.with_target(&keys::term(term).0)?;
+            let mut rest = keys::Parts(&objects);
+            let all = std::iter::from_fn(|| (!rest.0.is_empty()).then(|| rest.object()));
+            return all.filter_ok(|key| kind.is_none_or(|kind| key.kind == *kind)).collect();
+        }
         let (term, prefix) = index_prefix(term, kind);
         let entries = self.db.scan(Tree::Index, &prefix, &[]);
         entries.map(|entry| keys::rest(&entry?.0, &term).object()).collect()

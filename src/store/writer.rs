@@ -188,11 +188,14 @@ impl Writer {
     /// Closes sled, runs `meanwhile`, and opens it again. Readers wait.
     pub(super) fn reopen(&mut self, meanwhile: impl FnOnce() -> Result<(), StoreError>) -> Result<(), StoreError> {
         let mut current = self.store.current.write();
-        let touched = current.take().map(|snapshot| snapshot.touched);
+        let before = current.take().map(|snapshot| (snapshot.head, snapshot.touched, snapshot.db.hot));
         let done = meanwhile();
         let mut snapshot = Snapshot::open(&self.store.folder)?;
-        // After a failed commit, what it touched is unknown, so everything counts as touched.
-        snapshot.touched = touched.unwrap_or_else(|| [(String::new(), snapshot.head.seq)].into());
+        match before.filter(|(head, ..)| (&head.store_id, head.seq) == (&snapshot.head.store_id, snapshot.head.seq)) {
+            Some((_, touched, hot)) => (snapshot.touched, snapshot.db.hot) = (touched, hot),
+            // After a failed commit, what it touched is unknown, so everything counts as touched.
+            None => snapshot.touched = [(String::new(), snapshot.head.seq)].into(),
+        }
         *current = Some(snapshot);
         self.upkeep.note_opened();
         done
