@@ -3,7 +3,9 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked --bin vpa-index
+# jemalloc must be built for the largest page size of any node: 64 KiB on some ARM kernels.
+RUN if [ "$(uname -m)" = aarch64 ]; then export JEMALLOC_SYS_WITH_LG_PAGE=16; fi; \
+    cargo build --release --locked --bin vpa-index
 
 # The C library and CA certificates, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot

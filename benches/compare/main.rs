@@ -19,7 +19,7 @@ mod support;
 mod volume;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 const PARTS: [&str; 5] = ["cluster", "lookups", "scale", "volume", "cap"];
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::owners::{self, LinkState, OwnerLink, Walk};
-use super::resolve::{TargetSelector, target_selector};
+use super::resolve::{TargetSelector, selector_of, target_selector};
 use super::{Range, Read, View, katalyst};
 use crate::model::{Key, Kind, Object, Selector, Settings, Term};
 
@@ -189,7 +189,7 @@ fn judge(view: &dyn View, pod: &Object, walk: &Walk, vpa: &Object, settings: &Se
     Ok(match walk.top() {
         None => (Verdict::NotTopController, detail(LinkState::Skipped).unwrap_or_default()),
         Some(top) if !targets(vpa, top) => (Verdict::NotTopController, format!("only a VPA on {} counts", top.link)),
-        Some(_) => match target_selector(view, vpa)? {
+        Some(top) => match selector_on(view, vpa, top)? {
             TargetSelector::Selector(selector) => fit(&selector, "its target's"),
             TargetSelector::Nothing => {
                 (Verdict::SelectorMismatch, "its target's pod template has no labels, which matches nothing".into())
@@ -198,6 +198,14 @@ fn judge(view: &dyn View, pod: &Object, walk: &Walk, vpa: &Object, settings: &Se
             TargetSelector::Unknown(cause) => (Verdict::Unknown, cause),
         },
     })
+}
+
+/// The same name under another apiVersion may be another object, which has to be read.
+fn selector_on(view: &dyn View, vpa: &Object, top: &OwnerLink) -> Read<TargetSelector> {
+    match top.object.as_deref().filter(|_| vpa.vpa().is_some_and(|vpa| vpa.target.as_ref() == Some(&top.link))) {
+        Some(target) => Ok(selector_of(&top.link, target)),
+        None => target_selector(view, vpa),
+    }
 }
 
 fn targets(vpa: &Object, owner: &OwnerLink) -> bool {

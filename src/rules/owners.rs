@@ -37,6 +37,9 @@ pub struct OwnerLink {
     pub detail: Option<String>,
     #[serde(skip)]
     pub link: Link,
+    /// What it led to, so that matching need not read it again.
+    #[serde(skip)]
+    pub object: Option<Box<Object>>,
 }
 
 /// The links from the nearest owner upwards.
@@ -59,6 +62,7 @@ pub fn walk(view: &dyn View, namespace: &str, start: Option<&Link>) -> Read<Walk
     while let Some(link) = next.take() {
         let owner = link.key(namespace);
         let is_well_known = Kind::well_known(&link.kind).is_some();
+        let mut found = None;
         let broken = |detail: String| (LinkState::Broken, Some(detail));
         let (state, detail) = if !visited.insert(owner.clone()) {
             broken(format!("{link} owns itself, directly or through others"))
@@ -68,6 +72,7 @@ pub fn walk(view: &dyn View, namespace: &str, start: Option<&Link>) -> Read<Walk
             match resolve::resolve(view, namespace, &link)? {
                 Resolution::Found(object) => {
                     next = object.controller().filter(|_| is_well_known).cloned();
+                    found = Some(object);
                     (LinkState::Followed, None)
                 }
                 Resolution::Missing if is_well_known => broken(format!("{link} does not exist")),
@@ -78,7 +83,7 @@ pub fn walk(view: &dyn View, namespace: &str, start: Option<&Link>) -> Read<Walk
                 Resolution::Unknown(cause) => (LinkState::Unknown, Some(cause)),
             }
         };
-        chain.push(OwnerLink { owner, state, detail, link });
+        chain.push(OwnerLink { owner, state, detail, link, object: found });
     }
     let highest = chain.iter_mut().rfind(|link| link.state != LinkState::Skipped);
     if let Some(link) = highest.filter(|link| link.state == LinkState::Followed) {

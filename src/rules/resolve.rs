@@ -105,12 +105,17 @@ pub fn target_selector(view: &dyn View, vpa: &Object) -> Read<TargetSelector> {
         Resolution::ScaleFails(cause) => return Ok(Unobtainable(scale_fails(link, &cause))),
         Resolution::Unknown(cause) => return Ok(Unknown(cause)),
     };
-    Ok(match target.workload().map(|workload| &workload.selection) {
+    Ok(selector_of(link, &target))
+}
+
+pub fn selector_of(link: &Link, target: &Object) -> TargetSelector {
+    use TargetSelector::{Unknown, Unobtainable};
+    match target.workload().map(|workload| &workload.selection) {
         Some(Selection::Selector(selector)) => TargetSelector::Selector(selector.clone()),
         Some(Selection::Nothing) => TargetSelector::Nothing,
         Some(Selection::Unusable(cause)) => Unobtainable(format!("{link} has no usable selector: {cause}")),
         _ => Unknown(format!("the selector of {link} is only set once it is in a cluster")),
-    })
+    }
 }
 
 pub fn no_scale(link: &Link) -> String {

@@ -52,7 +52,9 @@ fn make(format: u32) {
     ];
     let answers: Map<String, Value> = paths.into_iter().map(|path| (path.clone(), store.items(&path))).collect();
     let (answers, folder) = (json!(answers).to_string(), store.scratch.path().to_owned());
-    assert!(["\"approximate\":true", "\"Gap\"", "\"Finding\"", "\"Machine\""].iter().all(|it| answers.contains(it)));
+    for part in ["\"approximate\":true", "\"Gap\"", "\"Finding\"", "\"Machine\""] {
+        assert!(answers.contains(part), "no answer has {part}");
+    }
     fs::write(folder.join("answers.json"), answers).unwrap();
     fs::write(folder.join("backup"), store.backup()).unwrap();
     store.close();
