@@ -249,6 +249,8 @@ fn bombs_are_refused_from_a_file_and_by_a_server() {
         assert_refused(&ran, &[cause]);
         assert!(ran.err.len() < 200, "{ran:?}");
         let reply = service.send("POST", "/v1/check", &[("content-type", "application/yaml")], bomb.as_bytes());
+        // A file's JSON may be deep in the fields that are skipped. A request's may not.
+        let cause = if bomb.starts_with(['[', '{']) { "nested more than 100" } else { cause };
         assert!((400..500).contains(&reply.status) && reply.text().contains(cause), "{}", reply.text());
     }
 }

@@ -13,6 +13,8 @@ use crate::support::{ControlPlane, Service, cli, each, rounds, settles};
 
 const DB: &str = "store/sled/db";
 
+type Fault<'a> = &'a dyn Fn(&Path);
+
 fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let all = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     all.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with(prefix)).collect()
@@ -51,7 +53,7 @@ fn damage_is_reported_by_cause_and_set_aside() {
         let used = fs::read(data.join(DB)).unwrap().iter().rposition(|byte| *byte != 0).unwrap();
         truncate(&data.join(DB), used as u64 / 2);
     };
-    let faults: [(&str, &dyn Fn(&Path), &[&str]); 7] = [
+    let faults: [(&str, Fault, &[&str]); 7] = [
         ("flipped", &|data| flip_throughout(&data.join(DB)), &["checksum", "sled panicked", "rolled back"]),
         ("snapshot", &|data| flip_throughout(&entries(&data.join("store/sled"), "snap.")[0]), &["checksum"]),
         ("halved", &cut_in_half, &["truncated", "sled panicked", "checksum"]),

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::simulation::{Simulation, copy, restore, text, upkeep};
 use super::world::World;
-use crate::support::objects::{app, list};
+use crate::support::objects::{app, deployment, list, vpa};
 use crate::support::{Service, cli, crds};
 
 fn archive(format: u32) -> PathBuf {
@@ -32,8 +32,7 @@ fn make(format: u32) {
     store.tidy().unwrap();
     let then = store.seq();
     store.while_closed(|data| {
-        let [deployment, ..] = app("files", "missing");
-        let objects = [crate::support::objects::vpa("orphan", &deployment, "Recreate")];
+        let objects = [vpa("orphan", &deployment("files", "missing"), "Recreate"), deployment("files", "other")];
         let forever =
             ["changes", "pods", "recommendations", "full-recommendations"].map(|it| format!("--retain-{it}=36500d"));
         Service::of(&objects, &[&["--data-dir", text(data)], &forever.each_ref().map(String::as_str)[..]].concat())
