@@ -31,6 +31,8 @@ jobs:
             ~/.cache/vpa-index
             target
           key: ${{ runner.os }}-${{ hashFiles('Cargo.lock', 'tests/tools') }}
+      # The full-disk test mounts a tmpfs in a user namespace, which Ubuntu restricts.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   audit:
