@@ -5,7 +5,7 @@
 mod bounds;
 mod discovery;
 mod findings;
-mod fleet;
+pub mod fleet;
 mod life;
 mod manual;
 mod placement;

@@ -4,60 +4,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::simulation::{Simulation, copy, restore, text, upkeep};
-use super::world::World;
-use crate::support::objects::{app, deployment, list, vpa};
-use crate::support::{Service, cli, crds};
+use crate::support::cli;
+use crate::support::objects::{app, list};
 
-fn archive(format: u32) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stores/format-{format}.tar.gz"))
+pub fn archive(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stores/{name}.tar.gz"))
 }
 
-fn current_format() -> u32 {
-    fs::read_to_string(Simulation::new(&[]).data.join("store/format")).unwrap().trim().parse().unwrap()
-}
-
-fn tar(mode: &str, archive: &Path, folder: &Path, members: &[&str]) {
+pub fn tar(mode: &str, archive: &Path, folder: &Path, members: &[&str]) {
     let status = Command::new("tar").args([mode, text(archive), "-C", text(folder)]).args(members).status();
     assert!(status.unwrap().success(), "{} is missing or broken; tests/stores/make makes it", archive.display());
-}
-
-/// It has packed, pruned and thinned entries, gaps, and the findings that `serve` logs.
-fn make(format: u32) {
-    let mut store = Simulation::new(&["--retain-pods=15h", "--retain-full-recommendations=5h"]);
-    store.put(&[crds::rollout()]);
-    World::after(70, 1, &mut store);
-    store.tidy().unwrap();
-    let then = store.seq();
-    store.while_closed(|data| {
-        let objects = [vpa("orphan", &deployment("files", "missing"), "Recreate"), deployment("files", "other")];
-        let forever =
-            ["changes", "pods", "recommendations", "full-recommendations"].map(|it| format!("--retain-{it}=36500d"));
-        Service::of(&objects, &[&["--data-dir", text(data)], &forever.each_ref().map(String::as_str)[..]].concat())
-            .stop();
-    });
-    store.rewrite().unwrap();
-
-    let paths = [
-        "/v1/events?limit=5000".to_owned(),
-        "/v1/events?namespace=shop&kind=Pod".to_owned(),
-        "/v1/vpas".to_owned(),
-        format!("/v1/vpas?at={then}"),
-        format!("/v1/machines?at={then}"),
-        "/v1/namespaces/shop/vpas/web/history?recommendations=true".to_owned(),
-        "/v1/namespaces/shop-2/vpas/web/history?recommendations=true".to_owned(),
-    ];
-    let answers: Map<String, Value> = paths.into_iter().map(|path| (path.clone(), store.items(&path))).collect();
-    let (answers, folder) = (json!(answers).to_string(), store.scratch.path().to_owned());
-    for part in ["\"approximate\":true", "\"Gap\"", "\"Finding\"", "\"Machine\""] {
-        assert!(answers.contains(part), "no answer has {part}");
-    }
-    fs::write(folder.join("answers.json"), answers).unwrap();
-    fs::write(folder.join("backup"), store.backup()).unwrap();
-    store.close();
-    tar("-czf", &archive(format), &folder, &["answers.json", "backup", "data/mark", "data/store"]);
 }
 
 /// An answer may gain fields, but neither lose nor change one.
@@ -73,22 +32,23 @@ fn covers(actual: &Value, recorded: &Value) -> bool {
 
 #[test]
 fn a_store_and_a_backup_of_each_format_open_whole() {
-    let current = current_format();
-    if std::env::var_os("VPA_INDEX_TEST_MAKE_STORE").is_some() {
-        make(current);
+    if let Ok(name) = std::env::var("VPA_INDEX_TEST_MAKE_STORE") {
+        super::fixture::make(&name);
     }
-    for format in 1..=current {
+    for format in ["format-1", "format-1-full"] {
         let folder = tempfile::tempdir().unwrap();
         tar("-xzf", &archive(format), folder.path(), &[]);
         let [data, restored, answers, backup] =
             ["data", "restored", "answers.json", "backup"].map(|it| folder.path().join(it));
         let answers: Map<String, Value> = serde_json::from_slice(&fs::read(answers).unwrap()).unwrap();
         for ran in [restore(&fs::read(backup).unwrap(), &restored), upkeep("verify", &data)] {
-            assert_eq!(ran.code, 0, "format {format}: {ran:?}");
+            assert_eq!(ran.code, 0, "{format}: {ran:?}");
         }
         for store in [data, restored].map(|data| Simulation::of(&data)) {
             for (path, recorded) in &answers {
-                assert!(covers(&store.items(path), recorded), "format {format}: {path}");
+                // A list stands for all the items of all pages.
+                let actual = if recorded.is_array() { store.items(path) } else { store.get(path).unwrap().1 };
+                assert!(covers(&actual, recorded), "{format}: {path}");
             }
         }
     }

@@ -4,6 +4,7 @@ mod backups;
 mod damage;
 mod disk_cap;
 mod events;
+mod fixture;
 mod following;
 mod formats;
 mod full_disk;
