@@ -16,7 +16,7 @@ use tower::ServiceExt;
 
 use crate::api::{self, App};
 use crate::config::ServeFlags;
-use crate::model::{Change, Checkpoint, GapCause, Kind, ListPurpose, Object, SourceId, Time};
+use crate::model::{Change, Checkpoint, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, Time};
 use crate::rules::{View, matching, overlap};
 use crate::source::project::{self, Projection};
 use crate::store::{Mode, Store, Writer};
@@ -49,7 +49,7 @@ impl Rig {
     /// the clock at 2026-01-01T00:00:00Z.
     pub fn open(path: &Path, flags: &[&str]) -> anyhow::Result<Self> {
         let settings = Flags::try_parse_from([&["rig"], flags].concat())?.serve.settings();
-        let (store, writer) = Store::open(path, Mode::Serve)?;
+        let (store, writer) = Store::open(path, Mode::Serve, &|_, _, _| ())?;
         let (head, rows) = (store.read()?.head().clone(), project::table(&settings.cluster_api));
         let app = Arc::new(App::new(store, settings));
         let (router, runtime) = (
@@ -61,6 +61,11 @@ impl Rig {
             rows.iter().try_for_each(|row| rig.list(&row.kind.name, [""; 0]))?;
             rig.writer.apply(rig.now, [Change::Synced])?;
         }
+        rig.writer.note_coverage(
+            rig.now,
+            Coverage { current_since: Some(rig.now), lost_since: Some(rig.now) },
+            true,
+        )?;
         rig.app.board.declare_synced();
         Ok(rig)
     }
@@ -71,7 +76,7 @@ impl Rig {
     }
 
     pub fn advance(&mut self, by: Duration) {
-        self.now = Time(self.now.0.saturating_add(i64::try_from(by.as_millis()).unwrap_or(i64::MAX)));
+        self.now = self.now.plus(by);
     }
 
     pub fn step_back(&mut self, by: Duration) {
@@ -104,7 +109,12 @@ impl Rig {
         for json in objects {
             let seen = Box::new(projection.project(json.as_ref(), "default").map_err(|cause| anyhow!(cause))?);
             let checkpoint = checkpoint.clone();
-            changes.push(Change::Watched { source: SourceId::everywhere(projection.kind.clone()), seen, checkpoint });
+            changes.push(Change::Watched {
+                source: SourceId::everywhere(projection.kind.clone()),
+                seen,
+                checkpoint,
+                origin: Origin::Witnessed,
+            });
         }
         self.commit(changes)
     }
@@ -115,6 +125,7 @@ impl Rig {
             key: kind.key(namespace, name),
             checkpoint: self.checkpoint(&kind)?,
             source: SourceId::everywhere(kind),
+            origin: Origin::Witnessed,
         }])
     }
 
@@ -129,22 +140,34 @@ impl Rig {
             changes.push(Change::Listed { source: source.clone(), seen: vec![seen] });
         }
         changes.push(Change::ListFinished { source, checkpoint: Some(self.checkpoint(&projection.kind)?) });
-        self.commit(changes)
+        self.commit(changes)?;
+        Ok(self.writer.note_coverage(self.now, Coverage { current_since: Some(self.now), lost_since: None }, true)?)
     }
 
     fn commit(&mut self, changes: impl IntoIterator<Item = Change>) -> anyhow::Result<()> {
         Ok(self.writer.apply(self.now, changes)?)
     }
 
-    /// Does all the upkeep that is due: pruning, thinning, rewriting and reopening.
+    /// Takes one step of upkeep, as the service does between commits. Returns whether any is left.
+    pub fn step(&mut self) -> anyhow::Result<bool> {
+        Ok(self.writer.tidy(self.now, &self.app.settings().retention)? || self.writer.is_busy())
+    }
+
+    /// Does all the upkeep that is due, and waits for it.
     pub fn tidy(&mut self) -> anyhow::Result<()> {
-        while self.writer.tidy(self.now, &self.app.settings().retention)? {}
+        while self.step()? {
+            std::thread::sleep(Duration::from_micros(200));
+        }
         Ok(self.writer.sync()?)
     }
 
-    /// Copies the store into a fresh one, as the disk cap would.
-    pub fn rewrite(&mut self) -> anyhow::Result<()> {
-        Ok(self.writer.rewrite()?)
+    /// Also seals the rows that are not yet due.
+    pub fn seal(&mut self) -> anyhow::Result<()> {
+        self.tidy()?;
+        while self.writer.seal_early(self.now)? {
+            self.tidy()?;
+        }
+        Ok(())
     }
 
     /// A GET, or with a body a POST. Returns the status and the answer's bytes.

@@ -30,7 +30,7 @@ use crate::rules::View;
 use crate::source::cluster::{Client, Kubeconfig};
 use crate::source::files::{self, Contents};
 use crate::source::{Phase, Sink};
-use crate::store::{Mode, Store, Writer};
+use crate::store::{Mode, Progress, Store, Writer};
 use supervisor::Supervisor;
 
 /// Where the objects come from.
@@ -84,8 +84,14 @@ pub struct Service {
 
 impl Service {
     /// With `overridden`, the last good live overrides apply from the start.
-    pub fn open(path: &Path, mode: Mode, flags: Settings, overridden: bool) -> anyhow::Result<Self> {
-        let (store, writer) = Store::open(path, mode)?;
+    pub fn open(
+        path: &Path,
+        mode: Mode,
+        flags: Settings,
+        overridden: bool,
+        progress: Progress<'_>,
+    ) -> anyhow::Result<Self> {
+        let (store, writer) = Store::open(path, mode, progress)?;
         let settings = if overridden { reconfigure::last_good(&*store.read()?, &flags)? } else { flags.clone() };
         Ok(Self { app: Arc::new(App::new(store, settings)), writer, flags })
     }
@@ -99,8 +105,9 @@ impl Service {
         };
         loop {
             let (sink, queue) = Sink::channel();
-            let (give_up, settings) = (writer.wait_out_faults(), app.settings.subscribe());
-            let pump = spawn_blocking(move || (pump::run(&mut writer, queue, &settings), writer));
+            let (give_up, settings, board) =
+                (writer.wait_out_faults(), app.settings.subscribe(), Arc::clone(&app.board));
+            let pump = spawn_blocking(move || (pump::run(&mut writer, queue, &settings, &board), writer));
             let sources = async {
                 match (&clusters, files.take()) {
                     (Some(clusters), _) => Supervisor::new(&app, clusters, &flags, &sink)?.run().await,
@@ -125,9 +132,9 @@ impl Service {
             let Some(cause) = damage_in(&outcome).or_else(|| health.borrow().damage.clone()) else { return outcome };
             app.store.report_damage(&cause);
             if stop.is_cancelled() || clusters.is_none() {
-                bail!("the store is damaged: {cause}; the next start sets it aside");
+                bail!("the store is damaged: {cause}; the next start recovers what it can");
             }
-            tokio::task::block_in_place(|| writer.start_afresh(&cause))?;
+            tokio::task::block_in_place(|| writer.recover(&cause))?;
         }
     }
 }

@@ -176,7 +176,14 @@ impl Ask {
         }
         let past = self.at.map(|moment| snapshot.at(moment)).transpose()?;
         let (mut view, as_of): (&dyn View, AsOf) = match &past {
-            Some(past) => (past, AsOf { seq: past.seq, time: past.time()?, synced: past.was_synced()? }),
+            Some(past) => (
+                past,
+                AsOf {
+                    seq: past.seq,
+                    time: past.time()?,
+                    synced: past.was_synced(self.app.is_synced().then(Time::now))?,
+                },
+            ),
             None => (snapshot, self.app.as_of(head)),
         };
         let restricted = rights.map(|rights| Restricted::new(view, rights));

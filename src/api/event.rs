@@ -26,6 +26,12 @@ pub struct Event {
     /// The object was already there when its kind was first listed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub initial: bool,
+    /// It was replayed after a break in the watch, so it happened before `time`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub caught_up: bool,
+    /// With `caughtUp`, when it happened according to `managedFields`, to the second.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object_time: Option<Time>,
     /// It stands for an hour of recommendations.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approximate: bool,
@@ -58,6 +64,8 @@ impl Event {
             resource_version: String::new(),
             inferred: entry.origin == Origin::Inferred,
             initial: entry.origin == Origin::FirstList,
+            caught_up: entry.origin == Origin::CaughtUp,
+            object_time: entry.object_time,
             approximate: matches!(entry.what, What::Thinned(_)),
             manager: entry.manager,
             changes: Vec::new(),
@@ -90,7 +98,7 @@ impl Event {
     /// An update is logged as its numbers alone, so what it changed is worked out here.
     fn describe(&mut self, snapshot: &Snapshot, update: Recommended) -> Read<()> {
         self.resource_version.clone_from(&update.resource_version);
-        if let Some(mut version) = snapshot.version_before(&self.key, self.seq)? {
+        if let Some(mut version) = snapshot.history().version_before(&self.key, self.seq)? {
             let before = version.document();
             version.advance(update);
             self.changes = diff(&before, &version.document());

@@ -81,8 +81,8 @@ impl Context<'_> {
         finding.since = logged_since(self.view, finding)?;
         if finding.since.is_none() {
             // The moment asked about may lie between a finding's start and the logging of it.
-            let now = self.snapshot.time_at(self.as_of.seq)?;
-            let next = self.snapshot.next_entry(&finding.record_key(), self.as_of.seq)?;
+            let now = self.snapshot.history().time_at(self.as_of.seq)?;
+            let next = self.snapshot.history().next_entry(&finding.record_key(), self.as_of.seq)?;
             finding.since = Some(match next.as_ref().map(|next| &next.entry.what) {
                 Some(What::Added(version)) if let Body::Finding(open) = &version.object.body => open.since.min(now),
                 _ => now,

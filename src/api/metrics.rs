@@ -14,6 +14,7 @@ use super::ask::{Ask, Context};
 use super::guard::Shared;
 use super::problem::Problem;
 use crate::model::{Class, SourceId, Time};
+use crate::rules::Limit;
 use crate::source::Progress;
 
 pub struct RequestMetrics(HistogramVec);
@@ -84,8 +85,11 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
         ([source_labels(source), labels([("state", &format!("{:?}", progress.phase))])].concat(), 1.0)
     });
     // Until the first sync ends, a zero in either of these would be a guess.
-    let oldest = (Class::ALL.into_iter().filter(|_| head.ready))
-        .map(|class| (labels([("class", &class.to_string())]), head.horizon(class).time.0 as f64 / 1e3));
+    let history = context.snapshot.history();
+    let per_class = |name: &str, help: &str, value: &dyn Fn(Class) -> f64| {
+        let classes = Class::ALL.into_iter().filter(|_| head.ready);
+        family(name, help, classes.map(|class| (labels([("class", &class.to_string())]), value(class))))
+    };
     let findings = app.findings.totals().into_iter().filter(|_| head.ready).map(|((reason, severity), count)| {
         (
             labels([("reason", &format!("{reason:?}")), ("severity", &format!("{severity:?}").to_lowercase())]),
@@ -113,13 +117,31 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
         flag("vpa_index_store_stalled", "Whether writing is paused, as on a full disk.", !app.store.is_healthy()),
         single("vpa_index_store_sequence", "The last sequence number.", head.seq as f64),
         single("vpa_index_store_disk_bytes", "The data folder's size.", app.store.disk_bytes() as f64),
-        single("vpa_index_store_logical_bytes", "The size of the store's keys and values.", head.logical_bytes as f64),
+        single(
+            "vpa_index_store_logical_bytes",
+            "The size of the store's keys, values and segments.",
+            context.snapshot.logical_bytes() as f64,
+        ),
         single(
             "vpa_index_store_max_disk_bytes",
             "The cap on the data folder's size.",
             context.settings.retention.max_disk as f64,
         ),
-        family("vpa_index_oldest_record_timestamp_seconds", "How far back each class of history reaches.", oldest),
+        per_class(
+            "vpa_index_oldest_record_timestamp_seconds",
+            "How far back each class of history reaches.",
+            &|class| history.horizon_for(class, None, None).time.0 as f64 / 1e3,
+        ),
+        per_class(
+            "vpa_index_history_capped",
+            "Whether the disk cap, and not the retention, ends any namespace's history.",
+            &|class| f64::from(history.horizon_for(class, None, None).limit != Limit::Age),
+        ),
+        per_class(
+            "vpa_index_history_lost_spans",
+            "Spans of the retained history that were lost to damage.",
+            &|class| history.losses(class).count() as f64,
+        ),
         family("vpa_index_findings", "Findings that hold.", findings),
     ]
 }

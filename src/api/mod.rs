@@ -54,6 +54,7 @@ pub struct App {
     pub vpa_metrics: OnceLock<VpaMetrics>,
     capacity: limits::Capacity,
     reservations: routes::admission::Reservations,
+    sent: routes::follow::Sent,
     was_ready: AtomicBool,
 }
 
@@ -68,8 +69,10 @@ pub struct ConfigStatus {
 impl App {
     pub fn new(store: Arc<Store>, settings: Settings) -> Self {
         let was_ready = AtomicBool::new(store.read().is_ok_and(|snapshot| snapshot.head().ready));
+        let sent = routes::follow::Sent::new(*store.commits().borrow());
         Self {
             store,
+            sent,
             board: Arc::default(),
             settings: watch::Sender::new(Arc::new(settings)),
             config_status: Mutex::default(),

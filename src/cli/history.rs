@@ -49,7 +49,7 @@ pub struct EventsArgs {
     /// Only objects with this name
     #[arg(long)]
     name: Option<String>,
-    /// The retention class [default: changes, or pods with --kind Pod]
+    /// The retention class [default: changes, or any with --kind Pod or Job]
     #[arg(long, value_parser = ["changes", "pods", "recommendations"])]
     class: Option<String>,
     #[command(flatten)]
@@ -130,7 +130,8 @@ pub async fn events(args: EventsArgs) -> anyhow::Result<Outcome> {
     args.query.require_history()?;
     let query = Query::open(args.query).await?;
     let kind = args.kind.as_deref().map(kind_name);
-    let class = args.class.or((kind.as_deref() != Some(&Kind::POD.name)).then(|| "changes".into()));
+    let is_among_pods = [Kind::POD, Kind::JOB].iter().any(|it| kind.as_deref() == Some(&it.name));
+    let class = args.class.or((!is_among_pods).then(|| "changes".into()));
     let question = Question::to("/v1/events")
         .with("namespace", query.scope())
         .with("kind", kind)
@@ -159,6 +160,10 @@ fn describe(event: &Event, names_object: bool) -> String {
     }
     heading.extend(event.manager.as_ref().map(|manager| format!("(field manager {manager})")));
     heading.extend(event.inferred.then(|| "(inferred from a list)".to_owned()));
+    heading.extend(event.caught_up.then(|| match event.object_time {
+        Some(time) => format!("(caught up on; made at {})", time.in_seconds()),
+        None => "(caught up on)".to_owned(),
+    }));
     heading.extend(event.approximate.then(|| "(the last of its hour)".to_owned()));
 
     let mut lines = vec![heading.join("  ")];

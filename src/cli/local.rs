@@ -30,7 +30,8 @@ pub struct Local {
 
 impl Local {
     pub fn stored(path: &Path, settings: Settings) -> anyhow::Result<Self> {
-        let service = Service::open(path, Mode::Inspect, settings, true)?;
+        let service =
+            terminal::showing_progress(|progress| Service::open(path, Mode::Inspect, settings, true, progress))?;
         Ok(Self { router: api::router(service.app)?, _ingestion: None })
     }
 
@@ -45,7 +46,7 @@ impl Local {
             .prefix("vpa-index-")
             .tempdir()
             .map_err(|error| anyhow!("cannot make a temporary store: {error}; set TMPDIR"))?;
-        let service = Service::open(folder.path(), Mode::Temporary, settings, false)?;
+        let service = Service::open(folder.path(), Mode::Temporary, settings, false, &|_, _, _| ())?;
         let app = Arc::clone(&service.app);
         let mut ingestion = AbortOnDropHandle::new(tokio::spawn(service.run(input, app.stopping.clone())));
         tokio::select! {

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -55,7 +56,7 @@ pub async fn serve(flags: ServeFlags) -> anyhow::Result<Outcome> {
             (temporary.path().to_owned(), Mode::Temporary)
         }
     };
-    let service = Service::open(&folder, mode, settings, flags.configmap.is_some())?;
+    let service = Service::open(&folder, mode, settings, flags.configmap.is_some(), &log_migration())?;
     let (app, monitoring) = (Arc::clone(&service.app), flags.monitoring);
     app.access.get_or_init(|| access);
     if monitoring.vpa_metrics {
@@ -120,4 +121,16 @@ async fn announce(app: Arc<App>, url: String, is_from_files: bool) {
         tokio::time::sleep(std::time::Duration::from_millis(5)).await;
     }
     terminal::print(&format!("Serving {url}\nTry: curl {url}/v1/findings\n")).ok();
+}
+
+/// Logs each step of a migration as it begins, and then every few seconds.
+fn log_migration() -> impl Fn(&str, u64, u64) {
+    let last = std::cell::RefCell::new((String::new(), Instant::now()));
+    move |step, done, total| {
+        let mut last = last.borrow_mut();
+        if last.0 != step || last.1.elapsed() >= Duration::from_secs(2) {
+            *last = (step.to_owned(), Instant::now());
+            tracing::info!(step, percent = 100 * done / total.max(1), "migrating the store");
+        }
+    }
 }

@@ -30,10 +30,25 @@ pub async fn status(flags: QueryFlags) -> anyhow::Result<Outcome> {
             }
             for (class, reach) in status.retention.iter().filter(|_| is_kept) {
                 let exact = reach.exact_since.map(|time| format!(", by the hour before {}", time.in_seconds()));
-                fact(
-                    &format!("History of {class}"),
-                    format!("since {}{}", reach.time.in_seconds(), exact.unwrap_or_default()),
-                );
+                let since = reach.others_since.unwrap_or(reach.time).in_seconds();
+                let capped = if reach.capped && reach.cut.is_empty() { ", cut short by --max-disk" } else { "" };
+                fact(&format!("History of {class}"), format!("since {since}{capped}{}", exact.unwrap_or_default()));
+                for cut in &reach.cut {
+                    let place = if cut.namespace.is_empty() {
+                        "outside namespaces".into()
+                    } else {
+                        format!("in {}", cut.namespace)
+                    };
+                    let text = format!(
+                        "{class} {place} reach back only to {}, to stay under --max-disk",
+                        cut.time.in_seconds()
+                    );
+                    fact("Cut", paint(YELLOW, text));
+                }
+                for lost in &reach.lost {
+                    let (since, until) = (lost.since.in_seconds(), lost.until.in_seconds());
+                    fact("Lost", paint(RED, format!("{class} from {since} to {until}, to damage")));
+                }
             }
             status.store.error.iter().chain(&status.config.error).for_each(|error| fact("Error", paint(RED, error)));
             status

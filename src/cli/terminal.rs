@@ -104,3 +104,16 @@ pub fn progress(template: &str) -> ProgressBar {
     bar.enable_steady_tick(Duration::from_millis(100));
     bar
 }
+
+/// Runs a long job on a store, with a bar for each of its steps.
+pub fn showing_progress<T>(job: impl FnOnce(crate::store::Progress<'_>) -> T) -> T {
+    let bar = std::cell::OnceCell::new();
+    job(&|step, done, total| {
+        let bar = bar.get_or_init(|| progress("{spinner} {msg} {bar:40} {percent}% {elapsed}"));
+        if bar.length() != Some(total) || done < bar.position() {
+            bar.set_length(total);
+            bar.set_message(step.to_owned());
+        }
+        bar.set_position(done);
+    })
+}

@@ -17,7 +17,7 @@ use super::query::Backend;
 use super::remote::{ANSWER_TIMEOUT, Remote};
 use super::terminal;
 use crate::model::Settings;
-use crate::store::{self, Progress};
+use crate::store;
 
 #[derive(Args)]
 pub struct BackupArgs {
@@ -73,42 +73,35 @@ async fn download(mut body: Body, out: &mut impl Write) -> anyhow::Result<u64> {
     Ok(size)
 }
 
-fn showing_progress<T>(doing: &str, job: impl FnOnce(Progress<'_>) -> T) -> T {
-    let bar = terminal::progress(&format!("{{spinner}} {doing} {{bar:40}} {{percent}}% {{elapsed}}"));
-    job(&|done, total| {
-        bar.set_length(total);
-        bar.inc(done);
-    })
-}
-
 pub fn restore(file: &Path, folder: &Path) -> anyhow::Result<Outcome> {
     let backup: Box<dyn Read> = match file.as_os_str() == "-" {
         true => Box::new(std::io::stdin()),
         false => Box::new(File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
     };
-    let seq = showing_progress("restoring", |progress| store::restore(backup, folder, progress))?;
+    let seq = terminal::showing_progress(|progress| store::restore(backup, folder, progress))?;
     terminal::print(&format!("Restored {} up to event {seq}.\n", folder.display()))?;
     Ok(Outcome::Fine)
 }
 
 pub fn rebuild(folder: &Path) -> anyhow::Result<Outcome> {
-    let seq = showing_progress("rebuilding", |progress| store::rebuild(folder, progress))?;
+    let seq = terminal::showing_progress(|progress| store::rebuild(folder, progress))?;
     terminal::print(&format!("Rebuilt state and indexes from the log, up to event {seq}.\n"))?;
     Ok(Outcome::Fine)
 }
 
 pub fn verify(folder: &Path) -> anyhow::Result<Outcome> {
-    let report = showing_progress("verifying", |progress| store::verify(folder, progress))?;
-    let conclusion = match (report.damage.is_empty(), report.mismatches.is_empty()) {
-        (true, true) => format!("The store is sound: {} events, {} objects.", report.entries, report.objects),
-        (true, false) => "The log is sound, but the indexes differ from it. `rebuild` mends that.".into(),
-        (false, _) => {
-            "The store is damaged. Restore a backup into a new folder, or let `serve` set it aside and sync afresh."
-                .into()
-        }
+    let report = terminal::showing_progress(|progress| store::verify(folder, progress))?;
+    let conclusion = if !report.damage.is_empty() {
+        "The store is damaged. Restore a backup into a new folder, or let `serve` set the damaged part aside.".into()
+    } else if !report.mismatches.is_empty() {
+        "The log is sound, but the indexes differ from it. `rebuild` mends that.".into()
+    } else if !report.repeats.is_empty() {
+        "Nothing is lost, but the log replays some events. The edits that it shows there did not happen.".into()
+    } else {
+        format!("The store is sound: {} events, {} objects.", report.entries, report.objects)
     };
-    let problems =
-        report.damage.iter().chain(&report.mismatches).map(|problem| format!("{}\n", problem.escape_debug()));
-    terminal::print(&format!("{}{conclusion}\n", problems.collect::<String>()))?;
-    Ok(Outcome::error_if(!report.damage.is_empty() || !report.mismatches.is_empty()))
+    let problems = [report.damage, report.mismatches, report.repeats].concat();
+    let lines = problems.iter().map(|problem| format!("{}\n", problem.escape_debug()));
+    terminal::print(&format!("{}{conclusion}\n", lines.collect::<String>()))?;
+    Ok(Outcome::error_if(!problems.is_empty()))
 }

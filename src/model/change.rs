@@ -4,9 +4,7 @@
 //! what has gone. A watch is `Watched` and `Deleted`, each with the checkpoint it moves to, so
 //! that both are committed together.
 
-use serde::{Deserialize, Serialize};
-
-use super::{GapCause, Key, SourceId, SourceState, Time, Version};
+use super::{GapCause, Key, Origin, SourceId, SourceState, Time, Version};
 
 #[derive(Debug)]
 pub enum Change {
@@ -26,11 +24,13 @@ pub enum Change {
         source: SourceId,
         seen: Box<Observed>,
         checkpoint: Checkpoint,
+        origin: Origin,
     },
     Deleted {
         source: SourceId,
         key: Key,
         checkpoint: Checkpoint,
+        origin: Origin,
     },
     Bookmark {
         source: SourceId,
@@ -75,8 +75,16 @@ pub enum ListPurpose {
     Compare(GapCause),
 }
 
+/// Whether every source is current, and what has become known about that since it was last said.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    pub current_since: Option<Time>,
+    /// A source stopped being current, and was last known to be at this time.
+    pub lost_since: Option<Time>,
+}
+
 /// Where a watch resumes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Checkpoint {
     pub resource_version: String,
     /// All else that the stored objects depend on: cluster, epoch, API version and scale paths.
@@ -85,14 +93,24 @@ pub struct Checkpoint {
     pub contact: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cluster {
     Workload,
     /// Where Cluster API's objects live, if that is elsewhere.
     Management,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+impl Cluster {
+    /// As a checkpoint's basis has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Workload => "Workload",
+            Self::Management => "Management",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
     /// Of the `kube-system` namespace, where that may be read.
     pub uid: Option<String>,

@@ -57,7 +57,7 @@ impl Default for ClusterApi {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Machine {
     pub cluster: String,
     pub provider_id: Option<String>,
@@ -75,7 +75,7 @@ pub struct Condition {
 }
 
 /// A MachineSet, MachineDeployment or MachinePool.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pool {
     pub cluster: String,
     pub replicas: Option<i64>,

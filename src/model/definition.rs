@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Kind;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Definition {
     pub kind: Kind,
     pub namespaced: bool,
     pub served: Vec<ServedVersion>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServedVersion {
     pub name: String,
     pub scale: Option<ScalePaths>,

@@ -68,8 +68,10 @@ impl Version {
 
     fn vpa_document(&self, manifest: &[u8]) -> Value {
         let mut document = serde_json::from_slice(manifest).unwrap_or_default();
-        // Katalyst's recommendation has another shape and never left the manifest.
-        if self.object.key.kind == Kind::VPA && !self.recommendation.is_empty() {
+        if let Some(verbatim) = &self.recommendation.verbatim {
+            let fields: serde_json::Map<String, Value> = serde_json::from_str(verbatim).unwrap_or_default();
+            fields.into_iter().for_each(|(name, value)| place(&mut document, &["status", &name], value));
+        } else if self.object.key.kind == Kind::VPA && !self.recommendation.is_empty() {
             let mut recommendation = json!(self.recommendation);
             let containers = recommendation.get_mut("containerRecommendations");
             for container in containers.and_then(Value::as_array_mut).into_iter().flatten() {

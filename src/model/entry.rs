@@ -15,7 +15,7 @@ pub type Seq = u64;
 #[serde(rename_all = "lowercase")]
 pub enum Class {
     Changes,
-    /// Pods, and updates to their owners that touch only the status.
+    /// Pods, Jobs that no VPA targets, and updates to owners that touch only the status.
     Pods,
     Recommendations,
 }
@@ -26,6 +26,15 @@ impl Class {
     /// The class that holds an object's creation and deletion.
     pub fn primary(kind: &Kind) -> Self {
         if *kind == Kind::POD { Self::Pods } else { Self::Changes }
+    }
+
+    /// The same, with the class that holds them for a Job that no VPA targets.
+    pub fn homes(kind: &Kind) -> &'static [Self] {
+        match Self::primary(kind) {
+            Self::Pods => &[Self::Pods],
+            _ if *kind == Kind::JOB => &[Self::Changes, Self::Pods],
+            _ => &[Self::Changes],
+        }
     }
 
     /// The class that holds its minor updates, if it has any.
@@ -52,31 +61,47 @@ impl fmt::Display for Class {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     /// When it was committed, and never before the entry ahead of it.
     pub time: Time,
+    /// Of an event that was caught up on, when `managedFields` says that it happened.
+    pub object_time: Option<Time>,
     pub origin: Origin,
     pub manager: Option<String>,
     pub what: What,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     Witnessed,
     /// The object was there before its source was first listed.
     FirstList,
     /// A difference between a list and the store, which may stand for several changes.
     Inferred,
+    /// A watch event that was replayed after a break, and so happened before its time.
+    CaughtUp,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Origin {
+    /// Whether the entry is one real event.
+    pub fn is_watched(self) -> bool {
+        matches!(self, Self::Witnessed | Self::CaughtUp)
+    }
+}
+
+impl Entry {
+    pub fn of_gap(time: Time, gap: Gap) -> Self {
+        Self { time, object_time: None, origin: Origin::Witnessed, manager: None, what: What::Gap(gap) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum What {
     Added(Version),
     /// `changes` is JSON. It is stored because the version before may be pruned sooner.
     Modified {
         version: Version,
-        #[serde(with = "serde_bytes")]
         changes: Vec<u8>,
     },
     Deleted {
@@ -89,14 +114,14 @@ pub enum What {
     Gap(Gap),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Recommended {
     pub resource_version: String,
     pub generation: i64,
     pub recommendation: Recommendation,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Thinned {
     /// The first entry that it stands for.
     pub first: Seq,
@@ -151,6 +176,6 @@ pub enum GapCause {
     Reconciled,
     /// Files show states, not what happened between them.
     NewSnapshot,
-    /// A damaged store was set aside, with all history before this point.
+    /// A damaged part of the store was set aside, with the history that it held.
     StoreDamaged,
 }

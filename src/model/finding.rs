@@ -14,7 +14,7 @@ pub enum Severity {
 }
 
 /// Stored under the finding's namespace and id for as long as it holds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OpenFinding {
     pub since: Time,
 }

@@ -75,6 +75,11 @@ impl Kind {
         self.name == spelling || self.name.to_ascii_lowercase() == spelling
     }
 
+    /// No served kind has a dot in its name, and one that had would not survive [`Self::parse`].
+    pub fn may_be_served(&self) -> bool {
+        !self.name.contains('.')
+    }
+
     /// Reads `Kind.group`, as `Display` writes it.
     pub fn parse(text: &str) -> Self {
         let (name, group) = text.split_once('.').unwrap_or((text, ""));

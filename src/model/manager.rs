@@ -1,19 +1,29 @@
 //! Which field manager made a change.
 //!
 //! A write that changes a field takes it over, so the writer is whoever owns the changed fields
-//! afterwards. The entries' timestamps are no help: they count whole seconds, and a write through
-//! `/scale` has none. A removed field has no owner, so a removal names nobody.
+//! afterwards. The entries' timestamps are no help in finding it: they count whole seconds,
+//! and a write through `/scale` has none. A removed field has no owner, so a removal names nobody.
 
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::Time;
 use super::diff::FieldChange;
+
+/// Who made a change and when, as far as that is certain.
+#[derive(Default)]
+pub struct Author {
+    pub manager: Option<String>,
+    pub time: Option<Time>,
+}
 
 #[derive(Deserialize)]
 struct ManagedFields<'a> {
     manager: Option<String>,
+    #[serde(borrow)]
+    time: Option<&'a RawValue>,
     #[serde(rename = "fieldsV1", borrow)]
     fields: Option<&'a RawValue>,
 }
@@ -22,28 +32,29 @@ fn entries(managed_fields: &str) -> Vec<ManagedFields<'_>> {
     serde_json::from_str(managed_fields).unwrap_or_default()
 }
 
-fn only_name<'a>(entries: impl Iterator<Item = ManagedFields<'a>>) -> Option<String> {
-    entries.map(|entry| entry.manager).all_equal_value().ok().flatten()
+fn author<'a>(entries: impl Iterator<Item = ManagedFields<'a>>) -> Author {
+    let (names, times): (Vec<_>, Vec<_>) = entries.map(|entry| (entry.manager, entry.time)).unzip();
+    let time = times.into_iter().flatten().filter_map(|time| serde_json::from_str(time.get()).ok()).max();
+    Author { manager: names.into_iter().all_equal_value().ok().flatten(), time }
 }
 
 /// The manager of a new object.
-pub fn creator(managed_fields: &str) -> Option<String> {
-    only_name(entries(managed_fields).into_iter())
+pub fn creator(managed_fields: &str) -> Author {
+    author(entries(managed_fields).into_iter())
 }
 
 /// The manager of an update to a VPA's recommendation alone. This runs for nearly every event, so
 /// it looks for the field's name rather than walking the field sets.
-pub fn recommender(managed_fields: &str) -> Option<String> {
-    only_name(
-        entries(managed_fields)
-            .into_iter()
-            .filter(|entry| entry.fields.is_some_and(|fields| fields.get().contains("\"f:containerRecommendations\""))),
-    )
+pub fn recommender(managed_fields: &str) -> Author {
+    let recommends = |fields: &RawValue| {
+        ["\"f:containerRecommendations\"", "\"f:containerResources\""].iter().any(|name| fields.get().contains(name))
+    };
+    author(entries(managed_fields).into_iter().filter(|entry| entry.fields.is_some_and(recommends)))
 }
 
 /// The one manager that owns the changed fields of `document`.
-pub fn editor(managed_fields: &str, document: &Value, changes: &[FieldChange]) -> Option<String> {
-    only_name(entries(managed_fields).into_iter().filter(|entry| {
+pub fn editor(managed_fields: &str, document: &Value, changes: &[FieldChange]) -> Author {
+    author(entries(managed_fields).into_iter().filter(|entry| {
         let fields = entry.fields.and_then(|fields| serde_json::from_str(fields.get()).ok());
         fields.is_some_and(|fields| changes.iter().any(|change| owns(&fields, document, change)))
     }))

@@ -3,9 +3,6 @@
 //! A [`Key`] names a Kubernetes object and an [`Object`] is the part of it that is kept. Sources
 //! report [`Change`]s; the store turns those that matter into log [`Entry`]s and files each object
 //! under its [`Term`]s.
-//!
-//! The records and entries are also the stored format: bincode writes fields and variants by
-//! position, so any edit but a variant added at the end needs a file in `migrations/`.
 
 mod change;
 mod cluster_api;

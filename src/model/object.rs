@@ -1,29 +1,25 @@
 //! The kept part of an object: metadata that all kinds share, and a body for its kind.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Definition, Hpa, Key, Labels, Link, Machine, OpenFinding, Pod, Pool, Recommendation, Resources, SourceState, Time,
     Vpa, Workload,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Object {
-    /// Not stored with the rest: it is what the rest is stored under.
-    #[serde(skip)]
     pub key: Key,
     pub meta: Meta,
     pub body: Body,
 }
 
 /// An object at one moment, with the part of a VPA that matching never reads.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Version {
     pub object: Object,
     pub recommendation: Recommendation,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Meta {
     /// Empty in a manifest, like the resourceVersion.
     pub uid: String,
@@ -37,13 +33,13 @@ pub struct Meta {
     pub owners: Vec<Owner>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Owner {
     pub link: Link,
     pub controller: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Body {
     Vpa(Vpa),
     Pod(Pod),

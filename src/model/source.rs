@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Body, Key, Kind, Object};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceId {
     pub kind: Kind,
     /// Empty for the whole cluster.

@@ -49,6 +49,16 @@ impl Term {
         Self::ProviderId(normalise_provider_id(id).into())
     }
 
+    /// The one namespace in which objects are filed under it, if there is one.
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Target { namespace, .. } | Self::Owner { namespace, .. } | Self::Selects { namespace, .. } => {
+                Some(namespace)
+            }
+            _ => None,
+        }
+    }
+
     fn selects(namespace: &str, key: &str, value: &str) -> Self {
         Self::Selects { namespace: namespace.into(), key: key.into(), value: value.into() }
     }
@@ -84,7 +94,7 @@ impl Object {
             }
             Body::Pool(pool) => {
                 terms.extend(pool.provider_ids.iter().map(|id| Term::provider_id(id)));
-                let template = pool.template.clone();
+                let template = pool.template.clone().filter(|(kind, _)| kind.may_be_served());
                 terms.extend(template.map(|(kind, _)| Term::Needs(Need::Template, kind)));
             }
             Body::Unreadable { .. } => terms.extend([Term::Undecodable]),
@@ -96,6 +106,7 @@ impl Object {
 
 fn need_for(link: &Link) -> Option<Term> {
     let group = group_of(&link.api_version)?;
-    let is_custom = Kind::well_known(&link.kind).is_none() && !group.is_empty();
-    is_custom.then(|| Term::Needs(Need::Owner, Kind::new(group, &link.kind)))
+    let kind = Kind::new(group, &link.kind);
+    let is_custom = Kind::well_known(&link.kind).is_none() && !group.is_empty() && kind.may_be_served();
+    is_custom.then_some(Term::Needs(Need::Owner, kind))
 }

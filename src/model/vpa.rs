@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::{Link, Resources, Selector};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Vpa {
     pub target: Option<Link>,
     /// `updateMode`, or Katalyst's `podUpdatingStrategy`, with the default filled in.
@@ -17,11 +17,10 @@ pub struct Vpa {
     pub legacy_selector: Option<Result<Selector, String>>,
     pub policies: Vec<ContainerPolicy>,
     /// The object as JSON, less `managedFields`, last-applied, the counters and the recommendation.
-    #[serde(with = "serde_bytes")]
     pub manifest: Vec<u8>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ContainerPolicy {
     /// `*` is the default for containers without a policy of their own.
     pub container: String,
@@ -53,6 +52,9 @@ impl Vpa {
 pub struct Recommendation {
     #[serde(rename = "containerRecommendations")]
     pub containers: Vec<ContainerRecommendation>,
+    /// The fields of `status` that it came from, as JSON, where they say more than `containers`.
+    #[serde(skip)]
+    pub verbatim: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Labels, Link, Resources, Selector};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
     pub node: Option<String>,
     pub phase: Option<String>,
@@ -17,7 +17,7 @@ impl Pod {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Container {
     pub name: String,
     pub init: bool,
@@ -26,7 +26,7 @@ pub struct Container {
 }
 
 /// A well-known owner, or a custom resource with a scale subresource.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Workload {
     pub selection: Selection,
     pub replicas: Option<i64>,
@@ -44,7 +44,7 @@ pub struct WorkloadStatus {
 }
 
 /// What upstream gets when it asks a workload for its pods' selector.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selection {
     Selector(Selector),
     /// A success that matches no pod: a CronJob whose template has no labels.
@@ -67,14 +67,14 @@ impl Workload {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hpa {
     pub target: Link,
     /// Only those on a container resource: no other metric can collide with a VPA.
     pub metrics: Vec<ResourceMetric>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResourceMetric {
     pub resource: String,
     /// `None` means the whole pod.

@@ -11,6 +11,7 @@
 mod builtin;
 pub mod findings;
 mod katalyst;
+mod last_known;
 pub mod machines;
 pub mod matching;
 pub mod node_groups;
@@ -23,6 +24,7 @@ mod restricted;
 mod view;
 
 pub use builtin::is_builtin_group;
+pub use last_known::LastKnown;
 pub use overlay::Overlay;
 pub use restricted::{Restricted, Rights};
 pub use view::*;

@@ -12,18 +12,41 @@ pub type Objects<'a> = Box<dyn Iterator<Item = Read<Object>> + 'a>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
-    #[error("the history of class {class} starts at {time}, {}", why_it_starts(*.seq))]
-    Pruned { class: Class, seq: Seq, time: Time },
+    #[error("{}", why_pruned(*.class, *.seq, *.time, .limit))]
+    Pruned { class: Class, seq: Seq, time: Time, limit: Limit },
     #[error("the store is damaged: {0}")]
     Damaged(String),
     #[error("the store is out of reach: {0}")]
     Unavailable(String),
 }
 
-fn why_it_starts(horizon: Seq) -> String {
-    match horizon {
-        0 => "when this store began".into(),
-        seq => format!("at sequence number {seq}: what came before has been pruned"),
+/// Why history reaches no further back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Age,
+    Cap,
+    /// The disk cap, for this namespace alone.
+    CapOf(String),
+    DamageSince(Time),
+}
+
+fn why_pruned(class: Class, seq: Seq, time: Time, limit: &Limit) -> String {
+    let (history, start) =
+        (format!("the history of class {class}"), format!("starts at {time}, at sequence number {seq}"));
+    match limit {
+        Limit::Age if seq == 0 => format!("{history} starts at {time}, when this store began"),
+        Limit::Age => format!("{history} {start}: what came before has been pruned"),
+        Limit::Cap => format!("{history} {start}: what came before has been pruned to stay under --max-disk"),
+        Limit::CapOf(namespace) => {
+            let whose =
+                if namespace.is_empty() { "outside namespaces".into() } else { format!("in namespace {namespace}") };
+            format!(
+                "{history} {whose} {start}: it used the most disk, so what came before has been pruned to stay under --max-disk"
+            )
+        }
+        Limit::DamageSince(since) => {
+            format!("{history} from {since} to {time}, at sequence number {seq}, was lost to damage")
+        }
     }
 }
 

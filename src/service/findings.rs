@@ -9,7 +9,7 @@ use tokio::task::block_in_place;
 use crate::api::App;
 use crate::model::{Body, Change, Key, Kind, Object, OpenFinding, Seq, Settings};
 use crate::rules::findings::{self, Finding};
-use crate::rules::{Range, Read, View};
+use crate::rules::{LastKnown, Range, Read, View};
 use crate::source::Sink;
 
 #[derive(Default)]
@@ -59,18 +59,17 @@ fn differences(app: &App, namespace: &str, settings: &Arc<Settings>) -> Read<Vec
     let holding = app.findings.in_namespace(&snapshot, namespace, settings)?;
     let mut unlogged: BTreeMap<Key, OpenFinding> =
         holding.iter().map(|it| (it.record_key(), OpenFinding { since: it.since.unwrap_or_default() })).collect();
-    // A finding whose object has left the scope is not known to be mended, and keeps its date.
-    let is_hidden = |id: &str| {
-        let mut kinds = snapshot.sources().kinds().filter(|kind| Finding::kind_in(id) == Some(&kind.name)).peekable();
-        kinds.peek().is_some() && kinds.all(|kind| snapshot.sources().blind_spot(kind, namespace).is_some())
-    };
-    let mut changes = Vec::new();
+    let mut gone = Vec::new();
     for record in snapshot.scan(Range::of(&Kind::FINDING, Some(namespace))) {
-        let key = record?.key;
-        if unlogged.remove(&key).is_none() && !is_hidden(&key.name) {
-            changes.push(Change::Recorded { key, seen: None });
-        }
+        gone.extend(Some(record?.key).filter(|key| unlogged.remove(key).is_none()));
     }
+    // One that depends on what is out of sight is not known to be mended, and keeps its date.
+    if let Some(view) = LastKnown::new(&*snapshot, namespace).filter(|_| !gone.is_empty()) {
+        let unseen =
+            BTreeSet::from_iter(findings::in_namespace(&view, namespace, settings)?.iter().map(Finding::record_key));
+        gone.retain(|key| !unseen.contains(key));
+    }
+    let mut changes = Vec::from_iter(gone.into_iter().map(|key| Change::Recorded { key, seen: None }));
     changes.extend(unlogged.into_iter().map(|(key, open)| {
         let seen = Object::own(key.clone(), Body::Finding(open)).into();
         Change::Recorded { key, seen: Some(Box::new(seen)) }

@@ -7,24 +7,51 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
-use crate::model::{Settings, Time};
-use crate::source::{Message, QUEUE};
+use crate::model::{Coverage, Settings, Time};
+use crate::source::{Board, Message, QUEUE};
 use crate::store::{StoreError, Writer};
 
 const TIDY_EVERY: Duration = Duration::from_secs(1);
+const POLL_JOB_EVERY: Duration = Duration::from_millis(50);
 /// A commit survives a kill at once. Against a power cut, a stream of them is synced this often.
 const SYNC_EVERY: Duration = Duration::from_millis(500);
+/// A turn that takes longer, as on a full disk or a suspended machine, was no time of watching.
+const STALL: Duration = Duration::from_secs(10);
+
+/// Tells the store when the sources were current, less the time in which nothing could be stored.
+struct Witness<'a> {
+    board: &'a Board,
+    last_turn: Option<Time>,
+    running_since: Time,
+}
+
+impl Witness<'_> {
+    fn coverage(&mut self, now: Time) -> Coverage {
+        let Coverage { current_since, mut lost_since } = self.board.take_coverage();
+        let last_turn = self.last_turn.replace(now);
+        if last_turn.is_none_or(|last| now.since(last) > STALL) {
+            self.running_since = now;
+            lost_since = lost_since.into_iter().chain([last_turn.unwrap_or(now)]).min();
+        }
+        Coverage { current_since: current_since.map(|since| since.max(self.running_since)), lost_since }
+    }
+}
 
 /// Returns when every sink is gone.
 pub fn run(
     writer: &mut Writer,
     mut queue: mpsc::Receiver<Message>,
     settings: &watch::Receiver<Arc<Settings>>,
+    board: &Board,
 ) -> Result<(), StoreError> {
     let (runtime, mut messages) = (Handle::current(), Vec::with_capacity(QUEUE));
     let (mut tidy_at, mut sync_at) = (Instant::now() + TIDY_EVERY, Instant::now());
+    let mut witness = Witness { board, last_turn: None, running_since: Time::now() };
+    writer.note_coverage(Time::now(), witness.coverage(Time::now()), false)?;
     loop {
         let waited = runtime.block_on(tokio::time::timeout_at(tidy_at.into(), queue.recv_many(&mut messages, QUEUE)));
+        let now = Time::now();
+        writer.note_coverage(now, witness.coverage(now), waited == Ok(0))?;
         if waited == Ok(0) {
             writer.store_checkpoints()?;
             return writer.sync();
@@ -36,7 +63,7 @@ pub fn run(
                 Message::Barrier(done) => barriers.push(done),
             }
         }
-        writer.apply(Time::now(), changes)?;
+        writer.apply(now, changes)?;
         if !barriers.is_empty() || tidy_at <= Instant::now() {
             writer.store_checkpoints()?;
         }
@@ -45,7 +72,14 @@ pub fn run(
         if tidy_at <= Instant::now() {
             let retention = settings.borrow().retention;
             let has_more = writer.tidy(Time::now(), &retention)?;
-            tidy_at = Instant::now() + if has_more { Duration::ZERO } else { TIDY_EVERY };
+            tidy_at = Instant::now()
+                + if has_more {
+                    Duration::ZERO
+                } else if writer.is_busy() {
+                    POLL_JOB_EVERY
+                } else {
+                    TIDY_EVERY
+                };
         }
         if sync_at <= Instant::now() {
             writer.sync()?;

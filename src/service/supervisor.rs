@@ -165,7 +165,8 @@ impl<'a> Supervisor<'a> {
                     is_changed = true;
                 }
             } else if let Some(connection) = self.connections.get(&plan.cluster) {
-                let checkpoint = self.read(|snapshot| snapshot.checkpoint(&source))?;
+                let checkpoint =
+                    self.read(|snapshot| Ok((snapshot.checkpoint(&source)?, snapshot.was_followed(&source)?)))?;
                 // Answers may go out without it, and must not call it unwatched.
                 if self.read(|snapshot| snapshot.get(&source.key()))?.is_none() {
                     self.sink.send(Change::Unavailable { source: source.clone(), state: SourceState::Pending }).await?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use utoipa::ToSchema;
 
-use crate::model::{SourceId, Time};
+use crate::model::{Coverage, SourceId, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum Phase {
@@ -67,6 +67,7 @@ impl Progress {
 pub struct Board {
     sources: Mutex<BTreeMap<SourceId, Progress>>,
     unverified: Mutex<BTreeSet<String>>,
+    coverage: Mutex<Coverage>,
     contact: AtomicI64,
     synced: AtomicBool,
     /// Signalled when a source changes phase or fails again.
@@ -77,15 +78,38 @@ impl Board {
     pub fn update(&self, source: &SourceId, edit: impl FnOnce(&mut Progress)) {
         let mut sources = self.sources.lock();
         let progress = sources.entry(source.clone()).or_default();
-        let before = (progress.phase, progress.failures);
+        let (before, contact) = ((progress.phase, progress.failures), progress.contact);
         edit(progress);
         self.contact.fetch_max(progress.contact.map_or(0, |time| time.0), Ordering::Relaxed);
         if !progress.phase.is_settled() {
             self.synced.store(false, Ordering::Release);
+            // A watch may have been dead ever since it was last heard from.
+            self.lose_coverage(contact.filter(|_| before.0 == Phase::Watching).unwrap_or_else(Time::now));
         }
         if before != (progress.phase, progress.failures) {
+            self.note_if_settled(&sources);
             self.changed.notify_one();
         }
+    }
+
+    fn lose_coverage(&self, since: Time) {
+        let mut coverage = self.coverage.lock();
+        *coverage =
+            Coverage { current_since: None, lost_since: Some(coverage.lost_since.map_or(since, |it| it.min(since))) };
+    }
+
+    fn note_if_settled(&self, sources: &BTreeMap<SourceId, Progress>) -> bool {
+        let is_settled = sources.values().all(|progress| progress.phase.is_settled());
+        if is_settled {
+            self.coverage.lock().current_since.get_or_insert_with(Time::now);
+        }
+        is_settled
+    }
+
+    /// A loss is reported once.
+    pub fn take_coverage(&self) -> Coverage {
+        let mut coverage = self.coverage.lock();
+        Coverage { lost_since: coverage.lost_since.take(), ..*coverage }
     }
 
     pub fn remove(&self, source: &SourceId) {
@@ -103,7 +127,7 @@ impl Board {
     /// Declares the run synced, unless a source is unsettled after all.
     pub fn declare_synced(&self) -> bool {
         let sources = self.sources.lock();
-        let synced = sources.values().all(|progress| progress.phase.is_settled());
+        let synced = self.note_if_settled(&sources);
         self.synced.store(synced, Ordering::Release);
         synced
     }

@@ -195,7 +195,7 @@ impl Caller {
 /// known in this run takes the right to every resource of its group.
 fn resources(app: &App) -> Result<Vec<(Kind, String)>, Problem> {
     let located = app.board.sources();
-    let mut kinds = tokio::task::block_in_place(|| app.store.read()?.logged_kinds())?;
+    let mut kinds = tokio::task::block_in_place(|| app.store.read()?.history().logged_kinds())?;
     kinds.insert(Kind::VPA);
     kinds.extend(located.iter().filter(|(_, it)| it.plural.is_some()).map(|(source, _)| source.kind.clone()));
     Ok(Vec::from_iter(kinds.into_iter().filter(|kind| kind.group != OWN_GROUP).map(|kind| {

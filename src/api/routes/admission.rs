@@ -216,7 +216,8 @@ fn judge(context: &Context<'_>, request: &AdmissionRequest) -> Result<Judgement,
 fn in_flight<'a>(context: &Context<'a>) -> MutexGuard<'a, Vec<Reservation>> {
     let mut reserved = context.app.reservations.0.lock();
     reserved.retain(|it| {
-        it.made.elapsed() < RESERVED_FOR && matches!(context.snapshot.next_entry(&it.vpa.key, it.seq), Ok(None))
+        it.made.elapsed() < RESERVED_FOR
+            && matches!(context.snapshot.history().next_entry(&it.vpa.key, it.seq), Ok(None))
     });
     reserved
 }

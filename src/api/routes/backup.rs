@@ -1,7 +1,5 @@
 //! A backup, read a chunk at a time as the client takes it.
 
-use std::sync::Arc;
-
 use axum::BoxError;
 use axum::body::Body;
 use axum::http::header;
@@ -18,8 +16,7 @@ use crate::store::Backup;
 pub async fn backup(ask: Ask) -> Result<Response, Problem> {
     ask.caller.require_everything(&ask.app).await?;
     let permit = ask.app.capacity.admit_backup()?;
-    let store = Arc::clone(&ask.app.store);
-    let backup = ask.answer(move |context| Ok(Backup::begin(store, context.snapshot)?)).await?.body;
+    let backup = ask.answer(|context| Ok(Backup::begin(context.snapshot)?)).await?.body;
     let disposition = format!("attachment; filename=\"vpa-index-{}.backup\"", backup.seq());
     // An error ends the stream abruptly, and without its last record a backup is refused.
     let chunks = stream::try_unfold((backup, permit), |(mut backup, permit)| async move {

@@ -1,6 +1,8 @@
 //! The log: all of it, filtered, or one VPA's.
 
-use axum::http::HeaderMap;
+use std::hash::Hash;
+
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use itertools::Itertools;
 use serde::Deserialize;
@@ -15,7 +17,7 @@ use crate::api::paging::{Page, Paging};
 use crate::api::problem::Problem;
 use crate::model::{Class, Key, Kind, OWN_GROUP, Origin, Seq, Time, What};
 use crate::rules::Read;
-use crate::store::{EventFilter, Logged, Snapshot};
+use crate::store::{EventFilter, Horizon, Logged, Snapshot};
 
 #[derive(Clone, Copy, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -32,20 +34,24 @@ pub struct Period {
 
 impl Period {
     /// Where to start reading. Refuses a period that begins before what is retained.
-    pub fn start(
-        &self,
-        snapshot: &Snapshot,
-        horizons: impl IntoIterator<Item = (Class, crate::store::Horizon)>,
-    ) -> Result<Seq, Problem> {
+    pub fn start(&self, snapshot: &Snapshot, horizons: impl IntoIterator<Item = Horizon>) -> Result<Seq, Problem> {
         if let Some((since, until)) = self.since.zip(self.until).filter(|(since, until)| since > until) {
             return Err(Problem::bad_request(format!("since ({since}) is later than until ({until})")));
         }
-        for (class, horizon) in horizons.into_iter().filter(|(_, horizon)| horizon.seq > 0) {
+        for horizon in horizons.into_iter().filter(|horizon| horizon.seq > 0) {
             if self.since.or(self.until).is_some_and(|start| start <= horizon.time) {
-                return Err(horizon.pruned(class).into());
+                return Err(horizon.pruned().into());
             }
         }
-        Ok(self.since.map_or(Ok(0), |since| snapshot.seq_at(Time(since.0.saturating_sub(1))))?)
+        Ok(self.since.map_or(Ok(0), |since| snapshot.history().seq_at(Time(since.0.saturating_sub(1))))?)
+    }
+
+    /// What damage has cost of the period, beyond `after`.
+    fn lost(&self, snapshot: &Snapshot, classes: &[Class], after: Seq) -> Vec<String> {
+        let losses = classes.iter().flat_map(|class| snapshot.history().losses(*class));
+        let inside =
+            losses.filter(|(since, whole)| after < whole.seq && self.until.is_none_or(|until| *since <= until));
+        inside.map(|(_, whole)| whole.pruned().to_string()).collect()
     }
 
     pub fn clip<'a>(self, entries: impl Iterator<Item = Read<Logged>> + 'a) -> impl Iterator<Item = Read<Logged>> + 'a {
@@ -60,6 +66,10 @@ impl Period {
 pub struct EventQuery {
     /// Only events beyond this sequence number.
     pub after: Option<Seq>,
+    /// That event's `time`. If the store has another event under the number, the answer is 410.
+    #[serde(default, rename = "afterTime", deserialize_with = "extract::time")]
+    #[param(inline)]
+    pub after_time: Option<Time>,
     /// A kind, or `Kind.group`.
     kind: Option<String>,
     name: Option<String>,
@@ -94,6 +104,25 @@ impl EventQuery {
         EventFilter { classes, kinds, namespace: namespace.map(str::to_owned), name: self.name.clone() }
     }
 
+    /// Tells this query's events from those of other queries.
+    pub fn selection(&self, namespace: Option<&str>) -> impl Hash {
+        (namespace.map(str::to_owned), self.kind.as_deref(), self.name.as_deref(), self.class)
+    }
+
+    /// After a rollback of the volume, sequence numbers are given out again.
+    pub fn require_same_log(&self, snapshot: &Snapshot) -> Result<(), Problem> {
+        let Some((seq, time)) = self.after.zip(self.after_time) else { return Ok(()) };
+        match snapshot.history().time_at(seq)? {
+            logged if logged == time => Ok(()),
+            logged => Err(Problem::new(
+                StatusCode::GONE,
+                format!(
+                    "event {seq} is of {logged} here, not of {time}: the store was rolled back or replaced; go on by time, with since"
+                ),
+            )),
+        }
+    }
+
     /// Why the kind that was asked for may have had events that are not listed.
     fn unseen(&self, context: &Context<'_>, filter: &EventFilter) -> Vec<String> {
         let Some((name, kinds)) = self.kind.as_ref().zip(filter.kinds.as_ref()) else { return Vec::new() };
@@ -122,6 +151,7 @@ fn may_read(context: &Context<'_>, kind: &Kind, namespace: &str, known: &[Kind])
         // A finding outlives the watch of what it names, so what counts is what was ever logged.
         context
             .snapshot
+            .history()
             .logged_kinds()
             .is_ok_and(|logged| held.all(|it| context.may_read(it, namespace) || !logged.contains(it)))
     } else if *kind == Kind::SETTINGS {
@@ -133,8 +163,9 @@ fn may_read(context: &Context<'_>, kind: &Kind, namespace: &str, known: &[Kind])
 
 /// Where a reader goes on, or why it would miss events if it did.
 pub fn start(context: &Context<'_>, filter: &EventFilter, after: Option<Seq>, period: Period) -> Result<Seq, Problem> {
-    let head = context.snapshot.head();
-    let horizons = filter.classes.iter().map(|class| (*class, head.event_horizon(*class)));
+    let (head, history) = (context.snapshot.head(), context.snapshot.history());
+    let horizon = |class: &Class| history.horizon_for(*class, filter.kinds.as_deref(), filter.namespace.as_deref());
+    let horizons = filter.classes.iter().map(|class| history.unthinned(horizon(class)));
     let advise = |problem: Problem| {
         let advice = "add class=changes for what is kept longest";
         problem.or_without(Class::Pods, advice).or_without(Class::Recommendations, advice)
@@ -142,8 +173,8 @@ pub fn start(context: &Context<'_>, filter: &EventFilter, after: Option<Seq>, pe
     let from_time = period.start(context.snapshot, horizons.clone().filter(|_| after.is_none())).map_err(advise)?;
     let Some(after) = after else { return Ok(from_time) };
     check_reached(after, head.seq, "after")?;
-    match horizons.into_iter().find(|(_, horizon)| after.max(from_time) < horizon.seq) {
-        Some((class, horizon)) => Err(advise(horizon.pruned(class).into())),
+    match horizons.into_iter().find(|horizon| after.max(from_time) < horizon.seq) {
+        Some(horizon) => Err(advise(horizon.pruned().into())),
         None => Ok(after.max(from_time)),
     }
 }
@@ -155,15 +186,11 @@ pub fn start(context: &Context<'_>, filter: &EventFilter, after: Option<Seq>, pe
 pub async fn list_events(
     ask: Ask,
     headers: HeaderMap,
-    (Query(Within { namespace }), Query(mut query)): (Query<Within>, Query<EventQuery>),
+    (Query(Within { namespace }), Query(query)): (Query<Within>, Query<EventQuery>),
     (Query(period), Query(paging)): (Query<Period>, Query<Paging>),
 ) -> Result<Response, Problem> {
     let ask = ask.within(namespace.as_deref());
     if query.follow == Some(true) {
-        if let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) {
-            let seq = id.to_str().ok().and_then(|id| id.parse().ok());
-            query.after = Some(seq.ok_or_else(|| Problem::bad_request("Last-Event-ID is not a sequence number"))?);
-        }
         return follow::stream(ask, headers, query, namespace, period).await;
     }
     let answer = ask.answer(move |context| {
@@ -171,9 +198,11 @@ pub async fn list_events(
         // A list that named no start takes what is retained, on its later pages too.
         let is_bounded = query.after.is_some() || period.since.is_some();
         let after = start(context, &filter, pager.after.filter(|_| is_bounded).or(query.after), period)?;
+        query.require_same_log(context.snapshot)?;
         let entries = context.snapshot.events(&filter, after.max(pager.after.unwrap_or(0)))?;
-        let page = pager.page(period.clip(entries), |logged| logged.seq)?.missing(query.unseen(context, &filter));
-        page.try_map(|logged| Event::of(context.snapshot, logged))
+        let events = period.clip(entries).map(|logged| Event::of(context.snapshot, logged?));
+        let unknown = [query.unseen(context, &filter), period.lost(context.snapshot, &filter.classes, after)].concat();
+        Ok(pager.page(events, |event| event.seq)?.missing(unknown))
     });
     Ok(answer.await?.into_response())
 }
@@ -191,7 +220,8 @@ pub fn require_history(context: &Context<'_>, key: &Key) -> Result<(), Problem> 
     if !context.may_read(&key.kind, &key.namespace) {
         return Err(Problem::forbidden(format!("you may not list {} in {}", key.kind, key.namespace)));
     }
-    match (context.snapshot.next_entry(key, 0)?, context.view.sources().blind_spot(&key.kind, &key.namespace)) {
+    match (context.snapshot.history().next_entry(key, 0)?, context.view.sources().blind_spot(&key.kind, &key.namespace))
+    {
         (Some(_), _) => Ok(()),
         (None, Some(cause)) => Err(Problem::unavailable(cause)),
         (None, None) => Err(Problem::not_found(format!("there is no {key}, and none in the retained history"))),
@@ -218,15 +248,14 @@ pub async fn history(
         } else {
             &[Class::Changes]
         };
-        let after = period.start(snapshot, classes.iter().map(|class| (*class, snapshot.head().horizon(*class))))?;
-        let entries = period.clip(snapshot.history(&key, classes, after.max(pager.after.unwrap_or(0)))?);
+        let after = period.start(snapshot, classes.iter().map(|class| snapshot.history().horizon_of(*class, &key)))?;
+        let entries = period.clip(snapshot.entries_of(&key, classes, after.max(pager.after.unwrap_or(0))));
         let relevant = entries.map(|logged| {
             let logged = logged?;
-            Read::Ok(concerns(snapshot, &key, &logged)?.then_some(logged))
+            concerns(snapshot, &key, &logged)?.then(|| Event::of(snapshot, logged)).transpose()
         });
-        pager
-            .page(relevant.filter_map(Result::transpose), |logged| logged.seq)?
-            .try_map(|logged| Event::of(snapshot, logged))
+        let page = pager.page(relevant.filter_map(Result::transpose), |event| event.seq)?;
+        Ok(page.missing(period.lost(snapshot, classes, after)))
     })
     .await
 }
@@ -235,12 +264,14 @@ pub async fn history(
 fn concerns(snapshot: &Snapshot, key: &Key, logged: &Logged) -> Read<bool> {
     if !matches!(logged.entry.what, What::Gap(_))
         || logged.key.kind == Kind::STORE
-        || snapshot.version_before(key, logged.seq)?.is_some()
+        || snapshot.history().version_before(key, logged.seq)?.is_some()
     {
         return Ok(true);
     }
-    let Some(found) = snapshot.next_entry(key, logged.seq)?.filter(|next| next.entry.origin == Origin::Inferred) else {
+    let Some(found) =
+        snapshot.history().next_entry(key, logged.seq)?.filter(|next| next.entry.origin == Origin::Inferred)
+    else {
         return Ok(false);
     };
-    Ok(snapshot.next_entry(&logged.key, logged.seq)?.is_none_or(|later_gap| later_gap.seq > found.seq))
+    Ok(snapshot.history().next_entry(&logged.key, logged.seq)?.is_none_or(|later_gap| later_gap.seq > found.seq))
 }

@@ -4,12 +4,16 @@
 //! Nothing is queued for it, so one that stalls holds up nobody.
 
 use std::convert::Infallible;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
+use quick_cache::sync::Cache;
 use tokio::sync::watch;
 
 use super::events::{self, EventQuery, Period};
@@ -28,6 +32,35 @@ const CHECK_EVERY: Duration = Duration::from_secs(5);
 /// Lets commits gather, so that many followers of a busy log don't each wake for every one.
 const GATHER: Duration = Duration::from_millis(5);
 
+const SELECTIONS_REMEMBERED: usize = 10_000;
+const NOT_SENT: &str = "Last-Event-ID is beyond where this run of the service began, and it has sent no such event: \
+    the store may have been rolled back; add afterTime to prove the event, or go on by time, with since";
+
+/// How far followers have got in this run. An id beyond the run's start that it has not sent was
+/// given out by an earlier run, to an event that the store no longer has.
+pub struct Sent {
+    start: Seq,
+    hasher: RandomState,
+    by_selection: Cache<u64, Arc<AtomicU64>>,
+}
+
+impl Sent {
+    pub fn new(start: Seq) -> Self {
+        Self { start, hasher: RandomState::new(), by_selection: Cache::new(SELECTIONS_REMEMBERED) }
+    }
+
+    fn note(&self, selection: u64, seq: Seq) {
+        let Ok(last) = self.by_selection.get_or_insert_with(&selection, || Ok::<_, Infallible>(Arc::default()));
+        last.fetch_max(seq, Ordering::Relaxed);
+    }
+
+    /// A store's first run has no earlier one.
+    fn may_include(&self, selection: u64, seq: Seq) -> bool {
+        let sent = self.by_selection.get(&selection).map_or(0, |last| last.load(Ordering::Relaxed));
+        self.start == 0 || seq <= self.start.max(sent)
+    }
+}
+
 struct Follower {
     ask: Ask,
     headers: HeaderMap,
@@ -35,6 +68,7 @@ struct Follower {
     namespace: Option<String>,
     period: Period,
     commits: watch::Receiver<Seq>,
+    selection: u64,
     store_id: Option<String>,
     position: Seq,
     /// Whether it has named a start or caught up. From then on, pruning must not pass it unsaid.
@@ -46,10 +80,20 @@ struct Follower {
 pub async fn stream(
     ask: Ask,
     headers: HeaderMap,
-    query: EventQuery,
+    mut query: EventQuery,
     namespace: Option<String>,
     period: Period,
 ) -> Result<Response, Problem> {
+    let selection = ask.app.sent.hasher.hash_one(query.selection(namespace.as_deref()));
+    let mut is_proven = true;
+    if let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) {
+        let seq = id.to_str().ok().and_then(|id| id.parse().ok());
+        let seq = seq.ok_or_else(|| Problem::bad_request("Last-Event-ID is not a sequence number"))?;
+        // A browser repeats its first URL, whose time is that of another event.
+        query.after_time = query.after_time.filter(|_| query.after.is_none_or(|after| after == seq));
+        is_proven = query.after_time.is_some() || ask.app.sent.may_include(selection, seq);
+        query.after = Some(seq);
+    }
     let permit = ask.app.capacity.admit_follower()?;
     let (commits, stopping) = (ask.app.store.commits(), ask.app.stopping.clone());
     let is_owed_all = query.after.is_some() || period.since.is_some();
@@ -60,6 +104,7 @@ pub async fn stream(
         namespace,
         period,
         commits,
+        selection,
         store_id: None,
         position: 0,
         is_owed_all,
@@ -67,7 +112,7 @@ pub async fn stream(
         is_over: false,
     };
     // The first read can still be answered with a status code.
-    let first = follower.read().await?;
+    let first = follower.read(is_proven).await?;
     let rest = stream::unfold((follower, permit), |(mut follower, permit)| async move {
         let events = follower.next().await?;
         Some((stream::iter(events), (follower, permit)))
@@ -89,7 +134,7 @@ impl Follower {
         }
         let read = async {
             self.ask.caller = Caller::authenticate(&self.ask.app, &self.headers).await?;
-            self.read().await
+            self.read(true).await
         };
         match read.await {
             Ok(events) => Some(events),
@@ -106,7 +151,7 @@ impl Follower {
         }
     }
 
-    async fn read(&mut self) -> Result<Vec<sse::Event>, Problem> {
+    async fn read(&mut self, is_proven: bool) -> Result<Vec<sse::Event>, Problem> {
         self.commits.mark_unchanged();
         let (query, namespace, period, position) =
             (self.query.clone(), self.namespace.clone(), self.period, self.position);
@@ -114,18 +159,33 @@ impl Follower {
         let owed_after = if known_store.is_some() { self.is_owed_all.then_some(position) } else { query.after };
         let answer = self.ask.clone().answer(move |context| {
             let store_id = context.snapshot.head().store_id.clone();
-            if known_store.is_some_and(|known| known != store_id) {
+            if known_store.as_ref().is_some_and(|known| *known != store_id) {
                 return Err(Problem::new(
                     StatusCode::GONE,
-                    "the store was damaged and replaced; follow again from its start",
+                    "the store was damaged and recovered; follow again, and the log will show a gap",
                 ));
             }
             let filter = query.filter(context, namespace.as_deref());
             let after = events::start(context, &filter, owed_after, period)?.max(position);
+            if !is_proven {
+                return Err(Problem::new(StatusCode::GONE, NOT_SENT));
+            }
+            if known_store.is_none() {
+                query.require_same_log(context.snapshot)?;
+            }
             Ok((store_id, Chunk::read(context.snapshot, period.clip(context.snapshot.events(&filter, after)?))?))
         });
         let answer = answer.await?;
-        let (store_id, Chunk { events, full_at }) = answer.body;
+        let (store_id, Chunk { events, last, full_at }) = answer.body;
+        if let Some(last) = last {
+            // Or a power cut could give the event's number to another.
+            let app = Arc::clone(&self.ask.app);
+            let synced = tokio::task::spawn_blocking(move || app.store.make_durable(last)).await;
+            synced
+                .map_err(|error| Problem::unavailable(error.to_string()))?
+                .map_err(|error| Problem::unavailable(error.to_string()))?;
+            self.ask.app.sent.note(self.selection, last);
+        }
         self.store_id = Some(store_id);
         self.is_behind = full_at.is_some();
         self.is_owed_all |= !self.is_behind;
@@ -138,22 +198,23 @@ impl Follower {
 /// All that a stalled follower holds in memory.
 struct Chunk {
     events: Vec<sse::Event>,
+    last: Option<Seq>,
     /// Its last event, if there may be more.
     full_at: Option<Seq>,
 }
 
 impl Chunk {
     fn read(snapshot: &Snapshot, entries: impl Iterator<Item = Read<Logged>>) -> Read<Self> {
-        let (mut events, mut size) = (Vec::new(), 0);
+        let (mut events, mut size, mut last) = (Vec::new(), 0, None);
         for logged in entries {
             let event = Event::of(snapshot, logged?)?;
             let json = serde_json::to_string(&event).map_err(|error| ReadError::Unavailable(error.to_string()))?;
-            size += json.len();
+            (size, last) = (size + json.len(), Some(event.seq));
             events.push(sse::Event::default().id(event.seq.to_string()).data(json));
             if events.len() == CHUNK_EVENTS || size >= CHUNK_BYTES {
-                return Ok(Self { events, full_at: Some(event.seq) });
+                return Ok(Self { events, last, full_at: last });
             }
         }
-        Ok(Self { events, full_at: None })
+        Ok(Self { events, last, full_at: None })
     }
 }

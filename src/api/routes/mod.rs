@@ -4,7 +4,7 @@ pub mod admission;
 mod backup;
 mod events;
 pub mod findings;
-mod follow;
+pub mod follow;
 pub mod machines;
 mod overlaps;
 mod pods;

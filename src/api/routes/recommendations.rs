@@ -88,14 +88,13 @@ pub async fn recommendations(
         let (snapshot, key, pager) =
             (context.snapshot, which.one().key(&namespace, &name), paging.of::<Seq>(context, "recommendations")?);
         require_history(context, &key)?;
-        let horizon = snapshot.head().horizon(Class::Recommendations);
-        let after =
-            period.start(snapshot, [(Class::Recommendations, horizon)])?.max(pager.after.unwrap_or(0)).max(horizon.seq);
+        let horizon = snapshot.history().horizon_of(Class::Recommendations, &key);
+        let after = horizon.seq.max(period.start(snapshot, [horizon])?).max(pager.after.unwrap_or(0));
 
-        let before = snapshot.version_before(&key, after.saturating_add(1))?;
+        let before = snapshot.history().version_before(&key, after.saturating_add(1))?;
         let mut target = before.as_ref().and_then(|it| it.object.target().cloned());
         let mut shown = before.map(|it| it.recommendation);
-        let entries = period.clip(snapshot.history(&key, &[Class::Changes, Class::Recommendations], after)?);
+        let entries = period.clip(snapshot.entries_of(&key, &[Class::Changes, Class::Recommendations], after));
         let samples = entries.filter_map(|logged| logged.map(|it| sample(it, &mut target, &mut shown)).transpose());
         let page = pager.page(samples, |sample| sample.seq)?;
         Ok(Series { containers: by_container(context, &key, page.items)?, r#continue: page.r#continue })
@@ -146,8 +145,8 @@ fn by_container(context: &Context<'_>, vpa: &Key, samples: Vec<Sample>) -> Read<
             (Some(known), Some(key)) if known.0 == key && seq < known.1 => Some(known),
             (_, None) => None,
             (_, Some(key)) => {
-                let then = context.snapshot.version_before(&key, seq)?.map(|version| version.object);
-                let until = context.snapshot.next_entry(&key, seq)?.map_or(Seq::MAX, |next| next.seq);
+                let then = context.snapshot.history().version_before(&key, seq)?.map(|version| version.object);
+                let until = context.snapshot.history().next_entry(&key, seq)?.map_or(Seq::MAX, |next| next.seq);
                 Some((key, until, then))
             }
         };

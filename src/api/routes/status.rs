@@ -7,13 +7,12 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::api::ask::{Answer, Ask, Reply};
+use crate::api::ask::{Answer, Ask, Context, Reply};
 use crate::api::problem::Problem;
 use crate::api::{App, ConfigStatus};
 use crate::model::{Class, Kind, Seq, SourceState, Time};
-use crate::rules::View;
+use crate::rules::{Limit, View};
 use crate::source::{Phase, Progress};
-use crate::store::Horizon;
 
 /// Whether the process is alive
 #[utoipa::path(get, path = "/livez", responses((status = 200, description = "It is", body = String)))]
@@ -72,12 +71,55 @@ pub struct StoreStatus {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Reach {
-    /// The earliest moment that can be asked about.
+    /// The earliest moment that can be asked about in every namespace.
     pub seq: Seq,
     pub time: Time,
     /// Recommendations from before this are kept by the hour.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exact_since: Option<Time>,
+    /// Whether it is the disk cap, and not the retention, that ends the history there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub capped: bool,
+    /// The namespaces whose history the disk cap has cut short.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cut: Vec<Cut>,
+    /// With `cut`, how far back all other namespaces reach.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub others_since: Option<Time>,
+    /// What damage has cost.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<Lost>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Cut {
+    /// Empty for objects in no namespace.
+    pub namespace: String,
+    pub seq: Seq,
+    pub time: Time,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Lost {
+    pub since: Time,
+    pub until: Time,
+}
+
+fn reach(context: &Context<'_>, class: Class) -> Reach {
+    let history = context.snapshot.history();
+    let horizon = history.horizon_for(class, None, None);
+    let exact = history.unthinned(horizon.clone());
+    let cuts = history.cuts(class).map(|(name, cut)| Cut { namespace: name.to_owned(), seq: cut.seq, time: cut.time });
+    let cut = Vec::from_iter(cuts);
+    Reach {
+        seq: horizon.seq,
+        time: horizon.time,
+        exact_since: (exact.seq > horizon.seq).then_some(exact.time),
+        capped: horizon.limit != Limit::Age,
+        others_since: (!cut.is_empty()).then(|| history.horizon(class).time),
+        cut,
+        lost: history.losses(class).map(|(since, whole)| Lost { since, until: whole.time }).collect(),
+    }
 }
 
 /// Sources, settings and the store
@@ -108,10 +150,6 @@ pub async fn status(ask: Ask) -> Reply<Status> {
             });
         }
         let health = app.store.health().borrow().clone();
-        let reach = |class: Class| {
-            let (Horizon { seq, time }, exact) = (head.horizon(class), head.event_horizon(class));
-            Reach { seq, time, exact_since: (exact.seq > seq).then_some(exact.time) }
-        };
         Ok(Status {
             store_id: head.store_id.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -121,11 +159,11 @@ pub async fn status(ask: Ask) -> Reply<Status> {
             config: app.config_status.lock().clone(),
             store: StoreStatus {
                 disk_bytes: app.store.disk_bytes(),
-                logical_bytes: head.logical_bytes,
+                logical_bytes: context.snapshot.logical_bytes(),
                 max_disk_bytes: Some(context.settings.retention.max_disk).filter(|cap| *cap != u64::MAX),
                 error: health.damage.or(health.stalled).or(health.over_cap),
             },
-            retention: Class::ALL.into_iter().map(|class| (class, reach(class))).collect(),
+            retention: Class::ALL.into_iter().map(|class| (class, reach(context, class))).collect(),
         })
     })
     .await

@@ -6,23 +6,21 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-
 pub use syntax::{check_label_key, check_label_value};
 
 pub type Labels = BTreeMap<String, String>;
 
 /// Without requirements it matches everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selector(pub Vec<Requirement>);
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Requirement {
     pub key: String,
     pub test: Test,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Test {
     Equals(String),
     NotEquals(String),

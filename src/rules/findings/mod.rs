@@ -92,9 +92,16 @@ impl Reason {
     }
 }
 
+/// As in JSON. It is part of a finding's id, and so of what is stored.
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Finding {
     fn new(reason: Reason, object: &Key, message: String, fix: String) -> Self {
-        let id = format!("{reason:?}/{}/{}/{}", object.kind.name, object.namespace, object.name);
+        let id = format!("{reason}/{}/{}/{}", object.kind.name, object.namespace, object.name);
         Self { id, reason, severity: reason.severity(), object: object.clone(), message, fix, patch: None, since: None }
     }
 
@@ -121,11 +128,6 @@ impl Finding {
             None => Self { fix: format!("Set spec.targetRef to {spelled}."), ..self }
                 .patched(json!({"spec": {"targetRef": target}})),
         })
-    }
-
-    /// The name of the object's kind, read back from an id.
-    pub fn kind_in(id: &str) -> Option<&str> {
-        id.split('/').nth(1)
     }
 
     /// Where its opening and closing are logged.

@@ -26,6 +26,9 @@ pub enum Fault {
     Refused(u16, String),
     #[error("{0}")]
     Unreachable(String),
+    /// Nothing came in time, so the connection may have been dead all along.
+    #[error("{0}")]
+    Silent(String),
     #[error("{0}")]
     OtherCluster(String),
     #[error(transparent)]
@@ -94,7 +97,9 @@ impl Client {
     async fn in_time<T>(&self, limit: Duration, work: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
         match tokio::time::timeout(limit, work).await {
             Ok(result) => result.map_err(|error| self.unreachable(explain(&error))),
-            Err(_) => Err(self.unreachable(format_args!("no answer in {} s", limit.as_secs()))),
+            Err(_) => {
+                Err(Fault::Silent(self.unreachable(format_args!("no answer in {} s", limit.as_secs())).to_string()))
+            }
         }
     }
 

@@ -23,7 +23,9 @@ use super::connection::Connection;
 use super::discovery;
 use super::endpoint::{Endpoint, Event, Happened, Page, compare_versions};
 use super::patience::{FIRST_RETRY, Patience};
-use crate::model::{Change, Checkpoint, Cluster, Definition, GapCause, ListPurpose, SourceId, SourceState, Time};
+use crate::model::{
+    Change, Checkpoint, Cluster, Definition, GapCause, ListPurpose, Origin, SourceId, SourceState, Time,
+};
 use crate::source::project::Shape;
 use crate::source::{CHUNK, Phase, Progress, Stopped};
 
@@ -69,7 +71,7 @@ impl Watcher {
         source: SourceId,
         plan: Plan,
         definedness: watch::Receiver<Definedness>,
-        checkpoint: Option<Checkpoint>,
+        (checkpoint, was_followed): (Option<Checkpoint>, bool),
         reconcile_every: Duration,
     ) -> Self {
         let (epoch, reconcile_at) = (connection.epoch.subscribe(), jittered(reconcile_every));
@@ -81,9 +83,10 @@ impl Watcher {
             epoch,
             reconcile_every,
             reconcile_at,
-            patience: Patience::new(checkpoint.is_some()),
+            patience: Patience::new(was_followed),
+            // A list of it was cut short, or one of another scope has overtaken its checkpoint.
+            lost: (was_followed && checkpoint.is_none()).then_some(GapCause::NotWatched),
             checkpoint,
-            lost: None,
         };
         // The server would answer 500 to it for ever.
         if watcher.checkpoint.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
@@ -171,11 +174,10 @@ impl Watcher {
             }
         };
         let epoch = *self.epoch.borrow_and_update();
-        let era = format!("{:?} {epoch} ", self.plan.cluster);
+        let era = format!("{} {epoch} ", self.plan.cluster.name());
         let basis = format!("{era}{}", endpoint.basis());
         if let Some(stale) = self.checkpoint.as_ref().filter(|checkpoint| checkpoint.basis != basis) {
-            let was_restored =
-                !stale.basis.starts_with(&era) && stale.basis.starts_with(&format!("{:?}", self.plan.cluster));
+            let was_restored = !stale.basis.starts_with(&era) && stale.basis.starts_with(self.plan.cluster.name());
             self.lose(if was_restored { GapCause::ClusterRestored } else { GapCause::DefinitionChanged });
         }
         let (checkpoint, behind) = match self.checkpoint.clone() {
@@ -291,14 +293,17 @@ impl Watcher {
         let mut lines = endpoint.watch(&at.resource_version).await?;
         self.patience.forget_denials();
         // A routine reconnect leaves the source as current as it was.
-        self.report(|it| it.phase = if it.phase == Phase::Watching { it.phase } else { Phase::Resuming });
+        let is_routine = self.connection.board.phase(&self.source) == Some(Phase::Watching);
+        self.report(|it| it.phase = if is_routine { it.phase } else { Phase::Resuming });
+        // Events up to here happened while nobody watched.
+        let missed = behind.clone().filter(|_| !is_routine);
         let (opened, mut was_quiet) = (Instant::now(), false);
         loop {
             let has_reached = |goal: &mut String| {
                 was_quiet || compare_versions(&at.resource_version, goal).is_some_and(Ordering::is_ge)
             };
             if behind.take_if(has_reached).is_some() {
-                self.advance(&mut at, None, true).await?;
+                self.advance(&mut at, None, true, Origin::Witnessed).await?;
                 self.settle(Phase::Watching, None).await?;
             }
             let line = tokio::select! {
@@ -316,17 +321,30 @@ impl Watcher {
             if opened.elapsed() > QUIET {
                 self.patience.renew();
             }
+            // However else it ends, it was alive until now.
+            if behind.is_none() && !matches!(line, Ok(Some(_)) | Err(Fault::Silent(_))) {
+                self.report(|progress| progress.contact = Some(Time::now()));
+            }
             let Some(line) = line? else { return Ok(()) };
             let event = endpoint.event(&line).await?;
             self.patience.renew();
-            self.advance(&mut at, Some(event), behind.is_none()).await?;
+            let is_late =
+                |missed: &String| compare_versions(&event.resource_version, missed).is_some_and(Ordering::is_le);
+            let origin = if missed.as_ref().is_some_and(is_late) { Origin::CaughtUp } else { Origin::Witnessed };
+            self.advance(&mut at, Some(event), behind.is_none(), origin).await?;
         }
         drop(lines);
         self.reconcile(endpoint, at).await
     }
 
     /// Passes an event on with its checkpoint. A replayed one proves nothing about the present.
-    async fn advance(&mut self, at: &mut Checkpoint, event: Option<Event>, is_current: bool) -> Result<(), Stopped> {
+    async fn advance(
+        &mut self,
+        at: &mut Checkpoint,
+        event: Option<Event>,
+        is_current: bool,
+        origin: Origin,
+    ) -> Result<(), Stopped> {
         let (now, mut what) = (Time::now(), Happened::Nothing);
         if let Some(event) = event {
             what = event.what;
@@ -343,8 +361,8 @@ impl Watcher {
         self.checkpoint = Some(at.clone());
         let (source, checkpoint) = (self.source.clone(), at.clone());
         self.send(match what {
-            Happened::Applied(seen) => Change::Watched { source, seen, checkpoint },
-            Happened::Deleted(key) => Change::Deleted { source, key, checkpoint },
+            Happened::Applied(seen) => Change::Watched { source, seen, checkpoint, origin },
+            Happened::Deleted(key) => Change::Deleted { source, key, checkpoint, origin },
             Happened::Nothing => Change::Bookmark { source, checkpoint },
         })
         .await
@@ -366,7 +384,7 @@ impl Watcher {
             if compare_versions(&event.resource_version, &listed).is_none_or(Ordering::is_gt) {
                 break;
             }
-            self.advance(&mut at, Some(event), true).await?;
+            self.advance(&mut at, Some(event), true, Origin::Witnessed).await?;
         }
         drop(lines);
         self.list(endpoint, first, ListPurpose::Compare(GapCause::Reconciled), at.basis).await?;

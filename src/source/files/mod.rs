@@ -120,7 +120,7 @@ impl Manifests {
         let held = self.objects.iter().map(|it| &it.kind).unique();
         let is_undefined =
             |kind: &&Kind| kind.group.contains('.') && named.contains(kind) && !definitions.contains_key(kind);
-        contents.undefined = held.filter(is_undefined).cloned().chain(absent).collect();
+        contents.undefined = held.filter(is_undefined).cloned().chain(absent).filter(Kind::may_be_served).collect();
         for (kind, crd) in definitions {
             if let Some(paths) = crd.scale() {
                 more.entry(kind).or_insert_with(|| Shape::Scalable(Some(paths.clone())));

@@ -65,11 +65,59 @@ fn record(spec: Spec, mode: String, manifest: Vec<u8>) -> Vpa {
 
 pub fn upstream(json: &str) -> Result<Parsed, String> {
     let Raw { metadata, mut spec, status: IgnoredAny } = Raw::<Spec, _>::parse(json)?;
-    let (manifest, recommendation) = manifest(json, true).map_err(|error| error.to_string())?;
+    let (manifest, recommended) = manifest(json, &["recommendation"]).map_err(|error| error.to_string())?;
+    let recommendation = recommendation(&recommended);
     let mode = non_empty(spec.update_policy.update_mode.take()).unwrap_or_else(|| "Recreate".into());
     let mut vpa = record(spec, mode, manifest);
     vpa.active = vpa.mode != "Off" || vpa.startup_boost;
     Ok(Parsed { recommendation, ..metadata.with(Body::Vpa(vpa), |_| false) })
+}
+
+/// Upstream's recommendation, whatever other fields a later release gives it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawRecommendation {
+    container_recommendations: Option<Vec<RawContainer>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawContainer {
+    container_name: Option<String>,
+    #[serde(flatten)]
+    bounds: Bounds,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Bounds {
+    target: Resources,
+    lower_bound: Resources,
+    upper_bound: Resources,
+    uncapped_target: Resources,
+}
+
+impl Bounds {
+    fn of(self, container: Option<String>) -> ContainerRecommendation {
+        let Self { target, lower_bound, upper_bound, uncapped_target } = self;
+        let container_name = container.unwrap_or_default();
+        ContainerRecommendation { container_name, target, lower_bound, upper_bound, uncapped_target }
+    }
+}
+
+/// One that has more than is known here is also kept as it is, so that nothing is lost.
+fn recommendation(recommended: &Fields<'_>) -> Recommendation {
+    let json = recommended.get("recommendation").map_or("null", |raw| raw.get());
+    if let Ok(known) = serde_json::from_str::<Option<Recommendation>>(json) {
+        return known.unwrap_or_default();
+    }
+    let containers = serde_json::from_str(json).ok().and_then(|raw: RawRecommendation| raw.container_recommendations);
+    let containers = containers.into_iter().flatten().map(|container| container.bounds.of(container.container_name));
+    Recommendation { containers: containers.collect(), verbatim: verbatim(recommended) }
+}
+
+fn verbatim(recommended: &Fields<'_>) -> Option<String> {
+    serde_json::to_string(recommended).ok().filter(|_| !recommended.is_empty())
 }
 
 #[derive(Default, Deserialize)]
@@ -90,31 +138,18 @@ struct KatalystRecommendations {
 #[serde(rename_all = "camelCase")]
 struct KatalystContainer {
     container_name: Option<String>,
-    requests: Option<KatalystRequests>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct KatalystRequests {
-    target: Resources,
-    lower_bound: Resources,
-    upper_bound: Resources,
-    uncapped_target: Resources,
+    requests: Option<Bounds>,
 }
 
 pub fn katalyst(json: &str) -> Result<Parsed, String> {
     let Raw { metadata, mut spec, status } = Raw::<Spec, KatalystStatus>::parse(json)?;
-    let (manifest, _) = manifest(json, false).map_err(|error| error.to_string())?;
+    let recommending = ["containerResources", "podResources", "recommendResources"];
+    let (manifest, recommended) = manifest(json, &recommending).map_err(|error| error.to_string())?;
     let mode = non_empty(spec.update_policy.pod_updating_strategy.take()).unwrap_or_else(|| "Off".into());
     let vpa = Vpa { legacy_selector: None, ..record(spec, mode, manifest) };
     let containers = status.container_resources.or_else(|| status.recommend_resources?.container_recommendations);
-    let containers = containers.into_iter().flatten().map(|container| {
-        let KatalystRequests { target, lower_bound, upper_bound, uncapped_target } =
-            container.requests.unwrap_or_default();
-        let container_name = container.container_name.unwrap_or_default();
-        ContainerRecommendation { container_name, target, lower_bound, upper_bound, uncapped_target }
-    });
-    let recommendation = Recommendation { containers: containers.collect() };
+    let containers = containers.into_iter().flatten().map(|it| it.requests.unwrap_or_default().of(it.container_name));
+    let recommendation = Recommendation { containers: containers.collect(), verbatim: verbatim(&recommended) };
     Ok(Parsed { recommendation, ..metadata.with(Body::Vpa(vpa), |_| false) })
 }
 
@@ -140,8 +175,9 @@ fn put_back(fields: &Fields<'_>) -> serde_json::Result<Option<Box<RawValue>>> {
 }
 
 /// The object without what changes at every write, so that two versions which differ only in
-/// their recommendation have the same bytes. Nothing below the third level is decoded.
-fn manifest(json: &str, split_recommendation: bool) -> serde_json::Result<(Vec<u8>, Recommendation)> {
+/// their recommendation have the same bytes, and the fields of `status` that hold that. Nothing
+/// below the third level is decoded.
+fn manifest<'a>(json: &'a str, recommending: &[&str]) -> serde_json::Result<(Vec<u8>, Fields<'a>)> {
     let mut object: Fields<'_> = serde_json::from_str(json)?;
     let (mut metadata, mut status) = (take(&mut object, "metadata")?, take(&mut object, "status")?);
 
@@ -152,16 +188,11 @@ fn manifest(json: &str, split_recommendation: bool) -> serde_json::Result<(Vec<u
     metadata.extend(annotations.as_deref().map(|raw| ("annotations".to_owned(), raw)));
     metadata.retain(|name, _| !matches!(name.as_str(), "managedFields" | "resourceVersion" | "generation"));
 
-    // One with fields that are unknown here stays where it is, so that nothing is lost.
-    let split = status.get("recommendation").filter(|_| split_recommendation);
-    let recommendation = split.and_then(|raw| raw::parse::<Option<Recommendation>>(raw.get()).ok());
-    if recommendation.is_some() {
-        status.remove("recommendation");
-    }
+    let recommended = recommending.iter().filter_map(|name| status.remove_entry(*name)).collect();
 
     let (metadata, status) = (put_back(&metadata)?, put_back(&status)?);
     let mut object: Fields<'_> = object;
     object.extend(metadata.as_deref().map(|raw| ("metadata".to_owned(), raw)));
     object.extend(status.as_deref().map(|raw| ("status".to_owned(), raw)));
-    Ok((serde_json::to_vec(&object)?, recommendation.flatten().unwrap_or_default()))
+    Ok((serde_json::to_vec(&object)?, recommended))
 }

@@ -89,7 +89,7 @@ fn damage_is_reported_by_cause_and_set_aside() {
 fn one_flipped_bit_is_found_or_changes_no_answer() {
     let mut store = Simulation::new(&[]);
     let mut world = World::after(10, 6, &mut store);
-    store.rewrite().unwrap();
+    store.seal().unwrap();
     (0..3).for_each(|_| world.step(&mut store));
     let answers = |store: &Simulation| ["/v1/events", "/v1/vpas", "/v1/overlaps"].map(|path| store.items(path));
     let before = answers(&store);

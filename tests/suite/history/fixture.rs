@@ -96,7 +96,7 @@ pub fn make(name: &str) {
         moments.push(store.seq());
     }
     store.while_closed(serve_a_cluster);
-    store.rewrite().unwrap();
+    store.seal().unwrap();
     moments.push(store.seq());
 
     let mut paths = Vec::from(

@@ -91,7 +91,7 @@ fn write_until_killed(data: &Path) -> ! {
         rig.delete("Pod", "shop", &format!("pod-{}", count - 1)).unwrap();
         rig.advance(DAY / 2);
         match fastrand::u8(..12) {
-            0 => rig.rewrite().unwrap(),
+            0 => rig.seal().unwrap(),
             1..4 => rig.tidy().unwrap(),
             _ => {}
         }

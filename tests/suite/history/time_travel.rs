@@ -125,7 +125,7 @@ fn the_past_is_what_the_present_was() {
         let mut world = World::new(seed, &mut store);
         live(&mut store, &mut world, 70, &mut said);
         let upkeep: [fn(&mut Simulation); 3] =
-            [|it| it.rewrite().unwrap(), |it| it.run("rebuild"), Simulation::back_up_and_restore];
+            [|it| it.seal().unwrap(), |it| it.run("rebuild"), Simulation::back_up_and_restore];
 
         assert_eq!(replay(&store, &said, false).exact, said.len());
         assert!(replay(&store, &said, true).exact > said.len() / 2);

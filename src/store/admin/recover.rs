@@ -1,0 +1,108 @@
+//! Saves what can be saved of a store whose sled is damaged.
+//!
+//! If sled's log can still be read, only what is derived from it was damaged, and nothing is lost.
+//! Otherwise the store is made again from its segments, which describe themselves, and what was not
+//! yet sealed becomes a gap.
+
+use std::cmp::Reverse;
+
+use super::UNWATCHED;
+use super::derive::Contents;
+use super::open::{load, rebuild_sled};
+use crate::model::{Class, Entry, Gap, GapCause, Kind, Time};
+use crate::store::engine::folder::Folder;
+use crate::store::format::catalogue::{ByClass, Listing, Loss, Shelf};
+use crate::store::format::head::{Head, Point};
+use crate::store::format::row::{Role, Row};
+use crate::store::format::{FORMAT, REVISION, Record, keys};
+use crate::store::history::History;
+use crate::store::segment::{self, Origin, Segment, Summary};
+use crate::store::{Snapshot, StoreError};
+
+pub fn recover(folder: &Folder, cause: &str) -> Result<Snapshot, StoreError> {
+    if folder.format().ok().flatten() == Some(FORMAT) || folder.segments().exists() {
+        match rebuild_sled(folder, UNWATCHED).and_then(|()| load(folder)) {
+            Err(error) if error.damage().is_some() => folder.set_aside(&folder.sled(), cause)?,
+            rebuilt => {
+                return rebuilt.inspect(|_| tracing::warn!(cause, "rebuilt the state and the indexes from the log"));
+            }
+        }
+    } else {
+        folder.set_aside(&folder.store(), cause)?;
+    }
+    let contents = from_segments(folder)?;
+    folder.replace_sled(|new| Ok(contents.write_sled(new, UNWATCHED)?))?;
+    tracing::error!(cause, "recovered the store from its segments; what was not yet sealed is lost");
+    load(folder)
+}
+
+/// What each readable segment says of itself, the latest first. The others are set aside.
+fn summaries(folder: &Folder) -> Result<Vec<Summary>, StoreError> {
+    let mut summaries = Vec::new();
+    for path in segment::files(&folder.segments()) {
+        match Segment::check_file(path.clone())? {
+            Ok(summary) if summary.revision > REVISION => return Err(StoreError::NewerRecords(summary.revision)),
+            Ok(summary) => summaries.push(summary),
+            Err(cause) => folder.set_aside(&path, &cause)?,
+        }
+    }
+    summaries.sort_by_key(|summary| Reverse(summary.listing.id));
+    Ok(summaries)
+}
+
+fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
+    let (mut latest, mut found) = (None, ByClass::<Vec<Listing>>::default());
+    for Summary { class, listing, origin, .. } in summaries(folder)? {
+        // Where a kill left both, the later segment has replaced the earlier.
+        let listed = &mut found[class.model()];
+        if listed.iter().all(|later| later.last.seq <= listing.after.seq || listing.last.seq <= later.after.seq) {
+            listed.push(listing);
+        }
+        latest.get_or_insert(origin);
+    }
+    let is_empty = latest.is_none();
+    let Origin { mut head, mut catalogue, sealed } = latest.unwrap_or_default();
+
+    // No sequence number is given out again, as far as any is known to have been.
+    let gap = Point { seq: head.seq.max(folder.mark()) + 1, time: Time::now().max(head.time) };
+    let mut since = gap.time;
+    for class in Class::ALL {
+        let shelf = &mut catalogue.classes[class];
+        // The summary may have counted on a segment that has been damaged since.
+        let counted_on = shelf.sealed();
+        relist(shelf, std::mem::take(&mut found[class]));
+        let whole =
+            if shelf.sealed().seq < counted_on.seq { shelf.sealed() } else { shelf.sealed().max(sealed[class]) };
+        since = since.min(whole.time);
+        match is_empty {
+            true => shelf.horizon = Point { seq: gap.seq - 1, ..gap },
+            false => shelf.losses.push(Loss { first: whole.seq + 1, until: gap, since: whole.time, gap_at: None }),
+        }
+    }
+    catalogue.watched.extend(head.watching.take());
+    let key = Kind::STORE.key("", "");
+    catalogue.kinds.insert(keys::kind(&key.kind));
+    let began = if is_empty { gap.time } else { head.began };
+    let mut history = History { began, ..History::default() };
+    history.adopt(&folder.segments(), catalogue);
+    let entry = Entry::of_gap(gap.time, Gap { reason: GapCause::StoreDamaged, since: (!is_empty).then_some(since) });
+    history.logs[Class::Changes].recent.push(Row::new(keys::object(&key).into(), gap.seq, Role::Gap, &entry)?);
+    let head = Head { store_id: Head::new_id(), seq: gap.seq, time: gap.time, began, ready: false, ..head };
+    Ok(Contents { head, history, checkpoints: Vec::new() })
+}
+
+/// Lists the segments that were found. What is missing between them is lost, and before them expired.
+fn relist(shelf: &mut Shelf, mut found: Vec<Listing>) {
+    found.sort_by_key(|listing| (listing.last.seq, listing.id));
+    for (earlier, later) in found.iter().zip(found.iter().skip(1)) {
+        let Point { seq: first, time: since } = earlier.last;
+        if first < later.after.seq && shelf.losses.iter().all(|loss| loss.first != first) {
+            shelf.losses.push(Loss { first, until: later.after, since, gap_at: None });
+        }
+    }
+    let cut_until = shelf.cuts.values().map(|cut| cut.horizon.seq).max().unwrap_or(0);
+    found.iter_mut().for_each(|listing| listing.has_cut_rows = listing.last.seq <= cut_until);
+    let horizon = found.first().map_or(shelf.horizon, |oldest| shelf.horizon.max(oldest.after));
+    shelf.segments = found;
+    shelf.expire(horizon, shelf.is_capped);
+}

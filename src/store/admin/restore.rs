@@ -1,0 +1,134 @@
+//! Makes a store from a backup of any released format.
+
+use std::io::{self, BufRead, BufReader, Read as _};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use super::backup::{Record, SIGNATURE};
+use super::derive::Contents;
+use super::import::Import;
+use super::{Progress, format_1, verify};
+use crate::model::Seq;
+use crate::store::engine::files::private_file;
+use crate::store::engine::folder::{Folder, Mode, SEGMENTS, SLED};
+use crate::store::engine::log::Anchors;
+use crate::store::error::{Doing, StoreError};
+use crate::store::format::catalogue::{ByClass, Catalogue};
+use crate::store::format::codec::{self, damaged};
+use crate::store::format::head::Head;
+use crate::store::format::{FORMAT, REVISION, Record as _};
+use crate::store::segment;
+
+/// Far above any record: a piece of a segment, a row or the catalogue.
+const MAX_RECORD_BYTES: u32 = 64 << 20;
+
+fn unusable(cause: impl std::fmt::Display) -> StoreError {
+    StoreError::Refused(format!("the backup is damaged or cut short: {cause}"))
+}
+
+/// Makes a store in an empty folder, and checks it. Returns the last sequence number.
+pub fn restore(backup: impl io::Read, path: &Path, progress: Progress<'_>) -> Result<Seq, StoreError> {
+    // A fresh volume has a `lost+found`, and a failed restore leaves the lock.
+    let mut entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+    if entries.any(|entry| ["lock", "lost+found", "store.new"].iter().all(|name| entry.file_name() != *name)) {
+        return Err(StoreError::Refused(format!("{} is not empty; restore into a new folder", path.display())));
+    }
+    let mut stream = BufReader::new(zstd::Decoder::new(backup).map_err(unusable)?);
+    let format = read_signature(&mut stream)?;
+    let mut records = Records { stream: &mut stream, checksum: crc32fast::Hasher::new(), last: Vec::new() };
+    let (folder, mut seq) = (Folder::lock(path, Mode::Serve)?, 0);
+    let restored = folder.replace_store(|store| {
+        let segments = store.join(SEGMENTS);
+        let mut contents = if format == FORMAT {
+            read_backup(&mut records, &segments, progress)?
+        } else {
+            let mut import = Import::new(&segments);
+            let contents = format_1::read_backup(&mut records, &mut import)?;
+            import.finish(contents, progress)?
+        };
+        // From here on its sequence numbers mean other events than the original's.
+        (seq, contents.head.store_id) = (contents.head.seq, Head::new_id());
+        let written = contents.write_sled(&store.join(SLED), progress);
+        written.map_err(|error| verify::as_damage(&contents.history, error.into()))?;
+        drop(contents);
+        verify::require_sound(store, progress)
+    });
+    restored.map_err(|error| error.damage().map(unusable).unwrap_or(error))?;
+    folder.sync(seq)?;
+    Ok(seq)
+}
+
+fn read_signature(stream: &mut impl BufRead) -> Result<u32, StoreError> {
+    let mut line = String::new();
+    let read = stream.take(64).read_line(&mut line);
+    match line.strip_prefix(SIGNATURE).and_then(|rest| rest.strip_suffix('\n')?.parse().ok()) {
+        Some(format @ 1..=FORMAT) => Ok(format),
+        Some(format @ 1..) => {
+            Err(StoreError::Refused(format!("the backup has format {format}, which needs a newer vpa-index")))
+        }
+        _ => {
+            let cause = read.err().map(|error| format!(" ({error})")).unwrap_or_default();
+            Err(StoreError::Refused(format!("this is no vpa-index backup, or a damaged one{cause}")))
+        }
+    }
+}
+
+/// The records of a backup, which all formats frame alike.
+pub struct Records<'a> {
+    stream: &'a mut dyn BufRead,
+    /// Of all records but the last one read.
+    checksum: crc32fast::Hasher,
+    last: Vec<u8>,
+}
+
+impl Records<'_> {
+    pub fn read(&mut self) -> Result<&[u8], StoreError> {
+        self.checksum.update(&self.last);
+        let mut length = [0; 4];
+        self.stream.read_exact(&mut length).map_err(unusable)?;
+        let length = u32::from_le_bytes(length);
+        if length > MAX_RECORD_BYTES {
+            return Err(unusable("a record is too large"));
+        }
+        self.last.resize(length as usize, 0);
+        self.stream.read_exact(&mut self.last).map_err(unusable)?;
+        Ok(&self.last)
+    }
+
+    /// Checks the checksum that the last record gave.
+    pub fn end(&mut self, checksum: u32) -> Result<(), StoreError> {
+        // Reading on also makes zstd check the last frame.
+        match checksum == self.checksum.clone().finalize() && self.stream.fill_buf().map_err(unusable)?.is_empty() {
+            true => Ok(()),
+            false => Err(unusable("its checksum is wrong")),
+        }
+    }
+}
+
+fn read_backup(records: &mut Records<'_>, segments: &Path, progress: Progress<'_>) -> Result<Contents, StoreError> {
+    let (mut contents, mut catalogue) = (Contents::default(), Catalogue::default());
+    let (mut anchors, mut copied) = (ByClass::<Anchors>::default(), 0);
+    loop {
+        match codec::decode(records.read()?)? {
+            Record::Revision(..=REVISION) => {}
+            Record::Revision(newer) => return Err(StoreError::NewerRecords(newer)),
+            Record::Head(both) => (contents.head, catalogue) = *both,
+            Record::Checkpoint(source, position) => contents.checkpoints.push((source.into_vec(), position.into_vec())),
+            Record::Row(class, stored) => {
+                let class = class.model();
+                contents.history.logs[class].recent.push(anchors[class].unpack(&stored)?);
+            }
+            Record::Segment(id, start, piece) => {
+                let listed = catalogue.listings().find(|(_, listing)| listing.id == id && start < listing.file_bytes);
+                let path = segment::path(segments, listed.ok_or_else(|| damaged("a segment is not listed"))?.0, id);
+                private_file(&path)?.write_all_at(&piece, start).doing("write", &path)?;
+                copied += piece.len() as u64;
+                progress("copying", copied, catalogue.segment_bytes());
+            }
+            Record::End { checksum } => {
+                contents.history.adopt(segments, catalogue);
+                return records.end(checksum).map(|()| contents);
+            }
+        }
+    }
+}

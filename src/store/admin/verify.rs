@@ -1,0 +1,201 @@
+//! Checks a stopped store: every checksum and record, that no entry is missing or there twice, and
+//! state and indexes against the log.
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+
+use bytes::Bytes;
+
+use super::{Progress, derive, open};
+use crate::model::{Class, Entry, GapCause, Seq, What};
+use crate::rules::{Read, ReadError};
+use crate::store::engine::db::{Sled, Tree};
+use crate::store::engine::folder::{Mode, SEGMENTS, SLED};
+use crate::store::format::codec::damaged;
+use crate::store::format::keys;
+use crate::store::format::part::{Iter, Part, merged};
+use crate::store::format::row::Row;
+use crate::store::history::History;
+use crate::store::{Snapshot, StoreError};
+
+const PROBLEMS_SHOWN: usize = 20;
+/// Repeats held until it is known whether a gap explains them.
+const REPEATS_HELD: usize = 100_000;
+
+#[derive(Debug, Default)]
+pub struct Report {
+    pub entries: u64,
+    pub objects: u64,
+    /// Faults in the log, which only a backup can mend.
+    pub damage: Vec<String>,
+    /// Faults in what is derived from it, which `rebuild` mends.
+    pub mismatches: Vec<String>,
+    /// Events that the log has twice. Nothing is lost, but the edits between them are not real.
+    pub repeats: Vec<String>,
+}
+
+pub fn verify(path: &Path, progress: Progress<'_>) -> Result<Report, StoreError> {
+    let checked = open(path, Mode::Inspect, progress).and_then(|(_folder, snapshot)| {
+        let report = check(&snapshot, progress);
+        drop(snapshot);
+        report
+    });
+    match checked {
+        Err(StoreError::Read(ReadError::Damaged(cause))) => Ok(Report { damage: vec![cause], ..Report::default() }),
+        checked => checked,
+    }
+}
+
+/// Fails unless a store that has just been made is whole.
+pub fn require_sound(store: &Path, progress: Progress<'_>) -> Result<(), StoreError> {
+    let report = check(&Snapshot::open(Sled::open(&store.join(SLED))?, &store.join(SEGMENTS))?, progress)?;
+    report.damage.into_iter().chain(report.mismatches).next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
+}
+
+pub fn require_sound_log(snapshot: &Snapshot, progress: Progress<'_>) -> Result<(), StoreError> {
+    check_log(snapshot, progress)?.damage.into_iter().next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
+}
+
+/// To a query, a damaged segment is a passing fault. Here nothing will set it aside.
+pub fn as_damage(history: &History, error: StoreError) -> StoreError {
+    history.segments().find_map(|segment| segment.damage()).map_or(error, |cause| damaged(cause).into())
+}
+
+fn note(problems: &mut Vec<String>, problem: String) {
+    if problems.len() < PROBLEMS_SHOWN {
+        problems.push(problem);
+    }
+}
+
+fn check(snapshot: &Snapshot, progress: Progress<'_>) -> Result<Report, StoreError> {
+    let mut report = check_log(snapshot, progress)?;
+    if report.damage.is_empty() {
+        match check_derived(snapshot, &mut report) {
+            Err(ReadError::Damaged(cause)) => report.mismatches.push(cause),
+            checked => checked?,
+        }
+    }
+    Ok(report)
+}
+
+fn check_log(snapshot: &Snapshot, progress: Progress<'_>) -> Result<Report, StoreError> {
+    let (history, mut report) = (&snapshot.history, Report::default());
+    for segment in history.segments() {
+        match (segment.check(), segment.damage()) {
+            (_, Some(cause)) => note(&mut report.damage, cause.to_owned()),
+            (checked, None) => checked?,
+        }
+    }
+    if !report.damage.is_empty() {
+        return Ok(report);
+    }
+    let recent = Class::ALL.iter().map(|class| history.logs[*class].recent.rows().len() as u64);
+    let total = history.segments().map(|segment| segment.listing.events).chain(recent).sum();
+    let (whole_after, mut beyond, mut repeats) = (whole_after(history), 0, Repeats::default());
+    for row in all_events(history) {
+        let row = row?;
+        repeats.note(&row, &row.entry()?);
+        report.entries += 1;
+        beyond += u64::from(row.seq > whole_after);
+        progress("checking", report.entries.min(total), total);
+    }
+    let expected = snapshot.head.seq.saturating_sub(whole_after);
+    if beyond != expected {
+        note(&mut report.damage, format!("the log holds {beyond} of its last {expected} entries"));
+    }
+    report.repeats = repeats.unexplained()?;
+    Ok(report)
+}
+
+/// Beyond this, no sequence number may be missing.
+fn whole_after(history: &History) -> Seq {
+    let of_class = |class: Class| {
+        let horizon = history.unthinned(history.horizon_for(class, None, None));
+        history.losses(class).map(|(_, whole)| whole.seq).fold(horizon.seq, Ord::max)
+    };
+    Class::ALL.into_iter().map(of_class).max().unwrap_or(0)
+}
+
+/// In the order of object and sequence number, each once though later segments repeat it.
+fn all_events(history: &History) -> Iter<'_, Row> {
+    let parts = Class::ALL.into_iter().flat_map(|class| {
+        let log = &history.logs[class];
+        log.segments.iter().map(|segment| segment.all_rows()).chain([log.recent.all_rows()])
+    });
+    let events =
+        parts.map(|rows| Box::new(rows.filter(|row| row.as_ref().map_or(true, Row::is_event))) as Iter<'_, Row>);
+    merged(events, |a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq)))
+}
+
+/// Finds watch events that carry a resourceVersion which their object has had before.
+#[derive(Default)]
+struct Repeats {
+    object: Bytes,
+    hasher: RandomState,
+    /// Where each of the object's versions was first logged, by a hash of it.
+    seen: HashMap<u64, Seq>,
+    found: Vec<(Bytes, String, Seq, Seq)>,
+    /// The gaps after which a cluster or a store may rightly go through its versions again.
+    restarts: Vec<Seq>,
+}
+
+impl Repeats {
+    fn note(&mut self, row: &Row, entry: &Entry) {
+        if self.object != row.object {
+            (self.object, self.seen) = (row.object.clone(), HashMap::new());
+        }
+        let resource_version = match &entry.what {
+            What::Added(version) | What::Modified { version, .. } => &version.object.meta.resource_version,
+            What::Deleted { resource_version, .. } => resource_version,
+            What::Recommended(update) => &update.resource_version,
+            What::Thinned(hour) => &hour.last.resource_version,
+            What::Gap(gap) => {
+                let causes = [GapCause::ClusterRestored, GapCause::Reconciled, GapCause::StoreDamaged];
+                return self.restarts.extend(causes.contains(&gap.reason).then_some(row.seq));
+            }
+        };
+        // A deletion that was inferred carries the last version that was seen.
+        let version = self.hasher.hash_one((resource_version, matches!(entry.what, What::Deleted { .. })));
+        let first = *self.seen.entry(version).or_insert(row.seq);
+        if first < row.seq
+            && entry.origin.is_watched()
+            && !resource_version.is_empty()
+            && self.found.len() < REPEATS_HELD
+        {
+            self.found.push((row.object.clone(), resource_version.clone(), first, row.seq));
+        }
+    }
+
+    fn unexplained(self) -> Read<Vec<String>> {
+        let is_explained = |first: Seq, again: Seq| self.restarts.iter().any(|gap| (first..again).contains(gap));
+        let repeats = self.found.iter().filter(|(.., first, again)| !is_explained(*first, *again)).take(PROBLEMS_SHOWN);
+        let described = repeats.map(|(object, version, first, again)| {
+            let key = keys::Parts(object).object()?;
+            Ok(format!("resourceVersion {version} of {key} is logged twice, as events {first} and {again}"))
+        });
+        described.collect()
+    }
+}
+
+fn check_derived(snapshot: &Snapshot, report: &mut Report) -> Read<()> {
+    let mut derived = BTreeMap::from([(Tree::State, 0), (Tree::Index, 0)]);
+    derive::present(&snapshot.history, |batch| {
+        report.objects += 1;
+        let object = batch.puts().next().map(|(_, key, _)| keys::Parts(key).object()).transpose()?.unwrap_or_default();
+        for (tree, key, value) in batch.puts() {
+            *derived.entry(tree).or_default() += 1;
+            if snapshot.db.get(tree, key)?.as_deref() != Some(value) {
+                note(&mut report.mismatches, format!("{} differs from the log for {object}", tree.name()));
+            }
+        }
+        Ok(())
+    })?;
+    for (tree, derived) in derived {
+        let stored = snapshot.db.scan(tree, &[], &[]).try_fold(0, |count, entry| entry.map(|_| count + 1))?;
+        if stored != derived {
+            note(&mut report.mismatches, format!("{} has {stored} keys, but the log gives {derived}", tree.name()));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,289 @@
+//! The data folder.
+//!
+//! ```text
+//! lock         held by the one process that uses the folder
+//! mark         the last synced sequence number, by which a silent rollback is noticed
+//! reserve      space that is given up when the disk is too full to open sled
+//! store/       `format`, `sled/` and `segments/`
+//! damaged-*/   what was set aside, with the cause
+//! ```
+
+use std::collections::HashMap;
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use tempfile::TempDir;
+
+use super::db::Sled;
+use super::files::{self, Swap, private_file, private_folder};
+use crate::model::{Seq, Time};
+use crate::store::error::{Doing, StoreError};
+use crate::store::format::FORMAT;
+use crate::store::format::codec::damaged;
+
+const STORE: &str = "store";
+pub const SLED: &str = "sled";
+pub const SEGMENTS: &str = "segments";
+const MARK: &str = "mark";
+const RESERVE: &str = "reserve";
+const ASIDE: &str = "damaged-";
+/// Among sled's files, or beside them in format 1: why they must not be used again.
+const DAMAGE: &str = "damage";
+
+/// Below this much free space nothing is written. It leaves room for sled's own housekeeping.
+pub const MIN_FREE_BYTES: u64 = 2 << 20;
+const RESERVE_STEP: u64 = 256 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Create the store if there is none, migrate an older one, and recover a damaged one.
+    Serve,
+    /// As `Serve`, for a folder that is thrown away afterwards: nothing is synced or reserved.
+    Temporary,
+    /// The store must exist and is left as it is. Damage is an error.
+    Inspect,
+}
+
+pub struct Folder {
+    path: PathBuf,
+    pub mode: Mode,
+    /// The size and time of each of sled's files when it was last synced.
+    synced: Mutex<HashMap<PathBuf, (u64, Option<SystemTime>)>>,
+    _lock: File,
+    /// Where this is a temporary copy of another folder, which stays locked.
+    _original: Option<(Box<Self>, TempDir)>,
+}
+
+impl Folder {
+    pub fn lock(path: &Path, mode: Mode) -> Result<Self, StoreError> {
+        // Before anything is created, so that a refused folder is left as it was.
+        if let Some(found) = read_format(path).ok().flatten().filter(|found| *found > FORMAT) {
+            return Err(StoreError::TooNew { path: path.to_owned(), found, known: FORMAT });
+        }
+        let store = Swap(path.join(STORE));
+        if mode == Mode::Inspect && !store.exists() && !path.join(MARK).exists() {
+            return Err(StoreError::Refused(format!("{} holds no vpa-index store", path.display())));
+        }
+        private_folder(path)?;
+        // A folder with other people's files is left alone, as is a volume that we don't own.
+        if fs::read_dir(path).doing("read", path)?.next().is_none() {
+            fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
+        }
+        let lock = private_file(&path.join("lock"))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Err(StoreError::InUse(path.to_owned())),
+            Err(TryLockError::Error(cause)) => return Err(cause).doing("lock", path),
+        }
+        store.finish()?;
+        Swap(store.0.join(SLED)).finish()?;
+        Ok(Self { path: path.to_owned(), mode, synced: Mutex::default(), _lock: lock, _original: None })
+    }
+
+    /// A temporary folder, filled by `fill`, to be read in this one's place.
+    pub fn into_copy(self, fill: impl FnOnce(&Self, &Self) -> Result<(), StoreError>) -> Result<Self, StoreError> {
+        let temporary = TempDir::with_prefix("vpa-index-").doing("write to", &std::env::temp_dir())?;
+        let copy = Self::lock(temporary.path(), Mode::Temporary)?;
+        fill(&self, &copy)?;
+        Ok(Self { mode: Mode::Inspect, _original: Some((Box::new(self), temporary)), ..copy })
+    }
+
+    pub fn store(&self) -> PathBuf {
+        self.path.join(STORE)
+    }
+
+    pub fn sled(&self) -> PathBuf {
+        self.store().join(SLED)
+    }
+
+    pub fn segments(&self) -> PathBuf {
+        self.store().join(SEGMENTS)
+    }
+
+    /// `None` where there is no store yet.
+    pub fn format(&self) -> Result<Option<u32>, StoreError> {
+        read_format(&self.path)
+    }
+
+    /// Fails if damage was found while the store was last in use.
+    pub fn check_undamaged(&self) -> Result<(), StoreError> {
+        let noted = [self.sled(), self.store()].into_iter().find_map(|it| fs::read_to_string(it.join(DAMAGE)).ok());
+        noted.map_or(Ok(()), |cause| Err(damaged(cause).into()))
+    }
+
+    pub fn note_damage(&self, cause: &str) {
+        if let Err(error) = fs::write(self.sled().join(DAMAGE), cause) {
+            tracing::error!(%error, "cannot note the damage in the data folder");
+        }
+    }
+
+    pub fn open_sled(&self) -> Result<Sled, StoreError> {
+        if !self.sled().exists() {
+            return Err(damaged("sled's files are gone").into());
+        }
+        // Opening writes a snapshot of about the reserve's size.
+        let reserve = self.reserve_held();
+        if self.free_bytes() >= reserve {
+            return Ok(Sled::open(&self.sled())?);
+        }
+        self.release_reserve();
+        let sled = Sled::open(&self.sled())?;
+        // What is left is taken back before a neighbour takes it, so that the next start works too.
+        self.grow_reserve(reserve.min(self.free_bytes().saturating_sub(RESERVE_STEP))).ok();
+        Ok(sled)
+    }
+
+    /// Fills a new store of the current format, and puts it in the place of any that is there.
+    pub fn replace_store(&self, fill: impl FnOnce(&Path) -> Result<(), StoreError>) -> Result<(), StoreError> {
+        Swap(self.store()).replace(|new| {
+            write_format(new)?;
+            fill(new)
+        })
+    }
+
+    /// The same for sled's files alone, which must be closed by the time that `fill` returns.
+    pub fn replace_sled(&self, fill: impl FnOnce(&Path) -> Result<(), StoreError>) -> Result<(), StoreError> {
+        write_format(&self.store())?;
+        Swap(self.sled()).replace(fill)
+    }
+
+    /// Makes all commits up to `seq` safe from power loss, which sled's `flush` does not: it syncs
+    /// no file's size, and none of the files in which it keeps large pages. The mark is written
+    /// after, and never synced: one that lags is harmless.
+    pub fn sync(&self, seq: Seq) -> Result<(), StoreError> {
+        if self.mode == Mode::Temporary {
+            return Ok(());
+        }
+        let (mut synced, mut now_synced) = (self.synced.lock(), HashMap::new());
+        for entry in walkdir::WalkDir::new(self.sled()).contents_first(true).into_iter().flatten() {
+            let Ok(file) = entry.metadata() else { continue };
+            let (path, version) = (entry.into_path(), (file.len(), file.modified().ok()));
+            // Times are too coarse to show a write in place, or a file added to a folder.
+            let is_new = synced.get(&path) != Some(&version) || path.ends_with("db");
+            let has_news = file.is_dir() && now_synced.keys().any(|inside| !synced.contains_key(inside));
+            if is_new || has_news {
+                files::sync(&path)?;
+            }
+            now_synced.insert(path, version);
+        }
+        *synced = now_synced;
+        let (path, seq) = (self.path.join(MARK), seq.to_le_bytes());
+        let mark = [&seq[..], &crc32fast::hash(&seq).to_le_bytes()].concat();
+        private_file(&path)?.write_all_at(&mark, 0).doing("write", &path)
+    }
+
+    /// 0 if there is none.
+    pub fn mark(&self) -> Seq {
+        let mark = fs::read(self.path.join(MARK)).unwrap_or_default();
+        let marked = mark.split_first_chunk().filter(|(seq, crc)| *crc == crc32fast::hash(&seq[..]).to_le_bytes());
+        marked.map_or(0, |(seq, _)| Seq::from_le_bytes(*seq))
+    }
+
+    pub fn check_mark(&self, seq: Seq) -> Result<(), StoreError> {
+        match self.mark() {
+            marked if marked > seq => Err(damaged(format!(
+                "it was truncated or rolled back: its log ends at entry {seq}, but {marked} had been committed"
+            ))
+            .into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves a file or folder of the store to the same place in a folder of its own.
+    pub fn set_aside(&self, damaged: &Path, cause: &str) -> Result<(), StoreError> {
+        self.release_reserve();
+        let aside = self.path.join(format!("{ASIDE}{}", Time::now().to_string().replace(':', "")));
+        let place = aside.join(damaged.strip_prefix(&self.path).unwrap_or(Path::new(STORE)));
+        private_folder(place.parent().unwrap_or(&aside))?;
+        fs::write(
+            aside.join("cause"),
+            format!(
+                "{cause}
+"
+            ),
+        )
+        .doing("write", &aside)?;
+        if damaged.exists() {
+            fs::rename(damaged, &place).doing("rename", damaged)?;
+        }
+        tracing::error!(cause, kept_in = %aside.display(), "a part of the store is damaged, and is set aside");
+        Ok(())
+    }
+
+    pub fn require_free(&self, bytes: u64) -> Result<(), StoreError> {
+        match self.free_bytes() {
+            free if free >= bytes => Ok(()),
+            free => {
+                let (folder, free) = (self.path.display(), bytesize::ByteSize(free));
+                Err(StoreError::Refused(format!("the disk that holds {folder} is full ({free} free)")))
+            }
+        }
+    }
+
+    fn free_bytes(&self) -> u64 {
+        rustix::fs::statvfs(&self.path).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
+    /// Grows the reserve to `bytes`, if the disk can spare them.
+    pub fn keep_reserve(&self, bytes: u64) -> Result<(), StoreError> {
+        if self.mode != Mode::Serve || self.free_bytes() < bytes + 2 * MIN_FREE_BYTES {
+            return Ok(());
+        }
+        self.grow_reserve(bytes)
+    }
+
+    fn reserve_held(&self) -> u64 {
+        fs::metadata(self.path.join(RESERVE)).map_or(0, |file| file.len())
+    }
+
+    fn grow_reserve(&self, bytes: u64) -> Result<(), StoreError> {
+        let (path, held) = (self.path.join(RESERVE), self.reserve_held());
+        let bytes = bytes / RESERVE_STEP * RESERVE_STEP;
+        if held >= bytes {
+            return Ok(());
+        }
+        // Random, because a compressing file system stores zeros in no space at all.
+        let mut filler = vec![0; RESERVE_STEP as usize];
+        fastrand::fill(&mut filler);
+        let file = private_file(&path)?;
+        (held..bytes).step_by(filler.len()).try_for_each(|at| file.write_all_at(&filler, at)).doing("write", &path)
+    }
+
+    pub fn release_reserve(&self) {
+        fs::remove_file(self.path.join(RESERVE)).ok();
+    }
+
+    /// Without what was set aside: nothing that we do would shrink that.
+    pub fn size(&self) -> u64 {
+        let entries = walkdir::WalkDir::new(&self.path).min_depth(1).into_iter();
+        let ours = entries.filter_entry(|entry| !entry.file_name().to_string_lossy().starts_with(ASIDE));
+        ours.flatten()
+            .filter_map(|entry| fs::symlink_metadata(entry.path()).ok())
+            .map(|file| file.len().max(file.blocks() * 512))
+            .sum()
+    }
+}
+
+fn write_format(store: &Path) -> Result<(), StoreError> {
+    private_folder(&store.join(SEGMENTS))?;
+    let path = store.join("format");
+    fs::write(&path, format!("{FORMAT}\n")).doing("write", &path)?;
+    files::sync(&path)
+}
+
+fn read_format(folder: &Path) -> Result<Option<u32>, StoreError> {
+    let (store, path) = (folder.join(STORE), folder.join(STORE).join("format"));
+    match fs::read(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !store.exists() => Ok(None),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error).doing("read", &path),
+        text => {
+            let number = text.ok().and_then(|text| String::from_utf8(text).ok()?.trim().parse().ok());
+            let number = number.filter(|number| *number > 0);
+            Ok(Some(number.ok_or_else(|| damaged("its format file is missing or unreadable"))?))
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! sled and the data folder: where the present and the latest history are kept.
+
+pub mod db;
+pub mod files;
+pub mod folder;
+pub mod hot;
+pub mod log;
+pub mod state;

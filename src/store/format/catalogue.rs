@@ -1,0 +1,132 @@
+//! The catalogue: which segments there are, how far back history reaches, and when it was watched.
+//!
+//! It changes far less often than the head, and always in one commit, so a kill leaves each event
+//! in exactly one place: a listed segment, or the log in sled beyond the last of those.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Index, IndexMut};
+
+use serde::{Deserialize, Serialize};
+
+use super::head::{Point, Span};
+use crate::model::{Class, Seq, Time};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Catalogue {
+    pub classes: ByClass<Shelf>,
+    /// Recommendations up to here are kept by the hour.
+    pub thinned: Point,
+    /// The stretches in which every source was current, oldest first. The head has the latest.
+    pub watched: Vec<Span>,
+    /// Every kind that has had an entry, as keys encode it.
+    pub kinds: BTreeSet<Vec<u8>>,
+    /// Up to here the entries are format 1's, which kept every Job with the changes.
+    pub migrated: Seq,
+}
+
+/// What is retained of one class.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shelf {
+    /// Oldest first. Each begins where the last ends, unless something is lost between them.
+    pub segments: Vec<Listing>,
+    /// The state at this point and all entries beyond it are retained, cuts and losses aside.
+    pub horizon: Point,
+    /// Whether it was the disk cap that moved the horizon last.
+    pub is_capped: bool,
+    /// The namespaces whose horizon the disk cap has moved further.
+    pub cuts: BTreeMap<String, Cut>,
+    pub losses: Vec<Loss>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listing {
+    /// Names the file. A later segment has a higher one.
+    pub id: u64,
+    /// It has the state at `after`, and the rows from there through `last`.
+    pub after: Point,
+    pub last: Point,
+    /// Its first and last event. They are the default if it has none.
+    pub first_event: Point,
+    pub last_event: Point,
+    pub events: u64,
+    pub file_bytes: u64,
+    /// The weight of the rows beyond `after`, and of those that the next segment must repeat.
+    pub new_weight: u64,
+    pub live_weight: u64,
+    /// It still has rows of a namespace that has been cut.
+    pub has_cut_rows: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cut {
+    pub horizon: Point,
+    /// The kinds that lost rows, as keys encode them.
+    pub kinds: BTreeSet<Vec<u8>>,
+}
+
+/// What damage has cost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loss {
+    /// The moments from `first` up to `until`, which is whole again, cannot be answered.
+    pub first: Seq,
+    pub until: Point,
+    pub since: Time,
+    /// The last lost event, in whose place readers are shown a gap. `None` if the log has a gap.
+    pub gap_at: Option<Point>,
+}
+
+impl Shelf {
+    /// Rows beyond this are in sled.
+    pub fn sealed(&self) -> Point {
+        self.segments.last().map_or_else(Point::default, |newest| newest.last)
+    }
+
+    /// Moves the horizon, and forgets what lies wholly before it. The newest segment stays: it has
+    /// the state on which the log in sled builds.
+    pub fn expire(&mut self, horizon: Point, is_capped: bool) {
+        (self.horizon, self.is_capped) = (horizon, is_capped);
+        let newest = self.segments.last().map(|newest| newest.id);
+        self.segments.retain(|segment| segment.last.seq > horizon.seq || Some(segment.id) == newest);
+        self.cuts.retain(|_, cut| cut.horizon.seq > horizon.seq);
+        self.losses.retain(|loss| loss.until.seq > horizon.seq);
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ByClass<T> {
+    changes: T,
+    pods: T,
+    recommendations: T,
+}
+
+impl<T> Index<Class> for ByClass<T> {
+    type Output = T;
+
+    fn index(&self, class: Class) -> &T {
+        match class {
+            Class::Changes => &self.changes,
+            Class::Pods => &self.pods,
+            Class::Recommendations => &self.recommendations,
+        }
+    }
+}
+
+impl<T> IndexMut<Class> for ByClass<T> {
+    fn index_mut(&mut self, class: Class) -> &mut T {
+        match class {
+            Class::Changes => &mut self.changes,
+            Class::Pods => &mut self.pods,
+            Class::Recommendations => &mut self.recommendations,
+        }
+    }
+}
+
+impl Catalogue {
+    pub fn listings(&self) -> impl Iterator<Item = (Class, &Listing)> {
+        Class::ALL.into_iter().flat_map(|class| self.classes[class].segments.iter().map(move |it| (class, it)))
+    }
+
+    pub fn segment_bytes(&self) -> u64 {
+        self.listings().map(|(_, listing)| listing.file_bytes).sum()
+    }
+}

@@ -1,0 +1,61 @@
+//! A part of one class's log: a segment, or the rows that are not sealed yet.
+//!
+//! Objects, groups and terms are given as their encoded keys.
+
+use bytes::Bytes;
+use itertools::Itertools;
+
+use super::head::Point;
+use super::row::Row;
+use crate::model::Seq;
+use crate::rules::Read;
+
+pub type Iter<'a, T> = Box<dyn Iterator<Item = Read<T>> + 'a>;
+
+pub trait Part {
+    /// In the order of object and sequence number.
+    fn all_rows(&self) -> Iter<'_, Row>;
+
+    fn rows_of(&self, object: &[u8], after: Seq) -> Iter<'_, Row>;
+
+    /// An object's last row at or before `seq`.
+    fn row_at(&self, object: &[u8], seq: Seq) -> Read<Option<Row>>;
+
+    /// The events beyond `after` in order: all, or those of objects whose key has such a prefix,
+    /// which is a kind or a group.
+    fn events(&self, groups: Option<&[Vec<u8>]>, after: Seq) -> Iter<'_, Row>;
+
+    /// The groups of a kind: one for each namespace.
+    fn groups(&self, kind: &[u8]) -> Read<Vec<Bytes>>;
+
+    /// At least the objects that exist at `seq`, under `prefix` and from `start` on, in order.
+    fn objects_at(&self, prefix: &[u8], start: &[u8], seq: Seq) -> Iter<'_, Bytes>;
+
+    /// At least the objects that are filed under a term at `seq`.
+    fn filed_at(&self, term: &[u8], seq: Seq) -> Read<Vec<Bytes>>;
+
+    /// The last event that meets a condition which holds up to some point.
+    fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>>;
+}
+
+/// Makes the failure to begin reading the first thing that is read.
+pub fn flattened<'a, T: 'a>(items: Read<impl Iterator<Item = Read<T>> + 'a>) -> Iter<'a, T> {
+    match items {
+        Ok(items) => Box::new(items),
+        Err(error) => Box::new(std::iter::once(Err(error))),
+    }
+}
+
+/// Merges sorted streams. Of equal items, that of the first stream stays. An error goes ahead of
+/// all else, so that nothing is read past it.
+pub fn merged<'a, T: 'a>(
+    streams: impl IntoIterator<Item = Iter<'a, T>>,
+    order: fn(&T, &T) -> std::cmp::Ordering,
+) -> Iter<'a, T> {
+    let numbered = streams.into_iter().enumerate().map(|(number, items)| items.map(move |item| (item, number)));
+    let items = numbered.kmerge_by(move |a, b| match (a, b) {
+        ((Ok(a), first), (Ok(b), second)) => order(a, b).then(first.cmp(second)).is_lt(),
+        ((a, _), _) => a.is_err(),
+    });
+    Box::new(items.map(|(item, _)| item).dedup_by(move |a, b| matches!((a, b), (Ok(a), Ok(b)) if order(a, b).is_eq())))
+}

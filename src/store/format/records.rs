@@ -1,0 +1,232 @@
+//! What is stored of the model.
+//!
+//! bincode writes fields and variants by position, so **a released record is never edited**. To
+//! store a new field, add a variant at the end of the nearest enum around it, write that from now
+//! on, give the older variant a default when it is read, and raise [`super::REVISION`]. [`Entry`]
+//! and [`Recommendation`] have grown that way.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::convert::{Record, record};
+use crate::model;
+
+type Pairs = Vec<(String, String)>;
+
+/// An entry without its time, which its row has.
+#[derive(Serialize, Deserialize)]
+pub enum Entry {
+    Plain(Origin, Option<String>, What),
+    WithObjectTime(Origin, Option<String>, What, i64),
+}
+
+impl Entry {
+    pub fn of(entry: &model::Entry) -> Self {
+        let (origin, manager, what) = (Record::of(&entry.origin), entry.manager.clone(), Record::of(&entry.what));
+        match entry.object_time {
+            None => Self::Plain(origin, manager, what),
+            Some(time) => Self::WithObjectTime(origin, manager, what, time.0),
+        }
+    }
+
+    pub fn model(self, time: model::Time) -> model::Entry {
+        let (origin, manager, what, object_time) = match self {
+            Self::Plain(origin, manager, what) => (origin, manager, what, None),
+            Self::WithObjectTime(origin, manager, what, time) => (origin, manager, what, Some(time)),
+        };
+        model::Entry { time, object_time: object_time.model(), origin: origin.model(), manager, what: what.model() }
+    }
+}
+
+record!(enum Origin: Origin { Witnessed, FirstList, Inferred, CaughtUp });
+
+record!(enum What: What {
+    Added(version: Version),
+    Modified { version: Version, changes: ByteBuf },
+    Deleted { uid: String, resource_version: String },
+    Recommended(update: Recommended),
+    Thinned(hour: Thinned),
+    Gap(gap: Gap),
+});
+
+record!(struct Version: Version { object: Object, recommendation: Recommendation });
+record!(struct Recommended: Recommended { resource_version: String, generation: Decimal, recommendation: Recommendation });
+record!(struct Thinned: Thinned { first: u64, last: Recommended, lowest: Recommendation, highest: Recommendation });
+record!(struct Gap: Gap { reason: GapCause, since: Option<i64> });
+
+record!(enum GapCause: GapCause {
+    WatchExpired, ClusterRestored, DefinitionChanged, NotWatched, Reconciled, NewSnapshot, StoreDamaged,
+});
+
+/// A counter as text, which a segment stores as a difference like an update's other numbers.
+#[derive(Serialize, Deserialize)]
+pub struct Decimal(String);
+
+impl Record<i64> for Decimal {
+    fn of(model: &i64) -> Self {
+        Self(model.to_string())
+    }
+
+    fn model(self) -> i64 {
+        self.0.parse().unwrap_or_default()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Recommendation {
+    Plain(Vec<ContainerRecommendation>),
+    WithVerbatim(Vec<ContainerRecommendation>, String),
+}
+
+impl Record<model::Recommendation> for Recommendation {
+    fn of(model::Recommendation { containers, verbatim }: &model::Recommendation) -> Self {
+        match verbatim {
+            None => Self::Plain(Record::of(containers)),
+            Some(verbatim) => Self::WithVerbatim(Record::of(containers), verbatim.clone()),
+        }
+    }
+
+    fn model(self) -> model::Recommendation {
+        let (containers, verbatim) = match self {
+            Self::Plain(containers) => (containers, None),
+            Self::WithVerbatim(containers, verbatim) => (containers, Some(verbatim)),
+        };
+        model::Recommendation { containers: containers.model(), verbatim }
+    }
+}
+
+record!(struct ContainerRecommendation: ContainerRecommendation {
+    container_name: String, target: Pairs, lower_bound: Pairs, upper_bound: Pairs, uncapped_target: Pairs,
+});
+
+/// An object without its key, which is what it is stored under.
+#[derive(Serialize, Deserialize)]
+pub enum Object {
+    Plain(Meta, Body),
+}
+
+impl Record<model::Object> for Object {
+    fn of(model::Object { key: _, meta, body }: &model::Object) -> Self {
+        Self::Plain(Record::of(meta), Record::of(body))
+    }
+
+    fn model(self) -> model::Object {
+        let Self::Plain(meta, body) = self;
+        model::Object { key: model::Key::default(), meta: meta.model(), body: body.model() }
+    }
+}
+
+record!(struct Meta: Meta {
+    uid: String, resource_version: String, generation: i64, created: Option<i64>, deleting: Option<i64>,
+    labels: Pairs, annotations: Pairs, owners: Vec<Owner>,
+});
+record!(struct Owner: Owner { link: Link, controller: bool });
+record!(struct Link: Link { api_version: String, kind: String, name: String });
+record!(struct Kind: Kind { group: String, name: String });
+
+record!(enum Body: Body {
+    Vpa(vpa: Vpa),
+    Pod(pod: Pod),
+    Workload(workload: Workload),
+    Definition(definition: Definition),
+    Hpa(hpa: Hpa),
+    Machine(machine: Machine),
+    Pool(pool: Pool),
+    Template(capacity: Pairs),
+    Node { provider_id: Option<String> },
+    Unreadable { cause: String, target: Option<Link> },
+    Source(state: SourceState),
+    Finding(finding: OpenFinding),
+    Settings(json: String),
+    ConfigMap { settings: Option<String> },
+});
+
+record!(struct Vpa: Vpa {
+    target: Option<Link>, mode: String, active: bool, startup_boost: bool,
+    legacy_selector: Option<Result<Selector, String>>, policies: Vec<ContainerPolicy>, manifest: ByteBuf,
+});
+record!(struct ContainerPolicy: ContainerPolicy {
+    container: String, off: bool, controlled_resources: Option<Vec<String>>,
+});
+
+#[derive(Serialize, Deserialize)]
+pub struct Selector(Vec<Requirement>);
+
+impl Record<model::Selector> for Selector {
+    fn of(model: &model::Selector) -> Self {
+        Self(Record::of(&model.0))
+    }
+
+    fn model(self) -> model::Selector {
+        model::Selector(self.0.model())
+    }
+}
+
+record!(struct Requirement: Requirement { key: String, test: Test });
+record!(enum Test: Test {
+    Equals(value: String), NotEquals(value: String), In(values: Vec<String>), NotIn(values: Vec<String>),
+    Exists, DoesNotExist, Above(bound: i64), Below(bound: i64),
+});
+
+record!(struct Pod: Pod { node: Option<String>, phase: Option<String>, containers: Vec<Container> });
+record!(struct Container: Container { name: String, init: bool, requests: Pairs, limits: Pairs });
+record!(struct Workload: Workload {
+    selection: Selection, replicas: Option<i64>, template_labels: Pairs, containers: Vec<Container>,
+    status: WorkloadStatus,
+});
+record!(struct WorkloadStatus: WorkloadStatus { replicas: Option<i64>, ready_replicas: Option<i64> });
+record!(enum Selection: Selection {
+    Selector(selector: Selector), Nothing, Unusable(cause: String), ScaleFails(cause: String), Unset,
+    ScaleHidden(cause: String),
+});
+
+record!(struct Definition: Definition { kind: Kind, namespaced: bool, served: Vec<ServedVersion> });
+record!(struct ServedVersion: ServedVersion { name: String, scale: Option<ScalePaths> });
+record!(struct ScalePaths: ScalePaths {
+    spec_replicas_path: String, status_replicas_path: Option<String>, label_selector_path: Option<String>,
+});
+
+record!(struct Hpa: Hpa { target: Link, metrics: Vec<ResourceMetric> });
+record!(struct ResourceMetric: ResourceMetric { resource: String, container: Option<String>, utilization: bool });
+
+record!(struct Machine: Machine {
+    cluster: String, provider_id: Option<String>, node: Option<String>, phase: Option<String>,
+    conditions: Vec<Condition>,
+});
+record!(struct Condition: Condition { r#type: String, status: String, reason: Option<String> });
+record!(struct Pool: Pool {
+    cluster: String, replicas: Option<i64>, template: Option<(Kind, String)>, provider_ids: Vec<String>,
+});
+
+record!(enum SourceState: SourceState { Pending, Listed, NotServed, NotScalable, Forbidden, Unwatched, NotInFiles });
+record!(struct OpenFinding: OpenFinding { since: i64 });
+
+record!(enum Class: Class { Changes, Pods, Recommendations });
+record!(enum Cluster: Cluster { Workload, Management });
+record!(struct Identity: Identity { uid: Option<String>, epoch: u64 });
+record!(struct Checkpoint: Checkpoint { resource_version: String, basis: String, contact: i64 });
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::format::codec;
+
+    #[test]
+    fn an_older_variant_is_read_beside_a_newer_one() {
+        let older = b"\x00\x00\x01\x04helm\x02\x03uid\x017";
+        let newer = b"\x01\x03\x01\x04helm\x02\x03uid\x017\x0a";
+        let read = |bytes: &[u8]| codec::decode::<Entry>(bytes).unwrap().model(model::Time(9));
+        let plain = model::Entry {
+            time: model::Time(9),
+            object_time: None,
+            origin: model::Origin::Witnessed,
+            manager: Some("helm".into()),
+            what: model::What::Deleted { uid: "uid".into(), resource_version: "7".into() },
+        };
+        assert_eq!(read(older), plain);
+        assert_eq!(
+            read(newer),
+            model::Entry { object_time: Some(model::Time(5)), origin: model::Origin::CaughtUp, ..plain }
+        );
+    }
+}

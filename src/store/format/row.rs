@@ -1,0 +1,93 @@
+//! A row: one entry of the log as the store handles it, which is mostly without decoding it.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::head::Point;
+use super::patch::Packed;
+use super::{codec, keys, records};
+use crate::model::{Class, Entry, Key, Seq, Time, What};
+use crate::rules::Read;
+
+/// What a row takes up in memory beside its bytes, with its place in an index.
+const OVERHEAD_BYTES: usize = 160;
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    /// The object's key, encoded.
+    pub object: Bytes,
+    pub seq: Seq,
+    pub time: Time,
+    pub role: Role,
+    pub record: Packed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// The object, in its home class: the one that has its creation and deletion.
+    Version,
+    /// A status or a recommendation, in another class. It counts only while the object exists.
+    Update,
+    Deletion,
+    Gap,
+    /// Tells the class with an object's updates that it was deleted, so that each class can be
+    /// sealed alone. It has the deletion's sequence number and no record, and is no event.
+    Marker,
+}
+
+impl Role {
+    pub const ALL: [Self; 5] = [Self::Version, Self::Update, Self::Deletion, Self::Gap, Self::Marker];
+
+    /// Whether later moments depend on the row, until the object has another.
+    pub fn lasts(self) -> bool {
+        matches!(self, Self::Version | Self::Update)
+    }
+
+    pub fn of(what: &What, is_home: bool) -> Self {
+        match what {
+            What::Deleted { .. } => Self::Deletion,
+            What::Gap(_) => Self::Gap,
+            _ if is_home => Self::Version,
+            _ => Self::Update,
+        }
+    }
+}
+
+impl Row {
+    pub fn new(object: Bytes, seq: Seq, role: Role, entry: &Entry) -> Read<Self> {
+        let mut record = codec::encode(&records::Entry::of(entry))?;
+        record.shrink_to_fit();
+        Ok(Self { object, seq, time: entry.time, role, record: Packed::whole(record) })
+    }
+
+    /// The marker that goes with this row of `class`, and the class for it.
+    pub fn marker(&self, class: Class, key: &Key) -> Option<(Class, Self)> {
+        let other = Class::secondary(&key.kind).filter(|other| self.role == Role::Deletion && *other != class)?;
+        Some((other, Self { role: Role::Marker, record: Packed::default(), ..self.clone() }))
+    }
+
+    pub fn point(&self) -> Point {
+        Point { seq: self.seq, time: self.time }
+    }
+
+    pub fn is_event(&self) -> bool {
+        self.role != Role::Marker
+    }
+
+    pub fn key(&self) -> Read<Key> {
+        keys::Parts(&self.object).object()
+    }
+
+    pub fn entry(&self) -> Read<Entry> {
+        let mut entry = codec::decode::<records::Entry>(&self.record.expand()?)?.model(self.time);
+        if let What::Added(version) | What::Modified { version, .. } = &mut entry.what {
+            version.object.key = self.key()?;
+        }
+        Ok(entry)
+    }
+
+    /// About what it takes up in memory.
+    pub fn weight(&self) -> u64 {
+        (self.object.len() + self.record.bytes.len() + OVERHEAD_BYTES) as u64
+    }
+}

@@ -1,0 +1,51 @@
+//! One class's log: its segments, then its recent rows.
+
+use std::sync::Arc;
+
+use super::recent::Recent;
+use crate::model::Seq;
+use crate::rules::Read;
+use crate::store::format::head::Point;
+use crate::store::format::part::Part;
+use crate::store::segment::Segment;
+
+#[derive(Default)]
+pub struct Log {
+    pub segments: Vec<Arc<Segment>>,
+    pub recent: Recent,
+}
+
+impl Log {
+    fn segments_beyond(&self, seq: Seq) -> &[Arc<Segment>] {
+        self.segments.split_at(self.segments.partition_point(|segment| segment.listing.last.seq <= seq)).1
+    }
+
+    /// The parts that have the state at `seq`, the later first: one segment, or the recent rows on
+    /// top of the newest.
+    pub fn parts_at(&self, seq: Seq) -> impl Iterator<Item = &dyn Part> {
+        let (recent, segment) = match self.segments_beyond(seq).first() {
+            Some(segment) => (None, Some(segment).filter(|segment| segment.listing.after.seq <= seq)),
+            None => (Some(&self.recent as &dyn Part), self.segments.last()),
+        };
+        recent.into_iter().chain(segment.map(|segment| &**segment as &dyn Part))
+    }
+
+    /// The parts with rows beyond `seq`, oldest first, each with where its own begin.
+    pub fn parts_after(&self, seq: Seq) -> impl Iterator<Item = (&dyn Part, Seq)> {
+        let segments = self.segments_beyond(seq).iter();
+        let segments = segments.map(move |segment| (&**segment as &dyn Part, seq.max(segment.listing.after.seq)));
+        segments.chain([(&self.recent as &dyn Part, seq)])
+    }
+
+    /// The last event that meets a condition which holds up to some point.
+    pub fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>> {
+        if let Some(recent) = self.recent.last_event(is_early)? {
+            return Ok(Some(recent));
+        }
+        match self.segments.iter().rfind(|it| it.listing.events > 0 && is_early(it.listing.first_event)) {
+            Some(segment) if is_early(segment.listing.last_event) => Ok(Some(segment.listing.last_event)),
+            Some(segment) => segment.last_event(is_early),
+            None => Ok(None),
+        }
+    }
+}

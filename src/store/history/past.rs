@@ -1,0 +1,196 @@
+//! The store as the rules see it at a past moment, which takes one segment a class.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::History;
+use crate::model::{Class, Key, Kind, Object, Origin, Seq, SourceState, Sources, Term, Time, What};
+use crate::rules::{Objects, Range, Read, Recommending, View};
+use crate::store::format::head::{Head, Span};
+use crate::store::format::keys;
+use crate::store::format::part::flattened;
+use crate::store::format::row::Role;
+
+/// A moment that a query names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Seq(Seq),
+    Time(Time),
+}
+
+pub struct Past<'a> {
+    history: &'a History,
+    head: &'a Head,
+    pub seq: Seq,
+    /// The time that was asked for, if it was one.
+    asked: Option<Time>,
+    sources: Sources,
+}
+
+impl<'a> Past<'a> {
+    pub(in crate::store) fn at(history: &'a History, head: &'a Head, moment: Moment) -> Read<Self> {
+        let (seq, asked) = match moment {
+            Moment::Seq(seq) => (seq, None),
+            Moment::Time(time) => (history.seq_at(time)?, Some(time)),
+        };
+        let horizon = history.horizon(Class::Changes);
+        if seq < horizon.seq.max(1) {
+            return Err(horizon.pruned());
+        }
+        let mut past = Self { history, head, seq, asked, sources: Sources::default() };
+        let records: Vec<Object> = past.scan(Range::of(&Kind::SOURCE, None)).try_collect()?;
+        records.iter().for_each(|record| past.sources.note(record));
+        match past.end_of_first_list()? {
+            Some(end) => Self::at(history, head, Moment::Seq(end)),
+            None => Ok(past),
+        }
+    }
+
+    /// Where the moment is the number of an initial event: when the sync that found it had ended.
+    fn end_of_first_list(&self) -> Read<Option<Seq>> {
+        let pending = self.sources.iter().filter(|(_, state)| *state == SourceState::Pending).collect_vec();
+        if self.asked.is_some() || pending.is_empty() {
+            return Ok(None);
+        }
+        let Some(initial) = self.history.entry(self.seq)?.filter(|it| it.entry.origin == Origin::FirstList) else {
+            return Ok(None);
+        };
+        let Key { kind, namespace, .. } = &initial.key;
+        let listing = pending.iter().find(|(it, _)| it.kind == *kind && ["", namespace].contains(&&*it.namespace));
+        let listed = listing.map(|(source, _)| self.history.next_entry(&source.key(), self.seq)).transpose()?.flatten();
+        Ok(listed.map(|listed| listed.seq.max(self.head.first_synced)))
+    }
+
+    pub fn time(&self) -> Read<Time> {
+        self.asked.map_or_else(|| self.history.time_at(self.seq), Ok)
+    }
+
+    /// Whether every source was current then. `current_at` is now, if they all are.
+    pub fn was_synced(&self, current_at: Option<Time>) -> Read<bool> {
+        let (seq, time) = (self.seq, self.time()?);
+        let latest = self.head.watching.map(|mut span| {
+            if let Some(now) = current_at {
+                (span.until.seq, span.until.time) = (Seq::MAX, span.until.time.max(now));
+            }
+            span
+        });
+        // An entry's state holds from its time on, which may be before the span began.
+        let has = |span: &Span| {
+            (span.from.seq..=span.until.seq).contains(&seq)
+                && time <= span.until.time
+                && self.asked.is_none_or(|asked| span.from.time <= asked)
+        };
+        let is_listed = self.sources.iter().all(|(_, state)| state != SourceState::Pending);
+        Ok(is_listed && self.history.catalogue.watched.iter().chain(&latest).any(has))
+    }
+
+    /// The classes in which objects of a kind are at home at this moment.
+    fn homes(&self, kind: &Kind) -> &'static [Class] {
+        let homes = Class::homes(kind);
+        if self.seq <= self.history.catalogue.migrated { homes.split_at(1).0 } else { homes }
+    }
+
+    fn require(&self, kind: &Kind, namespace: Option<&str>) -> Read<()> {
+        self.homes(kind).iter().try_for_each(|class| self.history.require(*class, self.seq, Some(kind), namespace))
+    }
+
+    fn object(&self, object: &[u8]) -> Read<Option<Object>> {
+        Ok(self.history.current_at(&keys::Parts(object).object()?, self.seq)?.map(|it| it.version.object))
+    }
+
+    /// Fails if a recommendation update of this VPA before the moment may have been pruned.
+    fn require_updates(&self, vpa: &Key) -> Read<()> {
+        let (class, history) = (Class::Recommendations, self.history);
+        history.require_undamaged(class, self.seq)?;
+        let horizon = history.horizon_of(class, vpa);
+        if self.seq >= horizon.seq {
+            return Ok(());
+        }
+        // A VPA keeps its last update from before the horizon. If there is none after the moment,
+        // none is missing, unless the VPA was deleted and took it along.
+        let mut is_known = false;
+        for part in history.logs[class].parts_at(horizon.seq) {
+            for row in part.rows_of(&keys::object(vpa), self.seq) {
+                match row? {
+                    row if row.seq > horizon.seq => break,
+                    row if row.role == Role::Marker => is_known = true,
+                    _ => return Err(horizon.pruned()),
+                }
+            }
+        }
+        for change in history.rows_of(Class::Changes, vpa, self.seq) {
+            match change? {
+                change if is_known || change.seq > horizon.seq => break,
+                change if change.role == Role::Deletion => return Err(horizon.pruned()),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the moment lies inside an hour that is kept as one entry.
+    fn is_thinned(&self, vpa: &Key) -> Read<bool> {
+        if self.seq >= self.history.catalogue.thinned.seq {
+            return Ok(false);
+        }
+        let mut updates = self.history.rows_of(Class::Recommendations, vpa, self.seq).filter_ok(|row| row.is_event());
+        let next = updates.next().transpose()?.map(|row| row.entry()).transpose()?;
+        Ok(next
+            .is_some_and(|it| matches!(it.what, What::Thinned(hour) if hour.first <= self.seq || self.asked.is_some())))
+    }
+}
+
+impl View for Past<'_> {
+    fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    fn get(&self, key: &Key) -> Read<Option<Object>> {
+        self.history.require(Class::primary(&key.kind), self.seq, Some(&key.kind), Some(&key.namespace))?;
+        match self.history.current_at(key, self.seq)? {
+            Some(current) if current.home == Class::primary(&key.kind) => Ok(Some(current.version.object)),
+            current => self.require(&key.kind, Some(&key.namespace)).map(|()| current.map(|it| it.version.object)),
+        }
+    }
+
+    fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>> {
+        self.require(&vpa.kind, Some(&vpa.namespace))?;
+        let Some(version) = self.history.version_at(vpa, self.seq)? else { return Ok(None) };
+        self.require_updates(vpa)?;
+        Ok(Some(Recommending { version, approximate: self.is_thinned(vpa)? }))
+    }
+
+    fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>> {
+        let any_home = [Class::Changes, Class::Pods];
+        match (kind, term) {
+            (Some(kind), _) => self.require(kind, term.namespace())?,
+            (None, Term::Owner { namespace, .. }) => {
+                any_home.iter().try_for_each(|class| self.history.require(*class, self.seq, None, Some(namespace)))?;
+            }
+            (None, Term::Defines { .. }) => self.require(&Kind::CRD, None)?,
+            (None, Term::Target { namespace, .. } | Term::Selects { namespace, .. }) => {
+                self.history.require(Class::Changes, self.seq, None, Some(namespace))?;
+            }
+            (None, _) => {}
+        }
+        let (filed_under, of_kind) = (keys::term(term).0, kind.map(keys::kind).unwrap_or_default());
+        let mut candidates = BTreeSet::new();
+        for class in kind.map_or(&any_home[..], |kind| self.homes(kind)) {
+            for part in self.history.logs[*class].parts_at(self.seq) {
+                candidates
+                    .extend(part.filed_at(&filed_under, self.seq)?.into_iter().filter(|it| it.starts_with(&of_kind)));
+            }
+        }
+        let objects = candidates.iter().filter_map(|object| self.object(object).transpose());
+        objects.filter_map_ok(|object| object.terms().contains(term).then_some(object.key)).collect()
+    }
+
+    fn scan(&self, range: Range<'_>) -> Objects<'_> {
+        let (prefix, start) = keys::range(range);
+        flattened(self.require(range.kind, range.namespace).map(|()| {
+            let candidates = self.history.objects_at(self.homes(range.kind), &prefix, &start, self.seq);
+            candidates.filter_map(|object| object.and_then(|object| self.object(&object)).transpose())
+        }))
+    }
+}

@@ -1,0 +1,98 @@
+//! How far back history reaches for a given question, and why no further.
+
+use super::History;
+use crate::model::{Class, Key, Kind, Seq, Time};
+use crate::rules::{Limit, Read, ReadError};
+use crate::store::format::catalogue::{Cut, Loss};
+use crate::store::format::keys;
+
+/// The state at this sequence number and all entries after it are retained.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Horizon {
+    pub class: Class,
+    pub seq: Seq,
+    pub time: Time,
+    pub limit: Limit,
+}
+
+impl Horizon {
+    pub fn pruned(self) -> ReadError {
+        ReadError::Pruned { class: self.class, seq: self.seq, time: self.time, limit: self.limit }
+    }
+
+    fn later(self, other: Self) -> Self {
+        if other.seq > self.seq { other } else { self }
+    }
+}
+
+impl History {
+    /// The horizon that all namespaces share.
+    pub fn horizon(&self, class: Class) -> Horizon {
+        let shelf = &self.catalogue.classes[class];
+        let time = if shelf.horizon.seq == 0 { self.began } else { shelf.horizon.time };
+        Horizon { class, seq: shelf.horizon.seq, time, limit: if shelf.is_capped { Limit::Cap } else { Limit::Age } }
+    }
+
+    /// The namespaces whose history the disk cap has ended sooner.
+    pub fn cuts(&self, class: Class) -> impl Iterator<Item = (&str, Horizon)> {
+        self.catalogue.classes[class].cuts.iter().map(move |(name, cut)| (name.as_str(), cut_horizon(class, name, cut)))
+    }
+
+    /// The horizon for these kinds in this namespace. `None` stands for all.
+    pub fn horizon_for(&self, class: Class, kinds: Option<&[Kind]>, namespace: Option<&str>) -> Horizon {
+        let cuts = &self.catalogue.classes[class].cuts;
+        let (own, all) = match namespace {
+            Some(namespace) => (cuts.get_key_value(namespace), None),
+            None => (None, Some(cuts)),
+        };
+        let touches = |cut: &Cut| kinds.is_none_or(|kinds| kinds.iter().any(|it| cut.kinds.contains(&keys::kind(it))));
+        let cuts = own.into_iter().chain(all.into_iter().flatten()).filter(|(_, cut)| touches(cut));
+        cuts.map(|(name, cut)| cut_horizon(class, name, cut)).fold(self.horizon(class), Horizon::later)
+    }
+
+    pub fn horizon_of(&self, class: Class, key: &Key) -> Horizon {
+        match key.name.as_str() {
+            // Gaps are never cut.
+            "" => self.horizon(class),
+            _ => self.horizon_for(class, Some(std::slice::from_ref(&key.kind)), Some(&key.namespace)),
+        }
+    }
+
+    /// Beyond this, every event is still there, one by one.
+    pub fn unthinned(&self, horizon: Horizon) -> Horizon {
+        let (class, thinned) = (horizon.class, self.catalogue.thinned);
+        match class {
+            Class::Recommendations => {
+                horizon.later(Horizon { class, seq: thinned.seq, time: thinned.time, limit: Limit::Age })
+            }
+            _ => horizon,
+        }
+    }
+
+    /// The spans that damage has cost: since when, and the first moment that is whole again.
+    pub fn losses(&self, class: Class) -> impl Iterator<Item = (Time, Horizon)> {
+        self.catalogue.classes[class].losses.iter().map(move |loss| (loss.since, loss_horizon(class, loss)))
+    }
+
+    /// Fails unless the state of a class at `seq` is known for this kind in this namespace.
+    pub(super) fn require(&self, class: Class, seq: Seq, kind: Option<&Kind>, namespace: Option<&str>) -> Read<()> {
+        match self.horizon_for(class, kind.map(std::slice::from_ref), namespace) {
+            horizon if seq < horizon.seq => Err(horizon.pruned()),
+            _ => self.require_undamaged(class, seq),
+        }
+    }
+
+    pub(super) fn require_undamaged(&self, class: Class, seq: Seq) -> Read<()> {
+        let mut losses = self.catalogue.classes[class].losses.iter();
+        let loss = losses.rfind(|loss| (loss.first..loss.until.seq).contains(&seq));
+        loss.map_or(Ok(()), |loss| Err(loss_horizon(class, loss).pruned()))
+    }
+}
+
+fn cut_horizon(class: Class, namespace: &str, cut: &Cut) -> Horizon {
+    Horizon { class, seq: cut.horizon.seq, time: cut.horizon.time, limit: Limit::CapOf(namespace.to_owned()) }
+}
+
+fn loss_horizon(class: Class, loss: &Loss) -> Horizon {
+    Horizon { class, seq: loss.until.seq, time: loss.until.time, limit: Limit::DamageSince(loss.since) }
+}

@@ -1,0 +1,121 @@
+//! Meeting the disk cap: the namespace that uses the most gives first, until it uses no more than
+//! the next.
+//!
+//! It gives up its recommendations, then its pods, then its changes, each oldest first and a segment
+//! at a time. A class's newest segment is never touched, since it has the live objects.
+
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+
+use crate::model::Class;
+use crate::rules::Read;
+use crate::store::format::catalogue::{ByClass, Catalogue};
+use crate::store::format::head::Point;
+use crate::store::format::keys;
+use crate::store::segment::Segment;
+
+const GIVEN_UP_IN_ORDER: [Class; 3] = [Class::Recommendations, Class::Pods, Class::Changes];
+
+/// How many bytes of history must go for the folder, which now takes up `size`, to stay under `cap`.
+pub fn excess(catalogue: &Catalogue, size: u64, cap: u64) -> u64 {
+    let closed = Class::ALL.into_iter().flat_map(|class| catalogue.classes[class].segments.iter().rev().skip(1));
+    let history: u64 = closed.map(|listing| listing.file_bytes).sum();
+    // The rest is room for sled to grow and for the segment being written. Should the present alone
+    // fill the cap, history still gets a quarter.
+    let allowed = (cap / 100 * 85).saturating_sub(size.saturating_sub(history)).max(cap / 4);
+    // A twentieth more than is needed, so that cuts are few.
+    if history > allowed { history - allowed / 20 * 19 } else { 0 }
+}
+
+/// Why the cap cannot be met, if history has already given what it can.
+pub fn shortfall(size: u64, cap: u64) -> Option<String> {
+    let (needed, limit) = (ByteSize(size.saturating_mul(2)), ByteSize(cap));
+    (size > cap).then(|| {
+        format!("the folder exceeds --max-disk ({limit}), and live objects are never pruned; raise it to {needed}")
+    })
+}
+
+/// What one namespace has in one segment.
+struct Share {
+    class: Class,
+    segment: u64,
+    last: Point,
+    bytes: u64,
+    kinds: BTreeSet<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub struct Cuts {
+    taken: Vec<(String, Share)>,
+    /// The segments in which some namespace keeps something.
+    kept: BTreeSet<u64>,
+    considered: BTreeSet<u64>,
+}
+
+/// Chooses what to cut so that about `excess` bytes are freed.
+pub fn choose(segments: &ByClass<Vec<Arc<Segment>>>, excess: u64) -> Read<Cuts> {
+    let (mut users, mut cuts) = (BTreeMap::<String, (u64, VecDeque<Share>)>::new(), Cuts::default());
+    for class in GIVEN_UP_IN_ORDER {
+        for (place, segment) in (1..).zip(&segments[class]) {
+            let is_closed = place < segments[class].len();
+            cuts.considered.extend(is_closed.then_some(segment.listing.id));
+            for (namespace, share) in shares(class, segment)? {
+                let (used, can_give) = users.entry(namespace).or_default();
+                *used += share.bytes;
+                can_give.extend(is_closed.then_some(share));
+            }
+        }
+    }
+    let mut largest: BinaryHeap<(u64, String)> = users.iter().map(|(name, (used, _))| (*used, name.clone())).collect();
+    let mut freed = 0;
+    while freed < excess
+        && let Some((used, namespace)) = largest.pop()
+    {
+        if let Some(share) = users.get_mut(&namespace).and_then(|(_, can_give)| can_give.pop_front()) {
+            freed += share.bytes;
+            largest.push((used - share.bytes, namespace.clone()));
+            cuts.taken.push((namespace, share));
+        }
+    }
+    cuts.kept = users.values().flat_map(|(_, left)| left).map(|share| share.segment).collect();
+    Ok(cuts)
+}
+
+/// Divides a segment's size among its namespaces, by what their rows take up.
+fn shares(class: Class, segment: &Segment) -> Read<BTreeMap<String, Share>> {
+    let (groups, listing, mut shares) = (segment.all_groups()?, &segment.listing, BTreeMap::new());
+    let total: u64 = groups.iter().map(|(_, group)| group.bytes).sum();
+    for (key, group) in groups.iter().filter(|(_, group)| group.bytes > 0) {
+        let kind = keys::Parts(key).kind_bytes()?;
+        let empty = || Share { class, segment: listing.id, last: listing.last, bytes: 0, kinds: BTreeSet::new() };
+        let share = shares.entry(keys::rest(key, kind).text()?).or_insert_with(empty);
+        share.bytes += group.bytes.saturating_mul(listing.file_bytes) / total;
+        share.kinds.insert(kind.to_vec());
+    }
+    Ok(shares)
+}
+
+impl Cuts {
+    /// Moves the horizons. The rows go later, so a query is refused before anything that it needs.
+    pub fn install(self, catalogue: &mut Catalogue) {
+        let mut cut_segments = BTreeSet::new();
+        for (namespace, share) in self.taken {
+            let cut = catalogue.classes[share.class].cuts.entry(namespace).or_default();
+            cut.horizon = cut.horizon.max(share.last);
+            cut.kinds.extend(share.kinds);
+            cut_segments.insert(share.segment);
+        }
+        for class in Class::ALL {
+            let shelf = &mut catalogue.classes[class];
+            shelf.segments.iter_mut().for_each(|listing| listing.has_cut_rows |= cut_segments.contains(&listing.id));
+            let emptied =
+                shelf.segments.iter().take_while(|it| self.considered.contains(&it.id) && !self.kept.contains(&it.id));
+            match emptied.last().map(|listing| listing.last) {
+                Some(horizon) if horizon > shelf.horizon => shelf.expire(horizon, true),
+                _ => shelf.expire(shelf.horizon, shelf.is_capped),
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A damaged segment is set aside, and its span is noted as lost.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::{Output, Task};
+use crate::model::{Class, Entry, Origin, What};
+use crate::rules::Read;
+use crate::store::engine::db::Tree;
+use crate::store::engine::state::{self, Current};
+use crate::store::format::catalogue::Loss;
+use crate::store::format::head::Point;
+use crate::store::format::keys;
+use crate::store::format::part::Part;
+use crate::store::format::row::{Role, Row};
+use crate::store::segment::Segment;
+use crate::store::{Snapshot, StoreError, Writer};
+
+impl Writer {
+    /// Deals with one segment in which a read has found damage. Returns whether there was any.
+    pub(super) fn set_damage_aside(&mut self) -> Result<bool, StoreError> {
+        let store = Arc::clone(&self.store);
+        let Some((class, segment, cause)) = find_damage(&*store.read()?) else { return Ok(false) };
+        self.upkeep.cancel();
+        let listing = &segment.listing;
+        let gap_at = (listing.events > 0).then_some(listing.last_event);
+        let mut loss = Loss { first: listing.after.seq, until: listing.last, since: listing.after.time, gap_at };
+
+        // The recent rows build on the newest segment, so its live objects are taken from the state.
+        let mut rebased = Vec::new();
+        let snapshot = store.read()?;
+        if snapshot.history.catalogue.classes[class].segments.last().is_some_and(|newest| newest.id == listing.id) {
+            loss.until = snapshot.head.point();
+            let mut recent = base_from_state(&snapshot, class, listing.last)?;
+            recent.extend_from_slice(snapshot.history.logs[class].recent.rows());
+            let outputs = vec![Output { after: listing.last, last: loss.until, is_thinned: false }];
+            let task = Task { class, inputs: Vec::new(), recent, replaces: Vec::new(), outputs };
+            let id = self.upkeep.take_ids(&task);
+            rebased = task.run(&store.folder.segments(), id, &snapshot.origin(), &AtomicBool::new(false))?;
+            self.anchors[class] = Default::default();
+        }
+        drop(snapshot);
+
+        store.folder.set_aside(segment.path(), &cause)?;
+        self.write(|draft| {
+            let shelf = &mut draft.catalogue.to_mut().classes[class];
+            shelf.segments.retain(|other| other.id != listing.id);
+            shelf.segments.extend(rebased);
+            shelf.losses.push(loss);
+            shelf.losses.sort_by_key(|loss| loss.first);
+            Ok(true)
+        })
+    }
+}
+
+fn find_damage(snapshot: &Snapshot) -> Option<(Class, Arc<Segment>, String)> {
+    Class::ALL.into_iter().find_map(|class| {
+        let mut segments = snapshot.history.logs[class].segments.iter();
+        segments.find_map(|segment| Some((class, Arc::clone(segment), segment.damage()?.to_owned())))
+    })
+}
+
+/// A row of `class`, no later than `after`, for each live object that has had none since.
+fn base_from_state(snapshot: &Snapshot, class: Class, after: Point) -> Read<Vec<Row>> {
+    let (recent, updates) = (&snapshot.history.logs[class].recent, keys::latest_update(&[]));
+    let mut base = Vec::new();
+    for entry in snapshot.db.scan(Tree::State, &[], &[]) {
+        let (key, stored) = entry?;
+        let (object, seq, role, what) = match key.strip_prefix(&updates[..]) {
+            Some(object) if class == Class::Recommendations => {
+                let (seq, update) = state::decode_update(&stored)?;
+                (object, seq, Role::Update, What::Recommended(update))
+            }
+            None if class != Class::Recommendations => {
+                let Current { seq, home, version } = Current::decode(keys::Parts(&key).object()?, &stored)?;
+                match Class::secondary(&version.object.key.kind) {
+                    _ if home == class => (&key[..], seq, Role::Version, What::Added(version)),
+                    Some(other) if other == class => (&key[..], seq, Role::Update, What::Added(version)),
+                    _ => continue,
+                }
+            }
+            _ => continue,
+        };
+        if recent.rows_of(object, 0).next().is_none() {
+            let entry = Entry { time: after.time, object_time: None, origin: Origin::FirstList, manager: None, what };
+            base.push(Row::new(object.to_vec().into(), seq.min(after.seq), role, &entry)?);
+        }
+    }
+    Ok(base)
+}

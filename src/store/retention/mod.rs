@@ -1,0 +1,15 @@
+//! What becomes of history: it is sealed, merged, thinned, cut to meet the disk cap, and expired.
+//!
+//! Expiry only moves a horizon and forgets segments. All else is a [`task::Task`], which writes new
+//! segments on a thread of its own; the writer then swaps them in with one commit.
+
+mod cap;
+mod damage;
+mod job;
+mod plan;
+mod task;
+mod thin;
+mod upkeep;
+
+pub use task::{Output, Task};
+pub use upkeep::Upkeep;

@@ -1,0 +1,106 @@
+//! The one way in which segments are made: from other segments and recent rows, in one pass each.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::thin::Thinning;
+use crate::model::{Class, Seq};
+use crate::store::StoreError;
+use crate::store::format::catalogue::{Catalogue, Listing};
+use crate::store::format::head::Point;
+use crate::store::format::part::{Part, merged};
+use crate::store::format::row::Row;
+use crate::store::history::Recent;
+use crate::store::segment::{self, Builder, Origin, Segment};
+
+pub struct Task {
+    pub class: Class,
+    /// Oldest first, and without holes.
+    pub inputs: Vec<Arc<Segment>>,
+    /// They follow the inputs.
+    pub recent: Vec<Row>,
+    /// The segments that the outputs take the place of. A seal may only read its input.
+    pub replaces: Vec<u64>,
+    pub outputs: Vec<Output>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub after: Point,
+    pub last: Point,
+    pub is_thinned: bool,
+}
+
+impl Task {
+    /// Writes the outputs as segments from `first_id` on. If it fails, it leaves no file.
+    pub fn run(
+        &self,
+        folder: &Path,
+        first_id: u64,
+        origin: &Origin,
+        is_cancelled: &AtomicBool,
+    ) -> Result<Vec<Listing>, StoreError> {
+        let (recent, mut origin) = (Recent::from_iter(self.recent.iter().cloned()), origin.clone());
+        self.note_thinning(&mut origin.catalogue);
+        let outputs = (first_id..).zip(&self.outputs);
+        let written =
+            outputs.clone().map(|(id, output)| self.write(folder, id, output, &recent, &origin, is_cancelled));
+        written.collect::<Result<_, _>>().inspect_err(|_| {
+            outputs.for_each(|(id, _)| drop(std::fs::remove_file(segment::path(folder, self.class, id))));
+        })
+    }
+
+    fn write(
+        &self,
+        folder: &Path,
+        id: u64,
+        output: &Output,
+        recent: &Recent,
+        origin: &Origin,
+        is_cancelled: &AtomicBool,
+    ) -> Result<Listing, StoreError> {
+        let shelf = &origin.catalogue.classes[self.class];
+        let after = output.after.max(shelf.horizon.min(output.last));
+        // A base that stays a base is left as it is: a migrated one says more than the last rows.
+        let has_same_base = self.inputs.first().is_none_or(|first| first.listing.after.seq >= after.seq);
+        let base = if has_same_base { 0 } else { after.seq };
+        let mut segment = Builder::create(folder, self.class, id, after, output.last)?;
+        let mut thinning = Thinning::beyond(if output.is_thinned { after.seq } else { Seq::MAX });
+
+        let parts = self.inputs.iter().map(|input| input.all_rows()).chain([recent.all_rows()]);
+        let mut rows = merged(parts, |a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq))).peekable();
+        while let Some(row) = rows.next() {
+            if is_cancelled.load(Ordering::Relaxed) {
+                return Err(StoreError::Refused("the upkeep was cancelled".into()));
+            }
+            let row = row?;
+            let cut = (!shelf.cuts.is_empty() && !segment::is_spared(&row.object)).then(|| row.key()).transpose()?;
+            let cut = cut.and_then(|key| shelf.cuts.get(&key.namespace)).map_or(0, |cut| cut.horizon.seq);
+            // Up to here, an object keeps only the row that still holds.
+            let folded = base.max(cut);
+            let is_superseded = |next: &Row| next.object == row.object && next.seq <= folded;
+            let is_over =
+                row.seq <= folded && (!row.role.lasts() || matches!(rows.peek(), Some(Ok(it)) if is_superseded(it)));
+            if !is_over && row.seq <= output.last.seq && cut < output.last.seq.max(1) {
+                thinning.push(row, |row| segment.push(row))?;
+            }
+        }
+        thinning.flush(|row| segment.push(row))?;
+        segment.finish(origin)
+    }
+
+    fn note_thinning(&self, catalogue: &mut Catalogue) {
+        let thinned = self.outputs.iter().filter(|output| output.is_thinned).map(|output| output.last);
+        catalogue.thinned = thinned.fold(catalogue.thinned, Ord::max);
+    }
+
+    /// Lists what [`Self::run`] wrote in the place of what it replaces.
+    pub fn install(&self, written: Vec<Listing>, catalogue: &mut Catalogue) {
+        self.note_thinning(catalogue);
+        let shelf = &mut catalogue.classes[self.class];
+        shelf.segments.retain(|listing| !self.replaces.contains(&listing.id));
+        shelf.segments.extend(written);
+        shelf.segments.sort_by_key(|listing| (listing.last.seq, listing.id));
+    }
+}

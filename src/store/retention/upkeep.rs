@@ -1,0 +1,287 @@
+//! What the writer does between changes, one short step at a time.
+//!
+//! Two jobs may run beside it: a seal, which ingestion depends on, and one of any other kind.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+
+use super::job::{Edit, Job};
+use super::plan::Planner;
+use super::{Task, cap};
+use crate::model::{Class, Retention, Time};
+use crate::store::engine::db::Batch;
+use crate::store::engine::folder::MIN_FREE_BYTES;
+use crate::store::engine::log;
+use crate::store::format::catalogue::ByClass;
+use crate::store::format::head::Point;
+use crate::store::segment::{self, Origin};
+use crate::store::{Mode, Snapshot, Store, StoreError, Writer};
+
+/// sled replays at each start whatever was written since it was last opened. In keys; a value
+/// counts once more for each so many bytes.
+const REOPEN_AFTER: u64 = 20_000;
+const REOPEN_IDLE_AFTER: u64 = 5_000;
+const BYTES_PER_KEY: u64 = 1 << 10;
+const IDLE: Duration = Duration::from_secs(2);
+/// Values of the log removed in one transaction.
+const TRIMMED_PER_STEP: usize = 200;
+/// At this many seals' worth of recent rows, ingestion waits for the sealing.
+const MAX_BACKLOG: u64 = 4;
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Upkeep {
+    /// As last given.
+    retention: Retention,
+    seal: Option<Job>,
+    other: Option<Job>,
+    failed_at: Option<Instant>,
+    next_id: u64,
+    /// Whether the log in sled is known to have no sealed rows.
+    is_trimmed: bool,
+    written_since_open: u64,
+    last_write: Option<Instant>,
+}
+
+impl Upkeep {
+    /// Removes the segments that a kill left unlisted.
+    pub fn new(store: &Store) -> Result<Self, StoreError> {
+        let snapshot = store.read()?;
+        let listed: HashSet<_> = snapshot.history.segments().map(|segment| segment.path()).collect();
+        let unlisted = Vec::from_iter(segment::files(&store.folder.segments()).filter(|it| !listed.contains(&**it)));
+        if store.folder.mode != Mode::Inspect && !unlisted.is_empty() {
+            store.folder.sync(snapshot.head.seq)?;
+            unlisted.iter().for_each(|file| drop(std::fs::remove_file(file)));
+        }
+        let last_id = snapshot.history.catalogue.listings().map(|(_, listing)| listing.id).max();
+        Ok(Self { next_id: last_id.unwrap_or(0) + 1, ..Self::default() })
+    }
+
+    pub fn note_written(&mut self, batch: &Batch) {
+        // Every commit also writes the head.
+        self.written_since_open += batch.len() as u64 + 1 + batch.bytes / BYTES_PER_KEY;
+        self.last_write = Some(Instant::now());
+    }
+
+    pub fn cancel(&mut self) {
+        (self.seal, self.other, self.is_trimmed) = (None, None, false);
+    }
+
+    /// The first of the ids for a task's outputs.
+    pub(super) fn take_ids(&mut self, task: &Task) -> u64 {
+        let next = self.next_id + task.outputs.len() as u64;
+        std::mem::replace(&mut self.next_id, next)
+    }
+
+    fn is_reopen_due(&self) -> bool {
+        let is_idle = self.last_write.is_some_and(|last| last.elapsed() >= IDLE);
+        self.written_since_open >= if is_idle { REOPEN_IDLE_AFTER } else { REOPEN_AFTER }
+    }
+
+    fn is_pausing(&self) -> bool {
+        self.failed_at.is_some_and(|failed| failed.elapsed() < PAUSE_AFTER_FAILURE)
+    }
+}
+
+impl Snapshot {
+    pub(in crate::store) fn origin(&self) -> Origin {
+        let mut sealed = ByClass::<Point>::default();
+        for class in Class::ALL {
+            let first = self.history.logs[class].recent.rows().first();
+            sealed[class] = first.map_or(self.head.point(), |row| Point { seq: row.seq - 1, time: row.time });
+        }
+        Origin { head: self.head.clone(), catalogue: self.history.catalogue.clone(), sealed }
+    }
+}
+
+impl Writer {
+    /// Takes one step. Returns whether there is more to do right away.
+    pub fn tidy(&mut self, now: Time, retention: &Retention) -> Result<bool, StoreError> {
+        self.upkeep.retention = *retention;
+        self.persist(0, Self::mend)?;
+        if self.set_damage_aside()? || self.keep_log_short(now)? || self.expire(now)? {
+            return Ok(true);
+        }
+        if let Some(job) = self.upkeep.other.take_if(|job| job.is_finished()) {
+            return self.install(job).or_else(|error| self.put_off(error)).map(|()| true);
+        }
+        if self.upkeep.other.is_none() && !self.upkeep.is_pausing() {
+            self.start_other(now).or_else(|error| self.put_off(error))?;
+        }
+        Ok(false)
+    }
+
+    /// Whether a job is running, after which [`Self::tidy`] will have more to do.
+    pub fn is_busy(&self) -> bool {
+        self.upkeep.seal.is_some() || self.upkeep.other.is_some()
+    }
+
+    /// Starts to seal whatever is recent, due or not. Returns whether there is any such thing.
+    #[cfg(feature = "rig")]
+    pub fn seal_early(&mut self, now: Time) -> Result<bool, StoreError> {
+        let task = self.plan(now, |planner| Class::ALL.into_iter().find_map(|class| planner.seal(class)))?;
+        let has_recent = task.is_some();
+        task.filter(|_| self.upkeep.seal.is_none()).map(|task| self.start_seal(task)).transpose()?;
+        Ok(has_recent)
+    }
+
+    /// The part of upkeep that must keep pace with ingestion. Returns whether there is more to do.
+    pub(in crate::store) fn keep_log_short(&mut self, now: Time) -> Result<bool, StoreError> {
+        if self.plan(now, |planner| Class::ALL.iter().any(|class| planner.backlog(*class) >= MAX_BACKLOG))? {
+            self.persist(0, |writer| writer.wait_for_seal(now))?;
+        }
+        if let Some(job) = self.upkeep.seal.take_if(|job| job.is_finished()) {
+            self.install(job).or_else(|error| self.put_off(error))?;
+        }
+        if !self.upkeep.is_pausing() {
+            self.start_due_seal(now).or_else(|error| self.put_off(error))?;
+        }
+        if !self.upkeep.is_trimmed {
+            self.upkeep.is_trimmed = !self.write(|draft| {
+                Class::ALL.into_iter().try_fold(false, |found, class| {
+                    let sealed = draft.catalogue.classes[class].sealed().seq;
+                    Ok(found || log::trim(draft.db, &mut draft.batch, class, sealed, TRIMMED_PER_STEP)?)
+                })
+            })?;
+        }
+        if self.upkeep.is_reopen_due() && self.store.read()?.head.ready && self.require_room(0).is_ok() {
+            self.upkeep.written_since_open = 0;
+            self.persist(0, |writer| writer.mend().and_then(|()| writer.reopen()))?;
+        }
+        Ok(!self.upkeep.is_trimmed)
+    }
+
+    fn plan<T>(&self, now: Time, plan: impl FnOnce(&Planner<'_>) -> T) -> Result<T, StoreError> {
+        let jobs = self.upkeep.seal.iter().chain(&self.upkeep.other);
+        let busy: Vec<u64> = jobs.flat_map(|job| &job.replaces).copied().collect();
+        Ok(plan(&Planner { history: &self.store.read()?.history, retention: &self.upkeep.retention, now, busy: &busy }))
+    }
+
+    fn wait_for_seal(&mut self, now: Time) -> Result<(), StoreError> {
+        while self.set_damage_aside()? {}
+        self.start_due_seal(now)?;
+        self.upkeep.seal.take().map_or(Ok(()), |job| self.install(job))
+    }
+
+    fn start_due_seal(&mut self, now: Time) -> Result<(), StoreError> {
+        if self.upkeep.seal.is_some() {
+            return Ok(());
+        }
+        let task = self.plan(now, |planner| {
+            let due = Class::ALL.into_iter().filter(|class| planner.is_seal_due(*class));
+            planner.seal(due.max_by_key(|class| planner.backlog(*class))?)
+        })?;
+        task.map_or(Ok(()), |task| self.start_seal(task))
+    }
+
+    fn start_seal(&mut self, task: Task) -> Result<(), StoreError> {
+        // The rows that stay in sled must not be patches to those that go.
+        self.anchors[task.class] = Default::default();
+        self.upkeep.seal = Some(self.start(task)?);
+        Ok(())
+    }
+
+    fn start(&mut self, task: Task) -> Result<Job, StoreError> {
+        let (inputs, recent) =
+            (task.inputs.iter().map(|it| it.listing.file_bytes), task.recent.iter().map(|it| it.weight()));
+        self.require_room(inputs.chain(recent).sum())?;
+        let (folder, id, origin) =
+            (self.store.folder.segments(), self.upkeep.take_ids(&task), self.store.read()?.origin());
+        Job::start(task.replaces.clone(), move |is_cancelled| {
+            let written = task.run(&folder, id, &origin, is_cancelled)?;
+            Ok(Box::new(move |catalogue: &mut _| task.install(written, catalogue)) as Edit)
+        })
+    }
+
+    fn install(&mut self, mut job: Job) -> Result<(), StoreError> {
+        let edit = job.join()?;
+        self.upkeep.is_trimmed = false;
+        self.write(|draft| {
+            edit(draft.catalogue.to_mut());
+            Ok(())
+        })
+    }
+
+    /// Upkeep that fails is tried again later, and ingestion goes on.
+    fn put_off(&mut self, error: StoreError) -> Result<(), StoreError> {
+        if error.damage().is_some() {
+            return Err(error);
+        }
+        // A damaged segment is set aside at the next step, which removes the cause.
+        if self.store.read()?.history.segments().all(|segment| segment.damage().is_none()) {
+            tracing::warn!(%error, "cannot keep the history in order");
+            self.upkeep.failed_at = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    /// Moves the horizons by age, and forgets what lies before them. Returns whether it did.
+    fn expire(&mut self, now: Time) -> Result<bool, StoreError> {
+        let horizons = self.plan(now, |planner| Class::ALL.map(|class| (class, planner.horizon(class))))?;
+        self.write(|draft| {
+            for (class, horizon) in horizons {
+                let shelf = &draft.catalogue.classes[class];
+                let has_expired = shelf.segments.iter().rev().skip(1).any(|it| it.last.seq <= shelf.horizon.seq);
+                // A segment that cannot be read is set aside at the next step.
+                let horizon = horizon.ok().flatten().map(|horizon| (horizon, false));
+                if let Some((horizon, is_capped)) = horizon.or(has_expired.then_some((shelf.horizon, shelf.is_capped)))
+                {
+                    let catalogue = draft.catalogue.to_mut();
+                    catalogue.classes[class].expire(horizon, is_capped);
+                    catalogue.watched.retain(|span| class != Class::Changes || span.until.seq >= horizon.seq);
+                }
+            }
+            Ok(!draft.changes_nothing())
+        })
+    }
+
+    fn start_other(&mut self, now: Time) -> Result<(), StoreError> {
+        // Syncing lets the files of replaced segments go, which the folder's size must not count.
+        self.sync()?;
+        let (size, cap) = (self.store.folder.size(), self.upkeep.retention.max_disk);
+        let store = Arc::clone(&self.store);
+        let snapshot = store.read()?;
+        let (catalogue, reserve) = (&snapshot.history.catalogue, reserve_bytes(&snapshot));
+        let excess = cap::excess(catalogue, size, cap);
+        if excess > 0 && catalogue.listings().all(|(_, listing)| !listing.has_cut_rows) {
+            let mut segments = ByClass::<Vec<_>>::default();
+            Class::ALL.into_iter().for_each(|class| segments[class].clone_from(&snapshot.history.logs[class].segments));
+            tracing::info!(excess = %ByteSize(excess), "pruning early to stay under the disk cap");
+            self.upkeep.other = Some(Job::start(Vec::new(), move |_| {
+                let cuts = cap::choose(&segments, excess)?;
+                Ok(Box::new(move |catalogue: &mut _| cuts.install(catalogue)) as Edit)
+            })?);
+            return Ok(());
+        }
+        drop(snapshot);
+        self.report_cap(cap::shortfall(size, cap).filter(|_| excess == 0));
+        if let Err(error) = store.folder.keep_reserve(reserve) {
+            tracing::warn!(%error, "cannot set disk space aside");
+        }
+        self.upkeep.other = self.plan(now, |planner| planner.rewrite())??.map(|task| self.start(task)).transpose()?;
+        Ok(())
+    }
+
+    fn report_cap(&self, over_cap: Option<String>) {
+        self.store.health.send_if_modified(|health| {
+            if let (None, Some(cause)) = (&health.over_cap, &over_cap) {
+                tracing::warn!(cause, "the disk cap is too low");
+            }
+            std::mem::replace(&mut health.over_cap, over_cap) != health.over_cap
+        });
+    }
+
+    /// Upkeep must not take the space that sled needs.
+    fn require_room(&self, bytes: u64) -> Result<(), StoreError> {
+        let needed = bytes + MIN_FREE_BYTES + reserve_bytes(&*self.store.read()?);
+        self.store.folder.require_free(needed)
+    }
+}
+
+/// About the size of the snapshot that sled writes when it is opened, with room to spare.
+fn reserve_bytes(snapshot: &Snapshot) -> u64 {
+    (3 << 20) + snapshot.head.sled_bytes / 32
+}

@@ -1,0 +1,211 @@
+//! Writes a segment from rows in the order of object and sequence number.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use super::table::{Section, TableWriter};
+use super::{Group, Origin, Summary};
+use crate::model::{Class, Seq, Term};
+use crate::store::StoreError;
+use crate::store::error::Doing;
+use crate::store::format::catalogue::Listing;
+use crate::store::format::chunk::ChunkWriter;
+use crate::store::format::head::Point;
+use crate::store::format::row::{Role, Row};
+use crate::store::format::{REVISION, Record, codec, keys, varint};
+
+const EVENTS_PER_JOURNAL_ENTRY: usize = 512;
+
+pub struct Builder {
+    path: PathBuf,
+    table: TableWriter,
+    class: Class,
+    listing: Listing,
+    object: Option<OpenObject>,
+    objects: u64,
+    /// These are complete, or in order, only at the end.
+    groups: Vec<OpenGroup>,
+    journal: Vec<(Point, u64)>,
+    postings: Vec<(Box<[u8]>, Moments)>,
+}
+
+/// From the first sequence number up to the second.
+type Moments = (Seq, Seq);
+
+struct OpenGroup {
+    key: Vec<u8>,
+    group: Group,
+    /// Where in their section the rows are that the disk cap could take.
+    rows: Option<Range<u64>>,
+}
+
+struct OpenObject {
+    key: Bytes,
+    chunk: Option<(Seq, ChunkWriter)>,
+    exists: Option<Moments>,
+    terms: BTreeMap<Term, Moments>,
+    live_weight: u64,
+}
+
+impl Builder {
+    pub fn create(folder: &Path, class: Class, id: u64, after: Point, last: Point) -> Result<Self, StoreError> {
+        let path = super::path(folder, class, id);
+        let table = TableWriter::create(&path).doing("write", &path)?;
+        let listing = Listing { id, after, last, ..Listing::default() };
+        let (object, groups, objects, journal, postings) = Default::default();
+        Ok(Self { path, table, class, listing, object, groups, objects, journal, postings })
+    }
+
+    fn put(&mut self, section: Section, key: &[u8], value: &[u8]) -> Result<(), StoreError> {
+        self.table.push(section, key, value).doing("write", &self.path)
+    }
+
+    pub fn push(&mut self, row: &Row) -> Result<(), StoreError> {
+        let mut object = match self.object.take() {
+            Some(object) if object.key == row.object => object,
+            finished => {
+                finished.map(|object| self.end_object(object)).transpose()?;
+                self.begin_object(&row.object)?
+            }
+        };
+        if object.chunk.as_ref().is_some_and(|(_, chunk)| chunk.is_full()) {
+            self.end_chunk(&mut object)?;
+        }
+        let (_, chunk) = object.chunk.get_or_insert_with(|| (row.seq, ChunkWriter::default()));
+        chunk.push(row)?;
+        if row.seq > self.listing.after.seq
+            && let Some(open) = self.groups.last_mut()
+        {
+            open.group.events += u64::from(row.is_event());
+            self.listing.new_weight += row.weight();
+            self.journal.extend(row.is_event().then_some((row.point(), self.objects)));
+        }
+        object.note(row)?;
+        self.object = Some(object);
+        Ok(())
+    }
+
+    fn begin_object(&mut self, key: &Bytes) -> Result<OpenObject, StoreError> {
+        if self.groups.last().is_none_or(|open| !key.starts_with(&open.key)) {
+            let group = Group { objects: self.objects..self.objects, ..Group::default() };
+            self.groups.push(OpenGroup { key: keys::Parts(key).group_bytes()?.to_vec(), group, rows: None });
+        }
+        Ok(OpenObject { key: key.clone(), chunk: None, exists: None, terms: BTreeMap::new(), live_weight: 0 })
+    }
+
+    fn end_chunk(&mut self, object: &mut OpenObject) -> Result<(), StoreError> {
+        let Some((first, chunk)) = object.chunk.take() else { return Ok(()) };
+        let start = self.table.size(Section::Rows);
+        self.put(Section::Rows, &keys::Builder::new(&object.key).seq(first).0, &chunk.bytes)?;
+        if let Some(open) = self.groups.last_mut().filter(|_| !super::is_spared(&object.key)) {
+            open.rows.get_or_insert(start..start).end = self.table.size(Section::Rows);
+        }
+        Ok(())
+    }
+
+    fn end_object(&mut self, mut object: OpenObject) -> Result<(), StoreError> {
+        self.end_chunk(&mut object)?;
+        self.put(Section::Objects, &object.key, &encode(object.exists.unwrap_or_default()))?;
+        for (term, moments) in object.terms {
+            self.postings.push((keys::term(&term).seq(self.objects).0.into(), moments));
+        }
+        self.listing.live_weight += object.live_weight;
+        self.objects += 1;
+        self.groups.last_mut().into_iter().for_each(|open| open.group.objects.end = self.objects);
+        Ok(())
+    }
+
+    fn write_groups(&mut self) -> Result<(), StoreError> {
+        self.table.end_page(Section::Rows).doing("write", &self.path)?;
+        for OpenGroup { key, group, rows } in std::mem::take(&mut self.groups) {
+            let compressed = |size: u64| self.table.compressed(Section::Rows, size);
+            let bytes = rows.map_or(0, |rows| (compressed(rows.end) - compressed(rows.start)).max(1));
+            self.put(Section::Groups, &key, &codec::encode(&Group { bytes, ..group })?)?;
+        }
+        Ok(())
+    }
+
+    fn write_journal(&mut self) -> Result<(), StoreError> {
+        let mut journal = std::mem::take(&mut self.journal);
+        journal.sort_unstable();
+        self.listing.events = journal.len() as u64;
+        self.listing.first_event = journal.first().map(|(point, _)| *point).unwrap_or_default();
+        self.listing.last_event = journal.last().map(|(point, _)| *point).unwrap_or_default();
+        for events in journal.chunks(EVENTS_PER_JOURNAL_ENTRY) {
+            let first = events.first().map(|(point, _)| *point).unwrap_or_default();
+            let (mut steps, mut before) = (Vec::new(), (first, 0));
+            for &(point, object) in events {
+                varint::put(&mut steps, point.seq - before.0.seq);
+                varint::put_step(&mut steps, before.0.time.0, point.time.0);
+                varint::put_step(&mut steps, before.1, object.cast_signed());
+                before = (point, object.cast_signed());
+            }
+            self.put(Section::Journal, &codec::encode(&first)?, &steps)?;
+        }
+        Ok(())
+    }
+
+    /// Completes the file and makes it safe from power loss. It counts only once it is listed.
+    pub fn finish(mut self, origin: &Origin) -> Result<Listing, StoreError> {
+        self.object.take().map(|object| self.end_object(object)).transpose()?;
+        self.write_groups()?;
+        self.write_journal()?;
+        self.postings.sort_unstable();
+        for (key, moments) in std::mem::take(&mut self.postings) {
+            self.put(Section::Postings, &key, &encode(moments))?;
+        }
+        let (class, listing, origin) = (Record::of(&self.class), self.listing.clone(), origin.clone());
+        let summary = codec::encode(&Summary { revision: REVISION, class, listing, origin })?;
+        let (file, file_bytes) = self.table.finish(&summary).doing("write", &self.path)?;
+        let folder = self.path.parent().unwrap_or(&self.path);
+        file.sync_all().and_then(|()| File::open(folder)?.sync_all()).doing("sync", &self.path)?;
+        Ok(Listing { file_bytes, ..self.listing })
+    }
+}
+
+impl OpenObject {
+    /// Widens the moments at which the object, and each of its terms, may exist.
+    fn note(&mut self, row: &Row) -> Result<(), StoreError> {
+        self.live_weight =
+            if row.role.lasts() { row.weight() + row.record.anchor.as_ref().map_or(0, Bytes::len) as u64 } else { 0 };
+        if row.role == Role::Update {
+            return Ok(());
+        }
+        for (_, until) in self.terms.values_mut().chain(&mut self.exists) {
+            *until = row.seq.min(*until);
+        }
+        if row.role == Role::Version {
+            self.exists.get_or_insert((row.seq, 0)).1 = Seq::MAX;
+            for term in terms_of(row)? {
+                self.terms.entry(term).or_insert((row.seq, 0)).1 = Seq::MAX;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The terms by which a question about the past can look the row's object up.
+pub fn terms_of(row: &Row) -> crate::rules::Read<BTreeSet<Term>> {
+    let version = (row.role == Role::Version).then(|| row.entry()).transpose()?.and_then(|it| it.what.into_version());
+    let mut terms = version.map(|version| version.object.terms()).unwrap_or_default();
+    terms.retain(|term| !matches!(term, Term::Needs(..)));
+    Ok(terms)
+}
+
+/// The first moment, and how many there are: 0 for no end.
+fn encode((from, until): Moments) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(8);
+    varint::put(&mut bytes, from);
+    varint::put(&mut bytes, if until == Seq::MAX { 0 } else { until.saturating_sub(from).max(1) });
+    bytes
+}
+
+/// Whether the moments that [`encode`] wrote include `seq`.
+pub fn includes(mut moments: &[u8], seq: Seq) -> crate::rules::Read<bool> {
+    let (from, count) = (varint::take(&mut moments)?, varint::take(&mut moments)?);
+    Ok(from <= seq && (count == 0 || seq - from < count))
+}

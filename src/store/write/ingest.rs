@@ -1,0 +1,217 @@
+//! Follows the sources' lists and watches, and keeps their checkpoints.
+//!
+//! A list is compared with the store a chunk at a time, so that queries go on and only the names
+//! seen are held in memory. Deletions are inferred, and the checkpoint stored, only at its end.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Draft;
+use super::recorder::Recorder;
+use crate::model::{Change, Checkpoint, Gap, GapCause, ListPurpose, Origin, SourceId, SourceState, Time};
+use crate::rules::Read;
+use crate::store::engine::db::Tree;
+use crate::store::engine::state::Position;
+use crate::store::format::head::Point;
+use crate::store::format::keys;
+
+/// What the writer remembers between commits.
+#[derive(Default)]
+pub struct Ingest {
+    listings: HashMap<SourceId, Listing>,
+    /// Checkpoints not yet stored. They go with the next commit, whatever causes it.
+    checkpoints: HashMap<SourceId, Option<Checkpoint>>,
+}
+
+struct Listing {
+    origin: Origin,
+    /// Logged ahead of the first difference.
+    gap: Option<Gap>,
+    /// The keys listed so far, if the store held anything that might be missing from them.
+    seen: Option<HashSet<Box<[u8]>>>,
+    /// Where the search for missing objects goes on.
+    swept_to: Vec<u8>,
+}
+
+/// Whether a change scans the store, which does not see the writes of an unfinished draft.
+pub fn needs_empty_draft(change: &Change) -> bool {
+    matches!(change, Change::ListStarted { .. } | Change::ListFinished { .. } | Change::Unavailable { .. })
+}
+
+impl Ingest {
+    pub fn has_checkpoints(&self) -> bool {
+        !self.checkpoints.is_empty()
+    }
+
+    pub fn store_checkpoints(&mut self, draft: &mut Draft<'_>) -> Read<()> {
+        for (source, checkpoint) in self.checkpoints.drain() {
+            let listed = position(draft, &source)?.and_then(|position| position.listed);
+            put_position(draft, &source, checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false }))?;
+        }
+        Ok(())
+    }
+
+    /// Returns the change if the draft filled up before all of it was applied.
+    pub fn apply(&mut self, draft: &mut Draft<'_>, now: Time, change: Change) -> Read<Option<Change>> {
+        let time = now.max(draft.head.time);
+        let mut log = Recorder::new(draft, time);
+        match change {
+            Change::ListStarted { source, purpose } => self.start_list(&mut log, &source, purpose)?,
+            Change::Listed { source, seen } => {
+                let Some(listing) = self.listings.get_mut(&source) else { return Ok(None) };
+                (log.origin, log.gap) = (listing.origin, Some((&source, &mut listing.gap)));
+                for observed in seen {
+                    if let Some(keys) = &mut listing.seen {
+                        keys.insert(keys::object(&observed.version.object.key).into());
+                    }
+                    log.observe(observed)?;
+                }
+            }
+            Change::ListFinished { source, checkpoint } => {
+                if !self.finish_list(log.draft, time, &source)? {
+                    return Ok(Some(Change::ListFinished { source, checkpoint }));
+                }
+                log.set_state(&source, SourceState::Listed)?;
+                log.draft.head.contact = log.draft.head.contact.max(now);
+                self.store_checkpoints(log.draft)?;
+                let listed = checkpoint.as_ref().map(|checkpoint| checkpoint.contact);
+                let position = checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false });
+                put_position(log.draft, &source, position)?;
+            }
+            Change::Watched { source, seen, checkpoint, origin } => {
+                log.origin = origin;
+                log.observe(*seen)?;
+                self.checkpoints.insert(source, Some(checkpoint));
+            }
+            Change::Deleted { source, key, checkpoint, origin } => {
+                log.origin = origin;
+                log.delete(&key, Some(&checkpoint.resource_version))?;
+                self.checkpoints.insert(source, Some(checkpoint));
+            }
+            Change::Bookmark { source, checkpoint } => {
+                log.set_state(&source, SourceState::Listed)?;
+                self.checkpoints.insert(source, Some(checkpoint));
+            }
+            Change::Unavailable { source, state } => {
+                if state == SourceState::NotServed && !self.empty_out(&mut log, &source)? {
+                    return Ok(Some(Change::Unavailable { source, state }));
+                }
+                self.listings.remove(&source);
+                // A watch that was only forbidden can resume once it is allowed again.
+                if log.state(&source)? != Some(state) && state != SourceState::Forbidden {
+                    self.checkpoints.insert(source.clone(), None);
+                }
+                log.set_state(&source, state)?;
+            }
+            Change::Recorded { key, seen } => match seen {
+                Some(seen) => log.observe(*seen)?,
+                None => log.delete(&key, None)?,
+            },
+            Change::Identified { cluster, identity } => drop(log.draft.head.clusters.insert(cluster, identity)),
+            Change::Synced => {
+                let head = &mut log.draft.head;
+                head.ready = true;
+                head.first_synced = if head.first_synced == 0 { head.seq } else { head.first_synced };
+                let from = Point { seq: head.seq, time };
+                log.draft.begin_watching(from);
+            }
+        }
+        Ok(None)
+    }
+
+    fn start_list(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, purpose: ListPurpose) -> Read<()> {
+        self.store_checkpoints(log.draft)?;
+        let position = position(log.draft, source)?;
+        let holds_objects = log.draft.db.scan(Tree::State, &prefix(source), &[]).next().is_some();
+        let state = log.state(source)?;
+        let was_listed = matches!(state, Some(SourceState::Listed | SourceState::Unwatched));
+        let has_past = holds_objects || was_listed || position.is_some();
+
+        let (ListPurpose::Recover(reason) | ListPurpose::Compare(reason)) = purpose;
+        let since = match (position, reason) {
+            // The periodic comparison can tell only that the watch went wrong after the last list.
+            (Some(position), GapCause::Reconciled) => position.listed,
+            (Some(position), _) => Some(position.checkpoint.contact),
+            (None, GapCause::NewSnapshot) => Some(log.draft.head.contact),
+            (None, _) => None,
+        };
+        let mut gap = has_past.then_some(Gap { reason, since });
+        if let ListPurpose::Recover(_) = purpose {
+            void_positions(log.draft, source)?;
+            if let Some(gap) = gap.take() {
+                log.gap(source, gap)?;
+            }
+            if state != Some(SourceState::Listed) {
+                log.set_state(source, SourceState::Pending)?;
+            }
+        }
+        let origin = if has_past { Origin::Inferred } else { Origin::FirstList };
+        let seen = holds_objects.then(HashSet::new);
+        self.listings.insert(source.clone(), Listing { origin, gap, seen, swept_to: Vec::new() });
+        Ok(())
+    }
+
+    /// Deletes what the list did not have. Returns false if the draft filled up first.
+    fn finish_list(&mut self, draft: &mut Draft<'_>, time: Time, source: &SourceId) -> Read<bool> {
+        if let Some(Listing { origin, gap, seen: Some(seen), swept_to }) = self.listings.get_mut(source) {
+            let stored = draft.db.scan(Tree::State, &prefix(source), swept_to);
+            let mut log = Recorder { draft, time, origin: *origin, gap: Some((source, gap)) };
+            for entry in stored {
+                let (key, _) = entry?;
+                if log.draft.is_full() {
+                    *swept_to = key.to_vec();
+                    return Ok(false);
+                }
+                if !seen.contains(&*key) {
+                    log.delete(&keys::Parts(&key).object()?, None)?;
+                }
+            }
+        }
+        self.listings.remove(source);
+        Ok(true)
+    }
+
+    /// A kind that is no longer served has no objects: that is a list with nothing in it.
+    fn empty_out(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId) -> Read<bool> {
+        if self.listings.get(source).is_none_or(|listing| listing.swept_to.is_empty()) {
+            self.start_list(log, source, ListPurpose::Compare(GapCause::DefinitionChanged))?;
+        }
+        self.finish_list(log.draft, log.time, source)
+    }
+}
+
+fn prefix(source: &SourceId) -> Vec<u8> {
+    keys::range(source.range()).0
+}
+
+fn position(draft: &Draft<'_>, source: &SourceId) -> Read<Option<Position>> {
+    let stored = draft.batch.get(draft.db, Tree::Checkpoints, &keys::object(&source.gap_key()))?;
+    stored.map(|stored| Position::decode(&stored)).transpose()
+}
+
+fn put_position(draft: &mut Draft<'_>, source: &SourceId, position: Option<Position>) -> Read<()> {
+    let key = keys::object(&source.gap_key());
+    let Some(position) = position else {
+        draft.batch.remove(Tree::Checkpoints, key);
+        return Ok(());
+    };
+    draft.head.contact = draft.head.contact.max(position.checkpoint.contact);
+    draft.batch.put(Tree::Checkpoints, key, position.encode()?);
+    Ok(())
+}
+
+/// A list moves its objects past the checkpoint of every source that has any of them: its own, and
+/// that of a wider or narrower scope to which the settings may return.
+fn void_positions(draft: &mut Draft<'_>, listed: &SourceId) -> Read<()> {
+    let scopes = if listed.namespace.is_empty() {
+        let stored = draft.batch.keys(draft.db, Tree::Checkpoints, &keys::kind(&listed.kind))?;
+        stored.iter().map(|key| Ok(keys::Parts(key).object()?.namespace)).collect::<Read<_>>()?
+    } else {
+        vec![String::new(), listed.namespace.clone()]
+    };
+    for source in scopes.into_iter().map(|namespace| SourceId { kind: listed.kind.clone(), namespace }) {
+        if let Some(position) = position(draft, &source)? {
+            put_position(draft, &source, Some(Position { is_void: true, ..position }))?;
+        }
+    }
+    Ok(())
+}

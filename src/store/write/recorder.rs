@@ -1,0 +1,155 @@
+//! From a reported object to a log entry.
+//!
+//! The object is compared with the stored one. That decides whether anything is logged, in which
+//! class, and under whose name.
+
+use super::Draft;
+use crate::model::diff::{FieldChange, diff};
+use crate::model::manager::{self, Author};
+use crate::model::{
+    Body, Class, Entry, Gap, Key, Kind, Object, Observed, Origin, Recommended, SourceId, SourceState, Time, Version,
+    What,
+};
+use crate::rules::Read;
+use crate::store::engine::state::Current;
+
+pub struct Recorder<'a, 'db> {
+    pub draft: &'a mut Draft<'db>,
+    pub time: Time,
+    pub origin: Origin,
+    /// A gap to log ahead of the first entry, if there is one.
+    pub gap: Option<(&'a SourceId, &'a mut Option<Gap>)>,
+}
+
+impl<'a, 'db> Recorder<'a, 'db> {
+    pub fn new(draft: &'a mut Draft<'db>, time: Time) -> Self {
+        Self { draft, time, origin: Origin::Witnessed, gap: None }
+    }
+
+    pub fn gap(&mut self, source: &SourceId, gap: Gap) -> Read<()> {
+        // A source that was known to be unseen made no promise. Any other has not been current
+        // since the gap began: where that is unknown, since it was listed.
+        let since = match self.draft.current(&source.key())? {
+            Some(record) if record.version.object.body == Body::Source(SourceState::Listed) => {
+                gap.since.map_or_else(|| self.draft.snapshot.history.time_at(record.seq), Ok)?
+            }
+            _ => self.time,
+        };
+        self.draft.end_watching(since);
+        self.draft.log(Class::Changes, Class::Changes, &source.gap_key(), None, &Entry::of_gap(self.time, gap))
+    }
+
+    pub fn state(&mut self, source: &SourceId) -> Read<Option<SourceState>> {
+        Ok(match self.draft.current(&source.key())?.map(|current| current.version.object.body) {
+            Some(Body::Source(state)) => Some(state),
+            _ => None,
+        })
+    }
+
+    pub fn set_state(&mut self, source: &SourceId, state: SourceState) -> Read<()> {
+        self.observe(Object::own(source.key(), Body::Source(state)).into())
+    }
+
+    /// The class for an object's creation, edits and deletion. A Job comes and goes as its pods do,
+    /// until a VPA targets it.
+    fn home(&self, key: &Key, old: Option<&Current>) -> Read<Class> {
+        let is_passing = key.kind == Kind::JOB && old.is_none_or(|old| old.home == Class::Pods);
+        Ok(if is_passing && !self.draft.is_targeted(key)? { Class::Pods } else { Class::primary(&key.kind) })
+    }
+
+    /// `minor` is the class of an update that changes only a status or a recommendation.
+    fn write(&mut self, key: &Key, old: Option<&Current>, minor: Option<Class>, by: Author, what: What) -> Read<()> {
+        if let Some((source, gap)) = self.gap.take()
+            && let Some(gap) = gap.take()
+        {
+            self.gap(source, gap)?;
+        }
+        let home = self.home(key, old)?;
+        let class = minor.filter(|_| old.is_some_and(|old| old.home == home)).unwrap_or(home);
+        let object_time = by.time.filter(|_| self.origin == Origin::CaughtUp);
+        let entry = Entry { time: self.time, object_time, origin: self.origin, manager: by.manager, what };
+        self.draft.log(class, home, key, old.map(|old| &old.version.object), &entry)
+    }
+
+    pub fn delete(&mut self, key: &Key, resource_version: Option<&str>) -> Read<()> {
+        let Some(old) = self.draft.current(key)? else { return Ok(()) };
+        let meta = &old.version.object.meta;
+        let resource_version = resource_version.unwrap_or(&meta.resource_version).to_owned();
+        let what = What::Deleted { uid: meta.uid.clone(), resource_version };
+        self.write(key, Some(&old), None, Author::default(), what)
+    }
+
+    pub fn observe(&mut self, Observed { version: new, managed_fields }: Observed) -> Read<()> {
+        let key = new.object.key.clone();
+        let mut old = self.draft.current(&key)?;
+        if old.take_if(|old| is_other_life(&old.version.object, &new.object)).is_some() {
+            self.delete(&key, None)?;
+        }
+        let managed_fields = managed_fields.as_deref().unwrap_or_default();
+        let Some(old) = old else {
+            // Of an object found in a list, all that is known is who wrote it last.
+            let creator = if self.origin.is_watched() { manager::creator(managed_fields) } else { Author::default() };
+            return self.write(&key, None, None, creator, What::Added(new));
+        };
+        match classify(&old.version, &new, self.origin) {
+            None => Ok(()),
+            Some(Class::Recommendations) => {
+                let [before, after] = [&old.version, &new]
+                    .map(|version| version.recommendation.containers.iter().map(|it| &it.container_name));
+                if before.ne(after) {
+                    self.draft.touch(&key);
+                }
+                let Version { object: Object { meta, .. }, recommendation } = new;
+                let (resource_version, generation) = (meta.resource_version, meta.generation);
+                let what = What::Recommended(Recommended { resource_version, generation, recommendation });
+                self.write(&key, Some(&old), Some(Class::Recommendations), manager::recommender(managed_fields), what)
+            }
+            Some(class) => {
+                let document = new.document();
+                let mut changes = diff(&old.version.document(), &document);
+                let editor = manager::editor(managed_fields, &document, &changes);
+                changes.extend(unkept_change(&old.version, &new).filter(|_| changes.is_empty()));
+                let changes = serde_json::to_vec(&changes).unwrap_or_default();
+                self.write(&key, Some(&old), Some(class), editor, What::Modified { version: new, changes })
+            }
+        }
+    }
+}
+
+/// A manifest has no UID, so it is taken for the object that has its name.
+fn is_other_life(old: &Object, new: &Object) -> bool {
+    let (old, new) = (&old.meta.uid, &new.meta.uid);
+    !old.is_empty() && !new.is_empty() && old != new
+}
+
+/// The class in which an update is logged, if at all.
+fn classify(old: &Version, new: &Version, origin: Origin) -> Option<Class> {
+    let (before, after) = (&old.object, &new.object);
+    let primary = Some(Class::primary(&after.key.kind));
+    if !before.meta.same_content(&after.meta) {
+        return primary;
+    }
+    let is_new_version = before.meta.resource_version != after.meta.resource_version;
+    let is_new_event = origin.is_watched() && is_new_version;
+    match (&before.body, &after.body) {
+        (Body::Workload(was), Body::Workload(is)) => {
+            if !was.same_spec(is) || before.meta.generation != after.meta.generation {
+                return primary;
+            }
+            (is_new_event || was != is).then_some(Class::Pods)
+        }
+        // An older release kept some recommendations inside the manifest. Moving one is no edit.
+        (Body::Vpa(was), Body::Vpa(is)) if was != is && !is_new_version && old.document() == new.document() => None,
+        (was, is) if was != is => primary,
+        _ if old.recommendation != new.recommendation => Some(Class::Recommendations),
+        (_, Body::Vpa(_) | Body::Machine(_)) if is_new_event => primary,
+        _ => None,
+    }
+}
+
+/// The only trace of an edit to a field that is not kept, such as an image.
+fn unkept_change(old: &Version, new: &Version) -> Option<FieldChange> {
+    let (from, to) = (old.object.meta.generation, new.object.meta.generation);
+    let path = "/metadata/generation".to_owned();
+    (from != to).then(|| FieldChange { path, from: from.into(), to: to.into(), item: None })
+}

@@ -1,0 +1,239 @@
+//! The one writer: commits, and what it takes to keep committing.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::draft::{Commit, Draft};
+use super::ingest::{self, Ingest};
+use crate::model::{Change, Class, Coverage, Time};
+use crate::rules::{Read, ReadError};
+use crate::store::engine::db::Db;
+use crate::store::engine::folder::MIN_FREE_BYTES;
+use crate::store::engine::log::Anchors;
+use crate::store::format::catalogue::ByClass;
+use crate::store::format::head::Point;
+use crate::store::retention::Upkeep;
+use crate::store::segment::Segment;
+use crate::store::{Health, Mode, Store, StoreError, admin};
+
+const RETRY_EVERY: Duration = Duration::from_millis(250);
+/// sled writes whole pages for small changes, so a batch takes up more than its own size.
+const WRITE_AMPLIFICATION: u64 = 8;
+/// With nothing else to commit, that the sources are current is stored this often.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+pub struct Writer {
+    /// First, so that its threads end before the store is closed.
+    pub(in crate::store) upkeep: Upkeep,
+    pub(in crate::store) store: Arc<Store>,
+    ingest: Ingest,
+    /// Of the rows since each class's last seal began.
+    pub(in crate::store) anchors: ByClass<Anchors>,
+    /// Segments that the catalogue no longer lists. A power cut could bring back one that does.
+    unlisted: Vec<Arc<Segment>>,
+    unsynced: bool,
+    /// While false, a write that fails for want of a working disk is tried again and again.
+    impatient: Arc<AtomicBool>,
+}
+
+impl Writer {
+    pub(in crate::store) fn new(store: Arc<Store>) -> Result<Self, StoreError> {
+        let (upkeep, impatient) = (Upkeep::new(&store)?, Arc::new(AtomicBool::new(true)));
+        let (ingest, anchors, unlisted, unsynced) = Default::default();
+        Ok(Self { upkeep, store, ingest, anchors, unlisted, unsynced, impatient })
+    }
+
+    /// From now on, waits out disk faults until the returned flag is set.
+    pub fn wait_out_faults(&mut self) -> Arc<AtomicBool> {
+        self.impatient.store(false, Ordering::Relaxed);
+        Arc::clone(&self.impatient)
+    }
+
+    /// Commits the changes in order, in as many transactions as it takes to keep each short.
+    pub fn apply(&mut self, now: Time, changes: impl IntoIterator<Item = Change>) -> Result<(), StoreError> {
+        let mut queue = VecDeque::from_iter(changes);
+        while !queue.is_empty() {
+            let mut ingest = std::mem::take(&mut self.ingest);
+            let written = self.write(|draft| {
+                while let Some(change) = queue
+                    .pop_front_if(|change| draft.is_empty() || !draft.is_full() && !ingest::needs_empty_draft(change))
+                {
+                    if let Some(rest) = ingest.apply(draft, now, change)? {
+                        queue.push_front(rest);
+                    }
+                }
+                // On their own, checkpoints can wait: replaying events that changed nothing is harmless.
+                if !draft.changes_nothing() {
+                    draft.extend_watching(now);
+                    ingest.store_checkpoints(draft)?;
+                }
+                Ok(())
+            });
+            self.ingest = ingest;
+            written?;
+            self.keep_log_short(now)?;
+        }
+        Ok(())
+    }
+
+    /// Notes whether every source is current. A run's first call must report a loss, or the span
+    /// that the last run left open would take in the time between them.
+    pub fn note_coverage(&mut self, now: Time, coverage: Coverage, is_last: bool) -> Result<(), StoreError> {
+        self.write(|draft| {
+            if let Some(since) = coverage.lost_since {
+                draft.end_watching(since);
+            }
+            let is_due = |until: Point| is_last || now.since(until.time) >= HEARTBEAT;
+            match (coverage.current_since.filter(|_| draft.head.ready), draft.head.watching) {
+                (Some(since), None) => {
+                    draft.begin_watching(Point { seq: draft.snapshot.history.seq_at(since)?, time: since });
+                    draft.extend_watching(now);
+                }
+                (Some(_), Some(span)) if is_due(span.until) => draft.extend_watching(now),
+                (Some(_), Some(_)) => {}
+                (None, _) => draft.end_watching(now),
+            }
+            Ok(())
+        })
+    }
+
+    /// Stores the checkpoints that were waiting for a commit.
+    pub fn store_checkpoints(&mut self) -> Result<(), StoreError> {
+        let mut ingest = std::mem::take(&mut self.ingest);
+        let written = match ingest.has_checkpoints() {
+            true => self.write(|draft| ingest.store_checkpoints(draft)),
+            false => Ok(()),
+        };
+        self.ingest = ingest;
+        written
+    }
+
+    /// Makes what is committed safe from power loss too.
+    pub fn sync(&mut self) -> Result<(), StoreError> {
+        if std::mem::take(&mut self.unsynced) {
+            self.persist(0, |writer| writer.store.sync(writer.store.durable.lock()))?;
+        }
+        self.unlisted.drain(..).for_each(|segment| segment.make_obsolete());
+        Ok(())
+    }
+
+    /// Goes on with what can be saved of a store whose sled turned out to be damaged.
+    pub fn recover(&mut self, cause: &str) -> Result<(), StoreError> {
+        self.upkeep.cancel();
+        let store = Arc::clone(&self.store);
+        // Readers are refused meanwhile, since this can take a while.
+        *store.current.write() = None;
+        let (mut durable, mut snapshot) = (store.durable.lock(), admin::recover(&store.folder, cause)?);
+        snapshot.touched = [(String::new(), snapshot.head.seq)].into();
+        *durable = store.folder.mark();
+        store.committed.send_replace(snapshot.head.seq);
+        drop(durable);
+        *store.current.write() = Some(snapshot);
+        store.health.send_replace(Health::default());
+        *self = Self::new(store)?;
+        Ok(())
+    }
+
+    /// Commits whatever `fill` puts into a draft, if anything.
+    pub(in crate::store) fn write<T>(&mut self, fill: impl FnOnce(&mut Draft<'_>) -> Read<T>) -> Result<T, StoreError> {
+        let snapshot = self.store.read()?;
+        let mut draft = Draft::new(&snapshot);
+        let outcome = fill(&mut draft)?;
+        if draft.changes_nothing() {
+            return Ok(outcome);
+        }
+        // Should the commit fail, later rows must not be patches to any of its own.
+        let mut anchors = std::mem::take(&mut self.anchors);
+        let commit = draft.finish(&mut anchors)?;
+        drop(snapshot);
+        let room = MIN_FREE_BYTES + WRITE_AMPLIFICATION * commit.batch.bytes;
+        self.persist(room, |writer| writer.commit(&commit))?;
+        (self.anchors, self.unsynced) = (anchors, true);
+        self.upkeep.note_written(&commit.batch);
+        Ok(outcome)
+    }
+
+    fn commit(&mut self, commit: &Commit) -> Result<(), StoreError> {
+        let mut current = self.store.current.write();
+        let Some(snapshot) = current.as_mut() else {
+            return Err(ReadError::Unavailable("it is closed".into()).into());
+        };
+        let committed = snapshot.db.commit(&commit.batch, commit.head.clone()).and_then(|head| {
+            // An attempt that seemed to fail may have been read back since.
+            for class in Class::ALL.into_iter().filter(|_| snapshot.head.seq < head.seq) {
+                commit.rows[class].iter().for_each(|row| snapshot.history.logs[class].recent.push(row.clone()));
+            }
+            if let Some(catalogue) = commit.catalogue.clone() {
+                self.unlisted.extend(snapshot.history.adopt(&self.store.folder.segments(), catalogue));
+            }
+            snapshot.touched.extend(commit.touched.iter().map(|scope| (scope.clone(), head.seq)));
+            (snapshot.history.began, snapshot.head) = (head.began, head);
+            if commit.touched.contains("") { snapshot.load_sources() } else { Ok(()) }
+        });
+        match committed {
+            Ok(()) => drop(self.store.committed.send_replace(snapshot.head.seq)),
+            // sled now shows writes that may not be on disk. Nobody may see those.
+            Err(_) => *current = None,
+        }
+        Ok(committed?)
+    }
+
+    /// Runs a write once the disk has `room`, and again after each fault, saying why it waits.
+    pub(in crate::store) fn persist(
+        &mut self,
+        room: u64,
+        attempt: impl Fn(&mut Self) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        loop {
+            let result = self.store.folder.require_free(room).and_then(|()| attempt(self));
+            let stalled = result.as_ref().err().map(|error| format!("cannot write: {error}"));
+            self.set_stalled(stalled);
+            match result {
+                Err(error) if error.damage().is_none() && !self.impatient.load(Ordering::Relaxed) => {}
+                done => return done,
+            }
+            match self.mend() {
+                Err(error) if error.damage().is_some() => return Err(error),
+                _ => std::thread::sleep(RETRY_EVERY),
+            }
+        }
+    }
+
+    fn set_stalled(&self, stalled: Option<String>) {
+        self.store.health.send_if_modified(|health| {
+            match (&health.stalled, &stalled) {
+                (None, Some(cause)) => tracing::error!(cause, "ingestion is paused"),
+                (Some(_), None) => tracing::info!("ingestion goes on"),
+                _ => {}
+            }
+            std::mem::replace(&mut health.stalled, stalled) != health.stalled
+        });
+    }
+
+    /// sled never recovers from an I/O error, but opening it again does.
+    pub(in crate::store) fn mend(&mut self) -> Result<(), StoreError> {
+        if self.store.read().and_then(|snapshot| snapshot.db.check()).is_ok() {
+            return Ok(());
+        }
+        self.store.folder.release_reserve();
+        let mut current = self.store.current.write();
+        *current = None;
+        let mut snapshot = admin::load(&self.store.folder)?;
+        // What a failed commit touched is unknown, so everything counts as touched.
+        snapshot.touched = [(String::new(), snapshot.head.seq)].into();
+        *current = Some(snapshot);
+        Ok(())
+    }
+
+    /// Closes sled and opens it again, which is when it writes the snapshot that it starts from.
+    pub(in crate::store) fn reopen(&mut self) -> Result<(), StoreError> {
+        if self.store.folder.mode == Mode::Serve {
+            let mut current = self.store.current.write();
+            let reopen = || Ok(Db::new(self.store.folder.open_sled()?)?);
+            *current = current.take().map(|snapshot| snapshot.with_db(reopen)).transpose()?;
+        }
+        Ok(())
+    }
+}
