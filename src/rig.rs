@@ -120,13 +120,23 @@ impl Rig {
     }
 
     pub fn delete(&mut self, kind: &str, namespace: &str, name: &str) -> anyhow::Result<()> {
+        self.delete_all(kind, [(namespace, name)])
+    }
+
+    /// By namespace and name, in one commit.
+    pub fn delete_all<'a>(
+        &mut self,
+        kind: &str,
+        names: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> anyhow::Result<()> {
         let kind = self.projection(kind)?.kind;
-        self.commit([Change::Deleted {
+        let checkpoint = self.checkpoint(&kind)?;
+        self.commit(names.into_iter().map(|(namespace, name)| Change::Deleted {
             key: kind.key(namespace, name),
-            checkpoint: self.checkpoint(&kind)?,
-            source: SourceId::everywhere(kind),
+            checkpoint: checkpoint.clone(),
+            source: SourceId::everywhere(kind.clone()),
             origin: Origin::Witnessed,
-        }])
+        }))
     }
 
     /// Commits objects' JSON as the list that follows a lost watch.

@@ -30,7 +30,7 @@ pub fn pod_name(app: usize, replica: usize) -> String {
 }
 
 /// What an API server adds to an object.
-fn served(object: Value, seed: usize) -> Value {
+pub fn served(object: Value, seed: usize) -> Value {
     let mut random = fastrand::Rng::with_seed(seed as u64);
     let uid = format!(
         "{:08x}-{:04x}-4{:03x}-a{:03x}-{:012x}",
@@ -121,8 +121,8 @@ impl Fleet {
 pub fn feed(rig: &mut Rig, kind: &str, objects: impl Iterator<Item = String>) {
     for (count, batch) in itertools::Itertools::chunks(objects, BATCH).into_iter().enumerate() {
         rig.watch(kind, batch).unwrap();
-        if count % 64 == 63 {
-            rig.tidy().unwrap();
+        if count % 16 == 15 {
+            rig.step().unwrap();
         }
     }
     rig.tidy().unwrap();
@@ -160,6 +160,11 @@ impl Recommender {
             version: 100_000_000,
             target,
         }
+    }
+
+    /// Goes on with another spec.
+    pub fn edit(&mut self, vpa: &Value) {
+        self.parts = Self::new(0, vpa).parts;
     }
 
     pub fn next(&mut self) -> String {

@@ -6,11 +6,13 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice, clippy::unwrap_used)]
 
 mod baselines;
+mod churn;
 mod generated;
 mod live;
 mod load;
 mod lookups;
 mod measure;
+mod runs;
 mod scale;
 mod standard_cluster;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -21,7 +23,7 @@ mod volume;
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-const PARTS: [&str; 5] = ["cluster", "lookups", "scale", "volume", "cap"];
+const PARTS: [&str; 7] = ["cluster", "lookups", "scale", "sealed", "month", "cap", "churn"];
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -29,7 +31,10 @@ fn main() {
         ["part", "cluster"] => live::run(),
         ["part", "lookups"] => lookups::run(),
         ["part", "scale"] => scale::run(),
-        ["part", "volume"] => volume::day(),
+        ["part", "sealed"] => volume::sealed(),
+        ["part", "month"] => volume::month(),
+        ["part", "churn"] => churn::run(),
+        ["part", "restart", folder] => churn::restart(folder),
         ["part", "cap"] => volume::capped(),
         ["part", "size", apps] => scale::at_size(apps.parse().unwrap()),
         ["part", "largest"] => scale::largest(),

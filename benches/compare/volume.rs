@@ -1,19 +1,28 @@
-//! 4,000 VPAs whose recommendations all change in every simulated minute.
+//! What history takes up: 4,000 VPAs whose recommendations all change in every simulated minute,
+//! and beside them CronJob runs and edits.
 
 use std::time::Duration;
 
+use serde_json::json;
 use tempfile::TempDir;
 use vpa_index::rig::Rig;
 
-use crate::generated::{Fleet, Recommender, STANDARD, feed};
+use crate::generated::{Fleet, Recommender, STANDARD, feed, served};
 use crate::measure::{Samples, peak_mib, row, show};
+use crate::runs::Runs;
+use crate::support::objects::Edit;
 
-const FLEET: Fleet = Fleet { apps: 4_000, namespaces: 40, ..STANDARD };
+pub const FLEET: Fleet = Fleet { apps: 4_000, namespaces: 40, ..STANDARD };
+const RUNS_A_DAY: usize = 50_000;
+const EDITS_A_DAY: usize = 2_000;
+const MINUTES_A_DAY: usize = 1_440;
 
 struct Simulation {
     rig: Rig,
     recommenders: Vec<Recommender>,
-    _folder: TempDir,
+    runs: Runs,
+    minutes: usize,
+    folder: TempDir,
 }
 
 impl Simulation {
@@ -21,17 +30,63 @@ impl Simulation {
         let folder = tempfile::tempdir().unwrap();
         let mut rig = Rig::open(folder.path(), flags).unwrap();
         FLEET.fill(&mut rig);
-        Self { rig, recommenders: FLEET.recommenders(), _folder: folder }
+        let runs = Runs::start(&mut rig);
+        Self { rig, recommenders: FLEET.recommenders(), runs, minutes: 0, folder }
+    }
+
+    fn recommend(&mut self) {
+        self.rig.advance(Duration::from_secs(60));
+        feed(&mut self.rig, "VerticalPodAutoscaler", self.recommenders.iter_mut().map(Recommender::next));
+    }
+
+    /// Half the edits are to a VPA's bounds, and half to a Deployment's replicas.
+    fn edit(&mut self, number: usize) {
+        let app = number * 7_919 % FLEET.apps;
+        if number.is_multiple_of(2) {
+            let policy = json!({"containerName": "*", "maxAllowed": {"cpu": format!("{}m", 1_000 + number)}});
+            let vpa = FLEET.served_vpa(app).with(json!({"spec": {"resourcePolicy": {"containerPolicies": [policy]}}}));
+            self.recommenders[app].edit(&vpa);
+            self.rig.watch("VerticalPodAutoscaler", [self.recommenders[app].next()]).unwrap();
+        } else {
+            let edit = json!({"metadata": {"resourceVersion": (2_000 + number).to_string(), "generation": number}, "spec": {"replicas": number}});
+            self.rig.watch("Deployment", [served(FLEET.deployment(app), app).with(edit).to_string()]).unwrap();
+        }
     }
 
     /// Returns the folder's largest size in any minute of it, in MiB.
     fn hour(&mut self) -> u64 {
         let minute = |_| {
-            self.rig.advance(Duration::from_secs(60));
-            feed(&mut self.rig, "VerticalPodAutoscaler", self.recommenders.iter_mut().map(Recommender::next));
-            self.rig.get("/v1/status").unwrap().1["store"]["diskBytes"].as_u64().unwrap() >> 20
+            let due = |a_day: usize| self.minutes * a_day / MINUTES_A_DAY..(self.minutes + 1) * a_day / MINUTES_A_DAY;
+            let (runs, edits) = (due(RUNS_A_DAY).len(), due(EDITS_A_DAY));
+            self.runs.run(&mut self.rig, runs);
+            edits.for_each(|number| self.edit(number));
+            self.recommend();
+            self.minutes += 1;
+            self.disk_bytes() >> 20
         };
         (0..60).map(minute).max().unwrap()
+    }
+
+    fn disk_bytes(&self) -> u64 {
+        self.rig.get("/v1/status").unwrap().1["store"]["diskBytes"].as_u64().unwrap()
+    }
+
+    /// Of changes, pods and recommendations, whose segments' names begin with those letters.
+    fn segment_bytes(&self) -> [f64; 3] {
+        ["c", "p", "r"].map(|class| {
+            let files = std::fs::read_dir(self.folder.path().join("store/segments")).unwrap().flatten();
+            let of_class = files.filter(|file| file.file_name().to_str().unwrap().starts_with(class));
+            of_class.map(|file| file.metadata().unwrap().len() as f64).sum()
+        })
+    }
+
+    /// What all segments grow by for each of the `count` things that `work` does.
+    fn sealed_bytes_each(&mut self, count: usize, work: impl FnOnce(&mut Self)) -> f64 {
+        self.rig.seal().unwrap();
+        let before: f64 = self.segment_bytes().iter().sum();
+        work(self);
+        self.rig.seal().unwrap();
+        (self.segment_bytes().iter().sum::<f64>() - before) / count as f64
     }
 
     fn history(&self) -> Duration {
@@ -43,27 +98,56 @@ impl Simulation {
     }
 }
 
-pub fn day() {
+pub fn sealed() {
+    let mut simulation = Simulation::start(&[]);
+    let before = simulation.rig.seq();
+    let run = simulation.sealed_bytes_each(100_000, |it| {
+        (0..1_000).for_each(|_| {
+            it.rig.advance(Duration::from_secs(60));
+            it.runs.run(&mut it.rig, 100);
+            it.rig.tidy().unwrap();
+        })
+    });
+    let update = simulation.sealed_bytes_each(FLEET.apps * 360, |it| (0..360).for_each(|_| it.recommend()));
+    assert_eq!(simulation.rig.seq() - before, 100_000 * 10 + FLEET.apps as u64 * 360);
+    row("Disk, sealed: a CronJob run of 10 events", &format!("{run:.0} B"), "", "500 B", run <= 500.0);
+    row("… a recommendation update", &format!("{update:.1} B"), "", "32 B", update <= 32.0);
+}
+
+/// Three days are simulated. In the third, each update that is added has one thinned for it.
+pub fn month() {
     let mut simulation = Simulation::start(&[]);
     simulation.hour();
     let early = simulation.history();
-    let disk = (1..24).map(|_| simulation.hour()).max().unwrap();
+    (1..50).for_each(|_| _ = simulation.hour());
+    let before = simulation.segment_bytes();
+    let largest = (50..72).map(|_| simulation.hour()).max().unwrap();
+    let status = simulation.rig.get("/v1/status").unwrap().1;
+    assert!(status["retention"]["recommendations"]["exactSince"].as_str() > Some("2026-01-01T22"), "{status}");
+
+    // Changes and hourly recommendations grow for all 30 days, and pods for the 14 that they are kept.
+    let grown = std::iter::zip(simulation.segment_bytes(), before).map(|(now, before)| (now - before) / 22.0 * 24.0);
+    let daily = Vec::from_iter(grown.map(|bytes| bytes / f64::from(1 << 20)));
+    let month = largest as f64 + 27.0 * daily[0] + 12.0 * daily[1] + 27.0 * daily[2];
+    let basis =
+        format!("{largest} MiB after 3 days, then {:.1}, {:.1} and {:.1} MiB a day", daily[0], daily[1], daily[2]);
     let (late, mib, events) = (simulation.history(), peak_mib(std::process::id()), simulation.rig.seq() as f64 / 1e6);
+    let what = "30 days of 4,000 VPAs, with 50,000 runs and 2,000 edits a day: disk";
+    row(what, &format!("{month:.0} MiB"), &basis, "2,048 MiB", month <= 2_048.0);
     row(
-        &format!("A day of 4,000 VPAs ({events:.1} million events): disk"),
-        &format!("{disk} MiB"),
+        &format!("… peak memory in the 3 days ({events:.1} million events)"),
+        &format!("{mib} MiB"),
         "",
-        "2,048 MiB",
-        disk <= 2_048,
+        "256 MiB",
+        mib <= 256,
     );
-    row("… peak memory", &format!("{mib} MiB"), "", "256 MiB", mib <= 256);
     row("… a VPA's history", &show(late), &format!("after the first hour: {}", show(early)), "2×", late <= 2 * early);
 }
 
 pub fn capped() {
-    const CAP: u64 = 384;
+    const CAP: u64 = 128;
     let mut simulation = Simulation::start(&["--max-disk", &format!("{CAP}MiB")]);
-    let sizes: Vec<u64> = (0..8).map(|_| simulation.hour()).collect();
+    let sizes: Vec<u64> = (0..12).map(|_| simulation.hour()).collect();
     let status = simulation.rig.get("/v1/status").unwrap().1;
     assert!(status["retention"]["recommendations"]["seq"].as_u64() > Some(0), "the cap was never reached");
     let ours = format!("{} MiB", itertools::join(&sizes, ", "));

@@ -287,3 +287,25 @@ fn read_format(folder: &Path) -> Result<Option<u32>, StoreError> {
         }
     }
 }
+
+/// A power cut cannot be had in a test, so this looks at what was synced.
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::engine::db::{Batch, Db, Tree};
+
+    #[test]
+    fn the_mark_waits_for_the_files_of_large_pages_too() {
+        let path = tempfile::tempdir().unwrap();
+        let folder = Folder::lock(path.path(), Mode::Serve).unwrap();
+        let (db, mut batch) = (Db::new(Sled::open(&folder.sled()).unwrap()).unwrap(), Batch::default());
+        folder.sync(0).unwrap();
+        batch.put(Tree::Log, vec![1], vec![7; 600_000]);
+        db.commit(&batch, Default::default()).unwrap();
+        folder.sync(1).unwrap();
+
+        let blobs = Vec::from_iter(fs::read_dir(folder.sled().join("blobs")).unwrap().map(|it| it.unwrap().path()));
+        assert!(!blobs.is_empty() && blobs.iter().all(|blob| folder.synced.lock().contains_key(blob)), "{blobs:?}");
+        assert_eq!(folder.mark(), 1);
+    }
+}

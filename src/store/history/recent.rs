@@ -53,9 +53,17 @@ impl Recent {
         self.weight
     }
 
-    /// The places of an object's rows up to `seq`, and beyond.
-    fn split(&self, object: &[u8], seq: Seq) -> (&[usize], &[usize]) {
-        let places = self.objects.get(object).map_or(&[][..], Vec::as_slice);
+    fn places(&self, object: &[u8]) -> &[usize] {
+        self.objects.get(object).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the last of these rows up to `seq` leaves its object alive.
+    fn lasts(&self, places: &[usize], seq: Seq) -> bool {
+        self.split(places, seq).0.last().and_then(|place| self.rows.get(*place)).is_some_and(|row| row.role.lasts())
+    }
+
+    /// The places of rows up to `seq`, and beyond.
+    fn split<'a>(&self, places: &'a [usize], seq: Seq) -> (&'a [usize], &'a [usize]) {
         places.split_at(places.partition_point(|place| self.rows.get(*place).is_some_and(|row| row.seq <= seq)))
     }
 
@@ -63,10 +71,14 @@ impl Recent {
         Box::new(places.filter_map(|place| self.rows.get(*place).cloned().map(Ok)))
     }
 
-    fn objects_under<'a>(&'a self, prefix: &[u8], start: &[u8]) -> impl Iterator<Item = &'a Bytes> + use<'a> {
+    fn objects_under<'a>(
+        &'a self,
+        prefix: &[u8],
+        start: &[u8],
+    ) -> impl Iterator<Item = (&'a Bytes, &'a Vec<usize>)> + use<'a> {
         let objects = self.objects.range::<[u8], _>((Bound::Included(prefix.max(start)), Bound::Unbounded));
         let prefix = prefix.to_vec();
-        objects.map(|(object, _)| object).take_while(move |object| object.starts_with(&prefix))
+        objects.take_while(move |(object, _)| object.starts_with(&prefix))
     }
 }
 
@@ -76,11 +88,11 @@ impl Part for Recent {
     }
 
     fn rows_of(&self, object: &[u8], after: Seq) -> Iter<'_, Row> {
-        self.at(self.split(object, after).1.iter())
+        self.at(self.split(self.places(object), after).1.iter())
     }
 
     fn row_at(&self, object: &[u8], seq: Seq) -> Read<Option<Row>> {
-        self.at(self.split(object, seq).0.last().into_iter()).next().transpose()
+        self.at(self.split(self.places(object), seq).0.last().into_iter()).next().transpose()
     }
 
     fn events(&self, groups: Option<&[Vec<u8>]>, after: Seq) -> Iter<'_, Row> {
@@ -93,22 +105,25 @@ impl Part for Recent {
 
     fn groups(&self, kind: &[u8]) -> Read<Vec<Bytes>> {
         let groups =
-            self.objects_under(kind, &[]).map(|object| Ok(object.slice_ref(keys::Parts(object).group_bytes()?)));
+            self.objects_under(kind, &[]).map(|(object, _)| Ok(object.slice_ref(keys::Parts(object).group_bytes()?)));
         groups.process_results(|groups| groups.dedup().collect())
     }
 
-    fn objects_at(&self, prefix: &[u8], start: &[u8], _: Seq) -> Iter<'_, Bytes> {
-        Box::new(self.objects_under(prefix, start).cloned().map(Ok))
+    fn objects_at(&self, prefix: &[u8], start: &[u8], seq: Seq) -> Iter<'_, Bytes> {
+        let objects = self.objects_under(prefix, start).filter(move |(_, places)| self.lasts(places, seq));
+        Box::new(objects.map(|(object, _)| Ok(object.clone())))
     }
 
-    fn filed_at(&self, term: &[u8], _: Seq) -> Read<Vec<Bytes>> {
+    fn filed_at(&self, term: &[u8], seq: Seq) -> Read<Vec<Bytes>> {
         let (count, filed) = &mut *self.filed.lock();
         for row in self.rows.iter().skip(*count) {
             filed.extend(terms_of(row)?.iter().map(|term| [&keys::term(term).0, &row.object[..]].concat()));
             *count += 1;
         }
         let objects = filed.range(term.to_vec()..).map_while(|key| key.strip_prefix(term));
-        Ok(objects.map(Bytes::copy_from_slice).collect())
+        let lasting =
+            objects.filter_map(|object| self.objects.get_key_value(object)).filter(|(_, it)| self.lasts(it, seq));
+        Ok(lasting.map(|(object, _)| object.clone()).collect())
     }
 
     fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>> {

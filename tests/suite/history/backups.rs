@@ -91,7 +91,9 @@ fn upkeep_never_overwrites_or_invents_a_store() {
 #[test]
 fn a_damaged_or_cut_backup_is_refused() {
     let mut store = Simulation::new(&[]);
-    World::after(10, 3, &mut store);
+    let mut world = World::after(10, 3, &mut store);
+    store.seal().unwrap();
+    (0..3).for_each(|_| world.step(&mut store));
     let (backup, target) = (store.backup(), store.scratch.path().join("restored"));
     let (content, mut random) = (zstd::decode_all(&backup[..]).unwrap(), fastrand::Rng::with_seed(1));
     for case in 0..rounds(48, 1_500) {
@@ -142,9 +144,7 @@ fn verify_finds_what_differs_from_the_log_and_rebuild_mends_it() {
     let before = answers(&store);
     let lose: fn(&sled::Tree) = |tree| drop(tree.pop_max().unwrap().unwrap());
     let garble: fn(&sled::Tree) = |tree| drop(tree.insert(tree.first().unwrap().unwrap().0, &[0xff]).unwrap());
-    for (tree, edit) in
-        [("state", lose), ("state", garble), ("index", garble), ("past-index", lose), ("past-index", garble)]
-    {
+    for (tree, edit) in [("state", lose), ("state", garble), ("index", garble), ("index", lose)] {
         let ran = store.while_closed(|data| {
             tamper(data, tree, edit);
             let ran = upkeep("verify", data);
@@ -157,7 +157,7 @@ fn verify_finds_what_differs_from_the_log_and_rebuild_mends_it() {
     assert_eq!(answers(&store), before);
 
     store.close();
-    tamper(&store.data, "log-blocks", |tree| {
+    tamper(&store.data, "log", |tree| {
         let (key, block) = tree.first().unwrap().unwrap();
         let mut block = block.to_vec();
         block[10] ^= 1;
@@ -169,4 +169,20 @@ fn verify_finds_what_differs_from_the_log_and_rebuild_mends_it() {
     let file = store.scratch.path().join("backup");
     assert_eq!(cli(&["backup", text(&file), "--data-dir", text(&store.data)]).code, 2);
     assert!(!file.exists());
+}
+
+#[test]
+fn damaged_state_is_rebuilt_without_asking() {
+    let mut store = Simulation::new(&[]);
+    World::after(30, 4, &mut store);
+    let answers = |store: &Simulation| ["/v1/vpas", "/v1/events"].map(|path| store.items(path));
+    let (before, id) = (answers(&store), store.ok("/v1/status")["storeId"].take());
+    store.while_closed(|data| {
+        tamper(data, "state", |tree| drop(tree.insert(tree.first().unwrap().unwrap().0, &[0xff]).unwrap()))
+    });
+    assert_eq!(store.get("/v1/vpas").unwrap().0, 503);
+
+    store.while_closed(|_| ());
+    assert_eq!((answers(&store), store.ok("/v1/status")["storeId"].take()), (before, id));
+    assert_eq!(super::damage::set_aside(&store.data), [""; 0]);
 }

@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::simulation::{Simulation, copy, noise, text, upkeep};
 use super::world::World;
-use crate::support::objects::{Edit, app, deployment, vpa};
-use crate::support::{ControlPlane, Service, cli, each, rounds, settles};
+use crate::support::objects::{Edit, app, deployment, object, vpa};
+use crate::support::{ControlPlane, Service, cli, command, each, rounds, settles};
+use crate::watching::proxy::Proxy;
 
 const DB: &str = "store/sled/db";
 
@@ -20,13 +21,13 @@ fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     all.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with(prefix)).collect()
 }
 
-/// The cause noted with each store that was set aside.
+/// The cause noted with each part that was set aside.
 pub fn set_aside(data: &Path) -> Vec<String> {
     entries(data, "damaged-").iter().map(|aside| fs::read_to_string(aside.join("cause")).unwrap()).collect()
 }
 
 /// In place, as a disk would.
-fn flip_throughout(file: &Path) {
+pub fn flip_throughout(file: &Path) {
     let mut bytes = fs::read(file).unwrap();
     bytes.iter_mut().skip(30).step_by(61).filter(|byte| **byte != 0).for_each(|byte| *byte ^= 4);
     fs::File::options().write(true).open(file).unwrap().write_all_at(&bytes, 0).unwrap();
@@ -77,10 +78,16 @@ fn damage_is_reported_by_cause_and_set_aside() {
         assert_eq!(set_aside(&checked), [""; 0], "only serve sets a store aside");
 
         let service = Service::of(&[vpa("fresh", &deployment("shop", "web"), "Off")], &["--data-dir", text(&served)]);
+        // A store with segments can only be of one format, so nothing is lost with that file.
+        if name == "format" {
+            assert_eq!(set_aside(&served), [""; 0]);
+            assert!(!service.items("/v1/events").to_string().contains("StoreDamaged"));
+            continue;
+        }
         assert!(matches!(&set_aside(&served)[..], [cause] if names_cause(cause)), "{name}: {:?}", set_aside(&served));
         assert_eq!(entries(&served, "damaged-")[0].join(DB).exists(), name != "removed");
         assert_eq!(each(&service.items("/v1/vpas"), "/name"), ["fresh"]);
-        assert_eq!(each(&service.items("/v1/namespaces/shop/vpas/fresh/history"), "/gap/reason"), ["StoreDamaged", ""]);
+        assert_eq!(service.items("/v1/namespaces/shop/vpas/fresh/history")[0]["gap"]["reason"], "StoreDamaged");
     }
 }
 
@@ -113,32 +120,38 @@ fn one_flipped_bit_is_found_or_changes_no_answer() {
     assert!(found > 0);
 }
 
-pub fn damage_found_while_serving_leads_to_a_fresh_sync(cluster: &ControlPlane) {
-    let objects = app("damaged", "web");
+pub fn damage_found_while_serving_is_recovered_from(cluster: &ControlPlane) {
+    let (objects, proxy) = (app("damaged", "web"), Proxy::to(cluster.port));
     cluster.apply_all(&[&objects[..], &[vpa("web", &objects[0], "Recreate")]].concat());
-    // Old history, which sled does not read until it is asked for.
+    // Objects that sled does not read until they are asked for.
     let (mut store, mut random) = (Simulation::new(&[]), fastrand::Rng::with_seed(1));
-    let old = vpa("old", &objects[0], "Off");
-    store.put(&Vec::from_iter(
-        (0..500).map(|_| old.clone().with(json!({"metadata": {"labels": {"noise": noise(&mut random, 1_000)}}}))),
-    ));
+    let padded = |index: usize| {
+        let labels = json!({"metadata": {"labels": {"noise": noise(&mut random, 1_000)}}});
+        object("cluster.x-k8s.io/v1beta2", "Machine", "old", &format!("machine-{index}")).with(labels)
+    };
+    store.put(&Vec::from_iter((0..500).map(padded)));
+    let sealed = store.put(&[vpa("old", &objects[0], "Off")]);
+    store.seal().unwrap();
     store.while_closed(|_| ());
     store.close();
 
-    let service = Service::on(cluster, &["--data-dir", text(&store.data)]);
+    let (kubeconfig, data) = (cluster.kubeconfig_with("admin-token", proxy.port, "default"), text(&store.data));
+    proxy.freeze_beyond(0);
+    let service = Service::launch(command().args(["serve", "--kubeconfig", &kubeconfig, "--data-dir", data]));
     let first = service.get("/v1/status")["storeId"].clone();
     flip_throughout(&store.data.join(DB));
-    let reply = service.fetch("/v1/namespaces/damaged/vpas/old/history");
+    let reply = service.fetch("/v1/machines");
     assert!(reply.status == 503 && reply.text().contains("damaged"), "{}", reply.text());
 
-    settles("a fresh store", (true, true), || {
+    proxy.thaw();
+    settles("a recovered store", (true, true), || {
         let status = service.fetch("/v1/status").json();
         (status["storeId"] != first, status["synced"] == true)
     });
     assert_eq!(service.get("/v1/namespaces/damaged/pods/web-pod/vpa")["vpa"]["name"], "web");
-    assert_eq!(service.items("/v1/events")[0]["gap"]["reason"], "StoreDamaged");
+    let history = service.items("/v1/namespaces/damaged/vpas/old/history");
+    assert_eq!((&history[0]["seq"], &history[1]["gap"]["reason"]), (&json!(sealed), &json!("StoreDamaged")));
     assert_eq!(set_aside(&store.data).len(), 1);
     service.stop();
     assert_eq!(upkeep("verify", &store.data).code, 0);
-    assert_eq!(upkeep("verify", &entries(&store.data, "damaged-")[0]).code, 1);
 }

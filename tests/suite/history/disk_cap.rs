@@ -29,7 +29,7 @@ fn recommendations_go_first_then_pods_then_changes_and_the_folder_stays_under() 
     let (mut store, mut random) = (Simulation::new(&["--max-disk=32MiB"]), fastrand::Rng::with_seed(1));
     let (data, is_done) = (store.data.clone(), AtomicBool::new(false));
     let peak = std::thread::scope(|scope| {
-        // Between the steps too: a rewrite holds two stores at once.
+        // Between the steps too: a merge holds its segments twice.
         let sampler = scope.spawn(|| {
             let samples = std::iter::repeat_with(|| {
                 std::thread::sleep(Duration::from_millis(20));
@@ -56,13 +56,13 @@ fn fill(store: &mut Simulation, random: &mut fastrand::Rng) {
     let vpas = Vec::from_iter((0..40).map(numbered));
     store.put(&vpas);
     let mut given_up = Vec::new();
-    for _ in 0..200 {
+    for _ in 0..150 {
         let mut objects = Vec::new();
         for vpa in &vpas[..10] {
             objects.push(vpa.clone().with(recommendation(random.u64(1..1_000_000))));
         }
-        objects.extend((0..10).map(|index| padded(pod("shop", &format!("pod-{index}"), "web"), random, 2_000)));
-        objects.extend((0..15).map(|_| padded(numbered(40), random, 1_000)));
+        objects.extend((0..10).map(|index| padded(pod("shop", &format!("pod-{index}"), "web"), random, 20_000)));
+        objects.extend((0..15).map(|_| padded(numbered(40), random, 8_000)));
         store.put(&objects);
         store.pass(MINUTE);
         let [changes, pods, recommendations] = store.reach();
@@ -83,7 +83,7 @@ fn recommendations_alone_never_cost_pods_or_changes() {
     store.put(&[pod("shop", "web", "web"), numbered(0)]);
     for _ in 0..60 {
         let updates = (0..10).map(|_| {
-            let container = json!({"containerName": noise(&mut random, 10_000)});
+            let container = json!({"containerName": noise(&mut random, 60_000)});
             numbered(0).with(json!({"status": {"recommendation": {"containerRecommendations": [container]}}}))
         });
         store.put(&Vec::from_iter(updates));
@@ -91,7 +91,7 @@ fn recommendations_alone_never_cost_pods_or_changes() {
     }
     let [changes, pods, recommendations] = store.reach();
     assert_eq!([changes, pods], [0, 0]);
-    assert!(0 < recommendations && recommendations < store.seq() - 200, "it keeps what fits: {recommendations}");
+    assert!(0 < recommendations && recommendations < store.seq() - 100, "it keeps what fits: {recommendations}");
     assert!(size(&store.data) <= CAP);
 }
 

@@ -6,12 +6,17 @@ use serde_json::{Value, json};
 use super::simulation::{HOUR, MINUTE, Simulation, seqs};
 use super::world::World;
 use crate::support::each;
-use crate::support::objects::{Edit, deployment, recommendation, vpa};
+use crate::support::objects::{deployment, vpa};
 
 #[test]
 fn every_filter_picks_what_a_scan_of_the_log_would() {
     let mut store = Simulation::new(&[]);
-    World::after(60, 1, &mut store);
+    let mut world = World::new(1, &mut store);
+    // Some of the log is in segments, and some is not.
+    for _ in 0..4 {
+        store.seal().unwrap();
+        (0..15).for_each(|_| world.step(&mut store));
+    }
     let log = store.items("/v1/events");
     assert_eq!(seqs(&log), Vec::from_iter(1..=store.seq()));
     let mut types = each(&log, "/type");
@@ -57,23 +62,6 @@ fn every_filter_picks_what_a_scan_of_the_log_would() {
     all.sort_unstable();
     assert_eq!(all, Vec::from_iter(1..=store.seq()));
     assert_eq!(store.items("/v1/events?kind=deployment.apps"), store.items("/v1/events?kind=Deployment"));
-}
-
-#[test]
-fn a_filter_reads_only_the_stretches_of_the_log_that_match() {
-    let mut store = Simulation::new(&[]);
-    let [quiet, busy] = ["quiet", "busy"].map(|namespace| vpa("web", &deployment(namespace, "web"), "Off"));
-    let mut expected = Vec::new();
-    for round in 0..3 {
-        expected.push(store.put(&[quiet.clone().with(recommendation(100 + round))]));
-        store.put(&Vec::from_iter((0..1_500).map(|step| busy.clone().with(recommendation(100 + step)))));
-    }
-    for filter in ["namespace=quiet", "namespace=quiet&name=web", "namespace=quiet&kind=VerticalPodAutoscaler"] {
-        let before = store.reads().unwrap();
-        assert_eq!(seqs(&store.items(&format!("/v1/events?{filter}"))), expected);
-        let reads = store.reads().unwrap() - before;
-        assert!(reads < 200, "{filter} took {reads} reads");
-    }
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use super::formats::{archive, tar};
 use super::simulation::{MINUTE, Simulation, noise, text};
 use super::world::World;
 use crate::cluster_api::fleet::{self, Fleet};
-use crate::support::objects::{Edit, app, deployment, katalyst_vpa, object, pod, pod_template, recommendation, vpa};
+use crate::support::objects::{Edit, app, deployment, job, katalyst_vpa, object, pod, recommendation, vpa};
 use crate::support::{ControlPlane, Service, crds, eventually};
 
 const FOREVER: [&str; 4] = [
@@ -17,11 +17,6 @@ const FOREVER: [&str; 4] = [
     "--retain-recommendations=36500d",
     "--retain-full-recommendations=36500d",
 ];
-
-fn job(namespace: &str, name: &str) -> Value {
-    let template = pod_template(name).with(json!({"spec": {"restartPolicy": "Never"}}));
-    object("batch/v1", "Job", namespace, name).with(json!({"spec": {"template": template}}))
-}
 
 /// Jobs, a large VPA, and recommendations of other shapes than upstream's of today.
 fn oddities(store: &mut Simulation, round: u64) {

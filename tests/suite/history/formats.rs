@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Map, Value};
+use tempfile::TempDir;
 
 use super::simulation::{Simulation, copy, restore, text, upkeep};
 use crate::support::cli;
@@ -30,28 +31,68 @@ fn covers(actual: &Value, recorded: &Value) -> bool {
     }
 }
 
+/// An archive's `data`, `backup` and `answers.json`.
+pub fn unpack(name: &str) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    tar("-xzf", &archive(name), folder.path(), &[]);
+    folder
+}
+
+/// Format 1 gave the moment of a thinned event the time of an earlier one, though its own answers
+/// show the event's.
+fn corrected(recorded: &Value, answers: &Map<String, Value>) -> Value {
+    let mut events = answers.values().filter_map(|answer| answer["items"].as_array()).flatten();
+    match events.find(|event| event["approximate"] == true && event["seq"] == recorded["asOf"]["seq"]) {
+        Some(event) => {
+            let [wrong, right] = [&recorded["asOf"], event].map(|it| it["time"].to_string());
+            let correct =
+                |text: String, field| text.replace(&format!("\"{field}\":{wrong}"), &format!("\"{field}\":{right}"));
+            serde_json::from_str(&["time", "since"].into_iter().fold(recorded.to_string(), correct)).unwrap()
+        }
+        None => recorded.clone(),
+    }
+}
+
+#[track_caller]
+pub fn assert_answers_as_recorded(store: &Simulation, unpacked: &Path) {
+    let answers: Map<String, Value> =
+        serde_json::from_slice(&fs::read(unpacked.join("answers.json")).unwrap()).unwrap();
+    for (path, recorded) in &answers {
+        // A list stands for all the items of all pages.
+        let actual = if recorded.is_array() { store.items(path) } else { store.get(path).unwrap().1 };
+        assert!(covers(&actual, &corrected(recorded, &answers)), "{path}:\n{actual}\n{recorded}");
+    }
+}
+
 #[test]
 fn a_store_and_a_backup_of_each_format_open_whole() {
     if let Ok(name) = std::env::var("VPA_INDEX_TEST_MAKE_STORE") {
         super::fixture::make(&name);
     }
     for format in ["format-1", "format-1-full"] {
-        let folder = tempfile::tempdir().unwrap();
-        tar("-xzf", &archive(format), folder.path(), &[]);
-        let [data, restored, answers, backup] =
-            ["data", "restored", "answers.json", "backup"].map(|it| folder.path().join(it));
-        let answers: Map<String, Value> = serde_json::from_slice(&fs::read(answers).unwrap()).unwrap();
+        let folder = unpack(format);
+        let [data, restored, backup] = ["data", "restored", "backup"].map(|it| folder.path().join(it));
         for ran in [restore(&fs::read(backup).unwrap(), &restored), upkeep("verify", &data)] {
             assert_eq!(ran.code, 0, "{format}: {ran:?}");
         }
-        for store in [data, restored].map(|data| Simulation::of(&data)) {
-            for (path, recorded) in &answers {
-                // A list stands for all the items of all pages.
-                let actual = if recorded.is_array() { store.items(path) } else { store.get(path).unwrap().1 };
-                assert!(covers(&actual, recorded), "{format}: {path}");
-            }
+        for mut store in [data, restored].map(|data| Simulation::of(&data)) {
+            assert_answers_as_recorded(&store, folder.path());
+            store.run("verify");
         }
     }
+}
+
+#[test]
+fn only_serve_and_rebuild_migrate_a_folder_in_place() {
+    let folder = unpack("format-1-full");
+    let (data, file) = (folder.path().join("data"), folder.path().join("again"));
+    let format_after = |args: &[&str]| {
+        let ran = cli(&[args, &["--data-dir", text(&data)]].concat());
+        assert_eq!(ran.code, 0, "{ran:?}");
+        fs::read_to_string(data.join("store/format")).unwrap()
+    };
+    let commands = [&["verify"][..], &["vpas", "-A"], &["backup", text(&file)], &["rebuild"]];
+    assert_eq!(commands.map(format_after), ["1\n", "1\n", "1\n", "2\n"]);
 }
 
 #[test]

@@ -112,5 +112,5 @@ fn a_full_disk_pauses_ingestion_and_loses_nothing(cluster: &ControlPlane) {
 fn disk_faults_under_a_running_service() {
     let cluster = ControlPlane::start();
     a_full_disk_pauses_ingestion_and_loses_nothing(&cluster);
-    damage::damage_found_while_serving_leads_to_a_fresh_sync(&cluster);
+    damage::damage_found_while_serving_is_recovered_from(&cluster);
 }

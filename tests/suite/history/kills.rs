@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use vpa_index::rig::Rig;
 
-use super::simulation::{DAY, Simulation, seqs, text, upkeep};
+use super::formats::{assert_answers_as_recorded, unpack};
+use super::simulation::{DAY, HOUR, Simulation, seqs, text, upkeep};
 use crate::support::objects::{Edit, deployment, pod, recommendation, vpa};
 use crate::support::process::Process;
 use crate::support::{ControlPlane, Service, command, each, eventually, rounds, settles};
@@ -73,7 +74,7 @@ fn counts(rig: &Rig) -> [u64; 3] {
     })
 }
 
-/// Counts up in three VPAs, one commit a count, amid pruning, thinning and rewrites.
+/// Counts up in three VPAs, one commit a count, amid sealing, thinning and pruning.
 fn write_until_killed(data: &Path) -> ! {
     println!("opening");
     let mut rig = Rig::open(data, &[]).unwrap();
@@ -90,33 +91,40 @@ fn write_until_killed(data: &Path) -> ! {
         rig.watch("Pod", [pod("shop", &format!("pod-{count}"), "web").to_string()]).unwrap();
         rig.delete("Pod", "shop", &format!("pod-{}", count - 1)).unwrap();
         rig.advance(DAY / 2);
-        match fastrand::u8(..12) {
-            0 => rig.seal().unwrap(),
-            1..4 => rig.tidy().unwrap(),
-            _ => {}
+        // A single step leaves a job running beside the next commits.
+        match fastrand::u8(..4) {
+            0 => rig.tidy().unwrap(),
+            _ => drop(rig.step().unwrap()),
         }
     }
 }
 
-/// The process that is killed is this test itself, started again with [`VICTIM`] set.
+/// The process that is killed is the calling test itself, started again with [`VICTIM`] set.
+fn start_victim(data: &Path, round: usize) -> Process {
+    let mut victim = Command::new(std::env::current_exe().unwrap());
+    victim.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env(VICTIM, data);
+    Process::spawn(&mut victim, &data.with_file_name(format!("{round}.log")))
+}
+
+/// Far more often than `eventually`, so that a kill can follow closely.
+fn poll(victim: &mut Process, mut is_time: impl FnMut(&Process) -> bool) {
+    while !is_time(victim) {
+        assert!(victim.exit_status().is_none(), "{}", victim.log());
+        std::thread::sleep(Duration::from_micros(500));
+    }
+}
+
 #[test]
 fn the_store_survives_kills_even_while_it_opens() {
     if let Some(data) = std::env::var_os(VICTIM) {
         write_until_killed(data.as_ref());
     }
     let scratch = tempfile::tempdir().unwrap();
-    let (data, name) = (scratch.path().join("data"), std::thread::current().name().unwrap().to_owned());
+    let data = scratch.path().join("data");
     let (mut committed, mut during_open, mut open_takes) = (0, 0, Duration::from_millis(20));
     for round in 0..rounds(20, 200) {
-        let mut victim = Command::new(std::env::current_exe().unwrap());
-        victim.args([&name, "--exact", "--nocapture"]).env(VICTIM, &data);
-        let mut victim = Process::spawn(&mut victim, &scratch.path().join(format!("{round}.log")));
-        let mut wait_for = |word: &str| {
-            while !victim.log().contains(word) {
-                assert!(victim.exit_status().is_none(), "round {round}: {}", victim.log());
-                std::thread::sleep(Duration::from_millis(1));
-            }
-        };
+        let mut victim = start_victim(&data, round);
+        let mut wait_for = |word: &str| poll(&mut victim, |victim| victim.log().contains(word));
         wait_for("opening\n");
         if round % 2 == 0 {
             std::thread::sleep(open_takes.mul_f64(fastrand::f64()));
@@ -151,4 +159,96 @@ fn the_store_survives_kills_even_while_it_opens() {
     assert_eq!(super::damage::set_aside(&data), [""; 0]);
     assert!(during_open > 0 && committed > 10, "{during_open} kills during open, {committed} commits");
     eprintln!("{during_open} kills during open, {committed} commits");
+}
+
+const UPDATES_AN_HOUR: u64 = 300;
+
+/// Hour after hour of updates whose CPU counts up, each hour sealed and an earlier one thinned.
+fn recommend_until_killed(data: &Path) -> ! {
+    let mut rig = Rig::open(data, &["--retain-full-recommendations=1h"]).unwrap();
+    let web = vpa("web", &deployment("shop", "web"), "Off");
+    rig.watch("VerticalPodAutoscaler", [web.to_string()]).unwrap();
+    let stored = rig.get("/v1/namespaces/shop/vpas/web").unwrap().1;
+    let mut last = millicores(&stored["recommendation"]["containerRecommendations"][0]);
+    loop {
+        rig.advance(HOUR);
+        let updates = (last + 1..=last + UPDATES_AN_HOUR).map(|cpu| web.clone().with(recommendation(cpu)).to_string());
+        rig.watch("VerticalPodAutoscaler", updates).unwrap();
+        last += UPDATES_AN_HOUR;
+        println!("thinning after {last}");
+        rig.tidy().unwrap();
+        println!("sealing after {last}");
+        rig.seal().unwrap();
+        println!("done");
+    }
+}
+
+fn millicores(bounds: &Value) -> u64 {
+    bounds["target"]["cpu"].as_str().map_or(0, |cpu| cpu.trim_end_matches('m').parse().unwrap())
+}
+
+#[test]
+fn each_update_is_there_once_through_kills_during_sealing_and_thinning() {
+    if let Some(data) = std::env::var_os(VICTIM) {
+        recommend_until_killed(data.as_ref());
+    }
+    let scratch = tempfile::tempdir().unwrap();
+    let (data, mut hit, mut thinned) = (scratch.path().join("data"), [0, 0], 0);
+    for round in 0..rounds(12, 100) {
+        let (job, mut victim) = (["sealing", "thinning"][round % 2], start_victim(&data, round));
+        poll(&mut victim, |victim| victim.log().contains("done"));
+        let begun = victim.log().matches(job).count();
+        poll(&mut victim, |victim| victim.log().matches(job).count() > begun);
+        std::thread::sleep(Duration::from_micros(fastrand::u64(..15_000)));
+        victim.kill();
+        let log = victim.log();
+        hit[round % 2] += usize::from(log.lines().last().unwrap().starts_with(job));
+        let committed: u64 = log.lines().rev().find_map(|line| line.split_once(" after ")?.1.parse().ok()).unwrap();
+
+        let mut store = Simulation::of(&data);
+        let mut next = 1;
+        for page in store.pages("/v1/namespaces/shop/vpas/web/recommendations") {
+            for point in page["containers"][0]["points"].as_array().unwrap() {
+                let first = if point["approximate"] == true { &point["lowest"] } else { point };
+                assert_eq!(millicores(first), next, "round {round}: {point}");
+                (next, thinned) = (millicores(point) + 1, thinned + usize::from(point["approximate"] == true));
+            }
+        }
+        assert!(next > committed, "round {round}: {next} after {committed}");
+        store.close();
+        assert_eq!(upkeep("verify", &store.data).code, 0, "round {round}");
+    }
+    assert!(hit[0] > 0 && hit[1] > 0 && thinned > 0, "{hit:?}");
+    assert_eq!(super::damage::set_aside(&data), [""; 0]);
+    eprintln!("{} kills during sealing, {} during thinning", hit[0], hit[1]);
+}
+
+#[test]
+fn a_migration_survives_kills_at_any_point() {
+    if let Some(data) = std::env::var_os(VICTIM) {
+        let _rig = Rig::open(data.as_ref(), &[]).unwrap();
+        println!("migrated");
+        loop {
+            std::thread::park();
+        }
+    }
+    let (mut takes, mut halfway) = (None, 0);
+    for _ in 0..rounds(4, 30) {
+        let folder = unpack("format-1-full");
+        let data = folder.path().join("data");
+        for round in 0..3 {
+            let mut victim = start_victim(&data, round);
+            poll(&mut victim, |victim| data.join("store.new").exists() || victim.log().contains("migrated"));
+            let (started, limit) = (Instant::now(), takes.map(|it: Duration| it.mul_f64(1.1 * fastrand::f64())));
+            poll(&mut victim, |victim| {
+                limit.is_some_and(|it| started.elapsed() > it) || victim.log().contains("migrated")
+            });
+            victim.kill();
+            takes.get_or_insert(started.elapsed());
+            halfway += usize::from(data.join("store.new").exists());
+        }
+        assert_answers_as_recorded(&Simulation::of(&data), folder.path());
+    }
+    assert!(halfway > 0);
+    eprintln!("{halfway} kills during a migration");
 }

@@ -91,13 +91,16 @@ fn live(store: &mut Simulation, world: &mut World, steps: usize, said: &mut Vec<
     let retention = store.ok("/v1/status")["retention"].clone();
     for step in 0..steps {
         world.step(store);
+        if step % 9 == 4 {
+            store.seal().unwrap();
+        }
         let seq = store.seq();
         let time = store.ok(&format!("/v1/overlaps?at={seq}"))["asOf"]["time"].as_str().unwrap().to_owned();
         for (path, body) in questions().into_iter().skip(step % 3).step_by(3) {
             let answer = ask(store, path, body.as_deref());
             assert!(matches!(answer.0, 200 | 404), "{path}: {answer:?}");
             let now = Said { seq, time: time.clone(), path, body, answer };
-            // While the newest entries are still unpacked.
+            // While the newest entries are not yet sealed.
             now.check(store, &seq.to_string(), &retention, &mut Tally::default());
             said.push(now);
         }

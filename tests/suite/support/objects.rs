@@ -60,6 +60,11 @@ pub fn deployment(namespace: &str, name: &str) -> Value {
     workload("Deployment", namespace, name, name)
 }
 
+pub fn job(namespace: &str, name: &str) -> Value {
+    let template = pod_template(name).with(json!({"spec": {"restartPolicy": "Never"}}));
+    object("batch/v1", "Job", namespace, name).with(json!({"spec": {"template": template}}))
+}
+
 pub fn pod(namespace: &str, name: &str, app: &str) -> Value {
     object("v1", "Pod", namespace, name).with(pod_template(app))
 }
