@@ -11,7 +11,7 @@ pub enum StoreError {
     InUse(PathBuf),
     #[error("{} holds store format {found}, but this vpa-index reads formats up to {known}; upgrade it", path.display())]
     TooNew { path: PathBuf, found: u32, known: u32 },
-    #[error("it has records of revision {0}, written by a newer vpa-index; upgrade this one")]
+    #[error("the store or backup has records of revision {0}, which need a newer vpa-index")]
     NewerRecords(u32),
     #[error("cannot {action}: {cause}")]
     Io { action: String, cause: io::Error },

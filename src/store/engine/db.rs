@@ -19,6 +19,9 @@ use crate::store::format::{REVISION, keys, patch};
 const CACHE_BYTES: u64 = 8 << 20;
 /// sled's own threads can hold its file lock for a moment after it is dropped.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+/// Sixteen values make one of sled's pages. It writes a page above 128 KiB to a file of its own at
+/// every few changes, and is slow to remove the outdated files.
+const PIECE_BYTES: usize = 4 << 10;
 const HEAD_KEY: &[u8] = b"head";
 
 /// The first byte of a value in the state tree.
@@ -34,11 +37,11 @@ pub enum Tree {
     Checkpoints,
     /// Object → its current version. Callers never see that a large one is stored as a patch.
     State,
-    /// Object → what its state is a patch to.
+    /// Object → what its state is a patch to, in pieces.
     Anchors,
     /// Term and object → nothing.
     Index,
-    /// Class and sequence number → the rows up to it that are not sealed yet.
+    /// Class and sequence number → a commit's rows up to it, in pieces, until they are sealed.
     Log,
 }
 
@@ -71,6 +74,11 @@ impl Batch {
         let value = value.into();
         self.bytes += (key.len() + value.len()) as u64;
         self.writes.insert((tree, key), Some(value));
+    }
+
+    /// Puts a value of any size under keys that are `key` and a number.
+    pub fn put_in_pieces(&mut self, tree: Tree, key: &[u8], value: &[u8]) {
+        (0..).zip(value.chunks(PIECE_BYTES)).for_each(|(number, piece)| self.put(tree, piece_key(key, number), piece));
     }
 
     pub fn remove(&mut self, tree: Tree, key: Vec<u8>) {
@@ -200,28 +208,38 @@ impl Db {
     fn expand(&self, key: &[u8], stored: &IVec) -> Read<IVec> {
         match stored.split_first() {
             Some((&WHOLE, whole)) => Ok(stored.subslice(1, whole.len())),
-            Some((&PATCH, patch)) => {
-                Ok(patch::apply(&self.get(Tree::Anchors, key)?.unwrap_or_default(), patch)?.into())
-            }
+            Some((&PATCH, patch)) => Ok(patch::apply(&joined(&self.anchor(key)?), patch)?.into()),
             _ => Err(damaged("an object's state has an unknown form")),
         }
     }
 
-    /// The writes that put or remove an object's state.
-    fn pack(&self, key: &[u8], state: Option<&IVec>) -> Read<Vec<(Tree, Option<IVec>)>> {
-        let stored = |form: u8, bytes: &[u8]| (Tree::State, Some([&[form], bytes].concat().into()));
-        let anchor = guarded(|| self.trees.get(Tree::Anchors as usize).unwrap_or(&self.sled).get(key))?;
-        let Some(large) = state.filter(|state| state.len() >= patch::LARGE) else {
-            let state = state.map_or((Tree::State, None), |state| stored(WHOLE, state));
-            return Ok([state].into_iter().chain(anchor.map(|_| (Tree::Anchors, None))).collect());
-        };
-        if let Some(patch) = anchor.map(|anchor| patch::small_patch(&anchor, large)).transpose()?.flatten() {
-            return Ok(vec![stored(PATCH, &patch)]);
+    /// The pieces of an object's anchor. Most objects have none, which a point read tells sooner.
+    fn anchor(&self, key: &[u8]) -> Read<Vec<(IVec, IVec)>> {
+        let anchors = self.trees.get(Tree::Anchors as usize).unwrap_or(&self.sled);
+        match guarded(|| anchors.contains_key(piece_key(key, 0)))? {
+            true => scan(anchors, key, &[]).collect(),
+            false => Ok(Vec::new()),
         }
-        Ok(match patch::small_patch(large, large)? {
-            Some(patch) => vec![stored(PATCH, &patch), (Tree::Anchors, Some(large.clone()))],
-            None => vec![stored(WHOLE, large), (Tree::Anchors, None)],
-        })
+    }
+
+    /// Adds the writes that put or remove an object's state.
+    fn pack(&self, key: &[u8], state: Option<&IVec>, writes: &mut Batch) -> Read<()> {
+        let (anchor, large) = (self.anchor(key)?, state.filter(|state| state.len() >= patch::LARGE));
+        let to_anchor = large.filter(|_| !anchor.is_empty()).map(|large| patch::between(&joined(&anchor), large));
+        let mut patch = to_anchor.transpose()?.filter(|patch| patch.len() < PIECE_BYTES);
+        if patch.is_none() {
+            anchor.iter().for_each(|(piece, _)| writes.remove(Tree::Anchors, piece.to_vec()));
+            if let Some(large) = large {
+                writes.put_in_pieces(Tree::Anchors, key, large);
+                patch = Some(patch::between(large, large)?);
+            }
+        }
+        match (patch, state) {
+            (Some(patch), _) => writes.put(Tree::State, key.to_vec(), [&[PATCH], &patch[..]].concat()),
+            (None, Some(whole)) => writes.put(Tree::State, key.to_vec(), [&[WHOLE], &whole[..]].concat()),
+            (None, None) => writes.remove(Tree::State, key.to_vec()),
+        }
+        Ok(())
     }
 
     /// The keys of the objects that have a target, one after the other.
@@ -257,13 +275,11 @@ impl Db {
     /// Applies the batch and the head in one transaction and hands them to the operating system.
     /// Returns the head with its byte count brought up to date.
     pub fn commit(&self, batch: &Batch, head: Head) -> Read<Head> {
-        let mut writes: Vec<Write<'_>> = Vec::with_capacity(batch.len());
+        let mut writes = Batch::default();
         for ((tree, key), value) in &batch.writes {
             match tree {
-                Tree::State => {
-                    writes.extend(self.pack(key, value.as_ref())?.into_iter().map(|it| (it.0, &key[..], it.1)))
-                }
-                _ => writes.push((*tree, key, value.clone())),
+                Tree::State => self.pack(key, value.as_ref(), &mut writes)?,
+                _ => drop(writes.writes.insert((*tree, key.clone()), value.clone())),
             }
         }
         let result = guarded(|| {
@@ -297,22 +313,24 @@ impl Db {
     }
 }
 
-type Write<'a> = (Tree, &'a [u8], Option<IVec>);
+pub fn piece_key(key: &[u8], piece: u32) -> Vec<u8> {
+    [key, &piece.to_be_bytes()].concat()
+}
 
-fn apply(
-    trees: &[TransactionalTree],
-    writes: &[Write<'_>],
-    mut head: Head,
-) -> Result<Head, UnabortableTransactionError> {
+fn joined(pieces: &[(IVec, IVec)]) -> Vec<u8> {
+    pieces.iter().map(|(_, piece)| &piece[..]).collect::<Vec<_>>().concat()
+}
+
+fn apply(trees: &[TransactionalTree], writes: &Batch, mut head: Head) -> Result<Head, UnabortableTransactionError> {
     // Counting from what is stored stays right when a batch is applied again after a fault.
     let stored = trees.first().map(|meta| meta.get(HEAD_KEY)).transpose()?.flatten();
     let stored = stored.and_then(|bytes| codec::decode::<(u32, Head)>(&bytes).ok());
     head.sled_bytes = stored.map_or(0, |(_, head)| head.sled_bytes);
-    for (tree, key, value) in writes {
+    for ((tree, key), value) in &writes.writes {
         let Some(target) = trees.get(*tree as usize) else { continue };
         let old = match value {
-            Some(value) => target.insert(*key, value)?,
-            None => target.remove(*key)?,
+            Some(value) => target.insert(&key[..], value)?,
+            None => target.remove(&key[..])?,
         };
         let size = |value: &Option<IVec>| value.as_ref().map_or(0, |it| (key.len() + it.len()) as u64);
         head.sled_bytes = (head.sled_bytes + size(value)).saturating_sub(size(&old));

@@ -1,6 +1,6 @@
 //! The log in sled: the rows that are not sealed yet, and the catalogue of those that are.
 //!
-//! A value is a checksum and a few rows of one class from one commit, under the last one's sequence
+//! A value is a checksum and one commit's rows of one class, under the last one's sequence
 //! number. So the log is only ever appended to, and trimmed from its start.
 
 use std::collections::HashMap;
@@ -8,17 +8,15 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::db::{Batch, Db, Tree};
+use super::db::{Batch, Db, Tree, piece_key};
 use crate::model::{Class, Seq, Time};
 use crate::rules::Read;
 use crate::store::format::catalogue::Catalogue;
 use crate::store::format::codec::{self, damaged};
 use crate::store::format::keys;
-use crate::store::format::patch::Anchor;
+use crate::store::format::patch::{Anchor, Packed};
 use crate::store::format::row::{Role, Row};
 
-/// Sixteen values make one of sled's pages, and a page above 128 KiB takes a file of its own.
-const VALUE_BYTES: usize = 4 << 10;
 const CATALOGUE_KEY: &[u8] = b"catalogue";
 
 /// A row as the log, a backup and a sort have it.
@@ -55,7 +53,7 @@ impl Anchors {
 
     pub fn unpack(&mut self, stored: &StoredRow<'_>) -> Read<Row> {
         let (object, bytes) = (Bytes::copy_from_slice(stored.object), Bytes::copy_from_slice(stored.record));
-        let mut record = crate::store::format::patch::Packed::whole(bytes);
+        let mut record = Packed::whole(bytes);
         if stored.is_patch || record.is_large() {
             record = self.0.entry(object.clone()).or_default().unpack(record.bytes, stored.is_patch)?;
         }
@@ -69,36 +67,36 @@ fn key(class: Class, seq: Seq) -> Vec<u8> {
 
 /// The rows must have been packed by the same [`Anchors`] as all others since the last seal.
 pub fn append(batch: &mut Batch, class: Class, rows: &[Row]) -> Read<()> {
-    let (mut value, mut size, mut rows) = (Vec::new(), 0, rows.iter().peekable());
-    while let Some(row) = rows.next() {
-        size += row.object.len() + row.record.bytes.len();
-        value.push(StoredRow::of(row));
-        if size >= VALUE_BYTES || rows.peek().is_none() {
-            batch.put(Tree::Log, key(class, row.seq), codec::with_checksum(&codec::encode(&value)?));
-            (value, size) = (Vec::new(), 0);
-        }
+    if let Some(last) = rows.last() {
+        let value = codec::encode(&Vec::from_iter(rows.iter().map(StoredRow::of)))?;
+        batch.put_in_pieces(Tree::Log, &key(class, last.seq), &codec::with_checksum(&value));
     }
     Ok(())
 }
 
 pub fn load(db: &Db, class: Class, sealed: Seq, mut push: impl FnMut(Row)) -> Read<()> {
-    let mut anchors = Anchors::default();
-    for entry in db.scan(Tree::Log, &[keys::class_byte(class)], &key(class, sealed.saturating_add(1))) {
-        let (_, value) = entry?;
+    let (mut anchors, mut value) = (Anchors::default(), Vec::new());
+    let mut pieces = db.scan(Tree::Log, &[keys::class_byte(class)], &key(class, sealed.saturating_add(1))).peekable();
+    while let Some(piece) = pieces.next() {
+        value.extend_from_slice(&piece?.1);
+        if matches!(pieces.peek(), Some(Ok((next, _))) if !next.ends_with(&piece_key(&[], 0))) {
+            continue;
+        }
         let rows = codec::checked(&value).ok_or_else(|| damaged("a part of the log has a wrong checksum"))?;
         for stored in codec::decode::<Vec<StoredRow<'_>>>(rows)? {
             push(anchors.unpack(&stored)?);
         }
+        value.clear();
     }
     Ok(())
 }
 
-/// Removes up to `limit` values that have been sealed. Returns whether there were any.
+/// Removes up to `limit` pieces that have been sealed. Returns whether there were any.
 pub fn trim(db: &Db, batch: &mut Batch, class: Class, sealed: Seq, limit: usize) -> Read<bool> {
-    let (last, before) = (key(class, sealed), batch.len());
-    for entry in db.scan(Tree::Log, &[keys::class_byte(class)], &[]).take(limit) {
-        match entry? {
-            (key, _) if *key <= *last => batch.remove(Tree::Log, key.to_vec()),
+    let (unsealed, before) = (key(class, sealed.saturating_add(1)), batch.len());
+    for piece in db.scan(Tree::Log, &[keys::class_byte(class)], &[]).take(limit) {
+        match piece? {
+            (key, _) if *key < *unsealed => batch.remove(Tree::Log, key.to_vec()),
             _ => break,
         }
     }

@@ -59,7 +59,7 @@ impl Anchor {
             return self.unpack(record.bytes, true);
         }
         let whole = record.expand()?;
-        match anchor.map(|anchor| small_patch(&anchor, &whole)).transpose()?.flatten() {
+        match anchor.map(|anchor| between(&anchor, &whole)).transpose()?.filter(|it| it.len() < whole.len() / 4) {
             Some(patch) => self.unpack(patch.into(), true),
             None => self.unpack(whole, false),
         }
@@ -79,8 +79,7 @@ impl Anchor {
     }
 }
 
-/// The patch from `anchor` to `record`, unless it saves too little.
-pub fn small_patch(anchor: &[u8], record: &[u8]) -> Read<Option<Vec<u8>>> {
+pub fn between(anchor: &[u8], record: &[u8]) -> Read<Vec<u8>> {
     // At its defaults zstd would forget the start of a large anchor.
     let reach = (anchor.len() + record.len()).next_power_of_two().ilog2().clamp(12, 27);
     let mut patch = Vec::with_capacity(zstd_safe::compress_bound(record.len()));
@@ -93,7 +92,7 @@ pub fn small_patch(anchor: &[u8], record: &[u8]) -> Read<Option<Vec<u8>>> {
         .and_then(|_| context.compress2(&mut patch, record))
         .map_err(|code| ReadError::Unavailable(zstd_safe::get_error_name(code).into()))?;
     patch.shrink_to_fit();
-    Ok(Some(patch).filter(|patch| patch.len() < record.len() / 4))
+    Ok(patch)
 }
 
 pub fn apply(anchor: &[u8], patch: &[u8]) -> Read<Vec<u8>> {

@@ -26,7 +26,7 @@ const REOPEN_AFTER: u64 = 20_000;
 const REOPEN_IDLE_AFTER: u64 = 5_000;
 const BYTES_PER_KEY: u64 = 1 << 10;
 const IDLE: Duration = Duration::from_secs(2);
-/// Values of the log removed in one transaction.
+/// Pieces of the log removed in one transaction.
 const TRIMMED_PER_STEP: usize = 200;
 /// At this many seals' worth of recent rows, ingestion waits for the sealing.
 const MAX_BACKLOG: u64 = 4;

@@ -173,12 +173,13 @@ fn verify_finds_what_differs_from_the_log_and_rebuild_mends_it() {
 
 #[test]
 fn damaged_state_is_rebuilt_without_asking() {
+    const A_VPA: [u8; 1] = [1];
     let mut store = Simulation::new(&[]);
     World::after(30, 4, &mut store);
     let answers = |store: &Simulation| ["/v1/vpas", "/v1/events"].map(|path| store.items(path));
     let (before, id) = (answers(&store), store.ok("/v1/status")["storeId"].take());
     store.while_closed(|data| {
-        tamper(data, "state", |tree| drop(tree.insert(tree.first().unwrap().unwrap().0, &[0xff]).unwrap()))
+        tamper(data, "state", |tree| drop(tree.insert(tree.get_gt(A_VPA).unwrap().unwrap().0, &[0xff]).unwrap()))
     });
     assert_eq!(store.get("/v1/vpas").unwrap().0, 503);
 

@@ -59,7 +59,9 @@ fn fill(store: &mut Simulation, random: &mut fastrand::Rng) {
     for _ in 0..150 {
         let mut objects = Vec::new();
         for vpa in &vpas[..10] {
-            objects.push(vpa.clone().with(recommendation(random.u64(1..1_000_000))));
+            let mut update = vpa.clone().with(recommendation(random.u64(1..1_000_000)));
+            update["status"]["recommendation"]["padding"] = json!(noise(random, 5_000));
+            objects.push(update);
         }
         objects.extend((0..10).map(|index| padded(pod("shop", &format!("pod-{index}"), "web"), random, 20_000)));
         objects.extend((0..15).map(|_| padded(numbered(40), random, 8_000)));

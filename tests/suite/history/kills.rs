@@ -167,7 +167,6 @@ const UPDATES_AN_HOUR: u64 = 300;
 fn recommend_until_killed(data: &Path) -> ! {
     let mut rig = Rig::open(data, &["--retain-full-recommendations=1h"]).unwrap();
     let web = vpa("web", &deployment("shop", "web"), "Off");
-    rig.watch("VerticalPodAutoscaler", [web.to_string()]).unwrap();
     let stored = rig.get("/v1/namespaces/shop/vpas/web").unwrap().1;
     let mut last = millicores(&stored["recommendation"]["containerRecommendations"][0]);
     loop {

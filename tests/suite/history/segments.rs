@@ -111,7 +111,8 @@ fn a_damaged_sled_costs_only_what_was_not_yet_sealed() {
     store.while_closed(|data| flip_throughout(&data.join("store/sled/db")));
 
     assert_eq!(statuses(&store, &days), [200, 200, 200, 410]);
-    assert_eq!(edits_and_gaps(&store), (days[..3].concat(), 1));
+    let (edits, gaps) = edits_and_gaps(&store);
+    assert_eq!((Vec::from_iter(edits.into_iter().filter(|seq| *seq <= last)), gaps), (days[..3].concat(), 1));
     let next = store.items(&format!("/v1/events?after={last}&limit=5000"));
     assert_eq!((&next[0]["seq"], &next[0]["gap"]["reason"]), (&json!(last + 1), &json!("StoreDamaged")));
     // The rig has listed every kind as empty since.

@@ -11,7 +11,7 @@ use crate::support::{cli, crds, eventually};
 fn the_log_claims_only_what_was_seen() {
     let mut cluster = ControlPlane::start();
     cluster.apply_all(&app("shop", "web"));
-    cluster.apply(&vpa("web", &deployment("shop", "web"), "Off"));
+    cluster.apply(&vpa("web", &deployment("shop", "web"), "Recreate"));
     let installation = Installation::new(cluster.kubeconfig("admin"));
     an_initial_event_answers_as_of_the_end_of_its_sync(&installation);
     what_happened_during_a_stop_is_marked(&cluster, &installation);
@@ -133,12 +133,13 @@ fn a_kind_with_a_dot_is_never_watched(cluster: &ControlPlane, installation: &Ins
 
 fn a_finding_stays_open_while_its_target_is_out_of_sight(cluster: &ControlPlane) {
     cluster.apply(&vpa("orphan", &deployment("sight", "gone"), "Off"));
-    let installation = Installation::new(cluster.kubeconfig("indexer"));
+    let installation = Installation::new(cluster.kubeconfig("team-a"));
     let mut logged = Vec::new();
     for resources in [&["*"][..], &["verticalpodautoscalers", "pods"], &["*"]] {
-        grant(cluster, "indexer", resources);
+        grant(cluster, "team-a", resources);
         let service = installation.start(&[]);
-        assert_eq!(service.items("/v1/findings?namespace=sight") == json!([]), resources.len() > 1);
+        let found = service.get("/v1/findings?namespace=sight");
+        assert_eq!(found["items"] == json!([]), resources.len() > 1, "{found}");
         logged.push(each(&service.items("/v1/events?kind=Finding&namespace=sight"), "/type"));
         service.stop();
     }
