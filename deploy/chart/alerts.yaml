@@ -30,6 +30,19 @@ groups:
         annotations:
           summary: vpa-index cannot keep its store under the cap.
           description: "Raise maxDisk and the size of the volume of {{ $labels.pod }}."
+      - alert: VpaIndexHistoryCapped
+        expr: vpa_index_history_capped{job="vpa-index"} == 1
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: vpa-index keeps less history than its retention asks for.
+          description: "The disk cap has cut the {{ $labels.class }} of {{ $labels.pod }}. `vpa-index status` names the namespaces."
+      - alert: VpaIndexHistoryLost
+        expr: vpa_index_history_lost_spans{job="vpa-index"} > (vpa_index_history_lost_spans{job="vpa-index"} offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: vpa-index has lost a span of history to damage.
+          description: "Check the volume of {{ $labels.pod }}. `vpa-index status` has the span, and a backup may still have its {{ $labels.class }}."
       - alert: VpaIndexFrequentGaps
         expr: increase(vpa_index_gaps_total{job="vpa-index"}[1h]) > 3
         labels: {severity: warning}

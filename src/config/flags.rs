@@ -112,7 +112,7 @@ pub struct RetentionFlags {
     /// Changes to VPAs, workloads and Machines
     #[arg(long, env = "VPA_INDEX_RETAIN_CHANGES", value_name = "TIME", default_value = "400d", value_parser = parse_period)]
     retain_changes: Duration,
-    /// Pods, and their owners' status updates
+    /// Pods, Jobs that no VPA targets, and owners' status updates
     #[arg(long, env = "VPA_INDEX_RETAIN_PODS", value_name = "TIME", default_value = "14d", value_parser = parse_period)]
     retain_pods: Duration,
     /// Recommendations, at least by the hour

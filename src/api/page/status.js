@@ -17,10 +17,16 @@ async function statusView(client) {
   /** @type {Answer<Status>} */
   const { asOf, version, sources, unverified, config, store, retention } = await client.get(["status"]);
   const cap = store.maxDiskBytes === null ? "" : ` of ${amount("memory", store.maxDiskBytes)}`;
-  const reaches = Object.entries(retention).map(([name, { time }]) => row(name, utc(time), muted(ago(time))));
+  const reaches = Object.entries(retention).flatMap(([name, { time, othersSince = time, cut = [] }]) => [
+    row(name, utc(othersSince), muted(ago(othersSince))),
+    ...cut.map((it) => row(`${name} in ${it.namespace || "no namespace"}`, utc(it.time), muted("cut short by the disk cap"))),
+  ]);
+  const losses = Object.entries(retention).flatMap(([name, { lost = [] }]) =>
+    lost.map(({ since, until }) => notice("error", "Lost to damage:", `${name} from ${utc(since)} to ${utc(until)}.`)));
   const content = [
     html("div", { class: "line" }, html("h1", {}, "Status"), muted(`vpa-index ${version}, ${amount("memory", store.diskBytes)}${cap} on disk`)),
     store.error && notice("error", "The store has a problem.", sentence(store.error)),
+    losses,
     config.error && notice("error", "The ConfigMap is not in force.", config.error),
     (config.warnings ?? []).map((warning) => notice("warning", "ConfigMap:", warning)),
     unverified.map((caveat) => notice("warning", "Not verified:", caveat)),

@@ -58,11 +58,13 @@ function changeLine(change) {
 function timelineEntry(event) {
   const time = html("time", { datetime: event.time }, utc(event.time));
   const inferred = "Found by comparing lists. It happened at or before this time, and may stand for several changes.";
+  const made = event.objectTime ? `at ${utc(event.objectTime)}` : "before this time";
   return html("li", { class: event.type },
     html("div", { class: "line" },
       html("strong", {}, headline(event)),
       event.manager && muted("by ", html("b", {}, event.manager)),
       event.inferred && !event.gap && dress(badge("inferred"), { title: inferred }),
+      event.caughtUp && dress(badge("caught up"), { title: `Replayed after a break in the watch. It happened ${made}.` }),
       html("a", { class: "end", href: linkWith({ at: event.seq }), title: "Show the VPA as it was then" }, time)),
     event.gap && html("p", { class: "muted" }, gapText(event)),
     event.changes.map(changeLine));

@@ -31,7 +31,7 @@ interface ContainerSeries { name: string; requests: Resources; points: Point[] }
 interface FieldChange { path: string; from: unknown; to: unknown; item?: string }
 interface LogEvent extends Key {
   seq: number; time: string; type: "Added" | "Modified" | "Deleted" | "Gap";
-  inferred: boolean; initial?: boolean; manager: string | null; changes: FieldChange[];
+  inferred: boolean; initial?: boolean; caughtUp?: boolean; objectTime?: string; manager: string | null; changes: FieldChange[];
   gap?: { reason: string; since: string | null };
 }
 
@@ -40,7 +40,9 @@ interface Status {
   version: string; sources: Source[]; unverified: string[];
   config: { error: string | null; warnings?: string[] };
   store: { diskBytes: number; maxDiskBytes: number | null; error: string | null };
-  retention: Record<string, { time: string }>;
+  retention: Record<string, {
+    time: string; othersSince?: string; cut?: { namespace: string; time: string }[]; lost?: { since: string; until: string }[];
+  }>;
 }
 
 /** What a view gives the frame around it. */

@@ -19,7 +19,7 @@ use crate::store::error::{Doing, StoreError};
 use crate::store::format::head::{Point, Span};
 use crate::store::format::row::{Role, Row};
 use crate::store::format::{codec, keys};
-use crate::store::retention::{Output, Task};
+use crate::store::retention::{Output, SEGMENT_AGE, Task};
 use crate::store::segment;
 use crate::store::write::retract;
 
@@ -125,7 +125,8 @@ impl Sealer<'_> {
     /// Rows up to the horizon all belong to the first segment's base.
     fn is_due(&self, class: Class, next: &Row) -> bool {
         let horizon = self.contents.history.horizon(class).seq;
-        self.batch.weight >= BATCH_WEIGHT && next.seq > horizon
+        let first = self.batch.rows.get(self.batch.rows.partition_point(|row| row.seq <= horizon));
+        first.is_some_and(|first| self.batch.weight >= BATCH_WEIGHT || next.time.since(first.time) > SEGMENT_AGE)
     }
 
     fn seal(&mut self, class: Class) -> Result<(), StoreError> {

@@ -11,5 +11,6 @@ mod task;
 mod thin;
 mod upkeep;
 
+pub use plan::SEGMENT_AGE;
 pub use task::{Output, Task};
 pub use upkeep::Upkeep;

@@ -18,9 +18,9 @@ const SLACK: u32 = 48;
 const SEAL_WEIGHT: u64 = 4 << 20;
 const SEAL_AGE: Duration = Duration::from_secs(15 * 60);
 /// A merged segment is the unit of expiry, of cuts and of damage, and its journal is sorted in memory.
-pub const SEGMENT_EVENTS: u64 = 256 << 10;
+const SEGMENT_EVENTS: u64 = 256 << 10;
 const SEGMENT_BYTES: u64 = 32 << 20;
-const SEGMENT_AGE: Duration = Duration::from_secs(7 * 86_400);
+pub const SEGMENT_AGE: Duration = Duration::from_secs(7 * 86_400);
 /// Thinning takes on more segments at once only if they all lie in one hour.
 const THINNED_AT_ONCE: usize = 8;
 

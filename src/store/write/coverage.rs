@@ -3,9 +3,14 @@
 //! A span grows only while the service runs, and so a kill ends it by itself. It is taken back as
 //! far as a source turns out not to have been current after all.
 
+use itertools::Itertools;
+
 use super::Draft;
 use crate::model::Time;
 use crate::store::format::head::{Point, Span};
+
+/// A source that flaps must not swell the catalogue. Forgetting a span errs on the safe side.
+const MAX_SPANS: usize = 4_096;
 
 /// Forgets whatever was thought to be watched after `since`.
 pub fn retract(spans: &mut Vec<Span>, since: Time) {
@@ -31,6 +36,11 @@ impl Draft<'_> {
             let spans = &mut self.catalogue.to_mut().watched;
             spans.extend(open);
             retract(spans, since);
+            if spans.len() > MAX_SPANS
+                && let Some(shortest) = spans.iter().position_min_by_key(|span| span.until.time.since(span.from.time))
+            {
+                spans.remove(shortest);
+            }
         }
     }
 }

@@ -152,8 +152,9 @@ fn a_follower_is_refused_after_a_rollback(cluster: &ControlPlane, installation: 
         assert!(cp.arg("-RT").args([from.data.path(), copy.data.path()]).status().unwrap().success());
         copy
     };
+    let kept = cli(&["vpas", "-A", "-o", "json", "--data-dir", installation.data.path().to_str().unwrap()]).json()["asOf"]["seq"].take();
     let (earlier, service) = (copy(installation), installation.start(&[]));
-    let (kept, seen) = (seq(&service), await_version(&service, "web", &edit(cluster, "web", "followed")));
+    let seen = await_version(&service, "web", &edit(cluster, "web", "followed"));
     service.stop();
     let status = |service: &Service, id: &Value, query: &str| {
         let path = format!("/v1/events?follow=true&until=2000-01-01T00:00:00Z{query}");
@@ -167,7 +168,7 @@ fn a_follower_is_refused_after_a_rollback(cluster: &ControlPlane, installation: 
     let service = earlier.start(&[]);
     await_version(&service, "web", &edit(cluster, "web", "after-the-rollback"));
     assert_eq!(["", &proof].map(|query| status(&service, &seen["seq"], query)), [410, 410]);
-    assert_eq!(status(&service, &json!(kept), ""), 200);
+    assert_eq!(status(&service, &kept, ""), 200);
 }
 
 fn an_outage_is_not_synced(cluster: &mut ControlPlane, installation: &Installation) {
