@@ -14,13 +14,15 @@ use super::restore::Records;
 use crate::model::{self, Class, Key, Seq, Time};
 use crate::rules::Read;
 use crate::store::StoreError;
-use crate::store::engine::db::Sled;
+use crate::store::engine::folder::Folder;
 use crate::store::engine::state::Position;
 use crate::store::format::codec::{self, damaged};
 use crate::store::format::head::{self, Point};
 use crate::store::format::{Record, keys, records};
 
 const MAX_BLOCK_BYTES: usize = 256 << 20;
+/// sled's cache takes a large page for a small one, and only closing sled makes it let go of them.
+const REOPEN_AFTER_BYTES: u64 = 32 << 20;
 
 #[derive(Deserialize)]
 struct Head {
@@ -156,18 +158,26 @@ fn read_block(stored: &[u8], mut each: impl FnMut(Seq, &[u8]) -> Result<(), Stor
     })
 }
 
-pub fn read_store(sled: &Sled, import: &mut Import, progress: Progress<'_>) -> Result<Contents, StoreError> {
-    let (_, head) = sled.scan("meta", b"head")?.next().ok_or_else(|| damaged("its head record is gone"))??;
-    let (head, mut contents, mut done) = (codec::decode::<Head>(&head)?, Contents::default(), 0);
-    for entry in sled.scan("log-blocks", b"e")?.chain(sled.scan("log-tails", b"e")?) {
-        let (stream, block) = entry?;
-        if let Some((class, key)) = entries_of(&stream)? {
-            read_block(&block, |seq, item| import.push(class, &key, seq, &codec::decode::<Entry>(item)?.model()))?;
+pub fn read_store(folder: &Folder, import: &mut Import, progress: Progress<'_>) -> Result<Contents, StoreError> {
+    let (mut sled, mut contents) = (folder.open_sled()?, Contents::default());
+    let (_, head) = sled.scan("meta", b"head", &[])?.next().ok_or_else(|| damaged("its head record is gone"))??;
+    let (head, mut done, mut opened_at) = (codec::decode::<Head>(&head)?, 0, 0);
+    for tree in ["log-blocks", "log-tails"] {
+        let mut blocks = sled.scan(tree, b"e", &[])?;
+        while let Some((stream, block)) = blocks.next().transpose()? {
+            if let Some((class, key)) = entries_of(&stream)? {
+                read_block(&block, |seq, item| import.push(class, &key, seq, &codec::decode::<Entry>(item)?.model()))?;
+            }
+            done += (stream.len() + block.len()) as u64;
+            progress("reading", done.min(head.logical_bytes), head.logical_bytes);
+            if done - opened_at >= REOPEN_AFTER_BYTES {
+                drop((blocks, sled));
+                (sled, opened_at) = (folder.open_sled()?, done);
+                blocks = sled.scan(tree, b"e", &[&stream[..], &[0]].concat())?;
+            }
         }
-        done += (stream.len() + block.len()) as u64;
-        progress("reading", done.min(head.logical_bytes), head.logical_bytes);
     }
-    for entry in sled.scan("checkpoints", &[])? {
+    for entry in sled.scan("checkpoints", &[], &[])? {
         contents.checkpoints.push(entry.and_then(|(source, stored)| checkpoint(&source, &stored))?);
     }
     head.fill(&mut contents);

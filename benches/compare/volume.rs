@@ -31,7 +31,10 @@ impl Simulation {
         let mut rig = Rig::open(folder.path(), flags).unwrap();
         FLEET.fill(&mut rig);
         let runs = Runs::start(&mut rig);
-        Self { rig, recommenders: FLEET.recommenders(), runs, minutes: 0, folder }
+        let mut recommenders = FLEET.recommenders();
+        // Their first recommendation is the one that the fleet came with.
+        recommenders.iter_mut().for_each(|recommender| drop(recommender.next()));
+        Self { rig, recommenders, runs, minutes: 0, folder }
     }
 
     fn recommend(&mut self) {

@@ -63,7 +63,7 @@ fn to_current_format(old: &Folder, new: &Folder, progress: Progress<'_>) -> Resu
 fn migrate(old: &Folder, new: &Folder, progress: Progress<'_>) -> Result<(), StoreError> {
     new.replace_store(|store| {
         let mut import = Import::new(&store.join(SEGMENTS));
-        let contents = format_1::read_store(&old.open_sled()?, &mut import, progress)?;
+        let contents = format_1::read_store(old, &mut import, progress)?;
         old.check_mark(contents.head.seq)?;
         import.finish(contents, progress)?.write_sled(&store.join(SLED), progress)?;
         verify::require_sound(store, progress)

@@ -142,8 +142,13 @@ impl Sled {
         }
     }
 
-    pub fn scan(&self, tree: &str, prefix: &[u8]) -> Read<impl Iterator<Item = Read<(IVec, IVec)>> + use<>> {
-        Ok(scan(&guarded(|| self.0.open_tree(tree))?, prefix, &[]))
+    pub fn scan(
+        &self,
+        tree: &str,
+        prefix: &[u8],
+        start: &[u8],
+    ) -> Read<impl Iterator<Item = Read<(IVec, IVec)>> + use<>> {
+        Ok(scan(&guarded(|| self.0.open_tree(tree))?, prefix, start))
     }
 }
 
