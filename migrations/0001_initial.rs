@@ -14,6 +14,7 @@ use super::restore::Records;
 use crate::model::{self, Class, Key, Seq, Time};
 use crate::rules::Read;
 use crate::store::StoreError;
+use crate::store::engine::db::Load;
 use crate::store::engine::folder::Folder;
 use crate::store::engine::state::Position;
 use crate::store::format::codec::{self, damaged};
@@ -159,7 +160,7 @@ fn read_block(stored: &[u8], mut each: impl FnMut(Seq, &[u8]) -> Result<(), Stor
 }
 
 pub fn read_store(folder: &Folder, import: &mut Import, progress: Progress<'_>) -> Result<Contents, StoreError> {
-    let (mut sled, mut contents) = (folder.open_sled()?, Contents::default());
+    let (mut sled, mut contents) = (folder.open_sled(Load::Usual)?, Contents::default());
     let (_, head) = sled.scan("meta", b"head", &[])?.next().ok_or_else(|| damaged("its head record is gone"))??;
     let (head, mut done, mut opened_at) = (codec::decode::<Head>(&head)?, 0, 0);
     for tree in ["log-blocks", "log-tails"] {
@@ -172,7 +173,7 @@ pub fn read_store(folder: &Folder, import: &mut Import, progress: Progress<'_>) 
             progress("reading", done.min(head.logical_bytes), head.logical_bytes);
             if done - opened_at >= REOPEN_AFTER_BYTES {
                 drop((blocks, sled));
-                (sled, opened_at) = (folder.open_sled()?, done);
+                (sled, opened_at) = (folder.open_sled(Load::Usual)?, done);
                 blocks = sled.scan(tree, b"e", &[&stream[..], &[0]].concat())?;
             }
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
-use crate::model::{Coverage, Settings, Time};
+use crate::model::{Change, Coverage, Origin, Settings, Time};
 use crate::source::{Board, Message, QUEUE};
 use crate::store::{StoreError, Writer};
 
@@ -22,18 +22,31 @@ const STALL: Duration = Duration::from_secs(10);
 struct Witness<'a> {
     board: &'a Board,
     last_turn: Option<Time>,
-    running_since: Time,
+    /// What the watchers had received by then had been waiting.
+    stalled_until: Option<Time>,
 }
 
 impl Witness<'_> {
     fn coverage(&mut self, now: Time) -> Coverage {
-        let Coverage { current_since, mut lost_since } = self.board.take_coverage();
-        let last_turn = self.last_turn.replace(now);
-        if last_turn.is_none_or(|last| now.since(last) > STALL) {
-            self.running_since = now;
-            lost_since = lost_since.into_iter().chain([last_turn.unwrap_or(now)]).min();
+        // The first turn ends the span that the last run left open.
+        let lost_since = self.last_turn.replace(now).map_or(Some(now), |last| {
+            (now.since(last) > STALL).then(|| {
+                self.board.note_stall();
+                self.stalled_until = Some(Time::now());
+                last
+            })
+        });
+        let coverage = self.board.take_coverage();
+        Coverage { lost_since: lost_since.into_iter().chain(coverage.lost_since).min(), ..coverage }
+    }
+
+    fn mark_if_late(&self, mut change: Change) -> Change {
+        if let Change::Watched { checkpoint, origin, .. } | Change::Deleted { checkpoint, origin, .. } = &mut change
+            && self.stalled_until.is_some_and(|until| checkpoint.contact <= until)
+        {
+            *origin = Origin::CaughtUp;
         }
-        Coverage { current_since: current_since.map(|since| since.max(self.running_since)), lost_since }
+        change
     }
 }
 
@@ -46,7 +59,7 @@ pub fn run(
 ) -> Result<(), StoreError> {
     let (runtime, mut messages) = (Handle::current(), Vec::with_capacity(QUEUE));
     let (mut tidy_at, mut sync_at) = (Instant::now() + TIDY_EVERY, Instant::now());
-    let mut witness = Witness { board, last_turn: None, running_since: Time::now() };
+    let mut witness = Witness { board, last_turn: None, stalled_until: None };
     writer.note_coverage(Time::now(), witness.coverage(Time::now()), false)?;
     loop {
         let waited = runtime.block_on(tokio::time::timeout_at(tidy_at.into(), queue.recv_many(&mut messages, QUEUE)));
@@ -59,7 +72,7 @@ pub fn run(
         let (mut changes, mut barriers) = (Vec::new(), Vec::new());
         for message in messages.drain(..) {
             match message {
-                Message::Change(change) => changes.push(change),
+                Message::Change(change) => changes.push(witness.mark_if_late(change)),
                 Message::Barrier(done) => barriers.push(done),
             }
         }

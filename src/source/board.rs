@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use utoipa::ToSchema;
 
 use crate::model::{Coverage, SourceId, Time};
@@ -68,6 +68,7 @@ pub struct Board {
     sources: Mutex<BTreeMap<SourceId, Progress>>,
     unverified: Mutex<BTreeSet<String>>,
     coverage: Mutex<Coverage>,
+    stalls: watch::Sender<()>,
     contact: AtomicI64,
     synced: AtomicBool,
     /// Signalled when a source changes phase or fails again.
@@ -104,6 +105,20 @@ impl Board {
             self.coverage.lock().current_since.get_or_insert_with(Time::now);
         }
         is_settled
+    }
+
+    /// Nothing was stored for a while, so every watch has a backlog, and must resume as after a break.
+    pub fn note_stall(&self) {
+        for progress in self.sources.lock().values_mut().filter(|progress| progress.phase == Phase::Watching) {
+            progress.phase = Phase::Resuming;
+            self.synced.store(false, Ordering::Release);
+            self.lose_coverage(Time::now());
+        }
+        self.stalls.send_replace(());
+    }
+
+    pub fn stalls(&self) -> watch::Receiver<()> {
+        self.stalls.subscribe()
     }
 
     /// A loss is reported once.

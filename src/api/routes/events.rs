@@ -223,6 +223,8 @@ pub fn require_history(context: &Context<'_>, key: &Key) -> Result<(), Problem> 
     match (context.snapshot.history().next_entry(key, 0)?, context.view.sources().blind_spot(&key.kind, &key.namespace))
     {
         (Some(_), _) => Ok(()),
+        // Its events may be among those.
+        _ if context.snapshot.history().losses(Class::Changes).next().is_some() => Ok(()),
         (None, Some(cause)) => Err(Problem::unavailable(cause)),
         (None, None) => Err(Problem::not_found(format!("there is no {key}, and none in the retained history"))),
     }

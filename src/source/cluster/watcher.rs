@@ -57,6 +57,7 @@ pub struct Watcher {
     plan: Plan,
     definedness: watch::Receiver<Definedness>,
     epoch: watch::Receiver<u64>,
+    stalls: watch::Receiver<()>,
     reconcile_every: Duration,
     reconcile_at: Instant,
     checkpoint: Option<Checkpoint>,
@@ -76,6 +77,7 @@ impl Watcher {
     ) -> Self {
         let (epoch, reconcile_at) = (connection.epoch.subscribe(), jittered(reconcile_every));
         let mut watcher = Self {
+            stalls: connection.board.stalls(),
             connection,
             source,
             plan,
@@ -309,6 +311,7 @@ impl Watcher {
             let line = tokio::select! {
                 biased;
                 _ = self.epoch.changed() => return Ok(()),
+                Ok(()) = self.stalls.changed() => return Ok(()),
                 Ok(()) = self.definedness.changed() => return Ok(()),
                 () = sleep_until(self.reconcile_at), if behind.is_none() => break,
                 line = lines.next() => line,

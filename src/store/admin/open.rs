@@ -9,6 +9,7 @@ use super::derive::Contents;
 use super::import::Import;
 use super::{Progress, UNWATCHED, format_1, recover, verify};
 use crate::model::Seq;
+use crate::store::engine::db::Load;
 use crate::store::engine::folder::{Folder, Mode, SEGMENTS, SLED};
 use crate::store::engine::hot::Hot;
 use crate::store::format::FORMAT;
@@ -39,7 +40,7 @@ pub fn load(folder: &Folder) -> Result<Snapshot, StoreError> {
 }
 
 fn load_log(folder: &Folder) -> Result<Snapshot, StoreError> {
-    let snapshot = Snapshot::open(folder.open_sled()?, &folder.segments())?;
+    let snapshot = Snapshot::open(folder.open_sled(Load::Usual)?, &folder.segments())?;
     folder.check_mark(snapshot.head.seq)?;
     Ok(snapshot)
 }

@@ -9,8 +9,10 @@ use std::cmp::Reverse;
 use super::UNWATCHED;
 use super::derive::Contents;
 use super::open::{load, rebuild_sled};
-use crate::model::{Class, Entry, Gap, GapCause, Kind, Time};
+use crate::model::{Checkpoint, Class, Entry, Gap, GapCause, Kind, Seq, SourceState, Sources, Time};
+use crate::rules::Read;
 use crate::store::engine::folder::Folder;
+use crate::store::engine::state::Position;
 use crate::store::format::catalogue::{ByClass, Listing, Loss, Shelf};
 use crate::store::format::head::{Head, Point};
 use crate::store::format::row::{Role, Row};
@@ -74,9 +76,10 @@ fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
         let whole =
             if shelf.sealed().seq < counted_on.seq { shelf.sealed() } else { shelf.sealed().max(sealed[class]) };
         since = since.min(whole.time);
+        let gap_at = (class != Class::Changes).then_some(gap);
         match is_empty {
             true => shelf.horizon = Point { seq: gap.seq - 1, ..gap },
-            false => shelf.losses.push(Loss { first: whole.seq + 1, until: gap, since: whole.time, gap_at: None }),
+            false => shelf.losses.push(Loss { first: whole.seq + 1, until: gap, since: whole.time, gap_at }),
         }
     }
     catalogue.watched.extend(head.watching.take());
@@ -88,7 +91,20 @@ fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
     let entry = Entry::of_gap(gap.time, Gap { reason: GapCause::StoreDamaged, since: (!is_empty).then_some(since) });
     history.logs[Class::Changes].recent.push(Row::new(keys::object(&key).into(), gap.seq, Role::Gap, &entry)?);
     let head = Head { store_id: Head::new_id(), seq: gap.seq, time: gap.time, began, ready: false, ..head };
-    Ok(Contents { head, history, checkpoints: Vec::new() })
+    Ok(Contents { checkpoints: void_checkpoints(&history, since.min(head.contact))?, head, history })
+}
+
+/// No watch can resume, but each listed source's gap must know when it began.
+fn void_checkpoints(history: &History, contact: Time) -> Read<Vec<(Vec<u8>, Vec<u8>)>> {
+    let mut sources = Sources::default();
+    for object in history.objects_at(&[Class::Changes], &keys::kind(&Kind::SOURCE), &[], Seq::MAX) {
+        let record = history.current_at(&keys::Parts(&object?).object()?, Seq::MAX)?;
+        record.iter().for_each(|record| sources.note(&record.version.object));
+    }
+    let checkpoint = Checkpoint { resource_version: String::new(), basis: String::new(), contact };
+    let position = Position { checkpoint, listed: None, is_void: true }.encode()?;
+    let listed = sources.iter().filter(|(_, state)| *state == SourceState::Listed);
+    Ok(listed.map(|(source, _)| (keys::object(&source.gap_key()), position.clone())).collect())
 }
 
 /// Lists the segments that were found. What is missing between them is lost, and before them expired.

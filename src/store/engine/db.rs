@@ -118,17 +118,30 @@ impl Batch {
     }
 }
 
+/// The milliseconds between the turns of sled's own thread. Each frees 512 KiB of its file, which
+/// otherwise grows to many times its contents. Each also syncs, so an idle store takes few.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Load {
+    #[default]
+    Usual = 500,
+    Heavy = 5,
+}
+
 /// A sled database with whatever trees, for the readers of older formats too.
 pub struct Sled(sled::Db);
 
 impl Sled {
     pub fn open(path: &Path) -> Read<Self> {
+        Self::open_for(path, Load::Usual)
+    }
+
+    pub fn open_for(path: &Path, load: Load) -> Read<Self> {
         // A kill during an earlier open leaves these, and sled can then fail to open.
         let files = std::fs::read_dir(path).into_iter().flatten().flatten();
         for file in files.filter(|file| file.file_name().to_string_lossy().ends_with(".generating")) {
             guarded(|| Ok(std::fs::remove_file(file.path())?))?;
         }
-        let config = || sled::Config::new().path(path).cache_capacity(CACHE_BYTES);
+        let config = || sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(Some(load as u64));
         let deadline = Instant::now() + LOCK_PATIENCE;
         loop {
             match guarded(|| config().open()) {

@@ -18,7 +18,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::db::Sled;
+use super::db::{Load, Sled};
 use super::files::{self, Swap, private_file, private_folder};
 use crate::model::{Seq, Time};
 use crate::store::error::{Doing, StoreError};
@@ -121,17 +121,17 @@ impl Folder {
         }
     }
 
-    pub fn open_sled(&self) -> Result<Sled, StoreError> {
+    pub fn open_sled(&self, load: Load) -> Result<Sled, StoreError> {
         if !self.sled().exists() {
             return Err(damaged("sled's files are gone").into());
         }
         // Opening writes a snapshot of about the reserve's size.
         let reserve = self.reserve_held();
         if self.free_bytes() >= reserve {
-            return Ok(Sled::open(&self.sled())?);
+            return Ok(Sled::open_for(&self.sled(), load)?);
         }
         self.release_reserve();
-        let sled = Sled::open(&self.sled())?;
+        let sled = Sled::open_for(&self.sled(), load)?;
         // What is left is taken back before a neighbour takes it, so that the next start works too.
         self.grow_reserve(reserve.min(self.free_bytes().saturating_sub(RESERVE_STEP))).ok();
         Ok(sled)

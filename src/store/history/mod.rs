@@ -122,7 +122,8 @@ impl History {
         let mut last = Point::default();
         for class in Class::ALL {
             let shelf = &self.catalogue.classes[class];
-            let (cuts, losses) = (shelf.cuts.values().map(|cut| cut.horizon), shelf.losses.iter().map(|it| it.until));
+            let cuts = shelf.cuts.values().map(|cut| cut.horizon);
+            let losses = shelf.losses.iter().flat_map(|loss| [Point { seq: loss.first, time: loss.since }, loss.until]);
             let known = cuts.chain(losses).chain([shelf.horizon]).filter(|point| is_early(*point));
             last = known.chain(self.logs[class].last_event(is_early)?).fold(last, Ord::max);
         }

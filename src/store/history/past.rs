@@ -75,11 +75,11 @@ impl<'a> Past<'a> {
             }
             span
         });
-        // An entry's state holds from its time on, which may be before the span began.
+        // An entry's state holds from its time on, which may be before the span began. And the entry
+        // with which a span began may have been pruned.
         let has = |span: &Span| {
-            (span.from.seq..=span.until.seq).contains(&seq)
-                && time <= span.until.time
-                && self.asked.is_none_or(|asked| span.from.time <= asked)
+            let has_begun = self.asked.map_or(span.from.seq <= seq, |asked| span.from.time <= asked);
+            has_begun && seq <= span.until.seq && time <= span.until.time
         };
         let is_listed = self.sources.iter().all(|(_, state)| state != SourceState::Pending);
         Ok(is_listed && self.history.catalogue.watched.iter().chain(&latest).any(has))

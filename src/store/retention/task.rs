@@ -83,7 +83,7 @@ impl Task {
             let is_over =
                 row.seq <= folded && (!row.role.lasts() || matches!(rows.peek(), Some(Ok(it)) if is_superseded(it)));
             if !is_over && row.seq <= output.last.seq && cut < output.last.seq.max(1) {
-                thinning.push(row, |row| segment.push(row))?;
+                thinning.push(row, cut, |row| segment.push(row))?;
             }
         }
         thinning.flush(|row| segment.push(row))?;

@@ -16,8 +16,14 @@ impl Thinning {
         Self { after, hour: None }
     }
 
-    pub fn push(&mut self, row: Row, mut out: impl FnMut(&Row) -> Result<(), StoreError>) -> Result<(), StoreError> {
-        let is_update = row.role == Role::Update && row.seq > self.after;
+    /// A row up to `cut` is what holds at its namespace's horizon, and stays as it is.
+    pub fn push(
+        &mut self,
+        row: Row,
+        cut: Seq,
+        mut out: impl FnMut(&Row) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let is_update = row.role == Role::Update && row.seq > self.after.max(cut);
         let goes_on = |(last, _): &mut (Row, _)| {
             is_update && last.object == row.object && last.time.start_of_hour() == row.time.start_of_hour()
         };

@@ -12,7 +12,7 @@ use super::job::{Edit, Job};
 use super::plan::Planner;
 use super::{Task, cap};
 use crate::model::{Class, Retention, Time};
-use crate::store::engine::db::Batch;
+use crate::store::engine::db::{Batch, Load};
 use crate::store::engine::folder::MIN_FREE_BYTES;
 use crate::store::engine::log;
 use crate::store::format::catalogue::ByClass;
@@ -25,6 +25,8 @@ use crate::store::{Mode, Snapshot, Store, StoreError, Writer};
 const REOPEN_AFTER: u64 = 20_000;
 const REOPEN_IDLE_AFTER: u64 = 5_000;
 const BYTES_PER_KEY: u64 = 1 << 10;
+/// The load counts as heavy while sled is due to be reopened this soon.
+const HEAVY_WITHIN: Duration = Duration::from_secs(30);
 const IDLE: Duration = Duration::from_secs(2);
 /// Pieces of the log removed in one transaction.
 const TRIMMED_PER_STEP: usize = 200;
@@ -44,6 +46,8 @@ pub struct Upkeep {
     is_trimmed: bool,
     written_since_open: u64,
     last_write: Option<Instant>,
+    reopened_at: Option<Instant>,
+    load: Load,
 }
 
 impl Upkeep {
@@ -78,7 +82,14 @@ impl Upkeep {
 
     fn is_reopen_due(&self) -> bool {
         let is_idle = self.last_write.is_some_and(|last| last.elapsed() >= IDLE);
-        self.written_since_open >= if is_idle { REOPEN_IDLE_AFTER } else { REOPEN_AFTER }
+        let has_calmed = self.load == Load::Heavy && self.reopened_at.is_some_and(|at| at.elapsed() >= HEAVY_WITHIN);
+        has_calmed || self.written_since_open >= if is_idle { REOPEN_IDLE_AFTER } else { REOPEN_AFTER }
+    }
+
+    fn note_reopening(&mut self) -> Load {
+        let is_heavy = self.reopened_at.replace(Instant::now()).is_some_and(|last| last.elapsed() < HEAVY_WITHIN);
+        (self.load, self.written_since_open) = (if is_heavy { Load::Heavy } else { Load::Usual }, 0);
+        self.load
     }
 
     fn is_pausing(&self) -> bool {
@@ -88,10 +99,12 @@ impl Upkeep {
 
 impl Snapshot {
     pub(in crate::store) fn origin(&self) -> Origin {
-        let mut sealed = ByClass::<Point>::default();
+        let (mut sealed, mut now) = (ByClass::<Point>::default(), self.head.point());
+        now.time =
+            self.head.watching.map_or(now.time, |span| span.until.time).max(now.time.plus(Duration::from_millis(1)));
         for class in Class::ALL {
             let first = self.history.logs[class].recent.rows().first();
-            sealed[class] = first.map_or(self.head.point(), |row| Point { seq: row.seq - 1, time: row.time });
+            sealed[class] = first.map_or(now, |row| Point { seq: row.seq - 1, time: row.time });
         }
         Origin { head: self.head.clone(), catalogue: self.history.catalogue.clone(), sealed }
     }
@@ -102,7 +115,7 @@ impl Writer {
     pub fn tidy(&mut self, now: Time, retention: &Retention) -> Result<bool, StoreError> {
         self.upkeep.retention = *retention;
         self.persist(0, Self::mend)?;
-        if self.set_damage_aside()? || self.keep_log_short(now)? || self.expire(now)? {
+        if self.try_to_set_damage_aside()? || self.keep_log_short(now)? || self.expire(now)? {
             return Ok(true);
         }
         if let Some(job) = self.upkeep.other.take_if(|job| job.is_finished()) {
@@ -148,8 +161,8 @@ impl Writer {
             })?;
         }
         if self.upkeep.is_reopen_due() && self.store.read()?.head.ready && self.require_room(0).is_ok() {
-            self.upkeep.written_since_open = 0;
-            self.persist(0, |writer| writer.mend().and_then(|()| writer.reopen()))?;
+            let load = self.upkeep.note_reopening();
+            self.persist(0, |writer| writer.mend().and_then(|()| writer.reopen(load)))?;
         }
         Ok(!self.upkeep.is_trimmed)
     }
@@ -158,6 +171,14 @@ impl Writer {
         let jobs = self.upkeep.seal.iter().chain(&self.upkeep.other);
         let busy: Vec<u64> = jobs.flat_map(|job| &job.replaces).copied().collect();
         Ok(plan(&Planner { history: &self.store.read()?.history, retention: &self.upkeep.retention, now, busy: &busy }))
+    }
+
+    /// On a full disk it has to wait, and questions that need the segment get 503 meanwhile.
+    fn try_to_set_damage_aside(&mut self) -> Result<bool, StoreError> {
+        if self.upkeep.is_pausing() {
+            return Ok(false);
+        }
+        self.set_damage_aside().or_else(|error| self.pause_after(error).map(|()| false))
     }
 
     fn wait_for_seal(&mut self, now: Time) -> Result<(), StoreError> {
@@ -207,14 +228,17 @@ impl Writer {
 
     /// Upkeep that fails is tried again later, and ingestion goes on.
     fn put_off(&mut self, error: StoreError) -> Result<(), StoreError> {
+        // A damaged segment is set aside at the next step, which removes the cause.
+        let has_damaged_segment = self.store.read()?.history.segments().any(|segment| segment.damage().is_some());
+        if has_damaged_segment && error.damage().is_none() { Ok(()) } else { self.pause_after(error) }
+    }
+
+    fn pause_after(&mut self, error: StoreError) -> Result<(), StoreError> {
         if error.damage().is_some() {
             return Err(error);
         }
-        // A damaged segment is set aside at the next step, which removes the cause.
-        if self.store.read()?.history.segments().all(|segment| segment.damage().is_none()) {
-            tracing::warn!(%error, "cannot keep the history in order");
-            self.upkeep.failed_at = Some(Instant::now());
-        }
+        tracing::warn!(%error, "cannot keep the history in order");
+        self.upkeep.failed_at = Some(Instant::now());
         Ok(())
     }
 

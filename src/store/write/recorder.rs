@@ -28,11 +28,13 @@ impl<'a, 'db> Recorder<'a, 'db> {
 
     pub fn gap(&mut self, source: &SourceId, gap: Gap) -> Read<()> {
         // A source that was known to be unseen made no promise. Any other has not been current
-        // since the gap began: where that is unknown, since it was listed.
+        // since the gap began: where that is unknown, since it was listed, or last compared by the
+        // release that it was migrated from.
         let since = match self.draft.current(&source.key())? {
-            Some(record) if record.version.object.body == Body::Source(SourceState::Listed) => {
-                gap.since.map_or_else(|| self.draft.snapshot.history.time_at(record.seq), Ok)?
-            }
+            Some(record) if record.version.object.body == Body::Source(SourceState::Listed) => gap.since.map_or_else(
+                || self.draft.snapshot.history.time_at(record.seq.max(self.draft.catalogue.migrated)),
+                Ok,
+            )?,
             _ => self.time,
         };
         self.draft.end_watching(since);

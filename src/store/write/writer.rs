@@ -9,7 +9,7 @@ use super::draft::{Commit, Draft};
 use super::ingest::{self, Ingest};
 use crate::model::{Change, Class, Coverage, Time};
 use crate::rules::{Read, ReadError};
-use crate::store::engine::db::Db;
+use crate::store::engine::db::{Db, Load};
 use crate::store::engine::folder::MIN_FREE_BYTES;
 use crate::store::engine::log::Anchors;
 use crate::store::format::catalogue::ByClass;
@@ -228,10 +228,10 @@ impl Writer {
     }
 
     /// Closes sled and opens it again, which is when it writes the snapshot that it starts from.
-    pub(in crate::store) fn reopen(&mut self) -> Result<(), StoreError> {
+    pub(in crate::store) fn reopen(&mut self, load: Load) -> Result<(), StoreError> {
         if self.store.folder.mode == Mode::Serve {
             let mut current = self.store.current.write();
-            let reopen = || Ok(Db::new(self.store.folder.open_sled()?)?);
+            let reopen = || Ok(Db::new(self.store.folder.open_sled(load)?)?);
             *current = current.take().map(|snapshot| snapshot.with_db(reopen)).transpose()?;
         }
         Ok(())

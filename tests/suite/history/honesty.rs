@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::simulation::{HOUR, MINUTE, Simulation, upkeep};
-use crate::support::objects::{Edit, deployment, vpa};
+use super::simulation::{DAY, HOUR, MINUTE, Simulation, upkeep};
+use crate::support::objects::{Edit, deployment, pod, vpa};
 
 fn is_synced(store: &Simulation, at: impl std::fmt::Display) -> bool {
     store.ok(&format!("/v1/vpas?at={at}"))["asOf"]["synced"] == true
@@ -58,4 +58,18 @@ fn a_reader_that_names_its_event_is_refused_if_the_number_is_now_anothers() {
     rolled_back.advance(HOUR);
     (3..6).for_each(|count| _ = edit(&mut rolled_back, count));
     assert_eq!([&store, &rolled_back].map(|store| store.get(&next).unwrap().0), [200, 410]);
+}
+
+#[test]
+fn a_watched_time_stays_synced_when_the_events_before_it_are_pruned() {
+    let mut store = Simulation::new(&[]);
+    store.put(&[pod("shop", "web", "web")]);
+    store.advance(HOUR);
+    store.while_closed(|_| ());
+    store.advance(HOUR);
+    let watched = store.now();
+    store.advance(HOUR);
+    store.put(&[pod("shop", "later", "web")]);
+    store.pass(20 * DAY);
+    assert!(store.reach()[1] > 0 && is_synced(&store, watched));
 }

@@ -107,16 +107,32 @@ fn losing_a_newest_segment_keeps_the_present_and_the_events_since() {
 fn a_damaged_sled_costs_only_what_was_not_yet_sealed() {
     let mut store = Simulation::new(&KEEP_ALL);
     let days = days(&mut store);
-    let last = store.seq();
+    let (last, unsealed) = (store.seq(), store.now());
+    store.advance(DAY);
     store.while_closed(|data| flip_throughout(&data.join("store/sled/db")));
 
     assert_eq!(statuses(&store, &days), [200, 200, 200, 410]);
     let (edits, gaps) = edits_and_gaps(&store);
     assert_eq!((Vec::from_iter(edits.into_iter().filter(|seq| *seq <= last)), gaps), (days[..3].concat(), 1));
+    assert_eq!(store.get(&format!("{WEB}?at={unsealed}")).unwrap().0, 410);
+    assert_eq!(store.ok(&format!("{WEB}?at={}", days[1][10]))["asOf"]["synced"], true);
+    let followed = store.items(&format!("/v1/events?class=recommendations&after={}", days[2][19] + 1));
+    assert_eq!(each(&followed, "/gap/reason"), ["StoreDamaged"]);
     let next = store.items(&format!("/v1/events?after={last}&limit=5000"));
     assert_eq!((&next[0]["seq"], &next[0]["gap"]["reason"]), (&json!(last + 1), &json!("StoreDamaged")));
     // The rig has listed every kind as empty since.
     assert_eq!(each(&store.items(&format!("/v1/vpas?at={}", last + 1)), "/name"), ["idle", "web"]);
     assert_eq!(set_aside(&store.data).len(), 1);
     store.run("verify");
+}
+
+#[test]
+fn a_vpa_whose_changes_are_all_lost_keeps_its_recommendations() {
+    let mut store = Simulation::new(&KEEP_ALL);
+    days(&mut store);
+    let with_its_creation = segments(&store, 'c').pop().unwrap();
+    store.while_closed(|_| fs::remove_file(with_its_creation).unwrap());
+    store.step().unwrap();
+    let history = store.items("/v1/namespaces/shop/vpas/idle/history?recommendations=true");
+    assert_eq!(each(&history, "/type"), ["Gap", "Modified"]);
 }

@@ -1,6 +1,7 @@
 //! What the log says of the times in which nobody watched, and of scopes that come and go.
 
 use jiff::Timestamp;
+use rustix::process::Signal;
 
 use super::proxy::Proxy;
 use super::*;
@@ -15,6 +16,7 @@ fn the_log_claims_only_what_was_seen() {
     let installation = Installation::new(cluster.kubeconfig("admin"));
     an_initial_event_answers_as_of_the_end_of_its_sync(&installation);
     what_happened_during_a_stop_is_marked(&cluster, &installation);
+    so_is_what_happened_during_a_suspension(&cluster, &installation);
     a_scope_that_is_reverted_replays_nothing(&cluster, &installation);
     nor_does_one_that_is_reverted_while_running(&cluster);
     a_kind_with_a_dot_is_never_watched(&cluster, &installation);
@@ -86,6 +88,19 @@ fn what_happened_during_a_stop_is_marked(cluster: &ControlPlane, installation: &
     let after = watched_time(&service);
     assert_eq!([before, stopped, after].map(|at| is_synced_at(&service, at)), [true, false, true]);
     assert_eq!(await_version(&service, "web", &edit(cluster, "web", "seen"))["caughtUp"], Value::Null);
+    service.stop();
+}
+
+fn so_is_what_happened_during_a_suspension(cluster: &ControlPlane, installation: &Installation) {
+    let service = installation.start(&[]);
+    service.process.signal(Signal::STOP);
+    let (suspended, made) = (Timestamp::now(), ["first", "second"].map(|label| edit(cluster, "web", label)));
+    eventually("it to count as a stall", || Timestamp::now().duration_since(suspended).as_secs() > 10);
+    service.process.signal(Signal::CONT);
+    let last = await_version(&service, "web", &made[1]);
+    watched_time(&service);
+    let first = service.get(&format!("/v1/vpas?at={}", last["seq"].as_u64().unwrap() - 1));
+    assert_eq!((&last["caughtUp"], &first["asOf"]["synced"]), (&json!(true), &json!(false)));
     service.stop();
 }
 
