@@ -150,12 +150,12 @@ pub fn month() {
 pub fn capped() {
     const CAP: u64 = 128;
     let mut simulation = Simulation::start(&["--max-disk", &format!("{CAP}MiB")]);
-    let sizes: Vec<u64> = (0..12).map(|_| simulation.hour()).collect();
+    let sizes: Vec<u64> = (0..10).map(|_| (0..3).map(|_| simulation.hour()).max().unwrap()).collect();
     let status = simulation.rig.get("/v1/status").unwrap().1;
     assert!(status["retention"]["recommendations"]["seq"].as_u64() > Some(0), "the cap was never reached");
     let ours = format!("{} MiB", itertools::join(&sizes, ", "));
     row(
-        &format!("… each hour's largest size under `--max-disk {CAP}MiB`"),
+        &format!("… the largest size in every 3 hours under `--max-disk {CAP}MiB`"),
         &ours,
         "",
         "flat, under the cap",
