@@ -33,7 +33,7 @@ struct Head {
     began: Time,
     contact: Time,
     ready: bool,
-    clusters: Vec<(records::Cluster, records::Identity)>,
+    clusters: Vec<(records::Cluster, records::ClusterIdentity)>,
     horizons: Vec<(records::Class, Point)>,
     thinned: Point,
     _unswept: Vec<records::Class>,
@@ -46,11 +46,11 @@ struct Entry {
     time: Time,
     origin: records::Origin,
     manager: Option<String>,
-    what: What,
+    action: Action,
 }
 
 #[derive(Deserialize)]
-enum What {
+enum Action {
     Added(Version),
     Modified(Version, ByteBuf),
     Deleted(String, String),
@@ -96,20 +96,20 @@ impl Version {
 
 impl Entry {
     fn model(self) -> model::Entry {
-        let what = match self.what {
-            What::Added(version) => model::What::Added(version.model()),
-            What::Modified(version, changes) => {
-                model::What::Modified { version: version.model(), changes: changes.into_vec() }
+        let action = match self.action {
+            Action::Added(version) => model::Action::Added(version.model()),
+            Action::Modified(version, changes) => {
+                model::Action::Modified { version: version.model(), changes: changes.into_vec() }
             }
-            What::Deleted(uid, resource_version) => model::What::Deleted { uid, resource_version },
-            What::Recommended(update) => model::What::Recommended(update.model()),
-            What::Thinned(first, last, lowest, highest) => {
+            Action::Deleted(uid, resource_version) => model::Action::Deleted { uid, resource_version },
+            Action::Recommended(update) => model::Action::Recommended(update.model()),
+            Action::Thinned(first, last, lowest, highest) => {
                 let (last, lowest, highest) = (last.model(), lowest.model(), highest.model());
-                model::What::Thinned(model::Thinned { first, last, lowest, highest })
+                model::Action::Thinned(model::Thinned { first, last, lowest, highest })
             }
-            What::Gap(gap) => model::What::Gap(gap.model()),
+            Action::Gap(gap) => model::Action::Gap(gap.model()),
         };
-        model::Entry { time: self.time, object_time: None, origin: self.origin.model(), manager: self.manager, what }
+        model::Entry { time: self.time, object_time: None, origin: self.origin.model(), manager: self.manager, action }
     }
 }
 

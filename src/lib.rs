@@ -10,12 +10,13 @@
 //! The interface is the command line and the HTTP API. The library offers only [`run`].
 
 mod api;
+mod budget;
 mod cli;
 mod config;
-mod model;
-#[cfg(feature = "rig")]
+#[cfg(feature = "harness")]
 #[doc(hidden)]
-pub mod rig;
+pub mod harness;
+mod model;
 mod rules;
 mod service;
 mod source;

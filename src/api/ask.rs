@@ -1,71 +1,25 @@
-//! The way from a request to one consistent view of the store.
+//! The way from a request to an answer: rights, a turn, one pinned state, and a budget.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::FromRequestParts;
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
-use super::App;
 use super::access::Caller;
-use super::extract::When;
-use super::problem::Problem;
-use crate::model::{Kind, Seq, Settings, Time};
+use super::app::App;
+use super::capacity::{Held, Lane};
+use super::context::{Answer, AsOf, Context, require_reached};
+use super::parameters::When;
+use super::problem::{Code, Problem};
+use crate::budget::{self, Budget};
+use crate::model::{Moment, Time};
 use crate::rules::{Restricted, Rights, View};
-use crate::store::{Moment, Snapshot};
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
-pub struct AsOf {
-    pub seq: Seq,
-    /// For the present, the last contact with the cluster.
-    pub time: Time,
-    pub synced: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Answer<T> {
-    #[serde(flatten)]
-    pub body: T,
-    pub as_of: AsOf,
-}
-
-impl<T: Serialize> IntoResponse for Answer<T> {
-    fn into_response(self) -> Response {
-        axum::Json(self).into_response()
-    }
-}
-
-pub type Reply<T> = Result<Answer<T>, Problem>;
-
-/// What a question gets to answer from.
-pub struct Context<'a> {
-    /// The moment that was asked for, as the caller may see it.
-    pub view: &'a dyn View,
-    pub snapshot: &'a Snapshot,
-    pub app: &'a App,
-    pub settings: Arc<Settings>,
-    pub as_of: AsOf,
-    pub is_past: bool,
-    /// `None` for a caller who may see everything.
-    pub rights: Option<&'a Rights>,
-}
-
-impl Context<'_> {
-    pub fn may_read(&self, kind: &Kind, namespace: &str) -> bool {
-        self.rights.is_none_or(|rights| rights.allow(kind, namespace))
-    }
-
-    /// Refuses an answer about VPAs where none can be seen: an empty one would be a guess.
-    pub fn require_vpas(&self, namespace: Option<&str>) -> Result<(), Problem> {
-        let blind = self.view.blind_spots(&[Kind::VPA], namespace);
-        let scopes = namespace.map_or_else(|| self.view.sources().scopes(&Kind::VPA).len(), |_| 1);
-        if blind.len() < scopes { Ok(()) } else { Err(Problem::unavailable(blind.join("; "))) }
-    }
-}
+pub type Reply = Result<Response, Problem>;
 
 /// One question: who asks, about where and when.
 #[derive(Clone)]
@@ -74,9 +28,13 @@ pub struct Ask {
     pub caller: Caller,
     namespace: Option<String>,
     at: Option<Moment>,
-    is_lookup: bool,
-    is_follower: bool,
     needs_sync: bool,
+    lane: Lane,
+    /// A place in the lane that is kept from one step to the next.
+    place: Option<Arc<Held>>,
+    /// The quota of its body, which stands for what was made of that.
+    upload: Option<Arc<Vec<Held>>>,
+    budget: Budget,
 }
 
 impl FromRequestParts<Arc<App>> for Ask {
@@ -91,13 +49,18 @@ impl FromRequestParts<Arc<App>> for Ask {
 }
 
 impl Ask {
-    fn by(app: Arc<App>, caller: Caller) -> Self {
-        Self { app, caller, namespace: None, at: None, is_lookup: false, is_follower: false, needs_sync: true }
-    }
-
-    /// For a route that has made its own check of the caller.
-    pub fn trusted(app: Arc<App>) -> Self {
-        Self::by(app, Caller::Trusted)
+    pub fn by(app: Arc<App>, caller: Caller) -> Self {
+        Self {
+            app,
+            caller,
+            namespace: None,
+            at: None,
+            needs_sync: true,
+            lane: Lane::Queries,
+            place: None,
+            upload: None,
+            budget: Budget::USUAL,
+        }
     }
 
     /// Without this, the question is about the whole cluster, and needs rights to all of it.
@@ -109,103 +72,157 @@ impl Ask {
         Self { at: when.at, ..self }
     }
 
-    /// A few point reads, which are done on the spot if the store is free.
-    pub fn lookup(self) -> Self {
-        Self { is_lookup: true, ..self }
-    }
-
-    /// Followers have a limit of their own. All wake at each commit, and would fill that of queries.
-    pub fn following(self) -> Self {
-        Self { is_follower: true, ..self }
+    /// For a route that has made its own check of the caller.
+    pub fn trusted(self) -> Self {
+        Self { caller: Caller::trusted(self.caller.name), ..self }
     }
 
     pub fn even_before_first_sync(self) -> Self {
         Self { needs_sync: false, ..self }
     }
 
-    pub async fn rights(&self) -> Result<Option<Rights>, Problem> {
-        self.caller.rights(&self.app, self.namespace.as_deref()).await
+    pub fn in_lane(self, lane: Lane) -> Self {
+        Self { lane, place: None, ..self }
     }
 
-    pub async fn answer<T: Send + 'static>(
+    pub fn limited_to(self, time: Duration) -> Self {
+        Self { budget: Budget { time, ..self.budget }, ..self }
+    }
+
+    /// For a stream, which must not be refused halfway.
+    pub fn keeping_a_place(self) -> Result<Self, Problem> {
+        Ok(Self { place: Some(self.place()?), ..self })
+    }
+
+    pub fn hold(&mut self, upload: Vec<Held>) {
+        self.upload = Some(Arc::new(upload));
+    }
+
+    fn place(&self) -> Result<Arc<Held>, Problem> {
+        self.place
+            .clone()
+            .map_or_else(|| self.app.capacity.lane(self.lane).0.take(&self.caller.name, 1).map(Arc::new), Ok)
+    }
+
+    pub async fn rights(&self) -> Result<Option<Rights>, Problem> {
+        self.app.access.rights(&self.caller, &self.app.state, self.namespace.as_deref()).await
+    }
+
+    /// Runs work off the threads that serve requests, when its turn comes. It ends early if its
+    /// budget is spent, or if this future is dropped, as it is when the caller hangs up.
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let held = (self.place()?, self.app.capacity.lane(self.lane).1.wait(&self.caller.name).await);
+        let cancelled = CancellationToken::new();
+        let budget = self.app.is_shared.then(|| Budget { cancelled: Some(cancelled.clone()), ..self.budget.clone() });
+        let _cancels = cancelled.drop_guard();
+        let done = tokio::task::spawn_blocking(move || {
+            let _held = held;
+            match budget {
+                Some(budget) => budget::within(budget, work)?,
+                None => work(),
+            }
+        });
+        done.await.map_err(Problem::internal)?
+    }
+
+    /// A first step, such as parsing a body. What it returns counts against the later ones' memory.
+    pub async fn prepare<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (prepared, held_bytes) = self.run(|| Ok((work()?, budget::held_bytes()))).await?;
+        self.budget.held_bytes = held_bytes.max(0);
+        Ok(prepared)
+    }
+
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&Context<'_>) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (ask, rights) = (self.clone(), self.rights().await?);
+        self.run(move || ask.evaluate(rights.as_ref(), question)).await
+    }
+
+    pub async fn answer<T: Serialize>(
         self,
         question: impl FnOnce(&Context<'_>) -> Result<T, Problem> + Send + 'static,
-    ) -> Reply<T> {
-        let rights = self.rights().await?;
-        let app = Arc::clone(&self.app);
-        let is_quick = self.is_lookup && self.at.is_none();
-        if is_quick && let Some(snapshot) = app.store.try_read() {
-            return self.evaluate(&snapshot, rights.as_ref(), question);
+    ) -> Reply {
+        self.compute(|context| respond(context, question)).await
+    }
+
+    /// For a question that usually takes a few point reads. It is first tried on the spot.
+    pub async fn look_up<T: Serialize>(
+        self,
+        question: impl Fn(&Context<'_>) -> Result<T, Problem> + Send + 'static,
+    ) -> Reply {
+        if self.at.is_some() {
+            return self.answer(question).await;
         }
-        let permits = match self.is_follower {
-            true => Vec::from_iter(app.capacity.turn_to_scan().await),
-            false => app.capacity.admit(!is_quick).await?,
-        };
-        let answered = tokio::task::spawn_blocking(move || {
-            let _permits = permits;
-            self.evaluate(&*app.store.read()?, rights.as_ref(), question)
-        });
-        answered.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?
+        let rights = self.rights().await?;
+        match budget::within(Budget::INSTANT, || self.evaluate(rights.as_ref(), |context| respond(context, &question)))
+        {
+            Ok(Err(Problem { code: Code::OverBudget, .. })) | Err(_) => {}
+            Ok(reply) => return reply,
+        }
+        self.in_lane(Lane::Lookups).answer(question).await
     }
 
     fn evaluate<T>(
         &self,
-        snapshot: &Snapshot,
         rights: Option<&Rights>,
         question: impl FnOnce(&Context<'_>) -> Result<T, Problem>,
-    ) -> Reply<T> {
-        let answered = self.with_context(snapshot, rights, question);
+    ) -> Result<T, Problem> {
+        let answered = self.with_context(rights, question);
         if let Some(cause) = answered.as_ref().err().and_then(|problem| problem.damage.as_deref()) {
-            self.app.store.report_damage(cause);
+            self.app.state.store.report_damage(cause);
         }
         answered
     }
 
     fn with_context<T>(
         &self,
-        snapshot: &Snapshot,
         rights: Option<&Rights>,
         question: impl FnOnce(&Context<'_>) -> Result<T, Problem>,
-    ) -> Reply<T> {
-        let head = snapshot.head();
+    ) -> Result<T, Problem> {
+        let state = &self.app.state;
+        let present = &state.examinations.present(&state.store, state.settings())?;
+        let (snapshot, head) = (&present.snapshot, present.snapshot.head());
+        state.note_answered_from(head);
         if self.needs_sync && !head.ready {
-            return Err(Problem::unavailable("the first sync has not finished; /v1/status shows how far it is"));
+            return Err(Problem::new(
+                Code::NotSynced,
+                "the first sync has not finished; /v1/status shows how far it is",
+            ));
         }
         if let Some(Moment::Seq(seq)) = self.at {
-            check_reached(seq, head.seq, "at")?;
+            require_reached(seq, head.seq, "at")?;
         }
         let past = self.at.map(|moment| snapshot.at(moment)).transpose()?;
-        let (mut view, as_of): (&dyn View, AsOf) = match &past {
-            Some(past) => (
-                past,
-                AsOf {
-                    seq: past.seq,
-                    time: past.time()?,
-                    synced: past.was_synced(self.app.is_synced().then(Time::now))?,
-                },
-            ),
-            None => (snapshot, self.app.as_of(head)),
+        let (view, seq, time, synced): (&dyn View, _, _, _) = match &past {
+            Some(past) => (past, past.seq, past.time()?, past.was_synced(state.is_synced().then(Time::now))?),
+            None => (snapshot, head.seq, head.contact.max(state.statuses.contact()), head.ready && state.is_synced()),
         };
         let restricted = rights.map(|rights| Restricted::new(view, rights));
-        if let Some(restricted) = &restricted {
-            view = restricted;
-        }
-        let context = Context {
+        let view = restricted.as_ref().map_or(view, |restricted| restricted);
+        let (as_of, is_past) = (AsOf { seq, time, synced }, past.is_some());
+        question(&Context {
             view,
             snapshot,
+            present,
             app: &self.app,
-            settings: self.app.settings(),
+            settings: &present.settings,
             as_of,
-            is_past: past.is_some(),
+            is_past,
             rights,
-        };
-        Ok(Answer { body: question(&context)?, as_of })
+        })
     }
 }
 
-pub fn check_reached(seq: Seq, head: Seq, parameter: &str) -> Result<(), Problem> {
-    match seq <= head {
-        true => Ok(()),
-        false => Err(Problem::bad_request(format!("{parameter}={seq} is beyond this store's last event, {head}"))),
-    }
+fn respond<T: Serialize>(context: &Context<'_>, question: impl FnOnce(&Context<'_>) -> Result<T, Problem>) -> Reply {
+    let body = question(context)?;
+    budget::check()?;
+    Ok(axum::Json(Answer { body, as_of: context.as_of }).into_response())
 }

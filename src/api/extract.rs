@@ -1,61 +1,20 @@
 //! The parts of a request, read so that a fault in one is a problem that names it.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 use futures::TryStreamExt;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::OwnedSemaphorePermit;
-use utoipa::IntoParams;
 
-use super::App;
-use super::limits::{BODY_TIMEOUT, check_json_depth, check_size};
-use super::problem::Problem;
-use crate::model::Time;
+use super::access::Caller;
+use super::app::App;
+use super::ask::Ask;
+use super::capacity::{Held, Lane};
+use super::limits::{BODY_TIMEOUT, FREE_UPLOAD_KIB, MAX_BODY_BYTES, MAX_JSON_DEPTH};
+use super::problem::{Code, Problem};
+use crate::model::{JsonSize, Kind, Object};
 use crate::source::files::{self, Manifests};
-use crate::store::Moment;
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct When {
-    /// Answer as of this sequence number or RFC 3339 time.
-    #[param(value_type = Option<String>)]
-    #[serde(default, deserialize_with = "parsed")]
-    pub at: Option<Moment>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Within {
-    /// Only this namespace.
-    pub namespace: Option<String>,
-}
-
-impl FromStr for Moment {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let time = || time_in_query(text).map_err(|cause| format!("{cause}, nor a sequence number"));
-        text.parse().map(Self::Seq).or_else(|_| time().map(Self::Time))
-    }
-}
-
-/// The `+` of an offset that was not escaped arrives as a space.
-fn time_in_query(text: &str) -> Result<Time, String> {
-    text.parse().or_else(|cause: String| text.replace(' ', "+").parse().map_err(|_: String| cause))
-}
-
-pub fn time<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
-    time_in_query(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
-}
-
-fn parsed<'de, D: serde::Deserializer<'de>, T: FromStr<Err = String>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    String::deserialize(deserializer)?.parse().map(Some).map_err(serde::de::Error::custom)
-}
 
 /// Some of the query's parameters. The guard has already refused any that the route does not have.
 pub struct Query<T>(pub T);
@@ -76,7 +35,7 @@ impl<T: DeserializeOwned + Send, S: Sync> FromRequestParts<S> for Query<T> {
         std::future::ready(
             serde_path_to_error::deserialize(pairs)
                 .map(Self)
-                .map_err(|error| Problem::bad_request(format!("parameter {error}"))),
+                .map_err(|error| Problem::parameter(format!("parameter {error}"))),
         )
     }
 }
@@ -92,57 +51,81 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
             Ok(axum::extract::Path((namespace, name))) if !namespace.is_empty() && !name.is_empty() => {
                 Ok(Self(namespace, name))
             }
-            Ok(_) => Err(Problem::bad_request("the path has an empty namespace or name")),
-            Err(rejection) => Err(Problem::bad_request(rejection.body_text())),
+            Ok(_) => Err(Problem::parameter("the path has an empty namespace or name")),
+            Err(rejection) => Err(Problem::parameter(rejection.body_text())),
         }
     }
 }
 
 /// A request's body, within the limits.
+#[derive(Default)]
 pub struct Upload {
     pub bytes: Vec<u8>,
-    permit: Option<OwnedSemaphorePermit>,
+    /// Only what has arrived counts, so a client that announces much and sends little holds nothing.
+    held: Vec<Held>,
+    held_kib: usize,
+}
+
+fn require_within_limit(size: u64) -> Result<(), Problem> {
+    let too_large = || format!("the body is larger than the limit of {} MiB", MAX_BODY_BYTES >> 20);
+    if size <= MAX_BODY_BYTES as u64 { Ok(()) } else { Err(Problem::new(Code::BodyTooLarge, too_large())) }
 }
 
 impl FromRequest<Arc<App>> for Upload {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
-        check_size(http_body::Body::size_hint(request.body()).lower())?;
+        require_within_limit(http_body::Body::size_hint(request.body()).lower())?;
+        let caller = request.extensions().get::<Caller>().map(|caller| Arc::clone(&caller.name)).unwrap_or_default();
         let read = async {
-            let (mut chunks, mut upload) =
-                (request.into_body().into_data_stream(), Self { bytes: Vec::new(), permit: None });
-            let unreadable = |error| Problem::bad_request(format!("cannot read the body: {error}"));
+            let (mut chunks, mut upload) = (request.into_body().into_data_stream(), Self::default());
+            let unreadable = |error| Problem::body(format!("cannot read the body: {error}"));
             while let Some(chunk) = chunks.try_next().await.map_err(unreadable)? {
-                app.capacity.admit_upload(&mut upload.permit, upload.bytes.len() + chunk.len())?;
+                let size = upload.bytes.len() + chunk.len();
+                require_within_limit(size as u64)?;
+                if let more @ 1.. = size.div_ceil(1 << 10).saturating_sub(FREE_UPLOAD_KIB + upload.held_kib) {
+                    upload.held.push(app.capacity.uploads.take(&caller, more as u32)?);
+                    upload.held_kib += more;
+                }
                 upload.bytes.extend_from_slice(&chunk);
             }
             Ok(upload)
         };
-        tokio::time::timeout(BODY_TIMEOUT, read).await.map_err(|_| {
-            Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body took more than {} s", BODY_TIMEOUT.as_secs()))
-        })?
+        let too_slow =
+            |_| Problem::new(Code::BodyTooSlow, format!("the body took more than {} s", BODY_TIMEOUT.as_secs()));
+        tokio::time::timeout(BODY_TIMEOUT, read).await.map_err(too_slow)?
     }
 }
 
 impl Upload {
-    /// Reads it as JSON or YAML, whatever it claims to be, off the threads that serve requests.
+    /// Whether its cost can only be small.
+    pub fn is_small(&self) -> bool {
+        self.held_kib == 0
+    }
+
+    /// The one manifest that a lookup is about.
+    pub async fn parse_one(self, ask: &mut Ask, kinds: Vec<Kind>, namespace: String) -> Result<Object, Problem> {
+        *ask = ask.clone().in_lane(if self.is_small() { Lane::Lookups } else { Lane::Queries });
+        self.parse(ask, move |manifests| Ok(manifests.only(&kinds, &namespace)?)).await
+    }
+
+    /// Reads it as JSON or YAML, whatever it claims to be. Its quota is held for as long as `ask` is.
     pub async fn parse<T: Send + 'static>(
         self,
-        app: &App,
-        then: impl FnOnce(Manifests) -> Result<T, String> + Send + 'static,
+        ask: &mut Ask,
+        then: impl FnOnce(Manifests) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let permits = app.capacity.admit(true).await?;
-        let parsed = tokio::task::spawn_blocking(move || {
-            let (upload, _permits, mut manifests) = (self, permits, Manifests::default());
-            let text = files::decode(&upload.bytes);
-            check_json_depth(&text)?;
+        ask.hold(self.held);
+        let bytes = self.bytes;
+        let parsed = ask.prepare(move || {
+            let (text, mut manifests) = (files::decode(&bytes), Manifests::default());
+            // The JSON parser limits only the fields that it decodes. The YAML parser has its own limit.
+            if text.trim_start().starts_with(['{', '[']) && JsonSize::of(text.as_bytes()).depth > MAX_JSON_DEPTH {
+                return Err(Problem::body(format!("the body is nested more than {MAX_JSON_DEPTH} deep")));
+            }
             manifests.read("the body", &text)?;
             then(manifests)
         });
-        parsed
-            .await
-            .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?
-            .map_err(Problem::bad_request)
+        parsed.await
     }
 }

@@ -9,7 +9,7 @@ use utoipa::OpenApi as _;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
 
-use super::guard::{OPEN, Shared};
+use super::guard::OPEN;
 use super::problem::{MEDIA_TYPE, Problem};
 
 #[derive(utoipa::OpenApi)]
@@ -27,7 +27,7 @@ pub fn complete(document: &mut OpenApi) {
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
     let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let problem = ResponseBuilder::new()
-        .description("An error, whose `detail` names the cause")
+        .description("An error, whose `code` and `detail` name the cause")
         .content(MEDIA_TYPE, content)
         .build();
     for (path, item) in &mut document.paths.paths {
@@ -91,6 +91,6 @@ fn replace_within(value: &mut Value, replacement: &impl Fn(&Value) -> Option<Val
 
 /// This document
 #[utoipa::path(get, path = "/openapi.json", responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
-pub async fn document(Extension(shared): Extension<Arc<Shared>>) -> Json<Value> {
-    Json(with_plain_names(json!(shared.document)))
+pub async fn document(Extension(document): Extension<Arc<OpenApi>>) -> Json<Value> {
+    Json(with_plain_names(json!(document)))
 }

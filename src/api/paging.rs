@@ -5,11 +5,13 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
-use super::ask::Context;
-use super::limits::{DEFAULT_PAGE, MAX_PAGE};
+use super::context::Context;
+use super::limits::{DEFAULT_PAGE, MAX_PAGE, MAX_PAGE_BYTES};
+use super::parameters::Paging;
 use super::problem::Problem;
+use crate::budget;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Page<T> {
@@ -22,27 +24,16 @@ pub struct Page<T> {
     pub unknown: Vec<String>,
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Paging {
-    /// Items in a page.
-    #[param(minimum = 1, maximum = 5000, default = 1000)]
-    limit: Option<usize>,
-    /// From the page before.
-    #[serde(rename = "continue")]
-    token: Option<String>,
-}
-
 fn encode(store_id: &str, list: &str, place: &impl Serialize) -> String {
     URL_SAFE_NO_PAD.encode(serde_json::to_vec(&(store_id, list, place)).unwrap_or_default())
 }
 
 fn decode<P: DeserializeOwned>(token: &str, store_id: &str, list: &str) -> Result<P, Problem> {
-    let malformed = || Problem::bad_request("continue is not a token of this list");
+    let malformed = || Problem::parameter("continue is not a token of this list");
     let bytes = URL_SAFE_NO_PAD.decode(token).map_err(|_| malformed())?;
     let (store, of, place): (String, String, Value) = serde_json::from_slice(&bytes).map_err(|_| malformed())?;
     if store != store_id {
-        return Err(Problem::bad_request("continue is a token of another store; start the list again"));
+        return Err(Problem::parameter("continue is a token of another store; start the list again"));
     }
     serde_json::from_value(place).ok().filter(|_| of == list).ok_or_else(malformed)
 }
@@ -56,14 +47,14 @@ pub struct Pager<'a, P> {
 }
 
 impl Paging {
-    pub fn of<'a, P: DeserializeOwned>(
+    pub(super) fn of<'a, P: DeserializeOwned>(
         &self,
         context: &'a Context<'_>,
         list: &'static str,
     ) -> Result<Pager<'a, P>, Problem> {
         let (limit, store_id) = (self.limit.unwrap_or(DEFAULT_PAGE), context.snapshot.head().store_id.as_str());
         if !(1..=MAX_PAGE).contains(&limit) {
-            return Err(Problem::bad_request(format!("limit must be between 1 and {MAX_PAGE}")));
+            return Err(Problem::parameter(format!("limit must be between 1 and {MAX_PAGE}")));
         }
         let after = self.token.as_deref().map(|token| decode(token, store_id, list)).transpose()?;
         Ok(Pager { after, limit, store_id, list })
@@ -78,12 +69,14 @@ impl<P: Serialize + Ord> Pager<'_, P> {
         place: impl Fn(&T) -> P,
     ) -> Result<Page<T>, Problem> {
         let mut page = Page { items: Vec::new(), r#continue: None, unknown: Vec::new() };
+        let mut held_at_first = None;
         for item in items {
             let item = item.map_err(Into::into)?;
             if self.after.as_ref().is_some_and(|after| place(&item) <= *after) {
                 continue;
             }
-            if page.items.len() == self.limit {
+            let grown = budget::held_bytes() - *held_at_first.get_or_insert_with(budget::held_bytes);
+            if page.items.len() == self.limit || grown > MAX_PAGE_BYTES {
                 page.r#continue = page.items.last().map(|last| encode(self.store_id, self.list, &place(last)));
                 break;
             }
@@ -96,12 +89,6 @@ impl<P: Serialize + Ord> Pager<'_, P> {
 impl<T> Page<T> {
     pub fn missing(self, unknown: Vec<String>) -> Self {
         Self { unknown, ..self }
-    }
-
-    /// For work that is only worth doing for the items that made it into the page.
-    pub fn try_map<U, E: Into<Problem>>(self, convert: impl FnMut(T) -> Result<U, E>) -> Result<Page<U>, Problem> {
-        let items = self.items.into_iter().map(convert).collect::<Result<_, E>>().map_err(Into::into)?;
-        Ok(Page { items, r#continue: self.r#continue, unknown: self.unknown })
     }
 }
 
@@ -118,7 +105,7 @@ mod tests {
             assert!(token.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)));
             assert_eq!(decode::<(String, u64)>(&token, "store", "vpas").unwrap(), place);
             for (token, store, list) in [(&token, "other", "vpas"), (&token, "store", "pods"), (&noise, "store", "vpas")] {
-                assert_eq!(decode::<(String, u64)>(token, store, list).unwrap_err().status, 400);
+                assert_eq!(decode::<(String, u64)>(token, store, list).unwrap_err().code.status(), 400);
             }
         }
     }

@@ -1,22 +1,73 @@
-//! Errors, as RFC 9457 problem details.
+//! Errors, as RFC 9457 problem details with a stable code.
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::budget::Exhausted;
 use crate::model::Class;
 use crate::rules::ReadError;
+use crate::source::files::FileError;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(as = ProblemCode)]
+pub enum Code {
+    InvalidParameter,
+    InvalidBody,
+    Unauthenticated,
+    Forbidden,
+    NotFound,
+    NoSuchRoute,
+    MethodNotAllowed,
+    BodyTooSlow,
+    Pruned,
+    CannotResume,
+    BodyTooLarge,
+    OverBudget,
+    Internal,
+    NotSynced,
+    KindForbidden,
+    KindUnseen,
+    Overloaded,
+    ReviewFailed,
+    StoreUnavailable,
+}
+
+impl Code {
+    pub fn status(self) -> StatusCode {
+        match self {
+            Self::InvalidParameter | Self::InvalidBody => StatusCode::BAD_REQUEST,
+            Self::Unauthenticated => StatusCode::UNAUTHORIZED,
+            Self::Forbidden => StatusCode::FORBIDDEN,
+            Self::NotFound | Self::NoSuchRoute => StatusCode::NOT_FOUND,
+            Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Self::BodyTooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::Pruned | Self::CannotResume => StatusCode::GONE,
+            Self::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::OverBudget => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::NotSynced
+            | Self::KindForbidden
+            | Self::KindUnseen
+            | Self::Overloaded
+            | Self::ReviewFailed
+            | Self::StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+}
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Problem {
     title: &'static str,
-    pub status: u16,
-    /// The cause.
+    status: u16,
+    /// The cause, for people. Its wording may change.
     pub detail: String,
-    /// With 410, the retention class that does not reach back far enough.
+    /// The cause, for programs.
+    pub code: Code,
+    /// With `Pruned`, the retention class that does not reach back far enough.
     #[serde(skip_serializing_if = "Option::is_none")]
     class: Option<Class>,
     #[serde(skip)]
@@ -24,25 +75,25 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        let title = status.canonical_reason().unwrap_or("Error");
-        Self { title, status: status.as_u16(), detail: detail.into(), class: None, damage: None }
+    pub fn new(code: Code, detail: impl Into<String>) -> Self {
+        let (title, status) = (code.status().canonical_reason().unwrap_or("Error"), code.status().as_u16());
+        Self { title, status, detail: detail.into(), code, class: None, damage: None }
     }
 
-    pub fn bad_request(detail: impl Into<String>) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, detail)
+    pub fn parameter(detail: impl Into<String>) -> Self {
+        Self::new(Code::InvalidParameter, detail)
+    }
+
+    pub fn body(detail: impl Into<String>) -> Self {
+        Self::new(Code::InvalidBody, detail)
     }
 
     pub fn forbidden(detail: impl Into<String>) -> Self {
-        Self::new(StatusCode::FORBIDDEN, detail)
+        Self::new(Code::Forbidden, detail)
     }
 
-    pub fn not_found(detail: impl Into<String>) -> Self {
-        Self::new(StatusCode::NOT_FOUND, detail)
-    }
-
-    pub fn unavailable(detail: impl Into<String>) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
+    pub fn internal(cause: impl ToString) -> Self {
+        Self::new(Code::Internal, cause.to_string())
     }
 
     /// Says how to ask without a class that has been pruned.
@@ -58,16 +109,29 @@ impl From<ReadError> for Problem {
     fn from(error: ReadError) -> Self {
         let detail = error.to_string();
         match error {
-            ReadError::Pruned { class, .. } => Self { class: Some(class), ..Self::new(StatusCode::GONE, detail) },
-            ReadError::Damaged(cause) => Self { damage: Some(cause), ..Self::unavailable(detail) },
-            ReadError::Unavailable(_) => Self::unavailable(detail),
+            ReadError::Pruned(horizon) => Self { class: Some(horizon.class), ..Self::new(Code::Pruned, detail) },
+            ReadError::Damaged(cause) => Self { damage: Some(cause), ..Self::new(Code::StoreUnavailable, detail) },
+            ReadError::Unavailable(_) => Self::new(Code::StoreUnavailable, detail),
+            ReadError::Exhausted(cause) => cause.into(),
         }
+    }
+}
+
+impl From<Exhausted> for Problem {
+    fn from(cause: Exhausted) -> Self {
+        Self::new(Code::OverBudget, format!("the request is too much: {cause}; ask about less at a time"))
+    }
+}
+
+impl From<FileError> for Problem {
+    fn from(error: FileError) -> Self {
+        Self::body(error.to_string())
     }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let status = self.code.status();
         let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], axum::Json(self)).into_response();
         let advice = match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use parking_lot::Mutex;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
-type Parse<T> = fn(&[Vec<u8>]) -> Result<T, String>;
+type Parse<T> = fn(&[Vec<u8>]) -> anyhow::Result<T>;
 
 #[derive(Debug)]
 pub struct Reloading<T> {
@@ -29,20 +30,18 @@ struct State<T> {
     checked: Instant,
 }
 
-fn read(paths: &[PathBuf]) -> Result<(Vec<Vec<u8>>, u32), String> {
-    let contents = paths
-        .iter()
-        .map(|path| std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display())));
+fn read(paths: &[PathBuf]) -> anyhow::Result<(Vec<Vec<u8>>, u32)> {
+    let contents =
+        paths.iter().map(|path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display())));
     let contents: Vec<Vec<u8>> = contents.collect::<Result<_, _>>()?;
     let checksum = crc32fast::hash(&contents.concat());
     Ok((contents, checksum))
 }
 
 impl<T> Reloading<T> {
-    pub fn new(paths: Vec<PathBuf>, parse: Parse<T>) -> Result<Self, String> {
+    pub fn new(paths: Vec<PathBuf>, parse: Parse<T>) -> anyhow::Result<Self> {
         let (contents, checksum) = read(&paths)?;
-        let value = parse(&contents)
-            .map_err(|cause| format!("{}: {cause}", itertools::join(paths.iter().map(|it| it.display()), " and ")))?;
+        let value = parse(&contents).with_context(|| itertools::join(paths.iter().map(|it| it.display()), " and "))?;
         Ok(Self {
             are_files: paths.iter().all(|path| path.is_file()),
             paths,
@@ -62,7 +61,7 @@ impl<T> Reloading<T> {
             let read = read(&self.paths);
             let checksum = read.as_ref().ok().map(|(_, checksum)| *checksum);
             if std::mem::replace(&mut state.checksum, checksum) != checksum {
-                match read.and_then(|(contents, _)| (self.parse)(&contents)) {
+                match read.and_then(|(contents, _)| (self.parse)(&contents)).map_err(|error| format!("{error:#}")) {
                     Ok(value) => state.value = Arc::new(value),
                     Err(cause) if let Some(fallback) = &self.fallback => {
                         tracing::warn!(files = ?self.paths, cause, "what the files held before no longer counts");

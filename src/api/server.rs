@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::{Extension, Router};
+use anyhow::{Context, bail};
+use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -18,10 +19,11 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
 
-use super::guard::ProbesOnly;
+use super::guard::Peer;
 use super::limits::{
-    HEADER_TIMEOUT, LINGER, MAX_CONNECTIONS, MAX_HEADER_BYTES, PROBE_CONNECTIONS, PROBE_TIMEOUT, WRITE_TIMEOUT,
+    HEADER_TIMEOUT, LINGER, MAX_CONNECTIONS, MAX_HEADER_BYTES, SPARE_CONNECTIONS, SPARE_TIMEOUT, WRITE_TIMEOUT,
 };
 use super::reloading::Reloading;
 
@@ -37,41 +39,44 @@ pub struct Tls(Reloading<rustls::ServerConfig>);
 
 impl Tls {
     /// A certificate and its key are not replaced in one step, so the last pair that fitted stays in use.
-    pub fn load(certificate: PathBuf, key: PathBuf) -> Result<Self, String> {
+    pub fn load(certificate: PathBuf, key: PathBuf) -> anyhow::Result<Self> {
         Reloading::new(vec![certificate, key], |files| {
-            let [certificate, key] = files else { return Err("a certificate and a key are needed".into()) };
+            let [certificate, key] = files else { bail!("a certificate and a key are needed") };
             let chain = CertificateDer::pem_slice_iter(certificate)
                 .collect::<Result<Vec<_>, _>>()
                 .ok()
                 .filter(|chain| !chain.is_empty());
-            let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "found no PEM private key")?;
+            let key = PrivateKeyDer::from_pem_slice(key).ok().context("found no PEM private key")?;
             let config = rustls::ServerConfig::builder_with_provider(crypto());
-            let config =
-                config.with_safe_default_protocol_versions().map_err(|error| error.to_string())?.with_no_client_auth();
-            config.with_single_cert(chain.ok_or("found no PEM certificate")?, key).map_err(|error| error.to_string())
+            let config = config.with_safe_default_protocol_versions()?.with_no_client_auth();
+            Ok(config.with_single_cert(chain.context("found no PEM certificate")?, key)?)
         })
         .map(Self)
     }
 }
 
 pub async fn serve(listener: TcpListener, router: Router, tls: Option<Tls>, stop: CancellationToken) {
-    let (regular, spare) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), Arc::new(Semaphore::new(PROBE_CONNECTIONS)));
-    let (probes_only, connections) = (router.clone().layer(Extension(ProbesOnly)), TaskTracker::new());
+    let (regular, spare) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), Arc::new(Semaphore::new(SPARE_CONNECTIONS)));
+    let connections = TaskTracker::new();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
-        let stream = match accepted {
-            Ok((stream, _)) => stream,
+        let (stream, from) = match accepted {
+            Ok(accepted) => accepted,
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             }
         };
-        let (permit, router, is_spare) = match Arc::clone(&regular).try_acquire_owned() {
-            Ok(permit) => (permit, router.clone(), false),
-            Err(_) if let Ok(permit) = Arc::clone(&spare).try_acquire_owned() => (permit, probes_only.clone(), true),
+        let (permit, is_beyond_limit) = match Arc::clone(&regular).try_acquire_owned() {
+            Ok(permit) => (permit, false),
+            Err(_) if let Ok(permit) = Arc::clone(&spare).try_acquire_owned() => (permit, true),
             Err(_) => continue,
         };
-        let connection = Connection { router, is_spare, stop: stop.clone() };
+        let connection = Connection {
+            router: router.clone(),
+            peer: Peer { address: from.ip(), is_beyond_limit },
+            stop: stop.clone(),
+        };
         let acceptor = tls.as_ref().map(|tls| TlsAcceptor::from(tls.0.get()));
         connections.spawn(async move {
             connection.open(stream, acceptor).await;
@@ -84,13 +89,13 @@ pub async fn serve(listener: TcpListener, router: Router, tls: Option<Tls>, stop
 
 struct Connection {
     router: Router,
-    is_spare: bool,
+    peer: Peer,
     stop: CancellationToken,
 }
 
 impl Connection {
-    fn patience(&self) -> Duration {
-        if self.is_spare { PROBE_TIMEOUT } else { HEADER_TIMEOUT }
+    fn header_timeout(&self) -> Duration {
+        if self.peer.is_beyond_limit { SPARE_TIMEOUT } else { HEADER_TIMEOUT }
     }
 
     async fn open(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
@@ -100,7 +105,7 @@ impl Connection {
         let stream = Box::pin(stream);
         match tls {
             None => self.speak(stream).await,
-            Some(tls) => match timeout(self.patience(), tls.accept(stream)).await {
+            Some(tls) => match timeout(self.header_timeout(), tls.accept(stream)).await {
                 Ok(Ok(stream)) => self.speak(stream).await,
                 _ => tracing::debug!("a TLS handshake failed"),
             },
@@ -119,16 +124,22 @@ impl Connection {
             stream.shutdown().await.ok();
             tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
         };
-        self.stop.run_until_cancelled(timeout(LINGER.min(self.patience()), drain)).await;
+        self.stop.run_until_cancelled(timeout(LINGER.min(self.header_timeout()), drain)).await;
     }
 
     async fn answer(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send) -> hyper::Result<()> {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
-            .header_read_timeout(self.patience())
+            .header_read_timeout(self.header_timeout())
             .max_buf_size(MAX_HEADER_BYTES)
-            .keep_alive(!self.is_spare);
-        let service = TowerToHyperService::new(self.router.clone());
+            .keep_alive(!self.peer.is_beyond_limit);
+        let service = TowerToHyperService::new(self.router.clone().map_request({
+            let peer = self.peer;
+            move |mut request: http::Request<hyper::body::Incoming>| {
+                request.extensions_mut().insert(peer);
+                request
+            }
+        }));
         let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
         if let Some(ended) = self.stop.run_until_cancelled(connection.as_mut()).await {
             return ended;

@@ -7,7 +7,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches};
 
 use super::args::{Cli, Command};
-use super::terminal;
+use super::render::terminal;
 
 const PLUGIN: &str = "kubectl-vpa_index";
 /// The flags that say where a query's answer comes from.

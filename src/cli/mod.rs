@@ -4,40 +4,21 @@
 //! same router in its own process, so a server, a data folder, files and a cluster answer alike.
 
 mod args;
-mod history;
+mod client;
+mod commands;
+mod flags;
 mod invocation;
-mod lists;
-mod local;
-mod problems;
-mod query;
-mod remote;
-mod serve;
-mod status;
-mod table;
-mod terminal;
-mod trust;
-mod upkeep;
-mod why;
+mod kinds;
+mod outcome;
+mod render;
 
 use std::process::ExitCode;
 
 use clap::CommandFactory;
-use tokio::signal::unix::{SignalKind, signal};
 
 use args::{Cli, Command};
-
-/// How a command ended that could answer.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
-    Fine,
-    FoundError,
-}
-
-impl Outcome {
-    fn error_if(found: bool) -> Self {
-        if found { Self::FoundError } else { Self::Fine }
-    }
-}
+use outcome::Outcome;
+use render::terminal;
 
 /// Runs the command that the process's arguments name.
 ///
@@ -69,21 +50,21 @@ pub fn run() -> ExitCode {
 
 async fn execute(command: Command) -> anyhow::Result<Outcome> {
     match command {
-        Command::Serve(flags) => serve::serve(*flags).await,
-        Command::Why(args) => why::why(args).await,
-        Command::Vpas(args) => lists::vpas(args).await,
-        Command::Overlaps(args) => problems::overlaps(args).await,
-        Command::Findings(args) => problems::findings(args).await,
-        Command::Check(args) => problems::check(args).await,
-        Command::Machines(args) => lists::machines(args).await,
-        Command::NodeGroups(args) => lists::node_groups(args).await,
-        Command::Status(args) => status::status(args).await,
-        Command::History(args) => history::history(args).await,
-        Command::Events(args) => history::events(args).await,
-        Command::Backup(args) => upkeep::backup(args).await,
-        Command::Restore { file, store } => upkeep::restore(&file, &store.data_dir),
-        Command::Verify(store) => upkeep::verify(&store.data_dir),
-        Command::Rebuild(store) => upkeep::rebuild(&store.data_dir),
+        Command::Serve(flags) => commands::serve::run(*flags).await,
+        Command::Why(args) => commands::why::run(args).await,
+        Command::Vpas(args) => commands::vpas::run(args).await,
+        Command::Overlaps(args) => commands::overlaps::run(args).await,
+        Command::Findings(args) => commands::findings::run(args).await,
+        Command::Check(args) => commands::check::run(args).await,
+        Command::Machines(args) => commands::machines::run(args).await,
+        Command::NodeGroups(args) => commands::node_groups::run(args).await,
+        Command::Status(args) => commands::status::run(args).await,
+        Command::History(args) => commands::history::run(args).await,
+        Command::Events(args) => commands::events::run(args).await,
+        Command::Backup(args) => commands::backup::run(args).await,
+        Command::Restore { file, store } => commands::restore::run(&file, &store.data_dir),
+        Command::Verify(store) => commands::verify::run(&store.data_dir),
+        Command::Rebuild(store) => commands::rebuild::run(&store.data_dir),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "vpa-index", &mut script);
@@ -93,15 +74,4 @@ async fn execute(command: Command) -> anyhow::Result<Outcome> {
         }
         Command::Version => terminal::print(&Cli::command().render_version()).map(|()| Outcome::Fine),
     }
-}
-
-/// From this call on, SIGTERM and SIGINT end the returned future instead of the process.
-fn interruption() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
 }

@@ -3,6 +3,7 @@
 //! As in cluster-autoscaler, field names match in any case and an unknown field is no error, but
 //! here it is reported. A field that is absent leaves its flag in force.
 
+use anyhow::{anyhow, bail};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -54,11 +55,11 @@ struct Retention {
 }
 
 /// Gives an object's fields their proper spelling, and notes those that have none.
-fn respell(object: &mut Value, path: &str, known: &[&str], ignored: &mut Vec<String>) -> Result<(), String> {
+fn respell(object: &mut Value, path: &str, known: &[&str], ignored: &mut Vec<String>) -> anyhow::Result<()> {
     let Some(fields) = object.as_object_mut() else { return Ok(()) };
     for (name, value) in std::mem::take(fields) {
         match known.iter().find(|known| known.eq_ignore_ascii_case(&name)) {
-            Some(known) if fields.contains_key(*known) => return Err(format!("{path}{known} is given twice")),
+            Some(known) if fields.contains_key(*known) => bail!("{path}{known} is given twice"),
             Some(known) => drop(fields.insert((*known).to_owned(), value)),
             None => ignored.push(format!("{path}{name} is unknown, and ignored")),
         }
@@ -67,10 +68,10 @@ fn respell(object: &mut Value, path: &str, known: &[&str], ignored: &mut Vec<Str
 }
 
 impl Overrides {
-    pub fn from_json(json: &str) -> Result<Self, String> {
-        let mut value: Value = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    pub fn from_json(json: &str) -> anyhow::Result<Self> {
+        let mut value: Value = serde_json::from_str(json)?;
         if !value.is_object() {
-            return Err(format!("expected a map with any of {}", TOP.join(", ")));
+            bail!("expected a map with any of {}", TOP.join(", "));
         }
         let mut ignored = Vec::new();
         respell(&mut value, "", &TOP, &mut ignored)?;
@@ -83,7 +84,7 @@ impl Overrides {
         if let Some(spec) = value.get_mut("nodeGroupAutoDiscovery").filter(|spec| spec.is_string()) {
             *spec = Value::Array(vec![spec.take()]);
         }
-        let overrides: Self = serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?;
+        let overrides: Self = serde_path_to_error::deserialize(value).map_err(|error| anyhow!("{error}"))?;
         Ok(Self { ignored, ..overrides })
     }
 
@@ -92,11 +93,11 @@ impl Overrides {
     }
 
     /// All of it is valid, or none of it applies.
-    pub fn over(&self, flags: &Settings) -> Result<Settings, String> {
+    pub fn over(&self, flags: &Settings) -> anyhow::Result<Settings> {
         let mut settings = flags.clone();
         if let Some(groups) = &self.node_groups {
             if let Some(name) = groups.iter().map(|group| &group.name).duplicates().next() {
-                return Err(format!("nodeGroups: {name:?} is there twice"));
+                bail!("nodeGroups: {name:?} is there twice");
             }
             settings.fixed_groups = each("nodeGroups", groups, Group::fixed)?;
         }
@@ -118,9 +119,9 @@ impl Overrides {
     }
 }
 
-fn each<T, U>(field: &str, items: &[T], parse: impl Fn(&T) -> Result<U, String>) -> Result<Vec<U>, String> {
+fn each<T, U>(field: &str, items: &[T], parse: impl Fn(&T) -> Result<U, String>) -> anyhow::Result<Vec<U>> {
     let parsed =
-        items.iter().enumerate().map(|(index, item)| parse(item).map_err(|cause| format!("{field}[{index}]: {cause}")));
+        items.iter().enumerate().map(|(index, item)| parse(item).map_err(|cause| anyhow!("{field}[{index}]: {cause}")));
     parsed.collect()
 }
 
@@ -129,9 +130,9 @@ fn set<T>(
     given: Option<String>,
     kept: &mut T,
     parse: fn(&str) -> Result<T, String>,
-) -> Result<(), String> {
+) -> anyhow::Result<()> {
     if let Some(text) = given {
-        *kept = parse(&text).map_err(|cause| format!("retention.{field}: {cause}"))?;
+        *kept = parse(&text).map_err(|cause| anyhow!("retention.{field}: {cause}"))?;
     }
     Ok(())
 }

@@ -48,7 +48,7 @@ pub enum Change {
     },
     Identified {
         cluster: Cluster,
-        identity: Identity,
+        identity: ClusterIdentity,
     },
     /// Every source has been listed once, so the store may answer from now on.
     Synced,
@@ -93,25 +93,16 @@ pub struct Checkpoint {
     pub contact: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Its name is part of a checkpoint's basis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Cluster {
     Workload,
     /// Where Cluster API's objects live, if that is elsewhere.
     Management,
 }
 
-impl Cluster {
-    /// As a checkpoint's basis has it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Workload => "Workload",
-            Self::Management => "Management",
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Identity {
+pub struct ClusterIdentity {
     /// Of the `kube-system` namespace, where that may be read.
     pub uid: Option<String>,
     /// Counts the times that the cluster was seen to go back in time.

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::clipped;
+
 /// The fields by which Kubernetes lists tell their elements apart.
 const IDENTITY_FIELDS: [&str; 3] = ["containerName", "name", "type"];
 
@@ -53,7 +55,7 @@ fn compare(from: &Value, to: &Value, path: &str, item: Option<&str>, out: &mut V
             path: path.to_owned(),
             from: from.clone(),
             to: to.clone(),
-            item: item.map(str::to_owned),
+            item: item.map(|item| clipped(item).to_owned()),
         }),
     }
 }

@@ -5,14 +5,29 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Kind, Recommendation, Time, Version};
+use super::{Key, Kind, Recommendation, Time, Version};
 
 /// A position in the log. Entries count from 1, without holes.
 pub type Seq = u64;
 
 /// A retention class.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Class {
     Changes,
     /// Pods, Jobs that no VPA targets, and updates to owners that touch only the status.
@@ -51,14 +66,28 @@ impl Class {
     }
 }
 
-impl fmt::Display for Class {
+/// A moment that a question names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Seq(Seq),
+    Time(Time),
+}
+
+impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Changes => "changes",
-            Self::Pods => "pods",
-            Self::Recommendations => "recommendations",
-        })
+        match self {
+            Self::Seq(seq) => seq.fmt(f),
+            Self::Time(time) => time.fmt(f),
+        }
     }
+}
+
+/// An entry in its place in the log.
+#[derive(Clone, Debug)]
+pub struct Logged {
+    pub seq: Seq,
+    pub key: Key,
+    pub entry: Entry,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,7 +98,7 @@ pub struct Entry {
     pub object_time: Option<Time>,
     pub origin: Origin,
     pub manager: Option<String>,
-    pub what: What,
+    pub action: Action,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,12 +121,12 @@ impl Origin {
 
 impl Entry {
     pub fn of_gap(time: Time, gap: Gap) -> Self {
-        Self { time, object_time: None, origin: Origin::Witnessed, manager: None, what: What::Gap(gap) }
+        Self { time, object_time: None, origin: Origin::Witnessed, manager: None, action: Action::Gap(gap) }
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum What {
+pub enum Action {
     Added(Version),
     /// `changes` is JSON. It is stored because the version before may be pruned sooner.
     Modified {
@@ -130,7 +159,7 @@ pub struct Thinned {
     pub highest: Recommendation,
 }
 
-impl What {
+impl Action {
     pub fn into_version(self) -> Option<Version> {
         match self {
             Self::Added(version) | Self::Modified { version, .. } => Some(version),
@@ -178,4 +207,13 @@ pub enum GapCause {
     NewSnapshot,
     /// A damaged part of the store was set aside, with the history that it held.
     StoreDamaged,
+}
+
+impl Serialize for Moment {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Seq(seq) => seq.serialize(serializer),
+            Self::Time(time) => time.serialize(serializer),
+        }
+    }
 }

@@ -129,7 +129,7 @@ impl fmt::Display for Key {
 }
 
 /// An ownerReference or targetRef as its author spelled it, which may name nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Link {
     pub api_version: String,

@@ -4,6 +4,8 @@
 //! afterwards. The entries' timestamps are no help in finding it: they count whole seconds,
 //! and a write through `/scale` has none. A removed field has no owner, so a removal names nobody.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,6 +13,9 @@ use serde_json::value::RawValue;
 
 use super::Time;
 use super::diff::FieldChange;
+
+/// A write takes over all that it changes, so a few of its fields and list elements tell its author.
+const SAMPLE: usize = 16;
 
 /// Who made a change and when, as far as that is certain.
 #[derive(Default)]
@@ -54,6 +59,7 @@ pub fn recommender(managed_fields: &str) -> Author {
 
 /// The one manager that owns the changed fields of `document`.
 pub fn editor(managed_fields: &str, document: &Value, changes: &[FieldChange]) -> Author {
+    let changes = changes.iter().sorted_by_key(|change| change.to.is_null()).take(SAMPLE).collect_vec();
     author(entries(managed_fields).into_iter().filter(|entry| {
         let fields = entry.fields.and_then(|fields| serde_json::from_str(fields.get()).ok());
         fields.is_some_and(|fields| changes.iter().any(|change| owns(&fields, document, change)))
@@ -86,8 +92,8 @@ fn owns(mut fields: &Value, mut value: &Value, change: &FieldChange) -> bool {
 }
 
 fn owns_new_element(fields: &Value, change: &FieldChange) -> bool {
-    let is_new = |element: &&Value| change.from.as_array().is_none_or(|old| !old.contains(element));
-    let mut added = change.to.as_array().into_iter().flatten().filter(is_new);
+    let old: HashSet<&Value> = change.from.as_array().into_iter().flatten().collect();
+    let mut added = change.to.as_array().into_iter().flatten().filter(|element| !old.contains(element)).take(SAMPLE);
     added.any(|element| fields_of_element(fields, element).is_some())
 }
 

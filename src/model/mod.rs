@@ -2,8 +2,9 @@
 //!
 //! A [`Key`] names a Kubernetes object and an [`Object`] is the part of it that is kept. Sources
 //! report [`Change`]s; the store turns those that matter into log [`Entry`]s and files each object
-//! under its [`Term`]s.
+//! under its [`IndexKey`]s.
 
+mod abridge;
 mod change;
 mod cluster_api;
 mod definition;
@@ -11,30 +12,35 @@ pub mod diff;
 mod document;
 mod entry;
 mod finding;
+mod index_key;
+mod json;
 mod key;
+mod kinds;
 pub mod manager;
 mod object;
 mod quantity;
 mod selector;
 mod settings;
 mod source;
-mod term;
 mod time;
 mod vpa;
 mod workload;
 
+pub use abridge::*;
 pub use change::*;
 pub use cluster_api::*;
 pub use definition::*;
 pub use entry::*;
 pub use finding::*;
+pub use index_key::*;
+pub use json::*;
 pub use key::*;
+pub use kinds::*;
 pub use object::*;
 pub use quantity::*;
 pub use selector::*;
 pub use settings::*;
 pub use source::*;
-pub use term::*;
 pub use time::*;
 pub use vpa::*;
 pub use workload::*;

@@ -33,7 +33,7 @@ pub struct Meta {
     pub owners: Vec<Owner>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Owner {
     pub link: Link,
     pub controller: bool,

@@ -1,6 +1,5 @@
 //! What decides the answers, the scope and the retention. It may change while the service runs.
 
-use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -22,8 +21,9 @@ pub struct Settings {
     pub fixed_groups: Vec<FixedGroup>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum OverlapPolicy {
     /// Deny two active VPAs on a target.
     #[default]
@@ -143,15 +143,6 @@ impl FromStr for FixedGroup {
         let size =
             |which: &str, text: &str| text.parse().map_err(|_| format!("the {which} size {text:?} is not an integer"));
         Self::new(id, size("minimum", min)?, size("maximum", max)?)
-    }
-}
-
-impl fmt::Display for OverlapPolicy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Active => "active",
-            Self::Any => "any",
-        })
     }
 }
 

@@ -71,7 +71,7 @@ impl SourceState {
 }
 
 /// The state of every source at one moment.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sources(BTreeMap<Kind, BTreeMap<String, SourceState>>);
 
 impl Sources {

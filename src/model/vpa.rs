@@ -1,11 +1,13 @@
 //! A VPA of either kind, and its recommendation, which changes far more often than the rest.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Link, Resources, Selector};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Vpa {
     pub target: Option<Link>,
     /// `updateMode`, or Katalyst's `podUpdatingStrategy`, with the default filled in.
@@ -32,18 +34,6 @@ impl Vpa {
     /// Whether upstream's updater considers it.
     pub fn updates_running_pods(&self) -> bool {
         self.startup_boost || !matches!(self.mode.as_str(), "Off" | "Initial")
-    }
-
-    /// Whether its policies leave this resource of this container to it.
-    pub fn controls(&self, container: &str, resource: &str) -> bool {
-        let named = |name: &str| self.policies.iter().find(|policy| policy.container == name);
-        match named(container).or_else(|| named("*")) {
-            Some(ContainerPolicy { off: true, .. }) => false,
-            Some(ContainerPolicy { controlled_resources: Some(listed), .. }) => {
-                listed.iter().any(|name| name == resource)
-            }
-            _ => matches!(resource, "cpu" | "memory"),
-        }
     }
 }
 
@@ -76,8 +66,9 @@ impl Recommendation {
         self.containers.is_empty()
     }
 
-    pub fn container(&self, name: &str) -> Option<&ContainerRecommendation> {
-        self.containers.iter().find(|container| container.container_name == name)
+    /// Of two containers with one name, the first.
+    pub fn by_container(&self) -> HashMap<&str, &ContainerRecommendation> {
+        self.containers.iter().rev().map(|container| (container.container_name.as_str(), container)).collect()
     }
 
     /// Takes each of `other`'s numbers that is new, or for which `better(new, held)` holds.
@@ -90,9 +81,11 @@ impl Recommendation {
                 }
             }
         };
+        let names = self.containers.iter().map(|held| held.container_name.clone());
+        let mut places: HashMap<String, usize> = names.enumerate().rev().map(|(place, name)| (name, place)).collect();
         for offered in &other.containers {
-            let name = &offered.container_name;
-            match self.containers.iter_mut().find(|held| held.container_name == *name) {
+            let place = *places.entry(offered.container_name.clone()).or_insert(self.containers.len());
+            match self.containers.get_mut(place) {
                 None => self.containers.push(offered.clone()),
                 Some(held) => {
                     absorb(&mut held.target, &offered.target);

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use super::{Read, View};
-use crate::model::{Key, Kind, Link, Object, Term};
+use crate::model::{IndexKey, Key, Kind, Link, Object};
 
 /// On a workload, it names the only VPA that Katalyst considers for it.
 const NAME_ANNOTATION: &str = "vpa.katalyst.kubewharf.io/name";
@@ -35,7 +35,7 @@ pub fn vpa_of(view: &dyn View, pod: &Object) -> Read<Option<Key>> {
 }
 
 fn vpa_on(view: &dyn View, namespace: &str, link: &Link, owner: Option<&Object>) -> Read<Option<Key>> {
-    let mut vpas = view.members(&Term::target(namespace, link), Some(&Kind::KATALYST_VPA))?;
+    let mut vpas = view.members(&IndexKey::target(namespace, link), Some(&Kind::KATALYST_VPA))?;
     if let Some(name) = owner.and_then(|owner| owner.meta.annotations.get(NAME_ANNOTATION)) {
         vpas.retain(|vpa| vpa.key.name == *name);
     }

@@ -3,7 +3,7 @@
 //! No answer comes from it. It tells a finding that was mended from one that only cannot be seen.
 
 use super::{Objects, Range, Read, Recommending, View};
-use crate::model::{Key, Kind, Object, SourceState, Sources, Term};
+use crate::model::{IndexKey, Key, Kind, Object, SourceState, Sources};
 
 pub struct LastKnown<'a> {
     base: &'a dyn View,
@@ -37,8 +37,8 @@ impl View for LastKnown<'_> {
         self.base.with_recommendation(vpa)
     }
 
-    fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>> {
-        self.base.lookup(term, kind)
+    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
+        self.base.lookup(index_key, kind)
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::node_groups::{self, filtered_out, owner_named};
-use super::{Range, Read, Sight, View, owners};
-use crate::model::{Body, ClusterApi, DiscoverySpec, Key, Kind, Link, Object, Settings, Term, normalise_provider_id};
+use super::{Presence, Range, Read, View, owners};
+use crate::model::{
+    Body, ClusterApi, DiscoverySpec, IndexKey, Key, Kind, Link, Object, Settings, abridged, normalise_provider_id,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -42,7 +44,7 @@ impl Placement {
 pub fn group_of(view: &dyn View, machine: &Object, settings: &Settings) -> Read<Option<String>> {
     let (api, namespace) = (&settings.cluster_api, machine.key.namespace.as_str());
     let owner = |object: &Object, kind: Kind| match owner_named(object, &kind.name) {
-        Some(name) => view.find(&kind.key(namespace, name)).map(Sight::found),
+        Some(name) => view.find(&kind.key(namespace, name)).map(Presence::found),
         None => Ok(None),
     };
     let discovered = |pool: &Object| filtered_out(pool, settings).is_none();
@@ -58,7 +60,7 @@ pub fn group_of(view: &dyn View, machine: &Object, settings: &Settings) -> Read<
         (None, Some(set)) => {
             // A MachineDeployment that is out of sight is not a missing one.
             if let Some(name) = owner_named(&set, "MachineDeployment")
-                && let Sight::Unknown(_) = view.find(&api.machine_deployment().key(namespace, name))?
+                && let Presence::Unknown(_) = view.find(&api.machine_deployment().key(namespace, name))?
             {
                 return Ok(None);
             }
@@ -96,7 +98,7 @@ pub fn with_provider_id(
     kind: &Kind,
     is_eligible: impl Fn(&Object) -> bool,
 ) -> Read<Vec<Object>> {
-    let eligible = view.members(&Term::provider_id(id), Some(kind))?.into_iter().filter(is_eligible);
+    let eligible = view.members(&IndexKey::provider_id(id), Some(kind))?.into_iter().filter(is_eligible);
     let (exact, short): (Vec<Object>, Vec<Object>) = eligible.partition(|object| has_in_full(object, id));
     Ok(if exact.is_empty() && !normalise_provider_id(id).is_empty() { short } else { exact })
 }
@@ -106,7 +108,7 @@ pub fn in_reach_of(view: &dyn View, group: &Key, settings: &Settings) -> Read<Ve
     let kind = settings.cluster_api.machine();
     let link = Link { kind: group.kind.name.to_string(), name: group.name.clone(), ..Link::default() };
     let through = [settings.cluster_api.machine_set(), kind.clone()];
-    let below = owners::descendants_among(view, &group.namespace, &link, Some(&through))?;
+    let below = owners::descendants_among(view, &group.namespace, &[link], Some(&through))?;
     let below = below.iter().filter(|key| key.kind == kind).filter_map(|key| view.get(key).transpose());
     let mut machines: Vec<Object> = below.try_collect()?;
     if let Some(pool) = view.find(group)?.found() {
@@ -118,7 +120,7 @@ pub fn in_reach_of(view: &dyn View, group: &Key, settings: &Settings) -> Read<Ve
 }
 
 /// What a Node says of itself. One that is gone or out of sight says only its name.
-struct Clues<'a> {
+struct NodeHints<'a> {
     name: &'a str,
     provider_id: Option<&'a str>,
     namespace: Option<&'a str>,
@@ -127,14 +129,14 @@ struct Clues<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Clue {
+enum Hint {
     ProviderId,
     ShortProviderId,
     Annotations,
     Name,
 }
 
-impl Clue {
+impl Hint {
     fn name(self) -> &'static str {
         match self {
             Self::ProviderId => "provider id",
@@ -145,7 +147,7 @@ impl Clue {
     }
 }
 
-impl<'a> Clues<'a> {
+impl<'a> NodeHints<'a> {
     fn of(name: &'a str, node: Option<&'a Object>, api: &ClusterApi) -> Self {
         let annotation = |key: &str| node?.meta.annotations.get(&api.key(key)).map(String::as_str);
         let provider_id = match node {
@@ -168,46 +170,48 @@ impl<'a> Clues<'a> {
         kind: &Kind,
         settings: &Settings,
         is_eligible: impl Fn(&Object) -> bool,
-    ) -> Read<(Vec<Object>, Clue)> {
-        let Some(id) = self.provider_id else { return Ok((Vec::new(), Clue::ProviderId)) };
+    ) -> Read<(Vec<Object>, Hint)> {
+        let Some(id) = self.provider_id else { return Ok((Vec::new(), Hint::ProviderId)) };
         let is_plausible = |it: &Object| has_in_full(it, id) || may_be_discovered(it, settings);
         let mut found = with_provider_id(view, id, kind, |it| self.allow(it) && is_eligible(it) && is_plausible(it))?;
         if found.iter().any(|it| may_be_discovered(it, settings)) {
             found.retain(|it| may_be_discovered(it, settings));
         }
         let is_exact = found.iter().all(|it| has_in_full(it, id));
-        Ok((found, if is_exact { Clue::ProviderId } else { Clue::ShortProviderId }))
+        Ok((found, if is_exact { Hint::ProviderId } else { Hint::ShortProviderId }))
     }
 
-    fn machines(&self, view: &dyn View, settings: &Settings) -> Read<(Vec<Object>, Clue)> {
+    fn machines(&self, view: &dyn View, settings: &Settings) -> Read<(Vec<Object>, Hint)> {
         let kind = settings.cluster_api.machine();
-        let (found, clue) = self.by_provider_id(view, &kind, settings, |_| true)?;
-        let is_certain = found.len() == 1 && clue == Clue::ProviderId;
+        let (found, hint) = self.by_provider_id(view, &kind, settings, |_| true)?;
+        let is_certain = found.len() == 1 && hint == Hint::ProviderId;
         if let Some(key) = self.machine.as_ref().filter(|_| !is_certain)
             && let Some(machine) = view.find(key)?.found()
         {
-            return Ok((vec![machine], Clue::Annotations));
+            return Ok((vec![machine], Hint::Annotations));
         }
         if self.provider_id.is_some() {
-            return Ok((found, clue));
+            return Ok((found, hint));
         }
-        let mut named = view.members(&Term::Node(self.name.to_owned()), Some(&kind))?;
+        let mut named = view.members(&IndexKey::Node(self.name.to_owned()), Some(&kind))?;
         named.retain(|machine| self.allow(machine) && may_be_discovered(machine, settings));
-        Ok((named, Clue::Name))
+        Ok((named, Hint::Name))
     }
 
-    /// Why what a clue has found may be another cluster's.
-    fn doubt(&self, view: &dyn View, settings: &Settings, found: &[Object], clue: Clue) -> Read<Option<String>> {
-        let is_weak = matches!(clue, Clue::ShortProviderId | Clue::Name) && self.cluster.is_none();
+    /// Why what a hint has found may be another cluster's.
+    fn doubt(&self, view: &dyn View, settings: &Settings, found: &[Object], hint: Hint) -> Read<Option<String>> {
+        let is_weak = matches!(hint, Hint::ShortProviderId | Hint::Name) && self.cluster.is_none();
         Ok(match found {
             [only] if is_weak && has_other_cluster(view, settings, only)? => Some(format!(
                 "only the node's {} fits {}, and Machines of several clusters are watched; \
                  name this one with --node-group-auto-discovery clusterapi:clusterName=NAME",
-                clue.name(),
+                hint.name(),
                 only.key
             )),
             [] | [_] => None,
-            rivals => Some(format!("the node's {} fits {}", clue.name(), rivals.iter().map(|it| &it.key).join(", "))),
+            rivals => {
+                Some(format!("the node's {} fits {}", hint.name(), abridged(rivals.iter().map(|it| &it.key), ", ")))
+            }
         })
     }
 }
@@ -220,26 +224,26 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
     let nowhere = |reason: PlacementReason, message: String| Placement::nowhere(Some(name.to_owned()), reason, message);
     let api = &settings.cluster_api;
     let (node, hidden_node) = match view.find(&Kind::NODE.key("", name))? {
-        Sight::Unknown(cause) => (None, Some(cause)),
+        Presence::Unknown(cause) => (None, Some(cause)),
         sight => (sight.found(), None),
     };
-    let clues = Clues::of(name, node.as_ref(), api);
+    let hints = NodeHints::of(name, node.as_ref(), api);
 
-    let (machines, clue) = clues.machines(view, settings)?;
-    if let Some(doubt) = clues.doubt(view, settings, &machines, clue)? {
+    let (machines, hint) = hints.machines(view, settings)?;
+    if let Some(doubt) = hints.doubt(view, settings, &machines, hint)? {
         return Ok(nowhere(Ambiguous, doubt));
     }
     let machine = machines.first();
     let is_beside = |pool: &Object| machine.is_none_or(|machine| home(machine) == home(pool));
-    let (pools, pool_clue) = clues.by_provider_id(view, &api.machine_pool(), settings, is_beside)?;
+    let (pools, pool_hint) = hints.by_provider_id(view, &api.machine_pool(), settings, is_beside)?;
     // A Machine has settled which cluster it is.
-    let pool_clue = if machine.is_some() { Clue::ProviderId } else { pool_clue };
-    if let Some(doubt) = clues.doubt(view, settings, &pools, pool_clue)? {
+    let pool_hint = if machine.is_some() { Hint::ProviderId } else { pool_hint };
+    if let Some(doubt) = hints.doubt(view, settings, &pools, pool_hint)? {
         return Ok(nowhere(Ambiguous, doubt));
     }
     let node_group = match (pools.first(), machine) {
         // cluster-autoscaler ignores a Node without a provider id.
-        _ if node.is_some() && clues.provider_id.is_none() => None,
+        _ if node.is_some() && hints.provider_id.is_none() => None,
         (Some(pool), _) if filtered_out(pool, settings).is_some() => None,
         (Some(pool), _) => id_if_fit(view, pool, settings)?,
         (None, Some(machine)) => group_of(view, machine, settings)?,
@@ -247,7 +251,7 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
     };
     let placement = match machine {
         Some(machine) => {
-            let mut message = format!("found by the node's {}", clue.name());
+            let mut message = format!("found by the node's {}", hint.name());
             let hidden = view.blind_spots(&api.pools(), Some(&machine.key.namespace));
             if let (None, Some(cause)) = (&node_group, hidden.first()) {
                 message = format!("{message}, but its node group is unknown: {cause}");
@@ -260,7 +264,7 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
             // Where no Machines are served, Nodes are not watched and could add nothing.
             let hidden_node = hidden_node.filter(|_| scopes.iter().any(|scope| sources.shows(&kind, scope)));
             let within = if scopes.contains(&"") { String::new() } else { format!(" in {}", scopes.join(" or ")) };
-            match view.blind_spots(&[api.machine()], clues.namespace).into_iter().next().or(hidden_node) {
+            match view.blind_spots(&[api.machine()], hints.namespace).into_iter().next().or(hidden_node) {
                 Some(cause) => nowhere(Unknown, cause),
                 None => nowhere(NoMachine, format!("no Machine{within} stands for Node {name}")),
             }

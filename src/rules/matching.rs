@@ -3,13 +3,16 @@
 //! Of the active VPAs that target the pod's top controller and whose selector fits, the oldest
 //! wins. VPAs on the other links of the chain are listed too, with the reason why they lose.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::owners::{self, LinkState, OwnerLink, Walk};
-use super::resolve::{TargetSelector, selector_of, target_selector};
-use super::{Range, Read, View, katalyst};
-use crate::model::{Key, Kind, Object, Selector, Settings, Term};
+use super::resolve::{self, TargetSelector, selector_of, target_selector};
+use super::{Objects, Range, Read, View, katalyst};
+use crate::budget;
+use crate::model::{IndexKey, Key, Kind, Link, Object, Selector, Settings, clipped};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -83,8 +86,15 @@ pub fn match_pod(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Pod
     let walk = owners::walk(view, namespace, pod.controller())?;
     let vpas = contenders(view, pod, &walk, settings)?;
     let mut candidates = Vec::with_capacity(vpas.len());
+    // VPAs that differ in nothing that is judged share a verdict, which may take a long selector.
+    let mut judged: HashMap<Link, (Verdict, String)> = HashMap::new();
     for vpa in &vpas {
-        let (verdict, detail) = judge(view, pod, &walk, vpa, settings)?;
+        budget::check()?;
+        let link = vpa.vpa().filter(|it| vpas.len() > 1 && it.active && it.legacy_selector.is_none()).and(vpa.target());
+        let alike = link.map(|link| resolve::significant(view, namespace, link)).transpose()?;
+        let known = alike.as_ref().and_then(|alike| judged.get(alike)).cloned();
+        let (verdict, detail) = known.map_or_else(|| judge(view, pod, &walk, vpa, settings), Ok)?;
+        judged.extend(alike.map(|alike| (alike, (verdict, detail.clone()))));
         candidates.push(Candidate { vpa: vpa.key.clone(), verdict, detail });
     }
 
@@ -134,11 +144,11 @@ fn contenders(view: &dyn View, pod: &Object, walk: &Walk, settings: &Settings) -
     let namespace = pod.key.namespace.as_str();
     let mut vpas = Vec::new();
     for owner in &walk.0 {
-        vpas.extend(view.members(&Term::target(namespace, &owner.link), Some(&Kind::VPA))?);
+        vpas.extend(view.members(&IndexKey::target(namespace, &owner.link), Some(&Kind::VPA))?);
     }
     if settings.legacy_selectors {
-        for term in Term::selecting(namespace, &pod.meta.labels) {
-            for vpa in view.members(&term, Some(&Kind::VPA))? {
+        for index_key in IndexKey::selecting(namespace, &pod.meta.labels) {
+            for vpa in view.members(&index_key, Some(&Kind::VPA))? {
                 let fits = legacy_selector(&vpa).is_some_and(|it| it.matches(&pod.meta.labels));
                 if fits && !resolves(&target_selector(view, &vpa)?) {
                     vpas.push(vpa);
@@ -170,7 +180,7 @@ fn judge(view: &dyn View, pod: &Object, walk: &Walk, vpa: &Object, settings: &Se
         .find(|requirement| !requirement.holds(&pod.meta.labels))
     {
         None => (Verdict::Controls, format!("{whose} selector fits the pod")),
-        Some(unmet) => (Verdict::SelectorMismatch, format!("{whose} selector needs {unmet}")),
+        Some(unmet) => (Verdict::SelectorMismatch, format!("{whose} selector needs {}", clipped(&unmet.to_string()))),
     };
     if let Some(legacy) = legacy_selector(vpa).filter(|_| settings.legacy_selectors) {
         match target_selector(view, vpa)? {
@@ -230,12 +240,21 @@ fn conclude(walk: &Walk, vpas: &[Object], winner: Option<&Key>) -> (MatchReason,
     }
 }
 
-/// The pods that a VPA of either kind might control, by name.
-pub fn pods_in_reach(view: &dyn View, vpa: &Object, settings: &Settings) -> Read<Vec<Object>> {
+/// The pods that a VPA of either kind might control, by name and beyond `after`.
+pub fn pods_in_reach<'a>(
+    view: &'a dyn View,
+    vpa: &Object,
+    settings: &Settings,
+    after: Option<&str>,
+) -> Read<Objects<'a>> {
     let namespace = vpa.key.namespace.as_str();
+    let range =
+        Range { kind: &Kind::POD, namespace: Some(namespace), after: after.map(|name| (namespace, Some(name))) };
     let has_legacy = settings.legacy_selectors && legacy_selector(vpa).is_some();
     if has_legacy && !resolves(&target_selector(view, vpa)?) {
-        return view.list(Range::of(&Kind::POD, Some(namespace))).collect();
+        return Ok(view.list(range));
     }
-    vpa.target().map_or(Ok(Vec::new()), |target| owners::pods_below(view, namespace, target))
+    let mut below = owners::pods_below(view, namespace, &Vec::from_iter(vpa.target().cloned()))?;
+    below.retain(|pod| range.contains(pod));
+    Ok(view.objects(below))
 }

@@ -1,4 +1,4 @@
-//! Decisions, each written once against a [`View`]. No I/O.
+//! Every decision, written once against a [`View`] and a [`History`]. No I/O.
 //!
 //! A view is the present, a past moment, or either with proposed objects laid over it, so live
 //! queries, time travel, dry runs and the webhook share this code.
@@ -8,12 +8,21 @@
 //!        `owners`             `resolve`       `matching`, `overlap`
 //! ```
 
+pub mod admission;
 mod builtin;
+mod dependencies;
+mod error;
+pub mod event;
 pub mod findings;
+mod history;
 mod katalyst;
 mod last_known;
+pub mod listing;
+pub mod log;
 pub mod machines;
 pub mod matching;
+#[cfg(test)]
+mod memory;
 pub mod node_groups;
 pub mod overlap;
 mod overlay;
@@ -21,9 +30,13 @@ pub mod owners;
 pub mod proposal;
 pub mod resolve;
 mod restricted;
+pub mod series;
 mod view;
+mod winners;
 
 pub use builtin::is_builtin_group;
+pub use error::*;
+pub use history::*;
 pub use last_known::LastKnown;
 pub use overlay::Overlay;
 pub use restricted::{Restricted, Rights};

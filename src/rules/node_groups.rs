@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Range, Read, Sight, View};
+use super::{Presence, Range, Read, View};
 use crate::model::{Body, ClusterApi, FixedGroup, Key, Object, Pool, Quantity, Resources, Settings};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -111,6 +111,13 @@ pub fn candidates(view: &dyn View, settings: &Settings, namespace: Option<&str>)
     Ok(groups)
 }
 
+/// Takes out the candidates that are no groups. Returns why, for each of which that is not certain.
+pub fn keep_groups(candidates: &mut Vec<NodeGroup>) -> Vec<String> {
+    let rejected = candidates.extract_if(.., |candidate| candidate.reason.is_some());
+    let undecided = rejected.filter(|candidate| candidate.reason == Some(Rejection::Unknown));
+    undecided.map(|candidate| format!("{}: {}", candidate.id, candidate.message.unwrap_or_default())).collect()
+}
+
 pub fn candidate(view: &dyn View, object: &Object, settings: &Settings) -> Read<NodeGroup> {
     let owner = owner_named(object, "MachineDeployment").filter(|_| object.key.kind.name == "MachineSet");
     let rejected = match (owner, filtered_out(object, settings)) {
@@ -198,15 +205,15 @@ fn lacks_capacity(view: &dyn View, object: &Object, pool: &Pool) -> Read<Option<
     let mut capacity = Resources::new();
     if let Some((kind, name)) = pool.template.as_ref().filter(|_| !missing.is_empty()) {
         match view.find(&kind.key(&object.key.namespace, name))? {
-            Sight::Unknown(cause) => {
+            Presence::Unknown(cause) => {
                 return Ok(Some((Rejection::Unknown, format!("it is at zero, and its capacity is unknown: {cause}"))));
             }
-            Sight::Found(template) => {
+            Presence::Found(template) => {
                 if let Body::Template(known) = template.body {
                     capacity = known;
                 }
             }
-            Sight::Missing => {}
+            Presence::Missing => {}
         }
     }
     missing.retain(|name| !capacity.contains_key(*name));

@@ -1,14 +1,14 @@
 //! VPAs that share a target: the same namespace, kind and name, whatever the apiVersion, across
 //! both VPA kinds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::resolve::{TargetSelector, target_selector};
 use super::{Range, Read, View};
-use crate::model::{Key, Kind, Object, OverlapPolicy, Severity, Term};
+use crate::model::{IndexKey, Key, Kind, Object, OverlapPolicy, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -41,35 +41,40 @@ pub fn is_active(vpa: &Object) -> bool {
     vpa.vpa().is_none_or(|vpa| vpa.active)
 }
 
-/// A namespace's VPAs of both kinds.
-pub fn vpas_in(view: &dyn View, namespace: &str) -> Read<Vec<Object>> {
-    Kind::VPAS.iter().flat_map(|kind| view.list(Range::of(kind, Some(namespace)))).collect()
-}
-
-/// Groups one namespace's VPAs by target kind and name, each group oldest first.
-pub fn by_target(vpas: &[Object]) -> BTreeMap<(&str, &str), Vec<&Object>> {
-    let mut groups: BTreeMap<(&str, &str), Vec<&Object>> = BTreeMap::new();
-    for (vpa, target) in vpas.iter().filter_map(|vpa| Some((vpa, vpa.target()?))) {
-        groups.entry((&target.kind, &target.name)).or_default().push(vpa);
-    }
-    groups.values_mut().for_each(|group| group.sort_by_key(|vpa| vpa.seniority()));
-    groups
+/// Oldest first. Of two alike, upstream's kind comes first.
+pub fn sort_by_age(vpas: &mut [Object]) {
+    vpas.sort_by(|a, b| (a.seniority(), a.key.kind != Kind::VPA).cmp(&(b.seniority(), b.key.kind != Kind::VPA)));
 }
 
 /// A namespace's overlaps, by target kind and name.
 pub fn overlaps_in(view: &dyn View, namespace: &str) -> Read<Vec<Overlap>> {
-    let vpas = vpas_in(view, namespace)?;
-    by_target(&vpas).values().filter_map(|group| overlap_of(view, group).transpose()).collect()
+    let mut counts: BTreeMap<IndexKey, usize> = BTreeMap::new();
+    for vpa in Kind::VPAS.iter().flat_map(|kind| view.list(Range::of(kind, Some(namespace)))) {
+        if let Some(target) = vpa?.target() {
+            *counts.entry(IndexKey::target(namespace, target)).or_default() += 1;
+        }
+    }
+    let on_target = |target: &IndexKey| {
+        let mut vpas = view.members(target, None)?;
+        sort_by_age(&mut vpas);
+        overlap_of(view, &Vec::from_iter(vpas.iter().filter(|it| it.key.kind.is_vpa())))
+    };
+    counts.iter().filter(|(_, count)| **count > 1).filter_map(|(target, _)| on_target(target).transpose()).collect()
 }
 
-/// `group` is one value of [`by_target`].
+/// `group` is the VPAs on one target, oldest first.
 pub fn overlap_of(view: &dyn View, group: &[&Object]) -> Read<Option<Overlap>> {
     let [oldest, _, ..] = group else { return Ok(None) };
     let Some(target) = oldest.target() else { return Ok(None) };
-    let mut ranked = Vec::new();
+    let (mut ranked, mut skipped) = (Vec::new(), HashMap::new());
     for vpa in group.iter().filter(|vpa| is_active(vpa)) {
         // Upstream sees neither Katalyst's VPAs nor one whose selector it can't obtain.
-        let is_skipped = matches!(target_selector(view, vpa)?, TargetSelector::Unobtainable(_));
+        let leads_to = vpa.vpa().and(vpa.target()).map(|link| link.key(""));
+        let is_skipped = match skipped.get(&leads_to) {
+            Some(known) => *known,
+            None => matches!(target_selector(view, vpa)?, TargetSelector::Unobtainable(_)),
+        };
+        skipped.insert(leads_to, is_skipped);
         ranked.push(((vpa.key.kind != Kind::VPA, is_skipped), *vpa));
     }
     ranked.sort_by_key(|(rank, _)| *rank);
@@ -89,7 +94,7 @@ pub fn overlap_of(view: &dyn View, group: &[&Object]) -> Read<Option<Overlap>> {
 /// Whether a VPA, which need not exist, may join the others on its target.
 pub fn check(view: &dyn View, vpa: &Object, policy: OverlapPolicy) -> Read<OverlapCheck> {
     let mut others = match vpa.target() {
-        Some(target) => view.members(&Term::target(&vpa.key.namespace, target), None)?,
+        Some(target) => view.members(&IndexKey::target(&vpa.key.namespace, target), None)?,
         None => Vec::new(),
     };
     let same_uid = |other: &Object| !vpa.meta.uid.is_empty() && other.meta.uid == vpa.meta.uid;

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use itertools::Itertools;
 
 use super::{Objects, Range, Read, Recommending, View, is_builtin_group, resolve};
-use crate::model::{Body, Key, Kind, Object, Selection, SourceId, SourceState, Sources, Term, Version};
+use crate::budget;
+use crate::model::{Body, IndexKey, Key, Kind, Object, Selection, SourceId, SourceState, Sources, Version};
 
 pub struct Overlay<'a> {
     base: &'a dyn View,
     proposed: BTreeMap<Key, Object>,
-    index: HashMap<Term, Vec<Key>>,
+    index: HashMap<IndexKey, Vec<Key>>,
     sources: Sources,
 }
 
@@ -34,8 +35,8 @@ impl<'a> Overlay<'a> {
             if let Some(kind) = new_kind {
                 overlay.sources.set(&SourceId::everywhere(kind.clone()), SourceState::Listed);
             }
-            for term in object.terms() {
-                overlay.index.entry(term).or_default().push(object.key.clone());
+            for index_key in object.index_keys() {
+                overlay.index.entry(index_key).or_default().push(object.key.clone());
             }
             overlay.proposed.insert(object.key.clone(), object);
         }
@@ -71,6 +72,7 @@ impl View for Overlay<'_> {
     }
 
     fn get(&self, key: &Key) -> Read<Option<Object>> {
+        budget::check()?;
         self.proposed.get(key).map_or_else(|| self.base.get(key), |object| Ok(Some(object.clone())))
     }
 
@@ -83,17 +85,20 @@ impl View for Overlay<'_> {
         Ok(Some(Recommending { version: Version { object, recommendation }, approximate: false }))
     }
 
-    fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>> {
-        let mut keys = self.base.lookup(term, kind)?;
+    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
+        let mut keys = self.base.lookup(index_key, kind)?;
         keys.retain(|key| !self.proposed.contains_key(key));
-        let proposed = self.index.get(term).into_iter().flatten();
+        let proposed = self.index.get(index_key).into_iter().flatten();
         keys.extend(proposed.filter(|key| kind.is_none_or(|kind| key.kind == *kind)).cloned());
         Ok(keys)
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {
-        let proposed = self.proposed.values().filter(|object| range.contains(&object.key));
-        let proposed: Vec<Read<Object>> = proposed.cloned().map(Ok).collect();
+        let from_start = self.proposed.range(range.kind.key(range.namespace.unwrap_or(""), "")..);
+        let whole = Range { after: None, ..range };
+        let proposed = from_start.take_while(|(key, _)| whole.contains(key)).filter(|(key, _)| range.contains(key));
+        let proposed =
+            proposed.collect_vec().into_iter().map(|(_, object)| Ok(budget::check().map(|()| object.clone())?));
         let existing = self.base.scan(range).filter_ok(|object| !self.proposed.contains_key(&object.key));
         Box::new(
             existing.merge_by(proposed, |a, b| a.as_ref().ok().map(|it| &it.key) <= b.as_ref().ok().map(|it| &it.key)),

@@ -4,7 +4,7 @@
 //! passes a custom resource, because upstream continues from the `Scale` object, which has no
 //! owners.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -12,9 +12,12 @@ use utoipa::ToSchema;
 
 use super::resolve::{self, Resolution};
 use super::{Read, View};
-use crate::model::{Key, Kind, Link, Object, Term};
+use crate::model::{IndexKey, Key, Kind, Link, Object};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+/// No real chain comes near this, and each link of one may be asked about.
+const MAX_DEPTH: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub enum LinkState {
     /// A controller with a higher one above it.
     Followed,
@@ -68,6 +71,8 @@ pub fn walk(view: &dyn View, namespace: &str, start: Option<&Link>) -> Read<Walk
             broken(format!("{link} owns itself, directly or through others"))
         } else if link.kind == "Node" {
             broken("VPA gives up on anything owned by a Node".into())
+        } else if chain.len() == MAX_DEPTH {
+            (LinkState::Unknown, Some(format!("owners are followed only {MAX_DEPTH} deep")))
         } else {
             match resolve::resolve(view, namespace, &link)? {
                 Resolution::Found(object) => {
@@ -92,18 +97,19 @@ pub fn walk(view: &dyn View, namespace: &str, start: Option<&Link>) -> Read<Walk
     Ok(Walk(chain))
 }
 
-/// What lies below an owner, through any ownerReference, nearest first. `kinds` limits the search.
-pub fn descendants_among(view: &dyn View, namespace: &str, owner: &Link, kinds: Option<&[Kind]>) -> Read<Vec<Key>> {
+/// What lies below some owners, through any ownerReference, nearest first. `kinds` limits the search.
+pub fn descendants_among(view: &dyn View, namespace: &str, owners: &[Link], kinds: Option<&[Kind]>) -> Read<Vec<Key>> {
     let owned_by = |kind: &str, name: &str| {
-        let term = Term::owner(namespace, kind, name);
+        let index_key = IndexKey::owner(namespace, kind, name);
         match kinds {
-            None => view.lookup(&term, None),
-            Some(kinds) => kinds.iter().map(|kind| view.lookup(&term, Some(kind))).flatten_ok().collect(),
+            None => view.lookup(&index_key, None),
+            Some(kinds) => kinds.iter().map(|kind| view.lookup(&index_key, Some(kind))).flatten_ok().collect(),
         }
     };
-    let mut found = owned_by(&owner.kind, &owner.name)?;
-    let mut seen: HashSet<Key> = found.iter().cloned().collect();
-    let mut position = 0;
+    let (mut found, mut seen, mut position) = (Vec::new(), HashSet::new(), 0);
+    for owner in owners.iter().unique_by(|owner| (&owner.kind, &owner.name)) {
+        found.extend(owned_by(&owner.kind, &owner.name)?.into_iter().filter(|key| seen.insert(key.clone())));
+    }
     while let Some(key) = found.get(position) {
         position += 1;
         if key.kind != Kind::POD {
@@ -115,10 +121,7 @@ pub fn descendants_among(view: &dyn View, namespace: &str, owner: &Link, kinds: 
     Ok(found)
 }
 
-/// The pods among an owner's descendants, by name.
-pub fn pods_below(view: &dyn View, namespace: &str, owner: &Link) -> Read<Vec<Object>> {
-    let mut keys = descendants_among(view, namespace, owner, None)?;
-    keys.retain(|key| key.kind == Kind::POD);
-    keys.sort();
-    keys.iter().filter_map(|key| view.get(key).transpose()).collect()
+/// The pods among those descendants.
+pub fn pods_below(view: &dyn View, namespace: &str, owners: &[Link]) -> Read<BTreeSet<Key>> {
+    Ok(descendants_among(view, namespace, owners, None)?.into_iter().filter(|key| key.kind == Kind::POD).collect())
 }

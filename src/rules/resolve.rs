@@ -3,8 +3,8 @@
 //! A well-known kind is read directly, by its kind string alone. Any other is read through its
 //! scale subresource, by group and kind.
 
-use super::{Read, Sight, View, builtin};
-use crate::model::{Body, Definition, Kind, Link, Object, Selection, Selector, SourceState, Term, group_of};
+use super::{Presence, Read, View, builtin};
+use crate::model::{Body, Definition, IndexKey, Kind, Link, Object, Selection, Selector, SourceState, group_of};
 
 pub enum Resolution {
     Found(Box<Object>),
@@ -25,9 +25,9 @@ pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution
         },
     };
     Ok(match view.find(&kind.key(namespace, &link.name))? {
-        Sight::Missing => Resolution::Missing,
-        Sight::Unknown(cause) => Resolution::Unknown(cause),
-        Sight::Found(object) => match object.workload().map(|workload| &workload.selection) {
+        Presence::Missing => Resolution::Missing,
+        Presence::Unknown(cause) => Resolution::Unknown(cause),
+        Presence::Found(object) => match object.workload().map(|workload| &workload.selection) {
             Some(Selection::ScaleFails(cause)) => Resolution::ScaleFails(cause.clone()),
             Some(Selection::ScaleHidden(cause)) => Resolution::Unknown(cause.clone()),
             Some(_) => Resolution::Found(object),
@@ -37,7 +37,7 @@ pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution
 }
 
 pub fn definition(view: &dyn View, group: &str, spelling: &str) -> Read<Option<Definition>> {
-    let crds = view.members(&Term::defines(group, spelling), None)?;
+    let crds = view.members(&IndexKey::defines(group, spelling), None)?;
     Ok(crds.into_iter().find_map(|crd| match crd.body {
         Body::Definition(definition) if definition.kind.answers_to(spelling) => Some(definition),
         _ => None,
@@ -128,4 +128,15 @@ pub fn not_served(link: &Link) -> String {
 
 pub fn scale_fails(link: &Link, cause: &str) -> String {
     format!("reading the scale of {link} fails: {cause}")
+}
+
+/// A link without the part of its apiVersion that makes no difference to where it leads.
+pub fn significant(view: &dyn View, namespace: &str, link: &Link) -> Read<Link> {
+    let api_version = match Kind::well_known(&link.kind) {
+        Some(_) => "",
+        // The message about it quotes the whole.
+        None if matches!(scalable_kind(view, namespace, link)?, Err(Resolution::NotServed)) => &link.api_version,
+        None => link.api_version.split_inclusive('/').next().filter(|group| group.ends_with('/')).unwrap_or(""),
+    };
+    Ok(Link { api_version: api_version.to_owned(), ..link.clone() })
 }

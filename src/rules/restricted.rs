@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{Objects, Range, Read, Recommending, View};
-use crate::model::{Key, Kind, OWN_GROUP, Object, SourceId, SourceState, Sources, Term};
+use crate::model::{IndexKey, Key, Kind, OWN_GROUP, Object, SourceId, SourceState, Sources};
 
 /// The kinds that a caller may list.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -74,8 +74,8 @@ impl View for Restricted<'_> {
         if self.reveals_object(vpa) { self.base.with_recommendation(vpa) } else { Ok(None) }
     }
 
-    fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>> {
-        let mut keys = self.base.lookup(term, kind)?;
+    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
+        let mut keys = self.base.lookup(index_key, kind)?;
         keys.retain(|key| self.reveals_object(key));
         Ok(keys)
     }

@@ -5,50 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Body, Class, Key, Kind, Object, Seq, Sources, Term, Time, Version};
+use super::Read;
+use crate::model::{Body, IndexKey, Key, Kind, Object, SourceId, Sources, Version};
 
-pub type Read<T> = Result<T, ReadError>;
 pub type Objects<'a> = Box<dyn Iterator<Item = Read<Object>> + 'a>;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error("{}", why_pruned(*.class, *.seq, *.time, .limit))]
-    Pruned { class: Class, seq: Seq, time: Time, limit: Limit },
-    #[error("the store is damaged: {0}")]
-    Damaged(String),
-    #[error("the store is out of reach: {0}")]
-    Unavailable(String),
-}
-
-/// Why history reaches no further back.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Limit {
-    Age,
-    Cap,
-    /// The disk cap, for this namespace alone.
-    CapOf(String),
-    DamageSince(Time),
-}
-
-fn why_pruned(class: Class, seq: Seq, time: Time, limit: &Limit) -> String {
-    let (history, start) =
-        (format!("the history of class {class}"), format!("starts at {time}, at sequence number {seq}"));
-    match limit {
-        Limit::Age if seq == 0 => format!("{history} starts at {time}, when this store began"),
-        Limit::Age => format!("{history} {start}: what came before has been pruned"),
-        Limit::Cap => format!("{history} {start}: what came before has been pruned to stay under --max-disk"),
-        Limit::CapOf(namespace) => {
-            let whose =
-                if namespace.is_empty() { "outside namespaces".into() } else { format!("in namespace {namespace}") };
-            format!(
-                "{history} {whose} {start}: it used the most disk, so what came before has been pruned to stay under --max-disk"
-            )
-        }
-        Limit::DamageSince(since) => {
-            format!("{history} from {since} to {time}, at sequence number {seq}, was lost to damage")
-        }
-    }
-}
 
 /// A VPA with its recommendation.
 pub struct Recommending {
@@ -64,8 +24,8 @@ pub trait View {
 
     fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>>;
 
-    /// The objects filed under a term, of one kind or of any.
-    fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>>;
+    /// The objects filed under an index key, of one kind or of any.
+    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>>;
 
     fn scan(&self, range: Range<'_>) -> Objects<'_>;
 }
@@ -84,6 +44,10 @@ impl<'a> Range<'a> {
         Self { kind, namespace, after: None }
     }
 
+    pub fn of_source(source: &'a SourceId) -> Self {
+        Self::of(&source.kind, Some(source.namespace.as_str()).filter(|namespace| !namespace.is_empty()))
+    }
+
     pub fn contains(&self, key: &Key) -> bool {
         let is_beyond = |(namespace, name): (&str, Option<&str>)| {
             key.namespace.as_str() > namespace
@@ -95,29 +59,29 @@ impl<'a> Range<'a> {
     }
 }
 
-pub enum Sight {
+pub enum Presence {
     Found(Box<Object>),
     Missing,
     Unknown(String),
 }
 
-impl Sight {
+impl Presence {
     pub fn found(self) -> Option<Object> {
         if let Self::Found(object) = self { Some(*object) } else { None }
     }
 }
 
 impl dyn View + '_ {
-    pub fn find(&self, key: &Key) -> Read<Sight> {
+    pub fn find(&self, key: &Key) -> Read<Presence> {
         if let Some(cause) = self.sources().blind_spot(&key.kind, &key.namespace) {
-            return Ok(Sight::Unknown(cause));
+            return Ok(Presence::Unknown(cause));
         }
         Ok(match self.get(key)? {
             Some(Object { body: Body::Unreadable { cause, .. }, .. }) => {
-                Sight::Unknown(format!("{key} could not be decoded: {cause}"))
+                Presence::Unknown(format!("{key} could not be decoded: {cause}"))
             }
-            Some(object) => Sight::Found(Box::new(object)),
-            None => Sight::Missing,
+            Some(object) => Presence::Found(Box::new(object)),
+            None => Presence::Missing,
         })
     }
 
@@ -125,11 +89,14 @@ impl dyn View + '_ {
         self.sources().shows(&key.kind, &key.namespace)
     }
 
-    /// The current objects under a term.
-    pub fn members(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Object>> {
-        let keys = self.lookup(term, kind)?;
-        let shown = keys.iter().filter(|key| self.shows(key));
-        shown.filter_map(|key| self.get(key).transpose()).collect()
+    /// The current objects under an index key.
+    pub fn members(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Object>> {
+        self.objects(self.lookup(index_key, kind)?).collect()
+    }
+
+    /// The current objects among these, read one by one.
+    pub fn objects<'a>(&'a self, keys: impl IntoIterator<Item = Key> + 'a) -> Objects<'a> {
+        Box::new(keys.into_iter().filter(|key| self.shows(key)).filter_map(|key| self.get(&key).transpose()))
     }
 
     /// The current objects in a range.

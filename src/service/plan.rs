@@ -1,19 +1,31 @@
 //! Which sources should be running, given the settings and what the store holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::Clusters;
+use super::input::Clusters;
 use crate::config::parse_namespace;
-use crate::model::{Cluster, Kind, Need, Settings, SourceId, SourceState};
+use crate::model::{Cluster, IndexKey, Kind, Need, Settings, SourceId, SourceState};
 use crate::rules::{Read, View, is_builtin_group, node_groups, resolve};
-use crate::source::cluster::{Definedness, Plan};
+use crate::source::cluster::{CrdState, Plan, Served};
 use crate::source::project::{Projection, Shape, table};
 use crate::store::Snapshot;
 
 /// Anyone who can create a pod can name a kind. Beyond this many, they stay unknown.
 const MAX_KINDS_ON_DEMAND: usize = 200;
+/// Of the kinds that a namespace names and nothing serves, this many are recorded as such.
+const MAX_UNSERVED_PER_NAMESPACE: usize = 10;
+
+#[derive(Default)]
+pub struct Wanted {
+    pub watchers: BTreeMap<SourceId, Plan>,
+    /// The groups of the owner kinds that have no known CRD, which discovery must be asked about.
+    pub groups: BTreeSet<String>,
+    /// Where CRDs can't be read, only a record says that a kind is not served. It is kept in the
+    /// namespace that made up the name.
+    pub unserved: BTreeSet<SourceId>,
+}
 
 fn is_cluster_api(shape: &Shape) -> bool {
     matches!(shape, Shape::Machine(_) | Shape::Pool(_) | Shape::Template)
@@ -50,7 +62,8 @@ pub fn config_map(clusters: &Clusters) -> Option<(SourceId, Plan)> {
     Some((SourceId { kind: Kind::CONFIG_MAP, namespace }, plan))
 }
 
-pub fn wanted(snapshot: &Snapshot, settings: &Settings, clusters: &Clusters) -> Read<BTreeMap<SourceId, Plan>> {
+pub fn wanted(snapshot: &Snapshot<'_>, settings: &Settings, clusters: &Clusters, served: &Served) -> Read<Wanted> {
+    let mut wanted = Wanted { watchers: BTreeMap::from_iter(config_map(clusters)), ..Wanted::default() };
     let (sources, machine) = (snapshot.sources(), settings.cluster_api.machine());
     let mut rows = table(&settings.cluster_api);
     // Nodes only lead to Machines, and are busy.
@@ -59,12 +72,13 @@ pub fn wanted(snapshot: &Snapshot, settings: &Settings, clusters: &Clusters) -> 
     }
     let templates =
         snapshot.needed_kinds(Need::Template)?.into_iter().map(|kind| Projection { kind, shape: Shape::Template });
-    let owners = custom_owners(snapshot)?.into_iter().map(|kind| Projection { kind, shape: Shape::Scalable(None) });
+    let owners = custom_owners(snapshot, served, &mut wanted)?
+        .into_iter()
+        .map(|kind| Projection { kind, shape: Shape::Scalable(None) });
     // Templates first: a MachinePool's may be scalable, and would lose its capacity as an owner.
     let on_demand = templates.chain(owners).filter(|row| !is_builtin_group(&row.kind.group));
     rows.extend(on_demand.take(MAX_KINDS_ON_DEMAND));
 
-    let mut wanted = BTreeMap::from_iter(config_map(clusters));
     for row in rows.into_iter().unique_by(|row| row.kind.clone()) {
         let is_elsewhere = is_cluster_api(&row.shape) && clusters.management.is_some();
         let plan = Plan {
@@ -74,24 +88,38 @@ pub fn wanted(snapshot: &Snapshot, settings: &Settings, clusters: &Clusters) -> 
             only_name: None,
         };
         for namespace in scopes(&row, settings) {
-            wanted.insert(SourceId { kind: row.kind.clone(), namespace }, plan.clone());
+            wanted.watchers.insert(SourceId { kind: row.kind.clone(), namespace }, plan.clone());
         }
     }
     Ok(wanted)
 }
 
-/// The custom kinds that an owner walk or a targetRef can lead to, those with a CRD first.
-fn custom_owners(snapshot: &Snapshot) -> Read<Vec<Kind>> {
+/// The custom kinds that an owner walk or a targetRef can lead to, those with a CRD first. One that
+/// is only named, and was never served, costs no watcher.
+fn custom_owners(snapshot: &Snapshot<'_>, served: &Served, wanted: &mut Wanted) -> Read<Vec<Kind>> {
     let sources = snapshot.sources();
     // Until the CRDs are in, it isn't known how to read any of them.
     if matches!(sources.state(&Kind::CRD, ""), SourceState::Pending | SourceState::Unwatched) {
         return Ok(Vec::new());
     }
+    let known = sources.iter().filter(|(_, state)| matches!(state, SourceState::Listed | SourceState::Forbidden));
+    let was_served = BTreeSet::from_iter(known.map(|(source, _)| source.kind));
     let (mut defined, mut undefined) = (Vec::new(), Vec::new());
     for kind in snapshot.needed_kinds(Need::Owner)? {
         match resolve::definition(snapshot, &kind.group, &kind.name)? {
             Some(crd) => defined.extend(crd.scale().is_some().then(|| crd.kind.clone())),
-            None => undefined.push(kind),
+            None if was_served.contains(&kind) => undefined.push(kind),
+            None => {
+                wanted.groups.insert(kind.group.to_string());
+                let Some(Some(of_group)) = served.get(&*kind.group) else { continue };
+                match of_group.iter().find(|it| it.answers_to(&kind.name)) {
+                    Some(found) => undefined.push(found.clone()),
+                    None if !sources.shows(&Kind::CRD, "") && wanted.unserved.len() < MAX_KINDS_ON_DEMAND => {
+                        note_unserved(snapshot, kind, &mut wanted.unserved)?;
+                    }
+                    None => {}
+                }
+            }
         }
     }
     // One that is watched stays so, or each return of its last user would be a gap.
@@ -105,10 +133,20 @@ fn custom_owners(snapshot: &Snapshot) -> Read<Vec<Kind>> {
     Ok([defined, undefined].concat())
 }
 
-pub fn definedness(snapshot: &Snapshot, kind: &Kind, plan: &Plan) -> Read<Definedness> {
+fn note_unserved(snapshot: &Snapshot<'_>, kind: Kind, unserved: &mut BTreeSet<SourceId>) -> Read<()> {
+    let naming = snapshot.lookup(&IndexKey::Needs(Need::Owner, kind.clone()), None)?;
+    for namespace in naming.into_iter().map(|key| key.namespace).unique() {
+        if unserved.iter().filter(|source| source.namespace == namespace).count() < MAX_UNSERVED_PER_NAMESPACE {
+            unserved.insert(SourceId { kind: kind.clone(), namespace });
+        }
+    }
+    Ok(())
+}
+
+pub fn crd_state(snapshot: &Snapshot<'_>, kind: &Kind, plan: &Plan) -> Read<CrdState> {
     let is_visible = plan.cluster == Cluster::Workload && snapshot.sources().shows(&Kind::CRD, "");
     if !is_visible || is_builtin_group(&kind.group) {
-        return Ok(Definedness::Unknown);
+        return Ok(CrdState::Unknown);
     }
-    Ok(resolve::definition(snapshot, &kind.group, &kind.name)?.map_or(Definedness::Undefined, Definedness::Defined))
+    Ok(resolve::definition(snapshot, &kind.group, &kind.name)?.map_or(CrdState::Undefined, CrdState::Defined))
 }

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use crate::api::{App, ConfigStatus};
+use super::state::{ConfigStatus, State};
 use crate::config::Overrides;
 use crate::model::{Body, Change, Key, Kind, Object, Settings, SourceState};
-use crate::rules::{Read, Sight, View};
+use crate::rules::{Presence, Read, View};
 use crate::source::{Sink, Stopped, files};
 
 fn record_key() -> Key {
@@ -27,7 +27,7 @@ pub fn last_good(view: &dyn View, flags: &Settings) -> Read<Settings> {
 
 /// What the ConfigMap holds.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Wish {
+pub enum DesiredConfig {
     NoOverrides,
     Text(String),
     Unusable(String),
@@ -38,37 +38,39 @@ pub enum Wish {
 }
 
 /// `is_current` says whether its watch has caught up with the cluster.
-pub fn wish(view: &dyn View, config_map: Option<&(String, String)>, is_current: bool) -> Read<Wish> {
-    let Some((namespace, name)) = config_map else { return Ok(Wish::NoOverrides) };
+pub fn desired(view: &dyn View, config_map: Option<&(String, String)>, is_current: bool) -> Read<DesiredConfig> {
+    let Some((namespace, name)) = config_map else { return Ok(DesiredConfig::NoOverrides) };
     let state = view.sources().state(&Kind::CONFIG_MAP, namespace);
     Ok(match view.find(&Kind::CONFIG_MAP.key(namespace, name))? {
-        Sight::Missing if is_current => Wish::NoOverrides,
-        Sight::Missing => Wish::Unconfirmed,
-        Sight::Unknown(_) if matches!(state, SourceState::Pending | SourceState::Unwatched) => Wish::Pending,
-        Sight::Unknown(cause) => Wish::Unusable(cause),
-        Sight::Found(object) => match object.body {
-            Body::ConfigMap { settings: Some(text) } => Wish::Text(text),
-            _ => Wish::Unusable(format!("ConfigMap {namespace}/{name} has no key `settings`")),
+        Presence::Missing if is_current => DesiredConfig::NoOverrides,
+        Presence::Missing => DesiredConfig::Unconfirmed,
+        Presence::Unknown(_) if matches!(state, SourceState::Pending | SourceState::Unwatched) => {
+            DesiredConfig::Pending
+        }
+        Presence::Unknown(cause) => DesiredConfig::Unusable(cause),
+        Presence::Found(object) => match object.body {
+            Body::ConfigMap { settings: Some(text) } => DesiredConfig::Text(text),
+            _ => DesiredConfig::Unusable(format!("ConfigMap {namespace}/{name} has no key `settings`")),
         },
     })
 }
 
-fn parse(text: &str) -> Result<Overrides, String> {
-    match files::documents(&files::decode(text.as_bytes()))?.as_slice() {
-        [] => Err("it is empty".into()),
+fn parse(text: &str) -> anyhow::Result<Overrides> {
+    match files::documents(text)?.as_slice() {
+        [] => anyhow::bail!("it is empty"),
         [document] => Overrides::from_json(&document.json),
-        _ => Err("it holds more than one document".into()),
+        _ => anyhow::bail!("it holds more than one document"),
     }
 }
 
-pub async fn grant(wish: &Wish, app: &App, flags: &Settings, sink: &Sink) -> Result<(), Stopped> {
-    let built = match wish {
-        Wish::Pending | Wish::Unconfirmed => return Ok(()),
-        Wish::NoOverrides => Ok((flags.clone(), None)),
-        Wish::Unusable(cause) => Err(cause.clone()),
-        Wish::Text(text) => {
+pub async fn apply(desired: &DesiredConfig, state: &State, flags: &Settings, sink: &Sink) -> Result<(), Stopped> {
+    let built = match desired {
+        DesiredConfig::Pending | DesiredConfig::Unconfirmed => return Ok(()),
+        DesiredConfig::NoOverrides => Ok((flags.clone(), None)),
+        DesiredConfig::Unusable(cause) => Err(cause.clone()),
+        DesiredConfig::Text(text) => {
             let built = parse(text).and_then(|overrides| Ok((overrides.over(flags)?, Some(overrides))));
-            built.map_err(|cause| format!("settings: {cause}"))
+            built.map_err(|cause| format!("settings: {cause:#}"))
         }
     };
     let status = match built {
@@ -80,15 +82,15 @@ pub async fn grant(wish: &Wish, app: &App, flags: &Settings, sink: &Sink) -> Res
             let record = overrides.as_ref().map(|it| Object::own(record_key(), Body::Settings(it.to_json())));
             sink.send(Change::Recorded { key: record_key(), seen: record.map(|it| Box::new(it.into())) }).await?;
             sink.committed().await?;
-            if *app.settings() != settings {
+            if *state.settings() != settings {
                 tracing::info!("applying new settings");
-                app.settings.send_replace(Arc::new(settings));
+                state.settings.send_replace(Arc::new(settings));
             }
             let warnings = overrides.map(|overrides| overrides.ignored).unwrap_or_default();
             warnings.iter().for_each(|warning| tracing::warn!(warning, "in the settings"));
             ConfigStatus { error: None, warnings }
         }
     };
-    *app.config_status.lock() = status;
+    *state.config_status.lock() = status;
     Ok(())
 }

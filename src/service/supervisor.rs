@@ -1,6 +1,6 @@
 //! Keeps the running watchers equal to the plan, and says when they are all synced.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,14 +9,15 @@ use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet, block_in_place};
 use tokio::time::{Instant, sleep_until};
 
-use super::findings::FindingLog;
-use super::reconfigure::{self, Wish};
-use super::{Clusters, plan};
-use crate::api::App;
-use crate::model::{Change, Cluster, Kind, Settings, SourceId, SourceState};
+use super::finding_log::FindingLog;
+use super::input::Clusters;
+use super::plan::{self, Wanted};
+use super::reconfigure::{self, DesiredConfig};
+use super::state::State;
+use crate::model::{Change, Cluster, Kind, Settings, SourceId, SourceState, Time};
 use crate::rules::{Read, ReadError, View};
-use crate::source::cluster::{Connection, Definedness, Plan, Watcher};
-use crate::source::{Phase, Progress, Sink};
+use crate::source::cluster::{Connection, CrdState, Plan, ServedKinds, Watcher};
+use crate::source::{Phase, Sink, SourceProgress};
 use crate::store::Snapshot;
 
 /// Under a stream of commits, it plans no more often than this.
@@ -30,19 +31,20 @@ const NO_CRDS: &str =
 
 struct Running {
     plan: Plan,
-    definedness: watch::Sender<Definedness>,
+    crd_state: watch::Sender<CrdState>,
     task: AbortHandle,
 }
 
 pub struct Supervisor<'a> {
-    app: &'a App,
+    state: &'a State,
     clusters: &'a Clusters,
     flags: &'a Settings,
     sink: &'a Sink,
     connections: BTreeMap<Cluster, Arc<Connection>>,
     running: BTreeMap<SourceId, Running>,
     tasks: JoinSet<Option<String>>,
-    granted: Option<Wish>,
+    served: ServedKinds,
+    applied: Option<DesiredConfig>,
     /// Until the ConfigMap has first been read, the scope isn't known.
     awaits_settings: bool,
     /// With two clusters, when [`GRACE`] ends.
@@ -51,25 +53,27 @@ pub struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(app: &'a App, clusters: &'a Clusters, flags: &'a Settings, sink: &'a Sink) -> Read<Self> {
-        let identities = app.store.read()?.head().clusters.clone();
+    pub fn new(state: &'a State, clusters: &'a Clusters, flags: &'a Settings, sink: &'a Sink) -> Read<Self> {
+        let identities = state.store.snapshot()?.head().clusters.clone();
         let clients =
             [(Cluster::Workload, Some(&clusters.workload)), (Cluster::Management, clusters.management.as_ref())];
         let connections = clients.into_iter().filter_map(|(cluster, client)| {
             let identity = identities.get(&cluster).cloned().unwrap_or_default();
-            let connection = Connection::new(client?.clone(), cluster, identity, sink.clone(), Arc::clone(&app.board));
+            let connection =
+                Connection::new(client?.clone(), cluster, identity, sink.clone(), Arc::clone(&state.statuses));
             Some((cluster, Arc::new(connection)))
         });
-        app.board.sources().keys().for_each(|source| app.board.remove(source));
+        state.statuses.sources().keys().for_each(|source| state.statuses.remove(source));
         Ok(Self {
-            app,
+            state,
             clusters,
             flags,
             sink,
             connections: connections.collect(),
             running: BTreeMap::new(),
             tasks: JoinSet::new(),
-            granted: None,
+            served: ServedKinds::follow(clusters.workload.clone()),
+            applied: None,
             awaits_settings: true,
             grace_ends: clusters.management.as_ref().map(|_| Instant::now() + GRACE),
             findings: FindingLog::default(),
@@ -77,16 +81,19 @@ impl<'a> Supervisor<'a> {
     }
 
     pub async fn run(mut self) -> anyhow::Result<()> {
-        let mut commits = self.app.store.commits();
+        let mut commits = self.state.store.commits();
         loop {
-            let alarm = self.grace_ends.filter(|_| !self.is_past_grace());
+            let grace_ends = self.grace_ends.filter(|_| !self.is_past_grace());
             match self.step().await {
                 // The writer is mending it, and commits when it has.
                 Err(error) if matches!(error.downcast_ref(), Some(ReadError::Unavailable(_))) => {}
                 stepped => stepped?,
             }
+            let due = self.findings.next_due(self.state).map(|due| Instant::now() + due.since(Time::now()) + PAUSE);
+            let alarm = grace_ends.into_iter().chain(due).min();
             tokio::select! {
-                () = self.app.board.changed.notified() => {}
+                () = self.served.changed() => {}
+                () = self.state.statuses.changed.notified() => {}
                 () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
                 _ = commits.changed() => tokio::time::sleep(PAUSE).await,
                 Some(ended) = self.tasks.join_next() => match ended {
@@ -98,8 +105,8 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn read<T>(&self, query: impl FnOnce(&Snapshot) -> Read<T>) -> Read<T> {
-        block_in_place(|| query(&*self.app.store.read()?))
+    fn read<T>(&self, query: impl FnOnce(&Snapshot<'_>) -> Read<T>) -> Read<T> {
+        block_in_place(|| query(&self.state.store.snapshot()?))
     }
 
     fn is_past_grace(&self) -> bool {
@@ -107,7 +114,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Whether nothing is coming from a source's cluster. Waiting for its failures could take minutes.
-    fn is_cut_off(&self, source: &SourceId, progress: &BTreeMap<SourceId, Progress>) -> bool {
+    fn is_cut_off(&self, source: &SourceId, progress: &BTreeMap<SourceId, SourceProgress>) -> bool {
         let cluster_of = |source: &SourceId| self.running.get(source).map(|running| running.plan.cluster);
         let mut fellows = progress.iter().filter(|(other, _)| cluster_of(other) == cluster_of(source));
         self.is_past_grace()
@@ -116,30 +123,37 @@ impl<'a> Supervisor<'a> {
 
     async fn step(&mut self) -> anyhow::Result<()> {
         // Taken before planning: what a source has stored by now is in the plan.
-        let progress = self.app.board.sources();
+        let progress = self.state.statuses.sources();
         let is_current = progress.iter().any(|(source, it)| source.kind == Kind::CONFIG_MAP && it.phase.is_settled());
-        let wish = self.read(|snapshot| reconfigure::wish(snapshot, self.clusters.config_map.as_ref(), is_current))?;
-        if self.granted.as_ref() != Some(&wish) {
-            reconfigure::grant(&wish, self.app, self.flags, self.sink).await?;
-            self.granted = Some(wish);
+        let desired =
+            self.read(|snapshot| reconfigure::desired(snapshot, self.clusters.config_map.as_ref(), is_current))?;
+        if self.applied.as_ref() != Some(&desired) {
+            reconfigure::apply(&desired, self.state, self.flags, self.sink).await?;
+            self.applied = Some(desired);
         }
         let is_on_its_way = progress.values().all(|it| it.failures == 0) && !self.is_past_grace();
-        self.awaits_settings &= self.granted == Some(Wish::Pending) && is_on_its_way;
-        let wanted = match self.awaits_settings {
-            true => BTreeMap::from_iter(plan::config_map(self.clusters)),
-            false => self.read(|snapshot| plan::wanted(snapshot, &self.app.settings(), self.clusters))?,
+        self.awaits_settings &= self.applied == Some(DesiredConfig::Pending) && is_on_its_way;
+        let (started, served) = (Instant::now(), self.served.get());
+        let Wanted { watchers, groups, unserved } = match self.awaits_settings {
+            true => Wanted { watchers: BTreeMap::from_iter(plan::config_map(self.clusters)), ..Wanted::default() },
+            false => self.read(|snapshot| plan::wanted(snapshot, &self.state.settings(), self.clusters, &served))?,
         };
-        if self.follow(wanted).await? || self.awaits_settings {
-            self.app.board.changed.notify_one();
+        let (planning, is_discovering) = (started.elapsed(), !groups.iter().all(|group| served.contains_key(group)));
+        self.served.ask_about(groups);
+        if self.follow(watchers).await? || self.awaits_settings {
+            self.state.statuses.changed.notify_one();
             tokio::time::sleep(PAUSE).await;
             return Ok(());
         }
         let crds = progress.get(&SourceId::everywhere(Kind::CRD));
-        self.app.board.set_unverified(NO_CRDS, crds.is_some_and(|it| it.phase == Phase::Forbidden));
-        self.conclude(&progress).await
+        self.state.statuses.set_unverified(NO_CRDS, crds.is_some_and(|it| it.phase == Phase::Forbidden));
+        let examining = if is_discovering { Duration::ZERO } else { self.conclude(&progress, unserved).await? };
+        // On a busy cluster, planning and findings get a tenth of a core at most.
+        tokio::time::sleep((9 * (planning + examining)).min(Duration::from_secs(2))).await;
+        Ok(())
     }
 
-    /// Starts and stops watchers. Returns whether any was started or given news.
+    /// Starts and stops watchers. Returns whether any was started, or told that its CRD has changed.
     async fn follow(&mut self, wanted: BTreeMap<SourceId, Plan>) -> anyhow::Result<bool> {
         let stopping: Vec<_> =
             self.running.extract_if(.., |source, running| wanted.get(source) != Some(&running.plan)).collect();
@@ -148,20 +162,20 @@ impl<'a> Supervisor<'a> {
             while !running.task.is_finished() {
                 tokio::task::yield_now().await;
             }
-            self.app.board.remove(source);
+            self.state.statuses.remove(source);
         }
         if !stopping.is_empty() {
             self.sink.committed().await?;
         }
         let mut is_changed = false;
         for (source, plan) in wanted {
-            let definedness = self.read(|snapshot| plan::definedness(snapshot, &source.kind, &plan))?;
+            let crd_state = self.read(|snapshot| plan::crd_state(snapshot, &source.kind, &plan))?;
             if let Some(running) = self.running.get(&source) {
-                if *running.definedness.borrow() != definedness {
-                    if matches!(definedness, Definedness::Defined(_)) {
-                        self.app.board.update(&source, Progress::expect_news);
+                if *running.crd_state.borrow() != crd_state {
+                    if matches!(crd_state, CrdState::Defined(_)) {
+                        self.state.statuses.update(&source, SourceProgress::note_defined);
                     }
-                    running.definedness.send_replace(definedness);
+                    running.crd_state.send_replace(crd_state);
                     is_changed = true;
                 }
             } else if let Some(connection) = self.connections.get(&plan.cluster) {
@@ -171,51 +185,60 @@ impl<'a> Supervisor<'a> {
                 if self.read(|snapshot| snapshot.get(&source.key()))?.is_none() {
                     self.sink.send(Change::Unavailable { source: source.clone(), state: SourceState::Pending }).await?;
                 }
-                let (definedness, news) = watch::channel(definedness);
+                let (crd_state, receiver) = watch::channel(crd_state);
                 let watcher = Watcher::new(
                     Arc::clone(connection),
                     source.clone(),
                     plan.clone(),
-                    news,
+                    receiver,
                     checkpoint,
                     self.clusters.reconcile_every,
                 );
-                self.running.insert(source, Running { plan, definedness, task: self.tasks.spawn(watcher.run()) });
+                self.running.insert(source, Running { plan, crd_state, task: self.tasks.spawn(watcher.run()) });
                 is_changed = true;
             }
         }
         Ok(is_changed)
     }
 
-    async fn conclude(&mut self, progress: &BTreeMap<SourceId, Progress>) -> anyhow::Result<()> {
+    /// Once the sources have settled, retires old ones and logs findings. Returns how long those took.
+    async fn conclude(
+        &mut self,
+        progress: &BTreeMap<SourceId, SourceProgress>,
+        unserved: BTreeSet<SourceId>,
+    ) -> anyhow::Result<Duration> {
         // A source that was replaced goes on answering until its successors have listed.
         let is_replaced = |old: &SourceId| {
             let mut successors = progress.iter().filter(|(source, _)| source.kind == old.kind);
-            !self.running.contains_key(old) && successors.all(|(_, it)| it.phase.is_settled())
+            !self.running.contains_key(old)
+                && !unserved.contains(old)
+                && successors.all(|(_, it)| it.phase.is_settled())
         };
         let (is_ready, stored) = self.read(|snapshot| Ok((snapshot.head().ready, snapshot.sources().clone())))?;
         let is_through =
-            |source, it: &Progress| it.failures >= FAILURES_TO_GO_WITHOUT || self.is_cut_off(source, progress);
+            |source, it: &SourceProgress| it.failures >= FAILURES_TO_GO_WITHOUT || self.is_cut_off(source, progress);
         let is_watching = progress.values().any(|it| it.phase == Phase::Watching);
         if !progress.iter().all(|(source, it)| it.phase.is_settled() || is_watching && is_through(source, it)) {
-            return Ok(());
+            return Ok(Duration::ZERO);
         }
         let retired = stored.iter().filter(|(source, state)| *state != SourceState::Unwatched && is_replaced(source));
         let retired = retired.map(|(source, _)| Change::Unavailable { source, state: SourceState::Unwatched });
-        let changes: Vec<Change> = retired.chain((!is_ready).then_some(Change::Synced)).collect();
+        let recorded = BTreeMap::from_iter(stored.iter());
+        let unrecorded =
+            unserved.iter().filter(|source| recorded.get(source) != Some(&SourceState::NotServed)).cloned();
+        let unrecorded = unrecorded.map(|source| Change::Unavailable { source, state: SourceState::NotServed });
+        let changes: Vec<Change> = retired.chain(unrecorded).chain((!is_ready).then_some(Change::Synced)).collect();
         if !changes.is_empty() {
             for change in changes {
                 self.sink.send(change).await?;
             }
             self.sink.committed().await?;
         }
-        let took = self.findings.record(self.app, self.sink).await?;
-        let was_synced = self.app.board.is_synced();
-        if progress.values().all(|it| it.phase.is_settled()) && self.app.board.declare_synced() && !was_synced {
+        let took = self.findings.record(self.state, self.sink).await?;
+        let was_synced = self.state.statuses.is_synced();
+        if progress.values().all(|it| it.phase.is_settled()) && self.state.statuses.declare_synced() && !was_synced {
             tracing::info!(sources = progress.len(), "synced");
         }
-        // On a busy cluster, findings get a tenth of a core at most.
-        tokio::time::sleep((9 * took).min(Duration::from_secs(2))).await;
-        Ok(())
+        Ok(took)
     }
 }

@@ -1,93 +1,96 @@
-//! The store between two commits, and the present as the rules see it.
+//! The store as of one commit, for as long as a question takes.
+//!
+//! A snapshot holds no lock. History is immutable, and sled is read in steps of bounded size, each
+//! of which takes the lock anew and is corrected by the snapshot's [`Undo`].
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
+use parking_lot::Mutex;
 
-use super::engine::db::{Db, Sled, Tree};
-use super::engine::log;
+use super::engine::db::{Db, MAX_CACHED_TARGETS, Tree};
 use super::engine::state::{self, Current, Position};
-use super::error::StoreError;
 use super::format::head::Head;
 use super::format::keys;
-use super::history::{EventFilter, History, Logged, Moment, Past};
-use crate::model::{Checkpoint, Class, Key, Kind, Need, Object, Seq, SourceId, Sources, Term};
-use crate::rules::{Objects, Range, Read, Recommending, View};
+use super::history::{EventLog, Past};
+use super::live::Committed;
+use super::pins::{Entry, Pins, Undo};
+use super::revisions::Revisions;
+use super::shared::Store;
+use crate::budget;
+use crate::model::{
+    Checkpoint, Class, IndexKey, Key, Kind, Logged, Moment, Need, Object, Seq, SourceId, Sources, Time, Version,
+};
+use crate::rules::{Entries, EventFilter, History, Horizon, Objects, Range, Read, ReadError, Recommending, View};
 
-pub struct Snapshot {
-    pub(super) db: Db,
-    pub(super) head: Head,
-    pub(super) history: History,
-    sources: Sources,
-    /// The last change that the rules could notice, by namespace, since the store was opened.
-    pub(super) touched: HashMap<String, Seq>,
+/// Many scans want only their first entry, so their steps start small.
+const FIRST_STEP: usize = 4;
+const LARGEST_STEP: usize = 128;
+
+pub struct Snapshot<'a> {
+    store: &'a Store,
+    committed: Arc<Committed>,
+    pins: Arc<Pins>,
+    undo: Arc<Mutex<Undo>>,
 }
 
-impl Snapshot {
-    /// Reads the head and the log, but nothing of what is derived from them.
-    pub(super) fn open(sled: Sled, segments: &Path) -> Result<Self, StoreError> {
-        let db = Db::new(sled)?;
-        let (revision, head) = db.head()?;
-        let head = head.ok_or(StoreError::NewerRecords(revision))?;
-        let mut history = History { began: head.began, ..History::default() };
-        history.adopt(segments, log::catalogue(&db)?);
-        for class in Class::ALL {
-            let sealed = history.catalogue.classes[class].sealed().seq;
-            log::load(&db, class, sealed, |row| history.logs[class].recent.push(row))?;
+impl Store {
+    pub fn snapshot(&self) -> Read<Snapshot<'_>> {
+        let live = self.read()?;
+        Ok(Snapshot { store: self, committed: live.committed(), pins: Arc::clone(&live.pins), undo: live.pins.add() })
+    }
+}
+
+impl Snapshot<'_> {
+    fn step<T: Clone>(&self, read: impl FnOnce(&Db, &Undo) -> Read<T>) -> Read<T> {
+        let live = self.store.read()?;
+        if !Arc::ptr_eq(&live.pins, &self.pins) {
+            return Err(ReadError::Unavailable("it was reopened after a disk fault; try again".into()));
         }
-        Ok(Self { db, head, history, sources: Sources::default(), touched: HashMap::new() })
+        let undo = self.undo.lock();
+        undo.require_whole()?;
+        budget::filling_caches(|| read(&live.db, &undo))
     }
 
-    /// Everything but sled, which is closed.
-    pub(super) fn with_db(self, reopen: impl FnOnce() -> Result<Db, StoreError>) -> Result<Self, StoreError> {
-        let Self { mut db, head, history, sources, touched } = self;
-        let hot = db.hot.take();
-        drop(db);
-        let mut db = reopen()?;
-        db.hot = hot;
-        Ok(Self { db, head, history, sources, touched })
+    fn value(&self, tree: Tree, key: &[u8]) -> Read<Option<Vec<u8>>> {
+        self.step(|db, undo| undo.get(db, tree, key))
     }
 
-    pub(super) fn load_sources(&mut self) -> Read<()> {
-        let mut sources = Sources::default();
-        for record in self.scan(Range::of(&Kind::SOURCE, None)) {
-            sources.note(&record?);
-        }
-        self.sources = sources;
-        Ok(())
+    pub(super) fn entries(&self, tree: Tree, prefix: Vec<u8>, start: Vec<u8>) -> impl Iterator<Item = Read<Entry>> {
+        let (mut next, mut count) = (Some(start), FIRST_STEP);
+        let steps = std::iter::from_fn(move || {
+            let start = next.take()?;
+            Some(self.step(|db, undo| undo.scan(db, (tree, &prefix), &start, count)).map(|(entries, more)| {
+                (next, count) = (more, LARGEST_STEP.min(4 * count));
+                entries
+            }))
+        });
+        steps.flatten_ok()
     }
 
     pub fn head(&self) -> &Head {
-        &self.head
+        &self.committed.head
     }
 
-    pub fn history(&self) -> &History {
-        &self.history
+    pub fn log(&self) -> &EventLog {
+        &self.committed.history
+    }
+
+    pub fn revisions(&self) -> &Revisions {
+        &self.committed.revisions
     }
 
     pub fn at(&self, moment: Moment) -> Read<Past<'_>> {
-        Past::at(&self.history, &self.head, moment)
-    }
-
-    /// The retained entries beyond `after`, oldest first.
-    pub fn events(&self, filter: &EventFilter, after: Seq) -> Read<impl Iterator<Item = Read<Logged>> + use<'_>> {
-        self.history.events(&self.sources, filter, after)
-    }
-
-    /// One object's entries of these classes and its kind's gaps, oldest first. Unlike
-    /// [`Self::events`], it has thinned entries, and the last change from before the horizon.
-    pub fn entries_of(&self, key: &Key, classes: &[Class], after: Seq) -> impl Iterator<Item = Read<Logged>> + use<'_> {
-        self.history.entries_of(&self.sources, key, classes, after)
+        Past::at(self.log(), self.head(), moment)
     }
 
     /// The size of all keys and values in sled, and of the segments.
     pub fn logical_bytes(&self) -> u64 {
-        self.head.sled_bytes + self.history.catalogue.segment_bytes()
+        self.head().sled_bytes + self.log().catalogue.segment_bytes()
     }
 
     fn position(&self, source: &SourceId) -> Read<Option<Position>> {
-        self.db.get(Tree::Checkpoints, &keys::object(&source.gap_key()))?.map(|it| Position::decode(&it)).transpose()
+        self.value(Tree::Checkpoints, &keys::object(&source.gap_key()))?.map(|it| Position::decode(&it)).transpose()
     }
 
     /// Where a source's watch can resume.
@@ -97,85 +100,109 @@ impl Snapshot {
 
     /// Whether a source was followed, and so has something to lose, even if it cannot resume.
     pub fn was_followed(&self, source: &SourceId) -> Read<bool> {
-        let (prefix, start) = keys::range(source.range());
-        Ok(self.position(source)?.is_some() || self.db.scan(Tree::State, &prefix, &start).next().transpose()?.is_some())
-    }
-
-    /// Whether objects of a kind are read here, as opposed to known only by name.
-    pub fn holds_kind(&self, kind: &Kind, namespace: &str) -> bool {
-        self.sources.shows(kind, namespace)
-    }
-
-    /// Every kind that the log may hold.
-    pub fn kinds(&self) -> Vec<Kind> {
-        let own = [Kind::SOURCE, Kind::FINDING, Kind::SETTINGS, Kind::STORE];
-        self.sources.kinds().cloned().chain(own).collect()
+        Ok(self.position(source)?.is_some() || self.scan(Range::of_source(source)).next().transpose()?.is_some())
     }
 
     /// The kinds that stored objects depend on: one seek per kind, however many objects.
     pub fn needed_kinds(&self, need: Need) -> Read<Vec<Kind>> {
-        let prefix = keys::needs(need);
-        let kinds = self.db.distinct(Tree::Index, &prefix, |rest| keys::Parts(rest).kind_bytes())?;
-        kinds.iter().map(|bytes| keys::Parts(bytes).kind()).collect()
+        let (prefix, mut start, mut kinds) = (keys::needs(need).to_vec(), Vec::new(), Vec::new());
+        while let Some((key, _)) = self.entries(Tree::Index, prefix.clone(), start).next().transpose()? {
+            let kind = keys::rest(&key, &prefix).kind()?;
+            start = keys::beyond(&[&prefix[..], &keys::kind(&kind)].concat());
+            kinds.push(kind);
+        }
+        Ok(kinds)
     }
 
-    /// The namespaces whose revision is beyond `seq`, or `None` if all have moved.
-    pub fn revised_since(&self, seq: Seq) -> Option<Vec<String>> {
-        let revised = self.touched.iter().filter(|(_, touched)| **touched > seq);
-        revised.map(|(scope, _)| (!scope.is_empty()).then(|| scope.clone())).collect()
-    }
-
-    /// Point reads and scans since sled was opened.
-    #[cfg(feature = "rig")]
-    pub fn reads(&self) -> u64 {
-        self.db.reads.load(std::sync::atomic::Ordering::Relaxed)
-    }
-
-    /// Moves whenever a rule's answer about this namespace might. Cluster-wide changes count.
-    pub fn revision(&self, namespace: &str) -> Seq {
-        let touched = |scope: &str| self.touched.get(scope).copied().unwrap_or(0);
-        touched(namespace).max(touched(""))
+    /// From the cache, if that has the target's whole list as it was.
+    fn with_target(&self, index_key: &[u8]) -> Read<Option<Vec<Key>>> {
+        let cached = self.step(|db, undo| match undo.has_under(Tree::Index, index_key) {
+            true => Ok(None),
+            false => Ok(Some(db.with_target(index_key)?.to_vec())),
+        })?;
+        let Some(objects) = cached else { return Ok(None) };
+        let mut rest = keys::Parts(&objects);
+        let keys: Vec<Key> = std::iter::from_fn(|| (!rest.0.is_empty()).then(|| rest.object())).try_collect()?;
+        Ok(Some(keys).filter(|keys| keys.len() < MAX_CACHED_TARGETS))
     }
 }
 
-impl SourceId {
-    pub(super) fn range(&self) -> Range<'_> {
-        Range::of(&self.kind, Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty()))
-    }
-}
-
-impl View for Snapshot {
+impl View for Snapshot<'_> {
     fn sources(&self) -> &Sources {
-        &self.sources
+        &self.committed.sources
     }
 
     fn get(&self, key: &Key) -> Read<Option<Object>> {
-        let stored = self.db.get(Tree::State, &keys::object(key))?;
+        let stored = self.value(Tree::State, &keys::object(key))?;
         stored.map(|stored| Current::decode_object(key.clone(), &stored)).transpose()
     }
 
     fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>> {
-        let current = state::read(vpa, |key| self.db.get(Tree::State, key))?;
+        let current = state::read(vpa, |key| self.value(Tree::State, key))?;
         Ok(current.map(|current| Recommending { version: current.version, approximate: false }))
     }
 
-    fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>> {
-        let filed_under = keys::term(term).0;
-        if let Term::Target { .. } = term {
-            let objects = self.db.with_target(&filed_under)?;
-            let mut rest = keys::Parts(&objects);
-            let all = std::iter::from_fn(|| (!rest.0.is_empty()).then(|| rest.object()));
-            return all.filter_ok(|key| kind.is_none_or(|kind| key.kind == *kind)).collect();
+    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
+        let filed_under = keys::index_key(index_key).0;
+        if let IndexKey::Target { .. } = index_key
+            && let Some(mut keys) = self.with_target(&filed_under)?
+        {
+            keys.retain(|key| kind.is_none_or(|kind| key.kind == *kind));
+            return Ok(keys);
         }
         let prefix = [&filed_under[..], &kind.map(keys::kind).unwrap_or_default()].concat();
-        self.db.scan(Tree::Index, &prefix, &[]).map(|entry| keys::rest(&entry?.0, &filed_under).object()).collect()
+        self.entries(Tree::Index, prefix, Vec::new())
+            .map(|entry| keys::rest(&entry?.0, &filed_under).object())
+            .collect()
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {
         let (prefix, start) = keys::range(range);
-        Box::new(self.db.scan(Tree::State, &prefix, &start).map(|entry| {
+        Box::new(self.entries(Tree::State, prefix, start).map(|entry| {
             let (key, stored) = entry?;
             Current::decode_object(keys::Parts(&key).object()?, &stored)
         }))
+    }
+}
+
+impl History for Snapshot<'_> {
+    fn events(&self, filter: &EventFilter, after: Seq) -> Read<Entries<'_>> {
+        self.log().events(self.sources(), filter, after)
+    }
+
+    fn entries_of(&self, key: &Key, classes: &[Class], after: Seq) -> Entries<'_> {
+        self.log().entries_of(self.sources(), key, classes, after)
+    }
+
+    fn next_entry(&self, key: &Key, seq: Seq) -> Read<Option<Logged>> {
+        self.log().next_entry(key, seq)
+    }
+
+    fn version_before(&self, key: &Key, seq: Seq) -> Read<Option<Version>> {
+        self.log().version_at(key, seq.saturating_sub(1))
+    }
+
+    fn seq_at(&self, time: Time) -> Read<Seq> {
+        self.log().seq_at(time)
+    }
+
+    fn time_at(&self, seq: Seq) -> Read<Time> {
+        self.log().time_at(seq)
+    }
+
+    fn logged_kinds(&self) -> Read<Vec<Kind>> {
+        self.log().logged_kinds()
+    }
+
+    fn horizon(&self, class: Class, kinds: Option<&[Kind]>, namespace: Option<&str>) -> Horizon {
+        self.log().horizon_for(class, kinds, namespace)
+    }
+
+    fn unthinned(&self, horizon: Horizon) -> Horizon {
+        self.log().unthinned(horizon)
+    }
+
+    fn losses(&self, class: Class) -> Vec<(Time, Horizon)> {
+        self.log().losses(class).collect()
     }
 }

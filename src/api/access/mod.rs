@@ -11,42 +11,49 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use anyhow::{Context, bail};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, header};
 use futures::future::try_join_all;
 
 pub use tokens::first_token;
 
-use super::App;
-use super::problem::Problem;
+use super::problem::{Code, Problem};
 use super::reloading::Reloading;
+use crate::budget::{self, Budget};
 use crate::config::{AccessFlags, Auth};
 use crate::model::{Kind, OWN_GROUP};
-use crate::rules::Rights;
+use crate::rules::{History, Rights};
+use crate::service::State;
 use crate::source::cluster::{Client, fixed_plural};
 use reviews::{Reviews, User};
-use tokens::Tokens;
+use tokens::{Tokens, digest_of};
 
+#[derive(Default)]
 pub struct Access {
     mode: Mode,
     is_loopback: bool,
     webhook_keys: Option<Reloading<Tokens>>,
 }
 
+#[derive(Default)]
 enum Mode {
+    #[default]
     Open,
     Token(Reloading<Tokens>),
     Kubernetes(Box<Reviews>),
 }
 
 #[derive(Clone)]
-pub enum Caller {
-    Trusted,
-    User(Arc<User>),
+pub struct Caller {
+    /// What its share of the capacity goes by: its user, its token, or failing those its address.
+    pub name: Arc<str>,
+    /// Without one, it may see everything.
+    user: Option<Arc<User>>,
 }
 
 impl Access {
-    pub fn new(flags: &AccessFlags, listen: SocketAddr, cluster: Option<&Client>) -> Result<Self, String> {
+    pub fn new(flags: &AccessFlags, listen: SocketAddr, cluster: Option<&Client>) -> anyhow::Result<Self> {
         let is_loopback = listen.ip().is_loopback();
         // A slip in the edit that revokes a token must not leave that token working.
         let load = |path: &std::path::PathBuf| {
@@ -54,16 +61,16 @@ impl Access {
         };
         let mode = match (flags.auth, &flags.token_file) {
             (None, _) if !is_loopback => {
-                return Err(format!(
+                bail!(
                     "{listen} is not a loopback address, so say who may ask: --auth token, --auth kubernetes or --auth none"
-                ));
+                );
             }
             (Some(Auth::Token), Some(path)) => Mode::Token(load(path)?),
-            (Some(Auth::Token), None) => return Err("--auth token needs --token-file".into()),
-            (_, Some(_)) => return Err("--token-file is only used with --auth token".into()),
+            (Some(Auth::Token), None) => bail!("--auth token needs --token-file"),
+            (_, Some(_)) => bail!("--token-file is only used with --auth token"),
             (None | Some(Auth::None), None) => Mode::Open,
             (Some(Auth::Kubernetes), None) => Mode::Kubernetes(Box::new(Reviews::new(
-                cluster.ok_or("--auth kubernetes needs a cluster, not --from")?.clone(),
+                cluster.context("--auth kubernetes needs a cluster, not --from")?.clone(),
             ))),
         };
         if !is_loopback && flags.tls_cert.is_none() && !matches!(mode, Mode::Open) {
@@ -102,44 +109,60 @@ fn is_local(host: &str) -> bool {
 }
 
 fn unauthorized(detail: &str) -> Problem {
-    Problem::new(StatusCode::UNAUTHORIZED, detail)
+    Problem::new(Code::Unauthenticated, detail)
 }
 
 impl Caller {
-    pub(super) async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Self, Problem> {
+    pub fn trusted(name: impl Into<Arc<str>>) -> Self {
+        Self { name: name.into(), user: None }
+    }
+
+    pub fn named(self, as_before: &Self) -> Self {
+        Self { name: Arc::clone(&as_before.name), ..self }
+    }
+}
+
+impl Access {
+    pub(super) async fn authenticate(&self, headers: &HeaderMap, address: Option<IpAddr>) -> Result<Caller, Problem> {
         let token = || {
             let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
             Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
         };
         let token = || token().ok_or_else(|| unauthorized("a bearer token is needed"));
-        let caller = match app.access.get().map(|access| &access.mode) {
-            None | Some(Mode::Open) => Some(Self::Trusted),
-            Some(Mode::Token(tokens)) => tokens.get().contain(token()?).then_some(Self::Trusted),
-            Some(Mode::Kubernetes(reviews)) => reviews.user(token()?).await?.map(Self::User),
+        let caller = match &self.mode {
+            Mode::Open => Some(Caller::trusted(address.map(|it| it.to_string()).unwrap_or_default())),
+            Mode::Token(tokens) if tokens.get().contain(token()?) => {
+                Some(Caller::trusted(format!("{:x?}", digest_of(token()?))))
+            }
+            Mode::Token(_) => None,
+            Mode::Kubernetes(reviews) => reviews
+                .user(token()?)
+                .await?
+                .map(|user| Caller { name: user.username.as_str().into(), user: Some(user) }),
         };
         caller.ok_or_else(|| unauthorized("the token is not valid"))
     }
 
-    pub(super) fn check_webhook_key(app: &App, key: &str) -> Result<(), Problem> {
-        let keys = app.access.get().and_then(|access| access.webhook_keys.as_ref());
-        if keys.is_some_and(|keys| keys.get().contain(key)) {
-            Ok(())
-        } else {
-            Err(unauthorized("that is not a key from --webhook-key-file"))
+    pub(super) fn check_webhook_key(&self, key: &str) -> Result<(), Problem> {
+        match self.webhook_keys.as_ref().is_some_and(|keys| keys.get().contain(key)) {
+            true => Ok(()),
+            false => Err(unauthorized("that is not a key from --webhook-key-file")),
         }
     }
 
-    fn reviewed<'a>(&'a self, app: &'a App) -> Option<(&'a Reviews, &'a User)> {
-        match (self, app.access.get().map(|access| &access.mode)) {
-            (Self::User(user), Some(Mode::Kubernetes(reviews))) => Some((reviews, user)),
-            _ => None,
-        }
+    fn reviewed<'a>(&'a self, caller: &'a Caller) -> Option<(&'a Reviews, &'a User)> {
+        if let Mode::Kubernetes(reviews) = &self.mode { Some((reviews, caller.user.as_ref()?)) } else { None }
     }
 
     /// `None` if they may read everything. Fails unless they may list VPAs where they ask.
-    pub(super) async fn rights(&self, app: &App, namespace: Option<&str>) -> Result<Option<Rights>, Problem> {
-        let Some((reviews, user)) = self.reviewed(app) else { return Ok(None) };
-        let resources = resources(app)?;
+    pub(super) async fn rights(
+        &self,
+        caller: &Caller,
+        state: &State,
+        namespace: Option<&str>,
+    ) -> Result<Option<Rights>, Problem> {
+        let Some((reviews, user)) = self.reviewed(caller) else { return Ok(None) };
+        let resources = resources(state)?;
         let allowed = async |namespace: &str, asked: Vec<&(Kind, String)>| -> Result<BTreeSet<Kind>, Problem> {
             let answers =
                 try_join_all(asked.iter().map(|(kind, plural)| reviews.may_list(user, &kind.group, plural, namespace)))
@@ -164,16 +187,16 @@ impl Caller {
             return Ok(None);
         }
         let is_open = |(kind, _): &&(Kind, String)| {
-            namespace.is_some() && !everywhere.contains(kind) && ![Kind::NODE, Kind::CRD].contains(kind)
+            namespace.is_some() && !everywhere.contains(kind) && kind.facts().is_namespaced
         };
         let here = allowed(scope, resources.iter().filter(is_open).collect()).await?;
         Ok(Some(Rights { everywhere, namespace: scope.to_owned(), here }))
     }
 
-    pub(super) async fn require_everything(&self, app: &App) -> Result<(), Problem> {
-        let Some(rights) = self.rights(app, None).await? else { return Ok(()) };
+    pub(super) async fn require_everything(&self, caller: &Caller, state: &State) -> Result<(), Problem> {
+        let Some(rights) = self.rights(caller, state, None).await? else { return Ok(()) };
         let lacking =
-            resources(app)?.into_iter().map(|(kind, _)| kind).filter(|kind| !rights.everywhere.contains(kind));
+            resources(state)?.into_iter().map(|(kind, _)| kind).filter(|kind| !rights.everywhere.contains(kind));
         Err(Problem::forbidden(format!(
             "this needs the right to list every stored kind in all namespaces; you lack {}",
             itertools::join(lacking, ", ")
@@ -181,8 +204,8 @@ impl Caller {
     }
 
     /// For routes that stand for no kind: a `nonResourceURLs` rule decides.
-    pub(super) async fn require_path(&self, app: &App, verb: &str, path: &str) -> Result<(), Problem> {
-        match self.reviewed(app) {
+    pub(super) async fn require_path(&self, caller: &Caller, verb: &str, path: &str) -> Result<(), Problem> {
+        match self.reviewed(caller) {
             Some((reviews, user)) if !reviews.may_reach(user, verb, path).await? => {
                 Err(Problem::forbidden(format!("this needs the right to {verb} the non-resource URL {path}")))
             }
@@ -193,9 +216,12 @@ impl Caller {
 
 /// The kinds of which the store holds anything, with their resource names. One whose name is not
 /// known in this run takes the right to every resource of its group.
-fn resources(app: &App) -> Result<Vec<(Kind, String)>, Problem> {
-    let located = app.board.sources();
-    let mut kinds = tokio::task::block_in_place(|| app.store.read()?.history().logged_kinds())?;
+fn resources(state: &State) -> Result<Vec<(Kind, String)>, Problem> {
+    let located = state.statuses.sources();
+    let logged = || state.store.snapshot()?.logged_kinds();
+    let mut kinds = BTreeSet::from_iter(
+        budget::within(Budget::INSTANT, logged).unwrap_or_else(|_| tokio::task::block_in_place(logged))?,
+    );
     kinds.insert(Kind::VPA);
     kinds.extend(located.iter().filter(|(_, it)| it.plural.is_some()).map(|(source, _)| source.kind.clone()));
     Ok(Vec::from_iter(kinds.into_iter().filter(|kind| kind.group != OWN_GROUP).map(|kind| {

@@ -7,15 +7,17 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 
 use super::tokens::{Digest, digest_of};
-use crate::api::problem::Problem;
+use crate::api::capacity::Turns;
+use crate::api::problem::{Code, Problem};
 use crate::source::cluster::Client;
 
 /// So a revoked right or token works for at most this long.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 const MAX_REMEMBERED: usize = 20_000;
+/// For one user. Those whose tokens have yet to be reviewed count as one.
 const REVIEWS_AT_ONCE: usize = 16;
 /// Including the wait for a turn.
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
@@ -24,7 +26,7 @@ const WARN_EVERY: Duration = Duration::from_secs(10);
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct User {
-    username: String,
+    pub username: String,
     uid: String,
     groups: Vec<String>,
     extra: BTreeMap<String, Vec<String>>,
@@ -48,18 +50,18 @@ struct Status {
 type Remembered<V> = (Instant, Arc<OnceCell<V>>);
 
 /// One kind of review. Callers with the same question share one request.
-struct Desk<V> {
+struct ReviewCache<V> {
     group: &'static str,
     kind: &'static str,
-    /// Each desk has its own, so that a flood of bad tokens does not hold up those who are known.
-    turns: Semaphore,
+    /// Each cache has its own, so that a flood of bad tokens does not hold up those who are known.
+    turns: Turns,
     known: Mutex<HashMap<Digest, Remembered<V>>>,
     warned: Mutex<Option<Instant>>,
 }
 
-impl<V: Clone> Desk<V> {
+impl<V: Clone> ReviewCache<V> {
     fn new(group: &'static str, kind: &'static str) -> Self {
-        Self { group, kind, turns: Semaphore::new(REVIEWS_AT_ONCE), known: Mutex::default(), warned: Mutex::default() }
+        Self { group, kind, turns: Turns::new(REVIEWS_AT_ONCE), known: Mutex::default(), warned: Mutex::default() }
     }
 
     fn answer_to(&self, question: Digest) -> Arc<OnceCell<V>> {
@@ -75,10 +77,10 @@ impl<V: Clone> Desk<V> {
         answer
     }
 
-    async fn ask(&self, client: &Client, spec: Value, read: fn(Status) -> V) -> Result<V, Problem> {
+    async fn ask(&self, client: &Client, user: &str, spec: Value, read: fn(Status) -> V) -> Result<V, Problem> {
         let (Self { group, kind, .. }, answer) = (self, self.answer_to(digest_of(&spec.to_string())));
         let asked = answer.get_or_try_init(|| async {
-            let _turn = self.turns.acquire().await;
+            let _turn = self.turns.wait(user).await;
             let path = format!("/apis/{group}/v1/{}s", kind.to_ascii_lowercase());
             let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
             client.review::<Review>(&path, &review).await.map(|review| read(review.status))
@@ -94,30 +96,31 @@ impl<V: Clone> Desk<V> {
             *warned = Some(Instant::now());
             tracing::warn!(kind, cause, "a review failed");
         }
-        Err(Problem::unavailable(format!(
-            "access cannot be checked: the {kind} failed; the service's log has the cause"
-        )))
+        Err(Problem::new(
+            Code::ReviewFailed,
+            format!("access cannot be checked: the {kind} failed; the service's log has the cause"),
+        ))
     }
 }
 
 pub struct Reviews {
     client: Client,
-    users: Desk<Option<Arc<User>>>,
-    decisions: Desk<bool>,
+    users: ReviewCache<Option<Arc<User>>>,
+    decisions: ReviewCache<bool>,
 }
 
 impl Reviews {
     pub fn new(client: Client) -> Self {
         Self {
             client,
-            users: Desk::new("authentication.k8s.io", "TokenReview"),
-            decisions: Desk::new("authorization.k8s.io", "SubjectAccessReview"),
+            users: ReviewCache::new("authentication.k8s.io", "TokenReview"),
+            decisions: ReviewCache::new("authorization.k8s.io", "SubjectAccessReview"),
         }
     }
 
     pub async fn user(&self, token: &str) -> Result<Option<Arc<User>>, Problem> {
         let read = |status: Status| status.authenticated.then(|| Arc::new(status.user));
-        self.users.ask(&self.client, json!({"token": token}), read).await
+        self.users.ask(&self.client, "", json!({"token": token}), read).await
     }
 
     pub async fn may_list(&self, user: &User, group: &str, resource: &str, namespace: &str) -> Result<bool, Problem> {
@@ -135,6 +138,6 @@ impl Reviews {
 
     async fn decide(&self, user: &User, field: &str, attributes: Value) -> Result<bool, Problem> {
         let spec = json!({"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, field: attributes});
-        self.decisions.ask(&self.client, spec, |status| status.allowed).await
+        self.decisions.ask(&self.client, &user.username, spec, |status| status.allowed).await
     }
 }

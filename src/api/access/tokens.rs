@@ -14,7 +14,7 @@ pub fn digest_of(token: &str) -> Digest {
 fn lines(file: &[u8]) -> Vec<String> {
     let text = decode(file);
     text.split(['\n', '\r'])
-        .map(str::trim)
+        .map(|line| line.trim_matches(|c: char| c.is_whitespace() || ['\u{feff}', '\u{1a}'].contains(&c)))
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
         .map(str::to_owned)
         .collect()
@@ -30,10 +30,10 @@ pub struct Tokens(Vec<Digest>);
 
 impl Tokens {
     /// An empty file is valid, and lets nobody in: that is how the last token is revoked.
-    pub fn parse(files: &[Vec<u8>]) -> Result<Self, String> {
+    pub fn parse(files: &[Vec<u8>]) -> anyhow::Result<Self> {
         let tokens: Vec<String> = files.iter().flat_map(|file| lines(file)).collect();
         if let Some(position) = tokens.iter().position(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
-            return Err(format!("token number {} has a space or a character that no header can carry", position + 1));
+            anyhow::bail!("token number {} has a space or a character that no header can carry", position + 1);
         }
         if tokens.is_empty() {
             tracing::warn!("a token file holds no token, so nobody gets in by it");

@@ -3,20 +3,19 @@
 use axum::BoxError;
 use axum::body::Body;
 use axum::http::header;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use futures::{TryStreamExt, stream};
 
-use crate::api::ask::Ask;
-use crate::api::problem::Problem;
+use crate::api::ask::{Ask, Reply};
 use crate::store::Backup;
 
 /// A consistent backup, for `vpa-index restore`
 #[utoipa::path(get, path = "/v1/backup",
     responses((status = 200, description = "The backup", content_type = "application/zstd", body = String)))]
-pub async fn backup(ask: Ask) -> Result<Response, Problem> {
-    ask.caller.require_everything(&ask.app).await?;
-    let permit = ask.app.capacity.admit_backup()?;
-    let backup = ask.answer(|context| Ok(Backup::begin(context.snapshot)?)).await?.body;
+pub async fn backup(ask: Ask) -> Reply {
+    ask.app.access.require_everything(&ask.caller, &ask.app.state).await?;
+    let permit = ask.app.capacity.backups.take(&ask.caller.name, 1)?;
+    let backup = ask.compute(|context| Ok(Backup::begin(context.snapshot)?)).await?;
     let disposition = format!("attachment; filename=\"vpa-index-{}.backup\"", backup.seq());
     // An error ends the stream abruptly, and without its last record a backup is refused.
     let chunks = stream::try_unfold((backup, permit), |(mut backup, permit)| async move {

@@ -1,86 +1,61 @@
 //! What is wrong now, and what a proposal would make wrong.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
 
-use super::pods::DefaultNamespace;
-use crate::api::ask::{Answer, Ask, Context, Reply};
-use crate::api::extract::{Query, Upload, When, Within};
-use crate::api::paging::{Page, Paging};
+use crate::api::ask::{Ask, Reply};
+use crate::api::context::{Answer, Context};
+use crate::api::extract::{Query, Upload};
+use crate::api::paging::Page;
+use crate::api::parameters::{DefaultNamespace, FindingQuery, Paging, When, Within};
 use crate::api::problem::Problem;
-use crate::model::{Kind, Object, Severity, SourceState};
-use crate::rules::findings::{self, Finding, Reason};
-use crate::rules::proposal::{self, Effects};
-use crate::rules::{Read, is_builtin_group, resolve};
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct FindingFilter {
-    #[param(inline)]
-    severity: Option<Severity>,
-    #[param(inline)]
-    reason: Option<Reason>,
-}
-
-/// The kinds whose absence from sight could hide a finding.
-fn unseen(context: &Context<'_>, namespace: Option<&str>) -> Vec<String> {
-    let (sources, api) = (context.view.sources(), &context.settings.cluster_api);
-    let is_read = |kind: &&Kind| ![Kind::NODE, Kind::CONFIG_MAP, Kind::CRD, api.machine()].contains(kind);
-    let scopes = |kind| namespace.map_or_else(|| sources.scopes(kind), |namespace| vec![namespace]);
-    let withheld = |(kind, scope): (&Kind, &str)| match sources.state(kind, scope) {
-        // Files without Cluster API, or a custom kind that nothing needs, hide nothing.
-        SourceState::Unwatched | SourceState::NotInFiles if !is_builtin_group(&kind.group) && !kind.is_vpa() => None,
-        _ => sources.blind_spot(kind, scope),
-    };
-    let read = sources.kinds().filter(is_read).flat_map(|kind| std::iter::repeat(kind).zip(scopes(kind)));
-    read.filter_map(withheld).collect()
-}
+use crate::model::{Kind, Object};
+use crate::rules::findings::{self, Finding, Scope, dates};
+use crate::rules::proposal::{self, Base, Checked};
+use crate::rules::{Read, View, resolve};
 
 /// VPAs that do nothing or do harm, and node groups that cannot scale
-#[utoipa::path(get, path = "/v1/findings", params(Within, FindingFilter, When, Paging),
+#[utoipa::path(get, path = "/v1/findings", params(Within, FindingQuery, When, Paging),
     responses((status = 200, description = "A page of findings, by namespace and id", body = Answer<Page<Finding>>)))]
 pub async fn list_findings(
     ask: Ask,
-    (Query(Within { namespace }), Query(filter)): (Query<Within>, Query<FindingFilter>),
+    (Query(Within { namespace }), Query(query)): (Query<Within>, Query<FindingQuery>),
     (Query(when), Query(paging)): (Query<When>, Query<Paging>),
-) -> Reply<Page<Finding>> {
+) -> Reply {
     let ask = ask.within(namespace.as_deref()).at(&when);
     ask.answer(move |context| {
-        let pager = paging.of::<(String, String)>(context, "findings")?;
-        let pools = &context.settings.cluster_api.machine_deployment();
-        let sources = context.view.sources();
-        let scopes = namespace.as_deref().map_or_else(|| sources.scopes(pools), |namespace| vec![namespace]);
-        // Node groups are still worth an answer while the workload cluster is out of sight.
-        if !scopes.iter().any(|scope| sources.shows(pools, scope)) {
-            context.require_vpas(namespace.as_deref())?;
+        let (only, pager) = (namespace.as_deref(), paging.of::<(String, String)>(context, "findings")?);
+        if !findings::sees_node_groups(context.view, context.settings, only) {
+            context.require_vpas(only)?;
         }
-        let mut namespaces = namespace
-            .clone()
-            .map_or_else(|| findings::namespaces(context.view, &context.settings), |it| Ok([it].into()))?;
+        let mut unknown = findings::unseen(context.view, context.settings, only);
+        let mut namespaces =
+            only.map_or_else(|| findings::namespaces(context.view, context.settings), |it| Ok([it.to_owned()].into()))?;
+        // One namespace that is too much must not spoil the answer about all.
+        let unexamined = |namespace: &String| context.present.why_unexamined(namespace).filter(|_| only.is_none());
+        namespaces.retain(|namespace| unexamined(namespace).map(|cause| unknown.push(cause)).is_none());
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
-        let is_wanted = |it: &&Finding| {
-            filter.severity.is_none_or(|wanted| it.severity == wanted)
-                && filter.reason.is_none_or(|wanted| it.reason == wanted)
-        };
-        let found = namespaces
-            .iter()
-            .map(|namespace| Read::Ok(context.findings_in(namespace)?.iter().filter(is_wanted).cloned().collect_vec()));
-        let page = pager.page(found.flatten_ok(), |finding| (finding.object.namespace.clone(), finding.id.clone()))?;
-        Ok(page.missing(unseen(context, namespace.as_deref())))
+        let found = namespaces.iter().map(|namespace| findings_in(context, namespace)).flatten_ok().filter_ok(|it| {
+            query.severity.is_none_or(|wanted| it.severity == wanted)
+                && query.reason.is_none_or(|wanted| it.reason == wanted)
+        });
+        Ok(pager.page(found, |finding| (finding.object.namespace.clone(), finding.id.clone()))?.missing(unknown))
     })
     .await
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Checked {
-    #[serde(flatten)]
-    pub effects: Effects,
-    /// What could not be seen, and so was not checked.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unknown: Vec<String>,
+/// From what is kept, if that is what the caller would find.
+fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Vec<Arc<Finding>>> {
+    if !context.is_past && findings::is_alike_in(context.snapshot.sources(), context.view.sources(), namespace) {
+        return Ok(context.present.examination(namespace, context.now())?.findings.values().cloned().collect());
+    }
+    let found = Scope { view: context.view, namespace, settings: context.settings, now: context.now() }.findings()?;
+    found.after.into_iter().map(|finding| dated(context, finding).map(Arc::new)).collect()
+}
+
+fn dated(context: &Context<'_>, finding: Finding) -> Read<Finding> {
+    Ok(Finding { since: Some(dates::since(context.view, context.snapshot, context.as_of.seq, &finding)?), ..finding })
 }
 
 /// What applying manifests would change. Nothing is written
@@ -88,38 +63,33 @@ pub struct Checked {
     request_body(description = "Manifests", content((Object = "application/json"), (String = "application/yaml"))),
     responses((status = 200, description = "The findings added and removed, and the pods that change VPA", body = Answer<Checked>)))]
 pub async fn check(
-    ask: Ask,
+    mut ask: Ask,
     Query(when): Query<When>,
     Query(default): Query<DefaultNamespace>,
     upload: Upload,
-) -> Reply<Checked> {
-    let (app, default) = (std::sync::Arc::clone(&ask.app), default.get());
-    let objects: Vec<Object> = upload
-        .parse(&ask.app, move |manifests| {
-            if manifests.objects.is_empty() && !manifests.has_list {
-                return Err("the body holds no Kubernetes object".into());
-            }
-            let definition =
-                |kind: &Kind| resolve::definition(&*app.store.read().ok()?, &kind.group, &kind.name).ok()?;
-            let contents = manifests.contents(&app.settings().cluster_api, &default, definition)?;
-            Ok(contents.objects.into_values().map(|observed| observed.version.object).collect())
-        })
-        .await?;
-    // One namespace needs rights there. Several, or a CRD, make it a question about the cluster.
-    let namespaces: BTreeSet<String> = objects.iter().map(|object| object.key.namespace.clone()).collect();
-    let only = namespaces.iter().exactly_one().ok().filter(|namespace| !namespace.is_empty()).cloned();
-    let ask = ask.within(only.as_deref()).at(&when);
-    ask.answer(move |context| {
-        for vpa in objects.iter().filter(|object| object.key.kind.is_vpa()) {
-            context.require_vpas(Some(&vpa.key.namespace))?;
+) -> Reply {
+    let state = Arc::clone(&ask.app.state);
+    let parsed = upload.parse(&mut ask, move |manifests| {
+        if manifests.objects.is_empty() && !manifests.has_list {
+            return Err(Problem::body("the body holds no Kubernetes object"));
         }
-        let (mut effects, unexamined) = proposal::effects(context.view, objects, &context.settings)?;
-        effects.removed.iter_mut().try_for_each(|finding| context.date(finding))?;
-        let mut unknown = unseen(context, only.as_deref());
-        // A kind that is out of sight is named once, not once for each VPA on it.
-        let unexamined = unexamined.into_iter().filter(|it| unknown.iter().all(|cause| !it.ends_with(cause)));
-        unknown.extend(unexamined.collect_vec());
-        Ok::<_, Problem>(Checked { effects, unknown })
+        let snapshot = state.store.snapshot()?;
+        let definition = |kind: &Kind| resolve::definition(&snapshot, &kind.group, &kind.name).ok()?;
+        let contents = manifests.contents(&state.settings().cluster_api, &default.get(), definition)?;
+        Ok(Vec::from_iter(contents.objects.into_values().map(|observed| observed.version.object)))
+    });
+    let objects: Vec<Object> = parsed.await?;
+    let ask = ask.within(proposal::only_namespace(&objects)).at(&when);
+    ask.answer(move |context| {
+        let mut with_vpas = objects.iter().filter(|it| it.key.kind.is_vpa()).map(|vpa| &vpa.key.namespace).dedup();
+        with_vpas.try_for_each(|namespace| context.require_vpas(Some(namespace)))?;
+        let now = context.now();
+        let examination =
+            |namespace: &str| (!context.is_past).then(|| context.present.examination(namespace, now)).transpose();
+        let base = Base { view: context.view, settings: context.settings, now, examination: &examination };
+        let mut effects = proposal::effects(&base, objects)?;
+        effects.removed = effects.removed.into_iter().map(|finding| dated(context, finding)).collect::<Read<_>>()?;
+        Ok(effects)
     })
     .await
 }

@@ -4,26 +4,23 @@
 //! Nothing is queued for it, so one that stalls holds up nobody.
 
 use std::convert::Infallible;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
-use quick_cache::sync::Cache;
 use tokio::sync::watch;
 
-use super::events::{self, EventQuery, Period};
-use crate::api::access::Caller;
-use crate::api::ask::Ask;
-use crate::api::event::Event;
-use crate::api::problem::Problem;
+use super::event_reader;
+use crate::api::ask::{Ask, Reply};
+use crate::api::capacity::Lane;
+use crate::api::parameters::EventQuery;
+use crate::api::problem::{Code, Problem};
 use crate::model::{Seq, Time};
-use crate::rules::{Read, ReadError};
-use crate::store::{Logged, Snapshot};
+use crate::rules::event::Event;
+use crate::rules::log::Selection;
+use crate::rules::{Entries, History, Period};
 
 const CHUNK_EVENTS: usize = 250;
 const CHUNK_BYTES: usize = 256 << 10;
@@ -32,43 +29,16 @@ const CHECK_EVERY: Duration = Duration::from_secs(5);
 /// Lets commits gather, so that many followers of a busy log don't each wake for every one.
 const GATHER: Duration = Duration::from_millis(5);
 
-const SELECTIONS_REMEMBERED: usize = 10_000;
 const NOT_SENT: &str = "Last-Event-ID is beyond where this run of the service began, and it has sent no such event: \
     the store may have been rolled back; add afterTime to prove the event, or go on by time, with since";
-
-/// How far followers have got in this run. An id beyond the run's start that it has not sent was
-/// given out by an earlier run, to an event that the store no longer has.
-pub struct Sent {
-    start: Seq,
-    hasher: RandomState,
-    by_selection: Cache<u64, Arc<AtomicU64>>,
-}
-
-impl Sent {
-    pub fn new(start: Seq) -> Self {
-        Self { start, hasher: RandomState::new(), by_selection: Cache::new(SELECTIONS_REMEMBERED) }
-    }
-
-    fn note(&self, selection: u64, seq: Seq) {
-        let Ok(last) = self.by_selection.get_or_insert_with(&selection, || Ok::<_, Infallible>(Arc::default()));
-        last.fetch_max(seq, Ordering::Relaxed);
-    }
-
-    /// A store's first run has no earlier one.
-    fn may_include(&self, selection: u64, seq: Seq) -> bool {
-        let sent = self.by_selection.get(&selection).map_or(0, |last| last.load(Ordering::Relaxed));
-        self.start == 0 || seq <= self.start.max(sent)
-    }
-}
 
 struct Follower {
     ask: Ask,
     headers: HeaderMap,
     query: EventQuery,
-    namespace: Option<String>,
     period: Period,
     commits: watch::Receiver<Seq>,
-    selection: u64,
+    selection: Selection,
     store_id: Option<String>,
     position: Seq,
     /// Whether it has named a start or caught up. From then on, pruning must not pass it unsaid.
@@ -81,27 +51,24 @@ pub async fn stream(
     ask: Ask,
     headers: HeaderMap,
     mut query: EventQuery,
-    namespace: Option<String>,
+    selection: Selection,
     period: Period,
-) -> Result<Response, Problem> {
-    let selection = ask.app.sent.hasher.hash_one(query.selection(namespace.as_deref()));
+) -> Reply {
     let mut is_proven = true;
     if let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) {
         let seq = id.to_str().ok().and_then(|id| id.parse().ok());
-        let seq = seq.ok_or_else(|| Problem::bad_request("Last-Event-ID is not a sequence number"))?;
+        let seq = seq.ok_or_else(|| Problem::parameter("Last-Event-ID is not a sequence number"))?;
         // A browser repeats its first URL, whose time is that of another event.
         query.after_time = query.after_time.filter(|_| query.after.is_none_or(|after| after == seq));
-        is_proven = query.after_time.is_some() || ask.app.sent.may_include(selection, seq);
+        is_proven = query.after_time.is_some() || ask.app.sent.may_include(&selection, seq);
         query.after = Some(seq);
     }
-    let permit = ask.app.capacity.admit_follower()?;
-    let (commits, stopping) = (ask.app.store.commits(), ask.app.stopping.clone());
+    let (commits, stopping) = (ask.app.state.store.commits(), ask.app.state.stopping.clone());
     let is_owed_all = query.after.is_some() || period.since.is_some();
     let mut follower = Follower {
-        ask: ask.following(),
+        ask: ask.in_lane(Lane::Followers).keeping_a_place()?,
         headers,
         query,
-        namespace,
         period,
         commits,
         selection,
@@ -113,9 +80,9 @@ pub async fn stream(
     };
     // The first read can still be answered with a status code.
     let first = follower.read(is_proven).await?;
-    let rest = stream::unfold((follower, permit), |(mut follower, permit)| async move {
+    let rest = stream::unfold(follower, |mut follower| async move {
         let events = follower.next().await?;
-        Some((stream::iter(events), (follower, permit)))
+        Some((stream::iter(events), follower))
     });
     let opening = sse::Event::default().comment("following");
     let events =
@@ -133,13 +100,13 @@ impl Follower {
             tokio::time::sleep(GATHER).await;
         }
         let read = async {
-            self.ask.caller = Caller::authenticate(&self.ask.app, &self.headers).await?;
+            self.ask.caller = self.ask.app.access.authenticate(&self.headers, None).await?.named(&self.ask.caller);
             self.read(true).await
         };
         match read.await {
             Ok(events) => Some(events),
             // Overload and a busy disk pass, and the position is kept.
-            Err(problem) if problem.status == StatusCode::SERVICE_UNAVAILABLE => {
+            Err(problem) if problem.code.status() == StatusCode::SERVICE_UNAVAILABLE => {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 self.is_behind = true;
                 Some(Vec::new())
@@ -153,43 +120,42 @@ impl Follower {
 
     async fn read(&mut self, is_proven: bool) -> Result<Vec<sse::Event>, Problem> {
         self.commits.mark_unchanged();
-        let (query, namespace, period, position) =
-            (self.query.clone(), self.namespace.clone(), self.period, self.position);
+        let (query, selection, period, position) =
+            (self.query.clone(), self.selection.clone(), self.period, self.position);
         let (known_store, now) = (self.store_id.clone(), Time::now());
         let owed_after = if known_store.is_some() { self.is_owed_all.then_some(position) } else { query.after };
-        let answer = self.ask.clone().answer(move |context| {
+        let answer = self.ask.compute(move |context| {
             let store_id = context.snapshot.head().store_id.clone();
             if known_store.as_ref().is_some_and(|known| *known != store_id) {
                 return Err(Problem::new(
-                    StatusCode::GONE,
+                    Code::CannotResume,
                     "the store was damaged and recovered; follow again, and the log will show a gap",
                 ));
             }
-            let filter = query.filter(context, namespace.as_deref());
-            let after = events::start(context, &filter, owed_after, period)?.max(position);
+            let filter = event_reader::reader(context).filter(&selection)?;
+            let after = event_reader::start(context, &filter, owed_after, period)?.max(position);
             if !is_proven {
-                return Err(Problem::new(StatusCode::GONE, NOT_SENT));
+                return Err(Problem::new(Code::CannotResume, NOT_SENT));
             }
             if known_store.is_none() {
-                query.require_same_log(context.snapshot)?;
+                event_reader::require_same_log(context, &query)?;
             }
-            Ok((store_id, Chunk::read(context.snapshot, period.clip(context.snapshot.events(&filter, after)?))?))
+            let chunk = Chunk::read(context.snapshot, period.clip(context.snapshot.events(&filter, after)?))?;
+            Ok((store_id, context.as_of.seq, chunk))
         });
-        let answer = answer.await?;
-        let (store_id, Chunk { events, last, full_at }) = answer.body;
+        let (store_id, head, Chunk { events, last, full_at }) = answer.await?;
         if let Some(last) = last {
             // Or a power cut could give the event's number to another.
-            let app = Arc::clone(&self.ask.app);
-            let synced = tokio::task::spawn_blocking(move || app.store.make_durable(last)).await;
-            synced
-                .map_err(|error| Problem::unavailable(error.to_string()))?
-                .map_err(|error| Problem::unavailable(error.to_string()))?;
-            self.ask.app.sent.note(self.selection, last);
+            let store = self.ask.app.state.store.clone();
+            let synced =
+                tokio::task::spawn_blocking(move || store.make_durable(last)).await.map_err(Problem::internal)?;
+            synced.map_err(|error| Problem::new(Code::StoreUnavailable, error.to_string()))?;
+            self.ask.app.sent.note(&self.selection, last);
         }
         self.store_id = Some(store_id);
         self.is_behind = full_at.is_some();
         self.is_owed_all |= !self.is_behind;
-        self.position = full_at.unwrap_or(answer.as_of.seq);
+        self.position = full_at.unwrap_or(head);
         self.is_over = !self.is_behind && self.period.until.is_some_and(|until| until < now);
         Ok(events)
     }
@@ -204,11 +170,11 @@ struct Chunk {
 }
 
 impl Chunk {
-    fn read(snapshot: &Snapshot, entries: impl Iterator<Item = Read<Logged>>) -> Read<Self> {
+    fn read(history: &dyn History, entries: Entries<'_>) -> Result<Self, Problem> {
         let (mut events, mut size, mut last) = (Vec::new(), 0, None);
         for logged in entries {
-            let event = Event::of(snapshot, logged?)?;
-            let json = serde_json::to_string(&event).map_err(|error| ReadError::Unavailable(error.to_string()))?;
+            let event = Event::of(history, logged?)?;
+            let json = serde_json::to_string(&event).map_err(Problem::internal)?;
             (size, last) = (size + json.len(), Some(event.seq));
             events.push(sse::Event::default().id(event.seq.to_string()).data(json));
             if events.len() == CHUNK_EVENTS || size >= CHUNK_BYTES {

@@ -1,15 +1,18 @@
 //! The routes, one file per subject. Registering one here also documents it and closes it.
 
-pub mod admission;
+mod admission;
 mod backup;
+mod event_reader;
 mod events;
-pub mod findings;
-pub mod follow;
+mod findings;
+mod follow;
 pub mod machines;
+mod metrics;
 mod overlaps;
 mod pods;
 pub mod recommendations;
 pub mod status;
+mod vpa_metrics;
 pub mod vpas;
 
 use std::sync::Arc;
@@ -17,7 +20,8 @@ use std::sync::Arc;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{App, metrics, openapi, page};
+use super::app::App;
+use super::{openapi, page};
 
 pub fn all() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::with_openapi(openapi::base())

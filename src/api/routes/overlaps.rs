@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::pods::DefaultNamespace;
-use crate::api::ask::{Answer, Ask, Reply};
-use crate::api::extract::{Query, Upload, When, Within};
-use crate::api::paging::{Page, Paging};
+use crate::api::ask::{Ask, Reply};
+use crate::api::context::Answer;
+use crate::api::extract::{Query, Upload};
+use crate::api::paging::Page;
+use crate::api::parameters::{DefaultNamespace, Paging, When, Within};
 use crate::model::Kind;
 use crate::rules::overlap::{self, Overlap, OverlapCheck};
 
@@ -17,7 +18,7 @@ pub async fn list_overlaps(
     Query(Within { namespace }): Query<Within>,
     Query(when): Query<When>,
     Query(paging): Query<Paging>,
-) -> Reply<Page<Overlap>> {
+) -> Reply {
     let ask = ask.within(namespace.as_deref()).at(&when);
     ask.answer(move |context| {
         let (view, pager) = (context.view, paging.of::<(String, String, String)>(context, "overlaps")?);
@@ -38,14 +39,14 @@ pub async fn list_overlaps(
     request_body(description = "A VPA manifest", content((Object = "application/json"), (String = "application/yaml"))),
     responses((status = 200, description = "The verdict", body = Answer<OverlapCheck>)))]
 pub async fn check_overlap(
-    ask: Ask,
+    mut ask: Ask,
     Query(when): Query<When>,
     Query(default): Query<DefaultNamespace>,
     upload: Upload,
-) -> Reply<OverlapCheck> {
-    let vpa = upload.parse(&ask.app, move |manifests| manifests.only(&Kind::VPAS, &default.get())).await?;
-    let ask = ask.within(Some(&vpa.key.namespace)).at(&when).lookup();
-    ask.answer(move |context| {
+) -> Reply {
+    let vpa = upload.parse_one(&mut ask, Kind::VPAS.into(), default.get()).await?;
+    let ask = ask.within(Some(&vpa.key.namespace)).at(&when);
+    ask.look_up(move |context| {
         context.require_vpas(Some(&vpa.key.namespace))?;
         Ok(overlap::check(context.view, &vpa, context.settings.overlap_policy)?)
     })

@@ -7,12 +7,15 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::api::ask::{Answer, Ask, Context, Reply};
-use crate::api::problem::Problem;
-use crate::api::{App, ConfigStatus};
+use crate::api::app::App;
+use crate::api::ask::{Ask, Reply};
+use crate::api::capacity::Lane;
+use crate::api::context::{Answer, Context};
+use crate::api::problem::{Code, Problem};
 use crate::model::{Class, Kind, Seq, SourceState, Time};
 use crate::rules::{Limit, View};
-use crate::source::{Phase, Progress};
+use crate::service::ConfigStatus;
+use crate::source::{Phase, SourceProgress};
 
 /// Whether the process is alive
 #[utoipa::path(get, path = "/livez", responses((status = 200, description = "It is", body = String)))]
@@ -23,7 +26,11 @@ pub async fn livez() -> &'static str {
 /// Whether the store holds a finished sync, from this run or an earlier one
 #[utoipa::path(get, path = "/readyz", responses((status = 200, description = "It does", body = String)))]
 pub async fn readyz(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
-    if app.is_ready() { Ok("ok\n") } else { Err(Problem::unavailable("the first sync has not finished")) }
+    if app.state.is_ready() {
+        Ok("ok\n")
+    } else {
+        Err(Problem::new(Code::NotSynced, "the first sync has not finished"))
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -33,7 +40,7 @@ pub struct Status {
     pub version: String,
     pub synced: bool,
     pub sources: Vec<SourceStatus>,
-    /// What could not be checked for want of rights.
+    /// What could not be checked, for want of rights or because it was too much.
     pub unverified: Vec<String>,
     pub config: ConfigStatus,
     pub store: StoreStatus,
@@ -106,7 +113,7 @@ pub struct Lost {
 }
 
 fn reach(context: &Context<'_>, class: Class) -> Reach {
-    let history = context.snapshot.history();
+    let history = context.snapshot.log();
     let horizon = history.horizon_for(class, None, None);
     let exact = history.unthinned(horizon.clone());
     let cuts = history.cuts(class).map(|(name, cut)| Cut { namespace: name.to_owned(), seq: cut.seq, time: cut.time });
@@ -124,20 +131,20 @@ fn reach(context: &Context<'_>, class: Class) -> Reach {
 
 /// Sources, settings and the store
 #[utoipa::path(get, path = "/v1/status", responses((status = 200, description = "The status", body = Answer<Status>)))]
-pub async fn status(ask: Ask) -> Reply<Status> {
-    let ask = ask.even_before_first_sync().lookup();
+pub async fn status(ask: Ask) -> Reply {
+    let ask = ask.even_before_first_sync().in_lane(Lane::Lookups);
     ask.answer(|context| {
-        let (app, head) = (context.app, context.snapshot.head());
-        let mut progress = app.board.sources();
+        let (state, head) = (&context.app.state, context.snapshot.head());
+        let mut progress = state.statuses.sources();
         // Nothing runs over a stopped service's store, but it remembers what it could see.
         if progress.is_empty() {
             let stored = context.snapshot.sources().iter();
             progress.extend(stored.filter_map(|(source, state)| {
-                Some((source, Progress { phase: phase_of(state)?, ..Progress::default() }))
+                Some((source, SourceProgress { phase: phase_of(state)?, ..SourceProgress::default() }))
             }));
         }
         let mut sources = Vec::new();
-        for (source, Progress { phase, relists, contact, error, .. }) in progress {
+        for (source, SourceProgress { phase, relists, contact, error, .. }) in progress {
             let checkpoint = context.snapshot.checkpoint(&source)?;
             sources.push(SourceStatus {
                 kind: source.kind,
@@ -149,16 +156,16 @@ pub async fn status(ask: Ask) -> Reply<Status> {
                 error,
             });
         }
-        let health = app.store.health().borrow().clone();
+        let health = state.store.health().borrow().clone();
         Ok(Status {
             store_id: head.store_id.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             synced: context.as_of.synced,
             sources,
-            unverified: app.board.unverified(),
-            config: app.config_status.lock().clone(),
+            unverified: [state.statuses.unverified(), state.examinations.unexamined()].concat(),
+            config: state.config_status.lock().clone(),
             store: StoreStatus {
-                disk_bytes: app.store.disk_bytes(),
+                disk_bytes: state.store.disk_bytes(),
                 logical_bytes: context.snapshot.logical_bytes(),
                 max_disk_bytes: Some(context.settings.retention.max_disk).filter(|cap| *cap != u64::MAX),
                 error: health.damage.or(health.stalled).or(health.over_cap),

@@ -1,7 +1,9 @@
-//! The string form of a selector, and what makes a label legal.
+//! The string form of a selector.
 
+use std::collections::HashSet;
 use std::iter::Peekable;
 
+use super::label::check_label_value;
 use super::{Requirement, Selector, Test};
 
 const SYMBOLS: [&str; 9] = ["==", "!=", "=", "!", "(", ")", ",", ">", "<"];
@@ -9,7 +11,27 @@ const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
 type Tokens<'a> = Peekable<std::vec::IntoIter<&'a str>>;
 
-pub fn parse(text: &str) -> Result<Selector, String> {
+impl Selector {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        parse(text)
+    }
+
+    /// Reads a scale subresource's selector as upstream's client does, by way of the structured
+    /// form. That form lacks `!=`, `>` and `<`, and keeps one equality per key: the last.
+    pub fn parse_scale(text: &str) -> Result<Self, String> {
+        let (Self(mut requirements), mut equated) = (parse(text)?, HashSet::new());
+        let is_unusable = |it: &&Requirement| matches!(it.test, Test::NotEquals(_) | Test::Above(_) | Test::Below(_));
+        if let Some(unusable) = requirements.iter().find(is_unusable) {
+            return Err(format!("VPA cannot use the operator in {unusable}"));
+        }
+        requirements.reverse();
+        requirements.retain(|it| !matches!(it.test, Test::Equals(_)) || equated.insert(it.key.clone()));
+        requirements.reverse();
+        Ok(Self(requirements))
+    }
+}
+
+fn parse(text: &str) -> Result<Selector, String> {
     let mut tokens = tokenize(text);
     let mut requirements = Vec::new();
     while tokens.peek().is_some() {
@@ -92,32 +114,6 @@ fn unexpected(wanted: &str, tokens: &mut Tokens<'_>) -> String {
         Some(found) => format!("expected {wanted}, found {found:?}"),
         None => format!("expected {wanted}, found the end"),
     }
-}
-
-pub fn check_label_key(key: &str) -> Result<(), String> {
-    let legal = match key.split_once('/') {
-        Some((prefix, name)) => is_subdomain(prefix) && is_name(name),
-        None => is_name(key),
-    };
-    legal.then_some(()).ok_or_else(|| format!("{key:?} is not a legal label key"))
-}
-
-pub fn check_label_value(value: &str) -> Result<(), String> {
-    let legal = value.is_empty() || is_name(value);
-    legal.then_some(()).ok_or_else(|| format!("{value:?} is not a legal label value"))
-}
-
-fn is_name(text: &str) -> bool {
-    text.len() <= 63 && is_spelled(text, |c| c.is_ascii_alphanumeric(), "-_.")
-}
-
-fn is_subdomain(text: &str) -> bool {
-    let lowercase = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    text.len() <= 253 && text.split('.').all(|part| is_spelled(part, lowercase, "-"))
-}
-
-fn is_spelled(text: &str, anywhere: fn(char) -> bool, inside: &str) -> bool {
-    text.starts_with(anywhere) && text.ends_with(anywhere) && text.chars().all(|c| anywhere(c) || inside.contains(c))
 }
 
 #[cfg(test)]

@@ -3,30 +3,39 @@
 //! Utilization is usage over requests, so a VPA that moves the requests moves the HPA's signal.
 //! An average value does not depend on them, but both still answer the same load.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Finding, Reason, names_container, policies_patch};
-use crate::model::{Body, Kind, Object, ResourceMetric, Severity, Term, Vpa};
-use crate::rules::{Read, View};
+use super::finding::{Finding, MAX_PER_REASON, Reason};
+use super::policies::{self, Controlled, names_container};
+use crate::budget;
+use crate::model::{Body, Kind, Object, ResourceMetric, Severity, Vpa, abridged};
+use crate::rules::Read;
 
-/// `containers` is empty where they are unknown.
-pub fn examine(view: &dyn View, vpa: &Object, record: &Vpa, containers: &[&str]) -> Read<Vec<Finding>> {
+/// For an HPA that contests more, the fix is only described.
+const MAX_PATCHED_METRICS: usize = 100;
+
+/// `hpas` have a target of the same kind and name. `containers` is empty where they are unknown.
+pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Object], containers: &BTreeSet<String>) -> Read<Vec<Finding>> {
     // With a startup boost, `Off` competes for pods, but still applies no recommendation.
-    let Some(link) = vpa.target().filter(|_| vpa.key.kind == Kind::VPA && record.mode != "Off") else {
+    let Some(link) = vpa.target().filter(|_| vpa.key.kind == Kind::VPA && record.mode != "Off" && !hpas.is_empty())
+    else {
         return Ok(Vec::new());
     };
-    let mut findings = Vec::new();
-    for object in view.members(&Term::target(&vpa.key.namespace, link), Some(&Kind::HPA))? {
+    let (controlled, target, mut findings) = (Controlled::by(record, containers), link.key(""), Vec::new());
+    for object in hpas {
+        budget::check()?;
         let Body::Hpa(hpa) = &object.body else { continue };
-        let contested: Vec<&ResourceMetric> =
-            hpa.metrics.iter().filter(|it| is_contested(it, record, containers)).collect();
-        if contested.is_empty() || hpa.target.key("") != link.key("") {
+        let contested =
+            hpa.metrics.iter().filter(|it| controlled.includes(it.container.as_deref(), &it.resource)).collect_vec();
+        if contested.is_empty() || hpa.target.key("") != target {
             continue;
         }
         let name = &object.key.name;
-        let resources = contested.iter().map(|metric| &metric.resource).unique().join(" and ");
-        let signals = contested.iter().map(|metric| signal(metric)).unique().join(" and ");
+        let resources = abridged(contested.iter().map(|metric| &metric.resource).unique().collect_vec(), " and ");
+        let signals = abridged(contested.iter().map(|metric| signal(metric)).unique().collect_vec(), " and ");
         let (severity, effect) = match contested.iter().any(|metric| metric.utilization) {
             true => (Severity::Error, "Utilization is relative to the requests, so each keeps undoing the other."),
             false => (Severity::Warning, "Both react to the same load, and may overshoot together."),
@@ -36,11 +45,16 @@ pub fn examine(view: &dyn View, vpa: &Object, record: &Vpa, containers: &[&str])
         let fix = format!(
             "Take {resources} out of controlledResources in the VPA's container policies, or have HPA {name} scale on another metric."
         );
-        let patch = policies_patch(record, |policies| contested.iter().for_each(|metric| release(policies, metric)));
+        let edit = |policies: &mut Vec<Value>| contested.iter().for_each(|metric| release(policies, metric));
+        let patch = (contested.len() <= MAX_PATCHED_METRICS).then(|| policies::patch(record, edit)).flatten();
         findings.push(Finding {
             severity,
-            ..Finding::new(Reason::HpaConflict, &vpa.key, message, fix).about(name).patched(patch)
+            patch,
+            ..Finding::new(Reason::HpaConflict, &vpa.key, message, fix).about(name)
         });
+        if findings.len() == MAX_PER_REASON {
+            break;
+        }
     }
     Ok(findings)
 }
@@ -48,18 +62,6 @@ pub fn examine(view: &dyn View, vpa: &Object, record: &Vpa, containers: &[&str])
 fn signal(ResourceMetric { resource, container, utilization }: &ResourceMetric) -> String {
     let whose = container.as_ref().map(|name| format!(" in container {name}")).unwrap_or_default();
     if *utilization { format!("{resource} utilization{whose}") } else { format!("average {resource} use{whose}") }
-}
-
-fn is_contested(metric: &ResourceMetric, vpa: &Vpa, containers: &[&str]) -> bool {
-    let controls = |container: &str| vpa.controls(container, &metric.resource);
-    let mut named = vpa.policies.iter().map(|policy| policy.container.as_str()).filter(|name| *name != "*").peekable();
-    match &metric.container {
-        Some(container) => controls(container),
-        None if !containers.is_empty() => containers.iter().copied().any(controls),
-        // The policies may well name every container, and then the default applies to none.
-        None if named.peek().is_some() => named.any(controls),
-        None => controls("*"),
-    }
 }
 
 /// Edits the policies so that the VPA leaves a metric's resource alone.

@@ -1,59 +1,87 @@
 //! The v1beta1 `spec.selector`, and the targetRef that would take its place.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use serde_json::json;
 
-use super::pods::Census;
-use super::target::{Standing, owner_kinds, working_target};
-use super::{Finding, Reason};
-use crate::model::{Link, Object, Selector, Vpa};
+use super::finding::{Finding, Reason};
+use super::target::{owner_kinds, working_target};
+use crate::budget;
+use crate::model::{Key, Labels, Link, Matcher, Object, Selector, abridged};
 use crate::rules::{Range, Read, View};
 
-pub fn examine(
-    view: &dyn View,
-    vpa: &Object,
-    record: &Vpa,
-    standing: &Standing,
-    census: &Census,
-) -> Read<Option<Finding>> {
-    let Some(selector) = &record.legacy_selector else { return Ok(None) };
-    let message = match selector {
-        Ok(selector) => format!("It has a v1beta1 spec.selector ({selector}), which VPA has ignored since 0.7."),
-        Err(cause) => {
-            format!("It has a v1beta1 spec.selector, which VPA has ignored since 0.7, and which is invalid: {cause}.")
-        }
-    };
-    let finding = |fix: &str| Finding::new(Reason::LegacySelector, &vpa.key, message.clone(), fix.to_owned());
-    if record.target.is_some() && !matches!(standing, Standing::Broken(_)) {
-        return Ok(Some(
-            finding("Remove spec.selector: spec.targetRef is what counts.")
-                .patched(json!({"spec": {"selector": null}})),
-        ));
-    }
-    let targets =
-        selector.as_ref().map_or(Ok(Vec::new()), |selector| selected(view, &vpa.key.namespace, selector, census))?;
-    Ok(Some(match targets.as_slice() {
-        [] => finding("Replace spec.selector with a spec.targetRef that names the workload."),
-        [target] => match finding("").retargeted(view, vpa, Some(target))? {
+/// The search for the templates that a selector fits ends with this many.
+const MAX_TEMPLATES: usize = 100;
+
+/// Where a VPA's targetRef works, its selector only has to go.
+pub fn needless(vpa: &Object, selector: &Result<Selector, String>) -> Finding {
+    finding(vpa, selector, "Remove spec.selector: spec.targetRef is what counts.")
+        .patched(json!({"spec": {"selector": null}}))
+}
+
+/// `targets` are those that the selector reaches, and `rivals` the active VPAs on the first.
+pub fn replaceable(vpa: &Object, selector: &Result<Selector, String>, targets: &[Link], rivals: &[Key]) -> Finding {
+    match targets {
+        [] => finding(vpa, selector, "Replace spec.selector with a spec.targetRef that names the workload."),
+        [target] => match finding(vpa, selector, "").retargeted(vpa, target, rivals) {
             found @ Finding { patch: None, .. } => found,
             found => Finding { fix: format!("{} Remove spec.selector.", found.fix), ..found }
                 .patched(json!({"spec": {"selector": null, "targetRef": target}})),
         },
-        several => finding(&format!("Replace it with one VPA each for {}.", several.iter().join(", "))),
-    }))
+        several => finding(vpa, selector, &format!("Replace it with one VPA each for {}.", abridged(several, ", "))),
+    }
 }
 
-/// The top controllers of the pods, and of the pod templates, that a selector fits.
-fn selected(view: &dyn View, namespace: &str, selector: &Selector, census: &Census) -> Read<Vec<Link>> {
-    let mut targets: Vec<Link> =
-        census.matching(selector).filter(|it| it.has_top).map(|it| it.workload.clone()).collect();
-    for kind in owner_kinds(view) {
-        for object in view.list(Range::of(&kind, Some(namespace))) {
-            let object = object?;
-            if object.workload().is_some_and(|it| !it.containers.is_empty() && selector.matches(&it.template_labels)) {
-                targets.extend(working_target(view, &object.key)?);
+fn finding(vpa: &Object, selector: &Result<Selector, String>, fix: &str) -> Finding {
+    let message = match selector {
+        Ok(Selector(terms)) => {
+            format!("It has a v1beta1 spec.selector ({}), which VPA has ignored since 0.7.", abridged(terms, ","))
+        }
+        Err(cause) => {
+            format!("It has a v1beta1 spec.selector, which VPA has ignored since 0.7, and which is invalid: {cause}.")
+        }
+    };
+    Finding::new(Reason::LegacySelector, &vpa.key, message, fix.to_owned())
+}
+
+/// A namespace's pod templates, by their labels.
+#[derive(Default)]
+pub struct Templates {
+    all: Vec<(Key, Labels)>,
+    by_label: HashMap<(String, String), Vec<usize>>,
+}
+
+impl Templates {
+    pub fn read(view: &dyn View, namespace: &str) -> Read<Self> {
+        let mut templates = Self::default();
+        for kind in owner_kinds(view) {
+            for object in view.list(Range::of(&kind, Some(namespace))) {
+                let object = object?;
+                let Some(workload) = object.workload().filter(|it| !it.containers.is_empty()) else { continue };
+                for label in workload.template_labels.clone() {
+                    templates.by_label.entry(label).or_default().push(templates.all.len());
+                }
+                templates.all.push((object.key.clone(), workload.template_labels.clone()));
             }
         }
+        Ok(templates)
     }
-    Ok(targets.into_iter().unique_by(|link| link.key(namespace)).collect())
+
+    /// The top controllers of those that a selector fits.
+    pub fn targets(&self, view: &dyn View, selector: &Selector) -> Read<Vec<Link>> {
+        budget::check()?;
+        let with_label = |(key, values): (&str, &[String])| -> Vec<&Vec<usize>> {
+            values.iter().filter_map(|value| self.by_label.get(&(key.to_owned(), value.clone()))).collect()
+        };
+        let rarest =
+            selector.anchors().map(with_label).min_by_key(|lists| lists.iter().map(|it| it.len()).sum::<usize>());
+        let places: Box<dyn Iterator<Item = usize>> = match rarest {
+            Some(lists) => Box::new(lists.into_iter().kmerge().dedup().copied()),
+            None => Box::new(0..self.all.len()),
+        };
+        let matcher = Matcher::new(selector);
+        let fitting = places.filter_map(|place| self.all.get(place)).filter(|(_, labels)| matcher.matches(labels));
+        fitting.take(MAX_TEMPLATES).filter_map(|(key, _)| working_target(view, key).transpose()).collect()
+    }
 }

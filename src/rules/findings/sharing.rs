@@ -7,9 +7,9 @@ use crate::model::{Key, Kind, Object};
 use crate::rules::overlap::{Overlap, is_active, overlap_of};
 use crate::rules::{Read, View};
 
-pub fn examine(view: &dyn View, group: &[&Object]) -> Read<Vec<Finding>> {
+pub fn examine(view: &dyn View, group: &[Object]) -> Read<Vec<Finding>> {
     // One that can't be decoded may well be off.
-    let group: Vec<&Object> = group.iter().copied().filter(|vpa| vpa.vpa().is_some()).collect();
+    let group: Vec<&Object> = group.iter().filter(|vpa| vpa.vpa().is_some()).collect();
     let Some(overlap) = overlap_of(view, &group)? else { return Ok(Vec::new()) };
     let losers = group.iter().filter(|vpa| Some(&vpa.key) != overlap.winner.as_ref());
     Ok(losers.filter_map(|vpa| of_loser(vpa, &overlap)).collect())

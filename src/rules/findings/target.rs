@@ -2,80 +2,97 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, Reason};
-use crate::model::{Key, Kind, Link, Object, Selection, Selector, Term, group_of};
+use itertools::Itertools;
+
+use super::Reason;
+use crate::model::{IndexKey, Key, Kind, Link, Object, Selection, Selector, abridged, group_of};
 use crate::rules::owners::{self, LinkState};
 use crate::rules::resolve::{self, Resolution};
 use crate::rules::{Read, View, is_builtin_group};
 
-pub enum Standing {
+pub enum TargetState {
     /// The selector is `None` where only a cluster could tell.
     Works {
         target: Box<Object>,
         selector: Option<Selector>,
     },
-    Broken(Box<Finding>),
+    Broken(Fault),
     Unknown(String),
     /// A v1beta1 VPA without a target, or Katalyst's, to which upstream's other rules don't apply.
     NotApplicable,
 }
 
-pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
-    let namespace = vpa.key.namespace.as_str();
-    let finding = |reason: Reason, message: String, fix: &str| Finding::new(reason, &vpa.key, message, fix.to_owned());
-    let broken = |finding: Finding| Ok(Standing::Broken(Box::new(finding)));
-    let missing = |message: String, link: &Link| {
-        let fix = "Delete the VPA, or point spec.targetRef at a workload that exists.";
-        let better = near_miss(view, namespace, link)?;
-        broken(finding(Reason::TargetMissing, message, fix).retargeted(view, vpa, better.as_ref())?)
-    };
-    let miscased = |link: &Link| {
-        let message =
-            format!("Kinds are case-sensitive: no pod's controller is a {:?}, so it controls nothing.", link.kind);
-        missing(message, link)
+/// A finding, before it is put on a VPA.
+pub struct Fault {
+    pub reason: Reason,
+    pub message: String,
+    pub fix: String,
+    /// The target that was probably meant. Moving there takes the place of `fix`.
+    pub better: Option<Link>,
+    /// Follows either fix.
+    pub note: String,
+}
+
+fn fault(reason: Reason, message: String, fix: &str) -> Fault {
+    Fault { reason, message, fix: fix.to_owned(), better: None, note: String::new() }
+}
+
+fn missing(view: &dyn View, namespace: &str, link: &Link, message: String) -> Read<TargetState> {
+    let fix = "Delete the VPA, or point spec.targetRef at a workload that exists.";
+    Ok(TargetState::Broken(Fault {
+        better: near_miss(view, namespace, link)?,
+        ..fault(Reason::TargetMissing, message, fix)
+    }))
+}
+
+/// For a VPA without a targetRef.
+pub fn absent(view: &dyn View, vpa: &Object) -> Read<TargetState> {
+    if vpa.vpa().is_some_and(|vpa| vpa.legacy_selector.is_some()) {
+        return Ok(TargetState::NotApplicable);
+    }
+    let namesake = Link { name: vpa.key.name.clone(), ..Link::default() };
+    missing(view, &vpa.key.namespace, &namesake, "It has no targetRef, so it controls nothing.".into())
+}
+
+pub fn examine(view: &dyn View, namespace: &str, vpa_kind: &Kind, link: &Link) -> Read<TargetState> {
+    let broken = |fault: Fault| Ok(TargetState::Broken(fault));
+    let missing = |message: String| missing(view, namespace, link, message);
+    let miscased = || {
+        missing(format!("Kinds are case-sensitive: no pod's controller is a {:?}, so it controls nothing.", link.kind))
     };
 
-    let Some(link) = vpa.target() else {
-        if vpa.vpa().is_some_and(|vpa| vpa.legacy_selector.is_some()) {
-            return Ok(Standing::NotApplicable);
-        }
-        return missing(
-            "It has no targetRef, so it controls nothing.".into(),
-            &Link { name: vpa.key.name.clone(), ..Link::default() },
-        );
-    };
     let target = match resolve::resolve(view, namespace, link)? {
         Resolution::Missing => {
-            return missing(format!("Its target, {link}, does not exist, so it controls nothing."), link);
+            return missing(format!("Its target, {link}, does not exist, so it controls nothing."));
         }
         Resolution::NotServed => {
-            return missing(format!("Its target cannot exist: {}.", resolve::not_served(link)), link);
+            return missing(format!("Its target cannot exist: {}.", resolve::not_served(link)));
         }
-        Resolution::Unknown(cause) => return Ok(Standing::Unknown(cause)),
-        _ if vpa.key.kind != Kind::VPA => return Ok(Standing::NotApplicable),
+        Resolution::Unknown(cause) => return Ok(TargetState::Unknown(cause)),
+        _ if *vpa_kind != Kind::VPA => return Ok(TargetState::NotApplicable),
         // `daemonset` is read through a scale subresource, which only the right spelling can do without.
         Resolution::NotScalable if Kind::WELL_KNOWN.iter().any(|kind| is_spelling_of(link, kind)) => {
-            return miscased(link);
+            return miscased();
         }
         Resolution::NotScalable => {
             let message = format!("It controls nothing: {}, so {link} cannot be a target.", resolve::no_scale(link));
             let fix = "Point spec.targetRef at the workload that controls the pods.";
-            return broken(not_scalable(view, vpa, link, finding(Reason::TargetNotScalable, message, fix))?);
+            return broken(not_scalable(view, namespace, link, fault(Reason::TargetNotScalable, message, fix))?);
         }
         Resolution::ScaleFails(cause) => {
             let message = format!(
                 "It controls nothing, because it cannot get a pod selector: {}.",
                 resolve::scale_fails(link, &cause)
             );
-            return broken(finding(Reason::SelectorUnusable, message, &scale_fix(link)));
+            return broken(fault(Reason::SelectorUnusable, message, &scale_fix(link)));
         }
         Resolution::Found(target) => target,
     };
     // Discovery takes `deployment`, so the recommender is content. But no ownerReference says so.
     if link.kind != target.key.kind.name
-        && view.lookup(&Term::owner(namespace, &link.kind, &link.name), None)?.is_empty()
+        && view.lookup(&IndexKey::owner(namespace, &link.kind, &link.name), None)?.is_empty()
     {
-        return miscased(link);
+        return miscased();
     }
 
     let walk = owners::walk(view, namespace, Some(link))?;
@@ -88,26 +105,26 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
             Resolution::ScaleFails(_) => scale_fix(&failed.link),
             _ => format!("Remove the controller ownerReference to {}, or restore that owner.", failed.link),
         };
-        return broken(finding(Reason::OwnerWalkFails, message, &fix));
+        return broken(fault(Reason::OwnerWalkFails, message, &fix));
     }
     let Some(top) = walk.top() else {
-        return Ok(Standing::Unknown(walk.0.last().and_then(|link| link.detail.clone()).unwrap_or_default()));
+        return Ok(TargetState::Unknown(walk.0.last().and_then(|link| link.detail.clone()).unwrap_or_default()));
     };
     if !top.link.names_same(link) {
         let message = format!(
             "It controls nothing: {link} is owned by {}, and a VPA only works on the topmost controller that can be scaled.",
             top.link
         );
-        let mut finding = finding(Reason::TargetNotTopmost, message, "").retargeted(view, vpa, Some(&top.link))?;
+        let mut fault = Fault { better: Some(top.link.clone()), ..fault(Reason::TargetNotTopmost, message, "") };
         if let Resolution::Found(top) = resolve::resolve(view, namespace, &top.link)?
             && let Some(Selection::Unusable(cause)) = top.workload().map(|it| &it.selection)
         {
-            finding.fix.push_str(&format!(" That also needs a selector: {cause}."));
+            fault.note = format!(" That also needs a selector: {cause}.");
         }
-        return broken(finding);
+        return broken(fault);
     }
 
-    let Some(workload) = target.workload() else { return Ok(Standing::NotApplicable) };
+    let Some(workload) = target.workload() else { return Ok(TargetState::NotApplicable) };
     let selector = match &workload.selection {
         Selection::Selector(selector) => Some(selector.clone()),
         Selection::Nothing => {
@@ -115,11 +132,11 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
                 "It controls nothing: the pod template of {link} has no labels, which VPA takes to match no pod."
             );
             let fix = format!("Add a label under spec.jobTemplate.spec.template.metadata.labels of {link}.");
-            return broken(finding(Reason::SelectorUnusable, message, &fix));
+            return broken(fault(Reason::SelectorUnusable, message, &fix));
         }
         // Some operators publish a selector only while there are pods.
         Selection::Unusable(cause) if workload.replicas != Some(0) => {
-            return broken(finding(
+            return broken(fault(
                 Reason::SelectorUnusable,
                 format!("It controls nothing, because {link} has no usable pod selector: {cause}."),
                 &scale_fix(link),
@@ -127,7 +144,7 @@ pub fn examine(view: &dyn View, vpa: &Object) -> Read<Standing> {
         }
         _ => None,
     };
-    Ok(Standing::Works { target, selector })
+    Ok(TargetState::Works { target, selector })
 }
 
 fn is_spelling_of(link: &Link, kind: &Kind) -> bool {
@@ -141,13 +158,10 @@ fn scale_fix(link: &Link) -> String {
     )
 }
 
-fn not_scalable(view: &dyn View, vpa: &Object, link: &Link, mut finding: Finding) -> Read<Finding> {
-    let namespace = vpa.key.namespace.as_str();
-    let mut workloads = Vec::new();
-    let owner_kinds = owner_kinds(view);
-    for key in owners::descendants_among(view, namespace, link, Some(&owner_kinds))? {
-        workloads.extend(working_target(view, &key)?.filter(|top| !workloads.contains(top)));
-    }
+fn not_scalable(view: &dyn View, namespace: &str, link: &Link, fault: Fault) -> Read<Fault> {
+    let below = owners::descendants_among(view, namespace, std::slice::from_ref(link), Some(&owner_kinds(view)))?;
+    let tops = below.iter().filter_map(|key| working_target(view, key).transpose());
+    let mut workloads = tops.process_results(|tops| tops.unique().collect_vec())?;
     if link.kind == Kind::POD.name
         && let Some(pod) = view.find(&Kind::POD.key(namespace, &link.name))?.found()
     {
@@ -156,15 +170,11 @@ fn not_scalable(view: &dyn View, vpa: &Object, link: &Link, mut finding: Finding
     if workloads.is_empty() {
         workloads.extend(near_miss(view, namespace, link)?);
     }
-    finding = finding.retargeted(view, vpa, workloads.first())?;
-    if let [_, others @ ..] = workloads.as_slice()
-        && !others.is_empty()
-    {
-        finding
-            .fix
-            .push_str(&format!(" {link} also owns {}; each needs a VPA of its own.", itertools::join(others, ", ")));
-    }
-    Ok(finding)
+    let note = match workloads.as_slice() {
+        [] | [_] => String::new(),
+        [_, others @ ..] => format!(" {link} also owns {}; each needs a VPA of its own.", abridged(others, ", ")),
+    };
+    Ok(Fault { better: workloads.into_iter().next(), note, ..fault })
 }
 
 /// The well-known kinds first, then the custom ones that are in sight and can be scaled.

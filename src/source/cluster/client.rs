@@ -75,7 +75,7 @@ pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
 }
 
 impl Client {
-    pub(super) fn new(mut config: kube::Config, timeout: Duration) -> Result<Self, String> {
+    pub(super) fn new(mut config: kube::Config, timeout: Duration) -> anyhow::Result<Self> {
         config.default_retry = false;
         let agent = concat!("vpa-index/", env!("CARGO_PKG_VERSION"));
         config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(agent)));
@@ -83,9 +83,9 @@ impl Client {
         let plugin = config.auth_info.exec.as_ref().and_then(|exec| exec.command.clone());
         let kube = kube::Client::try_from(config).map_err(|error| match (&error, plugin) {
             (kube::Error::Auth(cause), Some(plugin)) => {
-                format!("cannot get credentials for {server} from {plugin}: {}", explain(cause))
+                anyhow::anyhow!("cannot get credentials for {server} from {plugin}: {}", explain(cause))
             }
-            _ => format!("cannot connect to {server}: {}", explain(&error)),
+            _ => anyhow::anyhow!("cannot connect to {server}: {}", explain(&error)),
         })?;
         Ok(Self { kube, server, timeout })
     }

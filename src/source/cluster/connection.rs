@@ -10,8 +10,8 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, Semaphore, watch};
 
 use super::client::{Client, Fault};
-use crate::model::{Change, Cluster, Identity};
-use crate::source::{Board, Sink, project};
+use crate::model::{Change, Cluster, ClusterIdentity};
+use crate::source::{Sink, SourceStatuses, project};
 
 /// Each list holds a page or two in memory.
 const LISTS_AT_ONCE: usize = 4;
@@ -20,16 +20,22 @@ pub struct Connection {
     pub client: Client,
     pub(super) cluster: Cluster,
     pub(super) sink: Sink,
-    pub(super) board: Arc<Board>,
+    pub(super) statuses: Arc<SourceStatuses>,
     pub(super) lists: Semaphore,
     pub(super) epoch: watch::Sender<u64>,
-    identity: Mutex<Identity>,
+    identity: Mutex<ClusterIdentity>,
 }
 
 impl Connection {
-    pub fn new(client: Client, cluster: Cluster, identity: Identity, sink: Sink, board: Arc<Board>) -> Self {
+    pub fn new(
+        client: Client,
+        cluster: Cluster,
+        identity: ClusterIdentity,
+        sink: Sink,
+        statuses: Arc<SourceStatuses>,
+    ) -> Self {
         let (lists, epoch) = (Semaphore::new(LISTS_AT_ONCE), watch::Sender::new(identity.epoch));
-        Self { client, cluster, sink, board, lists, epoch, identity: Mutex::new(identity) }
+        Self { client, cluster, sink, statuses, lists, epoch, identity: Mutex::new(identity) }
     }
 
     pub(super) async fn check_identity(&self) -> Result<(), Fault> {
@@ -37,7 +43,7 @@ impl Connection {
         let answer = self.client.get_bytes("/api/v1/namespaces/kube-system").await;
         let mut identity = self.identity.lock().await;
         let uid = match answer {
-            Ok(json) => project::Identity::of(&String::from_utf8_lossy(&json)).ok().map(|it| it.uid),
+            Ok(json) => project::ObjectIdentity::of(&String::from_utf8_lossy(&json)).ok().map(|it| it.uid),
             Err(Fault::Forbidden(_)) => None,
             Err(Fault::NotFound) => return Err(Fault::Refused(404, "it has no kube-system namespace yet".into())),
             Err(fault) => return Err(fault),
@@ -45,7 +51,7 @@ impl Connection {
         let caveat = format!(
             "the kube-system namespace of {server} may not be read, so another cluster at that address would go unnoticed"
         );
-        self.board.set_unverified(&caveat, uid.is_none());
+        self.statuses.set_unverified(&caveat, uid.is_none());
         match (&identity.uid, uid) {
             (Some(known), Some(found)) if *known != found => Err(Fault::OtherCluster(format!(
                 "{server} is a different cluster than the one in this store (kube-system has UID {found}, not {known}); \
@@ -71,7 +77,7 @@ impl Connection {
         Ok(())
     }
 
-    async fn record(&self, identity: &Identity) -> Result<(), Fault> {
+    async fn record(&self, identity: &ClusterIdentity) -> Result<(), Fault> {
         Ok(self.sink.send(Change::Identified { cluster: self.cluster, identity: identity.clone() }).await?)
     }
 }

@@ -1,25 +1,11 @@
 //! Where a kind is served. Discovery needs no rights, so it also works where CRDs may not be read.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::client::{Client, Fault};
 use crate::model::Kind;
-
-/// These never move, so asking would only slow a start.
-const BUILT_IN: [(Kind, &str, &str); 12] = [
-    (Kind::POD, "v1", "pods"),
-    (Kind::NODE, "v1", "nodes"),
-    (Kind::CONFIG_MAP, "v1", "configmaps"),
-    (Kind::REPLICATION_CONTROLLER, "v1", "replicationcontrollers"),
-    (Kind::DEPLOYMENT, "v1", "deployments"),
-    (Kind::REPLICA_SET, "v1", "replicasets"),
-    (Kind::STATEFUL_SET, "v1", "statefulsets"),
-    (Kind::DAEMON_SET, "v1", "daemonsets"),
-    (Kind::JOB, "v1", "jobs"),
-    (Kind::CRON_JOB, "v1", "cronjobs"),
-    (Kind::HPA, "v2", "horizontalpodautoscalers"),
-    (Kind::CRD, "v1", "customresourcedefinitions"),
-];
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -30,7 +16,14 @@ pub struct Resource {
 }
 
 #[derive(Deserialize)]
+struct Groups {
+    groups: Vec<Group>,
+}
+
+#[derive(Deserialize)]
 struct Group {
+    #[serde(default)]
+    name: String,
     /// In order of preference.
     versions: Vec<GroupVersion>,
 }
@@ -67,14 +60,35 @@ fn found<T>(answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
 
 /// A resource name that is known without asking.
 pub fn fixed_plural(kind: &Kind) -> Option<String> {
-    let built_in = BUILT_IN.into_iter().find(|(listed, ..)| listed == kind).map(|(.., plural)| plural.to_owned());
+    let built_in = kind.facts().resource.map(|(_, plural)| plural.to_owned());
     built_in.or_else(|| kind.is_vpa().then(|| format!("{}s", kind.name.to_ascii_lowercase())))
+}
+
+/// Every group, with its versions.
+pub async fn groups(client: &Client) -> Result<BTreeMap<String, Vec<String>>, Fault> {
+    let versions = |group: Group| (group.name, group.versions.into_iter().map(|it| it.version).collect());
+    Ok(client.get::<Groups>("/apis").await?.groups.into_iter().map(versions).collect())
+}
+
+async fn resources(client: &Client, group: &str, version: &str) -> Result<Vec<Listed>, Fault> {
+    let listed = found(client.get::<Resources>(&format!("/apis/{}/{}", segment(group), segment(version))).await)?;
+    Ok(listed.map(|it| it.resources).unwrap_or_default())
+}
+
+pub async fn kinds(client: &Client, group: &str, versions: &[String]) -> Result<Vec<Kind>, Fault> {
+    let mut kinds = Vec::new();
+    for version in versions {
+        let served = resources(client, group, version).await?.into_iter().filter(|it| !it.name.contains('/'));
+        kinds.extend(served.map(|it| Kind::new(group, &it.kind)));
+    }
+    Ok(kinds)
 }
 
 /// In the pinned version, or else the most preferred one that has the kind.
 pub async fn locate(client: &Client, kind: &Kind, pinned: Option<&str>) -> Result<Option<Resource>, Fault> {
-    if let Some((kind, version, plural)) = BUILT_IN.into_iter().find(|(listed, ..)| listed == kind) {
-        let namespaced = kind != Kind::NODE && kind != Kind::CRD;
+    // Built-in kinds never move, so asking would only slow a start.
+    if let Some((version, plural)) = kind.facts().resource {
+        let namespaced = kind.facts().is_namespaced;
         return Ok(Some(Resource { version: version.into(), plural: plural.into(), namespaced, scalable: false }));
     }
     if !kind.group.starts_with(|c: char| c.is_ascii_alphanumeric()) {
@@ -86,8 +100,7 @@ pub async fn locate(client: &Client, kind: &Kind, pinned: Option<&str>) -> Resul
         if pinned.is_some_and(|pinned| pinned != version) {
             continue;
         }
-        let served = found(client.get::<Resources>(&format!("{path}/{}", segment(&version))).await)?;
-        let served = served.map(|it| it.resources).unwrap_or_default();
+        let served = resources(client, &kind.group, &version).await?;
         let is_it = |it: &&Listed| !it.name.contains('/') && Kind::new("", &it.kind).answers_to(&kind.name);
         if let Some(Listed { name, namespaced, .. }) = served.iter().find(is_it) {
             let scalable = served.iter().any(|it| it.name.strip_suffix("/scale") == Some(name));

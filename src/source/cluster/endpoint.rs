@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::client::{Client, Fault, Lines, Status, decode};
 use super::discovery::{Resource, segment};
 use crate::model::{Body, Key, Kind, Observed, Selection, SourceId};
-use crate::source::project::{Identity, Projection, Shape, scale_selection};
+use crate::source::project::{ObjectIdentity, Projection, Shape, scale_selection};
 
 const PAGE: usize = 500;
 /// A CRD can be a megabyte of schema.
@@ -150,8 +150,8 @@ impl Endpoint {
             let resource_version = seen.version.object.meta.resource_version.clone();
             return Ok(Event { resource_version, what: Happened::Applied(Box::new(seen)) });
         }
-        let Identity { name, namespace, resource_version, .. } =
-            Identity::of(object.get()).map_err(|cause| Fault::Refused(200, cause))?;
+        let ObjectIdentity { name, namespace, resource_version, .. } =
+            ObjectIdentity::of(object.get()).map_err(|cause| Fault::Refused(200, cause.to_string()))?;
         let what = match r#type {
             "DELETED" => Happened::Deleted(self.projection.kind.key(&namespace, &name)),
             _ => Happened::Nothing,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use kube::config::{KubeConfigOptions, Kubeconfig as File, KubeconfigError};
 
 use super::client::{Client, explain};
@@ -15,14 +16,14 @@ pub struct Kubeconfig {
 
 impl Kubeconfig {
     /// Makes no request.
-    pub async fn client(&self, timeout: Duration) -> Result<Client, String> {
+    pub async fn client(&self, timeout: Duration) -> anyhow::Result<Client> {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         let loaded = async { kube::Config::from_custom_kubeconfig(self.read()?, &options).await }.await;
         let config = loaded.or_else(|error| match self.path.is_none() && self.context.is_none() {
             true => kube::Config::incluster().map_err(|_| {
-                format!("found no cluster: {}; pass --kubeconfig, or read files with --from", self.describe(&error))
+                anyhow!("found no cluster: {}; pass --kubeconfig, or read files with --from", self.describe(&error))
             }),
-            false => Err(format!("cannot use the kubeconfig: {}", self.describe(&error))),
+            false => Err(anyhow!("cannot use the kubeconfig: {}", self.describe(&error))),
         })?;
         Client::new(config, timeout)
     }

@@ -8,11 +8,13 @@ mod connection;
 mod discovery;
 mod endpoint;
 mod kubeconfig;
-mod patience;
+mod retry;
+mod served;
 mod watcher;
 
 pub use client::{Client, explain};
 pub use connection::Connection;
 pub use discovery::{fixed_plural, segment};
 pub use kubeconfig::Kubeconfig;
-pub use watcher::{Definedness, Plan, Watcher};
+pub use served::{Served, ServedKinds};
+pub use watcher::{CrdState, Plan, Watcher};

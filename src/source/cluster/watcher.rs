@@ -22,12 +22,12 @@ use super::client::{Fault, decode};
 use super::connection::Connection;
 use super::discovery;
 use super::endpoint::{Endpoint, Event, Happened, Page, compare_versions};
-use super::patience::{FIRST_RETRY, Patience};
+use super::retry::{FIRST_RETRY, RetryPolicy};
 use crate::model::{
     Change, Checkpoint, Cluster, Definition, GapCause, ListPurpose, Origin, SourceId, SourceState, Time,
 };
 use crate::source::project::Shape;
-use crate::source::{CHUNK, Phase, Progress, Stopped};
+use crate::source::{CHUNK, Phase, SourceProgress, Stopped};
 
 /// A resumed watch that says nothing for this long has caught up.
 const QUIET: Duration = Duration::from_secs(1);
@@ -45,7 +45,7 @@ pub struct Plan {
 
 /// What the watch on CRDs knows of a kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Definedness {
+pub enum CrdState {
     Unknown,
     Undefined,
     Defined(Definition),
@@ -55,7 +55,7 @@ pub struct Watcher {
     connection: Arc<Connection>,
     source: SourceId,
     plan: Plan,
-    definedness: watch::Receiver<Definedness>,
+    crd_state: watch::Receiver<CrdState>,
     epoch: watch::Receiver<u64>,
     stalls: watch::Receiver<()>,
     reconcile_every: Duration,
@@ -63,7 +63,7 @@ pub struct Watcher {
     checkpoint: Option<Checkpoint>,
     /// Why the checkpoint was given up, until a list has made a new one.
     lost: Option<GapCause>,
-    patience: Patience,
+    retry: RetryPolicy,
 }
 
 impl Watcher {
@@ -71,21 +71,21 @@ impl Watcher {
         connection: Arc<Connection>,
         source: SourceId,
         plan: Plan,
-        definedness: watch::Receiver<Definedness>,
+        crd_state: watch::Receiver<CrdState>,
         (checkpoint, was_followed): (Option<Checkpoint>, bool),
         reconcile_every: Duration,
     ) -> Self {
         let (epoch, reconcile_at) = (connection.epoch.subscribe(), jittered(reconcile_every));
         let mut watcher = Self {
-            stalls: connection.board.stalls(),
+            stalls: connection.statuses.stalls(),
             connection,
             source,
             plan,
-            definedness,
+            crd_state,
             epoch,
             reconcile_every,
             reconcile_at,
-            patience: Patience::new(was_followed),
+            retry: RetryPolicy::new(was_followed),
             // A list of it was cut short, or one of another scope has overtaken its checkpoint.
             lost: (was_followed && checkpoint.is_none()).then_some(GapCause::NotWatched),
             checkpoint,
@@ -109,13 +109,13 @@ impl Watcher {
             let wait = wait.ok()?;
             tokio::select! {
                 () = sleep(wait) => {}
-                Ok(()) = self.definedness.changed() => self.patience.renew(),
+                Ok(()) = self.crd_state.changed() => self.retry.renew(),
             }
         }
     }
 
-    fn report(&self, edit: impl FnOnce(&mut Progress)) {
-        self.connection.board.update(&self.source, edit);
+    fn report(&self, edit: impl FnOnce(&mut SourceProgress)) {
+        self.connection.statuses.update(&self.source, edit);
     }
 
     async fn send(&self, change: Change) -> Result<(), Stopped> {
@@ -137,12 +137,12 @@ impl Watcher {
 
     /// Returns how long to wait.
     async fn recover(&mut self, fault: Fault) -> Result<Duration, Stopped> {
-        let wait = self.patience.next_wait();
+        let wait = self.retry.next_wait();
         match fault {
             Fault::Stopped(stopped) => return Err(stopped),
             Fault::Expired => self.lose(GapCause::WatchExpired),
-            Fault::Forbidden(message) if !self.patience.doubts(&self.connection.client).await => {
-                if self.connection.board.phase(&self.source) != Some(Phase::Forbidden) {
+            Fault::Forbidden(message) if !self.retry.doubts(&self.connection.client).await => {
+                if self.connection.statuses.phase(&self.source) != Some(Phase::Forbidden) {
                     tracing::warn!(source = %self.source, error = message, "going on without it");
                 }
                 self.send(Change::Unavailable { source: self.source.clone(), state: SourceState::Forbidden }).await?;
@@ -163,23 +163,24 @@ impl Watcher {
     /// One connection. Returns how long to wait before the next.
     async fn session(&mut self) -> Result<Duration, Fault> {
         let identified = self.connection.check_identity().await;
-        self.patience.note_server(identified.is_ok());
+        self.retry.note_server(identified.is_ok());
         identified?;
         let endpoint = match self.locate().await? {
             Ok(endpoint) => endpoint,
             Err((state, phase)) => {
                 self.send(Change::Unavailable { source: self.source.clone(), state }).await?;
                 (self.checkpoint, self.lost) = (None, None);
-                self.patience.forget_denials();
+                self.retry.forget_denials();
                 self.settle(phase, None).await?;
-                return Ok(self.patience.next_wait().max(QUIET));
+                return Ok(self.retry.next_wait().max(QUIET));
             }
         };
         let epoch = *self.epoch.borrow_and_update();
-        let era = format!("{} {epoch} ", self.plan.cluster.name());
+        let era = format!("{} {epoch} ", self.plan.cluster);
         let basis = format!("{era}{}", endpoint.basis());
         if let Some(stale) = self.checkpoint.as_ref().filter(|checkpoint| checkpoint.basis != basis) {
-            let was_restored = !stale.basis.starts_with(&era) && stale.basis.starts_with(self.plan.cluster.name());
+            let was_restored =
+                !stale.basis.starts_with(&era) && stale.basis.starts_with(&self.plan.cluster.to_string());
             self.lose(if was_restored { GapCause::ClusterRestored } else { GapCause::DefinitionChanged });
         }
         let (checkpoint, behind) = match self.checkpoint.clone() {
@@ -202,10 +203,10 @@ impl Watcher {
 
     /// The endpoint, or why there is none.
     async fn locate(&mut self) -> Result<Result<Endpoint, (SourceState, Phase)>, Fault> {
-        let definedness = self.definedness.borrow_and_update().clone();
+        let crd_state = self.crd_state.borrow_and_update().clone();
         let (client, pinned) = (&self.connection.client, self.plan.pinned_version.as_deref());
-        let defined = match &definedness {
-            Definedness::Defined(crd) => match pinned {
+        let defined = match &crd_state {
+            CrdState::Defined(crd) => match pinned {
                 Some(pinned) => crd.served.iter().find(|version| version.name == pinned),
                 None => crd.preferred(),
             },
@@ -221,7 +222,7 @@ impl Watcher {
             }
             // Believing this deletes every object of the kind.
             let was_listed = self.checkpoint.is_some() || self.lost.is_some();
-            return match defined.is_some() || was_listed && self.patience.doubts(client).await {
+            return match defined.is_some() || was_listed && self.retry.doubts(client).await {
                 true => Err(Fault::NotFound),
                 false => Ok(Err((SourceState::NotServed, Phase::NotServed))),
             };
@@ -293,9 +294,9 @@ impl Watcher {
         mut behind: Option<String>,
     ) -> Result<(), Fault> {
         let mut lines = endpoint.watch(&at.resource_version).await?;
-        self.patience.forget_denials();
+        self.retry.forget_denials();
         // A routine reconnect leaves the source as current as it was.
-        let is_routine = self.connection.board.phase(&self.source) == Some(Phase::Watching);
+        let is_routine = self.connection.statuses.phase(&self.source) == Some(Phase::Watching);
         self.report(|it| it.phase = if is_routine { it.phase } else { Phase::Resuming });
         // Events up to here happened while nobody watched.
         let missed = behind.clone().filter(|_| !is_routine);
@@ -312,7 +313,7 @@ impl Watcher {
                 biased;
                 _ = self.epoch.changed() => return Ok(()),
                 Ok(()) = self.stalls.changed() => return Ok(()),
-                Ok(()) = self.definedness.changed() => return Ok(()),
+                Ok(()) = self.crd_state.changed() => return Ok(()),
                 () = sleep_until(self.reconcile_at), if behind.is_none() => break,
                 line = lines.next() => line,
                 () = sleep(QUIET), if behind.is_some() => {
@@ -322,7 +323,7 @@ impl Watcher {
             };
             // A watch that has lasted was a success, however it ends.
             if opened.elapsed() > QUIET {
-                self.patience.renew();
+                self.retry.renew();
             }
             // However else it ends, it was alive until now.
             if behind.is_none() && !matches!(line, Ok(Some(_)) | Err(Fault::Silent(_))) {
@@ -330,7 +331,7 @@ impl Watcher {
             }
             let Some(line) = line? else { return Ok(()) };
             let event = endpoint.event(&line).await?;
-            self.patience.renew();
+            self.retry.renew();
             let is_late =
                 |missed: &String| compare_versions(&event.resource_version, missed).is_some_and(Ordering::is_le);
             let origin = if missed.as_ref().is_some_and(is_late) { Origin::CaughtUp } else { Origin::Witnessed };

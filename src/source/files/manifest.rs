@@ -4,9 +4,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::error::{FileError, Loaded};
 use super::text;
-use crate::model::{ClusterApi, Kind, Object, Observed, group_of};
-use crate::source::project::{self, Projection};
+use crate::budget;
+use crate::model::{ClusterApi, JsonSize, Kind, Object, Observed, group_of};
+use crate::source::project::{self, DecodeError, Projection, without_position};
 
 /// Lists inside lists.
 const MAX_LIST_DEPTH: usize = 4;
@@ -35,8 +37,10 @@ pub struct Manifests {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Envelope<'a> {
-    api_version: Option<Value>,
-    kind: Option<Value>,
+    #[serde(borrow)]
+    api_version: Option<&'a RawValue>,
+    #[serde(borrow)]
+    kind: Option<&'a RawValue>,
     #[serde(borrow)]
     items: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -45,24 +49,25 @@ struct Envelope<'a> {
 
 impl Manifests {
     /// `origin` names the file in errors. Documents that are no Kubernetes objects are passed over.
-    pub fn read(&mut self, origin: &str, text: &str) -> Result<(), String> {
-        for document in text::manifests(text).map_err(|cause| format!("{origin}: {cause}"))? {
+    pub fn read(&mut self, origin: &str, text: &str) -> Loaded<()> {
+        for document in text::manifests(text).map_err(|cause| FileError::Syntax { place: origin.to_owned(), cause })? {
             self.take(&document.json, format!("{origin}, line {}", document.line), None, 0)?;
         }
         Ok(())
     }
 
     /// The one object that a request is about.
-    pub fn only(&self, kinds: &[Kind], namespace: &str) -> Result<Object, String> {
+    pub fn only(&self, kinds: &[Kind], namespace: &str) -> Loaded<Object> {
         let wanted = itertools::join(kinds.iter().map(|kind| &kind.name), " or ");
-        match self.objects.as_slice() {
+        let (wanted, found) = match self.objects.as_slice() {
             [only] if kinds.contains(&only.kind) => {
-                project::manifest(&only.kind, &only.json, namespace).map_err(|cause| format!("{}: {cause}", only.place))
+                return project::manifest(&only.kind, &only.json, namespace).map_err(|cause| only.undecodable(cause));
             }
-            [other] => Err(format!("expected a {wanted}, found a {}", other.kind)),
-            [] => Err(format!("expected a {wanted} manifest, with apiVersion and kind")),
-            several => Err(format!("expected one {wanted}, found {} objects", several.len())),
-        }
+            [other] => (format!("a {wanted}"), format!("found a {}", other.kind)),
+            [] => (format!("a {wanted} manifest"), "with apiVersion and kind".into()),
+            several => (format!("one {wanted}"), format!("found {} objects", several.len())),
+        };
+        Err(FileError::Unexpected { wanted, found })
     }
 
     /// The objects as JSON for a server, without built-in kinds that it would ignore, such as Secrets.
@@ -81,7 +86,8 @@ impl Manifests {
     }
 
     /// `implied` is the apiVersion and kind that a list such as `PodList` gives its items.
-    fn take(&mut self, json: &str, place: String, implied: Option<(&str, &str)>, depth: usize) -> Result<(), String> {
+    fn take(&mut self, json: &str, place: String, implied: Option<(&str, &str)>, depth: usize) -> Loaded<()> {
+        budget::check()?;
         if json.starts_with('[') {
             return self.take_items(json, &place, implied, depth);
         }
@@ -89,12 +95,14 @@ impl Manifests {
             return Ok(());
         }
         let envelope: Envelope<'_> = serde_json::from_str(json).map_err(|error| {
-            let cause = text::cause_of(&error);
-            let advice = if cause.starts_with("duplicate") { "; is a --- missing between two objects?" } else { "" };
-            format!("{place}: {cause}{advice}")
+            // The fields take any value, so the only fault in their data is one that comes twice.
+            let advice = if error.is_data() { "; is a --- missing between two objects?" } else { "" };
+            malformed(&place, without_position(&error) + advice)
         })?;
-        let api_version = envelope.api_version.as_ref().and_then(Value::as_str).or(implied.map(|it| it.0));
-        let kind = envelope.kind.as_ref().and_then(Value::as_str).or(implied.map(|it| it.1));
+        let [api_version, kind] =
+            [envelope.api_version, envelope.kind].map(|raw| serde_json::from_str::<String>(raw?.get()).ok());
+        let (api_version, kind) =
+            (api_version.as_deref().or(implied.map(|it| it.0)), kind.as_deref().or(implied.map(|it| it.1)));
         match (api_version, kind, envelope.items) {
             (_, Some(kind), Some(items)) if kind.ends_with("List") => {
                 self.has_list = true;
@@ -102,16 +110,17 @@ impl Manifests {
                 self.take_items(items.get(), &place, api_version.zip(item_kind), depth)
             }
             (Some(api_version), Some(kind), _) => {
-                let group =
-                    group_of(api_version).ok_or_else(|| format!("{place}: {api_version:?} is not an apiVersion"))?;
+                let group = group_of(api_version)
+                    .ok_or_else(|| malformed(&place, format!("{api_version:?} is not an apiVersion")))?;
                 // No cluster would take these, and passing over them would let them through a check.
                 if let Some(meant) = Kind::VPAS.iter().find(|it| it.name != kind && it.name.eq_ignore_ascii_case(kind))
                 {
-                    return Err(format!("{place}: the kind is spelled {}, not {kind}", meant.name));
+                    return Err(malformed(&place, format!("the kind is spelled {}, not {kind}", meant.name)));
                 }
                 if kind == &*Kind::VPA.name && !group.contains('.') {
-                    return Err(format!(
-                        "{place}: a {kind} has the apiVersion autoscaling.k8s.io/v1, not {api_version:?}"
+                    return Err(malformed(
+                        &place,
+                        format!("a {kind} has the apiVersion autoscaling.k8s.io/v1, not {api_version:?}"),
                     ));
                 }
                 let moved = FORMER_GROUPS.into_iter().find(|(former, it)| *former == group && it.name == kind);
@@ -120,62 +129,69 @@ impl Manifests {
                 Ok(())
             }
             // Passing over what was clearly meant as an object would hide it from every answer.
-            (None, Some(kind), _) if project::Identity::of(json).is_ok_and(|it| !it.name.is_empty()) => {
-                Err(format!("{place}: the {kind} has no apiVersion"))
+            (None, Some(kind), _) if project::ObjectIdentity::of(json).is_ok_and(|it| !it.name.is_empty()) => {
+                Err(malformed(&place, format!("the {kind} has no apiVersion")))
             }
             (Some(version), None, items) if version.contains('/') && envelope.metadata.is_some() || items.is_some() => {
-                Err(format!("{place}: the object has no kind; is the file cut short?"))
+                Err(malformed(&place, "the object has no kind; is the file cut short?"))
             }
             _ => Ok(()),
         }
     }
 
-    fn take_items(
-        &mut self,
-        json: &str,
-        place: &str,
-        implied: Option<(&str, &str)>,
-        depth: usize,
-    ) -> Result<(), String> {
+    fn take_items(&mut self, json: &str, place: &str, implied: Option<(&str, &str)>, depth: usize) -> Loaded<()> {
         if depth == MAX_LIST_DEPTH {
-            return Err(format!("{place}: lists are nested more than {MAX_LIST_DEPTH} deep"));
+            return Err(malformed(place, format!("lists are nested more than {MAX_LIST_DEPTH} deep")));
         }
-        let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| format!("{place}: items is not a list"))?;
+        // Counted before it is parsed, since a list of tiny items takes many times its size.
+        budget::require_room(JsonSize::of(json.as_bytes()).values * size_of::<&RawValue>())?;
+        let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| malformed(place, "items is not a list"))?;
         (1..).zip(items).try_for_each(|(number, item): (usize, _)| {
             self.take(item.get(), format!("{place}, item {number}"), implied, depth + 1)
         })
     }
 }
 
+fn malformed(place: &str, cause: impl Into<String>) -> FileError {
+    FileError::Malformed { place: place.to_owned(), cause: cause.into() }
+}
+
 impl Manifest {
     /// Its own namespace, or else `default`. `None` if it has no metadata.
     pub fn namespace(&self, default: &str) -> Option<String> {
-        let own = project::Identity::of(&self.json).ok()?.namespace;
+        let own = project::ObjectIdentity::of(&self.json).ok()?.namespace;
         Some(if own.is_empty() { default.to_owned() } else { own })
     }
 
     /// A stand-in for the name that the API server would make up.
-    pub fn generated_name(&self, number: usize) -> Result<String, String> {
+    pub fn generated_name(&self, number: usize) -> Loaded<String> {
         let object: Value = serde_json::from_str(&self.json).unwrap_or_default();
         match object.pointer("/metadata/generateName").and_then(Value::as_str) {
             Some(prefix) => Ok(format!("{prefix}({number})")),
-            None => Err(format!("{}: the {} has no metadata.name", self.place, self.kind.name)),
+            None => Err(malformed(&self.place, format!("the {} has no metadata.name", self.kind.name))),
         }
     }
 
     /// The name may be empty, as with `generateName`.
-    pub fn project(&self, projection: &Projection, namespace: &str) -> Result<Observed, String> {
+    pub fn project(&self, projection: &Projection, namespace: &str) -> Loaded<Observed> {
         // A VPA is kept whole, and must not differ by its spacing or the order of its fields.
         let as_written = (!self.kind.is_vpa()).then(|| projection.project(&self.json, namespace).ok()).flatten();
-        as_written.map_or_else(|| projection.project(&as_kubectl_sends(&self.json)?, namespace), Ok).map_err(|cause| {
-            let name = project::Identity::of(&self.json).map(|it| it.name).unwrap_or_default();
-            format!("{}: {}: {cause}", self.place, format!("{} {name}", self.kind.name).trim_end())
-        })
+        let as_sent = || {
+            projection.require_small(&self.json)?;
+            projection.project(&as_kubectl_sends(&self.json)?, namespace)
+        };
+        as_written.map_or_else(as_sent, Ok).map_err(|cause| self.undecodable(cause))
+    }
+
+    fn undecodable(&self, cause: DecodeError) -> FileError {
+        let name = project::ObjectIdentity::of(&self.json).map(|it| it.name).unwrap_or_default();
+        let object = format!("{} {name}", self.kind.name).trim_end().to_owned();
+        FileError::Undecodable { place: self.place.clone(), object, cause }
     }
 }
 
 /// With the last of a repeated key, and `2.0` as `2`.
-fn as_kubectl_sends(json: &str) -> Result<String, String> {
+fn as_kubectl_sends(json: &str) -> serde_json::Result<String> {
     fn make_whole(value: &mut Value) {
         match value {
             Value::Array(items) => items.iter_mut().for_each(make_whole),
@@ -187,7 +203,7 @@ fn as_kubectl_sends(json: &str) -> Result<String, String> {
             _ => {}
         }
     }
-    let mut object: Value = serde_json::from_str(json).map_err(|error| text::cause_of(&error))?;
+    let mut object: Value = serde_json::from_str(json)?;
     make_whole(&mut object);
     Ok(object.to_string())
 }

@@ -4,20 +4,23 @@
 //! They are then reported as one list per kind, and the store logs how that differs from what it
 //! holds.
 
+mod error;
 mod manifest;
 mod text;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+pub use error::{FileError, Loaded};
 pub use manifest::Manifests;
 pub use text::{decode, documents};
 
 use super::CHUNK;
 use super::project::{Projection, Shape, table};
+use crate::budget;
 use crate::model::{
     Body, Change, ClusterApi, Definition, GapCause, Key, Kind, ListPurpose, Observed, SourceId, SourceState, Sources,
     group_of,
@@ -26,12 +29,14 @@ use crate::model::{
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// Reads files, folders and, for `-`, standard input.
-pub fn read(paths: &[PathBuf]) -> Result<Manifests, String> {
+pub fn read(paths: &[PathBuf]) -> Loaded<Manifests> {
     let mut manifests = Manifests::default();
     for path in paths {
         if path.as_os_str() == "-" {
             let mut bytes = Vec::new();
-            std::io::stdin().read_to_end(&mut bytes).map_err(|error| format!("standard input: {error}"))?;
+            std::io::stdin()
+                .read_to_end(&mut bytes)
+                .map_err(|cause| FileError::Io { place: "standard input".into(), cause })?;
             read_named("standard input", &bytes, &mut manifests)?;
         } else if path.is_dir() {
             read_folder(path, &mut manifests)?;
@@ -43,28 +48,29 @@ pub fn read(paths: &[PathBuf]) -> Result<Manifests, String> {
     if manifests.objects.is_empty() && !manifests.has_list {
         let name =
             |path: &PathBuf| if path.as_os_str() == "-" { "standard input".into() } else { path.display().to_string() };
-        let paths = paths.iter().map(name).join(", ");
-        return Err(format!("found no Kubernetes object in {paths}; expected manifests, or `kubectl get -o yaml`"));
+        return Err(FileError::Empty(paths.iter().map(name).join(", ")));
     }
     Ok(manifests)
 }
 
-fn read_named(origin: &str, bytes: &[u8], manifests: &mut Manifests) -> Result<(), String> {
+fn read_named(origin: &str, bytes: &[u8], manifests: &mut Manifests) -> Loaded<()> {
     if bytes.starts_with(&GZIP_MAGIC) {
-        return Err(format!("{origin} is compressed; unpack it, or pipe it through zcat into -"));
+        return Err(FileError::Compressed(origin.to_owned()));
     }
     manifests.read(origin, &decode(bytes))
 }
 
-fn read_file(path: &Path) -> Result<Vec<u8>, String> {
-    std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))
+fn read_file(path: &Path) -> Loaded<Vec<u8>> {
+    std::fs::read(path).map_err(|cause| FileError::Io { place: path.display().to_string(), cause })
 }
 
-fn read_folder(folder: &Path, manifests: &mut Manifests) -> Result<(), String> {
+fn read_folder(folder: &Path, manifests: &mut Manifests) -> Loaded<()> {
     let is_hidden =
         |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
     for entry in walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry)) {
-        let path = entry.map_err(|error| error.to_string())?.into_path();
+        let path = entry
+            .map_err(|error| FileError::Io { place: folder.display().to_string(), cause: error.into() })?
+            .into_path();
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         if path.is_file() && ["yaml", "yml", "json"].iter().any(|known| extension == *known) {
             let bytes = read_file(&path)?;
@@ -95,15 +101,15 @@ impl Manifests {
         api: &ClusterApi,
         namespace: &str,
         definition: impl Fn(&Kind) -> Option<Definition>,
-    ) -> Result<Contents, String> {
+    ) -> Loaded<Contents> {
         let mut contents = Contents { objects: BTreeMap::new(), kinds: Vec::new(), undefined: Vec::new() };
         contents.add(self, table(api), namespace)?;
 
         // Which other kinds matter is said by the CRDs and the pools just read.
         let mut more: BTreeMap<Kind, Shape> = BTreeMap::new();
-        let mut definitions: BTreeMap<Kind, Definition> = (self.objects.iter().map(|it| &it.kind).unique())
-            .filter_map(|kind| Some((kind.clone(), definition(kind)?)))
-            .collect();
+        let held: BTreeSet<&Kind> = self.objects.iter().map(|it| &it.kind).collect();
+        let mut definitions: BTreeMap<Kind, Definition> =
+            held.iter().filter_map(|kind| Some(((*kind).clone(), definition(kind)?))).collect();
         for observed in contents.objects.values() {
             match &observed.version.object.body {
                 Body::Definition(crd) => drop(definitions.insert(crd.kind.clone(), crd.clone())),
@@ -111,16 +117,16 @@ impl Manifests {
                 _ => {}
             }
         }
-        let is_absent = |kind: &Kind, _: &mut Shape| self.objects.iter().all(|manifest| manifest.kind != *kind);
+        let is_absent = |kind: &Kind, _: &mut Shape| !held.contains(kind);
         let absent: Vec<Kind> = more.extract_if(.., is_absent).map(|(kind, _)| kind).collect();
         let objects = contents.objects.values().map(|it| &it.version.object);
         let links = objects.flat_map(|it| it.meta.owners.iter().map(|owner| &owner.link).chain(it.target()));
         let named: BTreeSet<Kind> =
             links.filter_map(|it| Some(Kind::new(group_of(&it.api_version)?, &it.kind))).collect();
-        let held = self.objects.iter().map(|it| &it.kind).unique();
         let is_undefined =
             |kind: &&Kind| kind.group.contains('.') && named.contains(kind) && !definitions.contains_key(kind);
-        contents.undefined = held.filter(is_undefined).cloned().chain(absent).filter(Kind::may_be_served).collect();
+        contents.undefined =
+            held.into_iter().filter(is_undefined).cloned().chain(absent).filter(Kind::may_be_served).collect();
         for (kind, crd) in definitions {
             if let Some(paths) = crd.scale() {
                 more.entry(kind).or_insert_with(|| Shape::Scalable(Some(paths.clone())));
@@ -133,10 +139,12 @@ impl Manifests {
 }
 
 impl Contents {
-    fn add(&mut self, manifests: &Manifests, kinds: Vec<Projection>, namespace: &str) -> Result<(), String> {
+    fn add(&mut self, manifests: &Manifests, kinds: Vec<Projection>, namespace: &str) -> Loaded<()> {
         let mut places: BTreeMap<Key, &str> = BTreeMap::new();
+        let rows: HashMap<&Kind, &Projection> = kinds.iter().map(|row| (&row.kind, row)).collect();
         for manifest in &manifests.objects {
-            let Some(projection) = kinds.iter().find(|row| row.kind == manifest.kind) else { continue };
+            budget::check()?;
+            let Some(projection) = rows.get(&manifest.kind) else { continue };
             let mut observed = manifest.project(projection, namespace)?;
             let key = &mut observed.version.object.key;
             if key.name.is_empty() {
@@ -146,10 +154,11 @@ impl Contents {
             if let Some(first) = places.insert(key.clone(), &manifest.place)
                 && self.objects.get(&key).is_some_and(|it| it.version != observed.version)
             {
-                return Err(format!(
-                    "{key} is given twice, differently: in {first} and in {}; keep one, or pass what kustomize or Helm renders",
-                    manifest.place
-                ));
+                return Err(FileError::Repeated {
+                    key: Box::new(key),
+                    first: first.to_owned(),
+                    second: manifest.place.clone(),
+                });
             }
             self.objects.insert(key, observed);
         }

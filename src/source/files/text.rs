@@ -6,6 +6,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
+use super::error::SyntaxError;
+use crate::budget;
+use crate::source::project::without_position;
+
 /// Deep enough for any CRD's schema.
 const MAX_DEPTH: usize = 100;
 /// The YAML parser recurses, and at that depth can outgrow a thread's usual 2 MiB.
@@ -29,34 +33,25 @@ pub struct Document {
     pub line: u64,
 }
 
-/// UTF-8 or UTF-16, with or without a byte order mark. Other bytes can only be in comments and
-/// annotations, since names are ASCII, so they are replaced rather than refused.
+/// UTF-8, or UTF-16 by its byte order mark. Other bytes can only be in comments and annotations,
+/// since names are ASCII, so they are replaced rather than refused.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        Cow::Owned(String::from_utf16_lossy(&units))
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0xff, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0xff, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes),
-    };
-    // Files that were joined have a mark at the start of each part, and DOS tools end with a ^Z.
-    let is_noise = |c: char| c == '\u{feff}' || c == '\u{1a}';
-    if text.contains(is_noise) { text.replace(is_noise, "").into() } else { text }
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// The error names the line and the cause, and quotes nothing: a manifest may hold secrets.
-pub fn documents(text: &str) -> Result<Vec<Document>, String> {
+pub fn documents(text: &str) -> Result<Vec<Document>, SyntaxError> {
     split(text, DuplicateKeyPolicy::Error)
 }
 
 /// As [`documents`], but a key may be repeated: charts do that to labels, and kubectl lets them.
-pub fn manifests(text: &str) -> Result<Vec<Document>, String> {
+pub fn manifests(text: &str) -> Result<Vec<Document>, SyntaxError> {
     split(text, DuplicateKeyPolicy::PassThrough)
 }
 
-fn split(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, String> {
+fn split(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, SyntaxError> {
+    // Each of several files that were joined has a byte order mark, and DOS tools end one with a ^Z.
+    let marks = ['\u{feff}', '\u{1a}'];
+    let text: &str = &if text.contains(marks) { Cow::Owned(text.replace(marks, "")) } else { Cow::Borrowed(text) };
     if !text.trim_start().starts_with(['{', '[']) {
         return yaml(text, duplicate_keys);
     }
@@ -65,37 +60,40 @@ fn split(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>
 }
 
 /// `place` is a line and a column.
-fn fault(text: &str, format: &str, cause: &str, place: Option<(usize, usize)>) -> String {
-    let Some((line, column)) = place else { return format!("not valid {format}: {cause}") };
+fn fault(text: &str, format: &'static str, cause: &str, place: Option<(usize, usize)>) -> SyntaxError {
+    let Some((line, column)) = place else {
+        return SyntaxError::Invalid { format, position: String::new(), cause: cause.into() };
+    };
     // A parser may notice only a line or two later.
     let near = || text.lines().take(line).skip(line.saturating_sub(3));
     let suspect = SUSPECTS.iter().find(|(suspect, _)| near().any(|line| line.contains(suspect)));
     let advice = suspect.map(|(_, advice)| format!("; {advice}")).unwrap_or_default();
-    format!("not valid {format} at line {line}, column {column}: {cause}{advice}")
+    SyntaxError::Invalid {
+        format,
+        position: format!(" at line {line}, column {column}"),
+        cause: format!("{cause}{advice}"),
+    }
 }
 
-/// Without the position, which means nothing in JSON that was made from YAML or cut out of a list.
-pub fn cause_of(error: &serde_json::Error) -> String {
-    error.to_string().split(" at line ").next().unwrap_or_default().to_owned()
-}
-
-fn json_fault(text: &str, error: &serde_json::Error) -> String {
-    let cause = if error.is_eof() { "it is cut short".into() } else { cause_of(error) };
+fn json_fault(text: &str, error: &serde_json::Error) -> SyntaxError {
+    let cause = if error.is_eof() { "it is cut short".into() } else { without_position(error) };
     fault(text, "JSON", &cause, Some((error.line(), error.column())))
 }
 
 /// Transcoding leaves only the error's text, to which each level around the fault adds its place.
-fn yaml_fault(text: &str, error: &serde_saphyr::Error) -> String {
+fn yaml_fault(text: &str, error: &serde_saphyr::Error) -> SyntaxError {
     let message = error.to_string();
     let (cause, places) = message.split_once(" at line ").unwrap_or((&message, ""));
     let mut numbers = places.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
     let place = numbers.next().zip(numbers.next());
     let line = place.map(|(line, _)| format!(" at line {line}")).unwrap_or_default();
     if cause.contains("Depth {") || cause.contains("recursion limit") {
-        format!("the YAML{line} is nested more than {MAX_DEPTH} deep")
+        SyntaxError::OverLimit(format!("the YAML{line} is nested more than {MAX_DEPTH} deep"))
     } else if cause.contains("budget breached") || cause.contains("alias replay") || cause.contains("alias expansion") {
         let (nodes, mebibytes) = (MAX_ALIAS_NODES, MAX_ALIAS_BYTES >> 20);
-        format!("aliases of the YAML{line} expand to more than {nodes} values or {mebibytes} MiB")
+        SyntaxError::OverLimit(format!(
+            "aliases of the YAML{line} expand to more than {nodes} values or {mebibytes} MiB"
+        ))
     } else {
         // What follows these is advice to a programmer.
         let cause = [", set ", " (defined"].iter().fold(cause, |cause, rest| cause.split(rest).next().unwrap_or(cause));
@@ -103,10 +101,11 @@ fn yaml_fault(text: &str, error: &serde_saphyr::Error) -> String {
     }
 }
 
-fn json(text: &str) -> Result<Vec<Document>, String> {
+fn json(text: &str) -> Result<Vec<Document>, SyntaxError> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let (mut documents, mut counted, mut line) = (Vec::new(), 0, 1);
     while let Some(document) = stream.next() {
+        budget::check()?;
         let json = document.map_err(|error| json_fault(text, &error))?.get();
         let start = stream.byte_offset().saturating_sub(json.len());
         line += text.get(counted..start).map_or(0, |before| before.matches('\n').count() as u64);
@@ -119,25 +118,34 @@ fn json(text: &str) -> Result<Vec<Document>, String> {
 /// A YAML document written straight out as JSON: a tree of a large dump would take gigabytes.
 struct AsJson(String);
 
-impl<'de> Deserialize<'de> for AsJson {
-    fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
-        let mut json = Vec::new();
-        serde_transcode::transcode(yaml, &mut serde_json::Serializer::new(&mut json))
-            .map_err(serde::de::Error::custom)?;
-        String::from_utf8(json).map(Self).map_err(serde::de::Error::custom)
+/// Ends the parsing when its budget is spent.
+struct Budgeted(Vec<u8>);
+
+impl std::io::Write for Budgeted {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        budget::check().map_err(std::io::Error::other)?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
     }
 }
 
-fn yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, String> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(YAML_STACK_BYTES);
-        let parser = thread.spawn_scoped(scope, || parse_yaml(text, duplicate_keys));
-        let parser = parser.map_err(|error| format!("cannot start the YAML parser: {error}"))?;
-        parser.join().map_err(|_| "the YAML parser failed")?
-    })
+impl<'de> Deserialize<'de> for AsJson {
+    fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
+        let mut json = Budgeted(Vec::new());
+        serde_transcode::transcode(yaml, &mut serde_json::Serializer::new(&mut json))
+            .map_err(serde::de::Error::custom)?;
+        String::from_utf8(json.0).map(Self).map_err(serde::de::Error::custom)
+    }
 }
 
-fn parse_yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, String> {
+fn yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, SyntaxError> {
+    budget::with_stack(YAML_STACK_BYTES, || parse_yaml(text, duplicate_keys)).map_err(SyntaxError::NoParser)?
+}
+
+fn parse_yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, SyntaxError> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         duplicate_keys: duplicate_keys,

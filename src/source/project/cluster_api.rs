@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::error::Decoded;
 use super::raw::{Parsed, Raw, RawMeta, non_empty};
 use crate::model::{Body, ClusterApi, Condition, Kind, Machine, Pool, Resources, group_of};
 
@@ -57,7 +58,7 @@ fn cluster_name(spec: &Spec, metadata: &RawMeta<'_>, api: &ClusterApi) -> String
     }
 }
 
-pub fn machine(json: &str, api: &ClusterApi) -> Result<Parsed, String> {
+pub fn machine(json: &str, api: &ClusterApi) -> Decoded<Parsed> {
     let Raw { metadata, spec, status } = Raw::<Spec, MachineStatus>::parse(json)?;
     let machine = Machine {
         cluster: cluster_name(&spec, &metadata, api),
@@ -70,7 +71,7 @@ pub fn machine(json: &str, api: &ClusterApi) -> Result<Parsed, String> {
     Ok(metadata.with(Body::Machine(machine), |key| key == marked_for_deletion))
 }
 
-pub fn pool(json: &str, api: &ClusterApi) -> Result<Parsed, String> {
+pub fn pool(json: &str, api: &ClusterApi) -> Decoded<Parsed> {
     let Raw { metadata, spec, status: IgnoredAny } = Raw::<Spec, _>::parse(json)?;
     let cluster = cluster_name(&spec, &metadata, api);
     let reference = spec.template.and_then(|template| template.spec?.infrastructure_ref);
@@ -86,7 +87,7 @@ pub fn pool(json: &str, api: &ClusterApi) -> Result<Parsed, String> {
     }))
 }
 
-pub fn template(json: &str) -> Result<Parsed, String> {
+pub fn template(json: &str) -> Decoded<Parsed> {
     #[derive(Default, Deserialize)]
     struct Status {
         capacity: Option<Resources>,
@@ -95,7 +96,7 @@ pub fn template(json: &str) -> Result<Parsed, String> {
     Ok(metadata.with(Body::Template(status.capacity.unwrap_or_default()), |_| false).without_labels())
 }
 
-pub fn node(json: &str, api: &ClusterApi) -> Result<Parsed, String> {
+pub fn node(json: &str, api: &ClusterApi) -> Decoded<Parsed> {
     let Raw { metadata, spec, status: IgnoredAny } = Raw::<Spec, _>::parse(json)?;
     let kept = ["machine", "cluster-namespace", "cluster-name"].map(|name| api.key(name));
     let body = Body::Node { provider_id: non_empty(spec.provider_id) };

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::error::Decoded;
 use super::raw::{Parsed, Raw};
 use crate::model::{Body, Condition, Definition, Kind, ScalePaths, ServedVersion};
 
@@ -40,7 +41,7 @@ struct Status {
     conditions: Option<Vec<Condition>>,
 }
 
-pub fn definition(json: &str) -> Result<Parsed, String> {
+pub fn definition(json: &str) -> Decoded<Parsed> {
     let Raw { metadata, spec, status } = Raw::<Spec, Status>::parse(json)?;
     let mut conditions = status.conditions.iter().flatten();
     let is_rejected = conditions.any(|it| it.r#type == "NamesAccepted" && it.status == "False");

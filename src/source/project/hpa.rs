@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::error::Decoded;
 use super::raw::{Parsed, Raw, RawLink};
 use crate::model::{Body, Hpa, ResourceMetric};
 
@@ -34,7 +35,7 @@ struct Target {
     r#type: Option<String>,
 }
 
-pub fn hpa(json: &str) -> Result<Parsed, String> {
+pub fn hpa(json: &str) -> Decoded<Parsed> {
     let Raw { metadata, spec, status: IgnoredAny } = Raw::<Spec, _>::parse(json)?;
     let metrics = match spec.metrics.filter(|metrics| !metrics.is_empty()) {
         // The default, and all that v1 can express.

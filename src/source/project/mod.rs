@@ -5,6 +5,7 @@
 
 mod cluster_api;
 mod definition;
+mod error;
 mod hpa;
 mod raw;
 mod vpa;
@@ -12,10 +13,11 @@ mod workload;
 
 use serde::de::IgnoredAny;
 
-pub use raw::Identity;
+pub use error::{DecodeError, Decoded, without_position};
+pub use raw::ObjectIdentity;
 pub use workload::scale_selection;
 
-use crate::model::{Body, ClusterApi, Kind, Meta, Object, Observed, ScalePaths, Version};
+use crate::model::{Body, ClusterApi, JsonSize, Kind, Meta, Object, Observed, ScalePaths, Version};
 use raw::{Parsed, Raw};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,9 +60,9 @@ pub fn table(api: &ClusterApi) -> Vec<Projection> {
 }
 
 /// Reads a manifest of one of the kinds in [`table`].
-pub fn manifest(kind: &Kind, json: &str, namespace: &str) -> Result<Object, String> {
+pub fn manifest(kind: &Kind, json: &str, namespace: &str) -> Decoded<Object> {
     let row = table(&ClusterApi::default()).into_iter().find(|row| row.kind == *kind);
-    Ok(row.ok_or_else(|| format!("{kind} is not read here"))?.project(json, namespace)?.version.object)
+    Ok(row.ok_or_else(|| DecodeError::OtherKind(kind.clone()))?.project(json, namespace)?.version.object)
 }
 
 impl Projection {
@@ -68,8 +70,20 @@ impl Projection {
         !matches!(self.shape, Shape::Definition | Shape::Node(_))
     }
 
+    /// What is decoded or compared can take a hundred times the memory of its text.
+    pub fn require_small(&self, json: &str) -> Decoded<()> {
+        // A schema or an operator's status can be large in earnest, and little of either is kept.
+        let limit = if matches!(self.shape, Shape::Definition | Shape::Scalable(_)) { 200_000 } else { 50_000 };
+        if json.len() > limit && JsonSize::of(json.as_bytes()).values > limit {
+            Err(DecodeError::TooLarge(limit))
+        } else {
+            Ok(())
+        }
+    }
+
     /// `namespace` is for a manifest that names none. The error names the field at fault.
-    pub fn project(&self, json: &str, namespace: &str) -> Result<Observed, String> {
+    pub fn project(&self, json: &str, namespace: &str) -> Decoded<Observed> {
+        self.require_small(json)?;
         let parsed = match &self.shape {
             Shape::Vpa => vpa::upstream(json),
             Shape::KatalystVpa => vpa::katalyst(json),
@@ -92,12 +106,12 @@ impl Projection {
     pub fn project_leniently(&self, json: &str) -> Option<Observed> {
         let cause = match self.project(json, "") {
             Ok(observed) => return Some(observed),
-            Err(cause) => cause,
+            Err(cause) => cause.to_string(),
         };
-        let Identity { name, namespace, uid, resource_version } = Identity::of(json).ok()?;
+        let ObjectIdentity { name, namespace, uid, resource_version } = ObjectIdentity::of(json).ok()?;
         tracing::warn!(kind = %self.kind, namespace, name, cause, "cannot decode an object");
         let body = Body::Unreadable { cause, target: self.kind.is_vpa().then(|| vpa::target_only(json)).flatten() };
-        let parsed = match Raw::<IgnoredAny, IgnoredAny>::parse(json) {
+        let parsed = match self.require_small(json).and_then(|()| Raw::<IgnoredAny, IgnoredAny>::parse(json)) {
             Ok(raw) => raw.metadata.with(body, |_| false),
             Err(_) => Parsed::bare(name, namespace, Meta { uid, resource_version, ..Meta::default() }, body),
         };
@@ -116,7 +130,7 @@ impl Projection {
     }
 }
 
-fn config_map(json: &str) -> Result<Parsed, String> {
+fn config_map(json: &str) -> Decoded<Parsed> {
     #[derive(serde::Deserialize)]
     struct ConfigMap {
         data: Option<Data>,

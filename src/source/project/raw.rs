@@ -5,20 +5,20 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::model::{Body, Labels, Link, Meta, Owner, Recommendation, Requirement, Selector, Test, Time};
+use super::error::{DecodeError, Decoded, without_position};
+use crate::model::{Body, Labels, Link, Meta, Owner, Recommendation, Requirement, Selector, Test, Time, clipped};
 
 /// Decodes JSON, and only if that fails again, slowly, to find the field at fault.
-pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Decoded<T> {
     serde_json::from_str(json).or_else(|_| {
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
-            // The position is one in JSON that may have been made from YAML.
-            let cause = error.inner().to_string();
-            let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
+            // serde words its messages for programmers, and offers nothing but their text.
+            let cause = clipped(&without_position(error.inner())).to_owned();
             let hint = if cause.ends_with("expected a string") { "; in YAML, put text in quotes" } else { "" };
             let cause = cause
                 .rsplit_once("expected struct ")
-                .map_or(cause.into(), |(start, _)| format!("{start}expected a map"));
-            format!("{}: {cause}{hint}", error.path())
+                .map_or(cause.clone(), |(start, _)| format!("{start}expected a map"));
+            DecodeError::Field { path: error.path().to_string(), cause: cause + hint }
         })
     })
 }
@@ -52,7 +52,7 @@ pub struct Raw<'a, Spec, Status> {
 }
 
 impl<'a, Spec: Deserialize<'a> + Default, Status: Deserialize<'a> + Default> Raw<'a, Spec, Status> {
-    pub fn parse(json: &'a str) -> Result<Self, String> {
+    pub fn parse(json: &'a str) -> Decoded<Self> {
         parse(json)
     }
 }
@@ -139,18 +139,18 @@ impl RawMeta<'_> {
 /// The least that an API server guarantees of an object.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Identity {
+pub struct ObjectIdentity {
     pub name: String,
     pub namespace: String,
     pub uid: String,
     pub resource_version: String,
 }
 
-impl Identity {
-    pub fn of(json: &str) -> Result<Self, String> {
+impl ObjectIdentity {
+    pub fn of(json: &str) -> Decoded<Self> {
         #[derive(Deserialize)]
         struct Holder {
-            metadata: Identity,
+            metadata: ObjectIdentity,
         }
         Ok(parse::<Holder>(json)?.metadata)
     }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::error::Decoded;
 use super::raw::{self, Parsed, Raw, RawLink, RawSelector, non_empty, or_default};
 use crate::model::{Body, ContainerPolicy, ContainerRecommendation, Link, Recommendation, Resources, Vpa};
 
@@ -53,7 +54,9 @@ fn record(spec: Spec, mode: String, manifest: Vec<u8>) -> Vpa {
         mode,
         active: true,
         startup_boost: spec.startup_boost.is_some() || policies.iter().any(|it| it.startup_boost.is_some()),
-        legacy_selector: spec.selector.map(|json| raw::parse::<RawSelector>(json.get())?.compile()),
+        legacy_selector: spec
+            .selector
+            .map(|json| raw::parse::<RawSelector>(json.get()).map_err(|it| it.to_string())?.compile()),
         policies: Vec::from_iter(policies.into_iter().map(|policy| ContainerPolicy {
             container: policy.container_name.unwrap_or_default(),
             off: policy.mode.as_deref() == Some("Off"),
@@ -63,9 +66,9 @@ fn record(spec: Spec, mode: String, manifest: Vec<u8>) -> Vpa {
     }
 }
 
-pub fn upstream(json: &str) -> Result<Parsed, String> {
+pub fn upstream(json: &str) -> Decoded<Parsed> {
     let Raw { metadata, mut spec, status: IgnoredAny } = Raw::<Spec, _>::parse(json)?;
-    let (manifest, recommended) = manifest(json, &["recommendation"]).map_err(|error| error.to_string())?;
+    let (manifest, recommended) = manifest(json, &["recommendation"])?;
     let recommendation = recommendation(&recommended);
     let mode = non_empty(spec.update_policy.update_mode.take()).unwrap_or_else(|| "Recreate".into());
     let mut vpa = record(spec, mode, manifest);
@@ -141,10 +144,10 @@ struct KatalystContainer {
     requests: Option<Bounds>,
 }
 
-pub fn katalyst(json: &str) -> Result<Parsed, String> {
+pub fn katalyst(json: &str) -> Decoded<Parsed> {
     let Raw { metadata, mut spec, status } = Raw::<Spec, KatalystStatus>::parse(json)?;
     let recommending = ["containerResources", "podResources", "recommendResources"];
-    let (manifest, recommended) = manifest(json, &recommending).map_err(|error| error.to_string())?;
+    let (manifest, recommended) = manifest(json, &recommending)?;
     let mode = non_empty(spec.update_policy.pod_updating_strategy.take()).unwrap_or_else(|| "Off".into());
     let vpa = Vpa { legacy_selector: None, ..record(spec, mode, manifest) };
     let containers = status.container_resources.or_else(|| status.recommend_resources?.container_recommendations);

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::error::Decoded;
 use super::raw::{self, Parsed, Raw, RawSelector, labels, non_empty, or_default};
 use crate::model::{
     Body, Container, Kind, Labels, Pod, Resources, ScalePaths, Selection, Selector, Workload, WorkloadStatus,
@@ -50,7 +51,7 @@ impl PodSpec {
     }
 }
 
-pub fn pod(json: &str) -> Result<Parsed, String> {
+pub fn pod(json: &str) -> Decoded<Parsed> {
     #[derive(Default, Deserialize)]
     struct Status {
         phase: Option<String>,
@@ -98,7 +99,7 @@ struct TemplateOnly {
 #[derive(Default, Deserialize)]
 struct PlainSelector(#[serde(deserialize_with = "labels")] Labels);
 
-pub fn well_known(json: &str, kind: &Kind) -> Result<Parsed, String> {
+pub fn well_known(json: &str, kind: &Kind) -> Decoded<Parsed> {
     if *kind == Kind::REPLICATION_CONTROLLER {
         return workload(json, |selector: Option<PlainSelector>, template_labels| {
             let labels = selector.map(|it| it.0).filter(|labels| !labels.is_empty());
@@ -118,7 +119,7 @@ pub fn well_known(json: &str, kind: &Kind) -> Result<Parsed, String> {
 fn workload<'a, S: Deserialize<'a> + Default>(
     json: &'a str,
     selection: impl Fn(Option<S>, &Labels) -> Selection,
-) -> Result<Parsed, String> {
+) -> Decoded<Parsed> {
     let Raw { metadata, spec, status } = Raw::<Spec<S>, WorkloadStatus>::parse(json)?;
     let template = spec.template.or_else(|| spec.job_template?.spec?.template).unwrap_or_default();
     let workload = Workload {
@@ -140,7 +141,7 @@ pub fn scale_selection(selector: &str) -> Selection {
     }
 }
 
-pub fn scalable(json: &str, paths: Option<&ScalePaths>) -> Result<Parsed, String> {
+pub fn scalable(json: &str, paths: Option<&ScalePaths>) -> Decoded<Parsed> {
     let metadata = Raw::<IgnoredAny, IgnoredAny>::parse(json)?.metadata;
     let object: Value = raw::parse(json)?;
     let at = |path: &str| {

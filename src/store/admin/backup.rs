@@ -4,7 +4,7 @@
 //! `vpa-index backup FORMAT`, then records, each a 32-bit length and bincode. The last record holds
 //! a CRC-32 of all before it, so a backup that is cut short is refused.
 //!
-//! It takes the lock only to begin. Its segments stay on disk until it is over, whatever is pruned.
+//! Its segments stay on disk until it is over, whatever is pruned.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -16,6 +16,7 @@ use serde_bytes::ByteBuf;
 use crate::model::{Class, Seq};
 use crate::rules::{Read, ReadError};
 use crate::store::Snapshot;
+use crate::store::engine::db::Tree;
 use crate::store::engine::log::StoredRow;
 use crate::store::format::catalogue::Catalogue;
 use crate::store::format::head::Head;
@@ -53,12 +54,11 @@ pub struct Backup {
 }
 
 impl Backup {
-    pub fn begin(snapshot: &Snapshot) -> Read<Self> {
-        let history = &snapshot.history;
-        let rows =
-            Class::ALL.map(|class| history.logs[class].recent.rows().iter().map(move |row| (class, row.clone())));
+    pub fn begin(snapshot: &Snapshot<'_>) -> Read<Self> {
+        let history = snapshot.log();
+        let rows = Class::ALL.map(|class| history.logs[class].recent.rows().map(move |row| (class, row.clone())));
         let mut backup = Self {
-            seq: snapshot.head.seq,
+            seq: snapshot.head().seq,
             rows: rows.into_iter().flatten().collect(),
             segments: history.segments().cloned().collect(),
             sent: 0,
@@ -67,8 +67,9 @@ impl Backup {
             is_over: false,
         };
         backup.push(&Record::Revision(REVISION))?;
-        backup.push(&Record::Head(Box::new((snapshot.head.clone(), history.catalogue.clone()))))?;
-        for (source, position) in snapshot.stored_checkpoints()? {
+        backup.push(&Record::Head(Box::new((snapshot.head().clone(), history.catalogue.clone()))))?;
+        for checkpoint in snapshot.entries(Tree::Checkpoints, Vec::new(), Vec::new()) {
+            let (source, position) = checkpoint?;
             backup.push(&Record::Checkpoint(source.into(), position.into()))?;
         }
         Ok(backup)

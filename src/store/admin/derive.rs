@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::Progress;
 use crate::model::{Class, Seq};
 use crate::rules::Read;
-use crate::store::Snapshot;
 use crate::store::engine::db::{Batch, Db, Sled, Tree};
 use crate::store::engine::log::{self, Anchors};
 use crate::store::engine::state::{self, Current};
 use crate::store::format::head::Head;
 use crate::store::format::keys;
-use crate::store::history::History;
+use crate::store::history::EventLog;
+use crate::store::live::Live;
 
 const KEYS_PER_COMMIT: usize = 500;
 const BYTES_PER_COMMIT: u64 = 1 << 20;
@@ -20,25 +22,22 @@ const BYTES_PER_COMMIT: u64 = 1 << 20;
 #[derive(Default)]
 pub struct Contents {
     pub head: Head,
-    pub history: History,
+    pub history: EventLog,
     /// Keys and values of their tree.
     pub checkpoints: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
-impl Snapshot {
-    pub(super) fn stored_checkpoints(&self) -> Read<Vec<(Vec<u8>, Vec<u8>)>> {
-        let entries = self.db.scan(Tree::Checkpoints, &[], &[]);
-        entries.map(|entry| entry.map(|(key, position)| (key.to_vec(), position.to_vec()))).collect()
-    }
-
+impl Live {
     /// Closes sled.
     pub(super) fn into_contents(self) -> Read<Contents> {
-        Ok(Contents { checkpoints: self.stored_checkpoints()?, head: self.head, history: self.history })
+        let entries = self.db.scan(Tree::Checkpoints, &[], &[]);
+        let checkpoints = entries.map_ok(|(key, position)| (key.to_vec(), position.to_vec())).try_collect()?;
+        Ok(Contents { checkpoints, head: self.head, history: self.history })
     }
 }
 
 /// Calls `each` with the writes that make one live object's state and index entries.
-pub fn present(history: &History, mut each: impl FnMut(Batch) -> Read<()>) -> Read<()> {
+pub fn present(history: &EventLog, mut each: impl FnMut(Batch) -> Read<()>) -> Read<()> {
     for object in history.objects_at(&[Class::Changes, Class::Pods], &[], &[], Seq::MAX) {
         let (object, mut batch) = (object?, Batch::default());
         let key = keys::Parts(&object).object()?;
@@ -73,8 +72,8 @@ impl Contents {
         };
         for class in Class::ALL {
             let mut anchors = Anchors::default();
-            for rows in self.history.logs[class].recent.rows().chunks(KEYS_PER_COMMIT) {
-                let (rows, mut batch) = (rows.iter().map(|row| anchors.pack(row.clone())), Batch::default());
+            for rows in &self.history.logs[class].recent.rows().chunks(KEYS_PER_COMMIT) {
+                let (rows, mut batch) = (rows.map(|row| anchors.pack(row.clone())), Batch::default());
                 log::append(&mut batch, class, &rows.collect::<Read<Vec<_>>>()?)?;
                 write(batch)?;
             }

@@ -13,7 +13,7 @@ use grenad::{ChunkCreator, CompressionType, MergeFunction, Sorter};
 
 use super::Progress;
 use super::derive::Contents;
-use crate::model::{Body, Class, Entry, Key, Origin, Seq, SourceState, Time, What};
+use crate::model::{Action, Body, Class, Entry, Key, Origin, Seq, SourceState, Time};
 use crate::store::engine::log::{Anchors, StoredRow};
 use crate::store::error::{Doing, StoreError};
 use crate::store::format::head::{Point, Span};
@@ -69,7 +69,7 @@ impl Import {
     }
 
     pub fn push(&mut self, class: Class, key: &Key, seq: Seq, entry: &Entry) -> Result<(), StoreError> {
-        let role = Role::of(&entry.what, class == Class::primary(&key.kind));
+        let role = Role::of(&entry.action, class == Class::primary(&key.kind));
         let row = Row::new(keys::object(key).into(), seq, role, entry)?;
         self.kinds.insert(keys::kind(&key.kind));
         for (class, row) in row.marker(class, key).into_iter().chain([(class, row)]) {
@@ -160,9 +160,9 @@ struct Watched {
 
 impl Watched {
     fn note(&mut self, row: &Row) -> Result<(), StoreError> {
-        let Entry { origin, what, .. } = row.entry()?;
-        let gap_since = if let What::Gap(gap) = &what { Some(gap.since) } else { None };
-        let state = what.into_version().and_then(|version| match version.object.body {
+        let Entry { origin, action, .. } = row.entry()?;
+        let gap_since = if let Action::Gap(gap) = &action { Some(gap.since) } else { None };
+        let state = action.into_version().and_then(|version| match version.object.body {
             Body::Source(state) => Some((version.object.key, state)),
             _ => None,
         });

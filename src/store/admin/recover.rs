@@ -8,20 +8,21 @@ use std::cmp::Reverse;
 
 use super::UNWATCHED;
 use super::derive::Contents;
-use super::open::{load, rebuild_sled};
+use super::load::{load, rebuild_sled};
 use crate::model::{Checkpoint, Class, Entry, Gap, GapCause, Kind, Seq, SourceState, Sources, Time};
 use crate::rules::Read;
+use crate::store::StoreError;
 use crate::store::engine::folder::Folder;
 use crate::store::engine::state::Position;
-use crate::store::format::catalogue::{ByClass, Listing, Loss, Shelf};
+use crate::store::format::catalogue::{ByClass, ClassCatalogue, Listing, Loss};
 use crate::store::format::head::{Head, Point};
 use crate::store::format::row::{Role, Row};
 use crate::store::format::{FORMAT, REVISION, Record, keys};
-use crate::store::history::History;
+use crate::store::history::EventLog;
+use crate::store::live::Live;
 use crate::store::segment::{self, Origin, Segment, Summary};
-use crate::store::{Snapshot, StoreError};
 
-pub fn recover(folder: &Folder, cause: &str) -> Result<Snapshot, StoreError> {
+pub fn recover(folder: &Folder, cause: &str) -> Result<Live, StoreError> {
     if folder.format().ok().flatten() == Some(FORMAT) || folder.segments().exists() {
         match rebuild_sled(folder, UNWATCHED).and_then(|()| load(folder)) {
             Err(error) if error.damage().is_some() => folder.set_aside(&folder.sled(), cause)?,
@@ -69,24 +70,27 @@ fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
     let gap = Point { seq: head.seq.max(folder.mark()) + 1, time: Time::now().max(head.time) };
     let mut since = gap.time;
     for class in Class::ALL {
-        let shelf = &mut catalogue.classes[class];
+        let catalogued = &mut catalogue.classes[class];
         // The summary may have counted on a segment that has been damaged since.
-        let counted_on = shelf.sealed();
-        relist(shelf, std::mem::take(&mut found[class]));
-        let whole =
-            if shelf.sealed().seq < counted_on.seq { shelf.sealed() } else { shelf.sealed().max(sealed[class]) };
+        let counted_on = catalogued.sealed();
+        relist(catalogued, std::mem::take(&mut found[class]));
+        let whole = if catalogued.sealed().seq < counted_on.seq {
+            catalogued.sealed()
+        } else {
+            catalogued.sealed().max(sealed[class])
+        };
         since = since.min(whole.time);
         let gap_at = (class != Class::Changes).then_some(gap);
         match is_empty {
-            true => shelf.horizon = Point { seq: gap.seq - 1, ..gap },
-            false => shelf.losses.push(Loss { first: whole.seq + 1, until: gap, since: whole.time, gap_at }),
+            true => catalogued.horizon = Point { seq: gap.seq - 1, ..gap },
+            false => catalogued.losses.push(Loss { first: whole.seq + 1, until: gap, since: whole.time, gap_at }),
         }
     }
     catalogue.watched.extend(head.watching.take());
     let key = Kind::STORE.key("", "");
     catalogue.kinds.insert(keys::kind(&key.kind));
     let began = if is_empty { gap.time } else { head.began };
-    let mut history = History { began, ..History::default() };
+    let mut history = EventLog { began, ..EventLog::default() };
     history.adopt(&folder.segments(), catalogue);
     let entry = Entry::of_gap(gap.time, Gap { reason: GapCause::StoreDamaged, since: (!is_empty).then_some(since) });
     history.logs[Class::Changes].recent.push(Row::new(keys::object(&key).into(), gap.seq, Role::Gap, &entry)?);
@@ -95,7 +99,7 @@ fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
 }
 
 /// No watch can resume, but each listed source's gap must know when it began.
-fn void_checkpoints(history: &History, contact: Time) -> Read<Vec<(Vec<u8>, Vec<u8>)>> {
+fn void_checkpoints(history: &EventLog, contact: Time) -> Read<Vec<(Vec<u8>, Vec<u8>)>> {
     let mut sources = Sources::default();
     for object in history.objects_at(&[Class::Changes], &keys::kind(&Kind::SOURCE), &[], Seq::MAX) {
         let record = history.current_at(&keys::Parts(&object?).object()?, Seq::MAX)?;
@@ -108,17 +112,17 @@ fn void_checkpoints(history: &History, contact: Time) -> Read<Vec<(Vec<u8>, Vec<
 }
 
 /// Lists the segments that were found. What is missing between them is lost, and before them expired.
-fn relist(shelf: &mut Shelf, mut found: Vec<Listing>) {
+fn relist(catalogued: &mut ClassCatalogue, mut found: Vec<Listing>) {
     found.sort_by_key(|listing| (listing.last.seq, listing.id));
     for (earlier, later) in found.iter().zip(found.iter().skip(1)) {
         let Point { seq: first, time: since } = earlier.last;
-        if first < later.after.seq && shelf.losses.iter().all(|loss| loss.first != first) {
-            shelf.losses.push(Loss { first, until: later.after, since, gap_at: None });
+        if first < later.after.seq && catalogued.losses.iter().all(|loss| loss.first != first) {
+            catalogued.losses.push(Loss { first, until: later.after, since, gap_at: None });
         }
     }
-    let cut_until = shelf.cuts.values().map(|cut| cut.horizon.seq).max().unwrap_or(0);
+    let cut_until = catalogued.cuts.values().map(|cut| cut.horizon.seq).max().unwrap_or(0);
     found.iter_mut().for_each(|listing| listing.has_cut_rows = listing.last.seq <= cut_until);
-    let horizon = found.first().map_or(shelf.horizon, |oldest| shelf.horizon.max(oldest.after));
-    shelf.segments = found;
-    shelf.expire(horizon, shelf.is_capped);
+    let horizon = found.first().map_or(catalogued.horizon, |oldest| catalogued.horizon.max(oldest.after));
+    catalogued.segments = found;
+    catalogued.expire(horizon, catalogued.is_capped);
 }

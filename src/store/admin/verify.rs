@@ -7,17 +7,18 @@ use std::path::Path;
 
 use bytes::Bytes;
 
-use super::{Progress, derive, open};
-use crate::model::{Class, Entry, GapCause, Seq, What};
+use super::{Progress, derive};
+use crate::model::{Action, Class, Entry, GapCause, Seq};
 use crate::rules::{Read, ReadError};
+use crate::store::StoreError;
 use crate::store::engine::db::{Sled, Tree};
-use crate::store::engine::folder::{Mode, SEGMENTS, SLED};
+use crate::store::engine::folder::{SEGMENTS, SLED};
 use crate::store::format::codec::damaged;
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, merged};
 use crate::store::format::row::Row;
-use crate::store::history::History;
-use crate::store::{Snapshot, StoreError};
+use crate::store::history::EventLog;
+use crate::store::live::Live;
 
 const PROBLEMS_SHOWN: usize = 20;
 /// Repeats held until it is known whether a gap explains them.
@@ -35,30 +36,18 @@ pub struct Report {
     pub repeats: Vec<String>,
 }
 
-pub fn verify(path: &Path, progress: Progress<'_>) -> Result<Report, StoreError> {
-    let checked = open(path, Mode::Inspect, progress).and_then(|(_folder, snapshot)| {
-        let report = check(&snapshot, progress);
-        drop(snapshot);
-        report
-    });
-    match checked {
-        Err(StoreError::Read(ReadError::Damaged(cause))) => Ok(Report { damage: vec![cause], ..Report::default() }),
-        checked => checked,
-    }
-}
-
 /// Fails unless a store that has just been made is whole.
 pub fn require_sound(store: &Path, progress: Progress<'_>) -> Result<(), StoreError> {
-    let report = check(&Snapshot::open(Sled::open(&store.join(SLED))?, &store.join(SEGMENTS))?, progress)?;
+    let report = check(&Live::open(Sled::open(&store.join(SLED))?, &store.join(SEGMENTS))?, progress)?;
     report.damage.into_iter().chain(report.mismatches).next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
 }
 
-pub fn require_sound_log(snapshot: &Snapshot, progress: Progress<'_>) -> Result<(), StoreError> {
-    check_log(snapshot, progress)?.damage.into_iter().next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
+pub fn require_sound_log(live: &Live, progress: Progress<'_>) -> Result<(), StoreError> {
+    check_log(live, progress)?.damage.into_iter().next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
 }
 
 /// To a query, a damaged segment is a passing fault. Here nothing will set it aside.
-pub fn as_damage(history: &History, error: StoreError) -> StoreError {
+pub fn as_damage(history: &EventLog, error: StoreError) -> StoreError {
     history.segments().find_map(|segment| segment.damage()).map_or(error, |cause| damaged(cause).into())
 }
 
@@ -68,10 +57,10 @@ fn note(problems: &mut Vec<String>, problem: String) {
     }
 }
 
-fn check(snapshot: &Snapshot, progress: Progress<'_>) -> Result<Report, StoreError> {
-    let mut report = check_log(snapshot, progress)?;
+pub fn check(live: &Live, progress: Progress<'_>) -> Result<Report, StoreError> {
+    let mut report = check_log(live, progress)?;
     if report.damage.is_empty() {
-        match check_derived(snapshot, &mut report) {
+        match check_derived(live, &mut report) {
             Err(ReadError::Damaged(cause)) => report.mismatches.push(cause),
             checked => checked?,
         }
@@ -79,8 +68,8 @@ fn check(snapshot: &Snapshot, progress: Progress<'_>) -> Result<Report, StoreErr
     Ok(report)
 }
 
-fn check_log(snapshot: &Snapshot, progress: Progress<'_>) -> Result<Report, StoreError> {
-    let (history, mut report) = (&snapshot.history, Report::default());
+fn check_log(live: &Live, progress: Progress<'_>) -> Result<Report, StoreError> {
+    let (history, mut report) = (&live.history, Report::default());
     for segment in history.segments() {
         match (segment.check(), segment.damage()) {
             (_, Some(cause)) => note(&mut report.damage, cause.to_owned()),
@@ -100,7 +89,7 @@ fn check_log(snapshot: &Snapshot, progress: Progress<'_>) -> Result<Report, Stor
         beyond += u64::from(row.seq > whole_after);
         progress("checking", report.entries.min(total), total);
     }
-    let expected = snapshot.head.seq.saturating_sub(whole_after);
+    let expected = live.head.seq.saturating_sub(whole_after);
     if beyond != expected {
         note(&mut report.damage, format!("the log holds {beyond} of its last {expected} entries"));
     }
@@ -109,7 +98,7 @@ fn check_log(snapshot: &Snapshot, progress: Progress<'_>) -> Result<Report, Stor
 }
 
 /// Beyond this, no sequence number may be missing.
-fn whole_after(history: &History) -> Seq {
+fn whole_after(history: &EventLog) -> Seq {
     let of_class = |class: Class| {
         let horizon = history.unthinned(history.horizon_for(class, None, None));
         history.losses(class).map(|(_, whole)| whole.seq).fold(horizon.seq, Ord::max)
@@ -118,7 +107,7 @@ fn whole_after(history: &History) -> Seq {
 }
 
 /// In the order of object and sequence number, each once though later segments repeat it.
-fn all_events(history: &History) -> Iter<'_, Row> {
+fn all_events(history: &EventLog) -> Iter<'_, Row> {
     let parts = Class::ALL.into_iter().flat_map(|class| {
         let log = &history.logs[class];
         log.segments.iter().map(|segment| segment.all_rows()).chain([log.recent.all_rows()])
@@ -145,18 +134,18 @@ impl Repeats {
         if self.object != row.object {
             (self.object, self.seen) = (row.object.clone(), HashMap::new());
         }
-        let resource_version = match &entry.what {
-            What::Added(version) | What::Modified { version, .. } => &version.object.meta.resource_version,
-            What::Deleted { resource_version, .. } => resource_version,
-            What::Recommended(update) => &update.resource_version,
-            What::Thinned(hour) => &hour.last.resource_version,
-            What::Gap(gap) => {
+        let resource_version = match &entry.action {
+            Action::Added(version) | Action::Modified { version, .. } => &version.object.meta.resource_version,
+            Action::Deleted { resource_version, .. } => resource_version,
+            Action::Recommended(update) => &update.resource_version,
+            Action::Thinned(hour) => &hour.last.resource_version,
+            Action::Gap(gap) => {
                 let causes = [GapCause::ClusterRestored, GapCause::Reconciled, GapCause::StoreDamaged];
                 return self.restarts.extend(causes.contains(&gap.reason).then_some(row.seq));
             }
         };
         // A deletion that was inferred carries the last version that was seen.
-        let version = self.hasher.hash_one((resource_version, matches!(entry.what, What::Deleted { .. })));
+        let version = self.hasher.hash_one((resource_version, matches!(entry.action, Action::Deleted { .. })));
         let first = *self.seen.entry(version).or_insert(row.seq);
         if first < row.seq
             && entry.origin.is_watched()
@@ -178,21 +167,21 @@ impl Repeats {
     }
 }
 
-fn check_derived(snapshot: &Snapshot, report: &mut Report) -> Read<()> {
+fn check_derived(live: &Live, report: &mut Report) -> Read<()> {
     let mut derived = BTreeMap::from([(Tree::State, 0), (Tree::Index, 0)]);
-    derive::present(&snapshot.history, |batch| {
+    derive::present(&live.history, |batch| {
         report.objects += 1;
         let object = batch.puts().next().map(|(_, key, _)| keys::Parts(key).object()).transpose()?.unwrap_or_default();
         for (tree, key, value) in batch.puts() {
             *derived.entry(tree).or_default() += 1;
-            if snapshot.db.get(tree, key)?.as_deref() != Some(value) {
+            if live.db.get(tree, key)?.as_deref() != Some(value) {
                 note(&mut report.mismatches, format!("{} differs from the log for {object}", tree.name()));
             }
         }
         Ok(())
     })?;
     for (tree, derived) in derived {
-        let stored = snapshot.db.scan(tree, &[], &[]).try_fold(0, |count, entry| entry.map(|_| count + 1))?;
+        let stored = live.db.scan(tree, &[], &[]).try_fold(0, |count, entry| entry.map(|_| count + 1))?;
         if stored != derived {
             note(&mut report.mismatches, format!("{} has {stored} keys, but the log gives {derived}", tree.name()));
         }

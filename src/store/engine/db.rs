@@ -1,4 +1,4 @@
-//! sled behind a small door: named trees, one way to write, and its panics turned into errors.
+//! All use of sled: named trees, one way to write, and its panics turned into errors.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use sled::transaction::{TransactionError, TransactionalTree, UnabortableTransactionError};
 use sled::{IVec, Transactional};
 
-use super::hot::Hot;
+use super::read_cache::ReadCache;
 use crate::rules::{Read, ReadError};
 use crate::store::format::codec::{self, damaged};
 use crate::store::format::head::Head;
@@ -18,10 +18,11 @@ use crate::store::format::{REVISION, keys, patch};
 /// Not a cap: sled uses several times this.
 const CACHE_BYTES: u64 = 8 << 20;
 /// sled's own threads can hold its file lock for a moment after it is dropped.
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 /// Sixteen values make one of sled's pages. It writes a page above 128 KiB to a file of its own at
 /// every few changes, and is slow to remove the outdated files.
 const PIECE_BYTES: usize = 4 << 10;
+pub const MAX_CACHED_TARGETS: usize = 32;
 const HEAD_KEY: &[u8] = b"head";
 
 /// The first byte of a value in the state tree.
@@ -39,7 +40,7 @@ pub enum Tree {
     State,
     /// Object → what its state is a patch to, in pieces.
     Anchors,
-    /// Term and object → nothing.
+    /// Index key and object → nothing.
     Index,
     /// Class and sequence number → a commit's rows up to it, in pieces, until they are sealed.
     Log,
@@ -95,6 +96,10 @@ impl Batch {
         self.bytes += later.bytes;
     }
 
+    pub fn written(&self) -> impl Iterator<Item = (Tree, &[u8])> {
+        self.writes.keys().map(|(tree, key)| (*tree, &key[..]))
+    }
+
     pub fn puts(&self) -> impl Iterator<Item = (Tree, &[u8], &[u8])> {
         self.writes.iter().filter_map(|((tree, key), value)| Some((*tree, &key[..], &value.as_ref()?[..])))
     }
@@ -142,7 +147,7 @@ impl Sled {
             guarded(|| Ok(std::fs::remove_file(file.path())?))?;
         }
         let config = || sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(Some(load as u64));
-        let deadline = Instant::now() + LOCK_PATIENCE;
+        let deadline = Instant::now() + LOCK_TIMEOUT;
         loop {
             match guarded(|| config().open()) {
                 Err(ReadError::Unavailable(cause))
@@ -170,7 +175,7 @@ pub struct Db {
     trees: Vec<sled::Tree>,
     sled: sled::Db,
     /// Only a store that answers queries has one.
-    pub hot: Option<Hot>,
+    pub cache: Option<ReadCache>,
     /// Point reads and scans so far, from memory or not.
     pub reads: AtomicU64,
 }
@@ -178,7 +183,7 @@ pub struct Db {
 impl Db {
     pub fn new(Sled(sled): Sled) -> Read<Self> {
         let trees = Tree::ALL.iter().map(|tree| guarded(|| sled.open_tree(tree.name())));
-        Ok(Self { trees: trees.collect::<Read<_>>()?, sled, hot: None, reads: AtomicU64::new(0) })
+        Ok(Self { trees: trees.collect::<Read<_>>()?, sled, cache: None, reads: AtomicU64::new(0) })
     }
 
     fn tree(&self, tree: Tree) -> &sled::Tree {
@@ -187,15 +192,15 @@ impl Db {
     }
 
     fn count_read(&self) {
-        if cfg!(feature = "rig") {
+        if cfg!(feature = "harness") {
             self.reads.fetch_add(1, Ordering::Relaxed);
         }
     }
 
     fn remembered(&self, key: &[u8], read: impl FnOnce() -> Read<IVec>) -> Read<IVec> {
-        let Some(hot) = &self.hot else { return read() };
+        let Some(cache) = &self.cache else { return read() };
         let mut was_held = true;
-        let value = hot.get_or(key, || {
+        let value = cache.get_or(key, || {
             was_held = false;
             read()
         });
@@ -260,12 +265,12 @@ impl Db {
         Ok(())
     }
 
-    /// The keys of the objects that have a target, one after the other.
-    pub fn with_target(&self, term: &[u8]) -> Read<IVec> {
-        self.remembered(term, || {
+    /// The keys of the objects that have a target, one after the other, up to [`MAX_CACHED_TARGETS`].
+    pub fn with_target(&self, index_key: &[u8]) -> Read<IVec> {
+        self.remembered(index_key, || {
             let mut objects = Vec::new();
-            for entry in self.scan(Tree::Index, term, &[]) {
-                objects.extend_from_slice(keys::rest(&entry?.0, term).0);
+            for entry in self.scan(Tree::Index, index_key, &[]).take(MAX_CACHED_TARGETS) {
+                objects.extend_from_slice(keys::rest(&entry?.0, index_key).0);
             }
             Ok(objects.into())
         })
@@ -277,17 +282,6 @@ impl Db {
             (key, stored) if tree == Tree::State => self.expand(&key, &stored).map(|state| (key, state)),
             entry => Ok(entry),
         })
-    }
-
-    /// The distinct values of the key part that follows `prefix`, at one seek each.
-    pub fn distinct(&self, tree: Tree, prefix: &[u8], part: fn(&[u8]) -> Read<&[u8]>) -> Read<Vec<Vec<u8>>> {
-        let (mut found, mut start) = (Vec::new(), Vec::new());
-        while let Some((key, _)) = self.scan(tree, prefix, &start).next().transpose()? {
-            let value = part(keys::rest(&key, prefix).0)?;
-            start = keys::beyond(&[prefix, value].concat());
-            found.push(value.to_vec());
-        }
-        Ok(found)
     }
 
     /// Applies the batch and the head in one transaction and hands them to the operating system.
@@ -313,11 +307,11 @@ impl Db {
                 Err(TransactionError::Storage(error)) => Err(error),
             }
         });
-        if let Some(hot) = &self.hot {
+        if let Some(cache) = &self.cache {
             for ((tree, key), value) in &batch.writes {
                 match tree {
-                    Tree::State => hot.set(key, value.as_ref()),
-                    Tree::Index if let Some(term) = keys::target_term(key) => hot.set(term, None),
+                    Tree::State => cache.set(key, value.as_ref()),
+                    Tree::Index if let Some(index_key) = keys::target_index_key(key) => cache.set(index_key, None),
                     _ => {}
                 }
             }

@@ -3,6 +3,6 @@
 pub mod db;
 pub mod files;
 pub mod folder;
-pub mod hot;
 pub mod log;
+pub mod read_cache;
 pub mod state;

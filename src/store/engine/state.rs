@@ -1,11 +1,12 @@
 //! The present in sled: each object's current version, its index entries, and the checkpoints.
 
 use std::collections::BTreeSet;
+use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
 use super::db::{Batch, Tree};
-use crate::model::{Checkpoint, Class, Key, Object, Recommended, Seq, Term, Time, Version};
+use crate::model::{Checkpoint, Class, IndexKey, Key, Object, Recommended, Seq, Time, Version};
 use crate::rules::Read;
 use crate::store::format::{Record, codec, keys, records};
 
@@ -38,7 +39,7 @@ impl Current {
 }
 
 /// An object's current version with its latest recommendation, from a reader of the state tree.
-pub fn read(key: &Key, get: impl Fn(&[u8]) -> Read<Option<sled::IVec>>) -> Read<Option<Current>> {
+pub fn read<V: Deref<Target = [u8]>>(key: &Key, get: impl Fn(&[u8]) -> Read<Option<V>>) -> Read<Option<Current>> {
     let object = keys::object(key);
     let Some(mut current) = get(&object)?.map(|stored| Current::decode(key.clone(), &stored)).transpose()? else {
         return Ok(None);
@@ -61,12 +62,13 @@ pub fn decode_update(stored: &[u8]) -> Read<(Seq, Recommended)> {
 
 /// Moves the indexes from one version of an object to the next.
 pub fn reindex(batch: &mut Batch, key: &Key, old: Option<&Object>, new: Option<&Object>) {
-    let [before, after]: [BTreeSet<Term>; 2] = [old, new].map(|object| object.map(Object::terms).unwrap_or_default());
-    for term in before.difference(&after) {
-        batch.remove(Tree::Index, keys::term(term).object(key).0);
+    let [before, after]: [BTreeSet<IndexKey>; 2] =
+        [old, new].map(|object| object.map(Object::index_keys).unwrap_or_default());
+    for index_key in before.difference(&after) {
+        batch.remove(Tree::Index, keys::index_key(index_key).object(key).0);
     }
-    for term in after.difference(&before) {
-        batch.put(Tree::Index, keys::term(term).object(key).0, &[]);
+    for index_key in after.difference(&before) {
+        batch.put(Tree::Index, keys::index_key(index_key).object(key).0, &[]);
     }
 }
 

@@ -13,7 +13,7 @@ use crate::model::{Class, Seq, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Catalogue {
-    pub classes: ByClass<Shelf>,
+    pub classes: ByClass<ClassCatalogue>,
     /// Recommendations up to here are kept by the hour.
     pub thinned: Point,
     /// The stretches in which every source was current, oldest first. The head has the latest.
@@ -26,7 +26,7 @@ pub struct Catalogue {
 
 /// What is retained of one class.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shelf {
+pub struct ClassCatalogue {
     /// Oldest first. Each begins where the last ends, unless something is lost between them.
     pub segments: Vec<Listing>,
     /// The state at this point and all entries beyond it are retained, cuts and losses aside.
@@ -75,7 +75,7 @@ pub struct Loss {
     pub gap_at: Option<Point>,
 }
 
-impl Shelf {
+impl ClassCatalogue {
     /// Rows beyond this are in sled.
     pub fn sealed(&self) -> Point {
         self.segments.last().map_or_else(Point::default, |newest| newest.last)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::convert::as_record;
 use super::records;
-use crate::model::{Cluster, Identity, Seq, Time};
+use crate::model::{Cluster, ClusterIdentity, Seq, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
@@ -26,14 +26,14 @@ pub struct Head {
         serialize_with = "as_record::serialize::<Clusters, _, _>",
         deserialize_with = "as_record::deserialize::<Clusters, _, _>"
     )]
-    pub clusters: BTreeMap<Cluster, Identity>,
+    pub clusters: BTreeMap<Cluster, ClusterIdentity>,
     /// The stretch in which every source has been current, if it still goes on.
     pub watching: Option<Span>,
     /// The size of all keys and values in sled.
     pub sled_bytes: u64,
 }
 
-type Clusters = Vec<(records::Cluster, records::Identity)>;
+type Clusters = Vec<(records::Cluster, records::ClusterIdentity)>;
 
 /// A sequence number and a time at which it was the last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

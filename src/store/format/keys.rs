@@ -4,7 +4,7 @@
 //! the prefix for `web` never covers `web-2`.
 
 use super::codec::damaged;
-use crate::model::{Class, Key, Kind, Need, Seq, Term};
+use crate::model::{Class, IndexKey, Key, Kind, Need, Seq};
 use crate::rules::{Range, Read};
 
 /// These kinds are written as their position, counted from 1. Any other is 0, group and name.
@@ -154,22 +154,22 @@ pub fn range(range: Range<'_>) -> (Vec<u8>, Vec<u8>) {
 }
 
 /// An index key is this, then the object's key.
-pub fn term(term: &Term) -> Builder {
-    match term {
-        Term::Target { namespace, kind, name } => Builder::new(TARGET).text(namespace).text(kind).text(name),
-        Term::Owner { namespace, kind, name } => Builder::new(b"o").text(namespace).text(kind).text(name),
-        Term::Selects { namespace, key, value } => Builder::new(b"s").text(namespace).text(key).text(value),
-        Term::Defines { group, kind } => Builder::new(b"d").text(group).text(kind),
-        Term::Node(name) => Builder::new(b"n").text(name),
-        Term::ProviderId(id) => Builder::new(b"p").text(id),
-        Term::Cluster(name) => Builder::new(b"c").text(name),
-        Term::Undecodable => Builder::new(b"u"),
-        Term::Needs(need, kind) => Builder::new(&needs(*need)).kind(kind),
+pub fn index_key(index_key: &IndexKey) -> Builder {
+    match index_key {
+        IndexKey::Target { namespace, kind, name } => Builder::new(TARGET).text(namespace).text(kind).text(name),
+        IndexKey::Owner { namespace, kind, name } => Builder::new(b"o").text(namespace).text(kind).text(name),
+        IndexKey::Selects { namespace, key, value } => Builder::new(b"s").text(namespace).text(key).text(value),
+        IndexKey::Defines { group, kind } => Builder::new(b"d").text(group).text(kind),
+        IndexKey::Node(name) => Builder::new(b"n").text(name),
+        IndexKey::ProviderId(id) => Builder::new(b"p").text(id),
+        IndexKey::Cluster(name) => Builder::new(b"c").text(name),
+        IndexKey::Undecodable => Builder::new(b"u"),
+        IndexKey::Needs(need, kind) => Builder::new(&needs(*need)).kind(kind),
     }
 }
 
-/// The term that an index key starts with, if it is a target.
-pub fn target_term(index_key: &[u8]) -> Option<&[u8]> {
+/// The index key that an index key starts with, if it is a target.
+pub fn target_index_key(index_key: &[u8]) -> Option<&[u8]> {
     let end = memchr::memchr_iter(END, index_key).nth(2).filter(|_| index_key.starts_with(TARGET))?;
     index_key.get(..=end)
 }

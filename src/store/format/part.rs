@@ -1,6 +1,6 @@
 //! A part of one class's log: a segment, or the rows that are not sealed yet.
 //!
-//! Objects, groups and terms are given as their encoded keys.
+//! Objects, groups and index keys are given as their encoded keys.
 
 use bytes::Bytes;
 use itertools::Itertools;
@@ -31,8 +31,8 @@ pub trait Part {
     /// At least the objects that exist at `seq`, under `prefix` and from `start` on, in order.
     fn objects_at(&self, prefix: &[u8], start: &[u8], seq: Seq) -> Iter<'_, Bytes>;
 
-    /// At least the objects that are filed under a term at `seq`.
-    fn filed_at(&self, term: &[u8], seq: Seq) -> Read<Vec<Bytes>>;
+    /// At least the objects that are filed under an index key at `seq`.
+    fn filed_at(&self, index_key: &[u8], seq: Seq) -> Read<Vec<Bytes>>;
 
     /// The last event that meets a condition which holds up to some point.
     fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>>;

@@ -16,31 +16,31 @@ type Pairs = Vec<(String, String)>;
 /// An entry without its time, which its row has.
 #[derive(Serialize, Deserialize)]
 pub enum Entry {
-    Plain(Origin, Option<String>, What),
-    WithObjectTime(Origin, Option<String>, What, i64),
+    Plain(Origin, Option<String>, Action),
+    WithObjectTime(Origin, Option<String>, Action, i64),
 }
 
 impl Entry {
     pub fn of(entry: &model::Entry) -> Self {
-        let (origin, manager, what) = (Record::of(&entry.origin), entry.manager.clone(), Record::of(&entry.what));
+        let (origin, manager, action) = (Record::of(&entry.origin), entry.manager.clone(), Record::of(&entry.action));
         match entry.object_time {
-            None => Self::Plain(origin, manager, what),
-            Some(time) => Self::WithObjectTime(origin, manager, what, time.0),
+            None => Self::Plain(origin, manager, action),
+            Some(time) => Self::WithObjectTime(origin, manager, action, time.0),
         }
     }
 
     pub fn model(self, time: model::Time) -> model::Entry {
-        let (origin, manager, what, object_time) = match self {
-            Self::Plain(origin, manager, what) => (origin, manager, what, None),
-            Self::WithObjectTime(origin, manager, what, time) => (origin, manager, what, Some(time)),
+        let (origin, manager, action, object_time) = match self {
+            Self::Plain(origin, manager, action) => (origin, manager, action, None),
+            Self::WithObjectTime(origin, manager, action, time) => (origin, manager, action, Some(time)),
         };
-        model::Entry { time, object_time: object_time.model(), origin: origin.model(), manager, what: what.model() }
+        model::Entry { time, object_time: object_time.model(), origin: origin.model(), manager, action: action.model() }
     }
 }
 
 record!(enum Origin: Origin { Witnessed, FirstList, Inferred, CaughtUp });
 
-record!(enum What: What {
+record!(enum Action: Action {
     Added(version: Version),
     Modified { version: Version, changes: ByteBuf },
     Deleted { uid: String, resource_version: String },
@@ -203,7 +203,7 @@ record!(struct OpenFinding: OpenFinding { since: i64 });
 
 record!(enum Class: Class { Changes, Pods, Recommendations });
 record!(enum Cluster: Cluster { Workload, Management });
-record!(struct Identity: Identity { uid: Option<String>, epoch: u64 });
+record!(struct ClusterIdentity: ClusterIdentity { uid: Option<String>, epoch: u64 });
 record!(struct Checkpoint: Checkpoint { resource_version: String, basis: String, contact: i64 });
 
 #[cfg(test)]
@@ -221,7 +221,7 @@ mod tests {
             object_time: None,
             origin: model::Origin::Witnessed,
             manager: Some("helm".into()),
-            what: model::What::Deleted { uid: "uid".into(), resource_version: "7".into() },
+            action: model::Action::Deleted { uid: "uid".into(), resource_version: "7".into() },
         };
         assert_eq!(read(older), plain);
         assert_eq!(

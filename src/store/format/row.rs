@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::head::Point;
 use super::patch::Packed;
 use super::{codec, keys, records};
-use crate::model::{Class, Entry, Key, Seq, Time, What};
+use crate::model::{Action, Class, Entry, Key, Seq, Time};
 use crate::rules::Read;
 
 /// What a row takes up in memory beside its bytes, with its place in an index.
@@ -43,10 +43,10 @@ impl Role {
         matches!(self, Self::Version | Self::Update)
     }
 
-    pub fn of(what: &What, is_home: bool) -> Self {
-        match what {
-            What::Deleted { .. } => Self::Deletion,
-            What::Gap(_) => Self::Gap,
+    pub fn of(action: &Action, is_home: bool) -> Self {
+        match action {
+            Action::Deleted { .. } => Self::Deletion,
+            Action::Gap(_) => Self::Gap,
             _ if is_home => Self::Version,
             _ => Self::Update,
         }
@@ -80,7 +80,7 @@ impl Row {
 
     pub fn entry(&self) -> Read<Entry> {
         let mut entry = codec::decode::<records::Entry>(&self.record.expand()?)?.model(self.time);
-        if let What::Added(version) | What::Modified { version, .. } = &mut entry.what {
+        if let Action::Added(version) | Action::Modified { version, .. } = &mut entry.action {
             version.object.key = self.key()?;
         }
         Ok(entry)

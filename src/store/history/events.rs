@@ -6,27 +6,14 @@
 
 use itertools::Itertools;
 
-use super::History;
-use crate::model::{Class, Entry, Gap, GapCause, Key, Kind, Seq, Sources};
-use crate::rules::Read;
+use super::EventLog;
+use crate::budget;
+use crate::model::{Class, Entry, Gap, GapCause, Key, Kind, Logged, Seq, Sources};
+use crate::rules::{EventFilter, Range, Read};
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, flattened, merged};
 use crate::store::format::row::{Role, Row};
 use crate::store::segment::is_spared;
-
-#[derive(Clone, Debug)]
-pub struct EventFilter {
-    pub classes: Vec<Class>,
-    pub kinds: Option<Vec<Kind>>,
-    pub namespace: Option<String>,
-    pub name: Option<String>,
-}
-
-pub struct Logged {
-    pub seq: Seq,
-    pub key: Key,
-    pub entry: Entry,
-}
 
 fn by_seq<'a>(streams: impl IntoIterator<Item = Iter<'a, Row>>) -> Iter<'a, Row> {
     let events = streams.into_iter().map(|rows| Box::new(rows.filter_ok(Row::is_event)) as Iter<'a, Row>);
@@ -34,7 +21,10 @@ fn by_seq<'a>(streams: impl IntoIterator<Item = Iter<'a, Row>>) -> Iter<'a, Row>
 }
 
 fn decoded(rows: Iter<'_, Row>) -> Iter<'_, Logged> {
-    Box::new(rows.map(|row| row.and_then(|row| Ok(Logged { seq: row.seq, key: row.key()?, entry: row.entry()? }))))
+    Box::new(rows.map(|row| {
+        let row = budget::check().map_err(Into::into).and(row)?;
+        Ok(Logged { seq: row.seq, key: row.key()?, entry: row.entry()? })
+    }))
 }
 
 /// Where the gaps are logged that touch these kinds in this namespace.
@@ -45,7 +35,7 @@ fn gap_keys(sources: &Sources, kinds: &[Kind], namespace: Option<&str>) -> Vec<V
     touching.map(|source| source.gap_key()).chain([Kind::STORE.key("", "")]).map(|key| keys::object(&key)).collect()
 }
 
-/// A filter, in the terms of a [`Part`].
+/// A filter, in the index keys of a [`Part`].
 #[derive(Default)]
 struct Selection {
     /// Kinds, or kinds in a namespace. `None` stands for all.
@@ -57,6 +47,7 @@ struct Selection {
 
 impl Selection {
     fn rows<'a>(&self, part: &'a dyn Part, after: Seq) -> Read<Iter<'a, Row>> {
+        budget::check()?;
         let mut streams = Vec::from_iter(self.objects.iter().map(|object| part.rows_of(object, after)));
         match (&self.groups, &self.name) {
             (Some(prefixes), Some(name)) => {
@@ -71,7 +62,7 @@ impl Selection {
     }
 }
 
-impl History {
+impl EventLog {
     pub(in crate::store) fn events(
         &self,
         sources: &Sources,
@@ -80,13 +71,13 @@ impl History {
     ) -> Read<Iter<'_, Logged>> {
         let EventFilter { classes, kinds, namespace, name } = filter;
         let is_narrowed = kinds.is_some() || namespace.is_some() || name.is_some();
-        let kinds = kinds.clone().map_or_else(|| self.logged_kinds().map(Vec::from_iter), Ok)?;
+        let kinds = kinds.clone().map_or_else(|| self.logged_kinds(), Ok)?;
         let mut streams = Vec::new();
         for &class in classes {
             let mut selection = Selection { name: name.clone(), ..Selection::default() };
             if is_narrowed {
                 let kinds = kinds.iter().filter(|kind| Class::of(kind).contains(&class));
-                let groups = kinds.map(|kind| keys::range(crate::rules::Range::of(kind, namespace.as_deref())).0);
+                let groups = kinds.map(|kind| keys::range(Range::of(kind, namespace.as_deref())).0);
                 selection.groups = Some(groups.collect());
             }
             if is_narrowed && class == Class::Changes {

@@ -9,7 +9,7 @@ use crate::store::format::head::Point;
 use crate::store::format::part::Part;
 use crate::store::segment::Segment;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Log {
     pub segments: Vec<Arc<Segment>>,
     pub recent: Recent,

@@ -4,23 +4,16 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::History;
-use crate::model::{Class, Key, Kind, Object, Origin, Seq, SourceState, Sources, Term, Time, What};
+use super::EventLog;
+use crate::model::{Action, Class, IndexKey, Key, Kind, Moment, Object, Origin, Seq, SourceState, Sources, Time};
 use crate::rules::{Objects, Range, Read, Recommending, View};
 use crate::store::format::head::{Head, Span};
 use crate::store::format::keys;
 use crate::store::format::part::flattened;
 use crate::store::format::row::Role;
 
-/// A moment that a query names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
-    Seq(Seq),
-    Time(Time),
-}
-
 pub struct Past<'a> {
-    history: &'a History,
+    history: &'a EventLog,
     head: &'a Head,
     pub seq: Seq,
     /// The time that was asked for, if it was one.
@@ -29,7 +22,7 @@ pub struct Past<'a> {
 }
 
 impl<'a> Past<'a> {
-    pub(in crate::store) fn at(history: &'a History, head: &'a Head, moment: Moment) -> Read<Self> {
+    pub(in crate::store) fn at(history: &'a EventLog, head: &'a Head, moment: Moment) -> Read<Self> {
         let (seq, asked) = match moment {
             Moment::Seq(seq) => (seq, None),
             Moment::Time(time) => (history.seq_at(time)?, Some(time)),
@@ -136,8 +129,9 @@ impl<'a> Past<'a> {
         }
         let mut updates = self.history.rows_of(Class::Recommendations, vpa, self.seq).filter_ok(|row| row.is_event());
         let next = updates.next().transpose()?.map(|row| row.entry()).transpose()?;
-        Ok(next
-            .is_some_and(|it| matches!(it.what, What::Thinned(hour) if hour.first <= self.seq || self.asked.is_some())))
+        Ok(next.is_some_and(
+            |it| matches!(it.action, Action::Thinned(hour) if hour.first <= self.seq || self.asked.is_some()),
+        ))
     }
 }
 
@@ -161,20 +155,20 @@ impl View for Past<'_> {
         Ok(Some(Recommending { version, approximate: self.is_thinned(vpa)? }))
     }
 
-    fn lookup(&self, term: &Term, kind: Option<&Kind>) -> Read<Vec<Key>> {
+    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
         let any_home = [Class::Changes, Class::Pods];
-        match (kind, term) {
-            (Some(kind), _) => self.require(kind, term.namespace())?,
-            (None, Term::Owner { namespace, .. }) => {
+        match (kind, index_key) {
+            (Some(kind), _) => self.require(kind, index_key.namespace())?,
+            (None, IndexKey::Owner { namespace, .. }) => {
                 any_home.iter().try_for_each(|class| self.history.require(*class, self.seq, None, Some(namespace)))?;
             }
-            (None, Term::Defines { .. }) => self.require(&Kind::CRD, None)?,
-            (None, Term::Target { namespace, .. } | Term::Selects { namespace, .. }) => {
+            (None, IndexKey::Defines { .. }) => self.require(&Kind::CRD, None)?,
+            (None, IndexKey::Target { namespace, .. } | IndexKey::Selects { namespace, .. }) => {
                 self.history.require(Class::Changes, self.seq, None, Some(namespace))?;
             }
             (None, _) => {}
         }
-        let (filed_under, of_kind) = (keys::term(term).0, kind.map(keys::kind).unwrap_or_default());
+        let (filed_under, of_kind) = (keys::index_key(index_key).0, kind.map(keys::kind).unwrap_or_default());
         let mut candidates = BTreeSet::new();
         for class in kind.map_or(&any_home[..], |kind| self.homes(kind)) {
             for part in self.history.logs[*class].parts_at(self.seq) {
@@ -183,7 +177,7 @@ impl View for Past<'_> {
             }
         }
         let objects = candidates.iter().filter_map(|object| self.object(object).transpose());
-        objects.filter_map_ok(|object| object.terms().contains(term).then_some(object.key)).collect()
+        objects.filter_map_ok(|object| object.index_keys().contains(index_key).then_some(object.key)).collect()
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {

@@ -1,36 +1,22 @@
 //! How far back history reaches for a given question, and why no further.
 
-use super::History;
+use super::EventLog;
 use crate::model::{Class, Key, Kind, Seq, Time};
-use crate::rules::{Limit, Read, ReadError};
+use crate::rules::{Horizon, Limit, Read};
 use crate::store::format::catalogue::{Cut, Loss};
 use crate::store::format::keys;
 
-/// The state at this sequence number and all entries after it are retained.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Horizon {
-    pub class: Class,
-    pub seq: Seq,
-    pub time: Time,
-    pub limit: Limit,
-}
-
-impl Horizon {
-    pub fn pruned(self) -> ReadError {
-        ReadError::Pruned { class: self.class, seq: self.seq, time: self.time, limit: self.limit }
-    }
-
-    fn later(self, other: Self) -> Self {
-        if other.seq > self.seq { other } else { self }
-    }
-}
-
-impl History {
+impl EventLog {
     /// The horizon that all namespaces share.
     pub fn horizon(&self, class: Class) -> Horizon {
-        let shelf = &self.catalogue.classes[class];
-        let time = if shelf.horizon.seq == 0 { self.began } else { shelf.horizon.time };
-        Horizon { class, seq: shelf.horizon.seq, time, limit: if shelf.is_capped { Limit::Cap } else { Limit::Age } }
+        let catalogued = &self.catalogue.classes[class];
+        let time = if catalogued.horizon.seq == 0 { self.began } else { catalogued.horizon.time };
+        Horizon {
+            class,
+            seq: catalogued.horizon.seq,
+            time,
+            limit: if catalogued.is_capped { Limit::Cap } else { Limit::Age },
+        }
     }
 
     /// The namespaces whose history the disk cap has ended sooner.

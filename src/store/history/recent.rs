@@ -1,29 +1,32 @@
 //! The rows of one class that are not sealed yet: a copy of the log in sled, indexed in memory.
+//!
+//! A clone shares them with the original, so each snapshot has its own at no cost.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use itertools::Itertools;
+use imbl::{OrdMap, OrdSet};
 use parking_lot::Mutex;
 
-use crate::model::Seq;
+use crate::budget;
+use crate::model::{IndexKey, Seq};
 use crate::rules::Read;
 use crate::store::format::head::Point;
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part};
 use crate::store::format::row::Row;
-use crate::store::segment::terms_of;
+use crate::store::segment::index_keys_of;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Recent {
-    /// In the order of their sequence numbers.
-    rows: Vec<Row>,
-    /// Each object's places in `rows`.
-    objects: BTreeMap<Bytes, Vec<usize>>,
+    /// By sequence number and object: rows that a rebuilt base has made up may share a number.
+    rows: OrdMap<(Seq, Bytes), Row>,
+    by_object: OrdSet<(Bytes, Seq)>,
     weight: u64,
-    /// Index keys of the first so many rows. Only a question about the past fills it.
-    filed: Mutex<(usize, BTreeSet<Vec<u8>>)>,
+    /// The index entries of the rows up to a sequence number. Only a question about the past fills
+    /// it, for all clones: an entry of a later row is only one more candidate.
+    filed: Arc<Mutex<(Seq, BTreeSet<Vec<u8>>)>>,
 }
 
 impl FromIterator<Row> for Recent {
@@ -37,62 +40,53 @@ impl FromIterator<Row> for Recent {
 impl Recent {
     pub fn push(&mut self, row: Row) {
         self.weight += row.weight();
-        self.objects.entry(row.object.clone()).or_default().push(self.rows.len());
-        self.rows.push(row);
+        self.by_object.insert((row.object.clone(), row.seq));
+        self.rows.insert((row.seq, row.object.clone()), row);
     }
 
-    pub fn rows(&self) -> &[Row] {
-        &self.rows
+    /// In the order of their sequence numbers.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &Row> {
+        self.rows.values()
     }
 
-    pub fn after(&self, seq: Seq) -> &[Row] {
-        self.rows.split_at(self.rows.partition_point(|row| row.seq <= seq)).1
+    pub fn after(&self, seq: Seq) -> impl Iterator<Item = &Row> {
+        self.rows.range((seq.saturating_add(1), Bytes::new())..).map(|(_, row)| row)
     }
 
     pub fn weight(&self) -> u64 {
         self.weight
     }
 
-    fn places(&self, object: &[u8]) -> &[usize] {
-        self.objects.get(object).map_or(&[], Vec::as_slice)
+    fn row(&self, (object, seq): &(Bytes, Seq)) -> Option<&Row> {
+        self.rows.get(&(*seq, object.clone()))
     }
 
-    /// Whether the last of these rows up to `seq` leaves its object alive.
-    fn lasts(&self, places: &[usize], seq: Seq) -> bool {
-        self.split(places, seq).0.last().and_then(|place| self.rows.get(*place)).is_some_and(|row| row.role.lasts())
+    fn last_row(&self, object: Bytes, seq: Seq) -> Option<&Row> {
+        self.row(self.by_object.get_prev(&(object.clone(), seq)).filter(|(found, _)| *found == object)?)
     }
 
-    /// The places of rows up to `seq`, and beyond.
-    fn split<'a>(&self, places: &'a [usize], seq: Seq) -> (&'a [usize], &'a [usize]) {
-        places.split_at(places.partition_point(|place| self.rows.get(*place).is_some_and(|row| row.seq <= seq)))
+    fn is_alive(&self, object: &Bytes, seq: Seq) -> bool {
+        self.last_row(object.clone(), seq).is_some_and(|row| row.role.lasts())
     }
 
-    fn at<'a>(&'a self, places: impl Iterator<Item = &'a usize> + 'a) -> Iter<'a, Row> {
-        Box::new(places.filter_map(|place| self.rows.get(*place).cloned().map(Ok)))
-    }
-
-    fn objects_under<'a>(
-        &'a self,
-        prefix: &[u8],
-        start: &[u8],
-    ) -> impl Iterator<Item = (&'a Bytes, &'a Vec<usize>)> + use<'a> {
-        let objects = self.objects.range::<[u8], _>((Bound::Included(prefix.max(start)), Bound::Unbounded));
-        let prefix = prefix.to_vec();
-        objects.take_while(move |(object, _)| object.starts_with(&prefix))
+    fn first_object_from(&self, start: &[u8]) -> Option<&Bytes> {
+        self.by_object.get_next(&(Bytes::copy_from_slice(start), 0)).map(|(object, _)| object)
     }
 }
 
 impl Part for Recent {
     fn all_rows(&self) -> Iter<'_, Row> {
-        self.at(self.objects.values().flatten())
+        Box::new(self.by_object.iter().filter_map(|place| self.row(place).cloned().map(Ok)))
     }
 
     fn rows_of(&self, object: &[u8], after: Seq) -> Iter<'_, Row> {
-        self.at(self.split(self.places(object), after).1.iter())
+        let object = Bytes::copy_from_slice(object);
+        let places = self.by_object.range((object.clone(), after.saturating_add(1))..=(object, Seq::MAX));
+        Box::new(places.filter_map(|place| self.row(place).cloned().map(Ok)))
     }
 
     fn row_at(&self, object: &[u8], seq: Seq) -> Read<Option<Row>> {
-        self.at(self.split(self.places(object), seq).0.last().into_iter()).next().transpose()
+        Ok(self.last_row(Bytes::copy_from_slice(object), seq).cloned())
     }
 
     fn events(&self, groups: Option<&[Vec<u8>]>, after: Seq) -> Iter<'_, Row> {
@@ -100,34 +94,49 @@ impl Part for Recent {
         let is_wanted = move |row: &&Row| {
             row.is_event() && groups.as_ref().is_none_or(|groups| groups.iter().any(|it| row.object.starts_with(it)))
         };
-        Box::new(self.after(after).iter().filter(is_wanted).cloned().map(Ok))
+        Box::new(self.after(after).filter(is_wanted).cloned().map(Ok))
     }
 
     fn groups(&self, kind: &[u8]) -> Read<Vec<Bytes>> {
-        let groups =
-            self.objects_under(kind, &[]).map(|(object, _)| Ok(object.slice_ref(keys::Parts(object).group_bytes()?)));
-        groups.process_results(|groups| groups.dedup().collect())
+        let (mut groups, mut start) = (Vec::new(), kind.to_vec());
+        while let Some(object) = self.first_object_from(&start).filter(|object| object.starts_with(kind)) {
+            let group = keys::Parts(object).group_bytes()?;
+            start = keys::beyond(group);
+            groups.push(object.slice_ref(group));
+        }
+        Ok(groups)
     }
 
     fn objects_at(&self, prefix: &[u8], start: &[u8], seq: Seq) -> Iter<'_, Bytes> {
-        let objects = self.objects_under(prefix, start).filter(move |(_, places)| self.lasts(places, seq));
-        Box::new(objects.map(|(object, _)| Ok(object.clone())))
+        let next = |object: &&Bytes| self.first_object_from(&[object, &[0][..]].concat());
+        let (objects, prefix) =
+            (std::iter::successors(self.first_object_from(prefix.max(start)), next), prefix.to_vec());
+        let objects = objects.take_while(move |object| object.starts_with(&prefix));
+        Box::new(objects.filter(move |object| self.is_alive(object, seq)).cloned().map(Ok))
     }
 
-    fn filed_at(&self, term: &[u8], seq: Seq) -> Read<Vec<Bytes>> {
-        let (count, filed) = &mut *self.filed.lock();
-        for row in self.rows.iter().skip(*count) {
-            filed.extend(terms_of(row)?.iter().map(|term| [&keys::term(term).0, &row.object[..]].concat()));
-            *count += 1;
+    fn filed_at(&self, index_key: &[u8], seq: Seq) -> Read<Vec<Bytes>> {
+        let (done, filed) = &mut *self.filed.lock();
+        for row in self.after(*done) {
+            budget::check()?;
+            let entry = |index_key: &IndexKey| [&keys::index_key(index_key).0, &row.object[..]].concat();
+            budget::filling_caches(|| index_keys_of(row).map(|keys| filed.extend(keys.iter().map(entry))))?;
+            *done = row.seq;
         }
-        let objects = filed.range(term.to_vec()..).map_while(|key| key.strip_prefix(term));
-        let lasting =
-            objects.filter_map(|object| self.objects.get_key_value(object)).filter(|(_, it)| self.lasts(it, seq));
-        Ok(lasting.map(|(object, _)| object.clone()).collect())
+        let objects = filed.range(index_key.to_vec()..).map_while(|entry| entry.strip_prefix(index_key));
+        Ok(objects.map(Bytes::copy_from_slice).filter(|object| self.is_alive(object, seq)).collect())
     }
 
     fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>> {
-        let (early, _) = self.rows.split_at(self.rows.partition_point(|row| is_early(row.point())));
-        Ok(early.iter().rfind(|row| row.is_event()).map(Row::point))
+        // A binary search for the first sequence number from which on no row is early.
+        let (mut low, mut high) = (0, self.rows.get_max().map_or(0, |(_, last)| last.seq + 1));
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.rows.get_next(&(middle, Bytes::new())) {
+                Some((_, row)) if is_early(row.point()) => low = row.seq + 1,
+                _ => high = middle,
+            }
+        }
+        Ok(self.rows.range(..(low, Bytes::new())).map(|(_, row)| row).rfind(|row| row.is_event()).map(Row::point))
     }
 }

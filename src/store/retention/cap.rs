@@ -108,13 +108,18 @@ impl Cuts {
             cut_segments.insert(share.segment);
         }
         for class in Class::ALL {
-            let shelf = &mut catalogue.classes[class];
-            shelf.segments.iter_mut().for_each(|listing| listing.has_cut_rows |= cut_segments.contains(&listing.id));
-            let emptied =
-                shelf.segments.iter().take_while(|it| self.considered.contains(&it.id) && !self.kept.contains(&it.id));
+            let catalogued = &mut catalogue.classes[class];
+            catalogued
+                .segments
+                .iter_mut()
+                .for_each(|listing| listing.has_cut_rows |= cut_segments.contains(&listing.id));
+            let emptied = catalogued
+                .segments
+                .iter()
+                .take_while(|it| self.considered.contains(&it.id) && !self.kept.contains(&it.id));
             match emptied.last().map(|listing| listing.last) {
-                Some(horizon) if horizon > shelf.horizon => shelf.expire(horizon, true),
-                _ => shelf.expire(shelf.horizon, shelf.is_capped),
+                Some(horizon) if horizon > catalogued.horizon => catalogued.expire(horizon, true),
+                _ => catalogued.expire(catalogued.horizon, catalogued.is_capped),
             }
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::{Output, Task};
-use crate::model::{Class, Entry, Origin, What};
+use crate::model::{Action, Class, Entry, Origin};
 use crate::rules::Read;
 use crate::store::engine::db::Tree;
 use crate::store::engine::state::{self, Current};
@@ -13,8 +13,9 @@ use crate::store::format::head::Point;
 use crate::store::format::keys;
 use crate::store::format::part::Part;
 use crate::store::format::row::{Role, Row};
+use crate::store::live::Live;
 use crate::store::segment::Segment;
-use crate::store::{Snapshot, StoreError, Writer};
+use crate::store::{StoreError, Writer};
 
 impl Writer {
     /// Deals with one segment in which a read has found damage. Returns whether there was any.
@@ -28,61 +29,61 @@ impl Writer {
 
         // The recent rows build on the newest segment, so its live objects are taken from the state.
         let mut rebased = Vec::new();
-        let snapshot = store.read()?;
-        if snapshot.history.catalogue.classes[class].segments.last().is_some_and(|newest| newest.id == listing.id) {
-            loss.until = snapshot.head.point();
-            let mut recent = base_from_state(&snapshot, class, listing.last)?;
-            recent.extend_from_slice(snapshot.history.logs[class].recent.rows());
+        let live = store.read()?;
+        if live.history.catalogue.classes[class].segments.last().is_some_and(|newest| newest.id == listing.id) {
+            loss.until = live.head.point();
+            let mut recent = base_from_state(&live, class, listing.last)?;
+            recent.extend(live.history.logs[class].recent.rows().cloned());
             let outputs = vec![Output { after: listing.last, last: loss.until, is_thinned: false }];
             let task = Task { class, inputs: Vec::new(), recent, replaces: Vec::new(), outputs };
             let id = self.upkeep.take_ids(&task);
-            rebased = task.run(&store.folder.segments(), id, &snapshot.origin(), &AtomicBool::new(false))?;
+            rebased = task.run(&store.folder.segments(), id, &live.origin(), &AtomicBool::new(false))?;
             self.anchors[class] = Default::default();
         }
-        drop(snapshot);
+        drop(live);
 
         store.folder.set_aside(segment.path(), &cause)?;
-        self.write(|draft| {
-            let shelf = &mut draft.catalogue.to_mut().classes[class];
-            shelf.segments.retain(|other| other.id != listing.id);
-            shelf.segments.extend(rebased);
-            shelf.losses.push(loss);
-            shelf.losses.sort_by_key(|loss| loss.first);
+        self.write(|pending| {
+            let catalogued = &mut pending.catalogue.to_mut().classes[class];
+            catalogued.segments.retain(|other| other.id != listing.id);
+            catalogued.segments.extend(rebased);
+            catalogued.losses.push(loss);
+            catalogued.losses.sort_by_key(|loss| loss.first);
             Ok(true)
         })
     }
 }
 
-fn find_damage(snapshot: &Snapshot) -> Option<(Class, Arc<Segment>, String)> {
+fn find_damage(live: &Live) -> Option<(Class, Arc<Segment>, String)> {
     Class::ALL.into_iter().find_map(|class| {
-        let mut segments = snapshot.history.logs[class].segments.iter();
+        let mut segments = live.history.logs[class].segments.iter();
         segments.find_map(|segment| Some((class, Arc::clone(segment), segment.damage()?.to_owned())))
     })
 }
 
 /// A row of `class`, no later than `after`, for each live object that has had none since.
-fn base_from_state(snapshot: &Snapshot, class: Class, after: Point) -> Read<Vec<Row>> {
-    let (recent, updates) = (&snapshot.history.logs[class].recent, keys::latest_update(&[]));
+fn base_from_state(live: &Live, class: Class, after: Point) -> Read<Vec<Row>> {
+    let (recent, updates) = (&live.history.logs[class].recent, keys::latest_update(&[]));
     let mut base = Vec::new();
-    for entry in snapshot.db.scan(Tree::State, &[], &[]) {
+    for entry in live.db.scan(Tree::State, &[], &[]) {
         let (key, stored) = entry?;
-        let (object, seq, role, what) = match key.strip_prefix(&updates[..]) {
+        let (object, seq, role, action) = match key.strip_prefix(&updates[..]) {
             Some(object) if class == Class::Recommendations => {
                 let (seq, update) = state::decode_update(&stored)?;
-                (object, seq, Role::Update, What::Recommended(update))
+                (object, seq, Role::Update, Action::Recommended(update))
             }
             None if class != Class::Recommendations => {
                 let Current { seq, home, version } = Current::decode(keys::Parts(&key).object()?, &stored)?;
                 match Class::secondary(&version.object.key.kind) {
-                    _ if home == class => (&key[..], seq, Role::Version, What::Added(version)),
-                    Some(other) if other == class => (&key[..], seq, Role::Update, What::Added(version)),
+                    _ if home == class => (&key[..], seq, Role::Version, Action::Added(version)),
+                    Some(other) if other == class => (&key[..], seq, Role::Update, Action::Added(version)),
                     _ => continue,
                 }
             }
             _ => continue,
         };
         if recent.rows_of(object, 0).next().is_none() {
-            let entry = Entry { time: after.time, object_time: None, origin: Origin::FirstList, manager: None, what };
+            let entry = Entry { time: after.time, object_time: None, origin: Origin::FirstList, manager: None, action };
             base.push(Row::new(object.to_vec().into(), seq.min(after.seq), role, &entry)?);
         }
     }

@@ -7,10 +7,11 @@ mod cap;
 mod damage;
 mod job;
 mod plan;
+mod schedule;
 mod task;
 mod thin;
 mod upkeep;
 
 pub use plan::SEGMENT_AGE;
+pub use schedule::Upkeep;
 pub use task::{Output, Task};
-pub use upkeep::Upkeep;

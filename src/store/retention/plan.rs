@@ -8,7 +8,7 @@ use crate::model::{Class, Retention, Time};
 use crate::rules::Read;
 use crate::store::format::catalogue::Listing;
 use crate::store::format::head::Point;
-use crate::store::history::History;
+use crate::store::history::EventLog;
 use crate::store::segment::Segment;
 
 const HOUR: Duration = Duration::from_secs(3_600);
@@ -25,7 +25,7 @@ pub const SEGMENT_AGE: Duration = Duration::from_secs(7 * 86_400);
 const THINNED_AT_ONCE: usize = 8;
 
 pub struct Planner<'a> {
-    pub history: &'a History,
+    pub history: &'a EventLog,
     pub retention: &'a Retention,
     pub now: Time,
     /// The segments that a running task will replace.
@@ -65,14 +65,14 @@ impl Planner<'_> {
         let thinned_after =
             if class == Class::Recommendations { self.retention.full_recommendations } else { SEAL_AGE };
         let age = SEAL_AGE.min(self.retained_for(class)).min(thinned_after);
-        let oldest = self.history.logs[class].recent.rows().first();
+        let oldest = self.history.logs[class].recent.rows().next();
         self.backlog(class) > 0 || oldest.is_some_and(|oldest| self.now.since(oldest.time) >= age)
     }
 
     /// A newest segment that is mostly base takes in the recent rows. Any other stays as it is.
     pub fn seal(&self, class: Class) -> Option<Task> {
         let log = &self.history.logs[class];
-        let (recent, newest) = (log.recent.rows().to_vec(), log.segments.last());
+        let (recent, newest) = (Vec::from_iter(log.recent.rows().cloned()), log.segments.last());
         let last = recent.last()?.point();
         let absorbing = newest.map(|newest| &newest.listing).filter(|newest| {
             let is_young = last.time.since(newest.after.time) <= self.longest_span(class) || newest.events == 0;
@@ -104,9 +104,10 @@ impl Planner<'_> {
 
     /// A segment with rows that were cut, or a newest one that is kept only for its live objects.
     fn outdated(&self, class: Class) -> Option<Task> {
-        let shelf = &self.history.catalogue.classes[class];
-        let is_outdated = |it: &Listing| it.has_cut_rows || it.events > 0 && it.last_event.seq <= shelf.horizon.seq;
-        let place = shelf.segments.iter().position(is_outdated)?;
+        let catalogued = &self.history.catalogue.classes[class];
+        let is_outdated =
+            |it: &Listing| it.has_cut_rows || it.events > 0 && it.last_event.seq <= catalogued.horizon.seq;
+        let place = catalogued.segments.iter().position(is_outdated)?;
         rewriting(class, self.history.logs[class].segments.get(place..=place)?, None)
     }
 

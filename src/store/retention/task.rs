@@ -60,8 +60,8 @@ impl Task {
         origin: &Origin,
         is_cancelled: &AtomicBool,
     ) -> Result<Listing, StoreError> {
-        let shelf = &origin.catalogue.classes[self.class];
-        let after = output.after.max(shelf.horizon.min(output.last));
+        let catalogued = &origin.catalogue.classes[self.class];
+        let after = output.after.max(catalogued.horizon.min(output.last));
         // A base that stays a base is left as it is: a migrated one says more than the last rows.
         let has_same_base = self.inputs.first().is_none_or(|first| first.listing.after.seq >= after.seq);
         let base = if has_same_base { 0 } else { after.seq };
@@ -75,8 +75,9 @@ impl Task {
                 return Err(StoreError::Refused("the upkeep was cancelled".into()));
             }
             let row = row?;
-            let cut = (!shelf.cuts.is_empty() && !segment::is_spared(&row.object)).then(|| row.key()).transpose()?;
-            let cut = cut.and_then(|key| shelf.cuts.get(&key.namespace)).map_or(0, |cut| cut.horizon.seq);
+            let cut =
+                (!catalogued.cuts.is_empty() && !segment::is_spared(&row.object)).then(|| row.key()).transpose()?;
+            let cut = cut.and_then(|key| catalogued.cuts.get(&key.namespace)).map_or(0, |cut| cut.horizon.seq);
             // Up to here, an object keeps only the row that still holds.
             let folded = base.max(cut);
             let is_superseded = |next: &Row| next.object == row.object && next.seq <= folded;
@@ -98,9 +99,9 @@ impl Task {
     /// Lists what [`Self::run`] wrote in the place of what it replaces.
     pub fn install(&self, written: Vec<Listing>, catalogue: &mut Catalogue) {
         self.note_thinning(catalogue);
-        let shelf = &mut catalogue.classes[self.class];
-        shelf.segments.retain(|listing| !self.replaces.contains(&listing.id));
-        shelf.segments.extend(written);
-        shelf.segments.sort_by_key(|listing| (listing.last.seq, listing.id));
+        let catalogued = &mut catalogue.classes[self.class];
+        catalogued.segments.retain(|listing| !self.replaces.contains(&listing.id));
+        catalogued.segments.extend(written);
+        catalogued.segments.sort_by_key(|listing| (listing.last.seq, listing.id));
     }
 }

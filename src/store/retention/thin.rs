@@ -1,6 +1,6 @@
 //! Thinning: a VPA's recommendation updates become one entry for each hour of each of its lives.
 
-use crate::model::{Entry, Recommendation, Seq, Thinned, What};
+use crate::model::{Action, Entry, Recommendation, Seq, Thinned};
 use crate::store::StoreError;
 use crate::store::format::row::{Role, Row};
 
@@ -51,10 +51,10 @@ impl Thinning {
     }
 }
 
-fn as_hour(seq: Seq, what: What) -> Option<Thinned> {
-    match what {
-        What::Thinned(hour) => Some(hour),
-        what => what.into_recommended().map(|last| {
+fn as_hour(seq: Seq, action: Action) -> Option<Thinned> {
+    match action {
+        Action::Thinned(hour) => Some(hour),
+        action => action.into_recommended().map(|last| {
             let bound = || Recommendation { containers: last.recommendation.containers.clone(), verbatim: None };
             Thinned { first: seq, lowest: bound(), highest: bound(), last }
         }),
@@ -62,11 +62,11 @@ fn as_hour(seq: Seq, what: What) -> Option<Thinned> {
 }
 
 fn merge((first, earlier): (Seq, Entry), (seq, later): (Seq, Entry)) -> Entry {
-    let Some(mut hour) = as_hour(first, earlier.what) else { return later };
-    if let Some(next) = as_hour(seq, later.what) {
+    let Some(mut hour) = as_hour(first, earlier.action) else { return later };
+    if let Some(next) = as_hour(seq, later.action) {
         hour.lowest.absorb(&next.lowest, |new, held| new < held);
         hour.highest.absorb(&next.highest, |new, held| new > held);
         hour.last = next.last;
     }
-    Entry { what: What::Thinned(hour), ..later }
+    Entry { action: Action::Thinned(hour), ..later }
 }

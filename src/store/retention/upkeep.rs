@@ -2,7 +2,6 @@
 //!
 //! Two jobs may run beside it: a seal, which ingestion depends on, and one of any other kind.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,98 +11,26 @@ use super::job::{Edit, Job};
 use super::plan::Planner;
 use super::{Task, cap};
 use crate::model::{Class, Retention, Time};
-use crate::store::engine::db::{Batch, Load};
 use crate::store::engine::folder::MIN_FREE_BYTES;
 use crate::store::engine::log;
 use crate::store::format::catalogue::ByClass;
 use crate::store::format::head::Point;
-use crate::store::segment::{self, Origin};
-use crate::store::{Mode, Snapshot, Store, StoreError, Writer};
+use crate::store::live::Live;
+use crate::store::segment::Origin;
+use crate::store::{StoreError, Writer};
 
-/// sled replays at each start whatever was written since it was last opened. In keys; a value
-/// counts once more for each so many bytes.
-const REOPEN_AFTER: u64 = 20_000;
-const REOPEN_IDLE_AFTER: u64 = 5_000;
-const BYTES_PER_KEY: u64 = 1 << 10;
-/// The load counts as heavy while sled is due to be reopened this soon.
-const HEAVY_WITHIN: Duration = Duration::from_secs(30);
-const IDLE: Duration = Duration::from_secs(2);
 /// Pieces of the log removed in one transaction.
 const TRIMMED_PER_STEP: usize = 200;
 /// At this many seals' worth of recent rows, ingestion waits for the sealing.
 const MAX_BACKLOG: u64 = 4;
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub struct Upkeep {
-    /// As last given.
-    retention: Retention,
-    seal: Option<Job>,
-    other: Option<Job>,
-    failed_at: Option<Instant>,
-    next_id: u64,
-    /// Whether the log in sled is known to have no sealed rows.
-    is_trimmed: bool,
-    written_since_open: u64,
-    last_write: Option<Instant>,
-    reopened_at: Option<Instant>,
-    load: Load,
-}
-
-impl Upkeep {
-    /// Removes the segments that a kill left unlisted.
-    pub fn new(store: &Store) -> Result<Self, StoreError> {
-        let snapshot = store.read()?;
-        let listed: HashSet<_> = snapshot.history.segments().map(|segment| segment.path()).collect();
-        let unlisted = Vec::from_iter(segment::files(&store.folder.segments()).filter(|it| !listed.contains(&**it)));
-        if store.folder.mode != Mode::Inspect && !unlisted.is_empty() {
-            store.folder.sync(snapshot.head.seq)?;
-            unlisted.iter().for_each(|file| drop(std::fs::remove_file(file)));
-        }
-        let last_id = snapshot.history.catalogue.listings().map(|(_, listing)| listing.id).max();
-        Ok(Self { next_id: last_id.unwrap_or(0) + 1, ..Self::default() })
-    }
-
-    pub fn note_written(&mut self, batch: &Batch) {
-        // Every commit also writes the head.
-        self.written_since_open += batch.len() as u64 + 1 + batch.bytes / BYTES_PER_KEY;
-        self.last_write = Some(Instant::now());
-    }
-
-    pub fn cancel(&mut self) {
-        (self.seal, self.other, self.is_trimmed) = (None, None, false);
-    }
-
-    /// The first of the ids for a task's outputs.
-    pub(super) fn take_ids(&mut self, task: &Task) -> u64 {
-        let next = self.next_id + task.outputs.len() as u64;
-        std::mem::replace(&mut self.next_id, next)
-    }
-
-    fn is_reopen_due(&self) -> bool {
-        let is_idle = self.last_write.is_some_and(|last| last.elapsed() >= IDLE);
-        let has_calmed = self.load == Load::Heavy && self.reopened_at.is_some_and(|at| at.elapsed() >= HEAVY_WITHIN);
-        has_calmed || self.written_since_open >= if is_idle { REOPEN_IDLE_AFTER } else { REOPEN_AFTER }
-    }
-
-    fn note_reopening(&mut self) -> Load {
-        let is_heavy = self.reopened_at.replace(Instant::now()).is_some_and(|last| last.elapsed() < HEAVY_WITHIN);
-        (self.load, self.written_since_open) = (if is_heavy { Load::Heavy } else { Load::Usual }, 0);
-        self.load
-    }
-
-    fn is_pausing(&self) -> bool {
-        self.failed_at.is_some_and(|failed| failed.elapsed() < PAUSE_AFTER_FAILURE)
-    }
-}
-
-impl Snapshot {
+impl Live {
     pub(in crate::store) fn origin(&self) -> Origin {
         let (mut sealed, mut now) = (ByClass::<Point>::default(), self.head.point());
         now.time =
             self.head.watching.map_or(now.time, |span| span.until.time).max(now.time.plus(Duration::from_millis(1)));
         for class in Class::ALL {
-            let first = self.history.logs[class].recent.rows().first();
+            let first = self.history.logs[class].recent.rows().next();
             sealed[class] = first.map_or(now, |row| Point { seq: row.seq - 1, time: row.time });
         }
         Origin { head: self.head.clone(), catalogue: self.history.catalogue.clone(), sealed }
@@ -133,7 +60,7 @@ impl Writer {
     }
 
     /// Starts to seal whatever is recent, due or not. Returns whether there is any such thing.
-    #[cfg(feature = "rig")]
+    #[cfg(feature = "harness")]
     pub fn seal_early(&mut self, now: Time) -> Result<bool, StoreError> {
         let task = self.plan(now, |planner| Class::ALL.into_iter().find_map(|class| planner.seal(class)))?;
         let has_recent = task.is_some();
@@ -153,10 +80,10 @@ impl Writer {
             self.start_due_seal(now).or_else(|error| self.put_off(error))?;
         }
         if !self.upkeep.is_trimmed {
-            self.upkeep.is_trimmed = !self.write(|draft| {
+            self.upkeep.is_trimmed = !self.write(|pending| {
                 Class::ALL.into_iter().try_fold(false, |found, class| {
-                    let sealed = draft.catalogue.classes[class].sealed().seq;
-                    Ok(found || log::trim(draft.db, &mut draft.batch, class, sealed, TRIMMED_PER_STEP)?)
+                    let sealed = pending.catalogue.classes[class].sealed().seq;
+                    Ok(found || log::trim(pending.db, &mut pending.batch, class, sealed, TRIMMED_PER_STEP)?)
                 })
             })?;
         }
@@ -220,8 +147,8 @@ impl Writer {
     fn install(&mut self, mut job: Job) -> Result<(), StoreError> {
         let edit = job.join()?;
         self.upkeep.is_trimmed = false;
-        self.write(|draft| {
-            edit(draft.catalogue.to_mut());
+        self.write(|pending| {
+            edit(pending.catalogue.to_mut());
             Ok(())
         })
     }
@@ -245,20 +172,22 @@ impl Writer {
     /// Moves the horizons by age, and forgets what lies before them. Returns whether it did.
     fn expire(&mut self, now: Time) -> Result<bool, StoreError> {
         let horizons = self.plan(now, |planner| Class::ALL.map(|class| (class, planner.horizon(class))))?;
-        self.write(|draft| {
+        self.write(|pending| {
             for (class, horizon) in horizons {
-                let shelf = &draft.catalogue.classes[class];
-                let has_expired = shelf.segments.iter().rev().skip(1).any(|it| it.last.seq <= shelf.horizon.seq);
+                let catalogued = &pending.catalogue.classes[class];
+                let has_expired =
+                    catalogued.segments.iter().rev().skip(1).any(|it| it.last.seq <= catalogued.horizon.seq);
                 // A segment that cannot be read is set aside at the next step.
                 let horizon = horizon.ok().flatten().map(|horizon| (horizon, false));
-                if let Some((horizon, is_capped)) = horizon.or(has_expired.then_some((shelf.horizon, shelf.is_capped)))
+                if let Some((horizon, is_capped)) =
+                    horizon.or(has_expired.then_some((catalogued.horizon, catalogued.is_capped)))
                 {
-                    let catalogue = draft.catalogue.to_mut();
+                    let catalogue = pending.catalogue.to_mut();
                     catalogue.classes[class].expire(horizon, is_capped);
                     catalogue.watched.retain(|span| class != Class::Changes || span.until.seq >= horizon.seq);
                 }
             }
-            Ok(!draft.changes_nothing())
+            Ok(!pending.changes_nothing())
         })
     }
 
@@ -267,12 +196,12 @@ impl Writer {
         self.sync()?;
         let (size, cap) = (self.store.folder.size(), self.upkeep.retention.max_disk);
         let store = Arc::clone(&self.store);
-        let snapshot = store.read()?;
-        let (catalogue, reserve) = (&snapshot.history.catalogue, reserve_bytes(&snapshot));
+        let live = store.read()?;
+        let (catalogue, reserve) = (&live.history.catalogue, reserve_bytes(&live));
         let excess = cap::excess(catalogue, size, cap);
         if excess > 0 && catalogue.listings().all(|(_, listing)| !listing.has_cut_rows) {
             let mut segments = ByClass::<Vec<_>>::default();
-            Class::ALL.into_iter().for_each(|class| segments[class].clone_from(&snapshot.history.logs[class].segments));
+            Class::ALL.into_iter().for_each(|class| segments[class].clone_from(&live.history.logs[class].segments));
             tracing::info!(excess = %ByteSize(excess), "pruning early to stay under the disk cap");
             self.upkeep.other = Some(Job::start(Vec::new(), move |_| {
                 let cuts = cap::choose(&segments, excess)?;
@@ -280,7 +209,7 @@ impl Writer {
             })?);
             return Ok(());
         }
-        drop(snapshot);
+        drop(live);
         self.report_cap(cap::shortfall(size, cap).filter(|_| excess == 0));
         if let Err(error) = store.folder.keep_reserve(reserve) {
             tracing::warn!(%error, "cannot set disk space aside");
@@ -306,6 +235,6 @@ impl Writer {
 }
 
 /// About the size of the snapshot that sled writes when it is opened, with room to spare.
-fn reserve_bytes(snapshot: &Snapshot) -> u64 {
-    (3 << 20) + snapshot.head.sled_bytes / 32
+fn reserve_bytes(live: &Live) -> u64 {
+    (3 << 20) + live.head.sled_bytes / 32
 }

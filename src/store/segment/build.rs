@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::table::{Section, TableWriter};
 use super::{Group, Origin, Summary};
-use crate::model::{Class, Seq, Term};
+use crate::model::{Class, IndexKey, Seq};
 use crate::store::StoreError;
 use crate::store::error::Doing;
 use crate::store::format::catalogue::Listing;
@@ -47,7 +47,7 @@ struct OpenObject {
     key: Bytes,
     chunk: Option<(Seq, ChunkWriter)>,
     exists: Option<Moments>,
-    terms: BTreeMap<Term, Moments>,
+    index_keys: BTreeMap<IndexKey, Moments>,
     live_weight: u64,
 }
 
@@ -94,7 +94,7 @@ impl Builder {
             let group = Group { objects: self.objects..self.objects, ..Group::default() };
             self.groups.push(OpenGroup { key: keys::Parts(key).group_bytes()?.to_vec(), group, rows: None });
         }
-        Ok(OpenObject { key: key.clone(), chunk: None, exists: None, terms: BTreeMap::new(), live_weight: 0 })
+        Ok(OpenObject { key: key.clone(), chunk: None, exists: None, index_keys: BTreeMap::new(), live_weight: 0 })
     }
 
     fn end_chunk(&mut self, object: &mut OpenObject) -> Result<(), StoreError> {
@@ -110,8 +110,8 @@ impl Builder {
     fn end_object(&mut self, mut object: OpenObject) -> Result<(), StoreError> {
         self.end_chunk(&mut object)?;
         self.put(Section::Objects, &object.key, &encode(object.exists.unwrap_or_default()))?;
-        for (term, moments) in object.terms {
-            self.postings.push((keys::term(&term).seq(self.objects).0.into(), moments));
+        for (index_key, moments) in object.index_keys {
+            self.postings.push((keys::index_key(&index_key).seq(self.objects).0.into(), moments));
         }
         self.listing.live_weight += object.live_weight;
         self.objects += 1;
@@ -168,32 +168,32 @@ impl Builder {
 }
 
 impl OpenObject {
-    /// Widens the moments at which the object, and each of its terms, may exist.
+    /// Widens the moments at which the object, and each of its index keys, may exist.
     fn note(&mut self, row: &Row) -> Result<(), StoreError> {
         self.live_weight =
             if row.role.lasts() { row.weight() + row.record.anchor.as_ref().map_or(0, Bytes::len) as u64 } else { 0 };
         if row.role == Role::Update {
             return Ok(());
         }
-        for (_, until) in self.terms.values_mut().chain(&mut self.exists) {
+        for (_, until) in self.index_keys.values_mut().chain(&mut self.exists) {
             *until = row.seq.min(*until);
         }
         if row.role == Role::Version {
             self.exists.get_or_insert((row.seq, 0)).1 = Seq::MAX;
-            for term in terms_of(row)? {
-                self.terms.entry(term).or_insert((row.seq, 0)).1 = Seq::MAX;
+            for index_key in index_keys_of(row)? {
+                self.index_keys.entry(index_key).or_insert((row.seq, 0)).1 = Seq::MAX;
             }
         }
         Ok(())
     }
 }
 
-/// The terms by which a question about the past can look the row's object up.
-pub fn terms_of(row: &Row) -> crate::rules::Read<BTreeSet<Term>> {
-    let version = (row.role == Role::Version).then(|| row.entry()).transpose()?.and_then(|it| it.what.into_version());
-    let mut terms = version.map(|version| version.object.terms()).unwrap_or_default();
-    terms.retain(|term| !matches!(term, Term::Needs(..)));
-    Ok(terms)
+/// The index keys by which a question about the past can look the row's object up.
+pub fn index_keys_of(row: &Row) -> crate::rules::Read<BTreeSet<IndexKey>> {
+    let version = (row.role == Role::Version).then(|| row.entry()).transpose()?.and_then(|it| it.action.into_version());
+    let mut index_keys = version.map(|version| version.object.index_keys()).unwrap_or_default();
+    index_keys.retain(|index_key| !matches!(index_key, IndexKey::Needs(..)));
+    Ok(index_keys)
 }
 
 /// The first moment, and how many there are: 0 for no end.

@@ -8,7 +8,7 @@
 //! | rows | object, first sequence number | a chunk of its rows |
 //! | objects | object | the first and last moment at which it may exist |
 //! | groups | kind, namespace | a [`Group`] |
-//! | postings | index term, object's position | the first and last moment at which that may hold |
+//! | postings | index key, object's position | the first and last moment at which that may hold |
 //! | journal | first sequence number and time | steps to each event, and its object's position |
 
 mod build;
@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use build::{Builder, terms_of};
+pub use build::{Builder, index_keys_of};
 pub use read::Segment;
 
 use super::format::catalogue::{ByClass, Catalogue, Listing};

@@ -179,9 +179,9 @@ impl Part for Segment {
         }))
     }
 
-    fn filed_at(&self, term: &[u8], seq: Seq) -> Read<Vec<Bytes>> {
+    fn filed_at(&self, index_key: &[u8], seq: Seq) -> Read<Vec<Bytes>> {
         let (objects, mut found) = (self.table.section(Section::Objects)?, Vec::new());
-        for entry in self.table.section(Section::Postings)?.scan(term, &[])? {
+        for entry in self.table.section(Section::Postings)?.scan(index_key, &[])? {
             let (key, moments) = entry?;
             if let Some(position) = key.last_chunk().filter(|_| includes(&moments, seq).unwrap_or(true)) {
                 found.push(objects.nth(u64::from_be_bytes(*position))?.0);

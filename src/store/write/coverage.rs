@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 
-use super::Draft;
+use super::PendingCommit;
 use crate::model::Time;
 use crate::store::format::head::{Point, Span};
 
@@ -18,7 +18,7 @@ pub fn retract(spans: &mut Vec<Span>, since: Time) {
     spans.iter_mut().for_each(|span| span.until.time = span.until.time.min(since));
 }
 
-impl Draft<'_> {
+impl PendingCommit<'_> {
     pub fn begin_watching(&mut self, from: Point) {
         self.head.watching.get_or_insert(Span { from, until: from });
     }

@@ -5,10 +5,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Draft;
+use super::PendingCommit;
 use super::recorder::Recorder;
 use crate::model::{Change, Checkpoint, Gap, GapCause, ListPurpose, Origin, SourceId, SourceState, Time};
-use crate::rules::Read;
+use crate::rules::{Range, Read};
 use crate::store::engine::db::Tree;
 use crate::store::engine::state::Position;
 use crate::store::format::head::Point;
@@ -32,8 +32,8 @@ struct Listing {
     swept_to: Vec<u8>,
 }
 
-/// Whether a change scans the store, which does not see the writes of an unfinished draft.
-pub fn needs_empty_draft(change: &Change) -> bool {
+/// Whether a change scans the store, which does not see the writes of an unfinished commit.
+pub fn needs_own_commit(change: &Change) -> bool {
     matches!(change, Change::ListStarted { .. } | Change::ListFinished { .. } | Change::Unavailable { .. })
 }
 
@@ -42,18 +42,22 @@ impl Ingest {
         !self.checkpoints.is_empty()
     }
 
-    pub fn store_checkpoints(&mut self, draft: &mut Draft<'_>) -> Read<()> {
+    pub fn store_checkpoints(&mut self, pending: &mut PendingCommit<'_>) -> Read<()> {
         for (source, checkpoint) in self.checkpoints.drain() {
-            let listed = position(draft, &source)?.and_then(|position| position.listed);
-            put_position(draft, &source, checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false }))?;
+            let listed = position(pending, &source)?.and_then(|position| position.listed);
+            put_position(
+                pending,
+                &source,
+                checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false }),
+            )?;
         }
         Ok(())
     }
 
-    /// Returns the change if the draft filled up before all of it was applied.
-    pub fn apply(&mut self, draft: &mut Draft<'_>, now: Time, change: Change) -> Read<Option<Change>> {
-        let time = now.max(draft.head.time);
-        let mut log = Recorder::new(draft, time);
+    /// Returns the change if the pending commit filled up before all of it was applied.
+    pub fn apply(&mut self, pending: &mut PendingCommit<'_>, now: Time, change: Change) -> Read<Option<Change>> {
+        let time = now.max(pending.head.time);
+        let mut log = Recorder::new(pending, time);
         match change {
             Change::ListStarted { source, purpose } => self.start_list(&mut log, &source, purpose)?,
             Change::Listed { source, seen } => {
@@ -67,15 +71,15 @@ impl Ingest {
                 }
             }
             Change::ListFinished { source, checkpoint } => {
-                if !self.finish_list(log.draft, time, &source)? {
+                if !self.finish_list(log.pending, time, &source)? {
                     return Ok(Some(Change::ListFinished { source, checkpoint }));
                 }
                 log.set_state(&source, SourceState::Listed)?;
-                log.draft.head.contact = log.draft.head.contact.max(now);
-                self.store_checkpoints(log.draft)?;
+                log.pending.head.contact = log.pending.head.contact.max(now);
+                self.store_checkpoints(log.pending)?;
                 let listed = checkpoint.as_ref().map(|checkpoint| checkpoint.contact);
                 let position = checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false });
-                put_position(log.draft, &source, position)?;
+                put_position(log.pending, &source, position)?;
             }
             Change::Watched { source, seen, checkpoint, origin } => {
                 log.origin = origin;
@@ -106,22 +110,22 @@ impl Ingest {
                 Some(seen) => log.observe(*seen)?,
                 None => log.delete(&key, None)?,
             },
-            Change::Identified { cluster, identity } => drop(log.draft.head.clusters.insert(cluster, identity)),
+            Change::Identified { cluster, identity } => drop(log.pending.head.clusters.insert(cluster, identity)),
             Change::Synced => {
-                let head = &mut log.draft.head;
+                let head = &mut log.pending.head;
                 head.ready = true;
                 head.first_synced = if head.first_synced == 0 { head.seq } else { head.first_synced };
                 let from = Point { seq: head.seq, time };
-                log.draft.begin_watching(from);
+                log.pending.begin_watching(from);
             }
         }
         Ok(None)
     }
 
     fn start_list(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, purpose: ListPurpose) -> Read<()> {
-        self.store_checkpoints(log.draft)?;
-        let position = position(log.draft, source)?;
-        let holds_objects = log.draft.db.scan(Tree::State, &prefix(source), &[]).next().is_some();
+        self.store_checkpoints(log.pending)?;
+        let position = position(log.pending, source)?;
+        let holds_objects = log.pending.db.scan(Tree::State, &prefix(source), &[]).next().is_some();
         let state = log.state(source)?;
         let was_listed = matches!(state, Some(SourceState::Listed | SourceState::Unwatched));
         let has_past = holds_objects || was_listed || position.is_some();
@@ -131,12 +135,12 @@ impl Ingest {
             // The periodic comparison can tell only that the watch went wrong after the last list.
             (Some(position), GapCause::Reconciled) => position.listed,
             (Some(position), _) => Some(position.checkpoint.contact),
-            (None, GapCause::NewSnapshot) => Some(log.draft.head.contact),
+            (None, GapCause::NewSnapshot) => Some(log.pending.head.contact),
             (None, _) => None,
         };
         let mut gap = has_past.then_some(Gap { reason, since });
         if let ListPurpose::Recover(_) = purpose {
-            void_positions(log.draft, source)?;
+            void_positions(log.pending, source)?;
             if let Some(gap) = gap.take() {
                 log.gap(source, gap)?;
             }
@@ -150,14 +154,14 @@ impl Ingest {
         Ok(())
     }
 
-    /// Deletes what the list did not have. Returns false if the draft filled up first.
-    fn finish_list(&mut self, draft: &mut Draft<'_>, time: Time, source: &SourceId) -> Read<bool> {
+    /// Deletes what the list did not have. Returns false if the pending commit filled up first.
+    fn finish_list(&mut self, pending: &mut PendingCommit<'_>, time: Time, source: &SourceId) -> Read<bool> {
         if let Some(Listing { origin, gap, seen: Some(seen), swept_to }) = self.listings.get_mut(source) {
-            let stored = draft.db.scan(Tree::State, &prefix(source), swept_to);
-            let mut log = Recorder { draft, time, origin: *origin, gap: Some((source, gap)) };
+            let stored = pending.db.scan(Tree::State, &prefix(source), swept_to);
+            let mut log = Recorder { pending, time, origin: *origin, gap: Some((source, gap)) };
             for entry in stored {
                 let (key, _) = entry?;
-                if log.draft.is_full() {
+                if log.pending.is_full() {
                     *swept_to = key.to_vec();
                     return Ok(false);
                 }
@@ -175,42 +179,42 @@ impl Ingest {
         if self.listings.get(source).is_none_or(|listing| listing.swept_to.is_empty()) {
             self.start_list(log, source, ListPurpose::Compare(GapCause::DefinitionChanged))?;
         }
-        self.finish_list(log.draft, log.time, source)
+        self.finish_list(log.pending, log.time, source)
     }
 }
 
 fn prefix(source: &SourceId) -> Vec<u8> {
-    keys::range(source.range()).0
+    keys::range(Range::of_source(source)).0
 }
 
-fn position(draft: &Draft<'_>, source: &SourceId) -> Read<Option<Position>> {
-    let stored = draft.batch.get(draft.db, Tree::Checkpoints, &keys::object(&source.gap_key()))?;
+fn position(pending: &PendingCommit<'_>, source: &SourceId) -> Read<Option<Position>> {
+    let stored = pending.batch.get(pending.db, Tree::Checkpoints, &keys::object(&source.gap_key()))?;
     stored.map(|stored| Position::decode(&stored)).transpose()
 }
 
-fn put_position(draft: &mut Draft<'_>, source: &SourceId, position: Option<Position>) -> Read<()> {
+fn put_position(pending: &mut PendingCommit<'_>, source: &SourceId, position: Option<Position>) -> Read<()> {
     let key = keys::object(&source.gap_key());
     let Some(position) = position else {
-        draft.batch.remove(Tree::Checkpoints, key);
+        pending.batch.remove(Tree::Checkpoints, key);
         return Ok(());
     };
-    draft.head.contact = draft.head.contact.max(position.checkpoint.contact);
-    draft.batch.put(Tree::Checkpoints, key, position.encode()?);
+    pending.head.contact = pending.head.contact.max(position.checkpoint.contact);
+    pending.batch.put(Tree::Checkpoints, key, position.encode()?);
     Ok(())
 }
 
 /// A list moves its objects past the checkpoint of every source that has any of them: its own, and
 /// that of a wider or narrower scope to which the settings may return.
-fn void_positions(draft: &mut Draft<'_>, listed: &SourceId) -> Read<()> {
+fn void_positions(pending: &mut PendingCommit<'_>, listed: &SourceId) -> Read<()> {
     let scopes = if listed.namespace.is_empty() {
-        let stored = draft.batch.keys(draft.db, Tree::Checkpoints, &keys::kind(&listed.kind))?;
+        let stored = pending.batch.keys(pending.db, Tree::Checkpoints, &keys::kind(&listed.kind))?;
         stored.iter().map(|key| Ok(keys::Parts(key).object()?.namespace)).collect::<Read<_>>()?
     } else {
         vec![String::new(), listed.namespace.clone()]
     };
     for source in scopes.into_iter().map(|namespace| SourceId { kind: listed.kind.clone(), namespace }) {
-        if let Some(position) = position(draft, &source)? {
-            put_position(draft, &source, Some(Position { is_void: true, ..position }))?;
+        if let Some(position) = position(pending, &source)? {
+            put_position(pending, &source, Some(Position { is_void: true, ..position }))?;
         }
     }
     Ok(())

@@ -1,12 +1,12 @@
 //! From a reported change to a commit: `ingest` follows lists and watches, `recorder` decides what
-//! is logged, a `draft` collects it, and the `writer` commits that.
+//! is logged, a `pending` commit collects it, and the `writer` commits that.
 
 mod coverage;
-mod draft;
 mod ingest;
+mod pending;
 mod recorder;
 mod writer;
 
 pub use coverage::retract;
-pub use draft::Draft;
+pub use pending::PendingCommit;
 pub use writer::Writer;

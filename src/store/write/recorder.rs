@@ -3,18 +3,18 @@
 //! The object is compared with the stored one. That decides whether anything is logged, in which
 //! class, and under whose name.
 
-use super::Draft;
+use super::PendingCommit;
 use crate::model::diff::{FieldChange, diff};
 use crate::model::manager::{self, Author};
 use crate::model::{
-    Body, Class, Entry, Gap, Key, Kind, Object, Observed, Origin, Recommended, SourceId, SourceState, Time, Version,
-    What,
+    Action, Body, Class, Entry, Gap, Key, Kind, Object, Observed, Origin, Recommended, SourceId, SourceState, Time,
+    Version,
 };
 use crate::rules::Read;
 use crate::store::engine::state::Current;
 
 pub struct Recorder<'a, 'db> {
-    pub draft: &'a mut Draft<'db>,
+    pub pending: &'a mut PendingCommit<'db>,
     pub time: Time,
     pub origin: Origin,
     /// A gap to log ahead of the first entry, if there is one.
@@ -22,27 +22,27 @@ pub struct Recorder<'a, 'db> {
 }
 
 impl<'a, 'db> Recorder<'a, 'db> {
-    pub fn new(draft: &'a mut Draft<'db>, time: Time) -> Self {
-        Self { draft, time, origin: Origin::Witnessed, gap: None }
+    pub fn new(pending: &'a mut PendingCommit<'db>, time: Time) -> Self {
+        Self { pending, time, origin: Origin::Witnessed, gap: None }
     }
 
     pub fn gap(&mut self, source: &SourceId, gap: Gap) -> Read<()> {
         // A source that was known to be unseen made no promise. Any other has not been current
         // since the gap began: where that is unknown, since it was listed, or last compared by the
         // release that it was migrated from.
-        let since = match self.draft.current(&source.key())? {
+        let since = match self.pending.current(&source.key())? {
             Some(record) if record.version.object.body == Body::Source(SourceState::Listed) => gap.since.map_or_else(
-                || self.draft.snapshot.history.time_at(record.seq.max(self.draft.catalogue.migrated)),
+                || self.pending.live.history.time_at(record.seq.max(self.pending.catalogue.migrated)),
                 Ok,
             )?,
             _ => self.time,
         };
-        self.draft.end_watching(since);
-        self.draft.log(Class::Changes, Class::Changes, &source.gap_key(), None, &Entry::of_gap(self.time, gap))
+        self.pending.end_watching(since);
+        self.pending.log(Class::Changes, Class::Changes, &source.gap_key(), None, &Entry::of_gap(self.time, gap))
     }
 
     pub fn state(&mut self, source: &SourceId) -> Read<Option<SourceState>> {
-        Ok(match self.draft.current(&source.key())?.map(|current| current.version.object.body) {
+        Ok(match self.pending.current(&source.key())?.map(|current| current.version.object.body) {
             Some(Body::Source(state)) => Some(state),
             _ => None,
         })
@@ -56,11 +56,18 @@ impl<'a, 'db> Recorder<'a, 'db> {
     /// until a VPA targets it.
     fn home(&self, key: &Key, old: Option<&Current>) -> Read<Class> {
         let is_passing = key.kind == Kind::JOB && old.is_none_or(|old| old.home == Class::Pods);
-        Ok(if is_passing && !self.draft.is_targeted(key)? { Class::Pods } else { Class::primary(&key.kind) })
+        Ok(if is_passing && !self.pending.is_targeted(key)? { Class::Pods } else { Class::primary(&key.kind) })
     }
 
     /// `minor` is the class of an update that changes only a status or a recommendation.
-    fn write(&mut self, key: &Key, old: Option<&Current>, minor: Option<Class>, by: Author, what: What) -> Read<()> {
+    fn write(
+        &mut self,
+        key: &Key,
+        old: Option<&Current>,
+        minor: Option<Class>,
+        by: Author,
+        action: Action,
+    ) -> Read<()> {
         if let Some((source, gap)) = self.gap.take()
             && let Some(gap) = gap.take()
         {
@@ -69,21 +76,21 @@ impl<'a, 'db> Recorder<'a, 'db> {
         let home = self.home(key, old)?;
         let class = minor.filter(|_| old.is_some_and(|old| old.home == home)).unwrap_or(home);
         let object_time = by.time.filter(|_| self.origin == Origin::CaughtUp);
-        let entry = Entry { time: self.time, object_time, origin: self.origin, manager: by.manager, what };
-        self.draft.log(class, home, key, old.map(|old| &old.version.object), &entry)
+        let entry = Entry { time: self.time, object_time, origin: self.origin, manager: by.manager, action };
+        self.pending.log(class, home, key, old.map(|old| &old.version.object), &entry)
     }
 
     pub fn delete(&mut self, key: &Key, resource_version: Option<&str>) -> Read<()> {
-        let Some(old) = self.draft.current(key)? else { return Ok(()) };
+        let Some(old) = self.pending.current(key)? else { return Ok(()) };
         let meta = &old.version.object.meta;
         let resource_version = resource_version.unwrap_or(&meta.resource_version).to_owned();
-        let what = What::Deleted { uid: meta.uid.clone(), resource_version };
-        self.write(key, Some(&old), None, Author::default(), what)
+        let action = Action::Deleted { uid: meta.uid.clone(), resource_version };
+        self.write(key, Some(&old), None, Author::default(), action)
     }
 
     pub fn observe(&mut self, Observed { version: new, managed_fields }: Observed) -> Read<()> {
         let key = new.object.key.clone();
-        let mut old = self.draft.current(&key)?;
+        let mut old = self.pending.current(&key)?;
         if old.take_if(|old| is_other_life(&old.version.object, &new.object)).is_some() {
             self.delete(&key, None)?;
         }
@@ -91,7 +98,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
         let Some(old) = old else {
             // Of an object found in a list, all that is known is who wrote it last.
             let creator = if self.origin.is_watched() { manager::creator(managed_fields) } else { Author::default() };
-            return self.write(&key, None, None, creator, What::Added(new));
+            return self.write(&key, None, None, creator, Action::Added(new));
         };
         match classify(&old.version, &new, self.origin) {
             None => Ok(()),
@@ -99,12 +106,12 @@ impl<'a, 'db> Recorder<'a, 'db> {
                 let [before, after] = [&old.version, &new]
                     .map(|version| version.recommendation.containers.iter().map(|it| &it.container_name));
                 if before.ne(after) {
-                    self.draft.touch(&key);
+                    self.pending.touch(&key);
                 }
                 let Version { object: Object { meta, .. }, recommendation } = new;
                 let (resource_version, generation) = (meta.resource_version, meta.generation);
-                let what = What::Recommended(Recommended { resource_version, generation, recommendation });
-                self.write(&key, Some(&old), Some(Class::Recommendations), manager::recommender(managed_fields), what)
+                let action = Action::Recommended(Recommended { resource_version, generation, recommendation });
+                self.write(&key, Some(&old), Some(Class::Recommendations), manager::recommender(managed_fields), action)
             }
             Some(class) => {
                 let document = new.document();
@@ -112,7 +119,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
                 let editor = manager::editor(managed_fields, &document, &changes);
                 changes.extend(unkept_change(&old.version, &new).filter(|_| changes.is_empty()));
                 let changes = serde_json::to_vec(&changes).unwrap_or_default();
-                self.write(&key, Some(&old), Some(class), editor, What::Modified { version: new, changes })
+                self.write(&key, Some(&old), Some(class), editor, Action::Modified { version: new, changes })
             }
         }
     }

@@ -1,13 +1,14 @@
 //! The one writer: commits, and what it takes to keep committing.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::draft::{Commit, Draft};
 use super::ingest::{self, Ingest};
-use crate::model::{Change, Class, Coverage, Time};
+use super::pending::{Commit, PendingCommit};
+use crate::model::{Change, Class, Coverage, Kind, Time};
 use crate::rules::{Read, ReadError};
 use crate::store::engine::db::{Db, Load};
 use crate::store::engine::folder::MIN_FREE_BYTES;
@@ -16,7 +17,8 @@ use crate::store::format::catalogue::ByClass;
 use crate::store::format::head::Point;
 use crate::store::retention::Upkeep;
 use crate::store::segment::Segment;
-use crate::store::{Health, Mode, Store, StoreError, admin};
+use crate::store::shared::{Health, Store};
+use crate::store::{Mode, Progress, StoreError, admin};
 
 const RETRY_EVERY: Duration = Duration::from_millis(250);
 /// sled writes whole pages for small changes, so a batch takes up more than its own size.
@@ -35,20 +37,27 @@ pub struct Writer {
     unlisted: Vec<Arc<Segment>>,
     unsynced: bool,
     /// While false, a write that fails for want of a working disk is tried again and again.
-    impatient: Arc<AtomicBool>,
+    fails_fast: Arc<AtomicBool>,
 }
 
 impl Writer {
-    pub(in crate::store) fn new(store: Arc<Store>) -> Result<Self, StoreError> {
-        let (upkeep, impatient) = (Upkeep::new(&store)?, Arc::new(AtomicBool::new(true)));
+    /// `progress` is that of a migration, if there is one.
+    pub fn open(path: &Path, mode: Mode, progress: Progress<'_>) -> Result<(Arc<Store>, Self), StoreError> {
+        let (folder, live) = admin::open(path, mode, progress)?;
+        let store = Arc::new(Store::new(folder, live));
+        Ok((Arc::clone(&store), Self::new(store)?))
+    }
+
+    fn new(store: Arc<Store>) -> Result<Self, StoreError> {
+        let (upkeep, fails_fast) = (Upkeep::new(&store)?, Arc::new(AtomicBool::new(true)));
         let (ingest, anchors, unlisted, unsynced) = Default::default();
-        Ok(Self { upkeep, store, ingest, anchors, unlisted, unsynced, impatient })
+        Ok(Self { upkeep, store, ingest, anchors, unlisted, unsynced, fails_fast })
     }
 
     /// From now on, waits out disk faults until the returned flag is set.
     pub fn wait_out_faults(&mut self) -> Arc<AtomicBool> {
-        self.impatient.store(false, Ordering::Relaxed);
-        Arc::clone(&self.impatient)
+        self.fails_fast.store(false, Ordering::Relaxed);
+        Arc::clone(&self.fails_fast)
     }
 
     /// Commits the changes in order, in as many transactions as it takes to keep each short.
@@ -56,18 +65,18 @@ impl Writer {
         let mut queue = VecDeque::from_iter(changes);
         while !queue.is_empty() {
             let mut ingest = std::mem::take(&mut self.ingest);
-            let written = self.write(|draft| {
-                while let Some(change) = queue
-                    .pop_front_if(|change| draft.is_empty() || !draft.is_full() && !ingest::needs_empty_draft(change))
-                {
-                    if let Some(rest) = ingest.apply(draft, now, change)? {
+            let written = self.write(|pending| {
+                while let Some(change) = queue.pop_front_if(|change| {
+                    pending.is_empty() || !pending.is_full() && !ingest::needs_own_commit(change)
+                }) {
+                    if let Some(rest) = ingest.apply(pending, now, change)? {
                         queue.push_front(rest);
                     }
                 }
                 // On their own, checkpoints can wait: replaying events that changed nothing is harmless.
-                if !draft.changes_nothing() {
-                    draft.extend_watching(now);
-                    ingest.store_checkpoints(draft)?;
+                if !pending.changes_nothing() {
+                    pending.extend_watching(now);
+                    ingest.store_checkpoints(pending)?;
                 }
                 Ok(())
             });
@@ -81,19 +90,19 @@ impl Writer {
     /// Notes whether every source is current. A run's first call must report a loss, or the span
     /// that the last run left open would take in the time between them.
     pub fn note_coverage(&mut self, now: Time, coverage: Coverage, is_last: bool) -> Result<(), StoreError> {
-        self.write(|draft| {
+        self.write(|pending| {
             if let Some(since) = coverage.lost_since {
-                draft.end_watching(since);
+                pending.end_watching(since);
             }
             let is_due = |until: Point| is_last || now.since(until.time) >= HEARTBEAT;
-            match (coverage.current_since.filter(|_| draft.head.ready), draft.head.watching) {
+            match (coverage.current_since.filter(|_| pending.head.ready), pending.head.watching) {
                 (Some(since), None) => {
-                    draft.begin_watching(Point { seq: draft.snapshot.history.seq_at(since)?, time: since });
-                    draft.extend_watching(now);
+                    pending.begin_watching(Point { seq: pending.live.history.seq_at(since)?, time: since });
+                    pending.extend_watching(now);
                 }
-                (Some(_), Some(span)) if is_due(span.until) => draft.extend_watching(now),
+                (Some(_), Some(span)) if is_due(span.until) => pending.extend_watching(now),
                 (Some(_), Some(_)) => {}
-                (None, _) => draft.end_watching(now),
+                (None, _) => pending.end_watching(now),
             }
             Ok(())
         })
@@ -103,7 +112,7 @@ impl Writer {
     pub fn store_checkpoints(&mut self) -> Result<(), StoreError> {
         let mut ingest = std::mem::take(&mut self.ingest);
         let written = match ingest.has_checkpoints() {
-            true => self.write(|draft| ingest.store_checkpoints(draft)),
+            true => self.write(|pending| ingest.store_checkpoints(pending)),
             false => Ok(()),
         };
         self.ingest = ingest;
@@ -125,29 +134,32 @@ impl Writer {
         let store = Arc::clone(&self.store);
         // Readers are refused meanwhile, since this can take a while.
         *store.current.write() = None;
-        let (mut durable, mut snapshot) = (store.durable.lock(), admin::recover(&store.folder, cause)?);
-        snapshot.touched = [(String::new(), snapshot.head.seq)].into();
+        let (mut durable, mut live) = (store.durable.lock(), admin::recover(&store.folder, cause)?);
+        live.revisions.note_all("", live.head.seq);
         *durable = store.folder.mark();
-        store.committed.send_replace(snapshot.head.seq);
+        store.committed.send_replace(live.head.seq);
         drop(durable);
-        *store.current.write() = Some(snapshot);
+        *store.current.write() = Some(live);
         store.health.send_replace(Health::default());
         *self = Self::new(store)?;
         Ok(())
     }
 
-    /// Commits whatever `fill` puts into a draft, if anything.
-    pub(in crate::store) fn write<T>(&mut self, fill: impl FnOnce(&mut Draft<'_>) -> Read<T>) -> Result<T, StoreError> {
-        let snapshot = self.store.read()?;
-        let mut draft = Draft::new(&snapshot);
-        let outcome = fill(&mut draft)?;
-        if draft.changes_nothing() {
+    /// Commits whatever `fill` puts into a pending commit, if anything.
+    pub(in crate::store) fn write<T>(
+        &mut self,
+        fill: impl FnOnce(&mut PendingCommit<'_>) -> Read<T>,
+    ) -> Result<T, StoreError> {
+        let live = self.store.read()?;
+        let mut pending = PendingCommit::new(&live);
+        let outcome = fill(&mut pending)?;
+        if pending.changes_nothing() {
             return Ok(outcome);
         }
         // Should the commit fail, later rows must not be patches to any of its own.
         let mut anchors = std::mem::take(&mut self.anchors);
-        let commit = draft.finish(&mut anchors)?;
-        drop(snapshot);
+        let commit = pending.finish(&mut anchors)?;
+        drop(live);
         let room = MIN_FREE_BYTES + WRITE_AMPLIFICATION * commit.batch.bytes;
         self.persist(room, |writer| writer.commit(&commit))?;
         (self.anchors, self.unsynced) = (anchors, true);
@@ -157,23 +169,25 @@ impl Writer {
 
     fn commit(&mut self, commit: &Commit) -> Result<(), StoreError> {
         let mut current = self.store.current.write();
-        let Some(snapshot) = current.as_mut() else {
+        let Some(live) = current.as_mut() else {
             return Err(ReadError::Unavailable("it is closed".into()).into());
         };
-        let committed = snapshot.db.commit(&commit.batch, commit.head.clone()).and_then(|head| {
+        live.outdate_copy();
+        let noted = live.pins.note_replaced(&live.db, &commit.batch);
+        let committed = noted.and_then(|()| live.db.commit(&commit.batch, commit.head.clone())).and_then(|head| {
             // An attempt that seemed to fail may have been read back since.
-            for class in Class::ALL.into_iter().filter(|_| snapshot.head.seq < head.seq) {
-                commit.rows[class].iter().for_each(|row| snapshot.history.logs[class].recent.push(row.clone()));
+            for class in Class::ALL.into_iter().filter(|_| live.head.seq < head.seq) {
+                commit.rows[class].iter().for_each(|row| live.history.logs[class].recent.push(row.clone()));
             }
             if let Some(catalogue) = commit.catalogue.clone() {
-                self.unlisted.extend(snapshot.history.adopt(&self.store.folder.segments(), catalogue));
+                self.unlisted.extend(live.history.adopt(&self.store.folder.segments(), catalogue));
             }
-            snapshot.touched.extend(commit.touched.iter().map(|scope| (scope.clone(), head.seq)));
-            (snapshot.history.began, snapshot.head) = (head.began, head);
-            if commit.touched.contains("") { snapshot.load_sources() } else { Ok(()) }
+            commit.touched.iter().for_each(|key| live.revisions.note(key, head.seq));
+            (live.history.began, live.head) = (head.began, head);
+            if commit.touched.iter().any(|key| key.kind == Kind::SOURCE) { live.load_sources() } else { Ok(()) }
         });
         match committed {
-            Ok(()) => drop(self.store.committed.send_replace(snapshot.head.seq)),
+            Ok(()) => drop(self.store.committed.send_replace(live.head.seq)),
             // sled now shows writes that may not be on disk. Nobody may see those.
             Err(_) => *current = None,
         }
@@ -191,7 +205,7 @@ impl Writer {
             let stalled = result.as_ref().err().map(|error| format!("cannot write: {error}"));
             self.set_stalled(stalled);
             match result {
-                Err(error) if error.damage().is_none() && !self.impatient.load(Ordering::Relaxed) => {}
+                Err(error) if error.damage().is_none() && !self.fails_fast.load(Ordering::Relaxed) => {}
                 done => return done,
             }
             match self.mend() {
@@ -214,16 +228,16 @@ impl Writer {
 
     /// sled never recovers from an I/O error, but opening it again does.
     pub(in crate::store) fn mend(&mut self) -> Result<(), StoreError> {
-        if self.store.read().and_then(|snapshot| snapshot.db.check()).is_ok() {
+        if self.store.read().and_then(|live| live.db.check()).is_ok() {
             return Ok(());
         }
         self.store.folder.release_reserve();
         let mut current = self.store.current.write();
         *current = None;
-        let mut snapshot = admin::load(&self.store.folder)?;
+        let mut live = admin::load(&self.store.folder)?;
         // What a failed commit touched is unknown, so everything counts as touched.
-        snapshot.touched = [(String::new(), snapshot.head.seq)].into();
-        *current = Some(snapshot);
+        live.revisions.note_all("", live.head.seq);
+        *current = Some(live);
         Ok(())
     }
 
@@ -232,7 +246,7 @@ impl Writer {
         if self.store.folder.mode == Mode::Serve {
             let mut current = self.store.current.write();
             let reopen = || Ok(Db::new(self.store.folder.open_sled(load)?)?);
-            *current = current.take().map(|snapshot| snapshot.with_db(reopen)).transpose()?;
+            *current = current.take().map(|live| live.with_db(reopen)).transpose()?;
         }
         Ok(())
     }

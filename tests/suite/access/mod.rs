@@ -1,9 +1,11 @@
 //! Safety in a shared cluster: who gets in, what they see, the limits, and the chart.
 
 mod chart;
+mod costs;
 mod isolation;
 mod limits;
 mod listener;
+mod neighbours;
 mod overload;
 mod parsers;
 mod questions;
@@ -16,10 +18,10 @@ mod wire;
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::http::Reply;
-use crate::support::objects::{app, list, vpa};
+use crate::support::objects::{admission_review, app, list, vpa};
 use crate::support::{Service, command};
 
 /// The Deployment `web` in `shop`, with its ReplicaSet, pod and VPA.
@@ -35,12 +37,6 @@ fn serve_in(folder: &Path, flags: &str) -> Service {
     let mut serve = command();
     serve.current_dir(folder).env("RUST_LOG", "trace,sled=off").args(["serve", "--from=shop.json"]);
     Service::launch(serve.args(flags.split_whitespace()))
-}
-
-fn admission_review(vpa: &Value) -> Value {
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-        "uid": "1", "operation": "CREATE", "dryRun": true, "namespace": vpa["metadata"]["namespace"], "object": vpa,
-        "kind": {"group": "autoscaling.k8s.io", "version": "v1", "kind": "VerticalPodAutoscaler"}}})
 }
 
 #[track_caller]

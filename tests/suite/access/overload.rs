@@ -33,18 +33,13 @@ pub fn probes_and_ingestion_outlast_too_many_connections(cluster: &ControlPlane)
     eventually("room for a follower", || Wire::asking(&service, FOLLOW, &[]).status() == 200);
 }
 
-fn uploading(service: &Http, route: &str, announced: usize, body: &[u8]) -> Wire {
-    let mut wire = Wire::asking(service, &format!("POST {route}"), &[&format!("Content-Length: {announced}")]);
-    wire.is_taking(body);
-    wire
-}
-
 #[test]
 fn queries_are_shed_while_probes_and_lookups_go_on() {
     let service = Service::of(&shop(), &[]);
     let mut slow_to_parse = "- a\n".repeat(10_000);
     eventually("a query to be shed", || {
-        let heavy = [(); 4].map(|()| uploading(&service, "/v1/check", slow_to_parse.len(), slow_to_parse.as_bytes()));
+        let heavy =
+            [(); 4].map(|()| Wire::posting(&service, "/v1/check", slow_to_parse.len(), slow_to_parse.as_bytes()));
         let queries = Vec::from_iter((0..200).map(|_| Wire::asking(&service, "GET /v1/vpas", &["Connection: close"])));
         assert_eq!(service.fetch("/readyz").status, 200);
         assert_eq!(service.get("/v1/namespaces/shop/pods/web-pod/vpa")["vpa"]["name"], "web");
@@ -73,9 +68,9 @@ fn large_uploads_share_a_budget_that_small_and_idle_ones_stay_out_of() {
     assert_eq!(send_large().ok()["allowed"], false);
 
     let (mut unfinished, nearly_all) = (Vec::new(), vec![b' '; largest - 1]);
-    unfinished.extend((0..7).map(|_| uploading(&service, "/v1/check", largest, &nearly_all)));
+    unfinished.extend((0..7).map(|_| Wire::posting(&service, "/v1/check", largest, &nearly_all)));
     eventually("an upload to be shed", || {
-        unfinished.push(uploading(&service, "/v1/check", largest, &nearly_all));
+        unfinished.push(Wire::posting(&service, "/v1/check", largest, &nearly_all));
         send_large().text().contains("64 MiB of request bodies at once")
     });
     assert_eq!(service.post("/v1/admission", &admission_review(&rival)).ok()["response"]["allowed"], false);

@@ -27,6 +27,13 @@ impl Wire {
         wire
     }
 
+    /// `body` may be less than is announced.
+    pub fn posting(service: &Http, route: &str, announced: usize, body: &[u8]) -> Self {
+        let mut wire = Self::asking(service, &format!("POST {route}"), &[&format!("Content-Length: {announced}")]);
+        wire.is_taking(body);
+        wire
+    }
+
     pub fn ask(&mut self, service: &Http, line: &str, headers: &[&str]) {
         let bearer = service.token.as_ref().map(|token| format!("Authorization: Bearer {token}"));
         let headers = headers.iter().copied().chain(bearer.as_deref()).chain(["Host: localhost"]);
@@ -40,6 +47,14 @@ impl Wire {
 
     pub fn is_taking(&mut self, bytes: &[u8]) -> bool {
         self.0.get_mut().write_all(bytes).is_ok()
+    }
+
+    /// Does not wait.
+    pub fn is_answered(&mut self) -> bool {
+        self.0.get_ref().set_nonblocking(true).unwrap();
+        let has_bytes = self.0.fill_buf().is_ok();
+        self.0.get_ref().set_nonblocking(false).unwrap();
+        has_bytes
     }
 
     #[track_caller]

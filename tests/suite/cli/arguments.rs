@@ -4,12 +4,12 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::{Desk, assert_refused, column};
+use super::{Workdir, assert_refused, column};
 use crate::support::service::Ran;
 
 #[test]
 fn the_exit_status_tells_fine_from_found_from_no_answer() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for (line, code) in [
         ("findings -A", 1),
         ("findings -A -o json", 1),
@@ -21,33 +21,33 @@ fn the_exit_status_tells_fine_from_found_from_no_answer() {
         ("why vpa checkout -n shop", 0),
         ("why vpa nothing -n shop", 2),
     ] {
-        let ran = desk.run(&format!("{line} --from shop.yaml"));
+        let ran = dir.run(&format!("{line} --from shop.yaml"));
         assert_eq!(ran.code, code, "{line}: {ran:?}");
     }
 }
 
 #[test]
 fn flags_may_come_before_the_command() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for line in [
         "-n data --from shop.yaml vpas",
         "-ndata --from=shop.yaml vpas",
         "--legacy-selectors --namespace data vpas --from shop.yaml",
     ] {
-        assert_eq!(column(&desk.run(line), 0), ["postgres"], "{line}");
+        assert_eq!(column(&dir.run(line), 0), ["postgres"], "{line}");
     }
-    let named_like_a_command = desk.run("-n events vpas --from shop.yaml");
+    let named_like_a_command = dir.run("-n events vpas --from shop.yaml");
     assert_eq!(named_like_a_command.err, "No VPAs in namespace events; -A asks about all.\n");
 }
 
 #[test]
 fn the_namespace_is_the_contexts_unless_one_is_named() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let context = |name: &str| json!({"name": name, "context": {"cluster": "none", "namespace": name}});
     let config = json!({"current-context": "data", "contexts": [context("data"), context("shop")]});
-    let config = desk.write("config", config.to_string());
+    let config = dir.write("config", config.to_string());
     let rows = |flags: &str| {
-        let ran = Ran::of(desk.command(&format!("vpas --from shop.yaml {flags}")).env("KUBECONFIG", &config));
+        let ran = Ran::of(dir.command(&format!("vpas --from shop.yaml {flags}")).env("KUBECONFIG", &config));
         column(&ran, 0).len()
     };
     assert_eq!(["", "--context shop", "-n shop", "-A"].map(rows), [1, 4, 4, 5]);
@@ -55,13 +55,13 @@ fn the_namespace_is_the_contexts_unless_one_is_named() {
 
 #[test]
 fn kubeconfigs_are_merged_as_kubectl_does_and_their_faults_named() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let plugin = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "no-such-plugin"}});
     let clusters = json!({"clusters": [{"name": "c", "cluster": {"server": "http://127.0.0.1:1"}}],
         "users": [{"name": "u", "user": plugin}]});
     let contexts = json!({"contexts": [{"name": "prod", "context": {"cluster": "c", "user": "u"}}]});
-    let files = [desk.path("absent"), desk.write("a", clusters.to_string()), desk.write("b", contexts.to_string())];
-    let run = |flags: &str| Ran::of(desk.command(&format!("vpas {flags}")).env("KUBECONFIG", files.join(":")));
+    let files = [dir.path("absent"), dir.write("a", clusters.to_string()), dir.write("b", contexts.to_string())];
+    let run = |flags: &str| Ran::of(dir.command(&format!("vpas {flags}")).env("KUBECONFIG", files.join(":")));
     assert_refused(&run(""), &["no context is current (--context may be prod)"]);
     assert_refused(&run("--context nope"), &["there is no context \"nope\" (--context may be prod)"]);
     assert_refused(&run("--context prod"), &["cannot get credentials for http://127.0.0.1:1 from no-such-plugin"]);
@@ -69,9 +69,9 @@ fn kubeconfigs_are_merged_as_kubectl_does_and_their_faults_named() {
 
 #[test]
 fn status_is_about_every_namespace_unless_one_is_named() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let pods_in = |flags: &str| {
-        let status = desk.run(&format!("status --from shop.yaml -o json {flags}")).json();
+        let status = dir.run(&format!("status --from shop.yaml -o json {flags}")).json();
         status["sources"].as_array().unwrap().iter().find(|it| it["kind"] == "Pod").unwrap()["namespace"].clone()
     };
     assert_eq!(["", "-n shop"].map(pods_in), ["", "shop"]);
@@ -79,21 +79,21 @@ fn status_is_about_every_namespace_unless_one_is_named() {
 
 #[test]
 fn a_typed_source_beats_the_environment_and_an_empty_variable_is_unset() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let typed = Ran::of(
-        desk.command("vpas -n data --from shop.yaml")
+        dir.command("vpas -n data --from shop.yaml")
             .env("VPA_INDEX_SERVER", "not a URL")
             .env("VPA_INDEX_DATA_DIR", "none"),
     );
     assert_eq!((column(&typed, 0), typed.err.as_str()), (vec!["postgres"], ""));
     let empty = ["VPA_INDEX_SERVER", "VPA_INDEX_DATA_DIR", "VPA_INDEX_OVERLAP_POLICY"].map(|name| (name, ""));
-    let from_variables = Ran::of(desk.command("vpas -n data").env("VPA_INDEX_FROM", "shop.yaml").envs(empty));
+    let from_variables = Ran::of(dir.command("vpas -n data").env("VPA_INDEX_FROM", "shop.yaml").envs(empty));
     assert_eq!(column(&from_variables, 0), ["postgres"]);
 }
 
 #[test]
 fn errors_say_what_to_do_next() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for (line, advice) in [
         ("findings", "pass --kubeconfig, or read files with --from"),
         ("history web --from shop.yaml", "needs --server or --data-dir"),
@@ -111,29 +111,29 @@ fn errors_say_what_to_do_next() {
         ("serve --from shop.yaml --listen 8080", "such as 127.0.0.1:8080"),
         ("serve --from shop.yaml --max-disk 1MiB", "minimum of 32MiB"),
     ] {
-        assert_refused(&desk.run(line), &[advice]);
+        assert_refused(&dir.run(line), &[advice]);
     }
 }
 
 #[test]
 fn a_port_in_use_is_named_before_the_advice() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let ran = Desk::new().run(&format!("serve --from shop.yaml --listen {}", taken.local_addr().unwrap()));
+    let ran = Workdir::new().run(&format!("serve --from shop.yaml --listen {}", taken.local_addr().unwrap()));
     assert_refused(&ran, &["in use", "; choose another --listen\n"]);
 }
 
 #[test]
 fn kubectls_spellings_work() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for kind in ["StatefulSet", "statefulsets", "sts"] {
-        assert_eq!(column(&desk.run(&format!("vpas -A --target-kind {kind} --from shop.yaml")), 1), ["postgres"]);
+        assert_eq!(column(&dir.run(&format!("vpas -A --target-kind {kind} --from shop.yaml")), 1), ["postgres"]);
     }
-    assert_eq!(desk.run("check -R -f . --from shop.yaml").code, 0);
-    assert_eq!(desk.run("version").out, format!("vpa-index {}\n", env!("CARGO_PKG_VERSION")));
+    assert_eq!(dir.run("check -R -f . --from shop.yaml").code, 0);
+    assert_eq!(dir.run("version").out, format!("vpa-index {}\n", env!("CARGO_PKG_VERSION")));
 }
 
-pub fn commands(desk: &Desk) -> Vec<String> {
-    let help = desk.run("--help").out;
+pub fn commands(dir: &Workdir) -> Vec<String> {
+    let help = dir.run("--help").out;
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let names: Vec<String> = listed.map(|line| line.split_whitespace().next().unwrap().to_owned()).collect();
     assert!(names.len() > 10, "{help}");
@@ -142,14 +142,14 @@ pub fn commands(desk: &Desk) -> Vec<String> {
 
 #[test]
 fn every_command_has_examples_whose_flags_it_takes() {
-    let desk = Desk::new();
-    for name in commands(&desk) {
-        let help = desk.run(&format!("{name} --help")).out;
+    let dir = Workdir::new();
+    for name in commands(&dir) {
+        let help = dir.run(&format!("{name} --help")).out;
         let (_, examples) = help.split_once("Examples:\n").unwrap_or_else(|| panic!("{name} has no examples"));
         for example in examples.lines() {
             let words = example.split_once("vpa-index ").unwrap().1.split([')', '>']).next().unwrap();
             // Words are checked in order, so --help is reached only if the rest is right.
-            let ran = desk.run(&format!("{words} --help"));
+            let ran = dir.run(&format!("{words} --help"));
             assert!(ran.code == 0 && ran.out == help, "{example}: {ran:?}");
         }
     }
@@ -157,8 +157,8 @@ fn every_command_has_examples_whose_flags_it_takes() {
 
 #[test]
 fn completions_complete() {
-    let desk = Desk::new();
-    let script = desk.write("script", desk.run("completions bash").out);
+    let dir = Workdir::new();
+    let script = dir.write("script", dir.run("completions bash").out);
     let try_it = r#"source "$0"; function=$(complete -p vpa-index | sed 's/.*-F \([^ ]*\).*/\1/')
         COMP_WORDS=(vpa-index "$@"); COMP_CWORD=$#
         $function vpa-index "${COMP_WORDS[$#]}" "${COMP_WORDS[$#-1]}"; echo "${COMPREPLY[@]}""#;
@@ -169,6 +169,6 @@ fn completions_complete() {
         assert_eq!(ran.out.trim_end(), offered, "{typed}: {ran:?}");
     }
     for shell in ["zsh", "fish", "powershell"] {
-        assert!(desk.run(&format!("completions {shell}")).out.contains("node-groups"), "{shell}");
+        assert!(dir.run(&format!("completions {shell}")).out.contains("node-groups"), "{shell}");
     }
 }

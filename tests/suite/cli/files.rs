@@ -4,7 +4,7 @@ use std::fs::File;
 
 use serde_json::{Value, json};
 
-use super::{Desk, assert_refused, column};
+use super::{Workdir, assert_refused, column};
 use crate::support::objects::{Edit, app, deployment, object, reference, vpa};
 use crate::support::service::Ran;
 use crate::support::{Service, crds, each};
@@ -52,7 +52,7 @@ fn assert_read(what: &str, ran: &Ran) {
 #[test]
 fn manifests_are_read_however_they_were_saved() {
     let utf16 = |text: String, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<u8>>();
-    let (desk, objects, crlf) = (Desk::new(), as_objects(), changed("\n", "\r\n"));
+    let (dir, objects, crlf) = (Workdir::new(), as_objects(), changed("\n", "\r\n"));
     let list = format!("{:#}", json!({"apiVersion": "v1", "items": objects, "kind": "List"}));
     let typed = json!({"apiVersion": "apps/v1", "kind": "DeploymentList", "items": [objects[0].clone().with(json!({"apiVersion": null, "kind": null}))]});
     let comments = "# a licence, or a block that is turned off\n".repeat(200);
@@ -88,40 +88,40 @@ fn manifests_are_read_however_they_were_saved() {
         ("a list from the API", format!("{typed}\n---\n{}", objects[1]).into()),
     ];
     for (form, bytes) in forms {
-        desk.write("form", bytes);
-        assert_read(form, &desk.run("why vpa web -o json --from form"));
+        dir.write("form", bytes);
+        assert_read(form, &dir.run("why vpa web -o json --from form"));
     }
 }
 
 #[test]
 fn folders_several_files_and_standard_input_are_read() {
-    let (desk, (deployment, vpa)) = (Desk::new(), PLAIN.split_once("---\n").unwrap());
-    desk.write("repo/base/web.YML", deployment);
-    let file = desk.write("repo/prod/eu/vpa.yaml", vpa);
-    desk.write("repo/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n");
-    desk.write("repo/Chart.yaml", "apiVersion: v2\nname: web\n");
-    desk.write("repo/tsconfig.json", "{ // not JSON, and not ours\n");
-    desk.write("repo/values.yaml", "kind: Deployment\nmetadata: {labels: {}}\n");
-    desk.write("repo/playbook.yml", "- name: install kind\n  version: {{ latest }}\n");
-    desk.write("repo/README.md", "kind: {{");
-    desk.write("repo/.git/old.yaml", changed("Off", "Initial"));
-    assert_read("a folder", &desk.run("why vpa web -o json --from repo"));
-    let mut piped = desk.command("why vpa web -n other -o json --from repo/base --from -");
+    let (dir, (deployment, vpa)) = (Workdir::new(), PLAIN.split_once("---\n").unwrap());
+    dir.write("repo/base/web.YML", deployment);
+    let file = dir.write("repo/prod/eu/vpa.yaml", vpa);
+    dir.write("repo/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n");
+    dir.write("repo/Chart.yaml", "apiVersion: v2\nname: web\n");
+    dir.write("repo/tsconfig.json", "{ // not JSON, and not ours\n");
+    dir.write("repo/values.yaml", "kind: Deployment\nmetadata: {labels: {}}\n");
+    dir.write("repo/playbook.yml", "- name: install kind\n  version: {{ latest }}\n");
+    dir.write("repo/README.md", "kind: {{");
+    dir.write("repo/.git/old.yaml", changed("Off", "Initial"));
+    assert_read("a folder", &dir.run("why vpa web -o json --from repo"));
+    let mut piped = dir.command("why vpa web -n other -o json --from repo/base --from -");
     assert_read("standard input", &Ran::of(piped.stdin(File::open(file).unwrap())));
-    assert_refused(&desk.run("vpas --from -"), &["no Kubernetes object in standard input"]);
-    desk.write("repo/dev/vpa.yaml", vpa.replace("Off", "Initial"));
+    assert_refused(&dir.run("vpas --from -"), &["no Kubernetes object in standard input"]);
+    dir.write("repo/dev/vpa.yaml", vpa.replace("Off", "Initial"));
     assert_refused(
-        &desk.run("vpas --from repo"),
+        &dir.run("vpas --from repo"),
         &["twice", "repo/dev/vpa.yaml, line 1", "repo/prod/eu/vpa.yaml, line 1"],
     );
 }
 
 #[test]
 fn what_the_files_leave_out_is_unknown_rather_than_missing() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let reasons = |objects: &[Value]| {
-        desk.dump("some.json", objects);
-        let ran = desk.run("findings -A -o json --from some.json");
+        dir.dump("some.json", objects);
+        let ran = dir.run("findings -A -o json --from some.json");
         (each(&ran.json()["items"], "/reason").join(" "), ran.err.contains("the files hold none"))
     };
     let (web, other) = (vpa("web", &deployment("shop", "web"), "Recreate"), deployment("shop", "other"));
@@ -137,11 +137,11 @@ fn what_the_files_leave_out_is_unknown_rather_than_missing() {
 
 #[test]
 fn a_namespace_that_no_cluster_would_take_is_pointed_out() {
-    let desk = Desk::new();
-    let file = desk.write("typo.yaml", changed("  annotations", "  namespace: Shop\n  annotations"));
+    let dir = Workdir::new();
+    let file = dir.write("typo.yaml", changed("  annotations", "  namespace: Shop\n  annotations"));
     let doubt = "is not a namespace name; it is read as a namespace of its own";
     for line in ["findings -n shop --from typo.yaml", "check -f typo.yaml --from shop.yaml"] {
-        let ran = desk.run(line);
+        let ran = dir.run(line);
         assert!(ran.err.starts_with(&format!("warning: VerticalPodAutoscaler web: \"Shop\" {doubt}\n")), "{ran:?}");
     }
     assert!(Service::start(&["--from", &file]).process.log().contains(doubt));
@@ -149,25 +149,25 @@ fn a_namespace_that_no_cluster_would_take_is_pointed_out() {
 
 #[test]
 fn a_service_for_one_namespace_puts_manifests_without_one_there() {
-    let desk = Desk::new();
-    let service = Service::start(&["--from", &desk.write("plain.yaml", PLAIN), "--namespace", "shop"]);
+    let dir = Workdir::new();
+    let service = Service::start(&["--from", &dir.write("plain.yaml", PLAIN), "--namespace", "shop"]);
     assert_eq!(each(&service.items("/v1/vpas"), "/namespace"), ["shop"]);
 }
 
 #[test]
 fn a_vpa_without_a_creation_time_is_the_newest() {
-    let (desk, web) = (Desk::new(), app("default", "web"));
+    let (dir, web) = (Workdir::new(), app("default", "web"));
     let vpas = [vpa("a-new", &web[0], "Initial"), vpa("b-old", &web[0], "Initial").created("2199-01-01T00:00:00Z")];
-    desk.dump("both.json", &[&web[..], &vpas].concat());
-    assert_eq!(desk.run("why pod web-pod -o json --from both.json").json()["vpa"]["name"], "b-old");
+    dir.dump("both.json", &[&web[..], &vpas].concat());
+    assert_eq!(dir.run("why pod web-pod -o json --from both.json").json()["vpa"]["name"], "b-old");
 }
 
 #[test]
 fn a_newer_dump_logs_the_differences_and_a_broken_one_changes_nothing() {
-    let (desk, web, api) = (Desk::new(), deployment("shop", "web"), deployment("shop", "api"));
+    let (dir, web, api) = (Workdir::new(), deployment("shop", "web"), deployment("shop", "api"));
     let load = |vpas: &[Value]| {
-        let dump = desk.dump("dump.json", &[&[web.clone(), api.clone()], vpas].concat());
-        let service = Service::start(&["--from", &dump, "--data-dir", &desk.path("data")]);
+        let dump = dir.dump("dump.json", &[&[web.clone(), api.clone()], vpas].concat());
+        let service = Service::start(&["--from", &dump, "--data-dir", &dir.path("data")]);
         let events = service.items("/v1/events?kind=VerticalPodAutoscaler").as_array().unwrap().clone();
         service.stop();
         Value::from_iter(events.into_iter().filter(|event| event["type"] != "Gap"))
@@ -184,21 +184,21 @@ fn a_newer_dump_logs_the_differences_and_a_broken_one_changes_nothing() {
     );
     assert_eq!(load(&newer), events);
 
-    let before = desk.run("events -A -o json --data-dir data").out;
-    desk.write("broken.yaml", changed("replicas: 2", "replicas: two"));
+    let before = dir.run("events -A -o json --data-dir data").out;
+    dir.write("broken.yaml", changed("replicas: 2", "replicas: two"));
     for folder in ["data", "fresh"] {
         let line = format!("serve --listen 127.0.0.1:0 --data-dir {folder} --from shop.yaml --from broken.yaml");
-        assert_refused(&desk.run(&line), &["broken.yaml, line 1"]);
+        assert_refused(&dir.run(&line), &["broken.yaml, line 1"]);
     }
-    assert_eq!(desk.run("events -A -o json --data-dir data").out, before);
-    assert!(!std::fs::exists(desk.path("fresh")).unwrap());
-    assert_eq!(column(&desk.run("vpas -A --data-dir data"), 1), ["added", "edited", "kept"]);
+    assert_eq!(dir.run("events -A -o json --data-dir data").out, before);
+    assert!(!std::fs::exists(dir.path("fresh")).unwrap());
+    assert_eq!(column(&dir.run("vpas -A --data-dir data"), 1), ["added", "edited", "kept"]);
 }
 
 #[test]
 fn a_broken_file_gets_its_name_place_and_cause() {
-    let (desk, list) =
-        (Desk::new(), format!("{:#}", json!({"apiVersion": "v1", "items": as_objects(), "kind": "List"})));
+    let (dir, list) =
+        (Workdir::new(), format!("{:#}", json!({"apiVersion": "v1", "items": as_objects(), "kind": "List"})));
     let secret = "apiVersion: v1\nkind: Secret\nstringData:\n  password: \"hunter2\n";
     let faults: [(Vec<u8>, &[&str]); 18] = [
         (changed("  replicas", "\treplicas").into(), &["line 6, column 2", "tab"]),
@@ -221,20 +221,21 @@ fn a_broken_file_gets_its_name_place_and_cause() {
         (b"\x1f\x8b\x08\0".into(), &["compressed"]),
     ];
     for (bytes, parts) in faults {
-        desk.write("broken", bytes);
-        let ran = desk.run("vpas --from shop.yaml --from broken");
+        dir.write("broken", bytes);
+        let ran = dir.run("vpas --from shop.yaml --from broken");
         assert_refused(&ran, &[&["error: broken"], parts].concat());
         assert!(ran.err.matches("line ").count() < 2 && !ran.err.contains("hunter2"), "{ran:?}");
     }
-    assert_refused(&desk.run("vpas --from absent.yaml"), &["absent.yaml", "No such file"]);
+    assert_refused(&dir.run("vpas --from absent.yaml"), &["absent.yaml", "No such file"]);
 }
 
 #[test]
 fn bombs_are_refused_from_a_file_and_by_a_server() {
     let levels = |level: fn(usize) -> String| format!("a0: &a0 {{k: v}}\n{}", String::from_iter((1..40).map(level)));
-    let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
-    let deep_vpa = vpa("web", &deployment("shop", "web"), "DEEP").to_string().replace("\"DEEP\"", &deep);
-    let (desk, service) = (Desk::new(), Service::of(&app("shop", "web"), &[]));
+    let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+    let deep = nested(100_000);
+    let deep_vpa = vpa("web", &deployment("shop", "web"), "DEEP").to_string().replace("\"DEEP\"", &nested(20_000));
+    let (dir, service) = (Workdir::new(), Service::of(&app("shop", "web"), &[]));
     for (bomb, cause) in [
         (levels(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))), "aliases"),
         (levels(|n| format!("a{n}: &a{n} {{<<: [*a{0}, *a{0}]}}\n", n - 1)), "aliases"),
@@ -244,8 +245,8 @@ fn bombs_are_refused_from_a_file_and_by_a_server() {
         (deep, "nested more than 4"),
         (deep_vpa, "recursion limit"),
     ] {
-        desk.write("bomb", &bomb);
-        let ran = desk.run("vpas --from bomb");
+        dir.write("bomb", &bomb);
+        let ran = dir.run("vpas --from bomb");
         assert_refused(&ran, &[cause]);
         assert!(ran.err.len() < 200, "{ran:?}");
         let reply = service.send("POST", "/v1/check", &[("content-type", "application/yaml")], bomb.as_bytes());

@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{Desk, arguments};
+use super::{Workdir, arguments};
 use crate::support::objects::{app, vpa};
 use crate::support::service::Ran;
 use crate::support::{ControlPlane, Service, eventually};
@@ -38,18 +38,18 @@ fn commands(page: &str) -> Vec<(String, Option<String>)> {
 }
 
 /// A home outside the checkout, with the examples, and the binary where `cargo install` puts it.
-fn home() -> Desk {
-    let desk = Desk::new();
+fn home() -> Workdir {
+    let dir = Workdir::new();
     for example in ["examples/shop.yaml", "examples/pull-request.yaml"] {
-        desk.write(example, read(example));
+        dir.write(example, read(example));
     }
     let binary = std::env::var("VPA_INDEX_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_vpa-index").into());
-    std::fs::create_dir_all(desk.path(".cargo/bin")).unwrap();
-    std::os::unix::fs::symlink(binary, desk.path(".cargo/bin/vpa-index")).unwrap();
-    desk
+    std::fs::create_dir_all(dir.path(".cargo/bin")).unwrap();
+    std::os::unix::fs::symlink(binary, dir.path(".cargo/bin/vpa-index")).unwrap();
+    dir
 }
 
-fn shell(home: &Desk, kubeconfig: &str, line: &str) -> Command {
+fn shell(home: &Workdir, kubeconfig: &str, line: &str) -> Command {
     let mut shell = Command::new("sh");
     let path = format!("{}:{}", home.path(".cargo/bin"), std::env::var("PATH").unwrap());
     shell.env_clear().env("PATH", path).env("HOME", home.path("")).env("KUBECONFIG", kubeconfig);
@@ -58,12 +58,12 @@ fn shell(home: &Desk, kubeconfig: &str, line: &str) -> Command {
 }
 
 #[track_caller]
-fn assert_prints(home: &Desk, kubeconfig: &str, line: &str, shown: &str) {
+fn assert_prints(home: &Workdir, kubeconfig: &str, line: &str, shown: &str) {
     assert_eq!(Ran::of(&mut shell(home, kubeconfig, &format!("{line} 2>&1"))).out.trim_end(), shown, "{line}");
 }
 
 /// Starts the service on a free port, and tries the query that it prints and the page.
-fn serve(home: &Desk, kubeconfig: &str, line: &str) -> Service {
+fn serve(home: &Workdir, kubeconfig: &str, line: &str) -> Service {
     let service = Service::launch(&mut shell(home, kubeconfig, &format!("exec {line}")));
     eventually("a query to try", || service.process.log().contains("Try: "));
     if !line.contains("--from") {
@@ -115,10 +115,10 @@ fn the_guide_shows_what_the_examples_give() {
 
 #[test]
 fn the_reference_names_every_command_flag_and_variable() {
-    let (desk, reference) = (Desk::new(), read("docs/commands.md") + &read("docs/configuration.md"));
-    for name in arguments::commands(&desk) {
+    let (dir, reference) = (Workdir::new(), read("docs/commands.md") + &read("docs/configuration.md"));
+    for name in arguments::commands(&dir) {
         assert!(reference.contains(&format!("`{name}")), "{name}");
-        let help = desk.run(&format!("{name} --help")).out;
+        let help = dir.run(&format!("{name} --help")).out;
         let words = Vec::from_iter(help.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_'));
         for flag in words.iter().filter(|word| word.starts_with("--")) {
             assert!(reference.contains(flag), "{flag} of {name}");

@@ -19,14 +19,14 @@ use crate::support::{command, objects};
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
 
 /// A folder of files, in which commands run. They are given as one line, split at spaces.
-struct Desk(TempDir);
+struct Workdir(TempDir);
 
-impl Desk {
+impl Workdir {
     /// With the example as `shop.yaml`.
     fn new() -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        desk.write("shop.yaml", std::fs::read(SHOP).unwrap());
-        desk
+        let dir = Self(tempfile::tempdir().unwrap());
+        dir.write("shop.yaml", std::fs::read(SHOP).unwrap());
+        dir
     }
 
     fn path(&self, name: &str) -> String {

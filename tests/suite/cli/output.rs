@@ -4,13 +4,13 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::Desk;
+use super::Workdir;
 use crate::support::Service;
 use crate::support::objects::{Edit, app, deployment, recommendation, vpa};
 use crate::support::service::Ran;
 
 /// What a shell line shows on a terminal of 72 columns. `$V` is the binary.
-fn on_terminal(desk: &Desk, line: &str) -> String {
+fn on_terminal(dir: &Workdir, line: &str) -> String {
     let line = format!("stty cols 72 rows 24; {line}");
     let mut script = Command::new("script");
     match cfg!(target_os = "linux") {
@@ -18,47 +18,47 @@ fn on_terminal(desk: &Desk, line: &str) -> String {
         false => script.args(["-q", "/dev/null", "sh", "-c", &line]),
     };
     script.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("KUBECONFIG", "/nonexistent");
-    script.env("TERM", "xterm").env("V", env!("CARGO_BIN_EXE_vpa-index")).current_dir(&desk.0);
+    script.env("TERM", "xterm").env("V", env!("CARGO_BIN_EXE_vpa-index")).current_dir(&dir.0);
     Ran::of(&mut script).out.replace("\r\n", "\n")
 }
 
 #[test]
 fn colour_progress_and_wrapping_are_for_terminals_only() {
-    let desk = Desk::new();
-    let piped = desk.run("findings -n shop --from shop.yaml");
+    let dir = Workdir::new();
+    let piped = dir.run("findings -n shop --from shop.yaml");
     assert!(!piped.out.contains('\x1b') && piped.err.is_empty(), "{piped:?}");
     assert!(piped.out.lines().any(|line| line.len() > 100), "{piped:?}");
 
-    let shown = on_terminal(&desk, "$V findings -n shop --from shop.yaml");
+    let shown = on_terminal(&dir, "$V findings -n shop --from shop.yaml");
     let (progress, table) = shown.rsplit_once("\x1b[2K").unwrap_or_else(|| panic!("no line was erased: {shown:?}"));
     assert!(progress.contains("reading: ") && table.contains("\x1b[31merror\x1b[0m"), "{shown:?}");
     let table = anstream::adapter::strip_str(table).to_string();
     assert!(table.lines().all(|line| line.len() <= 72), "{table}");
     assert!(table.split_whitespace().eq(piped.out.split_whitespace()), "{table}");
 
-    let plain = on_terminal(&desk, "NO_COLOR=1 $V findings -n shop --from shop.yaml 2>/dev/null");
+    let plain = on_terminal(&dir, "NO_COLOR=1 $V findings -n shop --from shop.yaml 2>/dev/null");
     assert_eq!(plain, table);
-    on_terminal(&desk, "$V findings -n shop --from shop.yaml >redirected");
-    assert_eq!(std::fs::read_to_string(desk.path("redirected")).unwrap(), piped.out);
+    on_terminal(&dir, "$V findings -n shop --from shop.yaml >redirected");
+    assert_eq!(std::fs::read_to_string(dir.path("redirected")).unwrap(), piped.out);
 }
 
 #[test]
 fn a_closed_pipe_is_quiet_and_keeps_the_exit_status() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for (line, code) in
         [("vpas -A --from shop.yaml", 0), ("findings -A -o json --from shop.yaml", 1), ("completions bash", 0)]
     {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let ran = Ran::of(desk.command(line).stdout(writer).stderr(Stdio::piped()));
+        let ran = Ran::of(dir.command(line).stdout(writer).stderr(Stdio::piped()));
         assert_eq!((ran.code, ran.err.as_str()), (code, ""), "{line}");
     }
 }
 
 #[test]
 fn an_empty_table_is_no_clean_bill_after_a_filter_or_with_a_blind_spot() {
-    let desk = Desk::new();
-    desk.dump("vpa.json", &[vpa("web", &deployment("default", "web"), "Recreate")]);
+    let dir = Workdir::new();
+    dir.dump("vpa.json", &[vpa("web", &deployment("default", "web"), "Recreate")]);
     for (line, note) in [
         ("findings -A --reason SelectorLeak --from shop.yaml", "No matching findings.\n"),
         ("vpas -A -l team --from shop.yaml", "No matching VPAs.\n"),
@@ -66,16 +66,16 @@ fn an_empty_table_is_no_clean_bill_after_a_filter_or_with_a_blind_spot() {
         ("findings --from vpa.json", "No findings in what could be seen.\n"),
         ("check -f vpa.json --from vpa.json", "cleared in what could be seen, and no pod changes its VPA.\n"),
     ] {
-        let ran = desk.run(line);
+        let ran = dir.run(line);
         assert!(ran.code == 0 && ran.out.is_empty() && ran.err.ends_with(note), "{line}: {ran:?}");
     }
 }
 
-fn assert_yaml_equals_json(desk: &Desk, line: &str) -> String {
-    let yaml = desk.run(&format!("{line} -o yaml")).out;
+fn assert_yaml_equals_json(dir: &Workdir, line: &str) -> String {
+    let yaml = dir.run(&format!("{line} -o yaml")).out;
     // Without strict booleans, this reads YAML 1.1 as kubectl does.
     let read: Value = serde_saphyr::from_str(&yaml).unwrap();
-    assert_eq!(read, desk.run(&format!("{line} -o json")).json(), "{yaml}");
+    assert_eq!(read, dir.run(&format!("{line} -o json")).json(), "{yaml}");
     yaml
 }
 
@@ -103,7 +103,7 @@ fn yaml_reads_back_as_the_json() {
     let annotations = Value::from_iter(lookalikes.iter().map(|it| (it.to_string(), json!(it))));
     let web = vpa("web", &deployment("default", "web"), "Off").with(json!({"metadata": {"annotations": annotations}}));
     let service = Service::of(&[web], &[]);
-    let yaml = assert_yaml_equals_json(&Desk::new(), &format!("why vpa web --server {}", service.url));
+    let yaml = assert_yaml_equals_json(&Workdir::new(), &format!("why vpa web --server {}", service.url));
     for quoted in ["mode: \"Off\"", ": \"no\"", ": \"0755\"", ": \"1:30\"", ": \"2026-01-01\""] {
         assert!(yaml.contains(quoted), "{quoted} in {yaml}");
     }
@@ -118,7 +118,7 @@ fn text_from_the_cluster_stays_text() {
     let labels = json!({"metadata": {"labels": {HOSTILE: HOSTILE}}, "spec": {HOSTILE: HOSTILE}});
     let vpas = [vpa("web", &deployment, HOSTILE).with(recommended).with(labels), vpa(HOSTILE, &deployment, "Recreate")];
     let pod = pod.with(json!({"spec": {"nodeName": HOSTILE}}));
-    let (desk, service) = (Desk::new(), Service::of(&[&[deployment, set, pod][..], &vpas].concat(), &[]));
+    let (dir, service) = (Workdir::new(), Service::of(&[&[deployment, set, pod][..], &vpas].concat(), &[]));
     let is_inert = |text: &str| {
         !text.contains(|c: char| c.is_control() && c != '\n' || ['\u{202e}', '\u{2028}'].contains(&c))
             && !text.lines().any(|line| line.starts_with("forged"))
@@ -126,26 +126,26 @@ fn text_from_the_cluster_stays_text() {
     for line in ["vpas", "overlaps", "findings", "why pod web-pod", "why vpa web", "history web", "events"] {
         let line = format!("{line} --server {}", service.url);
         // With colour on, nothing is stripped on the way out.
-        let table = Ran::of(desk.command(&line).env("CLICOLOR_FORCE", "1")).out;
+        let table = Ran::of(dir.command(&line).env("CLICOLOR_FORCE", "1")).out;
         let unpainted =
             ["0", "1", "2", "31", "32", "33"].iter().fold(table, |text, it| text.replace(&format!("\x1b[{it}m"), ""));
         assert!(is_inert(&unpainted) && unpainted.contains(r"x\u001b[2J"), "{line}: {unpainted:?}");
-        assert!(is_inert(&assert_yaml_equals_json(&desk, &line)), "{line}");
+        assert!(is_inert(&assert_yaml_equals_json(&dir, &line)), "{line}");
     }
-    let json = desk.run(&format!("vpas -o json --server {}", service.url));
+    let json = dir.run(&format!("vpas -o json --server {}", service.url));
     assert!(is_inert(&json.out) && json.json() == service.get("/v1/vpas?namespace=default"), "{json:?}");
-    let error = Ran::of(desk.command("vpas --from").arg(HOSTILE).env("CLICOLOR_FORCE", "1")).err;
+    let error = Ran::of(dir.command("vpas --from").arg(HOSTILE).env("CLICOLOR_FORCE", "1")).err;
     assert!(is_inert(error.split_once(": ").unwrap().1), "{error:?}");
 }
 
 #[test]
 fn columns_line_up_by_what_a_terminal_shows() {
-    let (desk, web) = (Desk::new(), deployment("default", "web"));
-    desk.dump("wide.json", &[vpa("a", &web, "停止"), vpa("longer", &web, "Off").with(recommendation(1_000))]);
+    let (dir, web) = (Workdir::new(), deployment("default", "web"));
+    dir.dump("wide.json", &[vpa("a", &web, "停止"), vpa("longer", &web, "Off").with(recommendation(1_000))]);
     let expected = "\
 NAME     TARGET           MODE   CPU     MEMORY   AGE
 a        Deployment/web   停止   -       -        -
 longer   Deployment/web   Off    1000m   1000Mi   -
 ";
-    assert_eq!(desk.run("vpas --from wide.json").out, expected);
+    assert_eq!(dir.run("vpas --from wide.json").out, expected);
 }

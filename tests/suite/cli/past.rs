@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde_json::json;
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
-use super::{Desk, assert_refused, column};
+use super::{Workdir, assert_refused, column};
 use crate::support::objects::{Edit, app, recommendation, vpa};
 use crate::support::{Service, each};
 
@@ -13,42 +13,42 @@ const HOUR: Duration = Duration::from_secs(3_600);
 
 /// In `data`: a VPA that was made 4.5 hours ago, got a recommendation each hour, and was turned
 /// off 1.5 hours ago.
-fn with_history() -> Desk {
-    let desk = Desk::new();
-    let mut rig = Rig::open(desk.path("data").as_ref(), &[]).unwrap();
-    let elapsed = jiff::Timestamp::now().duration_since(rig.now().parse().unwrap()).unsigned_abs();
-    rig.advance(elapsed - HOUR * 9 / 2);
+fn with_history() -> Workdir {
+    let dir = Workdir::new();
+    let mut harness = Harness::open(dir.path("data").as_ref(), &[]).unwrap();
+    let elapsed = jiff::Timestamp::now().duration_since(harness.now().parse().unwrap()).unsigned_abs();
+    harness.advance(elapsed - HOUR * 9 / 2);
     let web = app("default", "web");
-    web.iter().for_each(|it| rig.watch(it["kind"].as_str().unwrap(), [it.to_string()]).unwrap());
+    web.iter().for_each(|it| harness.watch(it["kind"].as_str().unwrap(), [it.to_string()]).unwrap());
     for (version, (mode, cpu)) in
         [("Recreate", 100), ("Recreate", 400), ("Recreate", 800), ("Off", 800)].iter().enumerate()
     {
         let identity = json!({"metadata": {"uid": "web", "resourceVersion": (version + 1).to_string()}});
         let vpa = vpa("web", &web[0], mode).with(recommendation(*cpu)).with(identity);
-        rig.watch("VerticalPodAutoscaler", [vpa.to_string()]).unwrap();
-        rig.advance(HOUR);
+        harness.watch("VerticalPodAutoscaler", [vpa.to_string()]).unwrap();
+        harness.advance(HOUR);
     }
-    desk
+    dir
 }
 
 #[test]
 fn at_takes_a_while_a_time_or_a_sequence_number() {
-    let desk = with_history();
-    let mode_at = |at: &str| column(&desk.run(&format!("vpas --data-dir data --at {at}")), 2).join("");
+    let dir = with_history();
+    let mode_at = |at: &str| column(&dir.run(&format!("vpas --data-dir data --at {at}")), 2).join("");
     assert_eq!(["5h", "2h", "1h"].map(mode_at), ["", "Recreate", "Off"]);
-    let change = desk.run("history web --since 2h --data-dir data -o json").json()["items"][0].clone();
+    let change = dir.run("history web --since 2h --data-dir data -o json").json()["items"][0].clone();
     let seq = change["seq"].as_u64().unwrap();
     assert_eq!(mode_at(change["time"].as_str().unwrap()), "Off");
     assert_eq!([seq - 1, seq].map(|seq| mode_at(&seq.to_string())), ["Recreate", "Off"]);
-    assert!(desk.run("why pod web-pod --at 2h --data-dir data").out.starts_with("vpa/web controls the pod"));
-    assert_refused(&desk.run("vpas --at 2020-01-01T00:00:00Z --data-dir data"), &["`status` shows how far back"]);
+    assert!(dir.run("why pod web-pod --at 2h --data-dir data").out.starts_with("vpa/web controls the pod"));
+    assert_refused(&dir.run("vpas --at 2020-01-01T00:00:00Z --data-dir data"), &["`status` shows how far back"]);
 }
 
 #[test]
 fn events_end_at_a_sequence_number_inside_a_commit() {
-    let (desk, service) = (Desk::new(), Service::start(&["--from", super::SHOP]));
+    let (dir, service) = (Workdir::new(), Service::start(&["--from", super::SHOP]));
     let seqs = |flags: &str| {
-        let ran = desk.run(&format!("events -A --kind vpa -o json --server {} {flags}", service.url));
+        let ran = dir.run(&format!("events -A --kind vpa -o json --server {} {flags}", service.url));
         each(&ran.json()["items"], "/seq")
     };
     let all = seqs("");
@@ -62,8 +62,8 @@ fn a_pod_that_is_not_there_may_be_asked_for_in_the_past() {
 
 #[test]
 fn history_shows_sparklines_and_then_diffs_newest_first() {
-    let desk = with_history();
-    let shown = desk.run("history web --data-dir data").out;
+    let dir = with_history();
+    let shown = dir.run("history web --data-dir data").out;
     let paragraphs: Vec<&str> = shown.split("\n\n").collect();
     let sparklines = "\
 CONTAINER   RESOURCE   RECOMMENDED   MIN     MAX     LAST    REQUEST
@@ -76,7 +76,7 @@ main        memory     ▁▄█           100Mi   800Mi   800Mi   128Mi";
         "{shown}"
     );
 
-    let events = |flags: &str| desk.run(&format!("{flags} --data-dir data")).out.matches("event ").count();
+    let events = |flags: &str| dir.run(&format!("{flags} --data-dir data")).out.matches("event ").count();
     assert_eq!(
         ["history web --since 2h", "history web --at 2h", "history web --recommendations"].map(events),
         [1, 1, 4]
@@ -86,5 +86,5 @@ main        memory     ▁▄█           100Mi   800Mi   800Mi   128Mi";
         ["events", "events --at 1h", "events --since 5h --kind deploy", "events --since 5h --kind po"].map(events),
         [0, 1, 1, 1]
     );
-    assert_refused(&desk.run("history web --since 1h --at 2h --data-dir data"), &["earlier than --at"]);
+    assert_refused(&dir.run("history web --since 1h --at 2h --data-dir data"), &["earlier than --at"]);
 }

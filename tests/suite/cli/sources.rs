@@ -4,15 +4,15 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Desk, SHOP, assert_refused, column};
+use super::{SHOP, Workdir, assert_refused, column};
 use crate::support::objects::{Edit, app, deployment, object, recommendation, vpa};
 use crate::support::service::Ran;
 use crate::support::{ControlPlane, Service, crds};
 
 #[test]
 fn json_is_the_http_answer() {
-    let (desk, service) = (Desk::new(), Service::start(&["--from", SHOP]));
-    let run = |line: &str| desk.run(&format!("{line} -o json --server {}", service.url)).json();
+    let (dir, service) = (Workdir::new(), Service::start(&["--from", SHOP]));
+    let run = |line: &str| dir.run(&format!("{line} -o json --server {}", service.url)).json();
     for (line, path) in [
         ("vpas -A", "/v1/vpas"),
         (
@@ -33,7 +33,7 @@ fn json_is_the_http_answer() {
         assert_eq!(run(line), service.get(path), "{line}");
     }
     let proposed = vpa("second", &deployment("shop", "search"), "Recreate");
-    desk.dump("proposed.json", std::slice::from_ref(&proposed));
+    dir.dump("proposed.json", std::slice::from_ref(&proposed));
     assert_eq!(run("check -f proposed.json"), service.post("/v1/check", &proposed).ok());
     let without_size = |status: Value| status.with(json!({"store": {"diskBytes": null}}));
     assert_eq!(without_size(run("status")), without_size(service.get("/v1/status")));
@@ -41,9 +41,9 @@ fn json_is_the_http_answer() {
 
 #[test]
 fn on_a_real_cluster() {
-    let (desk, mut cluster) = (Desk::new(), ControlPlane::bare(&[]));
+    let (dir, mut cluster) = (Workdir::new(), ControlPlane::bare(&[]));
     let admin = cluster.kubeconfig_with("admin-token", cluster.port, "shop");
-    let without_vpas = desk.run(&format!("findings -A --kubeconfig {admin}"));
+    let without_vpas = dir.run(&format!("findings -A --kubeconfig {admin}"));
     assert!(
         without_vpas.code == 0 && without_vpas.err.contains("does not serve VerticalPodAutoscaler"),
         "{without_vpas:?}"
@@ -58,20 +58,20 @@ fn on_a_real_cluster() {
         vpa("dead", &deployment("shop", "gone"), "Recreate"),
         vpa("api", &api[0], "Off"),
     ]);
-    desk.dump("proposed.json", &[vpa("web", &web[0], "Off"), vpa("typo", &deployment("shop", "wbe"), "Recreate")]);
+    dir.dump("proposed.json", &[vpa("web", &web[0], "Off"), vpa("typo", &deployment("shop", "wbe"), "Recreate")]);
 
-    every_source_answers_alike(&desk, &cluster, &admin);
-    rights_to_one_namespace_are_enough(&desk, &cluster, &admin);
-    it_is_a_kubectl_plugin(&desk, &admin);
+    every_source_answers_alike(&dir, &cluster, &admin);
+    rights_to_one_namespace_are_enough(&dir, &cluster, &admin);
+    it_is_a_kubectl_plugin(&dir, &admin);
 
     let authority = cluster.path("certs/apiserver.crt");
     let mistaken = format!("vpas --server https://127.0.0.1:{} --ca-file {}", cluster.port, authority.display());
-    assert_refused(&desk.run(&mistaken), &["not of a cluster\n"]);
+    assert_refused(&dir.run(&mistaken), &["not of a cluster\n"]);
 
     let stranger = cluster.kubeconfig_with("no-such-token", cluster.port, "shop");
-    assert_refused(&desk.run(&format!("vpas --kubeconfig {stranger}")), &["401", "check the kubeconfig"]);
+    assert_refused(&dir.run(&format!("vpas --kubeconfig {stranger}")), &["401", "check the kubeconfig"]);
     cluster.kill_apiserver();
-    assert_refused(&desk.run(&format!("vpas --kubeconfig {admin}")), &["cannot reach", "check the kubeconfig"]);
+    assert_refused(&dir.run(&format!("vpas --kubeconfig {admin}")), &["cannot reach", "check the kubeconfig"]);
 }
 
 /// Each with its exit status, and a part of its answer.
@@ -85,7 +85,7 @@ const QUESTIONS: [(&str, i32, &str); 6] = [
 ];
 
 /// Without what only a store of its own can know: when it answered, and since when a finding holds.
-fn answers(desk: &Desk, source: &str) -> Vec<Value> {
+fn answers(dir: &Workdir, source: &str) -> Vec<Value> {
     fn timeless(value: Value) -> Value {
         match value {
             Value::Array(items) => items.into_iter().map(timeless).collect(),
@@ -96,7 +96,7 @@ fn answers(desk: &Desk, source: &str) -> Vec<Value> {
         }
     }
     let ask = |(question, code, part): (&str, i32, &str)| {
-        let ran = desk.run(&format!("{question} -o json {source}"));
+        let ran = dir.run(&format!("{question} -o json {source}"));
         assert!(
             ran.code == code && ran.out.contains(part) && ran.err.lines().all(|it| it.starts_with("As of")),
             "{question} {source}: {ran:?}"
@@ -106,21 +106,21 @@ fn answers(desk: &Desk, source: &str) -> Vec<Value> {
     QUESTIONS.map(ask).into()
 }
 
-fn every_source_answers_alike(desk: &Desk, cluster: &ControlPlane, admin: &str) {
-    let expected = answers(desk, &format!("--kubeconfig {admin}"));
-    let service = Service::on(cluster, &["--data-dir", &desk.path("data")]);
-    assert_eq!(answers(desk, &format!("-n shop --server {}", service.url)), expected);
-    assert_refused(&desk.run("vpas --data-dir data"), &["in use", "--server"]);
+fn every_source_answers_alike(dir: &Workdir, cluster: &ControlPlane, admin: &str) {
+    let expected = answers(dir, &format!("--kubeconfig {admin}"));
+    let service = Service::on(cluster, &["--data-dir", &dir.path("data")]);
+    assert_eq!(answers(dir, &format!("-n shop --server {}", service.url)), expected);
+    assert_refused(&dir.run("vpas --data-dir data"), &["in use", "--server"]);
     service.stop();
-    assert_eq!(answers(desk, "-n shop --data-dir data"), expected);
+    assert_eq!(answers(dir, "-n shop --data-dir data"), expected);
     for format in ["yaml", "json"] {
         let dump = cluster.kubectl(&["get", "verticalpodautoscalers,deployments,replicasets,pods", "-A", "-o", format]);
-        desk.write("dump", dump.out);
-        assert_eq!(answers(desk, "-n shop --from dump"), expected, "{format}");
+        dir.write("dump", dump.out);
+        assert_eq!(answers(dir, "-n shop --from dump"), expected, "{format}");
     }
 }
 
-fn rights_to_one_namespace_are_enough(desk: &Desk, cluster: &ControlPlane, admin: &str) {
+fn rights_to_one_namespace_are_enough(dir: &Workdir, cluster: &ControlPlane, admin: &str) {
     let rbac = |kind: &str| object("rbac.authorization.k8s.io/v1", kind, "shop", "reader");
     cluster.apply_all(&[
         rbac("Role")
@@ -132,21 +132,21 @@ fn rights_to_one_namespace_are_enough(desk: &Desk, cluster: &ControlPlane, admin
     crate::support::eventually("the role to apply", || {
         cluster.api.with_token("team-a-token").fetch("/api/v1/namespaces/shop/pods").status == 200
     });
-    assert_eq!(answers(desk, &team), answers(desk, &format!("--kubeconfig {admin}")));
+    assert_eq!(answers(dir, &team), answers(dir, &format!("--kubeconfig {admin}")));
     for beyond in ["findings -A", "vpas -n billing"] {
-        assert_refused(&desk.run(&format!("{beyond} {team}")), &["forbidden", "list and watch", "with -n"]);
+        assert_refused(&dir.run(&format!("{beyond} {team}")), &["forbidden", "list and watch", "with -n"]);
     }
-    let unknown = desk.run(&format!("why pod api-pod -n billing {team}"));
+    let unknown = dir.run(&format!("why pod api-pod -n billing {team}"));
     assert!(unknown.code == 2 && unknown.err.contains("forbidden") && !unknown.out.contains("No VPA"), "{unknown:?}");
-    assert!(desk.run(&format!("status {team}")).err.contains("With -n"));
+    assert!(dir.run(&format!("status {team}")).err.contains("With -n"));
     assert!(
         cluster.requests_by("team-a").iter().all(|it| ["get", "list", "watch"].contains(&it["verb"].as_str().unwrap()))
     );
 }
 
-fn it_is_a_kubectl_plugin(desk: &Desk, admin: &str) {
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_vpa-index"), desk.path("kubectl-vpa_index")).unwrap();
-    let path = format!("{}:{}", desk.path(""), std::env::var("PATH").unwrap());
+fn it_is_a_kubectl_plugin(dir: &Workdir, admin: &str) {
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_vpa-index"), dir.path("kubectl-vpa_index")).unwrap();
+    let path = format!("{}:{}", dir.path(""), std::env::var("PATH").unwrap());
     let kubectl = |line: &str| {
         Ran::of(Command::new("kubectl").env_clear().env("PATH", &path).env("KUBECONFIG", admin).args(line.split(' ')))
     };

@@ -1,6 +1,6 @@
 //! Cluster API's node groups and Machines, and the live settings.
 //!
-//! The rules are tried on the rig and on files; all that involves watching, on real API servers.
+//! The rules are tried on the harness and on files; all that involves watching, on real API servers.
 
 mod bounds;
 mod discovery;
@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use crate::findings::says;
 use crate::support::objects::Edit;
@@ -27,29 +27,29 @@ use fleet::*;
 
 const ALL: &str = "/v1/node-groups?all=true";
 
-/// A rig that holds some objects.
+/// A harness that holds some objects.
 struct Stocked {
-    rig: Rig,
+    harness: Harness,
     _folder: TempDir,
 }
 
 impl Stocked {
     fn new(objects: &[Value], flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut stocked = Self { rig: Rig::open(folder.path(), flags).unwrap(), _folder: folder };
+        let mut stocked = Self { harness: Harness::open(folder.path(), flags).unwrap(), _folder: folder };
         stocked.add(objects);
         stocked
     }
 
     fn add(&mut self, objects: &[Value]) {
         for alike in objects.chunk_by(|a, b| a["kind"] == b["kind"]) {
-            self.rig.watch(alike[0]["kind"].as_str().unwrap(), alike.iter().map(Value::to_string)).unwrap();
+            self.harness.watch(alike[0]["kind"].as_str().unwrap(), alike.iter().map(Value::to_string)).unwrap();
         }
     }
 
     #[track_caller]
     fn get(&self, path: &str) -> Value {
-        let (status, answer) = self.rig.get(path).unwrap();
+        let (status, answer) = self.harness.get(path).unwrap();
         assert_eq!(status, 200, "{path}: {answer}");
         answer
     }

@@ -140,8 +140,9 @@ pub fn damage_found_while_serving_is_recovered_from(cluster: &ControlPlane) {
     let service = Service::launch(command().args(["serve", "--kubeconfig", &kubeconfig, "--data-dir", data]));
     let first = service.get("/v1/status")["storeId"].clone();
     flip_throughout(&store.data.join(DB));
+    // Whether this finds the damage or the recovery under way, it must not be answered.
     let reply = service.fetch("/v1/machines");
-    assert!(reply.status == 503 && reply.text().contains("damaged"), "{}", reply.text());
+    assert_eq!(reply.status, 503, "{}", reply.text());
 
     proxy.thaw();
     settles("a recovered store", (true, true), || {

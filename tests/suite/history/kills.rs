@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use super::formats::{assert_answers_as_recorded, unpack};
 use super::simulation::{DAY, HOUR, Simulation, seqs, text, upkeep};
@@ -67,9 +67,9 @@ fn every_edit_is_logged_once_and_in_order_through_kills() {
 const VICTIM: &str = "VPA_INDEX_TEST_VICTIM";
 const COUNTERS: [&str; 3] = ["a", "b", "c"];
 
-fn counts(rig: &Rig) -> [u64; 3] {
+fn counts(harness: &Harness) -> [u64; 3] {
     COUNTERS.map(|name| {
-        let (_, vpa) = rig.get(&format!("/v1/namespaces/shop/vpas/{name}")).unwrap();
+        let (_, vpa) = harness.get(&format!("/v1/namespaces/shop/vpas/{name}")).unwrap();
         vpa["object"]["metadata"]["labels"]["count"].as_str().map_or(0, |count| count.parse().unwrap())
     })
 }
@@ -77,24 +77,24 @@ fn counts(rig: &Rig) -> [u64; 3] {
 /// Counts up in three VPAs, one commit a count, amid sealing, thinning and pruning.
 fn write_until_killed(data: &Path) -> ! {
     println!("opening");
-    let mut rig = Rig::open(data, &[]).unwrap();
+    let mut harness = Harness::open(data, &[]).unwrap();
     println!("open");
-    let mut count = counts(&rig)[0];
+    let mut count = counts(&harness)[0];
     loop {
         count += 1;
         let counted = json!({"metadata": {"labels": {"count": count.to_string()}}});
         let vpas = COUNTERS
             .map(|name| vpa(name, &deployment("shop", &format!("app-{}", count % 3)), "Off").with(counted.clone()));
         let updates = (1..4).map(|step| vpas[0].clone().with(recommendation(count + step)));
-        rig.watch("VerticalPodAutoscaler", vpas.iter().cloned().chain(updates).map(|it| it.to_string())).unwrap();
+        harness.watch("VerticalPodAutoscaler", vpas.iter().cloned().chain(updates).map(|it| it.to_string())).unwrap();
         println!("committed {count}");
-        rig.watch("Pod", [pod("shop", &format!("pod-{count}"), "web").to_string()]).unwrap();
-        rig.delete("Pod", "shop", &format!("pod-{}", count - 1)).unwrap();
-        rig.advance(DAY / 2);
+        harness.watch("Pod", [pod("shop", &format!("pod-{count}"), "web").to_string()]).unwrap();
+        harness.delete("Pod", "shop", &format!("pod-{}", count - 1)).unwrap();
+        harness.advance(DAY / 2);
         // A single step leaves a job running beside the next commits.
         match fastrand::u8(..4) {
-            0 => rig.tidy().unwrap(),
-            _ => drop(rig.step().unwrap()),
+            0 => harness.tidy().unwrap(),
+            _ => drop(harness.step().unwrap()),
         }
     }
 }
@@ -165,19 +165,19 @@ const UPDATES_AN_HOUR: u64 = 300;
 
 /// Hour after hour of updates whose CPU counts up, each hour sealed and an earlier one thinned.
 fn recommend_until_killed(data: &Path) -> ! {
-    let mut rig = Rig::open(data, &["--retain-full-recommendations=1h"]).unwrap();
+    let mut harness = Harness::open(data, &["--retain-full-recommendations=1h"]).unwrap();
     let web = vpa("web", &deployment("shop", "web"), "Off");
-    let stored = rig.get("/v1/namespaces/shop/vpas/web").unwrap().1;
+    let stored = harness.get("/v1/namespaces/shop/vpas/web").unwrap().1;
     let mut last = millicores(&stored["recommendation"]["containerRecommendations"][0]);
     loop {
-        rig.advance(HOUR);
+        harness.advance(HOUR);
         let updates = (last + 1..=last + UPDATES_AN_HOUR).map(|cpu| web.clone().with(recommendation(cpu)).to_string());
-        rig.watch("VerticalPodAutoscaler", updates).unwrap();
+        harness.watch("VerticalPodAutoscaler", updates).unwrap();
         last += UPDATES_AN_HOUR;
         println!("thinning after {last}");
-        rig.tidy().unwrap();
+        harness.tidy().unwrap();
         println!("sealing after {last}");
-        rig.seal().unwrap();
+        harness.seal().unwrap();
         println!("done");
     }
 }
@@ -225,7 +225,7 @@ fn each_update_is_there_once_through_kills_during_sealing_and_thinning() {
 #[test]
 fn a_migration_survives_kills_at_any_point() {
     if let Some(data) = std::env::var_os(VICTIM) {
-        let _rig = Rig::open(data.as_ref(), &[]).unwrap();
+        let _harness = Harness::open(data.as_ref(), &[]).unwrap();
         println!("migrated");
         loop {
             std::thread::park();

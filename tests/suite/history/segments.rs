@@ -120,7 +120,7 @@ fn a_damaged_sled_costs_only_what_was_not_yet_sealed() {
     assert_eq!(each(&followed, "/gap/reason"), ["StoreDamaged"]);
     let next = store.items(&format!("/v1/events?after={last}&limit=5000"));
     assert_eq!((&next[0]["seq"], &next[0]["gap"]["reason"]), (&json!(last + 1), &json!("StoreDamaged")));
-    // The rig has listed every kind as empty since.
+    // The harness has listed every kind as empty since.
     assert_eq!(each(&store.items(&format!("/v1/vpas?at={}", last + 1)), "/name"), ["idle", "web"]);
     assert_eq!(set_aside(&store.data).len(), 1);
     store.run("verify");

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use crate::support::objects::Edit;
 use crate::support::service::Ran;
@@ -18,7 +18,7 @@ pub const HOUR: Duration = Duration::from_secs(3_600);
 pub const DAY: Duration = Duration::from_secs(86_400);
 
 pub struct Simulation {
-    rig: Option<Rig>,
+    harness: Option<Harness>,
     flags: Vec<&'static str>,
     resource_version: u64,
     pub data: PathBuf,
@@ -26,16 +26,16 @@ pub struct Simulation {
 }
 
 impl Deref for Simulation {
-    type Target = Rig;
+    type Target = Harness;
 
-    fn deref(&self) -> &Rig {
-        self.rig.as_ref().unwrap()
+    fn deref(&self) -> &Harness {
+        self.harness.as_ref().unwrap()
     }
 }
 
 impl DerefMut for Simulation {
-    fn deref_mut(&mut self) -> &mut Rig {
-        self.rig.as_mut().unwrap()
+    fn deref_mut(&mut self) -> &mut Harness {
+        self.harness.as_mut().unwrap()
     }
 }
 
@@ -43,7 +43,13 @@ impl Simulation {
     pub fn new(flags: &[&'static str]) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let data = scratch.path().join("data");
-        Self { rig: Some(Rig::open(&data, flags).unwrap()), flags: flags.to_vec(), resource_version: 0, data, scratch }
+        Self {
+            harness: Some(Harness::open(&data, flags).unwrap()),
+            flags: flags.to_vec(),
+            resource_version: 0,
+            data,
+            scratch,
+        }
     }
 
     /// On a copy of a data folder.
@@ -51,20 +57,26 @@ impl Simulation {
         let scratch = tempfile::tempdir().unwrap();
         let own = scratch.path().join("data");
         copy(data, &own);
-        Self { rig: Some(Rig::open(&own, &[]).unwrap()), flags: Vec::new(), resource_version: 0, data: own, scratch }
+        Self {
+            harness: Some(Harness::open(&own, &[]).unwrap()),
+            flags: Vec::new(),
+            resource_version: 0,
+            data: own,
+            scratch,
+        }
     }
 
     pub fn close(&mut self) {
-        self.rig = None;
+        self.harness = None;
     }
 
     /// Closes the store while `job` runs on its folder. The clock keeps its time.
     pub fn while_closed<T>(&mut self, job: impl FnOnce(&Path) -> T) -> T {
-        let time = |rig: &Rig| rig.now().parse::<jiff::Timestamp>().unwrap();
+        let time = |harness: &Harness| harness.now().parse::<jiff::Timestamp>().unwrap();
         let before = time(self);
         self.close();
         let outcome = job(&self.data);
-        self.rig = Some(Rig::open(&self.data, &self.flags).unwrap());
+        self.harness = Some(Harness::open(&self.data, &self.flags).unwrap());
         let lost = before.duration_since(time(self)).try_into().unwrap_or_default();
         self.advance(lost);
         outcome

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use crate::support::objects::{Edit, object};
 use crate::support::{each, rounds};
@@ -126,10 +126,10 @@ fn random_object(random: &mut Rng, kind: &str, namespace: &str, name: &str) -> V
     object.created(&format!("2026-01-01T00:00:0{}Z", random.u8(..3)))
 }
 
-fn items(rig: &Rig, path: &str) -> Value {
+fn items(harness: &Harness, path: &str) -> Value {
     let (mut all, mut token) = (Vec::new(), String::new());
     loop {
-        let (status, page) = rig.get(&format!("{path}&limit=2{token}")).unwrap();
+        let (status, page) = harness.get(&format!("{path}&limit=2{token}")).unwrap();
         assert_eq!(status, 200, "{path}: {page}");
         all.extend(page["items"].as_array().unwrap().iter().cloned());
         let Some(next) = page["continue"].as_str() else { return all.into() };
@@ -138,14 +138,14 @@ fn items(rig: &Rig, path: &str) -> Value {
 }
 
 /// Counts what it met, so that the histories are known to reach the interesting states.
-fn compare(rig: &Rig, model: &Naive<'_>, namespace: &str, met: &mut BTreeMap<&str, usize>) {
+fn compare(harness: &Harness, model: &Naive<'_>, namespace: &str, met: &mut BTreeMap<&str, usize>) {
     let mut meet = |what, is_met: bool| *met.entry(what).or_default() += usize::from(is_met);
     let winner = |kind: &str, pod| match kind {
         VPA => model.vpa_of(pod),
         _ => model.katalyst_vpa_of(pod, &mut BTreeSet::new()).unwrap_or(""),
     };
     for pod_name in NAMES {
-        let (status, answer) = rig.get(&format!("/v1/namespaces/{namespace}/pods/{pod_name}/vpa")).unwrap();
+        let (status, answer) = harness.get(&format!("/v1/namespaces/{namespace}/pods/{pod_name}/vpa")).unwrap();
         let expected = model.find(("Pod", pod_name)).map(|pod| [VPA, KATALYST].map(|kind| winner(kind, pod)));
         let found = ["/vpa/name", "/katalystVpa/name"].map(|pointer| text(&answer, pointer));
         assert_eq!((status, found), expected.map_or((404, [""; 2]), |names| (200, names)), "{answer}");
@@ -154,7 +154,7 @@ fn compare(rig: &Rig, model: &Naive<'_>, namespace: &str, met: &mut BTreeMap<&st
         meet("a failed walk", answer["reason"] == "OwnerWalkFails");
     }
     for (kind, vpa) in [VPA, KATALYST].into_iter().flat_map(|kind| model.all(kind).map(move |vpa| (kind, name(vpa)))) {
-        let pods = items(rig, &format!("/v1/namespaces/{namespace}/vpas/{vpa}/pods?kind={kind}"));
+        let pods = items(harness, &format!("/v1/namespaces/{namespace}/vpas/{vpa}/pods?kind={kind}"));
         assert_eq!(
             each(&pods, "/name"),
             Vec::from_iter(model.all("Pod").filter(|pod| winner(kind, pod) == vpa).map(name))
@@ -163,17 +163,17 @@ fn compare(rig: &Rig, model: &Naive<'_>, namespace: &str, met: &mut BTreeMap<&st
     let mut overlaps = Vec::new();
     for (kind, target) in OWNERS.into_iter().rev().flat_map(|kind| NAMES.map(|name| (kind, name))) {
         let vpas = model.vpas_on((kind, target));
-        let found = items(rig, &format!("/v1/vpas?namespace={namespace}&targetKind={kind}&targetName={target}"));
+        let found = items(harness, &format!("/v1/vpas?namespace={namespace}&targetKind={kind}&targetName={target}"));
         assert_eq!(each(&found, "/name"), Vec::from_iter(vpas.iter().copied().map(name)));
         let active = vpas.iter().filter(|vpa| is_active(vpa)).count();
         let proposed =
             object("v1", VPA, namespace, "new").with(json!({"spec": {"targetRef": {"kind": kind, "name": target}}}));
-        assert_eq!(rig.conflicts(&Rig::propose(&proposed.to_string()).unwrap()).unwrap(), active);
+        assert_eq!(harness.conflicts(&Harness::propose(&proposed.to_string()).unwrap()).unwrap(), active);
         overlaps.extend(
             (vpas.len() > 1).then(|| json!([kind, target, vpas.len(), if active > 1 { "error" } else { "info" }])),
         );
     }
-    let found = items(rig, &format!("/v1/overlaps?namespace={namespace}"));
+    let found = items(harness, &format!("/v1/overlaps?namespace={namespace}"));
     let brief = |it: &Value| {
         json!([it["target"]["kind"], it["target"]["name"], it["vpas"].as_array().unwrap().len(), it["severity"]])
     };
@@ -186,8 +186,8 @@ fn the_indexes_agree_with_a_search_of_everything() {
     let mut met = BTreeMap::new();
     for seed in 0..rounds(4, 100) as u64 {
         let (mut random, folder, legacy) = (Rng::with_seed(seed), tempfile::tempdir().unwrap(), seed % 2 == 1);
-        let open = || Rig::open(folder.path(), if legacy { &["--legacy-selectors"] } else { &[] }).unwrap();
-        let (mut rig, mut cluster) = (open(), BTreeMap::new());
+        let open = || Harness::open(folder.path(), if legacy { &["--legacy-selectors"] } else { &[] }).unwrap();
+        let (mut harness, mut cluster) = (open(), BTreeMap::new());
         println!("seed {seed}");
         for step in 1..=200 {
             let kind = random.choice([OWNERS[0], OWNERS[1], "Pod", VPA, VPA, KATALYST]).unwrap();
@@ -205,18 +205,18 @@ fn the_indexes_agree_with_a_search_of_everything() {
             if random.u8(..8) == 0 {
                 // The watch is lost, and several changes with it.
                 (0..3).for_each(|_| drop(change(&mut random)));
-                rig.list(kind, cluster.values().filter(|it| it["kind"] == kind).map(Value::to_string)).unwrap();
+                harness.list(kind, cluster.values().filter(|it| it["kind"] == kind).map(Value::to_string)).unwrap();
             } else if let Some(object) = object {
-                rig.watch(kind, [object.to_string()]).unwrap();
+                harness.watch(kind, [object.to_string()]).unwrap();
             } else {
-                rig.delete(kind, namespace, name).unwrap();
+                harness.delete(kind, namespace, name).unwrap();
             }
             if step % 90 == 0 {
-                drop(rig);
-                rig = open();
+                drop(harness);
+                harness = open();
             }
             let objects = cluster.values().filter(|it| it["metadata"]["namespace"] == namespace).collect();
-            compare(&rig, &Naive { objects, legacy }, namespace, &mut met);
+            compare(&harness, &Naive { objects, legacy }, namespace, &mut met);
         }
     }
     assert!(met.values().all(|count| *count >= 100), "{met:?}");

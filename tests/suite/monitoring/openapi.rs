@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use super::manual;
 
 fn document() -> Value {
     let folder = tempfile::tempdir().unwrap();
-    let rig = Rig::open(folder.path(), &[]).unwrap();
-    rig.get("/openapi.json").unwrap().1
+    let harness = Harness::open(folder.path(), &[]).unwrap();
+    harness.get("/openapi.json").unwrap().1
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use super::Scrape;
 use crate::support::objects::{Edit, deployment, list, object, pod, recommendation, reference, vpa, workload};
@@ -44,12 +44,12 @@ fn requesting(workload: Value, cpu: &str, memory: &str) -> Value {
     workload.with(json!({"spec": {"template": {"spec": {"containers": [container]}}}}))
 }
 
-fn commit(rig: &mut Rig, object: &Value) {
-    rig.watch(object["kind"].as_str().unwrap(), [object.to_string()]).unwrap();
+fn commit(harness: &mut Harness, object: &Value) {
+    harness.watch(object["kind"].as_str().unwrap(), [object.to_string()]).unwrap();
 }
 
 /// Returns the objects as they are at the end.
-fn live_through_a_week(rig: &mut Rig) -> Vec<Value> {
+fn live_through_a_week(harness: &mut Harness) -> Vec<Value> {
     let mut target = requesting(deployment("shop", "checkout"), "250m", "384Mi");
     let set = workload("ReplicaSet", "shop", "checkout-7f8c5", "checkout").owned_by(&target);
     let pods = [("b4n6w", 1), ("m9qzt", 2), ("x7k2p", 3)].map(|(suffix, node)| {
@@ -60,42 +60,43 @@ fn live_through_a_week(rig: &mut Rig) -> Vec<Value> {
     let hpa = object("autoscaling/v2", "HorizontalPodAutoscaler", "shop", "checkout")
         .with(json!({"spec": {"scaleTargetRef": reference(&target), "maxReplicas": 9, "metrics": [metric]}}));
     let cart = deployment("shop", "cart");
-    let retired = vpa("retired", &cart, "Initial").created(&rig.now()).with(recommendation(150));
+    let retired = vpa("retired", &cart, "Initial").created(&harness.now()).with(recommendation(150));
     let mut objects = [&pods[..], &[set, hpa, cart]].concat();
-    objects.iter().chain([&target, &retired]).for_each(|object| commit(rig, object));
+    objects.iter().chain([&target, &retired]).for_each(|object| commit(harness, object));
 
     let (mut cap, mut noise) = (500.0, fastrand::Rng::with_seed(1));
-    let mut sizer = edited(vpa("checkout", &target, "Off").created(&rig.now()), "helm", &rig.now(), capped(cap));
+    let mut sizer =
+        edited(vpa("checkout", &target, "Off").created(&harness.now()), "helm", &harness.now(), capped(cap));
     for tick in 0..7 * TICKS_A_DAY {
         match tick {
-            48 => commit(rig, &pods[0].clone().with(json!({"status": {"phase": "Unknown"}}))),
-            49 => commit(rig, &pods[0]),
+            48 => commit(harness, &pods[0].clone().with(json!({"status": {"phase": "Unknown"}}))),
+            49 => commit(harness, &pods[0]),
             70 => {
                 let mode = json!({"updatePolicy": {"updateMode": "Recreate"}});
-                sizer = edited(sizer, "argocd-controller", &rig.now(), mode);
+                sizer = edited(sizer, "argocd-controller", &harness.now(), mode);
             }
-            100 => rig.delete(VPA, "shop", "retired").unwrap(),
+            100 => harness.delete(VPA, "shop", "retired").unwrap(),
             235 => {
                 cap = 900.0;
-                sizer = edited(sizer, "kubectl-edit", &rig.now(), capped(cap));
+                sizer = edited(sizer, "kubectl-edit", &harness.now(), capped(cap));
             }
             280 => {
                 target = requesting(target, "400m", "512Mi");
-                commit(rig, &target);
+                commit(harness, &target);
             }
             _ => {}
         }
         // An edit comes alone, as it would: the recommender writes separately.
         if matches!(tick, 70 | 235) {
-            commit(rig, &sizer);
+            commit(harness, &sizer);
         }
         sizer = sizer.with(recommendation_at(f64::from(tick) / f64::from(TICKS_A_DAY), cap, &mut noise));
         match tick {
             120..132 => {}
-            132 => rig.list(VPA, [sizer.to_string()]).unwrap(),
-            _ => commit(rig, &sizer),
+            132 => harness.list(VPA, [sizer.to_string()]).unwrap(),
+            _ => commit(harness, &sizer),
         }
-        rig.advance(Duration::from_hours(24) / TICKS_A_DAY);
+        harness.advance(Duration::from_hours(24) / TICKS_A_DAY);
     }
     objects.extend([target, sizer]);
     objects
@@ -106,17 +107,17 @@ fn the_oldest_record_of_each_class_follows_its_retention() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("week");
     std::fs::remove_dir_all(&folder).ok();
     std::fs::create_dir_all(&folder).unwrap();
-    let mut rig = Rig::open(&folder.join("store"), &["--retain-pods", "3d"]).unwrap();
-    let clock = |rig: &Rig| rig.now().parse::<Timestamp>().unwrap();
-    let began = clock(&rig);
-    rig.advance((Timestamp::now() - SignedDuration::from_hours(7 * 24)).duration_since(began).unsigned_abs());
-    let objects = live_through_a_week(&mut rig);
+    let mut harness = Harness::open(&folder.join("store"), &["--retain-pods", "3d"]).unwrap();
+    let clock = |harness: &Harness| harness.now().parse::<Timestamp>().unwrap();
+    let began = clock(&harness);
+    harness.advance((Timestamp::now() - SignedDuration::from_hours(7 * 24)).duration_since(began).unsigned_abs());
+    let objects = live_through_a_week(&mut harness);
     std::fs::write(folder.join("cluster.json"), list(&objects).to_string()).unwrap();
-    rig.tidy().unwrap();
+    harness.tidy().unwrap();
 
-    let scrape = Scrape::parse(&String::from_utf8(rig.request("/metrics", None).unwrap().1).unwrap());
+    let scrape = Scrape::parse(&String::from_utf8(harness.request("/metrics", None).unwrap().1).unwrap());
     let oldest = |class: &str| scrape.value("vpa_index_oldest_record_timestamp_seconds", class).unwrap();
-    let hours_of = |class: &str| (clock(&rig).as_second() as f64 - oldest(class)) / 3_600.0;
+    let hours_of = |class: &str| (clock(&harness).as_second() as f64 - oldest(class)) / 3_600.0;
     // Nothing happened to the pods after the last entry that was pruned, so all since is known.
     assert!((hours_of("pods") - 143.5).abs() < 0.01, "{}", hours_of("pods"));
     assert!(hours_of("changes") > 167.9 && hours_of("recommendations") > 167.9);

@@ -2,6 +2,7 @@
 
 pub mod control_plane;
 pub mod crds;
+pub mod heavy;
 pub mod http;
 pub mod objects;
 pub mod process;

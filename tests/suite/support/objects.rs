@@ -13,7 +13,7 @@ pub trait Edit: Sized {
         )
     }
 
-    /// For files and the rig: an API server sets this itself.
+    /// For files and the harness: an API server sets this itself.
     fn created(self, time: &str) -> Self {
         self.with(json!({"metadata": {"creationTimestamp": time}}))
     }
@@ -99,4 +99,11 @@ pub fn recommendation(millicores: u64) -> Value {
     let amounts = |scale: u64| json!({"cpu": format!("{}m", millicores * scale / 2), "memory": (millicores * scale * 524_288).to_string()});
     json!({"status": {"recommendation": {"containerRecommendations": [
         {"containerName": "main", "lowerBound": amounts(1), "target": amounts(2), "uncappedTarget": amounts(2), "upperBound": amounts(4)}]}}})
+}
+
+/// The dry run of a VPA's creation, as the webhook gets it.
+pub fn admission_review(vpa: &Value) -> Value {
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+        "uid": "1", "operation": "CREATE", "dryRun": true, "namespace": vpa["metadata"]["namespace"], "object": vpa,
+        "kind": {"group": "autoscaling.k8s.io", "version": "v1", "kind": "VerticalPodAutoscaler"}}})
 }

@@ -1,0 +1,129 @@
+//! What a question is answered from, and the refusals that several routes share.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::app::App;
+use super::problem::{Code, Problem};
+use crate::model::{Key, Kind, Object, Seq, Settings, SourceState, Time};
+use crate::rules::owners::OwnerLink;
+use crate::rules::{Presence, Rights, View, log};
+use crate::service::Present;
+use crate::store::Snapshot;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AsOf {
+    pub seq: Seq,
+    /// For the present, the last contact with the cluster.
+    pub time: Time,
+    pub synced: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Answer<T> {
+    #[serde(flatten)]
+    pub body: T,
+    pub as_of: AsOf,
+}
+
+pub struct Context<'a> {
+    /// The moment that was asked for, as the caller may see it.
+    pub view: &'a dyn View,
+    pub snapshot: &'a Snapshot<'a>,
+    pub present: &'a Present<'a>,
+    pub app: &'a App,
+    pub settings: &'a Settings,
+    pub as_of: AsOf,
+    pub is_past: bool,
+    /// `None` for a caller who may see everything.
+    pub rights: Option<&'a Rights>,
+}
+
+impl Context<'_> {
+    /// For rules that read the clock.
+    pub fn now(&self) -> Time {
+        if self.is_past { self.as_of.time } else { self.app.state.now(self.snapshot.head()) }
+    }
+
+    pub fn may_read(&self, kind: &Kind, namespace: &str) -> bool {
+        self.rights.is_none_or(|rights| rights.allow(kind, namespace))
+    }
+
+    /// Refuses an answer about VPAs where none can be seen: an empty one would be a guess.
+    pub fn require_vpas(&self, namespace: Option<&str>) -> Result<(), Problem> {
+        let blind = self.view.blind_spots(&[Kind::VPA], namespace);
+        let scopes = namespace.map_or_else(|| self.view.sources().scopes(&Kind::VPA), |namespace| vec![namespace]);
+        if blind.len() < scopes.len() { Ok(()) } else { Err(self.unseen(&Kind::VPA, &scopes, blind.join("; "))) }
+    }
+
+    fn unseen(&self, kind: &Kind, scopes: &[&str], cause: String) -> Problem {
+        let is_forbidden = scopes.iter().any(|scope| self.view.sources().state(kind, scope) == SourceState::Forbidden);
+        Problem::new(if is_forbidden { Code::KindForbidden } else { Code::KindUnseen }, cause)
+    }
+
+    fn require_right(&self, Key { kind, namespace, .. }: &Key) -> Result<(), Problem> {
+        if self.may_read(kind, namespace) {
+            Ok(())
+        } else {
+            Err(Problem::forbidden(format!("you may not list {kind} in {namespace}")))
+        }
+    }
+
+    fn require_sight(&self, Key { kind, namespace, .. }: &Key) -> Result<(), Problem> {
+        self.view
+            .sources()
+            .blind_spot(kind, namespace)
+            .map_or(Ok(()), |cause| Err(self.unseen(kind, &[namespace], cause)))
+    }
+
+    fn missing(&self, key: &Key) -> Problem {
+        let detail =
+            if self.is_past { format!("there was no {key} at that moment") } else { format!("there is no {key}") };
+        Problem::new(Code::NotFound, detail)
+    }
+
+    /// The pod, or why it can't be seen.
+    pub fn find_pod(&self, namespace: &str, name: &str) -> Result<Result<Object, String>, Problem> {
+        if !self.may_read(&Kind::POD, namespace) {
+            return Err(Problem::forbidden(format!("you may not list pods in {namespace}")));
+        }
+        let key = Kind::POD.key(namespace, name);
+        match self.view.find(&key)? {
+            Presence::Found(pod) => Ok(Ok(*pod)),
+            Presence::Unknown(cause) => Ok(Err(cause)),
+            Presence::Missing => Err(self.missing(&key)),
+        }
+    }
+
+    /// Even one that could not be decoded.
+    pub fn find_vpa(&self, key: &Key) -> Result<Object, Problem> {
+        self.require_right(key)?;
+        self.require_sight(key)?;
+        self.view.get(key)?.ok_or_else(|| self.missing(key))
+    }
+
+    /// Refuses a caller who may not read the VPA, and a name that was never seen.
+    pub fn require_history(&self, key: &Key) -> Result<(), Problem> {
+        self.require_right(key)?;
+        if log::knows_of(self.snapshot, key)? {
+            return Ok(());
+        }
+        self.require_sight(key)?;
+        Err(Problem::new(Code::NotFound, format!("there is no {key}, and none in the retained history")))
+    }
+
+    /// Leaves out the owners of kinds that are hidden from the caller.
+    pub fn visible_links(&self, mut chain: Vec<OwnerLink>) -> Vec<OwnerLink> {
+        let is_stored = |key: &Key| self.snapshot.sources().shows(&key.kind, &key.namespace);
+        chain.retain(|link| self.may_read(&link.owner.kind, &link.owner.namespace) || !is_stored(&link.owner));
+        chain
+    }
+}
+
+pub fn require_reached(seq: Seq, head: Seq, parameter: &str) -> Result<(), Problem> {
+    match seq <= head {
+        true => Ok(()),
+        false => Err(Problem::parameter(format!("{parameter}={seq} is beyond this store's last event, {head}"))),
+    }
+}

@@ -1,0 +1,189 @@
+//! The routes' query parameters. The server reads them, and the commands write them.
+
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::problem::Problem;
+use crate::model::{Class, Kind, Moment, Seq, Severity, Time};
+use crate::rules::findings::Reason;
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct When {
+    /// Answer as of this sequence number or RFC 3339 time.
+    #[param(value_type = Option<String>)]
+    #[serde(default, deserialize_with = "moment")]
+    pub at: Option<Moment>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Within {
+    /// Only this namespace.
+    pub namespace: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct DefaultNamespace {
+    /// For manifests that name none.
+    #[param(default = "default")]
+    pub namespace: Option<String>,
+}
+
+impl DefaultNamespace {
+    pub fn get(self) -> String {
+        self.namespace.unwrap_or_else(|| "default".into())
+    }
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// The most items in a page.
+    #[param(minimum = 1, maximum = 5000, default = 1000)]
+    pub limit: Option<usize>,
+    /// From the page before.
+    #[serde(rename = "continue")]
+    pub token: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Period {
+    /// From this time on.
+    #[serde(default, deserialize_with = "time")]
+    #[param(inline)]
+    pub since: Option<Time>,
+    /// Up to and including this time.
+    #[serde(default, deserialize_with = "time")]
+    #[param(inline)]
+    pub until: Option<Time>,
+}
+
+impl Period {
+    pub(super) fn get(self) -> Result<crate::rules::Period, Problem> {
+        match self.since.zip(self.until).filter(|(since, until)| since > until) {
+            Some((since, until)) => Err(Problem::parameter(format!("since ({since}) is later than until ({until})"))),
+            None => Ok(crate::rules::Period { since: self.since, until: self.until }),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
+pub enum VpaKind {
+    #[default]
+    VerticalPodAutoscaler,
+    KatalystVerticalPodAutoscaler,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct WhichKind {
+    /// Upstream's or Katalyst's. One VPA is upstream's by default, and a list has both.
+    #[param(inline)]
+    pub kind: Option<VpaKind>,
+}
+
+impl WhichKind {
+    pub fn of(kind: &Kind) -> Self {
+        Self { kind: (*kind == Kind::KATALYST_VPA).then_some(VpaKind::KatalystVerticalPodAutoscaler) }
+    }
+
+    pub fn one(&self) -> Kind {
+        match self.kind.unwrap_or_default() {
+            VpaKind::VerticalPodAutoscaler => Kind::VPA,
+            VpaKind::KatalystVerticalPodAutoscaler => Kind::KATALYST_VPA,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct WithRecommendations {
+    /// With false, the answer reaches as far back as changes do.
+    #[param(default = true)]
+    pub recommendations: Option<bool>,
+}
+
+#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct VpaQuery {
+    pub target_kind: Option<String>,
+    pub target_name: Option<String>,
+    /// On the VPA's own labels, as kubectl's `-l`.
+    pub label_selector: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FindingQuery {
+    #[param(inline)]
+    pub severity: Option<Severity>,
+    #[param(inline)]
+    pub reason: Option<Reason>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct EventQuery {
+    /// Only events beyond this sequence number.
+    pub after: Option<Seq>,
+    /// That event's `time`. If the store has another event under the number, the answer is 410.
+    #[serde(default, rename = "afterTime", deserialize_with = "time")]
+    #[param(inline)]
+    pub after_time: Option<Time>,
+    /// A kind, or `Kind.group`.
+    pub kind: Option<String>,
+    pub name: Option<String>,
+    /// Only this retention class.
+    #[param(inline)]
+    pub class: Option<Class>,
+    /// Stream server-sent events. `Last-Event-ID` takes the place of `after`.
+    pub follow: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct HistoryQuery {
+    /// Also the updates that changed only the recommendation.
+    #[param(default = false)]
+    pub recommendations: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct MachineQuery {
+    pub cluster: Option<String>,
+    /// A node group's id.
+    pub node_group: Option<String>,
+    pub node: Option<String>,
+    /// In full, or the part after the last slash.
+    #[serde(rename = "providerID")]
+    pub provider_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct GroupQuery {
+    /// Also the candidates that are not node groups, each with its `reason`.
+    #[param(default = false)]
+    pub all: Option<bool>,
+}
+
+/// The `+` of an offset that was not escaped arrives as a space.
+fn time_in_query(text: &str) -> Result<Time, String> {
+    text.parse().or_else(|cause: String| text.replace(' ', "+").parse().map_err(|_: String| cause))
+}
+
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
+    time_in_query(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
+}
+
+fn moment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Moment>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let moment = text.parse().map(Moment::Seq).or_else(|_| time_in_query(&text).map(Moment::Time));
+    moment.map(Some).map_err(|cause| serde::de::Error::custom(format!("{cause}, nor a sequence number")))
+}

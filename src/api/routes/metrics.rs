@@ -1,0 +1,111 @@
+//! `/metrics`: the service's own series, and then those of the VPAs as the client takes them.
+
+use axum::body::Body;
+use axum::http::header;
+use axum::response::IntoResponse;
+use futures::{StreamExt, TryStreamExt, stream};
+use prometheus::proto::MetricFamily;
+
+use super::vpa_metrics::Cursor;
+use crate::api::ask::{Ask, Reply};
+use crate::api::capacity::Lane;
+use crate::api::context::Context;
+use crate::api::exposition::{self, family, labels};
+use crate::api::problem::Problem;
+use crate::model::{Class, SourceId, Time};
+use crate::rules::Limit;
+use crate::source::SourceProgress;
+
+fn source_labels(source: &SourceId) -> Vec<(String, String)> {
+    // Not `namespace`: a scrape configuration usually gives that name to the pod's own.
+    labels([("group", &source.kind.group), ("kind", &source.kind.name), ("scope", &source.namespace)])
+}
+
+fn own(context: &Context<'_>) -> Vec<MetricFamily> {
+    let (state, head, now) = (&context.app.state, context.snapshot.head(), Time::now());
+    let sources = state.statuses.sources();
+    let per_source = |name: &str, help: &str, value: &dyn Fn(&SourceProgress) -> Option<f64>| {
+        family(name, help, sources.iter().filter_map(|(source, it)| Some((source_labels(source), value(it)?))))
+    };
+    let single = |name: &str, help: &str, value: f64| family(name, help, [(Vec::new(), value)]);
+    let flag = |name: &str, help: &str, value: bool| single(name, help, f64::from(value));
+    let states = sources.iter().map(|(source, progress)| {
+        ([source_labels(source), labels([("state", &format!("{:?}", progress.phase))])].concat(), 1.0)
+    });
+    // Until the first sync ends, a zero in either of these would be a guess.
+    let history = context.snapshot.log();
+    let per_class = |name: &str, help: &str, value: &dyn Fn(Class) -> f64| {
+        let classes = Class::ALL.into_iter().filter(|_| head.ready);
+        family(name, help, classes.map(|class| (labels([("class", &class.to_string())]), value(class))))
+    };
+    let findings = state.examinations.totals().into_iter().filter(|_| head.ready).map(|((reason, severity), count)| {
+        (labels([("reason", &reason.to_string()), ("severity", &severity.to_string())]), count as f64)
+    });
+    vec![
+        family("vpa_index_build_info", "The version.", [(labels([("version", env!("CARGO_PKG_VERSION"))]), 1.0)]),
+        family("vpa_index_source_state", "What each source is doing.", states),
+        per_source("vpa_index_events_total", "Watch events received.", &|it| Some(it.events as f64)),
+        per_source("vpa_index_resumes_total", "Watches resumed from a checkpoint.", &|it| Some(it.resumes as f64)),
+        per_source("vpa_index_relists_total", "Lists that a lost watch made necessary.", &|it| Some(it.relists as f64)),
+        per_source("vpa_index_gaps_total", "Watches that could not be resumed.", &|it| Some(it.gaps as f64)),
+        per_source(
+            "vpa_index_last_contact_age_seconds",
+            "Time since the API server last answered for this kind.",
+            &|it| Some(now.since(it.contact?).as_secs_f64()),
+        ),
+        flag("vpa_index_synced", "Whether every source is current.", context.as_of.synced),
+        flag(
+            "vpa_index_config_error",
+            "Whether the ConfigMap's content is invalid and not in force.",
+            state.config_status.lock().error.is_some(),
+        ),
+        flag("vpa_index_store_stalled", "Whether writing is paused, as on a full disk.", !state.store.is_healthy()),
+        single("vpa_index_store_sequence", "The last sequence number.", head.seq as f64),
+        single("vpa_index_store_disk_bytes", "The data folder's size.", state.store.disk_bytes() as f64),
+        single(
+            "vpa_index_store_logical_bytes",
+            "The size of the store's keys, values and segments.",
+            context.snapshot.logical_bytes() as f64,
+        ),
+        single(
+            "vpa_index_store_max_disk_bytes",
+            "The cap on the data folder's size.",
+            context.settings.retention.max_disk as f64,
+        ),
+        per_class(
+            "vpa_index_oldest_record_timestamp_seconds",
+            "How far back each class of history reaches.",
+            &|class| history.horizon_for(class, None, None).time.0 as f64 / 1e3,
+        ),
+        per_class(
+            "vpa_index_history_capped",
+            "Whether the disk cap, and not the retention, ends any namespace's history.",
+            &|class| f64::from(history.horizon_for(class, None, None).limit != Limit::Age),
+        ),
+        per_class(
+            "vpa_index_history_lost_spans",
+            "Spans of the retained history that were lost to damage.",
+            &|class| history.losses(class).count() as f64,
+        ),
+        family("vpa_index_findings", "Findings that hold.", findings),
+    ]
+}
+
+/// Metrics in Prometheus's text format
+#[utoipa::path(get, path = "/metrics", responses((status = 200, description = "The metrics", content_type = "text/plain", body = String)))]
+pub async fn metrics(ask: Ask) -> Reply {
+    ask.app.access.require_path(&ask.caller, "get", "/metrics").await?;
+    // These name VPAs, so they need the right to list them.
+    let shows_vpas = ask.app.vpa_metrics.is_some() && ask.rights().await.is_ok();
+    let ask = ask.trusted().even_before_first_sync().in_lane(Lane::Lookups).keeping_a_place()?;
+    let first =
+        ask.compute(|context| exposition::text([own(context), context.app.requests.families()].concat())).await?;
+    let rest = stream::try_unfold((ask, shows_vpas.then(Cursor::default)), |(ask, cursor)| async move {
+        let Some(cursor) = cursor else { return Ok::<_, Problem>(None) };
+        let (text, next) = ask.compute(|context| cursor.read(context)).await?;
+        Ok(Some((text, (ask, next))))
+    });
+    // An error ends the stream abruptly, which fails the scrape.
+    let body = Body::from_stream(stream::iter([Ok(first)]).chain(rest.map_err(|problem| problem.detail)));
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], body).into_response())
+}

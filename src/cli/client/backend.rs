@@ -1,0 +1,71 @@
+//! Where a request goes, and what a refusal becomes.
+
+use anyhow::{Context, bail};
+use axum::body::Body;
+use http::{Request, Response, StatusCode};
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde_json::Value;
+use tower::ServiceExt;
+
+use super::local::Local;
+use super::remote::{ANSWER_TIMEOUT, Remote};
+use crate::api::Code;
+use crate::model::Class;
+
+pub enum Backend {
+    Remote(Box<Remote>),
+    Local(Local),
+}
+
+/// An answer other than 200.
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}")]
+pub struct Refusal {
+    status: StatusCode,
+    detail: String,
+    pub class: Option<Class>,
+}
+
+impl Refusal {
+    pub fn is(error: &anyhow::Error, status: StatusCode) -> bool {
+        error.downcast_ref::<Self>().is_some_and(|refusal| refusal.status == status)
+    }
+}
+
+impl Backend {
+    pub async fn send(&self, request: Request<Body>) -> anyhow::Result<Body> {
+        let has_scope = !["/v1/status", "/v1/backup"].iter().any(|path| request.uri().path().ends_with(path));
+        let response: Response<Body> = match self {
+            Self::Remote(remote) => remote.send(request).await?,
+            Self::Local(local) => local.router.clone().oneshot(request).await?,
+        };
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
+        }
+        let problem = json(response.into_body()).await.unwrap_or_default();
+        // A server of another version may have other codes, or none.
+        let code = problem.get("code").and_then(|code| Code::deserialize(code).ok());
+        let class = problem.get("class").and_then(|class| Class::deserialize(class).ok());
+        let Some(detail) = problem.get("detail").and_then(Value::as_str) else {
+            bail!("the server answered {status}; --server is the URL of a vpa-index, not of a cluster");
+        };
+        let advice = match status {
+            StatusCode::UNAUTHORIZED => "; pass a valid one with --token-file",
+            StatusCode::FORBIDDEN if has_scope => "; with -n, only that namespace needs rights",
+            _ if code == Some(Code::KindForbidden) => {
+                "; that takes the rights to list and watch it, and with -n only in that namespace"
+            }
+            StatusCode::GONE => "; `status` shows how far back each class reaches",
+            StatusCode::NOT_FOUND => "; check the name and -n",
+            _ => "",
+        };
+        Err(Refusal { status, detail: format!("{detail}{advice}"), class }.into())
+    }
+}
+
+pub async fn json(body: Body) -> anyhow::Result<Value> {
+    let bytes = tokio::time::timeout(ANSWER_TIMEOUT, body.collect()).await.context("the answer stalled")??.to_bytes();
+    serde_json::from_slice(&bytes).context("the answer is not JSON; is the server a vpa-index?")
+}

@@ -1,0 +1,101 @@
+//! The service's router in this process, over a stopped service's store or a temporary one.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+use axum::Router;
+use itertools::Itertools;
+use tempfile::TempDir;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::api::{self, App};
+use crate::cli::outcome::interruption;
+use crate::cli::render::terminal;
+use crate::config::{ClusterFlags, parse_namespace};
+use crate::model::Settings;
+use crate::service::{Input, Service, State};
+use crate::source::files::Contents;
+use crate::source::{Phase, SourceProgress};
+use crate::store::Mode;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// A service waits for its cluster. A person would rather be told.
+const FAILURES_TO_GIVE_UP: u32 = 2;
+
+pub struct Local {
+    pub router: Router,
+    _ingestion: Option<(AbortOnDropHandle<anyhow::Result<()>>, TempDir)>,
+}
+
+impl Local {
+    pub fn stored(path: &Path, settings: Settings) -> anyhow::Result<Self> {
+        let service =
+            terminal::showing_progress(|progress| Service::open(path, Mode::Inspect, settings, true, progress))?;
+        Ok(Self { router: router(service.state)?, _ingestion: None })
+    }
+
+    /// `namespace` is for manifests that name none.
+    pub async fn synced(flags: &ClusterFlags, settings: Settings, namespace: &str) -> anyhow::Result<Self> {
+        let input = Input::prepare(flags, &settings, namespace, REQUEST_TIMEOUT).await?;
+        if let Input::Files(contents) = &input {
+            doubts(contents).for_each(|doubt| terminal::complain("warning", &doubt));
+        }
+        let interruption = interruption()?;
+        let folder = tempfile::Builder::new()
+            .prefix("vpa-index-")
+            .tempdir()
+            .map_err(|error| anyhow!("cannot make a temporary store: {error}; set TMPDIR"))?;
+        let service = Service::open(folder.path(), Mode::Temporary, settings, false, &|_, _, _| ())?;
+        let state = Arc::clone(&service.state);
+        let mut ingestion = AbortOnDropHandle::new(tokio::spawn(service.run(input, state.stopping.clone())));
+        tokio::select! {
+            ready = until_ready(&state) => ready?,
+            ended = &mut ingestion => ended??,
+            () = interruption => bail!("interrupted"),
+        }
+        Ok(Self { router: router(state)?, _ingestion: Some((ingestion, folder)) })
+    }
+}
+
+fn router(state: Arc<State>) -> anyhow::Result<Router> {
+    let mut app = App::new(state)?;
+    app.is_shared = false;
+    Ok(api::router(app))
+}
+
+/// Namespaces that no cluster would take. A typo or a placeholder there parts a VPA from its target.
+pub fn doubts(contents: &Contents) -> impl Iterator<Item = String> {
+    let firsts = contents.objects.keys().filter(|key| !key.namespace.is_empty()).unique_by(|key| &key.namespace);
+    firsts.filter_map(|key| {
+        let cause = parse_namespace(&key.namespace).err()?;
+        Some(format!("{} {}: {cause}; it is read as a namespace of its own", key.kind.name, key.name))
+    })
+}
+
+async fn until_ready(state: &State) -> anyhow::Result<()> {
+    let bar = terminal::progress("{spinner} reading: {msg}");
+    loop {
+        let sources: Vec<SourceProgress> = state.statuses.sources().into_values().collect();
+        let failing = sources.iter().find(|it| it.failures >= FAILURES_TO_GIVE_UP).and_then(|it| it.error.as_ref());
+        if state.is_synced() || failing.is_some() && state.is_ready() {
+            return Ok(());
+        }
+        if let Some(cause) =
+            failing.filter(|_| sources.iter().all(|it| !matches!(it.phase, Phase::Watching | Phase::Listing)))
+        {
+            bail!("{cause}; check the kubeconfig and its context, or read files with --from");
+        }
+        if let Some(cause) = &state.store.health().borrow().stalled {
+            bail!("{cause}; set TMPDIR to a folder with room");
+        }
+        let (done, listed) = (
+            sources.iter().filter(|it| it.phase.is_settled()).count(),
+            sources.iter().map(|it| it.listed).sum::<u64>(),
+        );
+        let objects = if listed > 0 { format!(", {listed} objects") } else { String::new() };
+        bar.set_message(format!("{done} of {} kinds{objects}", sources.len()));
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}

@@ -1,0 +1,12 @@
+//! A client of the HTTP API, whether a server answers or this process does. It knows no command.
+
+mod asking;
+pub mod backend;
+pub mod local;
+mod log;
+mod pages;
+pub mod remote;
+pub mod request;
+mod trust;
+
+pub use asking::{Client, Fetched, matching, narrowed, with_recommendations_if_kept};

@@ -1,0 +1,91 @@
+//! `machines`.
+
+use clap::Args;
+
+use crate::api::Answer;
+use crate::api::parameters::MachineQuery;
+use crate::cli::client::{Client, matching, request};
+use crate::cli::flags::QueryFlags;
+use crate::cli::outcome::Outcome;
+use crate::cli::render::table::{Table, age, or_dash};
+use crate::model::{Kind, Settings};
+use crate::rules::machines::PlacementReason;
+
+#[derive(Args)]
+pub struct MachinesArgs {
+    /// The node, Machine and node group that run this pod
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["in_cluster", "node_group", "node", "provider_id", "all_namespaces"])]
+    pod: Option<String>,
+    /// Only Machines of this cluster
+    #[arg(long = "cluster", value_name = "NAME")]
+    in_cluster: Option<String>,
+    /// Only Machines of this node group
+    #[arg(long, value_name = "ID")]
+    node_group: Option<String>,
+    /// Only the Machines of nodes with this name
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+    /// In full, or the part after the last slash
+    #[arg(long, value_name = "ID")]
+    provider_id: Option<String>,
+    #[command(flatten)]
+    query: QueryFlags,
+}
+
+pub async fn run(args: MachinesArgs) -> anyhow::Result<Outcome> {
+    if let Some(pod) = &args.pod {
+        return machine_of(pod, args.query).await;
+    }
+    let client = Client::open(args.query).await?;
+    let what = matching(
+        "Machines",
+        [&args.in_cluster, &args.node_group, &args.node, &args.provider_id].iter().any(|it| it.is_some()),
+    );
+    let filter = MachineQuery {
+        cluster: args.in_cluster,
+        node_group: args.node_group,
+        node: args.node,
+        provider_id: args.provider_id,
+    };
+    let answer = client.all(&request::machines(client.within(), filter)).await?;
+    let shown = client.show(answer, |answer| {
+        let mut table = Table::new(&["NAMESPACE", "NAME", "CLUSTER", "NODE", "PHASE", "NODE GROUP", "AGE"])
+            .only_if(client.scope().is_none(), "NAMESPACE");
+        for machine in &answer.body.items {
+            let [cluster, node, phase, group] =
+                [&machine.cluster, &machine.node, &machine.phase, &machine.node_group].map(|it| or_dash(it.as_ref()));
+            table.row([
+                machine.key.namespace.clone(),
+                machine.key.name.clone(),
+                cluster,
+                node,
+                phase,
+                group,
+                age(machine.created, answer.as_of.time),
+            ]);
+        }
+        table.render()
+    })?;
+    client.note_if_none(&shown.body, &what, Some(&client.flags.rules.settings().cluster_api.machine())).await;
+    Ok(Outcome::Fine)
+}
+
+async fn machine_of(pod: &str, flags: QueryFlags) -> anyhow::Result<Outcome> {
+    // The Machine is hardly ever in the pod's namespace.
+    let settings = Settings { namespaces: vec![flags.default_namespace()], ..flags.rules.settings() };
+    let client = Client::open_with(flags, settings).await?;
+    let answer = client.get(&request::pod_machine(&Kind::POD.key(&client.namespace, pod))).await?;
+    let shown = client.show(answer, |Answer { body, .. }| {
+        let mut table = Table::new(&["NODE", "MACHINE", "NODE GROUP", "HOW"]);
+        let machine = body.machine.as_ref().map(|key| format!("{}/{}", key.namespace, key.name));
+        table.row([
+            or_dash(body.node.as_ref()),
+            or_dash(machine),
+            or_dash(body.node_group.as_ref()),
+            body.message.clone(),
+        ]);
+        table.render()
+    })?;
+    anyhow::ensure!(shown.body.reason != PlacementReason::Unknown, "the Machine is unknown: {}", shown.body.message);
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,17 @@
+//! One file a command.
+
+pub mod backup;
+pub mod check;
+pub mod events;
+pub mod findings;
+pub mod history;
+pub mod machines;
+pub mod node_groups;
+pub mod overlaps;
+pub mod rebuild;
+pub mod restore;
+pub mod serve;
+pub mod status;
+pub mod verify;
+pub mod vpas;
+pub mod why;

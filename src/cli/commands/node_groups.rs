@@ -1,0 +1,49 @@
+//! `node-groups`.
+
+use clap::Args;
+
+use crate::api::parameters::GroupQuery;
+use crate::cli::client::{Client, request};
+use crate::cli::flags::QueryFlags;
+use crate::cli::outcome::Outcome;
+use crate::cli::render::table::{Table, or_dash};
+use crate::cli::render::terminal::{GREEN, YELLOW, paint};
+
+#[derive(Args)]
+pub struct NodeGroupsArgs {
+    /// Also the candidates that are not node groups, and why
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    query: QueryFlags,
+}
+
+pub async fn run(args: NodeGroupsArgs) -> anyhow::Result<Outcome> {
+    let client = Client::open(args.query).await?;
+    let answer = client.all(&request::node_groups(client.within(), GroupQuery { all: Some(args.all) })).await?;
+    let shown = client.show(answer, |answer| {
+        let mut table = Table::new(&["ID", "CLUSTER", "MIN", "MAX", "REPLICAS", "STATE"]).only_if(args.all, "STATE");
+        for group in &answer.body.items {
+            let state = match group.reason {
+                Some(reason) => paint(YELLOW, format_args!("{reason:?}")),
+                None => paint(GREEN, "NodeGroup"),
+            };
+            table.row_with(
+                [
+                    group.id.clone(),
+                    or_dash(group.cluster.as_ref()),
+                    or_dash(group.min_size),
+                    or_dash(group.max_size),
+                    or_dash(group.replicas),
+                    state,
+                ],
+                Vec::from_iter(group.message.clone().filter(|_| group.reason.is_some())),
+            );
+        }
+        table.render()
+    })?;
+    client
+        .note_if_none(&shown.body, "node groups", Some(&client.flags.rules.settings().cluster_api.machine_set()))
+        .await;
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,136 @@
+//! `serve`. Whatever can be refused is checked before the data folder is touched.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tracing_subscriber::EnvFilter;
+
+use crate::api::access::Access;
+use crate::api::{self, App, Tls, VpaMetrics};
+use crate::cli::client::local::doubts;
+use crate::cli::outcome::{Outcome, interruption};
+use crate::cli::render::terminal;
+use crate::config::{LogFormat, ServeFlags};
+use crate::service::{Input, Service, State};
+use crate::store::Mode;
+
+pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
+    start_logging(flags.monitoring.log_format);
+    let settings = flags.settings();
+    // As in a query, manifests that name no namespace are in the one that was asked for.
+    let namespace = if let [only] = flags.namespaces.as_slice() { only } else { "default" };
+    let mut input = Input::prepare(&flags.cluster, &settings, namespace, flags.watch_timeout).await?;
+    let mut cluster = None;
+    match &mut input {
+        Input::Clusters(clusters) => {
+            (clusters.config_map, clusters.reconcile_every) = (flags.configmap.clone(), flags.reconcile_every);
+            cluster = Some(clusters.workload.clone());
+        }
+        Input::Files(contents) => doubts(contents).for_each(|doubt| tracing::warn!("{}", terminal::plain(&doubt))),
+    }
+    let access = Access::new(&flags.access, flags.listen, cluster.as_ref())?;
+    let tls = flags.access.tls_cert.zip(flags.access.tls_key).map(|(certificate, key)| Tls::load(certificate, key));
+    let tls = tls.transpose()?;
+    // The usual soft limit of 1,024 is below the number of connections that are allowed.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
+    let listener = TcpListener::bind(flags.listen)
+        .await
+        .map_err(|error| anyhow!("cannot listen on {}: {error}; choose another --listen", flags.listen))?;
+
+    let interruption = interruption()?;
+    let temporary;
+    let (folder, mode) = match (flags.data_dir, &cluster) {
+        (Some(folder), _) => (folder, Mode::Serve),
+        (None, Some(client)) => (default_folder(&client.server)?, Mode::Serve),
+        (None, None) => {
+            temporary = tempfile::Builder::new()
+                .prefix("vpa-index-")
+                .tempdir()
+                .map_err(|error| anyhow!("cannot make a temporary store: {error}; pass --data-dir"))?;
+            (temporary.path().to_owned(), Mode::Temporary)
+        }
+    };
+    let service = Service::open(&folder, mode, settings, flags.configmap.is_some(), &log_migration())?;
+    let (state, monitoring) = (Arc::clone(&service.state), flags.monitoring);
+    let mut app = App::new(Arc::clone(&state))?;
+    app.access = access;
+    app.vpa_metrics = monitoring.vpa_metrics.then_some(VpaMetrics {
+        labels: monitoring.vpa_metrics_labels,
+        annotations: monitoring.vpa_metrics_annotations,
+    });
+
+    let url = url_of(listener.local_addr()?, tls.is_some());
+    tracing::info!(url, data_dir = %folder.display(), version = env!("CARGO_PKG_VERSION"), "listening");
+    let stop = state.stopping.clone();
+    let server = tokio::spawn(api::serve(listener, api::router(app), tls, stop.clone()));
+    tokio::spawn(announce(Arc::clone(&state), url, cluster.is_none()));
+    tokio::spawn(async move {
+        interruption.await;
+        tracing::info!("stopping");
+        state.stopping.cancel();
+    });
+    let ingested = service.run(input, stop.clone()).await;
+    stop.cancel();
+    server.await?;
+    ingested.map(|()| Outcome::Fine)
+}
+
+fn start_logging(format: Option<LogFormat>) {
+    let is_terminal = std::io::stderr().is_terminal();
+    // kube logs each failed request, which the watchers report better.
+    let filter =
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,vpa_index=info,kube_client=off"));
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    match format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
+        LogFormat::Text => logs.with_ansi(is_terminal).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+}
+
+/// Named for the API server's address, which is known without asking it.
+fn default_folder(server: &str) -> anyhow::Result<PathBuf> {
+    let address = server.split_once("://").map_or(server, |(_, address)| address);
+    let readable: String =
+        address.chars().map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' }).take(100).collect();
+    let data = dirs::data_dir().context("found no home folder for the store; pass --data-dir")?;
+    Ok(data.join("vpa-index").join(format!("{readable}-{:08x}", crc32fast::hash(server.as_bytes()))))
+}
+
+fn url_of(address: SocketAddr, is_tls: bool) -> String {
+    let scheme = if is_tls { "https" } else { "http" };
+    match address.ip().is_unspecified() {
+        true => format!("{scheme}://localhost:{}", address.port()),
+        false => format!("{scheme}://{address}"),
+    }
+}
+
+/// Files are in within moments, and the query should work when it is shown. A cluster may be down.
+async fn announce(state: Arc<State>, url: String, is_from_files: bool) {
+    while is_from_files && !state.is_synced() {
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    }
+    terminal::print(&format!("Serving {url}\nTry: curl {url}/v1/findings\n")).ok();
+}
+
+/// Logs each step of a migration as it begins, and then every few seconds.
+fn log_migration() -> impl Fn(&str, u64, u64) {
+    let last = std::cell::RefCell::new((String::new(), Instant::now()));
+    move |step, done, total| {
+        let mut last = last.borrow_mut();
+        if last.0 != step || last.1.elapsed() >= Duration::from_secs(2) {
+            *last = (step.to_owned(), Instant::now());
+            tracing::info!(step, percent = 100 * done / total.max(1), "migrating the store");
+        }
+    }
+}

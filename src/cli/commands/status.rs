@@ -1,0 +1,81 @@
+//! `status`.
+
+use bytesize::ByteSize;
+
+use crate::api::Answer;
+use crate::api::routes::status::SourceStatus;
+use crate::cli::client::{Client, request};
+use crate::cli::flags::QueryFlags;
+use crate::cli::outcome::Outcome;
+use crate::cli::render::table::{Table, or_dash};
+use crate::cli::render::terminal::{self, GREEN, RED, YELLOW, paint};
+use crate::model::Kind;
+use crate::source::Phase;
+
+pub async fn run(flags: QueryFlags) -> anyhow::Result<Outcome> {
+    anyhow::ensure!(flags.at.is_none(), "the status is of the present; `events --kind Source` shows its past");
+    // It is about the whole source, as a server's is, unless -n says otherwise.
+    let client = Client::open(QueryFlags { all_namespaces: flags.namespace.is_none(), ..flags }).await?;
+    let shown = client.show(client.get(&request::status()).await?, |Answer { body: status, as_of }| {
+        let mut facts = Table::default();
+        let mut fact = |name: &str, value: String| facts.row([format!("{name}:"), value]);
+        fact("Synced", if status.synced { paint(GREEN, "yes") } else { paint(YELLOW, "no") });
+        // A temporary store is of no interest.
+        let is_kept = client.flags.has_history();
+        if is_kept {
+            fact("Store", format!("{}, at event {}", status.store_id, as_of.seq));
+            let cap = status.store.max_disk_bytes.map(|cap| format!(" of {}", ByteSize(cap)));
+            fact("Disk", format!("{}{}", ByteSize(status.store.disk_bytes), cap.unwrap_or_default()));
+        }
+        for (class, reach) in status.retention.iter().filter(|_| is_kept) {
+            let exact = reach.exact_since.map(|time| format!(", by the hour before {}", time.in_seconds()));
+            let since = reach.others_since.unwrap_or(reach.time).in_seconds();
+            let capped = if reach.capped && reach.cut.is_empty() { ", cut short by --max-disk" } else { "" };
+            fact(&format!("History of {class}"), format!("since {since}{capped}{}", exact.unwrap_or_default()));
+            for cut in &reach.cut {
+                let place = if cut.namespace.is_empty() {
+                    "outside namespaces".into()
+                } else {
+                    format!("in {}", cut.namespace)
+                };
+                let text =
+                    format!("{class} {place} reach back only to {}, to stay under --max-disk", cut.time.in_seconds());
+                fact("Cut", paint(YELLOW, text));
+            }
+            for lost in &reach.lost {
+                let (since, until) = (lost.since.in_seconds(), lost.until.in_seconds());
+                fact("Lost", paint(RED, format!("{class} from {since} to {until}, to damage")));
+            }
+        }
+        status.store.error.iter().chain(&status.config.error).for_each(|error| fact("Error", paint(RED, error)));
+        status
+            .unverified
+            .iter()
+            .chain(&status.config.warnings)
+            .for_each(|warning| fact("Warning", paint(YELLOW, warning)));
+
+        let mut sources = Table::new(&["KIND", "GROUP", "NAMESPACE", "STATE", "VERSION", "RELISTS"])
+            .only_if(status.sources.iter().any(|it| !it.namespace.is_empty()), "NAMESPACE")
+            .only_if(status.sources.iter().any(|it| it.resource_version.is_some()), "VERSION")
+            .only_if(status.sources.iter().any(|it| it.relists > 0), "RELISTS");
+        for it in &status.sources {
+            let [group, namespace] =
+                [&*it.kind.group, &*it.namespace].map(|it| or_dash(Some(it).filter(|it| !it.is_empty())));
+            let cells = [
+                it.kind.name.to_string(),
+                group,
+                namespace,
+                format!("{:?}", it.state),
+                or_dash(it.resource_version.as_ref()),
+                it.relists.to_string(),
+            ];
+            sources.row_with(cells, Vec::from_iter(it.error.as_ref().map(|error| paint(RED, error))));
+        }
+        format!("{}\n{}", facts.render(), sources.render())
+    })?;
+    let is_barred = |it: &SourceStatus| it.kind == Kind::VPA && it.state == Phase::Forbidden;
+    if client.is_table() && !client.flags.has_history() && shown.body.sources.iter().any(is_barred) {
+        terminal::note("With -n, only that namespace needs rights.");
+    }
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,64 @@
+//! `vpas`.
+
+use clap::Args;
+use itertools::Itertools;
+
+use crate::api::parameters::VpaQuery;
+use crate::cli::client::{Client, matching, request, with_recommendations_if_kept};
+use crate::cli::flags::QueryFlags;
+use crate::cli::kinds::kind_name;
+use crate::cli::outcome::Outcome;
+use crate::cli::render::table::{Table, age, amount, or_dash, reference, vpa_name};
+use crate::model::Kind;
+
+#[derive(Args)]
+pub struct VpasArgs {
+    /// Only VPAs with these labels, such as team=checkout
+    #[arg(long, short = 'l', value_name = "SELECTOR")]
+    selector: Option<String>,
+    /// Only VPAs whose target has this kind
+    #[arg(long, value_name = "KIND")]
+    target_kind: Option<String>,
+    /// Only VPAs whose target has this name
+    #[arg(long, value_name = "NAME")]
+    target_name: Option<String>,
+    #[command(flatten)]
+    query: QueryFlags,
+}
+
+pub async fn run(args: VpasArgs) -> anyhow::Result<Outcome> {
+    let client = Client::open(args.query).await?;
+    let what = matching("VPAs", args.selector.is_some() || args.target_kind.is_some() || args.target_name.is_some());
+    let target_kind = args.target_kind.as_deref().map(kind_name);
+    let filter = VpaQuery { target_kind, target_name: args.target_name, label_selector: args.selector };
+    let answer =
+        with_recommendations_if_kept(async |wanted| client.all(&request::vpas(client.within(), &filter, wanted)).await)
+            .await?;
+    let shown = client.show(answer, |answer| {
+        let mut table = Table::new(&["NAMESPACE", "NAME", "TARGET", "MODE", "CPU", "MEMORY", "AGE"])
+            .only_if(client.scope().is_none(), "NAMESPACE");
+        for vpa in &answer.body.items {
+            let recommended = |resource: &str| {
+                let containers = &vpa.recommendation.as_ref()?.containers;
+                Some(
+                    containers
+                        .iter()
+                        .map(|it| or_dash(it.target.get(resource).map(|it| amount(resource, it))))
+                        .join(","),
+                )
+            };
+            table.row([
+                vpa.key.namespace.clone(),
+                vpa_name(&vpa.key),
+                or_dash(vpa.target.as_ref().map(reference)),
+                or_dash(vpa.mode.as_ref()),
+                or_dash(recommended("cpu")),
+                or_dash(recommended("memory")),
+                age(vpa.created, answer.as_of.time),
+            ]);
+        }
+        table.render()
+    })?;
+    client.note_if_none(&shown.body, &what, Some(&Kind::VPA)).await;
+    Ok(Outcome::Fine)
+}

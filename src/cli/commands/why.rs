@@ -1,0 +1,170 @@
+//! `why`: an owner chain, drawn with the verdict on each VPA.
+
+use anyhow::bail;
+use clap::Args;
+use http::StatusCode;
+use itertools::Itertools;
+
+use crate::api::Answer;
+use crate::api::parameters::FindingQuery;
+use crate::api::routes::vpas::VpaDetail;
+use crate::cli::client::backend::Refusal;
+use crate::cli::client::{Client, Fetched, request, with_recommendations_if_kept};
+use crate::cli::flags::QueryFlags;
+use crate::cli::kinds::parse_kind;
+use crate::cli::outcome::Outcome;
+use crate::cli::render::findings::findings_table;
+use crate::cli::render::table::{Table, amount, count, or_dash, reference, wrap};
+use crate::cli::render::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
+use crate::model::{Key, Kind, Recommendation};
+use crate::rules::matching::{MatchReason, Verdict};
+use crate::rules::owners::{LinkState, OwnerLink};
+
+const PODS_SHOWN: usize = 10;
+
+#[derive(Args)]
+pub struct WhyArgs {
+    /// pod, vpa, or kvpa for Katalyst's; or KIND/NAME
+    kind: String,
+    name: Option<String>,
+    #[command(flatten)]
+    query: QueryFlags,
+}
+
+pub async fn run(args: WhyArgs) -> anyhow::Result<Outcome> {
+    let is_explained = |kind: &Kind| kind.is_vpa() || *kind == Kind::POD;
+    let named = args.name.as_deref().map(|name| (args.kind.as_str(), name)).or(args.kind.split_once('/'));
+    let named = named.filter(|(_, name)| !name.is_empty());
+    let Some((Some(kind), name)) = named.map(|(kind, name)| (parse_kind(kind).filter(is_explained), name)) else {
+        bail!(
+            "say what to explain: `why pod NAME` or `why vpa NAME`; `vpas --target-name NAME` finds a workload's VPAs"
+        );
+    };
+    anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
+    let client = Client::open(args.query).await?;
+    if kind == Kind::POD {
+        why_pod(&client, name).await
+    } else {
+        why_vpa(&client, &kind.key(&client.namespace, name)).await
+    }
+}
+
+fn chain(root: &str, links: &[OwnerLink]) -> String {
+    let mut table = Table::default();
+    table.row([root.to_owned()]);
+    for (depth, link) in links.iter().enumerate() {
+        let detail = link.detail.as_deref().unwrap_or_default();
+        let remark = match link.state {
+            LinkState::Followed => String::new(),
+            LinkState::Top => paint(GREEN, "top controller"),
+            LinkState::Skipped => paint(DIM, format_args!("skipped: {detail}")),
+            LinkState::Broken => paint(RED, format_args!("broken: {detail}")),
+            LinkState::Unknown => paint(YELLOW, format_args!("unknown: {detail}")),
+        };
+        table.row([format!("{}└─ {}", "   ".repeat(depth), reference(&link.owner)), remark]);
+    }
+    table.render()
+}
+
+fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).join("\n")
+}
+
+async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
+    let could_look_back = client.flags.has_history() && client.flags.at.is_none();
+    let answer = match client.get(&request::pod_vpa(&Kind::POD.key(&client.namespace, name))).await {
+        Err(error) if could_look_back && Refusal::is(&error, StatusCode::NOT_FOUND) => {
+            bail!("{error}, or ask with --at if it is gone")
+        }
+        answer => answer?,
+    };
+    let shown = client.show(answer, |Answer { body: matched, .. }| {
+        let verdict = match (&matched.vpa, matched.reason) {
+            (Some(vpa), _) => paint(GREEN.bold(), format_args!("{} controls the pod", reference(vpa))),
+            (None, MatchReason::Unknown) => paint(YELLOW.bold(), "Unknown"),
+            (None, _) => paint(BOLD, "No VPA controls the pod"),
+        };
+        let mut summary = format!("{verdict}: {}.\n", matched.message);
+        summary.extend(matched.updater_vpa.as_ref().map(|vpa| {
+            format!("The updater picks {} instead, and evicts the pod by that one's numbers.\n", reference(vpa))
+        }));
+        summary.extend(matched.katalyst_vpa.as_ref().map(|vpa| format!("Katalyst applies {}.\n", reference(vpa))));
+        let mut candidates = Table::new(&["VPA", "VERDICT", "WHY"]);
+        for it in &matched.candidates {
+            let style = if it.verdict == Verdict::Controls { GREEN } else { YELLOW };
+            candidates.row([it.vpa.name.clone(), paint(style, format_args!("{:?}", it.verdict)), it.detail.clone()]);
+        }
+        let summary = summary.lines().map(|line| wrap(line, 0) + "\n").collect();
+        paragraphs([
+            summary,
+            chain(&format!("Pod/{}", terminal::plain(name)), &matched.owner_chain),
+            candidates.render(),
+        ])
+    })?;
+    anyhow::ensure!(shown.body.reason != MatchReason::Unknown, "the pod's VPA is unknown: {}", shown.body.message);
+    Ok(Outcome::Fine)
+}
+
+fn recommendation_table(recommendation: Option<&Recommendation>) -> String {
+    let mut table = Table::new(&["CONTAINER", "RESOURCE", "LOWER", "TARGET", "UPPER"]);
+    for it in recommendation.iter().flat_map(|it| &it.containers) {
+        for resource in it.target.keys() {
+            let [lower, target, upper] = [&it.lower_bound, &it.target, &it.upper_bound]
+                .map(|it| or_dash(it.get(resource).map(|it| amount(resource, it))));
+            table.row([it.container_name.clone(), resource.clone(), lower, target, upper]);
+        }
+    }
+    table.render()
+}
+
+/// Pods are kept for less long than VPAs, so what reads them may be gone while the VPA is not.
+fn unless_pruned<T>(fetched: anyhow::Result<Fetched<T>>) -> anyhow::Result<Option<T>> {
+    match fetched {
+        Err(error) if Refusal::is(&error, StatusCode::GONE) => Ok(None),
+        fetched => Ok(Some(fetched?.answer.body)),
+    }
+}
+
+async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
+    let answer = with_recommendations_if_kept(async |wanted| client.get(&request::vpa(key, wanted)).await).await?;
+    let pods = unless_pruned(client.all(&request::vpa_pods(key)).await)?;
+    let findings = unless_pruned(client.all(&request::findings(client.within(), FindingQuery::default())).await)?;
+    let overlaps = unless_pruned(client.all(&request::overlaps(client.within())).await)?;
+    client.show(answer, |Answer { body: VpaDetail { summary: vpa, owner_chain, .. }, as_of }| {
+        let (own, mode) = (reference(&vpa.key), or_dash(vpa.mode.as_ref()));
+        let summary = match &pods {
+            Some(pods) if pods.items.is_empty() && !pods.unknown.is_empty() => {
+                format!("The pods of {own} ({mode}) are unknown.")
+            }
+            Some(pods) if pods.items.is_empty() && !vpa.active => format!("{own} is Off: it only recommends."),
+            Some(pods) if pods.items.is_empty() => format!("{own} ({mode}) controls no pod."),
+            Some(pods) => format!("{own} ({mode}) controls {}.", count(pods.items.len(), "pod")),
+            None => format!("{own} ({mode}): its pods and findings of that time have been pruned."),
+        };
+        let pods = pods.as_ref().map_or(&[][..], |pods| &pods.items);
+        let mut table = Table::new(&["POD", "PHASE", "NODE"]);
+        for (shown, pod) in (1..=PODS_SHOWN).zip(pods) {
+            let more = (shown == PODS_SHOWN && pods.len() > shown).then(|| format!("and {} more", pods.len() - shown));
+            table.row_with(
+                [pod.key.name.clone(), or_dash(pod.phase.as_ref()), or_dash(pod.node.as_ref())],
+                Vec::from_iter(more),
+            );
+        }
+        let findings =
+            findings.iter().flat_map(|page| &page.items).filter(|it| it.object == vpa.key).cloned().collect_vec();
+        let shared = overlaps.iter().flat_map(|page| &page.items).filter(|it| it.vpas.contains(&vpa.key));
+        let others = shared.flat_map(|it| &it.vpas).filter(|key| **key != vpa.key).map(reference).join(", ");
+        let others = if others.is_empty() { others } else { format!(" It shares its target with {others}.") };
+        paragraphs([
+            wrap(&(paint(BOLD, summary) + &others), 0) + "\n",
+            chain(&own, owner_chain),
+            findings_table(&findings, false, client.flags.has_history().then_some(as_of.time)),
+            recommendation_table(vpa.recommendation.as_ref()),
+            table.render(),
+        ])
+    })?;
+    if let Some(cause) = pods.as_ref().and_then(|pods| pods.unknown.first()) {
+        terminal::complain("warning", cause);
+    }
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,106 @@
+//! The flags that several commands share.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use strum::VariantArray;
+
+use crate::config::{ClusterFlags, RuleFlags, parse_namespace};
+use crate::model::{Moment, Time, parse_duration};
+use crate::source::cluster::Kubeconfig;
+
+#[derive(Args)]
+pub struct StoreFlags {
+    /// The data folder
+    #[arg(long, env = "VPA_INDEX_DATA_DIR", value_name = "DIR")]
+    pub data_dir: PathBuf,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Source")]
+pub struct ServerFlags {
+    /// Ask a running vpa-index
+    #[arg(long, env = "VPA_INDEX_SERVER", value_name = "URL")]
+    pub server: Option<String>,
+    /// A bearer token for --server
+    #[arg(long, env = "VPA_INDEX_TOKEN_FILE", value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// The PEM certificates to trust for --server [default: the system's]
+    #[arg(long, env = "VPA_INDEX_CA_FILE", value_name = "FILE")]
+    pub ca_file: Option<PathBuf>,
+    /// Read a stopped service's data folder
+    #[arg(long, env = "VPA_INDEX_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+}
+
+#[derive(Args, Clone)]
+pub struct QueryFlags {
+    /// The namespace to ask about [default: the kubeconfig context's]
+    #[arg(long, short, value_name = "NS", value_parser = parse_namespace)]
+    pub namespace: Option<String>,
+    /// Every namespace
+    #[arg(long, short = 'A')]
+    pub all_namespaces: bool,
+    /// As of a time, a while ago such as 2h, or a sequence number. Needs --server or --data-dir
+    #[arg(long, value_name = "WHEN", value_parser = parse_moment)]
+    pub at: Option<Moment>,
+    /// json and yaml give the HTTP answer
+    #[arg(long, short, value_name = "FORMAT", default_value = "table")]
+    pub output: Format,
+    #[command(flatten)]
+    pub service: ServerFlags,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+    #[command(flatten)]
+    pub rules: RuleFlags,
+}
+
+impl QueryFlags {
+    pub fn default_namespace(&self) -> String {
+        let config = Kubeconfig { path: self.cluster.kubeconfig.clone(), context: self.cluster.context.clone() };
+        self.namespace
+            .clone()
+            .or_else(|| config.namespace())
+            .filter(|it| !it.is_empty())
+            .unwrap_or_else(|| "default".into())
+    }
+
+    pub fn has_history(&self) -> bool {
+        self.service.server.is_some() || self.service.data_dir.is_some()
+    }
+
+    pub fn require_history(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.has_history(),
+            "the past needs --server or --data-dir: a cluster and files show only the present"
+        );
+        Ok(())
+    }
+}
+
+#[derive(ValueEnum, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Table,
+    Json,
+    Yaml,
+}
+
+pub fn parse_time(text: &str) -> Result<Time, String> {
+    let ago = || parse_duration(text).map(|duration| Time::now().minus(duration).max(Time(0)));
+    text.parse()
+        .or_else(|_| ago())
+        .map_err(|_| "expected a while such as 2h, or a time with its zone such as 2026-03-01T03:00:00Z".into())
+}
+
+fn parse_moment(text: &str) -> Result<Moment, String> {
+    text.parse().map(Moment::Seq).or_else(|_| parse_time(text).map(Moment::Time))
+}
+
+/// Takes a variant by the name that it is shown with.
+pub fn one_of<T: VariantArray + Display + Copy + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    let named =
+        |name: String| T::VARIANTS.iter().copied().find(|it| it.to_string() == name).ok_or("it is not one of them");
+    PossibleValuesParser::new(T::VARIANTS.iter().map(T::to_string)).try_map(named)
+}

@@ -1,0 +1,7 @@
+//! Answers as text for people. Nothing here knows a command.
+
+pub mod events;
+pub mod findings;
+pub mod sparklines;
+pub mod table;
+pub mod terminal;

@@ -1,0 +1,39 @@
+//! A recommendation over time, in one line for each container and resource.
+
+use itertools::{Itertools, MinMaxResult};
+
+use super::table::{Table, amount, or_dash};
+use crate::model::Quantity;
+use crate::rules::series::ContainerSeries;
+
+const SPARKLINE_WIDTH: usize = 40;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+/// `series` may hold a container several times, a page of its points each.
+pub fn sparklines(series: &[ContainerSeries]) -> String {
+    let mut table = Table::new(&["CONTAINER", "RESOURCE", "RECOMMENDED", "MIN", "MAX", "LAST", "REQUEST"]);
+    for container in series.iter().unique_by(|it| &it.name) {
+        let points = series.iter().filter(|it| it.name == container.name).flat_map(|it| &it.points).collect_vec();
+        for resource in points.iter().flat_map(|point| point.values.target.keys()).unique() {
+            let targets = points.iter().filter_map(|point| point.values.target.get(resource));
+            let targets: Vec<(f64, &Quantity)> = targets.filter_map(|it| Some((it.value()?, it))).collect();
+            let (low, high) = match targets.iter().minmax_by(|a, b| a.0.total_cmp(&b.0)) {
+                MinMaxResult::MinMax(low, high) => (low, high),
+                MinMaxResult::OneElement(only) => (only, only),
+                MinMaxResult::NoElements => continue,
+            };
+            // A cell shows its highest value, so that no spike is averaged away.
+            let cells = targets
+                .chunks(targets.len().div_ceil(SPARKLINE_WIDTH))
+                .map(|cell| cell.iter().map(|it| it.0).fold(low.0, f64::max));
+            let level = |value: f64| {
+                if high.0 > low.0 { ((value - low.0) / (high.0 - low.0) * 7.0).round() as usize } else { 3 }
+            };
+            let line: String = cells.filter_map(|value| BARS.get(level(value))).collect();
+            let shown = [Some(low.1), Some(high.1), targets.last().map(|it| it.1), container.requests.get(resource)];
+            let [low, high, last, request] = shown.map(|it| or_dash(it.map(|it| amount(resource, it))));
+            table.row([container.name.clone(), resource.clone(), line, low, high, last, request]);
+        }
+    }
+    table.render()
+}

@@ -1,0 +1,120 @@
+//! What reaches the terminal. Answers go to standard output and all else to standard error, and
+//! text from a cluster can neither move the cursor nor pose as a line of ours.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::Value;
+
+use crate::model::Severity;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+/// The codes are taken out again wherever the output is no terminal.
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn severity(severity: Severity) -> String {
+    let style = match severity {
+        Severity::Error => RED,
+        Severity::Warning => YELLOW,
+        Severity::Info => DIM,
+    };
+    paint(style, severity)
+}
+
+/// Control characters, and those that reorder or break a line.
+fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(text: &str, is_kept: fn(char) -> bool) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match is_active(c) && !is_kept(c) {
+            true => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// For text that is in no answer.
+pub fn plain(text: &str) -> String {
+    escape(text, |_| false)
+}
+
+/// Escapes every string of an answer, so that no renderer has to remember to.
+pub fn defuse(value: Value) -> Value {
+    match value {
+        Value::String(text) => plain(&text).into(),
+        Value::Array(items) => items.into_iter().map(defuse).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(name, value)| (plain(&name), defuse(value))).collect(),
+        plain => plain,
+    }
+}
+
+/// JSON itself escapes only the ASCII controls. The escapes added here leave its meaning as it is.
+pub fn json(value: &Value) -> String {
+    escape(&format!("{value:#}\n"), |c| c == '\n')
+}
+
+/// An answer with text that could act on a terminal comes in the style of JSON, which is YAML too.
+pub fn yaml(value: &Value) -> anyhow::Result<String> {
+    let yaml = serde_saphyr::to_string(value)?;
+    Ok(if yaml.contains(|c| is_active(c) && c != '\n') { json(value) } else { yaml })
+}
+
+/// How wide prose may be. `None` in a pipe, where a line stays whole for grep.
+pub fn columns() -> Option<usize> {
+    let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
+    Some(usize::from(size.ws_col)).filter(|columns| *columns > 0)
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut out = anstream::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => anyhow::bail!("cannot write the output: {error}"),
+        _ => Ok(()),
+    }
+}
+
+pub fn note(text: &str) {
+    writeln!(anstream::stderr(), "{}", plain(text)).ok();
+}
+
+pub fn complain(level: &str, text: &str) {
+    let style = if level == "error" { RED } else { YELLOW };
+    writeln!(anstream::stderr(), "{}: {}", paint(style.bold(), level), plain(text)).ok();
+}
+
+/// Shown only on a terminal, and gone when dropped.
+pub fn progress(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let bar = ProgressBar::no_length().with_style(style);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar
+}
+
+/// Runs a long job on a store, with a bar for each of its steps.
+pub fn showing_progress<T>(job: impl FnOnce(crate::store::Progress<'_>) -> T) -> T {
+    let bar = std::cell::OnceCell::new();
+    job(&|step, done, total| {
+        let bar = bar.get_or_init(|| progress("{spinner} {msg} {bar:40} {percent}% {elapsed}"));
+        if bar.length() != Some(total) || done < bar.position() {
+            bar.set_length(total);
+            bar.set_message(step.to_owned());
+        }
+        bar.set_position(done);
+    })
+}

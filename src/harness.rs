@@ -1,0 +1,227 @@
+//! The store and the routes without a cluster or a socket, on a clock that the caller sets.
+//!
+//! It lets tests and benchmarks put a year of history, or millions of events, through the same
+//! projection, writer and router that `serve` uses.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::body::Body;
+use clap::Parser;
+use http_body_util::BodyExt;
+use serde_json::Value;
+use tower::ServiceExt;
+
+use crate::api::{self, App};
+use crate::config::ServeFlags;
+use crate::model::{Change, Checkpoint, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, Time};
+use crate::rules::{View, matching, overlap};
+use crate::service::State;
+use crate::source::project::{self, Projection};
+use crate::store::{Mode, Writer};
+
+pub struct Harness {
+    state: Arc<State>,
+    writer: Writer,
+    router: axum::Router,
+    runtime: tokio::runtime::Runtime,
+    now: Time,
+}
+
+/// A manifest that has been read once, to be checked many times.
+pub struct Proposed(Object);
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    serve: ServeFlags,
+}
+
+impl Drop for Harness {
+    fn drop(&mut self) {
+        self.writer.sync().ok();
+    }
+}
+
+impl Harness {
+    /// `flags` are those of `serve`. In a new store, every kind starts out listed and empty, and
+    /// the clock at 2026-01-01T00:00:00Z.
+    pub fn open(path: &Path, flags: &[&str]) -> anyhow::Result<Self> {
+        let settings = Flags::try_parse_from([&["harness"], flags].concat())?.serve.settings();
+        let (store, writer) = Writer::open(path, Mode::Serve, &|_, _, _| ())?;
+        let (head, rows) = (store.snapshot()?.head().clone(), project::table(&settings.cluster_api));
+        let state = Arc::new(State::new(store, settings));
+        let (router, runtime) = (
+            api::router(App::new(Arc::clone(&state))?),
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
+        );
+        let mut harness = Self { state, writer, router, runtime, now: head.time.max(Time(1_767_225_600_000)) };
+        if !head.ready {
+            rows.iter().try_for_each(|row| harness.list(&row.kind.name, [""; 0]))?;
+            harness.writer.apply(harness.now, [Change::Synced])?;
+        }
+        harness.writer.note_coverage(
+            harness.now,
+            Coverage { current_since: Some(harness.now), lost_since: Some(harness.now) },
+            true,
+        )?;
+        harness.state.statuses.declare_synced();
+        Ok(harness)
+    }
+
+    /// The clock, in RFC 3339.
+    pub fn now(&self) -> String {
+        self.now.to_string()
+    }
+
+    pub fn advance(&mut self, by: Duration) {
+        self.now = self.now.plus(by);
+    }
+
+    pub fn step_back(&mut self, by: Duration) {
+        self.now = self.now.minus(by);
+    }
+
+    /// The last sequence number.
+    pub fn seq(&self) -> u64 {
+        *self.state.store.commits().borrow()
+    }
+
+    fn projection(&self, kind: &str) -> anyhow::Result<Projection> {
+        let rows = project::table(&self.state.settings().cluster_api);
+        rows.into_iter()
+            .find(|row| row.kind.name == kind)
+            .with_context(|| format!("{kind} is not in the table of kinds"))
+    }
+
+    /// A stored one is kept, so that a service can still resume from it.
+    fn checkpoint(&self, kind: &Kind) -> anyhow::Result<Checkpoint> {
+        let stored = self.state.store.snapshot()?.checkpoint(&SourceId::everywhere(kind.clone()))?;
+        let (resource_version, basis) = stored.map(|it| (it.resource_version, it.basis)).unwrap_or_default();
+        Ok(Checkpoint { resource_version, basis, contact: self.now })
+    }
+
+    /// Commits objects' JSON as watch events.
+    pub fn watch(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
+        let projection = self.projection(kind)?;
+        let (checkpoint, mut changes) = (self.checkpoint(&projection.kind)?, Vec::new());
+        for json in objects {
+            let seen = Box::new(projection.project(json.as_ref(), "default")?);
+            let checkpoint = checkpoint.clone();
+            changes.push(Change::Watched {
+                source: SourceId::everywhere(projection.kind.clone()),
+                seen,
+                checkpoint,
+                origin: Origin::Witnessed,
+            });
+        }
+        self.commit(changes)
+    }
+
+    pub fn delete(&mut self, kind: &str, namespace: &str, name: &str) -> anyhow::Result<()> {
+        self.delete_all(kind, [(namespace, name)])
+    }
+
+    /// By namespace and name, in one commit.
+    pub fn delete_all<'a>(
+        &mut self,
+        kind: &str,
+        names: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> anyhow::Result<()> {
+        let kind = self.projection(kind)?.kind;
+        let checkpoint = self.checkpoint(&kind)?;
+        self.commit(names.into_iter().map(|(namespace, name)| Change::Deleted {
+            key: kind.key(namespace, name),
+            checkpoint: checkpoint.clone(),
+            source: SourceId::everywhere(kind.clone()),
+            origin: Origin::Witnessed,
+        }))
+    }
+
+    /// Commits objects' JSON as the list that follows a lost watch.
+    pub fn list(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
+        let projection = self.projection(kind)?;
+        let source = SourceId::everywhere(projection.kind.clone());
+        let mut changes =
+            vec![Change::ListStarted { source: source.clone(), purpose: ListPurpose::Recover(GapCause::WatchExpired) }];
+        for json in objects {
+            let seen = projection.project(json.as_ref(), "default")?;
+            changes.push(Change::Listed { source: source.clone(), seen: vec![seen] });
+        }
+        changes.push(Change::ListFinished { source, checkpoint: Some(self.checkpoint(&projection.kind)?) });
+        self.commit(changes)?;
+        Ok(self.writer.note_coverage(self.now, Coverage { current_since: Some(self.now), lost_since: None }, true)?)
+    }
+
+    fn commit(&mut self, changes: impl IntoIterator<Item = Change>) -> anyhow::Result<()> {
+        Ok(self.writer.apply(self.now, changes)?)
+    }
+
+    /// Takes one step of upkeep, as the service does between commits. Returns whether any is left.
+    pub fn step(&mut self) -> anyhow::Result<bool> {
+        Ok(self.writer.tidy(self.now, &self.state.settings().retention)? || self.writer.is_busy())
+    }
+
+    /// Does all the upkeep that is due, and waits for it.
+    pub fn tidy(&mut self) -> anyhow::Result<()> {
+        while self.step()? {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        Ok(self.writer.sync()?)
+    }
+
+    /// Also seals the rows that are not yet due.
+    pub fn seal(&mut self) -> anyhow::Result<()> {
+        self.tidy()?;
+        while self.writer.seal_early(self.now)? {
+            self.tidy()?;
+        }
+        Ok(())
+    }
+
+    /// A GET, or with a body a POST. Returns the status and the answer's bytes.
+    pub fn request(&self, path: &str, body: Option<&str>) -> anyhow::Result<(u16, Vec<u8>)> {
+        let request = http::Request::builder().method(if body.is_some() { "POST" } else { "GET" }).uri(path);
+        let request = request.body(Body::from(body.unwrap_or_default().to_owned()))?;
+        self.runtime.block_on(async {
+            let (head, body) = self.router.clone().oneshot(request).await?.into_parts();
+            Ok((head.status.as_u16(), body.collect().await?.to_bytes().into()))
+        })
+    }
+
+    /// Also answers on a loopback port, until it is dropped.
+    pub fn listen(&self) -> anyhow::Result<std::net::SocketAddr> {
+        let listener = self.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
+        let address = listener.local_addr()?;
+        self.runtime.spawn(api::serve(listener, self.router.clone(), None, self.state.stopping.clone()));
+        Ok(address)
+    }
+
+    pub fn get(&self, path: &str) -> anyhow::Result<(u16, Value)> {
+        let (status, bytes) = self.request(path, None)?;
+        Ok((status, serde_json::from_slice(&bytes)?))
+    }
+
+    /// The pod lookup without HTTP: the name of the VPA that controls a stored pod.
+    pub fn vpa_of(&self, namespace: &str, pod: &str) -> anyhow::Result<Option<String>> {
+        let snapshot = self.state.store.snapshot()?;
+        let pod = snapshot.get(&Kind::POD.key(namespace, pod))?.context("there is no such pod")?;
+        Ok(matching::match_pod(&snapshot, &pod, &self.state.settings())?.vpa.map(|vpa| vpa.name))
+    }
+
+    pub fn propose(vpa: &str) -> anyhow::Result<Proposed> {
+        Ok(Proposed(project::manifest(&Kind::VPA, vpa, "default")?))
+    }
+
+    /// The overlap check without HTTP: how many VPAs this one would conflict with.
+    pub fn conflicts(&self, vpa: &Proposed) -> anyhow::Result<usize> {
+        Ok(overlap::check(&self.state.store.snapshot()?, &vpa.0, self.state.settings().overlap_policy)?.conflicts.len())
+    }
+
+    /// Point reads and scans since sled was last opened.
+    pub fn reads(&self) -> anyhow::Result<u64> {
+        Ok(self.state.store.reads()?)
+    }
+}

@@ -1,0 +1,51 @@
+//! Where findings can be, and what could hide one.
+
+use std::collections::BTreeSet;
+
+use super::examination::Scope;
+use crate::model::{InFindings, IndexKey, Kind, Settings, SourceState, Sources};
+use crate::rules::{Range, Read, View, is_builtin_group};
+
+/// The namespaces that can have findings.
+pub fn namespaces(view: &dyn View, settings: &Settings) -> Read<BTreeSet<String>> {
+    let kinds = [&Kind::VPAS[..], &settings.cluster_api.pools()].concat();
+    let mut found = view.namespaces(&kinds)?;
+    found.extend(view.lookup(&IndexKey::Undecodable, None)?.into_iter().map(|key| key.namespace));
+    Ok(found)
+}
+
+/// Whether a namespace can have findings, or has some that are logged as open.
+pub fn may_have_any(Scope { view, namespace, settings, .. }: Scope<'_>) -> Read<bool> {
+    for kind in [&Kind::VPAS[..], &[Kind::FINDING], &settings.cluster_api.pools()].concat() {
+        if view.scan(Range::of(&kind, Some(namespace))).next().transpose()?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(view.lookup(&IndexKey::Undecodable, None)?.iter().any(|key| key.namespace == namespace))
+}
+
+/// Whether one who sees only `part` of the sources gets the same findings in a namespace.
+pub fn is_alike_in(whole: &Sources, part: &Sources, namespace: &str) -> bool {
+    let mut read = whole.kinds().filter(|kind| kind.facts().is_namespaced);
+    read.all(|kind| whole.state(kind, namespace) == part.state(kind, namespace))
+}
+
+/// Why findings may be missing: the kinds that they depend on and that cannot be seen.
+pub fn unseen(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> Vec<String> {
+    let sources = view.sources();
+    let scopes = |kind| namespace.map_or_else(|| sources.scopes(kind), |namespace| vec![namespace]);
+    let withheld = |(kind, scope): (&Kind, &str)| match sources.state(kind, scope) {
+        // Files without Cluster API, or a custom kind that nothing needs, hide nothing.
+        SourceState::Unwatched | SourceState::NotInFiles if !is_builtin_group(&kind.group) && !kind.is_vpa() => None,
+        _ => sources.blind_spot(kind, scope),
+    };
+    let examined = sources.kinds().filter(|kind| settings.cluster_api.facts(kind).in_findings == InFindings::Examined);
+    examined.flat_map(|kind| std::iter::repeat(kind).zip(scopes(kind))).filter_map(withheld).collect()
+}
+
+/// If so, findings are worth asking for even while the workload cluster is out of sight.
+pub fn sees_node_groups(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> bool {
+    let (sources, pools) = (view.sources(), settings.cluster_api.machine_deployment());
+    let scopes = namespace.map_or_else(|| sources.scopes(&pools), |namespace| vec![namespace]);
+    scopes.iter().any(|scope| sources.shows(&pools, scope))
+}

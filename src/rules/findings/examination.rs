@@ -1,0 +1,194 @@
+//! A namespace's findings in one state, with what each depends on.
+//!
+//! The next state's findings, or a proposal's, cost only the subjects that the difference outdates.
+//! A clone costs nothing.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use imbl::OrdMap;
+
+use super::census::{self, PodIndex};
+use super::examiner::{Examiner, Subject};
+use super::finding::Finding;
+use crate::model::{IndexKey, Key, Kind, Object, Settings, Time};
+use crate::rules::dependencies::{ById, Dependencies, Id, Tracked};
+use crate::rules::{Range, Read, View};
+
+/// Below this many stale edges, starting afresh saves too little.
+const TOLERATED_GROWTH: usize = 10_000;
+
+/// One namespace in one state.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub view: &'a dyn View,
+    pub namespace: &'a str,
+    pub settings: &'a Settings,
+    pub now: Time,
+}
+
+/// Gives a finding its `since`.
+pub type Dating<'a> = &'a dyn Fn(&Finding) -> Read<Option<Time>>;
+
+#[derive(Clone, Default)]
+pub struct Examination {
+    /// By id.
+    pub findings: OrdMap<String, Arc<Finding>>,
+    ids: OrdMap<Arc<Subject>, Vec<String>>,
+    subjects: ById<Arc<Subject>>,
+    pods: PodIndex,
+    dependencies: Dependencies,
+    size_when_fresh: usize,
+}
+
+/// The findings that a proposal may change, without and with it.
+#[derive(Default)]
+pub struct Comparison {
+    pub before: Vec<Finding>,
+    pub after: Vec<Finding>,
+    /// The VPAs among those whose target could not be examined, each with the cause.
+    pub unexamined: Vec<(Key, String)>,
+}
+
+impl Scope<'_> {
+    /// Without `since`, and without reading pods where there is no VPA.
+    pub fn findings(self) -> Read<Comparison> {
+        let subjects = self.subjects()?;
+        let tracked = self.tracked(Dependencies::default());
+        let mut examiner = Examiner::new(&tracked, self.namespace, self.settings, PodIndex::default());
+        if subjects.iter().any(|subject| matches!(**subject, Subject::Target(_) | Subject::Vpa(_))) {
+            examiner.census.file_all()?;
+        }
+        let after = examine_all(&mut examiner, &subjects)?;
+        Ok(Comparison { before: Vec::new(), after, unexamined: examiner.unexamined })
+    }
+
+    fn tracked(&self, dependencies: Dependencies) -> Tracked<'_> {
+        Tracked::new(self.view, self.namespace, self.now, dependencies)
+    }
+
+    fn subjects(&self) -> Read<BTreeSet<Arc<Subject>>> {
+        let kinds = Kind::VPAS;
+        let vpas = kinds.iter().flat_map(|kind| self.view.list(Range::of(kind, Some(self.namespace))));
+        let of_vpas = vpas.filter_map(|vpa| vpa.map(|vpa| Subject::of(&vpa)).transpose());
+        of_vpas.chain([Subject::NodeGroups, Subject::Undecodable].map(Ok)).map(|it| it.map(Arc::new)).collect()
+    }
+}
+
+/// By id.
+fn examine_all(examiner: &mut Examiner<'_>, subjects: &BTreeSet<Arc<Subject>>) -> Read<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for subject in subjects {
+        findings.extend(examiner.examine(subject)?);
+    }
+    findings.sort_by(|a, b| a.id.cmp(&b.id));
+    Ok(findings)
+}
+
+impl Examination {
+    pub fn of(scope: Scope<'_>, date: Dating<'_>) -> Read<Self> {
+        let mut examination = Self::default();
+        examination.revise(scope, date, |_, _, examiner| examiner.census.file_all().and_then(|()| scope.subjects()))?;
+        Ok(Self { size_when_fresh: examination.size(), ..examination })
+    }
+
+    /// Moves on to a state in which these objects have changed, and time has passed.
+    pub fn update(&mut self, scope: Scope<'_>, changed: &[Key], date: Dating<'_>) -> Read<()> {
+        self.revise(scope, date, |known, tracked, examiner| known.outdated(scope, changed, tracked, examiner))
+    }
+
+    fn revise(
+        &mut self,
+        scope: Scope<'_>,
+        date: Dating<'_>,
+        choose: impl FnOnce(&Self, &Tracked<'_>, &mut Examiner<'_>) -> Read<BTreeSet<Arc<Subject>>>,
+    ) -> Read<()> {
+        let tracked = scope.tracked(self.dependencies.clone());
+        let mut examiner = Examiner::new(&tracked, scope.namespace, scope.settings, self.pods.clone());
+        let (mut earlier, mut holding) = (Vec::new(), HashSet::new());
+        for subject in choose(self, &tracked, &mut examiner)? {
+            let mut ids = Vec::new();
+            for finding in examiner.examine(&subject)? {
+                let finding = Finding { since: date(&finding)?, ..finding };
+                ids.push(finding.id.clone());
+                if self.findings.get(&finding.id).is_none_or(|known| **known != finding) {
+                    self.findings.insert(finding.id.clone(), Arc::new(finding));
+                }
+            }
+            holding.extend(ids.iter().cloned());
+            self.subjects.insert(subject.id(), Arc::clone(&subject));
+            earlier.extend(if ids.is_empty() { self.ids.remove(&subject) } else { self.ids.insert(subject, ids) });
+        }
+        // A finding may have moved from one subject to another, with its VPA.
+        for id in earlier.iter().flatten().filter(|id| !holding.contains(*id)) {
+            self.findings.remove(id);
+        }
+        (self.pods, self.dependencies) = (examiner.census.index, tracked.dependencies.take());
+        Ok(())
+    }
+
+    /// Brings the examiner's pod index up to date, and returns the subjects to examine again.
+    fn outdated(
+        &self,
+        scope: Scope<'_>,
+        changed: &[Key],
+        tracked: &Tracked<'_>,
+        examiner: &mut Examiner<'_>,
+    ) -> Read<BTreeSet<Arc<Subject>>> {
+        let mut ids = tracked.dependencies.borrow_mut().take_due(scope.now);
+        let (mut subjects, mut controllers) = (BTreeSet::new(), BTreeSet::new());
+        for key in BTreeSet::from_iter(changed) {
+            let object = scope.view.get(key)?;
+            ids.extend(Id::changed_with(key, object.as_ref()));
+            subjects.extend(object.as_ref().and_then(Subject::of).map(Arc::new));
+            controllers.extend(object.as_ref().and_then(census::controller_of));
+        }
+        let outdated = self.dependencies.outdated_by(ids.iter().copied());
+        controllers.extend(outdated.iter().flat_map(|id| self.pods.controllers(*id)).cloned());
+        for controller in &controllers {
+            ids.push(examiner.census.refile(controller)?);
+        }
+        // Refiling has added the edges to the tags that are new.
+        let outdated = tracked.dependencies.borrow().outdated_by(ids);
+        subjects.extend(outdated.iter().flat_map(|id| self.subjects.get(*id)).cloned());
+        Ok(subjects)
+    }
+
+    /// `before` is the state that was examined, or a part of it. `after` differs from it in `changed`.
+    pub fn compare(&self, before: Scope<'_>, after: &dyn View, changed: &[Key]) -> Read<Comparison> {
+        let after = Scope { view: after, ..before };
+        let [tracked_before, tracked_after] = [&before, &after].map(|scope| scope.tracked(self.dependencies.clone()));
+        let mut examiner = Examiner::new(&tracked_after, after.namespace, after.settings, self.pods.clone());
+        let subjects = self.outdated(after, changed, &tracked_after, &mut examiner)?;
+        let mut earlier = Examiner::new(&tracked_before, before.namespace, before.settings, self.pods.clone());
+        let (before, after) = (examine_all(&mut earlier, &subjects)?, examine_all(&mut examiner, &subjects)?);
+        Ok(Comparison { before, after, unexamined: examiner.unexamined })
+    }
+
+    /// The findings of a VPA that `scope` adds to the examined state, apart from those about sharing.
+    pub fn of_proposed(&self, scope: Scope<'_>, vpa: &Object) -> Read<Vec<Finding>> {
+        let on_target = |link| scope.view.members(&IndexKey::target(scope.namespace, link), Some(&Kind::HPA));
+        let hpas = vpa.target().map(on_target).transpose()?.unwrap_or_default();
+        let tracked = scope.tracked(Dependencies::default());
+        Examiner::new(&tracked, scope.namespace, scope.settings, self.pods.clone()).examine_vpa(vpa, &hpas)
+    }
+
+    /// When it must be updated, even if nothing changes.
+    pub fn next_due(&self) -> Option<Time> {
+        self.dependencies.next_due()
+    }
+
+    fn size(&self) -> usize {
+        self.dependencies.len() + self.pods.len()
+    }
+
+    /// Whether it holds so much about objects that are gone that it should be made afresh.
+    pub fn is_bloated(&self) -> bool {
+        self.size() > 2 * self.size_when_fresh + TOLERATED_GROWTH
+    }
+
+    /// Whether the namespace has no VPA, no pod of a workload, and no finding.
+    pub fn is_trivial(&self) -> bool {
+        self.subjects.len() <= 2 && self.pods.len() == 0 && self.findings.is_empty()
+    }
+}

@@ -1,0 +1,194 @@
+//! Works out the findings of one [`Subject`] after another, in one state.
+//!
+//! What several VPAs have in common, such as their target and its pods, is read once.
+
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::census::{Census, PodIndex};
+use super::finding::{Finding, Reason};
+use super::legacy::{self, Templates};
+use super::pods::TargetPods;
+use super::target::{self, Fault, TargetState};
+use super::{hpa, node_groups, sharing};
+use crate::budget;
+use crate::model::{Body, IndexKey, Key, Kind, Link, Object, Selector, Settings};
+use crate::rules::dependencies::{Id, Tracked};
+use crate::rules::{Read, View, overlap, resolve};
+
+/// What is examined as one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subject {
+    #[default]
+    NodeGroups,
+    Undecodable,
+    /// The VPAs with one targetRef, by its index key.
+    Target(IndexKey),
+    /// A VPA without a targetRef.
+    Vpa(Key),
+}
+
+impl Subject {
+    pub fn of(object: &Object) -> Option<Self> {
+        let of_target = |link| Self::Target(IndexKey::target(&object.key.namespace, link));
+        object.key.kind.is_vpa().then(|| object.target().map_or_else(|| Self::Vpa(object.key.clone()), of_target))
+    }
+
+    pub fn id(&self) -> Id {
+        match self {
+            Self::Target(index_key) => Id::of(index_key),
+            other => Id::of(other),
+        }
+    }
+}
+
+/// What a targetRef leads to, with the pods there if it works.
+type Target = Rc<(TargetState, Option<TargetPods>)>;
+
+pub struct Examiner<'a> {
+    view: &'a Tracked<'a>,
+    namespace: &'a str,
+    settings: &'a Settings,
+    pub census: Census<'a>,
+    /// The VPAs whose target could not be examined, each with the cause.
+    pub unexamined: Vec<(Key, String)>,
+    /// Of the current subject, by the kind of VPA and what its targetRef resolves by.
+    targets: HashMap<(Kind, Link), Target>,
+    rivals: HashMap<IndexKey, Vec<Key>>,
+    templates: Option<Templates>,
+}
+
+impl<'a> Examiner<'a> {
+    pub fn new(view: &'a Tracked<'a>, namespace: &'a str, settings: &'a Settings, pods: PodIndex) -> Self {
+        let (unexamined, targets, rivals, templates) = Default::default();
+        Self {
+            view,
+            namespace,
+            settings,
+            census: Census::new(view, namespace, pods),
+            unexamined,
+            targets,
+            rivals,
+            templates,
+        }
+    }
+
+    /// Without `since`.
+    pub fn examine(&mut self, subject: &Subject) -> Read<Vec<Finding>> {
+        let (tracked, view): (_, &dyn View) = (self.view, self.view);
+        self.targets.clear();
+        tracked.reading_for(subject.id(), || match subject {
+            Subject::NodeGroups => node_groups::examine(view, self.namespace, self.settings),
+            Subject::Undecodable => undecodable(view, self.namespace),
+            Subject::Vpa(key) => {
+                let vpa = view.find(key)?.found().filter(|vpa| vpa.target().is_none());
+                vpa.map_or(Ok(Vec::new()), |vpa| self.examine_vpa(&vpa, &[]))
+            }
+            Subject::Target(index_key) => {
+                let (mut vpas, hpas): (Vec<Object>, Vec<Object>) =
+                    view.members(index_key, None)?.into_iter().partition(|it| it.key.kind.is_vpa());
+                overlap::sort_by_age(&mut vpas);
+                let mut findings = sharing::examine(view, &vpas)?;
+                for vpa in &vpas {
+                    findings.extend(self.examine_vpa(vpa, &hpas)?);
+                }
+                Ok(findings)
+            }
+        })
+    }
+
+    /// One VPA's findings, apart from those about sharing its target. `hpas` have the same target.
+    pub fn examine_vpa(&mut self, vpa: &Object, hpas: &[Object]) -> Read<Vec<Finding>> {
+        budget::check()?;
+        let Some(record) = vpa.vpa() else { return Ok(Vec::new()) };
+        let (target, mut findings) = (self.target_of(vpa)?, Vec::new());
+        if let Some(selector) = &record.legacy_selector {
+            findings.push(match record.target.is_some() && !matches!(target.0, TargetState::Broken(_)) {
+                true => legacy::needless(vpa, selector),
+                false => {
+                    let targets = selector.as_ref().map_or(Ok(Vec::new()), |selector| self.selected(selector))?;
+                    legacy::replaceable(vpa, selector, &targets, &self.rivals_on(targets.first())?)
+                }
+            });
+        }
+        match &*target {
+            (TargetState::Broken(Fault { reason, message, fix, better, note }), _) => {
+                let mut finding = Finding::new(*reason, &vpa.key, message.clone(), fix.clone());
+                if let Some(better) = better {
+                    finding = finding.retargeted(vpa, better, &self.rivals_on(Some(better))?);
+                }
+                finding.fix += note;
+                findings.push(finding);
+            }
+            (TargetState::Unknown(cause), _) => {
+                self.unexamined.push((vpa.key.clone(), cause.clone()));
+                findings.extend(hpa::examine(vpa, record, hpas, &BTreeSet::new())?);
+            }
+            (_, Some(pods)) => {
+                findings.extend(hpa::examine(vpa, record, hpas, &pods.main_containers)?);
+                findings.extend(pods.examine(self.view, vpa, record)?);
+            }
+            (_, None) => {}
+        }
+        Ok(findings)
+    }
+
+    fn target_of(&mut self, vpa: &Object) -> Read<Target> {
+        let Some(link) = vpa.target() else { return Ok(Rc::new((target::absent(self.view, vpa)?, None))) };
+        let same_target = (vpa.key.kind.clone(), resolve::significant(self.view, self.namespace, link)?);
+        if let Some(known) = self.targets.get(&same_target) {
+            return Ok(Rc::clone(known));
+        }
+        let state = target::examine(self.view, self.namespace, &vpa.key.kind, link)?;
+        let pods = match &state {
+            TargetState::Works { target, selector } => {
+                Some(TargetPods::of(&mut self.census, link, target, selector.as_ref())?)
+            }
+            _ => None,
+        };
+        Ok(Rc::clone(self.targets.entry(same_target).or_insert(Rc::new((state, pods)))))
+    }
+
+    /// The first two active VPAs on a target: one of them is not the VPA that asks.
+    fn rivals_on(&mut self, target: Option<&Link>) -> Read<Vec<Key>> {
+        let Some(index_key) = target.map(|link| IndexKey::target(self.namespace, link)) else { return Ok(Vec::new()) };
+        let (id, view): (Id, &dyn View) = (Id::of(&index_key), self.view);
+        self.view.note_read(id);
+        if let Some(known) = self.rivals.get(&index_key) {
+            return Ok(known.clone());
+        }
+        let members = self.view.reading_for(id, || view.members(&index_key, None))?.into_iter();
+        let active = members.filter(|it| it.key.kind.is_vpa() && overlap::is_active(it)).map(|vpa| vpa.key);
+        Ok(self.rivals.entry(index_key).or_insert(active.take(2).collect()).clone())
+    }
+
+    /// The top controllers of the pods, and of the pod templates, that a v1beta1 selector fits.
+    fn selected(&mut self, selector: &Selector) -> Read<Vec<Link>> {
+        let id = Id::of(&"templates");
+        self.view.note_read(id);
+        let templates = match &mut self.templates {
+            Some(known) => known,
+            unknown => unknown.insert(self.view.reading_for(id, || Templates::read(self.view, self.namespace))?),
+        };
+        let caught = self.census.caught_by(selector)?;
+        let of_pods = caught.groups.iter().filter(|it| it.workload.is_top).map(|it| it.workload.link.clone());
+        Ok(of_pods.chain(templates.targets(self.view, selector)?).unique_by(|link| link.key(self.namespace)).collect())
+    }
+}
+
+fn undecodable(view: &dyn View, namespace: &str) -> Read<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for key in view.lookup(&IndexKey::Undecodable, None)? {
+        if key.namespace == namespace
+            && view.shows(&key)
+            && let Some(Object { body: Body::Unreadable { cause, .. }, .. }) = view.get(&key)?
+        {
+            let message = format!("It could not be decoded, so what depends on it is unknown: {cause}.");
+            let fix = "Correct the field that the message names.".to_owned();
+            findings.push(Finding::new(Reason::Undecodable, &key, message, fix));
+        }
+    }
+    Ok(findings)
+}

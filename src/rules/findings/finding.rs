@@ -1,0 +1,113 @@
+//! A finding, and the reasons for one.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::model::{JsonText, Key, Kind, Link, Object, Severity, Time};
+use crate::rules::overlap;
+
+/// Of one reason on one object. Each may repeat much of that object, in its patch.
+pub const MAX_PER_REASON: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Finding {
+    /// The same for as long as the finding holds, in any store.
+    pub id: String,
+    pub reason: Reason,
+    pub severity: Severity,
+    pub object: Key,
+    pub message: String,
+    pub fix: String,
+    /// A JSON merge patch for `object`, where one is the fix.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Value>)]
+    pub patch: Option<JsonText>,
+    /// When it was first seen to hold. Null for one that a proposal would add.
+    pub since: Option<Time>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::VariantArray,
+)]
+#[schema(as = FindingReason)]
+pub enum Reason {
+    Overlap,
+    SharedTarget,
+    TargetMissing,
+    TargetNotTopmost,
+    TargetNotScalable,
+    OwnerWalkFails,
+    SelectorUnusable,
+    PodsOutsideSelector,
+    SelectorLeak,
+    HpaConflict,
+    StaleContainer,
+    LegacySelector,
+    NodeGroupInvalid,
+    NodeGroupStuckAtZero,
+    NodeGroupOutOfBounds,
+    Undecodable,
+}
+
+impl Reason {
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::SharedTarget => Severity::Info,
+            Self::PodsOutsideSelector
+            | Self::SelectorLeak
+            | Self::StaleContainer
+            | Self::LegacySelector
+            | Self::NodeGroupOutOfBounds
+            | Self::Undecodable => Severity::Warning,
+            _ => Severity::Error,
+        }
+    }
+}
+
+impl Finding {
+    pub(super) fn new(reason: Reason, object: &Key, message: String, fix: String) -> Self {
+        let id = format!("{reason}/{}/{}/{}", object.kind.name, object.namespace, object.name);
+        Self { id, reason, severity: reason.severity(), object: object.clone(), message, fix, patch: None, since: None }
+    }
+
+    /// Tells apart several findings of one reason on one object.
+    pub(super) fn about(self, subject: &str) -> Self {
+        Self { id: format!("{}/{subject}", self.id), ..self }
+    }
+
+    pub(super) fn patched(self, patch: Value) -> Self {
+        Self { patch: Some(patch.into()), ..self }
+    }
+
+    /// Replaces the fix with a better target, on which `rivals` are active. It is no patch if it makes an overlap.
+    pub(super) fn retargeted(self, vpa: &Object, target: &Link, rivals: &[Key]) -> Self {
+        let Link { api_version, kind, name } = target;
+        let spelled = format!("{{apiVersion: {api_version}, kind: {kind}, name: {name}}}");
+        match rivals.iter().find(|rival| **rival != vpa.key).filter(|_| overlap::is_active(vpa)) {
+            Some(Key { name: other, .. }) => Self {
+                fix: format!("Delete this VPA: the right target is {spelled}, and VPA {other} already has it."),
+                ..self
+            },
+            None => Self { fix: format!("Set spec.targetRef to {spelled}."), ..self }
+                .patched(json!({"spec": {"targetRef": target}})),
+        }
+    }
+
+    /// Where its opening and closing are logged.
+    pub fn record_key(&self) -> Key {
+        Kind::FINDING.key(&self.object.namespace, &self.id)
+    }
+}

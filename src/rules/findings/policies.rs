@@ -1,0 +1,64 @@
+//! A VPA's container policies: what they leave to it, and patches to them.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use crate::model::{ContainerPolicy, JsonText, Vpa};
+
+/// A merge patch repeats the whole list. For a longer one, the fix is only described.
+const MAX_PATCHED: usize = 100;
+
+/// Which resources of which containers a VPA controls.
+pub struct Controlled<'a> {
+    by_container: HashMap<&'a str, HashSet<&'a str>>,
+    /// Of a container without a policy of its own.
+    by_default: HashSet<&'a str>,
+    of_any_container: HashSet<&'a str>,
+}
+
+fn resources(policy: Option<&ContainerPolicy>) -> HashSet<&str> {
+    match policy {
+        Some(ContainerPolicy { off: true, .. }) => HashSet::new(),
+        Some(ContainerPolicy { controlled_resources: Some(listed), .. }) => listed.iter().map(String::as_str).collect(),
+        _ => ["cpu", "memory"].into(),
+    }
+}
+
+impl<'a> Controlled<'a> {
+    /// `containers` is empty where they are unknown.
+    pub fn by(vpa: &'a Vpa, containers: &BTreeSet<String>) -> Self {
+        // Of two policies for one container, the first counts.
+        let policies = vpa.policies.iter().rev().map(|policy| (policy.container.as_str(), resources(Some(policy))));
+        let mut by_container: HashMap<&str, HashSet<&str>> = policies.collect();
+        let by_default = by_container.remove("*").unwrap_or_else(|| resources(None));
+        let named = Vec::from_iter(
+            by_container.iter().filter(|(name, _)| containers.is_empty() || containers.contains(**name)),
+        );
+        // Where the containers are unknown, the policies may well name them all.
+        let has_unnamed = named.is_empty() || named.len() < containers.len();
+        let applying = named.into_iter().map(|(_, resources)| resources).chain(has_unnamed.then_some(&by_default));
+        Self { of_any_container: applying.flatten().copied().collect(), by_container, by_default }
+    }
+
+    /// Without a container, whether it does so for any.
+    pub fn includes(&self, container: Option<&str>, resource: &str) -> bool {
+        let of = |container: &str| self.by_container.get(container).unwrap_or(&self.by_default);
+        container.map_or(&self.of_any_container, of).contains(resource)
+    }
+}
+
+pub fn patch(record: &Vpa, edit: impl FnOnce(&mut Vec<Value>)) -> Option<JsonText> {
+    if record.policies.len() > MAX_PATCHED {
+        return None;
+    }
+    let mut manifest: Value = serde_json::from_slice(&record.manifest).unwrap_or_default();
+    let policies = manifest.pointer_mut("/spec/resourcePolicy/containerPolicies").and_then(Value::as_array_mut);
+    let mut policies = policies.map(std::mem::take).unwrap_or_default();
+    edit(&mut policies);
+    Some(json!({"spec": {"resourcePolicy": {"containerPolicies": policies}}}).into())
+}
+
+pub fn names_container(policy: &Value, name: &str) -> bool {
+    policy.get("containerName").is_some_and(|named| named == name)
+}

@@ -1,0 +1,101 @@
+//! Logs each finding's opening and closing, which is what dates it.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use imbl::OrdMap;
+use tokio::task::block_in_place;
+
+use super::state::State;
+use crate::budget::{self, Budget};
+use crate::model::{Change, Kind, Seq, Settings, Time};
+use crate::rules::findings::{self, Finding, dates};
+use crate::rules::{Read, View};
+use crate::source::Sink;
+
+/// Other namespaces wait meanwhile, so one may take only this long.
+const BUDGET: Budget = Budget::of(Duration::from_secs(15));
+const RETRY_AFTER: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub struct FindingLog {
+    /// What the log was last brought up to.
+    done: Option<(Seq, Arc<Settings>)>,
+    /// By namespace, the findings that the log is known to agree with.
+    logged: HashMap<String, OrdMap<String, Arc<Finding>>>,
+    /// The namespaces that were too much to examine, with when to try them again.
+    retries: HashMap<String, Time>,
+}
+
+impl FindingLog {
+    /// Examines the namespaces that have changed or are due. Returns the time spent on it.
+    pub async fn record(&mut self, state: &State, sink: &Sink) -> anyhow::Result<Duration> {
+        let settings = state.settings();
+        let (seq, namespaces) = block_in_place(|| self.outdated(state, &settings))?;
+        let (mut spent, mut is_changed) = (Duration::ZERO, false);
+        for namespace in namespaces {
+            let started = Instant::now();
+            let changes = block_in_place(|| self.changes_in(state, &namespace, &settings))?;
+            spent += started.elapsed();
+            is_changed |= !changes.is_empty();
+            for change in changes {
+                sink.send(change).await?;
+            }
+        }
+        if is_changed {
+            sink.committed().await?;
+        }
+        self.done = Some((seq, settings));
+        Ok(spent)
+    }
+
+    /// When there is something to do, even if nothing changes.
+    pub fn next_due(&self, state: &State) -> Option<Time> {
+        let due = state.examinations.due_times().into_iter().filter_map(|(_, due)| due);
+        due.chain(self.retries.values().copied()).filter(|due| *due > Time::now()).min()
+    }
+
+    fn outdated(&mut self, state: &State, settings: &Arc<Settings>) -> Read<(Seq, BTreeSet<String>)> {
+        let (snapshot, kept) = (state.store.snapshot()?, state.examinations.due_times());
+        let done = self.done.as_ref().filter(|(_, used)| used == settings);
+        let revised = done.and_then(|(seq, _)| snapshot.revisions().namespaces_since(*seq));
+        let (now, view): (Time, &dyn View) = (state.now(snapshot.head()), &snapshot);
+        let due = kept.into_iter().filter(|(_, due)| revised.is_none() || due.is_some_and(|due| due <= now));
+        let mut namespaces = BTreeSet::from_iter(due.map(|(namespace, _)| namespace));
+        match revised {
+            Some(revised) => namespaces.extend(revised),
+            None => namespaces.extend(&findings::namespaces(view, settings)? | &view.namespaces(&[Kind::FINDING])?),
+        }
+        namespaces.extend(self.retries.extract_if(|_, due| *due <= Time::now()).map(|(namespace, _)| namespace));
+        namespaces.retain(|namespace| !self.retries.contains_key(namespace));
+        Ok((snapshot.head().seq, namespaces))
+    }
+
+    fn changes_in(&mut self, state: &State, namespace: &str, settings: &Arc<Settings>) -> Read<Vec<Change>> {
+        let present = state.examinations.present(&state.store, Arc::clone(settings))?;
+        let (scope, logged) =
+            (present.scope(namespace, state.now(present.snapshot.head())), self.logged.remove(namespace));
+        if !findings::may_have_any(scope)? {
+            state.examinations.forget(namespace);
+            return Ok(Vec::new());
+        }
+        let changes = budget::within(BUDGET, || {
+            let holding = present.renewed_examination(namespace, scope.now)?.findings;
+            let unlogged = match logged.is_some_and(|logged| logged.ptr_eq(&holding)) {
+                true => dates::Unlogged::default(),
+                false => dates::unlogged(scope, holding.values().map(Arc::as_ref))?,
+            };
+            if !unlogged.has_unseen {
+                self.logged.insert(namespace.to_owned(), holding);
+            }
+            Ok(unlogged.changes)
+        });
+        changes.unwrap_or_else(|cause| {
+            tracing::warn!(namespace, %cause, "cannot work out the findings");
+            present.give_up(namespace, cause);
+            self.retries.insert(namespace.to_owned(), Time::now().plus(RETRY_AFTER));
+            Ok(Vec::new())
+        })
+    }
+}

@@ -1,0 +1,50 @@
+//! The clusters or files that a service reads.
+
+use std::time::Duration;
+
+use anyhow::Context;
+
+use crate::config::ClusterFlags;
+use crate::model::Settings;
+use crate::source::cluster::{Client, Kubeconfig};
+use crate::source::files::{self, Contents};
+
+pub enum Input {
+    Clusters(Box<Clusters>),
+    Files(Contents),
+}
+
+pub struct Clusters {
+    pub workload: Client,
+    pub management: Option<Client>,
+    pub capi_version: Option<String>,
+    pub config_map: Option<(String, String)>,
+    pub reconcile_every: Duration,
+}
+
+impl Input {
+    /// Reads the files, or the kubeconfigs. Nothing is written, and no cluster is asked yet.
+    pub async fn prepare(
+        flags: &ClusterFlags,
+        settings: &Settings,
+        namespace: &str,
+        timeout: Duration,
+    ) -> anyhow::Result<Self> {
+        if !flags.from.is_empty() {
+            return Ok(Self::Files(files::read(&flags.from)?.contents(&settings.cluster_api, namespace, |_| None)?));
+        }
+        let workload = Kubeconfig { path: flags.kubeconfig.clone(), context: flags.context.clone() };
+        let mut management = None;
+        if flags.cloud_config.is_some() {
+            let config = Kubeconfig { path: flags.cloud_config.clone(), context: None };
+            management = Some(config.client(timeout).await.context("--cloud-config")?);
+        }
+        Ok(Self::Clusters(Box::new(Clusters {
+            workload: workload.client(timeout).await?,
+            management,
+            capi_version: flags.capi_version.clone().filter(|version| !version.is_empty()),
+            config_map: None,
+            reconcile_every: Duration::MAX,
+        })))
+    }
+}

@@ -1,0 +1,139 @@
+//! Builds and supervises the running service.
+//!
+//! ```text
+//! supervisor ─starts─► watchers ─┐
+//! files ─────────────────────────┼─ Sink ─► writer_loop ─► store
+//! findings, settings ────────────┘
+//! ```
+//!
+//! All of them share one [`State`] with the API, which answers from the moment that the store is
+//! open, whatever the sources are doing.
+
+mod examinations;
+mod finding_log;
+mod input;
+mod plan;
+mod reconfigure;
+mod reservations;
+mod state;
+mod supervisor;
+mod writer_loop;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Context, bail};
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+pub use examinations::Present;
+pub use input::Input;
+pub use state::{ConfigStatus, State};
+
+use crate::model::{Change, Cluster, Settings, SourceState};
+use crate::rules::View;
+use crate::source::files::Contents;
+use crate::source::{Phase, Sink};
+use crate::store::{Mode, Progress, Writer};
+use finding_log::FindingLog;
+use supervisor::Supervisor;
+
+pub struct Service {
+    pub state: Arc<State>,
+    writer: Writer,
+    flags: Settings,
+}
+
+impl Service {
+    /// With `overridden`, the last good live overrides apply from the start.
+    pub fn open(
+        path: &Path,
+        mode: Mode,
+        flags: Settings,
+        overridden: bool,
+        progress: Progress<'_>,
+    ) -> anyhow::Result<Self> {
+        let (store, writer) = Writer::open(path, mode, progress)?;
+        let settings = if overridden { reconfigure::last_good(&store.snapshot()?, &flags)? } else { flags.clone() };
+        Ok(Self { state: Arc::new(State::new(store, settings)), writer, flags })
+    }
+
+    /// Ingests until told to stop, and then commits what is queued.
+    pub async fn run(self, input: Input, stop: CancellationToken) -> anyhow::Result<()> {
+        let Self { state, mut writer, flags } = self;
+        let (clusters, mut files) = match input {
+            Input::Clusters(clusters) => (Some(clusters), None),
+            Input::Files(contents) => (None, Some(contents)),
+        };
+        loop {
+            let (sink, queue) = Sink::channel();
+            let (give_up, settings, statuses) =
+                (writer.wait_out_faults(), state.settings.subscribe(), Arc::clone(&state.statuses));
+            let writer_loop =
+                spawn_blocking(move || (writer_loop::run(&mut writer, queue, &settings, &statuses), writer));
+            let sources = async {
+                match (&clusters, files.take()) {
+                    (Some(clusters), _) => Supervisor::new(&state, clusters, &flags, &sink)?.run().await,
+                    (None, Some(contents)) => load(&state, contents, &sink).await,
+                    (None, None) => Ok(()),
+                }
+            };
+            let mut health = state.store.health();
+            let outcome = tokio::select! {
+                biased;
+                () = stop.cancelled() => Ok(()),
+                () = sink.closed() => Ok(()),
+                _ = health.wait_for(|health| health.damage.is_some()) => Ok(()),
+                Err(error) = sources => Err(error),
+            };
+            drop(sink);
+            give_up.store(true, Ordering::Relaxed);
+            let written;
+            (written, writer) = writer_loop.await.context("the writer crashed")?;
+
+            let outcome = written.map_err(anyhow::Error::from).and(outcome);
+            let Some(cause) = damage_in(&outcome).or_else(|| health.borrow().damage.clone()) else { return outcome };
+            state.store.report_damage(&cause);
+            if stop.is_cancelled() || clusters.is_none() {
+                bail!("the store is damaged: {cause}; the next start recovers what it can");
+            }
+            tokio::task::block_in_place(|| writer.recover(&cause))?;
+        }
+    }
+}
+
+fn damage_in(outcome: &anyhow::Result<()>) -> Option<String> {
+    let error = outcome.as_ref().err()?;
+    match error.downcast_ref::<crate::rules::ReadError>() {
+        Some(crate::rules::ReadError::Damaged(cause)) => Some(cause.clone()),
+        _ => error.downcast_ref::<crate::store::StoreError>()?.damage().map(str::to_owned),
+    }
+}
+
+async fn load(state: &State, contents: Contents, sink: &Sink) -> anyhow::Result<()> {
+    let settings = state.settings();
+    let changes = {
+        let snapshot = state.store.snapshot()?;
+        if snapshot.head().clusters.contains_key(&Cluster::Workload) {
+            bail!(
+                "this data folder holds a cluster's history, which files would overwrite; give them another --data-dir"
+            );
+        }
+        contents.into_changes(snapshot.sources(), |row| plan::scopes_in_files(row, &settings))
+    };
+    for change in changes {
+        match &change {
+            Change::ListFinished { source, .. } => state.statuses.update(source, |it| it.phase = Phase::Loaded),
+            Change::Unavailable { source, state: SourceState::NotInFiles } => {
+                state.statuses.update(source, |it| it.phase = Phase::NotInFiles)
+            }
+            _ => {}
+        }
+        sink.send(change).await?;
+    }
+    sink.committed().await?;
+    FindingLog::default().record(state, sink).await?;
+    state.statuses.declare_synced();
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! What the running service knows, shared by the tasks that keep it and by those who ask.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use utoipa::ToSchema;
+
+use super::examinations::Examinations;
+use super::reservations::Reservations;
+use crate::model::{Settings, Time};
+use crate::source::SourceStatuses;
+use crate::store::{Head, Store};
+
+pub struct State {
+    pub store: Arc<Store>,
+    pub statuses: Arc<SourceStatuses>,
+    pub settings: watch::Sender<Arc<Settings>>,
+    pub config_status: Mutex<ConfigStatus>,
+    pub examinations: Examinations,
+    pub reservations: Reservations,
+    pub stopping: CancellationToken,
+    was_ready: AtomicBool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ConfigStatus {
+    /// Why the ConfigMap's current content is not in force.
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+impl State {
+    pub fn new(store: Arc<Store>, settings: Settings) -> Self {
+        Self {
+            was_ready: AtomicBool::new(store.is_ready() == Some(true)),
+            store,
+            statuses: Arc::default(),
+            settings: watch::Sender::new(Arc::new(settings)),
+            config_status: Mutex::default(),
+            examinations: Examinations::default(),
+            reservations: Reservations::default(),
+            stopping: CancellationToken::new(),
+        }
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.settings.borrow())
+    }
+
+    /// Never waits for the store, so that a probe doesn't either.
+    pub fn is_ready(&self) -> bool {
+        if let Some(is_ready) = self.store.is_ready() {
+            self.was_ready.store(is_ready, Ordering::Relaxed);
+        }
+        self.was_ready.load(Ordering::Relaxed)
+    }
+
+    /// Keeps a probe that meets a commit from lagging behind an answer given from `head`.
+    pub fn note_answered_from(&self, head: &Head) {
+        if head.ready && !self.was_ready.load(Ordering::Relaxed) {
+            self.was_ready.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.statuses.is_synced() && self.store.is_healthy()
+    }
+
+    /// Whether the VPAs are current, whatever trouble other kinds or the management cluster are in.
+    pub fn has_current_vpas(&self) -> bool {
+        let are_settled = || {
+            let mut of_vpas = self.statuses.sources().into_iter().filter(|(source, _)| source.kind.is_vpa()).peekable();
+            of_vpas.peek().is_some() && of_vpas.all(|(_, progress)| progress.phase.is_settled())
+        };
+        self.is_synced() || self.store.is_healthy() && are_settled()
+    }
+
+    /// The time for rules that read the clock. It stands still while no cluster is being followed.
+    pub fn now(&self, head: &Head) -> Time {
+        let is_following = self.is_synced() && self.statuses.contact() > Time(0);
+        head.time.max(if is_following { Time::now() } else { head.contact })
+    }
+}

@@ -1,0 +1,102 @@
+//! The writer's thread. Whatever has queued up is committed together, so a slow disk makes for
+//! larger commits and, once the queue is full, slower watches.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, watch};
+
+use crate::model::{Change, Coverage, Origin, Settings, Time};
+use crate::source::{Message, QUEUE, SourceStatuses};
+use crate::store::{StoreError, Writer};
+
+const TIDY_EVERY: Duration = Duration::from_secs(1);
+const POLL_JOB_EVERY: Duration = Duration::from_millis(50);
+/// A commit survives a kill at once. Against a power cut, a stream of them is synced this often.
+const SYNC_EVERY: Duration = Duration::from_millis(500);
+/// A turn that takes longer, as on a full disk or a suspended machine, was no time of watching.
+const STALL: Duration = Duration::from_secs(10);
+
+/// Tells the store when the sources were current, less the time in which nothing could be stored.
+struct CoverageTracker<'a> {
+    statuses: &'a SourceStatuses,
+    last_turn: Option<Time>,
+    /// What the watchers had received by then had been waiting.
+    stalled_until: Option<Time>,
+}
+
+impl CoverageTracker<'_> {
+    fn coverage(&mut self, now: Time) -> Coverage {
+        // The first turn ends the span that the last run left open.
+        let lost_since = self.last_turn.replace(now).map_or(Some(now), |last| {
+            (now.since(last) > STALL).then(|| {
+                self.statuses.note_stall();
+                self.stalled_until = Some(Time::now());
+                last
+            })
+        });
+        let coverage = self.statuses.take_coverage();
+        Coverage { lost_since: lost_since.into_iter().chain(coverage.lost_since).min(), ..coverage }
+    }
+
+    fn mark_if_late(&self, mut change: Change) -> Change {
+        if let Change::Watched { checkpoint, origin, .. } | Change::Deleted { checkpoint, origin, .. } = &mut change
+            && self.stalled_until.is_some_and(|until| checkpoint.contact <= until)
+        {
+            *origin = Origin::CaughtUp;
+        }
+        change
+    }
+}
+
+/// Returns when every sink is gone.
+pub fn run(
+    writer: &mut Writer,
+    mut queue: mpsc::Receiver<Message>,
+    settings: &watch::Receiver<Arc<Settings>>,
+    statuses: &SourceStatuses,
+) -> Result<(), StoreError> {
+    let (runtime, mut messages) = (Handle::current(), Vec::with_capacity(QUEUE));
+    let (mut tidy_at, mut sync_at) = (Instant::now() + TIDY_EVERY, Instant::now());
+    let mut tracker = CoverageTracker { statuses, last_turn: None, stalled_until: None };
+    writer.note_coverage(Time::now(), tracker.coverage(Time::now()), false)?;
+    loop {
+        let waited = runtime.block_on(tokio::time::timeout_at(tidy_at.into(), queue.recv_many(&mut messages, QUEUE)));
+        let now = Time::now();
+        writer.note_coverage(now, tracker.coverage(now), waited == Ok(0))?;
+        if waited == Ok(0) {
+            writer.store_checkpoints()?;
+            return writer.sync();
+        }
+        let (mut changes, mut barriers) = (Vec::new(), Vec::new());
+        for message in messages.drain(..) {
+            match message {
+                Message::Change(change) => changes.push(tracker.mark_if_late(change)),
+                Message::Barrier(done) => barriers.push(done),
+            }
+        }
+        writer.apply(now, changes)?;
+        if !barriers.is_empty() || tidy_at <= Instant::now() {
+            writer.store_checkpoints()?;
+        }
+        // One who has stopped waiting needs no answer.
+        barriers.into_iter().for_each(|done| done.send(()).unwrap_or_default());
+        if tidy_at <= Instant::now() {
+            let retention = settings.borrow().retention;
+            let has_more = writer.tidy(Time::now(), &retention)?;
+            tidy_at = Instant::now()
+                + if has_more {
+                    Duration::ZERO
+                } else if writer.is_busy() {
+                    POLL_JOB_EVERY
+                } else {
+                    TIDY_EVERY
+                };
+        }
+        if sync_at <= Instant::now() {
+            writer.sync()?;
+            sync_at = Instant::now() + SYNC_EVERY;
+        }
+    }
+}

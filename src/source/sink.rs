@@ -1,0 +1,45 @@
+//! The queue from the sources to the store's writer.
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::model::Change;
+
+/// Objects in one `Change::Listed`.
+pub(super) const CHUNK: usize = 16;
+/// With [`CHUNK`], this bounds what waits for a slow disk. Beyond it the watches wait.
+pub const QUEUE: usize = 128;
+
+#[expect(clippy::large_enum_variant, reason = "nearly every message is a change")]
+pub enum Message {
+    Change(Change),
+    /// Answered once all that was sent before it is committed.
+    Barrier(oneshot::Sender<()>),
+}
+
+#[derive(Clone)]
+pub struct Sink(mpsc::Sender<Message>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the store has stopped taking changes")]
+pub struct Stopped;
+
+impl Sink {
+    pub fn channel() -> (Self, mpsc::Receiver<Message>) {
+        let (sender, receiver) = mpsc::channel(QUEUE);
+        (Self(sender), receiver)
+    }
+
+    pub async fn send(&self, change: Change) -> Result<(), Stopped> {
+        self.0.send(Message::Change(change)).await.map_err(|_| Stopped)
+    }
+
+    pub async fn closed(&self) {
+        self.0.closed().await;
+    }
+
+    pub async fn committed(&self) -> Result<(), Stopped> {
+        let (done, wait) = oneshot::channel();
+        self.0.send(Message::Barrier(done)).await.map_err(|_| Stopped)?;
+        wait.await.map_err(|_| Stopped)
+    }
+}

@@ -1,0 +1,140 @@
+//! The logs of all classes together, and an object's state at any point of them.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::log::Log;
+use crate::budget;
+use crate::model::{Class, Key, Kind, Recommended, Seq, Time, Version};
+use crate::rules::Read;
+use crate::store::engine::state::Current;
+use crate::store::format::catalogue::{ByClass, Catalogue};
+use crate::store::format::head::Point;
+use crate::store::format::keys;
+use crate::store::format::part::{Iter, merged};
+use crate::store::format::row::{Role, Row};
+use crate::store::segment::Segment;
+
+#[derive(Clone, Default)]
+pub struct EventLog {
+    pub(in crate::store) catalogue: Catalogue,
+    pub(in crate::store) logs: ByClass<Log>,
+    /// The time of the first entry ever written.
+    pub(in crate::store) began: Time,
+}
+
+impl EventLog {
+    /// Goes by another catalogue from now on. Returns the segments that it no longer lists.
+    pub(in crate::store) fn adopt(&mut self, folder: &Path, catalogue: Catalogue) -> Vec<Arc<Segment>> {
+        let mut known: HashMap<u64, Arc<Segment>> = self.segments().map(|it| (it.listing.id, Arc::clone(it))).collect();
+        for class in Class::ALL {
+            let (log, catalogued) = (&mut self.logs[class], &catalogue.classes[class]);
+            log.segments = Vec::from_iter(catalogued.segments.iter().map(|listing| {
+                known.remove(&listing.id).unwrap_or_else(|| Arc::new(Segment::open(folder, class, listing.clone())))
+            }));
+            let sealed = catalogued.sealed().seq;
+            if log.recent.rows().next().is_some_and(|oldest| oldest.seq <= sealed) {
+                log.recent = log.recent.after(sealed).cloned().collect();
+            }
+        }
+        self.catalogue = catalogue;
+        known.into_values().collect()
+    }
+
+    pub(in crate::store) fn segments(&self) -> impl Iterator<Item = &Arc<Segment>> {
+        Class::ALL.into_iter().flat_map(|class| &self.logs[class].segments)
+    }
+
+    /// An object's last row of a class at or before `seq`. Before the horizon, only the last row
+    /// that it had there is still found.
+    pub(super) fn row_at(&self, class: Class, key: &Key, seq: Seq) -> Read<Option<Row>> {
+        budget::check()?;
+        let (object, retained) = (keys::object(key), seq.max(self.horizon_of(class, key).seq));
+        self.logs[class].parts_at(retained).find_map(|part| part.row_at(&object, seq).transpose()).transpose()
+    }
+
+    /// An object's rows of a class beyond `after`, as far as they are retained.
+    pub(super) fn rows_of(&self, class: Class, key: &Key, after: Seq) -> Iter<'_, Row> {
+        let (object, after) = (keys::object(key), after.max(self.horizon_of(class, key).seq));
+        Box::new(self.logs[class].parts_after(after).flat_map(move |(part, after)| part.rows_of(&object, after)))
+    }
+
+    /// An object as of `seq`, leaving recommendation updates aside.
+    pub(in crate::store) fn current_at(&self, key: &Key, seq: Seq) -> Read<Option<Current>> {
+        let primary = Class::primary(&key.kind);
+        let mut latest = self.row_at(primary, key, seq)?.map(|row| (primary, row));
+        if Class::secondary(&key.kind) == Some(Class::Pods)
+            && let Some(row) = self.row_at(Class::Pods, key, seq)?
+            && latest.as_ref().is_none_or(|(_, latest)| latest.seq < row.seq)
+        {
+            match row.role {
+                Role::Version | Role::Deletion => latest = Some((Class::Pods, row)),
+                Role::Update if latest.as_ref().is_some_and(|(_, it)| it.role.lasts()) => latest = Some((primary, row)),
+                _ => {}
+            }
+        }
+        let Some((home, row)) = latest.filter(|(_, row)| row.role.lasts()) else { return Ok(None) };
+        Ok(row.entry()?.action.into_version().map(|version| Current { seq: row.seq, home, version }))
+    }
+
+    /// A VPA's last recommendation update up to `seq`, if that came after its version.
+    pub(in crate::store) fn update_at(&self, current: &Current, seq: Seq) -> Read<Option<(Seq, Recommended)>> {
+        let key = &current.version.object.key;
+        let row = key.kind.is_vpa().then(|| self.row_at(Class::Recommendations, key, seq)).transpose()?.flatten();
+        let Some(row) = row.filter(|row| row.role.lasts() && row.seq > current.seq) else { return Ok(None) };
+        Ok(row.entry()?.action.into_recommended().map(|update| (row.seq, update)))
+    }
+
+    /// An object as of `seq`, recommendation included.
+    pub fn version_at(&self, key: &Key, seq: Seq) -> Read<Option<Version>> {
+        let Some(mut current) = self.current_at(key, seq)? else { return Ok(None) };
+        if let Some((_, update)) = self.update_at(&current, seq)? {
+            current.version.advance(update);
+        }
+        Ok(Some(current.version))
+    }
+
+    /// At least the objects at home in these classes at `seq`, under `prefix` and from `start` on.
+    pub(in crate::store) fn objects_at(
+        &self,
+        classes: &[Class],
+        prefix: &[u8],
+        start: &[u8],
+        seq: Seq,
+    ) -> Iter<'_, Bytes> {
+        let parts = classes.iter().flat_map(|class| self.logs[*class].parts_at(seq));
+        merged(parts.map(|part| part.objects_at(prefix, start, seq)), Ord::cmp)
+    }
+
+    /// The last known point that meets a condition which holds up to some point.
+    fn last_point(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Point> {
+        let mut last = Point::default();
+        for class in Class::ALL {
+            let catalogued = &self.catalogue.classes[class];
+            let cuts = catalogued.cuts.values().map(|cut| cut.horizon);
+            let losses =
+                catalogued.losses.iter().flat_map(|loss| [Point { seq: loss.first, time: loss.since }, loss.until]);
+            let known = cuts.chain(losses).chain([catalogued.horizon]).filter(|point| is_early(*point));
+            last = known.chain(self.logs[class].last_event(is_early)?).fold(last, Ord::max);
+        }
+        Ok(last)
+    }
+
+    /// The last retained entry that is no later than `time`, or 0.
+    pub fn seq_at(&self, time: Time) -> Read<Seq> {
+        Ok(self.last_point(&|point| point.time <= time)?.seq)
+    }
+
+    /// The time of the last retained entry up to `seq`.
+    pub fn time_at(&self, seq: Seq) -> Read<Time> {
+        Ok(self.last_point(&|point| point.seq <= seq)?.time)
+    }
+
+    /// The kinds that have ever had an entry.
+    pub fn logged_kinds(&self) -> Read<Vec<Kind>> {
+        self.catalogue.kinds.iter().map(|kind| keys::Parts(kind).kind()).collect()
+    }
+}

@@ -1,0 +1,131 @@
+//! The next commit, while it is being put together. It reads its own writes.
+
+use std::borrow::Cow;
+
+use crate::model::{Action, Class, Entry, IndexKey, Key, Object, Seq};
+use crate::rules::Read;
+use crate::store::engine::db::{Batch, Db, Tree};
+use crate::store::engine::log::{self, Anchors};
+use crate::store::engine::state::{self, Current};
+use crate::store::format::catalogue::{ByClass, Catalogue};
+use crate::store::format::head::Head;
+use crate::store::format::keys;
+use crate::store::format::row::{Role, Row};
+use crate::store::live::Live;
+
+/// Keys per transaction. A transaction blocks all reads, and a large one makes sled's memory soar.
+const KEYS_PER_COMMIT: usize = 400;
+const ROWS_PER_COMMIT: usize = 1_000;
+const BYTES_PER_COMMIT: u64 = 1 << 20;
+
+pub struct PendingCommit<'a> {
+    pub live: &'a Live,
+    pub db: &'a Db,
+    pub head: Head,
+    pub catalogue: Cow<'a, Catalogue>,
+    pub batch: Batch,
+    rows: Vec<(Class, Row)>,
+    /// The objects of which a rule might now answer differently.
+    touched: Vec<Key>,
+}
+
+pub struct Commit {
+    pub batch: Batch,
+    pub head: Head,
+    pub catalogue: Option<Catalogue>,
+    pub rows: ByClass<Vec<Row>>,
+    pub touched: Vec<Key>,
+}
+
+impl<'a> PendingCommit<'a> {
+    pub fn new(live: &'a Live) -> Self {
+        let (batch, rows, touched) = Default::default();
+        let (head, catalogue) = (live.head.clone(), Cow::Borrowed(&live.history.catalogue));
+        Self { live, db: &live.db, head, catalogue, batch, rows, touched }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.batch.len() + self.rows.len() == 0
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.batch.len() >= KEYS_PER_COMMIT
+            || self.rows.len() >= ROWS_PER_COMMIT
+            || self.batch.bytes >= BYTES_PER_COMMIT
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        self.is_empty() && self.head == self.live.head && matches!(self.catalogue, Cow::Borrowed(_))
+    }
+
+    pub fn finish(mut self, anchors: &mut ByClass<Anchors>) -> Read<Commit> {
+        let mut rows = ByClass::<Vec<Row>>::default();
+        for (class, row) in self.rows {
+            rows[class].push(anchors[class].pack(row)?);
+        }
+        Class::ALL.into_iter().try_for_each(|class| log::append(&mut self.batch, class, &rows[class]))?;
+        let catalogue = if let Cow::Owned(changed) = self.catalogue { Some(changed) } else { None };
+        catalogue.as_ref().map(|catalogue| log::put_catalogue(&mut self.batch, catalogue)).transpose()?;
+        Ok(Commit { batch: self.batch, head: self.head, catalogue, rows, touched: self.touched })
+    }
+
+    /// Gives an entry the next sequence number, and moves the state and the indexes with it. `home`
+    /// is the class of the object's creation and deletion, and `old` the object until now.
+    pub fn log(&mut self, class: Class, home: Class, key: &Key, old: Option<&Object>, entry: &Entry) -> Read<()> {
+        if self.head.seq == 0 {
+            self.head.began = entry.time;
+        }
+        (self.head.seq, self.head.time) = (self.head.seq + 1, entry.time);
+        let kind = keys::kind(&key.kind);
+        if !self.catalogue.kinds.contains(&kind) {
+            self.catalogue.to_mut().kinds.insert(kind);
+        }
+        let row = Row::new(keys::object(key).into(), self.head.seq, Role::of(&entry.action, class == home), entry)?;
+        self.rows.extend(row.marker(class, key));
+        self.rows.push((class, row));
+        self.store(self.head.seq, home, key, old, &entry.action)
+    }
+
+    fn store(&mut self, seq: Seq, home: Class, key: &Key, old: Option<&Object>, action: &Action) -> Read<()> {
+        let object = keys::object(key);
+        let latest_update = keys::latest_update(&object);
+        match action {
+            Action::Added(version) | Action::Modified { version, .. } => {
+                self.batch.put(Tree::State, object, Current::encode(seq, home, version)?);
+                state::reindex(&mut self.batch, key, old, Some(&version.object));
+            }
+            Action::Deleted { .. } => {
+                self.batch.remove(Tree::State, object);
+                state::reindex(&mut self.batch, key, old, None);
+            }
+            Action::Recommended(update) => {
+                self.batch.put(Tree::State, latest_update, state::encode_update(seq, update)?);
+                return Ok(());
+            }
+            Action::Thinned(_) | Action::Gap(_) => return Ok(()),
+        }
+        if key.kind.is_vpa() && old.is_some() {
+            self.batch.remove(Tree::State, latest_update);
+        }
+        self.touch(key);
+        Ok(())
+    }
+
+    /// An object's current version, with its current recommendation.
+    pub fn current(&self, key: &Key) -> Read<Option<Current>> {
+        state::read(key, |key| self.batch.get(self.db, Tree::State, key))
+    }
+
+    /// Whether a VPA's `targetRef` names the object.
+    pub fn is_targeted(&self, Key { kind, namespace, name }: &Key) -> Read<bool> {
+        let index_key =
+            IndexKey::Target { namespace: namespace.clone(), kind: kind.name.to_string(), name: name.clone() };
+        let index_key = keys::index_key(&index_key).0;
+        let filed = self.batch.keys(self.db, Tree::Index, &index_key)?;
+        Ok(filed.iter().any(|entry| keys::rest(entry, &index_key).kind().is_ok_and(|kind| kind.is_vpa())))
+    }
+
+    pub fn touch(&mut self, key: &Key) {
+        self.touched.push(key.clone());
+    }
+}
