@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use crate::generated::name;
 use crate::measure::{Samples, figures_of, peak_mib, row, show, time};
@@ -18,7 +18,7 @@ const AT_ONCE: usize = 100;
 const RESTARTS: usize = 7;
 
 struct Churn {
-    rig: Rig,
+    harness: Harness,
     runs: Runs,
     /// Sequence numbers from all over the history so far.
     moments: Vec<u64>,
@@ -29,7 +29,8 @@ struct Churn {
 impl Churn {
     /// Runs as fast as the store takes them, with the service's steps of upkeep and a lookup every 5 ms.
     fn run_until(&mut self, count: usize) {
-        let (http, is_done) = (Http::new(&format!("http://{}", self.rig.listen().unwrap())), AtomicBool::new(false));
+        let (http, is_done) =
+            (Http::new(&format!("http://{}", self.harness.listen().unwrap())), AtomicBool::new(false));
         std::thread::scope(|scope| {
             let lookups = scope.spawn(|| {
                 let apps = (0..FLEET.apps).cycle().take_while(|_| !is_done.load(Ordering::Relaxed));
@@ -38,23 +39,23 @@ impl Churn {
             });
             while self.runs.count < count {
                 let longest = &mut self.longest_commit;
-                self.rig.advance(Duration::from_secs(AT_ONCE as u64));
-                self.runs.run_timed(&mut self.rig, AT_ONCE, |commit| *longest = time(commit).max(*longest));
-                *longest = time(|| _ = self.rig.step().unwrap()).max(*longest);
-                self.moments.push(self.rig.seq());
+                self.harness.advance(Duration::from_secs(AT_ONCE as u64));
+                self.runs.run_timed(&mut self.harness, AT_ONCE, |commit| *longest = time(commit).max(*longest));
+                *longest = time(|| _ = self.harness.step().unwrap()).max(*longest);
+                self.moments.push(self.harness.seq());
             }
             is_done.store(true, Ordering::Relaxed);
             self.longest_lookup = self.longest_lookup.max(lookups.join().unwrap());
         });
-        self.rig.tidy().unwrap();
+        self.harness.tidy().unwrap();
     }
 
     /// Of a namespace with runs, at moments spread evenly over the history.
     fn findings(&self) -> Duration {
-        let present = self.rig.get("/v1/findings?namespace=team-0").unwrap().1["items"].take();
+        let present = self.harness.get("/v1/findings?namespace=team-0").unwrap().1["items"].take();
         let ask = |index: usize| {
             let moment = self.moments[index * self.moments.len() / 50];
-            let (status, past) = self.rig.get(&format!("/v1/findings?namespace=team-0&at={moment}")).unwrap();
+            let (status, past) = self.harness.get(&format!("/v1/findings?namespace=team-0&at={moment}")).unwrap();
             assert_eq!((status, &past["items"]), (200, &present));
         };
         Samples::of(50, ask).mean()
@@ -63,10 +64,12 @@ impl Churn {
 
 /// Opens a store, looks up every app's pod, and prints the time to the first answer and the peak.
 pub fn restart(folder: &str) {
-    let mut rig = None;
-    let lookup = |rig: &Rig, app: usize| assert_eq!(rig.get(&FLEET.pod_path(app)).unwrap().1["vpa"]["name"], name(app));
-    let took = time(|| lookup(rig.insert(Rig::open(Path::new(folder), &[]).unwrap()), 0));
-    (0..FLEET.apps).for_each(|app| lookup(rig.as_ref().unwrap(), app));
+    let mut harness = None;
+    let lookup = |harness: &Harness, app: usize| {
+        assert_eq!(harness.get(&FLEET.pod_path(app)).unwrap().1["vpa"]["name"], name(app))
+    };
+    let took = time(|| lookup(harness.insert(Harness::open(Path::new(folder), &[]).unwrap()), 0));
+    (0..FLEET.apps).for_each(|app| lookup(harness.as_ref().unwrap(), app));
     println!("{}", serde_json::json!((took, peak_mib(std::process::id()))));
 }
 
@@ -80,7 +83,7 @@ fn restarts(folder: &Path) -> (Duration, u64) {
 fn peak_of(command: &mut Command) -> u64 {
     let (mut child, mut peak) = (command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), 0);
     while child.try_wait().unwrap().is_none() {
-        peak = crate::measure::try_peak_mib(child.id()).unwrap_or(peak);
+        peak = crate::support::process::try_peak_mib(child.id()).unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(2));
     }
     assert!(child.wait().unwrap().success(), "{command:?}");
@@ -90,15 +93,15 @@ fn peak_of(command: &mut Command) -> u64 {
 pub fn run() {
     let scratch = tempfile::tempdir().unwrap();
     let [data, backup, restored] = ["data", "backup", "restored"].map(|name| scratch.path().join(name));
-    let mut rig = Rig::open(&data, &[]).unwrap();
-    FLEET.fill(&mut rig);
-    let runs = Runs::start(&mut rig);
-    rig.tidy().unwrap();
-    drop(rig);
+    let mut harness = Harness::open(&data, &[]).unwrap();
+    FLEET.fill(&mut harness);
+    let runs = Runs::start(&mut harness);
+    harness.tidy().unwrap();
+    drop(harness);
     let before = restarts(&data);
 
-    let (rig, (moments, longest_commit, longest_lookup)) = (Rig::open(&data, &[]).unwrap(), Default::default());
-    let mut churn = Churn { rig, runs, moments, longest_commit, longest_lookup };
+    let (harness, (moments, longest_commit, longest_lookup)) = (Harness::open(&data, &[]).unwrap(), Default::default());
+    let mut churn = Churn { harness, runs, moments, longest_commit, longest_lookup };
     let [few, many] = [10_000, 100_000].map(|count| {
         churn.run_until(count);
         churn.findings()
@@ -110,7 +113,7 @@ pub fn run() {
     let early = peak_mib(std::process::id());
     churn.run_until(1_000_000);
     let late = peak_mib(std::process::id());
-    assert_eq!(churn.rig.get("/v1/status").unwrap().1["retention"]["pods"]["seq"], 0, "runs were pruned");
+    assert_eq!(churn.harness.get("/v1/status").unwrap().1["retention"]["pods"]["seq"], 0, "runs were pruned");
     let (commit, lookup) = (churn.longest_commit, churn.longest_lookup);
     drop(churn);
     let after = restarts(&data);

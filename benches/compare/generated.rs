@@ -2,18 +2,20 @@
 //! ReplicaSet, its pods and a VPA.
 
 use serde_json::{Value, json};
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use crate::support::objects::{self, Edit};
 
 #[derive(Clone, Copy)]
 pub struct Fleet {
+    /// Of its namespaces' names.
+    pub prefix: &'static str,
     pub apps: usize,
     pub namespaces: usize,
     pub pods_per_app: usize,
 }
 
-pub const STANDARD: Fleet = Fleet { apps: 10_000, namespaces: 100, pods_per_app: 3 };
+pub const STANDARD: Fleet = Fleet { prefix: "team", apps: 10_000, namespaces: 100, pods_per_app: 3 };
 /// What the writer takes off its queue at once when it is behind.
 pub const BATCH: usize = 128;
 
@@ -47,7 +49,7 @@ pub fn served(object: Value, seed: usize) -> Value {
 
 impl Fleet {
     pub fn namespace(&self, app: usize) -> String {
-        format!("team-{}", app % self.namespaces)
+        format!("{}-{}", self.prefix, app % self.namespaces)
     }
 
     fn template(app: usize) -> Value {
@@ -96,13 +98,17 @@ impl Fleet {
         itertools::Itertools::sorted_by_cached_key(0..self.apps, |app| (self.namespace(*app), name(*app)))
     }
 
-    pub fn fill(&self, rig: &mut Rig) {
-        feed(rig, "Deployment", self.listed().map(|app| served(self.deployment(app), app).to_string()));
-        feed(rig, "ReplicaSet", self.listed().map(|app| served(self.replica_set(app), app).to_string()));
+    pub fn fill(&self, harness: &mut Harness) {
+        feed(harness, "Deployment", self.listed().map(|app| served(self.deployment(app), app).to_string()));
+        feed(harness, "ReplicaSet", self.listed().map(|app| served(self.replica_set(app), app).to_string()));
         let pods = self.listed().flat_map(|app| (0..self.pods_per_app).map(move |replica| (app, replica)));
-        feed(rig, "Pod", pods.map(|(app, replica)| served(self.pod(app, replica), app * 100 + replica).to_string()));
         feed(
-            rig,
+            harness,
+            "Pod",
+            pods.map(|(app, replica)| served(self.pod(app, replica), app * 100 + replica).to_string()),
+        );
+        feed(
+            harness,
             "VerticalPodAutoscaler",
             self.listed().map(|app| Recommender::new(app, &self.served_vpa(app)).next()),
         );
@@ -118,14 +124,14 @@ impl Fleet {
 }
 
 /// Commits events as the service's writer does when it is behind, upkeep included.
-pub fn feed(rig: &mut Rig, kind: &str, objects: impl Iterator<Item = String>) {
+pub fn feed(harness: &mut Harness, kind: &str, objects: impl Iterator<Item = String>) {
     for (count, batch) in itertools::Itertools::chunks(objects, BATCH).into_iter().enumerate() {
-        rig.watch(kind, batch).unwrap();
+        harness.watch(kind, batch).unwrap();
         if count % 16 == 15 {
-            rig.step().unwrap();
+            harness.step().unwrap();
         }
     }
-    rig.tidy().unwrap();
+    harness.tidy().unwrap();
 }
 
 /// One VPA's updates. As upstream's, the bounds move every time and the target now and then.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Signal, getpid, kill_process};
 use serde_json::{Value, json};
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use crate::baselines::{LISTS, client, download};
 use crate::generated::{Recommender, STANDARD, feed, name};
@@ -178,18 +178,19 @@ fn restart(cluster: &ControlPlane, data: &Path) -> Duration {
 
 /// An API server would take an hour over these, so they go straight into the store. Ends in a kill.
 pub fn write_a_million(folder: &str) {
-    let mut rig = Rig::open(Path::new(folder), &[]).unwrap();
-    let stored = |app| rig.get(&format!("/v1/namespaces/{}/vpas/{}", STANDARD.namespace(app), name(app))).unwrap().1;
+    let mut harness = Harness::open(Path::new(folder), &[]).unwrap();
+    let stored =
+        |app| harness.get(&format!("/v1/namespaces/{}/vpas/{}", STANDARD.namespace(app), name(app))).unwrap().1;
     let mut recommenders: Vec<Recommender> =
         (0..STANDARD.apps).map(|app| Recommender::new(app, &stored(app)["object"])).collect();
-    let before = rig.seq();
+    let before = harness.seq();
     let took = time(|| {
         for _ in 0..1_000_000 / STANDARD.apps {
-            rig.advance(Duration::from_secs(60));
-            feed(&mut rig, "VerticalPodAutoscaler", recommenders.iter_mut().map(Recommender::next));
+            harness.advance(Duration::from_secs(60));
+            feed(&mut harness, "VerticalPodAutoscaler", recommenders.iter_mut().map(Recommender::next));
         }
     });
-    let rate = (rig.seq() - before) as f64 / took.as_secs_f64();
+    let rate = (harness.seq() - before) as f64 / took.as_secs_f64();
     row("Ingest of recommendations, pauses included", &format!("{rate:.0} a second"), "", "10,000", rate >= 10_000.0);
     kill_process(getpid(), Signal::KILL).unwrap();
 }

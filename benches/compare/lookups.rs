@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tempfile::TempDir;
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use crate::baselines::{Cache, Vpa};
 use crate::generated::{Fleet, STANDARD, name, pod_name};
@@ -15,11 +15,11 @@ use crate::support::objects::Edit;
 
 const LOOKUPS: usize = 50_000;
 
-pub fn filled(fleet: Fleet) -> (Rig, TempDir) {
+pub fn filled(fleet: Fleet) -> (Harness, TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let mut rig = Rig::open(folder.path(), &[]).unwrap();
-    fleet.fill(&mut rig);
-    (rig, folder)
+    let mut harness = Harness::open(folder.path(), &[]).unwrap();
+    fleet.fill(&mut harness);
+    (harness, folder)
 }
 
 fn uniform(fleet: Fleet) -> impl Iterator<Item = (usize, usize)> {
@@ -48,15 +48,20 @@ fn overlap_checks<T>(
 
 /// The times of both, and the store reads that each takes.
 fn measure(fleet: Fleet) -> [(Samples, u64); 2] {
-    let (rig, _folder) = filled(fleet);
+    let (harness, _folder) = filled(fleet);
     let counted = |samples: &dyn Fn() -> Samples| {
-        let before = rig.reads().unwrap();
-        (samples(), (rig.reads().unwrap() - before) / LOOKUPS as u64)
+        let before = harness.reads().unwrap();
+        (samples(), (harness.reads().unwrap() - before) / LOOKUPS as u64)
     };
     [
-        counted(&|| pod_lookups(fleet, LOOKUPS, |namespace, pod| rig.vpa_of(namespace, pod).unwrap())),
+        counted(&|| pod_lookups(fleet, LOOKUPS, |namespace, pod| harness.vpa_of(namespace, pod).unwrap())),
         counted(&|| {
-            overlap_checks(fleet, LOOKUPS, |json| Rig::propose(json).unwrap(), |vpa| rig.conflicts(vpa).unwrap())
+            overlap_checks(
+                fleet,
+                LOOKUPS,
+                |json| Harness::propose(json).unwrap(),
+                |vpa| harness.conflicts(vpa).unwrap(),
+            )
         }),
     ]
 }
@@ -88,19 +93,20 @@ pub fn beside_api_server(namespace_list: (&str, Duration)) {
 /// Lookups are due every millisecond and timed from when they were due, so a pause counts in full.
 fn while_ingesting() -> Duration {
     const TICK: Duration = Duration::from_millis(1);
-    let ((mut rig, _folder), mut recommenders) = (filled(STANDARD), STANDARD.recommenders());
+    let ((mut harness, _folder), mut recommenders) = (filled(STANDARD), STANDARD.recommenders());
     let (mut connection, is_over) =
-        (Connection::open(&rig.listen().unwrap().to_string()).unwrap(), AtomicBool::new(false));
+        (Connection::open(&harness.listen().unwrap().to_string()).unwrap(), AtomicBool::new(false));
     let started = Instant::now();
     std::thread::scope(|threads| {
         threads.spawn(|| {
             let (mut sent, mut tidied) = (0, 0);
             while !is_over.load(Ordering::Relaxed) {
                 let due = started.elapsed().as_millis() as usize;
-                rig.watch("VerticalPodAutoscaler", (sent..due).map(|event| recommenders[event % STANDARD.apps].next()))
+                harness
+                    .watch("VerticalPodAutoscaler", (sent..due).map(|event| recommenders[event % STANDARD.apps].next()))
                     .unwrap();
                 if std::mem::replace(&mut tidied, due / 1_000) != tidied {
-                    rig.tidy().unwrap();
+                    harness.tidy().unwrap();
                 }
                 sent = due;
                 std::thread::sleep((TICK * (due as u32 + 1)).saturating_sub(started.elapsed()));

@@ -8,6 +8,7 @@
 mod baselines;
 mod churn;
 mod generated;
+mod isolation;
 mod live;
 mod load;
 mod lookups;
@@ -23,7 +24,7 @@ mod volume;
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-const PARTS: [&str; 7] = ["cluster", "lookups", "scale", "sealed", "month", "cap", "churn"];
+const PARTS: [&str; 8] = ["cluster", "lookups", "scale", "sealed", "month", "cap", "churn", "isolation"];
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -34,6 +35,7 @@ fn main() {
         ["part", "sealed"] => volume::sealed(),
         ["part", "month"] => volume::month(),
         ["part", "churn"] => churn::run(),
+        ["part", "isolation"] => isolation::run(),
         ["part", "restart", folder] => churn::restart(folder),
         ["part", "cap"] => volume::capped(),
         ["part", "size", apps] => scale::at_size(apps.parse().unwrap()),

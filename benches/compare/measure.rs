@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
+use crate::support::process::try_peak_mib;
+
 pub fn part(args: &[&str]) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.arg("part").args(args);
@@ -43,6 +45,10 @@ impl Samples {
         self.0[self.0.len() * 99 / 100]
     }
 
+    pub fn max(&self) -> Duration {
+        self.0[self.0.len() - 1]
+    }
+
     pub fn mean(&self) -> Duration {
         self.0.iter().sum::<Duration>() / self.0.len() as u32
     }
@@ -51,13 +57,6 @@ impl Samples {
 /// A process's highest resident size so far.
 pub fn peak_mib(pid: u32) -> u64 {
     try_peak_mib(pid).unwrap()
-}
-
-/// `None` once the process has ended.
-pub fn try_peak_mib(pid: u32) -> Option<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(line.trim().trim_end_matches(" kB").parse::<u64>().unwrap() >> 10)
 }
 
 pub fn show(duration: Duration) -> String {

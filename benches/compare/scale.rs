@@ -39,24 +39,26 @@ pub fn run() {
 }
 
 pub fn largest() {
-    let (mut rig, _folder) = filled(Fleet { apps: 15_000, namespaces: 150, pods_per_app: 10 });
-    feed(&mut rig, "Machine", (0..5_000).map(machine));
+    let (mut harness, _folder) = filled(Fleet { apps: 15_000, namespaces: 150, pods_per_app: 10, ..STANDARD });
+    feed(&mut harness, "Machine", (0..5_000).map(machine));
     for path in ["/v1/findings", "/v1/vpas?limit=5000", "/v1/machines?limit=5000"] {
-        assert_eq!(rig.request(path, None).unwrap().0, 200);
+        assert_eq!(harness.request(path, None).unwrap().0, 200);
     }
     println!("{}", peak_mib(std::process::id()));
 }
 
 pub fn at_size(apps: usize) {
     let fleet = Fleet { apps, namespaces: apps / 100, ..STANDARD };
-    let ((rig, _folder), mut random) = (filled(fleet), fastrand::Rng::with_seed(1));
+    let ((harness, _folder), mut random) = (filled(fleet), fastrand::Rng::with_seed(1));
     let ask = |path: &str, expected: &str| {
-        assert!(String::from_utf8(rig.request(path, None).unwrap().1).unwrap().contains(expected))
+        assert!(String::from_utf8(harness.request(path, None).unwrap().1).unwrap().contains(expected))
     };
     let times = [
         time(|| ask("/v1/findings", r#""items":[]"#)),
-        Samples::of(2_000, |_| ask(&format!("{}?at={}", fleet.pod_path(random.usize(..apps)), rig.seq()), "Matched"))
-            .median(),
+        Samples::of(2_000, |_| {
+            ask(&format!("{}?at={}", fleet.pod_path(random.usize(..apps)), harness.seq()), "Matched")
+        })
+        .median(),
         Samples::of(2_000, |_| ask(&fleet.history_path(random.usize(..apps)), "Added")).median(),
     ];
     println!("{}", serde_json::json!((times, peak_mib(std::process::id()))));

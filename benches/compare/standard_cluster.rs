@@ -1,18 +1,22 @@
-//! A real API server that holds [`STANDARD`]. It is filled once, and kept as an etcd snapshot.
+//! A real API server that holds [`STANDARD`], or other fleets. It is filled once, and kept as an etcd snapshot.
 
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::generated::{Recommender, STANDARD};
+use crate::generated::{Fleet, Recommender, STANDARD};
 use crate::support::ControlPlane;
 use crate::support::objects::object;
 
 const WRITERS: usize = 8;
 
 pub fn start() -> ControlPlane {
-    let snapshot = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standard-cluster.etcd");
+    holding("standard", &[STANDARD])
+}
+
+pub fn holding(name: &str, fleets: &[Fleet]) -> ControlPlane {
+    let snapshot = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-cluster.etcd"));
     let mut cluster = ControlPlane::start();
     let etcdctl = |cluster: &ControlPlane, verb: &str, more: &[&str]| {
         let mut command = Command::new("etcdctl");
@@ -25,8 +29,8 @@ pub fn start() -> ControlPlane {
         assert!(output.status.success(), "{output:?}");
     };
     if !snapshot.exists() {
-        eprintln!("Filling the standard cluster");
-        fill(&cluster);
+        eprintln!("Filling the {name} cluster");
+        fleets.iter().for_each(|fleet| fill(&cluster, *fleet));
         etcdctl(&cluster, "save", &[]);
     }
     cluster.kill_apiserver();
@@ -38,21 +42,21 @@ pub fn start() -> ControlPlane {
     cluster
 }
 
-fn fill(cluster: &ControlPlane) {
+fn fill(cluster: &ControlPlane, fleet: Fleet) {
     let create = |object: Value| cluster.api.post(cluster.path_of(&object).rsplit_once('/').unwrap().0, &object).ok();
-    for app in 0..STANDARD.namespaces {
-        let mut namespace = object("v1", "Namespace", "", &STANDARD.namespace(app));
+    for app in 0..fleet.namespaces {
+        let mut namespace = object("v1", "Namespace", "", &fleet.namespace(app));
         namespace["metadata"]["namespace"] = Value::Null;
         create(namespace);
     }
     std::thread::scope(|threads| {
         for writer in 0..WRITERS {
             threads.spawn(move || {
-                for app in (writer..STANDARD.apps).step_by(WRITERS) {
-                    create(STANDARD.deployment(app));
-                    create(STANDARD.replica_set(app));
-                    (0..STANDARD.pods_per_app).for_each(|replica| drop(create(STANDARD.pod(app, replica))));
-                    let vpa = create(STANDARD.vpa(app));
+                for app in (writer..fleet.apps).step_by(WRITERS) {
+                    create(fleet.deployment(app));
+                    create(fleet.replica_set(app));
+                    (0..fleet.pods_per_app).for_each(|replica| drop(create(fleet.pod(app, replica))));
+                    let vpa = create(fleet.vpa(app));
                     let recommended: Value = serde_json::from_str(&Recommender::new(app, &vpa).next()).unwrap();
                     cluster.patch(
                         "recommender",

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tempfile::TempDir;
-use vpa_index::rig::Rig;
+use vpa_index::harness::Harness;
 
 use crate::generated::{Fleet, Recommender, STANDARD, feed, served};
 use crate::measure::{Samples, peak_mib, row, show};
@@ -18,7 +18,7 @@ const EDITS_A_DAY: usize = 2_000;
 const MINUTES_A_DAY: usize = 1_440;
 
 struct Simulation {
-    rig: Rig,
+    harness: Harness,
     recommenders: Vec<Recommender>,
     runs: Runs,
     minutes: usize,
@@ -28,18 +28,18 @@ struct Simulation {
 impl Simulation {
     fn start(flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut rig = Rig::open(folder.path(), flags).unwrap();
-        FLEET.fill(&mut rig);
-        let runs = Runs::start(&mut rig);
+        let mut harness = Harness::open(folder.path(), flags).unwrap();
+        FLEET.fill(&mut harness);
+        let runs = Runs::start(&mut harness);
         let mut recommenders = FLEET.recommenders();
         // Their first recommendation is the one that the fleet came with.
         recommenders.iter_mut().for_each(|recommender| drop(recommender.next()));
-        Self { rig, recommenders, runs, minutes: 0, folder }
+        Self { harness, recommenders, runs, minutes: 0, folder }
     }
 
     fn recommend(&mut self) {
-        self.rig.advance(Duration::from_secs(60));
-        feed(&mut self.rig, "VerticalPodAutoscaler", self.recommenders.iter_mut().map(Recommender::next));
+        self.harness.advance(Duration::from_secs(60));
+        feed(&mut self.harness, "VerticalPodAutoscaler", self.recommenders.iter_mut().map(Recommender::next));
     }
 
     /// Half the edits are to a VPA's bounds, and half to a Deployment's replicas.
@@ -49,10 +49,10 @@ impl Simulation {
             let policy = json!({"containerName": "*", "maxAllowed": {"cpu": format!("{}m", 1_000 + number)}});
             let vpa = FLEET.served_vpa(app).with(json!({"spec": {"resourcePolicy": {"containerPolicies": [policy]}}}));
             self.recommenders[app].edit(&vpa);
-            self.rig.watch("VerticalPodAutoscaler", [self.recommenders[app].next()]).unwrap();
+            self.harness.watch("VerticalPodAutoscaler", [self.recommenders[app].next()]).unwrap();
         } else {
             let edit = json!({"metadata": {"resourceVersion": (2_000 + number).to_string(), "generation": number}, "spec": {"replicas": number}});
-            self.rig.watch("Deployment", [served(FLEET.deployment(app), app).with(edit).to_string()]).unwrap();
+            self.harness.watch("Deployment", [served(FLEET.deployment(app), app).with(edit).to_string()]).unwrap();
         }
     }
 
@@ -61,7 +61,7 @@ impl Simulation {
         let minute = |_| {
             let due = |a_day: usize| self.minutes * a_day / MINUTES_A_DAY..(self.minutes + 1) * a_day / MINUTES_A_DAY;
             let (runs, edits) = (due(RUNS_A_DAY).len(), due(EDITS_A_DAY));
-            self.runs.run(&mut self.rig, runs);
+            self.runs.run(&mut self.harness, runs);
             edits.for_each(|number| self.edit(number));
             self.recommend();
             self.minutes += 1;
@@ -71,7 +71,7 @@ impl Simulation {
     }
 
     fn disk_bytes(&self) -> u64 {
-        self.rig.get("/v1/status").unwrap().1["store"]["diskBytes"].as_u64().unwrap()
+        self.harness.get("/v1/status").unwrap().1["store"]["diskBytes"].as_u64().unwrap()
     }
 
     /// Of changes, pods and recommendations, whose segments' names begin with those letters.
@@ -85,17 +85,17 @@ impl Simulation {
 
     /// What all segments grow by for each of the `count` things that `work` does.
     fn sealed_bytes_each(&mut self, count: usize, work: impl FnOnce(&mut Self)) -> f64 {
-        self.rig.seal().unwrap();
+        self.harness.seal().unwrap();
         let before: f64 = self.segment_bytes().iter().sum();
         work(self);
-        self.rig.seal().unwrap();
+        self.harness.seal().unwrap();
         (self.segment_bytes().iter().sum::<f64>() - before) / count as f64
     }
 
     fn history(&self) -> Duration {
         let mut random = fastrand::Rng::with_seed(1);
         Samples::of(2_000, |_| {
-            assert_eq!(self.rig.request(&FLEET.history_path(random.usize(..FLEET.apps)), None).unwrap().0, 200)
+            assert_eq!(self.harness.request(&FLEET.history_path(random.usize(..FLEET.apps)), None).unwrap().0, 200)
         })
         .median()
     }
@@ -103,16 +103,16 @@ impl Simulation {
 
 pub fn sealed() {
     let mut simulation = Simulation::start(&[]);
-    let before = simulation.rig.seq();
+    let before = simulation.harness.seq();
     let run = simulation.sealed_bytes_each(100_000, |it| {
         (0..1_000).for_each(|_| {
-            it.rig.advance(Duration::from_secs(60));
-            it.runs.run(&mut it.rig, 100);
-            it.rig.tidy().unwrap();
+            it.harness.advance(Duration::from_secs(60));
+            it.runs.run(&mut it.harness, 100);
+            it.harness.tidy().unwrap();
         })
     });
     let update = simulation.sealed_bytes_each(FLEET.apps * 360, |it| (0..360).for_each(|_| it.recommend()));
-    assert_eq!(simulation.rig.seq() - before, 100_000 * 10 + FLEET.apps as u64 * 360);
+    assert_eq!(simulation.harness.seq() - before, 100_000 * 10 + FLEET.apps as u64 * 360);
     row("Disk, sealed: a CronJob run of 10 events", &format!("{run:.0} B"), "", "500 B", run <= 500.0);
     row("… a recommendation update", &format!("{update:.1} B"), "", "32 B", update <= 32.0);
 }
@@ -125,7 +125,7 @@ pub fn month() {
     (1..50).for_each(|_| _ = simulation.hour());
     let before = simulation.segment_bytes();
     let largest = (50..72).map(|_| simulation.hour()).max().unwrap();
-    let status = simulation.rig.get("/v1/status").unwrap().1;
+    let status = simulation.harness.get("/v1/status").unwrap().1;
     assert!(status["retention"]["recommendations"]["exactSince"].as_str() > Some("2026-01-01T22"), "{status}");
 
     // Changes and hourly recommendations grow for all 30 days, and pods for the 14 that they are kept.
@@ -134,7 +134,8 @@ pub fn month() {
     let month = largest as f64 + 27.0 * daily[0] + 12.0 * daily[1] + 27.0 * daily[2];
     let basis =
         format!("{largest} MiB after 3 days, then {:.1}, {:.1} and {:.1} MiB a day", daily[0], daily[1], daily[2]);
-    let (late, mib, events) = (simulation.history(), peak_mib(std::process::id()), simulation.rig.seq() as f64 / 1e6);
+    let (late, mib, events) =
+        (simulation.history(), peak_mib(std::process::id()), simulation.harness.seq() as f64 / 1e6);
     let what = "30 days of 4,000 VPAs, with 50,000 runs and 2,000 edits a day: disk";
     row(what, &format!("{month:.0} MiB"), &basis, "2,048 MiB", month <= 2_048.0);
     row(
@@ -151,7 +152,7 @@ pub fn capped() {
     const CAP: u64 = 128;
     let mut simulation = Simulation::start(&["--max-disk", &format!("{CAP}MiB")]);
     let sizes: Vec<u64> = (0..10).map(|_| (0..3).map(|_| simulation.hour()).max().unwrap()).collect();
-    let status = simulation.rig.get("/v1/status").unwrap().1;
+    let status = simulation.harness.get("/v1/status").unwrap().1;
     assert!(status["retention"]["recommendations"]["seq"].as_u64() > Some(0), "the cap was never reached");
     let ours = format!("{} MiB", itertools::join(&sizes, ", "));
     row(
