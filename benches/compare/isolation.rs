@@ -15,6 +15,7 @@ use crate::support::{ControlPlane, Service, command, eventually, heavy};
 const LARGE: Fleet = Fleet { prefix: "large", apps: 5_000, namespaces: 1, ..STANDARD };
 const SMALL: Fleet = Fleet { prefix: "small", apps: 50, ..LARGE };
 const ROUND: Duration = Duration::from_secs(6);
+const ZSTD_MAGIC_AS_TEXT: &str = "(\u{fffd}/\u{fffd}";
 
 /// A GET, or with a body a POST, and a text that its answer must have.
 struct Question {
@@ -57,19 +58,24 @@ fn heavy_questions(seq: &Value) -> Vec<Question> {
     let mut questions = vec![
         Question::new("findings", &format!("/v1/findings?namespace={namespace}"), "", r#""items":[]"#),
         Question::new("past findings", &format!("/v1/findings?at={seq}"), "", r#""items":[]"#),
-        Question::new("5,000 VPAs", "/v1/vpas?limit=5000", "", "service-999"),
+        Question::new("5,000 VPAs", "/v1/vpas?limit=5000", "", "service-100"),
         Question::new("5,000 events", "/v1/events?limit=5000", "", "Added"),
         Question::new("a scrape", "/metrics", "", "uncappedtarget{"),
-        Question::new("a backup", "/v1/backup", "", "vpa-index"),
+        Question::new("a backup", "/v1/backup", "", ZSTD_MAGIC_AS_TEXT),
         check("3,000 rivals", &Vec::from_iter(rivals), "Overlap"),
         check("10,000 policies", &[policies], "StaleContainer"),
         check("a crowded target", &heavy::crowded_target("empty", 1_500), "Overlap"),
         check("a shared selector", &heavy::shared_selector("empty", 2_000), "SelectorLeak"),
         check("10,000 containers", &heavy::many_containers(namespace, 10_000), r#""added":[]"#),
-        Question::new("unindexed selectors", "/v1/check", heavy::endless_check("empty"), "PodsOutsideSelector"),
+        Question::new(
+            "unindexed selectors",
+            "/v1/check",
+            heavy::unindexed_selectors("empty", 2_000),
+            "PodsOutsideSelector",
+        ),
     ];
     let refused = |body| Question::new("tiny values", "/v1/check", body, r#""code""#);
-    questions.extend(heavy::tiny_values(namespace).into_iter().map(refused).chain(about_one_vpa(LARGE)));
+    questions.extend(heavy::tiny_values(namespace, 8_000_000).into_iter().map(refused).chain(about_one_vpa(LARGE)));
     questions
 }
 

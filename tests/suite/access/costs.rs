@@ -51,7 +51,7 @@ fn thousands_of_containers_are_judged() {
 fn a_body_of_tiny_values_is_refused_within_memory() {
     let service = Service::of(&shop(), &[]);
     let usual = service.process.peak_mib();
-    for body in heavy::tiny_values("shop") {
+    for body in heavy::tiny_values("shop", rounds(2_000_000, 8_000_000)) {
         let reply = service.send("POST", "/v1/check", &[], body.as_bytes());
         assert!(matches!(reply.status, 400 | 422), "{}: {}", reply.status, reply.text());
         assert!(

@@ -29,7 +29,7 @@ fn no_team_holds_up_another() {
 
 /// As the shop's team. Returns once they are being worked on.
 fn ask_endlessly<const N: usize>(service: &Service) -> [Wire; N] {
-    let (shop, body) = (service.with_token("team-a-token"), heavy::endless_check("shop"));
+    let (shop, body) = (service.with_token("team-a-token"), heavy::unindexed_selectors("shop", 3_500));
     let before = service.process.cpu_seconds();
     let questions = [(); N].map(|()| Wire::posting(&shop, "/v1/check", body.len(), body.as_bytes()));
     // Well past the parsing, which reads no state.

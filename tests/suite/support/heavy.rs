@@ -17,9 +17,9 @@ fn term(key: usize, operator: &str) -> Value {
     json!({"key": format!("key-{key}"), "operator": operator})
 }
 
-/// No index narrows these selectors, so each is tried on every pod.
-pub fn endless_check(namespace: &str) -> String {
-    let objects = (0..3_500).flat_map(|index| {
+/// The body of a check. No index narrows its selectors, so each is tried on every pod.
+pub fn unindexed_selectors(namespace: &str, count: usize) -> String {
+    let objects = (0..count).flat_map(|index| {
         let target =
             selecting(namespace, &format!("app-{index}"), json!({"matchExpressions": [term(index, "Exists")]}));
         [vpa(&format!("app-{index}"), &target, "Recreate"), pod_of(&target, index, json!({"app": "x"})), target]
@@ -60,16 +60,16 @@ pub fn many_containers(namespace: &str, count: usize) -> Vec<Value> {
     vec![vpa("wide", &target, "Recreate").with(policies), pod_of(&target, 0, json!({"app": "wide"})).with(spec), target]
 }
 
-/// Bodies of nearly 8 MiB, whose trees would take a hundred times that.
-pub fn tiny_values(namespace: &str) -> Vec<String> {
-    let filled = |item: &str| item.repeat((8_000_000 / item.len()).min(1_000_000));
+/// Bodies of about so many bytes, whose trees would take a hundred times that.
+pub fn tiny_values(namespace: &str, bytes: usize) -> Vec<String> {
+    let filled = |item: &str| item.repeat(bytes / item.len());
     let holder = vpa("tiny", &deployment(namespace, "web"), "Off").with(json!({"spec": {"extra": "HERE"}}));
     let in_json = holder.to_string().replace("\"HERE\"", &format!("[{}{{}}]", filled("{\"\":{}},")));
     let head = format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: tiny, namespace: {namespace}}}\n");
     vec![
         in_json,
         format!("{head}extra: [{}]", filled("{a: {}},")),
-        format!("- [{}]", "x,".repeat(4_000_000)),
-        format!("{{\"kind\":\"List\",\"items\":[{}{{}}]}}", "{},".repeat(2_700_000)),
+        format!("- [{}]", filled("x,")),
+        format!("{{\"kind\":\"List\",\"items\":[{}{{}}]}}", filled("{},")),
     ]
 }
