@@ -46,6 +46,9 @@ impl Drop for Harness {
 }
 
 impl Harness {
+    /// What the service leaves to readers between commits. A caller that mimics it does the same.
+    pub const PAUSE_AFTER_COMMIT: Duration = crate::service::PAUSE_AFTER_COMMIT;
+
     /// `flags` are those of `serve`. In a new store, every kind starts out listed and empty, and
     /// the clock at 2026-01-01T00:00:00Z.
     pub fn open(path: &Path, flags: &[&str]) -> anyhow::Result<Self> {

@@ -109,7 +109,7 @@ fn while_ingesting() -> Duration {
                     harness.tidy().unwrap();
                 }
                 sent = due;
-                std::thread::sleep((TICK * (due as u32 + 1)).saturating_sub(started.elapsed()));
+                std::thread::sleep(Harness::PAUSE_AFTER_COMMIT);
             }
         });
         let lookups = (0..60_000).zip(uniform(STANDARD)).map(|(tick, (app, _))| {

@@ -30,6 +30,8 @@ use tokio_util::sync::CancellationToken;
 pub use examinations::Present;
 pub use input::Input;
 pub use state::{ConfigStatus, State};
+#[cfg(feature = "harness")]
+pub use writer_loop::PAUSE_AFTER_COMMIT;
 
 use crate::model::{Change, Cluster, Settings, SourceState};
 use crate::rules::View;

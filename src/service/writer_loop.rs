@@ -15,6 +15,9 @@ const TIDY_EVERY: Duration = Duration::from_secs(1);
 const POLL_JOB_EVERY: Duration = Duration::from_millis(50);
 /// A commit survives a kill at once. Against a power cut, a stream of them is synced this often.
 const SYNC_EVERY: Duration = Duration::from_millis(500);
+/// Readers wait for each commit. Without this pause, a steady stream of events would be committed one
+/// by one, back to back, and leave them no time.
+pub const PAUSE_AFTER_COMMIT: Duration = Duration::from_millis(4);
 /// A turn that takes longer, as on a full disk or a suspended machine, was no time of watching.
 const STALL: Duration = Duration::from_secs(10);
 
@@ -97,6 +100,9 @@ pub fn run(
         if sync_at <= Instant::now() {
             writer.sync()?;
             sync_at = Instant::now() + SYNC_EVERY;
+        }
+        if waited.is_ok_and(|received| received < QUEUE) {
+            std::thread::sleep(PAUSE_AFTER_COMMIT);
         }
     }
 }
