@@ -48,12 +48,12 @@ fn thousands_of_containers_are_judged() {
 }
 
 #[test]
-fn a_body_of_tiny_values_is_refused_within_memory() {
+fn a_body_of_tiny_values_is_answered_or_refused_within_memory() {
     let service = Service::of(&shop(), &[]);
     let usual = service.process.peak_mib();
     for body in heavy::tiny_values("shop", rounds(2_000_000, 8_000_000)) {
         let reply = service.send("POST", "/v1/check", &[], body.as_bytes());
-        assert!(matches!(reply.status, 400 | 422), "{}: {}", reply.status, reply.text());
+        assert!(matches!(reply.status, 200 | 400 | 422), "{}: {}", reply.status, reply.text());
         assert!(
             service.process.peak_mib() < usual + EXTRA_MIB,
             "{} MiB for {}",

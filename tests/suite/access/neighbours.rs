@@ -57,7 +57,8 @@ fn a_team_that_takes_all_its_places_leaves_another_its_own(service: &Service) {
     let (shop, bank) = (service.with_token("team-a-token"), service.with_token("team-b-token"));
     eventually("the shop to be refused", || {
         queued.push(Wire::asking(&shop, "GET /v1/vpas?namespace=shop", &[]));
-        queued.iter_mut().any(|query| query.is_answered() && query.status() == 503)
+        // One can get a turn between a question's parsing and its work.
+        queued.extract_if(.., Wire::is_answered).any(|mut query| query.status() == 503)
     });
     assert_eq!(each(&bank.items("/v1/vpas?namespace=bank"), "/name"), ["web"]);
     assert_eq!(controlling_vpa(&bank), "web");
