@@ -72,11 +72,12 @@ pub fn run(
             writer.store_checkpoints()?;
             return writer.sync();
         }
-        let (mut changes, mut barriers) = (Vec::new(), Vec::new());
+        let (mut changes, mut barriers, mut askers) = (Vec::new(), Vec::new(), Vec::new());
         for message in messages.drain(..) {
             match message {
                 Message::Change(change) => changes.push(tracker.mark_if_late(change)),
                 Message::Barrier(done) => barriers.push(done),
+                Message::Checkpoint(source, answer) => askers.push((source, answer)),
             }
         }
         writer.apply(now, changes)?;
@@ -85,6 +86,9 @@ pub fn run(
         }
         // One who has stopped waiting needs no answer.
         barriers.into_iter().for_each(|done| done.send(()).unwrap_or_default());
+        for (source, answer) in askers {
+            answer.send(writer.checkpoint(&source)?).unwrap_or_default();
+        }
         if tidy_at <= Instant::now() {
             let retention = settings.borrow().retention;
             let has_more = writer.tidy(Time::now(), &retention)?;

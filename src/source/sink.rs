@@ -2,7 +2,7 @@
 
 use tokio::sync::{mpsc, oneshot};
 
-use crate::model::Change;
+use crate::model::{Change, Checkpoint, SourceId};
 
 /// Objects in one `Change::Listed`.
 pub(super) const CHUNK: usize = 16;
@@ -14,6 +14,8 @@ pub enum Message {
     Change(Change),
     /// Answered once all that was sent before it is committed.
     Barrier(oneshot::Sender<()>),
+    /// Likewise, with the source's stored checkpoint.
+    Checkpoint(SourceId, oneshot::Sender<Option<Checkpoint>>),
 }
 
 #[derive(Clone)]
@@ -38,8 +40,16 @@ impl Sink {
     }
 
     pub async fn committed(&self) -> Result<(), Stopped> {
-        let (done, wait) = oneshot::channel();
-        self.0.send(Message::Barrier(done)).await.map_err(|_| Stopped)?;
+        self.ask(Message::Barrier).await
+    }
+
+    pub async fn checkpoint(&self, source: &SourceId) -> Result<Option<Checkpoint>, Stopped> {
+        self.ask(|answer| Message::Checkpoint(source.clone(), answer)).await
+    }
+
+    async fn ask<T>(&self, question: impl FnOnce(oneshot::Sender<T>) -> Message) -> Result<T, Stopped> {
+        let (answer, wait) = oneshot::channel();
+        self.0.send(question(answer)).await.map_err(|_| Stopped)?;
         wait.await.map_err(|_| Stopped)
     }
 }

@@ -391,7 +391,11 @@ impl Watcher {
             self.advance(&mut at, Some(event), true, Origin::Witnessed).await?;
         }
         drop(lines);
-        self.list(endpoint, first, ListPurpose::Compare(GapCause::Reconciled), at.basis).await?;
+        let compared = self.list(endpoint, first, ListPurpose::Compare(GapCause::Reconciled), at.basis).await;
+        // Only the store knows whether the list differed, and so has replaced the checkpoint.
+        self.checkpoint = connection.sink.checkpoint(&self.source).await?;
+        self.lost = self.checkpoint.is_none().then_some(GapCause::NotWatched);
+        compared?;
         self.reconcile_at = jittered(self.reconcile_every);
         Ok(())
     }

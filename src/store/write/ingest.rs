@@ -2,10 +2,14 @@
 //!
 //! A list is compared with the store a chunk at a time, so that queries go on and only the names
 //! seen are held in memory. Deletions are inferred, and the checkpoint stored, only at its end.
+//!
+//! A comparison that finds no difference leaves the checkpoint where it was. Writes that cancel
+//! each other out may lie between the two, and only the watch can bring those.
 
 use std::collections::{HashMap, HashSet};
 
 use super::PendingCommit;
+use super::positions::{position, put_position, void_positions};
 use super::recorder::Recorder;
 use crate::model::{Change, Checkpoint, Gap, GapCause, ListPurpose, Origin, SourceId, SourceState, Time};
 use crate::rules::{Range, Read};
@@ -78,6 +82,8 @@ impl Ingest {
                 log.pending.head.contact = log.pending.head.contact.max(now);
                 self.store_checkpoints(log.pending)?;
                 let listed = checkpoint.as_ref().map(|checkpoint| checkpoint.contact);
+                let standing = position(log.pending, &source)?.filter(|it| !it.is_void).map(|it| it.checkpoint);
+                let checkpoint = checkpoint.map(|new| standing.unwrap_or(new));
                 let position = checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false });
                 put_position(log.pending, &source, position)?;
             }
@@ -185,37 +191,4 @@ impl Ingest {
 
 fn prefix(source: &SourceId) -> Vec<u8> {
     keys::range(Range::of_source(source)).0
-}
-
-fn position(pending: &PendingCommit<'_>, source: &SourceId) -> Read<Option<Position>> {
-    let stored = pending.batch.get(pending.db, Tree::Checkpoints, &keys::object(&source.gap_key()))?;
-    stored.map(|stored| Position::decode(&stored)).transpose()
-}
-
-fn put_position(pending: &mut PendingCommit<'_>, source: &SourceId, position: Option<Position>) -> Read<()> {
-    let key = keys::object(&source.gap_key());
-    let Some(position) = position else {
-        pending.batch.remove(Tree::Checkpoints, key);
-        return Ok(());
-    };
-    pending.head.contact = pending.head.contact.max(position.checkpoint.contact);
-    pending.batch.put(Tree::Checkpoints, key, position.encode()?);
-    Ok(())
-}
-
-/// A list moves its objects past the checkpoint of every source that has any of them: its own, and
-/// that of a wider or narrower scope to which the settings may return.
-fn void_positions(pending: &mut PendingCommit<'_>, listed: &SourceId) -> Read<()> {
-    let scopes = if listed.namespace.is_empty() {
-        let stored = pending.batch.keys(pending.db, Tree::Checkpoints, &keys::kind(&listed.kind))?;
-        stored.iter().map(|key| Ok(keys::Parts(key).object()?.namespace)).collect::<Read<_>>()?
-    } else {
-        vec![String::new(), listed.namespace.clone()]
-    };
-    for source in scopes.into_iter().map(|namespace| SourceId { kind: listed.kind.clone(), namespace }) {
-        if let Some(position) = position(pending, &source)? {
-            put_position(pending, &source, Some(Position { is_void: true, ..position }))?;
-        }
-    }
-    Ok(())
 }

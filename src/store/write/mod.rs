@@ -4,6 +4,7 @@
 mod coverage;
 mod ingest;
 mod pending;
+mod positions;
 mod recorder;
 mod writer;
 

@@ -4,6 +4,7 @@
 //! class, and under whose name.
 
 use super::PendingCommit;
+use super::positions::void_positions;
 use crate::model::diff::{FieldChange, diff};
 use crate::model::manager::{self, Author};
 use crate::model::{
@@ -71,6 +72,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
         if let Some((source, gap)) = self.gap.take()
             && let Some(gap) = gap.take()
         {
+            void_positions(self.pending, source)?;
             self.gap(source, gap)?;
         }
         let home = self.home(key, old)?;

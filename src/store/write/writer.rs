@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::ingest::{self, Ingest};
 use super::pending::{Commit, PendingCommit};
-use crate::model::{Change, Class, Coverage, Kind, Time};
+use crate::model::{Change, Checkpoint, Class, Coverage, Kind, SourceId, Time};
 use crate::rules::{Read, ReadError};
 use crate::store::engine::db::{Db, Load};
 use crate::store::engine::folder::MIN_FREE_BYTES;
@@ -117,6 +117,11 @@ impl Writer {
         };
         self.ingest = ingest;
         written
+    }
+
+    pub fn checkpoint(&mut self, source: &SourceId) -> Result<Option<Checkpoint>, StoreError> {
+        self.store_checkpoints()?;
+        Ok(self.store.snapshot()?.checkpoint(source)?)
     }
 
     /// Makes what is committed safe from power loss too.

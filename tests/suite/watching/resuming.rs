@@ -18,6 +18,7 @@ fn it_resumes_where_it_can_and_marks_a_gap_where_it_cannot() {
     after_a_kill_it_catches_up_without_listing(&cluster, &installation);
     dead_and_cut_connections_lose_nothing(&cluster, &installation, &proxy);
     a_comparison_does_not_skip_what_a_dead_watch_missed(&cluster, &installation, &proxy);
+    a_comparison_does_not_skip_what_a_slow_watch_has_yet_to_bring(&cluster, &installation, &proxy);
     when_throttled_it_says_so_and_keeps_its_place(&cluster, &installation);
     it_serves_through_an_outage_and_relists_after_the_410(&mut cluster, &installation);
 }
@@ -80,6 +81,27 @@ fn a_comparison_does_not_skip_what_a_dead_watch_missed(
     await_story(&service, VPA, start, &["Added brief", "Deleted brief"]);
     drop(service);
     proxy.cut();
+}
+
+/// Lists get through, but every watch stalls inside one large event.
+fn a_comparison_does_not_skip_what_a_slow_watch_has_yet_to_bring(
+    cluster: &ControlPlane,
+    installation: &Installation,
+    proxy: &Proxy,
+) {
+    let service = installation.start(&["--reconcile-every=2s", "--watch-timeout=3s"]);
+    let start = seq(&service);
+    proxy.freeze_beyond(100_000);
+    let noise = String::from_iter(std::iter::repeat_with(fastrand::alphanumeric).take(200_000));
+    let large =
+        vpa("large", &deployment("shop", "other"), "Off").with(json!({"metadata": {"annotations": {"noise": noise}}}));
+    cluster.delete(&cluster.apply(&large));
+    let before = cluster.requests_by("reader").len();
+    let is_comparison = |uri: &&String| uri.contains("verticalpodautoscalers?limit=500");
+    eventually("two comparisons", || lists_by(cluster, "reader", before).iter().filter(is_comparison).count() >= 2);
+    proxy.cut();
+    proxy.thaw();
+    await_story(&service, VPA, start, &["Added large", "Deleted large"]);
 }
 
 /// A priority level without shares admits one request at a time, and an unfinished upload is that one.
