@@ -137,6 +137,7 @@ impl Harness {
         let checkpoint = self.checkpoint(&kind)?;
         self.commit(names.into_iter().map(|(namespace, name)| Change::Deleted {
             key: kind.key(namespace, name),
+            last: None,
             checkpoint: checkpoint.clone(),
             source: SourceId::everywhere(kind.clone()),
             origin: Origin::Witnessed,

@@ -1,5 +1,6 @@
 //! The way from a request to an answer: rights, a turn, one pinned state, and a budget.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -205,17 +206,17 @@ impl Ask {
             Some(past) => (past, past.seq, past.time()?, past.was_synced(state.is_synced().then(Time::now))?),
             None => (snapshot, head.seq, head.contact.max(state.statuses.contact()), head.ready && state.is_synced()),
         };
-        let restricted = rights.map(|rights| Restricted::new(view, rights));
+        let (past, restricted) = (past.is_some().then_some(view), rights.map(|rights| Restricted::new(view, rights)));
         let view = restricted.as_ref().map_or(view, |restricted| restricted);
-        let (as_of, is_past) = (AsOf { seq, time, synced }, past.is_some());
         question(&Context {
             view,
             snapshot,
             present,
             app: &self.app,
             settings: &present.settings,
-            as_of,
-            is_past,
+            as_of: AsOf { seq, time, synced },
+            past,
+            past_capacity: OnceCell::new(),
             rights,
         })
     }

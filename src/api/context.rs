@@ -1,13 +1,17 @@
 //! What a question is answered from, and the refusals that several routes share.
 
+use std::cell::OnceCell;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::app::App;
 use super::problem::{Code, Problem};
 use crate::model::{Key, Kind, Object, Seq, Settings, SourceState, Time};
+use crate::rules::capacity::Capacity;
+use crate::rules::findings::Scope;
 use crate::rules::owners::OwnerLink;
-use crate::rules::{Presence, Rights, View, log};
+use crate::rules::{Presence, Read, Rights, View, log};
 use crate::service::Present;
 use crate::store::Snapshot;
 
@@ -35,7 +39,9 @@ pub struct Context<'a> {
     pub app: &'a App,
     pub settings: &'a Settings,
     pub as_of: AsOf,
-    pub is_past: bool,
+    /// The moment that was asked for as the store has it, if that is not the present.
+    pub past: Option<&'a dyn View>,
+    pub past_capacity: OnceCell<Capacity>,
     /// `None` for a caller who may see everything.
     pub rights: Option<&'a Rights>,
 }
@@ -43,7 +49,18 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// For rules that read the clock.
     pub fn now(&self) -> Time {
-        if self.is_past { self.as_of.time } else { self.app.state.now(self.snapshot.head()) }
+        if self.past.is_some() { self.as_of.time } else { self.app.state.now(self.snapshot.head()) }
+    }
+
+    /// The size of the largest nodes is no secret: it is the same for every caller.
+    pub fn scope<'a>(&'a self, namespace: &'a str) -> Read<Scope<'a>> {
+        let capacity = match (self.past, self.past_capacity.get()) {
+            (None, _) => self.present.capacity()?,
+            (Some(_), Some(known)) => known,
+            (Some(past), None) => Capacity::of(past, self.settings).map(|it| self.past_capacity.get_or_init(|| it))?,
+        };
+        let (view, log) = (self.view, self.present.log(self.as_of.seq));
+        Ok(Scope { view, log, capacity, namespace, settings: self.settings, now: self.now() })
     }
 
     pub fn may_read(&self, kind: &Kind, namespace: &str) -> bool {
@@ -78,8 +95,11 @@ impl Context<'_> {
     }
 
     fn missing(&self, key: &Key) -> Problem {
-        let detail =
-            if self.is_past { format!("there was no {key} at that moment") } else { format!("there is no {key}") };
+        let detail = if self.past.is_some() {
+            format!("there was no {key} at that moment")
+        } else {
+            format!("there is no {key}")
+        };
         Problem::new(Code::NotFound, detail)
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::commands::{backup, check, events, findings, history, machines, node_groups, vpas, why};
+use super::commands::{backup, check, events, findings, history, machines, node_groups, timeline, vpas, why};
 use super::flags::{QueryFlags, StoreFlags};
 use crate::config::ServeFlags;
 
@@ -69,7 +69,13 @@ Examples:
   vpa-index check -f vpa.yaml
   kustomize build prod | vpa-index check -f - --server http://127.0.0.1:8080")]
     Check(check::CheckArgs),
-    /// Show a VPA's timeline, newest first
+    /// Tell what happened to a VPA and its pods, and why, oldest first
+    #[command(after_help = "\
+Examples:
+  vpa-index timeline web -n shop --since 6h --server http://127.0.0.1:8080
+  vpa-index timeline web -n shop --at 2026-03-01T04:00:00Z --data-dir /data")]
+    Timeline(timeline::TimelineArgs),
+    /// Show a VPA's recommendation over time and each change to it, newest first
     #[command(after_help = "\
 Examples:
   vpa-index history web -n shop --server http://127.0.0.1:8080

@@ -26,3 +26,9 @@ pub fn parse_kind(text: &str) -> Option<Kind> {
 pub fn kind_name(text: &str) -> String {
     parse_kind(text).filter(|_| !text.contains('.')).map_or_else(|| text.to_owned(), |kind| kind.name.to_string())
 }
+
+/// `NAME`, `vpa/NAME` or `kvpa/NAME`.
+pub fn parse_vpa(text: &str) -> Option<(Kind, &str)> {
+    text.split_once('/')
+        .map_or(Some((Kind::VPA, text)), |(kind, name)| Some((parse_kind(kind).filter(Kind::is_vpa)?, name)))
+}

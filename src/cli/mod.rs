@@ -59,6 +59,7 @@ async fn execute(command: Command) -> anyhow::Result<Outcome> {
         Command::Machines(args) => commands::machines::run(args).await,
         Command::NodeGroups(args) => commands::node_groups::run(args).await,
         Command::Status(args) => commands::status::run(args).await,
+        Command::Timeline(args) => commands::timeline::run(args).await,
         Command::History(args) => commands::history::run(args).await,
         Command::Events(args) => commands::events::run(args).await,
         Command::Backup(args) => commands::backup::run(args).await,

@@ -95,6 +95,10 @@ pub struct RuleFlags {
     #[arg(long, env = "VPA_INDEX_OVERLAP_POLICY", value_name = "POLICY", default_value = "active",
         value_parser = PossibleValuesParser::new(["active", "any"]).try_map(|text| text.parse::<OverlapPolicy>()))]
     pub overlap_policy: OverlapPolicy,
+    /// The --min-replicas of VPA's updater
+    #[arg(long, env = "VPA_INDEX_UPDATER_MIN_REPLICAS", value_name = "N", default_value = "2",
+        value_parser = clap::value_parser!(u32).range(1..))]
+    pub updater_min_replicas: u32,
     /// As cluster-autoscaler's, such as clusterapi:namespace=blue (repeatable)
     #[arg(long, env = "VPA_INDEX_NODE_GROUP_AUTO_DISCOVERY", value_name = "SPEC", value_delimiter = ';')]
     pub node_group_auto_discovery: Vec<DiscoverySpec>,
@@ -163,6 +167,7 @@ impl RuleFlags {
             namespaces: Vec::new(),
             legacy_selectors: self.legacy_selectors,
             overlap_policy: self.overlap_policy,
+            updater_min_replicas: self.updater_min_replicas,
             retention: Retention::default(),
             cluster_api: group.map(|group| ClusterApi { group }).unwrap_or_default(),
             discovery: self.node_group_auto_discovery.clone(),

@@ -15,6 +15,10 @@ pub fn abridged(items: impl IntoIterator<Item = impl Display, IntoIter: ExactSiz
     if items.len() == 0 { shown } else { format!("{shown} and {} more", items.len()) }
 }
 
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 pub fn clipped(text: &str) -> &str {
     text.char_indices().nth(2 * MAX_CHARS).and_then(|(end, _)| text.get(..end)).unwrap_or(text)
 }

@@ -29,6 +29,8 @@ pub enum Change {
     Deleted {
         source: SourceId,
         key: Key,
+        /// A pod as the deletion showed it.
+        last: Option<Box<Observed>>,
         checkpoint: Checkpoint,
         origin: Origin,
     },

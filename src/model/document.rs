@@ -3,7 +3,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Body, Container, Hpa, Kind, Labels, Meta, Selection, Time, Version, Workload};
+use super::{
+    Body, Container, ContainerStatus, DisruptionBudget, Eviction, Hpa, Kind, Limits, Meta, Pod, ReplicaFailure,
+    Requirements, Resize, Selection, Time, Version, Workload,
+};
 
 impl Version {
     /// Without `resourceVersion` and `generation`, which would be noise in a diff.
@@ -11,11 +14,7 @@ impl Version {
         let object = &self.object;
         let mut document = match &object.body {
             Body::Vpa(vpa) => return self.vpa_document(&vpa.manifest),
-            Body::Pod(pod) => {
-                let mut spec = pod_spec(&pod.containers);
-                place(&mut spec, &["nodeName"], json!(pod.node));
-                json!({"spec": spec, "status": {"phase": pod.phase}})
-            }
+            Body::Pod(pod) => pod_document(pod),
             Body::Workload(workload) => workload_document(&object.key.kind, workload),
             Body::Hpa(hpa) => hpa_document(hpa),
             Body::Definition(crd) => json!({"spec": {
@@ -43,7 +42,17 @@ impl Version {
                 })}},
             }}),
             Body::Template(capacity) => json!({"status": {"capacity": capacity}}),
-            Body::Node { provider_id } => json!({"spec": {"providerID": provider_id}}),
+            Body::Node(node) => {
+                let mut document = json!({"spec": {"providerID": node.provider_id}});
+                place_any(&mut document, &["status", "allocatable"], json!(node.allocatable));
+                document
+            }
+            Body::Eviction(Eviction { pod, pod_uid }) => {
+                json!({"reason": Eviction::REASON, "involvedObject": {"kind": "Pod", "name": pod, "uid": pod_uid}})
+            }
+            Body::DisruptionBudget(budget) => budget_document(budget),
+            Body::LimitRange(items) => json!({"spec": {"limits": Value::from_iter(items.iter().map(limits))}}),
+            Body::Quota(quota) => json!({"spec": {"hard": quota.hard, "scoped": quota.is_scoped}}),
             Body::ConfigMap { settings } => json!({"data": {"settings": settings}}),
             Body::Unreadable { cause, .. } => json!({"unreadable": cause}),
             Body::Source(state) => return json!({"state": state}),
@@ -99,6 +108,13 @@ fn place(document: &mut Value, path: &[&str], value: Value) {
     }
 }
 
+/// As [`place`], unless there is nothing to say.
+fn place_any(document: &mut Value, path: &[&str], value: Value) {
+    if ![Value::Null, json!({}), json!([])].contains(&value) {
+        place(document, path, value);
+    }
+}
+
 fn metadata(meta: &Meta) -> Value {
     json!({
         "creationTimestamp": meta.created.map(Time::in_seconds),
@@ -113,7 +129,7 @@ fn metadata(meta: &Meta) -> Value {
     })
 }
 
-fn pod_spec(containers: &[Container]) -> Value {
+fn pod_spec(containers: &[Container], resources: &Requirements) -> Value {
     let list = |init: bool| -> Value {
         let containers = containers.iter().filter(|container| container.init == init);
         let shaped = containers.map(|Container { name, requests, limits, .. }| {
@@ -121,15 +137,77 @@ fn pod_spec(containers: &[Container]) -> Value {
         });
         shaped.collect()
     };
-    json!({"containers": list(false), "initContainers": list(true)})
+    let mut spec = json!({"containers": list(false), "initContainers": list(true)});
+    place_any(&mut spec, &["resources"], requirements(resources));
+    spec
 }
 
-fn pod_template(labels: &Labels, containers: &[Container]) -> Value {
-    json!({"metadata": {"labels": labels}, "spec": pod_spec(containers)})
+fn requirements(Requirements { requests, limits }: &Requirements) -> Value {
+    let mut resources = Value::Null;
+    place_any(&mut resources, &["requests"], json!(requests));
+    place_any(&mut resources, &["limits"], json!(limits));
+    resources
+}
+
+fn condition(r#type: &str, status: &str, reason: Option<&str>) -> Value {
+    json!({"type": r#type, "status": status, "reason": reason})
+}
+
+fn pod_document(Pod { node, phase, containers, resources, status }: &Pod) -> Value {
+    let mut document = json!({"spec": pod_spec(containers, resources), "status": {"phase": phase}});
+    place(&mut document, &["spec", "nodeName"], json!(node));
+    let conditions = [
+        status.is_unschedulable.then(|| condition("PodScheduled", "False", Some("Unschedulable"))),
+        status.resize.map(|resize| match resize {
+            Resize::InProgress => condition("PodResizeInProgress", "True", None),
+            Resize::Error => condition("PodResizeInProgress", "True", Some("Error")),
+            pending => condition("PodResizePending", "True", Some(&pending.to_string())),
+        }),
+        status.disruption.as_deref().map(|reason| condition("DisruptionTarget", "True", Some(reason))),
+    ];
+    place_any(&mut document, &["status", "conditions"], conditions.into_iter().flatten().collect());
+    place_any(
+        &mut document,
+        &["status", "containerStatuses"],
+        status.containers.iter().map(container_status).collect(),
+    );
+    document
+}
+
+fn container_status(status: &ContainerStatus) -> Value {
+    let mut document = json!({"name": status.name, "restartCount": status.restarts});
+    let ended = status.oom_kill.map(|it| json!({"reason": "OOMKilled", "finishedAt": it.time.map(Time::in_seconds)}));
+    let waiting = status.is_crash_looping.then_some("CrashLoopBackOff");
+    place_any(&mut document, &["lastState", "terminated"], json!(ended));
+    place_any(&mut document, &["state", "waiting", "reason"], json!(waiting));
+    place_any(&mut document, &["resources"], json!(status.in_force.as_ref().map(requirements)));
+    document
+}
+
+fn budget_document(
+    DisruptionBudget { selector, min_available, max_unavailable, exhausted }: &DisruptionBudget,
+) -> Value {
+    let selector = selector.as_ref().map(ToString::to_string);
+    json!({
+        "spec": {"selector": selector, "minAvailable": min_available, "maxUnavailable": max_unavailable},
+        "status": exhausted.map(|it| json!({"disruptionsAllowed": 0, "expectedPods": it.expected_pods, "since": it.since})),
+    })
+}
+
+fn limits(Limits { is_for_pod, min, max, default, default_request }: &Limits) -> Value {
+    let r#type = if *is_for_pod { "Pod" } else { "Container" };
+    json!({"type": r#type, "min": min, "max": max, "default": default, "defaultRequest": default_request})
+}
+
+fn replica_failure(ReplicaFailure { reason, quota }: &ReplicaFailure) -> Value {
+    let mut failure = condition("ReplicaFailure", "True", Some(reason));
+    place_any(&mut failure, &["exceededQuota"], json!(quota));
+    failure
 }
 
 fn workload_document(kind: &Kind, workload: &Workload) -> Value {
-    let template = pod_template(&workload.template_labels, &workload.containers);
+    let spec = pod_spec(&workload.containers, &workload.resources);
+    let template = json!({"metadata": {"labels": workload.template_labels}, "spec": spec});
     if *kind == Kind::CRON_JOB {
         return json!({"spec": {"jobTemplate": {"spec": {"template": template}}}});
     }
@@ -142,6 +220,7 @@ fn workload_document(kind: &Kind, workload: &Workload) -> Value {
         "spec": {"replicas": workload.replicas, "template": template},
         "status": workload.status,
     });
+    place_any(&mut document, &["status", "conditions"], workload.failure.iter().map(replica_failure).collect());
     let holder = if Kind::WELL_KNOWN.contains(kind) { "spec" } else { "status" };
     place(&mut document, &[holder, "selector"], selector);
     document

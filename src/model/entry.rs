@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Key, Kind, Recommendation, Time, Version};
+use super::{Key, Kind, Object, Recommendation, Time, Version};
 
 /// A position in the log. Entries count from 1, without holes.
 pub type Seq = u64;
@@ -30,7 +30,7 @@ pub type Seq = u64;
 #[strum(serialize_all = "lowercase")]
 pub enum Class {
     Changes,
-    /// Pods, Jobs that no VPA targets, and updates to owners that touch only the status.
+    /// Pods, VPA's Events on them, Jobs that no VPA targets, and updates that touch only a status.
     Pods,
     Recommendations,
 }
@@ -40,7 +40,7 @@ impl Class {
 
     /// The class that holds an object's creation and deletion.
     pub fn primary(kind: &Kind) -> Self {
-        if *kind == Kind::POD { Self::Pods } else { Self::Changes }
+        if *kind == Kind::POD || *kind == Kind::EVENT { Self::Pods } else { Self::Changes }
     }
 
     /// The same, with the class that holds them for a Job that no VPA targets.
@@ -57,7 +57,7 @@ impl Class {
         if kind.is_vpa() {
             Some(Self::Recommendations)
         } else {
-            (*kind != Kind::POD && kind.group != super::OWN_GROUP).then_some(Self::Pods)
+            (Self::primary(kind) != Self::Pods && kind.group != super::OWN_GROUP).then_some(Self::Pods)
         }
     }
 
@@ -94,7 +94,8 @@ pub struct Logged {
 pub struct Entry {
     /// When it was committed, and never before the entry ahead of it.
     pub time: Time,
-    /// Of an event that was caught up on, when `managedFields` says that it happened.
+    /// Of an event that was caught up on, when `managedFields` says that it happened. Of a VPA in a
+    /// first list, when it says that the mode and the target were last written.
     pub object_time: Option<Time>,
     pub origin: Origin,
     pub manager: Option<String>,
@@ -163,6 +164,13 @@ impl Action {
     pub fn into_version(self) -> Option<Version> {
         match self {
             Self::Added(version) | Self::Modified { version, .. } => Some(version),
+            _ => None,
+        }
+    }
+
+    pub fn object(&self) -> Option<&Object> {
+        match self {
+            Self::Added(version) | Self::Modified { version, .. } => Some(&version.object),
             _ => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Body, Kind, Labels, Link, Object, Vpa, group_of, normalise_provider_id};
+use super::{Body, Kind, Labels, Link, Object, Selector, Vpa, group_of, normalise_provider_id};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum IndexKey {
@@ -10,7 +10,7 @@ pub enum IndexKey {
     Target { namespace: String, kind: String, name: String },
     /// Objects with this ownerReference, controller or not.
     Owner { namespace: String, kind: String, name: String },
-    /// VPAs whose v1beta1 selector needs this label. The empty key holds those that need none.
+    /// v1beta1 VPAs and disruption budgets whose selector needs this label. The empty key holds those that need none.
     Selects { namespace: String, key: String, value: String },
     /// The CRD of a kind, which is given in lowercase.
     Defines { group: String, kind: String },
@@ -63,7 +63,13 @@ impl IndexKey {
         Self::Selects { namespace: namespace.into(), key: key.into(), value: value.into() }
     }
 
-    /// Every index key under which a v1beta1 selector that matches these labels can be filed.
+    fn of_selector(namespace: &str, selector: &Selector) -> Vec<Self> {
+        let anything = [String::new()];
+        let (key, values) = selector.anchors().next().unwrap_or(("", &anything));
+        values.iter().map(|value| Self::selects(namespace, key, value)).collect()
+    }
+
+    /// Every index key under which a selector that matches these labels can be filed.
     pub fn selecting(namespace: &str, labels: &Labels) -> impl Iterator<Item = Self> {
         let anchored = labels.iter().map(|(key, value)| Self::selects(namespace, key, value));
         anchored.chain([Self::selects(namespace, "", "")])
@@ -81,11 +87,10 @@ impl Object {
             Body::Pod(_) | Body::Workload(_) => index_keys.extend(self.controller().and_then(need_for)),
             Body::Vpa(Vpa { target, legacy_selector, .. }) => {
                 index_keys.extend(target.as_ref().and_then(need_for));
-                if let Some(Ok(selector)) = legacy_selector {
-                    let anything = [String::new()];
-                    let (key, values) = selector.anchors().next().unwrap_or(("", &anything));
-                    index_keys.extend(values.iter().map(|value| IndexKey::selects(namespace, key, value)));
-                }
+                index_keys.extend(legacy_selector.iter().flatten().flat_map(|it| IndexKey::of_selector(namespace, it)));
+            }
+            Body::DisruptionBudget(budget) => {
+                index_keys.extend(budget.selector.iter().flat_map(|it| IndexKey::of_selector(namespace, it)));
             }
             Body::Definition(crd) => index_keys.extend([IndexKey::defines(&crd.kind.group, &crd.kind.name)]),
             Body::Machine(machine) => {

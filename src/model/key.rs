@@ -34,6 +34,10 @@ impl Kind {
     pub const CRD: Self = Self::fixed("apiextensions.k8s.io", "CustomResourceDefinition");
     pub const HPA: Self = Self::fixed("autoscaling", "HorizontalPodAutoscaler");
     pub const NODE: Self = Self::fixed("", "Node");
+    pub const EVENT: Self = Self::fixed("", "Event");
+    pub const DISRUPTION_BUDGET: Self = Self::fixed("policy", "PodDisruptionBudget");
+    pub const LIMIT_RANGE: Self = Self::fixed("", "LimitRange");
+    pub const QUOTA: Self = Self::fixed("", "ResourceQuota");
     pub const CONFIG_MAP: Self = Self::fixed("", "ConfigMap");
     pub const SOURCE: Self = Self::fixed(OWN_GROUP, "Source");
     pub const FINDING: Self = Self::fixed(OWN_GROUP, "Finding");

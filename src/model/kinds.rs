@@ -17,6 +17,7 @@ pub struct Facts {
 /// The part that a kind plays in a namespace's findings.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum InFindings {
+    /// A change to one object alters none. Nodes count only together, as the cluster's capacity.
     Never,
     /// A change may alter them, but they name none of its objects.
     Indirectly,
@@ -33,7 +34,7 @@ const fn row(version: &'static str, plural: &'static str, has_minor_updates: boo
 const CUSTOM: Facts = Facts { resource: None, ..row("", "", true, InFindings::Examined) };
 const OWN: Facts = Facts { has_minor_updates: false, in_findings: InFindings::Indirectly, ..CUSTOM };
 
-static TABLE: [(Kind, Facts); 13] = {
+static TABLE: [(Kind, Facts); 17] = {
     use InFindings::{Examined, Indirectly, Never};
     [
         (Kind::POD, row("v1", "pods", false, Examined)),
@@ -45,6 +46,10 @@ static TABLE: [(Kind, Facts); 13] = {
         (Kind::JOB, row("v1", "jobs", true, Examined)),
         (Kind::CRON_JOB, row("v1", "cronjobs", true, Examined)),
         (Kind::HPA, row("v2", "horizontalpodautoscalers", false, Examined)),
+        (Kind::EVENT, row("v1", "events", false, Indirectly)),
+        (Kind::DISRUPTION_BUDGET, row("v1", "poddisruptionbudgets", true, Indirectly)),
+        (Kind::LIMIT_RANGE, row("v1", "limitranges", false, Indirectly)),
+        (Kind::QUOTA, row("v1", "resourcequotas", false, Indirectly)),
         (Kind::CONFIG_MAP, row("v1", "configmaps", false, Indirectly)),
         (Kind::CRD, Facts { is_namespaced: false, ..row("v1", "customresourcedefinitions", false, Indirectly) }),
         (Kind::NODE, Facts { is_namespaced: false, ..row("v1", "nodes", false, Never) }),

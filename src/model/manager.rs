@@ -57,6 +57,17 @@ pub fn recommender(managed_fields: &str) -> Author {
     author(entries(managed_fields).into_iter().filter(|entry| entry.fields.is_some_and(recommends)))
 }
 
+/// A time after which a VPA's mode and target did not change. A mode that is left to its default
+/// may have been removed at any time, without a trace.
+pub fn last_turned(managed_fields: &str) -> Author {
+    let owning = |names: &'static [&str]| {
+        let owns = move |fields: &RawValue| names.iter().any(|name| fields.get().contains(name));
+        author(entries(managed_fields).into_iter().filter(|entry| entry.fields.is_some_and(owns))).time
+    };
+    let others = owning(&["\"f:targetRef\"", "\"f:startupBoost\""]);
+    Author { manager: None, time: owning(&["\"f:updateMode\""]).and_then(|mode| others.max(Some(mode))) }
+}
+
 /// The one manager that owns the changed fields of `document`.
 pub fn editor(managed_fields: &str, document: &Value, changes: &[FieldChange]) -> Author {
     let changes = changes.iter().sorted_by_key(|change| change.to.is_null()).take(SAMPLE).collect_vec();

@@ -1,8 +1,8 @@
 //! The kept part of an object: metadata that all kinds share, and a body for its kind.
 
 use super::{
-    Definition, Hpa, Key, Labels, Link, Machine, OpenFinding, Pod, Pool, Recommendation, Resources, SourceState, Time,
-    Vpa, Workload,
+    Definition, DisruptionBudget, Eviction, Hpa, Key, Labels, Limits, Link, Machine, Node, OpenFinding, Pod, Pool,
+    Quota, Recommendation, Resources, SourceState, Time, Vpa, Workload,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,9 +50,11 @@ pub enum Body {
     Pool(Pool),
     /// An infrastructure template's `status.capacity`.
     Template(Resources),
-    Node {
-        provider_id: Option<String>,
-    },
+    Node(Node),
+    Eviction(Eviction),
+    DisruptionBudget(DisruptionBudget),
+    LimitRange(Vec<Limits>),
+    Quota(Quota),
     /// It exists but could not be decoded. A VPA keeps its target if that much is legible.
     Unreadable {
         cause: String,
@@ -93,6 +95,11 @@ impl Object {
 
     pub fn pod(&self) -> Option<&Pod> {
         if let Body::Pod(pod) = &self.body { Some(pod) } else { None }
+    }
+
+    /// A pod that is finished or leaving is neither resized nor measured.
+    pub fn live_pod(&self) -> Option<&Pod> {
+        self.pod().filter(|pod| self.meta.deleting.is_none() && !pod.is_finished())
     }
 
     pub fn workload(&self) -> Option<&Workload> {

@@ -10,8 +10,52 @@ use utoipa::ToSchema;
 pub type Resources = BTreeMap<String, Quantity>;
 
 /// A Kubernetes quantity such as `250m` or `512Mi`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 pub struct Quantity(pub String);
+
+/// The two that VPA sizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Resource {
+    Cpu,
+    Memory,
+}
+
+impl Resource {
+    pub const ALL: [Self; 2] = [Self::Cpu, Self::Memory];
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|resource| resource.name() == name)
+    }
+
+    /// In cores or bytes. To upstream, zero is the same as none.
+    pub fn of(self, amounts: &Resources) -> Option<f64> {
+        amounts.get(self.name())?.value().filter(|value| *value > 0.0)
+    }
+
+    /// Rounded for people: the recommender writes memory in bytes.
+    pub fn show(self, value: f64) -> String {
+        const MIB: f64 = 1_048_576.0;
+        match self {
+            Self::Cpu if value.fract() == 0.0 => format!("{value}"),
+            Self::Cpu => format!("{:.0}m", value * 1_000.0),
+            Self::Memory if value < MIB => format!("{value:.0}"),
+            Self::Memory if value % (1_024.0 * MIB) == 0.0 => format!("{}Gi", value / MIB / 1_024.0),
+            Self::Memory if value >= 10_240.0 * MIB => format!("{:.1}Gi", value / MIB / 1_024.0),
+            Self::Memory => format!("{:.0}Mi", value / MIB),
+        }
+    }
+
+    /// `cpu 250m, memory 512Mi`, or `nothing`.
+    pub fn show_all(amounts: &Resources) -> String {
+        let shown = Self::ALL.into_iter().filter_map(|it| Some(format!("{it} {}", it.show(it.of(amounts)?))));
+        Some(itertools::join(shown, ", ")).filter(|it| !it.is_empty()).unwrap_or_else(|| "nothing".into())
+    }
+}
 
 impl Quantity {
     /// In cores or bytes; `None` if the text is no quantity.

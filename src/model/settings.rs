@@ -14,6 +14,8 @@ pub struct Settings {
     /// Let a v1beta1 `spec.selector` match pods where the targetRef does not resolve.
     pub legacy_selectors: bool,
     pub overlap_policy: OverlapPolicy,
+    /// The updater's `--min-replicas`.
+    pub updater_min_replicas: u32,
     pub retention: Retention,
     pub cluster_api: ClusterApi,
     /// A pool must match one of these, if there are any.

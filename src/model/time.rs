@@ -86,3 +86,13 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         .and_then(Duration::try_from)
         .map_err(|_| format!("{text:?} is not a duration such as 90s, 2h30m or 14d"))
 }
+
+/// `130 s`, `25 min`, `5 h` or `12 days`.
+pub fn show_duration(duration: Duration) -> String {
+    match duration.as_secs_f64().round() as u64 {
+        seconds @ ..300 => format!("{seconds} s"),
+        seconds @ ..10_800 => format!("{} min", seconds / 60),
+        seconds @ ..259_200 => format!("{} h", seconds / 3_600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
+}

@@ -35,6 +35,26 @@ impl Vpa {
     pub fn updates_running_pods(&self) -> bool {
         self.startup_boost || !matches!(self.mode.as_str(), "Off" | "Initial")
     }
+
+    /// Whether the updater evicts pods to resize them, at first or when all else fails.
+    pub fn evicts(&self) -> bool {
+        matches!(self.mode.as_str(), "Recreate" | "Auto" | "InPlaceOrRecreate")
+    }
+
+    pub fn resizes_in_place(&self) -> bool {
+        matches!(self.mode.as_str(), "InPlace" | "InPlaceOrRecreate")
+    }
+}
+
+/// The Event by which upstream's updater says that it has evicted a pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Eviction {
+    pub pod: String,
+    pub pod_uid: String,
+}
+
+impl Eviction {
+    pub const REASON: &str = "EvictedByVPA";
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -1,50 +1,49 @@
-//! Pods, the objects that own them, and the HPAs that scale those.
+//! The objects that own pods, and the HPAs that scale those.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Labels, Link, Resources, Selector};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pod {
-    pub node: Option<String>,
-    pub phase: Option<String>,
-    pub containers: Vec<Container>,
-}
-
-impl Pod {
-    pub fn is_finished(&self) -> bool {
-        matches!(self.phase.as_deref(), Some("Succeeded" | "Failed"))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Container {
-    pub name: String,
-    pub init: bool,
-    pub requests: Resources,
-    pub limits: Resources,
-}
+use super::{Container, Labels, Link, Requirements, Resources, Selector};
 
 /// A well-known owner, or a custom resource with a scale subresource.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Workload {
     pub selection: Selection,
     pub replicas: Option<i64>,
     pub template_labels: Labels,
     /// Empty where a custom kind has no pod template in the usual place.
     pub containers: Vec<Container>,
+    /// The template's pod-level `resources`.
+    pub resources: Requirements,
     pub status: WorkloadStatus,
+    pub failure: Option<ReplicaFailure>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+/// The condition of a workload that cannot create or delete pods. Its message may quote a pod's
+/// spec, so only a quota's figures are kept of that.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReplicaFailure {
+    pub reason: String,
+    pub quota: Option<QuotaRefusal>,
+}
+
+/// The amounts go by the quota's names, such as `requests.cpu`, and are those that did not fit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct QuotaRefusal {
+    pub name: String,
+    pub requested: Resources,
+    pub used: Resources,
+    pub limited: Resources,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct WorkloadStatus {
     pub replicas: Option<i64>,
     pub ready_replicas: Option<i64>,
 }
 
 /// What upstream gets when it asks a workload for its pods' selector.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Selection {
     Selector(Selector),
     /// A success that matches no pod: a CronJob whose template has no labels.
@@ -54,6 +53,7 @@ pub enum Selection {
     /// The scale read itself fails, which also ends an owner walk.
     ScaleFails(String),
     /// Only a cluster could tell, as for a manifest whose controller has yet to fill it in.
+    #[default]
     Unset,
     /// The scale subresource may not be read, so whether the read succeeds is unknown too.
     ScaleHidden(String),
@@ -61,9 +61,9 @@ pub enum Selection {
 
 impl Workload {
     pub fn same_spec(&self, other: &Self) -> bool {
-        let Self { selection, replicas, template_labels, containers, status: _ } = self;
+        let Self { selection, replicas, template_labels, containers, resources, status: _, failure: _ } = self;
         (selection, replicas) == (&other.selection, &other.replicas)
-            && (template_labels, containers) == (&other.template_labels, &other.containers)
+            && (template_labels, containers, resources) == (&other.template_labels, &other.containers, &other.resources)
     }
 }
 

@@ -115,8 +115,7 @@ impl<'a> Tracked<'a> {
         }
     }
 
-    /// The only way for a rule to read the clock. If the time is yet to come, the result falls due then.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no finding depends on the clock yet"))]
+    /// How a rule reads the clock. If the time is yet to come, the result falls due then.
     pub fn has_passed(&self, time: Time) -> bool {
         if self.now < time {
             self.dependencies.borrow_mut().due.insert((time, self.reader.get()));

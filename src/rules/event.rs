@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::{History, Read};
 use crate::model::diff::{FieldChange, diff};
-use crate::model::{Action, Gap, Key, Logged, Origin, Recommended, Seq, Time};
+use crate::model::{Action, Gap, Key, Kind, Logged, Origin, Recommended, Seq, Time};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -37,7 +37,7 @@ pub struct Event {
     /// The field manager: a name that the client chose, not an identity. Null unless certain.
     pub manager: Option<String>,
     pub changes: Vec<FieldChange>,
-    /// With `Added`, what is kept of the object.
+    /// With `Added`, what is kept of the object. With a pod's `Deleted`, its last state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -64,7 +64,7 @@ impl Event {
             inferred: entry.origin == Origin::Inferred,
             initial: entry.origin == Origin::FirstList,
             caught_up: entry.origin == Origin::CaughtUp,
-            object_time: entry.object_time,
+            object_time: entry.object_time.filter(|_| entry.origin == Origin::CaughtUp),
             approximate: matches!(entry.action, Action::Thinned(_)),
             manager: entry.manager,
             changes: Vec::new(),
@@ -82,6 +82,9 @@ impl Event {
             }
             Action::Deleted { uid, resource_version } => {
                 (event.r#type, event.uid, event.resource_version) = (EventType::Deleted, uid, resource_version);
+                if event.key.kind == Kind::POD {
+                    event.object = history.version_before(&event.key, seq)?.map(|last| last.document());
+                }
             }
             Action::Gap(gap) => (event.r#type, event.gap) = (EventType::Gap, Some(gap)),
             Action::Recommended(update) => event.describe(history, update)?,

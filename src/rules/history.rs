@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Horizon, Read};
-use crate::model::{Class, Key, Kind, Logged, Seq, Time, Version};
+use crate::model::{Class, IndexKey, Key, Kind, Logged, Seq, Time, Version};
 
 /// Oldest first.
 pub type Entries<'a> = Box<dyn Iterator<Item = Read<Logged>> + 'a>;
@@ -15,6 +15,15 @@ pub trait History {
     /// One object's entries of these classes, and its kind's gaps. Unlike [`Self::events`], it has
     /// thinned entries, and the last change from before the horizon.
     fn entries_of(&self, key: &Key, classes: &[Class], after: Seq) -> Entries<'_>;
+
+    /// One object's own entries in a span. It costs that span, however much has happened since.
+    fn entries_during(&self, key: &Key, classes: &[Class], span: Span) -> Entries<'_>;
+
+    /// At least the objects that were filed under an index key at the start of a span, or in it.
+    fn filed_during(&self, index_key: &IndexKey, span: Span) -> Read<Vec<Key>>;
+
+    /// Where the history of pods is best cut into spans, each of which is cheap to read as one.
+    fn breaks(&self) -> Vec<Seq>;
 
     /// An object's first entry beyond `seq`, minor updates aside.
     fn next_entry(&self, key: &Key, seq: Seq) -> Read<Option<Logged>>;
@@ -55,6 +64,19 @@ pub struct EventFilter {
     pub name: Option<String>,
 }
 
+/// The entries beyond `after`, up to and including `until`.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub after: Seq,
+    pub until: Seq,
+}
+
+impl Span {
+    pub fn clip(self, entries: Entries<'_>) -> Entries<'_> {
+        Box::new(entries.take_while(move |it| it.as_ref().map_or(true, |it| it.seq <= self.until)))
+    }
+}
+
 /// A span of time, with both ends included.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Period {
@@ -71,6 +93,11 @@ impl Period {
             (None, Some(since)) => history.seq_at(Time(since.0.saturating_sub(1))),
             (None, None) => Ok(0),
         }
+    }
+
+    /// Its last entry, in a log that ends at `head`.
+    pub fn end(self, history: &dyn History, head: Seq) -> Read<Seq> {
+        self.until.map_or(Ok(head), |until| history.seq_at(until))
     }
 
     /// What damage has cost of the period, beyond `after`.

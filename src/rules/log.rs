@@ -48,7 +48,7 @@ impl Reader<'_> {
     }
 
     /// Findings draw on every kind in their namespace, and the settings on a ConfigMap anywhere.
-    fn may_read(&self, kind: &Kind, namespace: Option<&str>, logged: &[Kind]) -> bool {
+    pub fn may_read(&self, kind: &Kind, namespace: Option<&str>, logged: &[Kind]) -> bool {
         let (Some(rights), namespace) = (self.rights, namespace.unwrap_or("")) else { return true };
         if *kind == Kind::FINDING {
             // A finding outlives the watch of what it names, so what counts is what was ever logged.

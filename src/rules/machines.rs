@@ -151,7 +151,7 @@ impl<'a> NodeHints<'a> {
     fn of(name: &'a str, node: Option<&'a Object>, api: &ClusterApi) -> Self {
         let annotation = |key: &str| node?.meta.annotations.get(&api.key(key)).map(String::as_str);
         let provider_id = match node {
-            Some(Object { body: Body::Node { provider_id }, .. }) => provider_id.as_deref(),
+            Some(Object { body: Body::Node(node), .. }) => node.provider_id.as_deref(),
             _ => None,
         };
         let namespace = annotation("cluster-namespace");

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::findings::Scope;
-use super::{Entries, EventFilter, History, Horizon, Limit, Objects, Range, Read, Recommending, View};
+use super::capacity::Capacity;
+use super::findings::{Log, Scope};
+use super::{Entries, EventFilter, History, Horizon, Limit, Objects, Range, Read, Recommending, Span, View};
 use crate::model::*;
 use crate::source::project;
 
@@ -13,6 +14,7 @@ pub struct Memory {
     log: Vec<Logged>,
     state: BTreeMap<Key, Version>,
     sources: Sources,
+    capacity: Capacity,
     /// Of the entries to come.
     pub origin: Origin,
 }
@@ -44,8 +46,8 @@ pub fn object(manifest: &Value) -> Object {
 
 impl Memory {
     pub fn of(manifests: &[Value]) -> Self {
-        let (log, state, sources) = Default::default();
-        let mut cluster = Self { log, state, sources, origin: Origin::Witnessed };
+        let (log, state, sources, capacity) = Default::default();
+        let mut cluster = Self { log, state, sources, capacity, origin: Origin::Witnessed };
         project::table(&ClusterApi::default())
             .into_iter()
             .for_each(|row| cluster.set_state(row.kind, SourceState::Listed));
@@ -60,7 +62,9 @@ impl Memory {
     }
 
     pub fn scope<'a>(&'a self, settings: &'a Settings) -> Scope<'a> {
-        Scope { view: self, namespace: "shop", settings, now: Time(0) }
+        let (seq, capacity) = (self.log.len() as Seq, &self.capacity);
+        let (log, now) = (Log { history: self, seq, is_kept: true }, Time(1_000 * seq as i64));
+        Scope { view: self, log, capacity, namespace: "shop", settings, now }
     }
 
     pub fn set_state(&mut self, kind: Kind, state: SourceState) {
@@ -132,12 +136,28 @@ impl History for Memory {
         self.entries(after, move |key| keys.contains(key))
     }
 
+    fn entries_during(&self, key: &Key, _: &[Class], span: Span) -> Entries<'_> {
+        let key = key.clone();
+        span.clip(self.entries(span.after, move |it| *it == key))
+    }
+
+    fn filed_during(&self, index_key: &IndexKey, span: Span) -> Read<Vec<Key>> {
+        let versions =
+            self.log.iter().take(span.until as usize).filter_map(|it| it.entry.action.clone().into_version());
+        Ok(versions.filter(|it| it.object.index_keys().contains(index_key)).map(|it| it.object.key).collect())
+    }
+
+    fn breaks(&self) -> Vec<Seq> {
+        (0..self.log.len() as Seq).step_by(5).collect()
+    }
+
     fn next_entry(&self, key: &Key, seq: Seq) -> Read<Option<Logged>> {
         self.entries(seq, |it| it == key).next().transpose()
     }
 
     fn version_before(&self, key: &Key, seq: Seq) -> Read<Option<Version>> {
-        Ok(self.at(seq - 1).state.remove(key))
+        let last = self.log.iter().take(seq as usize - 1).rfind(|it| it.key == *key);
+        Ok(last.and_then(|it| it.entry.action.clone().into_version()))
     }
 
     fn seq_at(&self, time: Time) -> Read<Seq> {
@@ -145,7 +165,7 @@ impl History for Memory {
     }
 
     fn time_at(&self, seq: Seq) -> Read<Time> {
-        Ok(self.log[seq as usize - 1].entry.time)
+        Ok(Time(1_000 * seq as i64))
     }
 
     fn logged_kinds(&self) -> Read<Vec<Kind>> {

@@ -10,13 +10,17 @@
 
 pub mod admission;
 mod builtin;
+pub mod capacity;
+mod capping;
 mod dependencies;
 mod error;
 pub mod event;
+mod evictions;
 pub mod findings;
 mod history;
 mod katalyst;
 mod last_known;
+mod lineage;
 pub mod listing;
 pub mod log;
 pub mod machines;
@@ -28,9 +32,12 @@ pub mod overlap;
 mod overlay;
 pub mod owners;
 pub mod proposal;
+mod requested;
 pub mod resolve;
 mod restricted;
 pub mod series;
+pub mod sizes;
+pub mod timeline;
 mod view;
 mod winners;
 

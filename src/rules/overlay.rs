@@ -6,7 +6,9 @@ use itertools::Itertools;
 
 use super::{Objects, Range, Read, Recommending, View, is_builtin_group, resolve};
 use crate::budget;
-use crate::model::{Body, IndexKey, Key, Kind, Object, Selection, SourceId, SourceState, Sources, Version};
+use crate::model::{
+    Body, ExhaustedBudget, IndexKey, Key, Kind, Object, Selection, SourceId, SourceState, Sources, Version,
+};
 
 pub struct Overlay<'a> {
     base: &'a dyn View,
@@ -53,13 +55,18 @@ fn inherit(proposed: &mut Object, existing: Option<Object>) {
         proposed.meta.owners = existing.meta.owners;
     }
     match (&mut proposed.body, existing.body) {
+        (Body::Vpa(_), _) => proposed.meta.generation = existing.meta.generation.max(1).saturating_add(1),
+        (Body::DisruptionBudget(new), Body::DisruptionBudget(old)) => {
+            let is_same = (&new.min_available, &new.max_unavailable) == (&old.min_available, &old.max_unavailable);
+            new.exhausted = old.exhausted.map(|it| ExhaustedBudget { since: it.since.filter(|_| is_same), ..it });
+        }
         (Body::Workload(new), Body::Workload(old)) => {
             // A scale read that failed for want of a replica count says nothing once there is one.
             let is_mended = old.replicas.is_none() && new.replicas.is_some();
             if new.selection == Selection::Unset && !is_mended {
                 new.selection = old.selection;
             }
-            new.replicas = new.replicas.or(old.replicas);
+            (new.replicas, new.failure) = (new.replicas.or(old.replicas), old.failure);
         }
         (Body::Pool(new), Body::Pool(old)) => new.replicas = new.replicas.or(old.replicas),
         _ => {}

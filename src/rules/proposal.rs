@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::findings::{self, Comparison, Examination, Finding, Scope};
 use super::winners::Winners;
 use super::{Overlay, Range, Read, View, owners};
-use crate::model::{Key, Kind, Link, Object, Settings, Time};
+use crate::model::{Key, Kind, Link, Object};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Checked {
@@ -31,9 +31,8 @@ pub struct PodMove {
 
 /// The state that a proposal is laid over.
 pub struct Base<'a> {
-    pub view: &'a dyn View,
-    pub settings: &'a Settings,
-    pub now: Time,
+    /// Of any namespace.
+    pub scope: Scope<'a>,
     /// A namespace's examination in that state, if one is kept. Without, all of it is examined twice.
     pub examination: &'a dyn Fn(&str) -> Read<Option<Examination>>,
 }
@@ -44,7 +43,7 @@ pub fn only_namespace(objects: &[Object]) -> Option<&str> {
 }
 
 pub fn effects(base: &Base<'_>, objects: Vec<Object>) -> Read<Checked> {
-    let (before, settings) = (base.view, base.settings);
+    let (before, settings) = (base.scope.view, base.scope.settings);
     let unseen = findings::unseen(before, settings, only_namespace(&objects));
     let mut proposed = objects.iter().map(|it| (it.key.namespace.clone(), it.key.clone())).into_group_map();
     let defines_kinds = objects.iter().any(|object| object.key.kind == Kind::CRD);
@@ -57,21 +56,24 @@ pub fn effects(base: &Base<'_>, objects: Vec<Object>) -> Read<Checked> {
 
     let mut effects = Checked { unknown: unseen.clone(), ..Checked::default() };
     for namespace in &namespaces {
-        let (scope, changed) = (Scope { view: before, namespace, settings, now: base.now }, proposed.remove(namespace));
+        let (scope, changed) = (Scope { namespace, ..base.scope }, proposed.remove(namespace));
         let changed = changed.filter(|_| is_local);
         let known = changed.as_ref().map(|_| (base.examination)(namespace)).transpose()?.flatten();
-        let Comparison { before: old, after: new, unexamined } = match known.zip(changed.as_ref()) {
+        let Comparison { before: old, after: mut new, unexamined, unchecked, .. } = match known.zip(changed.as_ref()) {
             Some((known, changed)) => known.compare(scope, &after, changed)?,
             None => Comparison { before: scope.findings()?.after, ..Scope { view: &after, ..scope }.findings()? },
         };
+        findings::newly_starved(&old, &mut new);
         effects.added.extend(only_in(&new, &old));
         effects.removed.extend(only_in(&old, &new));
         // A kind that is out of sight is named once, not once for each VPA on it.
         let unexamined = unexamined.into_iter().filter(|(_, cause)| !unseen.contains(cause));
         effects.unknown.extend(unexamined.map(|(vpa, cause)| format!("the target of {vpa}: {cause}")));
+        let unchecked = unchecked.into_iter().filter(|what| !what.is_of_the_past());
+        effects.unknown.extend(unchecked.map(|what| what.describe(scope)));
         effects.pods.extend(moved_pods(scope, &after, changed.as_deref())?);
     }
-    Ok(effects)
+    Ok(Checked { unknown: effects.unknown.into_iter().unique().collect(), ..effects })
 }
 
 /// A finding that changes its severity counts as another.

@@ -1,24 +1,43 @@
 //! A VPA's recommendations over time, beside what its workload asked for.
+//!
+//! A point holds until the next. There is one for each change of a container's recommendation or
+//! requests, one for what held at the start, and one that marks where the recommendation ends.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::resolve::{self, Resolution};
-use super::{History, Period, Read, View};
+use super::lineage::MayRead;
+use super::requested::{self, Requested, Step};
+use super::{History, Period, Read, Span};
 use crate::budget;
-use crate::model::{
-    Action, Class, ContainerRecommendation, Key, Link, Logged, Object, Recommendation, Resources, Seq, Time,
-};
+use crate::model::{Action, Class, ContainerRecommendation, Key, Logged, Recommendation, Resources, Seq, Time};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ContainerSeries {
     pub name: String,
-    /// In the target's pod template today.
+    /// Those of its last point.
+    #[serde(flatten)]
+    pub requested: Request,
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = ContainerRequest)]
+pub struct Request {
+    /// In force in most of the pods, or in the last that there were.
     #[schema(value_type = BTreeMap<String, String>)]
     pub requests: Resources,
-    pub points: Vec<Point>,
+    /// No pod is known, and `requests` are the template's.
+    #[serde(default)]
+    pub from_template: bool,
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub template_requests: Resources,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -27,9 +46,11 @@ pub struct Point {
     pub time: Time,
     #[serde(flatten)]
     pub values: Bounds,
-    /// In the target's pod template at the time.
-    #[schema(value_type = BTreeMap<String, String>)]
-    pub requests: Resources,
+    #[serde(flatten)]
+    pub requested: Request,
+    /// The recommendation was cleared, the container left it, or the VPA was deleted. It has no values.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ended: bool,
     /// It stands for an hour: the values are its last, beside its `lowest` and `highest`.
     pub approximate: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -38,7 +59,7 @@ pub struct Point {
     pub highest: Option<Bounds>,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Bounds {
     #[schema(value_type = BTreeMap<String, String>)]
@@ -58,118 +79,156 @@ impl From<&ContainerRecommendation> for Bounds {
     }
 }
 
-/// The recommendation at one moment, for all containers.
+/// The points of one moment, by container.
 pub struct Sample {
     pub seq: Seq,
     pub points: Vec<(String, Point)>,
 }
 
-type Requests = HashMap<String, Resources>;
-
-fn requests(workload: Option<&Object>) -> Requests {
-    let containers = workload.and_then(Object::workload).into_iter().flat_map(|it| &it.containers);
-    containers.rev().map(|container| (container.name.clone(), container.requests.clone())).collect()
+enum Input {
+    Requested(Step),
+    Vpa(Logged),
 }
 
-/// Follows a VPA through its entries.
-struct Sampler<'a> {
-    history: &'a dyn History,
-    may_read: &'a dyn Fn(&Key) -> bool,
-    target: Option<Link>,
-    shown: Option<Recommendation>,
-    /// The target as last read, and the sequence number at which it next changed.
-    workload: Option<(Key, Seq, Requests)>,
+impl Input {
+    fn seq(&self) -> Seq {
+        match self {
+            Self::Requested(Step { seq, .. }) | Self::Vpa(Logged { seq, .. }) => *seq,
+        }
+    }
 }
 
-/// One for each change of the recommendation in a period and beyond `after`, oldest first.
+/// Follows a VPA and its workload.
+#[derive(Default)]
+struct Sampler {
+    recommendation: Recommendation,
+    is_thinned: bool,
+    requested: Requested,
+    /// The containers whose line goes on, each with its last request.
+    open: BTreeMap<String, Request>,
+}
+
+/// Those of a period and beyond `after`, oldest first, in a log that ends at `head`.
 pub fn samples<'a>(
     history: &'a dyn History,
-    vpa: &Key,
-    (period, after): (Period, Seq),
-    may_read: &'a dyn Fn(&Key) -> bool,
-) -> Read<impl Iterator<Item = Read<Sample>> + 'a + use<'a>> {
+    vpa: &'a Key,
+    (period, after, head): (Period, Seq, Seq),
+    may_read: MayRead<'a>,
+) -> Read<impl Iterator<Item = Read<Sample>> + 'a> {
     let horizon = history.horizon_of(Class::Recommendations, vpa);
     let after = horizon.seq.max(period.start(history, [horizon])?).max(after);
-    let before = history.version_before(vpa, after.saturating_add(1))?;
-    let target = before.as_ref().and_then(|it| it.object.target().cloned());
-    let mut sampler = Sampler { history, may_read, target, shown: before.map(|it| it.recommendation), workload: None };
-    let entries = period.clip(history.entries_of(vpa, &[Class::Changes, Class::Recommendations], after));
-    Ok(entries.filter_map(move |logged| logged.and_then(|logged| sampler.sample(logged)).transpose()))
+    let span = Span { after, until: period.end(history, head)? };
+    let recommendation = history.version_before(vpa, after.saturating_add(1))?.map(|it| it.recommendation);
+    let mut sampler = Sampler { recommendation: recommendation.unwrap_or_default(), ..Sampler::default() };
+
+    let own = history.entries_during(vpa, &[Class::Changes, Class::Recommendations], span).map_ok(Input::Vpa);
+    let place = |input: &Read<Input>| input.as_ref().ok().map(Input::seq);
+    let steps = requested::steps(history, vpa, span, may_read).map_ok(Input::Requested);
+    let mut inputs = steps.merge_by(own, move |a, b| place(a) <= place(b)).peekable();
+    let samples = std::iter::from_fn(move || {
+        let first = inputs.next()?;
+        // An edit that moves the VPA to another target is both kinds of input.
+        let alike = inputs.peeking_take_while(|next| place(next) == place(&first)).collect_vec();
+        let at_once: Read<Vec<Input>> = std::iter::once(first).chain(alike).collect();
+        Some(at_once.and_then(|at_once| sampler.sample(at_once, history, period)))
+    });
+    Ok(samples.filter_ok(|sample| !sample.points.is_empty()))
 }
 
-impl Sampler<'_> {
-    /// An edit that left the recommendation as it was is no new sample.
-    fn sample(&mut self, Logged { seq, key, entry }: Logged) -> Read<Option<Sample>> {
-        let (last, range) = match entry.action {
-            Action::Added(version) | Action::Modified { version, .. } => {
-                self.target = version.object.target().cloned();
-                if self.shown.as_ref() == Some(&version.recommendation) {
-                    return Ok(None);
+impl Sampler {
+    fn sample(&mut self, inputs: Vec<Input>, history: &dyn History, period: Period) -> Read<Sample> {
+        let (mut seq, mut time, mut is_update, mut range) = (0, None, false, None);
+        for input in inputs {
+            seq = input.seq();
+            match input {
+                Input::Requested(step) => {
+                    time = time.or(step.time);
+                    self.request(step.requested);
                 }
+                Input::Vpa(Logged { entry, .. }) => {
+                    time = Some(entry.time);
+                    (is_update, range) = self.recommend(entry.action);
+                }
+            }
+        }
+        let time = time.map_or_else(|| history.time_at(seq), Ok)?.max(period.since.unwrap_or_default());
+        let range = range.as_ref().map(|range| range.each_ref().map(Recommendation::by_container));
+        let (mut was_open, mut points) = (std::mem::take(&mut self.open), Vec::new());
+        let point = |values: Bounds, requested: Request| Point {
+            seq,
+            time,
+            values,
+            requested,
+            ended: false,
+            approximate: self.is_thinned,
+            lowest: None,
+            highest: None,
+        };
+        for container in self.recommendation.containers.iter().unique_by(|it| &it.container_name) {
+            budget::check()?;
+            let (name, requested) = (&container.container_name, self.request_of(&container.container_name));
+            if was_open.remove(name).as_ref() != Some(&requested) || is_update {
+                let bound =
+                    |of: &HashMap<&str, &ContainerRecommendation>| of.get(name.as_str()).copied().map(Bounds::from);
+                let [lowest, highest] = range.as_ref().map(|range| range.each_ref().map(bound)).unwrap_or_default();
+                points.push((name.clone(), Point { lowest, highest, ..point(container.into(), requested.clone()) }));
+            }
+            self.open.insert(name.clone(), requested);
+        }
+        let ended = |last: Request| Point { ended: true, approximate: false, ..point(Bounds::default(), last) };
+        points.extend(was_open.into_iter().map(|(name, last)| (name, ended(last))));
+        Ok(Sample { seq, points })
+    }
+
+    /// Between one pod and its replacement, or two runs of a job, the last pods' requests stand.
+    fn request(&mut self, mut new: Requested) {
+        if new.by_pods.is_empty() && new.target == self.requested.target {
+            new.by_pods = std::mem::take(&mut self.requested.by_pods);
+        }
+        self.requested = new;
+    }
+
+    fn request_of(&self, container: &str) -> Request {
+        let template_requests = self.requested.by_template.get(container).cloned().unwrap_or_default();
+        let of_pods = self.requested.by_pods.get(container);
+        Request {
+            requests: of_pods.unwrap_or(&template_requests).clone(),
+            from_template: of_pods.is_none(),
+            template_requests,
+        }
+    }
+
+    /// Whether it is news, and of a thinned hour the lowest and the highest.
+    fn recommend(&mut self, action: Action) -> (bool, Option<[Recommendation; 2]>) {
+        let (new, range) = match action {
+            Action::Added(version) | Action::Modified { version, .. }
+                if version.recommendation != self.recommendation =>
+            {
                 (version.recommendation, None)
             }
             Action::Recommended(update) => (update.recommendation, None),
             Action::Thinned(hour) => (hour.last.recommendation, Some([hour.lowest, hour.highest])),
             Action::Deleted { .. } => (Recommendation::default(), None),
-            Action::Gap(_) => return Ok(None),
+            _ => return (false, None),
         };
-        self.shown = Some(last.clone());
-        if last.is_empty() {
-            return Ok(None);
-        }
-        let requests = self.requests_at(&key.namespace, seq)?;
-        let range = range.as_ref().map(|range| range.each_ref().map(Recommendation::by_container));
-        let points = last.containers.iter().map(|container| {
-            budget::check()?;
-            let name = &container.container_name;
-            let bound = |of: &HashMap<&str, &ContainerRecommendation>| of.get(name.as_str()).copied().map(Bounds::from);
-            let point = Point {
-                seq,
-                time: entry.time,
-                values: container.into(),
-                requests: requests.and_then(|requests| requests.get(name)).cloned().unwrap_or_default(),
-                approximate: range.is_some(),
-                lowest: range.as_ref().and_then(|[lowest, _]| bound(lowest)),
-                highest: range.as_ref().and_then(|[_, highest]| bound(highest)),
-            };
-            Ok((name.clone(), point))
-        });
-        Ok(Some(Sample { seq, points: points.collect::<Read<_>>()? }))
-    }
-
-    fn requests_at(&mut self, namespace: &str, seq: Seq) -> Read<Option<&Requests>> {
-        let Some(key) = self.target.as_ref().map(|link| link.key(namespace)).filter(self.may_read) else {
-            return Ok(None);
-        };
-        if self.workload.as_ref().is_none_or(|(known, until, _)| *known != key || *until <= seq) {
-            let then = self.history.version_before(&key, seq)?.map(|version| version.object);
-            let until = self.history.next_entry(&key, seq)?.map_or(Seq::MAX, |next| next.seq);
-            self.workload = Some((key, until, requests(then.as_ref())));
-        }
-        Ok(self.workload.as_ref().map(|(.., requests)| requests))
+        (self.recommendation, self.is_thinned) = (new, range.is_some());
+        (true, range)
     }
 }
 
-/// `view` is the present.
-pub fn by_container(view: &dyn View, vpa: &Key, samples: Vec<Sample>) -> Read<Vec<ContainerSeries>> {
-    let today = match view.get(vpa)?.as_ref().and_then(Object::target) {
-        Some(link) if let Resolution::Found(target) = resolve::resolve(view, &vpa.namespace, link)? => {
-            requests(Some(&target))
-        }
-        _ => Requests::new(),
-    };
+pub fn by_container(samples: Vec<Sample>) -> Vec<ContainerSeries> {
     let (mut series, mut places) = (Vec::<ContainerSeries>::new(), HashMap::new());
     for (name, point) in samples.into_iter().flat_map(|sample| sample.points) {
-        let place = *places.entry(name.clone()).or_insert(series.len());
+        let (place, requested) = (*places.entry(name.clone()).or_insert(series.len()), point.requested.clone());
         match series.get_mut(place) {
-            Some(known) => known.points.push(point),
-            None => {
-                let requests = today.get(&name).cloned().unwrap_or_default();
-                series.push(ContainerSeries { name, requests, points: vec![point] });
+            Some(known) => {
+                known.requested = requested;
+                known.points.push(point);
             }
+            None => series.push(ContainerSeries { name, requested, points: vec![point] }),
         }
     }
-    Ok(series)
+    series
 }
 
 #[cfg(test)]
@@ -178,7 +237,7 @@ mod tests {
 
     use super::*;
     use crate::model::Kind;
-    use crate::rules::memory::{Memory, deployment, vpa};
+    use crate::rules::memory::{Memory, deployment, manifest, vpa};
 
     fn recommending(mode: &str, cpu: &str) -> Value {
         let mut vpa = vpa("web", "web", mode);
@@ -192,28 +251,70 @@ mod tests {
         web
     }
 
+    fn pod(name: &str, cpu: &str, phase: &str) -> Value {
+        let mut pod = manifest("v1", "Pod", name, requesting(cpu)["spec"]["template"]["spec"].take());
+        pod["metadata"]["ownerReferences"] = json!([{"kind": "Deployment", "name": "web", "controller": true}]);
+        pod["status"] = json!({"phase": phase});
+        pod
+    }
+
     /// Each point as `target/request`.
-    fn points(manifests: &[Value], may_read: bool) -> Vec<String> {
-        let (cluster, key, may_read) = (Memory::of(manifests), Kind::VPA.key("shop", "web"), |_: &Key| may_read);
-        let samples = samples(&cluster, &key, (Period::default(), 0), &may_read).unwrap().map(Result::unwrap).collect();
+    fn points_of(cluster: &Memory, period: Period, may_read: bool) -> Vec<String> {
+        let (key, may_read) = (Kind::VPA.key("shop", "web"), |_: &Kind| may_read);
+        let head = cluster.seq_at(Time(i64::MAX)).unwrap();
+        let samples = samples(cluster, &key, (period, 0, head), &may_read).unwrap().map(Result::unwrap).collect();
         let cpu = |of: &Resources| of.get("cpu").map_or("-".into(), |it| it.0.clone());
-        let series = by_container(&cluster, &key, samples).unwrap().remove(0);
-        series.points.iter().map(|it| format!("{}/{}", cpu(&it.values.target), cpu(&it.requests))).collect()
+        let series = by_container(samples).remove(0);
+        series.points.iter().map(|it| format!("{}/{}", cpu(&it.values.target), cpu(&it.requested.requests))).collect()
+    }
+
+    fn points(manifests: &[Value]) -> Vec<String> {
+        points_of(&Memory::of(manifests), Period::default(), true)
     }
 
     #[test]
-    fn each_point_has_the_request_of_its_time() {
+    fn a_change_of_the_request_is_a_point_under_a_steady_target() {
         let manifests = [requesting("1"), recommending("Off", "2"), requesting("3"), recommending("Off", "4")];
-        assert_eq!(points(&manifests, true), ["2/1", "4/3"]);
+        assert_eq!(points(&manifests), ["2/1", "2/3", "4/3"]);
+    }
+
+    #[test]
+    fn the_request_is_that_of_most_pods_and_of_as_many_the_newer() {
+        let [a, b, c, d] =
+            [("a", "5"), ("b", "5"), ("c", "7"), ("d", "7")].map(|(name, cpu)| pod(name, cpu, "Running"));
+        assert_eq!(points(&[requesting("1"), a.clone(), b.clone(), recommending("Off", "2"), c.clone()]), ["2/5"]);
+        assert_eq!(points(&[requesting("1"), a, b, recommending("Off", "2"), c, d]), ["2/5", "2/7"]);
+    }
+
+    #[test]
+    fn a_pod_that_is_replaced_leaves_no_dip_to_the_template() {
+        let pods = [pod("a", "5", "Running"), pod("a", "5", "Succeeded"), pod("b", "5", "Running")];
+        assert_eq!(points(&[&[requesting("1"), recommending("Off", "2")], &pods[..]].concat()), ["2/1", "2/5"]);
     }
 
     #[test]
     fn an_edit_that_keeps_the_recommendation_is_no_point() {
-        assert_eq!(points(&[recommending("Off", "2"), recommending("Initial", "2")], true), ["2/-"]);
+        assert_eq!(points(&[recommending("Off", "2"), recommending("Initial", "2")]), ["2/-"]);
+    }
+
+    #[test]
+    fn it_ends_where_the_recommendation_is_cleared_or_the_vpa_deleted() {
+        let mut cluster = Memory::of(&[recommending("Off", "2"), vpa("web", "web", "Off"), recommending("Off", "3")]);
+        cluster.delete(&Kind::VPA.key("shop", "web"));
+        assert_eq!(points_of(&cluster, Period::default(), true), ["2/-", "-/-", "3/-", "-/-"]);
+    }
+
+    #[test]
+    fn it_begins_with_what_held_at_its_start() {
+        let cluster =
+            Memory::of(&[requesting("1"), recommending("Off", "2"), recommending("Off", "3"), requesting("4")]);
+        let period = Period { since: Some(Time(2_500)), until: Some(Time(3_500)) };
+        assert_eq!(points_of(&cluster, period, true), ["2/1", "3/1"]);
     }
 
     #[test]
     fn a_target_that_may_not_be_read_shows_no_request() {
-        assert_eq!(points(&[requesting("1"), recommending("Off", "2")], false), ["2/-"]);
+        let cluster = Memory::of(&[requesting("1"), pod("a", "5", "Running"), recommending("Off", "2")]);
+        assert_eq!(points_of(&cluster, Period::default(), false), ["2/-"]);
     }
 }

@@ -2,7 +2,7 @@
 //! has changed since. Whoever needs them first, a question or the finding log, brings them up to date.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use strum::VariantArray;
@@ -10,18 +10,29 @@ use strum::VariantArray;
 use crate::budget::Exhausted;
 use crate::model::{Seq, Settings, Severity, Time};
 use crate::rules::Read;
-use crate::rules::findings::{Examination, Finding, Reason, Scope, dates};
+use crate::rules::capacity::Capacity;
+use crate::rules::findings::{Examination, Finding, Log, Reason, Scope, dates};
 use crate::store::{Snapshot, Store};
 
 type ByNamespace = imbl::HashMap<String, Arc<Kept>>;
 
 #[derive(Default)]
-pub struct Examinations(Mutex<ByNamespace>);
+pub struct Examinations {
+    by_namespace: Mutex<ByNamespace>,
+    capacity: Mutex<Option<(Basis, Arc<Capacity>)>>,
+}
 
-struct Kept {
+/// The state that something was worked out in.
+#[derive(Clone)]
+struct Basis {
     store_id: String,
     seq: Seq,
     settings: Arc<Settings>,
+}
+
+struct Kept {
+    basis: Basis,
+    capacity: Option<Arc<Capacity>>,
     /// An error stands until the finding log tries again, so that no question repeats the effort.
     examination: Result<Examination, Exhausted>,
 }
@@ -30,36 +41,45 @@ struct Kept {
 pub struct Present<'a> {
     pub snapshot: Snapshot<'a>,
     pub settings: Arc<Settings>,
+    is_kept: bool,
     known: ByNamespace,
+    capacity: OnceLock<Arc<Capacity>>,
     shared: &'a Examinations,
 }
 
 impl Examinations {
     pub fn present<'a>(&'a self, store: &'a Store, settings: Arc<Settings>) -> Read<Present<'a>> {
-        let known = self.0.lock().clone();
-        Ok(Present { snapshot: store.snapshot()?, settings, known, shared: self })
+        let known = self.by_namespace.lock().clone();
+        Ok(Present {
+            snapshot: store.snapshot()?,
+            settings,
+            is_kept: store.is_kept(),
+            known,
+            capacity: OnceLock::new(),
+            shared: self,
+        })
     }
 
     pub fn forget(&self, namespace: &str) {
-        self.0.lock().remove(namespace);
+        self.by_namespace.lock().remove(namespace);
     }
 
     /// The namespaces that are kept, each with the time at which it must be looked at again.
     pub fn due_times(&self) -> Vec<(String, Option<Time>)> {
-        let all = self.0.lock().clone();
+        let all = self.by_namespace.lock().clone();
         let due = |kept: &Kept| kept.examination.as_ref().ok()?.next_due();
         all.iter().map(|(namespace, kept)| (namespace.clone(), due(kept))).collect()
     }
 
     /// The namespaces that were too much to examine, each as a sentence.
     pub fn unexamined(&self) -> Vec<String> {
-        let all = self.0.lock().clone();
+        let all = self.by_namespace.lock().clone();
         all.iter().filter_map(|(namespace, kept)| kept.why_unexamined(namespace)).collect()
     }
 
     pub fn totals(&self) -> BTreeMap<(Reason, Severity), usize> {
         let mut totals = BTreeMap::from_iter(Reason::VARIANTS.iter().map(|reason| ((*reason, reason.severity()), 0)));
-        let all = self.0.lock().clone();
+        let all = self.by_namespace.lock().clone();
         for finding in all.values().flat_map(|kept| &kept.examination).flat_map(|it| it.findings.values()) {
             *totals.entry((finding.reason, finding.severity)).or_default() += 1;
         }
@@ -77,8 +97,47 @@ impl Kept {
 }
 
 impl Present<'_> {
-    pub fn scope<'a>(&'a self, namespace: &'a str, now: Time) -> Scope<'a> {
-        Scope { view: &self.snapshot, namespace, settings: &self.settings, now }
+    pub fn scope<'a>(&'a self, namespace: &'a str, now: Time) -> Read<Scope<'a>> {
+        let (log, capacity) = (self.log(self.snapshot.head().seq), self.capacity()?);
+        Ok(Scope { view: &self.snapshot, log, capacity, namespace, settings: &self.settings, now })
+    }
+
+    pub fn log(&self, seq: Seq) -> Log<'_> {
+        Log { history: &self.snapshot, seq, is_kept: self.is_kept }
+    }
+
+    fn basis(&self) -> Basis {
+        let head = self.snapshot.head();
+        Basis { store_id: head.store_id.clone(), seq: head.seq, settings: Arc::clone(&self.settings) }
+    }
+
+    fn follows(&self, earlier: &Basis) -> bool {
+        let head = self.snapshot.head();
+        earlier.store_id == head.store_id && earlier.seq <= head.seq && earlier.settings == self.settings
+    }
+
+    pub fn capacity(&self) -> Read<&Arc<Capacity>> {
+        if let Some(known) = self.capacity.get() {
+            return Ok(known);
+        }
+        let kept = self.shared.capacity.lock().clone().filter(|(basis, capacity)| {
+            self.follows(basis) && !self.snapshot.revisions().has_changed(capacity.kinds.iter(), basis.seq)
+        });
+        let capacity = match kept {
+            Some((_, capacity)) => capacity,
+            None => {
+                let capacity = Arc::new(Capacity::of(&self.snapshot, &self.settings)?);
+                *self.shared.capacity.lock() = Some((self.basis(), Arc::clone(&capacity)));
+                capacity
+            }
+        };
+        Ok(self.capacity.get_or_init(|| capacity))
+    }
+
+    /// Whether VPA's webhook is known to have seen any pod, in any namespace.
+    pub fn has_admitted(&self) -> bool {
+        let all = self.shared.by_namespace.lock().clone();
+        all.values().flat_map(|kept| &kept.examination).any(Examination::has_admitted)
     }
 
     pub fn why_unexamined(&self, namespace: &str) -> Option<String> {
@@ -110,14 +169,15 @@ impl Present<'_> {
             let shown = || earlier?.findings.get(&finding.id)?.since;
             Ok(dates::logged_since(&self.snapshot, finding)?.or_else(shown).or(due.max(Some(head.time))))
         };
-        let changed = match kept.filter(|kept| kept.store_id == head.store_id && kept.settings == self.settings) {
-            Some(kept) => self.snapshot.revisions().objects_since(namespace, kept.seq)?,
+        let (scope, capacity) = (self.scope(namespace, now)?, self.capacity.get());
+        let changed = match kept.filter(|kept| self.follows(&kept.basis) && kept.capacity.as_ref() == capacity) {
+            Some(kept) => self.snapshot.revisions().objects_since(namespace, kept.basis.seq)?,
             None => None,
         };
         let examination = match start.cloned().zip(changed) {
             Some((known, changed)) if changed.is_empty() && due.is_none() => return Ok(known),
-            Some((mut known, changed)) => known.update(self.scope(namespace, now), &changed, &date).map(|()| known)?,
-            None => Examination::of(self.scope(namespace, now), &date)?,
+            Some((mut known, changed)) => known.update(scope, &changed, &date).map(|()| known)?,
+            None => Examination::of(scope, &date)?,
         };
         // A request can name any namespace, and only real ones may take up room.
         if kept.is_some() || !examination.is_trivial() {
@@ -127,11 +187,12 @@ impl Present<'_> {
     }
 
     fn keep(&self, namespace: &str, examination: Result<Examination, Exhausted>) {
-        let head = self.snapshot.head();
-        let kept =
-            Kept { store_id: head.store_id.clone(), seq: head.seq, settings: Arc::clone(&self.settings), examination };
-        let mut all = self.shared.0.lock();
-        if all.get(namespace).is_none_or(|other| other.store_id != kept.store_id || other.seq <= kept.seq) {
+        let kept = Kept { basis: self.basis(), capacity: self.capacity.get().cloned(), examination };
+        let mut all = self.shared.by_namespace.lock();
+        if all
+            .get(namespace)
+            .is_none_or(|other| other.basis.store_id != kept.basis.store_id || other.basis.seq <= kept.basis.seq)
+        {
             let replaced = all.insert(namespace.to_owned(), Arc::new(kept));
             // Freeing a large one takes a while.
             drop((all, replaced));

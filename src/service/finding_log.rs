@@ -10,6 +10,7 @@ use tokio::task::block_in_place;
 use super::state::State;
 use crate::budget::{self, Budget};
 use crate::model::{Change, Kind, Seq, Settings, Time};
+use crate::rules::capacity::Capacity;
 use crate::rules::findings::{self, Finding, dates};
 use crate::rules::{Read, View};
 use crate::source::Sink;
@@ -21,7 +22,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(300);
 #[derive(Default)]
 pub struct FindingLog {
     /// What the log was last brought up to.
-    done: Option<(Seq, Arc<Settings>)>,
+    done: Option<(Seq, Arc<Settings>, Arc<Capacity>)>,
     /// By namespace, the findings that the log is known to agree with.
     logged: HashMap<String, OrdMap<String, Arc<Finding>>>,
     /// The namespaces that were too much to examine, with when to try them again.
@@ -32,7 +33,7 @@ impl FindingLog {
     /// Examines the namespaces that have changed or are due. Returns the time spent on it.
     pub async fn record(&mut self, state: &State, sink: &Sink) -> anyhow::Result<Duration> {
         let settings = state.settings();
-        let (seq, namespaces) = block_in_place(|| self.outdated(state, &settings))?;
+        let (seq, capacity, namespaces) = block_in_place(|| self.outdated(state, &settings))?;
         let (mut spent, mut is_changed) = (Duration::ZERO, false);
         for namespace in namespaces {
             let started = Instant::now();
@@ -46,7 +47,7 @@ impl FindingLog {
         if is_changed {
             sink.committed().await?;
         }
-        self.done = Some((seq, settings));
+        self.done = Some((seq, settings, capacity));
         Ok(spent)
     }
 
@@ -56,11 +57,13 @@ impl FindingLog {
         due.chain(self.retries.values().copied()).filter(|due| *due > Time::now()).min()
     }
 
-    fn outdated(&mut self, state: &State, settings: &Arc<Settings>) -> Read<(Seq, BTreeSet<String>)> {
-        let (snapshot, kept) = (state.store.snapshot()?, state.examinations.due_times());
-        let done = self.done.as_ref().filter(|(_, used)| used == settings);
-        let revised = done.and_then(|(seq, _)| snapshot.revisions().namespaces_since(*seq));
-        let (now, view): (Time, &dyn View) = (state.now(snapshot.head()), &snapshot);
+    fn outdated(&mut self, state: &State, settings: &Arc<Settings>) -> Read<(Seq, Arc<Capacity>, BTreeSet<String>)> {
+        let (present, kept) =
+            (state.examinations.present(&state.store, Arc::clone(settings))?, state.examinations.due_times());
+        let (snapshot, capacity) = (&present.snapshot, present.capacity()?);
+        let done = self.done.as_ref().filter(|(_, used, known)| used == settings && known == capacity);
+        let revised = done.and_then(|(seq, ..)| snapshot.revisions().namespaces_since(*seq));
+        let (now, view): (Time, &dyn View) = (state.now(snapshot.head()), snapshot);
         let due = kept.into_iter().filter(|(_, due)| revised.is_none() || due.is_some_and(|due| due <= now));
         let mut namespaces = BTreeSet::from_iter(due.map(|(namespace, _)| namespace));
         match revised {
@@ -69,13 +72,13 @@ impl FindingLog {
         }
         namespaces.extend(self.retries.extract_if(|_, due| *due <= Time::now()).map(|(namespace, _)| namespace));
         namespaces.retain(|namespace| !self.retries.contains_key(namespace));
-        Ok((snapshot.head().seq, namespaces))
+        Ok((snapshot.head().seq, Arc::clone(capacity), namespaces))
     }
 
     fn changes_in(&mut self, state: &State, namespace: &str, settings: &Arc<Settings>) -> Read<Vec<Change>> {
         let present = state.examinations.present(&state.store, Arc::clone(settings))?;
         let (scope, logged) =
-            (present.scope(namespace, state.now(present.snapshot.head())), self.logged.remove(namespace));
+            (present.scope(namespace, state.now(present.snapshot.head()))?, self.logged.remove(namespace));
         if !findings::may_have_any(scope)? {
             state.examinations.forget(namespace);
             return Ok(Vec::new());

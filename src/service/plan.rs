@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::input::Clusters;
 use crate::config::parse_namespace;
-use crate::model::{Cluster, IndexKey, Kind, Need, Settings, SourceId, SourceState};
+use crate::model::{Cluster, Eviction, IndexKey, Kind, Need, Settings, SourceId, SourceState};
 use crate::rules::{Read, View, is_builtin_group, node_groups, resolve};
 use crate::source::cluster::{CrdState, Plan, Served};
 use crate::source::project::{Projection, Shape, table};
@@ -57,19 +57,14 @@ fn scopes(row: &Projection, settings: &Settings) -> Vec<String> {
 
 pub fn config_map(clusters: &Clusters) -> Option<(SourceId, Plan)> {
     let (namespace, name) = clusters.config_map.clone()?;
-    let plan =
-        Plan { shape: Shape::ConfigMap, cluster: Cluster::Workload, pinned_version: None, only_name: Some(name) };
+    let field_selector = Some(format!("metadata.name={name}"));
+    let plan = Plan { shape: Shape::ConfigMap, cluster: Cluster::Workload, pinned_version: None, field_selector };
     Some((SourceId { kind: Kind::CONFIG_MAP, namespace }, plan))
 }
 
 pub fn wanted(snapshot: &Snapshot<'_>, settings: &Settings, clusters: &Clusters, served: &Served) -> Read<Wanted> {
     let mut wanted = Wanted { watchers: BTreeMap::from_iter(config_map(clusters)), ..Wanted::default() };
-    let (sources, machine) = (snapshot.sources(), settings.cluster_api.machine());
     let mut rows = table(&settings.cluster_api);
-    // Nodes only lead to Machines, and are busy.
-    if !sources.iter().any(|(source, state)| source.kind == machine && state == SourceState::Listed) {
-        rows.retain(|row| row.kind != Kind::NODE);
-    }
     let templates =
         snapshot.needed_kinds(Need::Template)?.into_iter().map(|kind| Projection { kind, shape: Shape::Template });
     let owners = custom_owners(snapshot, served, &mut wanted)?
@@ -85,7 +80,7 @@ pub fn wanted(snapshot: &Snapshot<'_>, settings: &Settings, clusters: &Clusters,
             shape: row.shape.clone(),
             cluster: if is_elsewhere { Cluster::Management } else { Cluster::Workload },
             pinned_version: clusters.capi_version.clone().filter(|_| row.kind.group == settings.cluster_api.group),
-            only_name: None,
+            field_selector: (row.shape == Shape::Eviction).then(|| format!("reason={}", Eviction::REASON)),
         };
         for namespace in scopes(&row, settings) {
             wanted.watchers.insert(SourceId { kind: row.kind.clone(), namespace }, plan.clone());

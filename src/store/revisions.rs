@@ -20,6 +20,8 @@ pub struct Revisions {
     /// Namespace, sequence number and encoded key.
     changes: OrdSet<(Arc<str>, Seq, Bytes)>,
     oldest_first: Vector<(Arc<str>, Seq, Bytes)>,
+    /// The last change of each kind, whatever its part in findings.
+    by_kind: HashMap<Kind, Seq>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -31,6 +33,7 @@ struct Revision {
 
 impl Revisions {
     pub fn note(&mut self, key: &Key, seq: Seq) {
+        self.by_kind.insert(key.kind.clone(), seq);
         if key.kind.facts().in_findings == InFindings::Never {
             return;
         }
@@ -58,6 +61,11 @@ impl Revisions {
 
     fn of(&self, namespace: &str) -> Revision {
         self.by_namespace.get(namespace).copied().unwrap_or_default()
+    }
+
+    /// Whether an object of one of these kinds may have changed beyond `seq`.
+    pub fn has_changed<'a>(&self, mut kinds: impl Iterator<Item = &'a Kind>, seq: Seq) -> bool {
+        self.of("").forgotten > seq || kinds.any(|kind| self.by_kind.get(kind).is_some_and(|last| *last > seq))
     }
 
     /// The namespaces that have changed beyond `seq`, or `None` if all may have.

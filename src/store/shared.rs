@@ -60,6 +60,11 @@ impl Store {
         Some(self.current.try_read()?.as_ref()?.head.ready)
     }
 
+    /// Whether it outlasts the process, and so has a past.
+    pub fn is_kept(&self) -> bool {
+        self.folder.mode != super::Mode::Temporary
+    }
+
     /// Point reads and scans since sled was opened.
     #[cfg(feature = "harness")]
     pub fn reads(&self) -> Read<u64> {

@@ -21,7 +21,7 @@ use crate::budget;
 use crate::model::{
     Checkpoint, Class, IndexKey, Key, Kind, Logged, Moment, Need, Object, Seq, SourceId, Sources, Time, Version,
 };
-use crate::rules::{Entries, EventFilter, History, Horizon, Objects, Range, Read, ReadError, Recommending, View};
+use crate::rules::{Entries, EventFilter, History, Horizon, Objects, Range, Read, ReadError, Recommending, Span, View};
 
 /// Many scans want only their first entry, so their steps start small.
 const FIRST_STEP: usize = 4;
@@ -172,6 +172,18 @@ impl History for Snapshot<'_> {
 
     fn entries_of(&self, key: &Key, classes: &[Class], after: Seq) -> Entries<'_> {
         self.log().entries_of(self.sources(), key, classes, after)
+    }
+
+    fn entries_during(&self, key: &Key, classes: &[Class], span: Span) -> Entries<'_> {
+        self.log().entries_during(key, classes, span)
+    }
+
+    fn filed_during(&self, index_key: &IndexKey, span: Span) -> Read<Vec<Key>> {
+        self.log().filed_during(index_key, span)
+    }
+
+    fn breaks(&self) -> Vec<Seq> {
+        self.log().breaks()
     }
 
     fn next_entry(&self, key: &Key, seq: Seq) -> Read<Option<Logged>> {

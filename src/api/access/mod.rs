@@ -25,6 +25,7 @@ use crate::config::{AccessFlags, Auth};
 use crate::model::{Kind, OWN_GROUP};
 use crate::rules::{History, Rights};
 use crate::service::State;
+use crate::source::Phase;
 use crate::source::cluster::{Client, fixed_plural};
 use reviews::{Reviews, User};
 use tokens::{Tokens, digest_of};
@@ -223,7 +224,8 @@ fn resources(state: &State) -> Result<Vec<(Kind, String)>, Problem> {
         budget::within(Budget::INSTANT, logged).unwrap_or_else(|_| tokio::task::block_in_place(logged))?,
     );
     kinds.insert(Kind::VPA);
-    kinds.extend(located.iter().filter(|(_, it)| it.plural.is_some()).map(|(source, _)| source.kind.clone()));
+    let readable = located.iter().filter(|(_, it)| it.plural.is_some() && it.phase != Phase::Forbidden);
+    kinds.extend(readable.map(|(source, _)| source.kind.clone()));
     Ok(Vec::from_iter(kinds.into_iter().filter(|kind| kind.group != OWN_GROUP).map(|kind| {
         let found = || located.iter().filter(|(source, _)| source.kind == kind).find_map(|(_, it)| it.plural.clone());
         let plural = fixed_plural(&kind).or_else(found).unwrap_or_else(|| "*".into());

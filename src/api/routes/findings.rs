@@ -1,5 +1,6 @@
 //! What is wrong now, and what a proposal would make wrong.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -11,7 +12,7 @@ use crate::api::paging::Page;
 use crate::api::parameters::{DefaultNamespace, FindingQuery, Paging, When, Within};
 use crate::api::problem::Problem;
 use crate::model::{Kind, Object};
-use crate::rules::findings::{self, Finding, Scope, dates};
+use crate::rules::findings::{self, Finding, NO_WEBHOOK, Reason, Unchecked, dates};
 use crate::rules::proposal::{self, Base, Checked};
 use crate::rules::{Read, View, resolve};
 
@@ -36,26 +37,44 @@ pub async fn list_findings(
         let unexamined = |namespace: &String| context.present.why_unexamined(namespace).filter(|_| only.is_none());
         namespaces.retain(|namespace| unexamined(namespace).map(|cause| unknown.push(cause)).is_none());
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
-        let found = namespaces.iter().map(|namespace| findings_in(context, namespace)).flatten_ok().filter_ok(|it| {
-            query.severity.is_none_or(|wanted| it.severity == wanted)
-                && query.reason.is_none_or(|wanted| it.reason == wanted)
+        let is_asked_for = |reason: &Reason| query.reason.is_none_or(|wanted| *reason == wanted);
+        let found = namespaces.iter().map(|namespace| -> Read<_> {
+            let ((found, unchecked), scope) = (findings_in(context, namespace)?, context.scope(namespace)?);
+            let unchecked = unchecked.into_iter().filter(|what| what.hides().iter().any(is_asked_for));
+            unknown.extend(unchecked.map(|what| what.describe(scope)));
+            Ok(found)
         });
-        Ok(pager.page(found, |finding| (finding.object.namespace.clone(), finding.id.clone()))?.missing(unknown))
+        let found = found
+            .flatten_ok()
+            .filter_ok(|it| query.severity.is_none_or(|wanted| it.severity == wanted) && is_asked_for(&it.reason));
+        let page = pager.page(found, |finding| (finding.object.namespace.clone(), finding.id.clone()))?;
+        Ok(page.missing(unknown.into_iter().unique().collect()))
     })
     .await
 }
 
 /// From what is kept, if that is what the caller would find.
-fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Vec<Arc<Finding>>> {
-    if !context.is_past && findings::is_alike_in(context.snapshot.sources(), context.view.sources(), namespace) {
-        return Ok(context.present.examination(namespace, context.now())?.findings.values().cloned().collect());
+fn findings_in(context: &Context<'_>, namespace: &str) -> Read<(Vec<Arc<Finding>>, BTreeSet<Unchecked>)> {
+    let is_alike = findings::is_alike_in(context.snapshot.sources(), context.view.sources(), namespace);
+    let (mut found, unchecked, has_admitted): (Vec<Arc<Finding>>, _, _) = if context.past.is_none() && is_alike {
+        let kept = context.present.examination(namespace, context.now())?;
+        (kept.findings.values().cloned().collect(), kept.unchecked(), kept.has_admitted())
+    } else {
+        let anew = context.scope(namespace)?.findings()?;
+        let found = anew.after.into_iter().map(|finding| dated(context, finding).map(Arc::new));
+        (found.try_collect()?, anew.unchecked, anew.has_admitted)
+    };
+    // Said here, so that no namespace's findings depend on another's pods.
+    let mut missed = found.iter_mut().filter(|finding| finding.reason == Reason::NotAdmitted).peekable();
+    if missed.peek().is_some() && !has_admitted && !context.present.has_admitted() {
+        missed.for_each(|finding| Arc::make_mut(finding).message += NO_WEBHOOK);
     }
-    let found = Scope { view: context.view, namespace, settings: context.settings, now: context.now() }.findings()?;
-    found.after.into_iter().map(|finding| dated(context, finding).map(Arc::new)).collect()
+    Ok((found, unchecked))
 }
 
 fn dated(context: &Context<'_>, finding: Finding) -> Read<Finding> {
-    Ok(Finding { since: Some(dates::since(context.view, context.snapshot, context.as_of.seq, &finding)?), ..finding })
+    let since = dates::since(context.view, context.snapshot, context.as_of.seq, &finding)?;
+    Ok(finding.dated(Some(since)))
 }
 
 /// What applying manifests would change. Nothing is written
@@ -85,8 +104,8 @@ pub async fn check(
         with_vpas.try_for_each(|namespace| context.require_vpas(Some(namespace)))?;
         let now = context.now();
         let examination =
-            |namespace: &str| (!context.is_past).then(|| context.present.examination(namespace, now)).transpose();
-        let base = Base { view: context.view, settings: context.settings, now, examination: &examination };
+            |namespace: &str| context.past.is_none().then(|| context.present.examination(namespace, now)).transpose();
+        let base = Base { scope: context.scope("")?, examination: &examination };
         let mut effects = proposal::effects(&base, objects)?;
         effects.removed = effects.removed.into_iter().map(|finding| dated(context, finding)).collect::<Read<_>>()?;
         Ok(effects)

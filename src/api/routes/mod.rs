@@ -9,9 +9,10 @@ mod follow;
 pub mod machines;
 mod metrics;
 mod overlaps;
-mod pods;
+pub mod pods;
 pub mod recommendations;
 pub mod status;
+mod timeline;
 mod vpa_metrics;
 pub mod vpas;
 
@@ -28,12 +29,14 @@ pub fn all() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(status::livez))
         .routes(routes!(status::readyz))
         .routes(routes!(status::status))
+        .routes(routes!(pods::get_pod))
         .routes(routes!(pods::pod_vpa))
         .routes(routes!(pods::match_manifest))
         .routes(routes!(vpas::list_vpas))
         .routes(routes!(vpas::get_vpa))
         .routes(routes!(vpas::vpa_pods))
         .routes(routes!(events::history))
+        .routes(routes!(timeline::timeline))
         .routes(routes!(recommendations::recommendations))
         .routes(routes!(overlaps::list_overlaps))
         .routes(routes!(overlaps::check_overlap))

@@ -7,7 +7,7 @@ use crate::api::ask::{Ask, Reply};
 use crate::api::context::Answer;
 use crate::api::extract::{Named, Query};
 use crate::api::parameters::{Paging, Period, WhichKind};
-use crate::model::{Key, Seq};
+use crate::model::{Kind, Seq};
 use crate::rules::series::{self, ContainerSeries};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -21,7 +21,7 @@ pub struct Series {
 /// The recommendation over time, per container
 #[utoipa::path(get, path = "/v1/namespaces/{ns}/vpas/{vpa}/recommendations",
     params(("ns" = String, Path), ("vpa" = String, Path), WhichKind, Period, Paging),
-    responses((status = 200, description = "A point for each change of the recommendation, oldest first", body = Answer<Series>)))]
+    responses((status = 200, description = "A point for each change of the recommendation or the requests, oldest first", body = Answer<Series>)))]
 pub async fn recommendations(
     ask: Ask,
     Named(namespace, name): Named,
@@ -31,10 +31,11 @@ pub async fn recommendations(
     ask.answer(move |context| {
         let pager = paging.of::<Seq>(context, "recommendations")?;
         context.require_history(&key)?;
-        let may_read = |target: &Key| context.may_read(&target.kind, &target.namespace);
-        let samples = series::samples(context.snapshot, &key, (period, pager.after.unwrap_or(0)), &may_read)?;
+        let may_read = |kind: &Kind| context.may_read(kind, &namespace);
+        let samples =
+            series::samples(context.snapshot, &key, (period, pager.after.unwrap_or(0), context.as_of.seq), &may_read)?;
         let page = pager.page(samples, |sample| sample.seq)?;
-        Ok(Series { containers: series::by_container(context.view, &key, page.items)?, r#continue: page.r#continue })
+        Ok(Series { containers: series::by_container(page.items), r#continue: page.r#continue })
     })
     .await
 }

@@ -7,15 +7,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::pods::PodSummary;
 use crate::api::ask::{Ask, Reply};
 use crate::api::context::{Answer, Context};
 use crate::api::extract::{Named, Query};
 use crate::api::paging::Page;
 use crate::api::parameters::{Paging, VpaQuery, When, WhichKind, WithRecommendations, Within};
 use crate::api::problem::Problem;
-use crate::model::{Class, Key, Kind, Matcher, Object, Recommendation, Selector, Time, Version};
+use crate::model::{Class, Key, Kind, Matcher, Object, Recommendation, Selector, Time, Version, VpaCondition};
 use crate::rules::listing::{self, VpaFilter};
 use crate::rules::owners::{self, OwnerLink};
+use crate::rules::sizes::{self, ContainerSize};
 use crate::rules::{Range, Recommending, overlap};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -42,11 +44,21 @@ pub struct VpaDetail {
     pub summary: VpaSummary,
     /// From the target upwards.
     pub owner_chain: Vec<OwnerLink>,
+    /// What the target's pods request, beside the template, the caps and the recommendation.
+    #[serde(default)]
+    pub containers: Vec<ContainerSize>,
+    /// As upstream's recommender has set them.
+    #[serde(default)]
+    pub conditions: Vec<VpaCondition>,
     /// The whole object, less `managedFields` and last-applied.
     pub object: Value,
 }
 
-fn recommending(context: &Context<'_>, object: Object, wanted: &WithRecommendations) -> Result<Recommending, Problem> {
+pub(super) fn recommending(
+    context: &Context<'_>,
+    object: Object,
+    wanted: &WithRecommendations,
+) -> Result<Recommending, Problem> {
     let found = match wanted.recommendations {
         Some(false) => None,
         _ => (context.view.with_recommendation(&object.key)).map_err(|error| {
@@ -120,17 +132,12 @@ pub async fn get_vpa(
         let vpa = context.find_vpa(&which.one().key(&namespace, &name))?;
         let owner_chain = context.visible_links(owners::walk(context.view, &namespace, vpa.target())?.0);
         let vpa = recommending(context, vpa, &wanted)?;
-        Ok(VpaDetail { object: vpa.version.manifest(), summary: vpa.into(), owner_chain })
+        let (object, target) = (&vpa.version.object, owner_chain.first().and_then(|link| link.object.as_deref()));
+        let containers = sizes::containers(&sizes::tally_below(context.view, object)?, target, Some(&vpa.version))?;
+        let conditions = object.vpa().and_then(|it| it.settings()).unwrap_or_default().conditions;
+        Ok(VpaDetail { object: vpa.version.manifest(), summary: vpa.into(), owner_chain, containers, conditions })
     })
     .await
-}
-
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct PodSummary {
-    #[serde(flatten)]
-    pub key: Key,
-    pub node: Option<String>,
-    pub phase: Option<String>,
 }
 
 /// The pods that a VPA controls
@@ -148,11 +155,7 @@ pub async fn vpa_pods(
         let (vpa, mut doubts) = (context.find_vpa(&which.one().key(&namespace, &name))?, BTreeSet::new());
         let note = |doubt: String| doubts.extend([doubt]);
         let pods = listing::pods_of(view, &vpa, context.settings, pager.after.as_deref(), note)?;
-        let summaries = pods.map_ok(|pod| {
-            let (node, phase) = pod.pod().map(|it| (it.node.clone(), it.phase.clone())).unwrap_or_default();
-            PodSummary { key: pod.key, node, phase }
-        });
-        let page = pager.page(summaries, |pod| pod.key.name.clone())?;
+        let page = pager.page(pods.map_ok(|pod| PodSummary::from(&pod)), |pod| pod.key.name.clone())?;
         let unseen = view.blind_spots(&[&[Kind::POD], &Kind::WELL_KNOWN[..]].concat(), Some(&namespace));
         Ok(page.missing(unseen.into_iter().chain(doubts).unique().collect()))
     })

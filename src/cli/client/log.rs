@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use http::StatusCode;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::asking::{Client, Fetched};
@@ -11,7 +12,6 @@ use super::request::{self, Request};
 use crate::api::Page;
 use crate::api::parameters::{EventQuery, Paging, Period, VpaQuery, WithRecommendations, Within};
 use crate::model::{Moment, Seq, Time};
-use crate::rules::event::Event;
 
 impl Client {
     /// A state query dates `--at` even after its event is pruned, but is refused while VPAs were unknown.
@@ -45,11 +45,16 @@ impl Client {
     }
 
     /// The routes end at a time, which all events of a commit share. `--at` may end between them.
-    pub async fn logged(&self, request: &Request<Page<Event>>) -> anyhow::Result<Fetched<Page<Event>>> {
+    pub fn has_reached(&self, seq: Seq) -> bool {
+        !matches!(self.flags.at, Some(Moment::Seq(last)) if last < seq)
+    }
+
+    /// A list of items that each have a `seq`, up to `--at`.
+    pub async fn logged<T: DeserializeOwned>(&self, request: &Request<Page<T>>) -> anyhow::Result<Fetched<Page<T>>> {
         let mut fetched = self.all(request).await?;
-        if let (Some(Moment::Seq(last)), Some(Value::Array(as_json))) = (self.flags.at, fetched.json.get_mut("items")) {
-            fetched.answer.body.items.retain(|event| event.seq <= last);
-            as_json.truncate(fetched.answer.body.items.len());
+        if let Some(Value::Array(as_json)) = fetched.json.get_mut("items") {
+            as_json.retain(|item| item.get("seq").and_then(Value::as_u64).is_none_or(|seq| self.has_reached(seq)));
+            fetched.answer.body.items.truncate(as_json.len());
         }
         Ok(fetched)
     }

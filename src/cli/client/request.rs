@@ -10,9 +10,10 @@ use crate::api::parameters::{
     WithRecommendations, Within,
 };
 use crate::api::routes::machines::MachineSummary;
+use crate::api::routes::pods::{PodDetail, PodSummary};
 use crate::api::routes::recommendations::Series;
 use crate::api::routes::status::Status;
-use crate::api::routes::vpas::{PodSummary, VpaDetail, VpaSummary};
+use crate::api::routes::vpas::{VpaDetail, VpaSummary};
 use crate::model::Key;
 use crate::rules::event::Event;
 use crate::rules::findings::Finding;
@@ -21,6 +22,7 @@ use crate::rules::matching::PodMatch;
 use crate::rules::node_groups::NodeGroup;
 use crate::rules::overlap::Overlap;
 use crate::rules::proposal::Checked;
+use crate::rules::timeline::Item;
 use crate::source::cluster::segment;
 
 /// A request whose answer is a `T`.
@@ -62,6 +64,10 @@ pub fn status() -> Request<Status> {
     about_log("/v1/status")
 }
 
+pub fn pod(pod: &Key, recommendations: WithRecommendations) -> Request<PodDetail> {
+    about_state(&path("pods", pod, "")).with(recommendations)
+}
+
 pub fn pod_vpa(pod: &Key) -> Request<PodMatch> {
     about_state(&path("pods", pod, "/vpa"))
 }
@@ -84,6 +90,10 @@ pub fn vpa_pods(vpa: &Key) -> Request<Page<PodSummary>> {
 
 pub fn history(vpa: &Key, query: HistoryQuery, period: Period) -> Request<Page<Event>> {
     about_log(&path("vpas", vpa, "/history")).with(WhichKind::of(&vpa.kind)).with(query).with(period)
+}
+
+pub fn timeline(vpa: &Key, period: Period) -> Request<Page<Item>> {
+    about_log(&path("vpas", vpa, "/timeline")).with(WhichKind::of(&vpa.kind)).with(period)
 }
 
 pub fn recommendations(vpa: &Key, period: Period) -> Request<Series> {

@@ -11,8 +11,9 @@ use crate::cli::client::{Client, narrowed, request};
 use crate::cli::flags::QueryFlags;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
-use crate::cli::render::table::{Table, count, or_dash, reference, vpa_name};
+use crate::cli::render::table::{Table, or_dash, reference, vpa_name};
 use crate::cli::render::terminal::{self, BOLD, paint, severity};
+use crate::model::count;
 use crate::rules::is_builtin_group;
 use crate::source::files;
 

@@ -8,12 +8,12 @@ use crate::api::parameters::HistoryQuery;
 use crate::cli::client::backend::Refusal;
 use crate::cli::client::{Client, request};
 use crate::cli::flags::{QueryFlags, parse_time};
-use crate::cli::kinds::parse_kind;
+use crate::cli::kinds::parse_vpa;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::events::describe;
 use crate::cli::render::sparklines::sparklines;
 use crate::cli::render::terminal;
-use crate::model::{Kind, Time};
+use crate::model::Time;
 
 #[derive(Args)]
 pub struct HistoryArgs {
@@ -32,12 +32,7 @@ pub struct HistoryArgs {
 pub async fn run(args: HistoryArgs) -> anyhow::Result<Outcome> {
     args.query.require_history()?;
     anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
-    let (kind, name) = match args.name.split_once('/') {
-        Some((kind, name)) => {
-            (parse_kind(kind).filter(Kind::is_vpa).context("`history` is for VPAs; `events` shows other kinds")?, name)
-        }
-        None => (Kind::VPA, args.name.as_str()),
-    };
+    let (kind, name) = parse_vpa(&args.name).context("`history` is for VPAs; `events` shows other kinds")?;
     let client = Client::open(args.query).await?;
     let (vpa, period) = (kind.key(&client.namespace, name), client.period(args.since, None).await?);
     let answer = client
@@ -51,6 +46,7 @@ pub async fn run(args: HistoryArgs) -> anyhow::Result<Outcome> {
             Err(error) => return Err(error),
         }
     }
+    series.iter_mut().for_each(|container| container.points.retain(|point| client.has_reached(point.seq)));
     let shown = client.show(answer, |answer| {
         let events = answer.body.items.iter().rev().map(|event| describe(event, false));
         Some(sparklines(&series)).filter(|lines| !lines.is_empty()).into_iter().chain(events).join("\n")

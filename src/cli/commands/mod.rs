@@ -12,6 +12,7 @@ pub mod rebuild;
 pub mod restore;
 pub mod serve;
 pub mod status;
+pub mod timeline;
 pub mod verify;
 pub mod vpas;
 pub mod why;

@@ -14,9 +14,10 @@ use crate::cli::flags::QueryFlags;
 use crate::cli::kinds::parse_kind;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
-use crate::cli::render::table::{Table, amount, count, or_dash, reference, wrap};
+use crate::cli::render::sizes::{pod_state, sizes_table};
+use crate::cli::render::table::{Table, or_dash, reference, wrap};
 use crate::cli::render::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
-use crate::model::{Key, Kind, Recommendation};
+use crate::model::{Key, Kind, Resource, VpaCondition, count};
 use crate::rules::matching::{MatchReason, Verdict};
 use crate::rules::owners::{LinkState, OwnerLink};
 
@@ -72,11 +73,18 @@ fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
 
 async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
     let could_look_back = client.flags.has_history() && client.flags.at.is_none();
-    let answer = match client.get(&request::pod_vpa(&Kind::POD.key(&client.namespace, name))).await {
+    let key = Kind::POD.key(&client.namespace, name);
+    let answer = match client.get(&request::pod_vpa(&key)).await {
         Err(error) if could_look_back && Refusal::is(&error, StatusCode::NOT_FOUND) => {
             bail!("{error}, or ask with --at if it is gone")
         }
         answer => answer?,
+    };
+    let detail = match with_recommendations_if_kept(async |wanted| client.get(&request::pod(&key, wanted)).await).await
+    {
+        // The answer above has said why the pod is unknown, or the server is older than this route.
+        Err(error) if error.is::<Refusal>() => None,
+        detail => Some(detail?.answer.body),
     };
     let shown = client.show(answer, |Answer { body: matched, .. }| {
         let verdict = match (&matched.vpa, matched.reason) {
@@ -89,6 +97,17 @@ async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
             format!("The updater picks {} instead, and evicts the pod by that one's numbers.\n", reference(vpa))
         }));
         summary.extend(matched.katalyst_vpa.as_ref().map(|vpa| format!("Katalyst applies {}.\n", reference(vpa))));
+        let troubled = detail
+            .as_ref()
+            .map(|it| &it.summary)
+            .filter(|it| it.state != it.phase || it.restarts > 0 || !it.oom_killed.is_empty());
+        summary.extend(troubled.map(|pod| {
+            format!(
+                "Its state is {}, after {}.\n",
+                pod_state(pod),
+                count(usize::try_from(pod.restarts).unwrap_or(0), "restart")
+            )
+        }));
         let mut candidates = Table::new(&["VPA", "VERDICT", "WHY"]);
         for it in &matched.candidates {
             let style = if it.verdict == Verdict::Controls { GREEN } else { YELLOW };
@@ -99,20 +118,18 @@ async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
             summary,
             chain(&format!("Pod/{}", terminal::plain(name)), &matched.owner_chain),
             candidates.render(),
+            detail.as_ref().map(|it| sizes_table(&it.containers)).unwrap_or_default(),
         ])
     })?;
     anyhow::ensure!(shown.body.reason != MatchReason::Unknown, "the pod's VPA is unknown: {}", shown.body.message);
     Ok(Outcome::Fine)
 }
 
-fn recommendation_table(recommendation: Option<&Recommendation>) -> String {
-    let mut table = Table::new(&["CONTAINER", "RESOURCE", "LOWER", "TARGET", "UPPER"]);
-    for it in recommendation.iter().flat_map(|it| &it.containers) {
-        for resource in it.target.keys() {
-            let [lower, target, upper] = [&it.lower_bound, &it.target, &it.upper_bound]
-                .map(|it| or_dash(it.get(resource).map(|it| amount(resource, it))));
-            table.row([it.container_name.clone(), resource.clone(), lower, target, upper]);
-        }
+fn conditions_table(conditions: &[VpaCondition]) -> String {
+    let mut table = Table::new(&["CONDITION", "STATUS", "MESSAGE"])
+        .only_if(conditions.iter().any(|it| it.message.is_some()), "MESSAGE");
+    for it in conditions {
+        table.row([it.r#type.clone(), it.status.clone(), it.message.clone().unwrap_or_default()]);
     }
     table.render()
 }
@@ -130,39 +147,51 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
     let pods = unless_pruned(client.all(&request::vpa_pods(key)).await)?;
     let findings = unless_pruned(client.all(&request::findings(client.within(), FindingQuery::default())).await)?;
     let overlaps = unless_pruned(client.all(&request::overlaps(client.within())).await)?;
-    client.show(answer, |Answer { body: VpaDetail { summary: vpa, owner_chain, .. }, as_of }| {
-        let (own, mode) = (reference(&vpa.key), or_dash(vpa.mode.as_ref()));
-        let summary = match &pods {
-            Some(pods) if pods.items.is_empty() && !pods.unknown.is_empty() => {
-                format!("The pods of {own} ({mode}) are unknown.")
+    client.show(
+        answer,
+        |Answer { body: VpaDetail { summary: vpa, owner_chain, containers, conditions, .. }, as_of }| {
+            let (own, mode) = (reference(&vpa.key), or_dash(vpa.mode.as_ref()));
+            let summary = match &pods {
+                Some(pods) if pods.items.is_empty() && !pods.unknown.is_empty() => {
+                    format!("The pods of {own} ({mode}) are unknown.")
+                }
+                Some(pods) if pods.items.is_empty() && !vpa.active => format!("{own} is Off: it only recommends."),
+                Some(pods) if pods.items.is_empty() => format!("{own} ({mode}) controls no pod."),
+                Some(pods) => format!("{own} ({mode}) controls {}.", count(pods.items.len(), "pod")),
+                None => format!("{own} ({mode}): its pods and findings of that time have been pruned."),
+            };
+            let pods = pods.as_ref().map_or(&[][..], |pods| &pods.items);
+            let mut table = Table::new(&["POD", "STATE", "RESTARTS", "NODE", "REQUESTS"]);
+            let troubled_first = pods.iter().sorted_by_key(|pod| pod.state == pod.phase && pod.oom_killed.is_empty());
+            for (shown, pod) in (1..=PODS_SHOWN).zip(troubled_first) {
+                let more =
+                    (shown == PODS_SHOWN && pods.len() > shown).then(|| format!("and {} more", pods.len() - shown));
+                table.row_with(
+                    [
+                        pod.key.name.clone(),
+                        pod_state(pod),
+                        pod.restarts.to_string(),
+                        or_dash(pod.node.as_ref()),
+                        pod.requests.values().map(Resource::show_all).join("; "),
+                    ],
+                    Vec::from_iter(more),
+                );
             }
-            Some(pods) if pods.items.is_empty() && !vpa.active => format!("{own} is Off: it only recommends."),
-            Some(pods) if pods.items.is_empty() => format!("{own} ({mode}) controls no pod."),
-            Some(pods) => format!("{own} ({mode}) controls {}.", count(pods.items.len(), "pod")),
-            None => format!("{own} ({mode}): its pods and findings of that time have been pruned."),
-        };
-        let pods = pods.as_ref().map_or(&[][..], |pods| &pods.items);
-        let mut table = Table::new(&["POD", "PHASE", "NODE"]);
-        for (shown, pod) in (1..=PODS_SHOWN).zip(pods) {
-            let more = (shown == PODS_SHOWN && pods.len() > shown).then(|| format!("and {} more", pods.len() - shown));
-            table.row_with(
-                [pod.key.name.clone(), or_dash(pod.phase.as_ref()), or_dash(pod.node.as_ref())],
-                Vec::from_iter(more),
-            );
-        }
-        let findings =
-            findings.iter().flat_map(|page| &page.items).filter(|it| it.object == vpa.key).cloned().collect_vec();
-        let shared = overlaps.iter().flat_map(|page| &page.items).filter(|it| it.vpas.contains(&vpa.key));
-        let others = shared.flat_map(|it| &it.vpas).filter(|key| **key != vpa.key).map(reference).join(", ");
-        let others = if others.is_empty() { others } else { format!(" It shares its target with {others}.") };
-        paragraphs([
-            wrap(&(paint(BOLD, summary) + &others), 0) + "\n",
-            chain(&own, owner_chain),
-            findings_table(&findings, false, client.flags.has_history().then_some(as_of.time)),
-            recommendation_table(vpa.recommendation.as_ref()),
-            table.render(),
-        ])
-    })?;
+            let findings =
+                findings.iter().flat_map(|page| &page.items).filter(|it| it.object == vpa.key).cloned().collect_vec();
+            let shared = overlaps.iter().flat_map(|page| &page.items).filter(|it| it.vpas.contains(&vpa.key));
+            let others = shared.flat_map(|it| &it.vpas).filter(|key| **key != vpa.key).map(reference).join(", ");
+            let others = if others.is_empty() { others } else { format!(" It shares its target with {others}.") };
+            paragraphs([
+                wrap(&(paint(BOLD, summary) + &others), 0) + "\n",
+                chain(&own, owner_chain),
+                findings_table(&findings, false, client.flags.has_history().then_some(as_of.time)),
+                conditions_table(conditions),
+                sizes_table(containers),
+                table.render(),
+            ])
+        },
+    )?;
     if let Some(cause) = pods.as_ref().and_then(|pods| pods.unknown.first()) {
         terminal::complain("warning", cause);
     }

@@ -2,6 +2,8 @@
 
 pub mod events;
 pub mod findings;
+pub mod sizes;
 pub mod sparklines;
 pub mod table;
 pub mod terminal;
+pub mod timeline;

@@ -4,18 +4,20 @@ use itertools::{Itertools, MinMaxResult};
 
 use super::table::{Table, amount, or_dash};
 use crate::model::Quantity;
-use crate::rules::series::ContainerSeries;
+use crate::rules::series::{ContainerSeries, Point};
 
 const SPARKLINE_WIDTH: usize = 40;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// `series` may hold a container several times, a page of its points each.
 pub fn sparklines(series: &[ContainerSeries]) -> String {
-    let mut table = Table::new(&["CONTAINER", "RESOURCE", "RECOMMENDED", "MIN", "MAX", "LAST", "REQUEST"]);
+    let mut table = Table::new(&["CONTAINER", "RESOURCE", "RECOMMENDED", "MIN", "MAX", "LAST", "REQUEST", "TEMPLATE"]);
     for container in series.iter().unique_by(|it| &it.name) {
         let points = series.iter().filter(|it| it.name == container.name).flat_map(|it| &it.points).collect_vec();
         for resource in points.iter().flat_map(|point| point.values.target.keys()).unique() {
-            let targets = points.iter().filter_map(|point| point.values.target.get(resource));
+            // A point may be there for a change of the request alone.
+            let updates = points.iter().dedup_by(|a, b| a.values == b.values);
+            let targets = updates.filter_map(|point| point.values.target.get(resource));
             let targets: Vec<(f64, &Quantity)> = targets.filter_map(|it| Some((it.value()?, it))).collect();
             let (low, high) = match targets.iter().minmax_by(|a, b| a.0.total_cmp(&b.0)) {
                 MinMaxResult::MinMax(low, high) => (low, high),
@@ -30,9 +32,12 @@ pub fn sparklines(series: &[ContainerSeries]) -> String {
                 if high.0 > low.0 { ((value - low.0) / (high.0 - low.0) * 7.0).round() as usize } else { 3 }
             };
             let line: String = cells.filter_map(|value| BARS.get(level(value))).collect();
-            let shown = [Some(low.1), Some(high.1), targets.last().map(|it| it.1), container.requests.get(resource)];
-            let [low, high, last, request] = shown.map(|it| or_dash(it.map(|it| amount(resource, it))));
-            table.row([container.name.clone(), resource.clone(), line, low, high, last, request]);
+            let Some(Point { values, requested, ended, .. }) = points.last() else { continue };
+            let request = requested.requests.get(resource).filter(|_| !requested.from_template && !ended);
+            let template = requested.template_requests.get(resource).filter(|_| !ended);
+            let shown = [Some(low.1), Some(high.1), values.target.get(resource), request, template];
+            let [low, high, last, request, template] = shown.map(|it| or_dash(it.map(|it| amount(resource, it))));
+            table.row([container.name.clone(), resource.clone(), line, low, high, last, request, template]);
         }
     }
     table.render()

@@ -2,11 +2,10 @@
 
 use std::fmt::Display;
 
-use bytesize::ByteSize;
 use unicode_width::UnicodeWidthStr;
 
 use super::terminal::{self, BOLD, paint};
-use crate::model::{Key, Kind, Quantity, Time};
+use crate::model::{Key, Kind, Quantity, Resource, Time};
 
 /// Any narrower, a wrapped column is harder to read than an overlong line.
 const MIN_WRAPPED: usize = 24;
@@ -108,14 +107,6 @@ pub fn age(since: Option<Time>, now: Time) -> String {
 
 /// The recommender writes memory in bytes, which nobody can read.
 pub fn amount(resource: &str, quantity: &Quantity) -> String {
-    const MIB: f64 = ByteSize::mib(1).0 as f64;
-    match quantity.value().filter(|bytes| resource == "memory" && *bytes >= MIB) {
-        Some(bytes) if bytes >= 10_240.0 * MIB => format!("{:.1}Gi", bytes / MIB / 1_024.0),
-        Some(bytes) => format!("{:.0}Mi", bytes / MIB),
-        None => quantity.0.clone(),
-    }
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let bytes = quantity.value().filter(|_| resource == Resource::Memory.name());
+    bytes.map_or_else(|| quantity.0.clone(), |bytes| Resource::Memory.show(bytes))
 }

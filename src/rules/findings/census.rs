@@ -11,7 +11,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::budget;
-use crate::model::{IndexKey, Kind, Labels, Link, Matcher, Object, Selector};
+use crate::model::{IndexKey, Kind, Link, Matcher, Object, Selector};
 use crate::rules::dependencies::{ById, Id, Tracked};
 use crate::rules::owners::{self, LinkState};
 use crate::rules::{Range, Read, View};
@@ -26,6 +26,8 @@ pub type Controller = Arc<(String, String)>;
 pub struct PodIndex {
     tagged: ById<Id>,
     controllers: ById<Controller>,
+    /// Whether any pod that was filed had been through VPA's webhook.
+    pub has_admitted: bool,
 }
 
 impl PodIndex {
@@ -53,13 +55,22 @@ pub struct Workload {
 }
 
 pub struct CountedPod {
-    pub name: String,
-    pub labels: Labels,
-    /// Each name, and whether it is that of an init container.
-    pub containers: Vec<(String, bool)>,
-    /// A pod that is finished or leaving is neither resized nor measured.
-    pub is_live: bool,
+    pub object: Object,
     pub workload: Rc<Workload>,
+}
+
+impl CountedPod {
+    pub fn name(&self) -> &String {
+        &self.object.key.name
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.object.live_pod().is_some()
+    }
+
+    pub fn fits(&self, selector: &Matcher) -> bool {
+        selector.matches(&self.object.meta.labels)
+    }
 }
 
 /// The live pods that a selector fits, by workload.
@@ -133,7 +144,8 @@ impl<'a> Census<'a> {
     fn file(&mut self, controller: Id, pod: &CountedPod) {
         let Workload { link, is_top } = &*pod.workload;
         let top = is_top.then(|| Tag::Top(link.kind.to_lowercase(), &link.name));
-        let labels = pod.labels.iter().map(|(key, value)| Tag::Label(key, value));
+        self.index.has_admitted |= pod.object.meta.is_admitted();
+        let labels = pod.object.meta.labels.iter().map(|(key, value)| Tag::Label(key, value));
         for tag in labels.chain(top).chain([Tag::Any]).map(|tag| Id::of(&tag)) {
             self.index.tagged.insert(tag, controller);
             self.view.note_edge(controller, tag);
@@ -149,16 +161,7 @@ impl<'a> Census<'a> {
             let workload = highest.map(|it| Workload { link: it.link.clone(), is_top: it.state == LinkState::Top });
             self.workloads.insert(link.clone(), workload.map(Rc::new));
         }
-        Ok(self.workloads.get(link).cloned().flatten().map(|workload| {
-            let containers = pod.pod().into_iter().flat_map(|pod| &pod.containers);
-            Rc::new(CountedPod {
-                containers: containers.map(|container| (container.name.clone(), container.init)).collect(),
-                is_live: pod.meta.deleting.is_none() && pod.pod().is_some_and(|pod| !pod.is_finished()),
-                name: pod.key.name,
-                labels: pod.meta.labels,
-                workload,
-            })
-        }))
+        Ok(self.workloads.get(link).cloned().flatten().map(|workload| Rc::new(CountedPod { object: pod, workload })))
     }
 
     fn pods_of(&mut self, controller: &Controller) -> Read<Vec<Rc<CountedPod>>> {
@@ -197,7 +200,7 @@ impl<'a> Census<'a> {
                 *is_top && link.name == *name && link.kind.eq_ignore_ascii_case(kind)
             }));
         }
-        owned.sort_by(|a, b| a.name.cmp(&b.name));
+        owned.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(owned)
     }
 
@@ -227,16 +230,16 @@ impl<'a> Census<'a> {
         let (mut caught, index) = (Caught::default(), self.index.clone());
         let candidates = tags.iter().map(|tag| index.tagged.get(*tag)).kmerge().dedup();
         for controller in candidates.flat_map(|id| index.controllers.get(*id)) {
-            for pod in self.pods_of(controller)?.iter().filter(|pod| pod.is_live && selector.matches(&pod.labels)) {
+            for pod in self.pods_of(controller)?.iter().filter(|pod| pod.is_live() && pod.fits(selector)) {
                 let is_full = caught.groups.len() == MAX_WORKLOADS;
                 match caught.groups.iter_mut().find(|group| group.workload.link.names_same(&pod.workload.link)) {
                     Some(group) => {
-                        (group.pods, group.first_pod) = (group.pods + 1, (&group.first_pod).min(&pod.name).clone())
+                        (group.pods, group.first_pod) = (group.pods + 1, (&group.first_pod).min(pod.name()).clone())
                     }
                     None if is_full => caught.is_partial = true,
                     None => caught.groups.push(Group {
                         workload: Rc::clone(&pod.workload),
-                        first_pod: pod.name.clone(),
+                        first_pod: pod.name().clone(),
                         pods: 1,
                     }),
                 }

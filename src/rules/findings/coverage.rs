@@ -40,7 +40,12 @@ pub fn unseen(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> 
         _ => sources.blind_spot(kind, scope),
     };
     let examined = sources.kinds().filter(|kind| settings.cluster_api.facts(kind).in_findings == InFindings::Examined);
-    examined.flat_map(|kind| std::iter::repeat(kind).zip(scopes(kind))).filter_map(withheld).collect()
+    // One who asks about a namespace rarely may see nodes, and is told so only where a pod is stuck.
+    let is_whole = namespace.is_none() && settings.namespaces.is_empty();
+    let is_barred =
+        |kind: &&Kind| is_whole && **kind == Kind::NODE && sources.state(kind, "") == SourceState::Forbidden;
+    let nodes = sources.kinds().filter(is_barred);
+    examined.chain(nodes).flat_map(|kind| std::iter::repeat(kind).zip(scopes(kind))).filter_map(withheld).collect()
 }
 
 /// If so, findings are worth asking for even while the workload cluster is out of sight.

@@ -6,14 +6,17 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
+use strum::VariantArray;
 
 use super::census::{self, PodIndex};
+use super::effects::Unchecked;
 use super::examiner::{Examiner, Subject};
 use super::finding::Finding;
-use crate::model::{IndexKey, Key, Kind, Object, Settings, Time};
+use crate::model::{IndexKey, Key, Kind, Object, Seq, Settings, Time};
+use crate::rules::capacity::Capacity;
 use crate::rules::dependencies::{ById, Dependencies, Id, Tracked};
-use crate::rules::{Range, Read, View};
+use crate::rules::{History, Range, Read, View};
 
 /// Below this many stale edges, starting afresh saves too little.
 const TOLERATED_GROWTH: usize = 10_000;
@@ -22,9 +25,21 @@ const TOLERATED_GROWTH: usize = 10_000;
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub view: &'a dyn View,
+    pub log: Log<'a>,
+    pub capacity: &'a Capacity,
     pub namespace: &'a str,
     pub settings: &'a Settings,
     pub now: Time,
+}
+
+/// What led up to a state.
+#[derive(Clone, Copy)]
+pub struct Log<'a> {
+    pub history: &'a dyn History,
+    /// The state's last entry. The history may go on beyond it.
+    pub seq: Seq,
+    /// False if the store was made for this one question.
+    pub is_kept: bool,
 }
 
 /// Gives a finding its `since`.
@@ -36,6 +51,8 @@ pub struct Examination {
     pub findings: OrdMap<String, Arc<Finding>>,
     ids: OrdMap<Arc<Subject>, Vec<String>>,
     subjects: ById<Arc<Subject>>,
+    /// With the subject that needed it.
+    unchecked: OrdSet<(Unchecked, Id)>,
     pods: PodIndex,
     dependencies: Dependencies,
     size_when_fresh: usize,
@@ -48,6 +65,9 @@ pub struct Comparison {
     pub after: Vec<Finding>,
     /// The VPAs among those whose target could not be examined, each with the cause.
     pub unexamined: Vec<(Key, String)>,
+    pub unchecked: BTreeSet<Unchecked>,
+    /// Whether any pod had been through VPA's webhook.
+    pub has_admitted: bool,
 }
 
 impl Scope<'_> {
@@ -55,12 +75,11 @@ impl Scope<'_> {
     pub fn findings(self) -> Read<Comparison> {
         let subjects = self.subjects()?;
         let tracked = self.tracked(Dependencies::default());
-        let mut examiner = Examiner::new(&tracked, self.namespace, self.settings, PodIndex::default());
+        let mut examiner = Examiner::new(&tracked, self, PodIndex::default());
         if subjects.iter().any(|subject| matches!(**subject, Subject::Target(_) | Subject::Vpa(_))) {
             examiner.census.file_all()?;
         }
-        let after = examine_all(&mut examiner, &subjects)?;
-        Ok(Comparison { before: Vec::new(), after, unexamined: examiner.unexamined })
+        Comparison::of(Vec::new(), examiner, &subjects)
     }
 
     fn tracked(&self, dependencies: Dependencies) -> Tracked<'_> {
@@ -71,7 +90,15 @@ impl Scope<'_> {
         let kinds = Kind::VPAS;
         let vpas = kinds.iter().flat_map(|kind| self.view.list(Range::of(kind, Some(self.namespace))));
         let of_vpas = vpas.filter_map(|vpa| vpa.map(|vpa| Subject::of(&vpa)).transpose());
-        of_vpas.chain([Subject::NodeGroups, Subject::Undecodable].map(Ok)).map(|it| it.map(Arc::new)).collect()
+        of_vpas.chain(Subject::COMMON.map(Ok)).map(|it| it.map(Arc::new)).collect()
+    }
+}
+
+impl Comparison {
+    fn of(before: Vec<Finding>, mut examiner: Examiner<'_>, subjects: &BTreeSet<Arc<Subject>>) -> Read<Self> {
+        let after = examine_all(&mut examiner, subjects)?;
+        let (unchecked, has_admitted) = (examiner.take_unchecked(), examiner.census.index.has_admitted);
+        Ok(Self { before, after, unexamined: examiner.unexamined, unchecked, has_admitted })
     }
 }
 
@@ -104,7 +131,7 @@ impl Examination {
         choose: impl FnOnce(&Self, &Tracked<'_>, &mut Examiner<'_>) -> Read<BTreeSet<Arc<Subject>>>,
     ) -> Read<()> {
         let tracked = scope.tracked(self.dependencies.clone());
-        let mut examiner = Examiner::new(&tracked, scope.namespace, scope.settings, self.pods.clone());
+        let mut examiner = Examiner::new(&tracked, scope, self.pods.clone());
         let (mut earlier, mut holding) = (Vec::new(), HashSet::new());
         for subject in choose(self, &tracked, &mut examiner)? {
             let mut ids = Vec::new();
@@ -113,6 +140,14 @@ impl Examination {
                 ids.push(finding.id.clone());
                 if self.findings.get(&finding.id).is_none_or(|known| **known != finding) {
                     self.findings.insert(finding.id.clone(), Arc::new(finding));
+                }
+            }
+            let unchecked = examiner.take_unchecked();
+            for what in Unchecked::VARIANTS {
+                match (unchecked.contains(what), self.unchecked.contains(&(*what, subject.id()))) {
+                    (true, false) => drop(self.unchecked.insert((*what, subject.id()))),
+                    (false, true) => drop(self.unchecked.remove(&(*what, subject.id()))),
+                    _ => {}
                 }
             }
             holding.extend(ids.iter().cloned());
@@ -158,19 +193,29 @@ impl Examination {
     pub fn compare(&self, before: Scope<'_>, after: &dyn View, changed: &[Key]) -> Read<Comparison> {
         let after = Scope { view: after, ..before };
         let [tracked_before, tracked_after] = [&before, &after].map(|scope| scope.tracked(self.dependencies.clone()));
-        let mut examiner = Examiner::new(&tracked_after, after.namespace, after.settings, self.pods.clone());
+        let mut examiner = Examiner::new(&tracked_after, after, self.pods.clone());
         let subjects = self.outdated(after, changed, &tracked_after, &mut examiner)?;
-        let mut earlier = Examiner::new(&tracked_before, before.namespace, before.settings, self.pods.clone());
-        let (before, after) = (examine_all(&mut earlier, &subjects)?, examine_all(&mut examiner, &subjects)?);
-        Ok(Comparison { before, after, unexamined: examiner.unexamined })
+        let mut earlier = Examiner::new(&tracked_before, before, self.pods.clone());
+        Comparison::of(examine_all(&mut earlier, &subjects)?, examiner, &subjects)
     }
 
     /// The findings of a VPA that `scope` adds to the examined state, apart from those about sharing.
     pub fn of_proposed(&self, scope: Scope<'_>, vpa: &Object) -> Read<Vec<Finding>> {
-        let on_target = |link| scope.view.members(&IndexKey::target(scope.namespace, link), Some(&Kind::HPA));
-        let hpas = vpa.target().map(on_target).transpose()?.unwrap_or_default();
         let tracked = scope.tracked(Dependencies::default());
-        Examiner::new(&tracked, scope.namespace, scope.settings, self.pods.clone()).examine_vpa(vpa, &hpas)
+        let mut examiner = Examiner::new(&tracked, scope, self.pods.clone());
+        let on_target = vpa.target().map(|link| examiner.on_target(&IndexKey::target(scope.namespace, link)));
+        let (_, hpas, roles) = on_target.transpose()?.unwrap_or_default();
+        examiner.examine_vpa(scope.view.get(&vpa.key)?.as_ref().unwrap_or(vpa), &hpas, &roles)
+    }
+
+    pub fn unchecked(&self) -> BTreeSet<Unchecked> {
+        let first_from = |what: &Unchecked| self.unchecked.get_next(&(*what, Id::default())).map(|(found, _)| *found);
+        Unchecked::VARIANTS.iter().filter_map(first_from).collect()
+    }
+
+    /// Whether any pod has been through VPA's webhook.
+    pub fn has_admitted(&self) -> bool {
+        self.pods.has_admitted
     }
 
     /// When it must be updated, even if nothing changes.
@@ -189,6 +234,6 @@ impl Examination {
 
     /// Whether the namespace has no VPA, no pod of a workload, and no finding.
     pub fn is_trivial(&self) -> bool {
-        self.subjects.len() <= 2 && self.pods.len() == 0 && self.findings.is_empty()
+        self.subjects.len() <= Subject::COMMON.len() && self.pods.len() == 0 && self.findings.is_empty()
     }
 }

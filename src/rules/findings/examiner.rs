@@ -8,6 +8,8 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::census::{Census, PodIndex};
+use super::effects::{self, Inquiry, Roles, Unchecked};
+use super::examination::Scope;
 use super::finding::{Finding, Reason};
 use super::legacy::{self, Templates};
 use super::pods::TargetPods;
@@ -24,6 +26,7 @@ pub enum Subject {
     #[default]
     NodeGroups,
     Undecodable,
+    EvictionLoops,
     /// The VPAs with one targetRef, by its index key.
     Target(IndexKey),
     /// A VPA without a targetRef.
@@ -31,6 +34,9 @@ pub enum Subject {
 }
 
 impl Subject {
+    /// Those that every namespace has.
+    pub const COMMON: [Self; 3] = [Self::NodeGroups, Self::Undecodable, Self::EvictionLoops];
+
     pub fn of(object: &Object) -> Option<Self> {
         let of_target = |link| Self::Target(IndexKey::target(&object.key.namespace, link));
         object.key.kind.is_vpa().then(|| object.target().map_or_else(|| Self::Vpa(object.key.clone()), of_target))
@@ -51,6 +57,7 @@ pub struct Examiner<'a> {
     view: &'a Tracked<'a>,
     namespace: &'a str,
     settings: &'a Settings,
+    inquiry: Inquiry<'a>,
     pub census: Census<'a>,
     /// The VPAs whose target could not be examined, each with the cause.
     pub unexamined: Vec<(Key, String)>,
@@ -61,12 +68,14 @@ pub struct Examiner<'a> {
 }
 
 impl<'a> Examiner<'a> {
-    pub fn new(view: &'a Tracked<'a>, namespace: &'a str, settings: &'a Settings, pods: PodIndex) -> Self {
+    pub fn new(view: &'a Tracked<'a>, scope: Scope<'a>, pods: PodIndex) -> Self {
+        let Scope { namespace, settings, .. } = scope;
         let (unexamined, targets, rivals, templates) = Default::default();
         Self {
             view,
             namespace,
             settings,
+            inquiry: Inquiry::new(scope, view),
             census: Census::new(view, namespace, pods),
             unexamined,
             targets,
@@ -82,28 +91,46 @@ impl<'a> Examiner<'a> {
         tracked.reading_for(subject.id(), || match subject {
             Subject::NodeGroups => node_groups::examine(view, self.namespace, self.settings),
             Subject::Undecodable => undecodable(view, self.namespace),
+            Subject::EvictionLoops => effects::loops(&self.inquiry, &mut self.census),
             Subject::Vpa(key) => {
                 let vpa = view.find(key)?.found().filter(|vpa| vpa.target().is_none());
-                vpa.map_or(Ok(Vec::new()), |vpa| self.examine_vpa(&vpa, &[]))
+                vpa.map_or(Ok(Vec::new()), |vpa| self.examine_vpa(&vpa, &[], &Roles::default()))
             }
             Subject::Target(index_key) => {
-                let (mut vpas, hpas): (Vec<Object>, Vec<Object>) =
-                    view.members(index_key, None)?.into_iter().partition(|it| it.key.kind.is_vpa());
-                overlap::sort_by_age(&mut vpas);
+                let (vpas, hpas, roles) = self.on_target(index_key)?;
                 let mut findings = sharing::examine(view, &vpas)?;
                 for vpa in &vpas {
-                    findings.extend(self.examine_vpa(vpa, &hpas)?);
+                    findings.extend(self.examine_vpa(vpa, &hpas, &roles)?);
                 }
                 Ok(findings)
             }
         })
     }
 
+    /// What could not be checked since this was last asked.
+    pub fn take_unchecked(&self) -> BTreeSet<Unchecked> {
+        self.inquiry.unchecked.take()
+    }
+
+    /// The VPAs by age, and the HPAs.
+    pub fn on_target(&mut self, index_key: &IndexKey) -> Read<(Vec<Object>, Vec<Object>, Roles)> {
+        let (mut vpas, hpas): (Vec<Object>, Vec<Object>) =
+            self.inquiry.view().members(index_key, None)?.into_iter().partition(|it| it.key.kind.is_vpa());
+        overlap::sort_by_age(&mut vpas);
+        let mut roles = Roles::default();
+        for vpa in vpas.iter().filter(|vpa| vpa.vpa().is_some_and(|it| it.active)) {
+            if roles.updater.is_none() && self.target_of(vpa)?.1.is_some() {
+                roles.offer(vpa);
+            }
+        }
+        Ok((vpas, hpas, roles))
+    }
+
     /// One VPA's findings, apart from those about sharing its target. `hpas` have the same target.
-    pub fn examine_vpa(&mut self, vpa: &Object, hpas: &[Object]) -> Read<Vec<Finding>> {
+    pub fn examine_vpa(&mut self, vpa: &Object, hpas: &[Object], roles: &Roles) -> Read<Vec<Finding>> {
         budget::check()?;
         let Some(record) = vpa.vpa() else { return Ok(Vec::new()) };
-        let (target, mut findings) = (self.target_of(vpa)?, Vec::new());
+        let (target, mut findings) = (self.target_of(vpa)?, Vec::from_iter(effects::flapping(&self.inquiry, vpa)?));
         if let Some(selector) = &record.legacy_selector {
             findings.push(match record.target.is_some() && !matches!(target.0, TargetState::Broken(_)) {
                 true => legacy::needless(vpa, selector),
@@ -126,11 +153,12 @@ impl<'a> Examiner<'a> {
                 self.unexamined.push((vpa.key.clone(), cause.clone()));
                 findings.extend(hpa::examine(vpa, record, hpas, &BTreeSet::new())?);
             }
-            (_, Some(pods)) => {
+            (TargetState::Works { target, .. }, Some(pods)) => {
                 findings.extend(hpa::examine(vpa, record, hpas, &pods.main_containers)?);
                 findings.extend(pods.examine(self.view, vpa, record)?);
+                findings.extend(effects::examine(&self.inquiry, vpa, roles, (target, pods))?);
             }
-            (_, None) => {}
+            _ => {}
         }
         Ok(findings)
     }

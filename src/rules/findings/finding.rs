@@ -25,6 +25,9 @@ pub struct Finding {
     pub patch: Option<JsonText>,
     /// When it was first seen to hold. Null for one that a proposal would add.
     pub since: Option<Time>,
+    /// The memory that a cap leaves, where that is below the lower bound.
+    #[serde(skip)]
+    pub(super) starved_at: Option<f64>,
 }
 
 #[derive(
@@ -60,17 +63,29 @@ pub enum Reason {
     NodeGroupStuckAtZero,
     NodeGroupOutOfBounds,
     Undecodable,
+    NotAdmitted,
+    EvictionLoop,
+    NoRecommendation,
+    UpdateBlocked,
+    RecommendationCapped,
+    DoesNotFit,
+    EvictsAllAtOnce,
+    SpecFlapping,
 }
 
 impl Reason {
     pub fn severity(self) -> Severity {
         match self {
-            Self::SharedTarget => Severity::Info,
+            Self::SharedTarget | Self::RecommendationCapped => Severity::Info,
             Self::PodsOutsideSelector
             | Self::SelectorLeak
             | Self::StaleContainer
             | Self::LegacySelector
             | Self::NodeGroupOutOfBounds
+            | Self::NoRecommendation
+            | Self::UpdateBlocked
+            | Self::EvictsAllAtOnce
+            | Self::SpecFlapping
             | Self::Undecodable => Severity::Warning,
             _ => Severity::Error,
         }
@@ -80,7 +95,17 @@ impl Reason {
 impl Finding {
     pub(super) fn new(reason: Reason, object: &Key, message: String, fix: String) -> Self {
         let id = format!("{reason}/{}/{}/{}", object.kind.name, object.namespace, object.name);
-        Self { id, reason, severity: reason.severity(), object: object.clone(), message, fix, patch: None, since: None }
+        Self {
+            id,
+            reason,
+            severity: reason.severity(),
+            object: object.clone(),
+            message,
+            fix,
+            patch: None,
+            since: None,
+            starved_at: None,
+        }
     }
 
     /// Tells apart several findings of one reason on one object.
@@ -104,6 +129,16 @@ impl Finding {
             None => Self { fix: format!("Set spec.targetRef to {spelled}."), ..self }
                 .patched(json!({"spec": {"targetRef": target}})),
         }
+    }
+
+    pub fn dated(self, since: Option<Time>) -> Self {
+        Self { since, ..self }
+    }
+
+    /// The reason of the finding with this id, if it is on that object.
+    pub fn reason_on<'a>(id: &'a str, object: &Key) -> Option<&'a str> {
+        let mut parts = id.split('/');
+        parts.next().filter(|_| parts.take(3).eq([&*object.kind.name, &object.namespace, &object.name]))
     }
 
     /// Where its opening and closing are logged.

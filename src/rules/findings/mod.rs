@@ -9,6 +9,7 @@
 mod census;
 mod coverage;
 pub mod dates;
+mod effects;
 mod examination;
 mod examiner;
 mod finding;
@@ -23,5 +24,6 @@ mod target;
 mod tests;
 
 pub use coverage::{is_alike_in, may_have_any, namespaces, sees_node_groups, unseen};
-pub use examination::{Comparison, Examination, Scope};
+pub use effects::{NO_WEBHOOK, Unchecked, newly_starved};
+pub use examination::{Comparison, Examination, Log, Scope};
 pub use finding::{Finding, Reason};

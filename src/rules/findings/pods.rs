@@ -1,13 +1,14 @@
 //! A working target beside the pods that are really there. This is the same for all its VPAs.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::census::Census;
+use super::census::{Census, CountedPod};
 use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::policies;
-use crate::model::{Link, Matcher, Object, Selector, Vpa, abridged};
+use crate::model::{Link, Matcher, Object, Selector, Time, Vpa, abridged};
 use crate::rules::{Read, View};
 
 const FORGET_CONTAINER: &str = "Wait for the recommender to forget the container, or delete its \
@@ -18,11 +19,15 @@ pub struct TargetPods {
     pub main_containers: BTreeSet<String>,
     /// Of the pods and the template. Only pods show what a webhook injects, so without any it is empty.
     all_containers: BTreeSet<String>,
+    /// Those that the selector fits, by name.
+    pub selected: Vec<Rc<CountedPod>>,
+    /// When the oldest of those that run was created. A manifest's may have run for ever.
+    pub running_since: Option<Time>,
     /// Reason, message and fix.
     selector_faults: Vec<(Reason, String, String)>,
 }
 
-fn sample(first: &str, count: usize, is_partial: bool) -> String {
+pub fn sample(first: &str, count: usize, is_partial: bool) -> String {
     match count.saturating_sub(1) {
         0 => first.to_owned(),
         more => format!("{first} and {}{more} more", if is_partial { "at least " } else { "" }),
@@ -32,25 +37,29 @@ fn sample(first: &str, count: usize, is_partial: bool) -> String {
 impl TargetPods {
     pub fn of(census: &mut Census<'_>, link: &Link, target: &Object, selector: Option<&Selector>) -> Read<Self> {
         let owned = census.owned_by(target)?;
-        let template = target.workload().into_iter().flat_map(|it| &it.containers);
-        let template = template.map(|container| (container.name.clone(), container.init)).collect_vec();
-        let of_pod = || owned.iter().map(|pod| &pod.containers).find(|containers| !containers.is_empty());
-        let shown = Some(&template).filter(|it| !it.is_empty()).or_else(of_pod).into_iter().flatten();
-        let mut all_containers =
-            BTreeSet::from_iter(owned.iter().flat_map(|pod| &pod.containers).map(|it| it.0.clone()));
+        let template = target.workload().map(|it| &it.containers);
+        let of_pods = || owned.iter().filter_map(|counted| counted.object.pod()).map(|pod| &pod.containers);
+        let shown = template.into_iter().chain(of_pods()).find(|it| !it.is_empty()).into_iter().flatten();
+        let mut all_containers = BTreeSet::from_iter(of_pods().flatten().map(|it| it.name.clone()));
         if !all_containers.is_empty() {
-            all_containers.extend(template.iter().map(|(name, _)| name.clone()));
+            all_containers.extend(template.into_iter().flatten().map(|it| it.name.clone()));
         }
-        let main_containers = shown.filter(|(_, is_init)| !is_init).map(|(name, _)| name.clone()).collect();
-        let mut pods = Self { main_containers, all_containers, selector_faults: Vec::new() };
+        let main_containers = shown.filter(|it| !it.init).map(|it| it.name.clone()).collect();
+        let matcher = selector.map(Matcher::new);
+        let (selected, mut missed): (Vec<_>, Vec<_>) =
+            owned.into_iter().partition(|pod| matcher.as_ref().is_none_or(|matcher| pod.fits(matcher)));
+        let running =
+            selected.iter().map(|it| &it.object).filter(|it| it.live_pod().is_some_and(|pod| pod.is_running()));
+        let running_since = running.map(|pod| pod.meta.created.unwrap_or_default()).min();
+        let mut pods = Self { main_containers, all_containers, selected, running_since, selector_faults: Vec::new() };
         let Some(selector) = selector else { return Ok(pods) };
 
-        let (matcher, terms) = (Matcher::new(selector), abridged(&selector.0, ","));
-        let missed = owned.iter().filter(|pod| pod.is_live && !matcher.matches(&pod.labels)).collect_vec();
+        let terms = abridged(&selector.0, ",");
+        missed.retain(|pod| pod.is_live());
         if let Some(first) = missed.first() {
             let message = format!(
                 "{link} owns pods that its selector ({terms}) misses, and this VPA neither measures nor sizes those: {}.",
-                sample(&first.name, missed.len(), false)
+                sample(first.name(), missed.len(), false)
             );
             let fix = format!("Finish the rollout, or make {link} select only labels that all its pods carry.");
             pods.selector_faults.push((Reason::PodsOutsideSelector, message, fix));

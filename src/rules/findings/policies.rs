@@ -28,10 +28,11 @@ fn resources(policy: Option<&ContainerPolicy>) -> HashSet<&str> {
 impl<'a> Controlled<'a> {
     /// `containers` is empty where they are unknown.
     pub fn by(vpa: &'a Vpa, containers: &BTreeSet<String>) -> Self {
-        // Of two policies for one container, the first counts.
+        // Of two policies for one container the first counts, but of two for `*` the last.
         let policies = vpa.policies.iter().rev().map(|policy| (policy.container.as_str(), resources(Some(policy))));
         let mut by_container: HashMap<&str, HashSet<&str>> = policies.collect();
-        let by_default = by_container.remove("*").unwrap_or_else(|| resources(None));
+        by_container.remove("*");
+        let by_default = resources(vpa.policies.iter().rfind(|policy| policy.container == "*"));
         let named = Vec::from_iter(
             by_container.iter().filter(|(name, _)| containers.is_empty() || containers.contains(**name)),
         );

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{Examination, Finding};
+use super::{Examination, Finding, Scope};
 use crate::model::{Key, Kind, Object, Settings, SourceState, Time};
 use crate::rules::matching::{MatchReason, match_pod};
 use crate::rules::memory::{Memory, manifest, object};
@@ -123,7 +123,8 @@ fn a_check_of_what_is_touched_equals_a_check_of_everything() {
 
         let known = Examination::of(cluster.scope(&settings), &undated).unwrap();
         let [touched, all] = [Some(known), None].map(|known| {
-            let base = Base { view: &view, settings: &settings, now: Time(0), examination: &|_| Ok(known.clone()) };
+            let base =
+                Base { scope: Scope { view: &view, ..cluster.scope(&settings) }, examination: &|_| Ok(known.clone()) };
             proposal::effects(&base, proposed.clone()).unwrap()
         });
         assert_eq!((&touched.added, &touched.removed), (&all.added, &all.removed), "{seed}");

@@ -50,7 +50,8 @@ pub struct Event {
 
 pub enum Happened {
     Applied(Box<Observed>),
-    Deleted(Key),
+    /// With a pod's last state.
+    Deleted(Key, Option<Box<Observed>>),
     Nothing,
 }
 
@@ -61,7 +62,13 @@ pub fn compare_versions(a: &str, b: &str) -> Option<Ordering> {
 }
 
 impl Endpoint {
-    pub fn new(client: Client, source: &SourceId, resource: Resource, shape: Shape, only_name: Option<&str>) -> Self {
+    pub fn new(
+        client: Client,
+        source: &SourceId,
+        resource: Resource,
+        shape: Shape,
+        field_selector: Option<String>,
+    ) -> Self {
         let root = match &*source.kind.group {
             "" => format!("/api/{}", resource.version),
             group => format!("/apis/{}/{}", segment(group), segment(&resource.version)),
@@ -72,7 +79,7 @@ impl Endpoint {
             root,
             plural: segment(&resource.plural),
             namespace: if resource.namespaced { source.namespace.clone() } else { String::new() },
-            field_selector: only_name.map(|name| format!("metadata.name={name}")),
+            field_selector,
         }
     }
 
@@ -153,7 +160,11 @@ impl Endpoint {
         let ObjectIdentity { name, namespace, resource_version, .. } =
             ObjectIdentity::of(object.get()).map_err(|cause| Fault::Refused(200, cause.to_string()))?;
         let what = match r#type {
-            "DELETED" => Happened::Deleted(self.projection.kind.key(&namespace, &name)),
+            "DELETED" => {
+                let last =
+                    (self.projection.shape == Shape::Pod).then(|| self.projection.project(object.get(), "").ok());
+                Happened::Deleted(self.projection.kind.key(&namespace, &name), last.flatten().map(Box::new))
+            }
             _ => Happened::Nothing,
         };
         Ok(Event { resource_version, what })

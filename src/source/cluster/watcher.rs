@@ -40,7 +40,7 @@ pub struct Plan {
     pub shape: Shape,
     pub cluster: Cluster,
     pub pinned_version: Option<String>,
-    pub only_name: Option<String>,
+    pub field_selector: Option<String>,
 }
 
 /// What the watch on CRDs knows of a kind.
@@ -235,7 +235,7 @@ impl Watcher {
             (Shape::Scalable(_), _) => return Ok(Err((SourceState::NotScalable, Phase::NotScalable))),
             (shape, _) => shape.clone(),
         };
-        Ok(Ok(Endpoint::new(client.clone(), &self.source, resource, shape, self.plan.only_name.as_deref())))
+        Ok(Ok(Endpoint::new(client.clone(), &self.source, resource, shape, self.plan.field_selector.clone())))
     }
 
     async fn relist(&mut self, endpoint: &Endpoint, basis: String) -> Result<Checkpoint, Fault> {
@@ -366,7 +366,7 @@ impl Watcher {
         let (source, checkpoint) = (self.source.clone(), at.clone());
         self.send(match what {
             Happened::Applied(seen) => Change::Watched { source, seen, checkpoint, origin },
-            Happened::Deleted(key) => Change::Deleted { source, key, checkpoint, origin },
+            Happened::Deleted(key, last) => Change::Deleted { source, key, last, checkpoint, origin },
             Happened::Nothing => Change::Bookmark { source, checkpoint },
         })
         .await

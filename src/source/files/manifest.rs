@@ -73,7 +73,8 @@ impl Manifests {
     /// The objects as JSON for a server, without built-in kinds that it would ignore, such as Secrets.
     pub fn for_sending(&self, api: &ClusterApi) -> String {
         let rows = project::table(api);
-        let is_read = |kind: &Kind| kind.group.contains('.') || rows.iter().any(|row| row.kind == *kind);
+        let is_read =
+            |kind: &Kind| kind.group.contains('.') || *kind != Kind::EVENT && rows.iter().any(|row| row.kind == *kind);
         // Each in a typed list, because one that came from such a list names no kind of its own.
         let lists = self.objects.iter().filter(|it| is_read(&it.kind)).map(|Manifest { kind, json, .. }| {
             let version = Value::from(format!("{}/v1", kind.group).trim_start_matches('/'));

@@ -141,7 +141,8 @@ impl Manifests {
 impl Contents {
     fn add(&mut self, manifests: &Manifests, kinds: Vec<Projection>, namespace: &str) -> Loaded<()> {
         let mut places: BTreeMap<Key, &str> = BTreeMap::new();
-        let rows: HashMap<&Kind, &Projection> = kinds.iter().map(|row| (&row.kind, row)).collect();
+        let rows: HashMap<&Kind, &Projection> =
+            kinds.iter().filter(|row| row.shape != Shape::Eviction).map(|row| (&row.kind, row)).collect();
         for manifest in &manifests.objects {
             budget::check()?;
             let Some(projection) = rows.get(&manifest.kind) else { continue };
@@ -179,6 +180,8 @@ impl Contents {
             _ if is_workload(shape) => self.holds(is_workload),
             _ if is_cluster_api(shape) => self.holds(is_cluster_api),
             Shape::Definition | Shape::Node(_) => self.holds(|other| other == shape),
+            // An eviction says nothing without the pods that came and went, which files don't have.
+            Shape::Eviction => false,
             _ => true,
         }
     }

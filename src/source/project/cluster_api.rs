@@ -4,9 +4,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::constraint::sized_only;
 use super::error::Decoded;
 use super::raw::{Parsed, Raw, RawMeta, non_empty};
-use crate::model::{Body, ClusterApi, Condition, Kind, Machine, Pool, Resources, group_of};
+use crate::model::{Body, ClusterApi, Condition, Kind, Machine, Node, Pool, Resources, group_of};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -97,8 +98,13 @@ pub fn template(json: &str) -> Decoded<Parsed> {
 }
 
 pub fn node(json: &str, api: &ClusterApi) -> Decoded<Parsed> {
-    let Raw { metadata, spec, status: IgnoredAny } = Raw::<Spec, _>::parse(json)?;
+    #[derive(Default, Deserialize)]
+    struct Status {
+        allocatable: Option<Resources>,
+    }
+    let Raw { metadata, spec, status } = Raw::<Spec, Status>::parse(json)?;
     let kept = ["machine", "cluster-namespace", "cluster-name"].map(|name| api.key(name));
-    let body = Body::Node { provider_id: non_empty(spec.provider_id) };
+    let body =
+        Body::Node(Node { provider_id: non_empty(spec.provider_id), allocatable: sized_only(status.allocatable) });
     Ok(metadata.with(body, |key| kept.iter().any(|it| it == key)).without_labels())
 }

@@ -4,9 +4,11 @@
 //! environments, commands and unknown annotations never leave the bytes they came in.
 
 mod cluster_api;
+mod constraint;
 mod definition;
 mod error;
 mod hpa;
+mod pod;
 mod raw;
 mod vpa;
 mod workload;
@@ -35,6 +37,10 @@ pub enum Shape {
     Template,
     Node(ClusterApi),
     ConfigMap,
+    Eviction,
+    DisruptionBudget,
+    LimitRange,
+    Quota,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +57,10 @@ pub fn table(api: &ClusterApi) -> Vec<Projection> {
         (Kind::CRD, Shape::Definition),
         (Kind::POD, Shape::Pod),
         (Kind::HPA, Shape::Hpa),
+        (Kind::EVENT, Shape::Eviction),
+        (Kind::DISRUPTION_BUDGET, Shape::DisruptionBudget),
+        (Kind::LIMIT_RANGE, Shape::LimitRange),
+        (Kind::QUOTA, Shape::Quota),
         (Kind::NODE, Shape::Node(api.clone())),
         (api.machine(), Shape::Machine(api.clone())),
     ];
@@ -87,7 +97,11 @@ impl Projection {
         let parsed = match &self.shape {
             Shape::Vpa => vpa::upstream(json),
             Shape::KatalystVpa => vpa::katalyst(json),
-            Shape::Pod => workload::pod(json),
+            Shape::Pod => pod::pod(json),
+            Shape::Eviction => pod::eviction(json),
+            Shape::DisruptionBudget => constraint::disruption_budget(json),
+            Shape::LimitRange => constraint::limit_range(json),
+            Shape::Quota => constraint::quota(json),
             Shape::Workload => workload::well_known(json, &self.kind),
             Shape::Scalable(paths) => workload::scalable(json, paths.as_ref()),
             Shape::Definition => definition::definition(json),

@@ -6,7 +6,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::error::{DecodeError, Decoded, without_position};
-use crate::model::{Body, Labels, Link, Meta, Owner, Recommendation, Requirement, Selector, Test, Time, clipped};
+use crate::model::{
+    Body, Labels, Link, Meta, Owner, Recommendation, Requirement, Selector, Test, Time, clipped, or_default,
+};
 
 /// Decodes JSON, and only if that fails again, slowly, to find the field at fault.
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Decoded<T> {
@@ -21,14 +23,6 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Decoded<T> {
             DecodeError::Field { path: error.path().to_string(), cause: cause + hint }
         })
     })
-}
-
-pub fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de> + Default,
-{
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 pub fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
@@ -92,6 +86,28 @@ impl From<RawLink> for Link {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RawCondition {
+    r#type: Option<String>,
+    status: Option<String>,
+    reason: Option<String>,
+    /// Anyone's text, which is never kept.
+    pub message: Option<String>,
+    pub last_transition_time: Option<Time>,
+}
+
+impl RawCondition {
+    pub fn is(&self, r#type: &str, status: &str) -> bool {
+        self.r#type.as_deref() == Some(r#type) && self.status.as_deref() == Some(status)
+    }
+
+    /// A reason is one word by convention, and only that is kept.
+    pub fn reason(&self) -> String {
+        self.reason.iter().flat_map(|reason| reason.chars()).take_while(char::is_ascii_alphanumeric).take(64).collect()
+    }
+}
+
 /// A record that has yet to be given its key.
 pub struct Parsed {
     pub name: String,
@@ -110,6 +126,12 @@ impl Parsed {
     pub fn without_labels(mut self) -> Self {
         self.meta.labels.clear();
         self
+    }
+
+    /// For a kind that no selector matches, and that lies on no pod's way to its controller.
+    pub fn unrelated(mut self) -> Self {
+        self.meta.owners.clear();
+        self.without_labels()
     }
 }
 

@@ -7,8 +7,8 @@ use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::error::Decoded;
-use super::raw::{self, Parsed, Raw, RawLink, RawSelector, non_empty, or_default};
-use crate::model::{Body, ContainerPolicy, ContainerRecommendation, Link, Recommendation, Resources, Vpa};
+use super::raw::{self, Parsed, Raw, RawLink, RawSelector, non_empty};
+use crate::model::{Body, ContainerPolicy, ContainerRecommendation, Link, Recommendation, Resources, Vpa, or_default};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

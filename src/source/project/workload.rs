@@ -1,64 +1,19 @@
-//! Pods, the well-known owners, and custom owners as their scale subresource would show them.
+//! The well-known owners, and custom owners as their scale subresource would show them.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::error::Decoded;
-use super::raw::{self, Parsed, Raw, RawSelector, labels, non_empty, or_default};
+use super::pod::PodSpec;
+use super::raw::{self, Parsed, Raw, RawCondition, RawSelector, labels};
 use crate::model::{
-    Body, Container, Kind, Labels, Pod, Resources, ScalePaths, Selection, Selector, Workload, WorkloadStatus,
+    Body, Kind, Labels, Quantity, QuotaRefusal, ReplicaFailure, Resources, ScalePaths, Selection, Selector, Workload,
+    WorkloadStatus, clipped, or_default,
 };
-
-fn is_vpa_annotation(key: &str) -> bool {
-    matches!(key, "vpaUpdates" | "vpaObservedContainers" | "vpaInPlaceUpdated")
-        || key.starts_with("vpaCpuStartupBoost/")
-}
 
 fn is_katalyst_annotation(key: &str) -> bool {
     key.starts_with("vpa.katalyst.kubewharf.io/")
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PodSpec {
-    node_name: Option<String>,
-    containers: Option<Vec<RawContainer>>,
-    init_containers: Option<Vec<RawContainer>>,
-}
-
-#[derive(Deserialize)]
-struct RawContainer {
-    name: Option<String>,
-    resources: Option<RawResources>,
-}
-
-#[derive(Default, Deserialize)]
-struct RawResources {
-    requests: Option<Resources>,
-    limits: Option<Resources>,
-}
-
-impl PodSpec {
-    fn into_containers(self) -> Vec<Container> {
-        let main = self.containers.into_iter().flatten().map(|raw| (raw, false));
-        let init = self.init_containers.into_iter().flatten().map(|raw| (raw, true));
-        Vec::from_iter(main.chain(init).map(|(raw, init)| {
-            let RawResources { requests, limits } = raw.resources.unwrap_or_default();
-            let [requests, limits] = [requests, limits].map(Option::unwrap_or_default);
-            Container { name: raw.name.unwrap_or_default(), init, requests, limits }
-        }))
-    }
-}
-
-pub fn pod(json: &str) -> Decoded<Parsed> {
-    #[derive(Default, Deserialize)]
-    struct Status {
-        phase: Option<String>,
-    }
-    let Raw { metadata, mut spec, status } = Raw::<PodSpec, Status>::parse(json)?;
-    let pod = Pod { node: non_empty(spec.node_name.take()), phase: status.phase, containers: spec.into_containers() };
-    Ok(metadata.with(Body::Pod(pod), is_vpa_annotation))
 }
 
 #[derive(Default, Deserialize)]
@@ -99,6 +54,39 @@ struct TemplateOnly {
 #[derive(Default, Deserialize)]
 struct PlainSelector(#[serde(deserialize_with = "labels")] Labels);
 
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    replicas: Option<i64>,
+    ready_replicas: Option<i64>,
+    conditions: Option<Vec<RawCondition>>,
+}
+
+fn replica_failure(conditions: &[RawCondition]) -> Option<ReplicaFailure> {
+    let failure = conditions.iter().find(|condition| condition.is("ReplicaFailure", "True"))?;
+    Some(ReplicaFailure { reason: failure.reason(), quota: failure.message.as_deref().and_then(quota_refusal) })
+}
+
+/// Reads `… exceeded quota: NAME, requested: cpu=2,memory=1Gi, used: …, limited: …`.
+fn quota_refusal(message: &str) -> Option<QuotaRefusal> {
+    let mut parts = clipped(message.split_once("exceeded quota")?.1).trim_start_matches([':', ' ']).split(", ");
+    let name = parts.next()?.split(' ').next()?.to_owned();
+    let amounts = |label: &str| -> Resources {
+        let listed = parts.clone().find_map(|part| part.strip_prefix(label)).unwrap_or_default();
+        let pairs = listed.split(',').filter_map(|pair| pair.split_once('='));
+        pairs
+            .map(|(name, amount)| (name.into(), Quantity(amount.into())))
+            .filter(|(_, it)| it.value().is_some())
+            .collect()
+    };
+    Some(QuotaRefusal {
+        name,
+        requested: amounts("requested: "),
+        used: amounts("used: "),
+        limited: amounts("limited: "),
+    })
+}
+
 pub fn well_known(json: &str, kind: &Kind) -> Decoded<Parsed> {
     if *kind == Kind::REPLICATION_CONTROLLER {
         return workload(json, |selector: Option<PlainSelector>, template_labels| {
@@ -120,14 +108,17 @@ fn workload<'a, S: Deserialize<'a> + Default>(
     json: &'a str,
     selection: impl Fn(Option<S>, &Labels) -> Selection,
 ) -> Decoded<Parsed> {
-    let Raw { metadata, spec, status } = Raw::<Spec<S>, WorkloadStatus>::parse(json)?;
+    let Raw { metadata, spec, status } = Raw::<Spec<S>, Status>::parse(json)?;
     let template = spec.template.or_else(|| spec.job_template?.spec?.template).unwrap_or_default();
+    let (containers, resources) = template.spec.into_resources();
     let workload = Workload {
         selection: selection(spec.selector, &template.metadata.labels),
         replicas: spec.replicas,
         template_labels: template.metadata.labels,
-        containers: template.spec.into_containers(),
-        status,
+        containers,
+        resources,
+        status: WorkloadStatus { replicas: status.replicas, ready_replicas: status.ready_replicas },
+        failure: status.conditions.as_deref().and_then(replica_failure),
     };
     Ok(metadata.with(Body::Workload(workload), is_katalyst_annotation))
 }
@@ -165,12 +156,16 @@ pub fn scalable(json: &str, paths: Option<&ScalePaths>) -> Decoded<Parsed> {
     // Many custom kinds keep a pod template where the built-in ones do. It is only a bonus.
     let template = at(".spec.template").and_then(|it| Template::deserialize(it).ok()).unwrap_or_default();
     let status_replicas = paths.and_then(|paths| at(paths.status_replicas_path.as_ref()?)?.as_i64());
+    let conditions = at(".status.conditions").and_then(|it| Vec::<RawCondition>::deserialize(it).ok());
+    let (containers, resources) = template.spec.into_resources();
     let workload = Workload {
         selection,
         replicas,
         template_labels: template.metadata.labels,
-        containers: template.spec.into_containers(),
+        containers,
+        resources,
         status: WorkloadStatus { replicas: status_replicas, ready_replicas: None },
+        failure: conditions.as_deref().and_then(replica_failure),
     };
     Ok(metadata.with(Body::Workload(workload), is_katalyst_annotation))
 }

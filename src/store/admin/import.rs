@@ -16,7 +16,7 @@ use super::derive::Contents;
 use crate::model::{Action, Body, Class, Entry, Key, Origin, Seq, SourceState, Time};
 use crate::store::engine::log::{Anchors, StoredRow};
 use crate::store::error::{Doing, StoreError};
-use crate::store::format::head::{Point, Span};
+use crate::store::format::head::{Point, WatchedSpan};
 use crate::store::format::row::{Role, Row};
 use crate::store::format::{codec, keys};
 use crate::store::retention::{Output, SEGMENT_AGE, Task};
@@ -150,7 +150,7 @@ impl Sealer<'_> {
 /// When every source was current, as far as the gaps and lists among the changes show.
 #[derive(Default)]
 struct Watched {
-    spans: Vec<Span>,
+    spans: Vec<WatchedSpan>,
     open: Option<Point>,
     pending: BTreeSet<Key>,
     /// The last moment with no source pending, while only first lists have been seen.
@@ -181,7 +181,7 @@ impl Watched {
             let until = Point { seq: row.seq - 1, time: Time(row.time.0.saturating_sub(1)) };
             // Between two entries of one list, nothing was current.
             let from = self.open.take().filter(|from| from.seq < until.seq || gap_since.is_some());
-            self.spans.extend(from.map(|from| Span { from, until }));
+            self.spans.extend(from.map(|from| WatchedSpan { from, until }));
             // A gap of unknown length may have begun right after the last.
             let since = gap_since.map(|since| since.or(from.map(|from| from.time)).unwrap_or(row.time));
             since.into_iter().for_each(|since| retract(&mut self.spans, since));
@@ -195,7 +195,7 @@ impl Watched {
     fn finish(mut self, contents: &mut Contents) {
         let head = &mut contents.head;
         let until = Point { seq: head.seq, time: head.time.max(head.contact) };
-        self.spans.extend(self.open.filter(|_| head.ready).map(|from| Span { from, until }));
+        self.spans.extend(self.open.filter(|_| head.ready).map(|from| WatchedSpan { from, until }));
         head.first_synced = if head.ready { self.first_synced.max(1) } else { 0 };
         contents.history.catalogue.watched = self.spans;
     }

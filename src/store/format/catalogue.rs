@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use super::head::{Point, Span};
+use super::head::{Point, WatchedSpan};
 use crate::model::{Class, Seq, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,7 +17,7 @@ pub struct Catalogue {
     /// Recommendations up to here are kept by the hour.
     pub thinned: Point,
     /// The stretches in which every source was current, oldest first. The head has the latest.
-    pub watched: Vec<Span>,
+    pub watched: Vec<WatchedSpan>,
     /// Every kind that has had an entry, as keys encode it.
     pub kinds: BTreeSet<Vec<u8>>,
     /// Up to here the entries are format 1's, which kept every Job with the changes.

@@ -16,8 +16,9 @@ pub trait Record<M> {
 
 /// Declares a record whose fields or variants have the names of the model's. The conversions name
 /// every one, so a change to the model does not compile until someone has decided how it is stored.
+/// The fields after `without` came later, and are stored elsewhere.
 macro_rules! record {
-    (struct $name:ident: $model:ident { $($field:ident: $type:ty),* $(,)? }) => {
+    (struct $name:ident: $model:ident { $($field:ident: $type:ty),* $(,)? } $(without $($later:ident),+)?) => {
         #[derive(Serialize, Deserialize)]
         pub struct $name { $(pub $field: $type),* }
 
@@ -27,7 +28,7 @@ macro_rules! record {
             }
 
             fn model(self) -> model::$model {
-                model::$model { $($field: self.$field.model()),* }
+                model::$model { $($field: self.$field.model(),)* $($($later: Default::default()),+)? }
             }
         }
     };

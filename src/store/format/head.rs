@@ -28,7 +28,7 @@ pub struct Head {
     )]
     pub clusters: BTreeMap<Cluster, ClusterIdentity>,
     /// The stretch in which every source has been current, if it still goes on.
-    pub watching: Option<Span>,
+    pub watching: Option<WatchedSpan>,
     /// The size of all keys and values in sled.
     pub sled_bytes: u64,
 }
@@ -44,7 +44,7 @@ pub struct Point {
 
 /// Both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Span {
+pub struct WatchedSpan {
     pub from: Point,
     pub until: Point,
 }

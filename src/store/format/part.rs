@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::head::Point;
 use super::row::Row;
 use crate::model::Seq;
-use crate::rules::Read;
+use crate::rules::{Read, Span};
 
 pub type Iter<'a, T> = Box<dyn Iterator<Item = Read<T>> + 'a>;
 
@@ -31,8 +31,8 @@ pub trait Part {
     /// At least the objects that exist at `seq`, under `prefix` and from `start` on, in order.
     fn objects_at(&self, prefix: &[u8], start: &[u8], seq: Seq) -> Iter<'_, Bytes>;
 
-    /// At least the objects that are filed under an index key at `seq`.
-    fn filed_at(&self, index_key: &[u8], seq: Seq) -> Read<Vec<Bytes>>;
+    /// At least the objects that are filed under an index key at the start of a span, or in it.
+    fn filed_during(&self, index_key: &[u8], span: Span) -> Read<Vec<Bytes>>;
 
     /// The last event that meets a condition which holds up to some point.
     fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>>;

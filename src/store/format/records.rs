@@ -2,8 +2,8 @@
 //!
 //! bincode writes fields and variants by position, so **a released record is never edited**. To
 //! store a new field, add a variant at the end of the nearest enum around it, write that from now
-//! on, give the older variant a default when it is read, and raise [`super::REVISION`]. [`Entry`]
-//! and [`Recommendation`] have grown that way.
+//! on, give the older variant a default when it is read, and raise [`super::REVISION`]. [`Entry`],
+//! [`Recommendation`] and [`Object`] have grown that way.
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -103,16 +103,49 @@ record!(struct ContainerRecommendation: ContainerRecommendation {
 #[derive(Serialize, Deserialize)]
 pub enum Object {
     Plain(Meta, Body),
+    Extended(Meta, Body, Extension),
+}
+
+/// What a body has gained since its record was released. Most objects have none of it.
+#[derive(Serialize, Deserialize)]
+pub enum Extension {
+    Pod(Requirements, PodStatus),
+    Workload(Requirements, Option<ReplicaFailure>),
+    Node(Pairs),
 }
 
 impl Record<model::Object> for Object {
     fn of(model::Object { key: _, meta, body }: &model::Object) -> Self {
-        Self::Plain(Record::of(meta), Record::of(body))
+        let none = model::Requirements::default();
+        let extension = match body {
+            model::Body::Pod(pod) if pod.resources != none || pod.status != model::PodStatus::default() => {
+                Extension::Pod(Record::of(&pod.resources), Record::of(&pod.status))
+            }
+            model::Body::Workload(workload) if workload.resources != none || workload.failure.is_some() => {
+                Extension::Workload(Record::of(&workload.resources), Record::of(&workload.failure))
+            }
+            model::Body::Node(node) => Extension::Node(Record::of(&node.allocatable)),
+            _ => return Self::Plain(Record::of(meta), Record::of(body)),
+        };
+        Self::Extended(Record::of(meta), Record::of(body), extension)
     }
 
     fn model(self) -> model::Object {
-        let Self::Plain(meta, body) = self;
-        model::Object { key: model::Key::default(), meta: meta.model(), body: body.model() }
+        let (meta, mut body, extension) = match self {
+            Self::Plain(meta, body) => (meta, body.model(), None),
+            Self::Extended(meta, body, extension) => (meta, body.model(), Some(extension)),
+        };
+        match (&mut body, extension) {
+            (model::Body::Pod(pod), Some(Extension::Pod(resources, status))) => {
+                (pod.resources, pod.status) = (resources.model(), status.model());
+            }
+            (model::Body::Workload(workload), Some(Extension::Workload(resources, failure))) => {
+                (workload.resources, workload.failure) = (resources.model(), failure.model());
+            }
+            (model::Body::Node(node), Some(Extension::Node(allocatable))) => node.allocatable = allocatable.model(),
+            _ => {}
+        }
+        model::Object { key: model::Key::default(), meta: meta.model(), body }
     }
 }
 
@@ -133,12 +166,16 @@ record!(enum Body: Body {
     Machine(machine: Machine),
     Pool(pool: Pool),
     Template(capacity: Pairs),
-    Node { provider_id: Option<String> },
+    Node(node: Node),
     Unreadable { cause: String, target: Option<Link> },
     Source(state: SourceState),
     Finding(finding: OpenFinding),
     Settings(json: String),
     ConfigMap { settings: Option<String> },
+    Eviction(eviction: Eviction),
+    DisruptionBudget(budget: DisruptionBudget),
+    LimitRange(items: Vec<Limits>),
+    Quota(quota: Quota),
 });
 
 record!(struct Vpa: Vpa {
@@ -168,17 +205,38 @@ record!(enum Test: Test {
     Exists, DoesNotExist, Above(bound: i64), Below(bound: i64),
 });
 
-record!(struct Pod: Pod { node: Option<String>, phase: Option<String>, containers: Vec<Container> });
+record!(struct Pod: Pod { node: Option<String>, phase: Option<String>, containers: Vec<Container> } without resources, status);
+record!(struct Requirements: Requirements { requests: Pairs, limits: Pairs });
+record!(struct PodStatus: PodStatus {
+    disruption: Option<String>, is_unschedulable: bool, resize: Option<Resize>, containers: Vec<ContainerStatus>,
+});
+record!(enum Resize: Resize { Deferred, Infeasible, InProgress, Error });
+record!(struct ContainerStatus: ContainerStatus {
+    name: String, restarts: i64, is_crash_looping: bool, oom_kill: Option<OomKill>, in_force: Option<Requirements>,
+});
+record!(struct OomKill: OomKill { time: Option<i64> });
+record!(struct Eviction: Eviction { pod: String, pod_uid: String });
 record!(struct Container: Container { name: String, init: bool, requests: Pairs, limits: Pairs });
 record!(struct Workload: Workload {
     selection: Selection, replicas: Option<i64>, template_labels: Pairs, containers: Vec<Container>,
     status: WorkloadStatus,
-});
+} without resources, failure);
+record!(struct ReplicaFailure: ReplicaFailure { reason: String, quota: Option<QuotaRefusal> });
+record!(struct QuotaRefusal: QuotaRefusal { name: String, requested: Pairs, used: Pairs, limited: Pairs });
 record!(struct WorkloadStatus: WorkloadStatus { replicas: Option<i64>, ready_replicas: Option<i64> });
 record!(enum Selection: Selection {
     Selector(selector: Selector), Nothing, Unusable(cause: String), ScaleFails(cause: String), Unset,
     ScaleHidden(cause: String),
 });
+
+record!(struct Node: Node { provider_id: Option<String> } without allocatable);
+record!(struct DisruptionBudget: DisruptionBudget {
+    selector: Option<Selector>, min_available: Option<String>, max_unavailable: Option<String>,
+    exhausted: Option<ExhaustedBudget>,
+});
+record!(struct ExhaustedBudget: ExhaustedBudget { since: Option<i64>, expected_pods: i64 });
+record!(struct Limits: Limits { is_for_pod: bool, min: Pairs, max: Pairs, default: Pairs, default_request: Pairs });
+record!(struct Quota: Quota { hard: Pairs, is_scoped: bool });
 
 record!(struct Definition: Definition { kind: Kind, namespaced: bool, served: Vec<ServedVersion> });
 record!(struct ServedVersion: ServedVersion { name: String, scale: Option<ScalePaths> });

@@ -8,8 +8,8 @@ use itertools::Itertools;
 
 use super::EventLog;
 use crate::budget;
-use crate::model::{Class, Entry, Gap, GapCause, Key, Kind, Logged, Seq, Sources};
-use crate::rules::{EventFilter, Range, Read};
+use crate::model::{Class, Entry, Gap, GapCause, IndexKey, Key, Kind, Logged, Seq, Sources};
+use crate::rules::{EventFilter, Range, Read, Span};
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, flattened, merged};
 use crate::store::format::row::{Role, Row};
@@ -104,6 +104,30 @@ impl EventLog {
             streams.extend([rows(self, class, key, after), self.lost(class, after)]);
         }
         decoded(by_seq(streams))
+    }
+
+    pub(in crate::store) fn entries_during(&self, key: &Key, classes: &[Class], span: Span) -> Iter<'_, Logged> {
+        let of_class = |class: &Class| -> Iter<'_, Row> {
+            let (object, after) = (keys::object(key), span.after.max(self.horizon_of(*class, key).seq));
+            let parts = self.logs[*class].parts_during(Span { after, ..span });
+            Box::new(parts.flat_map(move |(part, after)| part.rows_of(&object, after)))
+        };
+        span.clip(decoded(by_seq(classes.iter().map(of_class))))
+    }
+
+    pub(in crate::store) fn filed_during(&self, index_key: &IndexKey, span: Span) -> Read<Vec<Key>> {
+        let (filed_under, mut objects) = (keys::index_key(index_key).0, Vec::new());
+        for log in [Class::Changes, Class::Pods].map(|class| &self.logs[class]) {
+            for part in log.parts_at(span.after).chain(log.parts_during(span).map(|(part, _)| part)) {
+                budget::check()?;
+                objects.extend(part.filed_during(&filed_under, span)?);
+            }
+        }
+        objects.iter().sorted().dedup().map(|object| keys::Parts(object).object()).collect()
+    }
+
+    pub(in crate::store) fn breaks(&self) -> Vec<Seq> {
+        self.logs[Class::Pods].segments.iter().map(|segment| segment.listing.last.seq).collect()
     }
 
     /// An object's first entry beyond `seq`, minor updates aside.

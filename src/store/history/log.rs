@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::recent::Recent;
 use crate::model::Seq;
-use crate::rules::Read;
+use crate::rules::{Read, Span};
 use crate::store::format::head::Point;
 use crate::store::format::part::Part;
 use crate::store::segment::Segment;
@@ -35,6 +35,11 @@ impl Log {
         let segments = self.segments_beyond(seq).iter();
         let segments = segments.map(move |segment| (&**segment as &dyn Part, seq.max(segment.listing.after.seq)));
         segments.chain([(&self.recent as &dyn Part, seq)])
+    }
+
+    /// Those of them that begin within a span.
+    pub fn parts_during(&self, span: Span) -> impl Iterator<Item = (&dyn Part, Seq)> {
+        self.parts_after(span.after).take_while(move |(_, after)| *after < span.until)
     }
 
     /// The last event that meets a condition which holds up to some point.

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::EventLog;
 use crate::model::{Action, Class, IndexKey, Key, Kind, Moment, Object, Origin, Seq, SourceState, Sources, Time};
-use crate::rules::{Objects, Range, Read, Recommending, View};
-use crate::store::format::head::{Head, Span};
+use crate::rules::{Objects, Range, Read, Recommending, Span, View};
+use crate::store::format::head::{Head, WatchedSpan};
 use crate::store::format::keys;
 use crate::store::format::part::flattened;
 use crate::store::format::row::Role;
@@ -70,7 +70,7 @@ impl<'a> Past<'a> {
         });
         // An entry's state holds from its time on, which may be before the span began. And the entry
         // with which a span began may have been pruned.
-        let has = |span: &Span| {
+        let has = |span: &WatchedSpan| {
             let has_begun = self.asked.map_or(span.from.seq <= seq, |asked| span.from.time <= asked);
             has_begun && seq <= span.until.seq && time <= span.until.time
         };
@@ -172,8 +172,8 @@ impl View for Past<'_> {
         let mut candidates = BTreeSet::new();
         for class in kind.map_or(&any_home[..], |kind| self.homes(kind)) {
             for part in self.history.logs[*class].parts_at(self.seq) {
-                candidates
-                    .extend(part.filed_at(&filed_under, self.seq)?.into_iter().filter(|it| it.starts_with(&of_kind)));
+                let filed = part.filed_during(&filed_under, Span { after: self.seq, until: self.seq })?;
+                candidates.extend(filed.into_iter().filter(|it| it.starts_with(&of_kind)));
             }
         }
         let objects = candidates.iter().filter_map(|object| self.object(object).transpose());

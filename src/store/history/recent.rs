@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::budget;
 use crate::model::{IndexKey, Seq};
-use crate::rules::Read;
+use crate::rules::{Read, Span};
 use crate::store::format::head::Point;
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part};
@@ -115,7 +115,7 @@ impl Part for Recent {
         Box::new(objects.filter(move |object| self.is_alive(object, seq)).cloned().map(Ok))
     }
 
-    fn filed_at(&self, index_key: &[u8], seq: Seq) -> Read<Vec<Bytes>> {
+    fn filed_during(&self, index_key: &[u8], span: Span) -> Read<Vec<Bytes>> {
         let (done, filed) = &mut *self.filed.lock();
         for row in self.after(*done) {
             budget::check()?;
@@ -124,7 +124,9 @@ impl Part for Recent {
             *done = row.seq;
         }
         let objects = filed.range(index_key.to_vec()..).map_while(|entry| entry.strip_prefix(index_key));
-        Ok(objects.map(Bytes::copy_from_slice).filter(|object| self.is_alive(object, seq)).collect())
+        let was_alive = |row: &Row| row.role.lasts() || row.seq > span.after;
+        let objects = objects.map(Bytes::copy_from_slice);
+        Ok(objects.filter(|object| self.last_row(object.clone(), span.until).is_some_and(was_alive)).collect())
     }
 
     fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>> {

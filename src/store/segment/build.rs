@@ -204,8 +204,8 @@ fn encode((from, until): Moments) -> Vec<u8> {
     bytes
 }
 
-/// Whether the moments that [`encode`] wrote include `seq`.
-pub fn includes(mut moments: &[u8], seq: Seq) -> crate::rules::Read<bool> {
+/// Whether the moments that [`encode`] wrote include a span's start, or any moment in it.
+pub fn overlaps(mut moments: &[u8], span: crate::rules::Span) -> crate::rules::Read<bool> {
     let (from, count) = (varint::take(&mut moments)?, varint::take(&mut moments)?);
-    Ok(from <= seq && (count == 0 || seq - from < count))
+    Ok(from <= span.until && (count == 0 || span.after.saturating_sub(from) < count))
 }

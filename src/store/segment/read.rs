@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytes::Bytes;
 use itertools::Itertools;
 
-use super::build::includes;
+use super::build::overlaps;
 use super::table::{Section, Table};
 use super::{Group, Summary};
 use crate::model::{Class, Seq, Time};
-use crate::rules::Read;
+use crate::rules::{Read, Span};
 use crate::store::format::catalogue::Listing;
 use crate::store::format::chunk::ChunkReader;
 use crate::store::format::head::Point;
@@ -175,15 +175,19 @@ impl Part for Segment {
     fn objects_at(&self, prefix: &[u8], start: &[u8], seq: Seq) -> Iter<'_, Bytes> {
         let objects = self.table.section(Section::Objects).and_then(|objects| objects.scan(prefix, start));
         Box::new(flattened(objects).filter_map(move |entry| {
-            entry.and_then(|(object, moments)| Ok(includes(&moments, seq)?.then_some(object))).transpose()
+            entry
+                .and_then(
+                    |(object, moments)| Ok(overlaps(&moments, Span { after: seq, until: seq })?.then_some(object)),
+                )
+                .transpose()
         }))
     }
 
-    fn filed_at(&self, index_key: &[u8], seq: Seq) -> Read<Vec<Bytes>> {
+    fn filed_during(&self, index_key: &[u8], span: Span) -> Read<Vec<Bytes>> {
         let (objects, mut found) = (self.table.section(Section::Objects)?, Vec::new());
         for entry in self.table.section(Section::Postings)?.scan(index_key, &[])? {
             let (key, moments) = entry?;
-            if let Some(position) = key.last_chunk().filter(|_| includes(&moments, seq).unwrap_or(true)) {
+            if let Some(position) = key.last_chunk().filter(|_| overlaps(&moments, span).unwrap_or(true)) {
                 found.push(objects.nth(u64::from_be_bytes(*position))?.0);
             }
         }

@@ -7,20 +7,20 @@ use itertools::Itertools;
 
 use super::PendingCommit;
 use crate::model::Time;
-use crate::store::format::head::{Point, Span};
+use crate::store::format::head::{Point, WatchedSpan};
 
 /// A source that flaps must not swell the catalogue. Forgetting a span errs on the safe side.
 const MAX_SPANS: usize = 4_096;
 
 /// Forgets whatever was thought to be watched after `since`.
-pub fn retract(spans: &mut Vec<Span>, since: Time) {
+pub fn retract(spans: &mut Vec<WatchedSpan>, since: Time) {
     spans.retain(|span| span.from.time <= since);
     spans.iter_mut().for_each(|span| span.until.time = span.until.time.min(since));
 }
 
 impl PendingCommit<'_> {
     pub fn begin_watching(&mut self, from: Point) {
-        self.head.watching.get_or_insert(Span { from, until: from });
+        self.head.watching.get_or_insert(WatchedSpan { from, until: from });
     }
 
     pub fn extend_watching(&mut self, now: Time) {

@@ -92,8 +92,9 @@ impl Ingest {
                 log.observe(*seen)?;
                 self.checkpoints.insert(source, Some(checkpoint));
             }
-            Change::Deleted { source, key, checkpoint, origin } => {
+            Change::Deleted { source, key, last, checkpoint, origin } => {
                 log.origin = origin;
+                last.map(|last| log.observe_last(*last)).transpose()?;
                 log.delete(&key, Some(&checkpoint.resource_version))?;
                 self.checkpoints.insert(source, Some(checkpoint));
             }

@@ -100,6 +100,7 @@ impl<'a> PendingCommit<'a> {
             }
             Action::Recommended(update) => {
                 self.batch.put(Tree::State, latest_update, state::encode_update(seq, update)?);
+                self.touched.push(key.clone());
                 return Ok(());
             }
             Action::Thinned(_) | Action::Gap(_) => return Ok(()),
@@ -107,7 +108,7 @@ impl<'a> PendingCommit<'a> {
         if key.kind.is_vpa() && old.is_some() {
             self.batch.remove(Tree::State, latest_update);
         }
-        self.touch(key);
+        self.touched.push(key.clone());
         Ok(())
     }
 
@@ -123,9 +124,5 @@ impl<'a> PendingCommit<'a> {
         let index_key = keys::index_key(&index_key).0;
         let filed = self.batch.keys(self.db, Tree::Index, &index_key)?;
         Ok(filed.iter().any(|entry| keys::rest(entry, &index_key).kind().is_ok_and(|kind| kind.is_vpa())))
-    }
-
-    pub fn touch(&mut self, key: &Key) {
-        self.touched.push(key.clone());
     }
 }

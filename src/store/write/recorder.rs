@@ -8,11 +8,12 @@ use super::positions::void_positions;
 use crate::model::diff::{FieldChange, diff};
 use crate::model::manager::{self, Author};
 use crate::model::{
-    Action, Body, Class, Entry, Gap, Key, Kind, Object, Observed, Origin, Recommended, SourceId, SourceState, Time,
-    Version,
+    Action, Body, Class, DisruptionBudget, Entry, Gap, GapCause, Key, Kind, Object, Observed, Origin, Recommended,
+    SourceId, SourceState, Time, Version,
 };
 use crate::rules::Read;
 use crate::store::engine::state::Current;
+use crate::store::format::{Record, records};
 
 pub struct Recorder<'a, 'db> {
     pub pending: &'a mut PendingCommit<'db>,
@@ -77,7 +78,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
         }
         let home = self.home(key, old)?;
         let class = minor.filter(|_| old.is_some_and(|old| old.home == home)).unwrap_or(home);
-        let object_time = by.time.filter(|_| self.origin == Origin::CaughtUp);
+        let object_time = by.time.filter(|_| matches!(self.origin, Origin::CaughtUp | Origin::FirstList));
         let entry = Entry { time: self.time, object_time, origin: self.origin, manager: by.manager, action };
         self.pending.log(class, home, key, old.map(|old| &old.version.object), &entry)
     }
@@ -90,6 +91,27 @@ impl<'a, 'db> Recorder<'a, 'db> {
         self.write(key, Some(&old), None, Author::default(), action)
     }
 
+    /// Logs what a deletion shows of a pod that no update did. That state had no version of its own.
+    pub fn observe_last(&mut self, mut last: Observed) -> Read<()> {
+        let new = &mut last.version.object;
+        let Some(old) = self.pending.current(&new.key)?.map(|old| old.version.object) else { return Ok(()) };
+        if is_other_life(&old, new) || old.body == new.body {
+            return Ok(());
+        }
+        new.meta.resource_version.clear();
+        self.observe(last)
+    }
+
+    /// Whether the periodic comparison has found only what format 1 did not keep. The watch has missed nothing
+    /// then, and brings the rest with the object's next change.
+    fn is_as_migrated(&self, old: &Current, new: &Object) -> bool {
+        old.seq <= self.pending.catalogue.migrated
+            && matches!(self.gap, Some((_, Some(Gap { reason: GapCause::Reconciled, .. }))))
+            && old.version.object.meta.same_content(&new.meta)
+            && old.version.object.body != new.body
+            && old.version.object.body == records::Body::of(&new.body).model()
+    }
+
     pub fn observe(&mut self, Observed { version: new, managed_fields }: Observed) -> Read<()> {
         let key = new.object.key.clone();
         let mut old = self.pending.current(&key)?;
@@ -99,17 +121,17 @@ impl<'a, 'db> Recorder<'a, 'db> {
         let managed_fields = managed_fields.as_deref().unwrap_or_default();
         let Some(old) = old else {
             // Of an object found in a list, all that is known is who wrote it last.
-            let creator = if self.origin.is_watched() { manager::creator(managed_fields) } else { Author::default() };
+            let creator = match self.origin {
+                Origin::Witnessed | Origin::CaughtUp => manager::creator(managed_fields),
+                _ if key.kind == Kind::VPA && new.object.meta.generation > 1 => manager::last_turned(managed_fields),
+                _ => Author::default(),
+            };
             return self.write(&key, None, None, creator, Action::Added(new));
         };
         match classify(&old.version, &new, self.origin) {
             None => Ok(()),
+            Some(_) if self.is_as_migrated(&old, &new.object) => Ok(()),
             Some(Class::Recommendations) => {
-                let [before, after] = [&old.version, &new]
-                    .map(|version| version.recommendation.containers.iter().map(|it| &it.container_name));
-                if before.ne(after) {
-                    self.pending.touch(&key);
-                }
                 let Version { object: Object { meta, .. }, recommendation } = new;
                 let (resource_version, generation) = (meta.resource_version, meta.generation);
                 let action = Action::Recommended(Recommended { resource_version, generation, recommendation });
@@ -148,6 +170,10 @@ fn classify(old: &Version, new: &Version, origin: Origin) -> Option<Class> {
                 return primary;
             }
             (is_new_event || was != is).then_some(Class::Pods)
+        }
+        (Body::DisruptionBudget(was), Body::DisruptionBudget(is)) if was != is => {
+            let is_edited = *was != DisruptionBudget { exhausted: was.exhausted, ..is.clone() };
+            if is_edited { primary } else { Some(Class::Pods) }
         }
         // An older release kept some recommendations inside the manifest. Moving one is no edit.
         (Body::Vpa(was), Body::Vpa(is)) if was != is && !is_new_version && old.document() == new.document() => None,

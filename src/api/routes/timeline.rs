@@ -1,0 +1,80 @@
+//! A VPA's story.
+
+use itertools::Itertools;
+
+use super::event_reader;
+use crate::api::ask::{Ask, Reply};
+use crate::api::context::{Answer, Context};
+use crate::api::extract::{Named, Query};
+use crate::api::paging::Page;
+use crate::api::parameters::{Paging, Period, WhichKind};
+use crate::model::{Class, Key, Kind, OWN_GROUP, Seq, SourceId, Time};
+use crate::rules::timeline::{Item, Timeline};
+use crate::rules::{History, Read, Span};
+
+/// What was done to a VPA and its target, and what became of the pods, also after its deletion
+#[utoipa::path(get, path = "/v1/namespaces/{ns}/vpas/{vpa}/timeline",
+    params(("ns" = String, Path), ("vpa" = String, Path), WhichKind, Period, Paging),
+    responses((status = 200, description = "A page of items, oldest first", body = Answer<Page<Item>>)))]
+pub async fn timeline(
+    ask: Ask,
+    Named(namespace, name): Named,
+    (Query(which), Query(period), Query(paging)): (Query<WhichKind>, Query<Period>, Query<Paging>),
+) -> Reply {
+    let (ask, key, period) = (ask.within(Some(&namespace)), which.one().key(&namespace, &name), period.get()?);
+    ask.answer(move |context| {
+        // An event may give several items, so a place is its number and how many came before.
+        let (history, pager): (&dyn History, _) = (context.snapshot, paging.of::<(Seq, usize)>(context, "timeline")?);
+        context.require_history(&key)?;
+        let after = period.start(history, [history.horizon_of(Class::Changes, &key)])?;
+        let span = Span { after, until: period.end(history, context.as_of.seq)? };
+        let sees_findings =
+            event_reader::reader(context).may_read(&Kind::FINDING, Some(&namespace), &history.logged_kinds()?);
+        let may_read =
+            |kind: &Kind| if kind.group == OWN_GROUP { sees_findings } else { context.may_read(kind, &namespace) };
+        let timeline =
+            Timeline { history, vpa: &key, may_read: &may_read, heard_until: heard_until(context, &namespace)? };
+
+        let (items, mut place) =
+            (timeline.items(span, pager.after.map_or(0, |(seq, _)| seq.saturating_sub(1)))?, (0, 0));
+        let placed = items.map_ok(|item| {
+            place = (item.seq, if place.0 == item.seq { place.1 + 1 } else { 0 });
+            (place, item)
+        });
+        let Page { items, r#continue, .. } = pager.page(placed, |(place, _)| *place)?;
+        let mut unknown = [period.lost(history, &Class::ALL, after), unseen(context, &key, span)?].concat();
+        unknown.extend((!sees_findings).then(|| "its findings name kinds that you may not list".to_owned()));
+        Ok(Page { items: items.into_iter().map(|(_, item)| item).collect(), r#continue, unknown })
+    })
+    .await
+}
+
+fn heard_until(context: &Context<'_>, namespace: &str) -> Read<Time> {
+    if context.as_of.synced {
+        return Ok(context.now());
+    }
+    let checkpoint =
+        |scope: &str| context.snapshot.checkpoint(&SourceId { kind: Kind::EVENT, namespace: scope.to_owned() });
+    Ok([checkpoint("")?, checkpoint(namespace)?].into_iter().flatten().map(|it| it.contact).max().unwrap_or_default())
+}
+
+/// The kinds that are out of sight, and the classes that end within the VPA's part of the span.
+fn unseen(context: &Context<'_>, vpa: &Key, span: Span) -> Read<Vec<String>> {
+    let history: &dyn History = context.snapshot;
+    let last = history.version_before(vpa, span.until.saturating_add(1))?;
+    let target = last.and_then(|it| Some(it.object.target()?.key(&vpa.namespace).kind));
+    let between = target.as_ref().and_then(|kind| match &*kind.name {
+        "Deployment" => Some(Kind::REPLICA_SET),
+        "CronJob" => Some(Kind::JOB),
+        _ => None,
+    });
+    let kinds = [Kind::POD, Kind::EVENT].into_iter().chain(target).chain(between).collect_vec();
+    let mut unseen = context.view.blind_spots(&kinds, Some(&vpa.namespace));
+    let first = history.next_entry(vpa, 0)?.map_or(0, |first| first.seq);
+    let horizons = [
+        history.horizon(Class::Pods, Some(&[Kind::POD]), Some(&vpa.namespace)),
+        history.horizon_of(Class::Recommendations, vpa),
+    ];
+    unseen.extend(horizons.iter().filter(|horizon| horizon.seq > span.after.max(first)).map(ToString::to_string));
+    Ok(unseen)
+}

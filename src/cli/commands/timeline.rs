@@ -1,0 +1,44 @@
+//! `timeline`.
+
+use anyhow::Context;
+use clap::Args;
+
+use crate::cli::client::{Client, request};
+use crate::cli::flags::{QueryFlags, parse_time};
+use crate::cli::kinds::parse_vpa;
+use crate::cli::outcome::Outcome;
+use crate::cli::render::terminal;
+use crate::cli::render::timeline::timeline_table;
+use crate::model::{Moment, Time};
+
+#[derive(Args)]
+pub struct TimelineArgs {
+    /// The VPA; kvpa/NAME for Katalyst's
+    name: String,
+    /// From a time, or a while ago such as 2h
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
+    since: Option<Time>,
+    /// Up to a time, or a while ago
+    #[arg(long, value_name = "WHEN", value_parser = parse_time, conflicts_with = "at")]
+    until: Option<Time>,
+    /// A line for each item, with no repeats folded
+    #[arg(long)]
+    unfolded: bool,
+    #[command(flatten)]
+    query: QueryFlags,
+}
+
+pub async fn run(TimelineArgs { name, since, until, unfolded, query }: TimelineArgs) -> anyhow::Result<Outcome> {
+    query.require_history()?;
+    anyhow::ensure!(!query.all_namespaces, "a name needs its namespace: use -n, not -A");
+    let (kind, name) =
+        parse_vpa(&name).context("`timeline` takes a VPA; `vpas --target-name NAME` finds a workload's VPAs")?;
+    let client = Client::open(QueryFlags { at: until.map(Moment::Time).or(query.at), ..query }).await?;
+    let (vpa, period) = (kind.key(&client.namespace, name), client.period(since, None).await?);
+    let answer = client.logged(&request::timeline(&vpa, period)).await?;
+    let shown = client.show(answer, |answer| timeline_table(&answer.body.items, !unfolded))?;
+    if shown.body.items.is_empty() && client.is_table() {
+        terminal::note("Nothing happened in that period.");
+    }
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,63 @@
+//! Pods and containers, with what they really request.
+
+use itertools::Itertools;
+
+use super::table::{Table, amount, or_dash};
+use super::terminal::{RED, paint};
+use crate::api::routes::pods::PodSummary;
+use crate::model::{Resource, Resources};
+use crate::rules::sizes::ContainerSize;
+
+/// A column that would be empty is left out, but for what the pods request.
+pub fn sizes_table(containers: &[ContainerSize]) -> String {
+    let has = |field: fn(&ContainerSize) -> &Resources| containers.iter().any(|it| !field(it).is_empty());
+    let is_capped =
+        |it: &ContainerSize| ![&Resources::new(), &it.recommended.target].contains(&&it.recommended.uncapped_target);
+    let headings =
+        ["CONTAINER", "RESOURCE", "REQUEST", "TEMPLATE", "LOWER", "TARGET", "UPPER", "UNCAPPED", "MIN", "MAX"];
+    let is_recommended = has(|it| &it.recommended.target);
+    let mut table = ["LOWER", "TARGET", "UPPER"]
+        .into_iter()
+        .fold(Table::new(&headings), |table, it| table.only_if(is_recommended, it))
+        .only_if(containers.iter().any(is_capped), "UNCAPPED")
+        .only_if(has(|it| &it.min_allowed), "MIN")
+        .only_if(has(|it| &it.max_allowed), "MAX");
+    for it in containers {
+        let requested = it.requests.iter().chain(&it.template_requests).flat_map(Resources::keys);
+        let requested = requested.filter(|name| Resource::named(name).is_some());
+        for resource in requested.chain(it.recommended.target.keys()).sorted().dedup() {
+            let cell = |amounts: Option<&Resources>| {
+                or_dash(amounts.and_then(|it| it.get(resource)).map(|it| amount(resource, it)))
+            };
+            let range = [&it.lowest_requests, &it.highest_requests]
+                .map(|extreme| cell(extreme.as_ref().or(it.requests.as_ref())));
+            let bounds = &it.recommended;
+            let rest = [
+                &bounds.lower_bound,
+                &bounds.target,
+                &bounds.upper_bound,
+                &bounds.uncapped_target,
+                &it.min_allowed,
+                &it.max_allowed,
+            ];
+            let cells = [
+                it.name.clone(),
+                resource.clone(),
+                range.iter().dedup().join(" to "),
+                cell(it.template_requests.as_ref()),
+            ];
+            table.row(cells.into_iter().chain(rest.map(|amounts| cell(Some(amounts)))).collect_vec());
+        }
+    }
+    table.render()
+}
+
+/// `CrashLoopBackOff (OOM-killed)`.
+pub fn pod_state(pod: &PodSummary) -> String {
+    let state = or_dash(pod.state.as_ref().or(pod.phase.as_ref()));
+    match pod.oom_killed.is_empty() {
+        true if matches!(&*state, "CrashLoopBackOff" | "Unschedulable" | "ResizeInfeasible") => paint(RED, state),
+        true => state,
+        false => paint(RED, format_args!("{state} (OOM-killed)")),
+    }
+}

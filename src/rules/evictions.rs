@@ -1,0 +1,25 @@
+//! The evictions that VPA's updater has said were its own.
+//!
+//! On the pod, a drain's eviction and VPA's look the same. Only an Event tells them apart.
+
+use itertools::Itertools;
+
+use super::{EventFilter, History, Read, Span};
+use crate::model::{Action, Body, Class, Eviction, Kind, Origin, Time};
+
+/// A namespace's, oldest first, each with its time. They stay in the log after their Events expire.
+pub fn reported<'a>(
+    history: &'a dyn History,
+    namespace: &str,
+    span: Span,
+) -> Read<impl Iterator<Item = Read<(Time, Eviction)>> + use<'a>> {
+    let (kinds, namespace) = (Some(vec![Kind::EVENT]), Some(namespace.to_owned()));
+    let entries =
+        history.events(&EventFilter { classes: vec![Class::Pods], kinds, namespace, name: None }, span.after)?;
+    Ok(span.clip(entries).filter_map_ok(|logged| {
+        let Action::Added(version) = logged.entry.action else { return None };
+        let Body::Eviction(eviction) = version.object.body else { return None };
+        let earlier = version.object.meta.created.filter(|_| logged.entry.origin != Origin::Witnessed);
+        Some((earlier.unwrap_or(logged.entry.time), eviction))
+    }))
+}

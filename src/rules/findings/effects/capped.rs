@@ -1,0 +1,106 @@
+//! A request that is held below what the recommender wants.
+//!
+//! A cap is usually meant, so it is worth a word and no more. Too little CPU only slows a container;
+//! too little memory kills it.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::Case;
+use crate::model::{Container, Resource, Severity, abridged, clipped};
+use crate::rules::Read;
+use crate::rules::capping::{Cap, Ranges};
+use crate::rules::findings::finding::MAX_PER_REASON;
+use crate::rules::findings::{Finding, Reason};
+
+/// A pod shows its last OOM kill for as long as it lives.
+const OOM_COUNTS_FOR: Duration = Duration::from_secs(7 * 86_400);
+/// Upstream rounds what it scales.
+const ROUNDING: f64 = 0.99;
+/// How a fix begins.
+const OPTIONAL: &str = "None is needed if that is meant. Otherwise";
+const NEEDED: &str = "To give it more,";
+
+pub(super) fn examine(case: &Case<'_>) -> Read<Vec<Finding>> {
+    let (ranges, _) = case.inquiry.ranges()?;
+    let containers = case.next_pod(ranges);
+    Ok(containers.iter().filter_map(|container| of_container(case, container, ranges)).take(MAX_PER_REASON).collect())
+}
+
+fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Option<Finding> {
+    let name = clipped(&container.name);
+    let (mut held, mut fixes, mut memory) = (Vec::new(), Vec::new(), None);
+    for (capping, recommended, target) in case.sized(container, ranges) {
+        let resource = capping.resource;
+        // The target in the status has been through the policy already, and perhaps an older one.
+        let wanted = resource.of(&recommended.uncapped_target).unwrap_or(target);
+        let (granted, Some(cap)) = capping.apply(wanted) else { continue };
+        if granted >= wanted * ROUNDING {
+            continue;
+        }
+        let (by, fix) = match cap {
+            Cap::MaxAllowed => ("maxAllowed", format!("raise maxAllowed.{resource} in the policy for {name}")),
+            Cap::Limit => (
+                "the container's limit, under RequestsOnly,",
+                format!(
+                    "raise the {resource} limit of {name} in {}, or set controlledValues to RequestsAndLimits",
+                    case.link
+                ),
+            ),
+            Cap::LimitRange => (
+                "a LimitRange",
+                format!("raise the LimitRange's max {resource}, or bring the limit of {name} closer to its request"),
+            ),
+        };
+        let [at, of] = [granted, wanted].map(|value| resource.show(value));
+        held.push(format!("{by} holds {resource} at {at} where the recommender wants {of}"));
+        fixes.push(fix);
+        if resource == Resource::Memory {
+            memory = Some((granted, wanted, resource.of(&recommended.lower_bound)));
+        }
+    }
+    if held.is_empty() {
+        return None;
+    }
+
+    let killed = memory.map(|(granted, ..)| killed_at(case, &container.name, granted)).unwrap_or_default();
+    let (severity, harm) = match memory {
+        Some(_) if !killed.is_empty() => {
+            (Severity::Error, format!(" It was OOM-killed at that size, in {}.", abridged(killed, ", ")))
+        }
+        Some((granted, wanted, _)) if granted < wanted / 2.0 => {
+            (Severity::Warning, " That is under half the memory.".into())
+        }
+        _ => (Severity::Info, String::new()),
+    };
+    let lead = if severity == Severity::Info { OPTIONAL } else { NEEDED };
+    let message = format!("For the container {name}, {}.{harm}", held.join(", and "));
+    let finding = case.finding(Reason::RecommendationCapped, message, format!("{lead} {}.", fixes.join("; and ")));
+    let starved_at = memory.and_then(|(granted, _, lower)| (granted < lower? * ROUNDING).then_some(granted));
+    Some(Finding { severity, starved_at, ..finding.about(name) })
+}
+
+/// The pods in which a container ran out of memory though it had all that the cap allows.
+fn killed_at<'a>(case: &'a Case<'_>, name: &str, granted: f64) -> Vec<&'a str> {
+    let killed = case.pods.selected.iter().filter_map(|counted| {
+        let pod = counted.object.pod()?;
+        let kill = pod.status.containers.iter().find(|status| status.name == name)?.oom_kill?;
+        let container = pod.sized_containers().find(|container| container.name == name)?;
+        let had = Resource::Memory.of(&container.limits).or_else(|| Resource::Memory.of(&container.requests))?;
+        let is_recent = || kill.time.is_none_or(|time| !case.inquiry.tracked.has_passed(time.plus(OOM_COUNTS_FOR)));
+        (had >= granted * ROUNDING && is_recent()).then_some(counted.object.key.name.as_str())
+    });
+    killed.collect()
+}
+
+/// Makes it an error where a proposal caps memory below the lower bound, and lower than it was.
+pub fn newly_starved(before: &[Finding], after: &mut [Finding]) {
+    let earlier: HashMap<&str, f64> = before.iter().filter_map(|it| Some((it.id.as_str(), it.starved_at?))).collect();
+    for finding in after {
+        if finding.starved_at.is_some_and(|new| earlier.get(finding.id.as_str()).is_none_or(|old| new < *old)) {
+            finding.severity = Severity::Error;
+            finding.message += " That is below today's lower bound, so its pods would run short of memory.";
+            finding.fix = finding.fix.replace(OPTIONAL, NEEDED);
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! A pod that fits as its template has it, and does not as VPA sizes it.
+//!
+//! The sums leave out init containers, overhead and other workloads, so they err on the side of fitting.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{Case, Unchecked};
+use crate::model::{Container, Kind, Object, QuotaRefusal, Resource, Severity, abridged, clipped, count};
+use crate::rules::capacity::Size;
+use crate::rules::capping::Ranges;
+use crate::rules::findings::{Finding, Reason};
+use crate::rules::{Read, owners};
+
+/// A pod's sums.
+#[derive(Default)]
+struct Footprint {
+    requests: BTreeMap<Resource, f64>,
+    limits: BTreeMap<Resource, f64>,
+}
+
+impl Footprint {
+    /// With `sizer`, as its webhook would make it.
+    fn of(containers: &[Container], sizer: Option<(&Case<'_>, &Ranges)>) -> Self {
+        let mut sums = Self::default();
+        for (container, resource) in containers.iter().filter(|it| !it.init).cartesian_product(Resource::ALL) {
+            let sized =
+                sizer.and_then(|(case, ranges)| case.sized(container, ranges).find(|it| it.0.resource == resource));
+            let (request, limit) = match sized {
+                Some((capping, _, target)) => {
+                    let (request, _) = capping.apply(target);
+                    (Some(request), capping.limit_for(request))
+                }
+                None => (resource.of(&container.requests), resource.of(&container.limits)),
+            };
+            *sums.requests.entry(resource).or_default() += request.unwrap_or(0.0);
+            *sums.limits.entry(resource).or_default() += limit.unwrap_or(0.0);
+        }
+        sums
+    }
+
+    fn size(&self) -> Size {
+        Resource::ALL.map(|resource| self.requests.get(&resource).copied().unwrap_or(0.0))
+    }
+
+    /// By a quota's name for it, such as `limits.memory`.
+    fn counted_as(&self, name: &str) -> Option<(Resource, f64)> {
+        let (sums, resource) = match name.strip_prefix("limits.") {
+            Some(resource) => (&self.limits, resource),
+            None => (&self.requests, name.trim_start_matches("requests.")),
+        };
+        sums.get_key_value(&Resource::named(resource)?).map(|(resource, sum)| (*resource, *sum))
+    }
+}
+
+fn show(size: Size) -> String {
+    Resource::ALL
+        .into_iter()
+        .zip(size)
+        .map(|(resource, value)| format!("{resource} {}", resource.show(value)))
+        .join(", ")
+}
+
+pub(super) fn examine(case: &Case<'_>) -> Read<Vec<Finding>> {
+    let (ranges, is_exact) = case.inquiry.ranges()?;
+    let containers = case.next_pod(ranges);
+    let (plain, sized) = (Footprint::of(&containers, None), Footprint::of(&containers, Some((case, ranges))));
+    let findings = [on_nodes(case, &plain, &sized), in_quota(case, &plain, &sized)?];
+    // A cap that is out of sight may yet make it fit.
+    Ok(findings.into_iter().flatten().filter(|it| is_exact || it.severity == Severity::Error).collect())
+}
+
+fn on_nodes(case: &Case<'_>, plain: &Footprint, sized: &Footprint) -> Option<Finding> {
+    let capacity = case.inquiry.scope.capacity;
+    let pending = case.live().filter(|(counted, pod)| pod.status.is_unschedulable && counted.object.meta.is_admitted());
+    let pending =
+        pending.map(|(it, pod)| (&it.object.key.name, Footprint::of(&pod.containers, None).size())).collect_vec();
+    let Ok(largest) = &capacity.largest else {
+        if !pending.is_empty() {
+            case.inquiry.could_not_check(Unchecked::Nodes);
+        }
+        return None;
+    };
+    let is_too_large = |size: Size| capacity.fits(size) == Some(false);
+    let stuck = pending.into_iter().filter(|(_, size)| is_too_large(*size)).collect_vec();
+    // Once the target fits again, an updater that evicts replaces a stuck pod by itself.
+    let left_behind = stuck.first().filter(|_| !case.record.evicts()).map(|(_, size)| *size);
+    let size = Some(sized.size()).filter(|size| is_too_large(*size)).or(left_behind)?;
+    if is_too_large(plain.size()) {
+        return None;
+    }
+    let (severity, effect) = match stuck.is_empty() {
+        true if capacity.is_partial => {
+            case.inquiry.could_not_check(Unchecked::Nodes);
+            return None;
+        }
+        true => (Severity::Warning, "The next pod will stay Pending.".to_owned()),
+        false => (Severity::Error, format!("Pending for it: {}.", abridged(stuck.iter().map(|it| it.0), ", "))),
+    };
+    let message = format!(
+        "It sizes a pod of {} at {}, which fits no node or node group. The largest can allocate {}. {effect}",
+        case.link,
+        show(size),
+        abridged(largest.iter().map(|size| show(*size)), "; or ")
+    );
+    let then = if left_behind.is_some() { " Then delete the Pending pods." } else { "" };
+    let fix = format!("Set maxAllowed below what a node has free beside its DaemonSets, or add larger nodes.{then}");
+    Some(Finding { severity, ..case.finding(Reason::DoesNotFit, message, fix).about("nodes") })
+}
+
+fn in_quota(case: &Case<'_>, plain: &Footprint, sized: &Footprint) -> Read<Option<Finding>> {
+    let replicas = case.target.workload().and_then(|it| it.replicas).unwrap_or(1).max(0);
+    let exceeded = case.inquiry.quotas()?.iter().find_map(|(name, (hard, quota))| {
+        let ((resource, before), (_, after)) = (plain.counted_as(name)?, sized.counted_as(name)?);
+        let is_cause = before * replicas as f64 <= *hard && after * replicas as f64 > hard * (1.0 + 1e-9);
+        is_cause.then_some((name, quota, [after, *hard].map(|value| resource.show(value))))
+    });
+    let refusal = refusal(case)?;
+    let (name, quota, severity, effect) = match (refusal.as_ref().and_then(|it| refused_for_size(it, plain)), exceeded)
+    {
+        (Some((name, quota, effect)), _) => (name, quota, Severity::Error, effect),
+        (None, Some((name, quota, [each, hard]))) => {
+            let pods = count(usize::try_from(replicas).unwrap_or(0), "pod");
+            // Where the refusal gives its figures, they have had their say.
+            let (severity, are) = match refusal.as_ref().is_some_and(|it| it.requested.is_empty()) {
+                true => (Severity::Error, "are"),
+                false => (Severity::Warning, "will be"),
+            };
+            (name, quota, severity, format!("{each} for each of {pods}, of {hard} in all. New pods {are} refused"))
+        }
+        (None, None) => return Ok(None),
+    };
+    let (name, quota) = (clipped(name), clipped(quota));
+    let message =
+        format!("As it sizes them, the pods of {} exceed {name} in ResourceQuota {quota}: {effect}.", case.link);
+    let fix = match name.starts_with("limits.") {
+        true => format!(
+            "Limits grow with requests. Set controlledValues to RequestsOnly, bring the template's limit closer to its \
+             request, or raise {name} in the quota."
+        ),
+        false => format!("Set maxAllowed so that all its pods fit, or raise {name} in the quota."),
+    };
+    Ok(Some(Finding { severity, ..case.finding(Reason::DoesNotFit, message, fix).about("quota") }))
+}
+
+/// A Deployment repeats its ReplicaSet's failure, but a custom owner need not.
+fn refusal(case: &Case<'_>) -> Read<Option<QuotaRefusal>> {
+    let of = |owner: &Object| owner.workload()?.failure.clone()?.quota;
+    if Kind::WELL_KNOWN.contains(&case.target.key.kind) {
+        return Ok(of(case.target));
+    }
+    let (view, links) = (case.inquiry.view(), std::slice::from_ref(case.link));
+    let sets = owners::descendants_among(view, &case.vpa.key.namespace, links, Some(&[Kind::REPLICA_SET]))?;
+    let mut of_sets = view.objects(sets).filter_map_ok(|set| of(&set));
+    of(case.target).map(Ok).or_else(|| of_sets.next()).transpose()
+}
+
+/// The resource, the quota and the figures, if the template's own pod would have been let in.
+fn refused_for_size<'a>(refusal: &'a QuotaRefusal, plain: &Footprint) -> Option<(&'a String, &'a String, String)> {
+    let figures = refusal.requested.iter().map(|(name, requested)| {
+        let (resource, own) = plain.counted_as(name)?;
+        let [used, limited] = [&refusal.used, &refusal.limited].map(|amounts| amounts.get(name)?.value());
+        let [requested, used, limited] = [requested.value()?, used?, limited?];
+        let [asks, taken, all] = [requested, used, limited].map(|value| resource.show(value));
+        let effect = format!("a new pod asks for {asks}, with {taken} of {all} in use, and is refused");
+        (used + own <= limited * (1.0 + 1e-9)).then_some((name, &refusal.name, effect))
+    });
+    figures.collect::<Option<Vec<_>>>()?.into_iter().next()
+}

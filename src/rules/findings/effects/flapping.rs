@@ -1,0 +1,70 @@
+//! A spec that two writers keep taking from each other.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use itertools::Itertools;
+
+use super::inquiry::HOUR;
+use super::{Inquiry, Unchecked};
+use crate::model::diff::FieldChange;
+use crate::model::{Action, Class, Kind, Object, Time, abridged, clipped};
+use crate::rules::Read;
+use crate::rules::findings::{Finding, Reason};
+
+const CHANGES: usize = 6;
+/// Of an hour's entries, only the first so many are read.
+const MAX_ENTRIES: usize = 1_000;
+
+#[derive(Default)]
+struct Field {
+    /// The values that it has been changed from, as JSON.
+    left: HashSet<String>,
+    changes: usize,
+    /// The changes to one of those.
+    returns: usize,
+    first: Option<Time>,
+    managers: BTreeSet<String>,
+}
+
+pub fn examine(inquiry: &Inquiry<'_>, vpa: &Object) -> Read<Option<Finding>> {
+    // Each change of the spec raises the generation. A manifest has none.
+    let (log, generation) = (inquiry.scope.log, vpa.meta.generation);
+    if vpa.key.kind != Kind::VPA || (1..=CHANGES as i64).contains(&generation) {
+        return Ok(None);
+    }
+    if !log.is_kept && generation > 0 {
+        inquiry.could_not_check(Unchecked::History);
+    }
+    let mut fields = BTreeMap::<String, Field>::new();
+    for logged in log.history.entries_during(&vpa.key, &[Class::Changes], inquiry.last_hour()?).take(MAX_ENTRIES) {
+        let entry = logged?.entry;
+        let Action::Modified { changes, .. } = &entry.action else { continue };
+        let changes: Vec<FieldChange> = serde_json::from_slice(changes).unwrap_or_default();
+        for FieldChange { path, from, to, .. } in changes.into_iter().filter(|it| it.path.starts_with("/spec/")) {
+            let field = fields.entry(path).or_default();
+            field.returns += usize::from(field.left.contains(&to.to_string()));
+            field.left.insert(from.to_string());
+            field.changes += 1;
+            field.first.get_or_insert(entry.time);
+            field.managers.extend(entry.manager.clone());
+        }
+    }
+    fields.retain(|_, field| field.returns >= CHANGES - 1);
+    let Some((path, worst)) = fields.iter().rev().max_by_key(|(_, field)| field.changes) else { return Ok(None) };
+    // The count falls when the first of them is an hour old.
+    fields.values().filter_map(|field| field.first).for_each(|first| _ = inquiry.tracked.has_passed(first.plus(HOUR)));
+
+    let others = match fields.keys().filter(|other| *other != path).collect_vec() {
+        others if others.is_empty() => String::new(),
+        others => format!(" So has {}.", abridged(others, ", ")),
+    };
+    let by = match worst.managers.len() {
+        0 => "No field manager is known".to_owned(),
+        1 => format!("Of the field managers, only {} is known", abridged(&worst.managers, "")),
+        _ => format!("The field managers are {}", abridged(&worst.managers, " and ")),
+    };
+    let message =
+        format!("{} has gone back and forth {} times in an hour.{others} {by}.", clipped(path), worst.changes);
+    let fix = "Leave the field to one writer: take it out of the other's manifest, or have that one ignore it.";
+    Ok(Some(Finding::new(Reason::SpecFlapping, &vpa.key, message, fix.into())))
+}

@@ -1,0 +1,146 @@
+//! What the rules on effects read besides a VPA and its pods: the clock, the log, and what
+//! constrains the namespace. What all its VPAs share is read once.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::Unchecked;
+use crate::model::{Action, Body, Class, Kind, Logged, Object, Origin, Quota, Time};
+use crate::rules::capping::Ranges;
+use crate::rules::dependencies::{Id, Tracked};
+use crate::rules::findings::Scope;
+use crate::rules::{Range, Read, Span, View};
+
+pub const HOUR: Duration = Duration::from_secs(3_600);
+
+pub struct Inquiry<'a> {
+    pub scope: Scope<'a>,
+    pub tracked: &'a Tracked<'a>,
+    /// Of the subject that is being examined.
+    pub unchecked: RefCell<BTreeSet<Unchecked>>,
+    ranges: OnceCell<Ranges>,
+    quotas: OnceCell<Quotas>,
+    last_hour: OnceCell<Span>,
+}
+
+/// By a quota's name for a resource: the least that any allows, and that quota's name.
+pub type Quotas = BTreeMap<String, (f64, String)>;
+
+/// Since when a VPA has been in some state.
+pub enum Since {
+    Known(Time),
+    /// It was so when it was first listed, at this time.
+    AtLeast(Time),
+    /// Only a proposal puts it so.
+    NotYet,
+}
+
+fn once<T>(cell: &OnceCell<T>, read: impl FnOnce() -> Read<T>) -> Read<&T> {
+    match cell.get() {
+        Some(known) => Ok(known),
+        None => read().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(scope: Scope<'a>, tracked: &'a Tracked<'a>) -> Self {
+        let (unchecked, ranges, quotas, last_hour) = Default::default();
+        Self { scope, tracked, unchecked, ranges, quotas, last_hour }
+    }
+
+    pub fn view(&self) -> &dyn View {
+        self.tracked
+    }
+
+    pub fn could_not_check(&self, what: Unchecked) {
+        self.unchecked.borrow_mut().insert(what);
+    }
+
+    /// Whether a kind is in sight. If not, notes that.
+    pub fn sees(&self, kind: &Kind, or_else: Unchecked) -> bool {
+        let is_seen = self.view().sources().shows(kind, self.scope.namespace);
+        if !is_seen {
+            self.could_not_check(or_else);
+        }
+        is_seen
+    }
+
+    fn bodies(&self, kind: &Kind) -> impl Iterator<Item = Read<(String, Body)>> {
+        let objects = self.tracked.base.list(Range::of(kind, Some(self.scope.namespace)));
+        objects.map(|object| object.map(|it| (it.key.name, it.body)))
+    }
+
+    /// The LimitRanges that can be seen, and whether what follows from them is all there is to it.
+    pub fn ranges(&self) -> Read<(&Ranges, bool)> {
+        self.tracked.note_read(Id::of(&Kind::LIMIT_RANGE));
+        let ranges = once(&self.ranges, || {
+            self.bodies(&Kind::LIMIT_RANGE).try_fold(Ranges::default(), |mut ranges, body| {
+                if let (_, Body::LimitRange(items)) = body? {
+                    items.iter().for_each(|item| ranges.add(item));
+                }
+                Ok(ranges)
+            })
+        })?;
+        if ranges.bounds_pods {
+            self.could_not_check(Unchecked::PodLimits);
+        }
+        Ok((ranges, self.sees(&Kind::LIMIT_RANGE, Unchecked::LimitRanges) && !ranges.bounds_pods))
+    }
+
+    /// Those that count every pod.
+    pub fn quotas(&self) -> Read<&Quotas> {
+        self.tracked.note_read(Id::of(&Kind::QUOTA));
+        self.sees(&Kind::QUOTA, Unchecked::Quotas);
+        once(&self.quotas, || {
+            let mut least = Quotas::new();
+            for body in self.bodies(&Kind::QUOTA) {
+                let (name, Body::Quota(Quota { hard, is_scoped: false })) = body? else { continue };
+                for (resource, amount) in hard.into_iter().filter_map(|(it, amount)| Some((it, amount.value()?))) {
+                    if least.get(&resource).is_none_or(|(held, _)| amount < *held) {
+                        least.insert(resource, (amount, name.clone()));
+                    }
+                }
+            }
+            Ok(least)
+        })
+    }
+
+    /// From a time to the state that is examined.
+    pub fn span_since(&self, time: Time) -> Read<Span> {
+        let log = self.scope.log;
+        Ok(Span { after: log.history.seq_at(time)?.min(log.seq), until: log.seq })
+    }
+
+    pub fn last_hour(&self) -> Read<Span> {
+        once(&self.last_hour, || self.span_since(self.scope.now.minus(HOUR))).copied()
+    }
+
+    /// Since when a VPA has been on its target and met a condition, without a break. It looks no
+    /// further back than `from`.
+    pub fn since(&self, vpa: &Object, from: Time, condition: fn(&Object) -> bool) -> Read<Since> {
+        if let Some(created) = vpa.meta.created.filter(|_| vpa.meta.generation == 1) {
+            return Ok(Since::Known(created));
+        }
+        let holds = |then: &Object| then.target() == vpa.target() && condition(then);
+        let (history, span) = (self.scope.log.history, self.span_since(from)?);
+        let first = history.version_before(&vpa.key, span.after.saturating_add(1))?;
+        let mut since = if first.is_some_and(|it| holds(&it.object)) { Since::Known(from) } else { Since::NotYet };
+        for logged in history.entries_during(&vpa.key, &[Class::Changes], span) {
+            let Logged { entry, .. } = logged?;
+            since = match (entry.action.object().filter(|then| holds(then)), since) {
+                (None, _) => Since::NotYet,
+                (Some(then), Since::NotYet) => {
+                    let is_unedited = matches!(entry.action, Action::Added(_)) && then.meta.generation <= 1;
+                    match then.meta.created.filter(|_| is_unedited).or(entry.object_time) {
+                        Some(time) => Since::Known(time),
+                        None if entry.origin == Origin::FirstList => Since::AtLeast(entry.time),
+                        None => Since::Known(entry.time),
+                    }
+                }
+                (Some(_), since) => since,
+            };
+        }
+        Ok(since)
+    }
+}

@@ -1,0 +1,61 @@
+//! A VPA for which no recommender works.
+
+use std::time::Duration;
+
+use super::Case;
+use super::inquiry::Since;
+use crate::model::{Resource, clipped};
+use crate::rules::Read;
+use crate::rules::findings::{Finding, Reason};
+
+/// The recommender makes a pass every minute, and a new pod's metrics take another one or two.
+const PATIENCE: Duration = Duration::from_secs(600);
+/// The most telling first, each with the status in which it speaks of trouble.
+const CONDITIONS: [(&str, &str); 4] = [
+    ("ConfigUnsupported", "True"),
+    ("NoPodsMatched", "True"),
+    ("FetchingHistory", "True"),
+    ("RecommendationProvided", "False"),
+];
+
+pub(super) fn silent(case: &Case<'_>) -> Read<Option<Finding>> {
+    let (Some(created), Some(first_pod)) = (case.vpa.meta.created, case.pods.running_since) else { return Ok(None) };
+    let is_wanted = |name: &String| Resource::ALL.iter().any(|it| case.settings.policy(name).controls(*it));
+    if !case.recommended.is_empty() || !case.pods.main_containers.iter().any(is_wanted) {
+        return Ok(None);
+    }
+    let conditions = &case.settings.conditions;
+    let holding =
+        |(r#type, status): &(&str, &str)| conditions.iter().find(|it| it.r#type == *r#type && it.status == *status);
+    let withdrawn = holding(&("RecommendationProvided", "False")).and_then(|it| it.last_transition_time);
+    let on_target = match case.inquiry.since(case.vpa, case.inquiry.scope.now.minus(PATIENCE), |_| true)? {
+        Since::Known(since) => since,
+        Since::AtLeast(_) => created,
+        Since::NotYet => return Ok(None),
+    };
+    if !case.inquiry.tracked.has_passed(on_target.max(first_pod).max(withdrawn.unwrap_or_default()).plus(PATIENCE)) {
+        return Ok(None);
+    }
+
+    let name = clipped(case.settings.recommender.as_deref().unwrap_or("default"));
+    let (said, fix) = match CONDITIONS.iter().find_map(holding) {
+        Some(condition) => {
+            let why = condition.message.as_deref().filter(|it| !it.is_empty()).map(|it| format!(": {:?}", clipped(it)));
+            let said = format!("says {}={}{}", condition.r#type, condition.status, why.unwrap_or_default());
+            (said, "Mend what the condition says. The recommender's log and `kubectl top pods` show more.".to_owned())
+        }
+        None if name == "default" => (
+            "has never reported on it".to_owned(),
+            "Make sure that vpa-recommender runs, and that it watches this namespace.".to_owned(),
+        ),
+        None => (
+            "has never reported on it".to_owned(),
+            format!("Run a recommender with --recommender-name={name}, or correct or remove spec.recommenders."),
+        ),
+    };
+    let message = format!(
+        "Pods of {} have run under it for ten minutes or more, and it has no recommendation. Its recommender, {name:?}, {said}.",
+        case.link
+    );
+    Ok(Some(case.finding(Reason::NoRecommendation, message, fix)))
+}

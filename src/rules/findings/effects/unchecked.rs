@@ -1,0 +1,57 @@
+//! What a rule needed and could not have.
+
+use crate::model::Kind;
+use crate::rules::findings::{Reason, Scope};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
+pub enum Unchecked {
+    History,
+    /// The log does not reach back to when the VPA was turned on.
+    Activation,
+    Evictions,
+    Budgets,
+    LimitRanges,
+    PodLimits,
+    Quotas,
+    Nodes,
+}
+
+impl Unchecked {
+    pub fn hides(self) -> &'static [Reason] {
+        use Reason::*;
+        match self {
+            Self::History => &[EvictionLoop, SpecFlapping],
+            Self::Activation => &[NotAdmitted],
+            Self::Evictions => &[EvictionLoop],
+            Self::Budgets => &[UpdateBlocked, EvictsAllAtOnce],
+            Self::LimitRanges | Self::PodLimits => &[RecommendationCapped, UpdateBlocked, DoesNotFit],
+            Self::Quotas | Self::Nodes => &[DoesNotFit],
+        }
+    }
+
+    /// Whether it is about what has happened, which no proposal can change.
+    pub fn is_of_the_past(self) -> bool {
+        matches!(self, Self::History | Self::Activation | Self::Evictions)
+    }
+
+    /// It names the namespace only where the cause is particular to that.
+    pub fn describe(self, Scope { view, namespace, capacity, .. }: Scope<'_>) -> String {
+        let blind = |kind: &Kind| {
+            let is_alike = view.sources().state(kind, "") == view.sources().state(kind, namespace);
+            view.sources().blind_spot(kind, if is_alike { "" } else { namespace }).unwrap_or_default()
+        };
+        let cause = match self {
+            Self::History => "that takes the history of the last hour, which `serve` records".into(),
+            Self::Activation => {
+                format!("no history says whether a VPA in {namespace} was on when its pods were created")
+            }
+            Self::Evictions => blind(&Kind::EVENT),
+            Self::Budgets => blind(&Kind::DISRUPTION_BUDGET),
+            Self::LimitRanges => blind(&Kind::LIMIT_RANGE),
+            Self::PodLimits => format!("a LimitRange in {namespace} bounds whole pods, which is not simulated"),
+            Self::Quotas => blind(&Kind::QUOTA),
+            Self::Nodes => capacity.largest.clone().err().unwrap_or_else(|| "a node group is out of sight".into()),
+        };
+        format!("not checked for {}: {cause}", itertools::join(self.hides(), ", "))
+    }
+}

@@ -1,0 +1,225 @@
+//! An updater that cannot act, or that nothing holds back.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{Case, Unchecked};
+use crate::budget;
+use crate::model::{
+    Body, Container, IndexKey, Kind, Meta, Object, Pod, Resize, Resource, Time, abridged, clipped, count,
+};
+use crate::rules::Read;
+use crate::rules::capping::Ranges;
+use crate::rules::findings::{Finding, Reason};
+
+/// A rollout or a drain uses a budget up for a while. After this long, it is stuck.
+const BUDGET_PATIENCE: Duration = Duration::from_secs(600);
+/// Upstream rounds what it scales.
+const ROUNDING: f64 = 1.001;
+
+/// Why the updater leaves a pod alone, and what would change that.
+struct Obstacle {
+    cause: String,
+    fix: String,
+    /// If one number in the VPA is the fix.
+    min_replicas: Option<usize>,
+}
+
+impl Case<'_> {
+    fn min_replicas(&self) -> i64 {
+        self.settings.min_replicas.unwrap_or(self.inquiry.scope.settings.updater_min_replicas.into())
+    }
+
+    fn replicas(&self) -> Option<i64> {
+        self.target.workload()?.replicas
+    }
+}
+
+pub(super) fn blocked(case: &Case<'_>) -> Read<Option<Finding>> {
+    // A Job's pod ends by itself, and its next one is sized anew.
+    let is_batch = [Kind::JOB, Kind::CRON_JOB].contains(&case.target.key.kind);
+    if case.recommended.is_empty() || is_batch || !(case.record.evicts() || case.record.resizes_in_place()) {
+        return Ok(None);
+    }
+    let (ranges, is_exact) = case.inquiry.ranges()?;
+    let owners = case.live().counts_by(|(counted, _)| counted.object.controller());
+    // In a rollout the old pods are leaving anyway, and the counts mean nothing.
+    let settled_pods = owners.values().exactly_one().ok().copied();
+    let mut budgets = Budgets::default();
+    for (counted, pod) in case.live().filter(|(counted, pod)| pod.is_running() && !counted.object.meta.is_boosted()) {
+        budget::check()?;
+        let (object, is_infeasible) = (&counted.object, pod.status.resize == Some(Resize::Infeasible));
+        let is_capped = object.meta.annotations.get(Meta::UPDATES).is_some_and(|it| it.contains("LimitRange"));
+        if !is_exact && (is_capped || ranges.bounds_pods) {
+            continue;
+        }
+        let hides_size = is_infeasible && pod.status.containers.iter().all(|it| it.in_force.is_none());
+        let unresized = hides_size.then(|| "is not the size that its spec asks for".to_owned());
+        let Some(misfit) = outside_bounds(case, object, pod, ranges).or(unresized) else { continue };
+
+        let mut obstacles = Vec::from_iter(settled_pods.and_then(|pods| too_few(case, pods)));
+        let needs_eviction = case.record.evicts() && (is_infeasible || !case.record.resizes_in_place());
+        if let Some(pods) = settled_pods.filter(|_| needs_eviction) {
+            obstacles.extend(budgets.obstacle(case, object, pods)?);
+        }
+        if is_infeasible && case.record.resizes_in_place() && (!case.record.evicts() || !obstacles.is_empty()) {
+            let fix = match case.record.evicts() {
+                true => String::new(),
+                false => "Set updateMode to InPlaceOrRecreate, or maxAllowed to what its node has room for.".into(),
+            };
+            obstacles.push(Obstacle { cause: "its node finds the resize infeasible".into(), fix, min_replicas: None });
+        }
+        if !obstacles.is_empty() {
+            return Ok(Some(finding(case, &object.key.name, &misfit, &obstacles)));
+        }
+    }
+    Ok(None)
+}
+
+fn finding(case: &Case<'_>, pod: &str, misfit: &str, obstacles: &[Obstacle]) -> Finding {
+    let causes = obstacles.iter().map(|obstacle| &obstacle.cause).join("; and ");
+    let fix = obstacles.iter().map(|obstacle| &obstacle.fix).filter(|fix| !fix.is_empty()).join(" ");
+    let message = format!("The pod {pod} {misfit}, and the updater cannot act: {causes}.");
+    let finding = case.finding(Reason::UpdateBlocked, message, fix);
+    match obstacles {
+        // Upstream's webhook refuses an `updatePolicy` without a mode.
+        [Obstacle { min_replicas: Some(replicas), .. }] => finding
+            .patched(json!({"spec": {"updatePolicy": {"updateMode": case.record.mode, "minReplicas": replicas}}})),
+        _ => finding,
+    }
+}
+
+/// How a pod is outside the bounds, if the updater would want to change it for that.
+fn outside_bounds(case: &Case<'_>, object: &Object, pod: &Pod, ranges: &Ranges) -> Option<String> {
+    let observed = object.meta.annotations.get(Meta::OBSERVED_CONTAINERS);
+    let is_observed = |it: &Container| observed.is_none_or(|names| names.split(", ").any(|name| name == it.name));
+    let containers = pod.sized_containers().filter(is_observed).collect_vec();
+    let mut sized = containers.iter().flat_map(|container| case.sized(container, ranges));
+    let misfit = sized.find_map(|(capping, recommended, target)| {
+        let (resource, name) = (capping.resource, clipped(&capping.container.name));
+        let [lower, upper] = [&recommended.lower_bound, &recommended.upper_bound]
+            .map(|bound| capping.apply(resource.of(bound).unwrap_or(target)).0);
+        let (request, side, bound) = match capping.request() {
+            None => return Some(format!("requests no {resource} for {name}")),
+            Some(request) if request * ROUNDING < lower => (request, "below the lower", lower),
+            Some(request) if request > upper * ROUNDING => (request, "above the upper", upper),
+            Some(_) => return None,
+        };
+        let [request, bound] = [request, bound].map(|value| resource.show(value));
+        Some(format!("requests {resource} {request} for {name}, {side} bound of {bound}"))
+    });
+    misfit.filter(|_| containers.iter().any(|container| meets_requirements(case, container, ranges)))
+}
+
+/// With `evictionRequirements`, the owner has chosen to leave some pods as they are.
+fn meets_requirements(case: &Case<'_>, container: &Container, ranges: &Ranges) -> bool {
+    let moves = case
+        .sized(container, ranges)
+        .map(|(capping, _, target)| (capping.resource, capping.apply(target).0 - capping.request().unwrap_or(0.0)));
+    let moves: HashMap<&str, f64> = moves.map(|(resource, by)| (resource.name(), by)).collect();
+    let is_complete = Resource::ALL.iter().all(|resource| resource.of(&container.requests).is_some());
+    let are_met = || {
+        case.settings.eviction_requirements.iter().all(|requirement| {
+            let sign = if requirement.change_requirement == "TargetHigherThanRequests" { 1.0 } else { -1.0 };
+            requirement.resources.iter().any(|name| moves.get(name.as_str()).is_some_and(|by| by * sign > 0.0))
+        })
+    };
+    !moves.is_empty() && (!is_complete || are_met())
+}
+
+/// A workload that only lacks pods for now, as in a drain, has enough.
+fn too_few(case: &Case<'_>, pods: usize) -> Option<Obstacle> {
+    let (min, wanted) = (case.min_replicas(), case.replicas().unwrap_or(0).max(pods as i64));
+    let whose = if case.settings.min_replicas.is_some() { "minReplicas" } else { "its --min-replicas" };
+    let price = if pods == 1 && case.record.evicts() { ", if it may be down while its pod is replaced" } else { "" };
+    (wanted < min).then(|| Obstacle {
+        cause: format!("{} has {}, and {whose} is {min}", case.link, count(pods, "replica")),
+        fix: format!("Set spec.updatePolicy.minReplicas to {pods}{price}; or run {min} replicas."),
+        min_replicas: Some(pods),
+    })
+}
+
+/// The disruption budgets, read once for each label that a target's pods have.
+#[derive(Default)]
+struct Budgets(HashMap<IndexKey, Vec<Object>>);
+
+impl Budgets {
+    fn over(&mut self, case: &Case<'_>, pod: &Object) -> Read<Vec<Object>> {
+        let mut found = Vec::new();
+        for index_key in IndexKey::selecting(&pod.key.namespace, &pod.meta.labels) {
+            if !self.0.contains_key(&index_key) {
+                self.0.insert(
+                    index_key.clone(),
+                    case.inquiry.view().members(&index_key, Some(&Kind::DISRUPTION_BUDGET))?,
+                );
+            }
+            let selects = |budget: &&Object| match &budget.body {
+                Body::DisruptionBudget(it) => it.selector.as_ref().is_some_and(|it| it.matches(&pod.meta.labels)),
+                _ => false,
+            };
+            found.extend(self.0.get(&index_key).into_iter().flatten().filter(selects).cloned());
+        }
+        found.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(found)
+    }
+
+    fn obstacle(&mut self, case: &Case<'_>, pod: &Object, pods: usize) -> Read<Option<Obstacle>> {
+        if !case.inquiry.sees(&Kind::DISRUPTION_BUDGET, Unchecked::Budgets) {
+            return Ok(None);
+        }
+        let obstacle = |cause: String, fix: String| Some(Obstacle { cause, fix, min_replicas: None });
+        Ok(match self.over(case, pod)?.as_slice() {
+            [] => None,
+            [Object { key, body: Body::DisruptionBudget(budget), .. }] => budget.exhausted.and_then(|exhausted| {
+                let expected = exhausted.expected_pods.max(case.replicas().unwrap_or(0)).max(pods as i64);
+                let is_stuck = |since: Time| case.inquiry.tracked.has_passed(since.plus(BUDGET_PATIENCE));
+                let fix = match budget.never_allows(expected) {
+                    true => format!("Let {} allow one disruption, or run more replicas than it needs.", key.name),
+                    false if exhausted.since.is_some_and(is_stuck) => {
+                        format!("Mend the unready pods under {}.", key.name)
+                    }
+                    false => return None,
+                };
+                obstacle(format!("PodDisruptionBudget {} allows no disruption", key.name), fix)
+            }),
+            several => {
+                let names = abridged(several.iter().map(|budget| &budget.key.name), ", ");
+                let cause = format!("the API server evicts no pod that is under several PodDisruptionBudgets: {names}");
+                obstacle(cause, "Leave one budget over these pods.".into())
+            }
+        })
+    }
+}
+
+/// The updater counts the replicas of the built-in controllers alone. It takes any other for having
+/// none, so that every pod is one to spare.
+pub(super) fn all_at_once(case: &Case<'_>) -> Read<Option<Finding>> {
+    if !case.record.evicts() || Kind::well_known(&case.link.kind).is_some() {
+        return Ok(None);
+    }
+    let pods = case.live().map(|(counted, _)| &counted.object);
+    let direct = pods.filter(|pod| pod.controller().is_some_and(|link| link.names_same(case.link))).collect_vec();
+    if (direct.len() as i64) < case.min_replicas().max(2)
+        || !case.inquiry.sees(&Kind::DISRUPTION_BUDGET, Unchecked::Budgets)
+    {
+        return Ok(None);
+    }
+    let (mut budgets, mut exposed) = (Budgets::default(), 0);
+    for pod in &direct {
+        budget::check()?;
+        exposed += usize::from(budgets.over(case, pod)?.is_empty());
+    }
+    let message = format!(
+        "{} owns its pods directly, and the updater cannot count the replicas of such a kind. So it evicts at once \
+         all pods that are outside the bounds, and no PodDisruptionBudget covers {exposed} of them.",
+        case.link
+    );
+    let fix = "Add a PodDisruptionBudget with maxUnavailable: 1 over these pods, or set updateMode to Initial.";
+    Ok((exposed > 1).then(|| {
+        case.finding(Reason::EvictsAllAtOnce, message, fix.into())
+            .patched(json!({"spec": {"updatePolicy": {"updateMode": "Initial"}}}))
+    }))
+}

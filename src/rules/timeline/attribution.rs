@@ -1,0 +1,81 @@
+//! Whether VPA's updater made an eviction.
+//!
+//! Its Event proves that it did. That there is none proves the opposite only if one would have been seen.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::Timeline;
+use crate::model::{Action, Body, Kind, Logged, Origin, Seq, SourceId, SourceState, Time};
+use crate::rules::{Read, Span, evictions};
+
+/// The updater sends the Event right after the eviction, and it comes within half a second.
+const USUAL_DELAY: Duration = Duration::from_secs(3);
+/// After a break, the two watches catch up at their own pace.
+const LONGEST_DELAY: Duration = Duration::from_secs(3_600);
+
+pub struct Attribution<'a> {
+    timeline: Timeline<'a>,
+    span: Span,
+    /// Read when the first pod leaves.
+    heard: Option<Heard>,
+}
+
+struct Heard {
+    /// The UIDs of the pods that VPA evicted.
+    evicted: HashSet<String>,
+    /// From when to when Events may have been missed.
+    gaps: Vec<(Time, Time)>,
+}
+
+impl<'a> Attribution<'a> {
+    pub fn new(timeline: Timeline<'a>, span: Span) -> Self {
+        Self { timeline, span, heard: None }
+    }
+
+    fn read(&self) -> Read<Heard> {
+        let Timeline { history, vpa, .. } = self.timeline;
+        let after = history.seq_at(history.time_at(self.span.after)?.minus(LONGEST_DELAY))?;
+        let until = history.seq_at(history.time_at(self.span.until)?.plus(LONGEST_DELAY))?;
+        let reports = evictions::reported(history, &vpa.namespace, Span { after, until })?;
+        let gaps = history.entries_of(&Kind::EVENT.key(&vpa.namespace, ""), &[], after).filter_map_ok(|logged| {
+            let Action::Gap(gap) = logged.entry.action else { return None };
+            Some((gap.since.unwrap_or_default(), logged.entry.time))
+        });
+        Ok(Heard {
+            evicted: reports.map_ok(|(_, eviction)| eviction.pod_uid).try_collect()?,
+            gaps: gaps.try_collect()?,
+        })
+    }
+
+    /// For the pod with this UID, which left with this entry.
+    pub fn by_vpa(&mut self, uid: &str, logged: &Logged) -> Read<Option<bool>> {
+        if !(self.timeline.may_read)(&Kind::EVENT) {
+            return Ok(None);
+        }
+        let heard = match &self.heard {
+            Some(known) => known,
+            None => self.read().map(|heard| &*self.heard.insert(heard))?,
+        };
+        if heard.evicted.contains(uid) {
+            return Ok(Some(true));
+        }
+        let (time, due) = (logged.entry.time, logged.entry.time.plus(USUAL_DELAY));
+        // Of an entry that was not witnessed, the time is only the latest at which it can have happened.
+        let earliest = if logged.entry.origin == Origin::Witnessed { time } else { time.minus(LONGEST_DELAY) };
+        let is_in_gap = heard.gaps.iter().any(|(since, until)| *since <= due && earliest <= *until);
+        Ok((!is_in_gap && due <= self.timeline.heard_until && self.was_watched(logged.seq)?).then_some(false))
+    }
+
+    fn was_watched(&self, seq: Seq) -> Read<bool> {
+        let Timeline { history, vpa, .. } = self.timeline;
+        let state = |namespace: &str| {
+            let source = SourceId { kind: Kind::EVENT, namespace: namespace.to_owned() };
+            Ok(history.version_before(&source.key(), seq)?.map(|record| record.object.body))
+        };
+        let states: [Read<Option<Body>>; 2] = [state(""), state(&vpa.namespace)];
+        states.into_iter().process_results(|mut states| states.contains(&Some(Body::Source(SourceState::Listed))))
+    }
+}

@@ -1,0 +1,149 @@
+//! One VPA's story: what was done to it and to its target, and what became of the pods.
+//!
+//! Nothing of it is stored. It is read from the log in four strands, which are merged by sequence
+//! number: the VPA's own entries, its findings, the gaps, and the workload with its pods.
+
+mod attribution;
+mod edits;
+mod own;
+mod pods;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::findings::Finding;
+use super::lineage::{self, MayRead, Tenures};
+use super::{EventFilter, History, Read, Span};
+use crate::model::{Action, Class, Gap, Key, Kind, Logged, Seq, Time};
+use attribution::Attribution;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = TimelineItem)]
+pub struct Item {
+    /// Of the event that it was read from, which may give several.
+    pub seq: Seq,
+    pub time: Time,
+    pub r#type: ItemType,
+    /// What happened to `object`, for people. The wording may change.
+    pub message: String,
+    /// The VPA, its target or a pod. For a gap, the kind that was not watched.
+    pub object: Key,
+    /// With `PodEvicted`: whether VPA's updater did it, or null where that cannot be seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<bool>)]
+    pub by_vpa: Option<Option<bool>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
+#[schema(as = TimelineType)]
+pub enum ItemType {
+    Created,
+    SpecChanged,
+    ConditionChanged,
+    RecommendationMoved,
+    TargetChanged,
+    PodAdmitted,
+    PodNotAdmitted,
+    PodUnschedulable,
+    PodEvicted,
+    PodResized,
+    OomKilled,
+    FindingOpened,
+    FindingClosed,
+    Gap,
+    Deleted,
+}
+
+impl Item {
+    fn of(logged: &Logged, r#type: ItemType, message: String) -> Self {
+        Self { seq: logged.seq, time: logged.entry.time, r#type, message, object: logged.key.clone(), by_vpa: None }
+    }
+}
+
+type Items<'a> = Box<dyn Iterator<Item = Read<Item>> + 'a>;
+
+#[derive(Clone, Copy)]
+pub struct Timeline<'a> {
+    pub history: &'a dyn History,
+    pub vpa: &'a Key,
+    /// With [`Kind::FINDING`], whether the reader may see those.
+    pub may_read: MayRead<'a>,
+    /// Up to when VPA's Events have been received.
+    pub heard_until: Time,
+}
+
+impl<'a> Timeline<'a> {
+    /// Oldest first. A later page may leave out what lies up to `skipping`.
+    pub fn items(self, whole: Span, skipping: Seq) -> Read<Items<'a>> {
+        let rest = Span { after: whole.after.max(skipping), ..whole };
+        let spans = lineage::spans(self.history, &self.vpa.namespace, rest).into_iter();
+        let workload = spans.map(move |span| self.workload(span)).flatten_ok();
+        // A move is measured from the last one, so this strand is always read from the start.
+        let strands =
+            [own::items(self.history, self.vpa, whole)?, self.findings(rest)?, self.pod_gaps(rest), Box::new(workload)];
+        let place = |(item, strand): &(Read<Item>, usize)| (item.as_ref().ok().map(|item| item.seq), *strand);
+        let numbered = strands.into_iter().enumerate().map(|(strand, items)| items.map(move |item| (item, strand)));
+        Ok(Box::new(numbered.kmerge_by(move |a, b| place(a) < place(b)).map(|(item, _)| item)))
+    }
+
+    fn findings(self, span: Span) -> Read<Items<'a>> {
+        if !(self.may_read)(&Kind::FINDING) {
+            return Ok(Box::new(std::iter::empty()));
+        }
+        let (kinds, namespace) = (Some(vec![Kind::FINDING]), Some(self.vpa.namespace.clone()));
+        let filter = EventFilter { classes: vec![Class::Changes], kinds, namespace, name: None };
+        Ok(Box::new(span.clip(self.history.events(&filter, span.after)?).filter_map_ok(move |logged| {
+            let reason = Finding::reason_on(&logged.key.name, self.vpa)?;
+            let subject = logged.key.name.splitn(5, '/').nth(4).map(|it| format!(" ({it})")).unwrap_or_default();
+            let (r#type, verb) = match logged.entry.action {
+                Action::Added(_) => (ItemType::FindingOpened, "found"),
+                Action::Deleted { .. } => (ItemType::FindingClosed, "cleared"),
+                _ => return None,
+            };
+            Some(Item { object: self.vpa.clone(), ..Item::of(&logged, r#type, format!("{verb}: {reason}{subject}")) })
+        })))
+    }
+
+    /// Those of the VPA's kind are in its own strand. A gap in the owners' hides no pod.
+    fn pod_gaps(self, span: Span) -> Items<'a> {
+        let entries = self.history.entries_of(&Kind::POD.key(&self.vpa.namespace, ""), &[], span.after);
+        let gaps =
+            span.clip(entries).filter_ok(move |logged| logged.key.kind == Kind::POD && (self.may_read)(&Kind::POD));
+        let in_its_life =
+            move |logged: Logged| Ok(self.history.version_before(self.vpa, logged.seq)?.and(gap(&logged)));
+        Box::new(gaps.filter_map(move |logged| logged.and_then(in_its_life).transpose()))
+    }
+
+    fn workload(self, span: Span) -> Read<Vec<Item>> {
+        let (tenures, mut items) = (Tenures::of(self.history, self.vpa, span)?, Vec::new());
+        let mut attribution = Attribution::new(self, span);
+        for target in tenures.targets().into_iter().filter(|target| (self.may_read)(&target.kind)) {
+            lineage::follow(self.history, target, span, |before, logged| {
+                items.extend(
+                    edits::of_target(before, logged).into_iter().filter(|it| tenures.on(target, it.seq).is_some()),
+                );
+                Ok(())
+            })?;
+            for pod in lineage::pods_below(self.history, target, span, self.may_read)? {
+                lineage::follow(self.history, &pod, span, |before, logged| {
+                    if let Some(tenure) = tenures.on(target, logged.seq) {
+                        items.extend(pods::items(before, logged, tenure));
+                        items.extend(pods::eviction(before, logged, &mut attribution)?);
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        items.sort_by_key(|item| item.seq);
+        Ok(items)
+    }
+}
+
+fn gap(logged: &Logged) -> Option<Item> {
+    let Action::Gap(Gap { reason, since }) = &logged.entry.action else { return None };
+    let since = since.map_or_else(|| "an unknown time".into(), Time::in_seconds);
+    let of = if logged.key.kind == Kind::STORE { "anything" } else { &logged.key.kind.name };
+    Some(Item::of(logged, ItemType::Gap, format!("changes to {of} since {since} may have been missed ({reason:?})")))
+}
