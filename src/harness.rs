@@ -16,10 +16,13 @@ use tower::ServiceExt;
 
 use crate::api::{self, App};
 use crate::config::ServeFlags;
-use crate::model::{Change, Checkpoint, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, Time};
-use crate::rules::{View, matching, overlap};
-use crate::service::State;
-use crate::source::project::{self, Projection};
+use crate::model::{
+    Change, Checkpoint, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, SourceState, Time,
+};
+use crate::rules::{View, matching, overlap, resolve};
+use crate::service::{FindingLog, State};
+use crate::source::project::{self, Projection, Shape};
+use crate::source::{Message, Sink};
 use crate::store::{Mode, Writer};
 
 pub struct Harness {
@@ -83,6 +86,16 @@ impl Harness {
         self.now = self.now.plus(by);
     }
 
+    /// As [`Self::advance`], with the watches known to be current throughout.
+    pub fn wait(&mut self, time: Duration) -> anyhow::Result<()> {
+        self.advance(time);
+        self.commit([Change::Bookmark {
+            source: SourceId::everywhere(Kind::VPA),
+            checkpoint: self.checkpoint(&Kind::VPA)?,
+        }])?;
+        Ok(self.writer.store_checkpoints()?)
+    }
+
     pub fn step_back(&mut self, by: Duration) {
         self.now = self.now.minus(by);
     }
@@ -92,7 +105,13 @@ impl Harness {
         *self.state.store.commits().borrow()
     }
 
+    /// A custom owner is named as `Kind.group`, after its CRD has been stored.
     fn projection(&self, kind: &str) -> anyhow::Result<Projection> {
+        if kind.contains('.') {
+            let kind = Kind::parse(kind);
+            let crd = resolve::definition(&self.state.store.snapshot()?, &kind.group, &kind.name)?;
+            return Ok(Projection { shape: Shape::Scalable(crd.context("it has no CRD")?.scale().cloned()), kind });
+        }
         let rows = project::table(&self.state.settings().cluster_api);
         rows.into_iter()
             .find(|row| row.kind.name == kind)
@@ -157,6 +176,26 @@ impl Harness {
         changes.push(Change::ListFinished { source, checkpoint: Some(self.checkpoint(&projection.kind)?) });
         self.commit(changes)?;
         Ok(self.writer.note_coverage(self.now, Coverage { current_since: Some(self.now), lost_since: None }, true)?)
+    }
+
+    /// Takes the right to a kind away.
+    pub fn forbid(&mut self, kind: &str) -> anyhow::Result<()> {
+        let source = SourceId::everywhere(self.projection(kind)?.kind);
+        self.commit([Change::Unavailable { source, state: SourceState::Forbidden }])
+    }
+
+    /// Logs the findings that have opened or closed, as the service does after a commit.
+    pub fn log_findings(&mut self) -> anyhow::Result<()> {
+        let (state, (sink, mut queue)) = (Arc::clone(&self.state), Sink::channel());
+        let logging = self.runtime.spawn(async move { FindingLog::default().record(&state, &sink).await });
+        while let Some(message) = queue.blocking_recv() {
+            match message {
+                Message::Change(change) => self.commit([change])?,
+                Message::Barrier(done) => done.send(()).unwrap_or_default(),
+                Message::Checkpoint(..) => {}
+            }
+        }
+        self.runtime.block_on(logging)?.map(drop)
     }
 
     fn commit(&mut self, changes: impl IntoIterator<Item = Change>) -> anyhow::Result<()> {

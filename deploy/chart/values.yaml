@@ -14,13 +14,16 @@ replicas: 1
 # Watch only these namespaces, with a Role in each. Empty watches the whole cluster.
 namespaces: []
 
+# The --min-replicas of VPA's updater, if that is not 2.
+updaterMinReplicas: null
+
 # Custom kinds that own pods or are the target of a VPA.
 customOwners: []
 #  - group: argoproj.io
 #    resources: [rollouts]
 
 clusterApi:
-  # Lets it read Machines, their pools, and Nodes. They are only watched where Cluster API is installed.
+  # Lets it read Machines, their pools, and Nodes.
   enabled: true
   group: cluster.x-k8s.io
   # The infrastructure templates that give a node group's capacity at zero.
@@ -31,8 +34,10 @@ clusterApi:
   kubeconfigSecret: ""
 
 rbac:
-  # With `namespaces`, also grant the reads outside them: CRDs, kube-system's UID and Cluster API.
+  # With `namespaces`, also grant the reads outside them: CRDs, Nodes, kube-system's UID and Cluster API.
   clusterReads: false
+  # Events, PodDisruptionBudgets, LimitRanges, ResourceQuotas and Nodes. Without, the findings that need them are unknown.
+  effects: true
 
 auth:
   # kubernetes, token or none.

@@ -1,7 +1,7 @@
 //! A VPA's recommendations over time, beside what its workload asked for.
 //!
-//! A point holds until the next. There is one for each change of a container's recommendation or
-//! requests, one for what held at the start, and one that marks where the recommendation ends.
+//! A point holds until the next, or until an end. There is one for what held at the start, and one for
+//! each change of a container's recommendation or requests.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -15,7 +15,7 @@ use super::{History, Period, Read, Span};
 use crate::budget;
 use crate::model::{Action, Class, ContainerRecommendation, Key, Logged, Recommendation, Resources, Seq, Time};
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ContainerSeries {
     pub name: String,
@@ -23,6 +23,16 @@ pub struct ContainerSeries {
     #[serde(flatten)]
     pub requested: Request,
     pub points: Vec<Point>,
+    /// Where the recommendation was cleared, the container left it, or the VPA was deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ends: Vec<End>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = SeriesEnd)]
+pub struct End {
+    pub seq: Seq,
+    pub time: Time,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -33,7 +43,7 @@ pub struct Request {
     #[schema(value_type = BTreeMap<String, String>)]
     pub requests: Resources,
     /// No pod is known, and `requests` are the template's.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_template: bool,
     #[serde(default)]
     #[schema(value_type = BTreeMap<String, String>)]
@@ -48,9 +58,6 @@ pub struct Point {
     pub values: Bounds,
     #[serde(flatten)]
     pub requested: Request,
-    /// The recommendation was cleared, the container left it, or the VPA was deleted. It has no values.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub ended: bool,
     /// It stands for an hour: the values are its last, beside its `lowest` and `highest`.
     pub approximate: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -79,10 +86,12 @@ impl From<&ContainerRecommendation> for Bounds {
     }
 }
 
-/// The points of one moment, by container.
+/// The points and the ends of one moment, by container.
 pub struct Sample {
     pub seq: Seq,
-    pub points: Vec<(String, Point)>,
+    time: Time,
+    points: Vec<(String, Point)>,
+    ended: Vec<String>,
 }
 
 enum Input {
@@ -132,7 +141,7 @@ pub fn samples<'a>(
         let at_once: Read<Vec<Input>> = std::iter::once(first).chain(alike).collect();
         Some(at_once.and_then(|at_once| sampler.sample(at_once, history, period)))
     });
-    Ok(samples.filter_ok(|sample| !sample.points.is_empty()))
+    Ok(samples.filter_ok(|sample| sample.points.len() + sample.ended.len() > 0))
 }
 
 impl Sampler {
@@ -159,7 +168,6 @@ impl Sampler {
             time,
             values,
             requested,
-            ended: false,
             approximate: self.is_thinned,
             lowest: None,
             highest: None,
@@ -175,9 +183,7 @@ impl Sampler {
             }
             self.open.insert(name.clone(), requested);
         }
-        let ended = |last: Request| Point { ended: true, approximate: false, ..point(Bounds::default(), last) };
-        points.extend(was_open.into_iter().map(|(name, last)| (name, ended(last))));
-        Ok(Sample { seq, points })
+        Ok(Sample { seq, time, points, ended: was_open.into_keys().collect() })
     }
 
     /// Between one pod and its replacement, or two runs of a job, the last pods' requests stand.
@@ -217,18 +223,25 @@ impl Sampler {
 }
 
 pub fn by_container(samples: Vec<Sample>) -> Vec<ContainerSeries> {
-    let (mut series, mut places) = (Vec::<ContainerSeries>::new(), HashMap::new());
-    for (name, point) in samples.into_iter().flat_map(|sample| sample.points) {
-        let (place, requested) = (*places.entry(name.clone()).or_insert(series.len()), point.requested.clone());
-        match series.get_mut(place) {
-            Some(known) => {
-                known.requested = requested;
-                known.points.push(point);
+    let (mut all, mut places) = (Vec::<ContainerSeries>::new(), HashMap::new());
+    for Sample { seq, time, points, ended } in samples {
+        let ended = ended.into_iter().map(|name| (name, None));
+        for (name, point) in points.into_iter().map(|(name, point)| (name, Some(point))).chain(ended) {
+            let place = *places.entry(name.clone()).or_insert(all.len());
+            if place == all.len() {
+                all.push(ContainerSeries { name, ..ContainerSeries::default() });
             }
-            None => series.push(ContainerSeries { name, requested, points: vec![point] }),
+            match (all.get_mut(place), point) {
+                (Some(series), Some(point)) => {
+                    series.requested = point.requested.clone();
+                    series.points.push(point);
+                }
+                (Some(series), None) => series.ends.push(End { seq, time }),
+                (None, _) => {}
+            }
         }
     }
-    series
+    all
 }
 
 #[cfg(test)]
@@ -265,7 +278,11 @@ mod tests {
         let samples = samples(cluster, &key, (period, 0, head), &may_read).unwrap().map(Result::unwrap).collect();
         let cpu = |of: &Resources| of.get("cpu").map_or("-".into(), |it| it.0.clone());
         let series = by_container(samples).remove(0);
-        series.points.iter().map(|it| format!("{}/{}", cpu(&it.values.target), cpu(&it.requested.requests))).collect()
+        let points = series
+            .points
+            .iter()
+            .map(|it| (it.seq, format!("{}/{}", cpu(&it.values.target), cpu(&it.requested.requests))));
+        points.merge(series.ends.iter().map(|end| (end.seq, "end".to_owned()))).map(|(_, text)| text).collect()
     }
 
     fn points(manifests: &[Value]) -> Vec<String> {
@@ -301,7 +318,7 @@ mod tests {
     fn it_ends_where_the_recommendation_is_cleared_or_the_vpa_deleted() {
         let mut cluster = Memory::of(&[recommending("Off", "2"), vpa("web", "web", "Off"), recommending("Off", "3")]);
         cluster.delete(&Kind::VPA.key("shop", "web"));
-        assert_eq!(points_of(&cluster, Period::default(), true), ["2/-", "-/-", "3/-", "-/-"]);
+        assert_eq!(points_of(&cluster, Period::default(), true), ["2/-", "end", "3/-", "end"]);
     }
 
     #[test]

@@ -28,6 +28,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 pub use examinations::Present;
+pub use finding_log::FindingLog;
 pub use input::Input;
 pub use state::{ConfigStatus, State};
 #[cfg(feature = "harness")]
@@ -38,7 +39,6 @@ use crate::rules::View;
 use crate::source::files::Contents;
 use crate::source::{Phase, Sink};
 use crate::store::{Mode, Progress, Writer};
-use finding_log::FindingLog;
 use supervisor::Supervisor;
 
 pub struct Service {

@@ -8,6 +8,7 @@
 mod access;
 mod cli;
 mod cluster_api;
+mod effects;
 mod findings;
 mod history;
 mod matching;

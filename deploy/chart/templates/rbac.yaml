@@ -5,6 +5,10 @@
 - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch]}
 - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list, watch]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+{{- if .Values.rbac.effects }}
+- {apiGroups: [""], resources: [events, limitranges, resourcequotas], verbs: [list, watch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+{{- end }}
 {{- range $owner := .Values.customOwners }}
 - {apiGroups: [{{ .group }}], resources: {{ toJson .resources }}, verbs: [list, watch]}
 {{- range .resources }}
@@ -21,9 +25,11 @@
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
 {{- /* Its UID tells this cluster from another at the same address. */}}
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+{{- if or .Values.rbac.effects .Values.clusterApi.enabled }}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+{{- end }}
 {{- with .Values.clusterApi }}
 {{- if .enabled }}
-- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 {{- if not .kubeconfigSecret }}
 - {apiGroups: [{{ .group }}], resources: [machinedeployments, machinepools, machines, machinesets], verbs: [list, watch]}
 {{- range .templates }}

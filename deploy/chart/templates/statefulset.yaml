@@ -57,6 +57,9 @@ spec:
             - --max-disk={{ .Values.maxDisk }}
             - --auth={{ .Values.auth.mode }}
             - --capi-group={{ .Values.clusterApi.group }}
+            {{- with .Values.updaterMinReplicas }}
+            - --updater-min-replicas={{ . }}
+            {{- end }}
             {{- if $secrets.auth }}
             - --token-file=/secrets/auth/tokens
             {{- end }}

@@ -1,17 +1,16 @@
 // One resource of one container over time: the target and its bounds against the request.
 //
-// A recommendation holds until the next one, so the lines are steps. They break where the VPA did
-// not exist, and a gap is hatched, because what is drawn across it is only the last thing seen.
+// A recommendation holds until the next one, so the lines are steps. They break where there was
+// none, and a gap is hatched, because what is drawn across it is only the last thing seen.
 
 const PLOT = { width: 560, height: 200, left: 48, right: 552, top: 14, bottom: 178 };
 
 /** @typedef {Span & {target: number, lower: number, upper: number, request: number, approximate: boolean}} Step */
 
-/** @param {Point[]} points @param {string} resource @param {LogEvent[]} events @param {Span} span @returns {Step[]} */
-function stepsOf(points, resource, events, span) {
-  const deletions = events.filter((event) => event.type === "Deleted");
+/** @param {ContainerSeries} container @param {string} resource @param {Span} span @returns {Step[]} */
+function stepsOf({ points, ends: breaks = [] }, resource, span) {
   const steps = points.map((point, index) => {
-    const ends = [points[index + 1], deletions.find((event) => event.seq > point.seq)];
+    const ends = [points[index + 1], breaks.find((end) => end.seq > point.seq)];
     const [target, lower, upper, request] = [point.target, point.lowerBound, point.upperBound, point.requests].map((it) => quantity(it[resource]));
     const to = Math.min(span.to, ...ends.flatMap((end) => (end ? [Date.parse(end.time)] : [])));
     return { from: Math.max(span.from, Date.parse(point.time)), to, target, lower, upper, request, approximate: point.approximate };
@@ -80,15 +79,13 @@ function eventMarks(events, span, x) {
   });
 }
 
-/** @param {{container: ContainerSeries, resource: string, events: LogEvent[], span: Span, isCurrent: boolean, zoom: (span: Span) => void}} input
- * `isCurrent` says that the span ends now, so that today's request belongs at its edge. */
-function chart({ container, resource, events, span, isCurrent, zoom }) {
+/** @param {{container: ContainerSeries, resource: string, events: LogEvent[], span: Span, zoom: (span: Span) => void}} input */
+function chart({ container, resource, events, span, zoom }) {
   const { width, height, left, right, top, bottom } = PLOT;
   const name = html("strong", {}, container.name, muted(` ${resource === "cpu" ? "CPU" : resource}`));
-  const steps = stepsOf(container.points, resource, events, span);
-  let last = steps.at(-1);
+  const steps = stepsOf(container, resource, span);
+  const last = steps.at(-1);
   if (!last) return html("figure", { class: "card" }, html("figcaption", {}, name), html("p", { class: "nothing" }, "No recommendation in this period."));
-  if (isCurrent && last.to === span.to) steps.push((last = { ...last, from: span.to, request: quantity(container.requests[resource]) }));
 
   const ticks = valueTicks(steps, resource);
   const share = (/** @type {number} */ part) => Math.max(0, Math.min(1, part));

@@ -18,8 +18,9 @@ async function readSeries(client, path, kind, lastSeq) {
   /** @type {{containers: ContainerSeries[]}[]} */
   const pages = await client.pages([...path, "recommendations"], { kind });
   const byName = Map.groupBy(pages.flatMap((page) => page.containers), (it) => it.name);
+  const isReached = (/** @type {{seq: number}} */ it) => it.seq <= lastSeq;
   return [...byName.values()]
-    .map((parts) => ({ ...parts[0], points: parts.flatMap((it) => it.points).filter((it) => it.seq <= lastSeq) }))
+    .map((parts) => ({ ...parts[0], points: parts.flatMap((it) => it.points).filter(isReached), ends: parts.flatMap((it) => it.ends ?? []).filter(isReached) }))
     .filter((it) => it.points.length > 0);
 }
 
@@ -32,8 +33,8 @@ function withoutHistory(vpa) {
 }
 
 /** @param {ContainerSeries[]} containers @param {LogEvent[]} events
- * @param {number} end in milliseconds @param {boolean} isCurrent whether that is the present */
-function charts(containers, events, end, isCurrent) {
+ * @param {number} end in milliseconds */
+function charts(containers, events, end) {
   const times = containers.flatMap((it) => [it.points[0], it.points[it.points.length - 1]]).map((it) => Date.parse(it.time));
   const whole = { from: Math.min(...times), to: Math.max(...times, end) };
   const [ranges, grid] = [html("nav", { class: "choices end", "aria-label": "Period" }), html("div", { class: "charts" })];
@@ -44,7 +45,7 @@ function charts(containers, events, end, isCurrent) {
     fill(ranges, Object.keys(RANGES).map((it) => choice(it, !from && it === range, () => draw({ range: it, from: "", to: "" }))));
     fill(grid, containers.map((container) => RESOURCES
       .filter((resource) => container.points.some((point) => resource in point.target))
-      .map((resource) => chart({ container, resource, events, span, zoom, isCurrent: isCurrent && span.to === whole.to }))));
+      .map((resource) => chart({ container, resource, events, span, zoom }))));
   };
   draw({});
   const keys = Object.entries({ target: "target", bounds: "bounds", request: "request", mark: "spec change", gap: "gap" });

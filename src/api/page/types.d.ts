@@ -26,7 +26,7 @@ interface Pod extends Key { node: string | null; phase: string | null }
 interface Overlap { target: Key; vpas: Key[]; winner: Key | null }
 
 interface Point extends Bounds { seq: number; time: string; requests: Resources; approximate: boolean }
-interface ContainerSeries { name: string; requests: Resources; points: Point[] }
+interface ContainerSeries { name: string; requests: Resources; points: Point[]; ends?: { seq: number; time: string }[] }
 
 interface FieldChange { path: string; from: unknown; to: unknown; item?: string }
 interface LogEvent extends Key {

@@ -34,7 +34,7 @@ async function vpaView(client, { path: [, namespace, name], params: { kind, at: 
   const recommendation = section("Recommendation", later(readSeries(client, path, kind, asOf.seq).then((series) =>
     series.length === 0
       ? withoutHistory(vpa instanceof Problem ? undefined : vpa)
-      : charts(series, log.items, Date.parse((deletion ?? asOf).time), !asked && !isAbsent))));
+      : charts(series, log.items, Date.parse((deletion ?? asOf).time)))));
   const history = section("Timeline", timeline(log.items));
   const content = [
     heading,

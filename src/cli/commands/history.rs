@@ -46,7 +46,10 @@ pub async fn run(args: HistoryArgs) -> anyhow::Result<Outcome> {
             Err(error) => return Err(error),
         }
     }
-    series.iter_mut().for_each(|container| container.points.retain(|point| client.has_reached(point.seq)));
+    for container in &mut series {
+        container.points.retain(|point| client.has_reached(point.seq));
+        container.ends.retain(|end| client.has_reached(end.seq));
+    }
     let shown = client.show(answer, |answer| {
         let events = answer.body.items.iter().rev().map(|event| describe(event, false));
         Some(sparklines(&series)).filter(|lines| !lines.is_empty()).into_iter().chain(events).join("\n")

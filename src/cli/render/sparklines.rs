@@ -4,7 +4,7 @@ use itertools::{Itertools, MinMaxResult};
 
 use super::table::{Table, amount, or_dash};
 use crate::model::Quantity;
-use crate::rules::series::{ContainerSeries, Point};
+use crate::rules::series::ContainerSeries;
 
 const SPARKLINE_WIDTH: usize = 40;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -13,7 +13,9 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 pub fn sparklines(series: &[ContainerSeries]) -> String {
     let mut table = Table::new(&["CONTAINER", "RESOURCE", "RECOMMENDED", "MIN", "MAX", "LAST", "REQUEST", "TEMPLATE"]);
     for container in series.iter().unique_by(|it| &it.name) {
-        let points = series.iter().filter(|it| it.name == container.name).flat_map(|it| &it.points).collect_vec();
+        let pages = || series.iter().filter(|it| it.name == container.name);
+        let points = pages().flat_map(|it| &it.points).collect_vec();
+        let current = points.last().filter(|last| pages().flat_map(|it| &it.ends).all(|end| end.seq < last.seq));
         for resource in points.iter().flat_map(|point| point.values.target.keys()).unique() {
             // A point may be there for a change of the request alone.
             let updates = points.iter().dedup_by(|a, b| a.values == b.values);
@@ -32,10 +34,11 @@ pub fn sparklines(series: &[ContainerSeries]) -> String {
                 if high.0 > low.0 { ((value - low.0) / (high.0 - low.0) * 7.0).round() as usize } else { 3 }
             };
             let line: String = cells.filter_map(|value| BARS.get(level(value))).collect();
-            let Some(Point { values, requested, ended, .. }) = points.last() else { continue };
-            let request = requested.requests.get(resource).filter(|_| !requested.from_template && !ended);
-            let template = requested.template_requests.get(resource).filter(|_| !ended);
-            let shown = [Some(low.1), Some(high.1), values.target.get(resource), request, template];
+            let request =
+                current.filter(|it| !it.requested.from_template).and_then(|it| it.requested.requests.get(resource));
+            let template = current.and_then(|it| it.requested.template_requests.get(resource));
+            let shown =
+                [Some(low.1), Some(high.1), current.and_then(|it| it.values.target.get(resource)), request, template];
             let [low, high, last, request, template] = shown.map(|it| or_dash(it.map(|it| amount(resource, it))));
             table.row([container.name.clone(), resource.clone(), line, low, high, last, request, template]);
         }

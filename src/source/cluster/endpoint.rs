@@ -15,6 +15,8 @@ use crate::source::project::{ObjectIdentity, Projection, Shape, scale_selection}
 const PAGE: usize = 500;
 /// A CRD can be a megabyte of schema.
 const CRD_PAGE: usize = 40;
+/// In seconds. Two such watches fit well into the five minutes that etcd keeps.
+const LONGEST_UNCACHED_WATCH: u64 = 60;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -92,6 +94,11 @@ impl Endpoint {
         format!("{} {} {paths}", self.root, self.field_selector.as_deref().unwrap_or(""))
     }
 
+    /// The API server reads Events straight from etcd, often one of their own, and sends no bookmarks.
+    pub fn is_uncached(&self) -> bool {
+        self.projection.kind == Kind::EVENT
+    }
+
     fn collection(&self, namespace: &str) -> String {
         match namespace {
             "" => format!("{}/{}", self.root, self.plural),
@@ -108,7 +115,14 @@ impl Endpoint {
 
     /// The server's current resourceVersion. Asking with none gives a consistent read.
     pub async fn probe(&self) -> Result<String, Fault> {
-        let page = self.client.get_bytes(&self.url(&[("limit", "1")])).await?;
+        // Without a cache, a selector that fits nothing has the server read every object. A name is one read.
+        let namespace = Some(self.namespace.as_str()).filter(|it| !it.is_empty()).unwrap_or("default");
+        let narrowed = self.is_uncached().then(|| Self {
+            namespace: namespace.to_owned(),
+            field_selector: self.field_selector.as_ref().map(|selector| format!("{selector},metadata.name=probe")),
+            ..self.clone()
+        });
+        let page = self.client.get_bytes(&narrowed.as_ref().unwrap_or(self).url(&[("limit", "1")])).await?;
         Ok(decode::<Page<'_>>(&page)?.metadata.resource_version)
     }
 
@@ -130,7 +144,8 @@ impl Endpoint {
 
     pub async fn watch(&self, resource_version: &str) -> Result<Lines, Fault> {
         // Jitter keeps the watches from all reconnecting at once.
-        let longest = self.client.timeout.as_secs().max(1);
+        let longest =
+            self.client.timeout.as_secs().clamp(1, if self.is_uncached() { LONGEST_UNCACHED_WATCH } else { u64::MAX });
         let seconds = fastrand::u64(longest - longest / 4..=longest).to_string();
         let query = [
             ("watch", "true"),

@@ -187,7 +187,10 @@ impl Watcher {
             Some(checkpoint) => {
                 let current = endpoint.probe().await?;
                 if compare_versions(&current, &checkpoint.resource_version) == Some(Ordering::Less) {
-                    self.connection.end_epoch(epoch).await?;
+                    match endpoint.is_uncached() {
+                        true => self.lose(GapCause::ClusterRestored),
+                        false => self.connection.end_epoch(epoch).await?,
+                    }
                     return Ok(Duration::ZERO);
                 }
                 self.report(|progress| progress.resumes += 1);
@@ -301,6 +304,7 @@ impl Watcher {
         // Events up to here happened while nobody watched.
         let missed = behind.clone().filter(|_| !is_routine);
         let (opened, mut was_quiet) = (Instant::now(), false);
+        let (probed, mut heard) = (behind.clone().filter(|_| endpoint.is_uncached()), opened);
         loop {
             let has_reached = |goal: &mut String| {
                 was_quiet || compare_versions(&at.resource_version, goal).is_some_and(Ordering::is_ge)
@@ -329,13 +333,24 @@ impl Watcher {
             if behind.is_none() && !matches!(line, Ok(Some(_)) | Err(Fault::Silent(_))) {
                 self.report(|progress| progress.contact = Some(Time::now()));
             }
-            let Some(line) = line? else { return Ok(()) };
+            let Some(line) = line? else {
+                // A watch that the server ends with nothing left to send has passed the version that it began
+                // at. That stands in for bookmarks, without which a quiet checkpoint would soon expire.
+                let is_ahead =
+                    |probed: &String| compare_versions(probed, &at.resource_version) == Some(Ordering::Greater);
+                if let Some(resource_version) = probed.filter(is_ahead).filter(|_| heard.elapsed() >= QUIET) {
+                    let bookmark = Event { resource_version, what: Happened::Nothing };
+                    self.advance(&mut at, Some(bookmark), true, Origin::Witnessed).await?;
+                }
+                return Ok(());
+            };
             let event = endpoint.event(&line).await?;
             self.retry.renew();
             let is_late =
                 |missed: &String| compare_versions(&event.resource_version, missed).is_some_and(Ordering::is_le);
             let origin = if missed.as_ref().is_some_and(is_late) { Origin::CaughtUp } else { Origin::Witnessed };
             self.advance(&mut at, Some(event), behind.is_none(), origin).await?;
+            heard = Instant::now();
         }
         drop(lines);
         self.reconcile(endpoint, at).await

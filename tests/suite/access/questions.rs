@@ -78,12 +78,15 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
         "get /metrics" | "get /v1/status" | "get /v1/backup" => vec![get(Cluster, "")],
         "post /v1/admission" => vec![post(Cluster, "", &admission_review(&rival))],
         "post /v1/admission/{key}" => vec![post(WebhookKey, "", &admission_review(&rival))],
-        "get /v1/namespaces/{ns}/pods/{pod}/vpa" | "get /v1/namespaces/{ns}/pods/{pod}/machine" => {
+        "get /v1/namespaces/{ns}/pods/{pod}"
+        | "get /v1/namespaces/{ns}/pods/{pod}/vpa"
+        | "get /v1/namespaces/{ns}/pods/{pod}/machine" => {
             vec![get(Namespace, "")]
         }
         "get /v1/namespaces/{ns}/vpas/{vpa}"
         | "get /v1/namespaces/{ns}/vpas/{vpa}/pods"
         | "get /v1/namespaces/{ns}/vpas/{vpa}/history"
+        | "get /v1/namespaces/{ns}/vpas/{vpa}/timeline"
         | "get /v1/namespaces/{ns}/vpas/{vpa}/recommendations" => {
             vec![get(Namespace, ""), get(Namespace, "?kind=KatalystVerticalPodAutoscaler")]
         }

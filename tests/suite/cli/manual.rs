@@ -18,7 +18,7 @@ fn read(page: &str) -> String {
 }
 
 /// A page's commands, each with the output that is shown for it.
-fn commands(page: &str) -> Vec<(String, Option<String>)> {
+pub fn commands(page: &str) -> Vec<(String, Option<String>)> {
     let mut commands = Vec::new();
     for block in read(page).split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {

@@ -2,7 +2,7 @@
 
 mod arguments;
 mod files;
-mod manual;
+pub mod manual;
 mod output;
 mod past;
 mod remote;

@@ -25,29 +25,31 @@ fn on_terminal(dir: &Workdir, line: &str) -> String {
 #[test]
 fn colour_progress_and_wrapping_are_for_terminals_only() {
     let dir = Workdir::new();
-    let piped = dir.run("findings -n shop --from shop.yaml");
+    let piped = dir.run("findings -n shop --reason HpaConflict --from shop.yaml");
     assert!(!piped.out.contains('\x1b') && piped.err.is_empty(), "{piped:?}");
     assert!(piped.out.lines().any(|line| line.len() > 100), "{piped:?}");
 
-    let shown = on_terminal(&dir, "$V findings -n shop --from shop.yaml");
+    let shown = on_terminal(&dir, "$V findings -n shop --reason HpaConflict --from shop.yaml");
     let (progress, table) = shown.rsplit_once("\x1b[2K").unwrap_or_else(|| panic!("no line was erased: {shown:?}"));
     assert!(progress.contains("reading: ") && table.contains("\x1b[31merror\x1b[0m"), "{shown:?}");
     let table = anstream::adapter::strip_str(table).to_string();
     assert!(table.lines().all(|line| line.len() <= 72), "{table}");
     assert!(table.split_whitespace().eq(piped.out.split_whitespace()), "{table}");
 
-    let plain = on_terminal(&dir, "NO_COLOR=1 $V findings -n shop --from shop.yaml 2>/dev/null");
+    let plain = on_terminal(&dir, "NO_COLOR=1 $V findings -n shop --reason HpaConflict --from shop.yaml 2>/dev/null");
     assert_eq!(plain, table);
-    on_terminal(&dir, "$V findings -n shop --from shop.yaml >redirected");
+    on_terminal(&dir, "$V findings -n shop --reason HpaConflict --from shop.yaml >redirected");
     assert_eq!(std::fs::read_to_string(dir.path("redirected")).unwrap(), piped.out);
 }
 
 #[test]
 fn a_closed_pipe_is_quiet_and_keeps_the_exit_status() {
     let dir = Workdir::new();
-    for (line, code) in
-        [("vpas -A --from shop.yaml", 0), ("findings -A -o json --from shop.yaml", 1), ("completions bash", 0)]
-    {
+    for (line, code) in [
+        ("vpas -A --from shop.yaml", 0),
+        ("findings -A --reason Overlap -o json --from shop.yaml", 1),
+        ("completions bash", 0),
+    ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let ran = Ran::of(dir.command(line).stdout(writer).stderr(Stdio::piped()));

@@ -66,9 +66,9 @@ fn history_shows_sparklines_and_then_diffs_newest_first() {
     let shown = dir.run("history web --data-dir data").out;
     let paragraphs: Vec<&str> = shown.split("\n\n").collect();
     let sparklines = "\
-CONTAINER   RESOURCE   RECOMMENDED   MIN     MAX     LAST    REQUEST
-main        cpu        ▁▄█           100m    800m    800m    100m
-main        memory     ▁▄█           100Mi   800Mi   800Mi   128Mi";
+CONTAINER   RESOURCE   RECOMMENDED   MIN     MAX     LAST    REQUEST   TEMPLATE
+main        cpu        ▁▄█           100m    800m    800m    100m      100m
+main        memory     ▁▄█           100Mi   800Mi   800Mi   128Mi     128Mi";
     assert_eq!(paragraphs[0], sparklines);
     let diff = "Modified\n- /spec/updatePolicy/updateMode: Recreate\n+ /spec/updatePolicy/updateMode: Off";
     assert!(

@@ -206,7 +206,7 @@ fn only_watches_whose_scope_changes_start_anew(cluster: &ControlPlane, service: 
     );
 
     let in_namespace = |namespace: &str| {
-        let resources = WORKLOADS.iter().chain(&["verticalpodautoscalers"]);
+        let resources = WORKLOADS.iter().chain(&crate::watching::EFFECTS).chain(&["verticalpodautoscalers"]);
         Vec::from_iter(BTreeSet::from_iter(resources.map(|resource| format!("{resource} in {namespace}"))))
     };
     let confine = |namespaces: &str, in_bank: &str| {

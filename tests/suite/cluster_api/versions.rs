@@ -4,7 +4,7 @@ use super::*;
 use crate::support::objects::list;
 use crate::support::service::Ran;
 use crate::support::{cli, command, eventually};
-use crate::watching::{Installation, await_state, await_story, seq, source, story};
+use crate::watching::{Installation, await_story, seq, source, story};
 
 const ID: &str = "metal:///m1";
 const RENAMED: &str = "cluster.example.com";
@@ -98,13 +98,12 @@ fn without_cluster_api_the_lists_are_empty_until_it_comes(
         assert_eq!(service.get(path).with(json!({"asOf": null})), json!({"items": []}));
     }
     assert_eq!(whereabouts(&service.get(&machine_path("n1"))), "NoMachine");
-    assert_eq!((&source(&service, "Machine")["state"], &source(&service, "Node")), (&json!("NotServed"), &Value::Null));
+    assert_eq!(source(&service, "Machine")["state"], "NotServed");
 
     cluster.install(&crds::cluster_api(GROUP, &["v1beta1"]));
     cluster.apply_all(&Vec::from_iter(fleet().into_iter().map(in_v1beta1)));
     await_verdicts(&service, &["idle 0-5", "spot 0-9", "workers 1-5", "workers-set OwnedByMachineDeployment"]);
     eventually("the Machine to run", || service.get("/v1/machines")["items"][0]["phase"] == "Running");
-    await_state(&service, "Node", "Watching");
     assert_knows_the_fleet(&service);
     service
 }

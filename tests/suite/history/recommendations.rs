@@ -32,12 +32,12 @@ fn each_point_stands_beside_the_requests_of_its_time() {
             store.put(&[object]);
         }
         let all = points(&store, "");
-        assert_eq!(each(&all, "/target/cpu"), ["200m", "300m", "400m"]);
-        assert_eq!(each(&all, "/upperBound/cpu"), ["400m", "600m", "800m"]);
-        assert_eq!(each(&all, "/requests/cpu"), ["100m", "100m", "250m"], "{api_version}");
+        assert_eq!(each(&all, "/target/cpu"), ["200m", "300m", "300m", "400m"]);
+        assert_eq!(each(&all, "/upperBound/cpu"), ["400m", "600m", "600m", "800m"]);
+        assert_eq!(each(&all, "/requests/cpu"), ["100m", "100m", "250m", "250m"], "{api_version}");
         assert_eq!(points(&store, "limit=1"), all);
-        assert_eq!(points(&store, "since=2026-01-01T00:03:00Z&until=2026-01-01T00:05:00Z"), json!([all[1]]));
-        assert_eq!(points(&store, "since=2026-01-01T00:04:00Z"), json!([all[2]]));
+        let period = points(&store, "since=2026-01-01T00:03:30Z&until=2026-01-01T00:05:00Z");
+        assert_eq!(period, json!([all[1].clone().with(json!({"time": "2026-01-01T00:03:30.000Z"})), all[2]]));
         assert_eq!(store.ok(&format!("{WEB}/recommendations"))["containers"][0]["requests"]["cpu"], "250m");
 
         store.remove(&web("Off", 400));

@@ -69,6 +69,9 @@ impl Said {
         let (status, answer) = ask(store, &path, self.body.as_deref());
         // A 404 words itself in the past tense. Findings are dated by a task that only `serve` runs.
         let mut ignored = vec!["asOf", "detail", "since"];
+        if self.seq < retention["pods"]["seq"].as_u64().unwrap() {
+            ignored.push("requests");
+        }
         if status == 410 {
             let reach = retention[answer["class"].as_str().unwrap()]["seq"].as_u64().unwrap();
             assert!(self.seq < reach, "{path} is retained, but: {answer}");
@@ -77,7 +80,7 @@ impl Said {
         } else if answer.to_string().contains("\"approximate\":true") {
             let exact_since = retention["recommendations"]["exactSince"].as_str().unwrap_or_default();
             assert!(self.time.as_str() <= exact_since, "{path} is within {retention}, but: {answer}");
-            ignored.extend(["approximate", "recommendation", "resourceVersion", "status"]);
+            ignored.extend(["approximate", "containers", "recommendation", "resourceVersion", "status"]);
             tally.approximate += 1;
         } else {
             tally.exact += 1;

@@ -61,8 +61,8 @@ fn the_manual_has_every_route_and_parameter() {
 #[test]
 fn the_manual_has_every_closed_set() {
     let manual = manual("api.md");
-    // findings.md, history.md and node-groups.md have these.
-    let elsewhere = ["FindingReason", "Severity", "EventType", "GapCause", "Class", "Rejection"];
+    // findings.md, effects.md, history.md and node-groups.md have these.
+    let elsewhere = ["FindingReason", "Severity", "TimelineType", "EventType", "GapCause", "Class", "Rejection"];
     for (name, schema) in document()["components"]["schemas"].as_object().unwrap() {
         let Some(values) = schema["enum"].as_array().filter(|_| !elsewhere.contains(&name.as_str())) else { continue };
         let section = manual.split("\n### ").find(|it| it.starts_with(name)).unwrap_or_else(|| panic!("no {name}"));

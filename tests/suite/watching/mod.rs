@@ -124,6 +124,9 @@ pub fn grant(cluster: &ControlPlane, user: &str, resources: &[&str]) {
     });
 }
 
+/// What the findings on VPA's effects read in a namespace.
+pub const EFFECTS: [&str; 4] = ["events", "poddisruptionbudgets", "limitranges", "resourcequotas"];
+
 /// The pods' owners that are built in, the pods and their HPAs.
 pub const WORKLOADS: [&str; 9] = [
     "pods",

@@ -39,7 +39,10 @@ fn after_a_kill_it_catches_up_without_listing(cluster: &ControlPlane, installati
     await_lookup(&service, "shop", "api-pod", "first");
 
     let lists = lists_by(cluster, "reader", before);
-    assert!(!lists.is_empty() && lists.iter().all(|uri| uri.ends_with("?limit=1")), "{lists:?}");
+    assert!(
+        !lists.is_empty() && lists.iter().all(|uri| uri.split('&').next().unwrap().ends_with("?limit=1")),
+        "{lists:?}"
+    );
     assert_seamless(&service, 0);
     service.stop();
 }

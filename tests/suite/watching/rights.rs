@@ -18,7 +18,9 @@ fn it_makes_do_with_the_rights_and_scope_that_it_has() {
 }
 
 fn a_forbidden_kind_is_unknown_until_its_rights_come(cluster: &ControlPlane) {
-    let all = [&WORKLOADS[..], &["verticalpodautoscalers", "namespaces", "customresourcedefinitions"]].concat();
+    let all =
+        [&WORKLOADS[..], &EFFECTS, &["verticalpodautoscalers", "nodes", "namespaces", "customresourcedefinitions"]]
+            .concat();
     let all_but = |left_out: &str| Vec::from_iter(all.iter().copied().filter(|it| *it != left_out));
     grant(cluster, "reader", &all_but("replicasets"));
     let proxy = Proxy::to(cluster.port);
@@ -103,7 +105,11 @@ fn with_a_namespace_it_asks_for_nothing_in_any_other(cluster: &ControlPlane) {
     assert_eq!(service.fetch("/v1/vpas?namespace=shop").status, 503);
     for request in cluster.requests_by("indexer").iter().filter(|it| it["verb"] == "list" || it["verb"] == "watch") {
         let asked = &request["objectRef"];
-        assert!(asked["namespace"] == "bank" || asked["resource"] == "customresourcedefinitions", "{asked}");
+        assert!(
+            asked["namespace"] == "bank"
+                || ["customresourcedefinitions", "nodes"].iter().any(|it| asked["resource"] == *it),
+            "{asked}"
+        );
     }
     drop(service);
 

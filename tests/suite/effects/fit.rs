@@ -1,0 +1,146 @@
+//! `DoesNotFit`.
+
+use super::*;
+
+const REASON: &str = "DoesNotFit";
+
+/// It wants 12Gi, and the nodes have 7Gi.
+fn oversized(mode: &str) -> Stage {
+    let mut stage = Stage::web(2, mode);
+    [node("a", "2", "7Gi"), node("b", "8", "4Gi")].iter().for_each(|node| stage.apply(node));
+    stage.recommend(400, 12 * 1024);
+    stage
+}
+
+fn stuck(stage: &mut Stage, memory: &str) {
+    let unschedulable = conditions(json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]));
+    stage.start("stuck", admitted("400m", memory).with(unschedulable).with(json!({"status": {"phase": "Pending"}})));
+}
+
+fn refusal(figures: &str) -> Value {
+    let message = format!(r#"pods "web-x" is forbidden: exceeded quota: team, {figures}"#);
+    conditions(json!([{"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": message}]))
+}
+
+#[test]
+fn it_is_foreseen_and_then_an_error() {
+    let mut stage = oversized("Recreate");
+    says(&stage.raises(REASON, "warning")["message"], "cpu 400m, memory 12Gi, which fits no node");
+    stuck(&mut stage, "12Gi");
+    says(&stage.raises(REASON, "error")["message"], "Pending for it: stuck.");
+}
+
+#[test]
+fn a_cap_clears_it_where_the_updater_replaces_the_stuck_pod() {
+    for (mode, is_left) in [("Recreate", false), ("Initial", true)] {
+        let mut stage = oversized(mode);
+        stuck(&mut stage, "12Gi");
+        stage.edit(policy(json!({"maxAllowed": {"memory": "6Gi"}})));
+        assert_eq!(stage.reasons().contains(&REASON.into()), is_left, "{mode}");
+    }
+}
+
+#[test]
+fn a_larger_node_clears_it_for_as_long_as_it_is_there() {
+    let mut stage = oversized("Recreate");
+    stage.apply(&node("large", "4", "16Gi"));
+    stage.raises_nothing();
+    stage.delete("Node", "", "large").unwrap();
+    stage.raises(REASON, "warning");
+}
+
+#[test]
+fn cpu_and_memory_must_fit_on_one_node() {
+    let mut stage = oversized("Recreate");
+    stage.recommend(4_000, 6 * 1024);
+    stage.raises(REASON, "warning");
+}
+
+#[test]
+fn a_node_group_at_zero_counts() {
+    let mut stage = oversized("Recreate");
+    let annotations = json!({"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "3",
+        "capacity.cluster-autoscaler.kubernetes.io/cpu": "4", "capacity.cluster-autoscaler.kubernetes.io/memory": "32Gi"});
+    let group = object("cluster.x-k8s.io/v1beta2", "MachineDeployment", "fleet", "large");
+    stage.apply(&group.with(json!({"metadata": {"annotations": annotations}, "spec": {"replicas": 0}})));
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_pod_that_waits_for_free_room_is_innocent() {
+    let mut stage = oversized("Recreate");
+    stage.recommend(400, 6 * 1024);
+    stuck(&mut stage, "6Gi");
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_template_that_fits_nowhere_is_not_the_vpas_doing() {
+    let mut stage = oversized("Recreate");
+    stage.patch("Deployment", "web", json!({"spec": {"template": resources(json!({"requests": {"memory": "9Gi"}}))}}));
+    stage.raises_nothing();
+}
+
+#[test]
+fn without_nodes_a_namespace_hears_of_it_only_when_a_pod_is_stuck() {
+    let mut stage = oversized("Recreate");
+    stage.forbid("Node").unwrap();
+    says(&stage.unknown(), "cannot see Node");
+    assert_eq!(stage.ask("/v1/findings?namespace=shop")["unknown"], Value::Null);
+    stuck(&mut stage, "12Gi");
+    says(&stage.ask("/v1/findings?namespace=shop")["unknown"][0], "not checked for DoesNotFit: cannot see Node");
+}
+
+fn with_scaled_limit() -> Stage {
+    let mut stage = Stage::web(2, "Recreate");
+    let wide = resources(json!({"requests": {"memory": "200Mi"}, "limits": {"memory": "2Gi"}}));
+    stage.patch("Deployment", "web", json!({"spec": {"template": wide}}));
+    stage.apply(&quota(json!({"limits.memory": "8Gi"})));
+    stage.recommend(400, 500);
+    stage
+}
+
+#[test]
+fn limits_grow_past_a_quota_unless_they_are_left_alone() {
+    let mut stage = with_scaled_limit();
+    says(
+        &stage.raises(REASON, "warning")["message"],
+        "limits.memory in ResourceQuota team: 5Gi for each of 2 pods, of 8Gi",
+    );
+    stage.edit(policy(json!({"controlledValues": "RequestsOnly"})));
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_quota_for_other_pods_is_innocent() {
+    let mut stage = with_scaled_limit();
+    stage.patch("ResourceQuota", "team", json!({"spec": {"scopes": ["Terminating"]}}));
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_refusal_is_an_error_even_where_others_fill_the_quota_and_it_cannot_be_seen() {
+    let mut stage = Stage::web(2, "Recreate");
+    stage.forbid("ResourceQuota").unwrap();
+    stage.recommend(600, 800);
+    stage.patch(
+        "Deployment",
+        "web",
+        refusal("requested: requests.cpu=600m, used: requests.cpu=9500m, limited: requests.cpu=10"),
+    );
+    says(&stage.raises(REASON, "error")["message"], "asks for 600m, with 9500m of 10 in use");
+    stage.patch("Deployment", "web", conditions(json!([])));
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_refusal_that_the_template_would_have_met_too_is_innocent() {
+    for figures in
+        ["requested: cpu=600m, used: cpu=9950m, limited: cpu=10", "requested: pods=1, used: pods=9, limited: pods=9"]
+    {
+        let mut stage = Stage::web(2, "Recreate");
+        stage.recommend(600, 800);
+        stage.patch("Deployment", "web", refusal(figures));
+        stage.raises_nothing();
+    }
+}
