@@ -9,6 +9,11 @@ pub struct Node {
     pub allocatable: Resources,
 }
 
+impl Node {
+    /// The label on the nodes of Karpenter, which picks a node's size to suit the pods that wait.
+    pub const KARPENTER: &str = "karpenter.sh/nodepool";
+}
+
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DisruptionBudget {

@@ -70,7 +70,10 @@ pub fn last_turned(managed_fields: &str) -> Author {
 
 /// The one manager that owns the changed fields of `document`.
 pub fn editor(managed_fields: &str, document: &Value, changes: &[FieldChange]) -> Author {
-    let changes = changes.iter().sorted_by_key(|change| change.to.is_null()).take(SAMPLE).collect_vec();
+    // Part of a status is kept only where it differs from the spec, so an edit can bring it out unchanged.
+    let is_edit = changes.iter().any(|change| change.path.starts_with("/spec/"));
+    let written = changes.iter().filter(|change| !(is_edit && change.path.starts_with("/status")));
+    let changes = written.sorted_by_key(|change| change.to.is_null()).take(SAMPLE).collect_vec();
     author(entries(managed_fields).into_iter().filter(|entry| {
         let fields = entry.fields.and_then(|fields| serde_json::from_str(fields.get()).ok());
         fields.is_some_and(|fields| changes.iter().any(|change| owns(&fields, document, change)))

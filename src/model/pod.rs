@@ -1,5 +1,7 @@
 //! A pod: what it asks for, and what has become of it.
 
+use std::time::Duration;
+
 use super::{Meta, Resources, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -92,6 +94,13 @@ impl Meta {
     pub const OBSERVED_CONTAINERS: &str = "vpaObservedContainers";
     pub const UPDATED_IN_PLACE: &str = "vpaInPlaceUpdated";
     pub const STARTUP_BOOST: &str = "vpaCpuStartupBoost/";
+    /// The webhook takes a moment to learn of a VPA, and times of creation count whole seconds.
+    pub const WEBHOOK_LAG: Duration = Duration::from_secs(1);
+
+    /// Whether the webhook should have seen the pod, for a VPA that has been active since then.
+    pub fn is_due_for_admission(&self, since: Time) -> bool {
+        self.created.is_some_and(|created| created > since.plus(Self::WEBHOOK_LAG))
+    }
 
     /// Whether VPA's webhook saw the pod, and found a VPA for it.
     pub fn is_admitted(&self) -> bool {

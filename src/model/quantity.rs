@@ -37,6 +37,12 @@ impl Resource {
         amounts.get(self.name())?.value().filter(|value| *value > 0.0)
     }
 
+    /// Down to whole millicores or bytes, as upstream does with a request that it has scaled.
+    pub fn floor(self, value: f64) -> f64 {
+        let units = if self == Self::Cpu { 1e3 } else { 1.0 };
+        (value * units + 1e-4).floor() / units
+    }
+
     /// Rounded for people: the recommender writes memory in bytes.
     pub fn show(self, value: f64) -> String {
         const MIB: f64 = 1_048_576.0;

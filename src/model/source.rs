@@ -117,7 +117,10 @@ impl Sources {
 
     /// Why the absence of an object here would prove nothing.
     pub fn blind_spot(&self, kind: &Kind, namespace: &str) -> Option<String> {
-        let cause = self.state(kind, namespace).blindness()?;
+        let cause = match self.state(kind, namespace) {
+            SourceState::NotInFiles if *kind == Kind::EVENT => "it is not read from files",
+            state => state.blindness()?,
+        };
         Some(match namespace {
             "" => format!("cannot see {kind}: {cause}"),
             _ => format!("cannot see {kind} in {namespace}: {cause}"),

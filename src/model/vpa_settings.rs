@@ -119,6 +119,11 @@ impl VpaSettings {
     pub fn policy(&self, container: &str) -> &SizingPolicy {
         self.by_container.get(container).unwrap_or(&self.by_default)
     }
+
+    /// The `containerName` of that policy.
+    pub fn policy_name<'a>(&self, container: &'a str) -> &'a str {
+        if self.by_container.contains_key(container) { container } else { "*" }
+    }
 }
 
 impl SizingPolicy {

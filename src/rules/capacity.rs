@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{Presence, Range, Read, View, node_groups};
-use crate::model::{Body, ClusterApi, Kind, Object, Quantity, Resource, Settings, SourceState};
+use crate::model::{Body, ClusterApi, Kind, Node, Object, Quantity, Resource, Settings, SourceState};
 
 /// CPU and memory, in the order of [`Resource::ALL`].
 pub type Size = [f64; 2];
@@ -16,7 +16,7 @@ pub type Size = [f64; 2];
 pub struct Capacity {
     /// By falling CPU and rising memory, or why they are unknown.
     pub largest: Result<Vec<Size>, String>,
-    /// Whether some node group could add nodes of a size that is unknown.
+    /// Whether Karpenter or some node group could add nodes of a size that is unknown.
     pub is_partial: bool,
     /// The kinds that it was read from.
     pub kinds: BTreeSet<Kind>,
@@ -37,7 +37,9 @@ impl Capacity {
         }
         let mut sizes = Vec::new();
         for node in view.list(Range::of(&Kind::NODE, None)) {
-            let size = if let Body::Node(node) = node?.body { both(|it| it.of(&node.allocatable)) } else { None };
+            let node = node?;
+            capacity.is_partial |= node.meta.labels.contains_key(Node::KARPENTER);
+            let size = if let Body::Node(node) = node.body { both(|it| it.of(&node.allocatable)) } else { None };
             let Some(size) = size else {
                 return Ok(Self { largest: Err("not every node has said what it can allocate".into()), ..capacity });
             };
@@ -47,7 +49,7 @@ impl Capacity {
             return Ok(capacity);
         }
         let is_hidden = |state| matches!(state, SourceState::Pending | SourceState::Forbidden);
-        capacity.is_partial = view.sources().iter().any(|(it, state)| pools.contains(&it.kind) && is_hidden(state));
+        capacity.is_partial |= view.sources().iter().any(|(it, state)| pools.contains(&it.kind) && is_hidden(state));
         for pool in pools.iter().flat_map(|kind| view.list(Range::of(kind, None))) {
             let pool = pool?;
             capacity.kinds.extend(pool.pool().and_then(|it| it.template.clone()).map(|(kind, _)| kind));

@@ -85,7 +85,7 @@ impl Capping<'_> {
     pub fn apply(&self, recommended: f64) -> (f64, Option<Cap>) {
         let (of, range) = (|amounts| self.resource.of(amounts), &self.ranges.for_containers);
         // A LimitRange bounds the limit, which keeps its ratio to the request.
-        let range_max = of(&range.max).zip(self.ratio()).map(|(max, ratio)| max / ratio);
+        let range_max = of(&range.max).zip(self.ratio()).map(|(max, ratio)| self.resource.floor(max / ratio));
         let steps = [
             (of(&range.min), range_max, Cap::LimitRange),
             (of(&self.policy.min_allowed), of(&self.policy.max_allowed), Cap::MaxAllowed),

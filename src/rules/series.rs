@@ -1,7 +1,7 @@
 //! A VPA's recommendations over time, beside what its workload asked for.
 //!
 //! A point holds until the next, or until an end. There is one for what held at the start, and one for
-//! each change of a container's recommendation or requests.
+//! each change of a container's recommendation, requests or caps.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -13,7 +13,9 @@ use super::lineage::MayRead;
 use super::requested::{self, Requested, Step};
 use super::{History, Period, Read, Span};
 use crate::budget;
-use crate::model::{Action, Class, ContainerRecommendation, Key, Logged, Recommendation, Resources, Seq, Time};
+use crate::model::{
+    Action, Class, ContainerRecommendation, Key, Logged, Object, Recommendation, Resources, Seq, Time, Vpa, VpaSettings,
+};
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +50,12 @@ pub struct Request {
     #[serde(default)]
     #[schema(value_type = BTreeMap<String, String>)]
     pub template_requests: Resources,
+    #[serde(default, skip_serializing_if = "Resources::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub min_allowed: Resources,
+    #[serde(default, skip_serializing_if = "Resources::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub max_allowed: Resources,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -112,6 +120,7 @@ impl Input {
 struct Sampler {
     recommendation: Recommendation,
     is_thinned: bool,
+    settings: VpaSettings,
     requested: Requested,
     /// The containers whose line goes on, each with its last request.
     open: BTreeMap<String, Request>,
@@ -127,8 +136,10 @@ pub fn samples<'a>(
     let horizon = history.horizon_of(Class::Recommendations, vpa);
     let after = horizon.seq.max(period.start(history, [horizon])?).max(after);
     let span = Span { after, until: period.end(history, head)? };
-    let recommendation = history.version_before(vpa, after.saturating_add(1))?.map(|it| it.recommendation);
-    let mut sampler = Sampler { recommendation: recommendation.unwrap_or_default(), ..Sampler::default() };
+    let first = history.version_before(vpa, after.saturating_add(1))?;
+    let first = first.map(|it| (settings_of(&it.object), it.recommendation));
+    let (settings, recommendation) = first.unwrap_or_default();
+    let mut sampler = Sampler { recommendation, settings, ..Sampler::default() };
 
     let own = history.entries_during(vpa, &[Class::Changes, Class::Recommendations], span).map_ok(Input::Vpa);
     let place = |input: &Read<Input>| input.as_ref().ok().map(Input::seq);
@@ -144,6 +155,10 @@ pub fn samples<'a>(
     Ok(samples.filter_ok(|sample| sample.points.len() + sample.ended.len() > 0))
 }
 
+fn settings_of(vpa: &Object) -> VpaSettings {
+    vpa.vpa().and_then(Vpa::settings).unwrap_or_default()
+}
+
 impl Sampler {
     fn sample(&mut self, inputs: Vec<Input>, history: &dyn History, period: Period) -> Read<Sample> {
         let (mut seq, mut time, mut is_update, mut range) = (0, None, false, None);
@@ -156,6 +171,9 @@ impl Sampler {
                 }
                 Input::Vpa(Logged { entry, .. }) => {
                     time = Some(entry.time);
+                    if let Some(vpa) = entry.action.object() {
+                        self.settings = settings_of(vpa);
+                    }
                     (is_update, range) = self.recommend(entry.action);
                 }
             }
@@ -196,11 +214,13 @@ impl Sampler {
 
     fn request_of(&self, container: &str) -> Request {
         let template_requests = self.requested.by_template.get(container).cloned().unwrap_or_default();
-        let of_pods = self.requested.by_pods.get(container);
+        let (of_pods, policy) = (self.requested.by_pods.get(container), self.settings.policy(container));
         Request {
             requests: of_pods.unwrap_or(&template_requests).clone(),
             from_template: of_pods.is_none(),
             template_requests,
+            min_allowed: policy.min_allowed.clone(),
+            max_allowed: policy.max_allowed.clone(),
         }
     }
 

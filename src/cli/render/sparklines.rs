@@ -3,15 +3,17 @@
 use itertools::{Itertools, MinMaxResult};
 
 use super::table::{Table, amount, or_dash};
-use crate::model::Quantity;
-use crate::rules::series::ContainerSeries;
+use crate::model::{Quantity, Resources};
+use crate::rules::series::{ContainerSeries, Point};
 
 const SPARKLINE_WIDTH: usize = 40;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// `series` may hold a container several times, a page of its points each.
 pub fn sparklines(series: &[ContainerSeries]) -> String {
-    let mut table = Table::new(&["CONTAINER", "RESOURCE", "RECOMMENDED", "MIN", "MAX", "LAST", "REQUEST", "TEMPLATE"]);
+    let headings =
+        ["CONTAINER", "RESOURCE", "RECOMMENDED", "MIN", "MAX", "LAST", "REQUEST", "TEMPLATE", "UNCAPPED", "ALLOWED"];
+    let (mut table, mut is_capped, mut has_caps) = (Table::new(&headings), false, false);
     for container in series.iter().unique_by(|it| &it.name) {
         let pages = || series.iter().filter(|it| it.name == container.name);
         let points = pages().flat_map(|it| &it.points).collect_vec();
@@ -34,14 +36,20 @@ pub fn sparklines(series: &[ContainerSeries]) -> String {
                 if high.0 > low.0 { ((value - low.0) / (high.0 - low.0) * 7.0).round() as usize } else { 3 }
             };
             let line: String = cells.filter_map(|value| BARS.get(level(value))).collect();
+            let now = |field: fn(&Point) -> &Resources| Some(amount(resource, field(current?).get(resource)?));
             let request =
-                current.filter(|it| !it.requested.from_template).and_then(|it| it.requested.requests.get(resource));
-            let template = current.and_then(|it| it.requested.template_requests.get(resource));
-            let shown =
-                [Some(low.1), Some(high.1), current.and_then(|it| it.values.target.get(resource)), request, template];
-            let [low, high, last, request, template] = shown.map(|it| or_dash(it.map(|it| amount(resource, it))));
-            table.row([container.name.clone(), resource.clone(), line, low, high, last, request, template]);
+                now(|it| &it.requested.requests).filter(|_| current.is_some_and(|it| !it.requested.from_template));
+            let (last, uncapped) = (now(|it| &it.values.target), now(|it| &it.values.uncapped_target));
+            let allowed = match (now(|it| &it.requested.min_allowed), now(|it| &it.requested.max_allowed)) {
+                (Some(min), Some(max)) => Some(format!("{min} to {max}")),
+                (min, max) => min.map(|min| format!("from {min}")).or(max.map(|max| format!("up to {max}"))),
+            };
+            is_capped |= uncapped.is_some() && uncapped != last;
+            has_caps |= allowed.is_some();
+            let range = [low, high].map(|(_, quantity)| amount(resource, quantity));
+            let rest = [last, request, now(|it| &it.requested.template_requests), uncapped, allowed].map(or_dash);
+            table.row([&[container.name.clone(), resource.clone(), line][..], &range, &rest].concat());
         }
     }
-    table.render()
+    table.only_if(is_capped, "UNCAPPED").only_if(has_caps, "ALLOWED").render()
 }

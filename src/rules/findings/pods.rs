@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::census::{Census, CountedPod};
 use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::policies;
-use crate::model::{Link, Matcher, Object, Selector, Time, Vpa, abridged};
+use crate::model::{Link, Matcher, Object, Selector, Vpa, abridged};
 use crate::rules::{Read, View};
 
 const FORGET_CONTAINER: &str = "Wait for the recommender to forget the container, or delete its \
@@ -21,8 +21,6 @@ pub struct TargetPods {
     all_containers: BTreeSet<String>,
     /// Those that the selector fits, by name.
     pub selected: Vec<Rc<CountedPod>>,
-    /// When the oldest of those that run was created. A manifest's may have run for ever.
-    pub running_since: Option<Time>,
     /// Reason, message and fix.
     selector_faults: Vec<(Reason, String, String)>,
 }
@@ -48,10 +46,7 @@ impl TargetPods {
         let matcher = selector.map(Matcher::new);
         let (selected, mut missed): (Vec<_>, Vec<_>) =
             owned.into_iter().partition(|pod| matcher.as_ref().is_none_or(|matcher| pod.fits(matcher)));
-        let running =
-            selected.iter().map(|it| &it.object).filter(|it| it.live_pod().is_some_and(|pod| pod.is_running()));
-        let running_since = running.map(|pod| pod.meta.created.unwrap_or_default()).min();
-        let mut pods = Self { main_containers, all_containers, selected, running_since, selector_faults: Vec::new() };
+        let mut pods = Self { main_containers, all_containers, selected, selector_faults: Vec::new() };
         let Some(selector) = selector else { return Ok(pods) };
 
         let terms = abridged(&selector.0, ",");

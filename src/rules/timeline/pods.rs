@@ -56,7 +56,7 @@ fn admission(meta: &Meta, pod: &Pod, tenure: &Tenure) -> Option<(ItemType, Strin
         let by = meta.admitted_by().map(|vpa| format!(" by VPA {}", clipped(vpa))).unwrap_or_default();
         return Some((ItemType::PodAdmitted, format!("admitted{by} with {}", asked(pod))));
     }
-    let is_later = tenure.active_after.zip(meta.created).is_some_and(|(since, created)| created > since);
+    let is_later = tenure.active_after.is_some_and(|since| meta.is_due_for_admission(since));
     is_later.then(|| (ItemType::PodNotAdmitted, format!("missed by the webhook, and left at {}", asked(pod))))
 }
 

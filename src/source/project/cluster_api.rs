@@ -106,5 +106,7 @@ pub fn node(json: &str, api: &ClusterApi) -> Decoded<Parsed> {
     let kept = ["machine", "cluster-namespace", "cluster-name"].map(|name| api.key(name));
     let body =
         Body::Node(Node { provider_id: non_empty(spec.provider_id), allocatable: sized_only(status.allocatable) });
-    Ok(metadata.with(body, |key| kept.iter().any(|it| it == key)).without_labels())
+    let mut node = metadata.with(body, |key| kept.iter().any(|it| it == key));
+    node.meta.labels.retain(|key, _| key == Node::KARPENTER);
+    Ok(node)
 }

@@ -34,11 +34,13 @@ fn replacing_the_pod_clears_it() {
 }
 
 #[test]
-fn pods_older_than_the_vpa_or_of_its_second_are_innocent() {
+fn pods_older_than_the_vpa_or_of_its_first_moments_are_innocent() {
     let mut stage = Stage::web(2, "Initial");
     stage.remove(VPA, "web");
     stage.apply(&vpa("web", &app("shop", "web")[0], "Initial"));
     stage.start("twin", json!({}));
+    stage.wait(1);
+    stage.start("next", json!({}));
     stage.raises_nothing();
 }
 

@@ -19,9 +19,15 @@ fn template(requirements: Value) -> Value {
     json!({"spec": {"template": resources(requirements)}})
 }
 
+fn resize(stage: &mut Stage, limit: &str) {
+    stage.wait(MINUTE);
+    stage.patch("Pod", "web-0", resources(json!({"requests": {"memory": limit}, "limits": {"memory": limit}})));
+}
+
 fn killed_at(stage: &mut Stage, limit: &str) {
-    let size = resources(json!({"requests": {"memory": limit}, "limits": {"memory": limit}}));
-    stage.patch("Pod", "web-0", size.with(oom_killed(1, &stage.now())));
+    resize(stage, limit);
+    stage.wait(MINUTE);
+    stage.patch("Pod", "web-0", oom_killed(1, &stage.now()));
 }
 
 #[test]
@@ -51,6 +57,36 @@ fn an_oom_kill_below_the_cap_is_not_its_doing() {
     let mut stage = capped(json!({"memory": "500Mi"}));
     killed_at(&mut stage, "128Mi");
     stage.raises(REASON, "info");
+}
+
+#[test]
+fn an_oom_kill_that_a_resize_in_place_has_cured_is_not_its_doing() {
+    let mut stage = capped(json!({"memory": "500Mi"}));
+    killed_at(&mut stage, "128Mi");
+    resize(&mut stage, "500Mi");
+    stage.raises(REASON, "info");
+}
+
+#[test]
+fn an_oom_kill_below_the_next_pods_limit_is_not_its_doing() {
+    let mut stage = capped(json!({"memory": "500Mi"}));
+    stage.patch("Deployment", "web", template(json!({"requests": {"memory": "125Mi"}, "limits": {"memory": "500Mi"}})));
+    killed_at(&mut stage, "500Mi");
+    stage.raises(REASON, "info");
+}
+
+#[test]
+fn a_cap_below_the_least_that_upstream_recommends_is_no_more_than_info() {
+    let (mut stage, least) = (Stage::web(2, "Initial"), amounts("25m", "262144k"));
+    stage.edit(recommending(json!({"lowerBound": least, "target": least, "uncappedTarget": least})));
+    assert_eq!(proposing(&stage, policy(json!({"maxAllowed": {"memory": "100Mi"}}))), ["info"]);
+}
+
+#[test]
+fn the_fix_names_the_policy_that_holds_the_cap() {
+    let mut stage = capped(json!({}));
+    stage.edit(policy(json!({"containerName": "*", "maxAllowed": {"cpu": "50m"}})));
+    says(&stage.raises(REASON, "info")["fix"], r#"maxAllowed.cpu in the policy for "*""#);
 }
 
 #[test]
@@ -95,8 +131,7 @@ fn a_limit_range_on_whole_pods_is_said_to_be_unknown() {
 
 /// The severities that a proposal adds.
 fn proposing(stage: &Stage, patch: Value) -> Vec<String> {
-    let (_, answer) = stage.request("/v1/check", Some(&stage.object(VPA, "web").with(patch).to_string())).unwrap();
-    each(&serde_json::from_slice::<Value>(&answer).unwrap()["added"], "/severity")
+    each(&stage.proposing(patch)["added"], "/severity")
 }
 
 #[test]

@@ -164,7 +164,8 @@ fn no_text_of_a_container_is_kept_and_a_deletion_has_the_last_state(cluster: &Co
 fn the_rights_of_the_last_release_are_enough(cluster: &ControlPlane) {
     let own = ["verticalpodautoscalers", "katalystverticalpodautoscalers", "customresourcedefinitions"];
     grant(cluster, "reader", &[&WORKLOADS[..], &own].concat());
-    let service = Installation::new(cluster.kubeconfig("reader")).start(&[]);
+    let installation = Installation::new(cluster.kubeconfig("reader"));
+    let service = installation.start(&[]);
     ["Event", "PodDisruptionBudget", "LimitRange", "ResourceQuota", "Node"]
         .into_iter()
         .for_each(|kind| await_state(&service, kind, "Forbidden"));
@@ -178,7 +179,8 @@ fn the_rights_of_the_last_release_are_enough(cluster: &ControlPlane) {
 
 fn the_quiet_watch_on_events_outlasts_a_compaction(cluster: &ControlPlane) {
     grant(cluster, "reader", &["*"]);
-    let service = Installation::new(cluster.kubeconfig("reader")).start(&["--watch-timeout=3s"]);
+    let installation = Installation::new(cluster.kubeconfig("reader"));
+    let service = installation.start(&["--watch-timeout=3s"]);
     let of_events =
         |field: &str| source(&service, "Event")[field].to_string().trim_matches('"').parse::<u64>().unwrap();
     let written = ["a", "b"].map(|name| cluster.apply(&node(name, "1", "1Gi"))["metadata"]["resourceVersion"].take());

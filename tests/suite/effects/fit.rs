@@ -123,6 +123,7 @@ fn a_refusal_is_an_error_even_where_others_fill_the_quota_and_it_cannot_be_seen(
     let mut stage = Stage::web(2, "Recreate");
     stage.forbid("ResourceQuota").unwrap();
     stage.recommend(600, 800);
+    stage.evict("web-0", true);
     stage.patch(
         "Deployment",
         "web",
@@ -140,7 +141,71 @@ fn a_refusal_that_the_template_would_have_met_too_is_innocent() {
     {
         let mut stage = Stage::web(2, "Recreate");
         stage.recommend(600, 800);
+        stage.evict("web-0", true);
         stage.patch("Deployment", "web", refusal(figures));
         stage.raises_nothing();
     }
+}
+
+const NO_ROOM: &str = "requested: cpu=600m, used: cpu=9500m, limited: cpu=10";
+
+#[test]
+fn a_refusal_is_innocent_in_a_rolling_update_and_while_a_pod_leaves() {
+    let mut stage = Stage::web(2, "Recreate");
+    stage.recommend(600, 800);
+    stage.patch("Deployment", "web", refusal(NO_ROOM));
+    stage.raises_nothing();
+    stage.patch("Pod", "web-0", json!({"metadata": {"deletionTimestamp": stage.now()}}));
+    stage.raises_nothing();
+    stage.remove("Pod", "web-0");
+    stage.raises(REASON, "error");
+}
+
+#[test]
+fn a_refusal_for_a_sidecars_sake_is_innocent() {
+    let mut stage = Stage::web(2, "Recreate");
+    let sidecar = json!({"name": "proxy", "restartPolicy": "Always", "resources": {"requests": {"cpu": "500m"}}});
+    let template = json!({"spec": {"template": {"spec": {"initContainers": [sidecar]}}}});
+    stage.recommend(100, 128);
+    stage.evict("web-0", true);
+    stage.patch("Deployment", "web", template.with(refusal(NO_ROOM)));
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_cap_does_not_clear_it_for_a_single_pod_which_the_updater_leaves_alone() {
+    let mut stage = oversized("Recreate");
+    ["web-0", "web-1"].into_iter().for_each(|pod| stage.remove("Pod", pod));
+    stuck(&mut stage, "12Gi");
+    stage.edit(policy(json!({"maxAllowed": {"memory": "6Gi"}})));
+    says(&stage.finding(REASON, "error")["fix"], "delete the Pending pods");
+}
+
+#[test]
+fn karpenter_is_given_ten_minutes_to_add_a_larger_node() {
+    let mut stage = oversized("Recreate");
+    stage.patch("Node", "a", json!({"metadata": {"labels": {"karpenter.sh/nodepool": "default"}}}));
+    stuck(&mut stage, "12Gi");
+    stage.raises_nothing();
+    says(&stage.unknown(), "nodes of an unknown size may be added");
+    stage.wait(10 * MINUTE);
+    stage.raises(REASON, "error");
+}
+
+fn held_at_6gi() -> Value {
+    recommending(json!({"target": amounts("400m", "6Gi"), "uncappedTarget": amounts("400m", "12Gi")}))
+}
+
+#[test]
+fn proposing_to_lift_the_cap_that_made_it_fit_is_foreseen() {
+    let mut stage = oversized("Recreate");
+    stage.edit(policy(json!({"maxAllowed": {"memory": "6Gi"}})).with(held_at_6gi()));
+    assert_eq!(each(&stage.proposing(policy(json!({})))["added"], "/reason"), [REASON]);
+}
+
+#[test]
+fn a_target_that_the_recommenders_own_flags_hold_is_innocent() {
+    let mut stage = oversized("Recreate");
+    stage.edit(held_at_6gi());
+    stage.raises_nothing();
 }

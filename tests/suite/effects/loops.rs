@@ -128,3 +128,17 @@ fn without_history_it_is_unknown_where_pods_could_be_evicted() {
     says(&unknown("Recreate", json!("Running"))[0], "EvictionLoop, SpecFlapping: that takes the history");
     assert_eq!([unknown("Initial", json!("Running")), unknown("Recreate", Value::Null)], [Value::Null, Value::Null]);
 }
+
+#[test]
+fn evicting_pods_whose_resize_in_place_failed_is_no_loop() {
+    let mut stage = Stage::web(4, "InPlaceOrRecreate");
+    stage.recommend(600, 800);
+    let in_force = json!({"name": "main", "resources": {"requests": amounts("100m", "128Mi")}});
+    let unresized = admitted("600m", "800Mi").with(json!({"status": {"containerStatuses": [in_force]}}));
+    for pod in ["web-0", "web-1", "web-2", "web-3"] {
+        stage.patch("Pod", pod, unresized.clone());
+        stage.evict(pod, true);
+        stage.start(&format!("new-{pod}"), admitted("600m", "800Mi"));
+    }
+    stage.raises_nothing();
+}

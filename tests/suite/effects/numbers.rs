@@ -64,7 +64,7 @@ fn history_and_why_give_the_request_of_the_moment_asked_about() {
     stage.patch("Deployment", "web", json!({"spec": {"template": resources(json!({"requests": {"cpu": "2"}}))}}));
     ["a", "b"].into_iter().for_each(|name| stage.patch("Pod", name, admitted("300m", "128Mi")));
     for (at, expected) in [(then, ["600m", "100m"]), (stage.seq(), ["300m", "2"])] {
-        assert_eq!(row(&stage.run(&format!("history web -n shop --at {at}")), &["main", "cpu"])[6..], expected);
+        assert_eq!(row(&stage.run(&format!("history web -n shop --at {at}")), &["main", "cpu"])[6..8], expected);
         assert_eq!(row(&stage.run(&format!("why vpa web -n shop --at {at}")), &["main", "cpu"])[2..4], expected);
     }
 }
@@ -89,4 +89,17 @@ fn the_line_of_a_container_that_leaves_ends() {
     let series = stage.ask("/v1/namespaces/shop/vpas/web/recommendations");
     assert_eq!(each(&series["containers"][0]["ends"], "/time"), [stage.now()]);
     assert_eq!(row(&stage.run("history web -n shop"), &["main", "cpu"])[5], "-");
+}
+
+#[test]
+fn history_and_the_series_have_the_caps_of_each_moment() {
+    let mut stage = Stage::web(2, "Initial");
+    stage.recommend(600, 800);
+    stage.edit(policy(json!({"maxAllowed": {"memory": "256Mi"}})));
+    stage.edit(recommending(json!({"target": amounts("600m", "256Mi"), "uncappedTarget": amounts("600m", "800Mi")})));
+    let series = stage.ask("/v1/namespaces/shop/vpas/web/recommendations");
+    let caps =
+        series["containers"][0]["points"].as_array().unwrap().iter().map(|it| it["maxAllowed"]["memory"].as_str());
+    assert_eq!(Vec::from_iter(caps), [None, Some("256Mi"), Some("256Mi")]);
+    assert_eq!(row(&stage.run("history web -n shop"), &["main", "memory"])[8..], ["800Mi", "up to 256Mi"]);
 }

@@ -59,6 +59,18 @@ fn the_ten_minutes_begin_with_the_first_running_pod() {
 }
 
 #[test]
+fn the_time_that_a_pod_waited_for_a_node_does_not_count() {
+    let mut stage = Stage::web(0, "Off");
+    stage.start("first", json!({"status": {"phase": "Pending"}}));
+    stage.wait(HOUR);
+    stage.patch("Pod", "first", json!({"status": {"phase": "Running"}}));
+    stage.wait(9 * MINUTE);
+    stage.raises_nothing();
+    stage.wait(MINUTE);
+    stage.raises("NoRecommendation", "warning");
+}
+
+#[test]
 fn a_proposal_to_move_a_vpa_has_had_no_time_yet() {
     let mut stage = Stage::web(2, "Off");
     let old = vpa("old", &app("shop", "gone")[0], "Off");

@@ -58,13 +58,14 @@ const SIZED: &str = "admitted by VPA web with cpu 587m, memory 729Mi";
 #[test]
 fn normal() {
     let replay = replay("normal");
+    // The last replaces a pod that was simply deleted.
     assert_eq!(
         replay.story(),
-        [EVICTED, SIZED, EVICTED, SIZED, "evicted by someone other than VPA, such as a drain", SIZED]
+        [EVICTED, SIZED, EVICTED, SIZED, "evicted by someone other than VPA, such as a drain", SIZED, SIZED]
     );
     assert_eq!(replay.alarms("web"), [""; 0]);
     let history = replay.stage.run(&format!("history web -n {}", replay.namespace));
-    assert_eq!(row(&history, &["app", "cpu"])[6..], ["587m", "50m"]);
+    assert_eq!(row(&history, &["app", "cpu"])[6..8], ["587m", "50m"]);
 }
 
 #[test]

@@ -225,6 +225,12 @@ impl Stage {
         kept["items"].take()
     }
 
+    /// What `check` answers to a patch of the VPA `web`.
+    pub fn proposing(&self, patch: Value) -> Value {
+        let (_, answer) = self.request("/v1/check", Some(&self.object(VPA, "web").with(patch).to_string())).unwrap();
+        serde_json::from_slice(&answer).unwrap()
+    }
+
     pub fn unknown(&self) -> Value {
         self.ask("/v1/findings")["unknown"].to_string().into()
     }

@@ -218,7 +218,7 @@ fn beyond_the_pods_retention_it_tells_the_rest_and_says_so() {
     let mut stage = incident();
     for _ in 0..3 {
         stage.seal().unwrap();
-        stage.wait(20 * 24 * HOUR);
+        stage.wait(9 * 24 * HOUR);
         stage.patch("Pod", "web-1", json!({"metadata": {"labels": {"seen": stage.seq().to_string()}}}));
     }
     stage.seal().unwrap();

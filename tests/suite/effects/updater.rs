@@ -20,7 +20,7 @@ fn one_replica_is_too_few_until_the_patch() {
     let mut stage = undersized(1, "Recreate");
     let finding = stage.raises("UpdateBlocked", "warning");
     says(&finding["message"], "cpu 100m for main, below the lower bound of 300m");
-    says(&finding["message"], "has 1 replica, and its --min-replicas is 2");
+    says(&finding["message"], "has 1 replica, and the updater's --min-replicas is 2");
     stage.fix(&finding);
     stage.raises_nothing();
 }
@@ -187,4 +187,14 @@ fn a_replica_set_between_or_a_single_pod_or_no_evicting_is_innocent() {
     [custom(4, false, "Recreate"), custom(1, true, "Recreate"), custom(4, true, "InPlace")]
         .iter()
         .for_each(Stage::raises_nothing);
+}
+
+#[test]
+fn a_single_replica_at_what_a_limit_range_rounds_down_to_is_innocent() {
+    let mut stage = Stage::web(1, "Recreate");
+    stage.apply(&limit_range(json!({"max": {"cpu": "500m"}})));
+    let size = json!({"requests": amounts("166m", "128Mi"), "limits": {"cpu": "498m"}});
+    stage.patch("Pod", "web-0", resources(size));
+    stage.recommend(600, 128);
+    stage.raises("RecommendationCapped", "info");
 }

@@ -3,11 +3,13 @@
 //! The webhook annotates every pod for which it finds a VPA, even one that it leaves as it is. When it
 //! cannot be reached, the API server lets the pod through and tells nobody.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 
 use super::inquiry::Since;
 use super::{Case, Unchecked};
-use crate::model::{Object, Time};
+use crate::model::{Meta, Object, Time};
 use crate::rules::findings::pods::sample;
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::{Read, overlap};
@@ -17,13 +19,16 @@ pub const NO_WEBHOOK: &str = " It has seen no pod anywhere that is watched, so i
 
 pub(super) fn missed(case: &Case<'_>) -> Read<Option<Finding>> {
     let Some(created) = case.vpa.meta.created else { return Ok(None) };
-    // These times count whole seconds, so a pod of the same second may have come first.
-    let is_later = |pod: &Object, than: Time| pod.meta.created.is_some_and(|time| time > than);
+    let is_later = |pod: &Object, than: Time| pod.meta.is_due_for_admission(than);
     let pods = case.live().map(|(counted, _)| &counted.object);
     let mut missed = pods.filter(|pod| !pod.meta.is_admitted() && is_later(pod, created)).collect_vec();
     let Some(oldest) = missed.iter().filter_map(|pod| pod.meta.created).min() else { return Ok(None) };
 
-    match case.inquiry.since(case.vpa, Time(oldest.0.saturating_sub(1)), overlap::is_active)? {
+    match case.inquiry.since(
+        case.vpa,
+        oldest.minus(Meta::WEBHOOK_LAG + Duration::from_millis(1)),
+        overlap::is_active,
+    )? {
         Since::NotYet => return Ok(None),
         Since::Known(since) => missed.retain(|pod| is_later(pod, since)),
         Since::AtLeast(since) => {
@@ -35,8 +40,8 @@ pub(super) fn missed(case: &Case<'_>) -> Read<Option<Finding>> {
     }
     let Some(first) = missed.first() else { return Ok(None) };
     let message = format!(
-        "VPA's admission webhook did not see pods that were created while this VPA was active, so they keep the \
-         requests of their template: {}.",
+        "VPA's admission webhook did not see pods that were created while this VPA was active, so they started with \
+         the requests of their template: {}.",
         sample(&first.key.name, missed.len(), false)
     );
     let fix = "Make sure that vpa-admission-controller runs, that the API server can reach it, and that its \

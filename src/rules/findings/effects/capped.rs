@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::Case;
-use crate::model::{Container, Resource, Severity, abridged, clipped};
+use crate::model::{Container, Meta, Object, Resource, Severity, abridged, clipped};
 use crate::rules::Read;
 use crate::rules::capping::{Cap, Ranges};
 use crate::rules::findings::finding::MAX_PER_REASON;
@@ -17,19 +17,21 @@ use crate::rules::findings::{Finding, Reason};
 const OOM_COUNTS_FOR: Duration = Duration::from_secs(7 * 86_400);
 /// Upstream rounds what it scales.
 const ROUNDING: f64 = 0.99;
+/// The least memory that upstream recommends, shared among a pod's containers. It says nothing of their need.
+const POD_MINIMUM: f64 = 250.0 * 1024.0 * 1024.0;
 /// How a fix begins.
 const OPTIONAL: &str = "None is needed if that is meant. Otherwise";
 const NEEDED: &str = "To give it more,";
 
 pub(super) fn examine(case: &Case<'_>) -> Read<Vec<Finding>> {
     let (ranges, _) = case.inquiry.ranges()?;
-    let containers = case.next_pod(ranges);
-    Ok(containers.iter().filter_map(|container| of_container(case, container, ranges)).take(MAX_PER_REASON).collect())
+    let containers = case.next_pod(ranges).into_iter().filter(|container| !container.init);
+    containers.filter_map(|it| of_container(case, &it, ranges).transpose()).take(MAX_PER_REASON).collect()
 }
 
-fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Option<Finding> {
+fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Read<Option<Finding>> {
     let name = clipped(&container.name);
-    let (mut held, mut fixes, mut memory) = (Vec::new(), Vec::new(), None);
+    let (mut held, mut fixes, mut killed, mut memory) = (Vec::new(), Vec::new(), Vec::new(), None);
     for (capping, recommended, target) in case.sized(container, ranges) {
         let resource = capping.resource;
         // The target in the status has been through the policy already, and perhaps an older one.
@@ -39,7 +41,10 @@ fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Opti
             continue;
         }
         let (by, fix) = match cap {
-            Cap::MaxAllowed => ("maxAllowed", format!("raise maxAllowed.{resource} in the policy for {name}")),
+            Cap::MaxAllowed => {
+                let policy = clipped(case.settings.policy_name(&container.name));
+                ("maxAllowed", format!("raise maxAllowed.{resource} in the policy for {policy:?}"))
+            }
             Cap::Limit => (
                 "the container's limit, under RequestsOnly,",
                 format!(
@@ -56,16 +61,17 @@ fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Opti
         held.push(format!("{by} holds {resource} at {at} where the recommender wants {of}"));
         fixes.push(fix);
         if resource == Resource::Memory {
-            memory = Some((granted, wanted, resource.of(&recommended.lower_bound)));
+            killed = killed_at(case, &container.name, capping.limit_for(granted).unwrap_or(granted))?;
+            let is_minimum = (wanted * case.recommended.len() as f64 / POD_MINIMUM - 1.0).abs() < 1.0 - ROUNDING;
+            memory = (!is_minimum).then(|| (granted, wanted, resource.of(&recommended.lower_bound)));
         }
     }
     if held.is_empty() {
-        return None;
+        return Ok(None);
     }
 
-    let killed = memory.map(|(granted, ..)| killed_at(case, &container.name, granted)).unwrap_or_default();
     let (severity, harm) = match memory {
-        Some(_) if !killed.is_empty() => {
+        _ if !killed.is_empty() => {
             (Severity::Error, format!(" It was OOM-killed at that size, in {}.", abridged(killed, ", ")))
         }
         Some((granted, wanted, _)) if granted < wanted / 2.0 => {
@@ -77,20 +83,30 @@ fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Opti
     let message = format!("For the container {name}, {}.{harm}", held.join(", and "));
     let finding = case.finding(Reason::RecommendationCapped, message, format!("{lead} {}.", fixes.join("; and ")));
     let starved_at = memory.and_then(|(granted, _, lower)| (granted < lower? * ROUNDING).then_some(granted));
-    Some(Finding { severity, starved_at, ..finding.about(name) })
+    Ok(Some(Finding { severity, starved_at, ..finding.about(name) }))
 }
 
-/// The pods in which a container ran out of memory though it had all that the cap allows.
-fn killed_at<'a>(case: &'a Case<'_>, name: &str, granted: f64) -> Vec<&'a str> {
-    let killed = case.pods.selected.iter().filter_map(|counted| {
-        let pod = counted.object.pod()?;
-        let kill = pod.status.containers.iter().find(|status| status.name == name)?.oom_kill?;
-        let container = pod.sized_containers().find(|container| container.name == name)?;
-        let had = Resource::Memory.of(&container.limits).or_else(|| Resource::Memory.of(&container.requests))?;
-        let is_recent = || kill.time.is_none_or(|time| !case.inquiry.tracked.has_passed(time.plus(OOM_COUNTS_FOR)));
-        (had >= granted * ROUNDING && is_recent()).then_some(counted.object.key.name.as_str())
-    });
-    killed.collect()
+/// The pods in which a container ran out of memory though it had as much as the next one will.
+fn killed_at<'a>(case: &'a Case<'_>, name: &str, allowed: f64) -> Read<Vec<&'a str>> {
+    let had_enough = |pod: &Object| {
+        let container = pod.pod().and_then(|pod| pod.sized_containers().find(|container| container.name == name));
+        let had = container.and_then(|it| Resource::Memory.of(&it.limits).or(Resource::Memory.of(&it.requests)));
+        had.is_some_and(|had| had >= allowed * ROUNDING)
+    };
+    let (inquiry, mut killed) = (case.inquiry, Vec::new());
+    for pod in case.pods.selected.iter().map(|counted| &counted.object) {
+        let status = pod.pod().and_then(|pod| pod.status.containers.iter().find(|status| status.name == name));
+        let Some(kill) = status.and_then(|status| status.oom_kill).filter(|_| had_enough(pod)) else { continue };
+        if kill.time.is_some_and(|time| inquiry.tracked.has_passed(time.plus(OOM_COUNTS_FOR))) {
+            continue;
+        }
+        // A resize in place may have cured it since, and the kill still shows.
+        let then = kill.time.map(|time| inquiry.as_it_was(pod, time)).transpose()?.flatten();
+        if then.map_or(!pod.meta.annotations.contains_key(Meta::UPDATED_IN_PLACE), |then| had_enough(&then)) {
+            killed.push(pod.key.name.as_str());
+        }
+    }
+    Ok(killed)
 }
 
 /// Makes it an error where a proposal caps memory below the lower bound, and lower than it was.

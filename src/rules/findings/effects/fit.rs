@@ -1,17 +1,22 @@
 //! A pod that fits as its template has it, and does not as VPA sizes it.
 //!
-//! The sums leave out init containers, overhead and other workloads, so they err on the side of fitting.
+//! The sums leave out overhead and other workloads, and count init containers only against the template.
+//! So they err on the side of not blaming VPA.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::{Case, Unchecked};
-use crate::model::{Container, Kind, Object, QuotaRefusal, Resource, Severity, abridged, clipped, count};
+use crate::model::{Container, Kind, Object, Pod, QuotaRefusal, Resource, Severity, abridged, clipped, count};
 use crate::rules::capacity::Size;
 use crate::rules::capping::Ranges;
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::{Read, owners};
+
+/// Time enough for an autoscaler to add a node of a size that is not known.
+const SCALE_UP: Duration = Duration::from_secs(600);
 
 /// A pod's sums.
 #[derive(Default)]
@@ -21,10 +26,12 @@ struct Footprint {
 }
 
 impl Footprint {
-    /// With `sizer`, as its webhook would make it.
+    /// With `sizer`, the least that its webhook would make of it. Without, the most that it takes as it is.
     fn of(containers: &[Container], sizer: Option<(&Case<'_>, &Ranges)>) -> Self {
         let mut sums = Self::default();
-        for (container, resource) in containers.iter().filter(|it| !it.init).cartesian_product(Resource::ALL) {
+        for (container, resource) in
+            containers.iter().filter(|it| !it.init || sizer.is_none()).cartesian_product(Resource::ALL)
+        {
             let sized =
                 sizer.and_then(|(case, ranges)| case.sized(container, ranges).find(|it| it.0.resource == resource));
             let (request, limit) = match sized {
@@ -74,8 +81,8 @@ pub(super) fn examine(case: &Case<'_>) -> Read<Vec<Finding>> {
 fn on_nodes(case: &Case<'_>, plain: &Footprint, sized: &Footprint) -> Option<Finding> {
     let capacity = case.inquiry.scope.capacity;
     let pending = case.live().filter(|(counted, pod)| pod.status.is_unschedulable && counted.object.meta.is_admitted());
-    let pending =
-        pending.map(|(it, pod)| (&it.object.key.name, Footprint::of(&pod.containers, None).size())).collect_vec();
+    let size = |pod: &Pod| Footprint::of(&pod.sized_containers().collect_vec(), None).size();
+    let pending = pending.map(|(counted, pod)| (&counted.object, size(pod))).collect_vec();
     let Ok(largest) = &capacity.largest else {
         if !pending.is_empty() {
             case.inquiry.could_not_check(Unchecked::Nodes);
@@ -83,9 +90,13 @@ fn on_nodes(case: &Case<'_>, plain: &Footprint, sized: &Footprint) -> Option<Fin
         return None;
     };
     let is_too_large = |size: Size| capacity.fits(size) == Some(false);
-    let stuck = pending.into_iter().filter(|(_, size)| is_too_large(*size)).collect_vec();
-    // Once the target fits again, an updater that evicts replaces a stuck pod by itself.
-    let left_behind = stuck.first().filter(|_| !case.record.evicts()).map(|(_, size)| *size);
+    let has_waited =
+        |pod: &Object| pod.meta.created.is_some_and(|it| case.inquiry.tracked.has_passed(it.plus(SCALE_UP)));
+    let is_stuck = |(pod, size): &(&Object, Size)| is_too_large(*size) && (!capacity.is_partial || has_waited(pod));
+    let stuck = pending.into_iter().filter(is_stuck).collect_vec();
+    // Once the target fits again, an updater that may evict replaces a stuck pod by itself.
+    let is_replaced = case.record.evicts() && case.live().count() as i64 >= case.min_replicas();
+    let left_behind = stuck.first().filter(|_| !is_replaced).map(|(_, size)| *size);
     let size = Some(sized.size()).filter(|size| is_too_large(*size)).or(left_behind)?;
     if is_too_large(plain.size()) {
         return None;
@@ -96,10 +107,12 @@ fn on_nodes(case: &Case<'_>, plain: &Footprint, sized: &Footprint) -> Option<Fin
             return None;
         }
         true => (Severity::Warning, "The next pod will stay Pending.".to_owned()),
-        false => (Severity::Error, format!("Pending for it: {}.", abridged(stuck.iter().map(|it| it.0), ", "))),
+        false => {
+            (Severity::Error, format!("Pending for it: {}.", abridged(stuck.iter().map(|it| &it.0.key.name), ", ")))
+        }
     };
     let message = format!(
-        "It sizes a pod of {} at {}, which fits no node or node group. The largest can allocate {}. {effect}",
+        "It sizes a pod of {} at {}, which fits no node or node group that is known. The largest can allocate {}. {effect}",
         case.link,
         show(size),
         abridged(largest.iter().map(|size| show(*size)), "; or ")
@@ -110,13 +123,16 @@ fn on_nodes(case: &Case<'_>, plain: &Footprint, sized: &Footprint) -> Option<Fin
 }
 
 fn in_quota(case: &Case<'_>, plain: &Footprint, sized: &Footprint) -> Read<Option<Finding>> {
-    let replicas = case.target.workload().and_then(|it| it.replicas).unwrap_or(1).max(0);
+    let replicas = case.replicas().unwrap_or(1).max(0);
     let exceeded = case.inquiry.quotas()?.iter().find_map(|(name, (hard, quota))| {
         let ((resource, before), (_, after)) = (plain.counted_as(name)?, sized.counted_as(name)?);
         let is_cause = before * replicas as f64 <= *hard && after * replicas as f64 > hard * (1.0 + 1e-9);
         is_cause.then_some((name, quota, [after, *hard].map(|value| resource.show(value))))
     });
-    let refusal = refusal(case)?;
+    // A rolling update's extra pod may be refused for a while, and so may one whose predecessor has yet to leave.
+    let is_leaving = case.pods.selected.iter().any(|pod| pod.object.meta.deleting.is_some());
+    let is_short = (case.live().count() as i64) < replicas && (!is_leaving || exceeded.is_some());
+    let refusal = if is_short { refusal(case)? } else { None };
     let (name, quota, severity, effect) = match (refusal.as_ref().and_then(|it| refused_for_size(it, plain)), exceeded)
     {
         (Some((name, quota, effect)), _) => (name, quota, Severity::Error, effect),

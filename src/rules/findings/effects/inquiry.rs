@@ -112,6 +112,13 @@ impl<'a> Inquiry<'a> {
         Ok(Span { after: log.history.seq_at(time)?.min(log.seq), until: log.seq })
     }
 
+    /// An object at an earlier time, if the log has it.
+    pub fn as_it_was(&self, object: &Object, time: Time) -> Read<Option<Object>> {
+        let then =
+            self.scope.log.history.version_before(&object.key, self.span_since(time)?.after.saturating_add(1))?;
+        Ok(then.map(|version| version.object).filter(|then| then.meta.uid == object.meta.uid))
+    }
+
     pub fn last_hour(&self) -> Read<Span> {
         once(&self.last_hour, || self.span_since(self.scope.now.minus(HOUR))).copied()
     }

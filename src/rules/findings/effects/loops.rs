@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::inquiry::HOUR;
 use super::{Case, Inquiry, Roles, Unchecked};
-use crate::model::{IndexKey, Key, Kind, Link, Object, Origin, Resource, Seq, Time, show_duration};
+use crate::model::{IndexKey, Key, Kind, Link, Object, Origin, Pod, Resource, Seq, Time, show_duration};
 use crate::rules::dependencies::Id;
 use crate::rules::findings::census::Census;
 use crate::rules::findings::{Finding, Reason};
@@ -31,9 +31,10 @@ struct Life {
 }
 
 impl Life {
-    fn requests(&self) -> Vec<(&str, [Option<f64>; 2])> {
-        let containers = self.last.pod().into_iter().flat_map(|pod| &pod.containers);
-        containers.map(|it| (it.name.as_str(), Resource::ALL.map(|resource| resource.of(&it.requests)))).collect()
+    /// Those in force. After a resize that failed, the spec is already what the replacement will get.
+    fn requests(&self) -> Vec<(String, [Option<f64>; 2])> {
+        let containers = self.last.pod().into_iter().flat_map(Pod::sized_containers);
+        containers.map(|it| (it.name, Resource::ALL.map(|resource| resource.of(&it.requests)))).collect()
     }
 }
 

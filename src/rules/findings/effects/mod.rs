@@ -27,7 +27,9 @@ pub use unchecked::Unchecked;
 use super::census::CountedPod;
 use super::finding::{Finding, Reason};
 use super::pods::TargetPods;
-use crate::model::{Container, ContainerRecommendation, Key, Kind, Link, Object, Pod, Resource, Vpa, VpaSettings};
+use crate::model::{
+    Container, ContainerRecommendation, Key, Kind, Link, Object, Pod, Recommendation, Resource, Vpa, VpaSettings,
+};
 use crate::rules::Read;
 use crate::rules::capping::{Capping, Ranges};
 
@@ -70,9 +72,8 @@ pub fn examine(
 ) -> Read<Vec<Finding>> {
     let (Some(record), Some(link)) = (vpa.vpa(), vpa.target()) else { return Ok(Vec::new()) };
     let Some(settings) = &record.settings() else { return Ok(Vec::new()) };
-    let recommendation = inquiry.view().with_recommendation(&vpa.key)?.map(|it| it.version.recommendation);
-    let recommended = recommendation.as_ref().map(|it| it.by_container()).unwrap_or_default();
-    let case = Case { inquiry, vpa, record, settings, recommended, link, target, pods };
+    let recommendation = next_recommendation(inquiry, vpa, settings)?;
+    let case = Case { inquiry, vpa, record, settings, recommended: recommendation.by_container(), link, target, pods };
 
     let mut findings = Vec::from_iter(recommender::silent(&case)?);
     if roles.sizer.as_ref() == Some(&vpa.key) {
@@ -91,7 +92,42 @@ pub fn examine(
     Ok(findings)
 }
 
+/// Where a proposal lifts the cap that holds a target, the recommender will release it in its next pass.
+/// A target that the stored policy does not explain is held by the recommender's own flags, and stays.
+fn next_recommendation(inquiry: &Inquiry<'_>, vpa: &Object, settings: &VpaSettings) -> Read<Recommendation> {
+    let current = inquiry.view().with_recommendation(&vpa.key)?;
+    let mut recommendation = current.map(|it| it.version.recommendation).unwrap_or_default();
+    let explains = |settings: &VpaSettings, it: &ContainerRecommendation| {
+        let policy = settings.policy(&it.container_name);
+        Resource::ALL.into_iter().all(|resource| {
+            let [target, others @ ..] = [&it.target, &it.uncapped_target, &policy.min_allowed, &policy.max_allowed]
+                .map(|amounts| resource.of(amounts));
+            others.contains(&target)
+        })
+    };
+    let is_unexplained = |it: &&mut ContainerRecommendation| !it.uncapped_target.is_empty() && !explains(settings, it);
+    let unexplained = Vec::from_iter(recommendation.containers.iter_mut().filter(is_unexplained));
+    if !unexplained.is_empty() {
+        let log = inquiry.scope.log;
+        let stored = log.history.version_before(&vpa.key, log.seq.saturating_add(1))?;
+        let stored = stored.and_then(|it| it.object.vpa()?.settings()).unwrap_or_default();
+        unexplained
+            .into_iter()
+            .filter(|it| explains(&stored, it))
+            .for_each(|it| it.target = it.uncapped_target.clone());
+    }
+    Ok(recommendation)
+}
+
 impl Case<'_> {
+    fn min_replicas(&self) -> i64 {
+        self.settings.min_replicas.unwrap_or(self.inquiry.scope.settings.updater_min_replicas.into())
+    }
+
+    fn replicas(&self) -> Option<i64> {
+        self.target.workload()?.replicas
+    }
+
     fn finding(&self, reason: Reason, message: String, fix: String) -> Finding {
         Finding::new(reason, &self.vpa.key, message, fix)
     }
@@ -119,6 +155,6 @@ impl Case<'_> {
         let template = self.target.workload().into_iter().flat_map(|it| &it.containers);
         let injected = self.live().take(1).flat_map(|(_, pod)| &pod.containers);
         let containers = itertools::Itertools::unique_by(template.chain(injected), |container| &container.name);
-        containers.filter(|container| !container.init).map(|container| ranges.defaulted(container)).collect()
+        containers.map(|container| ranges.defaulted(container)).collect()
     }
 }

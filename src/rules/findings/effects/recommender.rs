@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::Case;
 use super::inquiry::Since;
-use crate::model::{Resource, clipped};
-use crate::rules::Read;
+use crate::model::{Object, Pod, Resource, Time, clipped};
 use crate::rules::findings::{Finding, Reason};
+use crate::rules::{Read, lineage};
 
 /// The recommender makes a pass every minute, and a new pod's metrics take another one or two.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -18,12 +18,34 @@ const CONDITIONS: [(&str, &str); 4] = [
     ("RecommendationProvided", "False"),
 ];
 
+/// Since when a pod has run, looking no further back than needed. A pod may have waited long for a node,
+/// which only the log shows. Otherwise it has run since its creation, and a manifest's for ever.
+fn running_since(case: &Case<'_>) -> Read<Option<Time>> {
+    let (from, mut starts) = (case.inquiry.scope.now.minus(PATIENCE), Vec::new());
+    let runs = |object: &Object| object.pod().is_some_and(Pod::is_running);
+    for pod in case.live().map(|(counted, _)| &counted.object).filter(|pod| runs(pod)) {
+        let mut since = pod.meta.created.unwrap_or_default();
+        lineage::follow(case.inquiry.scope.log.history, &pod.key, case.inquiry.span_since(from)?, |before, logged| {
+            if before.is_some_and(|before| !runs(before)) {
+                since = logged.entry.time;
+            }
+            Ok(())
+        })?;
+        starts.push(since);
+        if since <= from {
+            break;
+        }
+    }
+    Ok(starts.into_iter().min())
+}
+
 pub(super) fn silent(case: &Case<'_>) -> Read<Option<Finding>> {
-    let (Some(created), Some(first_pod)) = (case.vpa.meta.created, case.pods.running_since) else { return Ok(None) };
+    let Some(created) = case.vpa.meta.created else { return Ok(None) };
     let is_wanted = |name: &String| Resource::ALL.iter().any(|it| case.settings.policy(name).controls(*it));
     if !case.recommended.is_empty() || !case.pods.main_containers.iter().any(is_wanted) {
         return Ok(None);
     }
+    let Some(first_pod) = running_since(case)? else { return Ok(None) };
     let conditions = &case.settings.conditions;
     let holding =
         |(r#type, status): &(&str, &str)| conditions.iter().find(|it| it.r#type == *r#type && it.status == *status);

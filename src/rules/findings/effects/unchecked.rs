@@ -50,7 +50,9 @@ impl Unchecked {
             Self::LimitRanges => blind(&Kind::LIMIT_RANGE),
             Self::PodLimits => format!("a LimitRange in {namespace} bounds whole pods, which is not simulated"),
             Self::Quotas => blind(&Kind::QUOTA),
-            Self::Nodes => capacity.largest.clone().err().unwrap_or_else(|| "a node group is out of sight".into()),
+            Self::Nodes => {
+                capacity.largest.clone().err().unwrap_or_else(|| "nodes of an unknown size may be added".into())
+            }
         };
         format!("not checked for {}: {cause}", itertools::join(self.hides(), ", "))
     }

@@ -28,16 +28,6 @@ struct Obstacle {
     min_replicas: Option<usize>,
 }
 
-impl Case<'_> {
-    fn min_replicas(&self) -> i64 {
-        self.settings.min_replicas.unwrap_or(self.inquiry.scope.settings.updater_min_replicas.into())
-    }
-
-    fn replicas(&self) -> Option<i64> {
-        self.target.workload()?.replicas
-    }
-}
-
 pub(super) fn blocked(case: &Case<'_>) -> Read<Option<Finding>> {
     // A Job's pod ends by itself, and its next one is sized anew.
     let is_batch = [Kind::JOB, Kind::CRON_JOB].contains(&case.target.key.kind);
@@ -133,7 +123,7 @@ fn meets_requirements(case: &Case<'_>, container: &Container, ranges: &Ranges) -
 /// A workload that only lacks pods for now, as in a drain, has enough.
 fn too_few(case: &Case<'_>, pods: usize) -> Option<Obstacle> {
     let (min, wanted) = (case.min_replicas(), case.replicas().unwrap_or(0).max(pods as i64));
-    let whose = if case.settings.min_replicas.is_some() { "minReplicas" } else { "its --min-replicas" };
+    let whose = if case.settings.min_replicas.is_some() { "minReplicas" } else { "the updater's --min-replicas" };
     let price = if pods == 1 && case.record.evicts() { ", if it may be down while its pod is replaced" } else { "" };
     (wanted < min).then(|| Obstacle {
         cause: format!("{} has {}, and {whose} is {min}", case.link, count(pods, "replica")),
@@ -177,9 +167,9 @@ impl Budgets {
                 let expected = exhausted.expected_pods.max(case.replicas().unwrap_or(0)).max(pods as i64);
                 let is_stuck = |since: Time| case.inquiry.tracked.has_passed(since.plus(BUDGET_PATIENCE));
                 let fix = match budget.never_allows(expected) {
-                    true => format!("Let {} allow one disruption, or run more replicas than it needs.", key.name),
+                    true => "Let that budget allow one disruption, or run more replicas than it needs.".to_owned(),
                     false if exhausted.since.is_some_and(is_stuck) => {
-                        format!("Mend the unready pods under {}.", key.name)
+                        "Mend the unready pods under that budget.".to_owned()
                     }
                     false => return None,
                 };
