@@ -165,10 +165,23 @@ impl Harness {
 
     /// Commits objects' JSON as the list that follows a lost watch.
     pub fn list(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
+        self.list_for(ListPurpose::Recover(GapCause::WatchExpired), kind, objects)
+    }
+
+    /// The same as the periodic comparison's list.
+    pub fn compare(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
+        self.list_for(ListPurpose::Compare(GapCause::Reconciled), kind, objects)
+    }
+
+    fn list_for(
+        &mut self,
+        purpose: ListPurpose,
+        kind: &str,
+        objects: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> anyhow::Result<()> {
         let projection = self.projection(kind)?;
         let source = SourceId::everywhere(projection.kind.clone());
-        let mut changes =
-            vec![Change::ListStarted { source: source.clone(), purpose: ListPurpose::Recover(GapCause::WatchExpired) }];
+        let mut changes = vec![Change::ListStarted { source: source.clone(), purpose }];
         for json in objects {
             let seen = projection.project(json.as_ref(), "default")?;
             changes.push(Change::Listed { source: source.clone(), seen: vec![seen] });

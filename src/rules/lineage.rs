@@ -79,7 +79,8 @@ pub fn pods_below(history: &dyn History, owner: &Key, span: Span, may_read: MayR
     while let Some(Key { kind, namespace, name }) = pending.pop() {
         for owned in history.filed_during(&IndexKey::owner(&namespace, &kind.name, &name), span)? {
             let is_owner = Kind::WELL_KNOWN.contains(&owned.kind) && may_read(&owned.kind);
-            if (is_owner || owned.kind == Kind::POD) && found.insert(owned.clone()) && is_owner {
+            let is_new = (is_owner || owned.kind == Kind::POD) && found.insert(owned.clone());
+            if is_new && is_owner {
                 pending.push(owned);
             }
         }

@@ -102,6 +102,7 @@ pub struct Sample {
     ended: Vec<String>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every input is the VPA's")]
 enum Input {
     Requested(Step),
     Vpa(Logged),

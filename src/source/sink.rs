@@ -9,7 +9,6 @@ pub(super) const CHUNK: usize = 16;
 /// With [`CHUNK`], this bounds what waits for a slow disk. Beyond it the watches wait.
 pub const QUEUE: usize = 128;
 
-#[expect(clippy::large_enum_variant, reason = "nearly every message is a change")]
 pub enum Message {
     Change(Change),
     /// Answered once all that was sent before it is committed.

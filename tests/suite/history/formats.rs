@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use super::simulation::{Simulation, copy, restore, text, upkeep};
-use crate::support::objects::{app, list};
+use crate::support::objects::{Edit, app, list};
 use crate::support::{cli, each};
 
 pub fn archive(name: &str) -> PathBuf {
@@ -94,6 +94,21 @@ fn a_store_and_a_backup_of_each_format_open_whole() {
             store.run("verify");
         }
     }
+}
+
+#[test]
+fn a_comparison_takes_no_fact_that_format_1_did_not_keep_for_a_missed_change() {
+    let mut store = Simulation::of(&unpack("format-1-full").path().join("data"));
+    let added = store.items("/v1/events?kind=Pod&namespace=live&after=523")[0].clone();
+    let identity = json!({"namespace": "live", "name": added["name"], "uid": added["uid"]});
+    let status = json!({"containerStatuses": [{"name": "main", "restartCount": 2}]});
+    let pod = [added["object"].clone().with(json!({"metadata": identity, "status": status})).to_string()];
+    let changes = |store: &Simulation| store.items("/v1/events?kind=Pod&namespace=live&after=524");
+    let before = changes(&store);
+    store.compare("Pod", &pod).unwrap();
+    assert_eq!(changes(&store), before);
+    store.watch("Pod", &pod).unwrap();
+    assert_eq!(each(&changes(&store), "/type").last().unwrap(), "Modified");
 }
 
 #[test]
