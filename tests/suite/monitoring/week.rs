@@ -44,6 +44,10 @@ fn requesting(workload: Value, cpu: &str, memory: &str) -> Value {
     workload.with(json!({"spec": {"template": {"spec": {"containers": [container]}}}}))
 }
 
+fn sized_as(workload: &Value) -> Value {
+    json!({"spec": {"containers": workload["spec"]["template"]["spec"]["containers"]}})
+}
+
 fn commit(harness: &mut Harness, object: &Value) {
     harness.watch(object["kind"].as_str().unwrap(), [object.to_string()]).unwrap();
 }
@@ -52,17 +56,17 @@ fn commit(harness: &mut Harness, object: &Value) {
 fn live_through_a_week(harness: &mut Harness) -> Vec<Value> {
     let mut target = requesting(deployment("shop", "checkout"), "250m", "384Mi");
     let set = workload("ReplicaSet", "shop", "checkout-7f8c5", "checkout").owned_by(&target);
-    let pods = [("b4n6w", 1), ("m9qzt", 2), ("x7k2p", 3)].map(|(suffix, node)| {
+    let mut pods = [("b4n6w", 1), ("m9qzt", 2), ("x7k2p", 3)].map(|(suffix, node)| {
         let placed = json!({"spec": {"nodeName": format!("worker-{node}")}, "status": {"phase": "Running"}});
-        pod("shop", &format!("checkout-7f8c5-{suffix}"), "checkout").owned_by(&set).with(placed)
+        pod("shop", &format!("checkout-7f8c5-{suffix}"), "checkout").owned_by(&set).with(placed).with(sized_as(&target))
     });
     let metric = json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 70}}});
     let hpa = object("autoscaling/v2", "HorizontalPodAutoscaler", "shop", "checkout")
         .with(json!({"spec": {"scaleTargetRef": reference(&target), "maxReplicas": 9, "metrics": [metric]}}));
     let cart = deployment("shop", "cart");
     let retired = vpa("retired", &cart, "Initial").created(&harness.now()).with(recommendation(150));
-    let mut objects = [&pods[..], &[set, hpa, cart]].concat();
-    objects.iter().chain([&target, &retired]).for_each(|object| commit(harness, object));
+    let mut objects = vec![set, hpa, cart];
+    pods.iter().chain(&objects).chain([&target, &retired]).for_each(|object| commit(harness, object));
 
     let (mut cap, mut noise) = (500.0, fastrand::Rng::with_seed(1));
     let mut sizer =
@@ -82,7 +86,8 @@ fn live_through_a_week(harness: &mut Harness) -> Vec<Value> {
             }
             280 => {
                 target = requesting(target, "400m", "512Mi");
-                commit(harness, &target);
+                pods = pods.map(|pod| pod.with(sized_as(&target)));
+                [&target].into_iter().chain(&pods).for_each(|object| commit(harness, object));
             }
             _ => {}
         }
@@ -98,7 +103,7 @@ fn live_through_a_week(harness: &mut Harness) -> Vec<Value> {
         }
         harness.advance(Duration::from_hours(24) / TICKS_A_DAY);
     }
-    objects.extend([target, sizer]);
+    objects.extend(pods.into_iter().chain([target, sizer]));
     objects
 }
 
