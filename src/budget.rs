@@ -128,6 +128,13 @@ pub fn filling_caches<T: Clone, E>(read: impl FnOnce() -> Result<T, E>) -> Resul
     Ok(counted)
 }
 
+/// For work whose result is kept for all: it counts while it is made, and no longer once it is.
+pub fn for_keeping<T>(work: impl FnOnce() -> T) -> T {
+    let (held, outcome) = (held_bytes(), work());
+    RUNNING.with_borrow_mut(|running| running.iter_mut().for_each(|running| running.baseline = allocated() - held));
+    outcome
+}
+
 fn uncounted<T>(work: impl FnOnce() -> T) -> T {
     let (before, outcome) = (allocated(), work());
     RUNNING.with_borrow_mut(|running| running.iter_mut().for_each(|running| running.baseline += allocated() - before));
@@ -168,6 +175,13 @@ mod tests {
         let mut cache = Vec::new();
         let read = |_| filling_caches(|| check().map(|()| cache.push(mebibyte()))).is_ok();
         assert_eq!(within(Budget::USUAL, || (0..100).all(read)), Ok(true));
+    }
+
+    #[test]
+    fn what_is_kept_for_all_counts_only_while_it_is_made() {
+        let make = |size: usize| for_keeping(|| (0..size).map(|_| check().map(|()| mebibyte())).collect::<Vec<_>>());
+        assert_eq!(within(Budget::USUAL, || [50, 50].map(make).len()), Ok(2));
+        assert_eq!(within(Budget::USUAL, || make(100).len()), Err(Exhausted::Memory));
     }
 
     #[test]

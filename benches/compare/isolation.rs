@@ -139,7 +139,8 @@ pub fn run() {
 
 fn replace_a_pod(cluster: &ControlPlane, app: usize) {
     cluster.delete(&LARGE.pod(app, 0));
-    cluster.apply(&LARGE.pod(app, 0).with(json!({"metadata": {"name": format!("replacement-{app}")}})));
+    let admitted = json!({"name": format!("replacement-{app}"), "annotations": {"vpaObservedContainers": "main"}});
+    cluster.apply(&LARGE.pod(app, 0).with(json!({"metadata": admitted})));
 }
 
 fn by_size_of_namespace(caller: &Http) {

@@ -51,7 +51,8 @@ pub fn at_size(apps: usize) {
     let fleet = Fleet { apps, namespaces: apps / 100, ..STANDARD };
     let ((harness, _folder), mut random) = (filled(fleet), fastrand::Rng::with_seed(1));
     let ask = |path: &str, expected: &str| {
-        assert!(String::from_utf8(harness.request(path, None).unwrap().1).unwrap().contains(expected))
+        let answer = String::from_utf8(harness.request(path, None).unwrap().1).unwrap();
+        assert!(answer.contains(expected), "{path}: {answer:.500}")
     };
     let times = [
         time(|| ask("/v1/findings", r#""items":[]"#)),

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use strum::VariantArray;
 
-use crate::budget::Exhausted;
+use crate::budget::{self, Exhausted};
 use crate::model::{Seq, Settings, Severity, Time};
 use crate::rules::Read;
 use crate::rules::capacity::Capacity;
@@ -147,7 +147,7 @@ impl Present<'_> {
     pub fn examination(&self, namespace: &str, now: Time) -> Read<Examination> {
         let known =
             self.known.get(namespace).map(|kept| kept.examination.as_ref()).transpose().map_err(|cause| *cause)?;
-        self.examine(namespace, now, known)
+        budget::for_keeping(|| self.examine(namespace, now, known))
     }
 
     /// As [`Self::examination`], but it starts afresh where that saves memory, or after a failure.
