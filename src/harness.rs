@@ -17,10 +17,11 @@ use tower::ServiceExt;
 use crate::api::{self, App};
 use crate::config::ServeFlags;
 use crate::model::{
-    Change, Checkpoint, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, SourceState, Time,
+    Change, Checkpoint, Claim, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, SourceState, Time,
 };
 use crate::rules::{View, matching, overlap, resolve};
-use crate::service::{FindingLog, State};
+use crate::service::{FindingLog, IdentityLog, State};
+use crate::source::claims::review::Review;
 use crate::source::project::{self, Projection, Shape};
 use crate::source::{Message, Sink};
 use crate::store::{Mode, Writer};
@@ -30,6 +31,7 @@ pub struct Harness {
     writer: Writer,
     router: axum::Router,
     runtime: tokio::runtime::Runtime,
+    opened: Time,
     now: Time,
 }
 
@@ -63,7 +65,10 @@ impl Harness {
             api::router(App::new(Arc::clone(&state))?),
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
         );
-        let mut harness = Self { state, writer, router, runtime, now: head.time.max(Time(1_767_225_600_000)) };
+        let now = head.time.max(Time(1_767_225_600_000));
+        let mut harness = Self { state, writer, router, runtime, opened: now, now };
+        let pending = harness.state.store.snapshot()?.claims()?;
+        harness.claim(pending)?;
         if !head.ready {
             rows.iter().try_for_each(|row| harness.list(&row.kind.name, [""; 0]))?;
             harness.writer.apply(harness.now, [Change::Synced])?;
@@ -199,8 +204,48 @@ impl Harness {
 
     /// Logs the findings that have opened or closed, as the service does after a commit.
     pub fn log_findings(&mut self) -> anyhow::Result<()> {
-        let (state, (sink, mut queue)) = (Arc::clone(&self.state), Sink::channel());
-        let logging = self.runtime.spawn(async move { FindingLog::default().record(&state, &sink).await });
+        self.beside_writer(|state, sink| async move { FindingLog::default().record(&state, &sink).await.map(drop) })
+    }
+
+    /// Takes in audit entries as `/v1/audit` does. Returns how many writes they report.
+    pub fn audit(&mut self, text: &str) -> anyhow::Result<usize> {
+        let claims = self.state.read_audit(text)?.claims;
+        let count = claims.len();
+        self.claim(claims).map(|()| count)
+    }
+
+    /// Takes in the `request` of an AdmissionReview that is allowed, and no dry run.
+    pub fn review(&mut self, request: &Value) -> anyhow::Result<()> {
+        let field = |name: &str| request.get(name).filter(|value| !value.is_null());
+        let [old, new] = ["oldObject", "object"].map(|name| field(name).map(Value::to_string));
+        let (operation, user) =
+            (field("operation").and_then(Value::as_str), field("userInfo").context("it has no user")?);
+        let (operation, user) = (operation.unwrap_or_default(), &serde_json::from_value(user.clone())?);
+        let review = Review { kind: &Kind::VPA, operation, user, old: old.as_deref(), new: new.as_deref() };
+        self.claim(Vec::from_iter(review.claim(self.now)))
+    }
+
+    fn claim(&mut self, claims: Vec<Claim>) -> anyhow::Result<()> {
+        let now = self.now;
+        self.beside_writer(|state, sink| async move {
+            state.claims.open(sink.downgrade(), Vec::new(), now);
+            Ok(state.claims.add(claims, now).await?)
+        })
+    }
+
+    /// Logs the identities that the pending claims give by now.
+    pub fn log_identities(&mut self) -> anyhow::Result<()> {
+        let (mut log, now) = (IdentityLog::new(self.opened), self.now);
+        self.beside_writer(|state, sink| async move { log.record(&state, &sink, now).await })
+    }
+
+    /// Runs one of the service's tasks to its end, and commits what it sends.
+    fn beside_writer<F>(&mut self, task: impl FnOnce(Arc<State>, Sink) -> F) -> anyhow::Result<()>
+    where
+        F: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        let (sink, mut queue) = Sink::channel();
+        let running = self.runtime.spawn(task(Arc::clone(&self.state), sink));
         while let Some(message) = queue.blocking_recv() {
             match message {
                 Message::Change(change) => self.commit([change])?,
@@ -208,7 +253,7 @@ impl Harness {
                 Message::Checkpoint(..) => {}
             }
         }
-        self.runtime.block_on(logging)?.map(drop)
+        self.runtime.block_on(running)?
     }
 
     fn commit(&mut self, changes: impl IntoIterator<Item = Change>) -> anyhow::Result<()> {

@@ -12,6 +12,8 @@ pub struct App {
     pub state: Arc<State>,
     pub access: Access,
     pub vpa_metrics: Option<VpaMetrics>,
+    /// The admission webhook only records who writes.
+    pub never_denies: bool,
     /// False where a command asks its own process, and so can hold up nobody.
     pub is_shared: bool,
     pub(super) capacity: Capacity,
@@ -33,6 +35,7 @@ impl App {
             state,
             access: Access::default(),
             vpa_metrics: None,
+            never_denies: false,
             is_shared: true,
             capacity: Capacity::default(),
             sent,

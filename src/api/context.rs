@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::app::App;
-use super::problem::{Code, Problem};
-use crate::model::{Key, Kind, Object, Seq, Settings, SourceState, Time};
+use super::problem::{Code, Deletion, Problem};
+use crate::model::{Key, Kind, Logged, Object, Origin, Seq, Settings, SourceState, Time};
 use crate::rules::capacity::Capacity;
+use crate::rules::coverage::{self, Asked, LogCoverage};
 use crate::rules::findings::Scope;
 use crate::rules::owners::OwnerLink;
+use crate::rules::reader::Reader;
 use crate::rules::{Presence, Read, Rights, View, log};
 use crate::service::Present;
 use crate::store::Snapshot;
@@ -61,6 +63,14 @@ impl Context<'_> {
         };
         let (view, log) = (self.view, self.present.log(self.as_of.seq));
         Ok(Scope { view, log, capacity, namespace, settings: self.settings, now: self.now() })
+    }
+
+    pub fn reader(&self) -> Read<Reader<'_>> {
+        Reader::new(self.view, self.snapshot, self.settings, self.rights)
+    }
+
+    pub fn coverage(&self, asked: Asked<'_>) -> Read<Option<LogCoverage>> {
+        coverage::of(self.snapshot, self.snapshot.sources(), asked).map(Some)
     }
 
     pub fn may_read(&self, kind: &Kind, namespace: &str) -> bool {
@@ -120,7 +130,26 @@ impl Context<'_> {
     pub fn find_vpa(&self, key: &Key) -> Result<Object, Problem> {
         self.require_right(key)?;
         self.require_sight(key)?;
-        self.view.get(key)?.ok_or_else(|| self.missing(key))
+        match self.view.get(key)? {
+            Some(vpa) => Ok(vpa),
+            None => Err(self.deleted(key)?.unwrap_or_else(|| self.missing(key))),
+        }
+    }
+
+    fn deleted(&self, key: &Key) -> Read<Option<Problem>> {
+        let Some(Logged { seq, entry, .. }) = log::deletion(self.snapshot, key, self.as_of.seq)? else {
+            return Ok(None);
+        };
+        let by = self
+            .reader()?
+            .users
+            .of(key, seq)?
+            .map(|user| format!(", {}by {}", if user.certain { "" } else { "probably " }, user.name))
+            .unwrap_or_default();
+        let when = if entry.origin == Origin::Witnessed { "at" } else { "before" };
+        let (time, last_seen) = (entry.time.in_seconds(), seq.saturating_sub(1));
+        let detail = format!("{key} was deleted {when} {time}, in event {seq}{by}; at={last_seen} shows it as it was");
+        Ok(Some(Problem::deleted(Deletion { seq, time: entry.time }, detail)))
     }
 
     /// Refuses a caller who may not read the VPA, and a name that was never seen.

@@ -109,21 +109,30 @@ impl Upload {
         self.parse(ask, move |manifests| Ok(manifests.only(&kinds, &namespace)?)).await
     }
 
-    /// Reads it as JSON or YAML, whatever it claims to be. Its quota is held for as long as `ask` is.
+    /// Its quota is held for as long as `ask` is.
+    pub async fn read<T: Send + 'static>(
+        self,
+        ask: &mut Ask,
+        read: impl FnOnce(&str) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        ask.hold(self.held);
+        let bytes = self.bytes;
+        ask.prepare(move || read(&files::decode(&bytes))).await
+    }
+
+    /// Reads it as JSON or YAML, whatever it claims to be.
     pub async fn parse<T: Send + 'static>(
         self,
         ask: &mut Ask,
         then: impl FnOnce(Manifests) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        ask.hold(self.held);
-        let bytes = self.bytes;
-        let parsed = ask.prepare(move || {
-            let (text, mut manifests) = (files::decode(&bytes), Manifests::default());
+        let parsed = self.read(ask, move |text| {
+            let mut manifests = Manifests::default();
             // The JSON parser limits only the fields that it decodes. The YAML parser has its own limit.
             if text.trim_start().starts_with(['{', '[']) && JsonSize::of(text.as_bytes()).depth > MAX_JSON_DEPTH {
                 return Err(Problem::body(format!("the body is nested more than {MAX_JSON_DEPTH} deep")));
             }
-            manifests.read("the body", &text)?;
+            manifests.read("the body", text)?;
             then(manifests)
         });
         parsed.await

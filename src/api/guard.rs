@@ -17,8 +17,8 @@ use super::app::App;
 use super::limits::MAX_CONNECTIONS;
 use super::problem::{Code, Problem};
 
-/// The page holds no data, and the keyed webhook checks its own key.
-pub const OPEN: [&str; 4] = ["/livez", "/readyz", "/", "/v1/admission/{key}"];
+/// The page holds no data, and the keyed webhooks check their own keys.
+pub const OPEN: [&str; 5] = ["/livez", "/readyz", "/", "/v1/admission/{key}", "/v1/audit/{key}"];
 /// What a connection beyond the limit may still ask.
 const ALWAYS_SERVED: [&str; 6] = [
     "/livez",

@@ -22,5 +22,7 @@ pub const SPARE_CONNECTIONS: usize = 256;
 pub const SPARE_TIMEOUT: Duration = Duration::from_secs(1);
 /// A page ends early once it holds this much.
 pub const MAX_PAGE_BYTES: i64 = 16 << 20;
+/// Or once it has looked at so many events, however few of them its filters let through.
+pub const MAX_SCANNED_FOR_PAGE: usize = 50_000;
 /// Of each body, this much is outside the quota, so that large uploads cannot crowd out small ones.
 pub const FREE_UPLOAD_KIB: usize = 64;

@@ -12,6 +12,7 @@ use super::limits::{DEFAULT_PAGE, MAX_PAGE, MAX_PAGE_BYTES};
 use super::parameters::Paging;
 use super::problem::Problem;
 use crate::budget;
+use crate::rules::coverage::LogCoverage;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Page<T> {
@@ -22,6 +23,9 @@ pub struct Page<T> {
     /// What could not be seen, and so may be missing from the list.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     pub unknown: Vec<String>,
+    /// Of events, a history and a timeline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<LogCoverage>,
 }
 
 fn encode(store_id: &str, list: &str, place: &impl Serialize) -> String {
@@ -62,13 +66,17 @@ impl Paging {
 }
 
 impl<P: Serialize + Ord> Pager<'_, P> {
+    pub fn token(&self, after: &P) -> String {
+        encode(self.store_id, self.list, after)
+    }
+
     /// Takes a page from items that come in order of place, passing over those already sent.
     pub fn page<T, E: Into<Problem>>(
         &self,
         items: impl IntoIterator<Item = Result<T, E>>,
         place: impl Fn(&T) -> P,
     ) -> Result<Page<T>, Problem> {
-        let mut page = Page { items: Vec::new(), r#continue: None, unknown: Vec::new() };
+        let mut page = Page { items: Vec::new(), r#continue: None, unknown: Vec::new(), coverage: None };
         let mut held_at_first = None;
         for item in items {
             let item = item.map_err(Into::into)?;
@@ -77,7 +85,7 @@ impl<P: Serialize + Ord> Pager<'_, P> {
             }
             let grown = budget::held_bytes() - *held_at_first.get_or_insert_with(budget::held_bytes);
             if page.items.len() == self.limit || grown > MAX_PAGE_BYTES {
-                page.r#continue = page.items.last().map(|last| encode(self.store_id, self.list, &place(last)));
+                page.r#continue = page.items.last().map(|last| self.token(&place(last)));
                 break;
             }
             page.items.push(item);

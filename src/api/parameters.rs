@@ -4,13 +4,14 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::problem::Problem;
+use crate::model::diff::parse_pointer;
 use crate::model::{Class, Kind, Moment, Seq, Severity, Time};
 use crate::rules::findings::Reason;
 
 #[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct When {
-    /// Answer as of this sequence number or RFC 3339 time.
+    /// Answer as of this sequence number, or of a time as `since` takes it.
     #[param(value_type = Option<String>)]
     #[serde(default, deserialize_with = "moment")]
     pub at: Option<Moment>,
@@ -51,13 +52,13 @@ pub struct Paging {
 #[derive(Clone, Copy, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Period {
-    /// From this time on.
+    /// From this time on: RFC 3339, a date, a while ago such as `2h`, or `2026-03-01 03:00:00 UTC`.
     #[serde(default, deserialize_with = "time")]
-    #[param(inline)]
+    #[param(value_type = Option<String>, example = "2h")]
     pub since: Option<Time>,
     /// Up to and including this time.
     #[serde(default, deserialize_with = "time")]
-    #[param(inline)]
+    #[param(value_type = Option<String>)]
     pub until: Option<Time>,
 }
 
@@ -132,7 +133,7 @@ pub struct EventQuery {
     pub after: Option<Seq>,
     /// That event's `time`. If the store has another event under the number, the answer is 410.
     #[serde(default, rename = "afterTime", deserialize_with = "time")]
-    #[param(inline)]
+    #[param(value_type = Option<String>)]
     pub after_time: Option<Time>,
     /// A kind, or `Kind.group`.
     pub kind: Option<String>,
@@ -142,6 +143,24 @@ pub struct EventQuery {
     pub class: Option<Class>,
     /// Stream server-sent events. `Last-Event-ID` takes the place of `after`.
     pub follow: Option<bool>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ChangeQuery {
+    /// Only changes by this user, under their own name or another.
+    pub user: Option<String>,
+    /// Only changes under this JSON Pointer, such as `/spec`.
+    #[serde(default, deserialize_with = "pointer")]
+    pub path: Option<String>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "a parameter that is not described would be refused")]
+pub struct CallOptions {
+    /// The API server adds this to every call. It is ignored.
+    timeout: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, IntoParams)]
@@ -175,7 +194,11 @@ pub struct GroupQuery {
 
 /// The `+` of an offset that was not escaped arrives as a space.
 fn time_in_query(text: &str) -> Result<Time, String> {
-    text.parse().or_else(|cause: String| text.replace(' ', "+").parse().map_err(|_: String| cause))
+    Time::parse_typed(text, Time::now()).or_else(|cause| text.replace(' ', "+").parse().map_err(|_: String| cause))
+}
+
+fn pointer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    parse_pointer(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }
 
 fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::budget::Exhausted;
-use crate::model::Class;
+use crate::model::{Class, Seq, Time};
 use crate::rules::ReadError;
 use crate::source::files::FileError;
 
@@ -70,14 +70,23 @@ pub struct Problem {
     /// With `Pruned`, the retention class that does not reach back far enough.
     #[serde(skip_serializing_if = "Option::is_none")]
     class: Option<Class>,
+    /// With `NotFound`, the event that deleted the VPA.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deleted: Option<Deletion>,
     #[serde(skip)]
     pub damage: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Deletion {
+    pub seq: Seq,
+    pub time: Time,
 }
 
 impl Problem {
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
         let (title, status) = (code.status().canonical_reason().unwrap_or("Error"), code.status().as_u16());
-        Self { title, status, detail: detail.into(), code, class: None, damage: None }
+        Self { title, status, detail: detail.into(), code, class: None, deleted: None, damage: None }
     }
 
     pub fn parameter(detail: impl Into<String>) -> Self {
@@ -90,6 +99,10 @@ impl Problem {
 
     pub fn forbidden(detail: impl Into<String>) -> Self {
         Self::new(Code::Forbidden, detail)
+    }
+
+    pub fn deleted(deletion: Deletion, detail: String) -> Self {
+        Self { deleted: Some(deletion), ..Self::new(Code::NotFound, detail) }
     }
 
     pub fn internal(cause: impl ToString) -> Self {

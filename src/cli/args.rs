@@ -49,7 +49,8 @@ Examples:
 Examples:
   vpa-index why pod web-6d4b-x7k2p -n shop
   vpa-index why vpa web -n shop
-  vpa-index why pod web-6d4b-x7k2p -n shop --at 2h --server http://127.0.0.1:8080")]
+  vpa-index why pod web-6d4b-x7k2p -n shop --at 2h --server http://127.0.0.1:8080
+  vpa-index why vpa web -n shop --at 2026-03-01 -o manifest --data-dir /data")]
     Why(why::WhyArgs),
     /// List VPAs
     #[command(after_help = "\
@@ -81,10 +82,11 @@ Examples:
   vpa-index history web -n shop --server http://127.0.0.1:8080
   vpa-index history web -n shop --since 2d --data-dir /data")]
     History(history::HistoryArgs),
-    /// Show what changed, of any kind, newest first
+    /// Show what changed, of any kind, and who changed it, newest first
     #[command(after_help = "\
 Examples:
   vpa-index events -n shop --since 2h --server http://127.0.0.1:8080
+  vpa-index events -A --since 90d --path /spec --user alice -o csv --data-dir /data
   vpa-index events -A --kind Machine --at 2026-03-01T04:00:00Z --data-dir /data")]
     Events(events::EventsArgs),
     /// List Cluster API Machines

@@ -3,12 +3,14 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use strum::VariantArray;
 
+use crate::api::parameters::ChangeQuery;
 use crate::config::{ClusterFlags, RuleFlags, parse_namespace};
-use crate::model::{Moment, Time, parse_duration};
+use crate::model::diff::parse_pointer;
+use crate::model::{Moment, Time};
 use crate::source::cluster::Kubeconfig;
 
 #[derive(Args)]
@@ -43,11 +45,11 @@ pub struct QueryFlags {
     /// Every namespace
     #[arg(long, short = 'A')]
     pub all_namespaces: bool,
-    /// As of a time, a while ago such as 2h, or a sequence number. Needs --server or --data-dir
+    /// As of a time, a date, a while ago such as 2h, or a sequence number. Needs --server or --data-dir
     #[arg(long, value_name = "WHEN", value_parser = parse_moment)]
     pub at: Option<Moment>,
     /// json and yaml give the HTTP answer
-    #[arg(long, short, value_name = "FORMAT", default_value = "table")]
+    #[arg(long, short, value_name = "FORMAT", default_value = "table", value_parser = formats(&[]))]
     pub output: Format,
     #[command(flatten)]
     pub service: ServerFlags,
@@ -85,13 +87,35 @@ pub enum Format {
     Table,
     Json,
     Yaml,
+    Csv,
+    Manifest,
+}
+
+/// For `--output` of a command that has further formats than those of every query.
+pub fn formats(further: &[Format]) -> impl TypedValueParser<Value = Format> + use<> {
+    let all = [Format::Table, Format::Json, Format::Yaml].iter().chain(further);
+    PossibleValuesParser::new(all.filter_map(Format::to_possible_value)).try_map(|name| Format::from_str(&name, false))
+}
+
+/// The filters on who changed what.
+#[derive(Args)]
+pub struct ChangeFlags {
+    /// Only changes by this user
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    user: Option<String>,
+    /// Only changes under this JSON Pointer, such as /spec
+    #[arg(long, value_name = "POINTER", value_parser = parse_pointer)]
+    path: Option<String>,
+}
+
+impl From<ChangeFlags> for ChangeQuery {
+    fn from(ChangeFlags { user, path }: ChangeFlags) -> Self {
+        Self { user, path }
+    }
 }
 
 pub fn parse_time(text: &str) -> Result<Time, String> {
-    let ago = || parse_duration(text).map(|duration| Time::now().minus(duration).max(Time(0)));
-    text.parse()
-        .or_else(|_| ago())
-        .map_err(|_| "expected a while such as 2h, or a time with its zone such as 2026-03-01T03:00:00Z".into())
+    Time::parse_typed(text, Time::now())
 }
 
 fn parse_moment(text: &str) -> Result<Moment, String> {

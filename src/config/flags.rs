@@ -139,9 +139,15 @@ pub struct AccessFlags {
     /// For --auth token: one token a line. Read again when it changes
     #[arg(long, env = "VPA_INDEX_TOKEN_FILE", value_name = "FILE")]
     pub token_file: Option<PathBuf>,
-    /// Keys for /v1/admission/KEY, by which an API server gets in without a token
+    /// Keys for /v1/admission/KEY and /v1/audit/KEY, by which an API server gets in without a token
     #[arg(long, env = "VPA_INDEX_WEBHOOK_KEY_FILE", value_name = "FILE")]
     pub webhook_key_file: Option<PathBuf>,
+    /// Let the admission webhook only record who writes, and neither deny nor warn
+    #[arg(long, env = "VPA_INDEX_WEBHOOK_NEVER_DENIES", value_parser = BoolishValueParser::new())]
+    pub webhook_never_denies: bool,
+    /// Neither record nor show who made a change
+    #[arg(long, env = "VPA_INDEX_NO_IDENTITIES", value_parser = BoolishValueParser::new())]
+    pub no_identities: bool,
     /// Serve HTTPS with this PEM certificate chain. Read again when it changes
     #[arg(long, env = "VPA_INDEX_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     pub tls_cert: Option<PathBuf>,
@@ -169,6 +175,7 @@ impl RuleFlags {
             overlap_policy: self.overlap_policy,
             updater_min_replicas: self.updater_min_replicas,
             retention: Retention::default(),
+            no_identities: false,
             cluster_api: group.map(|group| ClusterApi { group }).unwrap_or_default(),
             discovery: self.node_group_auto_discovery.clone(),
             fixed_groups: self.nodes.clone(),
@@ -186,7 +193,8 @@ impl ServeFlags {
             full_recommendations: flags.retain_full_recommendations,
             max_disk: flags.max_disk,
         };
-        Settings { namespaces: self.namespaces.clone(), retention, ..self.rules.settings() }
+        let (namespaces, no_identities) = (self.namespaces.clone(), self.access.no_identities);
+        Settings { namespaces, retention, no_identities, ..self.rules.settings() }
     }
 }
 

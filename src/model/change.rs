@@ -4,7 +4,9 @@
 //! what has gone. A watch is `Watched` and `Deleted`, each with the checkpoint it moves to, so
 //! that both are committed together.
 
-use super::{GapCause, Key, Origin, SourceId, SourceState, Time, Version};
+use std::sync::Arc;
+
+use super::{Claim, Class, GapCause, Identity, Key, Origin, SourceId, SourceState, Time, Version};
 
 #[derive(Debug)]
 pub enum Change {
@@ -48,6 +50,11 @@ pub enum Change {
         key: Key,
         seen: Option<Box<Observed>>,
     },
+    /// A claim to keep through a restart, until it is released by its id.
+    Claimed(Arc<Claim>),
+    Released(u64),
+    /// In the class of its event, so that it is kept as long.
+    Attributed(Class, Box<Identity>),
     Identified {
         cluster: Cluster,
         identity: ClusterIdentity,

@@ -24,6 +24,12 @@ pub struct FieldChange {
     pub item: Option<String>,
 }
 
+/// A slash at the end is taken for a slip, since no field has an empty name.
+pub fn parse_pointer(text: &str) -> Result<String, String> {
+    let pointer = text.starts_with('/').then(|| text.trim_end_matches('/').to_owned());
+    pointer.ok_or_else(|| format!("{text:?} is not a JSON Pointer such as /spec/updatePolicy"))
+}
+
 pub fn diff(from: &Value, to: &Value) -> Vec<FieldChange> {
     let mut changes = Vec::new();
     compare(from, to, "", None, &mut changes);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Body, Container, ContainerStatus, DisruptionBudget, Eviction, Hpa, Kind, Limits, Meta, Pod, ReplicaFailure,
-    Requirements, Resize, Selection, Time, Version, Workload,
+    Requirements, Resize, Selection, Time, Version, Workload, fingerprint,
 };
 
 impl Version {
@@ -73,6 +73,13 @@ impl Version {
             place(&mut document, &["metadata", "generation"], json!(meta.generation));
         }
         document
+    }
+
+    /// The same for a proposed object and for the version that it becomes, in any API version.
+    pub fn fingerprint(&self) -> u64 {
+        let mut document = self.document();
+        place(&mut document, &["apiVersion"], Value::Null);
+        fingerprint(document.to_string().as_bytes())
     }
 
     fn vpa_document(&self, manifest: &[u8]) -> Value {

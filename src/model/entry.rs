@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Key, Kind, Object, Recommendation, Time, Version};
+use super::{Identity, Key, Kind, Object, Recommendation, Time, Version};
 
 /// A position in the log. Entries count from 1, without holes.
 pub type Seq = u64;
@@ -94,8 +94,8 @@ pub struct Logged {
 pub struct Entry {
     /// When it was committed, and never before the entry ahead of it.
     pub time: Time,
-    /// Of an event that was caught up on, when `managedFields` says that it happened. Of a VPA in a
-    /// first list, when it says that the mode and the target were last written.
+    /// Of a change, and of any event that was caught up on, when `managedFields` says that it happened.
+    /// Of a VPA in a first list, when it says that the mode and the target were last written.
     pub object_time: Option<Time>,
     pub origin: Origin,
     pub manager: Option<String>,
@@ -121,8 +121,13 @@ impl Origin {
 }
 
 impl Entry {
+    /// One that no object's manager wrote.
+    pub fn own(time: Time, action: Action) -> Self {
+        Self { time, object_time: None, origin: Origin::Witnessed, manager: None, action }
+    }
+
     pub fn of_gap(time: Time, gap: Gap) -> Self {
-        Self { time, object_time: None, origin: Origin::Witnessed, manager: None, action: Action::Gap(gap) }
+        Self::own(time, Action::Gap(gap))
     }
 }
 
@@ -142,6 +147,7 @@ pub enum Action {
     /// An hour of `Recommended` entries, in the place of its last.
     Thinned(Thinned),
     Gap(Gap),
+    Identity(Identity),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -197,6 +203,15 @@ pub struct Gap {
     pub reason: GapCause,
     /// The last moment at which the source is known to have been current.
     pub since: Option<Time>,
+}
+
+impl Gap {
+    /// For a gap in this kind.
+    pub fn describe(&self, kind: &Kind) -> String {
+        let since = self.since.map_or_else(|| "an unknown time".into(), Time::in_seconds);
+        let of = if *kind == Kind::STORE { "anything" } else { &kind.name };
+        format!("changes to {of} since {since} may have been missed ({:?})", self.reason)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

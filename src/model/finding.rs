@@ -32,4 +32,6 @@ pub enum Severity {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OpenFinding {
     pub since: Time,
+    /// Its severity and message when it opened. Format 1 did not keep them.
+    pub summary: Option<(Severity, String)>,
 }

@@ -43,6 +43,7 @@ impl Kind {
     pub const FINDING: Self = Self::fixed(OWN_GROUP, "Finding");
     pub const SETTINGS: Self = Self::fixed(OWN_GROUP, "Settings");
     pub const STORE: Self = Self::fixed(OWN_GROUP, "Store");
+    pub const IDENTITY: Self = Self::fixed(OWN_GROUP, "Identity");
 
     pub const VPAS: [Self; 2] = [Self::VPA, Self::KATALYST_VPA];
 

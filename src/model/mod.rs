@@ -6,6 +6,7 @@
 
 mod abridge;
 mod change;
+mod claim;
 mod cluster_api;
 mod constraint;
 mod definition;
@@ -13,6 +14,7 @@ pub mod diff;
 mod document;
 mod entry;
 mod finding;
+mod identity;
 mod index_key;
 mod json;
 mod key;
@@ -31,11 +33,13 @@ mod workload;
 
 pub use abridge::*;
 pub use change::*;
+pub use claim::*;
 pub use cluster_api::*;
 pub use constraint::*;
 pub use definition::*;
 pub use entry::*;
 pub use finding::*;
+pub use identity::*;
 pub use index_key::*;
 pub use json::*;
 pub use key::*;

@@ -17,6 +17,8 @@ pub struct Settings {
     /// The updater's `--min-replicas`.
     pub updater_min_replicas: u32,
     pub retention: Retention,
+    /// Neither record nor show who made a change.
+    pub no_identities: bool,
     pub cluster_api: ClusterApi,
     /// A pool must match one of these, if there are any.
     pub discovery: Vec<DiscoverySpec>,

@@ -59,7 +59,7 @@ pub enum SourceState {
 
 impl SourceState {
     /// Why the stored objects may not be the whole truth.
-    fn blindness(self) -> Option<&'static str> {
+    pub fn blindness(self) -> Option<&'static str> {
         match self {
             Self::Listed | Self::NotServed | Self::NotScalable => None,
             Self::Pending => Some("its first list has not finished"),

@@ -35,6 +35,19 @@ impl Time {
         Self(self.0.saturating_sub(self.0.rem_euclid(HOUR_MILLIS)))
     }
 
+    /// Reads a time as people give it: RFC 3339, a date, a while before `now`, or as the page shows it.
+    pub fn parse_typed(text: &str, now: Self) -> Result<Self, String> {
+        let spelled_out = match text.strip_suffix("UTC") {
+            Some(clock) => format!("{}Z", clock.trim_end()),
+            None if text.len() == "2026-03-01".len() => format!("{text}T00:00:00Z"),
+            None => text.to_owned(),
+        };
+        let ago = |_| parse_duration(text).map(|duration| now.minus(duration).max(Self(0)));
+        spelled_out.parse().or_else(ago).map_err(|_| {
+            format!("{text:?} is not a while such as 2h, a date, or an RFC 3339 time with its zone such as 2026-03-01T03:00:00Z")
+        })
+    }
+
     fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_millisecond(self.0).unwrap_or_default()
     }

@@ -4,9 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::attribution::AuditedWrite;
 use super::{History, Read};
 use crate::model::diff::{FieldChange, diff};
-use crate::model::{Action, Gap, Key, Kind, Logged, Origin, Recommended, Seq, Time};
+use crate::model::{
+    Action, Body, Gap, Key, Kind, Logged, OpenFinding, Origin, Recommended, Seq, Severity, Time, User, Version,
+};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -36,12 +39,30 @@ pub struct Event {
     pub approximate: bool,
     /// The field manager: a name that the client chose, not an identity. Null unless certain.
     pub manager: Option<String>,
+    /// Who made it, as the API server knows them. Null unless that is known.
+    pub user: Option<User>,
     pub changes: Vec<FieldChange>,
+    /// What it was, for people, where `changes` is empty. Of a finding, its message when it opened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Of a finding, when it opened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub severity: Option<Severity>,
     /// With `Added`, what is kept of the object. With a pod's `Deleted`, its last state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gap: Option<Gap>,
+    /// With `Gap`, the first 1,000 audited writes that fell inside it, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<AuditedWrite>,
+    /// How many more there are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_writes: Option<usize>,
+    /// With `Identified`, the earlier event with its `user`, or the gap with its one new write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(no_recursion)]
+    pub about: Option<Box<Event>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -50,9 +71,12 @@ pub enum EventType {
     Modified,
     Deleted,
     Gap,
+    /// More has become known of who made an earlier event.
+    Identified,
 }
 
 impl Event {
+    /// Without users, which a [`Reader`](super::reader::Reader) adds.
     pub fn of(history: &dyn History, Logged { seq, key, entry }: Logged) -> Read<Self> {
         let mut event = Self {
             seq,
@@ -67,13 +91,20 @@ impl Event {
             object_time: entry.object_time.filter(|_| entry.origin == Origin::CaughtUp),
             approximate: matches!(entry.action, Action::Thinned(_)),
             manager: entry.manager,
+            user: None,
             changes: Vec::new(),
+            message: None,
+            severity: None,
             object: None,
             gap: None,
+            writes: Vec::new(),
+            more_writes: None,
+            about: None,
         };
         match entry.action {
             Action::Added(version) => {
                 (event.r#type, event.object) = (EventType::Added, Some(version.document()));
+                event.note_finding(&version);
                 (event.uid, event.resource_version) = (version.object.meta.uid, version.object.meta.resource_version);
             }
             Action::Modified { version, changes } => {
@@ -82,19 +113,63 @@ impl Event {
             }
             Action::Deleted { uid, resource_version } => {
                 (event.r#type, event.uid, event.resource_version) = (EventType::Deleted, uid, resource_version);
-                if event.key.kind == Kind::POD {
-                    event.object = history.version_before(&event.key, seq)?.map(|last| last.document());
+                if [Kind::POD, Kind::FINDING].contains(&event.key.kind)
+                    && let Some(last) = history.version_before(&event.key, seq)?
+                {
+                    event.object = (event.key.kind == Kind::POD).then(|| last.document());
+                    event.note_finding(&last);
                 }
             }
             Action::Gap(gap) => (event.r#type, event.gap) = (EventType::Gap, Some(gap)),
             Action::Recommended(update) => event.describe(history, update)?,
             Action::Thinned(hour) => event.describe(history, hour.last)?,
+            Action::Identity(identity) => (event.r#type, event.user) = (EventType::Identified, identity.user()),
         }
         // Of one field, its owner wrote it last. Of more, someone else may have removed or set some.
         if event.approximate || event.inferred && event.changes.len() != 1 {
             event.manager = None;
         }
+        if event.changes.is_empty() && event.key.kind != Kind::FINDING {
+            event.message = Some(event.in_words());
+        }
         Ok(event)
+    }
+
+    fn note_finding(&mut self, version: &Version) {
+        if let Body::Finding(OpenFinding { summary, .. }) = &version.object.body {
+            (self.severity, self.message) = summary.clone().unzip();
+        }
+    }
+
+    fn in_words(&self) -> String {
+        let words = match self.r#type {
+            _ if let Some(gap) = &self.gap => return gap.describe(&self.key.kind),
+            EventType::Identified => return format!("says who made event {}", self.key.name),
+            EventType::Added if self.initial => "was there when its kind was first listed",
+            EventType::Added => "created",
+            EventType::Deleted => "deleted",
+            _ if self.key.kind.is_vpa() => "only its managedFields or its last-applied annotation changed",
+            _ => "only fields that are not kept changed, such as an annotation or a part of its status",
+        };
+        words.to_owned()
+    }
+
+    /// Leaves only the changes under a JSON Pointer. Returns whether the event touches it.
+    pub fn narrow_to(&mut self, history: &dyn History, path: &str) -> Read<bool> {
+        let below = |outer: &str, inner: &str| {
+            inner.strip_prefix(outer).filter(|it| it.is_empty() || it.starts_with('/')).map(str::to_owned)
+        };
+        self.changes.retain(|change| {
+            let differs_there = |rest: String| change.from.pointer(&rest) != change.to.pointer(&rest);
+            below(path, &change.path).is_some() || below(&change.path, path).is_some_and(differs_there)
+        });
+        let has_it = |object: &Value| object.pointer(path).is_some_and(|value| !value.is_null());
+        Ok(match self.r#type {
+            EventType::Added => self.object.as_ref().is_some_and(has_it),
+            EventType::Deleted => history.version_before(&self.key, self.seq)?.is_some_and(|it| has_it(&it.document())),
+            EventType::Gap => true,
+            EventType::Modified | EventType::Identified => !self.changes.is_empty(),
+        })
     }
 
     /// An update is logged as its numbers alone, so what it changed is worked out here.

@@ -13,9 +13,7 @@ pub fn reported<'a>(
     namespace: &str,
     span: Span,
 ) -> Read<impl Iterator<Item = Read<(Time, Eviction)>> + use<'a>> {
-    let (kinds, namespace) = (Some(vec![Kind::EVENT]), Some(namespace.to_owned()));
-    let entries =
-        history.events(&EventFilter { classes: vec![Class::Pods], kinds, namespace, name: None }, span.after)?;
+    let entries = history.events(&EventFilter::of(&Kind::EVENT, namespace, &[Class::Pods]), span.after)?;
     Ok(span.clip(entries).filter_map_ok(|logged| {
         let Action::Added(version) = logged.entry.action else { return None };
         let Body::Eviction(eviction) = version.object.body else { return None };

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Horizon, Read};
-use crate::model::{Class, IndexKey, Key, Kind, Logged, Seq, Time, Version};
+use crate::model::{Class, Identity, IndexKey, Key, Kind, Logged, Object, Seq, Time, Version};
 
 /// Oldest first.
 pub type Entries<'a> = Box<dyn Iterator<Item = Read<Logged>> + 'a>;
@@ -11,6 +11,12 @@ pub type Entries<'a> = Box<dyn Iterator<Item = Read<Logged>> + 'a>;
 pub trait History {
     /// The retained entries beyond `after`, and the gaps that touch them.
     fn events(&self, filter: &EventFilter, after: Seq) -> Read<Entries<'_>>;
+
+    /// Only the gaps among them.
+    fn gaps(&self, filter: &EventFilter, after: Seq) -> Read<Entries<'_>>;
+
+    /// The records about an event of this class, in one namespace or in all. Those of one are in order.
+    fn identities(&self, class: Class, namespace: Option<&str>, event: Seq) -> Read<Vec<Identity>>;
 
     /// One object's entries of these classes, and its kind's gaps. Unlike [`Self::events`], it has
     /// thinned entries, and the last change from before the horizon.
@@ -30,6 +36,9 @@ pub trait History {
 
     /// An object as it was just before an entry.
     fn version_before(&self, key: &Key, seq: Seq) -> Read<Option<Version>>;
+
+    /// The same without its recommendation, and with the entry that made it so.
+    fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Object)>>;
 
     /// The last retained entry that is no later than `time`, or 0.
     fn seq_at(&self, time: Time) -> Read<Seq>;
@@ -62,6 +71,15 @@ pub struct EventFilter {
     pub kinds: Option<Vec<Kind>>,
     pub namespace: Option<String>,
     pub name: Option<String>,
+    /// Also the namespace's identity records, whatever they are about.
+    pub identities: bool,
+}
+
+impl EventFilter {
+    pub fn of(kind: &Kind, namespace: &str, classes: &[Class]) -> Self {
+        let (kinds, namespace) = (Some(vec![kind.clone()]), Some(namespace.to_owned()));
+        Self { classes: classes.to_vec(), kinds, namespace, name: None, identities: false }
+    }
 }
 
 /// The entries beyond `after`, up to and including `until`.

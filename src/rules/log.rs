@@ -1,76 +1,7 @@
-//! Which of the log's entries a reader gets, and from where on.
+//! Where a reader of the log starts, and which entries make up one object's story.
 
-use itertools::Itertools;
-
-use super::{Entries, EventFilter, History, Period, Read, Rights, View};
-use crate::model::{Action, Class, ClusterApi, InFindings, Key, Kind, Logged, OWN_GROUP, Origin, Seq};
-
-/// The events that a reader asks for.
-#[derive(Clone, Debug, Hash)]
-pub struct Selection {
-    pub namespace: Option<String>,
-    /// A kind or `Kind.group`, in any case.
-    pub kind: Option<String>,
-    pub name: Option<String>,
-    pub class: Option<Class>,
-}
-
-/// The log as one caller may read it.
-pub struct Reader<'a> {
-    pub view: &'a dyn View,
-    pub history: &'a dyn History,
-    pub api: &'a ClusterApi,
-    /// `None` for a caller who may see everything.
-    pub rights: Option<&'a Rights>,
-}
-
-impl Reader<'_> {
-    pub fn filter(&self, selection: &Selection) -> Read<EventFilter> {
-        let Selection { namespace, kind: named, name, class: only } = selection.clone();
-        let is_named = |kind: &&Kind| {
-            named
-                .as_ref()
-                .is_none_or(|it| kind.name.eq_ignore_ascii_case(it) || kind.to_string().eq_ignore_ascii_case(it))
-        };
-        let mut kinds = None;
-        if named.is_some() || self.rights.is_some() {
-            let (logged, own) =
-                (self.history.logged_kinds()?, [Kind::SOURCE, Kind::FINDING, Kind::SETTINGS, Kind::STORE]);
-            let known = self.view.sources().kinds().chain(&own).filter(is_named);
-            kinds =
-                Some(known.filter(|kind| self.may_read(kind, namespace.as_deref(), &logged)).cloned().collect_vec());
-        }
-        let is_read = |class: &Class| {
-            only.is_none_or(|only| only == *class)
-                && kinds.as_ref().is_none_or(|kinds| kinds.iter().any(|it| self.api.classes_of(it).contains(class)))
-        };
-        Ok(EventFilter { classes: Class::ALL.into_iter().filter(is_read).collect(), kinds, namespace, name })
-    }
-
-    /// Findings draw on every kind in their namespace, and the settings on a ConfigMap anywhere.
-    pub fn may_read(&self, kind: &Kind, namespace: Option<&str>, logged: &[Kind]) -> bool {
-        let (Some(rights), namespace) = (self.rights, namespace.unwrap_or("")) else { return true };
-        if *kind == Kind::FINDING {
-            // A finding outlives the watch of what it names, so what counts is what was ever logged.
-            let mut named = logged.iter().filter(|it| self.api.facts(it).in_findings >= InFindings::WhenUndecodable);
-            named.all(|kind| rights.allow(kind, namespace))
-        } else if *kind == Kind::SETTINGS {
-            rights.allow(&Kind::CONFIG_MAP, "")
-        } else {
-            kind.group == OWN_GROUP || rights.allow(kind, namespace)
-        }
-    }
-
-    /// Why the kind that was asked for may have had events that are not listed.
-    pub fn unseen(&self, selection: &Selection, filter: &EventFilter) -> Vec<String> {
-        let Some((name, kinds)) = selection.kind.as_ref().zip(filter.kinds.as_ref()) else { return Vec::new() };
-        if kinds.is_empty() {
-            return vec![format!("no kind named {name} is watched, or you may not list it")];
-        }
-        let watched = kinds.iter().filter(|kind| kind.group != OWN_GROUP).cloned().collect_vec();
-        self.view.blind_spots(&watched, filter.namespace.as_deref())
-    }
-}
+use super::{Entries, EventFilter, History, Period, Read, Span};
+use crate::model::{Action, Class, Key, Kind, Logged, Origin, Seq};
 
 /// Where a reader goes on. Fails if it would miss events that have been pruned.
 pub fn start(history: &dyn History, filter: &EventFilter, after: Option<Seq>, period: Period) -> Read<Seq> {
@@ -84,6 +15,14 @@ pub fn start(history: &dyn History, filter: &EventFilter, after: Option<Seq>, pe
 /// Whether the log has, or may have had before damage, anything on an object.
 pub fn knows_of(history: &dyn History, key: &Key) -> Read<bool> {
     Ok(history.next_entry(key, 0)?.is_some() || !history.losses(Class::Changes).is_empty())
+}
+
+/// The entry that deleted an object, if that is its last change up to `seq`.
+pub fn deletion(history: &dyn History, key: &Key, seq: Seq) -> Read<Option<Logged>> {
+    let last = history
+        .entries_during(key, &[Class::Changes], Span { after: 0, until: seq })
+        .try_fold(None, |_, it| it.map(Some))?;
+    Ok(last.filter(|last| matches!(last.entry.action, Action::Deleted { .. })))
 }
 
 /// An object's entries in a period and beyond `after`, with the gaps that touch it.
@@ -100,7 +39,7 @@ pub fn story_of<'a>(
 }
 
 /// A gap touches an object that existed when it began, or that the list after it found.
-fn touches(history: &dyn History, key: &Key, logged: &Logged) -> Read<bool> {
+pub(super) fn touches(history: &dyn History, key: &Key, logged: &Logged) -> Read<bool> {
     if !matches!(logged.entry.action, Action::Gap(_))
         || logged.key.kind == Kind::STORE
         || history.version_before(key, logged.seq)?.is_some()

@@ -131,6 +131,14 @@ impl History for Memory {
         Ok(self.entries(after, move |key| kinds.as_ref().is_none_or(|kinds| kinds.contains(&key.kind))))
     }
 
+    fn gaps(&self, filter: &EventFilter, after: Seq) -> Read<Entries<'_>> {
+        Ok(Box::new(self.events(filter, after)?.filter(|it| it.as_ref().is_ok_and(|it| it.key.name.is_empty()))))
+    }
+
+    fn identities(&self, _: Class, _: Option<&str>, _: Seq) -> Read<Vec<Identity>> {
+        Ok(Vec::new())
+    }
+
     fn entries_of(&self, key: &Key, _: &[Class], after: Seq) -> Entries<'_> {
         let keys = [key.clone(), key.kind.key("", "")];
         self.entries(after, move |key| keys.contains(key))
@@ -158,6 +166,11 @@ impl History for Memory {
     fn version_before(&self, key: &Key, seq: Seq) -> Read<Option<Version>> {
         let last = self.log.iter().take(seq as usize - 1).rfind(|it| it.key == *key);
         Ok(last.and_then(|it| it.entry.action.clone().into_version()))
+    }
+
+    fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Object)>> {
+        let last = self.log.iter().take(seq as usize - 1).rfind(|it| it.key == *key);
+        Ok(last.and_then(|it| Some((it.seq, it.entry.action.object()?.clone()))))
     }
 
     fn seq_at(&self, time: Time) -> Read<Seq> {

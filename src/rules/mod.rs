@@ -9,9 +9,11 @@
 //! ```
 
 pub mod admission;
+pub mod attribution;
 mod builtin;
 pub mod capacity;
 mod capping;
+pub mod coverage;
 mod dependencies;
 mod error;
 pub mod event;
@@ -32,6 +34,7 @@ pub mod overlap;
 mod overlay;
 pub mod owners;
 pub mod proposal;
+pub mod reader;
 mod requested;
 pub mod resolve;
 mod restricted;

@@ -3,14 +3,17 @@
 //! ```text
 //! supervisor ─starts─► watchers ─┐
 //! files ─────────────────────────┼─ Sink ─► writer_loop ─► store
-//! findings, settings ────────────┘
+//! findings, identities, settings ┘
 //! ```
 //!
 //! All of them share one [`State`] with the API, which answers from the moment that the store is
 //! open, whatever the sources are doing.
 
+mod audit;
+mod claims;
 mod examinations;
 mod finding_log;
+mod identity_log;
 mod input;
 mod plan;
 mod reconfigure;
@@ -26,15 +29,18 @@ use std::sync::atomic::Ordering;
 use anyhow::{Context, bail};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
+pub use claims::Refusal;
 pub use examinations::Present;
 pub use finding_log::FindingLog;
+pub use identity_log::IdentityLog;
 pub use input::Input;
 pub use state::{ConfigStatus, State};
 #[cfg(feature = "harness")]
 pub use writer_loop::PAUSE_AFTER_COMMIT;
 
-use crate::model::{Change, Cluster, Settings, SourceState};
+use crate::model::{Change, Cluster, Settings, SourceState, Time};
 use crate::rules::View;
 use crate::source::files::Contents;
 use crate::source::{Phase, Sink};
@@ -74,6 +80,11 @@ impl Service {
                 (writer.wait_out_faults(), state.settings.subscribe(), Arc::clone(&state.statuses));
             let writer_loop =
                 spawn_blocking(move || (writer_loop::run(&mut writer, queue, &settings, &statuses), writer));
+            // A store that cannot be read is found out by the supervisor.
+            let pending = state.store.snapshot().and_then(|snapshot| snapshot.claims()).unwrap_or_default();
+            state.claims.open(sink.downgrade(), pending, Time::now());
+            let identities = IdentityLog::new(Time::now()).run(Arc::clone(&state), sink.clone());
+            let identities = AbortOnDropHandle::new(tokio::spawn(identities));
             let sources = async {
                 match (&clusters, files.take()) {
                     (Some(clusters), _) => Supervisor::new(&state, clusters, &flags, &sink)?.run().await,
@@ -89,7 +100,7 @@ impl Service {
                 _ = health.wait_for(|health| health.damage.is_some()) => Ok(()),
                 Err(error) = sources => Err(error),
             };
-            drop(sink);
+            drop((sink, identities));
             give_up.store(true, Ordering::Relaxed);
             let written;
             (written, writer) = writer_loop.await.context("the writer crashed")?;

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
+use super::claims::Claims;
 use super::examinations::Examinations;
 use super::reservations::Reservations;
 use crate::model::{Settings, Time};
@@ -22,6 +23,7 @@ pub struct State {
     pub config_status: Mutex<ConfigStatus>,
     pub examinations: Examinations,
     pub reservations: Reservations,
+    pub claims: Claims,
     pub stopping: CancellationToken,
     was_ready: AtomicBool,
 }
@@ -44,6 +46,7 @@ impl State {
             config_status: Mutex::default(),
             examinations: Examinations::default(),
             reservations: Reservations::default(),
+            claims: Claims::default(),
             stopping: CancellationToken::new(),
         }
     }

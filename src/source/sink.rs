@@ -20,6 +20,15 @@ pub enum Message {
 #[derive(Clone)]
 pub struct Sink(mpsc::Sender<Message>);
 
+/// One that does not keep the writer running.
+pub struct WeakSink(mpsc::WeakSender<Message>);
+
+impl WeakSink {
+    pub fn upgrade(&self) -> Option<Sink> {
+        self.0.upgrade().map(Sink)
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("the store has stopped taking changes")]
 pub struct Stopped;
@@ -28,6 +37,10 @@ impl Sink {
     pub fn channel() -> (Self, mpsc::Receiver<Message>) {
         let (sender, receiver) = mpsc::channel(QUEUE);
         (Self(sender), receiver)
+    }
+
+    pub fn downgrade(&self) -> WeakSink {
+        WeakSink(self.0.downgrade())
     }
 
     pub async fn send(&self, change: Change) -> Result<(), Stopped> {

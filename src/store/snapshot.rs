@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::engine::db::{Db, MAX_CACHED_TARGETS, Tree};
 use super::engine::state::{self, Current, Position};
 use super::format::head::Head;
-use super::format::keys;
+use super::format::{Record, codec, keys, records};
 use super::history::{EventLog, Past};
 use super::live::Committed;
 use super::pins::{Entry, Pins, Undo};
@@ -19,7 +19,8 @@ use super::revisions::Revisions;
 use super::shared::Store;
 use crate::budget;
 use crate::model::{
-    Checkpoint, Class, IndexKey, Key, Kind, Logged, Moment, Need, Object, Seq, SourceId, Sources, Time, Version,
+    Checkpoint, Claim, Class, Identity, IndexKey, Key, Kind, Logged, Moment, Need, Object, Seq, SourceId, Sources,
+    Time, Version,
 };
 use crate::rules::{Entries, EventFilter, History, Horizon, Objects, Range, Read, ReadError, Recommending, Span, View};
 
@@ -103,6 +104,13 @@ impl Snapshot<'_> {
         Ok(self.position(source)?.is_some() || self.scan(Range::of_source(source)).next().transpose()?.is_some())
     }
 
+    /// The claims that were pending when the last run ended. They are only of use for moments, so one
+    /// that cannot be read is passed over.
+    pub fn claims(&self) -> Read<Vec<Claim>> {
+        let stored = self.entries(Tree::Claims, Vec::new(), Vec::new());
+        stored.filter_map_ok(|(_, claim)| codec::decode(&claim).ok().map(records::Claim::model)).collect()
+    }
+
     /// The kinds that stored objects depend on: one seek per kind, however many objects.
     pub fn needed_kinds(&self, need: Need) -> Read<Vec<Kind>> {
         let (prefix, mut start, mut kinds) = (keys::needs(need).to_vec(), Vec::new(), Vec::new());
@@ -170,6 +178,14 @@ impl History for Snapshot<'_> {
         self.log().events(self.sources(), filter, after)
     }
 
+    fn gaps(&self, filter: &EventFilter, after: Seq) -> Read<Entries<'_>> {
+        self.log().gaps(self.sources(), filter, after)
+    }
+
+    fn identities(&self, class: Class, namespace: Option<&str>, event: Seq) -> Read<Vec<Identity>> {
+        self.log().identities(class, namespace, event)
+    }
+
     fn entries_of(&self, key: &Key, classes: &[Class], after: Seq) -> Entries<'_> {
         self.log().entries_of(self.sources(), key, classes, after)
     }
@@ -192,6 +208,10 @@ impl History for Snapshot<'_> {
 
     fn version_before(&self, key: &Key, seq: Seq) -> Read<Option<Version>> {
         self.log().version_at(key, seq.saturating_sub(1))
+    }
+
+    fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Object)>> {
+        Ok(self.log().current_at(key, seq.saturating_sub(1))?.map(|current| (current.seq, current.version.object)))
     }
 
     fn seq_at(&self, time: Time) -> Read<Seq> {

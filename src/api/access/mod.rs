@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, Uri, header};
 use futures::future::try_join_all;
 
 pub use tokens::first_token;
@@ -144,11 +144,18 @@ impl Access {
         caller.ok_or_else(|| unauthorized("the token is not valid"))
     }
 
-    pub(super) fn check_webhook_key(&self, key: &str) -> Result<(), Problem> {
+    /// The key is the path's last part.
+    pub(super) fn check_webhook_key(&self, uri: &Uri) -> Result<(), Problem> {
+        let key = uri.path().rsplit('/').next().unwrap_or("");
         match self.webhook_keys.as_ref().is_some_and(|keys| keys.get().contain(key)) {
             true => Ok(()),
             false => Err(unauthorized("that is not a key from --webhook-key-file")),
         }
+    }
+
+    /// Whether a right can be given to one caller and not another. Otherwise all who get in are readers.
+    pub(super) fn has_rights(&self) -> bool {
+        matches!(self.mode, Mode::Kubernetes(_))
     }
 
     fn reviewed<'a>(&'a self, caller: &'a Caller) -> Option<(&'a Reviews, &'a User)> {

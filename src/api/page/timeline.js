@@ -44,7 +44,7 @@ const valueText = (value) => (typeof value === "string" && value !== "" ? value 
 /** In plain text, for a tooltip. @param {LogEvent} event */
 function describe(event) {
   const changes = event.changes.map((it) => `${fieldName(it)}: ${valueText(it.from)} → ${valueText(it.to)}`);
-  return [headline(event), gapText(event), ...changes].filter(Boolean).join("\n");
+  return [headline(event), event.user && `${event.user.certain ? "by" : "probably by"} ${event.user.name}`, gapText(event), ...changes].filter(Boolean).join("\n");
 }
 
 /** @param {FieldChange} change */
@@ -52,6 +52,13 @@ function changeLine(change) {
   const { from, to } = change;
   return html("div", { class: "change" }, muted(`${fieldName(change)} `),
     from !== null && html("del", {}, valueText(from)), from !== null && to !== null && " → ", to !== null && html("ins", {}, valueText(to)));
+}
+
+/** @param {User} user */
+function author({ name, groups, impersonatedBy, via, certain }) {
+  const source = via === "audit" ? "the audit log" : "the admission webhook";
+  const title = `From ${source}${certain ? "" : ", by name and time alone"}. Groups: ${groups.join(", ") || "none"}.`;
+  return muted(certain ? "by " : "probably by ", html("b", { title }, impersonatedBy ? `${impersonatedBy} as ${name}` : name));
 }
 
 /** @param {LogEvent} event */
@@ -62,11 +69,15 @@ function timelineEntry(event) {
   return html("li", { class: event.type },
     html("div", { class: "line" },
       html("strong", {}, headline(event)),
-      event.manager && muted("by ", html("b", {}, event.manager)),
+      event.user && author(event.user),
+      event.manager && muted("with ", html("b", { title: "The field manager: a name that the client chose" }, event.manager)),
       event.inferred && !event.gap && dress(badge("inferred"), { title: inferred }),
       event.caughtUp && dress(badge("caught up"), { title: `Replayed after a break in the watch. It happened ${made}.` }),
       html("a", { class: "end", href: linkWith({ at: event.seq }), title: "Show the VPA as it was then" }, time)),
     event.gap && html("p", { class: "muted" }, gapText(event)),
+    event.writes?.map((it) => html("div", { class: "change" }, muted(`${utc(it.time)} `), `${it.verb} `, author(it.user))),
+    event.moreWrites !== undefined && html("p", { class: "muted" }, `And ${counted(event.moreWrites, "more write")}.`),
+    event.type === "Modified" && event.message && html("p", { class: "muted" }, event.message),
     event.changes.map(changeLine));
 }
 

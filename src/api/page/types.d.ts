@@ -29,10 +29,12 @@ interface Point extends Bounds { seq: number; time: string; requests: Resources;
 interface ContainerSeries { name: string; requests: Resources; points: Point[]; ends?: { seq: number; time: string }[] }
 
 interface FieldChange { path: string; from: unknown; to: unknown; item?: string }
+interface User { name: string; groups: string[]; impersonatedBy: string | null; via: string; certain: boolean }
 interface LogEvent extends Key {
   seq: number; time: string; type: "Added" | "Modified" | "Deleted" | "Gap";
   inferred: boolean; initial?: boolean; caughtUp?: boolean; objectTime?: string; manager: string | null; changes: FieldChange[];
   gap?: { reason: string; since: string | null };
+  user: User | null; message?: string; writes?: { time: string; verb: string; user: User }[]; moreWrites?: number;
 }
 
 interface Source { kind: string; group: string; namespace: string; state: string; lastContact: string | null; error: string | null }

@@ -1,7 +1,7 @@
 //! The validating webhook for VPAs. [`crate::rules::admission`] has its policy.
 //!
 //! On any doubt it allows, with a warning. A request whose rival has just been deleted or turned
-//! off waits for the watch to confirm that.
+//! off waits for the watch to confirm that. Whoever proposed a write that it allows is noted as a claim.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use axum::extract::{FromRequest, Request, State};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use crate::api::access::Caller;
 use crate::api::app::App;
@@ -19,13 +19,19 @@ use crate::api::ask::Ask;
 use crate::api::capacity::Lane;
 use crate::api::context::Context;
 use crate::api::extract::Upload;
+use crate::api::parameters::CallOptions;
 use crate::api::problem::{Code, Problem};
-use crate::model::{Kind, Object};
+use crate::model::{Claim, Kind, Object, Time};
 use crate::rules::admission::{self, Decision, Reservation};
+use crate::source::claims::UserInfo;
+use crate::source::claims::review::Review;
 use crate::source::project;
 
 /// For a rival to leave, and for each step's work. An API server waits 10 s for a webhook by default.
 const WAIT: Duration = Duration::from_secs(2);
+
+/// For a claim to be stored. A write is not held up longer for the sake of its author's name.
+const WAIT_FOR_STORE: Duration = Duration::from_secs(1);
 
 /// A create or an update that could add a conflict.
 struct Write {
@@ -48,6 +54,7 @@ struct AdmissionRequest {
     namespace: Option<String>,
     sub_resource: Option<String>,
     dry_run: Option<bool>,
+    user_info: Option<UserInfo>,
     #[schema(value_type = Option<Object>)]
     object: Option<Box<RawValue>>,
     #[schema(value_type = Option<Object>)]
@@ -78,20 +85,13 @@ struct Denial {
     message: String,
 }
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-#[expect(dead_code, reason = "a parameter that is not described would be refused")]
-struct CallOptions {
-    /// The API server adds this to every call. It is ignored.
-    timeout: Option<String>,
-}
-
 /// A validating webhook for both VPA kinds
 #[utoipa::path(post, path = "/v1/admission", request_body = AdmissionReview, params(CallOptions),
     responses((status = 200, description = "An AdmissionReview", body = AdmissionVerdict)))]
 pub async fn admit(ask: Ask, upload: Upload) -> Result<Json<AdmissionVerdict>, Problem> {
     ask.app.access.require_path(&ask.caller, "post", "/v1/admission").await?;
-    review(ask.app, upload).await
+    let is_entitled = ask.app.access.has_rights();
+    review(ask.app, upload, is_entitled).await
 }
 
 /// The same, for an API server that cannot send a token
@@ -99,25 +99,42 @@ pub async fn admit(ask: Ask, upload: Upload) -> Result<Json<AdmissionVerdict>, P
     params(("key" = String, Path, description = "A line of `--webhook-key-file`"), CallOptions),
     responses((status = 200, description = "An AdmissionReview", body = AdmissionVerdict)))]
 pub async fn admit_with_key(State(app): State<Arc<App>>, request: Request) -> Result<Json<AdmissionVerdict>, Problem> {
-    app.access.check_webhook_key(request.uri().path().rsplit('/').next().unwrap_or(""))?;
+    app.access.check_webhook_key(request.uri())?;
     let upload = Upload::from_request(request, &app).await?;
-    review(app, upload).await
+    review(app, upload, true).await
 }
 
-async fn review(app: Arc<App>, upload: Upload) -> Result<Json<AdmissionVerdict>, Problem> {
-    let parse = || serde_json::from_slice(&upload.bytes);
+/// Only a caller who `is_entitled` is believed about the user. Any other could make up the review.
+async fn review(app: Arc<App>, upload: Upload, is_entitled: bool) -> Result<Json<AdmissionVerdict>, Problem> {
+    let is_recorded = is_entitled && !app.state.settings().no_identities;
+    let parse = || {
+        let AdmissionReview { request } = serde_json::from_slice(&upload.bytes)?;
+        Ok::<_, serde_json::Error>((is_recorded.then(|| request.claim()).flatten(), request))
+    };
     let parsed = if upload.is_small() { parse() } else { tokio::task::block_in_place(parse) };
-    let AdmissionReview { request } =
+    let (claim, request) =
         parsed.map_err(|error| Problem::body(format!("the body is not an AdmissionReview: {error}")))?;
     let (uid, namespace) = (request.uid.clone(), Caller::trusted(request.namespace.as_deref().unwrap_or("default")));
-    let judged = judge(Ask::by(app, namespace).in_lane(Lane::Webhook).limited_to(WAIT), request).await;
+    let ask = Ask::by(Arc::clone(&app), namespace).in_lane(Lane::Webhook).limited_to(WAIT);
+    let judged = if app.never_denies { Ok(Default::default()) } else { judge(ask, request).await };
     let (denial, warnings) = judged
         .unwrap_or_else(|problem| (None, vec![format!("allowed without a check for overlap: {}", problem.detail)]));
+    if let Some(claim) = claim.filter(|_| denial.is_none()) {
+        tokio::time::timeout(WAIT_FOR_STORE, app.state.claims.add(vec![claim], Time::now())).await.ok();
+    }
     // The API server drops a warning that has a control character.
     let warnings = warnings.iter().map(|it| format!("vpa-index: {}", it.replace(char::is_control, " "))).collect();
     let status = denial.map(|message| Denial { code: 403, message });
     let response = AdmissionResponse { uid, allowed: status.is_none(), status, warnings };
     Ok(Json(AdmissionVerdict { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response }))
+}
+
+impl AdmissionRequest {
+    fn claim(&self) -> Option<Claim> {
+        let [old, new] = [&self.old_object, &self.object].map(|json| json.as_deref().map(RawValue::get));
+        let review = Review { kind: &self.kind, operation: &self.operation, user: self.user_info.as_ref()?, old, new };
+        (self.kind.is_vpa() && self.dry_run != Some(true)).then(|| review.claim(Time::now()))?
+    }
 }
 
 /// The denial, or else the warnings.

@@ -1,18 +1,15 @@
 //! What a page of events and a stream of them have in common: which events, and from where on.
 
 use crate::api::context::{Context, require_reached};
-use crate::api::parameters::EventQuery;
+use crate::api::parameters::{ChangeQuery, EventQuery};
 use crate::api::problem::{Code, Problem};
 use crate::model::{Class, Seq};
-use crate::rules::log::{self, Reader, Selection};
-use crate::rules::{EventFilter, History, Period};
+use crate::rules::reader::Selection;
+use crate::rules::{EventFilter, History, Period, log};
 
-pub fn reader<'a>(context: &Context<'a>) -> Reader<'a> {
-    Reader { view: context.view, history: context.snapshot, api: &context.settings.cluster_api, rights: context.rights }
-}
-
-pub fn selection(query: &EventQuery, namespace: Option<String>) -> Selection {
-    Selection { namespace, kind: query.kind.clone(), name: query.name.clone(), class: query.class }
+pub fn selection(query: &EventQuery, ChangeQuery { user, path }: ChangeQuery, namespace: Option<String>) -> Selection {
+    let (kind, name, is_following) = (query.kind.clone(), query.name.clone(), query.follow == Some(true));
+    Selection { namespace, kind, name, class: query.class, user, path, is_following }
 }
 
 /// Where a reader goes on, or why it would miss events if it did.

@@ -15,11 +15,11 @@ use tokio::sync::watch;
 use super::event_reader;
 use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
+use crate::api::limits::MAX_SCANNED_FOR_PAGE;
 use crate::api::parameters::EventQuery;
 use crate::api::problem::{Code, Problem};
 use crate::model::{Seq, Time};
-use crate::rules::event::Event;
-use crate::rules::log::Selection;
+use crate::rules::reader::{Reader, Selection};
 use crate::rules::{Entries, History, Period};
 
 const CHUNK_EVENTS: usize = 250;
@@ -132,7 +132,8 @@ impl Follower {
                     "the store was damaged and recovered; follow again, and the log will show a gap",
                 ));
             }
-            let filter = event_reader::reader(context).filter(&selection)?;
+            let reader = context.reader()?;
+            let filter = reader.filter(&selection);
             let after = event_reader::start(context, &filter, owed_after, period)?.max(position);
             if !is_proven {
                 return Err(Problem::new(Code::CannotResume, NOT_SENT));
@@ -140,7 +141,7 @@ impl Follower {
             if known_store.is_none() {
                 event_reader::require_same_log(context, &query)?;
             }
-            let chunk = Chunk::read(context.snapshot, period.clip(context.snapshot.events(&filter, after)?))?;
+            let chunk = Chunk::read(&reader, &selection, period.clip(context.snapshot.events(&filter, after)?))?;
             Ok((store_id, context.as_of.seq, chunk))
         });
         let (store_id, head, Chunk { events, last, full_at }) = answer.await?;
@@ -165,20 +166,23 @@ impl Follower {
 struct Chunk {
     events: Vec<sse::Event>,
     last: Option<Seq>,
-    /// Its last event, if there may be more.
+    /// The last entry that was read, if there may be more.
     full_at: Option<Seq>,
 }
 
 impl Chunk {
-    fn read(history: &dyn History, entries: Entries<'_>) -> Result<Self, Problem> {
+    fn read(reader: &Reader<'_>, selection: &Selection, entries: Entries<'_>) -> Result<Self, Problem> {
         let (mut events, mut size, mut last) = (Vec::new(), 0, None);
-        for logged in entries {
-            let event = Event::of(history, logged?)?;
-            let json = serde_json::to_string(&event).map_err(Problem::internal)?;
-            (size, last) = (size + json.len(), Some(event.seq));
-            events.push(sse::Event::default().id(event.seq.to_string()).data(json));
-            if events.len() == CHUNK_EVENTS || size >= CHUNK_BYTES {
-                return Ok(Self { events, last, full_at: last });
+        for (scanned, logged) in (1..).zip(entries) {
+            let logged = logged?;
+            let seq = logged.seq;
+            if let Some(event) = reader.event(selection, logged)? {
+                let json = serde_json::to_string(&event).map_err(Problem::internal)?;
+                (size, last) = (size + json.len(), Some(seq));
+                events.push(sse::Event::default().id(seq.to_string()).data(json));
+            }
+            if events.len() == CHUNK_EVENTS || size >= CHUNK_BYTES || scanned == MAX_SCANNED_FOR_PAGE {
+                return Ok(Self { events, last, full_at: Some(seq) });
             }
         }
         Ok(Self { events, last, full_at: None })

@@ -23,7 +23,7 @@ fn source_labels(source: &SourceId) -> Vec<(String, String)> {
 
 fn own(context: &Context<'_>) -> Vec<MetricFamily> {
     let (state, head, now) = (&context.app.state, context.snapshot.head(), Time::now());
-    let sources = state.statuses.sources();
+    let (sources, claims) = (state.statuses.sources(), state.claims.counts());
     let per_source = |name: &str, help: &str, value: &dyn Fn(&SourceProgress) -> Option<f64>| {
         family(name, help, sources.iter().filter_map(|(source, it)| Some((source_labels(source), value(it)?))))
     };
@@ -87,6 +87,14 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
             "Spans of the retained history that were lost to damage.",
             &|class| history.losses(class).count() as f64,
         ),
+        family(
+            "vpa_index_claims_total",
+            "Writes that the admission webhook or the audit log has reported.",
+            [("admission", claims.reviewed), ("audit", claims.audited)]
+                .map(|(via, count)| (labels([("via", via)]), count as f64)),
+        ),
+        single("vpa_index_claims_refused_total", "Reported writes for which there was no room.", claims.refused as f64),
+        single("vpa_index_claims_pending", "Reported writes that are held for their events.", claims.pending as f64),
         family("vpa_index_findings", "Findings that hold.", findings),
     ]
 }

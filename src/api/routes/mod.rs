@@ -1,6 +1,7 @@
 //! The routes, one file per subject. Registering one here also documents it and closes it.
 
 mod admission;
+mod audit;
 mod backup;
 mod event_reader;
 mod events;
@@ -44,6 +45,8 @@ pub fn all() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(findings::check))
         .routes(routes!(admission::admit))
         .routes(routes!(admission::admit_with_key))
+        .routes(routes!(audit::audit))
+        .routes(routes!(audit::audit_with_key))
         .routes(routes!(events::list_events))
         .routes(routes!(machines::list_machines))
         .routes(routes!(machines::list_node_groups))

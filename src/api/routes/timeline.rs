@@ -2,15 +2,15 @@
 
 use itertools::Itertools;
 
-use super::event_reader;
 use crate::api::ask::{Ask, Reply};
 use crate::api::context::{Answer, Context};
 use crate::api::extract::{Named, Query};
 use crate::api::paging::Page;
 use crate::api::parameters::{Paging, Period, WhichKind};
 use crate::model::{Class, Key, Kind, OWN_GROUP, Seq, SourceId, Time};
+use crate::rules::coverage::Asked;
 use crate::rules::timeline::{Item, Timeline};
-use crate::rules::{History, Read, Span};
+use crate::rules::{EventFilter, History, Read, Span};
 
 /// What was done to a VPA and its target, and what became of the pods, also after its deletion
 #[utoipa::path(get, path = "/v1/namespaces/{ns}/vpas/{vpa}/timeline",
@@ -28,8 +28,8 @@ pub async fn timeline(
         context.require_history(&key)?;
         let after = period.start(history, [history.horizon_of(Class::Changes, &key)])?;
         let span = Span { after, until: period.end(history, context.as_of.seq)? };
-        let sees_findings =
-            event_reader::reader(context).may_read(&Kind::FINDING, Some(&namespace), &history.logged_kinds()?);
+        let reader = context.reader()?;
+        let sees_findings = reader.may_read(&Kind::FINDING, Some(&namespace));
         let may_read =
             |kind: &Kind| if kind.group == OWN_GROUP { sees_findings } else { context.may_read(kind, &namespace) };
         let timeline =
@@ -44,7 +44,11 @@ pub async fn timeline(
         let Page { items, r#continue, .. } = pager.page(placed, |(place, _)| *place)?;
         let mut unknown = [period.lost(history, &Class::ALL, after), unseen(context, &key, span)?].concat();
         unknown.extend((!sees_findings).then(|| "its findings name kinds that you may not list".to_owned()));
-        Ok(Page { items: items.into_iter().map(|(_, item)| item).collect(), r#continue, unknown })
+        let filter = EventFilter::of(&key.kind, &namespace, &[Class::Changes]);
+        let filter = EventFilter { kinds: Some(vec![key.kind.clone(), Kind::POD]), ..filter };
+        let coverage = context.coverage(Asked { filter: &filter, object: Some(&key), after, period })?;
+        let items = items.into_iter().map(|(_, item)| item.with_user(reader.users)).try_collect()?;
+        Ok(Page { items, r#continue, unknown, coverage })
     })
     .await
 }

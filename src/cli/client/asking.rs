@@ -18,7 +18,7 @@ use crate::model::{Class, DiscoverySpec, Kind, Moment, Settings};
 use crate::source::Phase;
 
 pub struct Client {
-    backend: Backend,
+    pub(super) backend: Backend,
     pub flags: QueryFlags,
     /// From `-n`, or else the context.
     pub namespace: String,
@@ -32,12 +32,17 @@ pub struct Fetched<T> {
 }
 
 impl<T: DeserializeOwned> Fetched<T> {
-    fn of(json: Value) -> anyhow::Result<Self> {
+    pub(super) fn of(json: Value) -> anyhow::Result<Self> {
         let answer = serde_json::from_value(terminal::defuse(json.clone()));
         Ok(Self {
             answer: answer.context("cannot make sense of the answer; is the server another version of vpa-index?")?,
             json,
         })
+    }
+
+    /// With its text as it is, for a format that has its own way to keep that harmless.
+    pub fn verbatim(&self) -> anyhow::Result<T> {
+        Ok(T::deserialize(&self.json)?)
     }
 }
 
@@ -90,7 +95,7 @@ impl Client {
     }
 
     /// The later pages of a state's list are of the same state as the first.
-    async fn json_pages<T>(&self, request: &Request<T>) -> anyhow::Result<Vec<Value>> {
+    pub(super) async fn json_pages<T>(&self, request: &Request<T>) -> anyhow::Result<Vec<Value>> {
         let (mut pages, mut token, mut at) = (Vec::new(), None, self.flags.at);
         loop {
             let mut page = self.send(&request.with(Paging { limit: Some(MAX_PAGE), token }), at).await?;
@@ -107,24 +112,24 @@ impl Client {
         self.json_pages(request).await?.into_iter().map(|page| Ok(Fetched::of(page)?.answer.body)).collect()
     }
 
-    /// A whole list, as if it were one page.
+    /// A state's whole list, as if it were one page.
     pub async fn all<T: DeserializeOwned>(&self, request: &Request<Page<T>>) -> anyhow::Result<Fetched<Page<T>>> {
         let pages = self.json_pages(request).await?;
-        let dated_by = if request.is_about_state { pages.first() } else { pages.last() };
-        let as_of = dated_by.and_then(|page| page.get("asOf")).cloned().unwrap_or_default();
+        let as_of = pages.first().and_then(|page| page.get("asOf")).cloned().unwrap_or_default();
         Fetched::of(pages::joined(pages, as_of))
     }
 
-    /// Prints an answer in the chosen format, with its caveats on standard error.
+    /// Prints an answer in the chosen format, with its caveats on standard error. `text` gives the table, and
+    /// any format that only this command has.
     pub fn show<T>(
         &self,
         Fetched { json: answer, answer: typed }: Fetched<T>,
-        table: impl FnOnce(&Answer<T>) -> String,
+        text: impl FnOnce(&Answer<T>) -> String,
     ) -> anyhow::Result<Answer<T>> {
         terminal::print(&match self.flags.output {
-            Format::Table => table(&typed),
             Format::Json => terminal::json(&answer),
             Format::Yaml => terminal::yaml(&answer)?,
+            _ => text(&typed),
         })?;
         let unknown = answer
             .get("unknown")

@@ -51,6 +51,12 @@ impl Backend {
         let Some(detail) = problem.get("detail").and_then(Value::as_str) else {
             bail!("the server answered {status}; --server is the URL of a vpa-index, not of a cluster");
         };
+        if let Some(seq) = problem.pointer("/deleted/seq").and_then(Value::as_u64) {
+            let (what, _) = detail.rsplit_once("; ").unwrap_or((detail, ""));
+            let detail =
+                format!("{what}; --at {} shows it as it was, and `history` its changes", seq.saturating_sub(1));
+            return Err(Refusal { status, detail, class }.into());
+        }
         let advice = match status {
             StatusCode::UNAUTHORIZED => "; pass a valid one with --token-file",
             StatusCode::FORBIDDEN if has_scope => "; with -n, only that namespace needs rights",

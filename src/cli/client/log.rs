@@ -3,15 +3,19 @@
 use std::time::Duration;
 
 use http::StatusCode;
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::asking::{Client, Fetched};
 use super::backend::Refusal;
+use super::pages;
 use super::request::{self, Request};
 use crate::api::Page;
 use crate::api::parameters::{EventQuery, Paging, Period, VpaQuery, WithRecommendations, Within};
-use crate::model::{Moment, Seq, Time};
+use crate::cli::render::terminal;
+use crate::model::{Moment, Seq, Time, count, show_duration};
+use crate::rules::coverage::LogCoverage;
 
 impl Client {
     /// A state query dates `--at` even after its event is pruned, but is refused while VPAs were unknown.
@@ -51,11 +55,45 @@ impl Client {
 
     /// A list of items that each have a `seq`, up to `--at`.
     pub async fn logged<T: DeserializeOwned>(&self, request: &Request<Page<T>>) -> anyhow::Result<Fetched<Page<T>>> {
-        let mut fetched = self.all(request).await?;
-        if let Some(Value::Array(as_json)) = fetched.json.get_mut("items") {
-            as_json.retain(|item| item.get("seq").and_then(Value::as_u64).is_none_or(|seq| self.has_reached(seq)));
-            fetched.answer.body.items.truncate(as_json.len());
+        self.logged_with(request, Vec::new(), |_| true).await
+    }
+
+    /// The same with further items among them, and only those that are wanted.
+    pub async fn logged_with<T: DeserializeOwned>(
+        &self,
+        request: &Request<Page<T>>,
+        further: Vec<Value>,
+        is_wanted: impl Fn(&Value) -> bool,
+    ) -> anyhow::Result<Fetched<Page<T>>> {
+        let pages = self.json_pages(request).await?;
+        let as_of = pages.last().and_then(|page| page.get("asOf")).cloned().unwrap_or_default();
+        let mut list = pages::joined(pages, as_of);
+        if let Some(Value::Array(items)) = list.get_mut("items") {
+            let seq = |item: &Value| item.get("seq").and_then(Value::as_u64).unwrap_or_default();
+            let merged = std::mem::take(items).into_iter().merge_by(further, |a, b| seq(a) <= seq(b));
+            items.extend(merged.filter(|item| self.has_reached(seq(item)) && is_wanted(item)));
         }
-        Ok(fetched)
+        Fetched::of(list)
+    }
+
+    /// The items of a list as they came.
+    pub async fn items<T>(&self, request: &Request<Page<T>>) -> anyhow::Result<Vec<Value>> {
+        let mut list = pages::joined(self.json_pages(request).await?, Value::Null);
+        Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
+    }
+}
+
+/// Says on standard error what part of a period the history cannot speak for.
+pub fn note_coverage(coverage: Option<LogCoverage>, period: Period) {
+    let Some(LogCoverage { since, gaps }) = coverage else { return };
+    if period.since.is_none_or(|asked| asked < since) {
+        let (time, age) = (since.in_seconds(), show_duration(Time::now().since(since)));
+        terminal::note(&format!("The history covers only the time since {time}, {age} ago."));
+    }
+    if gaps > 0 {
+        terminal::complain(
+            "warning",
+            &format!("changes may have been missed in {} of that period", count(gaps, "gap")),
+        );
     }
 }

@@ -2,6 +2,7 @@
 
 mod asking;
 pub mod backend;
+mod follow;
 pub mod local;
 mod log;
 mod pages;
@@ -10,3 +11,4 @@ pub mod request;
 mod trust;
 
 pub use asking::{Client, Fetched, matching, narrowed, with_recommendations_if_kept};
+pub use log::note_coverage;

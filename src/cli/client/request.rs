@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::api::Page;
 use crate::api::parameters::{
-    DefaultNamespace, EventQuery, FindingQuery, GroupQuery, HistoryQuery, MachineQuery, Period, VpaQuery, WhichKind,
-    WithRecommendations, Within,
+    ChangeQuery, DefaultNamespace, EventQuery, FindingQuery, GroupQuery, HistoryQuery, MachineQuery, Period, VpaQuery,
+    WhichKind, WithRecommendations, Within,
 };
 use crate::api::routes::machines::MachineSummary;
 use crate::api::routes::pods::{PodDetail, PodSummary};
@@ -88,8 +88,8 @@ pub fn vpa_pods(vpa: &Key) -> Request<Page<PodSummary>> {
     about_state(&path("vpas", vpa, "/pods")).with(WhichKind::of(&vpa.kind))
 }
 
-pub fn history(vpa: &Key, query: HistoryQuery, period: Period) -> Request<Page<Event>> {
-    about_log(&path("vpas", vpa, "/history")).with(WhichKind::of(&vpa.kind)).with(query).with(period)
+pub fn history(vpa: &Key, query: HistoryQuery, changes: &ChangeQuery, period: Period) -> Request<Page<Event>> {
+    about_log(&path("vpas", vpa, "/history")).with(WhichKind::of(&vpa.kind)).with(query).with(changes).with(period)
 }
 
 pub fn timeline(vpa: &Key, period: Period) -> Request<Page<Item>> {

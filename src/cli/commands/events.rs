@@ -1,49 +1,157 @@
 //! `events`.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use futures::{TryStreamExt, stream};
+use http::StatusCode;
 use itertools::Itertools;
+use serde_json::Value;
 
-use crate::api::parameters::EventQuery;
-use crate::cli::client::{Client, request};
-use crate::cli::flags::{QueryFlags, one_of, parse_time};
+use crate::api::Page;
+use crate::api::parameters::{ChangeQuery, EventQuery, Paging, Period};
+use crate::cli::client::backend::Refusal;
+use crate::cli::client::request::Request;
+use crate::cli::client::{Client, matching, note_coverage, request};
+use crate::cli::flags::{ChangeFlags, Format, QueryFlags, formats, parse_time};
 use crate::cli::kinds::kind_name;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::events::describe;
+use crate::cli::render::follow::Printer;
+use crate::cli::render::{csv, terminal};
 use crate::model::{Class, Kind, Time};
+use crate::rules::event::Event;
 
 const EVENTS_SHOWN_FOR: Duration = Duration::from_secs(3_600);
+/// Their creation and deletion are in the class of pods.
+const AMONG_PODS: [Kind; 2] = [Kind::POD, Kind::JOB];
 
 #[derive(Args)]
+#[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]
 pub struct EventsArgs {
-    /// From a time, or a while ago such as 2h [default: the hour up to --at, or up to now]
+    /// From a time, a date, or a while ago such as 2h [default: the hour up to --at, or up to now]
     #[arg(long, value_name = "WHEN", value_parser = parse_time)]
     since: Option<Time>,
     /// Only objects of this kind
     #[arg(long)]
     kind: Option<String>,
-    /// Only objects with this name
+    /// Only objects with this name, pods too
     #[arg(long)]
     name: Option<String>,
-    /// The retention class [default: changes, or any with --kind Pod or Job]
-    #[arg(long, value_parser = one_of::<Class>())]
-    class: Option<Class>,
+    /// The retention class [default: changes, or all with --kind Pod or Job]
+    #[arg(long, value_parser = class_or_all())]
+    class: Option<ClassChoice>,
+    #[command(flatten)]
+    changes: ChangeFlags,
+    /// Print them oldest first, and go on as more come. Needs --server
+    #[arg(long, short, conflicts_with = "at")]
+    follow: bool,
     #[command(flatten)]
     query: QueryFlags,
 }
 
+/// `None` stands for all.
+#[derive(Clone, Copy)]
+struct ClassChoice(Option<Class>);
+
+fn class_or_all() -> impl TypedValueParser<Value = ClassChoice> {
+    let names = Class::ALL.iter().map(Class::to_string).chain(["all".to_owned()]);
+    PossibleValuesParser::new(names).map(|name| ClassChoice(Class::ALL.into_iter().find(|it| it.to_string() == name)))
+}
+
+struct Listing {
+    client: Client,
+    query: EventQuery,
+    /// A name alone may be a pod's or a Job's. Asking every class would bring each status and recommendation too.
+    further: Vec<EventQuery>,
+    changes: ChangeQuery,
+    period: Period,
+}
+
 pub async fn run(args: EventsArgs) -> anyhow::Result<Outcome> {
     args.query.require_history()?;
-    let client = Client::open(args.query).await?;
-    let kind = args.kind.as_deref().map(kind_name);
-    let is_among_pods = [Kind::POD, Kind::JOB].iter().any(|it| kind.as_deref() == Some(&it.name));
-    let class = args.class.or((!is_among_pods).then_some(Class::Changes));
-    let filter = EventQuery { kind, name: args.name, class, ..EventQuery::default() };
+    anyhow::ensure!(
+        !args.follow || args.query.service.server.is_some(),
+        "--follow needs --server: a data folder stands still"
+    );
+    let (client, kind) = (Client::open(args.query).await?, args.kind.as_deref().map(kind_name));
+    let is_among_pods = AMONG_PODS.iter().any(|it| kind.as_deref() == Some(&it.name));
+    let is_name_alone = args.name.is_some() && kind.is_none() && args.class.is_none();
+    let class = args.class.map_or((!is_among_pods).then_some(Class::Changes), |choice| choice.0);
+    let query = EventQuery { kind, name: args.name, class, ..EventQuery::default() };
+    let of_kind = |kind: &Kind| EventQuery { kind: Some(kind.to_string()), class: Some(Class::Pods), ..query.clone() };
+    let further = AMONG_PODS.iter().filter(|_| is_name_alone).map(of_kind).collect();
     let period = client.period(args.since, Some(EVENTS_SHOWN_FOR)).await?;
-    let answer = client.logged(&request::events(client.within(), filter, period)).await?;
-    let shown =
-        client.show(answer, |answer| answer.body.items.iter().rev().map(|event| describe(event, true)).join("\n"))?;
-    client.note_if_none(&shown.body, "events in that period", None).await;
-    Ok(Outcome::Fine)
+    let listing = Listing { client, query, further, changes: args.changes.into(), period };
+    if args.follow { listing.follow().await } else { listing.list().await }.map(|()| Outcome::Fine)
+}
+
+impl Listing {
+    fn request(&self, query: &EventQuery, period: Period) -> Request<Page<Event>> {
+        request::events(self.client.within(), query.clone(), period).with(&self.changes)
+    }
+
+    /// Pods are kept for less long than changes, so the period may begin before they do.
+    async fn as_far_as_kept<T>(
+        &self,
+        query: &EventQuery,
+        ask: impl AsyncFn(Request<Page<Event>>) -> anyhow::Result<T>,
+    ) -> anyhow::Result<Option<T>> {
+        for period in [self.period, Period { since: None, ..self.period }] {
+            match ask(self.request(query, period)).await {
+                Err(error) if Refusal::is(&error, StatusCode::GONE) => {
+                    if period.since.is_some() {
+                        let kind = Kind::parse(query.kind.as_deref().unwrap_or_default()).name;
+                        terminal::complain("warning", &format!("{kind}s are not kept for all of that period"));
+                    }
+                }
+                answer => return answer.map(Some),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn list(self) -> anyhow::Result<()> {
+        let (client, mut further) = (&self.client, Vec::new());
+        for query in &self.further {
+            further.extend(
+                self.as_far_as_kept(query, async |request| client.items(&request).await).await?.into_iter().flatten(),
+            );
+        }
+        further.sort_by_key(|item| item.get("seq").and_then(Value::as_u64));
+        // Each event has its user already, so the records that brought it are only shown if asked for.
+        let is_wanted =
+            |item: &Value| self.query.kind.is_some() || item.get("type").is_none_or(|it| it != "Identified");
+        let answer = client.logged_with(&self.request(&self.query, self.period), further, is_wanted).await?;
+        let rows =
+            (client.flags.output == Format::Csv).then(|| csv::events(&answer.verbatim()?.items, true)).transpose()?;
+        let shown = client.show(answer, |answer| {
+            rows.unwrap_or_else(|| answer.body.items.iter().rev().map(|event| describe(event, true)).join("\n"))
+        })?;
+        let is_filtered = self.changes.user.is_some() || self.changes.path.is_some();
+        client.note_if_none(&shown.body, &matching("events in that period", is_filtered), None).await;
+        note_coverage(shown.body.coverage, self.period);
+        Ok(())
+    }
+
+    async fn follow(self) -> anyhow::Result<()> {
+        let (client, request) = (&self.client, self.request(&self.query, self.period));
+        let first = client.get(&request.with(Paging { limit: Some(1), token: None })).await?.answer.body;
+        first.unknown.iter().for_each(|cause| terminal::complain("warning", cause));
+        note_coverage(first.coverage, self.period);
+        let mut streams = vec![client.follow(request).await?];
+        for query in &self.further {
+            streams.extend(self.as_far_as_kept(query, async |request| client.follow(request).await).await?);
+        }
+        let (mut events, mut printer) =
+            (pin!(stream::select_all(streams.into_iter().map(Box::pin))), Printer::start(client.flags.output)?);
+        while let Some(event) = events.try_next().await? {
+            if !printer.print(event)? {
+                break;
+            }
+        }
+        Ok(())
+    }
 }

@@ -60,7 +60,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     let service = Service::open(&folder, mode, settings, flags.configmap.is_some(), &log_migration())?;
     let (state, monitoring) = (Arc::clone(&service.state), flags.monitoring);
     let mut app = App::new(Arc::clone(&state))?;
-    app.access = access;
+    (app.access, app.never_denies) = (access, flags.access.webhook_never_denies);
     app.vpa_metrics = monitoring.vpa_metrics.then_some(VpaMetrics {
         labels: monitoring.vpa_metrics_labels,
         annotations: monitoring.vpa_metrics_annotations,

@@ -3,22 +3,23 @@
 use anyhow::Context;
 use clap::Args;
 
-use crate::cli::client::{Client, request};
-use crate::cli::flags::{QueryFlags, parse_time};
+use crate::cli::client::{Client, note_coverage, request};
+use crate::cli::flags::{Format, QueryFlags, formats, parse_time};
 use crate::cli::kinds::parse_vpa;
 use crate::cli::outcome::Outcome;
-use crate::cli::render::terminal;
 use crate::cli::render::timeline::timeline_table;
+use crate::cli::render::{csv, terminal};
 use crate::model::{Moment, Time};
 
 #[derive(Args)]
+#[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]
 pub struct TimelineArgs {
     /// The VPA; kvpa/NAME for Katalyst's
     name: String,
-    /// From a time, or a while ago such as 2h
+    /// From a time, a date, or a while ago such as 2h
     #[arg(long, value_name = "WHEN", value_parser = parse_time)]
     since: Option<Time>,
-    /// Up to a time, or a while ago
+    /// Up to a time, a date, or a while ago
     #[arg(long, value_name = "WHEN", value_parser = parse_time, conflicts_with = "at")]
     until: Option<Time>,
     /// A line for each item, with no repeats folded
@@ -36,9 +37,11 @@ pub async fn run(TimelineArgs { name, since, until, unfolded, query }: TimelineA
     let client = Client::open(QueryFlags { at: until.map(Moment::Time).or(query.at), ..query }).await?;
     let (vpa, period) = (kind.key(&client.namespace, name), client.period(since, None).await?);
     let answer = client.logged(&request::timeline(&vpa, period)).await?;
-    let shown = client.show(answer, |answer| timeline_table(&answer.body.items, !unfolded))?;
+    let rows = (client.flags.output == Format::Csv).then(|| csv::timeline(&answer.verbatim()?.items)).transpose()?;
+    let shown = client.show(answer, |answer| rows.unwrap_or_else(|| timeline_table(&answer.body.items, !unfolded)))?;
     if shown.body.items.is_empty() && client.is_table() {
         terminal::note("Nothing happened in that period.");
     }
+    note_coverage(shown.body.coverage, period);
     Ok(Outcome::Fine)
 }

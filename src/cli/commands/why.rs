@@ -6,14 +6,15 @@ use http::StatusCode;
 use itertools::Itertools;
 
 use crate::api::Answer;
-use crate::api::parameters::FindingQuery;
+use crate::api::parameters::{FindingQuery, WithRecommendations};
 use crate::api::routes::vpas::VpaDetail;
 use crate::cli::client::backend::Refusal;
 use crate::cli::client::{Client, Fetched, request, with_recommendations_if_kept};
-use crate::cli::flags::QueryFlags;
+use crate::cli::flags::{Format, QueryFlags, formats};
 use crate::cli::kinds::parse_kind;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
+use crate::cli::render::manifest::{left_out, manifest};
 use crate::cli::render::sizes::{pod_state, sizes_table};
 use crate::cli::render::table::{Table, or_dash, reference, wrap};
 use crate::cli::render::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
@@ -24,6 +25,7 @@ use crate::rules::owners::{LinkState, OwnerLink};
 const PODS_SHOWN: usize = 10;
 
 #[derive(Args)]
+#[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Manifest]))))]
 pub struct WhyArgs {
     /// pod, vpa, or kvpa for Katalyst's; or KIND/NAME
     kind: String,
@@ -42,12 +44,24 @@ pub async fn run(args: WhyArgs) -> anyhow::Result<Outcome> {
         );
     };
     anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
+    let wants_manifest = args.query.output == Format::Manifest;
+    anyhow::ensure!(kind.is_vpa() || !wants_manifest, "-o manifest is for VPAs: of a pod only a few fields are kept");
     let client = Client::open(args.query).await?;
-    if kind == Kind::POD {
-        why_pod(&client, name).await
-    } else {
-        why_vpa(&client, &kind.key(&client.namespace, name)).await
+    let key = kind.key(&client.namespace, name);
+    match (kind.is_vpa(), wants_manifest) {
+        (false, _) => why_pod(&client, name).await,
+        (true, false) => why_vpa(&client, &key).await,
+        (true, true) => print_manifest(&client, &key).await,
     }
+}
+
+async fn print_manifest(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
+    let answer = client.get(&request::vpa(key, WithRecommendations { recommendations: Some(false) })).await?;
+    let object = answer.verbatim()?.object;
+    let text = manifest(&object)?;
+    client.show(answer, |_| text)?;
+    left_out(&object).into_iter().for_each(|field| terminal::note(&format!("Its {field} are left out.")));
+    Ok(Outcome::Fine)
 }
 
 fn chain(root: &str, links: &[OwnerLink]) -> String {

@@ -1,14 +1,19 @@
 //! Events, which read like `git log -p`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::table::reference;
-use super::terminal::{BOLD, DIM, GREEN, RED, YELLOW, paint};
+use super::table::{reference, wrap};
+use super::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::model::diff::{FieldChange, diff};
-use crate::model::{Kind, Time};
+use crate::model::{Kind, Time, User};
+use crate::rules::attribution::AuditedWrite;
 use crate::rules::event::{Event, EventType};
 
 pub fn describe(event: &Event, names_object: bool) -> String {
+    if let Some(about) = &event.about {
+        let preface = paint(DIM, format_args!("event {}  more is known of event {}:", event.seq, about.seq));
+        return format!("{preface}\n{}", describe(about, names_object));
+    }
     let what = match (event.r#type, event.key.kind == Kind::FINDING) {
         (EventType::Added, true) => "Found".to_owned(),
         (EventType::Deleted, true) => "Cleared".to_owned(),
@@ -21,6 +26,7 @@ pub fn describe(event: &Event, names_object: bool) -> String {
         heading.push(if event.key.kind == Kind::FINDING { event.key.name.clone() } else { reference(&event.key) });
         heading.extend((!event.key.namespace.is_empty()).then(|| format!("in {}", event.key.namespace)));
     }
+    heading.extend(event.user.as_ref().map(|it| format!("by {}", paint(BOLD, user(it)))));
     heading.extend(event.manager.as_ref().map(|manager| format!("(field manager {manager})")));
     heading.extend(event.inferred.then(|| "(inferred from a list)".to_owned()));
     heading.extend(event.caught_up.then(|| match event.object_time {
@@ -35,11 +41,22 @@ pub fn describe(event: &Event, names_object: bool) -> String {
         let of = if event.key.kind == Kind::STORE { "anything" } else { &event.key.kind.name };
         lines.push(format!("  {:?}: changes to {of} since {since} may have been missed.", gap.reason));
     }
-    let spec = event.object.as_ref().and_then(|object| object.get("spec")).filter(|_| event.key.kind.is_vpa());
-    for FieldChange { path, to, .. } in spec.map(|spec| diff(&Value::Null, spec)).unwrap_or_default() {
-        lines.push(paint(GREEN, format_args!("+ /spec{path}: {}", plain(&to))));
+    for AuditedWrite { time, verb, key, user: by } in &event.writes {
+        let object = if key.name.is_empty() { format!("{}s", key.kind.name) } else { reference(key) };
+        let place =
+            if names_object && !key.namespace.is_empty() { format!(" in {}", key.namespace) } else { String::new() };
+        lines.push(format!("  {}  {verb} {object}{place}  by {}", time.in_seconds(), user(by)));
     }
-    for FieldChange { path, from, to, item } in &event.changes {
+    lines.extend(
+        event.more_writes.map(|more| format!("  and {more} more writes, which `events --kind Identity` lists")),
+    );
+    if let Some(message) =
+        event.message.as_ref().filter(|_| event.r#type == EventType::Modified || event.severity.is_some())
+    {
+        let severity = event.severity.map(|it| format!("{}: ", terminal::severity(it))).unwrap_or_default();
+        lines.push(format!("  {}", wrap(&(severity + message), 2)));
+    }
+    for FieldChange { path, from, to, item } in initial_spec(event).iter().chain(&event.changes) {
         let item = item.as_ref().map(|item| paint(DIM, format_args!("  # {item}"))).unwrap_or_default();
         let sides = [(RED, '-', from), (GREEN, '+', to)].into_iter().filter(|(.., value)| !value.is_null());
         lines.extend(
@@ -47,6 +64,18 @@ pub fn describe(event: &Event, names_object: bool) -> String {
         );
     }
     lines.join("\n") + "\n"
+}
+
+/// The fields that a new VPA begins with.
+pub fn initial_spec(event: &Event) -> Vec<FieldChange> {
+    let spec = event.object.as_ref().and_then(|object| object.get("spec")).filter(|_| event.key.kind.is_vpa());
+    spec.map(|spec| diff(&Value::Null, &json!({"spec": spec}))).unwrap_or_default()
+}
+
+/// `alice`, `alice as bob`, or with a join by name and time `alice (probably)`.
+pub fn user(User { name, impersonated_by, certain, .. }: &User) -> String {
+    let caller = impersonated_by.as_ref().map(|caller| format!("{caller} as ")).unwrap_or_default();
+    format!("{caller}{name}{}", if *certain { "" } else { " (probably)" })
 }
 
 fn plain(value: &Value) -> String {

@@ -1,7 +1,10 @@
 //! Answers as text for people. Nothing here knows a command.
 
+pub mod csv;
 pub mod events;
 pub mod findings;
+pub mod follow;
+pub mod manifest;
 pub mod sizes;
 pub mod sparklines;
 pub mod table;

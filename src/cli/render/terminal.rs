@@ -53,6 +53,11 @@ pub fn plain(text: &str) -> String {
     escape(text, |_| false)
 }
 
+/// The same where line breaks and tabs have their place.
+pub fn plain_lines(text: &str) -> String {
+    escape(text, |c| matches!(c, '\n' | '\t'))
+}
+
 /// Escapes every string of an answer, so that no renderer has to remember to.
 pub fn defuse(value: Value) -> Value {
     match value {
@@ -66,6 +71,10 @@ pub fn defuse(value: Value) -> Value {
 /// JSON itself escapes only the ASCII controls. The escapes added here leave its meaning as it is.
 pub fn json(value: &Value) -> String {
     escape(&format!("{value:#}\n"), |c| c == '\n')
+}
+
+pub fn json_line(value: &Value) -> String {
+    plain(&value.to_string()) + "\n"
 }
 
 /// An answer with text that could act on a terminal comes in the style of JSON, which is YAML too.
@@ -82,10 +91,15 @@ pub fn columns() -> Option<usize> {
 
 /// A reader that has gone away, as `head` does, is no error.
 pub fn print(text: &str) -> anyhow::Result<()> {
+    try_print(text).map(drop)
+}
+
+/// Returns whether the reader is still there.
+pub fn try_print(text: &str) -> anyhow::Result<bool> {
     let mut out = anstream::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => anyhow::bail!("cannot write the output: {error}"),
-        _ => Ok(()),
+        written => Ok(written.is_ok()),
     }
 }
 

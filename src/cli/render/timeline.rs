@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::table::{Table, reference};
+use super::events::user;
+use super::table::{Table, or_dash, reference};
 use super::terminal::{RED, YELLOW, paint};
-use crate::model::{Kind, count, show_duration};
+use crate::model::{Kind, abridged, count, show_duration};
 use crate::rules::timeline::{Item, ItemType};
 
 /// After this long without one, the same thing is news again.
@@ -42,7 +43,8 @@ pub fn timeline_table(items: &[Item], folds: bool) -> String {
     let apart = |run: Vec<_>| {
         if folds && run.len() >= LEAST_FOLDED { vec![run] } else { run.into_iter().map(|it| vec![it]).collect() }
     };
-    let mut table = Table::new(&["TIME", "EVENT", "OBJECT", "WHAT"]);
+    let mut table = Table::new(&["TIME", "EVENT", "OBJECT", "USER", "WHAT"])
+        .only_if(items.iter().any(|it| it.user.is_some()), "USER");
     // Items of one event keep their order.
     let lines = runs(items).into_iter().flat_map(apart).sorted_by_key(|run: &Vec<&Item>| run.first().map(|it| it.seq));
     for run in lines {
@@ -65,7 +67,10 @@ pub fn timeline_table(items: &[Item], folds: bool) -> String {
             ItemType::PodEvicted | ItemType::Gap => paint(YELLOW, what),
             _ => what,
         };
-        table.row([first.time.in_seconds(), first.seq.to_string(), object, what]);
+        let users = run.iter().filter_map(|item| item.user.as_ref()).map(user).unique().collect_vec();
+        let unknown = (!users.is_empty() && run.iter().any(|item| item.user.is_none())).then(|| "unknown".to_owned());
+        let users = Some(abridged(users.into_iter().chain(unknown).collect_vec(), ", ")).filter(|it| !it.is_empty());
+        table.row([first.time.in_seconds(), first.seq.to_string(), object, or_dash(users), what]);
     }
     table.render()
 }

@@ -36,8 +36,7 @@ pub struct Unlogged {
 }
 
 pub fn unlogged<'a>(scope: Scope<'_>, holding: impl Iterator<Item = &'a Finding>) -> Read<Unlogged> {
-    let mut opened: BTreeMap<Key, OpenFinding> =
-        holding.map(|it| (it.record_key(), OpenFinding { since: it.since.unwrap_or_default() })).collect();
+    let mut opened: BTreeMap<Key, &Finding> = holding.map(|it| (it.record_key(), it)).collect();
     let mut gone = Vec::new();
     for record in scope.view.scan(Range::of(&Kind::FINDING, Some(scope.namespace))) {
         gone.extend(Some(record?.key).filter(|key| opened.remove(key).is_none()));
@@ -50,7 +49,9 @@ pub fn unlogged<'a>(scope: Scope<'_>, holding: impl Iterator<Item = &'a Finding>
     }
     let has_unseen = gone.len() < not_holding;
     let closed = gone.into_iter().map(|key| Change::Recorded { key, seen: None });
-    let opened = opened.into_iter().map(|(key, open)| {
+    let opened = opened.into_iter().map(|(key, finding)| {
+        let summary = Some((finding.severity, finding.message.clone()));
+        let open = OpenFinding { since: finding.since.unwrap_or_default(), summary };
         let seen = Object::own(key.clone(), Body::Finding(open)).into();
         Change::Recorded { key, seen: Some(Box::new(seen)) }
     });
@@ -67,7 +68,9 @@ mod tests {
     fn with_missing_target() -> (Memory, Finding) {
         let mut cluster = Memory::of(&[deployment("other"), vpa("web", "web", "Recreate")]);
         let finding = cluster.scope(&Settings::default()).findings().unwrap().after.remove(0);
-        cluster.put(Object::own(finding.record_key(), Body::Finding(OpenFinding { since: Time(1_500) })).into());
+        cluster.put(
+            Object::own(finding.record_key(), Body::Finding(OpenFinding { since: Time(1_500), summary: None })).into(),
+        );
         (cluster, finding)
     }
 

@@ -3,8 +3,8 @@
 //! Nothing of it is stored. It is read from the log in four strands, which are merged by sequence
 //! number: the VPA's own entries, its findings, the gaps, and the workload with its pods.
 
-mod attribution;
 mod edits;
+mod evictor;
 mod own;
 mod pods;
 
@@ -12,11 +12,12 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::attribution::Users;
 use super::findings::Finding;
 use super::lineage::{self, MayRead, Tenures};
 use super::{EventFilter, History, Read, Span};
-use crate::model::{Action, Class, Gap, Key, Kind, Logged, Seq, Time};
-use attribution::Attribution;
+use crate::model::{Action, Class, Key, Kind, Logged, Seq, Time, User};
+use evictor::Evictor;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +31,8 @@ pub struct Item {
     pub message: String,
     /// The VPA, its target or a pod. For a gap, the kind that was not watched.
     pub object: Key,
+    /// Who made the event, where that is known.
+    pub user: Option<User>,
     /// With `PodEvicted`: whether VPA's updater did it, or null where that cannot be seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<bool>)]
@@ -58,7 +61,23 @@ pub enum ItemType {
 
 impl Item {
     fn of(logged: &Logged, r#type: ItemType, message: String) -> Self {
-        Self { seq: logged.seq, time: logged.entry.time, r#type, message, object: logged.key.clone(), by_vpa: None }
+        Self {
+            seq: logged.seq,
+            time: logged.entry.time,
+            r#type,
+            message,
+            object: logged.key.clone(),
+            user: None,
+            by_vpa: None,
+        }
+    }
+
+    pub fn with_user(self, users: Users<'_>) -> Read<Self> {
+        let user = match self.r#type {
+            ItemType::FindingOpened | ItemType::FindingClosed | ItemType::Gap => None,
+            _ => users.of(&self.object, self.seq)?,
+        };
+        Ok(Self { user, ..self })
     }
 }
 
@@ -92,8 +111,7 @@ impl<'a> Timeline<'a> {
         if !(self.may_read)(&Kind::FINDING) {
             return Ok(Box::new(std::iter::empty()));
         }
-        let (kinds, namespace) = (Some(vec![Kind::FINDING]), Some(self.vpa.namespace.clone()));
-        let filter = EventFilter { classes: vec![Class::Changes], kinds, namespace, name: None };
+        let filter = EventFilter::of(&Kind::FINDING, &self.vpa.namespace, &[Class::Changes]);
         Ok(Box::new(span.clip(self.history.events(&filter, span.after)?).filter_map_ok(move |logged| {
             let reason = Finding::reason_on(&logged.key.name, self.vpa)?;
             let subject = logged.key.name.splitn(5, '/').nth(4).map(|it| format!(" ({it})")).unwrap_or_default();
@@ -118,7 +136,7 @@ impl<'a> Timeline<'a> {
 
     fn workload(self, span: Span) -> Read<Vec<Item>> {
         let (tenures, mut items) = (Tenures::of(self.history, self.vpa, span)?, Vec::new());
-        let mut attribution = Attribution::new(self, span);
+        let mut evictor = Evictor::new(self, span);
         for target in tenures.targets().into_iter().filter(|target| (self.may_read)(&target.kind)) {
             lineage::follow(self.history, target, span, |before, logged| {
                 items.extend(
@@ -130,7 +148,7 @@ impl<'a> Timeline<'a> {
                 lineage::follow(self.history, &pod, span, |before, logged| {
                     if let Some(tenure) = tenures.on(target, logged.seq) {
                         items.extend(pods::items(before, logged, tenure));
-                        items.extend(pods::eviction(before, logged, &mut attribution)?);
+                        items.extend(pods::eviction(before, logged, &mut evictor)?);
                     }
                     Ok(())
                 })?;
@@ -142,8 +160,6 @@ impl<'a> Timeline<'a> {
 }
 
 fn gap(logged: &Logged) -> Option<Item> {
-    let Action::Gap(Gap { reason, since }) = &logged.entry.action else { return None };
-    let since = since.map_or_else(|| "an unknown time".into(), Time::in_seconds);
-    let of = if logged.key.kind == Kind::STORE { "anything" } else { &logged.key.kind.name };
-    Some(Item::of(logged, ItemType::Gap, format!("changes to {of} since {since} may have been missed ({reason:?})")))
+    let Action::Gap(gap) = &logged.entry.action else { return None };
+    Some(Item::of(logged, ItemType::Gap, gap.describe(&logged.key.kind)))
 }

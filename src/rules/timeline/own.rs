@@ -36,6 +36,7 @@ impl Told {
         let (entry, mut said) = (&logged.entry, Vec::new());
         let recommendation = match &entry.action {
             Action::Gap(_) => return Ok(Vec::from_iter(super::gap(logged))),
+            Action::Identity(_) => return Ok(Vec::new()),
             Action::Deleted { .. } => {
                 *self = Self::default();
                 return Ok(vec![Item::of(logged, ItemType::Deleted, "deleted".into())]);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::attribution::Attribution;
+use super::evictor::Evictor;
 use super::{Item, ItemType, edits};
 use crate::model::{Container, Logged, Meta, Object, Origin, Pod, Resize, Resource, abridged, clipped};
 use crate::rules::Read;
@@ -101,15 +101,15 @@ fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<String> {
 }
 
 /// It is told where the pod is marked as disrupted or, failing that, where it begins to leave.
-pub fn eviction(before: Option<&Object>, logged: &Logged, attribution: &mut Attribution<'_>) -> Read<Option<Item>> {
+pub fn eviction(before: Option<&Object>, logged: &Logged, evictor: &mut Evictor<'_>) -> Read<Option<Item>> {
     let after = logged.entry.action.object();
     let [was, is] = [before, after].map(|object| object?.pod()?.status.disruption.as_deref());
     let Some(before) = before.filter(|old| was.is_none() && old.meta.deleting.is_none()) else { return Ok(None) };
     let by_vpa = match is {
-        Some(Pod::EVICTED) => attribution.by_vpa(&before.meta.uid, logged)?,
+        Some(Pod::EVICTED) => evictor.by_vpa(&before.meta.uid, logged)?,
         Some(_) => Some(false),
         None if after.is_some_and(|it| it.meta.deleting.is_none()) => return Ok(None),
-        None if attribution.by_vpa(&before.meta.uid, logged)? == Some(true) => Some(true),
+        None if evictor.by_vpa(&before.meta.uid, logged)? == Some(true) => Some(true),
         None => return Ok(None),
     };
     let message = match (by_vpa, is) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kube::core::{ApiResource, GroupVersionKind};
 use serde::Deserialize;
 
 use super::client::{Client, Fault};
@@ -62,6 +63,11 @@ fn found<T>(answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
 pub fn fixed_plural(kind: &Kind) -> Option<String> {
     let built_in = kind.facts().resource.map(|(_, plural)| plural.to_owned());
     built_in.or_else(|| kind.is_vpa().then(|| format!("{}s", kind.name.to_ascii_lowercase())))
+}
+
+/// What the resource name is by convention, for want of discovery.
+pub fn usual_plural(kind: &Kind) -> String {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(&kind.group, "", &kind.name)).plural
 }
 
 /// Every group, with its versions.

@@ -14,7 +14,7 @@ mod watcher;
 
 pub use client::{Client, explain};
 pub use connection::Connection;
-pub use discovery::{fixed_plural, segment};
+pub use discovery::{fixed_plural, segment, usual_plural};
 pub use kubeconfig::Kubeconfig;
 pub use served::{Served, ServedKinds};
 pub use watcher::{CrdState, Plan, Watcher};

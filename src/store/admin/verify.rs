@@ -139,6 +139,7 @@ impl Repeats {
             Action::Deleted { resource_version, .. } => resource_version,
             Action::Recommended(update) => &update.resource_version,
             Action::Thinned(hour) => &hour.last.resource_version,
+            Action::Identity(_) => return,
             Action::Gap(gap) => {
                 let causes = [GapCause::ClusterRestored, GapCause::Reconciled, GapCause::StoreDamaged];
                 return self.restarts.extend(causes.contains(&gap.reason).then_some(row.seq));

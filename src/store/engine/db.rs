@@ -44,11 +44,21 @@ pub enum Tree {
     Index,
     /// Class and sequence number → a commit's rows up to it, in pieces, until they are sealed.
     Log,
+    /// Id → a claim that no event has confirmed yet. Only a kill makes anyone read it.
+    Claims,
 }
 
 impl Tree {
-    pub const ALL: [Self; 7] =
-        [Self::Meta, Self::Catalogue, Self::Checkpoints, Self::State, Self::Anchors, Self::Index, Self::Log];
+    pub const ALL: [Self; 8] = [
+        Self::Meta,
+        Self::Catalogue,
+        Self::Checkpoints,
+        Self::State,
+        Self::Anchors,
+        Self::Index,
+        Self::Log,
+        Self::Claims,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -59,6 +69,7 @@ impl Tree {
             Self::Anchors => "anchors",
             Self::Index => "index",
             Self::Log => "log",
+            Self::Claims => "claims",
         }
     }
 }

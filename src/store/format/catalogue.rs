@@ -55,6 +55,8 @@ pub struct Listing {
     pub live_weight: u64,
     /// It still has rows of a namespace that has been cut.
     pub has_cut_rows: bool,
+    /// The oldest event that an identity beyond `after` is about. No older one's need be sought here.
+    pub oldest_identified: Option<Seq>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_bytes::ByteBuf;
 
@@ -90,6 +91,16 @@ impl<M, R: Record<M>> Record<Option<M>> for Option<R> {
 
     fn model(self) -> Option<M> {
         self.map(R::model)
+    }
+}
+
+impl<M, R: Record<M>> Record<Arc<M>> for Box<R> {
+    fn of(model: &Arc<M>) -> Self {
+        Self::new(R::of(model))
+    }
+
+    fn model(self) -> Arc<M> {
+        Arc::new(R::model(*self))
     }
 }
 

@@ -8,7 +8,8 @@ use crate::model::{Class, IndexKey, Key, Kind, Need, Seq};
 use crate::rules::{Range, Read};
 
 /// These kinds are written as their position, counted from 1. Any other is 0, group and name.
-static KINDS: [Kind; 17] = [
+/// Identities sort last, so that a pass over a segment has met their events by then.
+static KINDS: [Kind; 18] = [
     Kind::VPA,
     Kind::KATALYST_VPA,
     Kind::POD,
@@ -26,6 +27,7 @@ static KINDS: [Kind; 17] = [
     Kind::FINDING,
     Kind::SETTINGS,
     Kind::STORE,
+    Kind::IDENTITY,
 ];
 
 const TARGET: &[u8] = b"t";

@@ -47,6 +47,7 @@ record!(enum Action: Action {
     Recommended(update: Recommended),
     Thinned(hour: Thinned),
     Gap(gap: Gap),
+    Identity(identity: Identity),
 });
 
 record!(struct Version: Version { object: Object, recommendation: Recommendation });
@@ -112,6 +113,7 @@ pub enum Extension {
     Pod(Requirements, PodStatus),
     Workload(Requirements, Option<ReplicaFailure>),
     Node(Pairs),
+    Finding(Option<(Severity, String)>),
 }
 
 impl Record<model::Object> for Object {
@@ -125,6 +127,7 @@ impl Record<model::Object> for Object {
                 Extension::Workload(Record::of(&workload.resources), Record::of(&workload.failure))
             }
             model::Body::Node(node) => Extension::Node(Record::of(&node.allocatable)),
+            model::Body::Finding(finding) => Extension::Finding(Record::of(&finding.summary)),
             _ => return Self::Plain(Record::of(meta), Record::of(body)),
         };
         Self::Extended(Record::of(meta), Record::of(body), extension)
@@ -143,6 +146,7 @@ impl Record<model::Object> for Object {
                 (workload.resources, workload.failure) = (resources.model(), failure.model());
             }
             (model::Body::Node(node), Some(Extension::Node(allocatable))) => node.allocatable = allocatable.model(),
+            (model::Body::Finding(finding), Some(Extension::Finding(summary))) => finding.summary = summary.model(),
             _ => {}
         }
         model::Object { key: model::Key::default(), meta: meta.model(), body }
@@ -257,7 +261,26 @@ record!(struct Pool: Pool {
 });
 
 record!(enum SourceState: SourceState { Pending, Listed, NotServed, NotScalable, Forbidden, Unwatched, NotInFiles });
-record!(struct OpenFinding: OpenFinding { since: i64 });
+record!(struct OpenFinding: OpenFinding { since: i64 } without summary);
+record!(enum Severity: Severity { Error, Warning, Info });
+
+record!(struct Identity: Identity { event: u64, subject: Key, about: Attribution });
+record!(struct Key: Key { kind: Kind, namespace: String, name: String });
+record!(enum Attribution: Attribution { Author(evidence: Evidence), Missed(write: MissedWrite) });
+record!(struct Evidence: Evidence { admission: Option<Suspect>, audit: Option<Suspect> });
+record!(struct Suspect: Suspect { user: Option<Box<Account>>, strength: Strength, during: Option<(i64, i64)> });
+record!(enum Strength: Strength { Possible, Likely, Exact });
+record!(struct Account: Account { name: String, groups: Vec<String>, impersonated_by: Option<String> });
+record!(struct MissedWrite: MissedWrite {
+    claim: u64, key: Key, verb: Verb, time: i64, user: Box<Account>, is_certain: bool, version: Option<String>,
+});
+record!(enum Verb: Verb { Create, Update, UpdateStatus, Delete, Evict });
+record!(struct Claim: Claim {
+    id: u64, key: Key, verb: Verb, user: Box<Account>, channel: Channel, received: i64, completed: i64,
+    uid: Option<String>, replaces: Option<String>, manager: Option<String>, proof: Proof,
+});
+record!(enum Channel: Channel { Admission, AuditWebhook, AuditLog });
+record!(enum Proof: Proof { NameAndTime, Uid, Response(version: String), Content(fingerprint: u64) });
 
 record!(enum Class: Class { Changes, Pods, Recommendations });
 record!(enum Cluster: Cluster { Workload, Management });

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::head::Point;
 use super::patch::Packed;
 use super::{codec, keys, records};
-use crate::model::{Action, Class, Entry, Key, Seq, Time};
+use crate::model::{Action, Class, Entry, Identity, Key, Seq, Time};
 use crate::rules::Read;
 
 /// What a row takes up in memory beside its bytes, with its place in an index.
@@ -33,10 +33,12 @@ pub enum Role {
     /// Tells the class with an object's updates that it was deleted, so that each class can be
     /// sealed alone. It has the deletion's sequence number and no record, and is no event.
     Marker,
+    /// Who made another row's event. Its object's name is that row's sequence number.
+    Identity,
 }
 
 impl Role {
-    pub const ALL: [Self; 5] = [Self::Version, Self::Update, Self::Deletion, Self::Gap, Self::Marker];
+    pub const ALL: [Self; 6] = [Self::Version, Self::Update, Self::Deletion, Self::Gap, Self::Marker, Self::Identity];
 
     /// Whether later moments depend on the row, until the object has another.
     pub fn lasts(self) -> bool {
@@ -47,6 +49,7 @@ impl Role {
         match action {
             Action::Deleted { .. } => Self::Deletion,
             Action::Gap(_) => Self::Gap,
+            Action::Identity(_) => Self::Identity,
             _ if is_home => Self::Version,
             _ => Self::Update,
         }
@@ -76,6 +79,11 @@ impl Row {
 
     pub fn key(&self) -> Read<Key> {
         keys::Parts(&self.object).object()
+    }
+
+    /// The event that an identity's row is about.
+    pub fn identified(&self) -> Read<Option<Seq>> {
+        if self.role == Role::Identity { Ok(Identity::event_in(&self.key()?)) } else { Ok(None) }
     }
 
     pub fn entry(&self) -> Read<Entry> {

@@ -43,12 +43,15 @@ struct Selection {
     name: Option<String>,
     /// Besides those.
     objects: Vec<Vec<u8>>,
+    /// Also this kind or group, whatever the names.
+    unnamed: Option<Vec<u8>>,
 }
 
 impl Selection {
     fn rows<'a>(&self, part: &'a dyn Part, after: Seq) -> Read<Iter<'a, Row>> {
         budget::check()?;
         let mut streams = Vec::from_iter(self.objects.iter().map(|object| part.rows_of(object, after)));
+        streams.extend(self.unnamed.as_ref().map(|group| part.events(Some(std::slice::from_ref(group)), after)));
         match (&self.groups, &self.name) {
             (Some(prefixes), Some(name)) => {
                 for group in prefixes.iter().map(|prefix| part.groups(prefix)).flatten_ok() {
@@ -69,16 +72,17 @@ impl EventLog {
         filter: &EventFilter,
         after: Seq,
     ) -> Read<Iter<'_, Logged>> {
-        let EventFilter { classes, kinds, namespace, name } = filter;
+        let &EventFilter { ref classes, ref kinds, ref namespace, ref name, identities } = filter;
         let is_narrowed = kinds.is_some() || namespace.is_some() || name.is_some();
         let kinds = kinds.clone().map_or_else(|| self.logged_kinds(), Ok)?;
         let mut streams = Vec::new();
         for &class in classes {
             let mut selection = Selection { name: name.clone(), ..Selection::default() };
             if is_narrowed {
-                let kinds = kinds.iter().filter(|kind| Class::of(kind).contains(&class));
-                let groups = kinds.map(|kind| keys::range(Range::of(kind, namespace.as_deref())).0);
-                selection.groups = Some(groups.collect());
+                let kinds = kinds.iter().filter(|kind| **kind != Kind::IDENTITY && Class::of(kind).contains(&class));
+                let group = |kind: &Kind| keys::range(Range::of(kind, namespace.as_deref())).0;
+                selection.groups = Some(kinds.map(group).collect());
+                selection.unnamed = identities.then(|| group(&Kind::IDENTITY));
             }
             if is_narrowed && class == Class::Changes {
                 selection.objects = gap_keys(sources, &kinds, namespace.as_deref());
@@ -86,7 +90,18 @@ impl EventLog {
             let after = after.max(self.unthinned(self.horizon(class)).seq);
             streams.extend([self.selected(class, selection, after), self.lost(class, after)]);
         }
-        Ok(decoded(by_seq(streams)))
+        Ok(decoded(Box::new(by_seq(streams).filter_ok(move |row| identities || row.role != Role::Identity))))
+    }
+
+    pub(in crate::store) fn gaps(&self, sources: &Sources, filter: &EventFilter, after: Seq) -> Read<Iter<'_, Logged>> {
+        let kinds = filter.kinds.clone().map_or_else(|| self.logged_kinds(), Ok)?;
+        let logged = self.gap_rows(gap_keys(sources, &kinds, filter.namespace.as_deref()), after);
+        Ok(decoded(by_seq(filter.classes.iter().map(|class| self.lost(*class, after)).chain([logged]))))
+    }
+
+    fn gap_rows(&self, objects: Vec<Vec<u8>>, after: Seq) -> Iter<'_, Row> {
+        let gaps = Selection { groups: Some(Vec::new()), objects, ..Selection::default() };
+        self.selected(Class::Changes, gaps, after.max(self.horizon(Class::Changes).seq))
     }
 
     pub(in crate::store) fn entries_of(
@@ -97,8 +112,7 @@ impl EventLog {
         after: Seq,
     ) -> Iter<'_, Logged> {
         let objects = gap_keys(sources, std::slice::from_ref(&key.kind), Some(&key.namespace));
-        let gaps = Selection { groups: Some(Vec::new()), name: None, objects };
-        let mut streams = vec![self.selected(Class::Changes, gaps, after.max(self.horizon(Class::Changes).seq))];
+        let mut streams = vec![self.gap_rows(objects, after)];
         for &class in classes {
             let rows = if class == Class::primary(&key.kind) { Self::lasting_rows_of } else { Self::rows_of };
             streams.extend([rows(self, class, key, after), self.lost(class, after)]);

@@ -42,6 +42,15 @@ impl Log {
         self.parts_after(span.after).take_while(move |(_, after)| *after < span.until)
     }
 
+    /// The parts that may hold an event's identities, oldest first, each with where those begin.
+    pub fn parts_identifying(&self, event: Seq) -> impl Iterator<Item = (&dyn Part, Seq)> {
+        let (first, later) = self.segments_beyond(event).split_first().unzip();
+        let may_have = move |it: &&Arc<Segment>| it.listing.oldest_identified.is_some_and(|oldest| oldest <= event);
+        let later = later.into_iter().flatten().filter(may_have).map(|segment| (segment, segment.listing.after.seq));
+        let segments = first.map(|segment| (segment, event)).into_iter().chain(later);
+        segments.map(|(segment, after)| (&**segment as &dyn Part, after)).chain([(&self.recent as &dyn Part, event)])
+    }
+
     /// The last event that meets a condition which holds up to some point.
     pub fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>> {
         if let Some(recent) = self.recent.last_event(is_early)? {

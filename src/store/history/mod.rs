@@ -2,6 +2,7 @@
 
 mod event_log;
 mod events;
+mod identities;
 mod log;
 mod past;
 mod reach;

@@ -1,5 +1,6 @@
 //! The one way in which segments are made: from other segments and recent rows, in one pass each.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +11,7 @@ use crate::store::StoreError;
 use crate::store::format::catalogue::{Catalogue, Listing};
 use crate::store::format::head::Point;
 use crate::store::format::part::{Part, merged};
-use crate::store::format::row::Row;
+use crate::store::format::row::{Role, Row};
 use crate::store::history::Recent;
 use crate::store::segment::{self, Builder, Origin, Segment};
 
@@ -68,6 +69,8 @@ impl Task {
         let mut segment = Builder::create(folder, self.class, id, after, output.last)?;
         let mut thinning = Thinning::beyond(if output.is_thinned { after.seq } else { Seq::MAX });
 
+        // A history shows an object's last change from before the horizon, so that keeps its identity.
+        let mut lasting_changes = HashSet::new();
         let parts = self.inputs.iter().map(|input| input.all_rows()).chain([recent.all_rows()]);
         let mut rows = merged(parts, |a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq))).peekable();
         while let Some(row) = rows.next() {
@@ -81,8 +84,14 @@ impl Task {
             // Up to here, an object keeps only the row that still holds.
             let folded = base.max(cut);
             let is_superseded = |next: &Row| next.object == row.object && next.seq <= folded;
-            let is_over =
-                row.seq <= folded && (!row.role.lasts() || matches!(rows.peek(), Some(Ok(it)) if is_superseded(it)));
+            let is_over = match row.identified()? {
+                Some(event) => output.is_thinned || row.seq <= folded && !lasting_changes.contains(&event),
+                None if row.seq > folded => false,
+                None => !row.role.lasts() || matches!(rows.peek(), Some(Ok(it)) if is_superseded(it)),
+            };
+            if !is_over && row.seq <= folded && row.role == Role::Version && self.class == Class::Changes {
+                lasting_changes.insert(row.seq);
+            }
             if !is_over && row.seq <= output.last.seq && cut < output.last.seq.max(1) {
                 thinning.push(row, cut, |row| segment.push(row))?;
             }

@@ -82,6 +82,7 @@ impl Builder {
         {
             open.group.events += u64::from(row.is_event());
             self.listing.new_weight += row.weight();
+            self.listing.oldest_identified = self.listing.oldest_identified.into_iter().chain(row.identified()?).min();
             self.journal.extend(row.is_event().then_some((row.point(), self.objects)));
         }
         object.note(row)?;

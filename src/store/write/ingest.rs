@@ -11,12 +11,14 @@ use std::collections::{HashMap, HashSet};
 use super::PendingCommit;
 use super::positions::{position, put_position, void_positions};
 use super::recorder::Recorder;
-use crate::model::{Change, Checkpoint, Gap, GapCause, ListPurpose, Origin, SourceId, SourceState, Time};
+use crate::model::{
+    Action, Change, Checkpoint, Entry, Gap, GapCause, Identity, ListPurpose, Origin, SourceId, SourceState, Time,
+};
 use crate::rules::{Range, Read};
 use crate::store::engine::db::Tree;
 use crate::store::engine::state::Position;
 use crate::store::format::head::Point;
-use crate::store::format::keys;
+use crate::store::format::{Record, codec, keys, records};
 
 /// What the writer remembers between commits.
 #[derive(Default)]
@@ -117,6 +119,15 @@ impl Ingest {
                 Some(seen) => log.observe(*seen)?,
                 None => log.delete(&key, None)?,
             },
+            Change::Claimed(claim) => {
+                let record = codec::encode(&records::Claim::of(&claim))?;
+                log.pending.batch.put(Tree::Claims, claim.id.to_be_bytes().into(), record);
+            }
+            Change::Released(id) => log.pending.batch.remove(Tree::Claims, id.to_be_bytes().into()),
+            Change::Attributed(class, identity) => {
+                let key = Identity::key_of(&identity.written().namespace, identity.event);
+                log.pending.log(class, class, &key, None, &Entry::own(time, Action::Identity(*identity)))?;
+            }
             Change::Identified { cluster, identity } => drop(log.pending.head.clusters.insert(cluster, identity)),
             Change::Synced => {
                 let head = &mut log.pending.head;

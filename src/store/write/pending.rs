@@ -103,7 +103,7 @@ impl<'a> PendingCommit<'a> {
                 self.touched.push(key.clone());
                 return Ok(());
             }
-            Action::Thinned(_) | Action::Gap(_) => return Ok(()),
+            Action::Thinned(_) | Action::Gap(_) | Action::Identity(_) => return Ok(()),
         }
         if key.kind.is_vpa() && old.is_some() {
             self.batch.remove(Tree::State, latest_update);

@@ -78,7 +78,12 @@ impl<'a, 'db> Recorder<'a, 'db> {
         }
         let home = self.home(key, old)?;
         let class = minor.filter(|_| old.is_some_and(|old| old.home == home)).unwrap_or(home);
-        let object_time = by.time.filter(|_| matches!(self.origin, Origin::CaughtUp | Origin::FirstList));
+        // It is by the audit log's clock, which helps the join. Other classes have too many entries for it.
+        let is_dated = match self.origin {
+            Origin::Witnessed => class == Class::Changes,
+            other => other != Origin::Inferred,
+        };
+        let object_time = by.time.filter(|_| is_dated);
         let entry = Entry { time: self.time, object_time, origin: self.origin, manager: by.manager, action };
         self.pending.log(class, home, key, old.map(|old| &old.version.object), &entry)
     }

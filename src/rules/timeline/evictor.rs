@@ -16,7 +16,7 @@ const USUAL_DELAY: Duration = Duration::from_secs(3);
 /// After a break, the two watches catch up at their own pace.
 const LONGEST_DELAY: Duration = Duration::from_secs(3_600);
 
-pub struct Attribution<'a> {
+pub struct Evictor<'a> {
     timeline: Timeline<'a>,
     span: Span,
     /// Read when the first pod leaves.
@@ -30,7 +30,7 @@ struct Heard {
     gaps: Vec<(Time, Time)>,
 }
 
-impl<'a> Attribution<'a> {
+impl<'a> Evictor<'a> {
     pub fn new(timeline: Timeline<'a>, span: Span) -> Self {
         Self { timeline, span, heard: None }
     }

@@ -1,0 +1,103 @@
+//! Rows for a spreadsheet, in which no text from the cluster becomes a formula.
+
+use serde_json::Value;
+
+use super::terminal;
+use crate::model::diff::FieldChange;
+use crate::model::{Key, Seq, Time, User};
+use crate::rules::event::Event;
+use crate::rules::timeline::Item;
+
+const OF_EVERY_ROW: [&str; 12] =
+    ["seq", "time", "type", "group", "kind", "namespace", "name", "user", "groups", "impersonatedBy", "via", "certain"];
+const OF_EVENTS: [&str; 8] = ["manager", "path", "item", "from", "to", "severity", "message", "seen"];
+
+/// A spreadsheet takes these for the start of a formula, the wide forms in some languages.
+const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
+fn text(text: &str) -> String {
+    let is_formula = text.trim_start().starts_with(FORMULA_SIGNS) || text.starts_with(['\t', '\r', '\n']);
+    format!("{}{}", if is_formula { "'" } else { "" }, terminal::plain_lines(text))
+}
+
+fn value(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(string) => text(string),
+        Value::Number(number) => number.to_string(),
+        other => text(&other.to_string()),
+    }
+}
+
+/// All but numbers are quoted, so that a spreadsheet which splits at semicolons leaves them whole.
+fn table(rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<String> {
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    rows.into_iter().try_for_each(|row| writer.write_record(row))?;
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+fn headings(further: &[&str]) -> Vec<String> {
+    OF_EVERY_ROW.iter().chain(further).map(ToString::to_string).collect()
+}
+
+fn row(seq: Seq, time: Time, r#type: &str, key: &Key, user: Option<&User>, further: &[String]) -> Vec<String> {
+    let who = user.map(|User { name, groups, impersonated_by, via, certain }| {
+        [
+            name.clone(),
+            groups.join(", "),
+            impersonated_by.clone().unwrap_or_default(),
+            via.to_string(),
+            certain.to_string(),
+        ]
+    });
+    let who = who.unwrap_or_default();
+    let texts = [r#type, &key.kind.group, &key.kind.name, &key.namespace, &key.name]
+        .into_iter()
+        .chain(who.iter().map(String::as_str));
+    [seq.to_string(), time.to_string()].into_iter().chain(texts.map(text)).chain(further.iter().cloned()).collect()
+}
+
+/// A row for each changed field, each write in a gap, and each event that has neither.
+pub fn events(events: &[Event], with_headings: bool) -> anyhow::Result<String> {
+    let rows = events.iter().flat_map(|event| event_rows(event.about.as_deref().unwrap_or(event)));
+    table(with_headings.then(|| headings(&OF_EVENTS)).into_iter().chain(rows))
+}
+
+fn event_rows(event: &Event) -> Vec<Vec<String>> {
+    let optional = |it: Option<&str>| text(it.unwrap_or_default());
+    let seen = [
+        (event.initial, "initial"),
+        (event.inferred, "inferred"),
+        (event.caught_up, "caughtUp"),
+        (event.approximate, "approximate"),
+    ];
+    let seen = seen.into_iter().find(|(applies, _)| *applies).map_or("live", |(_, how)| how);
+    let of_change = |change: Option<&FieldChange>| {
+        let field = change.map(|it| [text(&it.path), optional(it.item.as_deref()), value(&it.from), value(&it.to)]);
+        let rest = [
+            event.severity.map(|it| it.to_string()).unwrap_or_default(),
+            optional(event.message.as_deref()),
+            seen.to_owned(),
+        ];
+        let further = [&[optional(event.manager.as_deref())][..], &field.unwrap_or_default(), &rest].concat();
+        row(event.seq, event.time, &format!("{:?}", event.r#type), &event.key, event.user.as_ref(), &further)
+    };
+    let created = super::events::initial_spec(event);
+    let mut rows = Vec::from_iter(event.changes.iter().chain(&created).map(|change| of_change(Some(change))));
+    if rows.is_empty() {
+        rows.push(of_change(None));
+    }
+    rows.extend(event.writes.iter().map(|write| {
+        let mut further = vec![String::new(); OF_EVENTS.len() - 2];
+        further.extend([write.verb.to_string(), "inGap".to_owned()]);
+        row(event.seq, write.time, "Write", &write.key, Some(&write.user), &further)
+    }));
+    rows
+}
+
+pub fn timeline(items: &[Item]) -> anyhow::Result<String> {
+    let rows = items
+        .iter()
+        .map(|it| row(it.seq, it.time, &it.r#type.to_string(), &it.object, it.user.as_ref(), &[text(&it.message)]));
+    table([headings(&["message"])].into_iter().chain(rows))
+}

@@ -1,0 +1,51 @@
+//! Events one by one, as a stream brings them.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::events::describe;
+use super::{csv, terminal};
+use crate::cli::flags::Format;
+use crate::model::{Seq, User};
+use crate::rules::event::{Event, EventType};
+
+const USERS_REMEMBERED: usize = 10_000;
+
+pub struct Printer {
+    format: Format,
+    /// Whom the latest events were shown with, so that a record which adds nothing is passed over.
+    shown: BTreeMap<Seq, Option<User>>,
+}
+
+impl Printer {
+    pub fn start(format: Format) -> anyhow::Result<Self> {
+        if format == Format::Csv {
+            terminal::print(&csv::events(&[], true)?)?;
+        }
+        Ok(Self { format, shown: BTreeMap::new() })
+    }
+
+    /// Returns whether anyone is still reading.
+    pub fn print(&mut self, json: Value) -> anyhow::Result<bool> {
+        let event = Event::deserialize(&json)?;
+        let format = self.format;
+        terminal::try_print(&match format {
+            Format::Json => terminal::json_line(&json),
+            Format::Yaml => format!("---\n{}", terminal::yaml(&json)?),
+            _ if !self.is_news(&event) => String::new(),
+            Format::Csv => csv::events(&[event], false)?,
+            _ => describe(&Event::deserialize(terminal::defuse(json))?, true) + "\n",
+        })
+    }
+
+    fn is_news(&mut self, record: &Event) -> bool {
+        let event = record.about.as_deref().unwrap_or(record);
+        let before = self.shown.insert(event.seq, event.user.clone()).flatten();
+        if self.shown.len() > USERS_REMEMBERED {
+            self.shown.pop_first();
+        }
+        record.r#type != EventType::Identified || !event.writes.is_empty() || before != event.user
+    }
+}

@@ -1,0 +1,88 @@
+//! A write that the API server has reported, by an admission review or an audit entry.
+//!
+//! A claim is not yet believed: the write may have been refused later, or have changed nothing. Once
+//! an event confirms it, the event gets an [`Identity`](super::Identity).
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Key, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    /// The same each time that it is delivered.
+    pub id: u64,
+    /// It has no name where the report has none: for a generated name, or a whole collection.
+    pub key: Key,
+    pub verb: Verb,
+    pub user: Arc<Account>,
+    pub channel: Channel,
+    /// When the request began and ended. A review has only the moment at which it came.
+    pub received: Time,
+    pub completed: Time,
+    pub uid: Option<String>,
+    /// The resourceVersion that it set out to replace.
+    pub replaces: Option<String>,
+    /// The field manager, if the request named one.
+    pub manager: Option<String>,
+    pub proof: Proof,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
+#[schema(as = WriteVerb)]
+pub enum Verb {
+    Create,
+    Update,
+    UpdateStatus,
+    Delete,
+    Evict,
+}
+
+/// A user, as the API server knows them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Account {
+    pub name: String,
+    pub groups: Vec<String>,
+    /// The caller, if it acted under this name and not its own.
+    pub impersonated_by: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    Admission,
+    /// It gives up on a batch that it cannot deliver, so around an outage some entries are missing.
+    AuditWebhook,
+    AuditLog,
+}
+
+/// What ties a claim to one event.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Proof {
+    NameAndTime,
+    /// The object with this UID is created only once, and deleted only once.
+    Uid,
+    /// The resourceVersion in the response. A write that changed nothing gets that of the last writer.
+    Response(String),
+    /// The fingerprint of the proposed object.
+    Content(u64),
+}
+
+impl Claim {
+    /// About what it takes up in memory.
+    pub fn weight(&self) -> usize {
+        let Account { name, groups, impersonated_by } = &*self.user;
+        let optional = [&self.uid, &self.replaces, &self.manager, impersonated_by].into_iter().flatten();
+        let texts = [name, &self.key.namespace, &self.key.name].into_iter().chain(groups).chain(optional);
+        2 * size_of::<Self>() + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
+    }
+}
+
+/// The first bytes of a SHA-256.
+pub fn fingerprint(bytes: &[u8]) -> u64 {
+    let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
+    digest.as_ref().first_chunk().copied().map_or(0, u64::from_be_bytes)
+}

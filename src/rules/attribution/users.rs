@@ -1,0 +1,86 @@
+//! Reads the identities back: who made an event, and what was written during a gap.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::model::{Attribution, Class, Evidence, Key, Kind, MissedWrite, OWN_GROUP, Seq, Time, User, Verb, Via};
+use crate::rules::{History, Read};
+
+/// A write that the audit log reports inside a gap.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AuditedWrite {
+    /// By the API server's clock.
+    pub time: Time,
+    pub verb: Verb,
+    /// It has no name if the entry had none: for a generated name, or a whole collection.
+    #[serde(flatten)]
+    pub key: Key,
+    /// `certain` is false where the entry does not show whether the write changed anything.
+    pub user: User,
+}
+
+impl From<MissedWrite> for AuditedWrite {
+    fn from(MissedWrite { key, verb, time, user, is_certain, .. }: MissedWrite) -> Self {
+        Self { time, verb, key, user: User::of(&user, Via::Audit, is_certain) }
+    }
+}
+
+/// With no history, nobody is known.
+#[derive(Clone, Copy)]
+pub struct Users<'a>(Option<&'a dyn History>);
+
+impl<'a> Users<'a> {
+    pub fn new(history: &'a dyn History, are_shown: bool) -> Read<Self> {
+        Ok(Self((are_shown && history.logged_kinds()?.contains(&Kind::IDENTITY)).then_some(history)))
+    }
+
+    pub fn are_known(self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Who made this event of this object. A deletion that was deferred is the doing of whoever set
+    /// `deletionTimestamp`, however long before.
+    pub fn of(self, key: &Key, event: Seq) -> Read<Option<User>> {
+        let Some(history) = self.0.filter(|_| key.kind.group != OWN_GROUP) else { return Ok(None) };
+        let recorded =
+            |event: Seq| Class::of(&key.kind).find_map(|class| evidence(history, class, key, event).transpose());
+        let mut found = recorded(event);
+        if found.is_none() && history.object_before(key, event + 1)?.is_none() {
+            let mut marking = event;
+            while let Some((earlier, _)) =
+                history.object_before(key, marking)?.filter(|(_, it)| it.meta.deleting.is_some())
+            {
+                marking = earlier;
+            }
+            found = (marking < event).then(|| recorded(marking)).flatten();
+        }
+        Ok(found.transpose()?.and_then(|evidence| evidence.user()))
+    }
+
+    /// Whether any record has named this user for an event, even if a later one took that back.
+    pub fn ever_named(self, key: &Key, event: Seq, name: &str) -> Read<bool> {
+        let Some(history) = self.0 else { return Ok(false) };
+        let records = Class::of(&key.kind).map(|class| history.identities(class, Some(&key.namespace), event));
+        records.flatten_ok().process_results(|mut all| all.any(|it| it.user().is_some_and(|user| user.is(name))))
+    }
+
+    /// Oldest first, in one namespace or in all.
+    pub fn in_gap(self, namespace: Option<&str>, gap: Seq) -> Read<Vec<AuditedWrite>> {
+        let Some(history) = self.0 else { return Ok(Vec::new()) };
+        let records = history.identities(Class::Changes, namespace, gap)?.into_iter();
+        let writes =
+            records.filter_map(|it| if let Attribution::Missed(write) = it.about { Some(write) } else { None });
+        // Of the writes that were answered with one version, only the first changed anything.
+        let outcome = |write: &MissedWrite| write.version.clone().map(|it| (write.key.clone(), it)).ok_or(write.claim);
+        Ok(writes.sorted_by_key(|write| write.time).unique_by(outcome).map(AuditedWrite::from).collect())
+    }
+}
+
+/// The latest record about an event's author.
+pub(super) fn evidence(history: &dyn History, class: Class, key: &Key, event: Seq) -> Read<Option<Evidence>> {
+    Ok(match history.identities(class, Some(&key.namespace), event)?.pop().map(|identity| identity.about) {
+        Some(Attribution::Author(evidence)) => Some(evidence),
+        _ => None,
+    })
+}
