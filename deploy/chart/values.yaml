@@ -92,13 +92,22 @@ networkPolicy:
   from:
     - podSelector: {}
   # The API servers' addresses. If empty, any address may be reached on their ports, and with the
-  # webhook on, any may connect.
+  # webhook or the audit on, any may connect.
   apiServerCidrs: []
   apiServerPorts: [443, 6443]
 
-# Denies a second active VPA on a target. If it cannot answer, the write goes ahead.
+# With false, it neither records nor shows who made a change.
+identities: true
+
+# Opens /v1/audit/KEY to an API server's audit webhook, or to a log shipper. The key is the webhook's.
+audit:
+  enabled: false
+
+# Records who writes a VPA, and denies a second active one on a target. If it cannot answer, the write goes ahead.
 webhook:
   enabled: false
+  # With false, it only records.
+  deny: true
   timeoutSeconds: 5
   # The secret part of its URL. If empty, the chart makes one and keeps it over upgrades.
   key: ""

@@ -41,3 +41,8 @@ labels:
 {{- define "vpa-index.tlsSecret" -}}
 {{ .Values.tls.secret | default (printf "%s-tls" (include "vpa-index.name" .)) }}
 {{- end }}
+
+{{/* Empty unless an API server calls. With --reuse-values, `audit` may be absent. */}}
+{{- define "vpa-index.isCalled" -}}
+{{ if or .Values.webhook.enabled (.Values.audit).enabled }}true{{ end }}
+{{- end }}

@@ -25,7 +25,7 @@ spec:
             matchLabels:
               kubernetes.io/metadata.name: {{ quote .Values.serviceMonitor.prometheusNamespace }}
     {{- end }}
-    {{- if .Values.webhook.enabled }}
+    {{- if include "vpa-index.isCalled" . }}
     # Shutting the API server out would go unnoticed, because the webhook fails open.
     - ports: [{port: 8080}]
       {{- with $apiServers }}

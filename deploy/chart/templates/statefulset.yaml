@@ -7,7 +7,7 @@
 {{- if eq .Values.auth.mode "token" }}
 {{- $_ := set $secrets "auth" (required "auth.mode=token needs auth.tokenSecret" .Values.auth.tokenSecret) }}
 {{- end }}
-{{- if .Values.webhook.enabled }}
+{{- if include "vpa-index.isCalled" . }}
 {{- $_ := set $secrets "webhook" (printf "%s-webhook" $name) }}
 {{- end }}
 {{- with .Values.clusterApi.kubeconfigSecret }}
@@ -69,6 +69,12 @@ spec:
             {{- end }}
             {{- if $secrets.webhook }}
             - --webhook-key-file=/secrets/webhook/key
+            {{- end }}
+            {{- if eq (toString .Values.webhook.deny) "false" }}
+            - --webhook-never-denies
+            {{- end }}
+            {{- if eq (toString .Values.identities) "false" }}
+            - --no-identities
             {{- end }}
             {{- if $secrets.management }}
             - --cloud-config=/secrets/management/value

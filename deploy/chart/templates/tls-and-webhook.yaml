@@ -25,15 +25,10 @@ data:
   {{- toYaml $data | nindent 2 }}
 {{- end }}
 
-{{- if .Values.webhook.enabled }}
-{{- if not .Values.tls.enabled }}
-{{- fail "webhook.enabled needs tls.enabled: an API server only calls HTTPS" }}
-{{- end }}
-{{- if not (or $ca .Values.webhook.annotations) }}
-{{- fail "with tls.secret, the webhook needs webhook.caBundle, or webhook.annotations that have it injected" }}
-{{- end }}
+{{- $key := "" }}
+{{- if include "vpa-index.isCalled" . }}
 {{- $kept := lookup "v1" "Secret" .Release.Namespace (printf "%s-webhook" $name) | dig "data" "key" "" | b64dec }}
-{{- $key := .Values.webhook.key | default $kept | default (randAlphaNum 40 | lower) }}
+{{- $key = .Values.webhook.key | default $kept | default (randAlphaNum 40 | lower) }}
 ---
 apiVersion: v1
 kind: Secret
@@ -44,6 +39,15 @@ metadata:
     {{- include "vpa-index.labels" . | nindent 4 }}
 data:
   key: {{ b64enc $key }}
+{{- end }}
+
+{{- if .Values.webhook.enabled }}
+{{- if not .Values.tls.enabled }}
+{{- fail "webhook.enabled needs tls.enabled: an API server only calls HTTPS" }}
+{{- end }}
+{{- if not (or $ca .Values.webhook.annotations) }}
+{{- fail "with tls.secret, the webhook needs webhook.caBundle, or webhook.annotations that have it injected" }}
+{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -59,7 +63,7 @@ webhooks:
   - name: {{ include "vpa-index.host" . }}
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
-    # An allowed VPA holds its target for a moment, unless the request is a dry run.
+    # An allowed write is noted, and holds its target for a moment, unless the request is a dry run.
     sideEffects: NoneOnDryRun
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     clientConfig:
@@ -75,7 +79,7 @@ webhooks:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
     {{- end }}
-    # A deletion is never denied. Having seen it, the webhook lets a successor in.
+    # A deletion is never denied. Having seen it, the webhook knows who made it, and lets a successor in.
     rules:
       - apiGroups: [autoscaling.k8s.io]
         apiVersions: ["*"]
