@@ -60,4 +60,8 @@ REVIEW = {"request": {"uid": "1", "operation": "CREATE", "namespace": "shop", "o
 OWNER = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-6d4b9", "controller": True}
 POD = {"apiVersion": "v1", "kind": "Pod",
        "metadata": {"namespace": "shop", "name": "new", "labels": {"app": "web"}, "ownerReferences": [OWNER]}}
-BODIES = {"/v1/match": POD, "/v1/check": VPA, "/v1/overlaps/check": VPA, "/v1/admission": REVIEW, "/v1/admission/{key}": REVIEW}
+ENTRY = {"level": "Metadata", "stage": "ResponseComplete", "verb": "patch", "stageTimestamp": "2026-03-01T03:00:00Z",
+         "user": {"username": "team-a"}, "responseStatus": {"code": 200},
+         "objectRef": {"apiGroup": "apps", "resource": "deployments", "namespace": "shop", "name": "web"}}
+BODIES = {"/v1/match": POD, "/v1/check": VPA, "/v1/overlaps/check": VPA, "/v1/admission": REVIEW, "/v1/admission/{key}": REVIEW,
+          "/v1/audit": ENTRY, "/v1/audit/{key}": ENTRY}

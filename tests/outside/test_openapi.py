@@ -28,7 +28,8 @@ def test_real_answers_fit_their_schemas(request, server, names):
         body = {"body": BODIES[operation.path], "media_type": "application/json"} if operation.method == "post" else {}
         case = operation.Case(path_parameters={name: names[name] for name in needed}, **body)
         response = case.call_and_validate(checks=checks)
-        assert response.status_code == 200, f"{operation.label}: {response.text}"
+        # Without --auth kubernetes, nobody has the right to it.
+        assert response.status_code == (403 if operation.path == "/v1/audit" else 200), f"{operation.label}: {response.text}"
 
 
 def test_fuzzing_finds_no_server_error_and_no_answer_off_the_schema(shop, tmp_path):

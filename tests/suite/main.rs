@@ -11,6 +11,7 @@ mod cluster_api;
 mod effects;
 mod findings;
 mod history;
+mod identities;
 mod matching;
 mod monitoring;
 mod support;

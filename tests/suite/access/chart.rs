@@ -37,6 +37,7 @@ fn the_chart_installs_and_the_service_syncs_on_its_rights_alone() {
     ]);
     in_one_namespace(&cluster);
     with_everything_on(&cluster);
+    with_a_webhook_that_only_records(&cluster);
     unsafe_values_are_refused(&cluster);
 }
 
@@ -90,7 +91,7 @@ fn with_everything_on(cluster: &ControlPlane) {
     let mut release = Release::render(cluster, "full", &values);
     // No Service has endpoints here, so the webhook is tried as it is and then pointed at loopback.
     let place = release.objects.iter().position(|it| it["kind"] == "ValidatingWebhookConfiguration").unwrap();
-    let mut webhook = release.objects.remove(place);
+    let webhook = release.objects.remove(place);
     for object in release.objects.iter().chain([&webhook]) {
         cluster.try_apply("test&dryRun=All&fieldValidation=Strict", "", object).ok();
     }
@@ -98,10 +99,7 @@ fn with_everything_on(cluster: &ControlPlane) {
     let (service, admin) = release.run("admin-token");
     assert_eq!((unwatched(&admin), &admin.get("/v1/status")["config"]), (vec![], &json!({"error": null})));
 
-    let client = &mut webhook["webhooks"][0]["clientConfig"];
-    let path = client["service"].take()["path"].as_str().unwrap().to_owned();
-    client["url"] = format!("{}{path}", service.url).into();
-    cluster.apply(&webhook);
+    let path = point_at(cluster, webhook, &service);
     // Only the policy from the chart's ConfigMap denies one that is off.
     let rival = vpa("rival", &deployment("shop", "web"), "Off");
     settles("a denial", 403, || cluster.try_apply("test&dryRun=All", "", &rival).status);
@@ -111,6 +109,31 @@ fn with_everything_on(cluster: &ControlPlane) {
 
     let again = helm(cluster, "template --dry-run=server --take-ownership", "full", &values);
     assert!(again.out.contains(&path), "an upgrade keeps the key: {again:?}");
+}
+
+/// Returns the webhook's path.
+fn point_at(cluster: &ControlPlane, mut webhook: Value, service: &Service) -> String {
+    let client = &mut webhook["webhooks"][0]["clientConfig"];
+    let path = client["service"].take()["path"].as_str().unwrap().to_owned();
+    client["url"] = format!("{}{path}", service.url).into();
+    cluster.apply(&webhook);
+    path
+}
+
+fn with_a_webhook_that_only_records(cluster: &ControlPlane) {
+    let mut release = Release::render(cluster, "recording", &json!({"webhook": {"enabled": true, "deny": false}}));
+    let webhook = release.objects.extract_if(.., |it| it["kind"] == "ValidatingWebhookConfiguration").next().unwrap();
+    cluster.apply_all(&release.objects);
+    let (service, admin) = release.run("admin-token");
+    point_at(cluster, webhook, &service);
+    eventually("a duplicate's author", || {
+        cluster.apply(&vpa(&format!("duplicate-{}", fastrand::u32(..)), &deployment("shop", "web"), "Recreate"));
+        admin.items("/v1/events?user=admin") != json!([])
+    });
+
+    let unnamed = helm(cluster, "template", "recording", &json!({"audit": {"enabled": true}, "identities": false})).out;
+    assert!(["--webhook-key-file", "--no-identities"].iter().all(|flag| unnamed.contains(flag)), "{unnamed}");
+    assert!(!unnamed.contains("ValidatingWebhookConfiguration"));
 }
 
 fn unsafe_values_are_refused(cluster: &ControlPlane) {

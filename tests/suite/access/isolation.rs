@@ -34,7 +34,7 @@ pub fn a_team_learns_nothing_of_another(service: &Service) {
         let expected = match question.needs {
             Needs::Nothing | Needs::Entry | Needs::Namespace => 200,
             Needs::WebhookKey => 401,
-            Needs::Cluster => 403,
+            Needs::Cluster | Needs::OwnRight => 403,
         };
         assert_eq!(reply.status, expected, "{question:?}: {}", reply.text());
         for word in ["bank", "vault"] {

@@ -12,7 +12,7 @@ mod questions;
 mod reviews;
 mod secrets;
 mod slow_clients;
-mod tenants;
+pub mod tenants;
 mod tokens;
 mod wire;
 

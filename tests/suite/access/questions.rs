@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::admission_review;
 use crate::support::http::{Http, Reply};
-use crate::support::objects::{Edit, app, katalyst_vpa, list, vpa};
+use crate::support::objects::{Edit, app, audit_entry, katalyst_vpa, list, vpa};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Needs {
@@ -17,6 +17,8 @@ pub enum Needs {
     Namespace,
     /// More than any namespace's rights.
     Cluster,
+    /// A right that only `--auth kubernetes` can give.
+    OwnRight,
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +58,7 @@ pub fn all(admin: &Http, ns: &str, home: &str, name: &str, now: &Value) -> Vec<Q
 }
 
 fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Question> {
-    use Needs::{Cluster, Entry, Namespace, Nothing, WebhookKey};
+    use Needs::{Cluster, Entry, Namespace, Nothing, OwnRight, WebhookKey};
     let path = route.split_once(' ').unwrap().1.replace("{ns}", ns).replace("{vpa}", name);
     let path = path.replace("{pod}", &format!("{name}-pod")).replace("{key}", "webhook-key");
     let get = |needs, query: &str| Question { needs, path: format!("{path}{query}"), body: None };
@@ -78,6 +80,8 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
         "get /metrics" | "get /v1/status" | "get /v1/backup" => vec![get(Cluster, "")],
         "post /v1/admission" => vec![post(Cluster, "", &admission_review(&rival))],
         "post /v1/admission/{key}" => vec![post(WebhookKey, "", &admission_review(&rival))],
+        "post /v1/audit" => vec![post(OwnRight, "", &audit_entry("get", &rival, "nobody", now))],
+        "post /v1/audit/{key}" => vec![post(WebhookKey, "", &audit_entry("get", &rival, "nobody", now))],
         "get /v1/namespaces/{ns}/pods/{pod}"
         | "get /v1/namespaces/{ns}/pods/{pod}/vpa"
         | "get /v1/namespaces/{ns}/pods/{pod}/machine" => {
@@ -100,9 +104,14 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
             &format!("providerID={name}"),
             &format!("nodeGroup=MachineDeployment/{home}/{name}"),
         ]),
-        "get /v1/events" => {
-            lists(&[&format!("name={name}"), "kind=Finding", "kind=Machine", &format!("follow=true&until={now}")])
-        }
+        "get /v1/events" => lists(&[
+            &format!("name={name}"),
+            "kind=Finding",
+            "kind=Machine",
+            "kind=Identity",
+            "path=/spec",
+            &format!("follow=true&until={now}"),
+        ]),
         "post /v1/match" => posts(&pod),
         "post /v1/overlaps/check" => [posts(&rival), posts(&katalyst_vpa("rival", &deployment))].concat(),
         "post /v1/check" => {

@@ -22,7 +22,8 @@ fn every_route_is_closed_but_the_probes_and_the_page() {
         for stranger in [service.clone(), service.with_token("wrong-secret"), service.with_token("webhook-key")] {
             assert_eq!(question.put_to(&stranger).status, if is_open { 200 } else { 401 }, "{question:?}");
         }
-        assert!(![401, 403].contains(&question.put_to(&known).status), "{question:?}");
+        let is_refused = [401, 403].contains(&question.put_to(&known).status);
+        assert_eq!(is_refused, question.needs == Needs::OwnRight, "{question:?}");
     }
     let with = |header: &str| service.send("GET", "/v1/vpas", &[("authorization", header)], &[]);
     assert_eq!(with("bearer first-secret").status, 200);

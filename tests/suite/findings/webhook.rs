@@ -12,7 +12,7 @@ use crate::support::service::Ran;
 use crate::support::{ControlPlane, Service, command, crds, each, eventually, rounds, settles};
 
 /// Writes a new certificate and key, and returns the certificate as a `caBundle`.
-fn issue_certificate(folder: &Path) -> String {
+pub fn issue_certificate(folder: &Path) -> String {
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     std::fs::write(folder.join("tls.crt"), issued.cert.pem()).unwrap();
     std::fs::write(folder.join("tls.key"), issued.signing_key.serialize_pem()).unwrap();

@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use vpa_index::harness::Harness;
 
 use super::Scrape;
-use crate::support::objects::{Edit, deployment, list, object, pod, recommendation, reference, vpa, workload};
+use crate::support::objects::{
+    Edit, audit_entry, deployment, list, object, pod, recommendation, reference, vpa, workload,
+};
 
 const VPA: &str = "VerticalPodAutoscaler";
 const TICKS_A_DAY: u32 = 48;
@@ -100,6 +102,13 @@ fn live_through_a_week(harness: &mut Harness) -> Vec<Value> {
             120..132 => {}
             132 => harness.list(VPA, [sizer.to_string()]).unwrap(),
             _ => commit(harness, &sizer),
+        }
+        if matches!(tick, 125 | 235) {
+            let entry = audit_entry("patch", &sizer, "system:serviceaccount:shop:<b>tuner", &harness.now());
+            harness.audit(&entry.to_string()).unwrap();
+        }
+        if matches!(tick, 132 | 236) {
+            harness.log_identities().unwrap();
         }
         harness.advance(Duration::from_hours(24) / TICKS_A_DAY);
     }

@@ -107,3 +107,14 @@ pub fn admission_review(vpa: &Value) -> Value {
         "uid": "1", "operation": "CREATE", "dryRun": true, "namespace": vpa["metadata"]["namespace"], "object": vpa,
         "kind": {"group": "autoscaling.k8s.io", "version": "v1", "kind": "VerticalPodAutoscaler"}}})
 }
+
+/// What level Metadata tells of a write that succeeded within one moment.
+pub fn audit_entry(verb: &str, object: &Value, user: &str, time: &str) -> Value {
+    let group = object["apiVersion"].as_str().unwrap().rsplit_once('/').map(|(group, _)| group);
+    let resource = format!("{}s", object["kind"].as_str().unwrap().to_lowercase());
+    json!({"kind": "Event", "apiVersion": "audit.k8s.io/v1", "level": "Metadata", "stage": "ResponseComplete", "verb": verb,
+        "user": {"username": user, "groups": ["staff"]}, "responseStatus": {"code": 200},
+        "requestReceivedTimestamp": time, "stageTimestamp": time})
+    .with(json!({"objectRef": {"apiGroup": group, "resource": resource,
+        "namespace": object["metadata"]["namespace"], "name": object["metadata"]["name"]}}))
+}
