@@ -108,7 +108,6 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
             &format!("name={name}"),
             "kind=Finding",
             "kind=Machine",
-            "kind=Identity",
             "path=/spec",
             &format!("follow=true&until={now}"),
         ]),

@@ -59,7 +59,7 @@ fn each_audit_entry_names_the_events_that_it_caused_and_no_other() {
         let took = time(&entry["stageTimestamp"]).duration_since(time(&entry["requestReceivedTimestamp"]));
         entry["requestReceivedTimestamp"] = cluster.now().into();
         entry["stageTimestamp"] = (time(&entry["requestReceivedTimestamp"]) + took).to_string().into();
-        let named = replay(&mut cluster, &case, |cluster| drop(cluster.audit(&entry.to_string()).unwrap()));
+        let named = replay(&mut cluster, &case, |cluster| _ = cluster.audit(&entry.to_string()).unwrap());
         found.extend((!named.is_empty()).then(|| (case["case"].as_str().unwrap().to_owned(), named)));
     }
     let expected = [
