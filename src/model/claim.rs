@@ -40,6 +40,7 @@ pub enum Verb {
     UpdateStatus,
     Delete,
     Evict,
+    Bind,
 }
 
 /// A user, as the API server knows them.

@@ -159,9 +159,18 @@ impl Event {
         let below = |outer: &str, inner: &str| {
             inner.strip_prefix(outer).filter(|it| it.is_empty() || it.starts_with('/')).map(str::to_owned)
         };
+        if let Some(object) = self.object.as_ref().filter(|_| self.r#type == EventType::Added) {
+            self.changes = diff(&Value::Null, object);
+        }
+        // Of an edit to a field that is not kept, such as an image, only the generation tells.
+        let is_generation_enough = path == "/spec"
+            && !self.key.kind.is_vpa()
+            && !self.changes.iter().any(|change| below(path, &change.path).is_some());
         self.changes.retain(|change| {
             let differs_there = |rest: String| change.from.pointer(&rest) != change.to.pointer(&rest);
-            below(path, &change.path).is_some() || below(&change.path, path).is_some_and(differs_there)
+            below(path, &change.path).is_some()
+                || below(&change.path, path).is_some_and(differs_there)
+                || is_generation_enough && change.path == "/metadata/generation"
         });
         let has_it = |object: &Value| object.pointer(path).is_some_and(|value| !value.is_null());
         Ok(match self.r#type {

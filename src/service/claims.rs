@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use crate::model::{Change, Channel, Claim, Key, Kind, Proof, Time};
-use crate::rules::attribution::Candidate;
+use crate::rules::attribution::{Candidate, REVIEW_TO_WRITE};
 use crate::source::{Stopped, WeakSink};
 
 const MAX_WEIGHT: usize = 32 << 20;
@@ -22,8 +22,6 @@ const MAX_REVIEWS_WEIGHT_IN_NAMESPACE: usize = MAX_WEIGHT / 16;
 const RIPE_AFTER: Duration = Duration::from_secs(3);
 /// After a delivery, for the rest of a log that comes in parts.
 const QUIET: Duration = Duration::from_secs(1);
-/// An API server waits no longer for the other webhooks.
-const REVIEW_KEPT_FOR: Duration = Duration::from_secs(30);
 /// The audit webhook retries for about 100 s, and a dead watch is noticed after 60.
 const ENTRY_KEPT_FOR: Duration = Duration::from_secs(120);
 /// Even if its watch is never current.
@@ -82,7 +80,7 @@ pub(super) enum Stage {
 impl Pending {
     fn stage_at(&self, now: Time, is_current: bool) -> Stage {
         let Claim { channel, completed, .. } = &*self.claim;
-        let kept_for = if *channel == Channel::Admission { REVIEW_KEPT_FOR } else { ENTRY_KEPT_FOR };
+        let kept_for = if *channel == Channel::Admission { REVIEW_TO_WRITE } else { ENTRY_KEPT_FOR };
         let ripe_at = self.arrived.plus(QUIET).max(self.arrived.min(*completed).plus(RIPE_AFTER));
         match now.since(self.arrived) {
             age if age >= LONGEST_KEPT || is_current && age >= kept_for => Stage::Over,

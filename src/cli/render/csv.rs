@@ -17,7 +17,11 @@ const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'
 
 fn text(text: &str) -> String {
     let is_formula = text.trim_start().starts_with(FORMULA_SIGNS) || text.starts_with(['\t', '\r', '\n']);
-    format!("{}{}", if is_formula { "'" } else { "" }, terminal::plain_lines(text))
+    // `007`, `1.10` and `1-2` would be shown as another number, or as a date.
+    let is_numeric =
+        text.contains(|it: char| it.is_ascii_digit()) && text.chars().all(|it| "0123456789.,:/-+eE% ".contains(it));
+    let is_shown_as_it_is = text.len() < 12 && text.parse::<f64>().is_ok_and(|number| number.to_string() == text);
+    format!("{}{}", if is_formula || is_numeric && !is_shown_as_it_is { "'" } else { "" }, terminal::plain_lines(text))
 }
 
 fn value(value: &Value) -> String {

@@ -66,9 +66,13 @@ pub fn describe(event: &Event, names_object: bool) -> String {
     lines.join("\n") + "\n"
 }
 
-/// The fields that a new VPA begins with.
+/// The fields that a new VPA begins with, unless a path has chosen others.
 pub fn initial_spec(event: &Event) -> Vec<FieldChange> {
-    let spec = event.object.as_ref().and_then(|object| object.get("spec")).filter(|_| event.key.kind.is_vpa());
+    let spec = event
+        .object
+        .as_ref()
+        .and_then(|object| object.get("spec"))
+        .filter(|_| event.key.kind.is_vpa() && event.changes.is_empty());
     spec.map(|spec| diff(&Value::Null, &json!({"spec": spec}))).unwrap_or_default()
 }
 

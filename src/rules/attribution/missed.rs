@@ -24,7 +24,7 @@ impl Missed {
     /// For a claim that fits no event.
     pub fn add(&mut self, history: &dyn History, claim: &Claim) -> Read<()> {
         // A review may yet have been refused, and the controllers' statuses would drown the rest.
-        if claim.channel == Channel::Admission || claim.verb == Verb::UpdateStatus {
+        if claim.channel == Channel::Admission || matches!(claim.verb, Verb::UpdateStatus | Verb::Bind) {
             return Ok(());
         }
         let Some(gap) = gap_around(history, claim)? else { return Ok(()) };
@@ -45,7 +45,11 @@ impl Missed {
                 verb: claim.verb,
                 time: claim.completed,
                 user: Arc::clone(&claim.user),
-                is_certain: claim.proof != Proof::NameAndTime,
+                is_certain: match &claim.proof {
+                    // A patch that changed nothing is answered with the version of whoever wrote last.
+                    Proof::Response(version) => claim.replaces.as_ref().is_some_and(|replaced| replaced != version),
+                    proof => *proof == Proof::Uid,
+                },
                 version: if let Proof::Response(version) = &claim.proof { Some(version.clone()) } else { None },
             };
             self.found.push(Identity { event: gap.seq, subject: gap.key, about: Attribution::Missed(write) });

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+pub use step::REVIEW_TO_WRITE;
 pub use users::{AuditedWrite, Users};
 
 use super::{History, Read};
@@ -23,7 +24,7 @@ use crate::budget;
 use crate::model::{
     Attribution, Channel, Claim, Class, Evidence, Identity, Key, Proof, Seq, Strength, Suspect, Time, Verb, Via,
 };
-use step::Step;
+use step::{LAG, Step};
 
 #[derive(Clone)]
 pub struct Candidate {
@@ -72,7 +73,13 @@ impl<'a> Join<'a> {
                         .map(|steps| (candidate, steps)),
                 );
             } else if let Some(step) = fitting.first() {
-                self.suspect(step, claim, Strength::Exact)?;
+                // Its write may have been refused, and another user's have passed unreviewed during the outage.
+                let spans_outage = claim.channel == Channel::Admission && claim.completed < self.listening_since;
+                if !spans_outage || step.follows_within(claim, LAG) {
+                    self.suspect(step, claim, Strength::Exact)?;
+                } else if step.follows_within(claim, REVIEW_TO_WRITE) {
+                    self.suspect(step, claim, Strength::Likely)?;
+                }
                 confirmed.push(claim.id);
             }
         }

@@ -15,7 +15,9 @@ use crate::rules::{Entries, EventFilter, History, Read, Span};
 pub const SKEW: Duration = Duration::from_secs(1);
 /// From a write to the commit of its event, while the watch is live.
 pub const LAG: Duration = Duration::from_secs(5);
-/// The same for an event that was caught up on, and does not say when it happened.
+/// An API server waits no longer for the other webhooks.
+pub const REVIEW_TO_WRITE: Duration = Duration::from_secs(30);
+/// [`LAG`] for an event that was caught up on, and does not say when it happened.
 const REPLAY_LAG: Duration = Duration::from_secs(3_600);
 /// An exact join needs no clock, but must know where to look: so far before the claim, and so far after.
 const SOUGHT_BEFORE: Duration = Duration::from_secs(60);
@@ -28,6 +30,8 @@ pub enum Effect {
     StatusWritten,
     /// Nothing that is kept has changed, so any kind of update may have caused it.
     Unclear,
+    /// A pod was given its node.
+    Bound,
     /// A pod was marked as being evicted.
     Disrupted,
     /// `deletionTimestamp` was set, or the object went without.
@@ -47,6 +51,7 @@ pub struct Step {
     replaced: Option<String>,
     /// Only where a claim could use it.
     fingerprint: Option<u64>,
+    is_new_generation: bool,
     manager: Option<String>,
     witnessed: Option<Time>,
     /// When the write can have been made.
@@ -64,6 +69,11 @@ pub struct Removal {
 impl Step {
     pub fn is_witnessed_since(&self, time: Time) -> bool {
         self.witnessed.is_some_and(|witnessed| time <= witnessed)
+    }
+
+    /// Whether it is known to have been written no longer than this after the claim.
+    pub fn follows_within(&self, claim: &Claim, time: Duration) -> bool {
+        self.latest <= claim.completed.plus(time)
     }
 
     pub fn fits(&self, claim: &Claim) -> bool {
@@ -89,16 +99,18 @@ impl Step {
     }
 
     fn can_follow_from(&self, claim: &Claim) -> bool {
-        use Effect::{Created, Deleted, Disrupted, Edited, StatusWritten, Unclear};
+        use Effect::{Bound, Created, Deleted, Disrupted, Edited, StatusWritten, Unclear};
         match (claim.verb, self.effect) {
             (Verb::Create, Created)
             | (Verb::Update, Edited)
             | (Verb::UpdateStatus, StatusWritten)
             | (Verb::Delete | Verb::Evict, Deleted)
-            | (Verb::Evict, Disrupted) => true,
-            (Verb::Update | Verb::UpdateStatus, Edited | StatusWritten | Unclear | Disrupted) => {
-                claim.proof != Proof::NameAndTime
-            }
+            | (Verb::Evict, Disrupted)
+            | (Verb::Bind, Bound) => true,
+            // Policies often leave statuses out, and an update that changed nothing must not be given them. Only
+            // without a status subresource can it write one, and then the generation rises.
+            (Verb::Update, StatusWritten | Unclear) => self.is_new_generation && claim.proof != Proof::NameAndTime,
+            (Verb::UpdateStatus, Edited | Unclear | Disrupted) => claim.proof != Proof::NameAndTime,
             _ => false,
         }
     }
@@ -212,6 +224,7 @@ impl Steps<'_> {
             version: version.clone(),
             replaced: old.filter(logs_every_version).map(|it| it.meta.resource_version.clone()),
             fingerprint: after.filter(|_| self.with_fingerprints).map(Version::fingerprint),
+            is_new_generation: old.zip(new).is_some_and(|(old, new)| old.meta.generation != new.meta.generation),
             manager: entry.manager.clone(),
             witnessed: (entry.origin == Origin::Witnessed).then_some(entry.time),
             earliest,
@@ -235,6 +248,7 @@ fn window(entry: &Entry) -> Option<(Time, Time)> {
 
 fn effect(action: &Action, old: Option<&Object>) -> Option<Effect> {
     let is_evicted = |it: &Object| it.pod().is_some_and(|pod| pod.status.disruption.as_deref() == Some(Pod::EVICTED));
+    let is_binding = |change: &FieldChange| change.path == "/spec/nodeName";
     Some(match action {
         Action::Added(_) => Effect::Created,
         Action::Deleted { .. } => Effect::Deleted,
@@ -244,6 +258,7 @@ fn effect(action: &Action, old: Option<&Object>) -> Option<Effect> {
             match old? {
                 old if old.meta.deleting.is_none() && new.meta.deleting.is_some() => Effect::Deleted,
                 old if !is_evicted(old) && is_evicted(new) => Effect::Disrupted,
+                _ if changes.iter().any(is_binding) => Effect::Bound,
                 _ if changes.is_empty() => Effect::Unclear,
                 _ if changes.iter().all(|change| change.path.starts_with("/status")) => Effect::StatusWritten,
                 _ => Effect::Edited,

@@ -165,9 +165,8 @@ impl Event<'_> {
         let verb = match (self.verb.as_str(), target.subresource.as_str()) {
             ("create", "") => Verb::Create,
             ("update" | "patch", "") if code == 201 => Verb::Create,
-            ("update" | "patch", "" | "scale" | "resize" | "ephemeralcontainers") | ("create", "binding") => {
-                Verb::Update
-            }
+            ("update" | "patch", "" | "scale" | "resize" | "ephemeralcontainers") => Verb::Update,
+            ("create", "binding") => Verb::Bind,
             ("update" | "patch", "status") => Verb::UpdateStatus,
             ("delete" | "deletecollection", "") => Verb::Delete,
             ("create", "eviction") => Verb::Evict,

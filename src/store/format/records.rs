@@ -274,7 +274,7 @@ record!(struct Account: Account { name: String, groups: Vec<String>, impersonate
 record!(struct MissedWrite: MissedWrite {
     claim: u64, key: Key, verb: Verb, time: i64, user: Box<Account>, is_certain: bool, version: Option<String>,
 });
-record!(enum Verb: Verb { Create, Update, UpdateStatus, Delete, Evict });
+record!(enum Verb: Verb { Create, Update, UpdateStatus, Delete, Evict, Bind });
 record!(struct Claim: Claim {
     id: u64, key: Key, verb: Verb, user: Box<Account>, channel: Channel, received: i64, completed: i64,
     uid: Option<String>, replaces: Option<String>, manager: Option<String>, proof: Proof,

@@ -65,6 +65,26 @@ fn in_csv_text_stays_text() {
 }
 
 #[test]
+fn in_csv_text_does_not_become_another_number() {
+    let mut shop = shop(&[]);
+    let texts = ["007", "1.10", "1e5", "1-2", "12345678901234567890", "0.5", "500m"];
+    let labels = Value::from_iter(texts.iter().enumerate().map(|(place, text)| (place.to_string(), *text)));
+    shop.put(&[web("Off").with(json!({"metadata": {"labels": labels}}))]);
+    let rows = rows(&ask(&shop, "history web --path /metadata/labels -o csv"));
+    let shown = ["'007", "'1.10", "'1e5", "'1-2", "'12345678901234567890", "0.5", "500m"];
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| &*row["to"])), shown);
+}
+
+#[test]
+fn a_path_narrows_the_rows_of_a_creation() {
+    let rows = rows(&ask(&shop(&[]), "history web --path /spec/updatePolicy -o csv"));
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| [&*row["path"], &*row["to"]])),
+        [["/spec/updatePolicy/updateMode", "Off"]]
+    );
+}
+
+#[test]
 fn a_format_is_refused_by_a_command_that_lacks_it() {
     let shop = shop(&[]);
     assert_eq!(

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{HISTORY, shop, web};
 use crate::history::simulation::{MINUTE, Simulation, seqs};
 use crate::support::each;
-use crate::support::objects::{Edit, pod};
+use crate::support::objects::{Edit, deployment, pod};
 
 /// `web` is created, edited by two users, and deleted.
 fn edited() -> Simulation {
@@ -48,6 +48,14 @@ fn a_path_reaches_into_a_list_that_was_replaced_whole() {
         seqs(&shop.items(&format!("{HISTORY}?path=/spec/resourcePolicy/containerPolicies/0/{field}"))).len()
     };
     assert_eq!([count("mode"), count("maxAllowed")], [1, 0]);
+}
+
+#[test]
+fn an_edit_to_a_field_that_is_not_kept_is_under_spec() {
+    let mut shop = shop(&[]);
+    shop.put(&[1, 2].map(|generation| deployment("shop", "web").with(json!({"metadata": {"generation": generation}}))));
+    let events = shop.items("/v1/events?kind=Deployment&path=/spec");
+    assert_eq!(each(&events[1]["changes"], "/path"), ["/metadata/generation"]);
 }
 
 #[test]

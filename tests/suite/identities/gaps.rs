@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{HISTORY, SECOND, shop, users, web, with_response};
 use crate::history::simulation::{MINUTE, Simulation};
 use crate::support::each;
-use crate::support::objects::{deployment, vpa};
+use crate::support::objects::{Edit, deployment, vpa};
 
 /// Ends a gap that began when the store was last current.
 fn relist(shop: &mut Simulation, objects: &[&Value]) {
@@ -50,7 +50,7 @@ fn a_gap_lists_each_write_once_and_in_order() {
     shop.report(&entries[..3]);
     shop.seal().unwrap();
     shop.report(&entries);
-    let all = ["update web team-a", "create passing team-a", "create vault team-b", "update web admin"];
+    let all = ["update web team-a?", "create passing team-a", "create vault team-b", "update web admin?"];
     assert_eq!(writes(&shop, "/v1/events"), all);
 }
 
@@ -58,9 +58,9 @@ fn a_gap_lists_each_write_once_and_in_order() {
 fn only_the_writes_that_were_asked_about_are_listed() {
     let (mut shop, entries) = eventful_gap();
     shop.report(&entries);
-    assert_eq!(writes(&shop, HISTORY), ["update web team-a", "update web admin"]);
+    assert_eq!(writes(&shop, HISTORY), ["update web team-a?", "update web admin?"]);
     assert_eq!(writes(&shop, "/v1/events?namespace=bank"), ["create vault team-b"]);
-    assert_eq!(writes(&shop, "/v1/events?user=admin"), ["update web admin"]);
+    assert_eq!(writes(&shop, "/v1/events?user=admin"), ["update web admin?"]);
 }
 
 #[test]
@@ -77,6 +77,17 @@ fn writes_that_did_nothing_are_left_out() {
     let repeated = with_response(shop.entry("patch", &after, "team-b"), &after);
     relist(&mut shop, &[&after]);
     shop.report(&[dry_run, no_op, real, repeated]);
+    assert_eq!(writes(&shop, HISTORY), ["update web team-a?"]);
+}
+
+#[test]
+fn an_update_is_certain_where_it_shows_the_version_that_it_replaced() {
+    let mut shop = shop(&[]);
+    shop.advance(MINUTE);
+    let after = shop.stamp(&web("Initial"));
+    let entry = shop.entry("update", &after, "team-a").with(json!({"objectRef": {"resourceVersion": "1"}}));
+    relist(&mut shop, &[&after]);
+    shop.report(&[with_response(entry, &after)]);
     assert_eq!(writes(&shop, HISTORY), ["update web team-a"]);
 }
 

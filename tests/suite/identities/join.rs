@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{HISTORY, SECOND, shop, web, with_response};
 use crate::history::simulation::{DAY, MINUTE, Simulation};
 use crate::support::each;
-use crate::support::objects::{Edit, app, deployment};
+use crate::support::objects::{Edit, app, deployment, pod};
 
 const MOMENT: Duration = Duration::from_millis(100);
 
@@ -83,6 +83,28 @@ fn a_later_write_that_changed_nothing_is_not_believed_even_alone() {
     shop.advance(2 * SECOND);
     shop.report(&[with_response(shop.entry("patch", &stored, "team-b"), &stored)]);
     assert_eq!(shop.users(HISTORY), ["-", "-"]);
+}
+
+#[test]
+fn a_write_that_changed_nothing_is_not_given_an_unreported_status() {
+    let (mut shop, target) = (shop(&[]), deployment("shop", "web"));
+    shop.put(std::slice::from_ref(&target));
+    shop.wait(MINUTE).unwrap();
+    let no_op = shop.edit(&target.with(json!({"status": {"replicas": 3}})), "team-b");
+    shop.report(&[no_op]);
+    assert_eq!(shop.users("/v1/events?kind=Deployment"), ["-", "-"]);
+}
+
+#[test]
+fn only_a_binding_gives_a_pod_its_node() {
+    for (verb, subresource, named) in [("patch", "", "-"), ("create", "binding", "team-a?")] {
+        let (mut shop, pod) = (shop(&[]), pod("shop", "waiting", "web"));
+        shop.put(&[pod.clone().with(json!({"spec": {"nodeName": null}}))]);
+        shop.wait(MINUTE).unwrap();
+        shop.put(&[pod.clone().with(json!({"spec": {"nodeName": "node-7"}}))]);
+        shop.report(&[shop.entry(verb, &pod, "team-a").with(json!({"objectRef": {"subresource": subresource}}))]);
+        assert_eq!(shop.users("/v1/events?kind=Pod"), ["-", named]);
+    }
 }
 
 #[test]
@@ -222,11 +244,19 @@ fn two_reviews_of_the_same_write_name_nobody() {
 
 #[test]
 fn a_review_outlasts_a_restart_only_while_its_write_may_be_under_way() {
-    for (waited, named) in [(MOMENT, "team-a"), (5 * SECOND, "-")] {
+    let cases = [
+        (MOMENT, SECOND, "team-a"),
+        (MOMENT, 10 * SECOND, "team-a?"),
+        (MOMENT, MINUTE, "-"),
+        (5 * SECOND, SECOND, "-"),
+    ];
+    for (waited, outage, named) in cases {
         let (mut shop, stored) = reviewed_shop();
         shop.review(&review("DELETE", "team-a", &stored, &Value::Null)).unwrap();
         shop.wait(waited).unwrap();
         shop.log_identities().unwrap();
+        shop.advance(outage);
+        shop.put(&[deployment("shop", "later")]);
         shop.while_closed(|_| ());
         shop.remove(&stored);
         shop.settle();

@@ -63,7 +63,7 @@ fn that_of_a_pod_goes_with_the_pods() {
 fn a_thinned_hour_has_no_user() {
     let mut shop = shop(&["--retain-full-recommendations=1h"]);
     let entries = [100, 200].map(|cpu| shop.edit(&web("Off").with(recommendation(cpu)), "recommender"));
-    shop.report(&entries);
+    shop.report(&entries.map(|entry| entry.with(serde_json::json!({"objectRef": {"subresource": "status"}}))));
     let all = format!("{HISTORY}?recommendations=true");
     assert_eq!(shop.users(&all), ["-", "recommender", "recommender"]);
     shop.pass(3 * HOUR);

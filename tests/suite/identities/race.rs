@@ -197,8 +197,19 @@ fn assert_no_name_is_wrong(service: &Service, writes: &[Write]) {
 fn everyone_is_named(reporting: Reporting, via: &str) {
     let (race, _folder) = Race::prepare(reporting);
     let (writes, service) = race.run();
+    settles("every event", writes.len(), || named(&service).len());
+    // A deletion that the kill kept from being seen does not say when it happened.
+    let events = service.items("/v1/events?kind=VerticalPodAutoscaler");
+    let is_late_deletion = |write: &Write| {
+        let mut late = events.as_array().unwrap().iter().filter(|it| it["caughtUp"] == true && it["type"] == "Deleted");
+        write.event.1 == "Deleted" && late.any(|event| event["uid"] == write.event.0)
+    };
     // The audit webhook delivers later what it could not deliver in the outage.
-    let due = Vec::from_iter(writes.iter().filter(|write| write.was_running || reporting != Reporting::Admission));
+    let due = Vec::from_iter(
+        writes
+            .iter()
+            .filter(|write| write.was_running && !is_late_deletion(write) || reporting != Reporting::Admission),
+    );
     assert!(due.iter().any(|write| write.event.1 == "Deleted") && writes.iter().any(|write| !write.was_running));
     settles("every name", Vec::new(), || {
         let users = named(&service);
@@ -209,7 +220,6 @@ fn everyone_is_named(reporting: Reporting, via: &str) {
         };
         Vec::from_iter(due.iter().filter(|write| !is_named(write)).map(|write| (&write.event, write.user)))
     });
-    settles("every event", writes.len(), || named(&service).len());
     assert_no_name_is_wrong(&service, &writes);
 }
 
