@@ -14,7 +14,7 @@ use super::capacity::{Held, Lane};
 use super::limits::{BODY_TIMEOUT, FREE_UPLOAD_KIB, MAX_BODY_BYTES, MAX_JSON_DEPTH};
 use super::problem::{Code, Problem};
 use crate::model::{JsonSize, Kind, Object};
-use crate::source::files::{self, Manifests};
+use crate::source::files::{self, Manifests, Origin};
 
 /// Some of the query's parameters. The guard has already refused any that the route does not have.
 pub struct Query<T>(pub T);
@@ -132,7 +132,7 @@ impl Upload {
             if text.trim_start().starts_with(['{', '[']) && JsonSize::of(text.as_bytes()).depth > MAX_JSON_DEPTH {
                 return Err(Problem::body(format!("the body is nested more than {MAX_JSON_DEPTH} deep")));
             }
-            manifests.read("the body", text)?;
+            manifests.read(Origin::stream("the body"), text)?;
             then(manifests)
         });
         parsed.await

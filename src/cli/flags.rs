@@ -69,6 +69,12 @@ impl QueryFlags {
             .unwrap_or_else(|| "default".into())
     }
 
+    /// Whether a flag says what to read. The usual kubeconfig alone does not.
+    pub fn names_source(&self) -> bool {
+        let ClusterFlags { from, kubeconfig, context, .. } = &self.cluster;
+        self.has_history() || !from.is_empty() || kubeconfig.is_some() || context.is_some()
+    }
+
     pub fn has_history(&self) -> bool {
         self.service.server.is_some() || self.service.data_dir.is_some()
     }
@@ -89,6 +95,9 @@ pub enum Format {
     Yaml,
     Csv,
     Manifest,
+    Github,
+    Sarif,
+    Markdown,
 }
 
 /// For `--output` of a command that has further formats than those of every query.

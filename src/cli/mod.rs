@@ -7,6 +7,7 @@ mod args;
 mod client;
 mod commands;
 mod flags;
+mod gate;
 mod invocation;
 mod kinds;
 mod outcome;

@@ -71,6 +71,9 @@ pub struct ClusterFlags {
     /// Read this file or folder instead of a cluster; - is standard input (repeatable)
     #[arg(long, env = "VPA_INDEX_FROM", value_name = "PATH")]
     pub from: Vec<PathBuf>,
+    /// Pass over the files and folders that fit, such as 'dev/*' (repeatable)
+    #[arg(long, env = "VPA_INDEX_EXCLUDE", value_name = "GLOB", value_parser = |text: &str| glob::Pattern::new(text.trim_end_matches('/')))]
+    pub exclude: Vec<glob::Pattern>,
     /// The cluster to read [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
     #[arg(long, env = "VPA_INDEX_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
@@ -102,7 +105,7 @@ pub struct RuleFlags {
     /// As cluster-autoscaler's, such as clusterapi:namespace=blue (repeatable)
     #[arg(long, env = "VPA_INDEX_NODE_GROUP_AUTO_DISCOVERY", value_name = "SPEC", value_delimiter = ';')]
     pub node_group_auto_discovery: Vec<DiscoverySpec>,
-    /// Bounds for a node group, such as 1:10:MachineDeployment/default/workers (repeatable)
+    /// Bounds for a node group, which cluster-autoscaler never sees, such as 1:10:MachineDeployment/default/workers (repeatable)
     #[arg(long, env = "VPA_INDEX_NODES", value_name = "MIN:MAX:ID", value_delimiter = ';', allow_hyphen_values = true)]
     pub nodes: Vec<FixedGroup>,
     /// Cluster API's group [default: cluster.x-k8s.io]

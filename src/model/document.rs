@@ -55,6 +55,7 @@ impl Version {
             Body::Quota(quota) => json!({"spec": {"hard": quota.hard, "scoped": quota.is_scoped}}),
             Body::ConfigMap { settings } => json!({"data": {"settings": settings}}),
             Body::Unreadable { cause, .. } => json!({"unreadable": cause}),
+            Body::Installer => return json!({}),
             Body::Source(state) => return json!({"state": state}),
             Body::Finding(finding) => return json!({"since": finding.since}),
             Body::Settings(text) => return serde_json::from_str(text).unwrap_or_default(),
@@ -243,5 +244,7 @@ fn hpa_document(hpa: &Hpa) -> Value {
             }}),
         }
     });
-    json!({"spec": {"scaleTargetRef": hpa.target, "metrics": Value::from_iter(metrics)}})
+    let mut document = json!({"spec": {"scaleTargetRef": hpa.target, "metrics": Value::from_iter(metrics)}});
+    place_any(&mut document, &["spec", "pinnedAt"], json!(hpa.pinned_at));
+    document
 }

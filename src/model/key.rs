@@ -33,6 +33,7 @@ impl Kind {
     pub const CRON_JOB: Self = Self::fixed("batch", "CronJob");
     pub const CRD: Self = Self::fixed("apiextensions.k8s.io", "CustomResourceDefinition");
     pub const HPA: Self = Self::fixed("autoscaling", "HorizontalPodAutoscaler");
+    pub const SCALED_OBJECT: Self = Self::fixed("keda.sh", "ScaledObject");
     pub const NODE: Self = Self::fixed("", "Node");
     pub const EVENT: Self = Self::fixed("", "Event");
     pub const DISRUPTION_BUDGET: Self = Self::fixed("policy", "PodDisruptionBudget");
@@ -44,6 +45,7 @@ impl Kind {
     pub const SETTINGS: Self = Self::fixed(OWN_GROUP, "Settings");
     pub const STORE: Self = Self::fixed(OWN_GROUP, "Store");
     pub const IDENTITY: Self = Self::fixed(OWN_GROUP, "Identity");
+    pub const INSTALLER: Self = Self::fixed(OWN_GROUP, "Installer");
 
     pub const VPAS: [Self; 2] = [Self::VPA, Self::KATALYST_VPA];
 

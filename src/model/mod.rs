@@ -5,6 +5,7 @@
 //! under its [`IndexKey`]s.
 
 mod abridge;
+pub mod builtin;
 mod change;
 mod claim;
 mod cluster_api;
@@ -16,6 +17,7 @@ mod entry;
 mod finding;
 mod identity;
 mod index_key;
+mod installer;
 mod json;
 mod key;
 mod kinds;
@@ -41,6 +43,7 @@ pub use entry::*;
 pub use finding::*;
 pub use identity::*;
 pub use index_key::*;
+pub use installer::*;
 pub use json::*;
 pub use key::*;
 pub use kinds::*;

@@ -62,6 +62,7 @@ pub enum Body {
     },
     Source(SourceState),
     Finding(OpenFinding),
+    Installer,
     /// The live overrides in force, as JSON.
     Settings(String),
     /// The ConfigMap that they come from, valid or not.
@@ -122,6 +123,9 @@ impl Object {
 }
 
 impl Meta {
+    /// Followed by a reason, it accepts the object's findings of that reason. Its value says why.
+    pub const ACCEPT: &str = "vpa-index/accept-";
+
     /// Equality apart from the two counters that every write may move.
     pub fn same_content(&self, other: &Self) -> bool {
         let Self { uid, resource_version: _, generation: _, created, deleting, labels, annotations, owners } = self;

@@ -59,6 +59,11 @@ pub enum Selection {
     ScaleHidden(String),
 }
 
+impl Selection {
+    /// The one cause of an unusable selector that holds with or without pods.
+    pub const NO_SELECTOR_PATH: &str = "its CRD sets no labelSelectorPath";
+}
+
 impl Workload {
     pub fn same_spec(&self, other: &Self) -> bool {
         let Self { selection, replicas, template_labels, containers, resources, status: _, failure: _ } = self;
@@ -72,6 +77,8 @@ pub struct Hpa {
     pub target: Link,
     /// Only those on a container resource: no other metric can collide with a VPA.
     pub metrics: Vec<ResourceMetric>,
+    /// The replica count, where `minReplicas` and `maxReplicas` leave no other.
+    pub pinned_at: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -110,7 +110,7 @@ fn target_of(vpa: &Object) -> String {
 fn denial(vpa: &Object, rivals: &[Key], policy: OverlapPolicy) -> String {
     let can_be_off = vpa.key.kind == Kind::VPA && vpa.vpa().is_some_and(|vpa| !vpa.startup_boost);
     let way_out = match policy == OverlapPolicy::Active && can_be_off {
-        true => "edit that one, delete it first, or set this one's updateMode to Off",
+        true => "edit that one, delete it first, or set this one's updateMode to \"Off\"",
         false => "edit that one, or delete it first",
     };
     format!("{} is already the target of {}; {way_out}", target_of(vpa), abridged(rivals, ", "))
@@ -124,7 +124,14 @@ pub fn warnings(scope: Scope<'_>, examination: &Examination, vpa: &Object) -> Re
         format!("{reason}: {} is also the target of {}.", target_of(vpa), abridged(others, ", "))
     });
     let found = examination.of_proposed(Scope { view: &Overlay::new(scope.view, [vpa.clone()])?, ..scope }, vpa)?;
-    Ok(sharing.chain(found.iter().map(|it| format!("{}: {} {}", it.reason, it.message, it.fix))).collect())
+    Ok(sharing
+        .chain(
+            found
+                .iter()
+                .filter(|it| it.accepted.is_none())
+                .map(|it| format!("{}: {} {}", it.reason, it.message, it.fix)),
+        )
+        .collect())
 }
 
 #[cfg(test)]

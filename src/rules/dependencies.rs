@@ -151,6 +151,10 @@ impl View for Tracked<'_> {
         self.note_read(Id::of(range.kind));
         self.base.scan(range)
     }
+
+    fn is_removed(&self, key: &Key) -> bool {
+        self.base.is_removed(key)
+    }
 }
 
 #[cfg(test)]

@@ -266,11 +266,32 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
             let within = if scopes.contains(&"") { String::new() } else { format!(" in {}", scopes.join(" or ")) };
             match view.blind_spots(&[api.machine()], hints.namespace).into_iter().next().or(hidden_node) {
                 Some(cause) => nowhere(Unknown, cause),
-                None => nowhere(NoMachine, format!("no Machine{within} stands for Node {name}")),
+                None => {
+                    let remark = hints.provider_id.filter(|_| pools.is_empty()).map(|id| near_miss(view, api, id));
+                    let remark = remark.transpose()?.flatten().unwrap_or_default();
+                    nowhere(NoMachine, format!("no Machine{within} stands for Node {name}{remark}"))
+                }
             }
         }
     };
     Ok(Placement { node_group, ..placement })
+}
+
+/// A remark on a provider id that differs from the node's only in case, as Azure's resource groups may.
+fn near_miss(view: &dyn View, api: &ClusterApi, id: &str) -> Read<Option<String>> {
+    let kinds = [api.machine_pool(), api.machine()];
+    for object in kinds.iter().flat_map(|kind| view.list(Range::of(kind, None))) {
+        let object = object?;
+        let of_pool = object.pool().into_iter().flat_map(|pool| &pool.provider_ids);
+        let mut ids = of_pool.chain(object.machine().and_then(|machine| machine.provider_id.as_ref()));
+        if let Some(other) = ids.find(|other| *other != id && other.eq_ignore_ascii_case(id)) {
+            return Ok(Some(format!(
+                "; a near miss: the node's provider id is {id}, and {} has {other}, but letter case counts",
+                object.key
+            )));
+        }
+    }
+    Ok(None)
 }
 
 /// Discovery that names clusters or namespaces says where this autoscaler's Nodes can be.

@@ -8,9 +8,9 @@
 //!        `owners`             `resolve`       `matching`, `overlap`
 //! ```
 
+mod absence;
 pub mod admission;
 pub mod attribution;
-mod builtin;
 pub mod capacity;
 mod capping;
 pub mod coverage;
@@ -44,7 +44,6 @@ pub mod timeline;
 mod view;
 mod winners;
 
-pub use builtin::is_builtin_group;
 pub use error::*;
 pub use history::*;
 pub use last_known::LastKnown;

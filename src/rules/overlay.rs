@@ -1,11 +1,12 @@
-//! A view with proposed objects laid over it, as if they had been applied.
+//! A view with proposed objects laid over it, as if they had been applied or deleted.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 
-use super::{Objects, Range, Read, Recommending, View, is_builtin_group, resolve};
+use super::{Objects, Range, Read, Recommending, View, absence, resolve};
 use crate::budget;
+use crate::model::builtin::is_builtin_group;
 use crate::model::{
     Body, ExhaustedBudget, IndexKey, Key, Kind, Object, Selection, SourceId, SourceState, Sources, Version,
 };
@@ -13,6 +14,7 @@ use crate::model::{
 pub struct Overlay<'a> {
     base: &'a dyn View,
     proposed: BTreeMap<Key, Object>,
+    deleted: BTreeSet<Key>,
     index: HashMap<IndexKey, Vec<Key>>,
     sources: Sources,
 }
@@ -20,7 +22,8 @@ pub struct Overlay<'a> {
 impl<'a> Overlay<'a> {
     pub fn new(base: &'a dyn View, objects: impl IntoIterator<Item = Object>) -> Read<Self> {
         let sources = base.sources().clone();
-        let mut overlay = Self { base, proposed: BTreeMap::new(), index: HashMap::new(), sources };
+        let mut overlay =
+            Self { base, proposed: BTreeMap::new(), deleted: BTreeSet::new(), index: HashMap::new(), sources };
         for mut object in objects {
             let existing = base.find(&object.key)?.found();
             inherit(&mut object, existing);
@@ -43,6 +46,31 @@ impl<'a> Overlay<'a> {
             overlay.proposed.insert(object.key.clone(), object);
         }
         Ok(overlay)
+    }
+
+    /// Deletes these too and, as the garbage collector would, all that is left without an owner.
+    pub fn without(mut self, mut keys: Vec<Key>) -> Read<Self> {
+        while let Some(key) = keys.pop() {
+            budget::check()?;
+            if self.proposed.contains_key(&key) || !self.deleted.insert(key.clone()) {
+                continue;
+            }
+            let as_owner = IndexKey::owner(&key.namespace, &key.kind.name, &key.name);
+            for owned in self.base.members(&as_owner, None)? {
+                let mut owners = owned.meta.owners.iter().map(|it| it.link.key(&key.namespace));
+                keys.extend(owners.all(|owner| self.deleted.contains(&owner)).then_some(owned.key));
+            }
+        }
+        Ok(self)
+    }
+
+    /// What is applied or deleted.
+    pub fn changed(&self) -> impl Iterator<Item = &Key> {
+        self.proposed.keys().chain(&self.deleted)
+    }
+
+    fn hides(&self, key: &Key) -> bool {
+        self.proposed.contains_key(key) || self.deleted.contains(key)
     }
 }
 
@@ -80,11 +108,11 @@ impl View for Overlay<'_> {
 
     fn get(&self, key: &Key) -> Read<Option<Object>> {
         budget::check()?;
-        self.proposed.get(key).map_or_else(|| self.base.get(key), |object| Ok(Some(object.clone())))
+        if self.hides(key) { Ok(self.proposed.get(key).cloned()) } else { self.base.get(key) }
     }
 
     fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>> {
-        let existing = self.base.with_recommendation(vpa)?;
+        let existing = self.base.with_recommendation(vpa)?.filter(|_| !self.deleted.contains(vpa));
         let Some(object) = self.proposed.get(vpa).cloned() else { return Ok(existing) };
         // On another target, the recommender would start over.
         let existing = existing.map(|it| it.version).filter(|it| it.object.target() == object.target());
@@ -94,7 +122,7 @@ impl View for Overlay<'_> {
 
     fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
         let mut keys = self.base.lookup(index_key, kind)?;
-        keys.retain(|key| !self.proposed.contains_key(key));
+        keys.retain(|key| !self.hides(key));
         let proposed = self.index.get(index_key).into_iter().flatten();
         keys.extend(proposed.filter(|key| kind.is_none_or(|kind| key.kind == *kind)).cloned());
         Ok(keys)
@@ -106,9 +134,15 @@ impl View for Overlay<'_> {
         let proposed = from_start.take_while(|(key, _)| whole.contains(key)).filter(|(key, _)| range.contains(key));
         let proposed =
             proposed.collect_vec().into_iter().map(|(_, object)| Ok(budget::check().map(|()| object.clone())?));
-        let existing = self.base.scan(range).filter_ok(|object| !self.proposed.contains_key(&object.key));
+        let existing = self.base.scan(range).filter_ok(|object| !self.hides(&object.key));
         Box::new(
             existing.merge_by(proposed, |a, b| a.as_ref().ok().map(|it| &it.key) <= b.as_ref().ok().map(|it| &it.key)),
         )
+    }
+
+    fn is_removed(&self, key: &Key) -> bool {
+        let from_first = self.proposed.range(Kind::INSTALLER.key("", "")..).map(|(key, _)| key);
+        let mut installers = from_first.take_while(|it| it.kind == Kind::INSTALLER);
+        self.deleted.contains(key) && !installers.any(|installer| absence::is_named_after(key, installer))
     }
 }

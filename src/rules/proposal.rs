@@ -1,4 +1,4 @@
-//! What applying some objects would change: the findings, and which VPA has which pod.
+//! What applying and deleting some objects would change: the findings, and which VPA has which pod.
 
 use std::collections::BTreeSet;
 
@@ -6,10 +6,11 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::findings::{self, Comparison, Examination, Finding, Scope};
+use super::findings::{self, Comparison, Examination, Finding, Reason, Scope};
+use super::resolve::{Resolution, resolve};
 use super::winners::Winners;
-use super::{Overlay, Range, Read, View, owners};
-use crate::model::{Key, Kind, Link, Object};
+use super::{Overlay, Range, Read, View, absence, overlap, owners};
+use crate::model::{IndexKey, Key, Kind, Link, Object};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Checked {
@@ -17,6 +18,9 @@ pub struct Checked {
     pub removed: Vec<Finding>,
     /// The existing pods whose like would get another VPA.
     pub pods: Vec<PodMove>,
+    /// The workloads that stay, and lose their last VPA or their last active one.
+    #[serde(default)]
+    pub unmanaged: Vec<Key>,
     /// What could not be seen, and so was not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown: Vec<String>,
@@ -37,49 +41,116 @@ pub struct Base<'a> {
     pub examination: &'a dyn Fn(&str) -> Read<Option<Examination>>,
 }
 
-/// The one namespace that the objects are in. Several, or a CRD, make it a question about the cluster.
-pub fn only_namespace(objects: &[Object]) -> Option<&str> {
-    objects.iter().map(|object| object.key.namespace.as_str()).all_equal_value().ok().filter(|it| !it.is_empty())
+#[derive(Clone, Default)]
+pub struct Proposal {
+    pub applied: Vec<Object>,
+    pub deleted: Vec<Key>,
 }
 
-pub fn effects(base: &Base<'_>, objects: Vec<Object>) -> Read<Checked> {
+impl Proposal {
+    /// Without the installers, which only qualify what is said of the rest.
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.applied.iter().map(|it| &it.key).chain(&self.deleted).filter(|key| key.kind != Kind::INSTALLER)
+    }
+
+    /// The one namespace that it is about. Several, or a CRD, make it a question about the cluster.
+    pub fn only_namespace(&self) -> Option<&str> {
+        self.keys().map(|key| key.namespace.as_str()).all_equal_value().ok().filter(|it| !it.is_empty())
+    }
+}
+
+pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
     let (before, settings) = (base.scope.view, base.scope.settings);
-    let unseen = findings::unseen(before, settings, only_namespace(&objects));
-    let mut proposed = objects.iter().map(|it| (it.key.namespace.clone(), it.key.clone())).into_group_map();
-    let defines_kinds = objects.iter().any(|object| object.key.kind == Kind::CRD);
-    let after = Overlay::new(before, objects)?;
+    let unseen = findings::unseen(before, settings, proposal.only_namespace());
+    let mut effects = Checked { unknown: unseen.clone(), ..Checked::default() };
+    let defines_kinds = proposal.keys().any(|key| key.kind == Kind::CRD);
     // A CRD can change an owner walk anywhere.
     let mut namespaces = if defines_kinds { findings::namespaces(before, settings)? } else { BTreeSet::new() };
-    namespaces.extend(proposed.keys().cloned());
+    namespaces.extend(proposal.keys().map(|key| key.namespace.clone()));
+    let mut uninstalled: BTreeSet<String> = BTreeSet::new();
+    let installers = proposal.deleted.iter().filter(|key| key.kind == Kind::INSTALLER).cloned().collect_vec();
+    for installer in &installers {
+        effects.unknown.push(format!("what goes with {}: its workloads are not in the manifests", installer.name));
+        uninstalled.extend(before.get(installer)?.map(|it| it.key.namespace));
+    }
+    namespaces.extend(uninstalled.iter().cloned());
     namespaces.remove("");
-    let is_local = !defines_kinds && after.sources() == before.sources();
 
-    let mut effects = Checked { unknown: unseen.clone(), ..Checked::default() };
+    let after = Overlay::new(before, proposal.applied)?.without(proposal.deleted)?;
+    let is_local = !defines_kinds && after.sources() == before.sources();
+    let mut changed = after.changed().map(|key| (key.namespace.as_str(), key.clone())).into_group_map();
+    let installer = after.changed().find(|key| key.kind == Kind::INSTALLER && key.namespace.is_empty());
     for namespace in &namespaces {
-        let (scope, changed) = (Scope { namespace, ..base.scope }, proposed.remove(namespace));
-        let changed = changed.filter(|_| is_local);
-        let known = changed.as_ref().map(|_| (base.examination)(namespace)).transpose()?.flatten();
-        let Comparison { before: old, after: mut new, unexamined, unchecked, .. } = match known.zip(changed.as_ref()) {
-            Some((known, changed)) => known.compare(scope, &after, changed)?,
+        let (scope, mut changed) =
+            (Scope { namespace, ..base.scope }, changed.remove(&**namespace).unwrap_or_default());
+        // The rules read the installers as a list, so one that may install anywhere outdates as much as all.
+        changed.extend(installer.cloned());
+        let known = is_local.then(|| (base.examination)(namespace)).transpose()?.flatten();
+        let Comparison { before: old, after: mut new, mut unexamined, unchecked, .. } = match known {
+            Some(known) => known.compare(scope, &after, &changed)?,
             None => Comparison { before: scope.findings()?.after, ..Scope { view: &after, ..scope }.findings()? },
         };
         findings::newly_starved(&old, &mut new);
-        effects.added.extend(only_in(&new, &old));
-        effects.removed.extend(only_in(&old, &new));
-        // A kind that is out of sight is named once, not once for each VPA on it.
-        let unexamined = unexamined.into_iter().filter(|(_, cause)| !unseen.contains(cause));
-        effects.unknown.extend(unexamined.map(|(vpa, cause)| format!("the target of {vpa}: {cause}")));
+        for finding in only_in(&new, &old) {
+            match still_unknown(before, &after, &finding)?.filter(|_| !uninstalled.contains(namespace)) {
+                Some(cause) => unexamined.push((finding.object, cause)),
+                None => effects.added.push(finding),
+            }
+        }
+        // A target that has only become unknown is not mended.
+        let doubted: BTreeSet<&Key> = unexamined.iter().map(|(vpa, _)| vpa).collect();
+        let is_doubted = |it: &Finding| it.reason == Reason::TargetMissing && doubted.contains(&it.object);
+        effects.removed.extend(only_in(&old, &new).into_iter().filter(|it| !is_doubted(it)));
+        effects.unknown.extend(findings::unknown_targets(&unexamined, &unseen));
         let unchecked = unchecked.into_iter().filter(|what| !what.is_of_the_past());
         effects.unknown.extend(unchecked.map(|what| what.describe(scope)));
-        effects.pods.extend(moved_pods(scope, &after, changed.as_deref())?);
+        effects.pods.extend(moved_pods(scope, &after, is_local.then_some(&changed))?);
+        let stays = |workload: &Key| !installers.iter().any(|it| absence::is_named_after(workload, it));
+        effects.unmanaged.extend(unmanaged(before, &after, &changed)?.into_iter().filter(stays));
     }
     Ok(Checked { unknown: effects.unknown.into_iter().unique().collect(), ..effects })
 }
 
-/// A finding that changes its severity counts as another.
+/// A finding that changes its severity, or is no longer accepted, counts as another.
 fn only_in(these: &[Finding], those: &[Finding]) -> Vec<Finding> {
-    let known: BTreeSet<_> = those.iter().map(|finding| (&finding.id, finding.severity)).collect();
-    these.iter().filter(|finding| !known.contains(&(&finding.id, finding.severity))).cloned().collect()
+    let identity = |it: &Finding| (it.id.clone(), it.severity, it.accepted.is_some());
+    let known: BTreeSet<_> = those.iter().map(identity).collect();
+    these.iter().filter(|finding| !known.contains(&identity(finding))).cloned().collect()
+}
+
+/// A target that was unknown does not go missing because a neighbour comes or goes.
+fn still_unknown(before: &dyn View, after: &dyn View, finding: &Finding) -> Read<Option<String>> {
+    let vpa = &finding.object;
+    let target = |view: &dyn View| -> Read<Option<Link>> { Ok(view.get(vpa)?.and_then(|it| it.target().cloned())) };
+    Ok(match target(before)? {
+        Some(link) if finding.reason == Reason::TargetMissing && target(after)?.as_ref() == Some(&link) => {
+            if let Resolution::Unknown(cause) = resolve(before, &vpa.namespace, &link)? {
+                Some(cause)
+            } else {
+                None
+            }
+        }
+        _ => None,
+    })
+}
+
+fn unmanaged(before: &dyn View, after: &dyn View, changed: &[Key]) -> Read<BTreeSet<Key>> {
+    let mut workloads = BTreeSet::new();
+    let earlier: Vec<Object> = before.objects(changed.iter().filter(|key| key.kind.is_vpa()).cloned()).try_collect()?;
+    for (namespace, link) in earlier.iter().filter_map(|vpa| Some((&vpa.key.namespace, vpa.target()?))).unique() {
+        // `None` without a VPA, and else whether one is active.
+        let care = |view: &dyn View| -> Read<Option<bool>> {
+            let on_target = view.members(&IndexKey::target(namespace, link), None)?;
+            Ok(on_target.iter().filter(|it| it.key.kind.is_vpa()).map(overlap::is_active).max())
+        };
+        let may_exist = |view: &dyn View| -> Read<bool> {
+            Ok(matches!(resolve(view, namespace, link)?, Resolution::Found(_) | Resolution::Unknown(_)))
+        };
+        if care(after)? < care(before)? && may_exist(before)? && may_exist(after)? {
+            workloads.insert(link.key(namespace));
+        }
+    }
+    Ok(workloads)
 }
 
 /// Without `changed`, anything may have.
@@ -92,8 +163,8 @@ fn moved_pods(before: Scope<'_>, after: &dyn View, changed: Option<&[Key]>) -> R
     let (mut earlier, mut later, mut moves) = (Winners::new(view, settings), Winners::new(after, settings), Vec::new());
     for pod in pods {
         let pod = pod?;
-        if let (Ok(from), Ok(to)) =
-            (earlier.upstream(&pod)?, later.upstream(after.get(&pod.key)?.as_ref().unwrap_or(&pod))?)
+        if let Some(kept) = after.get(&pod.key)?
+            && let (Ok(from), Ok(to)) = (earlier.upstream(&pod)?, later.upstream(&kept)?)
             && from != to
         {
             moves.push(PodMove { pod: pod.key, from, to });

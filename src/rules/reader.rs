@@ -76,7 +76,7 @@ impl<'a> Reader<'a> {
     pub fn filter(&self, selection: &Selection) -> EventFilter {
         let Selection { namespace, name, class: only, .. } = selection.clone();
         let kinds = (selection.kind.is_some() || self.rights.is_some()).then(|| {
-            let own = [Kind::SOURCE, Kind::FINDING, Kind::SETTINGS, Kind::STORE, Kind::IDENTITY];
+            let own = [Kind::SOURCE, Kind::FINDING, Kind::SETTINGS, Kind::STORE, Kind::IDENTITY, Kind::INSTALLER];
             let known = self.view.sources().kinds().chain(&own).filter(|kind| selection.takes(kind));
             known.filter(|kind| self.may_read(kind, namespace.as_deref())).cloned().collect_vec()
         });

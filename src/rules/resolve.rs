@@ -3,7 +3,9 @@
 //! A well-known kind is read directly, by its kind string alone. Any other is read through its
 //! scale subresource, by group and kind.
 
-use super::{Presence, Read, View, builtin};
+use super::absence::{self, Absence};
+use super::{Presence, Read, View};
+use crate::model::builtin;
 use crate::model::{Body, Definition, IndexKey, Kind, Link, Object, Selection, Selector, SourceState, group_of};
 
 pub enum Resolution {
@@ -24,8 +26,12 @@ pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution
             Err(resolution) => return Ok(resolution),
         },
     };
-    Ok(match view.find(&kind.key(namespace, &link.name))? {
-        Presence::Missing => Resolution::Missing,
+    let key = kind.key(namespace, &link.name);
+    Ok(match view.find(&key)? {
+        Presence::Missing => match absence::of(view, &key)? {
+            Absence::Unknown(cause) => Resolution::Unknown(cause),
+            Absence::Certain | Absence::NearMiss(_) => Resolution::Missing,
+        },
         Presence::Unknown(cause) => Resolution::Unknown(cause),
         Presence::Found(object) => match object.workload().map(|workload| &workload.selection) {
             Some(Selection::ScaleFails(cause)) => Resolution::ScaleFails(cause.clone()),
@@ -47,6 +53,13 @@ pub fn definition(view: &dyn View, group: &str, spelling: &str) -> Read<Option<D
 /// The kind that a scale read would reach, or else how that read ends.
 fn scalable_kind(view: &dyn View, namespace: &str, link: &Link) -> Read<Result<Kind, Resolution>> {
     let Some(group) = group_of(&link.api_version) else { return Ok(Err(Resolution::NotServed)) };
+    // Upstream's client also knows the list of each kind, and gets 404 for its scale.
+    if let Some(item) = link.kind.strip_suffix("List")
+        && definition(view, group, &link.kind)?.is_none()
+        && (builtin::kind(group, item).is_some() || definition(view, group, item)?.is_some())
+    {
+        return Ok(Err(Resolution::NotScalable));
+    }
     if builtin::is_builtin_group(group) {
         return Ok(match builtin::kind(group, &link.kind) {
             Some(kind) if builtin::has_scale(&kind) => Ok(kind),
@@ -72,13 +85,31 @@ fn scalable_kind(view: &dyn View, namespace: &str, link: &Link) -> Read<Result<K
     let kind = known.find(|kind| kind.group == group && kind.answers_to(&link.kind));
     let kind = kind.unwrap_or(&spelled);
     Ok(match sources.state(kind, namespace) {
-        SourceState::NotServed => Err(Resolution::NotServed),
+        SourceState::NotServed => Err(without_definition(view, namespace, kind, link)?),
         SourceState::NotScalable => Err(Resolution::NotScalable),
         SourceState::Unwatched => Err(match sources.blind_spot(&Kind::CRD, "") {
-            None => Resolution::NotServed,
+            None if absence::is_repository(view)? || !has_every_definition(view, kind)? => {
+                Resolution::Unknown(format!("{kind} is a custom kind, and its CRD is not in sight"))
+            }
+            None => without_definition(view, namespace, kind, link)?,
             Some(cause) => Resolution::Unknown(format!("{kind} is a custom kind; {cause}")),
         }),
         _ => Ok(kind.clone()),
+    })
+}
+
+/// A whole list of CRDs has VPA's own. One with this kind under another group was made with it in mind.
+fn has_every_definition(view: &dyn View, wanted: &Kind) -> Read<bool> {
+    let has_namesake = view.sources().kinds().any(|it| it.name == wanted.name && view.sources().shows(it, ""));
+    let definitions = Kind::VPAS.map(|kind| definition(view, &kind.group, &kind.name));
+    definitions.into_iter().try_fold(has_namesake, |any, found| Ok(any || found?.is_some()))
+}
+
+/// What makes the object may bring its CRD too.
+fn without_definition(view: &dyn View, namespace: &str, kind: &Kind, link: &Link) -> Read<Resolution> {
+    Ok(match absence::of(view, &kind.key(namespace, &link.name))? {
+        Absence::Unknown(cause) => Resolution::Unknown(cause),
+        Absence::Certain | Absence::NearMiss(_) => Resolution::NotServed,
     })
 }
 

@@ -28,6 +28,11 @@ pub trait View {
     fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>>;
 
     fn scan(&self, range: Range<'_>) -> Objects<'_>;
+
+    /// Whether a proposal deletes this object, and brings nothing that may make it again.
+    fn is_removed(&self, _key: &Key) -> bool {
+        false
+    }
 }
 
 /// Objects of one kind, ordered by namespace and name.

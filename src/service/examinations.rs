@@ -77,11 +77,12 @@ impl Examinations {
         all.iter().filter_map(|(namespace, kept)| kept.why_unexamined(namespace)).collect()
     }
 
+    /// Without those that are accepted.
     pub fn totals(&self) -> BTreeMap<(Reason, Severity), usize> {
         let mut totals = BTreeMap::from_iter(Reason::VARIANTS.iter().map(|reason| ((*reason, reason.severity()), 0)));
         let all = self.by_namespace.lock().clone();
         for finding in all.values().flat_map(|kept| &kept.examination).flat_map(|it| it.findings.values()) {
-            *totals.entry((finding.reason, finding.severity)).or_default() += 1;
+            *totals.entry((finding.reason, finding.severity)).or_default() += usize::from(finding.accepted.is_none());
         }
         totals
     }

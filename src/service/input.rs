@@ -11,7 +11,7 @@ use crate::source::files::{self, Contents};
 
 pub enum Input {
     Clusters(Box<Clusters>),
-    Files(Contents),
+    Files(Box<Contents>),
 }
 
 pub struct Clusters {
@@ -31,7 +31,11 @@ impl Input {
         timeout: Duration,
     ) -> anyhow::Result<Self> {
         if !flags.from.is_empty() {
-            return Ok(Self::Files(files::read(&flags.from)?.contents(&settings.cluster_api, namespace, |_| None)?));
+            return Ok(Self::Files(Box::new(files::read(&flags.from, &flags.exclude)?.contents(
+                &settings.cluster_api,
+                namespace,
+                |_| None,
+            )?)));
         }
         let workload = Kubeconfig { path: flags.kubeconfig.clone(), context: flags.context.clone() };
         let mut management = None;

@@ -40,8 +40,8 @@ pub use state::{ConfigStatus, State};
 #[cfg(feature = "harness")]
 pub use writer_loop::PAUSE_AFTER_COMMIT;
 
-use crate::model::{Change, Cluster, Settings, SourceState, Time};
-use crate::rules::View;
+use crate::model::{Change, Cluster, Kind, Settings, SourceState, Time};
+use crate::rules::{Range, View};
 use crate::source::files::Contents;
 use crate::source::{Phase, Sink};
 use crate::store::{Mode, Progress, Writer};
@@ -88,7 +88,7 @@ impl Service {
             let sources = async {
                 match (&clusters, files.take()) {
                     (Some(clusters), _) => Supervisor::new(&state, clusters, &flags, &sink)?.run().await,
-                    (None, Some(contents)) => load(&state, contents, &sink).await,
+                    (None, Some(contents)) => load(&state, *contents, &sink).await,
                     (None, None) => Ok(()),
                 }
             };
@@ -133,7 +133,10 @@ async fn load(state: &State, contents: Contents, sink: &Sink) -> anyhow::Result<
                 "this data folder holds a cluster's history, which files would overwrite; give them another --data-dir"
             );
         }
-        contents.into_changes(snapshot.sources(), |row| plan::scopes_in_files(row, &settings))
+        let installers = snapshot.scan(Range::of(&Kind::INSTALLER, None)).map(|it| it.map(|it| it.key));
+        contents.into_changes((snapshot.sources(), installers.collect::<Result<_, _>>()?), |row| {
+            plan::scopes_in_files(row, &settings)
+        })
     };
     for change in changes {
         match &change {

@@ -6,8 +6,9 @@ use itertools::Itertools;
 
 use super::input::Clusters;
 use crate::config::parse_namespace;
+use crate::model::builtin::is_builtin_group;
 use crate::model::{Cluster, Eviction, IndexKey, Kind, Need, Settings, SourceId, SourceState};
-use crate::rules::{Read, View, is_builtin_group, node_groups, resolve};
+use crate::rules::{Read, View, node_groups, resolve};
 use crate::source::cluster::{CrdState, Plan, Served};
 use crate::source::project::{Projection, Shape, table};
 use crate::store::Snapshot;

@@ -15,13 +15,14 @@ function patchCommand({ object: { group, kind, namespace, name }, patch }) {
 
 /** @param {Finding} finding */
 function findingCard(finding) {
-  const { severity, reason, object, message, fix, patch, since } = finding;
+  const { severity, reason, object, message, fix, patch, since, accepted } = finding;
   const subject = objectLink(object, `${object.namespace}/${object.name}`);
   return html("article", { class: `card finding ${severity}` },
     html("div", { class: "line" },
       badge(severity, severity), html("strong", {}, reason), html("span", {}, object.kind !== UPSTREAM && muted(`${object.kind} `), subject),
       since && html("span", { class: "muted end" }, "first seen ", ago(since))),
     html("p", {}, message),
+    accepted !== undefined && html("p", {}, html("strong", {}, "Accepted: "), accepted),
     html("p", { class: "muted" }, html("strong", {}, "Fix: "), fix),
     patch !== undefined && patchCommand(finding));
 }

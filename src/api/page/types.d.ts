@@ -12,7 +12,7 @@ interface Page<T> { items: T[]; unknown?: string[] }
 
 interface Finding {
   id: string; reason: string; severity: Severity; object: Key;
-  message: string; fix: string; patch?: unknown; since: string | null;
+  message: string; fix: string; patch?: unknown; since: string | null; accepted?: string;
 }
 
 interface Bounds { target: Resources; lowerBound: Resources; upperBound: Resources }

@@ -11,10 +11,12 @@ use crate::api::extract::{Query, Upload};
 use crate::api::paging::Page;
 use crate::api::parameters::{DefaultNamespace, FindingQuery, Paging, When, Within};
 use crate::api::problem::Problem;
-use crate::model::{Kind, Object};
+use crate::model::{Key, Kind};
 use crate::rules::findings::{self, Finding, NO_WEBHOOK, Reason, Unchecked, dates};
-use crate::rules::proposal::{self, Base, Checked};
+use crate::rules::proposal::{self, Base, Checked, Proposal};
 use crate::rules::{Read, View, resolve};
+
+const MAX_UNKNOWN_TARGETS: usize = 100;
 
 /// VPAs that do nothing or do harm, and node groups that cannot scale
 #[utoipa::path(get, path = "/v1/findings", params(Within, FindingQuery, When, Paging),
@@ -30,7 +32,9 @@ pub async fn list_findings(
         if !findings::sees_node_groups(context.view, context.settings, only) {
             context.require_vpas(only)?;
         }
-        let mut unknown = findings::unseen(context.view, context.settings, only);
+        let unseen = findings::unseen(context.view, context.settings, only);
+        let mut unknown = unseen.clone();
+        unknown.extend(only.map(|it| findings::unknown_namespace(context.view, it)).transpose()?.flatten());
         let mut namespaces =
             only.map_or_else(|| findings::namespaces(context.view, context.settings), |it| Ok([it.to_owned()].into()))?;
         // One namespace that is too much must not spoil the answer about all.
@@ -38,8 +42,11 @@ pub async fn list_findings(
         namespaces.retain(|namespace| unexamined(namespace).map(|cause| unknown.push(cause)).is_none());
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
         let is_asked_for = |reason: &Reason| query.reason.is_none_or(|wanted| *reason == wanted);
+        let mut targets: Vec<String> = Vec::new();
         let found = namespaces.iter().map(|namespace| -> Read<_> {
-            let ((found, unchecked), scope) = (findings_in(context, namespace)?, context.scope(namespace)?);
+            let (Found { findings: found, unchecked, unexamined }, scope) =
+                (findings_in(context, namespace)?, context.scope(namespace)?);
+            targets.extend(findings::unknown_targets(&unexamined, &unseen));
             let unchecked = unchecked.into_iter().filter(|what| what.hides().iter().any(is_asked_for));
             unknown.extend(unchecked.map(|what| what.describe(scope)));
             Ok(found)
@@ -48,28 +55,38 @@ pub async fn list_findings(
             .flatten_ok()
             .filter_ok(|it| query.severity.is_none_or(|wanted| it.severity == wanted) && is_asked_for(&it.reason));
         let page = pager.page(found, |finding| (finding.object.namespace.clone(), finding.id.clone()))?;
+        let more = targets.len().checked_sub(MAX_UNKNOWN_TARGETS).filter(|more| *more > 0);
+        unknown.extend(targets.into_iter().take(MAX_UNKNOWN_TARGETS));
+        unknown.extend(more.map(|more| format!("the targets of {more} more VPAs")));
         Ok(page.missing(unknown.into_iter().unique().collect()))
     })
     .await
 }
 
+struct Found {
+    findings: Vec<Arc<Finding>>,
+    unchecked: BTreeSet<Unchecked>,
+    unexamined: Vec<(Key, String)>,
+}
+
 /// From what is kept, if that is what the caller would find.
-fn findings_in(context: &Context<'_>, namespace: &str) -> Read<(Vec<Arc<Finding>>, BTreeSet<Unchecked>)> {
+fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Found> {
     let is_alike = findings::is_alike_in(context.snapshot.sources(), context.view.sources(), namespace);
-    let (mut found, unchecked, has_admitted): (Vec<Arc<Finding>>, _, _) = if context.past.is_none() && is_alike {
-        let kept = context.present.examination(namespace, context.now())?;
-        (kept.findings.values().cloned().collect(), kept.unchecked(), kept.has_admitted())
-    } else {
-        let anew = context.scope(namespace)?.findings()?;
-        let found = anew.after.into_iter().map(|finding| dated(context, finding).map(Arc::new));
-        (found.try_collect()?, anew.unchecked, anew.has_admitted)
-    };
+    let (mut found, unchecked, unexamined, has_admitted): (Vec<Arc<Finding>>, _, _, _) =
+        if context.past.is_none() && is_alike {
+            let kept = context.present.examination(namespace, context.now())?;
+            (kept.findings.values().cloned().collect(), kept.unchecked(), kept.unexamined(), kept.has_admitted())
+        } else {
+            let anew = context.scope(namespace)?.findings()?;
+            let found = anew.after.into_iter().map(|finding| dated(context, finding).map(Arc::new));
+            (found.try_collect()?, anew.unchecked, anew.unexamined, anew.has_admitted)
+        };
     // Said here, so that no namespace's findings depend on another's pods.
     let mut missed = found.iter_mut().filter(|finding| finding.reason == Reason::NotAdmitted).peekable();
     if missed.peek().is_some() && !has_admitted && !context.present.has_admitted() {
         missed.for_each(|finding| Arc::make_mut(finding).message += NO_WEBHOOK);
     }
-    Ok((found, unchecked))
+    Ok(Found { findings: found, unchecked, unexamined })
 }
 
 fn dated(context: &Context<'_>, finding: Finding) -> Read<Finding> {
@@ -77,7 +94,7 @@ fn dated(context: &Context<'_>, finding: Finding) -> Read<Finding> {
     Ok(finding.dated(Some(since)))
 }
 
-/// What applying manifests would change. Nothing is written
+/// What applying manifests, and deleting those with `$patch: delete`, would change. Nothing is written
 #[utoipa::path(post, path = "/v1/check", params(When, DefaultNamespace),
     request_body(description = "Manifests", content((Object = "application/json"), (String = "application/yaml"))),
     responses((status = 200, description = "The findings added and removed, and the pods that change VPA", body = Answer<Checked>)))]
@@ -89,24 +106,28 @@ pub async fn check(
 ) -> Reply {
     let state = Arc::clone(&ask.app.state);
     let parsed = upload.parse(&mut ask, move |manifests| {
-        if manifests.objects.is_empty() && !manifests.has_list {
+        if manifests.is_empty() {
             return Err(Problem::body("the body holds no Kubernetes object"));
         }
         let snapshot = state.store.snapshot()?;
         let definition = |kind: &Kind| resolve::definition(&snapshot, &kind.group, &kind.name).ok()?;
-        let contents = manifests.contents(&state.settings().cluster_api, &default.get(), definition)?;
-        Ok(Vec::from_iter(contents.objects.into_values().map(|observed| observed.version.object)))
+        let (settings, namespace) = (state.settings(), default.get());
+        let contents = manifests.contents(&settings.cluster_api, &namespace, definition)?;
+        let applied = contents.objects.into_values().map(|observed| observed.version.object).chain(contents.installers);
+        let deleted = manifests.deleted(&settings.cluster_api, &namespace)?;
+        Ok((Proposal { applied: applied.collect(), deleted }, contents.unknown))
     });
-    let objects: Vec<Object> = parsed.await?;
-    let ask = ask.within(proposal::only_namespace(&objects)).at(&when);
+    let (proposal, unknown_fields) = parsed.await?;
+    let ask = ask.within(proposal.only_namespace()).at(&when);
     ask.answer(move |context| {
-        let mut with_vpas = objects.iter().filter(|it| it.key.kind.is_vpa()).map(|vpa| &vpa.key.namespace).dedup();
-        with_vpas.try_for_each(|namespace| context.require_vpas(Some(namespace)))?;
+        let with_vpas = proposal.keys().filter(|key| key.kind.is_vpa()).map(|vpa| &vpa.namespace).collect_vec();
+        with_vpas.into_iter().dedup().try_for_each(|namespace| context.require_vpas(Some(namespace)))?;
         let now = context.now();
         let examination =
             |namespace: &str| context.past.is_none().then(|| context.present.examination(namespace, now)).transpose();
         let base = Base { scope: context.scope("")?, examination: &examination };
-        let mut effects = proposal::effects(&base, objects)?;
+        let mut effects = proposal::effects(&base, proposal)?;
+        effects.unknown.extend(unknown_fields);
         effects.removed = effects.removed.into_iter().map(|finding| dated(context, finding)).collect::<Read<_>>()?;
         Ok(effects)
     })

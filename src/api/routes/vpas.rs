@@ -16,7 +16,7 @@ use crate::api::parameters::{Paging, VpaQuery, When, WhichKind, WithRecommendati
 use crate::api::problem::Problem;
 use crate::model::{Class, Key, Kind, Matcher, Object, Recommendation, Selector, Time, Version, VpaCondition};
 use crate::rules::listing::{self, VpaFilter};
-use crate::rules::owners::{self, OwnerLink};
+use crate::rules::owners::{self, LinkState, OwnerLink};
 use crate::rules::sizes::{self, ContainerSize};
 use crate::rules::{Range, Recommending, overlap};
 
@@ -52,6 +52,9 @@ pub struct VpaDetail {
     pub conditions: Vec<VpaCondition>,
     /// The whole object, less `managedFields` and last-applied.
     pub object: Value,
+    /// Why its target was not checked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<String>,
 }
 
 pub(super) fn recommending(
@@ -135,7 +138,17 @@ pub async fn get_vpa(
         let (object, target) = (&vpa.version.object, owner_chain.first().and_then(|link| link.object.as_deref()));
         let containers = sizes::containers(&sizes::tally_below(context.view, object)?, target, Some(&vpa.version))?;
         let conditions = object.vpa().and_then(|it| it.settings()).unwrap_or_default().conditions;
-        Ok(VpaDetail { object: vpa.version.manifest(), summary: vpa.into(), owner_chain, containers, conditions })
+        let causes =
+            owner_chain.iter().filter(|link| link.state == LinkState::Unknown).filter_map(|it| it.detail.as_ref());
+        let unknown = causes.map(|cause| format!("the target of {}: {cause}", object.key)).collect();
+        Ok(VpaDetail {
+            object: vpa.version.manifest(),
+            summary: vpa.into(),
+            owner_chain,
+            containers,
+            conditions,
+            unknown,
+        })
     })
     .await
 }

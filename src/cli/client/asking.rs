@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::backend::{self, Backend, Refusal};
-use super::local::Local;
+use super::files::FileNotes;
+use super::local::{Local, REQUEST_TIMEOUT};
 use super::pages;
 use super::remote::Remote;
 use super::request::{self, Request};
@@ -15,13 +16,16 @@ use crate::api::{Answer, MAX_PAGE, Page};
 use crate::cli::flags::{Format, QueryFlags};
 use crate::cli::render::terminal;
 use crate::model::{Class, DiscoverySpec, Kind, Moment, Settings};
+use crate::service::Input;
 use crate::source::Phase;
+use crate::source::files::Contents;
 
 pub struct Client {
     pub(super) backend: Backend,
     pub flags: QueryFlags,
     /// From `-n`, or else the context.
     pub namespace: String,
+    pub files: FileNotes,
 }
 
 pub struct Fetched<T> {
@@ -40,6 +44,16 @@ impl<T: DeserializeOwned> Fetched<T> {
         })
     }
 
+    /// After an edit to the answer as it came.
+    pub fn amended(mut self, edit: impl FnOnce(&mut Value)) -> anyhow::Result<Self> {
+        edit(&mut self.json);
+        Self::of(self.json)
+    }
+
+    pub fn has(&self, field: &str) -> bool {
+        self.json.get(field).is_some()
+    }
+
     /// With its text as it is, for a format that has its own way to keep that harmless.
     pub fn verbatim(&self) -> anyhow::Result<T> {
         Ok(T::deserialize(&self.json)?)
@@ -51,10 +65,16 @@ impl Client {
     pub async fn open(flags: QueryFlags) -> anyhow::Result<Self> {
         let namespaces = if flags.all_namespaces { Vec::new() } else { vec![flags.default_namespace()] };
         let settings = narrowed(flags.rules.settings(), namespaces);
-        Self::open_with(flags, settings).await
+        Self::open_with(flags, settings, FileNotes::default(), None).await
     }
 
-    pub async fn open_with(flags: QueryFlags, settings: Settings) -> anyhow::Result<Self> {
+    /// `world` takes the place of a cluster.
+    pub async fn open_with(
+        flags: QueryFlags,
+        settings: Settings,
+        mut files: FileNotes,
+        world: Option<Contents>,
+    ) -> anyhow::Result<Self> {
         if flags.at.is_some() {
             flags.require_history()?;
         }
@@ -65,9 +85,18 @@ impl Client {
                 bail!("give --data-dir or --from, not both; `serve` loads files into a data folder")
             }
             (None, Some(path)) => Backend::Local(Local::stored(path, flags.rules.settings())?),
-            (None, None) => Backend::Local(Local::synced(&flags.cluster, settings, &namespace).await?),
+            (None, None) => {
+                let input = match world {
+                    Some(contents) => Input::Files(Box::new(contents)),
+                    None => Input::prepare(&flags.cluster, &settings, &namespace, REQUEST_TIMEOUT).await?,
+                };
+                if let Input::Files(contents) = &input {
+                    files.add(contents);
+                }
+                Backend::Local(Local::synced(input, settings).await?)
+            }
         };
-        Ok(Self { backend, flags, namespace })
+        Ok(Self { backend, flags, namespace, files })
     }
 
     /// `None` with `-A`.
@@ -137,6 +166,7 @@ impl Client {
             .into_iter()
             .flatten()
             .filter_map(Value::as_str)
+            .filter(|cause| !self.files.doubts.iter().any(|doubt| doubt == cause))
             .collect_vec();
         match unknown.as_slice() {
             [] => {}

@@ -13,14 +13,14 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::api::{self, App};
 use crate::cli::outcome::interruption;
 use crate::cli::render::terminal;
-use crate::config::{ClusterFlags, parse_namespace};
+use crate::config::parse_namespace;
 use crate::model::Settings;
 use crate::service::{Input, Service, State};
 use crate::source::files::Contents;
 use crate::source::{Phase, SourceProgress};
 use crate::store::Mode;
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A service waits for its cluster. A person would rather be told.
 const FAILURES_TO_GIVE_UP: u32 = 2;
 
@@ -36,12 +36,7 @@ impl Local {
         Ok(Self { router: router(service.state)?, _ingestion: None })
     }
 
-    /// `namespace` is for manifests that name none.
-    pub async fn synced(flags: &ClusterFlags, settings: Settings, namespace: &str) -> anyhow::Result<Self> {
-        let input = Input::prepare(flags, &settings, namespace, REQUEST_TIMEOUT).await?;
-        if let Input::Files(contents) = &input {
-            doubts(contents).for_each(|doubt| terminal::complain("warning", &doubt));
-        }
+    pub async fn synced(input: Input, settings: Settings) -> anyhow::Result<Self> {
         let interruption = interruption()?;
         let folder = tempfile::Builder::new()
             .prefix("vpa-index-")
@@ -65,13 +60,14 @@ fn router(state: Arc<State>) -> anyhow::Result<Router> {
     Ok(api::router(app))
 }
 
-/// Namespaces that no cluster would take. A typo or a placeholder there parts a VPA from its target.
+/// What could not be read, and namespaces that no cluster would take: a typo there parts a VPA from its target.
 pub fn doubts(contents: &Contents) -> impl Iterator<Item = String> {
     let firsts = contents.objects.keys().filter(|key| !key.namespace.is_empty()).unique_by(|key| &key.namespace);
-    firsts.filter_map(|key| {
+    let namespaces = firsts.filter_map(|key| {
         let cause = parse_namespace(&key.namespace).err()?;
         Some(format!("{} {}: {cause}; it is read as a namespace of its own", key.kind.name, key.name))
-    })
+    });
+    contents.unknown.iter().cloned().chain(namespaces)
 }
 
 async fn until_ready(state: &State) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 mod asking;
 pub mod backend;
+mod files;
 mod follow;
 pub mod local;
 mod log;
@@ -11,4 +12,5 @@ pub mod request;
 mod trust;
 
 pub use asking::{Client, Fetched, matching, narrowed, with_recommendations_if_kept};
+pub use files::FileNotes;
 pub use log::note_coverage;

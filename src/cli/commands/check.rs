@@ -6,87 +6,119 @@ use clap::Args;
 use itertools::Itertools;
 
 use crate::api::parameters::DefaultNamespace;
-use crate::cli::client::local::doubts;
-use crate::cli::client::{Client, narrowed, request};
-use crate::cli::flags::QueryFlags;
+use crate::cli::client::{Client, FileNotes, narrowed, request};
+use crate::cli::flags::{QueryFlags, formats};
+use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
+use crate::cli::render::report::Report;
 use crate::cli::render::table::{Table, or_dash, reference, vpa_name};
 use crate::cli::render::terminal::{self, BOLD, paint, severity};
-use crate::model::count;
-use crate::rules::is_builtin_group;
-use crate::source::files;
+use crate::model::{ClusterApi, count};
+use crate::rules::proposal::Checked;
+use crate::source::files::{self, Manifests};
 
 #[derive(Args)]
+#[command(mut_arg("output", |flag| flag.value_parser(formats(&gate::FORMATS))))]
 pub struct CheckArgs {
     /// The manifests: files or folders; - is standard input
     #[arg(long = "filename", short, value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
+    /// The manifests before the change. What only they have is deleted. With no other source, they are the cluster
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    base: Vec<PathBuf>,
     /// kubectl needs this for the subfolders that are always read here
     #[arg(long = "recursive", short = 'R', hide = true)]
     _recursive: bool,
     #[command(flatten)]
+    gate: GateFlags,
+    #[command(flatten)]
     query: QueryFlags,
 }
 
-pub async fn run(args: CheckArgs) -> anyhow::Result<Outcome> {
-    let readers_of_input = args.files.iter().chain(&args.query.cluster.from).filter(|path| path.as_os_str() == "-");
+pub async fn run(CheckArgs { files, base, gate, query, .. }: CheckArgs) -> anyhow::Result<Outcome> {
+    let readers_of_input = files.iter().chain(&base).chain(&query.cluster.from).filter(|path| path.as_os_str() == "-");
     anyhow::ensure!(readers_of_input.count() < 2, "standard input can be read only once; put one of them in a file");
-    let (settings, namespace) = (args.query.rules.settings(), args.query.default_namespace());
-    let manifests = files::read(&args.files)?;
+    let (mut settings, namespace) = (query.rules.settings(), query.default_namespace());
+    let (mut proposal, mut notes, mut world) =
+        (files::read(&files, &query.cluster.exclude)?, FileNotes::default(), None);
     // Read here as well, so that a fault is named by its file and line.
-    let contents = manifests.contents(&settings.cluster_api, &namespace, |_| None)?;
-    doubts(&contents).for_each(|doubt| terminal::complain("warning", &doubt));
-    let custom = manifests
-        .objects
-        .iter()
-        .filter_map(|it| it.namespace(&namespace).filter(|_| !is_builtin_group(&it.kind.group)));
-    let mut namespaces = contents.objects.keys().map(|key| key.namespace.clone()).chain(custom).unique().collect_vec();
-    // A CRD can change an owner walk in any namespace.
-    if namespaces.contains(&String::new()) {
-        namespaces.clear();
-    } else if namespaces.is_empty() {
-        namespaces.push(namespace.clone());
+    notes.add(&proposal.contents(&settings.cluster_api, &namespace, |_| None)?);
+    if !base.is_empty() {
+        let base = files::read(&base, &query.cluster.exclude)?;
+        proposal = proposal.changes_since(&base, &namespace);
+        world =
+            (!query.names_source()).then(|| base.contents(&settings.cluster_api, &namespace, |_| None)).transpose()?;
     }
-    let body = manifests.for_sending(&settings.cluster_api);
+    let body = proposal.for_sending(&settings.cluster_api);
+    if world.is_none() {
+        let namespaces = namespaces(&proposal, &settings.cluster_api, &namespace);
+        settings = narrowed(settings, namespaces);
+    }
 
-    let client = Client::open_with(args.query, narrowed(settings, namespaces)).await?;
+    let client = Client::open_with(query, settings, notes, world).await?;
     let answer = client.get(&request::check(DefaultNamespace { namespace: Some(namespace) }, body)).await?;
-    let effects = client
-        .show(answer, |answer| {
-            let effects = &answer.body;
-            let mut removed = Table::new(&["SEVERITY", "NAMESPACE", "OBJECT", "REASON"]);
-            for it in &effects.removed {
-                removed.row([
-                    severity(it.severity),
-                    it.object.namespace.clone(),
-                    reference(&it.object),
-                    it.reason.to_string(),
-                ]);
-            }
-            let mut pods = Table::new(&["NAMESPACE", "POD", "FROM", "TO"]);
-            for it in &effects.pods {
-                let [from, to] = [&it.from, &it.to].map(|vpa| or_dash(vpa.as_ref().map(vpa_name)));
-                pods.row([it.pod.namespace.clone(), it.pod.name.clone(), from, to]);
-            }
-            let sections = [
-                (
-                    format!("Adds {}:", count(effects.added.len(), "finding")),
-                    findings_table(&effects.added, true, None),
-                ),
-                (format!("Clears {}:", count(effects.removed.len(), "finding")), removed.render()),
-                (format!("Changes the VPA of {}:", count(effects.pods.len(), "pod")), pods.render()),
-            ];
-            sections
-                .iter()
-                .filter(|(_, table)| !table.is_empty())
-                .map(|(title, table)| format!("{}\n{table}", paint(BOLD, title)))
-                .join("\n")
-        })?
-        .body;
-    if client.is_table() && effects.added.len() + effects.removed.len() + effects.pods.len() == 0 {
-        let scope = if !effects.unknown.is_empty() { " in what could be seen" } else { "" };
-        terminal::note(&format!("No finding is added or cleared{scope}, and no pod changes its VPA."));
+    anyhow::ensure!(
+        proposal.deletions.is_empty() || answer.has("unmanaged"),
+        "the server is too old to check deletions; upgrade it, or leave out --server"
+    );
+    let has_base = !base.is_empty();
+    let shown = client.show(gate.amend(answer, &["added", "removed"], &client.files)?, |answer| {
+        let effects @ Checked { added: findings, removed: cleared, unmanaged, unknown, .. } = &answer.body;
+        let report = Report { summary: summary(effects, has_base), findings, cleared, unmanaged, unknown };
+        report.render(client.flags.output).unwrap_or_else(|| tables(effects))
+    })?;
+    if client.is_table() && shown.body.added.is_empty() {
+        terminal::note(&summary(&shown.body, has_base));
     }
-    Ok(Outcome::of(effects.added.iter().map(|finding| finding.severity)))
+    Ok(gate.outcome(&shown.body.added))
+}
+
+/// Those to read of a cluster. None stands for all, since a CRD can change an owner walk in any.
+fn namespaces(proposal: &Manifests, api: &ClusterApi, default: &str) -> Vec<String> {
+    let own = proposal.sent(api).map(|it| it.key(default).map_or_else(|| default.to_owned(), |key| key.namespace));
+    match own.unique().collect_vec() {
+        none if none.is_empty() => vec![default.to_owned()],
+        some if some.contains(&String::new()) => Vec::new(),
+        some => some,
+    }
+}
+
+fn summary(Checked { added, removed, pods, unmanaged, unknown }: &Checked, has_base: bool) -> String {
+    let scope = if unknown.is_empty() { "" } else { " in what could be seen" };
+    let findings = match (added.len(), removed.len()) {
+        (0, 0) if pods.is_empty() && unmanaged.is_empty() => {
+            format!("No finding is added or cleared{scope}, and no pod changes its VPA.")
+        }
+        (0, _) => format!("No finding is added{scope}."),
+        (added, _) => format!("The change adds {}.", count(added, "finding")),
+    };
+    if has_base { findings } else { findings + " Deletions were not checked: that takes --base." }
+}
+
+fn tables(effects: &Checked) -> String {
+    let mut removed = Table::new(&["SEVERITY", "NAMESPACE", "OBJECT", "REASON"]);
+    for it in &effects.removed {
+        removed.row([severity(it.severity), it.object.namespace.clone(), reference(&it.object), it.reason.to_string()]);
+    }
+    let mut unmanaged = Table::new(&["NAMESPACE", "WORKLOAD"]);
+    for it in &effects.unmanaged {
+        unmanaged.row([it.namespace.clone(), reference(it)]);
+    }
+    let mut pods = Table::new(&["NAMESPACE", "POD", "FROM", "TO"]);
+    for it in &effects.pods {
+        let [from, to] = [&it.from, &it.to].map(|vpa| or_dash(vpa.as_ref().map(vpa_name)));
+        pods.row([it.pod.namespace.clone(), it.pod.name.clone(), from, to]);
+    }
+    let sections = [
+        (format!("Adds {}:", count(effects.added.len(), "finding")), findings_table(&effects.added, true, None)),
+        (format!("Clears {}:", count(effects.removed.len(), "finding")), removed.render()),
+        (
+            format!("Leaves {} unmanaged, without an active VPA:", count(effects.unmanaged.len(), "workload")),
+            unmanaged.render(),
+        ),
+        (format!("Changes the VPA of {}:", count(effects.pods.len(), "pod")), pods.render()),
+    ];
+    let filled = sections.iter().filter(|(_, table)| !table.is_empty());
+    filled.map(|(title, table)| format!("{}\n{table}", paint(BOLD, title))).join("\n")
 }

@@ -3,14 +3,18 @@
 use clap::Args;
 
 use crate::api::parameters::FindingQuery;
+use crate::api::{Answer, Page};
 use crate::cli::client::{Client, matching, request};
-use crate::cli::flags::{QueryFlags, one_of};
+use crate::cli::flags::{QueryFlags, formats, one_of};
+use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
-use crate::model::{Kind, Severity};
+use crate::cli::render::report::Report;
+use crate::model::{Kind, Severity, count};
 use crate::rules::findings::Reason;
 
 #[derive(Args)]
+#[command(mut_arg("output", |flag| flag.value_parser(formats(&gate::FORMATS))))]
 pub struct FindingsArgs {
     /// Only findings of this severity
     #[arg(long, value_parser = one_of::<Severity>())]
@@ -19,21 +23,22 @@ pub struct FindingsArgs {
     #[arg(long, value_parser = one_of::<Reason>())]
     reason: Option<Reason>,
     #[command(flatten)]
+    gate: GateFlags,
+    #[command(flatten)]
     query: QueryFlags,
 }
 
-pub async fn run(FindingsArgs { severity, reason, query }: FindingsArgs) -> anyhow::Result<Outcome> {
-    let client = Client::open(query).await?;
+pub async fn run(FindingsArgs { severity, reason, gate, query }: FindingsArgs) -> anyhow::Result<Outcome> {
+    let (client, is_filtered) = (Client::open(query).await?, severity.is_some() || reason.is_some());
     let answer = client.all(&request::findings(client.within(), FindingQuery { severity, reason })).await?;
-    let shown = client.show(answer, |answer| {
-        findings_table(
-            &answer.body.items,
-            client.scope().is_none(),
-            client.flags.has_history().then_some(answer.as_of.time),
-        )
+    let shown = client.show(gate.amend(answer, &["items"], &client.files)?, |answer| {
+        let Answer { body: Page { items: findings, unknown, .. }, as_of } = answer;
+        let scope = if unknown.is_empty() { "" } else { " in what could be seen" };
+        let summary = format!("{}{scope}.", count(findings.len(), &matching("finding", is_filtered)));
+        Report { summary, findings, unknown, ..Report::default() }.render(client.flags.output).unwrap_or_else(|| {
+            findings_table(findings, client.scope().is_none(), client.flags.has_history().then_some(as_of.time))
+        })
     })?;
-    client
-        .note_if_none(&shown.body, &matching("findings", severity.is_some() || reason.is_some()), Some(&Kind::VPA))
-        .await;
-    Ok(Outcome::of(shown.body.items.iter().map(|finding| finding.severity)))
+    client.note_if_none(&shown.body, &matching("findings", is_filtered), Some(&Kind::VPA)).await;
+    Ok(gate.outcome(&shown.body.items))
 }

@@ -4,7 +4,7 @@ use clap::Args;
 
 use crate::api::Answer;
 use crate::api::parameters::MachineQuery;
-use crate::cli::client::{Client, matching, request};
+use crate::cli::client::{Client, FileNotes, matching, request};
 use crate::cli::flags::QueryFlags;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, age, or_dash};
@@ -73,7 +73,7 @@ pub async fn run(args: MachinesArgs) -> anyhow::Result<Outcome> {
 async fn machine_of(pod: &str, flags: QueryFlags) -> anyhow::Result<Outcome> {
     // The Machine is hardly ever in the pod's namespace.
     let settings = Settings { namespaces: vec![flags.default_namespace()], ..flags.rules.settings() };
-    let client = Client::open_with(flags, settings).await?;
+    let client = Client::open_with(flags, settings, FileNotes::default(), None).await?;
     let answer = client.get(&request::pod_machine(&Kind::POD.key(&client.namespace, pod))).await?;
     let shown = client.show(answer, |Answer { body, .. }| {
         let mut table = Table::new(&["NODE", "MACHINE", "NODE GROUP", "HOW"]);

@@ -107,9 +107,12 @@ async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
             (None, _) => paint(BOLD, "No VPA controls the pod"),
         };
         let mut summary = format!("{verdict}: {}.\n", matched.message);
-        summary.extend(matched.updater_vpa.as_ref().map(|vpa| {
-            format!("The updater picks {} instead, and evicts the pod by that one's numbers.\n", reference(vpa))
-        }));
+        summary.extend(
+            matched
+                .updater_vpa
+                .as_ref()
+                .map(|vpa| format!("The updater picks {} instead, and goes by that one's numbers.\n", reference(vpa))),
+        );
         summary.extend(matched.katalyst_vpa.as_ref().map(|vpa| format!("Katalyst applies {}.\n", reference(vpa))));
         let troubled = detail
             .as_ref()
@@ -163,10 +166,10 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
     let overlaps = unless_pruned(client.all(&request::overlaps(client.within())).await)?;
     client.show(
         answer,
-        |Answer { body: VpaDetail { summary: vpa, owner_chain, containers, conditions, .. }, as_of }| {
+        |Answer { body: VpaDetail { summary: vpa, owner_chain, containers, conditions, unknown, .. }, as_of }| {
             let (own, mode) = (reference(&vpa.key), or_dash(vpa.mode.as_ref()));
             let summary = match &pods {
-                Some(pods) if pods.items.is_empty() && !pods.unknown.is_empty() => {
+                Some(pods) if pods.items.is_empty() && !(pods.unknown.is_empty() && unknown.is_empty()) => {
                     format!("The pods of {own} ({mode}) are unknown.")
                 }
                 Some(pods) if pods.items.is_empty() && !vpa.active => format!("{own} is Off: it only recommends."),

@@ -19,7 +19,12 @@ pub fn findings_table(findings: &[Finding], with_namespace: bool, now: Option<Ti
             finding.reason.to_string(),
             age(finding.since, now.unwrap_or_default()),
         ];
-        table.row_with(cells, vec![finding.message.clone(), paint(DIM, format_args!("Fix: {}", finding.fix))]);
+        let mut lines = vec![finding.message.clone(), paint(DIM, format_args!("Fix: {}", finding.fix))];
+        lines.extend(finding.accepted.as_ref().map(|why| format!("Accepted: {why}")));
+        lines.extend(
+            finding.file.as_ref().zip(finding.line).map(|(file, line)| paint(DIM, format_args!("In {file}:{line}"))),
+        );
+        table.row_with(cells, lines);
     }
     table.render()
 }

@@ -5,6 +5,7 @@ pub mod events;
 pub mod findings;
 pub mod follow;
 pub mod manifest;
+pub mod report;
 pub mod sizes;
 pub mod sparklines;
 pub mod table;

@@ -92,6 +92,11 @@ fn set(tokens: &mut Tokens<'_>) -> Result<Vec<String>, String> {
     while tokens.next_if_eq(&",").is_some() {
         values.push(value(tokens));
     }
+    // Kubernetes takes two commas in a row as one step, and then wants more than the end.
+    let trailing_commas = values.iter().skip(1).rev().take_while(|value| value.is_empty()).count();
+    if trailing_commas > 0 && trailing_commas % 2 == 0 {
+        return Err(unexpected("a value", tokens));
+    }
     expect(tokens, ")")?;
     Ok(values)
 }
@@ -137,6 +142,7 @@ mod tests {
             "empty=",
             "empty in ()",
             "empty in (a,)",
+            "empty in (a,,b)",
             "in in (notin)",
         ] {
             assert!(holds(text), "{text}");
@@ -157,6 +163,7 @@ mod tests {
             "a>=1",
             "a in (x y)",
             "a in x",
+            "a in (x,,)",
             "a>-1",
             "a>b",
             "a IN (x)",

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::examination::Scope;
-use crate::model::{InFindings, IndexKey, Kind, Settings, SourceState, Sources};
-use crate::rules::{Range, Read, View, is_builtin_group};
+use crate::model::builtin::is_builtin_group;
+use crate::model::{InFindings, IndexKey, Key, Kind, Settings, SourceState, Sources};
+use crate::rules::{Range, Read, View};
 
 /// The namespaces that can have findings.
 pub fn namespaces(view: &dyn View, settings: &Settings) -> Read<BTreeSet<String>> {
@@ -46,6 +47,25 @@ pub fn unseen(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> 
         |kind: &&Kind| is_whole && **kind == Kind::NODE && sources.state(kind, "") == SourceState::Forbidden;
     let nodes = sources.kinds().filter(is_barred);
     examined.chain(nodes).flat_map(|kind| std::iter::repeat(kind).zip(scopes(kind))).filter_map(withheld).collect()
+}
+
+/// For VPAs whose target could not be examined. A kind that is `unseen` is named once, not for each VPA on it.
+pub fn unknown_targets<'a>(unexamined: &'a [(Key, String)], unseen: &'a [String]) -> impl Iterator<Item = String> + 'a {
+    let is_named = |vpa: &Key, cause: &String| {
+        unseen.contains(cause) || unseen.contains(&cause.replacen(&format!(" in {}:", vpa.namespace), ":", 1))
+    };
+    let unnamed = unexamined.iter().filter(move |(vpa, cause)| !is_named(vpa, cause));
+    unnamed.map(|(vpa, cause)| format!("the target of {vpa}: {cause}"))
+}
+
+/// A namespace that holds nothing is likelier a typo than a clean bill.
+pub fn unknown_namespace(view: &dyn View, namespace: &str) -> Read<Option<String>> {
+    for kind in view.sources().kinds().filter(|kind| kind.facts().in_findings == InFindings::Examined) {
+        if view.list(Range::of(kind, Some(namespace))).next().transpose()?.is_some() {
+            return Ok(None);
+        }
+    }
+    Ok(Some(format!("no VPA, workload or pod is in sight in namespace {namespace}; is its name right?")))
 }
 
 /// If so, findings are worth asking for even while the workload cluster is out of sight.

@@ -53,6 +53,8 @@ pub struct Examination {
     subjects: ById<Arc<Subject>>,
     /// With the subject that needed it.
     unchecked: OrdSet<(Unchecked, Id)>,
+    /// The VPAs whose target could not be examined, each with the cause.
+    unexamined: OrdMap<Arc<Subject>, Vec<(Key, String)>>,
     pods: PodIndex,
     dependencies: Dependencies,
     size_when_fresh: usize,
@@ -150,6 +152,10 @@ impl Examination {
                     _ => {}
                 }
             }
+            match std::mem::take(&mut examiner.unexamined) {
+                none if none.is_empty() => self.unexamined.remove(&subject),
+                some => self.unexamined.insert(Arc::clone(&subject), some),
+            };
             holding.extend(ids.iter().cloned());
             self.subjects.insert(subject.id(), Arc::clone(&subject));
             earlier.extend(if ids.is_empty() { self.ids.remove(&subject) } else { self.ids.insert(subject, ids) });
@@ -205,7 +211,13 @@ impl Examination {
         let mut examiner = Examiner::new(&tracked, scope, self.pods.clone());
         let on_target = vpa.target().map(|link| examiner.on_target(&IndexKey::target(scope.namespace, link)));
         let (_, hpas, roles) = on_target.transpose()?.unwrap_or_default();
-        examiner.examine_vpa(scope.view.get(&vpa.key)?.as_ref().unwrap_or(vpa), &hpas, &roles)
+        let mut findings = examiner.examine_vpa(scope.view.get(&vpa.key)?.as_ref().unwrap_or(vpa), &hpas, &roles)?;
+        findings.iter_mut().for_each(|finding| finding.accept_by(&vpa.meta));
+        Ok(findings)
+    }
+
+    pub fn unexamined(&self) -> Vec<(Key, String)> {
+        self.unexamined.values().flatten().cloned().collect()
     }
 
     pub fn unchecked(&self) -> BTreeSet<Unchecked> {

@@ -12,9 +12,9 @@ use super::effects::{self, Inquiry, Roles, Unchecked};
 use super::examination::Scope;
 use super::finding::{Finding, Reason};
 use super::legacy::{self, Templates};
-use super::pods::TargetPods;
+use super::pods::{Containers, TargetPods};
 use super::target::{self, Fault, TargetState};
-use super::{hpa, node_groups, sharing};
+use super::{hpa, ignored, node_groups, sharing, stale, validation};
 use crate::budget;
 use crate::model::{Body, IndexKey, Key, Kind, Link, Object, Selector, Settings};
 use crate::rules::dependencies::{Id, Tracked};
@@ -86,9 +86,22 @@ impl<'a> Examiner<'a> {
 
     /// Without `since`.
     pub fn examine(&mut self, subject: &Subject) -> Read<Vec<Finding>> {
-        let (tracked, view): (_, &dyn View) = (self.view, self.view);
+        let tracked = self.view;
         self.targets.clear();
-        tracked.reading_for(subject.id(), || match subject {
+        tracked.reading_for(subject.id(), || {
+            let mut findings = self.findings_of(subject)?;
+            for on_one in findings.chunk_by_mut(|a, b| a.object == b.object) {
+                let object = on_one.first().map(|finding| tracked.get(&finding.object)).transpose()?.flatten();
+                let meta = object.map(|it| it.meta).unwrap_or_default();
+                on_one.iter_mut().for_each(|finding| finding.accept_by(&meta));
+            }
+            Ok(findings)
+        })
+    }
+
+    fn findings_of(&mut self, subject: &Subject) -> Read<Vec<Finding>> {
+        let view: &dyn View = self.view;
+        match subject {
             Subject::NodeGroups => node_groups::examine(view, self.namespace, self.settings),
             Subject::Undecodable => undecodable(view, self.namespace),
             Subject::EvictionLoops => effects::loops(&self.inquiry, &mut self.census),
@@ -104,7 +117,7 @@ impl<'a> Examiner<'a> {
                 }
                 Ok(findings)
             }
-        })
+        }
     }
 
     /// What could not be checked since this was last asked.
@@ -140,6 +153,12 @@ impl<'a> Examiner<'a> {
                 }
             });
         }
+        let unknown = Containers::default();
+        let containers = target.1.as_ref().map_or(&unknown, |pods| &pods.containers);
+        if vpa.key.kind == Kind::VPA {
+            findings.extend(validation::examine(vpa, record));
+            findings.extend(ignored::examine(vpa, record, containers));
+        }
         match &*target {
             (TargetState::Broken(Fault { reason, message, fix, better, note }), _) => {
                 let mut finding = Finding::new(*reason, &vpa.key, message.clone(), fix.clone());
@@ -151,11 +170,12 @@ impl<'a> Examiner<'a> {
             }
             (TargetState::Unknown(cause), _) => {
                 self.unexamined.push((vpa.key.clone(), cause.clone()));
-                findings.extend(hpa::examine(vpa, record, hpas, &BTreeSet::new())?);
+                findings.extend(hpa::examine(vpa, record, hpas, containers)?);
             }
             (TargetState::Works { target, .. }, Some(pods)) => {
-                findings.extend(hpa::examine(vpa, record, hpas, &pods.main_containers)?);
-                findings.extend(pods.examine(self.view, vpa, record)?);
+                findings.extend(hpa::examine(vpa, record, hpas, containers)?);
+                findings.extend(stale::examine(self.view, vpa, record, (target, pods))?);
+                findings.extend(pods.selector_findings(vpa));
                 findings.extend(effects::examine(&self.inquiry, vpa, roles, (target, pods))?);
             }
             _ => {}

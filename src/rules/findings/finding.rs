@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::model::{JsonText, Key, Kind, Link, Object, Severity, Time};
+use crate::model::{JsonText, Key, Kind, Link, Meta, Object, Severity, Time, clipped};
 use crate::rules::overlap;
 
 /// Of one reason on one object. Each may repeat much of that object, in its patch.
@@ -25,6 +25,14 @@ pub struct Finding {
     pub patch: Option<JsonText>,
     /// When it was first seen to hold. Null for one that a proposal would add.
     pub since: Option<Time>,
+    /// Why it was accepted. It then fails nothing and raises no alert.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<String>,
+    /// Where a command has read `object`. A server never says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
     /// The memory that a cap leaves, where that is below the lower bound.
     #[serde(skip)]
     pub(super) starved_at: Option<f64>,
@@ -71,6 +79,9 @@ pub enum Reason {
     DoesNotFit,
     EvictsAllAtOnce,
     SpecFlapping,
+    InvalidSpec,
+    PolicyIgnored,
+    PodLevelResources,
 }
 
 impl Reason {
@@ -86,6 +97,8 @@ impl Reason {
             | Self::UpdateBlocked
             | Self::EvictsAllAtOnce
             | Self::SpecFlapping
+            | Self::PolicyIgnored
+            | Self::PodLevelResources
             | Self::Undecodable => Severity::Warning,
             _ => Severity::Error,
         }
@@ -104,6 +117,9 @@ impl Finding {
             fix,
             patch: None,
             since: None,
+            accepted: None,
+            file: None,
+            line: None,
             starved_at: None,
         }
     }
@@ -129,6 +145,12 @@ impl Finding {
             None => Self { fix: format!("Set spec.targetRef to {spelled}."), ..self }
                 .patched(json!({"spec": {"targetRef": target}})),
         }
+    }
+
+    /// `meta` is that of its object.
+    pub(super) fn accept_by(&mut self, meta: &Meta) {
+        self.accepted =
+            meta.annotations.get(&format!("{}{}", Meta::ACCEPT, self.reason)).map(|why| clipped(why).into());
     }
 
     pub fn dated(self, since: Option<Time>) -> Self {

@@ -3,37 +3,39 @@
 //! Utilization is usage over requests, so a VPA that moves the requests moves the HPA's signal.
 //! An average value does not depend on them, but both still answer the same load.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::finding::{Finding, MAX_PER_REASON, Reason};
+use super::pods::Containers;
 use super::policies::{self, Controlled, names_container};
 use crate::budget;
-use crate::model::{Body, Kind, Object, ResourceMetric, Severity, Vpa, abridged};
+use crate::model::{Body, JsonText, Kind, Object, ResourceMetric, Severity, Vpa, abridged};
 use crate::rules::Read;
 
 /// For an HPA that contests more, the fix is only described.
 const MAX_PATCHED_METRICS: usize = 100;
 
-/// `hpas` have a target of the same kind and name. `containers` is empty where they are unknown.
-pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Object], containers: &BTreeSet<String>) -> Read<Vec<Finding>> {
+/// `hpas` have a target of the same kind and name.
+pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Object], containers: &Containers) -> Read<Vec<Finding>> {
     // With a startup boost, `Off` competes for pods, but still applies no recommendation.
     let Some(link) = vpa.target().filter(|_| vpa.key.kind == Kind::VPA && record.mode != "Off" && !hpas.is_empty())
     else {
         return Ok(Vec::new());
     };
-    let (controlled, target, mut findings) = (Controlled::by(record, containers), link.key(""), Vec::new());
+    let (controlled, target, mut findings) = (Controlled::by(record, &containers.main), link.key(""), Vec::new());
     for object in hpas {
         budget::check()?;
         let Body::Hpa(hpa) = &object.body else { continue };
-        let contested =
-            hpa.metrics.iter().filter(|it| controlled.includes(it.container.as_deref(), &it.resource)).collect_vec();
-        if contested.is_empty() || hpa.target.key("") != target {
+        let is_controlled = |it: &&ResourceMetric| controlled.includes(it.container.as_deref(), &it.resource);
+        let contested = hpa.metrics.iter().filter(is_controlled).filter(|it| is_moved(it, containers)).collect_vec();
+        if contested.is_empty() || hpa.pinned_at.is_some() || hpa.target.key("") != target {
             continue;
         }
         let name = &object.key.name;
+        // KEDA overwrites its HPA.
+        let scaler = object.controller().filter(|owner| owner.kind == Kind::SCALED_OBJECT.name);
+        let scaler = scaler.map_or_else(|| format!("HPA {name}"), ToString::to_string);
         let resources = abridged(contested.iter().map(|metric| &metric.resource).unique().collect_vec(), " and ");
         let signals = abridged(contested.iter().map(|metric| signal(metric)).unique().collect_vec(), " and ");
         let (severity, effect) = match contested.iter().any(|metric| metric.utilization) {
@@ -41,12 +43,23 @@ pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Object], containers: &BTreeSe
             false => (Severity::Warning, "Both react to the same load, and may overshoot together."),
         };
         let message =
-            format!("It sets the {resources} requests of {link}, while HPA {name} scales on {signals}. {effect}");
-        let fix = format!(
-            "Take {resources} out of controlledResources in the VPA's container policies, or have HPA {name} scale on another metric."
-        );
-        let edit = |policies: &mut Vec<Value>| contested.iter().for_each(|metric| release(policies, metric));
-        let patch = (contested.len() <= MAX_PATCHED_METRICS).then(|| policies::patch(record, edit)).flatten();
+            format!("It sets the {resources} requests of {link}, while {scaler} scales on {signals}. {effect}");
+        let of_pods = contested.iter().filter(|it| it.container.is_none()).map(|it| &*it.resource).collect_vec();
+        let other_metric = format!("{scaler} scale on another metric");
+        let (fix, patch) = match controlled.goes_beyond(&of_pods) {
+            true => (
+                format!(
+                    "Take {resources} out of controlledResources in the VPA's container policies, or have {other_metric}."
+                ),
+                patch(record, &controlled, &contested),
+            ),
+            false => (
+                format!(
+                    "Have {other_metric}, or set the VPA's updateMode to \"Off\": without {resources} it would have nothing left to control."
+                ),
+                None,
+            ),
+        };
         findings.push(Finding {
             severity,
             patch,
@@ -64,26 +77,41 @@ fn signal(ResourceMetric { resource, container, utilization }: &ResourceMetric) 
     if *utilization { format!("{resource} utilization{whose}") } else { format!("average {resource} use{whose}") }
 }
 
-/// Edits the policies so that the VPA leaves a metric's resource alone.
-fn release(policies: &mut Vec<Value>, metric: &ResourceMetric) {
+/// VPA sizes no native sidecar, and leaves alone the pod-level request that an HPA would divide by.
+fn is_moved(metric: &ResourceMetric, containers: &Containers) -> bool {
+    match &metric.container {
+        Some(name) => !containers.init.contains(name),
+        None => !(metric.utilization && containers.pod_level.requests.contains_key(&metric.resource)),
+    }
+}
+
+/// `None` where it would leave a container with nothing, which is more than the fix says.
+fn patch(record: &Vpa, controlled: &Controlled<'_>, contested: &[&ResourceMetric]) -> Option<JsonText> {
+    let mut is_faithful = contested.len() <= MAX_PATCHED_METRICS;
+    let patch = policies::patch(record, |policies| {
+        is_faithful = is_faithful && contested.iter().all(|metric| release(policies, controlled, metric));
+    });
+    patch.filter(|_| is_faithful)
+}
+
+/// Takes a metric's resource from the policies that give it. Returns whether each has another left.
+fn release(policies: &mut Vec<Value>, controlled: &Controlled<'_>, metric: &ResourceMetric) -> bool {
     let name = metric.container.as_deref().unwrap_or("*");
-    if !policies.iter().any(|policy| names_container(policy, name)) {
-        let default = policies.iter().find(|policy| names_container(policy, "*")).and_then(Value::as_object);
+    if !policies.iter().any(|policy| names_container(policy, name)) && controlled.is_given_by("*", &metric.resource) {
+        let default = policies.iter().rfind(|policy| names_container(policy, "*")).and_then(Value::as_object);
         let mut policy = default.cloned().unwrap_or_default();
         policy.insert("containerName".into(), name.into());
         policies.push(policy.into());
     }
-    let affected = policies.iter_mut().filter(|policy| name == "*" || names_container(policy, name));
-    for policy in affected.filter_map(Value::as_object_mut) {
+    let is_affected = |policy: &Value| match policy.get("containerName").and_then(Value::as_str) {
+        Some(own) if name == "*" => controlled.is_given_by(own, &metric.resource),
+        own => own == Some(name),
+    };
+    policies.iter_mut().filter(|policy| is_affected(policy)).filter_map(Value::as_object_mut).all(|policy| {
         let listed = policy.get("controlledResources").and_then(Value::as_array).cloned();
         let mut left = listed.unwrap_or_else(|| vec![json!("cpu"), json!("memory")]);
         left.retain(|resource| *resource != metric.resource);
-        if left.is_empty() {
-            // Upstream's webhook refuses `Off` beside `controlledValues: RequestsAndLimits`.
-            policy.retain(|field, _| !field.starts_with("controlled"));
-            policy.insert("mode".into(), "Off".into());
-        } else {
-            policy.insert("controlledResources".into(), left.into());
-        }
-    }
+        policy.insert("controlledResources".into(), left.clone().into());
+        !left.is_empty()
+    })
 }

@@ -14,16 +14,21 @@ mod examination;
 mod examiner;
 mod finding;
 mod hpa;
+mod ignored;
 mod legacy;
 mod node_groups;
 mod pods;
 mod policies;
 mod sharing;
+mod stale;
 mod target;
 #[cfg(test)]
 mod tests;
+mod validation;
 
-pub use coverage::{is_alike_in, may_have_any, namespaces, sees_node_groups, unseen};
+pub use coverage::{
+    is_alike_in, may_have_any, namespaces, sees_node_groups, unknown_namespace, unknown_targets, unseen,
+};
 pub use effects::{NO_WEBHOOK, Unchecked, newly_starved};
 pub use examination::{Comparison, Examination, Log, Scope};
 pub use finding::{Finding, Reason};

@@ -6,19 +6,26 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::census::{Census, CountedPod};
-use super::finding::{Finding, MAX_PER_REASON, Reason};
-use super::policies;
-use crate::model::{Link, Matcher, Object, Selector, Vpa, abridged};
-use crate::rules::{Read, View};
+use super::finding::{Finding, Reason};
+use crate::model::{Container, Kind, Link, Matcher, Object, Requirements, Selector, abridged};
+use crate::rules::Read;
 
-const FORGET_CONTAINER: &str = "Wait for the recommender to forget the container, or delete its \
-    VerticalPodAutoscalerCheckpoint and restart the recommender.";
+/// The names of a target's containers. All are empty where they are unknown.
+#[derive(Default)]
+pub struct Containers {
+    /// The template's main containers or, where a custom kind shows none, those of its first pod.
+    pub main: BTreeSet<String>,
+    /// Of the template and the pods.
+    pub any_main: BTreeSet<String>,
+    /// Native sidecars among them.
+    pub init: BTreeSet<String>,
+    /// Only pods show what a webhook injects.
+    pub are_of_pods: bool,
+    pub pod_level: Requirements,
+}
 
 pub struct TargetPods {
-    /// The template's main containers or, where a custom kind shows none, those of its pods.
-    pub main_containers: BTreeSet<String>,
-    /// Of the pods and the template. Only pods show what a webhook injects, so without any it is empty.
-    all_containers: BTreeSet<String>,
+    pub containers: Containers,
     /// Those that the selector fits, by name.
     pub selected: Vec<Rc<CountedPod>>,
     /// Reason, message and fix.
@@ -35,18 +42,11 @@ pub fn sample(first: &str, count: usize, is_partial: bool) -> String {
 impl TargetPods {
     pub fn of(census: &mut Census<'_>, link: &Link, target: &Object, selector: Option<&Selector>) -> Read<Self> {
         let owned = census.owned_by(target)?;
-        let template = target.workload().map(|it| &it.containers);
-        let of_pods = || owned.iter().filter_map(|counted| counted.object.pod()).map(|pod| &pod.containers);
-        let shown = template.into_iter().chain(of_pods()).find(|it| !it.is_empty()).into_iter().flatten();
-        let mut all_containers = BTreeSet::from_iter(of_pods().flatten().map(|it| it.name.clone()));
-        if !all_containers.is_empty() {
-            all_containers.extend(template.into_iter().flatten().map(|it| it.name.clone()));
-        }
-        let main_containers = shown.filter(|it| !it.init).map(|it| it.name.clone()).collect();
+        let containers = Containers::of(target, &owned);
         let matcher = selector.map(Matcher::new);
         let (selected, mut missed): (Vec<_>, Vec<_>) =
             owned.into_iter().partition(|pod| matcher.as_ref().is_none_or(|matcher| pod.fits(matcher)));
-        let mut pods = Self { main_containers, all_containers, selected, selector_faults: Vec::new() };
+        let mut pods = Self { containers, selected, selector_faults: Vec::new() };
         let Some(selector) = selector else { return Ok(pods) };
 
         let terms = abridged(&selector.0, ",");
@@ -67,48 +67,52 @@ impl TargetPods {
                 abridged(foreign.iter().take(3).map(|group| &group.workload.link), ", "),
                 sample(&first.first_pod, foreign.iter().map(|group| group.pods).sum(), caught.is_partial)
             );
-            let fix = format!(
-                "Add a label that only its own pods carry to the selector of {link}, or relabel the other pods."
-            );
-            pods.selector_faults.push((Reason::SelectorLeak, message, fix));
+            pods.selector_faults.push((Reason::SelectorLeak, message, leak_fix(link, target)));
         }
         Ok(pods)
     }
 
-    pub fn examine(&self, view: &dyn View, vpa: &Object, record: &Vpa) -> Read<Vec<Finding>> {
-        let of_selector = self.selector_faults.iter().cloned();
-        let of_selector = of_selector.map(|(reason, message, fix)| Finding::new(reason, &vpa.key, message, fix));
-        Ok(self.stale_containers(view, vpa, record)?.into_iter().chain(of_selector).collect())
+    pub fn selector_findings(&self, vpa: &Object) -> impl Iterator<Item = Finding> {
+        self.selector_faults.iter().cloned().map(|(reason, message, fix)| Finding::new(reason, &vpa.key, message, fix))
     }
 
-    fn stale_containers(&self, view: &dyn View, vpa: &Object, record: &Vpa) -> Read<Vec<Finding>> {
-        let real = &self.all_containers;
-        let Some(link) = vpa.target().filter(|_| !real.is_empty()) else { return Ok(Vec::new()) };
-        let recommendation =
-            view.with_recommendation(&vpa.key)?.map(|it| it.version.recommendation).unwrap_or_default();
-        let in_policies = record.policies.iter().map(|policy| (policy.container.as_str(), true));
-        let recommended = recommendation.containers.iter().map(|it| (it.container_name.as_str(), false));
-        let stale =
-            in_policies.chain(recommended).filter(|(name, _)| !matches!(*name, "*" | "") && !real.contains(*name));
-        let stale = stale.unique_by(|(name, _)| *name).collect_vec();
-        let unlisted = match stale.len().saturating_sub(MAX_PER_REASON) {
-            0 => String::new(),
-            more => format!(" {more} more such names have no finding of their own."),
+    pub fn selector_leaks(&self) -> bool {
+        self.selector_faults.iter().any(|(reason, ..)| *reason == Reason::SelectorLeak)
+    }
+}
+
+impl Containers {
+    fn of(target: &Object, owned: &[Rc<CountedPod>]) -> Self {
+        let template = target.workload().map(|it| (&it.containers, &it.resources));
+        let pods = owned.iter().filter_map(|counted| counted.object.pod()).map(|it| (&it.containers, &it.resources));
+        let specs = template.into_iter().chain(pods).filter(|(containers, _)| !containers.is_empty()).collect_vec();
+        let names = |specs: &[(&Vec<Container>, &Requirements)], init: bool| -> BTreeSet<String> {
+            let containers = specs.iter().flat_map(|(containers, _)| *containers);
+            containers.filter(|it| it.init == init).map(|it| it.name.clone()).collect()
         };
-        let finding = |name: &str, what: &str, fix: String| {
-            let message = format!(
-                "Its {what} names the container {name:?}, but {link} has only {}.{unlisted}",
-                abridged(real, ", ")
-            );
-            Finding::new(Reason::StaleContainer, &vpa.key, message, fix).about(name)
-        };
-        let findings = stale.into_iter().take(MAX_PER_REASON).map(|(name, is_policy)| match is_policy {
-            true => Finding {
-                patch: policies::patch(record, |policies| policies.retain(|it| !policies::names_container(it, name))),
-                ..finding(name, "policy", format!("Rename or remove the container policy for {name:?}."))
-            },
-            false => finding(name, "recommendation", FORGET_CONTAINER.into()),
-        });
-        Ok(findings.collect())
+        let any_main = names(&specs, false);
+        Self {
+            main: names(specs.get(..1).unwrap_or_default(), false),
+            init: &names(&specs, true) - &any_main,
+            any_main,
+            are_of_pods: !owned.is_empty(),
+            pod_level: specs.first().map(|(_, resources)| (*resources).clone()).unwrap_or_default(),
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.any_main.contains(name) || self.init.contains(name)
+    }
+}
+
+fn leak_fix(link: &Link, target: &Object) -> String {
+    let or_else = "Or give the other pods labels that it does not fit.";
+    match &target.key.kind {
+        kind if *kind == Kind::CRON_JOB => format!("Add a label of its own to the pod template of {link}. {or_else}"),
+        kind if Kind::WELL_KNOWN.contains(kind) => format!(
+            "Add a label of its own to the pod template and the selector of {link}. A selector cannot be edited, \
+             so that takes `kubectl replace --force`, which replaces all its pods at once. {or_else}"
+        ),
+        _ => format!("Have {link} select by a label that only its own pods carry. {or_else}"),
     }
 }

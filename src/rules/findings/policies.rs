@@ -15,6 +15,7 @@ pub struct Controlled<'a> {
     /// Of a container without a policy of its own.
     by_default: HashSet<&'a str>,
     of_any_container: HashSet<&'a str>,
+    may_have_unnamed: bool,
 }
 
 fn resources(policy: Option<&ContainerPolicy>) -> HashSet<&str> {
@@ -38,8 +39,29 @@ impl<'a> Controlled<'a> {
         );
         // Where the containers are unknown, the policies may well name them all.
         let has_unnamed = named.is_empty() || named.len() < containers.len();
+        let may_have_unnamed = has_unnamed || containers.is_empty();
         let applying = named.into_iter().map(|(_, resources)| resources).chain(has_unnamed.then_some(&by_default));
-        Self { of_any_container: applying.flatten().copied().collect(), by_container, by_default }
+        Self { of_any_container: applying.flatten().copied().collect(), by_container, by_default, may_have_unnamed }
+    }
+
+    /// Whether it is known to control nothing at all.
+    pub fn is_nothing(&self) -> bool {
+        self.of_any_container.is_empty() && (self.by_default.is_empty() || !self.may_have_unnamed)
+    }
+
+    /// Whether the policy of this name, or the default for `*`, gives it the resource of a container.
+    pub fn is_given_by(&self, policy: &str, resource: &str) -> bool {
+        let given = if policy == "*" {
+            Some(&self.by_default).filter(|_| self.may_have_unnamed)
+        } else {
+            self.by_container.get(policy)
+        };
+        given.is_some_and(|resources| resources.contains(resource))
+    }
+
+    /// Whether it controls any resource besides these.
+    pub fn goes_beyond(&self, resources: &[&str]) -> bool {
+        self.of_any_container.iter().any(|resource| !resources.contains(resource))
     }
 
     /// Without a container, whether it does so for any.
@@ -49,13 +71,18 @@ impl<'a> Controlled<'a> {
     }
 }
 
+/// As they are in the manifest.
+pub fn written(record: &Vpa) -> Vec<Value> {
+    let mut manifest: Value = serde_json::from_slice(&record.manifest).unwrap_or_default();
+    let policies = manifest.pointer_mut("/spec/resourcePolicy/containerPolicies").and_then(Value::as_array_mut);
+    policies.map(std::mem::take).unwrap_or_default()
+}
+
 pub fn patch(record: &Vpa, edit: impl FnOnce(&mut Vec<Value>)) -> Option<JsonText> {
     if record.policies.len() > MAX_PATCHED {
         return None;
     }
-    let mut manifest: Value = serde_json::from_slice(&record.manifest).unwrap_or_default();
-    let policies = manifest.pointer_mut("/spec/resourcePolicy/containerPolicies").and_then(Value::as_array_mut);
-    let mut policies = policies.map(std::mem::take).unwrap_or_default();
+    let mut policies = written(record);
     edit(&mut policies);
     Some(json!({"spec": {"resourcePolicy": {"containerPolicies": policies}}}).into())
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Finding, Reason};
-use crate::model::{Key, Kind, Object};
+use crate::model::{Kind, Object};
 use crate::rules::overlap::{Overlap, is_active, overlap_of};
 use crate::rules::{Read, View};
 
@@ -11,11 +11,12 @@ pub fn examine(view: &dyn View, group: &[Object]) -> Read<Vec<Finding>> {
     // One that can't be decoded may well be off.
     let group: Vec<&Object> = group.iter().filter(|vpa| vpa.vpa().is_some()).collect();
     let Some(overlap) = overlap_of(view, &group)? else { return Ok(Vec::new()) };
+    let updater = group.iter().find(|vpa| Some(&vpa.key) == overlap.updater_winner.as_ref()).copied();
     let losers = group.iter().filter(|vpa| Some(&vpa.key) != overlap.winner.as_ref());
-    Ok(losers.filter_map(|vpa| of_loser(vpa, &overlap)).collect())
+    Ok(losers.filter_map(|vpa| of_loser(vpa, &overlap, updater)).collect())
 }
 
-fn of_loser(vpa: &Object, overlap: &Overlap) -> Option<Finding> {
+fn of_loser(vpa: &Object, overlap: &Overlap, updater: Option<&Object>) -> Option<Finding> {
     let other = overlap.winner.as_ref().or(overlap.vpas.iter().find(|other| **other != vpa.key))?;
     let (target, name, rival) = (vpa.target()?, &vpa.key.name, &other.name);
     if !is_active(vpa) {
@@ -30,17 +31,21 @@ fn of_loser(vpa: &Object, overlap: &Overlap) -> Option<Finding> {
         ),
         false => format!("{target} also has the {} {rival}, and both try to size its pods.", other.kind.name),
     };
-    if let Some(Key { name: updater, .. }) = &overlap.updater_winner {
-        message +=
-            &format!(" The updater picks {updater} instead, so it may keep evicting the pods that {rival} sizes.");
+    if let Some((updater, record)) = updater.and_then(|it| Some((&it.key.name, it.vpa()?))) {
+        let deed = match (record.evicts(), record.resizes_in_place()) {
+            (true, _) => "keep evicting",
+            (false, true) => "keep resizing",
+            (false, false) => "end the startup boost of",
+        };
+        message += &format!(" The updater picks {updater} instead, so it may {deed} the pods that {rival} sizes.");
     }
     let finding = |fix: String| Finding::new(Reason::Overlap, &vpa.key, message, fix);
     // A startup boost competes even when the VPA is off, and so does any of Katalyst's.
     Some(match vpa.key.kind == Kind::VPA && !vpa.vpa()?.startup_boost {
         true => {
-            finding(format!("Delete {name}, or set its updateMode to Off. To keep {name} instead, delete {rival}."))
+            finding(format!("Delete {name}, or set its updateMode to \"Off\". To keep {name} instead, delete {rival}."))
                 .patched(json!({"spec": {"updatePolicy": {"updateMode": "Off"}}}))
         }
-        false => finding(format!("Delete {name} or {rival}. Turning {name} Off would not stop it competing.")),
+        false => finding(format!("Delete {name} or {rival}. Turning {name} \"Off\" would not stop it competing.")),
     })
 }

@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::Reason;
+use crate::model::builtin::is_builtin_group;
 use crate::model::{IndexKey, Key, Kind, Link, Object, Selection, Selector, abridged, group_of};
+use crate::rules::absence::{self, Absence};
 use crate::rules::owners::{self, LinkState};
 use crate::rules::resolve::{self, Resolution};
-use crate::rules::{Read, View, is_builtin_group};
+use crate::rules::{Read, View};
 
 pub enum TargetState {
     /// The selector is `None` where only a cluster could tell.
@@ -38,11 +40,28 @@ fn fault(reason: Reason, message: String, fix: &str) -> Fault {
 }
 
 fn missing(view: &dyn View, namespace: &str, link: &Link, message: String) -> Read<TargetState> {
-    let fix = "Delete the VPA, or point spec.targetRef at a workload that exists.";
-    Ok(TargetState::Broken(Fault {
-        better: near_miss(view, namespace, link)?,
-        ..fault(Reason::TargetMissing, message, fix)
-    }))
+    let mut fix = "Delete the VPA, or point spec.targetRef at a workload that exists.".to_owned();
+    let mut better = near_miss(view, namespace, link)?;
+    match absence::of(view, &link.key(namespace))? {
+        Absence::NearMiss(meant) if meant.namespace != namespace => {
+            fix =
+                format!("Move the VPA to namespace {}, where {link} is: a VPA reaches only its own.", meant.namespace);
+        }
+        Absence::NearMiss(meant) if better.is_none() => better = working_target(view, &meant)?,
+        _ => {}
+    }
+    if let Some(foreign) = foreign_namesake(view, link)?.filter(|_| better.is_none()) {
+        fix += &format!(" A {foreign} cannot be one: VPA takes any {} for the built-in kind.", link.kind);
+    }
+    Ok(TargetState::Broken(Fault { better, ..fault(Reason::TargetMissing, message, &fix) }))
+}
+
+/// A custom kind that has a built-in kind's name, as OpenKruise's do, and that the target may be of.
+fn foreign_namesake(view: &dyn View, link: &Link) -> Read<Option<Kind>> {
+    let groups = group_of(&link.api_version).into_iter().chain(["apps.kruise.io"]);
+    let groups = groups.filter(|group| Kind::well_known(&link.kind).is_some() && !is_builtin_group(group));
+    let mut definitions = groups.filter_map(|group| resolve::definition(view, group, &link.kind).transpose());
+    Ok(definitions.next().transpose()?.map(|crd| crd.kind))
 }
 
 /// For a VPA without a targetRef.
@@ -135,7 +154,7 @@ pub fn examine(view: &dyn View, namespace: &str, vpa_kind: &Kind, link: &Link) -
             return broken(fault(Reason::SelectorUnusable, message, &fix));
         }
         // Some operators publish a selector only while there are pods.
-        Selection::Unusable(cause) if workload.replicas != Some(0) => {
+        Selection::Unusable(cause) if workload.replicas != Some(0) || cause == Selection::NO_SELECTOR_PATH => {
             return broken(fault(
                 Reason::SelectorUnusable,
                 format!("It controls nothing, because {link} has no usable pod selector: {cause}."),

@@ -7,7 +7,7 @@ use super::{Examination, Finding, Scope};
 use crate::model::{Key, Kind, Object, Settings, SourceState, Time};
 use crate::rules::matching::{MatchReason, match_pod};
 use crate::rules::memory::{Memory, manifest, object};
-use crate::rules::proposal::{self, Base, PodMove};
+use crate::rules::proposal::{self, Base, PodMove, Proposal};
 use crate::rules::{Overlay, Range, Read, Restricted, Rights, View};
 
 const OWNERS: [&str; 5] = ["Deployment", "Deployment", "ReplicaSet", "deployment", "Service"];
@@ -91,11 +91,11 @@ fn an_examination_that_follows_changes_equals_a_new_one() {
     assert!(reasons.len() >= 11, "{reasons:?}");
 }
 
-fn moves_by_matching_each_pod(before: &dyn View, proposed: &[Object], settings: &Settings) -> Vec<PodMove> {
-    let after = Overlay::new(before, proposed.to_vec()).unwrap();
+fn moves_by_matching_each_pod(before: &dyn View, proposal: &Proposal, settings: &Settings) -> Vec<PodMove> {
+    let after = Overlay::new(before, proposal.applied.clone()).unwrap().without(proposal.deleted.clone()).unwrap();
     let moves = before.list(Range::of(&Kind::POD, None)).map(Result::unwrap).filter_map(|pod| {
         let from = match_pod(before, &pod, settings).unwrap();
-        let to = match_pod(&after, &after.get(&pod.key).unwrap().unwrap(), settings).unwrap();
+        let to = match_pod(&after, &after.get(&pod.key).unwrap()?, settings).unwrap();
         let is_known = from.reason != MatchReason::Unknown && to.reason != MatchReason::Unknown;
         (is_known && from.vpa != to.vpa).then_some(PodMove { pod: pod.key, from: from.vpa, to: to.vpa })
     });
@@ -113,7 +113,8 @@ fn a_check_of_what_is_touched_equals_a_check_of_everything() {
         }
         let proposed: std::collections::BTreeMap<Key, Object> =
             (0..2).map(|_| object(&any_manifest(&mut random))).map(|it| (it.key.clone(), it)).collect();
-        let proposed = Vec::from_iter(proposed.into_values());
+        let deleted = Vec::from_iter((0..seed % 3).map(|_| object(&any_manifest(&mut random)).key));
+        let proposed = Proposal { applied: proposed.into_values().collect(), deleted };
         let hidden = random.choice([Kind::NODE, Kind::NODE, Kind::POD, Kind::DEPLOYMENT, Kind::REPLICA_SET]).unwrap();
         let rights = Rights {
             everywhere: cluster.sources().kinds().filter(|it| **it != hidden).cloned().collect(),

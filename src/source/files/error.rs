@@ -24,8 +24,8 @@ pub enum FileError {
         "{key} is given twice, differently: in {first} and in {second}; keep one, or pass what kustomize or Helm renders"
     )]
     Repeated { key: Box<Key>, first: String, second: String },
-    #[error("found no Kubernetes object in {0}; expected manifests, or `kubectl get -o yaml`")]
-    Empty(String),
+    #[error("found no Kubernetes object in {places}; {advice}")]
+    Empty { places: String, advice: String },
     #[error("expected {wanted}, {found}")]
     Unexpected { wanted: String, found: String },
     #[error(transparent)]

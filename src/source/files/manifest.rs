@@ -1,17 +1,22 @@
 //! Finds the Kubernetes objects in a file or a request, inside lists too.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::error::{FileError, Loaded};
-use super::text;
+use super::text::{self, Booleans};
 use crate::budget;
-use crate::model::{ClusterApi, JsonSize, Kind, Object, Observed, group_of};
+use crate::model::builtin::is_builtin_group;
+use crate::model::{ClusterApi, JsonSize, Key, Kind, OWN_GROUP, Object, Observed, group_of, has_variable};
 use crate::source::project::{self, DecodeError, Projection, without_position};
 
 /// Lists inside lists.
 const MAX_LIST_DEPTH: usize = 4;
+/// Of one object, the fields that may be unknown because they are variables.
+const MAX_VARIABLES: usize = 20;
 /// Groups that these kinds have since left.
 const FORMER_GROUPS: [(&str, Kind); 4] = [
     ("poc.autoscaling.k8s.io", Kind::VPA),
@@ -20,16 +25,48 @@ const FORMER_GROUPS: [(&str, Kind); 4] = [
     ("extensions", Kind::DAEMON_SET),
 ];
 
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    /// For errors.
+    pub name: &'a str,
+    pub is_file: bool,
+    /// kustomize reads an unquoted `Off` as text, and quotes it for kubectl.
+    pub is_kustomized: bool,
+}
+
+impl<'a> Origin<'a> {
+    pub fn file(name: &'a str) -> Self {
+        Self { name, is_file: true, is_kustomized: false }
+    }
+
+    pub fn stream(name: &'a str) -> Self {
+        Self { is_file: false, ..Self::file(name) }
+    }
+}
+
+/// Where an object's document starts.
+#[derive(Clone)]
+pub struct Location {
+    pub file: Arc<str>,
+    pub line: u64,
+}
+
+#[derive(Clone)]
 pub struct Manifest {
     pub kind: Kind,
     /// The file and the place in it.
     pub place: String,
+    pub location: Option<Location>,
     json: Box<str>,
 }
 
 #[derive(Default)]
 pub struct Manifests {
     pub objects: Vec<Manifest>,
+    /// Those with `$patch: delete`, as kustomize spells a deletion.
+    pub deletions: Vec<Manifest>,
+    /// The files that were passed over, each with the cause.
+    pub skipped: Vec<String>,
     /// Whether there was a list, which says something even when empty.
     pub has_list: bool,
 }
@@ -45,15 +82,63 @@ struct Envelope<'a> {
     items: Option<&'a RawValue>,
     #[serde(borrow)]
     metadata: Option<&'a RawValue>,
+    #[serde(borrow, rename = "$patch")]
+    patch: Option<&'a RawValue>,
 }
 
 impl Manifests {
-    /// `origin` names the file in errors. Documents that are no Kubernetes objects are passed over.
-    pub fn read(&mut self, origin: &str, text: &str) -> Loaded<()> {
-        for document in text::manifests(text).map_err(|cause| FileError::Syntax { place: origin.to_owned(), cause })? {
-            self.take(&document.json, format!("{origin}, line {}", document.line), None, 0)?;
+    /// Documents that are no Kubernetes objects are passed over.
+    pub fn read(&mut self, origin: Origin<'_>, text: &str) -> Loaded<()> {
+        let mut read = Self::parse(origin, text, Booleans::TrueAndFalse)?;
+        // Only in a VPA's spec is it worth being as strict as kubectl, to which an unquoted `Off` is false.
+        if !origin.is_kustomized && text.contains(" Off") && read.objects.iter().any(|it| it.kind == Kind::VPA) {
+            let as_sent = Self::parse(origin, text, Booleans::AsKubectl)?.objects;
+            for (vpa, as_sent) in read.objects.iter_mut().zip(as_sent).filter(|(it, _)| it.kind == Kind::VPA) {
+                if let (Value::Object(mut fields), Some(spec)) = (vpa.value(), as_sent.value().get("spec")) {
+                    fields.insert("spec".into(), spec.clone());
+                    *vpa = vpa.replaced_by(Kind::VPA, &fields.into());
+                }
+            }
         }
+        self.append(read);
         Ok(())
+    }
+
+    fn parse(origin: Origin<'_>, text: &str, booleans: Booleans) -> Loaded<Self> {
+        let (mut read, file) = (Self::default(), origin.is_file.then(|| Arc::<str>::from(origin.name)));
+        let documents = text::manifests(text, booleans)
+            .map_err(|cause| FileError::Syntax { place: origin.name.to_owned(), cause })?;
+        for text::Document { json, line } in documents {
+            let first = read.objects.len();
+            read.take(&json, format!("{}, line {line}", origin.name), None, 0)?;
+            read.objects
+                .iter_mut()
+                .skip(first)
+                .for_each(|it| it.location = file.clone().map(|file| Location { file, line }));
+        }
+        Ok(read)
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.objects.extend(other.objects);
+        self.deletions.extend(other.deletions);
+        self.has_list |= other.has_list;
+    }
+
+    /// Stands in for what an overlay or a template would render, so that a server hears of it too.
+    pub fn add_unrendered(&mut self, kind: &str, name: &str) {
+        let json = json!({"metadata": {"name": name}}).to_string().into();
+        self.objects.push(Manifest { kind: Kind::new(OWN_GROUP, kind), place: name.into(), location: None, json });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects.iter().all(|it| it.kind.group == OWN_GROUP) && self.deletions.is_empty() && !self.has_list
+    }
+
+    /// Whether it is a template that happens to be valid YAML, because its expressions are in quotes.
+    pub fn has_template(&self) -> bool {
+        let named = self.objects.iter().filter(|it| it.kind.is_vpa() || Kind::WELL_KNOWN.contains(&it.kind));
+        named.filter_map(|it| it.key("")).any(|key| key.name.contains("{{") || key.namespace.contains("{{"))
     }
 
     /// The one object that a request is about.
@@ -70,13 +155,21 @@ impl Manifests {
         Err(FileError::Unexpected { wanted, found })
     }
 
-    /// The objects as JSON for a server, without built-in kinds that it would ignore, such as Secrets.
-    pub fn for_sending(&self, api: &ClusterApi) -> String {
+    /// The objects and deletions, without built-in kinds that a server would ignore, such as Secrets.
+    pub fn sent(&self, api: &ClusterApi) -> impl Iterator<Item = Manifest> {
         let rows = project::table(api);
-        let is_read =
-            |kind: &Kind| kind.group.contains('.') || *kind != Kind::EVENT && rows.iter().any(|row| row.kind == *kind);
+        let is_read = move |Manifest { kind, .. }: &Manifest| {
+            !is_builtin_group(&kind.group)
+                || kind.group == OWN_GROUP
+                || *kind != Kind::EVENT && rows.iter().any(|row| row.kind == *kind)
+        };
+        self.objects.iter().cloned().chain(self.deletions.iter().map(Manifest::as_deletion)).filter(is_read)
+    }
+
+    /// Those as JSON.
+    pub fn for_sending(&self, api: &ClusterApi) -> String {
         // Each in a typed list, because one that came from such a list names no kind of its own.
-        let lists = self.objects.iter().filter(|it| is_read(&it.kind)).map(|Manifest { kind, json, .. }| {
+        let lists = self.sent(api).map(|Manifest { kind, json, .. }| {
             let version = Value::from(format!("{}/v1", kind.group).trim_start_matches('/'));
             format!(
                 r#"{{"apiVersion":{version},"kind":{},"items":[{json}]}}"#,
@@ -126,7 +219,9 @@ impl Manifests {
                 }
                 let moved = FORMER_GROUPS.into_iter().find(|(former, it)| *former == group && it.name == kind);
                 let kind = moved.map_or_else(|| Kind::new(group, kind), |(_, kind)| kind);
-                self.objects.push(Manifest { kind, place, json: json.into() });
+                let is_deletion = envelope.patch.is_some_and(|it| it.get() == r#""delete""#);
+                let list = if is_deletion { &mut self.deletions } else { &mut self.objects };
+                list.push(Manifest { kind, place, location: None, json: json.into() });
                 Ok(())
             }
             // Passing over what was clearly meant as an object would hide it from every answer.
@@ -158,10 +253,37 @@ fn malformed(place: &str, cause: impl Into<String>) -> FileError {
 }
 
 impl Manifest {
-    /// Its own namespace, or else `default`. `None` if it has no metadata.
-    pub fn namespace(&self, default: &str) -> Option<String> {
-        let own = project::ObjectIdentity::of(&self.json).ok()?.namespace;
-        Some(if own.is_empty() { default.to_owned() } else { own })
+    /// In its own namespace, or else in `namespace`. `None` if it has no name.
+    pub fn key(&self, namespace: &str) -> Option<Key> {
+        let own = project::ObjectIdentity::of(&self.json).ok().filter(|it| !it.name.is_empty())?;
+        let namespace = match own.namespace.as_str() {
+            _ if !self.kind.facts().is_namespaced => "",
+            "" => namespace,
+            own => own,
+        };
+        Some(self.kind.key(namespace, &own.name))
+    }
+
+    pub fn required_key(&self, namespace: &str) -> Loaded<Key> {
+        self.key(namespace)
+            .ok_or_else(|| malformed(&self.place, format!("the {} has no metadata.name", self.kind.name)))
+    }
+
+    /// Null where the tree would not fit the budget.
+    pub fn value(&self) -> Value {
+        let room = budget::require_room(JsonSize::of(self.json.as_bytes()).values * 4 * size_of::<Value>());
+        room.ok().and_then(|()| serde_json::from_str(&self.json).ok()).unwrap_or_default()
+    }
+
+    /// Another object from the same place.
+    pub fn replaced_by(&self, kind: Kind, object: &Value) -> Self {
+        Self { kind, place: self.place.clone(), location: self.location.clone(), json: object.to_string().into() }
+    }
+
+    fn as_deletion(&self) -> Self {
+        let mut object = self.value();
+        object.as_object_mut().map(|fields| fields.insert("$patch".into(), "delete".into()));
+        self.replaced_by(self.kind.clone(), &object)
     }
 
     /// A stand-in for the name that the API server would make up.
@@ -173,15 +295,25 @@ impl Manifest {
         }
     }
 
-    /// The name may be empty, as with `generateName`.
-    pub fn project(&self, projection: &Projection, namespace: &str) -> Loaded<Observed> {
+    /// With the paths of the fields that were left out as variables. The name may be empty, as with `generateName`.
+    pub fn project(&self, projection: &Projection, namespace: &str) -> Loaded<(Observed, Vec<String>)> {
         // A VPA is kept whole, and must not differ by its spacing or the order of its fields.
         let as_written = (!self.kind.is_vpa()).then(|| projection.project(&self.json, namespace).ok()).flatten();
         let as_sent = || {
             projection.require_small(&self.json)?;
-            projection.project(&as_kubectl_sends(&self.json)?, namespace)
+            let (mut object, mut variables) = (as_kubectl_sends(&self.json)?, Vec::new());
+            loop {
+                match projection.project(&object.to_string(), namespace) {
+                    Err(DecodeError::Field { path, .. })
+                        if variables.len() < MAX_VARIABLES && clear_variable(&mut object, &path) =>
+                    {
+                        variables.push(path);
+                    }
+                    projected => return Ok((projected?, variables)),
+                }
+            }
         };
-        as_written.map_or_else(as_sent, Ok).map_err(|cause| self.undecodable(cause))
+        as_written.map_or_else(as_sent, |observed| Ok((observed, Vec::new()))).map_err(|cause| self.undecodable(cause))
     }
 
     fn undecodable(&self, cause: DecodeError) -> FileError {
@@ -192,7 +324,7 @@ impl Manifest {
 }
 
 /// With the last of a repeated key, and `2.0` as `2`.
-fn as_kubectl_sends(json: &str) -> serde_json::Result<String> {
+fn as_kubectl_sends(json: &str) -> serde_json::Result<Value> {
     fn make_whole(value: &mut Value) {
         match value {
             Value::Array(items) => items.iter_mut().for_each(make_whole),
@@ -206,5 +338,11 @@ fn as_kubectl_sends(json: &str) -> serde_json::Result<String> {
     }
     let mut object: Value = serde_json::from_str(json)?;
     make_whole(&mut object);
-    Ok(object.to_string())
+    Ok(object)
+}
+
+/// `path` is spelled as in an error: `spec.containers[0].name`.
+fn clear_variable(object: &mut Value, path: &str) -> bool {
+    let pointer = format!("/{}", path.replace(['.', '['], "/").replace(']', ""));
+    object.pointer_mut(&pointer).filter(|it| it.as_str().is_some_and(has_variable)).map(Value::take).is_some()
 }

@@ -20,12 +20,25 @@ const MAX_ALIAS_BYTES: usize = 16 << 20;
 
 /// Text that is near a fault and likely to be its cause, and what to do about it.
 const SUSPECTS: [(&str, &str); 5] = [
-    ("{{", "if this is a template, pass what `helm template` renders"),
+    ("{{", "if this is a Helm template, pass what `helm template` renders"),
     ("\u{a0}", "replace the no-break space there with a plain one"),
     ("```", "take out the Markdown fence"),
     ("<<<<<<<", "resolve the merge conflict"),
     ("// ", "JSON has no comments, and YAML's start with #"),
 ];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Booleans {
+    TrueAndFalse,
+    /// Also YAML 1.1's `Off`, `yes` and the like.
+    AsKubectl,
+}
+
+#[derive(Clone, Copy)]
+struct Dialect {
+    duplicate_keys: DuplicateKeyPolicy,
+    booleans: Booleans,
+}
 
 pub struct Document {
     pub json: String,
@@ -40,23 +53,23 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 pub fn documents(text: &str) -> Result<Vec<Document>, SyntaxError> {
-    split(text, DuplicateKeyPolicy::Error)
+    split(text, Dialect { duplicate_keys: DuplicateKeyPolicy::Error, booleans: Booleans::TrueAndFalse })
 }
 
 /// As [`documents`], but a key may be repeated: charts do that to labels, and kubectl lets them.
-pub fn manifests(text: &str) -> Result<Vec<Document>, SyntaxError> {
-    split(text, DuplicateKeyPolicy::PassThrough)
+pub fn manifests(text: &str, booleans: Booleans) -> Result<Vec<Document>, SyntaxError> {
+    split(text, Dialect { duplicate_keys: DuplicateKeyPolicy::PassThrough, booleans })
 }
 
-fn split(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, SyntaxError> {
+fn split(text: &str, dialect: Dialect) -> Result<Vec<Document>, SyntaxError> {
     // Each of several files that were joined has a byte order mark, and DOS tools end one with a ^Z.
     let marks = ['\u{feff}', '\u{1a}'];
     let text: &str = &if text.contains(marks) { Cow::Owned(text.replace(marks, "")) } else { Cow::Borrowed(text) };
-    if !text.trim_start().starts_with(['{', '[']) {
-        return yaml(text, duplicate_keys);
+    if !text.trim_start().starts_with(['{', '[']) || text.trim_start().starts_with("{{") {
+        return yaml(text, dialect);
     }
     // YAML's flow style starts the same way.
-    json(text).or_else(|error| yaml(text, duplicate_keys).map_err(|_| error))
+    json(text).or_else(|error| yaml(text, dialect).map_err(|_| error))
 }
 
 /// `place` is a line and a column.
@@ -141,19 +154,18 @@ impl<'de> Deserialize<'de> for AsJson {
     }
 }
 
-fn yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, SyntaxError> {
-    budget::with_stack(YAML_STACK_BYTES, || parse_yaml(text, duplicate_keys)).map_err(SyntaxError::NoParser)?
+fn yaml(text: &str, dialect: Dialect) -> Result<Vec<Document>, SyntaxError> {
+    budget::with_stack(YAML_STACK_BYTES, || parse_yaml(text, dialect)).map_err(SyntaxError::NoParser)?
 }
 
-fn parse_yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Document>, SyntaxError> {
+fn parse_yaml(text: &str, dialect: Dialect) -> Result<Vec<Document>, SyntaxError> {
     let options = serde_saphyr::options! {
         with_snippet: false,
-        duplicate_keys: duplicate_keys,
+        duplicate_keys: dialect.duplicate_keys,
         // Kept, more than 32 lines of them in a row could be an error.
         emit_comments: false,
         ignore_binary_tag_for_string: true,
-        // `updateMode: Off` means the mode, not YAML 1.1's false.
-        strict_booleans: true,
+        strict_booleans: dialect.booleans == Booleans::TrueAndFalse,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,

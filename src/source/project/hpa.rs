@@ -7,11 +7,18 @@ use super::error::Decoded;
 use super::raw::{Parsed, Raw, RawLink};
 use crate::model::{Body, Hpa, ResourceMetric};
 
+/// Where v1 keeps the metrics that it has no field for.
+const V1_METRICS: &str = "autoscaling.alpha.kubernetes.io/metrics";
+
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Spec {
     scale_target_ref: Option<RawLink>,
+    min_replicas: Option<i64>,
+    max_replicas: Option<i64>,
     metrics: Option<Vec<Metric>>,
+    #[serde(rename = "targetCPUUtilizationPercentage")]
+    v1_cpu_utilization: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -31,25 +38,37 @@ struct Source {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Target {
     r#type: Option<String>,
+    average_value: Option<IgnoredAny>,
+    average_utilization: Option<IgnoredAny>,
+}
+
+impl Target {
+    /// The HPA controller goes by the number that is set, whatever `type` says.
+    fn is_utilization(&self) -> bool {
+        self.average_value.is_none()
+            && (self.average_utilization.is_some() || self.r#type.as_deref() == Some("Utilization"))
+    }
 }
 
 pub fn hpa(json: &str) -> Decoded<Parsed> {
     let Raw { metadata, spec, status: IgnoredAny } = Raw::<Spec, _>::parse(json)?;
-    let metrics = match spec.metrics.filter(|metrics| !metrics.is_empty()) {
-        // The default, and all that v1 can express.
-        None => vec![ResourceMetric { resource: "cpu".into(), container: None, utilization: true }],
-        Some(metrics) => {
-            let sources = metrics.into_iter().filter_map(|it| it.resource.or(it.container_resource));
-            Vec::from_iter(sources.map(|source| ResourceMetric {
-                utilization: source.target_average_utilization.is_some()
-                    || source.target.and_then(|it| it.r#type).as_deref() == Some("Utilization"),
-                resource: source.name,
-                container: source.container,
-            }))
-        }
+    let annotated = || serde_json::from_str(&metadata.annotation(V1_METRICS)?).ok();
+    let listed: Vec<Metric> = spec.metrics.or_else(annotated).unwrap_or_default();
+    let has_cpu = listed.is_empty() || spec.v1_cpu_utilization.is_some();
+    let sources = listed.into_iter().filter_map(|it| it.resource.or(it.container_resource));
+    let metrics = sources.map(|source| ResourceMetric {
+        utilization: source.target_average_utilization.is_some() || source.target.is_some_and(|it| it.is_utilization()),
+        resource: source.name,
+        container: source.container,
+    });
+    let cpu = has_cpu.then(|| ResourceMetric { resource: "cpu".into(), container: None, utilization: true });
+    let hpa = Hpa {
+        target: spec.scale_target_ref.unwrap_or_default().into(),
+        metrics: metrics.chain(cpu).collect(),
+        pinned_at: spec.max_replicas.filter(|max| *max == spec.min_replicas.unwrap_or(1)),
     };
-    let hpa = Hpa { target: spec.scale_target_ref.unwrap_or_default().into(), metrics };
     Ok(metadata.with(Body::Hpa(hpa), |_| false))
 }

@@ -136,10 +136,15 @@ impl Parsed {
 }
 
 impl RawMeta<'_> {
+    pub fn annotation(&self, key: &str) -> Option<String> {
+        serde_json::from_str(self.annotations.as_ref()?.get(key)?.get()).ok()
+    }
+
     pub fn with(self, body: Body, keeps_annotation: impl Fn(&str) -> bool) -> Parsed {
         // A bound that a manifest gives as a bare number means what it would in quotes.
         let text = |raw: &RawValue| serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned());
-        let annotations = self.annotations.into_iter().flatten().filter(|(key, _)| keeps_annotation(key));
+        let is_kept = |key: &str| key.starts_with(Meta::ACCEPT) || keeps_annotation(key);
+        let annotations = self.annotations.into_iter().flatten().filter(|(key, _)| is_kept(key));
         let owner = |raw: RawLink| Owner { controller: raw.controller == Some(true), link: raw.into() };
         let meta = Meta {
             uid: self.uid.unwrap_or_default(),

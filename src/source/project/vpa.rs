@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::error::Decoded;
@@ -28,6 +29,7 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct UpdatePolicy {
+    #[serde(default, deserialize_with = "mode")]
     update_mode: Option<String>,
     pod_updating_strategy: Option<String>,
 }
@@ -42,9 +44,18 @@ struct ResourcePolicy {
 #[serde(rename_all = "camelCase")]
 struct RawPolicy {
     container_name: Option<String>,
+    #[serde(default, deserialize_with = "mode")]
     mode: Option<String>,
     controlled_resources: Option<Vec<String>>,
     startup_boost: Option<IgnoredAny>,
+}
+
+/// An unquoted `Off` arrives as false. It is read as it was meant, and the findings say that it is refused.
+fn mode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::Bool(false) => Ok(Some("Off".into())),
+        other => Option::deserialize(other).map_err(serde::de::Error::custom),
+    }
 }
 
 fn record(spec: Spec, mode: String, manifest: Vec<u8>) -> Vpa {

@@ -145,9 +145,11 @@ pub fn scalable(json: &str, paths: Option<&ScalePaths>) -> Decoded<Parsed> {
     let selection = match paths {
         None => Selection::ScaleHidden("its scale subresource has not been read".into()),
         Some(paths) => match (replicas, paths.label_selector_path.as_deref().map(at)) {
-            (None, _) | (_, Some(None)) if is_manifest => Selection::Unset,
-            (None, _) => Selection::ScaleFails(format!("it has no number at {}", paths.spec_replicas_path)),
-            (_, None) => Selection::Unusable("its CRD sets no labelSelectorPath".into()),
+            (None, Some(_)) | (_, Some(None)) if is_manifest => Selection::Unset,
+            (None, _) if !is_manifest => {
+                Selection::ScaleFails(format!("it has no number at {}", paths.spec_replicas_path))
+            }
+            (_, None) => Selection::Unusable(Selection::NO_SELECTOR_PATH.into()),
             (_, Some(None)) => scale_selection(""),
             (_, Some(Some(Value::String(selector)))) => scale_selection(selector),
             (_, Some(Some(_))) => Selection::ScaleFails("the value at its labelSelectorPath is not a string".into()),

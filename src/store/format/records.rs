@@ -114,6 +114,7 @@ pub enum Extension {
     Workload(Requirements, Option<ReplicaFailure>),
     Node(Pairs),
     Finding(Option<(Severity, String)>),
+    Hpa(Option<i64>),
 }
 
 impl Record<model::Object> for Object {
@@ -128,6 +129,7 @@ impl Record<model::Object> for Object {
             }
             model::Body::Node(node) => Extension::Node(Record::of(&node.allocatable)),
             model::Body::Finding(finding) => Extension::Finding(Record::of(&finding.summary)),
+            model::Body::Hpa(hpa) if hpa.pinned_at.is_some() => Extension::Hpa(hpa.pinned_at),
             _ => return Self::Plain(Record::of(meta), Record::of(body)),
         };
         Self::Extended(Record::of(meta), Record::of(body), extension)
@@ -147,6 +149,7 @@ impl Record<model::Object> for Object {
             }
             (model::Body::Node(node), Some(Extension::Node(allocatable))) => node.allocatable = allocatable.model(),
             (model::Body::Finding(finding), Some(Extension::Finding(summary))) => finding.summary = summary.model(),
+            (model::Body::Hpa(hpa), Some(Extension::Hpa(pinned_at))) => hpa.pinned_at = pinned_at,
             _ => {}
         }
         model::Object { key: model::Key::default(), meta: meta.model(), body }
@@ -180,6 +183,7 @@ record!(enum Body: Body {
     DisruptionBudget(budget: DisruptionBudget),
     LimitRange(items: Vec<Limits>),
     Quota(quota: Quota),
+    Installer,
 });
 
 record!(struct Vpa: Vpa {
@@ -248,7 +252,7 @@ record!(struct ScalePaths: ScalePaths {
     spec_replicas_path: String, status_replicas_path: Option<String>, label_selector_path: Option<String>,
 });
 
-record!(struct Hpa: Hpa { target: Link, metrics: Vec<ResourceMetric> });
+record!(struct Hpa: Hpa { target: Link, metrics: Vec<ResourceMetric> } without pinned_at);
 record!(struct ResourceMetric: ResourceMetric { resource: String, container: Option<String>, utilization: bool });
 
 record!(struct Machine: Machine {

@@ -171,7 +171,7 @@ fn of_workload(inquiry: &Inquiry<'_>, link: &Link, pods: &[Life]) -> Read<Option
             format!(
                 "The winners are split: the webhook sizes new pods by VPA {sizer}, and the updater judges them by this one"
             ),
-            format!("Set this VPA's updateMode to Off, or delete {sizer}."),
+            format!("Set this VPA's updateMode to \"Off\", or delete {sizer}."),
             "Off",
         ),
         None => (

@@ -42,7 +42,7 @@ fn running_since(case: &Case<'_>) -> Read<Option<Time>> {
 pub(super) fn silent(case: &Case<'_>) -> Read<Option<Finding>> {
     let Some(created) = case.vpa.meta.created else { return Ok(None) };
     let is_wanted = |name: &String| Resource::ALL.iter().any(|it| case.settings.policy(name).controls(*it));
-    if !case.recommended.is_empty() || !case.pods.main_containers.iter().any(is_wanted) {
+    if !case.recommended.is_empty() || !case.pods.containers.main.iter().any(is_wanted) {
         return Ok(None);
     }
     let Some(first_pod) = running_since(case)? else { return Ok(None) };

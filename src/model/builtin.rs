@@ -1,6 +1,6 @@
 //! The kinds that every API server serves without a CRD.
 
-use crate::model::Kind;
+use super::Kind;
 
 const KINDS_BY_GROUP: [(&str, &str); 20] = [
     (

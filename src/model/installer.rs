@@ -1,0 +1,26 @@
+//! What manifests cannot show. An installer stands for something that makes workloads out of sight:
+//! a HelmRelease, an operator's resource, an overlay that was not rendered.
+//!
+//! Only files and proposals have installers. Each is a record whose key says it all.
+
+use super::{Body, Key, Kind, Object};
+
+/// `namespace` is where it installs, and is empty if that may be anywhere.
+pub fn installer(namespace: &str, kind: &str, name: &str) -> Object {
+    Object::own(Kind::INSTALLER.key(namespace, &format!("{kind} {name}")), Body::Installer)
+}
+
+/// The name of the resource that an installer stands for.
+pub fn installer_name(installer: &Key) -> Option<&str> {
+    Some(installer.name.split_once(' ')?.1)
+}
+
+/// The record which says that the files are manifests, and no dump of a whole cluster.
+pub fn repository_key() -> Key {
+    Kind::INSTALLER.key("", "repository")
+}
+
+/// Whether a text holds a variable that Flux or `envsubst` has yet to fill in.
+pub fn has_variable(text: &str) -> bool {
+    text.contains("${")
+}

@@ -1,0 +1,193 @@
+//! What the API server, by the CRD's schema, or upstream's webhook would refuse.
+//!
+//! Feature gates cannot be seen, so all are taken to be on. Fields that are unknown here pass, since a
+//! later VPA may have them, and so does a variable that is yet to be filled in.
+
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::finding::{Finding, MAX_PER_REASON, Reason};
+use crate::model::{Object, Quantity, Resource, Vpa, clipped, has_variable};
+
+const UPDATE_MODES: [&str; 6] = ["Off", "Initial", "Recreate", "InPlaceOrRecreate", "InPlace", "Auto"];
+
+#[derive(Default, Deserialize)]
+struct Manifest {
+    spec: Value,
+}
+
+/// A part of the spec, which is null where it is absent.
+#[derive(Clone)]
+struct Field<'a> {
+    path: String,
+    value: &'a Value,
+}
+
+impl<'a> Field<'a> {
+    fn get(&self, name: &str) -> Self {
+        Self { path: format!("{}.{}", self.path, clipped(name)), value: self.value.get(name).unwrap_or(&Value::Null) }
+    }
+
+    /// A container's policy goes by its name, so that a finding's id outlasts a change of their order.
+    fn items(&self) -> impl Iterator<Item = Self> {
+        self.value.as_array().into_iter().flatten().enumerate().map(|(place, value)| {
+            let name = value.get("containerName").and_then(Value::as_str).filter(|it| !it.is_empty());
+            Self { path: format!("{}[{}]", self.path, name.map_or(place.to_string(), |it| clipped(it).into())), value }
+        })
+    }
+
+    fn is_set(&self) -> bool {
+        !self.value.is_null()
+    }
+
+    fn is_known(&self) -> bool {
+        self.is_set() && !self.value.as_str().is_some_and(has_variable)
+    }
+
+    fn shown(&self) -> String {
+        clipped(&self.value.to_string()).to_owned()
+    }
+}
+
+struct Validation<'a> {
+    vpa: &'a Object,
+    findings: Vec<Finding>,
+}
+
+pub fn examine(vpa: &Object, record: &Vpa) -> Vec<Finding> {
+    let Manifest { spec } = serde_json::from_slice(&record.manifest).unwrap_or_default();
+    let (spec, mut validation) =
+        (Field { path: "spec".into(), value: &spec }, Validation { vpa, findings: Vec::new() });
+    validation.update_policy(&spec.get("updatePolicy"));
+    validation.startup_boost(&spec.get("startupBoost"));
+    spec.get("resourcePolicy").get("containerPolicies").items().for_each(|policy| validation.container_policy(&policy));
+    let recommenders = spec.get("recommenders");
+    recommenders.items().for_each(|recommender| validation.required(&recommender.get("name")));
+    if recommenders.items().nth(1).is_some() {
+        validation.refuse(&recommenders, "names more than one", "Keep one recommender.".into());
+    }
+    validation.findings.into_iter().unique_by(|finding| finding.id.clone()).collect()
+}
+
+impl Validation<'_> {
+    fn refuse(&mut self, field: &Field<'_>, fault: &str, fix: String) {
+        if self.findings.len() < MAX_PER_REASON {
+            let message = format!("Applying it would be refused: {} {fault}.", field.path);
+            self.findings.push(Finding::new(Reason::InvalidSpec, &self.vpa.key, message, fix).about(&field.path));
+        }
+    }
+
+    fn update_policy(&mut self, policy: &Field<'_>) {
+        if policy.is_set() {
+            self.required(&policy.get("updateMode"));
+        }
+        self.one_of(&policy.get("updateMode"), &UPDATE_MODES);
+        self.positive(&policy.get("minReplicas"));
+        self.positive(&policy.get("evictAfterOOMSeconds"));
+        for requirement in policy.get("evictionRequirements").items() {
+            let change = requirement.get("changeRequirement");
+            self.required(&requirement.get("resources"));
+            self.required(&change);
+            self.one_of(&change, &["TargetHigherThanRequests", "TargetLowerThanRequests"]);
+        }
+    }
+
+    fn container_policy(&mut self, policy: &Field<'_>) {
+        let (mode, values) = (policy.get("mode"), policy.get("controlledValues"));
+        self.required(&policy.get("containerName"));
+        self.one_of(&mode, &["Auto", "Off"]);
+        self.one_of(&values, &["RequestsAndLimits", "RequestsOnly"]);
+        if mode.value == "Off" && values.value == "RequestsAndLimits" {
+            self.refuse(&values, "is RequestsAndLimits beside the mode \"Off\"", "Remove controlledValues.".into());
+        }
+        policy.get("controlledResources").items().for_each(|resource| self.one_of(&resource, &["cpu", "memory"]));
+        let bounds = [policy.get("minAllowed"), policy.get("maxAllowed")];
+        for name in bounds.iter().filter_map(|it| it.value.as_object()).flat_map(|it| it.keys()).unique() {
+            let [min, max] = bounds.each_ref().map(|it| it.get(name));
+            let [low, high] = [&min, &max].map(|it| self.amount(it, Resource::named(name)));
+            if low.zip(high).is_some_and(|(low, high)| low > high) {
+                let fault = format!("is {}, above the maxAllowed of {}", min.shown(), max.shown());
+                self.refuse(&min, &fault, "Lower minAllowed, or raise maxAllowed.".into());
+            }
+        }
+        for (name, least) in [("oomBumpUpRatio", 1.0), ("oomMinBumpUp", 0.0)] {
+            if self.amount(&policy.get(name), None).is_some_and(|amount| amount < least) {
+                self.refuse(&policy.get(name), &format!("is below {least}"), format!("Set it to {least} or more."));
+            }
+        }
+        self.positive(&policy.get("memoryAggregationIntervalSeconds"));
+        self.positive(&policy.get("memoryAggregationIntervalCount"));
+        self.startup_boost(&policy.get("startupBoost"));
+    }
+
+    fn startup_boost(&mut self, boost: &Field<'_>) {
+        let (cpu, types) = (boost.get("cpu"), ["Factor", "Quantity"]);
+        let (chosen, factor, quantity) = (cpu.get("type"), cpu.get("factor"), cpu.get("quantity"));
+        if cpu.is_set() {
+            self.required(&chosen);
+        }
+        self.one_of(&chosen, &types);
+        self.positive(&factor);
+        self.amount(&quantity, Some(Resource::Cpu));
+        for (r#type, field) in types.into_iter().zip([factor, quantity]) {
+            if chosen.value == r#type {
+                self.required(&field);
+            } else if field.is_set() && types.iter().any(|other| chosen.value == other) {
+                self.refuse(&field, &format!("is set beside the type {}", chosen.value), "Remove it.".into());
+            }
+        }
+    }
+
+    fn required(&mut self, field: &Field<'_>) {
+        if !field.is_set() || field.value == "" {
+            self.refuse(field, "is missing", format!("Set {}.", field.path));
+        }
+    }
+
+    fn one_of(&mut self, field: &Field<'_>, allowed: &[&str]) {
+        if field.value == false && allowed.contains(&"Off") {
+            self.refuse(
+                field,
+                "is false, which is what kubectl sends for an unquoted Off",
+                "Write \"Off\" in quotes.".into(),
+            );
+        } else if field.is_known() && !allowed.iter().any(|it| field.value == it) {
+            let fix = format!("Set it to one of {}.", allowed.iter().map(|it| format!("{it:?}")).join(", "));
+            self.refuse(field, &format!("cannot be {}", field.shown()), fix);
+        }
+    }
+
+    fn positive(&mut self, field: &Field<'_>) {
+        if field.is_known() && field.value.as_u64().is_none_or(|number| number == 0) {
+            self.refuse(
+                field,
+                &format!("cannot be {}", field.shown()),
+                "Set it to a whole number from 1, without quotes.".into(),
+            );
+        }
+    }
+
+    /// In cores or bytes, if it is valid and known.
+    fn amount(&mut self, field: &Field<'_>, resource: Option<Resource>) -> Option<f64> {
+        let (shown, amount) = (field.shown(), Quantity::deserialize(field.value).ok().and_then(|it| it.value()));
+        let (fault, fix) = match (amount, resource) {
+            _ if !field.is_known() => return None,
+            (None, _) => ("no quantity", "Write it like 250m or 512Mi.".to_owned()),
+            (Some(bytes), Some(Resource::Memory)) if bytes.fract() != 0.0 => {
+                let fix = match field.value.as_str().and_then(|it| it.strip_suffix('m')) {
+                    Some(number) => format!("Write {}Mi: m stands for thousandths of a byte.", clipped(number)),
+                    None => format!("Round it, for instance to {}Mi.", (bytes / 1_048_576.0).ceil()),
+                };
+                ("no whole number of bytes", fix)
+            }
+            (Some(cores), Some(Resource::Cpu)) if (cores * 1e3).round() / 1e3 != cores => {
+                ("no whole number of millicores", "Round it to millicores.".to_owned())
+            }
+            _ if field.value.is_f64() => ("a fraction without quotes", format!("Write \"{shown}\" in quotes.")),
+            _ => return amount,
+        };
+        self.refuse(field, &format!("is {shown}, which is {fault}"), fix);
+        None
+    }
+}
