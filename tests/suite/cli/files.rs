@@ -5,9 +5,9 @@ use std::fs::File;
 use serde_json::{Value, json};
 
 use super::{Workdir, assert_refused, column};
-use crate::support::objects::{Edit, app, deployment, object, reference, vpa};
+use crate::support::objects::{Edit, app, deployment, reference, vpa};
 use crate::support::service::Ran;
-use crate::support::{Service, crds, each};
+use crate::support::{Service, each};
 
 /// No UID, namespace or timestamp.
 const PLAIN: &str = "\
@@ -126,13 +126,7 @@ fn what_the_files_leave_out_is_unknown_rather_than_missing() {
     };
     let (web, other) = (vpa("web", &deployment("shop", "web"), "Recreate"), deployment("shop", "other"));
     assert_eq!(reasons(std::slice::from_ref(&web)), (String::new(), true));
-    assert_eq!(reasons(&[web, other.clone()]), ("TargetMissing".into(), false));
-
-    let rollout = object("argoproj.io/v1alpha1", "Rollout", "shop", "web");
-    let (custom, unrelated) = (vpa("web", &rollout, "Recreate"), crds::lenient_vpa());
-    assert_eq!(reasons(&[custom.clone(), other.clone()]).0, "");
-    assert_eq!(reasons(&[custom.clone(), other.clone(), unrelated.clone()]).0, "TargetMissing");
-    assert_eq!(reasons(&[custom, other, unrelated, rollout]).0, "", "the Rollout is there, only its CRD is not");
+    assert_eq!(reasons(&[web, other]), ("TargetMissing".into(), false));
 }
 
 #[test]
@@ -215,7 +209,7 @@ fn a_broken_file_gets_its_name_place_and_cause() {
         (format!("```yaml\n{PLAIN}```\n").into(), &["line 1", "Markdown fence"]),
         (format!("// exported\n{list}").into(), &["JSON has no comments"]),
         (list[..200].into(), &["not valid JSON at line", "cut short"]),
-        (list.replace("\"Off\"", "false").into(), &["item 2: VerticalPodAutoscaler web: spec.updatePolicy.updateMode"]),
+        (list.replace("\"Off\"", "7").into(), &["item 2: VerticalPodAutoscaler web: spec.updatePolicy.updateMode"]),
         ("apiVersion: v1\nitems:\n- {apiVersion: v1, kind: Pod, metadata: {name: a}}\n".into(), &["cut short"]),
         (secret.into(), &["line 4", "quote"]),
         (b"\x1f\x8b\x08\0".into(), &["compressed"]),

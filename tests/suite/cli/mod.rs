@@ -19,11 +19,11 @@ use crate::support::{command, objects};
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
 
 /// A folder of files, in which commands run. They are given as one line, split at spaces.
-struct Workdir(TempDir);
+pub struct Workdir(TempDir);
 
 impl Workdir {
     /// With the example as `shop.yaml`.
-    fn new() -> Self {
+    pub fn new() -> Self {
         let dir = Self(tempfile::tempdir().unwrap());
         dir.write("shop.yaml", std::fs::read(SHOP).unwrap());
         dir
@@ -33,14 +33,14 @@ impl Workdir {
         self.0.path().join(name).to_str().unwrap().to_owned()
     }
 
-    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
         let path = self.0.path().join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, content).unwrap();
         self.path(name)
     }
 
-    fn dump(&self, name: &str, objects: &[Value]) -> String {
+    pub fn dump(&self, name: &str, objects: &[Value]) -> String {
         self.write(name, objects::list(objects).to_string())
     }
 
@@ -50,14 +50,14 @@ impl Workdir {
         command
     }
 
-    fn run(&self, line: &str) -> Ran {
+    pub fn run(&self, line: &str) -> Ran {
         Ran::of(&mut self.command(line))
     }
 }
 
 /// No answer: status 2, nothing on standard output, and an error with each of these parts.
 #[track_caller]
-fn assert_refused(ran: &Ran, parts: &[&str]) {
+pub fn assert_refused(ran: &Ran, parts: &[&str]) {
     assert!(ran.code == 2 && ran.out.is_empty() && ran.err.starts_with("error: "), "{ran:?}");
     assert!(parts.iter().all(|part| ran.err.contains(part)), "expected {parts:?} in {}", ran.err);
 }

@@ -66,7 +66,10 @@ fn an_empty_table_is_no_clean_bill_after_a_filter_or_with_a_blind_spot() {
         ("vpas -A -l team --from shop.yaml", "No matching VPAs.\n"),
         ("machines -A --node other --from shop.yaml", "No matching Machines.\n"),
         ("findings --from vpa.json", "No findings in what could be seen.\n"),
-        ("check -f vpa.json --from vpa.json", "cleared in what could be seen, and no pod changes its VPA.\n"),
+        (
+            "check -f vpa.json --from vpa.json",
+            "seen, and no pod changes its VPA. Deletions were not checked: that takes --base.\n",
+        ),
     ] {
         let ran = dir.run(line);
         assert!(ran.code == 0 && ran.out.is_empty() && ran.err.ends_with(note), "{line}: {ran:?}");

@@ -34,7 +34,7 @@ fn json_is_the_http_answer() {
     }
     let proposed = vpa("second", &deployment("shop", "search"), "Recreate");
     dir.dump("proposed.json", std::slice::from_ref(&proposed));
-    assert_eq!(run("check -f proposed.json"), service.post("/v1/check", &proposed).ok());
+    assert_eq!(unplaced(run("check -f proposed.json")), service.post("/v1/check", &proposed).ok());
     let without_size = |status: Value| status.with(json!({"store": {"diskBytes": null}}));
     assert_eq!(without_size(run("status")), without_size(service.get("/v1/status")));
 }
@@ -101,9 +101,19 @@ fn answers(dir: &Workdir, source: &str) -> Vec<Value> {
             ran.code == code && ran.out.contains(part) && ran.err.lines().all(|it| it.starts_with("As of")),
             "{question} {source}: {ran:?}"
         );
-        timeless(ran.json())
+        unplaced(timeless(ran.json()))
     };
     QUESTIONS.map(ask).into()
+}
+
+/// Only a command that has read files knows where a finding's object is in them.
+fn unplaced(mut answer: Value) -> Value {
+    let lists = answer.as_object_mut().unwrap().values_mut().filter_map(Value::as_array_mut);
+    lists
+        .flatten()
+        .filter_map(Value::as_object_mut)
+        .for_each(|item| item.retain(|name, _| name != "file" && name != "line"));
+    answer
 }
 
 fn every_source_answers_alike(dir: &Workdir, cluster: &ControlPlane, admin: &str) {

@@ -149,3 +149,12 @@ fn machines_are_found_by_index_however_many_there_are() {
     let next = stocked.get(&format!("/v1/machines?cluster=prod&continue={}", first["continue"].as_str().unwrap()));
     assert_eq!([names(&first), names(&next)], [["m1"], ["m2"]]);
 }
+
+#[test]
+fn a_provider_id_in_another_case_is_called_a_near_miss() {
+    let id = |group: &str| format!("azure:///resourceGroups/{group}/virtualMachineScaleSets/s/virtualMachines/0");
+    let spot = pool("MachinePool", "spot").bounded("1", "5").listing(&[&id("RG")]);
+    let answer = Stocked::new(&[spot, node("n1", &id("rg")), pod_on("n1")], &[]).get(&machine_path("n1"));
+    let message = answer["message"].as_str().unwrap();
+    assert!(["near miss", &id("RG"), &id("rg")].iter().all(|part| message.contains(part)), "{message}");
+}

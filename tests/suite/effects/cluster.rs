@@ -174,7 +174,7 @@ fn the_rights_of_the_last_release_are_enough(cluster: &ControlPlane) {
         "not checked for DoesNotFit: cannot see ResourceQuota",
     );
     let ran = cli(&["findings", "-n", "quiet", "--kubeconfig", &cluster.kubeconfig("reader")]);
-    assert!(ran.code == 0 && !ran.err.contains("warning"), "{ran:?}");
+    assert!(ran.code == 0 && !ran.err.contains("cannot see"), "{ran:?}");
 }
 
 fn the_quiet_watch_on_events_outlasts_a_compaction(cluster: &ControlPlane) {

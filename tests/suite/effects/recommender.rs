@@ -46,7 +46,7 @@ fn a_missing_target_explains_it() {
 
 #[test]
 fn none_is_due_for_containers_that_are_off() {
-    waited(policy(json!({"mode": "Off"}))).raises_nothing();
+    assert_eq!(waited(policy(json!({"mode": "Off"}))).reasons(), ["PolicyIgnored"]);
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn a_crd_that_gains_scale_kills_a_vpa_that_nobody_edited(cluster: &ControlPlane,
 fn an_undecodable_vpa_is_reported_and_is_no_rival(cluster: &ControlPlane, service: &Service) {
     let web = deployment("odd", "web");
     let mode = |mode: Value| vpa("a-odd", &web, "").with(json!({"spec": {"updatePolicy": {"updateMode": mode}}}));
-    cluster.apply_all(&[web.clone(), mode(json!(false)), vpa("sound", &web, "Auto")]);
+    cluster.apply_all(&[web.clone(), mode(json!(7)), vpa("sound", &web, "Auto")]);
     settles("both VPAs", 200, || service.fetch("/v1/namespaces/odd/vpas/sound").status);
     says(&await_reasons(service, "odd", &["Undecodable"])["items"][0]["message"], "spec.updatePolicy.updateMode");
     cluster.apply(&mode(json!("Off")));

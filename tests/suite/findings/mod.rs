@@ -2,12 +2,15 @@
 //!
 //! Each reason is raised, cleared by its own fix, and not raised by its innocent look-alike.
 
+mod advice;
 mod check;
 mod dates;
 mod hpa;
 mod pods;
+mod policies;
 mod sharing;
 mod targets;
+mod validation;
 pub mod webhook;
 
 use serde_json::{Value, json};
@@ -59,7 +62,7 @@ fn without(objects: &[Value], name: &str) -> Vec<Value> {
     objects.iter().filter(|it| it["metadata"]["name"] != name).cloned().collect()
 }
 
-fn plus(objects: &[Value], more: impl IntoIterator<Item = Value>) -> Vec<Value> {
+pub fn plus(objects: &[Value], more: impl IntoIterator<Item = Value>) -> Vec<Value> {
     objects.iter().cloned().chain(more).collect()
 }
 
@@ -78,12 +81,12 @@ fn cron_job(name: &str) -> Value {
         .with(json!({"spec": {"schedule": "@daily", "jobTemplate": {"spec": {"template": pod_template(name)}}}}))
 }
 
-fn hpa(target: &Value, metrics: &[Value]) -> Value {
+pub fn hpa(target: &Value, metrics: &[Value]) -> Value {
     object("autoscaling/v2", "HorizontalPodAutoscaler", "shop", "scaler")
         .with(json!({"spec": {"scaleTargetRef": reference(target), "maxReplicas": 5, "metrics": metrics}}))
 }
 
 /// A patch that gives a VPA these container policies.
-fn policies(policies: Value) -> Value {
+pub fn policies(policies: Value) -> Value {
     json!({"spec": {"resourcePolicy": {"containerPolicies": policies}}})
 }

@@ -103,6 +103,7 @@ fn a_recommendation_for_a_container_that_is_gone_is_stale() {
     let mut stale = recommendation(100);
     stale["status"]["recommendation"]["containerRecommendations"][0]["containerName"] = json!("app");
     let found = raises(&with_vpa(&sized_web(), stale), "StaleContainer", "warning");
+    says(&found["fix"], "Stop the recommender, delete the VerticalPodAutoscalerCheckpoint sizer-app");
     says(&found["message"], "recommendation names the container \"app\", but Deployment web has only main");
     raises_nothing(&with_vpa(&sized_web(), recommendation(100)));
 }
@@ -117,4 +118,43 @@ fn an_injected_sidecar_is_not_stale_with_or_without_pods() {
     }
     let idle = cron_job("report");
     raises_nothing(&plus(&without(&objects, "web-pod"), [vpa("idle", &idle, "Initial").with(for_sidecar), idle]));
+}
+
+#[test]
+fn a_policy_for_a_renamed_container_is_renamed_with_or_without_pods() {
+    let capped = |name: &str| policies(json!([{"containerName": name, "maxAllowed": {"memory": "2Gi"}}]));
+    let objects = with_vpa(&sized_web(), capped("store"));
+    for objects in [without(&objects, "web-pod"), objects] {
+        let found = raises(&objects, "StaleContainer", "warning");
+        assert_eq!(found["patch"], capped("main"));
+        raises_nothing(&fixed(&objects, &found));
+    }
+}
+
+#[test]
+fn no_patch_guesses_between_two_containers() {
+    let two = json!({"spec": {"template": {"spec": {"containers": [{"name": "main"}, {"name": "cache"}]}}}});
+    let objects =
+        edited(&with_vpa(&sized_web(), policies(json!([{"containerName": "store"}]))), "Deployment", "web", two);
+    assert_eq!(raises(&objects, "StaleContainer", "warning")["patch"], Value::Null);
+}
+
+fn recommending(container: &str) -> Value {
+    json!({"status": {"recommendation": {"containerRecommendations": [{"containerName": container}]}}})
+}
+
+#[test]
+fn without_pods_a_recommendation_is_stale_only_if_there_should_be_some() {
+    let with = |container: &str, workload: Value| {
+        edited(&with_vpa(&without(&sized_web(), "web-pod"), recommending(container)), "Deployment", "web", workload)
+    };
+    raises(&with("backup", json!({"spec": {"replicas": 1}})), "StaleContainer", "warning");
+    raises_nothing(&with("istio-proxy", json!({"spec": {"replicas": 1}})));
+    raises_nothing(&with("backup", json!({"spec": {"replicas": 0}})));
+    raises_nothing(&with("backup", json!({"spec": {"replicas": 1}, "status": {"replicas": 1}})));
+}
+
+#[test]
+fn a_container_that_comes_from_leaked_pods_is_not_stale() {
+    raises(&with_vpa(&plus(&sized_web(), migration()), recommending("migrate")), "SelectorLeak", "warning");
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{edited, findings_of, fixed, plus, raises, raises_nothing, says, without};
-use crate::support::objects::{Edit, app, katalyst_vpa, vpa};
+use crate::support::objects::{Edit, app, deployment, katalyst_vpa, vpa};
 use crate::support::{Service, each};
 
 const VPA: &str = "VerticalPodAutoscaler";
@@ -37,7 +37,12 @@ fn an_overlap_says_when_the_updater_picks_another() {
 
 #[test]
 fn what_competes_even_when_off_is_not_told_to_turn_off() {
-    let boosted = edited(&pair("Recreate", "Off"), VPA, "newer", json!({"spec": {"startupBoost": {"cpu": {}}}}));
+    let boosted = edited(
+        &pair("Recreate", "Off"),
+        VPA,
+        "newer",
+        json!({"spec": {"startupBoost": {"cpu": {"type": "Factor", "factor": 2}}}}),
+    );
     let alone = without(&boosted, "newer");
     let with_katalyst = plus(&alone, [katalyst_vpa("newer", &alone[0])]);
     for objects in [boosted, with_katalyst] {
@@ -121,4 +126,15 @@ fn findings_are_filtered_and_paged() {
     assert_eq!(ids("reason=TargetMissing&namespace=blog"), all[..1]);
     says(&service.fetch("/v1/findings?reason=Typo").json()["detail"], "TargetMissing");
     assert_eq!(each(&findings_of(&objects), "/id"), all, "ids are the same in another store");
+}
+
+#[test]
+fn an_updater_that_does_not_evict_is_not_said_to() {
+    let web = deployment("shop", "web");
+    let boosting =
+        vpa("new", &web, "Off").with(json!({"spec": {"startupBoost": {"cpu": {"type": "Factor", "factor": 3}}}}));
+    for (new, deed) in [(vpa("new", &web, "InPlace"), "keep resizing"), (boosting, "end the startup boost")] {
+        let old = vpa("old", &web, "Initial").created("2026-01-01T00:00:00Z");
+        says(&raises(&[web.clone(), old, new], "Overlap", "error")["message"], deed);
+    }
 }

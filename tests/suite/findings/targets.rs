@@ -189,3 +189,30 @@ fn only_the_first_reason_that_applies_is_reported() {
     assert_eq!(each(&found, "/reason").len(), 5, "{found:#}");
     assert_eq!(each(&found, "/reason"), each(&found, "/object/name"));
 }
+
+#[test]
+fn a_crd_without_a_selector_path_makes_a_dead_target_at_zero_too() {
+    let idle = edited(&database(&crds::scale()), "Database", "main", json!({"spec": {"replicas": 0}, "status": null}));
+    let idle = plus(&without(&idle, "db-0")[1..], [aimed("example.com/v1", "Database", "main")]);
+    raises_nothing(&plus(&idle, [database_crd(&crds::scale())]));
+    let without_path = database_crd(&crds::scale().with(json!({"scale": {"labelSelectorPath": null}})));
+    says(&raises(&plus(&idle, [without_path]), "SelectorUnusable", "error")["message"], "no labelSelectorPath");
+}
+
+#[test]
+fn a_custom_kind_with_a_built_in_name_cannot_be_a_target() {
+    let custom = object("apps.kruise.io/v1alpha1", "DaemonSet", "shop", "edge");
+    let crd = crds::custom("apps.kruise.io", "DaemonSet", &["v1alpha1"], &json!({}));
+    let objects = [crd, pod("shop", "edge-0", "edge").owned_by(&custom), custom, aimed("apps/v1", "DaemonSet", "edge")];
+    says(&raises(&objects, "TargetMissing", "error")["fix"], "VPA takes any DaemonSet for the built-in kind");
+}
+
+#[test]
+fn an_owner_that_is_a_list_ends_the_walk_without_failing_it() {
+    let owned_by = |kind: &str| {
+        let set = workload("StatefulSet", "shop", "db", "db").owned_by(&object("apps/v1", kind, "shop", "x"));
+        [vpa("sizer", &set, "Recreate"), set]
+    };
+    raises_nothing(&owned_by("DeploymentList"));
+    raises(&owned_by("DeploymentX"), "OwnerWalkFails", "error");
+}

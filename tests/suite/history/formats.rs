@@ -53,6 +53,13 @@ fn corrected(recorded: &Value, answers: &Map<String, Value>) -> Value {
     }
 }
 
+/// A finding's `fix` is for people, and its wording may change.
+fn without_advice(mut recorded: Value) -> Value {
+    let items = recorded.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten();
+    items.filter_map(Value::as_object_mut).for_each(|item| drop(item.remove("fix")));
+    recorded
+}
+
 /// Format 1's release gave the template's requests, and only where the recommendation moved.
 fn as_series_was(mut actual: Value, recorded: &Value) -> Value {
     let containers = actual.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten();
@@ -74,7 +81,7 @@ pub fn assert_answers_as_recorded(store: &Simulation, unpacked: &Path) {
         // A list stands for all the items of all pages.
         let actual = if recorded.is_array() { store.items(path) } else { store.get(path).unwrap().1 };
         let actual = as_series_was(actual, recorded);
-        assert!(covers(&actual, &corrected(recorded, &answers)), "{path}:\n{actual}\n{recorded}");
+        assert!(covers(&actual, &without_advice(corrected(recorded, &answers))), "{path}:\n{actual}\n{recorded}");
     }
 }
 

@@ -1,0 +1,94 @@
+//! A repository as it is checked out.
+
+use serde_json::json;
+
+use super::{brief, findings, sized};
+use crate::cli::{Workdir, assert_refused};
+use crate::findings::says;
+use crate::support::objects::{Edit, deployment};
+
+const UNQUOTED: &str = "\
+apiVersion: autoscaling.k8s.io/v1
+kind: VerticalPodAutoscaler
+metadata: {namespace: shop, name: api}
+spec:
+  targetRef: {kind: Deployment, name: api}
+  updatePolicy: {updateMode: Off}
+";
+
+/// `repo`, with a VPA whose target is missing.
+fn repository() -> Workdir {
+    let dir = Workdir::new();
+    dir.dump("repo/base/app.json", &[deployment("shop", "api"), sized("typo")[1].clone()]);
+    dir
+}
+
+#[test]
+fn a_broken_file_of_another_kind_is_skipped_unless_it_is_named() {
+    let dir = repository();
+    dir.write(
+        "repo/bootstrap.yaml",
+        "apiVersion: kubeadm.k8s.io/v1beta3\nkind: ClusterConfiguration\nextra: [${gateway}]\n",
+    );
+    let ran = dir.run("findings -A -o json --from repo");
+    assert_eq!(brief(&ran.json()["items"]), ["TargetMissing typo"]);
+    assert_eq!(ran.err.matches("warning: skipped repo/bootstrap.yaml: not valid YAML").count(), 1, "{ran:?}");
+    assert_refused(&dir.run("findings -A --from repo/base --from repo/bootstrap.yaml"), &["line 3"]);
+}
+
+#[test]
+fn a_broken_vpa_or_workload_is_refused_until_it_is_excluded() {
+    for kind in ["VerticalPodAutoscaler", "Deployment"] {
+        let dir = repository();
+        dir.write("repo/dev/new.yaml", format!("apiVersion: v1\nkind: {kind}\nspec: [\n"));
+        assert_refused(&dir.run("findings -A --from repo"), &["repo/dev/new.yaml"]);
+        for pattern in ["dev", "dev/", "new.*", "repo/**/new.yaml"] {
+            assert_eq!(dir.run(&format!("findings -A --from repo --exclude {pattern}")).code, 1, "{pattern}");
+        }
+    }
+}
+
+#[test]
+fn a_variable_makes_only_its_field_unknown() {
+    let api = deployment("shop", "api").with(json!({"spec": {"replicas": "${replicas:=2}"}}));
+    let answer = findings(&[api, sized("api")[1].clone(), sized("typo")[1].clone()], "-o json").json();
+    assert_eq!(brief(&answer["items"]), ["TargetMissing typo"]);
+    assert_eq!(
+        answer["unknown"],
+        json!(["spec.replicas of Deployment shop/api: it is a variable that is yet to be filled in"])
+    );
+}
+
+#[test]
+fn an_overlay_is_called_that_and_its_patches_are_no_objects() {
+    let dir = repository();
+    dir.write("repo/base/kustomization.yaml", "resources: [app.json]\n");
+    assert_eq!(dir.run("findings -A --from repo").code, 1, "a plain list of resources needs no rendering");
+    dir.write("repo/prod/kustomization.yaml", "resources: [../base]\nnamePrefix: eu-\npatches: [{path: more.yaml}]\n");
+    dir.dump("repo/prod/more.yaml", &[deployment("shop", "api").with(json!({"spec": {"replicas": 5}}))]);
+    let ran = dir.run("findings -A -o json --from repo");
+    assert_eq!(ran.code, 0, "{ran:?}");
+    says(&ran.json()["unknown"][0], "`kustomize build repo/prod`");
+    assert_refused(&dir.run("findings -A --from repo/prod"), &["kustomize overlay", "`kustomize build repo/prod`"]);
+}
+
+#[test]
+fn a_helm_template_is_called_that() {
+    let dir = repository();
+    dir.write("repo/chart/Chart.yaml", "apiVersion: v2\nname: api\n");
+    dir.write("repo/chart/templates/vpa.yaml", "{{- if .Values.on }}\nkind: VerticalPodAutoscaler\n{{- end }}\n");
+    says(&dir.run("findings -A -o json --from repo").json()["unknown"][0], "`helm template repo/chart`");
+    assert_refused(&dir.run("findings --from repo/chart/templates"), &["a template", "`helm template`"]);
+    assert_refused(&dir.run("findings --from repo/chart/templates/vpa.yaml"), &["not valid YAML", "Helm template"]);
+}
+
+#[test]
+fn an_unquoted_off_is_an_error_unless_kustomize_quotes_it() {
+    let dir = Workdir::new();
+    dir.write("repo/vpa.yaml", UNQUOTED);
+    dir.write("base.yaml", UNQUOTED.replace("Off", "'Off'"));
+    assert_eq!(brief(&dir.run("findings -A -o json --from repo").json()["items"]), ["InvalidSpec api"]);
+    assert_eq!(dir.run("check -f repo --base base.yaml").code, 1);
+    dir.write("repo/kustomization.yaml", "resources: [vpa.yaml]\n");
+    assert_eq!(["repo", "repo/vpa.yaml"].map(|path| dir.run(&format!("findings -A --from {path}")).code), [0, 0]);
+}
