@@ -72,6 +72,10 @@ impl Said {
         if self.seq < retention["pods"]["seq"].as_u64().unwrap() {
             ignored.push("requests");
         }
+        if self.answer.1["deleted"]["seq"].as_u64().is_some_and(|seq| Some(seq) <= retention["changes"]["seq"].as_u64())
+        {
+            ignored.push("deleted");
+        }
         if status == 410 {
             let reach = retention[answer["class"].as_str().unwrap()]["seq"].as_u64().unwrap();
             assert!(self.seq < reach, "{path} is retained, but: {answer}");
