@@ -10,9 +10,9 @@ pub fn installer(namespace: &str, kind: &str, name: &str) -> Object {
     Object::own(Kind::INSTALLER.key(namespace, &format!("{kind} {name}")), Body::Installer)
 }
 
-/// The name of the resource that an installer stands for.
-pub fn installer_name(installer: &Key) -> Option<&str> {
-    Some(installer.name.split_once(' ')?.1)
+/// The kind and name of what an installer stands for.
+pub fn installer_parts(installer: &Key) -> Option<(&str, &str)> {
+    installer.name.split_once(' ')
 }
 
 /// The record which says that the files are manifests, and no dump of a whole cluster.
@@ -22,5 +22,5 @@ pub fn repository_key() -> Key {
 
 /// Whether a text holds a variable that Flux or `envsubst` has yet to fill in.
 pub fn has_variable(text: &str) -> bool {
-    text.contains("${")
+    text.contains('$')
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Link, Resources, Selector};
+use super::{Link, Resources, Selector, has_variable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Vpa {
@@ -31,6 +31,11 @@ pub struct ContainerPolicy {
 }
 
 impl Vpa {
+    /// Whether it is known to apply its recommendations. With a startup boost, `Off` competes for pods, but does not.
+    pub fn applies_recommendations(&self) -> bool {
+        self.mode != "Off" && !has_variable(&self.mode)
+    }
+
     /// Whether upstream's updater considers it.
     pub fn updates_running_pods(&self) -> bool {
         self.startup_boost || !matches!(self.mode.as_str(), "Off" | "Initial")

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Range, Read, View};
 use crate::model::builtin::is_builtin_group;
-use crate::model::{IndexKey, Key, Kind, Link, has_variable, installer_name, repository_key};
+use crate::model::{IndexKey, Key, Kind, Link, has_variable, installer_parts, repository_key};
 
 /// Namespaces that a cluster's installer fills, by how their names begin.
 const SYSTEM_NAMESPACES: [&str; 6] = ["kube-", "openshift", "gke-", "gmp-", "calico-", "cattle-"];
@@ -27,8 +27,15 @@ pub fn is_repository(view: &dyn View) -> Read<bool> {
 
 /// Charts and operators name what they make after their release or resource.
 pub fn is_named_after(workload: &Key, installer: &Key) -> bool {
+    let holds = |whole: &str, part: &str| format!("-{whole}-").contains(&format!("-{part}-"));
     ["", &workload.namespace].contains(&&*installer.namespace)
-        && installer_name(installer).is_some_and(|name| format!("-{}-", workload.name).contains(&format!("-{name}-")))
+        && installer_parts(installer)
+            .is_some_and(|(_, name)| holds(&workload.name, name) || holds(name, &workload.name))
+}
+
+/// Whether it surely makes workloads, which of an operator's resource is only a guess.
+pub fn is_release(installer: &Key) -> bool {
+    installer_parts(installer).is_some_and(|(kind, _)| matches!(kind, "HelmRelease" | "HelmChart" | "Application"))
 }
 
 pub fn of(view: &dyn View, missing: &Key) -> Read<Absence> {
@@ -38,7 +45,7 @@ pub fn of(view: &dyn View, missing: &Key) -> Read<Absence> {
         return Ok(Absence::Certain);
     }
     installers.retain(|it| *it != repository_key());
-    installers.sort_by_key(|it| !it.name.starts_with("Helm"));
+    installers.sort_by_key(|it| !is_release(it));
     let Key { kind, namespace, name } = missing;
     let unknown = |cause: &str| Ok(Absence::Unknown(format!("{} {name} is not in sight, but {cause}", kind.name)));
     if has_variable(name) {

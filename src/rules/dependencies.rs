@@ -153,6 +153,7 @@ impl View for Tracked<'_> {
     }
 
     fn is_removed(&self, key: &Key) -> bool {
+        self.note_read(Id::of(key));
         self.base.is_removed(key)
     }
 }

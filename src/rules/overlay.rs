@@ -15,6 +15,8 @@ pub struct Overlay<'a> {
     base: &'a dyn View,
     proposed: BTreeMap<Key, Object>,
     deleted: BTreeSet<Key>,
+    /// Those that the proposal adds, and does not only edit or leave.
+    new_installers: Vec<Key>,
     index: HashMap<IndexKey, Vec<Key>>,
     sources: Sources,
 }
@@ -22,8 +24,14 @@ pub struct Overlay<'a> {
 impl<'a> Overlay<'a> {
     pub fn new(base: &'a dyn View, objects: impl IntoIterator<Item = Object>) -> Read<Self> {
         let sources = base.sources().clone();
-        let mut overlay =
-            Self { base, proposed: BTreeMap::new(), deleted: BTreeSet::new(), index: HashMap::new(), sources };
+        let mut overlay = Self {
+            base,
+            proposed: BTreeMap::new(),
+            deleted: BTreeSet::new(),
+            new_installers: Vec::new(),
+            index: HashMap::new(),
+            sources,
+        };
         for mut object in objects {
             let existing = base.find(&object.key)?.found();
             inherit(&mut object, existing);
@@ -62,6 +70,11 @@ impl<'a> Overlay<'a> {
             }
         }
         Ok(self)
+    }
+
+    /// They may take over from what is deleted.
+    pub fn installing(self, new_installers: Vec<Key>) -> Self {
+        Self { new_installers, ..self }
     }
 
     /// What is applied or deleted.
@@ -141,8 +154,14 @@ impl View for Overlay<'_> {
     }
 
     fn is_removed(&self, key: &Key) -> bool {
-        let from_first = self.proposed.range(Kind::INSTALLER.key("", "")..).map(|(key, _)| key);
-        let mut installers = from_first.take_while(|it| it.kind == Kind::INSTALLER);
-        self.deleted.contains(key) && !installers.any(|installer| absence::is_named_after(key, installer))
+        let is_for_it = |installer: &Key| absence::is_named_after(key, installer);
+        if self.deleted.contains(key) {
+            return !self.new_installers.iter().any(is_for_it);
+        }
+        let mut gone = self.deleted.range(Kind::INSTALLER.key("", "")..).take_while(|it| it.kind == Kind::INSTALLER);
+        let is_made_by = |other: Read<Object>| other.is_ok_and(|it| absence::is_release(&it.key) && is_for_it(&it.key));
+        self.new_installers.is_empty()
+            && gone.any(|it| absence::is_release(it) && is_for_it(it))
+            && !self.scan(Range::of(&Kind::INSTALLER, None)).any(is_made_by)
     }
 }

@@ -45,6 +45,8 @@ pub struct Base<'a> {
 pub struct Proposal {
     pub applied: Vec<Object>,
     pub deleted: Vec<Key>,
+    /// Of the applied installers, those that were not there before.
+    pub new_installers: Vec<Key>,
 }
 
 impl Proposal {
@@ -67,16 +69,14 @@ pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
     // A CRD can change an owner walk anywhere.
     let mut namespaces = if defines_kinds { findings::namespaces(before, settings)? } else { BTreeSet::new() };
     namespaces.extend(proposal.keys().map(|key| key.namespace.clone()));
-    let mut uninstalled: BTreeSet<String> = BTreeSet::new();
     let installers = proposal.deleted.iter().filter(|key| key.kind == Kind::INSTALLER).cloned().collect_vec();
     for installer in &installers {
         effects.unknown.push(format!("what goes with {}: its workloads are not in the manifests", installer.name));
-        uninstalled.extend(before.get(installer)?.map(|it| it.key.namespace));
+        namespaces.extend(before.get(installer)?.map(|it| it.key.namespace));
     }
-    namespaces.extend(uninstalled.iter().cloned());
     namespaces.remove("");
 
-    let after = Overlay::new(before, proposal.applied)?.without(proposal.deleted)?;
+    let after = Overlay::new(before, proposal.applied)?.without(proposal.deleted)?.installing(proposal.new_installers);
     let is_local = !defines_kinds && after.sources() == before.sources();
     let mut changed = after.changed().map(|key| (key.namespace.as_str(), key.clone())).into_group_map();
     let installer = after.changed().find(|key| key.kind == Kind::INSTALLER && key.namespace.is_empty());
@@ -92,7 +92,7 @@ pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
         };
         findings::newly_starved(&old, &mut new);
         for finding in only_in(&new, &old) {
-            match still_unknown(before, &after, &finding)?.filter(|_| !uninstalled.contains(namespace)) {
+            match still_unknown(before, &after, &finding)? {
                 Some(cause) => unexamined.push((finding.object, cause)),
                 None => effects.added.push(finding),
             }
@@ -124,10 +124,9 @@ fn still_unknown(before: &dyn View, after: &dyn View, finding: &Finding) -> Read
     let target = |view: &dyn View| -> Read<Option<Link>> { Ok(view.get(vpa)?.and_then(|it| it.target().cloned())) };
     Ok(match target(before)? {
         Some(link) if finding.reason == Reason::TargetMissing && target(after)?.as_ref() == Some(&link) => {
-            if let Resolution::Unknown(cause) = resolve(before, &vpa.namespace, &link)? {
-                Some(cause)
-            } else {
-                None
+            match resolve(before, &vpa.namespace, &link)? {
+                Resolution::Unknown(cause) if !after.is_removed(&link.key(&vpa.namespace)) => Some(cause),
+                _ => None,
             }
         }
         _ => None,

@@ -23,6 +23,7 @@ pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution
         Some(kind) => kind,
         None => match scalable_kind(view, namespace, link)? {
             Ok(kind) => kind,
+            Err(Resolution::Unknown(_)) if view.is_removed(&link.key(namespace)) => return Ok(Resolution::Missing),
             Err(resolution) => return Ok(resolution),
         },
     };
@@ -32,6 +33,7 @@ pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution
             Absence::Unknown(cause) => Resolution::Unknown(cause),
             Absence::Certain | Absence::NearMiss(_) => Resolution::Missing,
         },
+        Presence::Unknown(_) if view.is_removed(&key) => Resolution::Missing,
         Presence::Unknown(cause) => Resolution::Unknown(cause),
         Presence::Found(object) => match object.workload().map(|workload| &workload.selection) {
             Some(Selection::ScaleFails(cause)) => Resolution::ScaleFails(cause.clone()),

@@ -29,7 +29,7 @@ pub trait View {
 
     fn scan(&self, range: Range<'_>) -> Objects<'_>;
 
-    /// Whether a proposal deletes this object, and brings nothing that may make it again.
+    /// Whether a proposal deletes this object or the release that makes it, and brings nothing that may make it again.
     fn is_removed(&self, _key: &Key) -> bool {
         false
     }

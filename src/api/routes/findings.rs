@@ -113,9 +113,10 @@ pub async fn check(
         let definition = |kind: &Kind| resolve::definition(&snapshot, &kind.group, &kind.name).ok()?;
         let (settings, namespace) = (state.settings(), default.get());
         let contents = manifests.contents(&settings.cluster_api, &namespace, definition)?;
+        let new_installers = manifests.new_installers(&settings.cluster_api, &namespace);
         let applied = contents.objects.into_values().map(|observed| observed.version.object).chain(contents.installers);
         let deleted = manifests.deleted(&settings.cluster_api, &namespace)?;
-        Ok((Proposal { applied: applied.collect(), deleted }, contents.unknown))
+        Ok((Proposal { applied: applied.collect(), deleted, new_installers }, contents.unknown))
     });
     let (proposal, unknown_fields) = parsed.await?;
     let ask = ask.within(proposal.only_namespace()).at(&when);

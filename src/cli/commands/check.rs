@@ -14,7 +14,7 @@ use crate::cli::render::findings::findings_table;
 use crate::cli::render::report::Report;
 use crate::cli::render::table::{Table, or_dash, reference, vpa_name};
 use crate::cli::render::terminal::{self, BOLD, paint, severity};
-use crate::model::{ClusterApi, count};
+use crate::model::{ClusterApi, OWN_GROUP, count};
 use crate::rules::proposal::Checked;
 use crate::source::files::{self, Manifests};
 
@@ -45,8 +45,8 @@ pub async fn run(CheckArgs { files, base, gate, query, .. }: CheckArgs) -> anyho
     // Read here as well, so that a fault is named by its file and line.
     notes.add(&proposal.contents(&settings.cluster_api, &namespace, |_| None)?);
     if !base.is_empty() {
-        let base = files::read(&base, &query.cluster.exclude)?;
-        proposal = proposal.changes_since(&base, &namespace);
+        let base = files::read(&base, &query.cluster.exclude)?.without_undecodable(&settings.cluster_api);
+        proposal = proposal.changes_since(&base, &settings.cluster_api, &namespace);
         world =
             (!query.names_source()).then(|| base.contents(&settings.cluster_api, &namespace, |_| None)).transpose()?;
     }
@@ -76,7 +76,10 @@ pub async fn run(CheckArgs { files, base, gate, query, .. }: CheckArgs) -> anyho
 
 /// Those to read of a cluster. None stands for all, since a CRD can change an owner walk in any.
 fn namespaces(proposal: &Manifests, api: &ClusterApi, default: &str) -> Vec<String> {
-    let own = proposal.sent(api).map(|it| it.key(default).map_or_else(|| default.to_owned(), |key| key.namespace));
+    let own = proposal
+        .sent(api)
+        .filter(|it| it.kind.group != OWN_GROUP)
+        .map(|it| it.key(default).map_or_else(|| default.to_owned(), |key| key.namespace));
     match own.unique().collect_vec() {
         none if none.is_empty() => vec![default.to_owned()],
         some if some.contains(&String::new()) => Vec::new(),

@@ -18,8 +18,8 @@ const MAX_PATCHED_METRICS: usize = 100;
 
 /// `hpas` have a target of the same kind and name.
 pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Object], containers: &Containers) -> Read<Vec<Finding>> {
-    // With a startup boost, `Off` competes for pods, but still applies no recommendation.
-    let Some(link) = vpa.target().filter(|_| vpa.key.kind == Kind::VPA && record.mode != "Off" && !hpas.is_empty())
+    let Some(link) =
+        vpa.target().filter(|_| vpa.key.kind == Kind::VPA && record.applies_recommendations() && !hpas.is_empty())
     else {
         return Ok(Vec::new());
     };

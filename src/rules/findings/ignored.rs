@@ -30,7 +30,7 @@ pub fn examine(vpa: &Object, record: &Vpa, containers: &Containers) -> Vec<Findi
         Finding { patch, ..ignored(&format!("init/{name}"), message, fix) }
     });
     let mut findings = repeated.chain(for_init).take(MAX_PER_REASON).collect_vec();
-    if record.mode == "Off" {
+    if !record.applies_recommendations() {
         return findings;
     }
 
@@ -77,7 +77,15 @@ fn lost_fields<'a>(default: &'a Value, own: &Value) -> Vec<(&'static str, &'a Va
     let lacks_one = |listed: &Vec<Value>| Resource::ALL.iter().any(|it| !listed.contains(&it.name().into()));
     // An empty default turns the other containers off, and is not meant for this one.
     let narrows = |listed: &Value| listed.as_array().is_some_and(|it| matches!(it.len(), 1..=2) && lacks_one(it));
+    // Bounds on a resource that the default leaves out show that this container is meant to have it.
+    let bounded =
+        ["minAllowed", "maxAllowed"].iter().filter_map(|it| own.get(it)?.as_object()).flat_map(|it| it.keys());
+    let is_meant =
+        |listed: &Value| bounded.clone().any(|name| !listed.as_array().into_iter().flatten().any(|it| it == name));
     let values = default.get("controlledValues").filter(|it| *it == "RequestsOnly").map(|it| ("controlledValues", it));
-    let resources = default.get("controlledResources").filter(|it| narrows(it)).map(|it| ("controlledResources", it));
+    let resources = default
+        .get("controlledResources")
+        .filter(|it| narrows(it) && !is_meant(it))
+        .map(|it| ("controlledResources", it));
     values.into_iter().chain(resources).filter(|(field, _)| own.get(field).is_none_or(Value::is_null)).collect()
 }

@@ -85,7 +85,7 @@ fn mend(
             format!("Remove the container policy for {name:?}."),
             policies::patch(record, |policies| policies.retain(|it| !names_container(it, name))),
         ),
-        [only] if stale.iter().filter(|it| may_be_renamed(it)).count() == 1 => {
+        [only] if real.are_of_pods && stale.iter().filter(|it| may_be_renamed(it)).count() == 1 => {
             let rename = |policies: &mut Vec<Value>| {
                 let own = policies.iter_mut().filter(|it| names_container(it, name)).filter_map(Value::as_object_mut);
                 own.for_each(|policy| drop(policy.insert("containerName".into(), only.as_str().into())));

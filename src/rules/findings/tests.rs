@@ -114,7 +114,7 @@ fn a_check_of_what_is_touched_equals_a_check_of_everything() {
         let proposed: std::collections::BTreeMap<Key, Object> =
             (0..2).map(|_| object(&any_manifest(&mut random))).map(|it| (it.key.clone(), it)).collect();
         let deleted = Vec::from_iter((0..seed % 3).map(|_| object(&any_manifest(&mut random)).key));
-        let proposed = Proposal { applied: proposed.into_values().collect(), deleted };
+        let proposed = Proposal { applied: proposed.into_values().collect(), deleted, ..Proposal::default() };
         let hidden = random.choice([Kind::NODE, Kind::NODE, Kind::POD, Kind::DEPLOYMENT, Kind::REPLICA_SET]).unwrap();
         let rights = Rights {
             everywhere: cluster.sources().kinds().filter(|it| **it != hidden).cloned().collect(),

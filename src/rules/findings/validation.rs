@@ -13,7 +13,9 @@ use crate::model::{Object, Quantity, Resource, Vpa, clipped, has_variable};
 const UPDATE_MODES: [&str; 6] = ["Off", "Initial", "Recreate", "InPlaceOrRecreate", "InPlace", "Auto"];
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct Manifest {
+    api_version: Value,
     spec: Value,
 }
 
@@ -56,9 +58,15 @@ struct Validation<'a> {
 }
 
 pub fn examine(vpa: &Object, record: &Vpa) -> Vec<Finding> {
-    let Manifest { spec } = serde_json::from_slice(&record.manifest).unwrap_or_default();
+    let Manifest { api_version, spec } = serde_json::from_slice(&record.manifest).unwrap_or_default();
     let (spec, mut validation) =
         (Field { path: "spec".into(), value: &spec }, Validation { vpa, findings: Vec::new() });
+    // What a cluster holds is in a version that it serves.
+    let version =
+        api_version.as_str().and_then(|it| it.strip_prefix("autoscaling.k8s.io/")).filter(|_| vpa.meta.uid.is_empty());
+    if version.is_some_and(|it| !["v1", "v1beta2", "v1beta1"].contains(&it)) {
+        validation.one_of(&Field { path: "apiVersion".into(), value: &api_version }, &["autoscaling.k8s.io/v1"]);
+    }
     validation.update_policy(&spec.get("updatePolicy"));
     validation.startup_boost(&spec.get("startupBoost"));
     spec.get("resourcePolicy").get("containerPolicies").items().for_each(|policy| validation.container_policy(&policy));

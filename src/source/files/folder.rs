@@ -14,7 +14,7 @@ use super::manifest::{Manifests, Origin};
 use super::{decode, documents, read_file};
 use crate::model::Kind;
 
-const KUSTOMIZATIONS: [&str; 2] = ["kustomization.yaml", "kustomization.yml"];
+const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// The fields of a kustomization that leave its workloads and VPAs as they are written.
 const HARMLESS: [&str; 8] = [
     "apiVersion",
@@ -36,14 +36,19 @@ pub fn is_excluded(path: &Path, patterns: &[Pattern]) -> bool {
     ends.any(|end| patterns.iter().any(|pattern| pattern.matches_path(end.as_path())))
 }
 
+fn is_kustomization(path: &Path) -> bool {
+    KUSTOMIZATIONS.iter().any(|name| path.ends_with(name))
+}
+
 pub fn has_kustomization(folder: &Path) -> bool {
     KUSTOMIZATIONS.iter().any(|name| folder.join(name).exists())
 }
 
 pub fn read(root: &Path, excluded: &[Pattern], manifests: &mut Manifests) -> Loaded<()> {
-    let (files, mut folder) = (files_in(root, excluded)?, Folder { root, manifests, unrendered: HashSet::new() });
+    let (files, mut folder) =
+        (files_in(root, excluded)?, Folder { root, manifests, unrendered: HashSet::new(), listed: HashSet::new() });
     for (path, parent) in files.iter().filter_map(|path| Some((path, path.parent()?))) {
-        if KUSTOMIZATIONS.iter().any(|name| path.ends_with(name)) {
+        if is_kustomization(path) {
             folder.note_kustomization(path, parent)?;
         } else if path.ends_with("Chart.yaml") && parent.join("templates").is_dir() {
             folder.unrendered.insert(parent.join("templates"));
@@ -69,7 +74,8 @@ fn files_in(root: &Path, excluded: &[Pattern]) -> Loaded<Vec<PathBuf>> {
             .map_err(|error| FileError::Io { place: root.display().to_string(), cause: error.into() })?
             .into_path();
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if path.is_file() && ["yaml", "yml", "json"].iter().any(|known| extension == *known) {
+        let is_known = ["yaml", "yml", "json"].iter().any(|known| extension == *known) || is_kustomization(&path);
+        if is_known && path.is_file() {
             files.push(path);
         }
     }
@@ -81,6 +87,8 @@ struct Folder<'a> {
     manifests: &'a mut Manifests,
     /// Patches and templates, which are no objects as they stand.
     unrendered: HashSet<PathBuf>,
+    /// What the kustomizations name as resources, and the folders of those that name any. Both are canonical.
+    listed: HashSet<PathBuf>,
 }
 
 impl Folder<'_> {
@@ -90,7 +98,7 @@ impl Folder<'_> {
             .push(format!("{} is {what} that is not rendered; pass what `{command}` prints", path.display()));
         // Below the root, so that it has one name in two checkouts.
         let name = Path::new(".").join(path.strip_prefix(self.root).unwrap_or(path));
-        self.manifests.add_unrendered(kind, &name.display().to_string());
+        self.manifests.add_stand_in("", kind, &name.display().to_string());
     }
 
     fn note_kustomization(&mut self, path: &Path, parent: &Path) -> Loaded<()> {
@@ -101,11 +109,12 @@ impl Folder<'_> {
             let entries = lists.iter().filter_map(|list| fields.get(*list)?.as_array()).flatten();
             entries.filter_map(|it| Some(parent.join(it.get("path").unwrap_or(it).as_str()?))).collect()
         };
+        let resources = named(&["resources", "bases"]);
+        self.listed.extend(resources.iter().filter_map(|it| it.canonicalize().ok()).filter(|it| it.is_file()));
+        self.listed.extend(parent.canonicalize().ok().filter(|_| fields.contains_key("resources")));
         let root = self.root.canonicalize().unwrap_or_default();
         let is_here = |path: &PathBuf| path.canonicalize().is_ok_and(|it| it.starts_with(&root));
-        if fields.keys().any(|it| !HARMLESS.contains(&it.as_str()))
-            || !named(&["resources", "bases"]).iter().all(is_here)
-        {
+        if fields.keys().any(|it| !HARMLESS.contains(&it.as_str())) || !resources.iter().all(is_here) {
             let patches = named(&["patches", "patchesStrategicMerge", "patchesJson6902"]);
             // The walk spells paths from the root as it was given, and a patch may be named through `..`.
             let below_root = |path: PathBuf| Some(self.root.join(path.canonicalize().ok()?.strip_prefix(&root).ok()?));
@@ -124,6 +133,13 @@ impl Folder<'_> {
         {
             return Ok(());
         }
+        let is_listed = |path: &Path| path.canonicalize().is_ok_and(|it| self.listed.contains(&it));
+        if path.parent().is_some_and(is_listed) && !is_listed(path) {
+            let matters = !is_kustomization(path) && has_kind_that_matters(&text);
+            self.manifests.skipped.extend(matters.then(|| format!("skipped {name}: no kustomization lists it")));
+            return Ok(());
+        }
+        let is_template = text.lines().any(|line| line.split('#').next().is_some_and(|it| it.contains("{{")));
         let mut folders = path.ancestors().skip(1).take_while(|it| it.starts_with(self.root));
         let is_kustomized = folders.any(has_kustomization);
         let mut own = Manifests::default();
@@ -131,7 +147,7 @@ impl Folder<'_> {
             Ok(()) if !own.has_template() => self.manifests.append(own),
             Err(error @ FileError::Exhausted(_)) => return Err(error),
             Err(error) if !has_kind_that_matters(&text) => self.manifests.skipped.push(format!("skipped {error}")),
-            Err(error) if !text.contains("{{") => return Err(error),
+            Err(error) if !is_template => return Err(error),
             _ => self.skip(path, "template", "a template", "helm template"),
         }
         Ok(())

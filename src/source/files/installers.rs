@@ -2,6 +2,8 @@
 //!
 //! Any custom resource may be an operator's, so the list here is of those that are known to make none.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::manifest::Manifest;
@@ -66,16 +68,18 @@ pub fn of(manifest: &Manifest, api: &ClusterApi, namespace: &str) -> Option<Obje
         return None;
     }
     let key = manifest.key(namespace)?;
-    let at = |pointer: &str| manifest.value().pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+    let object = LazyCell::new(|| manifest.value());
+    let at = |pointer: &str| object.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
     let installs_in = match (&**group, &**kind) {
-        // It may turn out to have any name.
-        _ if is_workload => Some(has_variable(&key.name).then_some(key.namespace)?),
-        (OWN_GROUP, _) | ("argoproj.io", "ApplicationSet") => None,
+        // It may turn out to have any name or namespace.
+        _ if is_workload => Some((has_variable(&key.name) || has_variable(&key.namespace)).then_some(key.namespace)?),
+        ("argoproj.io", "ApplicationSet") => None,
         ("argoproj.io", "Application") => at("/spec/destination/namespace"),
         ("kustomize.toolkit.fluxcd.io", _) => at("/spec/targetNamespace"),
         (_, "HelmRelease" | "HelmChart") => at("/spec/targetNamespace").or(Some(key.namespace)),
         // Without a namespace, it may be cluster-scoped.
         _ => at("/metadata/namespace"),
     };
-    Some(installer(&installs_in.filter(|it| !has_variable(it)).unwrap_or_default(), kind, &key.name))
+    let name = at("/spec/values/fullnameOverride").or_else(|| at("/spec/releaseName")).unwrap_or(key.name);
+    Some(installer(&installs_in.filter(|it| !has_variable(it)).unwrap_or_default(), kind, &name))
 }

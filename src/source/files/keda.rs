@@ -12,6 +12,10 @@ pub fn hpa(manifest: &Manifest) -> Option<Manifest> {
     let or =
         |pointer: &str, default: Value| object.pointer(pointer).filter(|it| !it.is_null()).cloned().unwrap_or(default);
     let count = |pointer: &str| object.pointer(pointer).and_then(Value::as_i64);
+    let annotation = |key: &str| object.pointer("/metadata/annotations")?.get(format!("autoscaling.keda.sh/{key}"));
+    if annotation("paused-replicas").is_some() || annotation("paused").is_some_and(|it| it == "true") {
+        return None;
+    }
     let triggers = object.pointer("/spec/triggers")?.as_array().filter(|it| !it.is_empty())?;
     let hpa = json!({
         "metadata": {

@@ -125,9 +125,9 @@ impl Manifests {
         self.has_list |= other.has_list;
     }
 
-    /// Stands in for what an overlay or a template would render, so that a server hears of it too.
-    pub fn add_unrendered(&mut self, kind: &str, name: &str) {
-        let json = json!({"metadata": {"name": name}}).to_string().into();
+    /// A manifest for an installer, so that a server hears of it too. An empty namespace stands for any.
+    pub fn add_stand_in(&mut self, namespace: &str, kind: &str, name: &str) {
+        let json = json!({"metadata": {"namespace": namespace, "name": name}}).to_string().into();
         self.objects.push(Manifest { kind: Kind::new(OWN_GROUP, kind), place: name.into(), location: None, json });
     }
 
@@ -302,6 +302,9 @@ impl Manifest {
         let as_sent = || {
             projection.require_small(&self.json)?;
             let (mut object, mut variables) = (as_kubectl_sends(&self.json)?, Vec::new());
+            if object.pointer("/spec/updatePolicy/updateMode").and_then(Value::as_str).is_some_and(has_variable) {
+                variables.push("spec.updatePolicy.updateMode".to_owned());
+            }
             loop {
                 match projection.project(&object.to_string(), namespace) {
                     Err(DecodeError::Field { path, .. })

@@ -83,7 +83,7 @@ pub fn upstream(json: &str) -> Decoded<Parsed> {
     let recommendation = recommendation(&recommended);
     let mode = non_empty(spec.update_policy.update_mode.take()).unwrap_or_else(|| "Recreate".into());
     let mut vpa = record(spec, mode, manifest);
-    vpa.active = vpa.mode != "Off" || vpa.startup_boost;
+    vpa.active = vpa.applies_recommendations() || vpa.startup_boost;
     Ok(Parsed { recommendation, ..metadata.with(Body::Vpa(vpa), |_| false) })
 }
 

@@ -48,6 +48,7 @@ fn every_patch_to_a_spec_is_taken_and_clears_its_finding(cluster: &ControlPlane)
         unmerged,
         workload("StatefulSet", "shop", "db", "db"),
     ]);
+    cluster.apply(&pod("shop", "renamed-0", "renamed").owned_by(&cluster.apply(&deployment("shop", "renamed"))));
     vpas.iter().for_each(|vpa| drop(cluster.apply(vpa)));
     let service = Service::on(cluster, &[]);
     let expected = [

@@ -132,6 +132,8 @@ fn a_scaled_object_has_one_finding_with_or_without_the_hpa_that_keda_makes() {
         says(&found["fix"], "have ScaledObject web scale on another metric");
     }
     raises_nothing(&plus(&manifests, [scaled(json!({"type": "cron"}))]));
+    let paused = json!({"metadata": {"annotations": {"autoscaling.keda.sh/paused-replicas": "2"}}});
+    raises_nothing(&plus(&manifests, [scaled(json!({"type": "cpu", "metricType": "Utilization"})).with(paused)]));
 }
 
 #[test]

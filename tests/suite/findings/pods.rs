@@ -121,14 +121,13 @@ fn an_injected_sidecar_is_not_stale_with_or_without_pods() {
 }
 
 #[test]
-fn a_policy_for_a_renamed_container_is_renamed_with_or_without_pods() {
+fn a_policy_for_a_renamed_container_is_renamed_where_pods_rule_out_a_sidecar() {
     let capped = |name: &str| policies(json!([{"containerName": name, "maxAllowed": {"memory": "2Gi"}}]));
     let objects = with_vpa(&sized_web(), capped("store"));
-    for objects in [without(&objects, "web-pod"), objects] {
-        let found = raises(&objects, "StaleContainer", "warning");
-        assert_eq!(found["patch"], capped("main"));
-        raises_nothing(&fixed(&objects, &found));
-    }
+    let found = raises(&objects, "StaleContainer", "warning");
+    assert_eq!(found["patch"], capped("main"));
+    raises_nothing(&fixed(&objects, &found));
+    assert_eq!(raises(&without(&objects, "web-pod"), "StaleContainer", "warning")["patch"], Value::Null);
 }
 
 #[test]

@@ -65,3 +65,9 @@ fn an_active_vpa_needs_something_to_control() {
 fn unknown_containers_may_be_left_to_control() {
     raises_nothing(&sized("Recreate", json!([{"containerName": "main", "mode": "Off"}]))[..1]);
 }
+
+#[test]
+fn bounds_on_a_resource_show_that_it_is_meant_to_be_controlled() {
+    let default = json!({"containerName": "*", "controlledResources": ["memory"]});
+    raises_nothing(&sized("Recreate", json!([default, {"containerName": "main", "maxAllowed": {"cpu": "1"}}])));
+}

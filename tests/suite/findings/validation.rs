@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{findings_of, plus, raises_nothing};
+use super::{edited, findings_of, plus, raises_nothing};
 use crate::support::each;
 use crate::support::objects::{Edit, deployment, vpa};
 
@@ -70,4 +70,15 @@ fn what_is_valid_or_not_known_yet_passes() {
         in_policy(json!({"minAllowed": {"cpu": "0.007", "memory": "1.1G"}, "maxAllowed": {"memory": "${limit}"}})),
         in_policy(json!({"mode": "Off", "controlledValues": "RequestsOnly", "oomBumpUpRatio": "1.2"})),
     ]));
+}
+
+#[test]
+fn a_version_that_does_not_exist_is_refused() {
+    let later = edited(
+        &objects([json!({})]),
+        "VerticalPodAutoscaler",
+        "app-00",
+        json!({"apiVersion": "autoscaling.k8s.io/v2"}),
+    );
+    assert_eq!(each(&findings_of(&later), "/id"), ["InvalidSpec/VerticalPodAutoscaler/shop/app-00/apiVersion"]);
 }

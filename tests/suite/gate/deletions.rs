@@ -115,3 +115,47 @@ fn on_a_real_cluster_a_new_release_may_make_a_target_and_a_deletion_removes_one(
     assert_eq!((brief(&answer["added"]), &answer["removed"]), (vec!["TargetMissing cart".into()], &json!([])));
     assert!(answer["unknown"].to_string().contains("but HelmRelease cache may make it"), "{answer:#}");
 }
+
+#[test]
+fn a_custom_target_is_removed_even_without_its_crd() {
+    let [old, new] = ["web", "web2"].map(|name| object("argoproj.io/v1alpha1", "Rollout", "shop", name));
+    let kept = [deployment("shop", "api"), vpa("web", &old, "Recreate")];
+    assert_eq!(
+        brief(&check(&plus(&kept, [old]), &plus(&kept, [new]), "-o json").json()["added"]),
+        ["TargetMissing web"]
+    );
+}
+
+#[test]
+fn a_new_release_takes_over_under_its_release_name_but_an_edited_one_does_not() {
+    let [web, sizer] = sized("web");
+    let release = helm_release("podinfo").with(json!({"spec": {"releaseName": "web"}}));
+    let head = [sizer.clone(), release.clone().with(json!({"spec": {"interval": "1h"}}))];
+    let codes = [vec![web.clone(), sizer.clone()], vec![web, sizer, release]].map(|base| check(&base, &head, "").code);
+    assert_eq!(codes, [0, 1]);
+}
+
+#[test]
+fn of_deleted_installers_only_the_targets_own_release_counts() {
+    let kept = [deployment("shop", "api"), sized("redis-master")[1].clone()];
+    let with_other = plus(&kept, [helm_release("other")]);
+    assert_eq!(check(&plus(&with_other, [helm_release("redis")]), &with_other, "").code, 1);
+    assert_eq!(check(&plus(&kept, [object("example.com/v1", "Password", "shop", "redis")]), &kept, "").code, 0);
+}
+
+#[test]
+fn an_unchanged_installer_counts_against_another_source() {
+    let dir = Workdir::new();
+    dir.dump("live.json", &app("shop", "web"));
+    dir.dump("base.json", &[helm_release("redis")]);
+    dir.dump("head.json", &[helm_release("redis"), sized("redis-master")[1].clone()]);
+    let ran = dir.run("check -f head.json --base base.json --from live.json");
+    assert!(ran.code == 0 && ran.err.contains("HelmRelease redis may make it"), "{ran:?}");
+}
+
+#[test]
+fn a_change_that_mends_the_base_passes() {
+    let [web, sizer] = sized("web");
+    let broken = sizer.clone().with(json!({"spec": {"updatePolicy": [1]}}));
+    assert_eq!(check(&[web.clone(), broken], &[web, sizer], "").code, 0);
+}

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{brief, findings, sized};
 use crate::cli::{Workdir, assert_refused};
-use crate::findings::says;
-use crate::support::objects::{Edit, deployment};
+use crate::findings::{hpa, says};
+use crate::support::objects::{Edit, deployment, vpa};
 
 const UNQUOTED: &str = "\
 apiVersion: autoscaling.k8s.io/v1
@@ -40,7 +40,7 @@ fn a_broken_file_of_another_kind_is_skipped_unless_it_is_named() {
 fn a_broken_vpa_or_workload_is_refused_until_it_is_excluded() {
     for kind in ["VerticalPodAutoscaler", "Deployment"] {
         let dir = repository();
-        dir.write("repo/dev/new.yaml", format!("apiVersion: v1\nkind: {kind}\nspec: [\n"));
+        dir.write("repo/dev/new.yaml", format!("apiVersion: v1\nkind: {kind}\n# see {{{{ docs }}}}\nspec: [\n"));
         assert_refused(&dir.run("findings -A --from repo"), &["repo/dev/new.yaml"]);
         for pattern in ["dev", "dev/", "new.*", "repo/**/new.yaml"] {
             assert_eq!(dir.run(&format!("findings -A --from repo --exclude {pattern}")).code, 1, "{pattern}");
@@ -91,4 +91,23 @@ fn an_unquoted_off_is_an_error_unless_kustomize_quotes_it() {
     assert_eq!(dir.run("check -f repo --base base.yaml").code, 1);
     dir.write("repo/kustomization.yaml", "resources: [vpa.yaml]\n");
     assert_eq!(["repo", "repo/vpa.yaml"].map(|path| dir.run(&format!("findings -A --from {path}")).code), [0, 0]);
+}
+
+#[test]
+fn a_mode_that_is_a_variable_is_not_taken_to_be_on() {
+    let api = deployment("shop", "api");
+    let ran = findings(&[vpa("api", &api, "${MODE:=Off}"), hpa(&api, &[]), api], "");
+    assert!(ran.code == 0 && ran.err.contains("updateMode of VerticalPodAutoscaler shop/api"), "{ran:?}");
+}
+
+#[test]
+fn a_file_that_its_kustomization_no_longer_lists_is_deleted() {
+    let (dir, [api, sizer]) = (Workdir::new(), sized("api"));
+    for (tree, listed) in [("base", "[api.json, vpa.json]"), ("head", "[vpa.json]")] {
+        dir.write(&format!("{tree}/api.json"), api.to_string());
+        dir.write(&format!("{tree}/vpa.json"), sizer.to_string());
+        dir.write(&format!("{tree}/Kustomization"), format!("resources: {listed}\n"));
+    }
+    let ran = dir.run("check -f head --base base");
+    assert!(ran.code == 1 && ran.err.contains("head/api.json: no kustomization lists it"), "{ran:?}");
 }

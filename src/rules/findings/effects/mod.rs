@@ -78,8 +78,7 @@ pub fn examine(
     let mut findings = Vec::from_iter(recommender::silent(&case)?);
     if roles.sizer.as_ref() == Some(&vpa.key) {
         findings.extend(admission::missed(&case)?);
-        // With a startup boost, `Off` competes for pods, but still applies no recommendation.
-        if record.mode != "Off" && !case.recommended.is_empty() {
+        if record.applies_recommendations() && !case.recommended.is_empty() {
             findings.extend(capped::examine(&case)?);
             findings.extend(fit::examine(&case)?);
         }
