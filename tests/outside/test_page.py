@@ -129,7 +129,7 @@ def test_a_deleted_vpa_is_shown_as_it_was(page, week):
     ("vpas/shop/never", "Not found. There is no VerticalPodAutoscaler shop/never"),
     ("vpas/shop/%E0%A4%A", "Not found."),
     ("vpas/shop/web?at=1", "No answer. Cannot see VerticalPodAutoscaler"),
-    ("findings?at=soon", "is not an RFC 3339 time"),
+    ("findings?at=soon", "is not a while such as 2h"),
     ("nowhere", "This link names no view."),
 ], ids=["unknown", "garbled", "too-early", "bad-moment", "no-view"])
 def test_a_bad_link_says_what_is_wrong(page, shop, link, words):

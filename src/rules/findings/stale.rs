@@ -27,14 +27,13 @@ pub fn examine(
 ) -> Read<Vec<Finding>> {
     let real = &pods.containers;
     let Some(link) = vpa.target().filter(|_| !real.main.is_empty()) else { return Ok(Vec::new()) };
-    if real.main.iter().any(|name| has_variable(name)) {
+    if !real.are_of_pods && real.main.iter().any(|name| has_variable(name)) {
         return Ok(Vec::new());
     }
     let is_stale = |name: &str| {
         !matches!(name, "*" | "")
-            && !has_variable(name)
             && !real.has(name)
-            && (real.are_of_pods || !may_be_injected(name))
+            && (real.are_of_pods || !may_be_injected(name) && !has_variable(name))
     };
     let has_effect = record.policies.iter().any(|it| it.container == "*" || real.main.contains(&it.container));
     let is_telling = |policy: &ContainerPolicy| real.are_of_pods || !has_effect && !policy.off;

@@ -107,7 +107,7 @@ fn live_through_a_week(harness: &mut Harness) -> Vec<Value> {
             let entry = audit_entry("patch", &sizer, "system:serviceaccount:shop:<b>tuner", &harness.now());
             harness.audit(&entry.to_string()).unwrap();
         }
-        if matches!(tick, 132 | 236) {
+        if matches!(tick, 132 | 238) {
             harness.log_identities().unwrap();
         }
         harness.advance(Duration::from_hours(24) / TICKS_A_DAY);
