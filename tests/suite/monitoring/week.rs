@@ -95,7 +95,7 @@ fn live_through_a_week(harness: &mut Harness) -> Vec<Value> {
         }
         // An edit comes alone, as it would: the recommender writes separately.
         if matches!(tick, 70 | 235) {
-            commit(harness, &sizer);
+            commit(harness, &sizer.clone().with(json!({"metadata": {"resourceVersion": tick.to_string()}})));
         }
         sizer = sizer.with(recommendation_at(f64::from(tick) / f64::from(TICKS_A_DAY), cap, &mut noise));
         match tick {
@@ -107,7 +107,7 @@ fn live_through_a_week(harness: &mut Harness) -> Vec<Value> {
             let entry = audit_entry("patch", &sizer, "system:serviceaccount:shop:<b>tuner", &harness.now());
             harness.audit(&entry.to_string()).unwrap();
         }
-        if matches!(tick, 132 | 238) {
+        if matches!(tick, 132 | 236) {
             harness.log_identities().unwrap();
         }
         harness.advance(Duration::from_hours(24) / TICKS_A_DAY);
