@@ -17,13 +17,12 @@ use tower::ServiceExt;
 use crate::api::{self, App};
 use crate::config::ServeFlags;
 use crate::model::{
-    Change, Checkpoint, Claim, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, SourceState, Time,
+    Change, Checkpoint, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, SourceState, Time,
 };
 use crate::rules::{View, matching, overlap, resolve};
-use crate::service::{FindingLog, IdentityLog, State};
+use crate::service::{Replay, State};
 use crate::source::claims::review::Review;
 use crate::source::project::{self, Projection, Shape};
-use crate::source::{Message, Sink};
 use crate::store::{Mode, Writer};
 
 pub struct Harness {
@@ -68,7 +67,7 @@ impl Harness {
         let now = head.time.max(Time(1_767_225_600_000));
         let mut harness = Self { state, writer, router, runtime, opened: now, now };
         let pending = harness.state.store.snapshot()?.claims()?;
-        harness.claim(pending)?;
+        harness.replay().claim(pending)?;
         if !head.ready {
             rows.iter().try_for_each(|row| harness.list(&row.kind.name, [""; 0]))?;
             harness.writer.apply(harness.now, [Change::Synced])?;
@@ -204,14 +203,14 @@ impl Harness {
 
     /// Logs the findings that have opened or closed, as the service does after a commit.
     pub fn log_findings(&mut self) -> anyhow::Result<()> {
-        self.beside_writer(|state, sink| async move { FindingLog::default().record(&state, &sink).await.map(drop) })
+        self.replay().log_findings()
     }
 
     /// Takes in audit entries as `/v1/audit` does. Returns how many writes they report.
     pub fn audit(&mut self, text: &str) -> anyhow::Result<usize> {
         let claims = self.state.read_audit(text)?.claims;
         let count = claims.len();
-        self.claim(claims).map(|()| count)
+        self.replay().claim(claims).map(|()| count)
     }
 
     /// Takes in the `request` of an AdmissionReview that is allowed, and no dry run.
@@ -222,38 +221,18 @@ impl Harness {
             (field("operation").and_then(Value::as_str), field("userInfo").context("it has no user")?);
         let (operation, user) = (operation.unwrap_or_default(), &serde_json::from_value(user.clone())?);
         let review = Review { kind: &Kind::VPA, operation, user, old: old.as_deref(), new: new.as_deref() };
-        self.claim(Vec::from_iter(review.claim(self.now)))
-    }
-
-    fn claim(&mut self, claims: Vec<Claim>) -> anyhow::Result<()> {
-        let now = self.now;
-        self.beside_writer(|state, sink| async move {
-            state.claims.open(sink.downgrade(), Vec::new(), now);
-            Ok(state.claims.add(claims, now).await?)
-        })
+        let claims = Vec::from_iter(review.claim(self.now));
+        self.replay().claim(claims)
     }
 
     /// Logs the identities that the pending claims give by now.
     pub fn log_identities(&mut self) -> anyhow::Result<()> {
-        let (mut log, now) = (IdentityLog::new(self.opened), self.now);
-        self.beside_writer(|state, sink| async move { log.record(&state, &sink, now).await })
+        let opened = self.opened;
+        self.replay().log_identities(opened)
     }
 
-    /// Runs one of the service's tasks to its end, and commits what it sends.
-    fn beside_writer<F>(&mut self, task: impl FnOnce(Arc<State>, Sink) -> F) -> anyhow::Result<()>
-    where
-        F: Future<Output = anyhow::Result<()>> + Send + 'static,
-    {
-        let (sink, mut queue) = Sink::channel();
-        let running = self.runtime.spawn(task(Arc::clone(&self.state), sink));
-        while let Some(message) = queue.blocking_recv() {
-            match message {
-                Message::Change(change) => self.commit([change])?,
-                Message::Barrier(done) => done.send(()).unwrap_or_default(),
-                Message::Checkpoint(..) => {}
-            }
-        }
-        self.runtime.block_on(running)?
+    fn replay(&mut self) -> Replay<'_> {
+        Replay { state: &self.state, writer: &mut self.writer, runtime: self.runtime.handle(), now: self.now }
     }
 
     fn commit(&mut self, changes: impl IntoIterator<Item = Change>) -> anyhow::Result<()> {

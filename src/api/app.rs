@@ -16,6 +16,7 @@ pub struct App {
     pub never_denies: bool,
     /// False where a command asks its own process, and so can hold up nobody.
     pub is_shared: bool,
+    pub is_example: bool,
     pub(super) capacity: Capacity,
     pub(super) sent: Sent,
     pub(super) requests: RequestMetrics,
@@ -37,6 +38,7 @@ impl App {
             vpa_metrics: None,
             never_denies: false,
             is_shared: true,
+            is_example: false,
             capacity: Capacity::default(),
             sent,
             requests,

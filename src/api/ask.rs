@@ -214,7 +214,7 @@ impl Ask {
             present,
             app: &self.app,
             settings: &present.settings,
-            as_of: AsOf { seq, time, synced },
+            as_of: AsOf { seq, time, synced, example: self.app.is_example },
             past,
             past_capacity: OnceCell::new(),
             rights,

@@ -13,7 +13,7 @@ use crate::rules::coverage::{self, Asked, LogCoverage};
 use crate::rules::findings::Scope;
 use crate::rules::owners::OwnerLink;
 use crate::rules::reader::Reader;
-use crate::rules::{Presence, Read, Rights, View, log};
+use crate::rules::{Presence, Read, Rights, View, deleted, log};
 use crate::service::Present;
 use crate::store::Snapshot;
 
@@ -23,6 +23,9 @@ pub struct AsOf {
     /// For the present, the last contact with the cluster.
     pub time: Time,
     pub synced: bool,
+    /// The data is made up, by `serve --example`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub example: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -126,12 +129,12 @@ impl Context<'_> {
         }
     }
 
-    /// Even one that could not be decoded.
-    pub fn find_vpa(&self, key: &Key) -> Result<Object, Problem> {
+    /// A VPA or a workload, even one that could not be decoded.
+    pub fn find(&self, key: &Key) -> Result<Object, Problem> {
         self.require_right(key)?;
         self.require_sight(key)?;
         match self.view.get(key)? {
-            Some(vpa) => Ok(vpa),
+            Some(object) => Ok(object),
             None => Err(self.deleted(key)?.unwrap_or_else(|| self.missing(key))),
         }
     }
@@ -147,9 +150,11 @@ impl Context<'_> {
             .map(|user| format!(", {}by {}", if user.certain { "" } else { "probably " }, user.name))
             .unwrap_or_default();
         let when = if entry.origin == Origin::Witnessed { "at" } else { "before" };
-        let (time, last_seen) = (entry.time.in_seconds(), seq.saturating_sub(1));
+        let may_read = |kind: &Kind| self.may_read(kind, &key.namespace);
+        let (time, last_seen) =
+            (entry.time.in_seconds(), deleted::before_teardown(self.snapshot, key, seq, &may_read)?);
         let detail = format!("{key} was deleted {when} {time}, in event {seq}{by}; at={last_seen} shows it as it was");
-        Ok(Some(Problem::deleted(Deletion { seq, time: entry.time }, detail)))
+        Ok(Some(Problem::deleted(Deletion { seq, time: entry.time, with_pods_at: Some(last_seen) }, detail)))
     }
 
     /// Refuses a caller who may not read the VPA, and a name that was never seen.

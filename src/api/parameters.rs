@@ -7,6 +7,7 @@ use super::problem::Problem;
 use crate::model::diff::parse_pointer;
 use crate::model::{Class, Kind, Moment, Seq, Severity, Time};
 use crate::rules::findings::Reason;
+use crate::rules::sizing::Order;
 
 #[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -115,6 +116,32 @@ pub struct VpaQuery {
     pub target_name: Option<String>,
     /// On the VPA's own labels, as kubectl's `-l`.
     pub label_selector: Option<String>,
+    /// In place of those that exist: the VPAs that are gone, as they last were.
+    #[param(default = false)]
+    pub deleted: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct SizingQuery {
+    /// The largest first. `cpu` and `memory` go by excess and shortfall together.
+    #[param(inline)]
+    pub sort: Option<Order>,
+    /// Only workloads that are known to have no VPA.
+    #[param(default = false)]
+    pub without_vpa: Option<bool>,
+    /// Only those with a container whose excess or shortfall is more than this percentage of its requests.
+    #[param(minimum = 0)]
+    pub off_by: Option<f64>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct WorkloadKind {
+    /// A kind, or `Kind.group`.
+    #[param(default = "Deployment")]
+    pub kind: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize, IntoParams)]

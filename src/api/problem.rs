@@ -70,17 +70,21 @@ pub struct Problem {
     /// With `Pruned`, the retention class that does not reach back far enough.
     #[serde(skip_serializing_if = "Option::is_none")]
     class: Option<Class>,
-    /// With `NotFound`, the event that deleted the VPA.
+    /// With `NotFound`, the event that deleted the object.
     #[serde(skip_serializing_if = "Option::is_none")]
     deleted: Option<Deletion>,
     #[serde(skip)]
     pub damage: Option<String>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Deletion {
     pub seq: Seq,
     pub time: Time,
+    /// The last event before it, its target and its pods began to go. A list leaves it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub with_pods_at: Option<Seq>,
 }
 
 impl Problem {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::commands::{backup, check, events, findings, history, machines, node_groups, timeline, vpas, why};
+use super::commands::{backup, check, events, findings, history, machines, node_groups, sizing, timeline, vpas, why};
 use super::flags::{QueryFlags, StoreFlags};
 use crate::config::ServeFlags;
 
@@ -34,6 +34,7 @@ pub enum Command {
     #[command(after_help = "\
 Examples:
   vpa-index serve
+  vpa-index serve --example
   vpa-index serve --from dump.yaml
   vpa-index serve --listen :8443 --auth kubernetes --tls-cert tls.crt --tls-key tls.key")]
     Serve(Box<ServeFlags>),
@@ -44,10 +45,11 @@ Examples:
   vpa-index findings -n shop --severity error
   helm template . | vpa-index findings -A --from -")]
     Findings(findings::FindingsArgs),
-    /// Explain which VPA controls a pod, or what a VPA controls
+    /// Explain which VPA controls a pod or a workload, or what a VPA controls
     #[command(after_help = "\
 Examples:
   vpa-index why pod web-6d4b-x7k2p -n shop
+  vpa-index why deploy/web -n shop
   vpa-index why vpa web -n shop
   vpa-index why pod web-6d4b-x7k2p -n shop --at 2h --server http://127.0.0.1:8080
   vpa-index why vpa web -n shop --at 2026-03-01 -o manifest --data-dir /data")]
@@ -58,6 +60,14 @@ Examples:
   vpa-index vpas -A
   vpa-index vpas -n shop --target-kind Deployment -l team=checkout -o json")]
     Vpas(vpas::VpasArgs),
+    /// Compare what each workload's pods request with the recommendation, and add it up
+    #[command(after_help = "\
+Examples:
+  vpa-index sizing -A --sort memory-excess
+  vpa-index sizing -n shop --off-by 50
+  vpa-index sizing -A --totals --at 7d --server http://127.0.0.1:8080
+  vpa-index sizing -A -o csv > sizing.csv")]
+    Sizing(sizing::SizingArgs),
     /// List targets that have more than one VPA
     #[command(after_help = "\
 Examples:

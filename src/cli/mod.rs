@@ -54,6 +54,7 @@ async fn execute(command: Command) -> anyhow::Result<Outcome> {
         Command::Serve(flags) => commands::serve::run(*flags).await,
         Command::Why(args) => commands::why::run(args).await,
         Command::Vpas(args) => commands::vpas::run(args).await,
+        Command::Sizing(args) => commands::sizing::run(args).await,
         Command::Overlaps(args) => commands::overlaps::run(args).await,
         Command::Findings(args) => commands::findings::run(args).await,
         Command::Check(args) => commands::check::run(args).await,

@@ -24,6 +24,9 @@ pub struct ServeFlags {
     /// A ConfigMap whose `settings` key overrides flags, live
     #[arg(long, env = "VPA_INDEX_CONFIGMAP", value_name = "NS/NAME", value_parser = parse_config_map, conflicts_with = "from")]
     pub configmap: Option<(String, String)>,
+    /// Serve a made-up day in a small cluster, with an incident to look into
+    #[arg(long, conflicts_with_all = ["data_dir", "namespaces", "configmap", "from", "kubeconfig", "context", "cloud_config"])]
+    pub example: bool,
     #[command(flatten)]
     pub cluster: ClusterFlags,
     /// How long a watch or a request may stay silent before its connection counts as dead

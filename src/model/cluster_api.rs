@@ -37,6 +37,10 @@ impl ClusterApi {
         [self.machine_deployment(), self.machine_pool(), self.machine_set()]
     }
 
+    pub fn delete_machine_key(&self) -> String {
+        self.key("delete-machine")
+    }
+
     pub fn min_size_key(&self) -> String {
         self.key("cluster-api-autoscaler-node-group-min-size")
     }

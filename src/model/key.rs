@@ -82,6 +82,11 @@ impl Kind {
         self.name == spelling || self.name.to_ascii_lowercase() == spelling
     }
 
+    /// Whether someone who types `text` means this kind: `Kind` or `Kind.group`, in any case.
+    pub fn is_typed_as(&self, text: &str) -> bool {
+        self.name.eq_ignore_ascii_case(text) || self.to_string().eq_ignore_ascii_case(text)
+    }
+
     /// No served kind has a dot in its name, and one that had would not survive [`Self::parse`].
     pub fn may_be_served(&self) -> bool {
         !self.name.contains('.')

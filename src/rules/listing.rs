@@ -13,6 +13,17 @@ pub struct VpaFilter {
     pub labels: Matcher,
 }
 
+impl VpaFilter {
+    pub fn takes(&self, vpa: &Object) -> bool {
+        let has = |wanted: &Option<String>, part: fn(&Link) -> &String| {
+            wanted.is_none() || wanted.as_ref() == vpa.target().map(part)
+        };
+        has(&self.target_kind, |it| &it.kind)
+            && has(&self.target_name, |it| &it.name)
+            && self.labels.matches(&vpa.meta.labels)
+    }
+}
+
 pub fn vpas<'a>(view: &'a dyn View, range: Range<'_>, filter: &'a VpaFilter) -> Read<Objects<'a>> {
     let candidates = match (filter.target_kind.clone(), filter.target_name.clone()) {
         (Some(kind), Some(name)) => {
@@ -27,14 +38,7 @@ pub fn vpas<'a>(view: &'a dyn View, range: Range<'_>, filter: &'a VpaFilter) -> 
         }
         _ => view.list(range),
     };
-    Ok(Box::new(candidates.filter_ok(|vpa| {
-        let has = |wanted: &Option<String>, part: fn(&Link) -> &String| {
-            wanted.is_none() || wanted.as_ref() == vpa.target().map(part)
-        };
-        has(&filter.target_kind, |it| &it.kind)
-            && has(&filter.target_name, |it| &it.name)
-            && filter.labels.matches(&vpa.meta.labels)
-    })))
+    Ok(Box::new(candidates.filter_ok(|vpa| filter.takes(vpa))))
 }
 
 /// The pods that a VPA controls, by name and beyond `after`. `doubt` is told why a pod's VPA is unknown.

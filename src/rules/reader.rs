@@ -36,9 +36,7 @@ impl Selection {
     }
 
     fn takes(&self, kind: &Kind) -> bool {
-        self.kind
-            .as_ref()
-            .is_none_or(|it| kind.name.eq_ignore_ascii_case(it) || kind.to_string().eq_ignore_ascii_case(it))
+        self.kind.as_ref().is_none_or(|it| kind.is_typed_as(it))
     }
 
     fn asks_for_identities(&self) -> bool {

@@ -10,7 +10,7 @@ use super::capping::tighten;
 use super::series::Bounds;
 use super::{Read, ReadError, View, owners};
 use crate::budget;
-use crate::model::{Object, Pod, Resources, Version};
+use crate::model::{Link, Object, Pod, Resources, Version};
 
 /// By container.
 pub type Requests = BTreeMap<String, Resources>;
@@ -92,9 +92,9 @@ pub struct ContainerSize {
     pub recommended: Bounds,
 }
 
-/// Of the live pods below a VPA's target, whichever VPA sizes them. Pods are pruned sooner than VPAs.
-pub fn tally_below(view: &dyn View, vpa: &Object) -> Read<Tally> {
-    let below = owners::pods_below(view, &vpa.key.namespace, &Vec::from_iter(vpa.target().cloned()));
+/// Of the live pods below an owner, whichever VPA sizes them. Pods are pruned sooner than VPAs.
+pub fn tally_below(view: &dyn View, namespace: &str, owner: Option<&Link>) -> Read<Tally> {
+    let below = owners::pods_below(view, namespace, owner.cloned().as_slice());
     let below = match below {
         Err(ReadError::Pruned(_)) => return Ok(Tally::default()),
         below => view.objects(below?),

@@ -12,6 +12,7 @@ use crate::source::files::{self, Contents};
 pub enum Input {
     Clusters(Box<Clusters>),
     Files(Box<Contents>),
+    Example,
 }
 
 pub struct Clusters {

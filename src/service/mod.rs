@@ -17,7 +17,9 @@ mod identity_log;
 mod input;
 mod plan;
 mod reconfigure;
+mod replay;
 mod reservations;
+mod sizings;
 mod state;
 mod supervisor;
 mod writer_loop;
@@ -27,24 +29,26 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, bail};
+use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use claims::Refusal;
 pub use examinations::Present;
-pub use finding_log::FindingLog;
-pub use identity_log::IdentityLog;
 pub use input::Input;
+pub use replay::Replay;
 pub use state::{ConfigStatus, State};
 #[cfg(feature = "harness")]
 pub use writer_loop::PAUSE_AFTER_COMMIT;
 
-use crate::model::{Change, Cluster, Kind, Settings, SourceState, Time};
+use crate::model::{Cluster, Kind, Settings, Time};
 use crate::rules::{Range, View};
+use crate::source::Sink;
 use crate::source::files::Contents;
-use crate::source::{Phase, Sink};
 use crate::store::{Mode, Progress, Writer};
+use finding_log::FindingLog;
+use identity_log::IdentityLog;
 use supervisor::Supervisor;
 
 pub struct Service {
@@ -73,6 +77,13 @@ impl Service {
         let (clusters, mut files) = match input {
             Input::Clusters(clusters) => (Some(clusters), None),
             Input::Files(contents) => (None, Some(contents)),
+            Input::Example => {
+                let replay =
+                    Replay { state: &state, writer: &mut writer, runtime: &Handle::current(), now: Time::now() };
+                tokio::task::block_in_place(|| replay.example())?;
+                state.statuses.declare_synced();
+                (None, None)
+            }
         };
         loop {
             let (sink, queue) = Sink::channel();
@@ -139,13 +150,7 @@ async fn load(state: &State, contents: Contents, sink: &Sink) -> anyhow::Result<
         })
     };
     for change in changes {
-        match &change {
-            Change::ListFinished { source, .. } => state.statuses.update(source, |it| it.phase = Phase::Loaded),
-            Change::Unavailable { source, state: SourceState::NotInFiles } => {
-                state.statuses.update(source, |it| it.phase = Phase::NotInFiles)
-            }
-            _ => {}
-        }
+        state.note_loaded(&change);
         sink.send(change).await?;
     }
     sink.committed().await?;

@@ -12,8 +12,9 @@ use utoipa::ToSchema;
 use super::claims::Claims;
 use super::examinations::Examinations;
 use super::reservations::Reservations;
-use crate::model::{Settings, Time};
-use crate::source::SourceStatuses;
+use super::sizings::Sizings;
+use crate::model::{Change, Settings, SourceState, Time};
+use crate::source::{Phase, SourceStatuses};
 use crate::store::{Head, Store};
 
 pub struct State {
@@ -22,6 +23,7 @@ pub struct State {
     pub settings: watch::Sender<Arc<Settings>>,
     pub config_status: Mutex<ConfigStatus>,
     pub examinations: Examinations,
+    pub sizings: Sizings,
     pub reservations: Reservations,
     pub claims: Claims,
     pub stopping: CancellationToken,
@@ -45,6 +47,7 @@ impl State {
             settings: watch::Sender::new(Arc::new(settings)),
             config_status: Mutex::default(),
             examinations: Examinations::default(),
+            sizings: Sizings::new(),
             reservations: Reservations::default(),
             claims: Claims::default(),
             stopping: CancellationToken::new(),
@@ -67,6 +70,17 @@ impl State {
     pub fn note_answered_from(&self, head: &Head) {
         if head.ready && !self.was_ready.load(Ordering::Relaxed) {
             self.was_ready.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Without watchers, a source's status follows from what is sent for it.
+    pub(super) fn note_loaded(&self, change: &Change) {
+        match change {
+            Change::ListFinished { source, .. } => self.statuses.update(source, |it| it.phase = Phase::Loaded),
+            Change::Unavailable { source, state: SourceState::NotInFiles } => {
+                self.statuses.update(source, |it| it.phase = Phase::NotInFiles)
+            }
+            _ => {}
         }
     }
 

@@ -5,6 +5,7 @@
 
 pub mod claims;
 pub mod cluster;
+pub mod example;
 pub mod files;
 pub mod project;
 mod sink;

@@ -1,4 +1,4 @@
-//! Which objects have lately changed in a way that a finding could notice, by namespace.
+//! Which objects have lately changed in a way that a finding or a sizing report could notice, by namespace.
 //!
 //! It lives in memory, starts empty, and forgets the oldest changes. A clone costs nothing.
 
@@ -27,6 +27,7 @@ pub struct Revisions {
 #[derive(Clone, Copy, Default)]
 struct Revision {
     last: Seq,
+    last_beside_vpas: Seq,
     /// Up to here, anything in the namespace may have changed.
     forgotten: Seq,
 }
@@ -41,7 +42,11 @@ impl Revisions {
             return self.note_all(&key.namespace, seq);
         }
         let namespace: Arc<str> = key.namespace.as_str().into();
-        self.by_namespace.entry(Arc::clone(&namespace)).or_default().last = seq;
+        let revision = self.by_namespace.entry(Arc::clone(&namespace)).or_default();
+        revision.last = seq;
+        if !key.kind.is_vpa() {
+            revision.last_beside_vpas = seq;
+        }
         let change = (namespace, seq, keys::object(key).into());
         self.changes.insert(change.clone());
         self.oldest_first.push_back(change);
@@ -56,11 +61,21 @@ impl Revisions {
 
     /// Counts everything in a namespace as changed, or with the empty one everywhere.
     pub fn note_all(&mut self, namespace: &str, seq: Seq) {
-        self.by_namespace.insert(namespace.into(), Revision { last: seq, forgotten: seq });
+        self.by_namespace.insert(namespace.into(), Revision { last: seq, last_beside_vpas: seq, forgotten: seq });
     }
 
     fn of(&self, namespace: &str) -> Revision {
         self.by_namespace.get(namespace).copied().unwrap_or_default()
+    }
+
+    /// Nothing in the namespace has changed beyond this.
+    pub fn last_in(&self, namespace: &str) -> Seq {
+        self.of(namespace).last.max(self.of("").last)
+    }
+
+    /// Nothing but VPAs has.
+    pub fn last_beside_vpas_in(&self, namespace: &str) -> Seq {
+        self.of(namespace).last_beside_vpas.max(self.of("").last)
     }
 
     /// Whether an object of one of these kinds may have changed beyond `seq`.

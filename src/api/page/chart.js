@@ -1,44 +1,20 @@
-// One resource of one container over time: the target and its bounds against the request.
+// One resource of one container over time: the target and its bounds against what the pods requested.
 //
 // A recommendation holds until the next one, so the lines are steps. They break where there was
 // none, and a gap is hatched, because what is drawn across it is only the last thing seen.
 
-const PLOT = { width: 560, height: 200, left: 48, right: 552, top: 14, bottom: 178 };
-
-/** @typedef {Span & {target: number, lower: number, upper: number, request: number, approximate: boolean}} Step */
-
-/** @param {ContainerSeries} container @param {string} resource @param {Span} span @returns {Step[]} */
-function stepsOf({ points, ends: breaks = [] }, resource, span) {
-  const steps = points.map((point, index) => {
-    const ends = [points[index + 1], breaks.find((end) => end.seq > point.seq)];
-    const [target, lower, upper, request] = [point.target, point.lowerBound, point.upperBound, point.requests].map((it) => quantity(it[resource]));
-    const to = Math.min(span.to, ...ends.flatMap((end) => (end ? [Date.parse(end.time)] : [])));
-    return { from: Math.max(span.from, Date.parse(point.time)), to, target, lower, upper, request, approximate: point.approximate };
-  });
-  return steps.filter((step) => step.from <= step.to);
-}
-
-/** Round values from zero to the top of the chart. @param {Step[]} steps @param {string} resource */
-function valueTicks(steps, resource) {
-  const most = (/** @type {(step: Step) => number} */ of) => steps.reduce((top, step) => Math.max(top, of(step) || 0), 0);
-  const lines = Math.max(most((it) => it.target), most((it) => it.request));
-  // A young VPA's upper bound can be a thousand times its target, which would flatten the rest.
-  const top = Math.max(lines * 1.1, Math.min(most((it) => it.upper), lines * 2.5)) || 1;
-  const base = resource === "cpu" ? 10 : 2;
-  const magnitude = base ** Math.floor(Math.log(top / 5) / Math.log(base));
-  const size = magnitude * ([1, 2, 5].find((it) => it * magnitude >= top / 5) ?? 10);
-  return Array.from({ length: Math.min(6, Math.ceil(top / size)) + 1 }, (_, index) => index * size);
-}
-
-/** @param {Span} span @returns {[number, string][]} */
-function timeTicks({ from, to }) {
-  const sizes = [1e3, 10e3, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY];
-  const size = sizes.find((it) => (to - from) / it <= 7) ?? Math.ceil((to - from) / 7 / DAY) * DAY;
-  const first = Math.ceil(from / size);
-  return Array.from({ length: Math.floor(to / size) - first + 1 }, (_, index) => {
-    const time = (first + index) * size;
-    const day = new Date(time).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
-    return [time, time % DAY === 0 ? day : utc(time).slice(11, size < MINUTE ? 19 : 16)];
+/** Each holds from one point to the next point or end: in time, and from `seq` to just before `endSeq`.
+ * @param {ContainerSeries} container @param {Resource} resource @param {number} end @returns {Step[]} */
+function stepsOf({ points, ends = [] }, resource, end) {
+  let passed = 0;
+  return points.map((point, index) => {
+    while (ends[passed]?.seq < point.seq) passed++;
+    const next = [points[index + 1], ends[passed]].filter(Boolean).sort((a, b) => a.seq - b.seq).at(0);
+    const [target, lower, upper, request, template] =
+      [point.target, point.lowerBound, point.upperBound, point.requests, point.templateRequests].map((it) => quantity(it[resource]));
+    const { seq, approximate, fromTemplate = false } = point;
+    const [from, to] = [Date.parse(point.time), next ? Date.parse(next.time) : end];
+    return { from, to, seq, endSeq: next?.seq ?? Infinity, target, lower, upper, request, template, approximate, fromTemplate };
   });
 }
 
@@ -54,91 +30,128 @@ function stretches(steps, value) {
   return found;
 }
 
-/** @param {string} resource @param {Step} step */
-function readout(resource, { target, lower, upper, request, approximate }) {
-  const percent = Math.round((target / request - 1) * 100);
+/** @param {Resource} resource @param {Step} step */
+function readout(resource, { target, lower, upper, request, template, approximate, fromTemplate }) {
   const value = (/** @type {string} */ name, /** @type {string} */ text) => html("span", {}, muted(`${name} `), html("b", {}, text));
+  const [ofPods, ofTemplate] = [request, template].map((it) => percentOff(target, it));
   return [
-    value("target", (approximate ? "≈" : "") + amount(resource, target)),
-    value("request", amount(resource, request)),
-    Number.isFinite(percent) && badge(`${percent > 0 ? "+" : ""}${number(percent)}%`, Math.abs(percent) >= 25 ? "warning" : ""),
-    !Number.isNaN(lower + upper) && muted(`${amount(resource, lower)} to ${amount(resource, upper)}`),
+    html("span", { class: "line" },
+      value("target", (approximate ? "≈" : "") + amount(resource, target)),
+      value(fromTemplate ? "template" : "request", amount(resource, request)),
+      Number.isFinite(ofPods) && badge(signed(ofPods), Math.abs(ofPods) >= 25 ? "warning" : "")),
+    html("span", { class: "line muted" },
+      !Number.isNaN(lower + upper) && html("span", {}, `bounds ${amount(resource, lower)} to ${amount(resource, upper)}`),
+      Number.isFinite(ofTemplate) && template !== request && html("span", {}, `template ${amount(resource, template)} (${signed(ofTemplate)})`)),
   ];
 }
 
-/** @param {LogEvent[]} events @param {Span} span @param {(time: number) => number} x */
-function eventMarks(events, span, x) {
-  const { top, bottom } = PLOT;
-  return events.map((event) => {
-    const time = Date.parse(event.time);
-    const from = event.gap?.since ? Date.parse(event.gap.since) : time;
-    if (time < span.from || from > span.to || !isMilestone(event)) return null;
-    const title = svg("title", {}, `${utc(time)}\n${describe(event)}`);
-    if (event.gap) return svg("rect", { class: "gap", x: x(from), width: Math.max(3, x(time) - x(from)), y: top, height: bottom - top }, title);
-    return svg("path", { class: `mark ${event.type}`, d: `M${x(time)},${bottom}V${top}l-5,-9h10l-5,9` }, title);
+/** Edits and gaps across the whole height, and what befell pods on the line of their request.
+ * @param {Entry[]} entries @param {Step[]} steps @param {Scales} scale */
+function marks(entries, steps, { x, y, top, bottom }) {
+  // One mark stands for all of its type that would be drawn on top of each other.
+  const alike = Map.groupBy(entries, (it) => (it.type === "Gap" ? it.seq : `${it.type} ${Math.round(x(Date.parse(it.time)) / 7)}`));
+  return [...alike.values()].map(([entry, ...others]) => {
+    const [time, at] = [Date.parse(entry.time), x(Date.parse(entry.time))];
+    const title = svg("title", {}, describe(entry), others.length > 0 && `\nAnd ${number(others.length)} more.`);
+    if (entry.type === "Gap") {
+      const from = x(Date.parse(entry.since ?? entry.time));
+      return svg("rect", { class: "gap", x: from, width: Math.max(3, at - from), y: top, height: bottom - top }, title);
+    }
+    const level = () => y(steps.findLast((it) => it.seq < entry.seq && time <= it.to)?.request ?? 0);
+    if (entry.type === "PodEvicted") return svg("path", { class: "evicted", d: `M${at},${level() + 3}l4.5,8h-9z` }, title);
+    if (entry.type === "OomKilled") return svg("circle", { class: "oom", cx: at, cy: level(), r: 3.5 }, title);
+    return svg("path", { class: `mark ${entry.type}`, d: `M${at},${bottom}V${top}l-5,-9h10l-5,9` }, title);
   });
 }
 
-/** @param {{container: ContainerSeries, resource: string, events: LogEvent[], span: Span, zoom: (span: Span) => void}} input */
-function chart({ container, resource, events, span, zoom }) {
-  const { width, height, left, right, top, bottom } = PLOT;
-  const name = html("strong", {}, container.name, muted(` ${resource === "cpu" ? "CPU" : resource}`));
-  const steps = stepsOf(container, resource, span);
-  const last = steps.at(-1);
-  if (!last) return html("figure", { class: "card" }, html("figcaption", {}, name), html("p", { class: "nothing" }, "No recommendation in this period."));
+/** @param {Entry} entry @param {string} container @param {Resource} resource @param {Span} span */
+function isMarked({ type, time, since, message, event }, container, resource, span) {
+  if (Date.parse(time) < span.from || Date.parse(since ?? time) > span.to) return false;
+  if (type === "OomKilled") return resource === "memory" && message.includes(` container ${container},`);
+  return ["SpecChanged", "Deleted", "Gap", "PodEvicted"].includes(type) || (type === "Created" && !event?.initial);
+}
+
+/** With one observation there is no time to show, so each line is named instead.
+ * @param {Step} step @param {Resource} resource @param {Scales} scale */
+function lineLabels({ target, request, fromTemplate }, resource, { y, left, right }) {
+  /** @param {string} name @param {string} text @param {number} value @param {Attributes} place */
+  const label = (name, text, value, place) =>
+    !Number.isNaN(value) && svg("text", { class: `label of-${name}`, y: y(value) - 6, ...place }, `${text} ${amount(resource, value)}`);
+  return [
+    label("target", "target", target, { x: left + 8 }),
+    label("request", fromTemplate ? "template" : "request", request, { x: right - 8, "text-anchor": "end" }),
+  ];
+}
+
+/** @param {ContainerSeries} container @param {Resource} resource @param {ChartFrame} frame */
+function chart(container, resource, { entries, span, end, moment, isInstant, zoom }) {
+  const all = stepsOf(container, resource, end);
+  const atMoment = all.find((it) => it.seq <= moment.seq && moment.seq < it.endSeq && !Number.isNaN(it.target));
+  const steps = isInstant ? (atMoment ? [{ ...atMoment, ...span }] : []) : all.filter((it) => it.from <= span.to && span.from <= it.to);
+  const values = html("span", { class: "readout" });
+  const absent = moment.seq < container.points[0].seq ? "none known at this moment" : "no recommendation";
+  const read = (/** @type {Step | undefined} */ step, absent = "no recommendation") =>
+    fill(values, step && !Number.isNaN(step.target) ? readout(resource, step) : muted(absent));
+  const caption = html("figcaption", {}, html("strong", {}, container.name, muted(` ${RESOURCE_NAMES[resource]}`)), read(atMoment, absent));
+  if (steps.length === 0) return html("figure", { class: "card" }, caption, html("p", { class: "nothing" }, "No recommendation in this period."));
 
   const ticks = valueTicks(steps, resource);
-  const share = (/** @type {number} */ part) => Math.max(0, Math.min(1, part));
-  const x = (/** @type {number} */ time) => Math.round(10 * (left + (right - left) * share((time - span.from) / (span.to - span.from)))) / 10;
-  const y = (/** @type {number} */ value) => Math.round(10 * (bottom - (bottom - top) * share(value / Math.max(...ticks)))) / 10;
+  const scale = scales(span, Math.max(...ticks));
+  const { x, y, width, height, left, right, top, bottom } = scale;
   /** @param {Step[]} run @param {"target" | "request" | "lower" | "upper"} field */
   const corners = (run, field) => run.flatMap((step) => [step.from, step.to].map((time) => `${x(time)},${y(step[field])}`));
   const line = (/** @type {"target" | "request"} */ field) =>
     stretches(steps, (it) => it[field]).map((run) => svg("polyline", { class: field, points: corners(run, field).join(" ") }));
   const band = stretches(steps, (it) => it.lower + it.upper).map((run) =>
     svg("polygon", { class: "bounds", points: [...corners(run, "upper"), ...corners(run, "lower").reverse()].join(" ") }));
-
-  const [cursor, values] = [svg("rect", { class: "cursor", y: top, height: bottom - top, width: 0 }), html("span", { class: "readout" })];
   const label = `${container.name} ${resource}: recommendation against request`;
   const plot = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
-    svg("pattern", { id: "hatch", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" }, svg("path", { d: "M1,0V5" })),
     ticks.map((value) => [
       svg("path", { class: "grid", d: `M${left},${y(value)}H${right}` }),
       svg("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, amount(resource, value)),
     ]),
-    timeTicks(span).map(([time, text]) => svg("text", { x: x(time), y: height - 4, "text-anchor": x(time) > right - 20 ? "end" : "middle" }, text)),
-    band, line("request"), line("target"), eventMarks(events, span, x), cursor);
+    band, line("request"), line("target"));
+  if (isInstant) return html("figure", { class: "card" }, caption, fill(plot, [...plot.children], lineLabels(steps[0], resource, scale)));
 
+  const cursor = svg("rect", { class: "cursor", y: top, height: bottom - top, width: 0 });
+  const isMomentShown = moment.isPast && span.from <= moment.time && moment.time <= span.to;
+  fill(dress(plot, { class: "pointable" }), [...plot.children],
+    svg("pattern", { id: "hatch", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" }, svg("path", { d: "M1,0V5" })),
+    timeTicks(span, Math.floor(width / 80)).map(([time, text]) =>
+      svg("text", { x: x(time), y: height - 4, "text-anchor": x(time) > right - 20 ? "end" : "middle" }, text)),
+    marks(entries.filter((it) => isMarked(it, container.name, resource, span)), all, scale),
+    isMomentShown && svg("path", { class: "moment", d: `M${x(moment.time)},${top - 10}V${bottom + 4}` }),
+    cursor);
   const hint = html("span", { class: "muted pointed" });
-  followPointer(plot, span, zoom, (pointed) => {
-    const step = pointed ? steps.findLast((it) => it.from <= pointed.to && pointed.to <= it.to) : last;
-    fill(values, step ? readout(resource, step) : muted("no recommendation"));
+  followPointer(plot, scale, zoom, (pointed) => {
+    if (pointed) read(steps.findLast((it) => it.from <= pointed.to && pointed.to <= it.to));
+    else read(atMoment, absent);
     fill(hint, pointed && utc(pointed.to));
-    const [start, end] = pointed ? [x(pointed.from), x(pointed.to)] : [0, 0];
-    dress(cursor, { x: Math.min(start, end), width: pointed ? Math.max(1, Math.abs(end - start)) : 0 });
+    const [start, stop] = pointed ? [x(pointed.from), x(pointed.to)] : [0, 0];
+    dress(cursor, { x: Math.min(start, stop), width: pointed ? Math.max(1, Math.abs(stop - start)) : 0 });
   });
-  return html("figure", { class: "card" }, html("figcaption", { class: "line" }, name, values), plot, hint);
+  return html("figure", { class: "card" }, caption, plot, hint);
 }
 
-/** Reports the time under the pointer, or the stretch being dragged over, which becomes the new span.
- * @param {SVGSVGElement} plot @param {Span} span @param {(span: Span) => void} zoom @param {(pointed?: Span) => void} show */
-function followPointer(plot, span, zoom, show) {
-  /** @type {number | undefined} */
+/** Reports the time under the pointer or the stretch being dragged over. A drag zooms, and a click goes to its moment.
+ * @param {SVGSVGElement} plot @param {Scales} scale @param {(span: Span) => void} zoom @param {(pointed?: Span) => void} show */
+function followPointer(plot, scale, zoom, show) {
+  /** @type {PointerEvent | undefined} */
   let pressed;
   const timeAt = (/** @type {PointerEvent} */ event) => {
     const box = plot.getBoundingClientRect();
-    const part = (((event.clientX - box.left) / box.width) * PLOT.width - PLOT.left) / (PLOT.right - PLOT.left);
-    return Math.round(span.from + Math.max(0, Math.min(1, part)) * (span.to - span.from));
+    return scale.timeAt((event.clientX - box.left) / box.width);
   };
   dress(plot, {
-    pointerdown: (event) => void (pressed = event.button === 0 ? timeAt(event) : undefined),
-    pointermove: (event) => show({ from: pressed ?? timeAt(event), to: timeAt(event) }),
+    pointerdown: (event) => void (pressed = event.button === 0 ? event : undefined),
+    pointermove: (event) => show({ from: timeAt(pressed ?? event), to: timeAt(event) }),
     pointerleave: () => show((pressed = undefined)),
     pointerup: (event) => {
-      const [from, to] = [pressed ?? timeAt(event), timeAt(event)].sort((a, b) => a - b);
+      if (!pressed) return;
+      const [from, to] = [pressed, event].map(timeAt).sort((a, b) => a - b);
+      if (Math.abs(event.clientX - pressed.clientX) < 6) go(linkWith({ at: new Date(timeAt(event)).toISOString() }));
+      else if (to - from > 1e3) zoom({ from, to });
       pressed = undefined;
-      if (to - from > Math.max(1e3, (span.to - span.from) / 100)) zoom({ from, to });
     },
   });
-  show();
 }

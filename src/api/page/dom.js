@@ -51,8 +51,29 @@ const section = (title, ...children) => html("section", { "aria-label": title },
 /** @param {Child[]} cells */
 const row = (...cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell)));
 
-/** One of a row of exclusive buttons. @param {Child} label @param {boolean} isChosen @param {() => void} click */
-const choice = (label, isChosen, click) => html("button", { "aria-pressed": String(isChosen), click }, label);
+/** A name from the cluster, which may be longer than its column. @param {Child[]} children */
+const named = (...children) => html("span", { class: "name" }, children);
+
+/** A row of exclusive buttons.
+ * @param {string} label @param {[string, Child][]} options by value @param {string | undefined} chosen
+ * @param {(value: string) => void} choose */
+function choices(label, options, chosen, choose) {
+  const buttons = options.map(([value, text]) => html("button", { value, click: () => (press(value), choose(value)) }, text));
+  const press = (/** @type {string | undefined} */ value) => buttons.forEach((it) => (it.ariaPressed = String(it.value === value)));
+  press(chosen);
+  return Object.assign(html("nav", { class: "choices", "aria-label": label }, buttons), { press });
+}
+
+/** How far the reader has opened each list and fold of this view, by name, so that a redraw keeps that.
+ * @type {Map<string, number>} */
+const opened = new Map();
+
+/** @param {string} name @param {Child} summary @param {Child[]} children */
+function fold(name, summary, ...children) {
+  const toggle = () => void opened.set(name, Number(details.open));
+  const details = html("details", { open: Boolean(opened.get(name)), toggle }, html("summary", {}, summary), children);
+  return details;
+}
 
 /** @param {string[]} headings @param {HTMLElement} body */
 function table(headings, body) {
@@ -61,31 +82,16 @@ function table(headings, body) {
 }
 
 /** Draws a list a step at a time, so that its length costs nothing until someone asks for more.
- * @template T @param {T[]} items @param {number} step @param {HTMLElement} into @param {(item: T) => Node} draw
- * @returns the button that draws the next step */
-function inSteps(items, step, into, draw) {
-  const more = html("button", { class: "more", click: drawStep });
-  function drawStep() {
-    into.append(...items.slice(into.childElementCount, into.childElementCount + step).map(draw));
+ * @template T @param {string} name @param {T[]} items @param {number} step @param {HTMLElement} into
+ * @param {(item: T) => Node} draw @returns the button that draws the next step */
+function inSteps(name, items, step, into, draw) {
+  const more = html("button", { class: "more", click: () => drawUpTo(into.childElementCount + step) });
+  function drawUpTo(/** @type {number} */ count) {
+    opened.set(name, count);
+    items.slice(into.childElementCount, count).forEach((item) => into.append(draw(item)));
     const left = items.length - into.childElementCount;
     fill(more, `Show more (${number(left)} left)`).hidden = left === 0;
   }
-  drawStep();
+  drawUpTo(opened.get(name) ?? step);
   return more;
-}
-
-/** A box that narrows a list as one types, and keeps its words in the address.
- * @param {string} label @param {(matches: (text: string) => boolean) => void} show */
-function searchBox(label, show) {
-  const box = html("input", { type: "search", "aria-label": label, placeholder: `${label}  ( / )`, value: here().params.q });
-  const narrow = () => {
-    const words = box.value.toLowerCase().split(/\s+/);
-    show((text) => words.every((word) => text.toLowerCase().includes(word)));
-  };
-  box.addEventListener("input", () => {
-    narrow();
-    amend({ q: box.value });
-  });
-  narrow();
-  return box;
 }

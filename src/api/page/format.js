@@ -1,6 +1,8 @@
 // Numbers, quantities and times as people read them. Times are UTC, so a link reads the same to all.
 
 const [MINUTE, HOUR, DAY] = [60e3, 3600e3, 86400e3];
+const RESOURCES = /** @type {const} */ (["cpu", "memory"]);
+const RESOURCE_NAMES = { cpu: "CPU", memory: "memory" };
 /** @type {Record<string, number | undefined>} */
 const SUFFIXES = {
   n: 1e-9, u: 1e-6, m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18,
@@ -39,11 +41,10 @@ function duration(millis) {
   return Math.floor(Math.max(0, millis) / size) + unit;
 }
 
-/** How long ago, with the time itself on hover. @param {string | null} time */
-function ago(time) {
-  if (!time) return "–";
-  return html("time", { datetime: time, title: utc(time) }, `${duration(Date.now() - Date.parse(time))} ago`);
-}
+/** How far a target is from a request, in percent. NaN without either. @param {number} target @param {number} request */
+const percentOff = (target, request) => (request > 0 ? Math.round((target / request - 1) * 100) : NaN);
+/** @param {number} percent */
+const signed = (percent) => `${percent > 0 ? "+" : ""}${number(percent || 0)}%`;
 
 /** One word of a shell command, whatever it holds. @param {string} text */
 const shellWord = (text) => (/^[\w./=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);

@@ -1,9 +1,10 @@
 // The address. All that decides what is shown is in its fragment, so every view can be shared:
 //
-//   #/findings?namespace=&severity=&q=     #/vpas?namespace=&q=     #/status
-//   #/vpas/NAMESPACE/NAME?kind=&range=&from=&to=
+//   #/findings?namespace=&severity=&q=     #/vpas?namespace=&show=&q=     #/status
+//   #/sizing?namespace=&resource=&sort=&show=&q=
+//   #/vpas/NAMESPACE/NAME?kind=&range=&from=&to=&show=
 //
-// `at` moves any of them into the past. The token is never there.
+// `at` moves all but the status into the past. The token is never there.
 
 const [UPSTREAM, KATALYST] = ["VerticalPodAutoscaler", "KatalystVerticalPodAutoscaler"];
 
@@ -34,6 +35,21 @@ const linkWith = (changes) => linkTo(here().path, { ...here().params, ...changes
 
 /** Notes in the address what is already shown. @param {Params} changes */
 const amend = (changes) => history.replaceState(null, "", linkWith(changes));
+
+/** Unlike a link, it takes effect at once, and so before a click that may be under way. @param {string} link */
+function go(link) {
+  if (link === location.hash) return;
+  history.pushState(null, "", link);
+  arrive();
+}
+
+/** A link to this view at another moment, with whatever zoom and search it has by the time it is followed.
+ * @param {string | number} at @param {Attributes} attributes @param {Child[]} children */
+function momentLink(at, attributes, ...children) {
+  const renew = () => void (link.href = linkWith({ at }));
+  const link = html("a", { href: linkWith({ at }), pointerdown: renew, click: renew, ...attributes }, children);
+  return link;
+}
 
 /** @param {Key} key */
 const idOf = (key) => JSON.stringify([key.kind, key.namespace, key.name]);

@@ -1,54 +1,61 @@
-// A VPA's charts, one for each container and resource, over one period.
+// A VPA's charts, one for each container and resource, over one period. They show all that is
+// retained whatever the moment, so that a click can go forward as well as back.
 
 /** @type {Record<string, number | undefined>} */
 const RANGES = { "1h": HOUR, "24h": DAY, "7d": 7 * DAY, all: Infinity };
-const RESOURCES = ["cpu", "memory"];
+/** A history this short is one observation. */
+const INSTANT_MILLIS = 5e3;
 
-/** The period that the address asks for, within what there is. @param {Span} whole @returns {Span} */
-function chosenSpan(whole) {
+/** The period that the address asks for. A range ends with the history, unless it would then miss the moment.
+ * @param {Span} whole @param {Moment} moment @returns {Span} */
+function chosenSpan(whole, moment) {
   const { range = "all", from = "", to = "" } = here().params;
   if (Date.parse(from) < Date.parse(to)) return { from: Date.parse(from), to: Date.parse(to) };
-  const length = RANGES[range] ?? Infinity;
-  return { from: whole.to - (Number.isFinite(length) ? length : Math.max(MINUTE, whole.to - whole.from)), to: whole.to };
+  const length = Number(RANGES[range]);
+  if (!Number.isFinite(length)) return whole;
+  const end = moment.time < whole.to - length ? moment.time + length / 2 : whole.to;
+  return { from: end - length, to: end };
 }
 
 /** All that is retained, so that another period needs no request.
- * @param {Client} client @param {string[]} path @param {string | undefined} kind @param {number} lastSeq */
-async function readSeries(client, path, kind, lastSeq) {
-  /** @type {{containers: ContainerSeries[]}[]} */
+ * @param {Client} client @param {string[]} path @param {string | undefined} kind */
+async function readSeries(client, path, kind) {
+  /** @type {Answer<{containers: ContainerSeries[]}>[]} */
   const pages = await client.pages([...path, "recommendations"], { kind });
   const byName = Map.groupBy(pages.flatMap((page) => page.containers), (it) => it.name);
-  const isReached = (/** @type {{seq: number}} */ it) => it.seq <= lastSeq;
-  return [...byName.values()]
-    .map((parts) => ({ ...parts[0], points: parts.flatMap((it) => it.points).filter(isReached), ends: parts.flatMap((it) => it.ends ?? []).filter(isReached) }))
-    .filter((it) => it.points.length > 0);
+  const containers = [...byName].map(([name, parts]) => ({ name, points: parts.flatMap((it) => it.points), ends: parts.flatMap((it) => it.ends ?? []) }));
+  return { containers: containers.filter((it) => it.points.length > 0), asOf: pages[0].asOf };
 }
 
-/** For a recommendation that is older than the retained history. @param {Vpa | undefined} vpa */
-function withoutHistory(vpa) {
-  const rows = (vpa?.recommendation?.containerRecommendations ?? []).map(({ containerName, target }) =>
-    row(containerName, ...RESOURCES.map((resource) => amount(resource, quantity(target[resource])))));
-  if (rows.length === 0) return nothing("The retained history holds no recommendation for it.");
-  return [table(["Container", "CPU target", "Memory target"], html("tbody", {}, rows)), html("p", { class: "muted" }, "No change is retained up to this moment, so there is no chart.")];
-}
-
-/** @param {ContainerSeries[]} containers @param {LogEvent[]} events
- * @param {number} end in milliseconds */
-function charts(containers, events, end) {
+/** @param {ContainerSeries[]} containers @param {Entry[]} entries @param {Moment} moment
+ * @param {number} known up to when anything is known of the VPA */
+function charts(containers, entries, moment, known) {
   const times = containers.flatMap((it) => [it.points[0], it.points[it.points.length - 1]]).map((it) => Date.parse(it.time));
-  const whole = { from: Math.min(...times), to: Math.max(...times, end) };
-  const [ranges, grid] = [html("nav", { class: "choices end", "aria-label": "Period" }), html("div", { class: "charts" })];
-  const draw = (/** @type {Params} */ changes) => {
+  const whole = { from: Math.min(...times), to: Math.max(...times, known) };
+  const grid = html("div", { class: "charts" });
+  const drawAll = (/** @type {Span} */ span, isInstant = false) => fill(grid, containers.map((container) => RESOURCES
+    .filter((resource) => container.points.some((point) => resource in point.target))
+    .map((resource) => chart(container, resource, { entries, span, end: whole.to, moment, isInstant, zoom }))));
+  const legend = (/** @type {Record<string, string>} */ further) =>
+    Object.entries({ target: "target", bounds: "bounds", request: "request", ...further }).map(([name, text]) => html("span", { class: `key ${name}` }, text));
+  if (whole.to - whole.from < INSTANT_MILLIS) {
+    const remark = muted(`One observation, at ${utc(whole.to)}. Its history builds up while a cluster is watched.`);
+    return [html("div", { class: "line legend" }, legend({}), remark), drawAll({ from: whole.to - 1, to: whole.to }, true)];
+  }
+
+  const { range = "all", from } = here().params;
+  const ranges = choices("Period", Object.keys(RANGES).map((it) => [it, it]), from ? undefined : range, (it) => draw({ range: it, from: "", to: "" }));
+  function draw(/** @type {Params} */ changes) {
     amend(changes);
-    const [span, { range = "all", from }] = [chosenSpan(whole), here().params];
-    const zoom = (/** @type {Span} */ it) => draw({ range: "", from: new Date(it.from).toISOString(), to: new Date(it.to).toISOString() });
-    fill(ranges, Object.keys(RANGES).map((it) => choice(it, !from && it === range, () => draw({ range: it, from: "", to: "" }))));
-    fill(grid, containers.map((container) => RESOURCES
-      .filter((resource) => container.points.some((point) => resource in point.target))
-      .map((resource) => chart({ container, resource, events, span, zoom }))));
-  };
-  draw({});
-  const keys = Object.entries({ target: "target", bounds: "bounds", request: "request", mark: "spec change", gap: "gap" });
-  const legend = keys.map(([name, text]) => html("span", { class: `key ${name}` }, text));
-  return [html("div", { class: "line legend" }, legend, muted("UTC; drag to zoom"), ranges), grid];
+    drawAll(chosenSpan(whole, moment));
+  }
+  function zoom(/** @type {Span} */ span) {
+    ranges.press(undefined);
+    draw({ range: "", from: new Date(span.from).toISOString(), to: new Date(span.to).toISOString() });
+  }
+  const marked = [["SpecChanged", "mark", "spec change"], ["PodEvicted", "evicted", "eviction"], ["OomKilled", "oom", "OOM kill"], ["Gap", "gap", "gap"]];
+  const further = marked.filter(([type]) => entries.some((it) => it.type === type)).map(([, ...key]) => key);
+  const keys = legend({ ...Object.fromEntries(further), ...(moment.isPast && { moment: "this moment" }) });
+  const help = muted("UTC. Click to go there, drag to zoom.");
+  return [html("div", { class: "line legend" }, keys, help, html("span", { class: "end" }, ranges)), drawAll(chosenSpan(whole, moment))];
 }

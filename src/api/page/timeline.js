@@ -1,4 +1,4 @@
-// A VPA's events, newest first, each with what it changed.
+// A VPA's story as a list, newest first, each entry with who made it and what it changed.
 
 /** @type {Record<string, string | undefined>} */
 const GAP_CAUSES = {
@@ -11,18 +11,12 @@ const GAP_CAUSES = {
   StoreDamaged: "a damaged store was set aside",
 };
 
-/** @param {LogEvent} event */
-const changesSpec = (event) => event.changes.some((change) => change.path.startsWith("/spec"));
-
-/** Whether a chart marks it. @param {LogEvent} event */
-const isMilestone = (event) => (event.type === "Modified" ? changesSpec(event) : !event.initial);
-
-/** @param {LogEvent} event */
-function headline(event) {
-  if (event.type === "Added") return event.initial ? "First seen" : "Created";
-  if (event.type === "Modified") return changesSpec(event) ? "Spec changed" : "Changed";
-  return event.type;
-}
+/** @type {Record<string, ((entry: Entry) => boolean) | undefined>} */
+const STRANDS = {
+  edits: (it) => it.event !== undefined || it.type === "TargetChanged",
+  pods: (it) => it.object.kind === "Pod" || it.type === "Gap",
+  findings: (it) => it.type.startsWith("Finding"),
+};
 
 /** @param {LogEvent} event */
 function gapText({ gap, time }) {
@@ -38,20 +32,22 @@ function fieldName({ path, item }) {
   return parts.map((part, at) => (at === index ? `[${item}]` : `${at > 0 ? "." : ""}${part}`)).join("");
 }
 
-/** @param {unknown} value */
-const valueText = (value) => (typeof value === "string" && value !== "" ? value : JSON.stringify(value));
-
-/** In plain text, for a tooltip. @param {LogEvent} event */
-function describe(event) {
-  const changes = event.changes.map((it) => `${fieldName(it)}: ${valueText(it.from)} → ${valueText(it.to)}`);
-  return [headline(event), event.user && `${event.user.certain ? "by" : "probably by"} ${event.user.name}`, gapText(event), ...changes].filter(Boolean).join("\n");
+/** Memory that is written in bytes is rounded, unless `isExact`.
+ * @param {string} field @param {unknown} value @param {boolean} isExact @returns {string} */
+function valueText(field, value, isExact) {
+  if (Array.isArray(value)) return `[${value.map((it) => valueText(field, it, isExact)).join(", ")}]`;
+  if (value && typeof value === "object") return `{${Object.entries(value).map(([name, it]) => `${name}: ${valueText(name, it, isExact)}`).join(", ")}}`;
+  const text = value === "" ? '""' : String(value);
+  return !isExact && field.endsWith("memory") && /^\d+k?$/.test(text) ? amount("memory", quantity(text)) : text;
 }
 
 /** @param {FieldChange} change */
 function changeLine(change) {
-  const { from, to } = change;
-  return html("div", { class: "change" }, muted(`${fieldName(change)} `),
-    from !== null && html("del", {}, valueText(from)), from !== null && to !== null && " → ", to !== null && html("ins", {}, valueText(to)));
+  const { path, from, to } = change;
+  const isExact = valueText(path, from, false) === valueText(path, to, false);
+  const side = (/** @type {"del" | "ins"} */ tag, /** @type {unknown} */ value) =>
+    value !== null && html(tag, { title: valueText(path, value, true) }, valueText(path, value, isExact));
+  return html("div", { class: "change" }, muted(`${fieldName(change)} `), side("del", from), from !== null && to !== null && " → ", side("ins", to));
 }
 
 /** @param {User} user */
@@ -61,29 +57,65 @@ function author({ name, groups, impersonatedBy, via, certain }) {
   return muted(certain ? "by " : "probably by ", html("b", { title }, impersonatedBy ? `${impersonatedBy} as ${name}` : name));
 }
 
-/** @param {LogEvent} event */
-function timelineEntry(event) {
-  const time = html("time", { datetime: event.time }, utc(event.time));
-  const inferred = "Found by comparing lists. It happened at or before this time, and may stand for several changes.";
-  const made = event.objectTime ? `at ${utc(event.objectTime)}` : "before this time";
-  return html("li", { class: event.type },
-    html("div", { class: "line" },
-      html("strong", {}, headline(event)),
-      event.user && author(event.user),
-      event.manager && muted("with ", html("b", { title: "The field manager: a name that the client chose" }, event.manager)),
-      event.inferred && !event.gap && dress(badge("inferred"), { title: inferred }),
-      event.caughtUp && dress(badge("caught up"), { title: `Replayed after a break in the watch. It happened ${made}.` }),
-      html("a", { class: "end", href: linkWith({ at: event.seq }), title: "Show the VPA as it was then" }, time)),
-    event.gap && html("p", { class: "muted" }, gapText(event)),
-    event.writes?.map((it) => html("div", { class: "change" }, muted(`${utc(it.time)} `), `${it.verb} `, author(it.user))),
-    event.moreWrites !== undefined && html("p", { class: "muted" }, `And ${counted(event.moreWrites, "more write")}.`),
-    event.type === "Modified" && event.message && html("p", { class: "muted" }, event.message),
-    event.changes.map(changeLine));
+/** How the store came to know of it, where that matters. @param {LogEvent} event */
+function provenance({ manager, inferred, gap, caughtUp, objectTime }) {
+  const compared = "Found by comparing lists. It happened at or before this time, and may stand for several changes.";
+  const replayed = `Replayed after a break in the watch. It happened ${objectTime ? `at ${utc(objectTime)}` : "before this time"}.`;
+  return [
+    manager && muted("with ", html("b", { title: "The field manager: a name that the client chose" }, manager)),
+    inferred && !gap && dress(badge("inferred"), { title: compared }),
+    caughtUp && dress(badge("caught up"), { title: replayed }),
+  ];
 }
 
-/** @param {LogEvent[]} events oldest first */
-function timeline(events) {
-  if (events.length === 0) return nothing("Nothing has changed within the retained history.");
+/** @param {Entry[]} group of like entries, oldest first */
+function particulars(group) {
+  const [{ type, time, object, message, event }] = group;
+  const changes = event?.changes.filter((it) => !isOfStatus(it) && it.path !== "/metadata/generation") ?? [];
+  if (changes.length > 0) return changes.map(changeLine);
+  if (event?.gap) {
+    return [
+      html("p", { class: "muted" }, gapText(event)),
+      event.writes?.map((it) => html("div", { class: "change" }, muted(`${utc(it.time)} `), `${it.verb} `, author(it.user))),
+      event.moreWrites !== undefined && html("p", { class: "muted" }, `And ${counted(event.moreWrites, "more write")}.`),
+    ];
+  }
+  const pods = new Set(group.map((it) => it.object.name));
+  const whom = object.kind === "Pod" ? (pods.size > 1 ? counted(pods.size, "pod") : object.name) : type === "TargetChanged" && `${object.kind} ${object.name}`;
+  const times = group.length > 1 && `, ${number(group.length)} times in ${duration(Date.parse(group[group.length - 1].time) - Date.parse(time))}`;
+  return type !== "Deleted" && html("p", { class: "muted" }, whom && [whom, times, ": "], message);
+}
+
+/** @param {Entry[]} group */
+function timelineEntry(group) {
+  const [entry] = group;
+  const title = "Show the VPA as it was then";
+  return html("li", { class: entry.type },
+    html("div", { class: "line" },
+      momentLink(entry.seq, { class: "headline", title }, headline(entry)),
+      entry.user && author(entry.user),
+      entry.event && provenance(entry.event),
+      momentLink(entry.seq, { class: "end", title, tabindex: -1 }, html("time", { datetime: entry.time }, utc(entry.time)))),
+    particulars(group));
+}
+
+/** @param {string} name @param {Entry[]} entries oldest first */
+function entryList(name, entries) {
   const list = html("ol", { class: "card timeline" });
-  return [list, inSteps(events.toReversed(), 50, list, timelineEntry)];
+  return [list, inSteps(name, folded(entries).reverse(), 50, list, timelineEntry)];
+}
+
+/** What came after the moment is folded away. @param {Page<Entry>} story @param {number} lastSeq */
+function timeline(story, lastSeq) {
+  const lists = html("div");
+  const draw = (/** @type {string} */ strand) => {
+    const entries = story.items.filter(Object.hasOwn(STRANDS, strand) && STRANDS[strand] || Boolean);
+    const { true: earlier = [], false: later = [] } = Object.groupBy(entries, (it) => String(it.seq <= lastSeq));
+    return fill(lists,
+      later.length > 0 && fold("later", `${number(later.length)} after this moment`, entryList("later entries", later)),
+      earlier.length > 0 ? entryList("entries", earlier) : nothing("Nothing within the retained history."));
+  };
+  const { show = "" } = here().params;
+  const strands = choices("Entries", ["", ...Object.keys(STRANDS)].map((it) => [it, it || "all"]), show, (it) => (amend({ show: it }), draw(it)));
+  return [html("div", { class: "legend" }, strands), draw(show), story.unknown?.map((cause) => html("p", { class: "muted" }, `Not known: ${cause}.`))];
 }

@@ -1,12 +1,15 @@
 // The parts of the API's answers that the page reads. Only the type checker sees this file.
 
 type Resources = Record<string, string | undefined>;
+type Resource = "cpu" | "memory";
 type Severity = "error" | "warning" | "info";
 type Answer<T> = T & { asOf: AsOf };
 type Params = Record<string, string | number | boolean | undefined>;
 type Child = Node | string | false | null | undefined | Child[];
 
-interface AsOf { seq: number; time: string; synced: boolean }
+interface AsOf { seq: number; time: string; synced: boolean; example?: boolean }
+interface Deletion { seq: number; time: string; withPodsAt?: number }
+interface ProblemBody { detail: string; code?: string; deleted?: Deletion }
 interface Key { group: string; kind: string; namespace: string; name: string }
 interface Page<T> { items: T[]; unknown?: string[] }
 
@@ -17,16 +20,25 @@ interface Finding {
 
 interface Bounds { target: Resources; lowerBound: Resources; upperBound: Resources }
 interface Vpa extends Key {
-  target: Key | null; mode: string | null; active: boolean; created: string | null;
+  target: Key | null; mode: string | null; active: boolean; created: string | null; deleted?: Deletion;
   recommendation: { containerRecommendations: (Bounds & { containerName: string })[] } | null;
 }
 interface OwnerLink extends Key { state: string; detail?: string }
 interface VpaDetail extends Vpa { ownerChain: OwnerLink[]; object: unknown }
-interface Pod extends Key { node: string | null; phase: string | null }
+interface Pod extends Key { node: string | null; state: string | null; oomKilled: string[]; requests: Record<string, Resources> }
 interface Overlap { target: Key; vpas: Key[]; winner: Key | null }
 
-interface Point extends Bounds { seq: number; time: string; requests: Resources; approximate: boolean }
-interface ContainerSeries { name: string; requests: Resources; points: Point[]; ends?: { seq: number; time: string }[] }
+type Balance = Record<"requested" | "recommended" | "excess" | "shortfall" | "uncovered" | "undetermined", number | null>;
+interface Workload extends Key, Record<Resource, Balance> {
+  vpa: Key | null; mode: string | null; vpaUnknown?: string; pods: number | null; fromTemplate?: boolean; approximate?: boolean;
+}
+interface Totals extends Record<Resource, Balance> { namespace?: string; pods: number | null }
+interface Sizing extends Page<Workload> { totals: Totals[]; total: Totals }
+
+interface Point extends Bounds {
+  seq: number; time: string; requests: Resources; templateRequests: Resources; fromTemplate?: boolean; approximate: boolean;
+}
+interface ContainerSeries { name: string; points: Point[]; ends?: { seq: number; time: string }[] }
 
 interface FieldChange { path: string; from: unknown; to: unknown; item?: string }
 interface User { name: string; groups: string[]; impersonatedBy: string | null; via: string; certain: boolean }
@@ -36,6 +48,8 @@ interface LogEvent extends Key {
   gap?: { reason: string; since: string | null };
   user: User | null; message?: string; writes?: { time: string; verb: string; user: User }[]; moreWrites?: number;
 }
+
+interface TimelineItem { seq: number; time: string; type: string; message: string; object: Key; user: User | null; since?: string }
 
 interface Source { kind: string; group: string; namespace: string; state: string; lastContact: string | null; error: string | null }
 interface Status {
@@ -47,7 +61,18 @@ interface Status {
   }>;
 }
 
-/** What a view gives the frame around it. */
-interface View { title: string; asOf: AsOf; content: Child }
+/** What a view gives the frame around it. An incomplete one is loaded again, and some ignore the moment. */
+interface View { title: string; asOf: AsOf; content: Child; isIncomplete?: boolean; isPresent?: boolean }
+/** What a view is about. `time` is in milliseconds since 1970. */
+interface Moment { seq: number; time: number; isPast: boolean }
+/** An item of the timeline, with the VPA's own event if it tells of one. */
+interface Entry extends TimelineItem { event?: LogEvent }
 /** A stretch of time, in milliseconds since 1970. */
 interface Span { from: number; to: number }
+/** A stretch in which one resource's numbers stay the same. NaN is none. */
+interface Step extends Span {
+  seq: number; endSeq: number; target: number; lower: number; upper: number; request: number; template: number;
+  approximate: boolean; fromTemplate: boolean;
+}
+/** What a VPA's charts have in common. `end` is where the last step ends. */
+interface ChartFrame { entries: Entry[]; span: Span; end: number; moment: Moment; isInstant: boolean; zoom: (span: Span) => void }

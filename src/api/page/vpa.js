@@ -1,4 +1,4 @@
-// One VPA. A deleted one is shown as it was just before its deletion.
+// One VPA. A deleted one is shown as it was while it still had its pods.
 
 /** @type {Record<string, [string, string] | undefined>} */
 const LINK_STATES = {
@@ -12,52 +12,64 @@ const LINK_STATES = {
 /** @param {Client} client @param {Place} place @returns {Promise<View>} */
 async function vpaView(client, { path: [, namespace, name], params: { kind, at: asked } }) {
   const path = ["namespaces", namespace, "vpas", name];
-  /** @type {(at?: string | number) => Promise<Answer<VpaDetail>>} */
-  const read = (at) => client.evenIfPruned((extra) => client.get(path, { kind, at, ...extra }));
-  /** @type {[Answer<Page<LogEvent>>, Answer<VpaDetail> | Problem]} */
-  const [log, found] = await Promise.all([client.list([...path, "history"], { kind }), read(asked).catch((problem) => problem)]);
-
+  /** @type {(at?: string | number) => Promise<Answer<VpaDetail> | Problem>} */
+  const read = (at) => client.evenIfPruned((extra) => client.get(path, { kind, at, ...extra })).catch(asProblem);
+  const found = await read(asked);
+  const deletion = found instanceof Problem ? found.deleted : undefined;
+  // At a moment before it was made, its story is still worth showing.
+  if (found instanceof Problem && !(found.status === 404 && (deletion || asked))) throw found;
+  const at = deletion?.withPodsAt ?? asked;
+  const vpa = deletion ? await read(at) : found;
+  if (mayPass(vpa)) throw vpa;
   // A 404 does not say which moment it is about, so a small list is asked for that.
-  const isAbsent = found instanceof Problem && found.status === 404;
-  if (found instanceof Problem && !isAbsent) throw found;
   /** @type {AsOf} */
-  const asOf = !(found instanceof Problem) ? found.asOf
-    : asked ? (await client.get(["vpas"], { namespace, at: asked, limit: 1, recommendations: false })).asOf : log.asOf;
-  const deletion = isAbsent ? log.items.findLast((it) => it.type === "Deleted" && it.seq <= asOf.seq) : undefined;
-  const at = deletion ? deletion.seq - 1 : asked;
-  const vpa = deletion ? await read(at).catch((/** @type {Problem} */ problem) => problem) : found;
+  const asOf = (found instanceof Problem ? await client.get(["vpas"], { namespace, at: asked, limit: 1, recommendations: false }) : found).asOf;
+  const moment = vpa instanceof Problem ? momentOf(asOf, Boolean(asked)) : momentOf(vpa.asOf, Boolean(at));
 
+  /** @type {Promise<Page<Entry>> | undefined} */
+  let reading;
+  const story = () => (reading ??= readStory(client, path, kind).catch((error) => ((reading = undefined), Promise.reject(error))));
+  const recommendation = section("Recommendation", panel(client, () => recommendations(client, path, kind, story, moment)));
+  const history = section("Timeline", panel(client, async () => timeline(await story(), asked ? asOf.seq : Infinity)));
   const heading = html("div", { class: "line" },
     html("h1", {}, html("a", { class: "muted", href: linkTo(["vpas"], { namespace }) }, namespace), muted(" / "), name),
     kind === KATALYST && badge("Katalyst"),
-    !(vpa instanceof Problem) && [modeBadge(vpa), vpa.created && muted("created ", ago(vpa.created))]);
-  const recommendation = section("Recommendation", later(readSeries(client, path, kind, asOf.seq).then((series) =>
-    series.length === 0
-      ? withoutHistory(vpa instanceof Problem ? undefined : vpa)
-      : charts(series, log.items, Date.parse((deletion ?? asOf).time)))));
-  const history = section("Timeline", timeline(log.items));
+    !(vpa instanceof Problem) && [modeBadge(vpa), vpa.created && muted("created ", ago(vpa.created, moment))]);
+  const then = !(vpa instanceof Problem) && ` This is how it was at ${utc(moment.time)}, before it and its pods began to go.`;
   const content = [
     heading,
-    deletion && notice("warning", "Deleted", `at ${utc(deletion.time)}. This is how it was just before.`),
+    deletion && notice("warning", "Deleted", `at ${utc(deletion.time)}.`, then),
     vpa instanceof Problem ? [problemNotice(vpa), recommendation, history] : [
-      later(findingsOn(client, vpa, at)),
+      panel(client, () => findingsOn(client, vpa, at, moment)),
       recommendation,
       html("div", { class: "columns" }, history, html("div", {},
-        section("Owner chain", ownerChain(vpa), later(rivals(client, vpa, at))),
-        section("Pods", later(controlledPods(client, path, { kind, at }))),
-        html("details", {}, html("summary", {}, "Manifest"), html("pre", {}, JSON.stringify(vpa.object, null, 2))))),
+        section("Owner chain", ownerChain(vpa), panel(client, () => rivals(client, vpa, at))),
+        section("Pods", panel(client, () => controlledPods(client, path, { kind, at }))),
+        fold("manifest", "Manifest", html("pre", {}, JSON.stringify(vpa.object, null, 2))))),
     ],
   ];
   return { title: `${namespace}/${name}`, asOf, content };
 }
 
-/** @param {Client} client @param {Vpa} vpa @param {string | number | undefined} at */
-async function findingsOn(client, vpa, at) {
+/** @param {Client} client @param {string[]} path @param {string | undefined} kind @param {() => Promise<Page<Entry>>} story
+ * @param {Moment} moment */
+async function recommendations(client, path, kind, story, moment) {
+  const [{ containers, asOf }, told] = await Promise.all([readSeries(client, path, kind), story().catch(asProblem)]);
+  if (mayPass(told)) throw told;
+  if (containers.length === 0) return nothing("The retained history holds no recommendation for it.");
+  const entries = told instanceof Problem ? [] : told.items;
+  const last = entries.findLast((it) => it.type === "Created" || it.type === "Deleted");
+  const known = Math.max(Date.parse((last?.type === "Deleted" ? last : asOf).time), moment.isPast ? moment.time : 0);
+  return [told instanceof Problem && notice("warning", "Events are not marked.", sentence(told.message)), charts(containers, entries, moment, known)];
+}
+
+/** @param {Client} client @param {Vpa} vpa @param {string | number | undefined} at @param {Moment} moment */
+async function findingsOn(client, vpa, at, moment) {
   /** @type {Page<Finding>} */
   const page = await client.list(["findings"], { namespace: vpa.namespace, at });
   const ids = [vpa, vpa.target].map((key) => key && idOf(key));
-  const own = page.items.filter((it) => ids.includes(idOf(it.object)));
-  return [unknownNotice(page), own.length > 0 ? findingList(own) : muted(page.unknown?.length ? "No findings in what can be seen." : "No findings.")];
+  const own = worstFirst(page.items.filter((it) => ids.includes(idOf(it.object))));
+  return [unknownNotice(page), own.length > 0 ? findingList(own, moment) : muted(page.unknown?.length ? "No findings in what can be seen." : "No findings.")];
 }
 
 /** @param {VpaDetail} vpa */
@@ -89,6 +101,9 @@ async function controlledPods(client, path, params) {
   const page = await client.list([...path, "pods"], params);
   if (page.items.length === 0) return unknownNotice(page) || nothing("It controls no pods.");
   const body = html("tbody");
-  const more = inSteps(page.items, 10, body, (pod) => row(pod.name, muted(pod.node ?? "–"), pod.phase ?? "–"));
-  return [unknownNotice(page), table([counted(page.items.length, "pod"), "Node", "Phase"], body), more];
+  const more = inSteps("pods", page.items, 10, body, (pod) => row(
+    [named(pod.name), html("div", { class: "muted" }, named(pod.node ?? "no node"))],
+    [pod.state ?? "–", pod.oomKilled.length > 0 && html("div", {}, badge("OOM-killed", "error"))],
+    Object.values(pod.requests).map((requests) => html("div", {}, RESOURCES.map((it) => amount(it, quantity(requests[it]))).join(", ")))));
+  return [unknownNotice(page), table([counted(page.items.length, "pod"), "State", "Requests"], body), more];
 }

@@ -1,4 +1,4 @@
-// The list of VPAs. All are fetched once and searched here; only the first matches are drawn.
+// The list of VPAs, and of those that are gone. All are fetched once and searched here; only the first matches are drawn.
 
 /** @param {Vpa} vpa */
 const modeBadge = ({ mode, active }) => (mode === null ? badge("Undecodable", "warning") : badge(mode, active ? "info" : ""));
@@ -9,49 +9,76 @@ function recommendedTotal({ recommendation }, resource) {
   return amount(resource, known.length > 0 ? known.reduce((sum, it) => sum + it) : NaN);
 }
 
-/** @param {Vpa} vpa @param {Finding[]} findings */
-function vpaRow(vpa, findings) {
-  return row(
-    muted(vpa.namespace),
-    [objectLink(vpa, vpa.name), vpa.kind === KATALYST && [" ", badge("Katalyst")]],
-    vpa.target ? [muted(`${vpa.target.kind} `), vpa.target.name] : "–",
-    modeBadge(vpa),
-    recommendedTotal(vpa, "cpu"),
-    recommendedTotal(vpa, "memory"),
-    worstFirst(findings).map((it) => [badge(it.reason, it.severity), " "]),
-    muted(ago(vpa.created)));
+/** The name comes first, as a phone shows little more. @param {Vpa} vpa */
+const vpaCells = (vpa) => [
+  named(objectLink(vpa, vpa.name), vpa.kind === KATALYST && [" ", badge("Katalyst")]),
+  named(muted(vpa.namespace)),
+  vpa.target ? named(muted(`${vpa.target.kind} `), vpa.target.name) : "–",
+  modeBadge(vpa),
+];
+
+/** @param {Vpa} vpa */
+const vpaWords = (vpa) => [vpa.target?.kind, vpa.target?.name, vpa.mode];
+
+/** @param {Vpa[]} vpas @param {(vpa: Vpa) => Finding[]} findingsOf @param {Moment} moment */
+function vpaTable(vpas, findingsOf, moment) {
+  const body = html("tbody");
+  const more = inSteps("vpas", vpas, 100, body, (vpa) => row(
+    ...vpaCells(vpa),
+    ...RESOURCES.map((resource) => recommendedTotal(vpa, resource)),
+    worstFirst(findingsOf(vpa)).map((it) => [badge(it.reason, it.severity), " "]),
+    muted(ago(vpa.created, moment))));
+  return [table(["Name", "Namespace", "Target", "Mode", "CPU target", "Memory target", "Findings", "Created"], body), more];
+}
+
+/** @param {Vpa[]} vpas @param {Moment} moment */
+function deletedTable(vpas, moment) {
+  const body = html("tbody");
+  const more = inSteps("deleted", vpas, 100, body, (vpa) => row(...vpaCells(vpa), muted(ago(vpa.deleted?.time ?? null, moment))));
+  return section("Deleted", table(["Name", "Namespace", "Target", "Mode", "Deleted"], body), more);
 }
 
 /** @param {Client} client @param {Place} place @returns {Promise<View>} */
-async function vpasView(client, { params: { namespace, at } }) {
+async function vpasView(client, { params: { namespace, at, show = "" } }) {
   /** @type {[Answer<Page<Vpa>>, Page<Finding> | Problem]} */
   const [page, findings] = await Promise.all([
     client.evenIfPruned((extra) => client.list(["vpas"], { namespace, at, ...extra })),
-    client.list(["findings"], { namespace, at }).catch((problem) => problem),
+    client.list(["findings"], { namespace, at }).catch(asProblem),
   ]);
-  offerNamespaces(page.items);
+  offerNamespaces(page.items.map((it) => it.namespace));
+  const moment = momentOf(page.asOf, Boolean(at));
   const byObject = Map.groupBy(findings instanceof Problem ? [] : findings.items, (it) => idOf(it.object));
-  const entries = page.items.map((vpa) => {
-    const own = byObject.get(idOf(vpa)) ?? [];
-    const words = [`${vpa.namespace}/${vpa.name}`, vpa.target?.kind, vpa.target?.name, vpa.mode, own.map((it) => it.reason)];
-    return { vpa, own, text: words.join(" ") };
-  });
-  const [results, count] = [html("div"), html("span", { class: "muted", id: "count", "aria-live": "polite" })];
+  const findingsOf = (/** @type {Vpa} */ vpa) => byObject.get(idOf(vpa)) ?? [];
+  const [living, gone] = [html("div", { hidden: show === "deleted" }), html("div")];
+  const count = html("span", { class: "muted", id: "count", "aria-live": "polite", hidden: show === "deleted" });
   const none = `No VPAs ${namespace ? `in ${namespace}` : "in any namespace"}${page.unknown?.length ? ", in what can be seen" : ""}.`;
 
-  const search = searchBox("Search VPAs", (matches) => {
-    const [found, body] = [entries.filter((it) => matches(it.text)), html("tbody")];
-    fill(count, found.length < entries.length && `${number(found.length)} of `, counted(entries.length, "VPA"));
-    fill(results, found.length === 0 ? nothing(entries.length > 0 ? "No VPA matches." : none) : [
-      table(["Namespace", "Name", "Target", "Mode", "CPU target", "Memory target", "Findings", "Created"], body),
-      inSteps(found, 100, body, (it) => vpaRow(it.vpa, it.own)),
-    ]);
+  /** @type {Vpa[]} */
+  let deleted = [];
+  const draw = (/** @type {Find} */ find) => {
+    const found = find(page.items, (it) => it, (it) => [...vpaWords(it), ...findingsOf(it).map((finding) => finding.reason)]);
+    fill(count, found.length < page.items.length && `${number(found.length)} of `, counted(page.items.length, "VPA"));
+    fill(living, found.length > 0 ? vpaTable(found, findingsOf, moment) : nothing(page.items.length > 0 ? "No existing VPA matches." : none));
+    const foundGone = find(deleted, (it) => it, vpaWords);
+    const noneGone = deleted.length > 0 ? "No deleted VPA matches." : "No VPA was deleted within the retained history.";
+    fill(gone, foundGone.length > 0 ? deletedTable(foundGone, moment) : show === "deleted" && nothing(noneGone));
+  };
+  const search = searchBox("Search VPAs", draw);
+  // This reads the history, so the list does not wait for it.
+  const deletedPanel = panel(client, async () => {
+    /** @type {Page<Vpa>} */
+    const { items } = await client.list(["vpas"], { namespace, at, deleted: true });
+    deleted = items.sort((a, b) => (b.deleted?.seq ?? 0) - (a.deleted?.seq ?? 0));
+    if (deleted.length > 0 || show === "deleted") draw(finder(search.value));
+    return gone;
   });
+  const which = choices("Which", [["", "all"], ["deleted", "deleted"]], show, (it) => go(linkWith({ show: it })));
   const content = [
-    html("div", { class: "line" }, html("h1", {}, "VPAs"), count, search),
+    html("div", { class: "line" }, html("h1", {}, "VPAs"), which, count, search),
     unknownNotice({ items: [], unknown: [...new Set([page, findings].flatMap((it) => (it instanceof Problem ? [] : it.unknown ?? [])))] }),
-    findings instanceof Problem && notice("warning", "Findings are not shown.", sentence(findings.message)),
-    results,
+    findings instanceof Problem && notice("warning", "Findings are not shown.", sentence(findings.message), findings.mayPass && " Trying again…"),
+    living,
+    deletedPanel,
   ];
-  return { title: "VPAs", asOf: page.asOf, content };
+  return { title: "VPAs", asOf: page.asOf, content, isIncomplete: mayPass(findings) };
 }

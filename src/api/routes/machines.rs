@@ -9,7 +9,7 @@ use crate::api::context::Answer;
 use crate::api::extract::{Named, Query};
 use crate::api::paging::Page;
 use crate::api::parameters::{GroupQuery, MachineQuery, Paging, When, Within};
-use crate::model::{Condition, Key, Object, Time};
+use crate::model::{ClusterApi, Condition, Key, Object, Time};
 use crate::rules::Read;
 use crate::rules::listing::MachineFilter;
 use crate::rules::machines::{self, Placement, PlacementReason};
@@ -29,10 +29,13 @@ pub struct MachineSummary {
     pub created: Option<Time>,
     /// When its deletion was asked for.
     pub deleting: Option<Time>,
+    /// It has the `delete-machine` annotation, so it is the first to go when its group shrinks.
+    #[serde(default)]
+    pub marked_for_deletion: bool,
     pub conditions: Vec<Condition>,
 }
 
-fn summarise((object, node_group): (Object, Option<String>)) -> MachineSummary {
+fn summarise((object, node_group): (Object, Option<String>), api: &ClusterApi) -> MachineSummary {
     let machine = object.machine().cloned();
     MachineSummary {
         node_group,
@@ -43,6 +46,7 @@ fn summarise((object, node_group): (Object, Option<String>)) -> MachineSummary {
         conditions: machine.map(|it| it.conditions).unwrap_or_default(),
         created: object.meta.created,
         deleting: object.meta.deleting,
+        marked_for_deletion: object.meta.annotations.contains_key(&api.delete_machine_key()),
         key: object.key,
     }
 }
@@ -61,7 +65,9 @@ pub async fn list_machines(
     ask.answer(move |context| {
         let pager = paging.of::<(String, String)>(context, "machines")?;
         let after = pager.after.as_ref().map(|(namespace, name)| (namespace.as_str(), Some(name.as_str())));
-        let found = filter.list(context.view, context.settings, after)?.map_ok(summarise);
+        let found = filter
+            .list(context.view, context.settings, after)?
+            .map_ok(|it| summarise(it, &context.settings.cluster_api));
         let page = pager.page(found, |it| (it.key.namespace.clone(), it.key.name.clone()))?;
         Ok(page.missing(filter.blind_spots(context.view, context.settings)))
     })

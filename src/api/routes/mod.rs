@@ -16,6 +16,7 @@ pub mod status;
 mod timeline;
 mod vpa_metrics;
 pub mod vpas;
+pub mod workloads;
 
 use std::sync::Arc;
 
@@ -36,6 +37,8 @@ pub fn all() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(vpas::list_vpas))
         .routes(routes!(vpas::get_vpa))
         .routes(routes!(vpas::vpa_pods))
+        .routes(routes!(workloads::list_workloads))
+        .routes(routes!(workloads::get_workload))
         .routes(routes!(events::history))
         .routes(routes!(timeline::timeline))
         .routes(routes!(recommendations::recommendations))

@@ -11,14 +11,14 @@ use super::pods::PodSummary;
 use crate::api::ask::{Ask, Reply};
 use crate::api::context::{Answer, Context};
 use crate::api::extract::{Named, Query};
-use crate::api::paging::Page;
+use crate::api::paging::{Page, Pager};
 use crate::api::parameters::{Paging, VpaQuery, When, WhichKind, WithRecommendations, Within};
-use crate::api::problem::Problem;
+use crate::api::problem::{Deletion, Problem};
 use crate::model::{Class, Key, Kind, Matcher, Object, Recommendation, Selector, Time, Version, VpaCondition};
 use crate::rules::listing::{self, VpaFilter};
 use crate::rules::owners::{self, LinkState, OwnerLink};
 use crate::rules::sizes::{self, ContainerSize};
-use crate::rules::{Range, Recommending, overlap};
+use crate::rules::{History, Range, Read, Recommending, deleted, overlap};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +35,9 @@ pub struct VpaSummary {
     /// The exact recommendation has been thinned away, and this is one from up to an hour before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approximate: bool,
+    /// In a list of those that are gone, which have no `recommendation`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<Deletion>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -80,6 +83,7 @@ impl From<Recommending> for VpaSummary {
             created: object.meta.created,
             recommendation: Some(recommendation).filter(|it| !it.is_empty()),
             approximate,
+            deleted: None,
             key: object.key,
         }
     }
@@ -109,6 +113,9 @@ pub async fn list_vpas(
     ask.answer(move |context| {
         let (namespace, pager) = (namespace.as_deref(), paging.of::<Place>(context, "vpas")?);
         context.require_vpas(namespace)?;
+        if query.deleted == Some(true) {
+            return gone(context, &kinds, namespace, &filter, &pager);
+        }
         let is_in_katalyst = pager.after.as_ref().is_some_and(|(in_katalyst, ..)| *in_katalyst);
         let of_kinds = kinds.iter().filter(|kind| !is_in_katalyst || **kind != Kind::VPA).map(|kind| {
             let after = pager.after.as_ref().filter(|_| is_in_katalyst == (*kind != Kind::VPA));
@@ -119,6 +126,25 @@ pub async fn list_vpas(
         Ok(pager.page(vpas, |vpa| place(&vpa.key))?.missing(context.view.blind_spots(&kinds, namespace)))
     })
     .await
+}
+
+fn gone(
+    context: &Context<'_>,
+    kinds: &[Kind],
+    namespace: Option<&str>,
+    filter: &VpaFilter,
+    pager: &Pager<'_, Place>,
+) -> Result<Page<VpaSummary>, Problem> {
+    let history: &dyn History = context.snapshot;
+    let readable = kinds.iter().filter(|kind| context.may_read(kind, namespace.unwrap_or(""))).cloned().collect_vec();
+    let found = deleted::vpas(history, &readable, namespace, context.as_of.seq)?.into_iter();
+    let unsent = found.filter(|(key, _)| pager.after.as_ref().is_none_or(|after| place(key) > *after));
+    let vpas = unsent.sorted_by_cached_key(|(key, _)| place(key)).map(|(key, (seq, time))| -> Read<_> {
+        let last = history.object_before(&key, seq)?.map(|(_, vpa)| vpa).filter(|vpa| filter.takes(vpa));
+        let last = last.map(|vpa| VpaSummary::from(Recommending { version: vpa.into(), approximate: false }));
+        Ok(last.map(|vpa| VpaSummary { deleted: Some(Deletion { seq, time, with_pods_at: None }), ..vpa }))
+    });
+    Ok(pager.page(vpas.flatten_ok(), |vpa| place(&vpa.key))?.missing(context.view.blind_spots(kinds, namespace)))
 }
 
 /// One VPA
@@ -132,11 +158,15 @@ pub async fn get_vpa(
 ) -> Reply {
     let ask = ask.within(Some(&namespace)).at(&when);
     ask.look_up(move |context| {
-        let vpa = context.find_vpa(&which.one().key(&namespace, &name))?;
+        let vpa = context.find(&which.one().key(&namespace, &name))?;
         let owner_chain = context.visible_links(owners::walk(context.view, &namespace, vpa.target())?.0);
         let vpa = recommending(context, vpa, &wanted)?;
         let (object, target) = (&vpa.version.object, owner_chain.first().and_then(|link| link.object.as_deref()));
-        let containers = sizes::containers(&sizes::tally_below(context.view, object)?, target, Some(&vpa.version))?;
+        let containers = sizes::containers(
+            &sizes::tally_below(context.view, &namespace, object.target())?,
+            target,
+            Some(&vpa.version),
+        )?;
         let conditions = object.vpa().and_then(|it| it.settings()).unwrap_or_default().conditions;
         let causes =
             owner_chain.iter().filter(|link| link.state == LinkState::Unknown).filter_map(|it| it.detail.as_ref());
@@ -165,7 +195,7 @@ pub async fn vpa_pods(
     let ask = ask.within(Some(&namespace)).at(&when);
     ask.answer(move |context| {
         let (view, pager) = (context.view, paging.of::<String>(context, "pods")?);
-        let (vpa, mut doubts) = (context.find_vpa(&which.one().key(&namespace, &name))?, BTreeSet::new());
+        let (vpa, mut doubts) = (context.find(&which.one().key(&namespace, &name))?, BTreeSet::new());
         let note = |doubt: String| doubts.extend([doubt]);
         let pods = listing::pods_of(view, &vpa, context.settings, pager.after.as_deref(), note)?;
         let page = pager.page(pods.map_ok(|pod| PodSummary::from(&pod)), |pod| pod.key.name.clone())?;

@@ -142,10 +142,19 @@ impl Client {
     }
 
     /// A state's whole list, as if it were one page.
-    pub async fn all<T: DeserializeOwned>(&self, request: &Request<Page<T>>) -> anyhow::Result<Fetched<Page<T>>> {
+    pub async fn all<T: DeserializeOwned>(&self, request: &Request<T>) -> anyhow::Result<Fetched<T>> {
         let pages = self.json_pages(request).await?;
         let as_of = pages.first().and_then(|page| page.get("asOf")).cloned().unwrap_or_default();
         Fetched::of(pages::joined(pages, as_of))
+    }
+
+    /// With `-o csv`, the rows that `of` makes from the answer's own text.
+    pub fn sheet<T: DeserializeOwned>(
+        &self,
+        answer: &Fetched<T>,
+        of: impl FnOnce(T) -> anyhow::Result<String>,
+    ) -> anyhow::Result<Option<String>> {
+        (self.flags.output == Format::Csv).then(|| of(answer.verbatim()?)).transpose()
     }
 
     /// Prints an answer in the chosen format, with its caveats on standard error. `text` gives the table, and
@@ -187,6 +196,9 @@ impl Client {
                 "warning",
                 &format!("not in sync with the cluster, last heard from at {time}; `status` says why"),
             ),
+        }
+        if typed.as_of.example {
+            terminal::note("This is the made-up example, not a cluster.");
         }
         Ok(typed)
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail};
 use axum::body::Body;
-use http::{Request, Response, StatusCode};
+use http::{Request, Response, StatusCode, Uri};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::Value;
@@ -35,7 +35,8 @@ impl Refusal {
 
 impl Backend {
     pub async fn send(&self, request: Request<Body>) -> anyhow::Result<Body> {
-        let has_scope = !["/v1/status", "/v1/backup"].iter().any(|path| request.uri().path().ends_with(path));
+        let could_narrow = could_narrow(request.uri());
+        let log = if request.uri().path().contains("/workloads/") { "events" } else { "history" };
         let response: Response<Body> = match self {
             Self::Remote(remote) => remote.send(request).await?,
             Self::Local(local) => local.router.clone().oneshot(request).await?,
@@ -51,24 +52,32 @@ impl Backend {
         let Some(detail) = problem.get("detail").and_then(Value::as_str) else {
             bail!("the server answered {status}; --server is the URL of a vpa-index, not of a cluster");
         };
-        if let Some(seq) = problem.pointer("/deleted/seq").and_then(Value::as_u64) {
+        let number = |field: &str| problem.get("deleted")?.get(field)?.as_u64();
+        if let Some(seq) = number("withPodsAt").or_else(|| number("seq")?.checked_sub(1)) {
             let (what, _) = detail.rsplit_once("; ").unwrap_or((detail, ""));
-            let detail =
-                format!("{what}; --at {} shows it as it was, and `history` its changes", seq.saturating_sub(1));
+            let detail = format!("{what}; --at {seq} shows it as it was, and `{log}` its changes");
             return Err(Refusal { status, detail, class }.into());
         }
         let advice = match status {
             StatusCode::UNAUTHORIZED => "; pass a valid one with --token-file",
-            StatusCode::FORBIDDEN if has_scope => "; with -n, only that namespace needs rights",
-            _ if code == Some(Code::KindForbidden) => {
+            StatusCode::FORBIDDEN if could_narrow => "; with -n, only that namespace needs rights",
+            _ if code == Some(Code::KindForbidden) && could_narrow => {
                 "; that takes the rights to list and watch it, and with -n only in that namespace"
             }
+            _ if code == Some(Code::KindForbidden) => "; that takes the rights to list and watch it",
             StatusCode::GONE => "; `status` shows how far back each class reaches",
             StatusCode::NOT_FOUND => "; check the name and -n",
             _ => "",
         };
         Err(Refusal { status, detail: format!("{detail}{advice}"), class }.into())
     }
+}
+
+/// Whether it asks about the whole cluster, and need not.
+fn could_narrow(uri: &Uri) -> bool {
+    let mut parameters = form_urlencoded::parse(uri.query().unwrap_or("").as_bytes());
+    !["/v1/status", "/v1/backup", "/v1/namespaces/"].iter().any(|part| uri.path().contains(part))
+        && !parameters.any(|(name, _)| name == "namespace")
 }
 
 pub async fn json(body: Body) -> anyhow::Result<Value> {

@@ -6,14 +6,15 @@ use serde::Serialize;
 
 use crate::api::Page;
 use crate::api::parameters::{
-    ChangeQuery, DefaultNamespace, EventQuery, FindingQuery, GroupQuery, HistoryQuery, MachineQuery, Period, VpaQuery,
-    WhichKind, WithRecommendations, Within,
+    ChangeQuery, DefaultNamespace, EventQuery, FindingQuery, GroupQuery, HistoryQuery, MachineQuery, Period,
+    SizingQuery, VpaQuery, WhichKind, WithRecommendations, Within, WorkloadKind,
 };
 use crate::api::routes::machines::MachineSummary;
 use crate::api::routes::pods::{PodDetail, PodSummary};
 use crate::api::routes::recommendations::Series;
 use crate::api::routes::status::Status;
 use crate::api::routes::vpas::{VpaDetail, VpaSummary};
+use crate::api::routes::workloads::{Sizing, WorkloadDetail};
 use crate::model::Key;
 use crate::rules::event::Event;
 use crate::rules::findings::Finding;
@@ -86,6 +87,16 @@ pub fn vpa(vpa: &Key, recommendations: WithRecommendations) -> Request<VpaDetail
 
 pub fn vpa_pods(vpa: &Key) -> Request<Page<PodSummary>> {
     about_state(&path("vpas", vpa, "/pods")).with(WhichKind::of(&vpa.kind))
+}
+
+pub fn workloads(within: Within, query: SizingQuery) -> Request<Sizing> {
+    about_state("/v1/workloads").with(within).with(query)
+}
+
+/// `kind` is as it was typed: only the server knows the custom ones.
+pub fn workload(namespace: &str, kind: &str, name: &str) -> Request<WorkloadDetail> {
+    let key = Key { namespace: namespace.to_owned(), name: name.to_owned(), ..Key::default() };
+    about_state(&path("workloads", &key, "")).with(WorkloadKind { kind: Some(kind.to_owned()) })
 }
 
 pub fn history(vpa: &Key, query: HistoryQuery, changes: &ChangeQuery, period: Period) -> Request<Page<Event>> {

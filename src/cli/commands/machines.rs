@@ -4,6 +4,7 @@ use clap::Args;
 
 use crate::api::Answer;
 use crate::api::parameters::MachineQuery;
+use crate::api::routes::machines::MachineSummary;
 use crate::cli::client::{Client, FileNotes, matching, request};
 use crate::cli::flags::QueryFlags;
 use crate::cli::outcome::Outcome;
@@ -49,7 +50,8 @@ pub async fn run(args: MachinesArgs) -> anyhow::Result<Outcome> {
     };
     let answer = client.all(&request::machines(client.within(), filter)).await?;
     let shown = client.show(answer, |answer| {
-        let mut table = Table::new(&["NAMESPACE", "NAME", "CLUSTER", "NODE", "PHASE", "NODE GROUP", "AGE"])
+        let mut table = Table::new(&["NAMESPACE", "NAME", "CLUSTER", "NODE", "PHASE", "NODE GROUP", "AGE", "DELETION"])
+            .only_if(answer.body.items.iter().any(|it| deletion(it).is_some()), "DELETION")
             .only_if(client.scope().is_none(), "NAMESPACE");
         for machine in &answer.body.items {
             let [cluster, node, phase, group] =
@@ -62,12 +64,17 @@ pub async fn run(args: MachinesArgs) -> anyhow::Result<Outcome> {
                 phase,
                 group,
                 age(machine.created, answer.as_of.time),
+                or_dash(deletion(machine)),
             ]);
         }
         table.render()
     })?;
     client.note_if_none(&shown.body, &what, Some(&client.flags.rules.settings().cluster_api.machine())).await;
     Ok(Outcome::Fine)
+}
+
+fn deletion(machine: &MachineSummary) -> Option<&'static str> {
+    if machine.deleting.is_some() { Some("under way") } else { machine.marked_for_deletion.then_some("marked") }
 }
 
 async fn machine_of(pod: &str, flags: QueryFlags) -> anyhow::Result<Outcome> {

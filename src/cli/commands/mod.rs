@@ -11,6 +11,7 @@ pub mod overlaps;
 pub mod rebuild;
 pub mod restore;
 pub mod serve;
+pub mod sizing;
 pub mod status;
 pub mod timeline;
 pub mod verify;

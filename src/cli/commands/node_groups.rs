@@ -7,7 +7,8 @@ use crate::cli::client::{Client, request};
 use crate::cli::flags::QueryFlags;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, or_dash};
-use crate::cli::render::terminal::{GREEN, YELLOW, paint};
+use crate::cli::render::terminal::{self, GREEN, YELLOW, paint};
+use crate::model::count;
 
 #[derive(Args)]
 pub struct NodeGroupsArgs {
@@ -42,6 +43,13 @@ pub async fn run(args: NodeGroupsArgs) -> anyhow::Result<Outcome> {
         }
         table.render()
     })?;
+    if shown.body.items.is_empty() && client.is_table() && !args.all {
+        let rejected = client.all(&request::node_groups(client.within(), GroupQuery { all: Some(true) })).await?;
+        if let rejected @ 1.. = rejected.answer.body.items.len() {
+            terminal::note(&format!("No node groups, but {}; --all says why.", count(rejected, "rejected candidate")));
+            return Ok(Outcome::Fine);
+        }
+    }
     client
         .note_if_none(&shown.body, "node groups", Some(&client.flags.rules.settings().cluster_api.machine_set()))
         .await;

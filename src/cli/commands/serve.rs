@@ -25,7 +25,10 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     let settings = flags.settings();
     // As in a query, manifests that name no namespace are in the one that was asked for.
     let namespace = if let [only] = flags.namespaces.as_slice() { only } else { "default" };
-    let mut input = Input::prepare(&flags.cluster, &settings, namespace, flags.watch_timeout).await?;
+    let mut input = match flags.example {
+        true => Input::Example,
+        false => Input::prepare(&flags.cluster, &settings, namespace, flags.watch_timeout).await?,
+    };
     let mut cluster = None;
     match &mut input {
         Input::Clusters(clusters) => {
@@ -33,6 +36,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
             cluster = Some(clusters.workload.clone());
         }
         Input::Files(contents) => doubts(contents).for_each(|doubt| tracing::warn!("{}", terminal::plain(&doubt))),
+        Input::Example => {}
     }
     let access = Access::new(&flags.access, flags.listen, cluster.as_ref())?;
     let tls = flags.access.tls_cert.zip(flags.access.tls_key).map(|(certificate, key)| Tls::load(certificate, key));
@@ -54,13 +58,14 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
                 .prefix("vpa-index-")
                 .tempdir()
                 .map_err(|error| anyhow!("cannot make a temporary store: {error}; pass --data-dir"))?;
-            (temporary.path().to_owned(), Mode::Temporary)
+            // The rules that read history need a store that keeps one.
+            (temporary.path().to_owned(), if flags.example { Mode::Serve } else { Mode::Temporary })
         }
     };
     let service = Service::open(&folder, mode, settings, flags.configmap.is_some(), &log_migration())?;
     let (state, monitoring) = (Arc::clone(&service.state), flags.monitoring);
     let mut app = App::new(Arc::clone(&state))?;
-    (app.access, app.never_denies) = (access, flags.access.webhook_never_denies);
+    (app.access, app.never_denies, app.is_example) = (access, flags.access.webhook_never_denies, flags.example);
     app.vpa_metrics = monitoring.vpa_metrics.then_some(VpaMetrics {
         labels: monitoring.vpa_metrics_labels,
         annotations: monitoring.vpa_metrics_annotations,
@@ -70,7 +75,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     tracing::info!(url, data_dir = %folder.display(), version = env!("CARGO_PKG_VERSION"), "listening");
     let stop = state.stopping.clone();
     let server = tokio::spawn(api::serve(listener, api::router(app), tls, stop.clone()));
-    tokio::spawn(announce(Arc::clone(&state), url, cluster.is_none()));
+    tokio::spawn(announce(Arc::clone(&state), url, cluster.is_none(), flags.example));
     tokio::spawn(async move {
         interruption.await;
         tracing::info!("stopping");
@@ -116,11 +121,12 @@ fn url_of(address: SocketAddr, is_tls: bool) -> String {
 }
 
 /// Files are in within moments, and the query should work when it is shown. A cluster may be down.
-async fn announce(state: Arc<State>, url: String, is_from_files: bool) {
+async fn announce(state: Arc<State>, url: String, is_from_files: bool, is_example: bool) {
     while is_from_files && !state.is_synced() {
         tokio::time::sleep(std::time::Duration::from_millis(5)).await;
     }
-    terminal::print(&format!("Serving {url}\nTry: curl {url}/v1/findings\n")).ok();
+    let incident = is_example.then(|| format!("This is an example. Its incident: {url}/#/vpas/shop/web\n"));
+    terminal::print(&format!("Serving {url}\n{}Try: curl {url}/v1/findings\n", incident.unwrap_or_default())).ok();
 }
 
 /// Logs each step of a migration as it begins, and then every few seconds.

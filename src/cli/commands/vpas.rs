@@ -5,13 +5,15 @@ use itertools::Itertools;
 
 use crate::api::parameters::VpaQuery;
 use crate::cli::client::{Client, matching, request, with_recommendations_if_kept};
-use crate::cli::flags::QueryFlags;
+use crate::cli::flags::{Format, QueryFlags, formats};
 use crate::cli::kinds::kind_name;
 use crate::cli::outcome::Outcome;
+use crate::cli::render::csv;
 use crate::cli::render::table::{Table, age, amount, or_dash, reference, vpa_name};
 use crate::model::Kind;
 
 #[derive(Args)]
+#[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]
 pub struct VpasArgs {
     /// Only VPAs with these labels, such as team=checkout
     #[arg(long, short = 'l', value_name = "SELECTOR")]
@@ -30,12 +32,16 @@ pub async fn run(args: VpasArgs) -> anyhow::Result<Outcome> {
     let client = Client::open(args.query).await?;
     let what = matching("VPAs", args.selector.is_some() || args.target_kind.is_some() || args.target_name.is_some());
     let target_kind = args.target_kind.as_deref().map(kind_name);
-    let filter = VpaQuery { target_kind, target_name: args.target_name, label_selector: args.selector };
+    let filter = VpaQuery { target_kind, target_name: args.target_name, label_selector: args.selector, deleted: None };
     let answer =
         with_recommendations_if_kept(async |wanted| client.all(&request::vpas(client.within(), &filter, wanted)).await)
             .await?;
+    let sheet = client.sheet(&answer, |page| csv::vpas(&page.items))?;
     let shown = client.show(answer, |answer| {
-        let mut table = Table::new(&["NAMESPACE", "NAME", "TARGET", "MODE", "CPU", "MEMORY", "AGE"])
+        if let Some(sheet) = sheet {
+            return sheet;
+        }
+        let mut table = Table::new(&["NAMESPACE", "NAME", "TARGET", "MODE", "CPU", "MEMORY", "AGE", "CONTAINERS"])
             .only_if(client.scope().is_none(), "NAMESPACE");
         for vpa in &answer.body.items {
             let recommended = |resource: &str| {
@@ -55,6 +61,9 @@ pub async fn run(args: VpasArgs) -> anyhow::Result<Outcome> {
                 or_dash(recommended("cpu")),
                 or_dash(recommended("memory")),
                 age(vpa.created, answer.as_of.time),
+                or_dash(
+                    vpa.recommendation.as_ref().map(|it| it.containers.iter().map(|it| &it.container_name).join(",")),
+                ),
             ]);
         }
         table.render()

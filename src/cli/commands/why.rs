@@ -8,18 +8,21 @@ use itertools::Itertools;
 use crate::api::Answer;
 use crate::api::parameters::{FindingQuery, WithRecommendations};
 use crate::api::routes::vpas::VpaDetail;
+use crate::api::routes::workloads::WorkloadDetail;
 use crate::cli::client::backend::Refusal;
 use crate::cli::client::{Client, Fetched, request, with_recommendations_if_kept};
 use crate::cli::flags::{Format, QueryFlags, formats};
-use crate::cli::kinds::parse_kind;
+use crate::cli::kinds::{kind_name, parse_kind};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
 use crate::cli::render::manifest::{left_out, manifest};
 use crate::cli::render::sizes::{pod_state, sizes_table};
+use crate::cli::render::sizing::workloads_table;
 use crate::cli::render::table::{Table, or_dash, reference, wrap};
 use crate::cli::render::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::model::{Key, Kind, Resource, VpaCondition, count};
-use crate::rules::matching::{MatchReason, Verdict};
+use crate::rules::findings::Finding;
+use crate::rules::matching::{MatchReason, PodMatch, Verdict};
 use crate::rules::owners::{LinkState, OwnerLink};
 
 const PODS_SHOWN: usize = 10;
@@ -27,7 +30,7 @@ const PODS_SHOWN: usize = 10;
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Manifest]))))]
 pub struct WhyArgs {
-    /// pod, vpa, or kvpa for Katalyst's; or KIND/NAME
+    /// pod, vpa, kvpa for Katalyst's, or a workload's kind such as deploy; or KIND/NAME
     kind: String,
     name: Option<String>,
     #[command(flatten)]
@@ -35,23 +38,20 @@ pub struct WhyArgs {
 }
 
 pub async fn run(args: WhyArgs) -> anyhow::Result<Outcome> {
-    let is_explained = |kind: &Kind| kind.is_vpa() || *kind == Kind::POD;
     let named = args.name.as_deref().map(|name| (args.kind.as_str(), name)).or(args.kind.split_once('/'));
-    let named = named.filter(|(_, name)| !name.is_empty());
-    let Some((Some(kind), name)) = named.map(|(kind, name)| (parse_kind(kind).filter(is_explained), name)) else {
-        bail!(
-            "say what to explain: `why pod NAME` or `why vpa NAME`; `vpas --target-name NAME` finds a workload's VPAs"
-        );
+    let Some((typed, name)) = named.filter(|(kind, name)| !kind.is_empty() && !name.is_empty()) else {
+        bail!("say what to explain: `why pod NAME`, `why deploy NAME` or `why vpa NAME`");
     };
     anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
-    let wants_manifest = args.query.output == Format::Manifest;
-    anyhow::ensure!(kind.is_vpa() || !wants_manifest, "-o manifest is for VPAs: of a pod only a few fields are kept");
+    let (kind, wants_manifest) = (parse_kind(typed), args.query.output == Format::Manifest);
+    let is_vpa = kind.as_ref().is_some_and(Kind::is_vpa);
+    anyhow::ensure!(is_vpa || !wants_manifest, "-o manifest is for VPAs: of other kinds only a few fields are kept");
     let client = Client::open(args.query).await?;
-    let key = kind.key(&client.namespace, name);
-    match (kind.is_vpa(), wants_manifest) {
-        (false, _) => why_pod(&client, name).await,
-        (true, false) => why_vpa(&client, &key).await,
-        (true, true) => print_manifest(&client, &key).await,
+    match kind.map(|kind| kind.key(&client.namespace, name)) {
+        Some(vpa) if wants_manifest => print_manifest(&client, &vpa).await,
+        Some(vpa) if is_vpa => why_vpa(&client, &vpa).await,
+        Some(pod) if pod.kind == Kind::POD => why_pod(&client, name).await,
+        _ => why_workload(&client, &kind_name(typed), name).await,
     }
 }
 
@@ -85,6 +85,54 @@ fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).join("\n")
 }
 
+/// A sentence a line. `whom` is what was matched.
+fn verdict(matched: &PodMatch, whom: &str) -> String {
+    let verdict = match (&matched.vpa, matched.reason) {
+        (Some(vpa), _) => paint(GREEN.bold(), format_args!("{} controls {whom}", reference(vpa))),
+        (None, MatchReason::Unknown) => paint(YELLOW.bold(), "Unknown"),
+        (None, _) => paint(BOLD, format_args!("No VPA controls {whom}")),
+    };
+    let mut lines = format!("{verdict}: {}.\n", matched.message);
+    let [updater, katalyst] = [&matched.updater_vpa, &matched.katalyst_vpa].map(|vpa| vpa.as_ref().map(reference));
+    lines.extend(updater.map(|vpa| format!("The updater picks {vpa} instead, and goes by that one's numbers.\n")));
+    lines.extend(katalyst.map(|vpa| format!("Katalyst applies {vpa}.\n")));
+    lines
+}
+
+fn wrapped(lines: &str) -> String {
+    lines.lines().map(|line| wrap(line, 0) + "\n").collect()
+}
+
+fn candidates_table(matched: &PodMatch) -> String {
+    let mut candidates = Table::new(&["VPA", "VERDICT", "WHY"]);
+    for it in &matched.candidates {
+        let style = if it.verdict == Verdict::Controls { GREEN } else { YELLOW };
+        candidates.row([it.vpa.name.clone(), paint(style, format_args!("{:?}", it.verdict)), it.detail.clone()]);
+    }
+    candidates.render()
+}
+
+async fn why_workload(client: &Client, kind: &str, name: &str) -> anyhow::Result<Outcome> {
+    let answer = client.get(&request::workload(&client.namespace, kind, name)).await?;
+    let findings = client.all(&request::findings(client.within(), FindingQuery::default())).await?.answer.body.items;
+    let shown =
+        client.show(answer, |Answer { body: WorkloadDetail { workload, matched, containers, sizing }, as_of }| {
+            let is_on_its_vpas = |it: &Finding| matched.candidates.iter().any(|candidate| candidate.vpa == it.object);
+            let findings = findings.into_iter().filter(is_on_its_vpas).collect_vec();
+            paragraphs([
+                wrapped(&verdict(matched, &format!("the pods of {}", reference(workload)))),
+                chain("its pods", &matched.owner_chain),
+                candidates_table(matched),
+                findings_table(&findings, false, client.flags.has_history().then_some(as_of.time)),
+                sizes_table(containers),
+                workloads_table(sizing.as_slice(), false),
+            ])
+        })?;
+    let PodMatch { reason, message, .. } = shown.body.matched;
+    anyhow::ensure!(reason != MatchReason::Unknown, "the workload's VPA is unknown: {message}");
+    Ok(Outcome::Fine)
+}
+
 async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
     let could_look_back = client.flags.has_history() && client.flags.at.is_none();
     let key = Kind::POD.key(&client.namespace, name);
@@ -101,19 +149,7 @@ async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
         detail => Some(detail?.answer.body),
     };
     let shown = client.show(answer, |Answer { body: matched, .. }| {
-        let verdict = match (&matched.vpa, matched.reason) {
-            (Some(vpa), _) => paint(GREEN.bold(), format_args!("{} controls the pod", reference(vpa))),
-            (None, MatchReason::Unknown) => paint(YELLOW.bold(), "Unknown"),
-            (None, _) => paint(BOLD, "No VPA controls the pod"),
-        };
-        let mut summary = format!("{verdict}: {}.\n", matched.message);
-        summary.extend(
-            matched
-                .updater_vpa
-                .as_ref()
-                .map(|vpa| format!("The updater picks {} instead, and goes by that one's numbers.\n", reference(vpa))),
-        );
-        summary.extend(matched.katalyst_vpa.as_ref().map(|vpa| format!("Katalyst applies {}.\n", reference(vpa))));
+        let mut summary = verdict(matched, "the pod");
         let troubled = detail
             .as_ref()
             .map(|it| &it.summary)
@@ -125,16 +161,10 @@ async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
                 count(usize::try_from(pod.restarts).unwrap_or(0), "restart")
             )
         }));
-        let mut candidates = Table::new(&["VPA", "VERDICT", "WHY"]);
-        for it in &matched.candidates {
-            let style = if it.verdict == Verdict::Controls { GREEN } else { YELLOW };
-            candidates.row([it.vpa.name.clone(), paint(style, format_args!("{:?}", it.verdict)), it.detail.clone()]);
-        }
-        let summary = summary.lines().map(|line| wrap(line, 0) + "\n").collect();
         paragraphs([
-            summary,
+            wrapped(&summary),
             chain(&format!("Pod/{}", terminal::plain(name)), &matched.owner_chain),
-            candidates.render(),
+            candidates_table(matched),
             detail.as_ref().map(|it| sizes_table(&it.containers)).unwrap_or_default(),
         ])
     })?;

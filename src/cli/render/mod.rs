@@ -7,6 +7,7 @@ pub mod follow;
 pub mod manifest;
 pub mod report;
 pub mod sizes;
+pub mod sizing;
 pub mod sparklines;
 pub mod table;
 pub mod terminal;

@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::pods::Containers;
-use super::policies::{self, Controlled, names_container};
+use super::policies::{self, names_container};
 use crate::budget;
 use crate::model::{Body, JsonText, Kind, Object, ResourceMetric, Severity, Vpa, abridged};
 use crate::rules::Read;
+use crate::rules::controlled::Controlled;
 
 /// For an HPA that contests more, the fix is only described.
 const MAX_PATCHED_METRICS: usize = 100;

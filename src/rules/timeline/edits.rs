@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Item, ItemType};
 use crate::model::diff::FieldChange;
-use crate::model::{Action, Entry, Logged, Object, Origin, ReplicaFailure, abridged, clipped};
+use crate::model::{Action, Entry, Logged, Object, Origin, ReplicaFailure, Resource, abridged, clipped};
 
 /// ` (field manager helm)`, where that is certain.
 pub fn author(entry: &Entry) -> String {
@@ -32,12 +32,25 @@ fn describe(FieldChange { path, from, to, item }: &FieldChange) -> Option<String
     let is_index = |step: &&str| item.is_some() && step.parse::<usize>().is_ok();
     let field = steps.rsplit(is_index).next()?.join(".").replace("~1", "/").replace("~0", "~");
     let whose = item.as_ref().map(|item| format!(" of {item}")).unwrap_or_default();
-    let show = |value: &Value| match value {
-        Value::Null => "none".to_owned(),
+    let [exact, rounded] = [false, true].map(|rounds| [from, to].map(|it| show(&field, it, rounds)));
+    let [from, to] = if rounded.iter().all_equal() { exact } else { rounded };
+    Some(format!("{field}{whose}: {from} to {to}"))
+}
+
+/// With `rounds`, memory that is written in bytes is shown as people would write it.
+fn show(field: &str, value: &Value, rounds: bool) -> String {
+    let text = match value {
+        Value::Null => return "none".to_owned(),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(name, value)| format!("{name}: {}", show(name, value, rounds)));
+            return format!("{{{}}}", fields.format(", "));
+        }
+        Value::Array(items) => return format!("[{}]", items.iter().map(|it| show(field, it, rounds)).format(", ")),
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };
-    Some(format!("{field}{whose}: {} to {}", show(from), show(to)))
+    let bytes = text.parse::<u64>().ok().filter(|_| rounds && field.ends_with(Resource::Memory.name()));
+    bytes.map_or(text, |bytes| Resource::Memory.show(bytes as f64))
 }
 
 pub fn of_target(before: Option<&Object>, logged: &Logged) -> Vec<Item> {

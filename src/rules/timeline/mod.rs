@@ -37,6 +37,9 @@ pub struct Item {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<bool>)]
     pub by_vpa: Option<Option<bool>>,
+    /// With `Gap`, when it began, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -69,6 +72,7 @@ impl Item {
             object: logged.key.clone(),
             user: None,
             by_vpa: None,
+            since: None,
         }
     }
 
@@ -161,5 +165,5 @@ impl<'a> Timeline<'a> {
 
 fn gap(logged: &Logged) -> Option<Item> {
     let Action::Gap(gap) = &logged.entry.action else { return None };
-    Some(Item::of(logged, ItemType::Gap, gap.describe(&logged.key.kind)))
+    Some(Item { since: gap.since, ..Item::of(logged, ItemType::Gap, gap.describe(&logged.key.kind)) })
 }

@@ -68,7 +68,7 @@ pub fn machine(json: &str, api: &ClusterApi) -> Decoded<Parsed> {
         phase: status.phase,
         conditions: status.v1beta2.and_then(|it| it.conditions).or(status.conditions).unwrap_or_default(),
     };
-    let marked_for_deletion = api.key("delete-machine");
+    let marked_for_deletion = api.delete_machine_key();
     Ok(metadata.with(Body::Machine(machine), |key| key == marked_for_deletion))
 }
 

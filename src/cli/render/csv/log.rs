@@ -1,8 +1,6 @@
-//! Rows for a spreadsheet, in which no text from the cluster becomes a formula.
+//! Events and timeline items as rows.
 
-use serde_json::Value;
-
-use super::terminal;
+use super::{optional, table, text, value};
 use crate::model::diff::FieldChange;
 use crate::model::{Key, Seq, Time, User};
 use crate::rules::event::Event;
@@ -11,34 +9,6 @@ use crate::rules::timeline::Item;
 const OF_EVERY_ROW: [&str; 12] =
     ["seq", "time", "type", "group", "kind", "namespace", "name", "user", "groups", "impersonatedBy", "via", "certain"];
 const OF_EVENTS: [&str; 8] = ["manager", "path", "item", "from", "to", "severity", "message", "seen"];
-
-/// A spreadsheet takes these for the start of a formula, the wide forms in some languages.
-const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
-
-fn text(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(FORMULA_SIGNS) || text.starts_with(['\t', '\r', '\n']);
-    // `007`, `1.10` and `1-2` would be shown as another number, or as a date.
-    let is_numeric =
-        text.contains(|it: char| it.is_ascii_digit()) && text.chars().all(|it| "0123456789.,:/-+eE% ".contains(it));
-    let is_shown_as_it_is = text.len() < 12 && text.parse::<f64>().is_ok_and(|number| number.to_string() == text);
-    format!("{}{}", if is_formula || is_numeric && !is_shown_as_it_is { "'" } else { "" }, terminal::plain_lines(text))
-}
-
-fn value(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(string) => text(string),
-        Value::Number(number) => number.to_string(),
-        other => text(&other.to_string()),
-    }
-}
-
-/// All but numbers are quoted, so that a spreadsheet which splits at semicolons leaves them whole.
-fn table(rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<String> {
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    rows.into_iter().try_for_each(|row| writer.write_record(row))?;
-    Ok(String::from_utf8(writer.into_inner()?)?)
-}
 
 fn headings(further: &[&str]) -> Vec<String> {
     OF_EVERY_ROW.iter().chain(further).map(ToString::to_string).collect()
@@ -68,7 +38,6 @@ pub fn events(events: &[Event], with_headings: bool) -> anyhow::Result<String> {
 }
 
 fn event_rows(event: &Event) -> Vec<Vec<String>> {
-    let optional = |it: Option<&str>| text(it.unwrap_or_default());
     let seen = [
         (event.initial, "initial"),
         (event.inferred, "inferred"),
@@ -86,7 +55,7 @@ fn event_rows(event: &Event) -> Vec<Vec<String>> {
         let further = [&[optional(event.manager.as_deref())][..], &field.unwrap_or_default(), &rest].concat();
         row(event.seq, event.time, &format!("{:?}", event.r#type), &event.key, event.user.as_ref(), &further)
     };
-    let created = super::events::initial_spec(event);
+    let created = crate::cli::render::events::initial_spec(event);
     let mut rows = Vec::from_iter(event.changes.iter().chain(&created).map(|change| of_change(Some(change))));
     if rows.is_empty() {
         rows.push(of_change(None));

@@ -1,0 +1,64 @@
+// A VPA's story: the items of its timeline, each with the event of its own history that it came from.
+
+/** @type {Record<string, string | undefined>} */
+const HEADLINES = {
+  SpecChanged: "Spec changed", ConditionChanged: "Conditions changed", RecommendationMoved: "Recommendation moved",
+  TargetChanged: "Target changed", PodAdmitted: "Pod admitted", PodNotAdmitted: "Pod not admitted", PodUnschedulable: "Pod unschedulable",
+  PodEvicted: "Pod evicted", PodResized: "Pod resized", OomKilled: "OOM kill", FindingOpened: "Finding opened", FindingClosed: "Finding closed",
+};
+
+/** @param {FieldChange} change */
+const isOfStatus = ({ path }) => path.startsWith("/status");
+
+/** @param {Client} client @param {string[]} path @param {string | undefined} kind @returns {Promise<Page<Entry>>} oldest first */
+async function readStory(client, path, kind) {
+  /** @type {[Page<TimelineItem>, Page<LogEvent>]} */
+  const [timeline, history] = await Promise.all([client.list([...path, "timeline"], { kind }), client.list([...path, "history"], { kind })]);
+  const untold = new Map(history.items.map((event) => [event.seq, event]));
+  /** @type {Entry[]} */
+  const told = timeline.items.map((item) => {
+    const event = ["Created", "SpecChanged", "Deleted", "Gap"].includes(item.type) ? untold.get(item.seq) : undefined;
+    if (event) untold.delete(item.seq);
+    return { ...item, event };
+  });
+  // The timeline leaves out labels, annotations and the like, which an audit needs.
+  const others = [...untold.values()].filter((event) => !event.changes.every(isOfStatus))
+    .map((event) => ({ seq: event.seq, time: event.time, type: "MetadataChanged", message: "", object: event, user: event.user, event }));
+  return { items: [...told, ...others].sort((a, b) => a.seq - b.seq), unknown: timeline.unknown };
+}
+
+/** @param {Entry} entry */
+function headline({ type, event }) {
+  if (type === "Created" && event?.initial) return "First seen";
+  if (type !== "MetadataChanged") return HEADLINES[type] ?? type;
+  const fields = new Set(event?.changes.filter((it) => !isOfStatus(it)).map((it) => it.path.split("/")[2]));
+  const only = ["labels", "annotations", "finalizers"].find((field) => fields.size === 1 && fields.has(field)) ?? "metadata";
+  return fields.has("deletionTimestamp") ? "Deletion requested" : `${only[0].toUpperCase()}${only.slice(1)} changed`;
+}
+
+/** In plain text, for a tooltip. @param {Entry} entry */
+function describe(entry) {
+  const { time, user, object, message } = entry;
+  const by = user && `${user.certain ? "by" : "probably by"} ${user.name}`;
+  return [utc(time), headline(entry), object.kind === "Pod" && object.name, message, by].filter(Boolean).join("\n");
+}
+
+/** Gathers what befell many pods alike, until an edit or a quiet hour. @param {Entry[]} entries oldest first */
+function folded(entries) {
+  /** @type {Entry[][]} */
+  const groups = [];
+  /** @type {Map<string, Entry[]>} */
+  const open = new Map();
+  for (const entry of entries) {
+    const likeness = JSON.stringify([entry.type, entry.message, entry.user]);
+    const group = open.get(likeness);
+    if (group && Date.parse(entry.time) - Date.parse(group[group.length - 1].time) < HOUR) {
+      group.push(entry);
+      continue;
+    }
+    groups.push([entry]);
+    if (entry.object.kind === "Pod") open.set(likeness, groups[groups.length - 1]);
+    else if (entry.event || entry.type === "TargetChanged") open.clear();
+  }
+  return groups;
+}

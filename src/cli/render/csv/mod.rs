@@ -1,0 +1,45 @@
+//! Rows for a spreadsheet, in which no text from the cluster becomes a formula.
+//!
+//! CPU is in cores and memory in bytes, as plain numbers. What is unknown is an empty cell.
+
+mod log;
+mod state;
+
+use serde_json::Value;
+
+pub use log::{events, timeline};
+pub use state::{findings, totals, vpas, workloads};
+
+use super::terminal;
+
+/// A spreadsheet takes these for the start of a formula, the wide forms in some languages.
+const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
+fn text(text: &str) -> String {
+    let is_formula = text.trim_start().starts_with(FORMULA_SIGNS) || text.starts_with(['\t', '\r', '\n']);
+    // `007`, `1.10` and `1-2` would be shown as another number, or as a date.
+    let is_numeric =
+        text.contains(|it: char| it.is_ascii_digit()) && text.chars().all(|it| "0123456789.,:/-+eE% ".contains(it));
+    let is_shown_as_it_is = text.len() < 12 && text.parse::<f64>().is_ok_and(|number| number.to_string() == text);
+    format!("{}{}", if is_formula || is_numeric && !is_shown_as_it_is { "'" } else { "" }, terminal::plain_lines(text))
+}
+
+fn value(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(string) => text(string),
+        Value::Number(number) => number.to_string(),
+        other => text(&other.to_string()),
+    }
+}
+
+/// All but numbers are quoted, so that a spreadsheet which splits at semicolons leaves them whole.
+fn table(rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<String> {
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    rows.into_iter().try_for_each(|row| writer.write_record(row))?;
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+fn optional(it: Option<&str>) -> String {
+    text(it.unwrap_or_default())
+}

@@ -1,0 +1,139 @@
+//! Workloads, VPAs and findings as rows.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{optional, table, text};
+use crate::api::routes::vpas::VpaSummary;
+use crate::cli::render::table::vpa_name;
+use crate::model::{ContainerRecommendation, Resource};
+use crate::rules::findings::Finding;
+use crate::rules::sizing::{Amount, Amounts, Balance, Balances, SizedContainer, Totals, WorkloadSize};
+
+const BOUNDS: [&str; 4] = ["Target", "LowerBound", "UpperBound", "UncappedTarget"];
+const BALANCE: [&str; 6] = ["Requested", "Recommended", "Excess", "Shortfall", "Uncovered", "Undetermined"];
+
+/// The figures come once for each resource, with their unit: `cpuTargetCores`.
+fn headings(first: &[&str], figures: &[&str]) -> Vec<String> {
+    let units = [("cpu", "Cores"), ("memory", "Bytes")].into_iter().cartesian_product(figures);
+    let figures = units.map(|((resource, unit), figure)| format!("{resource}{figure}{unit}"));
+    first.iter().map(ToString::to_string).chain(figures).collect()
+}
+
+fn row<F: IntoIterator<Item = Option<Amount>>>(first: &[String], figures: impl Fn(Resource) -> F) -> Vec<String> {
+    let number = |amount: Option<Amount>| amount.map(|it| serde_json::json!(it).to_string()).unwrap_or_default();
+    first.iter().cloned().chain(Resource::ALL.into_iter().flat_map(figures).map(number)).collect()
+}
+
+fn shown(value: Option<impl ToString>) -> String {
+    value.map(|it| it.to_string()).unwrap_or_default()
+}
+
+fn figures(balance: &Balance) -> [Option<Amount>; 6] {
+    let Balance { requested, recommended, excess, shortfall, uncovered, undetermined } = *balance;
+    [requested, recommended, excess, shortfall, uncovered, undetermined]
+}
+
+/// A row for each container. The sums of a template's row are empty, so that a column adds up to what runs.
+pub fn workloads(workloads: &[Arc<WorkloadSize>]) -> anyhow::Result<String> {
+    let first = ["namespace", "kind", "name", "vpa", "mode", "pods", "fromTemplate", "container"];
+    let headings = headings(&first, &[&["Request", "TemplateRequest"][..], &BOUNDS, &BALANCE].concat());
+    let rows = workloads.iter().flat_map(|workload| {
+        let vpa = workload.vpa.as_ref().map(vpa_name).or(workload.vpa_unknown.is_none().then(|| "(none)".into()));
+        let of = |container: Option<&SizedContainer>, balances: Balances| {
+            let first = [
+                text(&workload.key.namespace),
+                text(&workload.key.kind.name),
+                text(&workload.key.name),
+                optional(vpa.as_deref()),
+                optional(workload.mode.as_deref()),
+                shown(workload.pods),
+                workload.from_template.to_string(),
+                optional(container.map(|it| it.name.as_str())),
+            ];
+            let of_one_pod = container.map(|it| {
+                [&it.requests, &it.template_requests, &it.target, &it.lower_bound, &it.upper_bound, &it.uncapped_target]
+            });
+            let balances = if workload.from_template { Balances::default() } else { balances };
+            row(&first, |resource| {
+                let each = of_one_pod.map(|all| all.map(|it| it.as_ref()?.get(resource))).unwrap_or_default();
+                [each, figures(balances.get(resource))].concat()
+            })
+        };
+        let rest = workload.beside_containers();
+        let has_rest = workload.containers.is_empty() || rest != Balances::zero() && workload.pods.is_some();
+        let of_containers = workload.containers.iter().map(|it| of(Some(it), it.balances));
+        of_containers.chain(has_rest.then(|| of(None, rest))).collect_vec()
+    });
+    table([headings].into_iter().chain(rows))
+}
+
+pub fn totals(totals: &[Totals]) -> anyhow::Result<String> {
+    let rows = totals.iter().map(|it| {
+        let first =
+            [optional(it.namespace.as_deref()), it.workloads.to_string(), it.without_vpa.to_string(), shown(it.pods)];
+        row(&first, |resource| figures(it.balances.get(resource)))
+    });
+    table([headings(&["namespace", "workloads", "withoutVpa", "pods"], &BALANCE)].into_iter().chain(rows))
+}
+
+/// A row for each container in a recommendation, and for each VPA that has none.
+pub fn vpas(vpas: &[VpaSummary]) -> anyhow::Result<String> {
+    let first = ["namespace", "kind", "name", "targetKind", "targetName", "mode", "created", "container"];
+    let rows = vpas.iter().flat_map(|vpa| {
+        let of = |container: Option<&ContainerRecommendation>| {
+            let first = [
+                text(&vpa.key.namespace),
+                text(&vpa.key.kind.name),
+                text(&vpa.key.name),
+                optional(vpa.target.as_ref().map(|it| &*it.kind.name)),
+                optional(vpa.target.as_ref().map(|it| it.name.as_str())),
+                optional(vpa.mode.as_deref()),
+                shown(vpa.created),
+                optional(container.map(|it| it.container_name.as_str())),
+            ];
+            let bounds = container.map(|it| [&it.target, &it.lower_bound, &it.upper_bound, &it.uncapped_target]);
+            row(&first, |resource| bounds.map(|all| all.map(|it| Amounts::of(it).get(resource))).unwrap_or_default())
+        };
+        match &vpa.recommendation {
+            Some(recommendation) => recommendation.containers.iter().map(|it| of(Some(it))).collect(),
+            None => vec![of(None)],
+        }
+    });
+    table([headings(&first, &BOUNDS)].into_iter().chain(rows))
+}
+
+pub fn findings(findings: &[Finding]) -> anyhow::Result<String> {
+    let first = [
+        "severity",
+        "namespace",
+        "kind",
+        "name",
+        "reason",
+        "since",
+        "message",
+        "fix",
+        "accepted",
+        "file",
+        "line",
+        "id",
+    ];
+    let rows = findings.iter().map(|it| {
+        vec![
+            it.severity.to_string(),
+            text(&it.object.namespace),
+            text(&it.object.kind.name),
+            text(&it.object.name),
+            it.reason.to_string(),
+            shown(it.since),
+            text(&it.message),
+            text(&it.fix),
+            optional(it.accepted.as_deref()),
+            optional(it.file.as_deref()),
+            shown(it.line),
+            text(&it.id),
+        ]
+    });
+    table([headings(&first, &[])].into_iter().chain(rows))
+}

@@ -1,0 +1,69 @@
+//! Workloads and namespaces, with what their pods request beside what is recommended.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::table::{Table, reference, vpa_name, wrap};
+use super::terminal::{BOLD, DIM, YELLOW, paint};
+use crate::model::Resource;
+use crate::rules::sizing::{Amount, Balance, Totals, WorkloadSize};
+
+/// For a figure that is unknown, or that there is nothing to work out from.
+const NONE: &str = "-";
+
+fn show(resource: Resource, amount: Option<Amount>) -> String {
+    match amount.map(Amount::value) {
+        None => NONE.into(),
+        Some(cores @ 10.0..) if resource == Resource::Cpu && cores.fract() > 0.0 => format!("{cores:.1}"),
+        Some(value) => resource.show(value),
+    }
+}
+
+/// What following the recommendation would free and add, which are not set off against each other.
+fn change(resource: Resource, balance: &Balance) -> String {
+    let part = |sign: &str, amount: Option<Amount>| {
+        amount.filter(|it| *it > Amount::default()).map(|it| format!("{sign}{}", show(resource, Some(it))))
+    };
+    let parts = [part("-", balance.excess), part("+", balance.shortfall).map(|it| paint(YELLOW, it))];
+    match parts.iter().flatten().join(" ") {
+        none if none.is_empty() => show(resource, balance.excess),
+        parts => parts,
+    }
+}
+
+pub fn workloads_table(workloads: &[Arc<WorkloadSize>], with_namespace: bool) -> String {
+    let headings =
+        ["NAMESPACE", "WORKLOAD", "VPA", "MODE", "PODS", "CPU", "TARGET", "CHANGE", "MEMORY", "TARGET", "CHANGE"];
+    let mut table = Table::new(&headings).only_if(with_namespace, "NAMESPACE");
+    for it in workloads {
+        let vpa = it.vpa.as_ref().map_or_else(|| if it.vpa_unknown.is_some() { "?" } else { "none" }.into(), vpa_name);
+        let pods = it.pods.map_or("?".into(), |pods| format!("{pods}{}", if it.from_template { "*" } else { "" }));
+        let figures = Resource::ALL.into_iter().flat_map(|resource| {
+            let balance = it.balances.get(resource);
+            [show(resource, balance.requested), show(resource, balance.recommended), change(resource, balance)]
+        });
+        let mode = it.mode.clone().unwrap_or_else(|| NONE.into());
+        table.row(
+            [it.key.namespace.clone(), reference(&it.key), vpa, mode, pods].into_iter().chain(figures).collect_vec(),
+        );
+    }
+    let note = "* No pod runs. The figures are for one pod of the template, and count in no total.";
+    let note = workloads.iter().any(|it| it.from_template).then(|| paint(DIM, wrap(note, 0)) + "\n");
+    table.render() + &note.unwrap_or_default()
+}
+
+pub fn totals_table(totals: &[Totals], total: &Totals) -> String {
+    let is_undetermined = Resource::ALL.iter().any(|it| total.balances.get(*it).undetermined > Some(Amount::default()));
+    let headings = ["NAMESPACE", "RESOURCE", "REQUESTED", "COULD BE FREED", "SHORT", "NO VPA", "NO RECOMMENDATION"];
+    let mut table = Table::new(&headings).only_if(is_undetermined, "NO RECOMMENDATION");
+    for of in totals.iter().chain((totals.len() > 1).then_some(total)) {
+        for resource in Resource::ALL {
+            let Balance { requested, excess, shortfall, uncovered, undetermined, .. } = *of.balances.get(resource);
+            let figures = [requested, excess, shortfall, uncovered, undetermined].map(|it| show(resource, it));
+            let name = of.namespace.clone().unwrap_or_else(|| paint(BOLD, "(all)"));
+            table.row([name, resource.to_string()].into_iter().chain(figures).collect_vec());
+        }
+    }
+    table.render()
+}

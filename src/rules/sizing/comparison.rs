@@ -1,0 +1,128 @@
+//! From what pods request to how far that is from their VPA's recommendation.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::amounts::{Amounts, Balances, Cover};
+use super::inventory::{Container, Controller, Inventory};
+use super::{Report, SizedContainer, WorkloadSize};
+use crate::budget;
+use crate::model::{Body, ContainerRecommendation, IndexKey, Kind, Resource, Resources};
+use crate::rules::controlled::Controlled;
+use crate::rules::{Read, Recommending, View, workloads};
+
+/// The VPA if there is one, or why that is unknown.
+type Choice = Result<Option<Recommending>, String>;
+
+impl Inventory {
+    /// `view` must have the pods and owners that this was made from.
+    pub fn report(&self, view: &dyn View) -> Read<Report> {
+        // A pod whose workload is unknown may be that of one which seems to have none.
+        let is_whole = self.sees_pods && self.doubts.is_empty();
+        let size = |controller: &Controller| {
+            budget::check()?;
+            let pods = Some(controller.pods).filter(|pods| *pods > 0 || is_whole);
+            Ok(Arc::new(compare(controller, pods, &choose(view, controller)?)))
+        };
+        Ok(Report {
+            workloads: self.controllers.iter().map(size).collect::<Read<_>>()?,
+            loose_pods: self.loose_pods,
+            loose: self.loose,
+            doubts: self.doubts.iter().cloned().collect(),
+            sees_pods: self.sees_pods,
+        })
+    }
+}
+
+/// Upstream's oldest active VPA, as in matching. Failing that, the oldest that has a recommendation, upstream's first.
+fn choose(view: &dyn View, controller: &Controller) -> Read<Choice> {
+    let (workload, mut best) = (&controller.key, None);
+    if let Some(cause) = view.sources().blind_spot(&Kind::VPA, &workload.namespace) {
+        return Ok(Err(cause));
+    }
+    for key in view.lookup(&IndexKey::target(&workload.namespace, &workloads::link_to(workload)), None)? {
+        let is_upstream = key.kind == Kind::VPA;
+        if !key.kind.is_vpa() || !view.shows(&key) || is_upstream && !controller.is_targetable {
+            continue;
+        }
+        budget::check()?;
+        let Some(vpa) = view.with_recommendation(&key)? else { continue };
+        let (object, recommendation) = (&vpa.version.object, &vpa.version.recommendation);
+        let controls = is_upstream && object.vpa().is_none_or(|it| it.active);
+        let rank = (!controls, !controls && recommendation.is_empty(), !is_upstream, object.seniority().0, key.name);
+        let is_on_it = object.target().is_some_and(|link| link.key(&workload.namespace) == *workload);
+        if is_on_it && best.as_ref().is_none_or(|(best, _)| rank < *best) {
+            best = Some((rank, vpa));
+        }
+    }
+    let best = best.map(|(_, vpa)| vpa);
+    Ok(match best.as_ref().map(|it| (&it.version.object.key, &it.version.object.body)) {
+        Some((key, Body::Unreadable { cause, .. })) => Err(format!("{key} could not be decoded: {cause}")),
+        _ => Ok(best),
+    })
+}
+
+/// What one VPA says of containers.
+struct Advice<'a> {
+    controlled: Option<Controlled<'a>>,
+    recommended: HashMap<&'a str, &'a ContainerRecommendation>,
+    is_unknown: bool,
+}
+
+fn compare(controller: &Controller, pods: Option<usize>, choice: &Choice) -> WorkloadSize {
+    let chosen = choice.as_ref().ok().and_then(Option::as_ref);
+    let record = chosen.and_then(|it| it.version.object.vpa());
+    let advice = Advice {
+        controlled: record.map(|record| Controlled::by(record, &BTreeSet::new())),
+        recommended: chosen.map(|it| it.version.recommendation.by_container()).unwrap_or_default(),
+        is_unknown: choice.is_err(),
+    };
+    let from_template = pods == Some(0) && !controller.containers.is_empty();
+    let containers = controller.containers.iter().map(|it| advice.on(it, from_template)).collect_vec();
+    let mut balances = pods.map(|_| controller.out_of_reach).unwrap_or_default();
+    containers.iter().for_each(|container| balances += container.balances);
+    WorkloadSize {
+        key: controller.key.clone(),
+        vpa: chosen.map(|it| it.version.object.key.clone()),
+        mode: record.map(|record| record.mode.clone()),
+        vpa_unknown: choice.as_ref().err().cloned(),
+        pods,
+        from_template,
+        approximate: chosen.is_some_and(|it| it.approximate),
+        containers,
+        balances,
+    }
+}
+
+impl Advice<'_> {
+    fn on(&self, Container { name, template, alike }: &Container, from_template: bool) -> SizedContainer {
+        let controls = |it: Resource| self.controlled.as_ref().is_some_and(|by| by.includes(Some(name), it.name()));
+        let bound = |field: fn(&ContainerRecommendation) -> &Resources| {
+            let amounts = Amounts::only(field(self.recommended.get(name.as_str())?), controls);
+            (amounts != Amounts::default()).then_some(amounts)
+        };
+        let target = bound(|it| &it.target);
+        let cover = |resource: Resource| match target.as_ref().and_then(|it| it.get(resource)) {
+            Some(target) => Cover::Target(target),
+            None if self.is_unknown || controls(resource) => Cover::Undetermined,
+            None => Cover::Uncovered,
+        };
+        let mut balances = Balances::default();
+        let of_template = template.iter().filter(|_| from_template).map(|requests| (requests, 1));
+        for (requests, pods) in alike.iter().map(|it| (&it.requests, it.pods)).chain(of_template) {
+            balances += Balances::of(requests, pods, cover);
+        }
+        SizedContainer {
+            name: name.clone(),
+            requests: alike.iter().max_by_key(|it| (it.pods, it.newest)).map(|it| it.requests.clone()),
+            template_requests: template.clone(),
+            lower_bound: bound(|it| &it.lower_bound),
+            upper_bound: bound(|it| &it.upper_bound),
+            uncapped_target: bound(|it| &it.uncapped_target),
+            target,
+            balances,
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Which workloads a question takes, in what order, and their sums.
+
+use std::ops::AddAssign;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Amount, Balance, Balances, Report, WorkloadSize};
+use crate::model::Resource;
+
+#[derive(
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[schema(as = SizingOrder)]
+pub enum Order {
+    #[default]
+    Name,
+    Cpu,
+    Memory,
+    CpuExcess,
+    MemoryExcess,
+    CpuShortfall,
+    MemoryShortfall,
+    CpuUncovered,
+    MemoryUncovered,
+}
+
+impl Order {
+    /// Lower comes first: the largest figures, then templates', then workloads that have none.
+    pub fn rank(self, workload: &WorkloadSize) -> (u8, u64) {
+        let Balances { cpu, memory } = &workload.balances;
+        let either_way = |it: &Balance| Some(it.excess?.plus(it.shortfall?));
+        let figure = match self {
+            Self::Name => return (0, 0),
+            Self::Cpu => either_way(cpu),
+            Self::Memory => either_way(memory),
+            Self::CpuExcess => cpu.excess,
+            Self::MemoryExcess => memory.excess,
+            Self::CpuShortfall => cpu.shortfall,
+            Self::MemoryShortfall => memory.shortfall,
+            Self::CpuUncovered => cpu.uncovered,
+            Self::MemoryUncovered => memory.uncovered,
+        };
+        figure.map_or((2, 0), |figure| (u8::from(workload.from_template), u64::MAX - figure.thousandths()))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Filter {
+    pub without_vpa: bool,
+    /// A percentage of what a container requests.
+    pub off_by: Option<f64>,
+}
+
+impl Filter {
+    fn takes(self, workload: &WorkloadSize) -> bool {
+        let is_off = |balance: &Balance, percent: f64| {
+            let thousandths = |amount: Option<Amount>| amount.unwrap_or_default().thousandths() as f64;
+            thousandths(balance.excess.max(balance.shortfall)) * 100.0 > thousandths(balance.compared()) * percent
+        };
+        let mut balances = workload.containers.iter().flat_map(|it| Resource::ALL.map(|of| it.balances.get(of)));
+        (!self.without_vpa || workload.lacks_vpa())
+            && self.off_by.is_none_or(|percent| balances.any(|balance| is_off(balance, percent)))
+    }
+}
+
+impl WorkloadSize {
+    fn lacks_vpa(&self) -> bool {
+        self.vpa.is_none() && self.vpa_unknown.is_none()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = SizingTotals)]
+pub struct Totals {
+    /// Absent in the sum over all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub workloads: usize,
+    pub without_vpa: usize,
+    /// Also those that belong to no workload. Null where they cannot be seen.
+    pub pods: Option<usize>,
+    #[serde(flatten)]
+    pub balances: Balances,
+}
+
+impl AddAssign<&Self> for Totals {
+    fn add_assign(&mut self, other: &Self) {
+        self.workloads += other.workloads;
+        self.without_vpa += other.without_vpa;
+        self.pods = self.pods.into_iter().chain(other.pods).reduce(usize::saturating_add);
+        self.balances += other.balances;
+    }
+}
+
+impl Report {
+    /// The workloads that a filter takes, with their sum unless there is nothing.
+    pub fn select(&self, namespace: &str, filter: Filter) -> (Vec<Arc<WorkloadSize>>, Option<Totals>) {
+        let taken = Vec::from_iter(self.workloads.iter().filter(|it| filter.takes(it)).cloned());
+        // Pods without a workload have no VPA, and nothing to be off from.
+        let (mut pods, mut balances) = match filter.off_by {
+            None => (self.loose_pods, self.loose),
+            Some(_) => (0, if self.sees_pods { Balances::zero() } else { Balances::default() }),
+        };
+        for workload in taken.iter().filter(|it| !it.from_template) {
+            pods += workload.pods.unwrap_or(0);
+            balances += workload.balances;
+        }
+        let totals = (taken.len() + pods > 0).then(|| Totals {
+            namespace: Some(namespace.to_owned()),
+            workloads: taken.len(),
+            without_vpa: taken.iter().filter(|it| it.lacks_vpa()).count(),
+            pods: self.sees_pods.then_some(pods),
+            balances,
+        });
+        (taken, totals)
+    }
+}
