@@ -59,6 +59,7 @@ fn heavy_questions(seq: &Value) -> Vec<Question> {
         Question::new("findings", &format!("/v1/findings?namespace={namespace}"), "", r#""items":[]"#),
         Question::new("past findings", &format!("/v1/findings?at={seq}"), "", r#""items":[]"#),
         Question::new("5,000 VPAs", "/v1/vpas?limit=5000", "", "service-100"),
+        Question::new("5,000 workloads", "/v1/workloads?limit=5000", "", "service-100"),
         Question::new("5,000 events", "/v1/events?limit=5000", "", "Added"),
         Question::new("a scrape", "/metrics", "", "uncappedtarget{"),
         Question::new("a backup", "/v1/backup", "", ZSTD_MAGIC_AS_TEXT),

@@ -14,7 +14,7 @@ use crate::load::{self, Connection};
 use crate::measure::{Samples, faster, figures_of, part, peak_mib, row, show, time};
 use crate::support::process::{Process, free_port};
 use crate::support::{ControlPlane, Service, command, each, eventually};
-use crate::{lookups, standard_cluster};
+use crate::{lookups, sizing, standard_cluster};
 
 const RUNS: usize = 3;
 const MATCHED: &str = r#""reason":"Matched""#;
@@ -59,6 +59,7 @@ pub fn run() {
 
     let (service, data) = last.unwrap();
     answer(&service, ("bare download", bare));
+    sizing::run(&cluster, &service, ("bare download", bare));
     let visible = visibility(&cluster, &service);
     row(
         "A change is visible, p99",

@@ -34,6 +34,7 @@ impl Connection {
             assert!(head.starts_with("HTTP/1.1 200"), "{}", String::from_utf8_lossy(&self.buffer[..filled]));
             let length: usize =
                 head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
+            self.buffer.resize(self.buffer.len().max(end + 4 + length), 0);
             if filled == end + 4 + length {
                 return str::from_utf8(&self.buffer[end + 4..filled]).unwrap();
             }

@@ -15,6 +15,7 @@ mod lookups;
 mod measure;
 mod runs;
 mod scale;
+mod sizing;
 mod standard_cluster;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/suite/support/mod.rs"]

@@ -27,6 +27,20 @@ def week(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def turns(tmp_path_factory):
+    """What tests/suite/monitoring/turns.rs leaves."""
+    folder = shutil.copytree(TARGET / "tmp/turns", tmp_path_factory.mktemp("turns"), dirs_exist_ok=True)
+    with serving(folder, "--data-dir", folder / "store", "--from", folder / "cluster.json") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("example"), "--example") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
 def browser():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=os.environ["CHROMIUM"], args=QUIET.split())

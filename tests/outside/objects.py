@@ -53,7 +53,7 @@ def vpa(namespace, name, target, container="main", policy="*", cpu="250m", **met
 
 
 # Path parameters and bodies that examples/shop.yaml can answer.
-NAMES = {"ns": "shop", "vpa": "web", "pod": "web-6d4b9-x7k2p", "key": "webhook-key"}
+NAMES = {"ns": "shop", "vpa": "web", "workload": "web", "pod": "web-6d4b9-x7k2p", "key": "webhook-key"}
 VPA = vpa("shop", "third", "web")
 REVIEW = {"request": {"uid": "1", "operation": "CREATE", "namespace": "shop", "object": VPA,
                       "kind": {"group": "autoscaling.k8s.io", "kind": "VerticalPodAutoscaler"}}}

@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 SHOP = ROOT / "examples/shop.yaml"
 # Generous, because it only matters when a test is about to fail.
-PATIENCE = 120
+PATIENCE = int(os.environ.get("VPA_INDEX_TEST_PATIENCE", 120))
 
 
 def eventually(what, attempt):
@@ -56,6 +56,15 @@ def serving(folder, *flags, token=None, wait=True):
             eventually("the sync", lambda: requests.get(f"{url}/v1/status", headers=headers).json().get("synced"))
         yield url
         assert process.poll() is None and "panicked" not in log.read_text(), log.read_text()
+
+
+def replayed(folder, *states):
+    """Serves the last of several lists of objects, with the others as its history."""
+    flags = lambda objects: ("--data-dir", folder / "store", "--from", dump(folder, objects))
+    for objects in states[:-1]:
+        with serving(folder, *flags(objects)):
+            pass
+    return serving(folder, *flags(states[-1]))
 
 
 def dump(folder, objects):

@@ -8,21 +8,8 @@ import pytest
 import requests
 from objects import MARKUP, VPA_CRD, deployment, pod_of, vpa
 from playwright.sync_api import Error, expect
-from servers import SHOP, ControlPlane, dump, eventually, serving
-
-
-def visit(page, url):
-    page.goto(url)
-    settle(page)
-
-
-def settle(page):
-    expect(page.locator("main > :not(noscript)").first).to_be_visible()
-    expect(page.locator("[aria-busy]")).to_have_count(0)
-
-
-def part(page, name):
-    return page.get_by_role("region", name=name)
+from reading import enter, note, part, settle, visit
+from servers import SHOP, ControlPlane, dump, eventually, replayed, serving
 
 
 def test_findings_come_worst_first_and_lead_to_their_vpa(page, shop):
@@ -58,6 +45,31 @@ def test_filters_are_in_the_link(page, shop):
     expect(page.get_by_role("searchbox")).to_have_value("CHECKOUT")
 
 
+def test_a_search_puts_names_first(page, tmp_path):
+    vpas = [vpa("shop", "api", "web"), vpa("shop", "old-web", "a"), vpa("shop", "web-2", "b"), vpa("team", "web", "c")]
+    with serving(tmp_path, "--from", dump(tmp_path, vpas)) as url:
+        visit(page, f"{url}/#/vpas?q=web")
+        expect(page.locator("tbody td:first-child")).to_have_text(["web", "web-2", "old-web", "api"])
+
+
+def test_a_search_covers_the_fix(page, shop):
+    visit(page, f"{shop}/#/findings?q=controlledResources")
+    expect(page.locator(".finding")).to_contain_text(["HpaConflict"])
+
+
+def test_the_timeline_has_units_and_says_what_changed(page, tmp_path):
+    def capped(memory, **metadata):
+        manifest = vpa("shop", "web", "web", **metadata)
+        manifest["spec"]["resourcePolicy"]["containerPolicies"][0]["maxAllowed"]["memory"] = memory
+        return [manifest]
+
+    with replayed(tmp_path, capped("2147483648"), capped("268435456"), capped("268435456", labels={"team": "a"})) as url:
+        visit(page, f"{url}/#/vpas/shop/web?show=edits")
+        expect(part(page, "Timeline").get_by_role("listitem")).to_contain_text([
+            re.compile("Labels changed.*team"), re.compile("Spec changed.*maxAllowed.memory 2Gi → 256Mi"),
+        ])
+
+
 def test_the_chart_puts_changes_and_gaps_at_their_times(page, week):
     visit(page, f"{week}/#/vpas/shop/checkout")
     history = requests.get(f"{week}/v1/namespaces/shop/vpas/checkout/history").json()
@@ -69,7 +81,7 @@ def test_the_chart_puts_changes_and_gaps_at_their_times(page, week):
         moment, start, end = (datetime.fromisoformat(it[:-1]) for it in (time, points[0]["time"], history["asOf"]["time"]))
         return pytest.approx(plot["x"] + plot["width"] * ((moment - start) / (end - start)), abs=2)
 
-    marks = [it.bounding_box() for it in cpu.locator(".mark.Modified").all()]
+    marks = [it.bounding_box() for it in cpu.locator(".mark.SpecChanged").all()]
     edits = [it for it in history["items"] if any(change["path"].startswith("/spec") for change in it["changes"])]
     assert len(edits) == 2 and [it["x"] + it["width"] / 2 for it in marks] == [x(it["time"]) for it in edits]
     [gap], hatch = [it for it in history["items"] if it["type"] == "Gap"], cpu.locator(".gap").bounding_box()
@@ -80,6 +92,7 @@ def test_the_chart_puts_changes_and_gaps_at_their_times(page, week):
     assert len(levels) == 2 and (zero - levels[0]) / (zero - levels[1]) == pytest.approx(400 / 250, abs=0.01)
 
     expect(page.locator("figcaption").first).to_contain_text(f"target {points[-1]['target']['cpu']}request 400m")
+    page.get_by_role("button", name="edits").click()
     expect(part(page, "Timeline").get_by_role("listitem")).to_contain_text([
         re.compile(r"Spec changedprobably by system:serviceaccount:shop:<b>tunerwith kubectl-edit.*containerPolicies\[main\]\.maxAllowed\.cpu 500m → 900m"),
         re.compile("Gap.*may have been missed for 6h.*update probably by system:serviceaccount:shop:<b>tuner"),
@@ -150,12 +163,29 @@ def test_the_theme_follows_the_system_until_one_is_chosen(page, week):
     expect(page.locator("body")).to_have_css("background-color", dark)
 
 
-@pytest.mark.parametrize("view", ["findings", "vpas", "vpas/shop/web", "status"], ids=lambda it: it.replace("/", "-"))
+@pytest.mark.parametrize("view", ["findings", "vpas", "vpas/shop/web", "sizing", "status"], ids=lambda it: it.replace("/", "-"))
 def test_a_phone_need_not_scroll_sideways(page, shop, view):
     page.set_viewport_size({"width": 390, "height": 800})
     visit(page, f"{shop}/#/{view}")
     expect(page.locator("h1")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_on_a_phone_the_header_takes_two_rows(page, example):
+    page.set_viewport_size({"width": 390, "height": 800})
+    visit(page, f"{example}/#/findings?at=1h")
+    assert page.locator("header").bounding_box()["height"] < 3 * page.get_by_label("Moment").bounding_box()["height"]
+
+
+@pytest.mark.parametrize("view", ["vpas", "sizing"])
+def test_a_long_name_pushes_no_column_out(page, tmp_path, view):
+    target = deployment("shop", "x" * 253)
+    with serving(tmp_path, "--from", dump(tmp_path, [target, pod_of(target), vpa("shop", "y" * 253, "x" * 253)])) as url:
+        visit(page, f"{url}/#/{view}")
+        expect(page.get_by_role("columnheader").last).to_be_attached()
+        assert page.locator(".scrolls").evaluate("it => it.scrollWidth <= it.clientWidth")
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.get_by_role("columnheader", name="Namespace").bounding_box()["x"] < 300
 
 
 def test_ten_thousand_vpas_are_all_searched_and_few_are_drawn(page, tmp_path):
@@ -175,14 +205,12 @@ def test_ten_thousand_vpas_are_all_searched_and_few_are_drawn(page, tmp_path):
 
 
 def test_text_from_the_cluster_stays_text(page, tmp_path):
-    name, store = f"{MARKUP} #?%+\u202e", ("--data-dir", tmp_path / "store")
+    name = f"{MARKUP} #?%+\u202e"
     target = deployment("shop", MARKUP, MARKUP)
     before = vpa("shop", name, MARKUP, MARKUP, cpu=MARKUP)
     after = vpa("shop", name, MARKUP, MARKUP, f"{MARKUP}$(id)", annotations={MARKUP: MARKUP})
-    with serving(tmp_path, *store, "--from", dump(tmp_path, [before])):
-        pass
-    with serving(tmp_path, *store, "--from", dump(tmp_path, [after, target, pod_of(target)])) as url:
-        for view in ["findings", "vpas"]:
+    with replayed(tmp_path, [before], [after, target, pod_of(target)]) as url:
+        for view in ["findings", "sizing", "vpas"]:
             visit(page, f"{url}/#/{view}")
             expect(page.locator("h1")).to_have_text(view, ignore_case=True)
             expect(page.locator("main")).to_contain_text(MARKUP)
@@ -217,20 +245,15 @@ def test_what_cannot_be_seen_is_not_called_empty(page, tmp_path):
     expect(page.get_by_role("status")).to_be_empty()
 
 
-def sign_in(page, token):
-    page.get_by_label("Token").fill(token)
-    page.keyboard.press("Enter")
-
-
 def test_a_token_is_asked_for_and_is_never_in_an_address(page, tmp_path):
     (tmp_path / "tokens").write_text("s3cret\n")
     with serving(tmp_path, "--from", SHOP, "--auth=token", "--token-file", tmp_path / "tokens", token="s3cret") as url:
         addresses = []
         page.on("request", lambda it: addresses.append(it.url))
         visit(page, f"{url}/#/vpas/shop/web")
-        sign_in(page, "wrong")
+        enter(page, "Token", "wrong")
         expect(page.get_by_role("alert")).to_contain_text("That token was refused.")
-        sign_in(page, " s3cret ")
+        enter(page, "Token", " s3cret ")
         expect(page.locator("h1")).to_have_text("shop / web")
         page.reload()
         expect(page.locator("h1")).to_have_text("shop / web")
@@ -238,6 +261,15 @@ def test_a_token_is_asked_for_and_is_never_in_an_address(page, tmp_path):
         page.get_by_role("button", name="Forget token").click()
         expect(page.get_by_label("Token")).to_be_visible()
         assert page.evaluate("sessionStorage.length") == 0
+
+
+@pytest.mark.parametrize("pasted", ["Bearer s3cret", "Authorization: bearer s3cret"], ids=["scheme", "header"])
+def test_a_token_may_be_pasted_with_its_scheme(page, tmp_path, pasted):
+    (tmp_path / "tokens").write_text("s3cret\n")
+    with serving(tmp_path, "--from", SHOP, "--auth=token", "--token-file", tmp_path / "tokens", token="s3cret") as url:
+        visit(page, url)
+        enter(page, "Token", pasted)
+        expect(page.locator("h1")).to_have_text("Findings")
 
 
 @pytest.fixture
@@ -269,7 +301,7 @@ def test_against_a_cluster(page, cluster, tmp_path_factory):
 
 def a_caller_with_one_namespace_is_asked_for_it(page, url):
     visit(page, f"{url}/#/vpas")
-    sign_in(page, "team-token")
+    enter(page, "Token", "team-token")
     page.get_by_label("Your namespace").fill("theirs")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("You may not list VPAs in theirs.")

@@ -15,5 +15,6 @@ mod history;
 mod identities;
 mod matching;
 mod monitoring;
+mod sizing;
 mod support;
 mod watching;

@@ -3,18 +3,39 @@
 
 mod metrics;
 mod openapi;
+mod turns;
 mod vpa_metrics;
 mod week;
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
+use jiff::{SignedDuration, Timestamp};
 use ring::digest::{SHA256, digest};
+use serde_json::Value;
+use vpa_index::harness::Harness;
 
 use crate::support::http::Http;
 use crate::support::{Service, command};
 
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
+
+/// A store in `target/tmp/NAME`, on a clock that is some hours behind. It is left there for the page's
+/// tests, which have no other way to turn the clock back.
+fn left_for_the_page(name: &str, hours: i64, flags: &[&str]) -> (PathBuf, Harness) {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    std::fs::remove_dir_all(&folder).ok();
+    std::fs::create_dir_all(&folder).unwrap();
+    let mut harness = Harness::open(&folder.join("store"), flags).unwrap();
+    let start = Timestamp::now() - SignedDuration::from_hours(hours);
+    harness.advance(start.duration_since(harness.now().parse().unwrap()).unsigned_abs());
+    (folder, harness)
+}
+
+fn commit(harness: &mut Harness, object: &Value) {
+    harness.watch(object["kind"].as_str().unwrap(), [object.to_string()]).unwrap();
+}
 
 fn manual(page: &str) -> String {
     std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap()

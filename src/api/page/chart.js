@@ -110,7 +110,7 @@ function chart(container, resource, { entries, span, end, moment, isInstant, zoo
       svg("path", { class: "grid", d: `M${left},${y(value)}H${right}` }),
       svg("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, amount(resource, value)),
     ]),
-    band, line("request"), line("target"));
+    band, line("target"), line("request"));
   if (isInstant) return html("figure", { class: "card" }, caption, fill(plot, [...plot.children], lineLabels(steps[0], resource, scale)));
 
   const cursor = svg("rect", { class: "cursor", y: top, height: bottom - top, width: 0 });

@@ -15,9 +15,11 @@ function partsOf({ requested, excess, shortfall, uncovered, undetermined }) {
 /** @param {Totals} total @param {Resource} resource */
 function tiles(total, resource) {
   const balance = total[resource];
+  const figure = (/** @type {number | null} */ value) =>
+    value === null ? "unknown" : amount(resource, value) + (resource === "cpu" && value >= 1 ? (value === 1 ? " core" : " cores") : "");
   /** @param {string} label @param {keyof Balance} field @param {string} remark */
   const tile = (label, field, remark) => html("div", { class: `card tile ${field}`, role: "group", "aria-label": label },
-    muted(label), html("b", {}, balance[field] === null ? "unknown" : amount(resource, balance[field])), muted(remark));
+    muted(label), html("b", {}, figure(balance[field])), muted(remark));
   const share = (/** @type {number | null} */ part) =>
     part === null ? "no recommendation to go by" : balance.requested ? `${number(Math.round((100 * part) / balance.requested))}% of the requests` : "";
   return html("div", { class: "tiles" },

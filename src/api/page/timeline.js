@@ -82,8 +82,9 @@ function particulars(group) {
   }
   const pods = new Set(group.map((it) => it.object.name));
   const whom = object.kind === "Pod" ? (pods.size > 1 ? counted(pods.size, "pod") : object.name) : type === "TargetChanged" && `${object.kind} ${object.name}`;
-  const times = group.length > 1 && `, ${number(group.length)} times in ${duration(Date.parse(group[group.length - 1].time) - Date.parse(time))}`;
-  return type !== "Deleted" && html("p", { class: "muted" }, whom && [whom, times, ": "], message);
+  const times = group.length > 1 && `${group.length > pods.size ? `, ${number(group.length)} times` : ""} in ${duration(Date.parse(group[group.length - 1].time) - Date.parse(time))}`;
+  const news = type.startsWith("Finding") ? message.replace(/^\w+: /, "") : message;
+  return type !== "Deleted" && html("p", { class: "muted" }, whom && [whom, times, ": "], news);
 }
 
 /** @param {Entry[]} group */
@@ -91,10 +92,11 @@ function timelineEntry(group) {
   const [entry] = group;
   const title = "Show the VPA as it was then";
   return html("li", { class: entry.type },
-    html("div", { class: "line" },
-      momentLink(entry.seq, { class: "headline", title }, headline(entry)),
-      entry.user && author(entry.user),
-      entry.event && provenance(entry.event),
+    html("div", { class: "head" },
+      html("div", { class: "line" },
+        momentLink(entry.seq, { class: "headline", title }, headline(entry)),
+        entry.user && author(entry.user),
+        entry.event && provenance(entry.event)),
       momentLink(entry.seq, { class: "end", title, tabindex: -1 }, html("time", { datetime: entry.time }, utc(entry.time)))),
     particulars(group));
 }

@@ -9,7 +9,7 @@ use super::amounts::{Amounts, Balances, Cover};
 use super::inventory::{Container, Controller, Inventory};
 use super::{Report, SizedContainer, WorkloadSize};
 use crate::budget;
-use crate::model::{Body, ContainerRecommendation, IndexKey, Kind, Resource, Resources};
+use crate::model::{Body, ContainerRecommendation, IndexKey, Key, Kind, Object, Resource, Resources};
 use crate::rules::controlled::Controlled;
 use crate::rules::{Read, Recommending, View, workloads};
 
@@ -38,7 +38,7 @@ impl Inventory {
 
 /// Upstream's oldest active VPA, as in matching. Failing that, the oldest that has a recommendation, upstream's first.
 fn choose(view: &dyn View, controller: &Controller) -> Read<Choice> {
-    let (workload, mut best) = (&controller.key, None);
+    let (workload, mut best) = (&controller.key, None::<(_, Key, Recommending)>);
     if let Some(cause) = view.sources().blind_spot(&Kind::VPA, &workload.namespace) {
         return Ok(Err(cause));
     }
@@ -52,15 +52,21 @@ fn choose(view: &dyn View, controller: &Controller) -> Read<Choice> {
         let (object, recommendation) = (&vpa.version.object, &vpa.version.recommendation);
         let controls = is_upstream && object.vpa().is_none_or(|it| it.active);
         let rank = (!controls, !controls && recommendation.is_empty(), !is_upstream, object.seniority().0, key.name);
-        let is_on_it = object.target().is_some_and(|link| link.key(&workload.namespace) == *workload);
-        if is_on_it && best.as_ref().is_none_or(|(best, _)| rank < *best) {
-            best = Some((rank, vpa));
+        let Some(target) = object.target().map(|link| link.key(&workload.namespace)) else { continue };
+        // Upstream compares no groups, so a VPA on a namesake takes those pods that the namesake's selector fits.
+        let may_have_pods = target == *workload || controls && view.get(&target)?.is_some();
+        if may_have_pods && best.as_ref().is_none_or(|(best, ..)| rank < *best) {
+            best = Some((rank, target, vpa));
         }
     }
-    let best = best.map(|(_, vpa)| vpa);
-    Ok(match best.as_ref().map(|it| (&it.version.object.key, &it.version.object.body)) {
-        Some((key, Body::Unreadable { cause, .. })) => Err(format!("{key} could not be decoded: {cause}")),
-        _ => Ok(best),
+    let Some((_, target, vpa)) = best else { return Ok(Ok(None)) };
+    let Object { key, body, .. } = &vpa.version.object;
+    Ok(match body {
+        Body::Unreadable { cause, .. } => Err(format!("{key} could not be decoded: {cause}")),
+        _ if target != *workload => {
+            Err(format!("{key} targets its namesake in {}, and may take its pods", target.kind.group))
+        }
+        _ => Ok(Some(vpa)),
     })
 }
 

@@ -60,6 +60,7 @@ pub fn all(admin: &Http, ns: &str, home: &str, name: &str, now: &Value) -> Vec<Q
 fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Question> {
     use Needs::{Cluster, Entry, Namespace, Nothing, OwnRight, WebhookKey};
     let path = route.split_once(' ').unwrap().1.replace("{ns}", ns).replace("{vpa}", name);
+    let path = path.replace("{workload}", name);
     let path = path.replace("{pod}", &format!("{name}-pod")).replace("{key}", "webhook-key");
     let get = |needs, query: &str| Question { needs, path: format!("{path}{query}"), body: None };
     let post = |needs, query: &str, body: &Value| Question { body: Some(body.clone()), ..get(needs, query) };
@@ -94,7 +95,11 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
         | "get /v1/namespaces/{ns}/vpas/{vpa}/recommendations" => {
             vec![get(Namespace, ""), get(Namespace, "?kind=KatalystVerticalPodAutoscaler")]
         }
-        "get /v1/vpas" => lists(&[&format!("targetKind=Deployment&targetName={name}"), &format!("targetName={name}")]),
+        "get /v1/vpas" => {
+            lists(&[&format!("targetKind=Deployment&targetName={name}"), &format!("targetName={name}"), "deleted=true"])
+        }
+        "get /v1/workloads" => lists(&["withoutVpa=true", "offBy=0&sort=cpu"]),
+        "get /v1/namespaces/{ns}/workloads/{workload}" => vec![get(Namespace, ""), get(Namespace, "?kind=Rollout")],
         "get /v1/overlaps" => lists(&[]),
         "get /v1/findings" => lists(&["severity=error"]),
         "get /v1/node-groups" => lists(&["all=true"]),

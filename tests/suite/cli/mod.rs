@@ -1,6 +1,7 @@
 //! The commands, through the built binary.
 
 mod arguments;
+mod example;
 mod files;
 pub mod manual;
 mod output;

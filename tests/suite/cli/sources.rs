@@ -143,8 +143,10 @@ fn rights_to_one_namespace_are_enough(dir: &Workdir, cluster: &ControlPlane, adm
         cluster.api.with_token("team-a-token").fetch("/api/v1/namespaces/shop/pods").status == 200
     });
     assert_eq!(answers(dir, &team), answers(dir, &format!("--kubeconfig {admin}")));
-    for beyond in ["findings -A", "vpas -n billing"] {
-        assert_refused(&dir.run(&format!("{beyond} {team}")), &["forbidden", "list and watch", "with -n"]);
+    for (beyond, is_advised) in [("findings -A", true), ("vpas -n billing", false)] {
+        let ran = dir.run(&format!("{beyond} {team}"));
+        assert_refused(&ran, &["forbidden", "list and watch"]);
+        assert_eq!(ran.err.contains("with -n"), is_advised, "{ran:?}");
     }
     let unknown = dir.run(&format!("why pod api-pod -n billing {team}"));
     assert!(unknown.code == 2 && unknown.err.contains("forbidden") && !unknown.out.contains("No VPA"), "{unknown:?}");

@@ -3,6 +3,7 @@
 //! The rules are tried on the harness and on files; all that involves watching, on real API servers.
 
 mod bounds;
+mod commands;
 mod discovery;
 mod findings;
 pub mod fleet;

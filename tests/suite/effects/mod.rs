@@ -5,6 +5,7 @@
 mod admission;
 mod capped;
 mod cluster;
+mod deleted;
 mod fit;
 mod flapping;
 mod incident;
@@ -12,7 +13,7 @@ mod loops;
 mod numbers;
 mod recommender;
 mod recordings;
-mod stage;
+pub mod stage;
 mod timeline;
 mod updater;
 

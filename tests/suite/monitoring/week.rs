@@ -1,15 +1,13 @@
-//! The past week of a small namespace. It is left in `target/tmp/week` for the page's tests, which
-//! have no other way to turn the clock back.
+//! The past week of a small namespace.
 
 use std::f64::consts::TAU;
-use std::path::Path;
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use vpa_index::harness::Harness;
 
-use super::Scrape;
+use super::{Scrape, commit, left_for_the_page};
 use crate::support::objects::{
     Edit, audit_entry, deployment, list, object, pod, recommendation, reference, vpa, workload,
 };
@@ -48,10 +46,6 @@ fn requesting(workload: Value, cpu: &str, memory: &str) -> Value {
 
 fn sized_as(workload: &Value) -> Value {
     json!({"spec": {"containers": workload["spec"]["template"]["spec"]["containers"]}})
-}
-
-fn commit(harness: &mut Harness, object: &Value) {
-    harness.watch(object["kind"].as_str().unwrap(), [object.to_string()]).unwrap();
 }
 
 /// Returns the objects as they are at the end.
@@ -118,13 +112,8 @@ fn live_through_a_week(harness: &mut Harness) -> Vec<Value> {
 
 #[test]
 fn the_oldest_record_of_each_class_follows_its_retention() {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("week");
-    std::fs::remove_dir_all(&folder).ok();
-    std::fs::create_dir_all(&folder).unwrap();
-    let mut harness = Harness::open(&folder.join("store"), &["--retain-pods", "3d"]).unwrap();
+    let (folder, mut harness) = left_for_the_page("week", 7 * 24, &["--retain-pods", "3d"]);
     let clock = |harness: &Harness| harness.now().parse::<Timestamp>().unwrap();
-    let began = clock(&harness);
-    harness.advance((Timestamp::now() - SignedDuration::from_hours(7 * 24)).duration_since(began).unsigned_abs());
     let objects = live_through_a_week(&mut harness);
     std::fs::write(folder.join("cluster.json"), list(&objects).to_string()).unwrap();
     harness.tidy().unwrap();

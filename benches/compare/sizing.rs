@@ -1,0 +1,67 @@
+//! The whole sizing report of the standard cluster, with more and more of it to work out again.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use crate::generated::{Recommender, STANDARD};
+use crate::load::Connection;
+use crate::measure::{Samples, faster, time};
+use crate::support::{ControlPlane, Service, eventually};
+
+const RUNS: usize = 5;
+
+#[derive(Deserialize)]
+struct Page {
+    items: Vec<IgnoredAny>,
+    total: Value,
+}
+
+pub fn run(cluster: &ControlPlane, service: &Service, download: (&str, Duration)) {
+    let (mut connection, shortfall) = (Connection::open(&service.url).unwrap(), shortfall());
+    let mut after = |change: &dyn Fn(usize, Value)| {
+        let samples = (0..RUNS).map(|run| {
+            let seq = || service.get("/v1/status")["asOf"]["seq"].as_u64().unwrap();
+            let before = seq();
+            (0..STANDARD.namespaces)
+                .for_each(|app| change(app, json!({"metadata": {"labels": {"run": run.to_string()}}})));
+            eventually("the changes", || seq() >= before + STANDARD.namespaces as u64);
+            report(&mut connection, shortfall)
+        });
+        samples.collect::<Samples>().median()
+    };
+    let anew = after(&|app, patch| drop(cluster.patch("bench", &STANDARD.pod(app, 0), "", &patch)));
+    let compared = after(&|app, patch| drop(cluster.patch("bench", &STANDARD.vpa(app), "", &patch)));
+    let kept = (0..RUNS).map(|_| report(&mut connection, shortfall)).collect::<Samples>().median();
+    faster("The whole sizing report, unchanged", kept, download, 20.0);
+    faster("… after a VPA changed in every namespace", compared, download, 20.0);
+    faster("… after a pod changed in every namespace, or the first time", anew, download, 20.0);
+}
+
+/// In cores. Each pod requests 100m.
+fn shortfall() -> f64 {
+    let millicores = (0..STANDARD.apps).map(|app| {
+        let vpa: Value = serde_json::from_str(&Recommender::new(app, &STANDARD.served_vpa(app)).next()).unwrap();
+        let target = vpa["status"]["recommendation"]["containerRecommendations"][0]["target"]["cpu"].as_str().unwrap();
+        target.trim_end_matches('m').parse::<usize>().unwrap().saturating_sub(100) * STANDARD.pods_per_app
+    });
+    millicores.sum::<usize>() as f64 / 1e3
+}
+
+/// Every row and the totals. Like the download's, the JSON is not decoded on the clock.
+fn report(connection: &mut Connection, shortfall: f64) -> Duration {
+    let (mut pages, mut token) = (Vec::new(), Some(String::new()));
+    let took = time(|| {
+        while let Some(given) = token.take() {
+            let page = connection.get(&format!("/v1/workloads?sort=memory&limit=5000&continue={given}"));
+            token = page.split_once(r#""continue":""#).and_then(|(_, rest)| Some(rest.split_once('"')?.0.to_owned()));
+            pages.push(page.to_owned());
+        }
+    });
+    let pages: Vec<Page> = pages.iter().map(|page| serde_json::from_str(page).unwrap()).collect();
+    assert_eq!(pages.iter().map(|page| page.items.len()).sum::<usize>(), STANDARD.apps);
+    assert_eq!(pages[0].total["cpu"]["shortfall"], shortfall);
+    took
+}

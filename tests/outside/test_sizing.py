@@ -1,0 +1,52 @@
+"""The page's sizing view."""
+
+import pytest
+from objects import deployment, pod_of, vpa
+from playwright.sync_api import expect
+from reading import part, visit
+from servers import dump, serving
+
+
+@pytest.fixture(scope="module")
+def review(tmp_path_factory):
+    """Every pod requests 100m. `idle` has none."""
+    folder = tmp_path_factory.mktemp("review")
+    running = [deployment("a", "fat"), deployment("a", "thin"), deployment("a", "free"), deployment("b", "right")]
+    vpas = [vpa("a", "fat", "fat", cpu="25m"), vpa("a", "thin", "thin", cpu="200m"), vpa("b", "right", "right", cpu="90m"),
+            vpa("b", "idle", "idle", cpu="10m")]
+    with serving(folder, "--from", dump(folder, [*running, *map(pod_of, running), deployment("b", "idle"), *vpas])) as url:
+        yield url
+
+
+def tile(page, name):
+    return page.get_by_role("group", name=name).locator("b")
+
+
+def names(page):
+    return part(page, "Workloads").locator("tbody td:first-child")
+
+
+def test_the_totals_and_the_bars_are_the_sums(page, review):
+    visit(page, f"{review}/#/sizing")
+    for name, sum in [("Requested", "400m"), ("Could be freed", "85m"), ("Short", "100m"), ("No VPA", "100m")]:
+        expect(tile(page, name)).to_have_text(sum)
+    bar = page.get_by_role("img", name="a: 125m needed, 75m could be freed, 100m no VPA, 100m short")
+    assert bar.locator(".excess").bounding_box()["width"] / bar.bounding_box()["width"] == pytest.approx(75 / 400, abs=0.01)
+    expect(part(page, "Workloads").get_by_role("row", name="idle")).to_contain_text("template")
+
+
+def test_the_list_is_sorted_and_filtered(page, review):
+    visit(page, f"{review}/#/sizing")
+    expect(names(page)).to_have_text([f"Deployment {it}" for it in ["fat", "right", "thin", "idle", "free"]])
+    page.get_by_role("button", name="off by over 25%").click()
+    page.get_by_role("button", name="short").click()
+    expect(names(page)).to_have_text([f"Deployment {it}" for it in ["thin", "fat", "idle"]])
+    page.get_by_role("button", name="without a VPA").click()
+    expect(names(page)).to_have_text(["Deployment free"])
+
+
+def test_what_is_unknown_is_not_shown_as_zero(page, tmp_path):
+    with serving(tmp_path, "--from", dump(tmp_path, [deployment("a", "web"), vpa("a", "web", "web")])) as url:
+        visit(page, f"{url}/#/sizing")
+        for name in ["Requested", "Could be freed", "Short", "No VPA"]:
+            expect(tile(page, name)).to_have_text("unknown")

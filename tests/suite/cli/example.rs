@@ -1,0 +1,29 @@
+//! `serve --example`.
+
+use serde_json::json;
+
+use super::{Workdir, assert_refused};
+use crate::support::{Service, cli, each};
+
+#[test]
+fn the_example_holds_an_incident_and_says_that_it_is_made_up() {
+    let service = Service::start(&["--example"]);
+    let timeline = service.get("/v1/namespaces/shop/vpas/web/timeline");
+    assert_eq!(timeline["asOf"]["example"], true);
+    let of = |r#type: &str| {
+        json!(Vec::from_iter(timeline["items"].as_array().unwrap().iter().filter(|it| it["type"] == r#type)))
+    };
+    let editors = each(&of("SpecChanged"), "/user/name");
+    assert!(editors.len() == 2 && editors[0].contains("argocd") && editors[1] == "kubernetes-admin", "{editors:?}");
+
+    let kill = &of("OomKilled")[3]["time"];
+    let errors = |at: &str| each(&service.items(&format!("/v1/findings?severity=error&at={at}")), "/reason");
+    let capped = "RecommendationCapped".to_owned();
+    assert!(errors(kill.as_str().unwrap()).contains(&capped) && !errors("").contains(&capped));
+    assert!(cli(&["vpas", "-A", "--server", &service.url]).err.contains("made-up example"));
+}
+
+#[test]
+fn the_example_never_goes_into_a_real_store() {
+    assert_refused(&Workdir::new().run("serve --example --data-dir store"), &["--example", "--data-dir"]);
+}
