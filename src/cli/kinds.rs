@@ -24,7 +24,11 @@ pub fn parse_kind(text: &str) -> Option<Kind> {
 
 /// A kind as the API spells it. With a group, it may be a custom one such as StatefulSet.apps.kruise.io.
 pub fn kind_name(text: &str) -> String {
-    parse_kind(text).filter(|_| !text.contains('.')).map_or_else(|| text.to_owned(), |kind| kind.name.to_string())
+    match (parse_kind(text), text.split_once('.')) {
+        (Some(kind), None) => kind.name.to_string(),
+        (Some(kind), Some((_, group))) => format!("{}.{group}", kind.name),
+        (None, _) => text.to_owned(),
+    }
 }
 
 /// `NAME`, `vpa/NAME` or `kvpa/NAME`.

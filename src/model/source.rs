@@ -115,6 +115,11 @@ impl Sources {
         self.state(kind, namespace) == SourceState::Listed
     }
 
+    /// Files never give Events, and say so.
+    pub fn are_files(&self) -> bool {
+        self.iter().any(|(source, state)| source.kind == Kind::EVENT && state == SourceState::NotInFiles)
+    }
+
     /// Why the absence of an object here would prove nothing.
     pub fn blind_spot(&self, kind: &Kind, namespace: &str) -> Option<String> {
         let cause = match self.state(kind, namespace) {

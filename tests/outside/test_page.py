@@ -141,10 +141,9 @@ def test_a_deleted_vpa_is_shown_as_it_was(page, week):
 @pytest.mark.parametrize("link, words", [
     ("vpas/shop/never", "Not found. There is no VerticalPodAutoscaler shop/never"),
     ("vpas/shop/%E0%A4%A", "Not found."),
-    ("vpas/shop/web?at=1", "No answer. Cannot see VerticalPodAutoscaler"),
     ("findings?at=soon", "is not a while such as 2h"),
     ("nowhere", "This link names no view."),
-], ids=["unknown", "garbled", "too-early", "bad-moment", "no-view"])
+], ids=["unknown", "garbled", "bad-moment", "no-view"])
 def test_a_bad_link_says_what_is_wrong(page, shop, link, words):
     visit(page, f"{shop}/#/{link}")
     expect(page.get_by_role("alert").first).to_contain_text(words)
@@ -259,7 +258,7 @@ def test_a_token_is_asked_for_and_is_never_in_an_address(page, tmp_path):
         expect(page.locator("h1")).to_have_text("shop / web")
         assert "s3cret" not in str([addresses, page.url, page.context.storage_state(), page.content()])
         page.get_by_role("button", name="Forget token").click()
-        expect(page.get_by_label("Token")).to_be_visible()
+        expect(page.get_by_label("Token", exact=True)).to_be_visible()
         assert page.evaluate("sessionStorage.length") == 0
 
 

@@ -45,10 +45,10 @@ def test_one_panel_is_tried_again(page, shop):
     expect(part(page, "Pods").locator("tbody tr")).to_have_count(2)
 
 
-def test_an_answer_about_the_past_that_cannot_change_is_not_asked_for_again(page, shop):
+def test_an_answer_about_the_past_that_cannot_change_is_not_asked_for_again(page, week):
     page.clock.install()
-    visit(page, f"{shop}/#/vpas/shop/web?at=1")
-    expect(page.get_by_role("alert")).to_contain_text("Back to the present.")
+    visit(page, f"{week}/#/vpas/shop/web?kind=KatalystVerticalPodAutoscaler&at=1")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("No answer. Cannot see Katalyst.*Back to the present."))
     expect(page.get_by_role("alert")).not_to_contain_text("Trying again")
     page.evaluate("window.asked = 0; window.fetch = () => new Promise(() => window.asked++); null")
     page.clock.run_for(60_000)

@@ -22,6 +22,7 @@ use crate::rules::sizing::{self, Filter, Inventory, Report, Totals, WorkloadSize
 use crate::rules::{Read, workloads};
 
 const MAX_DOUBTS: usize = 100;
+const NO_PODS: &str = "the files hold no pod, so every figure is a template's and there are no totals";
 const LEGACY_SELECTORS: &str = "VPAs that pick their pods by a v1beta1 selector are not counted";
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -64,9 +65,11 @@ pub async fn list_workloads(
         let api = &context.settings.cluster_api;
         let namespaces = only.map_or_else(|| sizing::namespaces(view, api), |it| Ok([it.to_owned()].into()))?;
         let (mut rows, mut totals, mut total, mut doubts) = (Vec::new(), Vec::new(), Totals::default(), Vec::new());
+        let is_without_pods = sizing::is_without_pods(view)?;
         for namespace in &namespaces {
             let report = report_on(context, namespace)?;
             let (taken, sum) = report.select(namespace, filter);
+            let sum = sum.map(|sum| if is_without_pods { sum.unknown() } else { sum });
             rows.extend(taken.into_iter().map(|it| (order.rank(&it), it)));
             totals.extend(sum.inspect(|sum| total += sum));
             doubts.extend(report.doubts.iter().take(MAX_DOUBTS).cloned());
@@ -79,6 +82,7 @@ pub async fn list_workloads(
         let mut unknown = sizing::unseen(view, only);
         unknown.extend(only.map(|it| unknown_namespace(view, it)).transpose()?.flatten());
         unknown.extend(context.settings.legacy_selectors.then(|| LEGACY_SELECTORS.to_owned()));
+        unknown.extend((is_without_pods && total.workloads > 0).then(|| NO_PODS.to_owned()));
         let more = doubts.len() > MAX_DOUBTS;
         unknown.extend(doubts.into_iter().take(MAX_DOUBTS));
         unknown.extend(more.then(|| "the workloads of further pods".to_owned()));

@@ -205,6 +205,11 @@ pub fn namespaces(view: &dyn View, api: &ClusterApi) -> Read<BTreeSet<String>> {
     Ok(found)
 }
 
+/// Manifests, and a dump of workloads alone, say nothing of what runs.
+pub fn is_without_pods(view: &dyn View) -> Read<bool> {
+    Ok(view.sources().are_files() && view.namespaces(&[Kind::POD])?.is_empty())
+}
+
 /// What a report may lack as a whole. A custom kind is named only where something leads to it.
 pub fn unseen(view: &dyn View, namespace: Option<&str>) -> Vec<String> {
     view.blind_spots(&[&[Kind::POD], &Kind::WELL_KNOWN[..], &Kind::VPAS].concat(), namespace)

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use amounts::{Amount, Amounts, Balance, Balances};
-pub use inventory::{Inventory, namespaces, unseen};
+pub use inventory::{Inventory, is_without_pods, namespaces, unseen};
 pub use query::{Filter, Order, Totals};
 
 use crate::model::{Key, Resource};

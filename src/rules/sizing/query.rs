@@ -98,6 +98,13 @@ pub struct Totals {
     pub balances: Balances,
 }
 
+impl Totals {
+    /// With only the counts of workloads.
+    pub fn unknown(self) -> Self {
+        Self { pods: None, balances: Balances::default(), ..self }
+    }
+}
+
 impl AddAssign<&Self> for Totals {
     fn add_assign(&mut self, other: &Self) {
         self.workloads += other.workloads;

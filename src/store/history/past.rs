@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::EventLog;
-use crate::model::{Action, Class, IndexKey, Key, Kind, Moment, Object, Origin, Seq, SourceState, Sources, Time};
+use crate::model::{
+    Action, Class, IndexKey, Key, Kind, Moment, Object, Origin, Seq, SourceId, SourceState, Sources, Time,
+};
 use crate::rules::{Objects, Range, Read, Recommending, Span, View};
 use crate::store::format::head::{Head, WatchedSpan};
 use crate::store::format::keys;
@@ -42,17 +44,18 @@ impl<'a> Past<'a> {
 
     /// Where the moment is the number of an initial event: when the sync that found it had ended.
     fn end_of_first_list(&self) -> Read<Option<Seq>> {
-        let pending = self.sources.iter().filter(|(_, state)| *state == SourceState::Pending).collect_vec();
-        if self.asked.is_some() || pending.is_empty() {
+        if self.asked.is_some() {
             return Ok(None);
         }
         let Some(initial) = self.history.entry(self.seq)?.filter(|it| it.entry.origin == Origin::FirstList) else {
             return Ok(None);
         };
-        let Key { kind, namespace, .. } = &initial.key;
-        let listing = pending.iter().find(|(it, _)| it.kind == *kind && ["", namespace].contains(&&*it.namespace));
-        let listed = listing.map(|(source, _)| self.history.next_entry(&source.key(), self.seq)).transpose()?.flatten();
-        Ok(listed.map(|listed| listed.seq.max(self.head.first_synced)))
+        let Key { kind, namespace, .. } = initial.key;
+        let sources = [String::new(), namespace].map(|namespace| SourceId { kind: kind.clone(), namespace });
+        let listing =
+            sources.iter().filter(|source| !self.sources.iter().contains(&((*source).clone(), SourceState::Listed)));
+        let ends: Vec<_> = listing.map(|source| self.history.next_entry(&source.key(), self.seq)).try_collect()?;
+        Ok(ends.into_iter().flatten().map(|listed| listed.seq.max(self.head.first_synced)).min())
     }
 
     pub fn time(&self) -> Read<Time> {

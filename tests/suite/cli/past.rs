@@ -88,3 +88,13 @@ main        memory     ▁▄█           100Mi   800Mi   800Mi   128Mi     128
     );
     assert_refused(&dir.run("history web --since 1h --at 2h --data-dir data"), &["earlier than --at"]);
 }
+
+#[test]
+fn an_initial_event_of_files_answers_as_of_the_end_of_their_loading() {
+    let service = crate::support::Service::start(&["--from", super::SHOP]);
+    let first_seen = &service.items("/v1/namespaces/shop/vpas/web/history")[0]["seq"];
+    assert_eq!(
+        service.items(&format!("/v1/namespaces/shop/vpas/web/pods?at={first_seen}")).as_array().unwrap().len(),
+        2
+    );
+}

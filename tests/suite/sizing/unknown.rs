@@ -1,6 +1,7 @@
 //! What cannot be seen is null, never zero.
 
 use super::*;
+use crate::support::Service;
 
 #[test]
 fn without_a_recommendation_nothing_is_said_to_be_free_or_short() {
@@ -44,4 +45,13 @@ fn an_absurd_request_does_not_overflow_the_sums() {
     ["a", "b"].iter().for_each(|name| stage.start(name, running(&[container("main", "9E", "1e300")])));
     let total = stage.ask("/v1/workloads")["total"].take();
     assert!(["cpu", "memory"].iter().all(|it| total[it]["requested"].as_f64().unwrap() > 1e15), "{total}");
+}
+
+#[test]
+fn files_without_any_pod_give_templates_and_no_totals() {
+    let objects = Vec::from_iter(review().into_iter().filter(|it| it["kind"] != "Pod"));
+    let answer = Service::of(&objects, &[]).get("/v1/workloads");
+    assert_eq!(figures(&item(&answer, "web"))[0], "requested 0.1, recommended 0.2, shortfall 0.1");
+    assert_eq!(json!([answer["total"]["pods"], answer["total"]["cpu"]["requested"]]), json!([null, null]));
+    assert!(answer["unknown"].to_string().contains("the files hold no pod"), "{answer:#}");
 }
