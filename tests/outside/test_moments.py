@@ -71,7 +71,7 @@ def test_a_deleted_vpa_is_found_and_opens_with_its_pods(page, example):
     page.get_by_role("searchbox").fill("coup")
     part(page, "Deleted").get_by_role("link", name="coupons").click()
     expect(note(page, "Deleted at")).to_be_visible()
-    expect(part(page, "Owner chain")).to_contain_text("Deployment couponstop controller")
+    expect(part(page, "Pods").locator("tbody tr")).to_contain_text(["coupons-5c9d8-h2x4w"])
     expect(page.locator("figcaption").first).to_contain_text("request 500m")
 
 

@@ -94,10 +94,10 @@ def test_the_chart_puts_changes_and_gaps_at_their_times(page, week):
     expect(page.locator("figcaption").first).to_contain_text(f"target {points[-1]['target']['cpu']}request 400m")
     page.get_by_role("button", name="edits").click()
     expect(part(page, "Timeline").get_by_role("listitem")).to_contain_text([
-        re.compile(r"Spec changedprobably by system:serviceaccount:shop:<b>tunerwith kubectl-edit.*containerPolicies\[main\]\.maxAllowed\.cpu 500m → 900m"),
+        re.compile(r"Spec changed.*UTCprobably by system:serviceaccount:shop:<b>tunerwith kubectl-edit.*containerPolicies\[main\]\.maxAllowed\.cpu 500m → 900m"),
         re.compile("Gap.*may have been missed for 6h.*update probably by system:serviceaccount:shop:<b>tuner"),
-        re.compile("Spec changedwith argocd-controller.*updateMode Off → Recreate"),
-        "Createdwith helm",
+        re.compile("Spec changed.*UTCwith argocd-controller.*updateMode Off → Recreate"),
+        re.compile("Created.*UTCwith helm"),
     ])
     expect(part(page, "Owner chain")).to_contain_text("targetsDeployment checkouttop controller")
 

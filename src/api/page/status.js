@@ -9,7 +9,7 @@ const SOURCE_TONES = {
 
 /** @param {Source} source @param {Moment} now */
 function sourceRow({ kind, group, namespace, state, lastContact, error }, now) {
-  return row(named(kind, muted(group && `.${group}`)), namespace || muted("all"), badge(state, SOURCE_TONES[state]), muted(ago(lastContact, now)), error);
+  return row([kind, html("wbr"), muted(group && `.${group}`)], namespace || muted("all"), badge(state, SOURCE_TONES[state]), muted(ago(lastContact, now)), error);
 }
 
 /** @param {Client} client @param {Place} place @returns {Promise<View>} */

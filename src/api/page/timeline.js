@@ -83,7 +83,7 @@ function particulars(group) {
   const pods = new Set(group.map((it) => it.object.name));
   const whom = object.kind === "Pod" ? (pods.size > 1 ? counted(pods.size, "pod") : object.name) : type === "TargetChanged" && `${object.kind} ${object.name}`;
   const times = group.length > 1 && `${group.length > pods.size ? `, ${number(group.length)} times` : ""} in ${duration(Date.parse(group[group.length - 1].time) - Date.parse(time))}`;
-  const news = type.startsWith("Finding") ? message.replace(/^\w+: /, "") : message;
+  const news = message.replace(/^(found:|cleared:|first seen|created) /, "");
   return type !== "Deleted" && html("p", { class: "muted" }, whom && [whom, times, ": "], news);
 }
 
@@ -92,12 +92,10 @@ function timelineEntry(group) {
   const [entry] = group;
   const title = "Show the VPA as it was then";
   return html("li", { class: entry.type },
-    html("div", { class: "head" },
-      html("div", { class: "line" },
-        momentLink(entry.seq, { class: "headline", title }, headline(entry)),
-        entry.user && author(entry.user),
-        entry.event && provenance(entry.event)),
+    html("div", { class: "line" },
+      momentLink(entry.seq, { class: "headline", title }, headline(entry)),
       momentLink(entry.seq, { class: "end", title, tabindex: -1 }, html("time", { datetime: entry.time }, utc(entry.time)))),
+    html("div", { class: "line" }, entry.user && author(entry.user), entry.event && provenance(entry.event)),
     particulars(group));
 }
 

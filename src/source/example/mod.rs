@@ -109,7 +109,7 @@ fn coupons() -> [Value; 4] {
         json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler",
             "metadata": {"namespace": "shop", "name": "coupons", "creationTimestamp": "2025-02-03T10:00:00Z"},
             "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "coupons"},
-                "updatePolicy": {"updateMode": "Off"}},
+                "updatePolicy": {"updateMode": "Initial"}},
             "status": {"recommendation": {"containerRecommendations": [recommendation]}}}),
     ]
 }
