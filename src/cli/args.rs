@@ -62,6 +62,9 @@ Examples:
     Vpas(vpas::VpasArgs),
     /// Compare what each workload's pods request with the recommendation, and add it up
     #[command(after_help = "\
+--at reaches back as far as the service's --retain-pods, which is 14 days by default, and
+--retain-recommendations.
+
 Examples:
   vpa-index sizing -A --sort memory-excess
   vpa-index sizing -n shop --off-by 50

@@ -161,9 +161,15 @@ fn condition(r#type: &str, status: &str, reason: Option<&str>) -> Value {
     json!({"type": r#type, "status": status, "reason": reason})
 }
 
-fn pod_document(Pod { node, phase, containers, resources, status }: &Pod) -> Value {
+fn pod_document(Pod { node, phase, containers, sidecars, resources, status }: &Pod) -> Value {
     let mut document = json!({"spec": pod_spec(containers, resources), "status": {"phase": phase}});
     place(&mut document, &["spec", "nodeName"], json!(node));
+    let mut sidecars = sidecars.iter().peekable();
+    for container in document.pointer_mut("/spec/initContainers").and_then(Value::as_array_mut).into_iter().flatten() {
+        if sidecars.next_if(|name| container.get("name").is_some_and(|it| it == *name)).is_some() {
+            place(container, &["restartPolicy"], json!("Always"));
+        }
+    }
     let conditions = [
         status.is_unschedulable.then(|| condition("PodScheduled", "False", Some("Unschedulable"))),
         status.resize.map(|resize| match resize {

@@ -9,6 +9,8 @@ pub struct Pod {
     pub node: Option<String>,
     pub phase: Option<String>,
     pub containers: Vec<Container>,
+    /// The names of the init containers that go on running, in their order.
+    pub sidecars: Vec<String>,
     /// The pod-level `resources`.
     pub resources: Requirements,
     pub status: PodStatus,
@@ -74,6 +76,11 @@ impl Pod {
 
     pub fn is_running(&self) -> bool {
         self.phase.as_deref() == Some("Running")
+    }
+
+    pub fn sidecar_containers(&self) -> impl Iterator<Item = &Container> {
+        let mut names = self.sidecars.iter().peekable();
+        self.containers.iter().filter(move |it| it.init && names.next_if(|name| **name == it.name).is_some())
     }
 
     /// The containers that VPA may size, with the resources in force.

@@ -49,7 +49,8 @@ impl Resource {
         match self {
             Self::Cpu if value.fract() == 0.0 => format!("{value}"),
             Self::Cpu => format!("{:.0}m", value * 1_000.0),
-            Self::Memory if value < MIB => format!("{value:.0}"),
+            Self::Memory if value < 1_024.0 => format!("{value:.0}"),
+            Self::Memory if value < MIB => format!("{:.0}Ki", value / 1_024.0),
             Self::Memory if value % (1_024.0 * MIB) == 0.0 => format!("{}Gi", value / MIB / 1_024.0),
             Self::Memory if value >= 10_240.0 * MIB => format!("{:.1}Gi", value / MIB / 1_024.0),
             Self::Memory => format!("{:.0}Mi", value / MIB),

@@ -53,7 +53,7 @@ impl std::fmt::Display for Horizon {
         write!(f, "the history of class {class} ")?;
         match limit {
             Limit::Age if *seq == 0 => write!(f, "starts at {time}, when this store began"),
-            Limit::Age => write!(f, "{start}: what came before has been pruned"),
+            Limit::Age => write!(f, "{start}: what came before has been pruned, as --retain-{class} says"),
             Limit::Cap => write!(f, "{start}: what came before has been pruned to stay under --max-disk"),
             Limit::CapOf(namespace) => {
                 let whose = if namespace.is_empty() {

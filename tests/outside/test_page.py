@@ -184,7 +184,7 @@ def test_a_long_name_pushes_no_column_out(page, tmp_path, view):
         expect(page.get_by_role("columnheader").last).to_be_attached()
         assert page.locator(".scrolls").evaluate("it => it.scrollWidth <= it.clientWidth")
         page.set_viewport_size({"width": 390, "height": 800})
-        assert page.get_by_role("columnheader", name="Namespace").bounding_box()["x"] < 300
+        assert page.get_by_role("columnheader").nth(1).bounding_box()["x"] < 300
 
 
 def test_ten_thousand_vpas_are_all_searched_and_few_are_drawn(page, tmp_path):

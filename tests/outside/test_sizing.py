@@ -32,17 +32,16 @@ def test_the_totals_and_the_bars_are_the_sums(page, review):
         expect(tile(page, name)).to_have_text(sum)
     bar = page.get_by_role("img", name="a: 125m needed, 75m could be freed, 100m no VPA, 100m short")
     assert bar.locator(".excess").bounding_box()["width"] / bar.bounding_box()["width"] == pytest.approx(75 / 400, abs=0.01)
-    expect(part(page, "Workloads").get_by_role("row", name="idle")).to_contain_text("template")
 
 
 def test_the_list_is_sorted_and_filtered(page, review):
     visit(page, f"{review}/#/sizing")
-    expect(names(page)).to_have_text([f"Deployment {it}" for it in ["fat", "right", "thin", "idle", "free"]])
+    expect(names(page)).to_have_text(["a/fat", "b/right", "a/thin", "b/idle template", "a/free"])
     page.get_by_role("button", name="off by over 25%").click()
     page.get_by_role("button", name="short").click()
-    expect(names(page)).to_have_text([f"Deployment {it}" for it in ["thin", "fat", "idle"]])
+    expect(names(page)).to_have_text(["a/thin", "a/fat", "b/idle template"])
     page.get_by_role("button", name="without a VPA").click()
-    expect(names(page)).to_have_text(["Deployment free"])
+    expect(names(page)).to_have_text(["a/free"])
 
 
 def test_what_is_unknown_is_not_shown_as_zero(page, tmp_path):

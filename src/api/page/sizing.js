@@ -63,15 +63,21 @@ function workloadRow(workload, resource) {
   const percent = percentOff(balance.recommended ?? NaN, balance.requested ?? NaN);
   const template = dress(badge("template"), { title: "No pod runs. The figures are for one pod of the template, and count in no total." });
   const noVpa = vpaUnknown ? dress(badge("unknown", "warning"), { title: vpaUnknown }) : muted("none");
+  const partial = dress(badge("partial"), { title: "A container has no recommendation yet, and counts with what it requests." });
+  // What is freed and what is short do not cancel out.
+  const remark = balance.excess && balance.shortfall ? badge("both ways", "warning")
+    : balance.undetermined && balance.recommended !== null ? partial
+    : Number.isFinite(percent) && badge(signed(percent), Math.abs(percent) > OFF_BY ? "warning" : "");
+  // The figures come early, as a phone shows few columns.
   return row(
-    named(muted(`${workload.kind} `), workload.name),
-    named(muted(workload.namespace)),
-    vpa ? named(objectLink(vpa, vpa.name), mode === "Off" && [" ", badge(mode)]) : noVpa,
-    pods === null ? muted("unknown") : fromTemplate ? template : number(pods),
+    [named(muted(`${workload.namespace}/`), html("wbr"), workload.name), fromTemplate && [" ", template]],
     cell(balance.requested),
-    [approximate && "≈", cell(balance.recommended), Number.isFinite(percent) && [" ", badge(signed(percent), Math.abs(percent) > OFF_BY ? "warning" : "")]],
+    [approximate && "≈", cell(balance.recommended), " ", remark],
     cell(balance.excess),
-    cell(balance.shortfall));
+    cell(balance.shortfall),
+    pods === null ? muted("unknown") : number(pods),
+    named(muted(workload.kind)),
+    vpa ? named(objectLink(vpa, vpa.name), mode === "Off" && [" ", badge(mode)]) : noVpa);
 }
 
 /** @param {Client} client @param {Place} place @returns {Promise<View>} */
@@ -89,7 +95,7 @@ async function sizingView(client, { params }) {
     const [found, body] = [find(page.items, (it) => it, (it) => [it.kind, it.vpa?.name, it.mode]), html("tbody")];
     fill(count, found.length < page.items.length && `${number(found.length)} of `, counted(page.items.length, "workload"));
     fill(results, found.length === 0 ? nothing(page.items.length > 0 ? "No workload matches." : none) : [
-      table(["Workload", "Namespace", "VPA", "Pods", "Requested", "Recommended", "Could be freed", "Short"], body),
+      table(["Workload", "Requested", "Recommended", "Could be freed", "Short", "Pods", "Kind", "VPA"], body),
       inSteps("workloads", found, 100, body, (it) => workloadRow(it, resource)),
     ]);
   });

@@ -2,8 +2,8 @@
 
 /** @type {Record<string, string | undefined>} */
 const HEADLINES = {
-  SpecChanged: "Spec changed", ConditionChanged: "Conditions changed", RecommendationMoved: "Recommendation moved",
-  TargetChanged: "Target changed", PodAdmitted: "Pod admitted", PodNotAdmitted: "Pod not admitted", PodUnschedulable: "Pod unschedulable",
+  SpecChanged: "Spec changed", ConditionChanged: "Conditions changed", RecommendationMoved: "Recommended",
+  TargetChanged: "Workload changed", PodAdmitted: "Pod admitted", PodNotAdmitted: "Pod not admitted", PodUnschedulable: "Pod unschedulable",
   PodEvicted: "Pod evicted", PodResized: "Pod resized", OomKilled: "OOM kill", FindingOpened: "Finding opened", FindingClosed: "Finding closed",
 };
 

@@ -82,7 +82,8 @@ function particulars(group) {
   }
   const pods = new Set(group.map((it) => it.object.name));
   const whom = object.kind === "Pod" ? (pods.size > 1 ? counted(pods.size, "pod") : object.name) : type === "TargetChanged" && `${object.kind} ${object.name}`;
-  const times = group.length > 1 && `${group.length > pods.size ? `, ${number(group.length)} times` : ""} in ${duration(Date.parse(group[group.length - 1].time) - Date.parse(time))}`;
+  const length = Date.parse(group[group.length - 1].time) - Date.parse(time);
+  const times = [group.length > pods.size && `, ${number(group.length)} times`, length >= 1e3 && ` in ${duration(length)}`];
   const news = message.replace(/^(found:|cleared:|first seen|created) /, "");
   return type !== "Deleted" && html("p", { class: "muted" }, whom && [whom, times, ": "], news);
 }

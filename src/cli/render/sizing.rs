@@ -32,6 +32,10 @@ fn change(resource: Resource, balance: &Balance) -> String {
     }
 }
 
+fn is_partial(balance: &Balance) -> bool {
+    balance.recommended.is_some() && balance.undetermined > Some(Amount::default())
+}
+
 pub fn workloads_table(workloads: &[Arc<WorkloadSize>], with_namespace: bool) -> String {
     let headings =
         ["NAMESPACE", "WORKLOAD", "VPA", "MODE", "PODS", "CPU", "TARGET", "CHANGE", "MEMORY", "TARGET", "CHANGE"];
@@ -41,16 +45,25 @@ pub fn workloads_table(workloads: &[Arc<WorkloadSize>], with_namespace: bool) ->
         let pods = it.pods.map_or("?".into(), |pods| format!("{pods}{}", if it.from_template { "*" } else { "" }));
         let figures = Resource::ALL.into_iter().flat_map(|resource| {
             let balance = it.balances.get(resource);
-            [show(resource, balance.requested), show(resource, balance.recommended), change(resource, balance)]
+            let target = show(resource, balance.recommended) + if is_partial(balance) { "?" } else { "" };
+            [show(resource, balance.requested), target, change(resource, balance)]
         });
         let mode = it.mode.clone().unwrap_or_else(|| NONE.into());
         table.row(
             [it.key.namespace.clone(), reference(&it.key), vpa, mode, pods].into_iter().chain(figures).collect_vec(),
         );
     }
-    let note = "* No pod runs. The figures are for one pod of the template, and count in no total.";
-    let note = workloads.iter().any(|it| it.from_template).then(|| paint(DIM, wrap(note, 0)) + "\n");
-    table.render() + &note.unwrap_or_default()
+    let notes = [
+        (
+            workloads.iter().any(|it| it.from_template),
+            "* No pod runs. The figures are for one pod of the template, and count in no total.",
+        ),
+        (
+            workloads.iter().any(|it| Resource::ALL.iter().any(|resource| is_partial(it.balances.get(*resource)))),
+            "? after a target: a container has no recommendation yet, and counts with what it requests.",
+        ),
+    ];
+    table.render() + &notes.iter().filter(|it| it.0).map(|(_, note)| paint(DIM, wrap(note, 0)) + "\n").join("")
 }
 
 pub fn totals_table(totals: &[Totals], total: &Totals) -> String {
@@ -61,7 +74,7 @@ pub fn totals_table(totals: &[Totals], total: &Totals) -> String {
         for resource in Resource::ALL {
             let Balance { requested, excess, shortfall, uncovered, undetermined, .. } = *of.balances.get(resource);
             let figures = [requested, excess, shortfall, uncovered, undetermined].map(|it| show(resource, it));
-            let name = of.namespace.clone().unwrap_or_else(|| paint(BOLD, "(all)"));
+            let name = of.namespace.clone().unwrap_or_else(|| paint(BOLD, "(total)"));
             table.row([name, resource.to_string()].into_iter().chain(figures).collect_vec());
         }
     }

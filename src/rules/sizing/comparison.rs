@@ -103,7 +103,7 @@ fn compare(controller: &Controller, pods: Option<usize>, choice: &Choice) -> Wor
 }
 
 impl Advice<'_> {
-    fn on(&self, Container { name, template, alike }: &Container, from_template: bool) -> SizedContainer {
+    fn on(&self, Container { name, template, defaulted, alike }: &Container, from_template: bool) -> SizedContainer {
         let controls = |it: Resource| self.controlled.as_ref().is_some_and(|by| by.includes(Some(name), it.name()));
         let bound = |field: fn(&ContainerRecommendation) -> &Resources| {
             let amounts = Amounts::only(field(self.recommended.get(name.as_str())?), controls);
@@ -116,7 +116,7 @@ impl Advice<'_> {
             None => Cover::Uncovered,
         };
         let mut balances = Balances::default();
-        let of_template = template.iter().filter(|_| from_template).map(|requests| (requests, 1));
+        let of_template = defaulted.iter().filter(|_| from_template).map(|requests| (requests, 1));
         for (requests, pods) in alike.iter().map(|it| (&it.requests, it.pods)).chain(of_template) {
             balances += Balances::of(requests, pods, cover);
         }

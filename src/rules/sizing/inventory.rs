@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::amounts::{Amounts, Balances, Cover};
 use crate::budget;
 use crate::model::{Body, ClusterApi, Key, Kind, Link, Matcher, Object, Pod, Selection, Time};
+use crate::rules::capping::Ranges;
 use crate::rules::owners::{self, LinkState};
 use crate::rules::{Range, Read, View, workloads};
 
@@ -25,13 +26,15 @@ pub(super) struct Controller {
     pub pods: usize,
     /// By name.
     pub containers: Vec<Container>,
-    /// Of the pods that no VPA on it would size.
+    /// Of the pods and native sidecars that no VPA on it would size.
     pub out_of_reach: Balances,
 }
 
 pub(super) struct Container {
     pub name: String,
     pub template: Option<Amounts>,
+    /// What a pod of the template gets: the API server fills in a missing request from the limit.
+    pub defaulted: Option<Amounts>,
     pub alike: Vec<Alike>,
 }
 
@@ -75,6 +78,10 @@ impl Ends<'_> {
         let walk = owners::walk(self.view, self.namespace, Some(link))?;
         let end = match (walk.top().and_then(|top| top.object.as_ref()), walk.0.last()) {
             (Some(top), _) => End::Top(top.key.clone()),
+            // A cluster collects the pods of an owner that is gone. Files more likely left it out.
+            (None, Some(last)) if last.state == LinkState::Broken && self.view.sources().are_files() => End::Unknown(
+                format!("the workload above {} is unknown: {}", last.owner, last.detail.as_deref().unwrap_or_default()),
+            ),
             (None, Some(last)) if last.state == LinkState::Broken => End::Broken,
             (None, Some(last)) if last.state == LinkState::Unknown => {
                 End::Unknown(last.detail.clone().unwrap_or_default())
@@ -121,6 +128,9 @@ impl Inventory {
             }
             // A pod that fits no node holds nothing, however much it asks for.
             let Some(pod) = object.live_pod().filter(|pod| !pod.status.is_unschedulable) else { continue };
+            if pod.containers.iter().flat_map(|it| it.requests.values()).any(|it| it.value().is_none()) {
+                doubts.insert(format!("{} has a request that is no quantity, which is in no sum", object.key));
+            }
             let end = ends.from(object.controller())?;
             if let End::Top(top) = &end
                 && let Some(counting) = tops.get_mut(top)
@@ -148,7 +158,7 @@ impl Inventory {
 fn whole(pod: &Pod, cover: Cover) -> Balances {
     let own = Amounts::of(&pod.resources.requests);
     let mut sum = Balances::of(&own, 1, |_| cover);
-    for container in pod.sized_containers() {
+    for container in pod.sized_containers().chain(pod.sidecar_containers().cloned()) {
         sum += Balances::of(&Amounts::only(&container.requests, |it| own.get(it).is_none()), 1, |_| cover);
     }
     sum
@@ -165,6 +175,7 @@ impl Counting {
         let containers = of_template.map(|it| Container {
             name: it.name.clone(),
             template: Some(Amounts::of(&it.requests)),
+            defaulted: Some(Amounts::of(&Ranges::default().defaulted(it).requests)),
             alike: Vec::new(),
         });
         let (key, containers, out_of_reach) = (owner.key.clone(), containers.collect(), Balances::zero());
@@ -180,6 +191,9 @@ impl Counting {
             self.controller.out_of_reach += whole(pod, Cover::Uncovered);
             return;
         }
+        for sidecar in pod.sidecar_containers() {
+            self.controller.out_of_reach += Balances::of(&Amounts::of(&sidecar.requests), 1, |_| Cover::Uncovered);
+        }
         for container in pod.sized_containers() {
             let (pods, newest) = self.requests.entry((container.name, Amounts::of(&container.requests))).or_default();
             (*pods, *newest) = (*pods + 1, object.meta.created.max(*newest));
@@ -190,8 +204,12 @@ impl Counting {
         let of_template = self.controller.containers.into_iter().rev().map(|it| (it.name.clone(), it));
         let mut by_name = BTreeMap::from_iter(of_template);
         for ((name, requests), (pods, newest)) in self.requests {
-            let container =
-                by_name.entry(name.clone()).or_insert(Container { name, template: None, alike: Vec::new() });
+            let container = by_name.entry(name.clone()).or_insert(Container {
+                name,
+                template: None,
+                defaulted: None,
+                alike: Vec::new(),
+            });
             container.alike.push(Alike { requests, pods, newest });
         }
         Controller { containers: by_name.into_values().collect(), ..self.controller }

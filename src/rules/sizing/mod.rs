@@ -51,7 +51,7 @@ pub struct WorkloadSize {
 }
 
 impl WorkloadSize {
-    /// What is in none of `containers`: the requests of pods that no VPA on this workload would size.
+    /// What is in none of `containers`: the requests of pods and native sidecars that no VPA on this workload would size.
     pub fn beside_containers(&self) -> Balances {
         let [cpu, memory] = Resource::ALL.map(|resource| {
             let inside = self.containers.iter().filter_map(|it| it.balances.get(resource).requested);

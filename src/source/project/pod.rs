@@ -23,8 +23,10 @@ pub struct PodSpec {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct RawContainer {
     name: Option<String>,
+    restart_policy: Option<String>,
     resources: Option<RawResources>,
 }
 
@@ -41,6 +43,11 @@ impl From<RawResources> for Requirements {
 }
 
 impl PodSpec {
+    fn sidecars(&self) -> Vec<String> {
+        let init = self.init_containers.iter().flatten();
+        init.filter(|it| it.restart_policy.as_deref() == Some("Always")).filter_map(|it| it.name.clone()).collect()
+    }
+
     /// The containers, and the pod-level resources.
     pub fn into_resources(self) -> (Vec<Container>, Requirements) {
         let main = self.containers.into_iter().flatten().map(|raw| (raw, false));
@@ -141,8 +148,8 @@ impl Status {
 pub fn pod(json: &str) -> Decoded<Parsed> {
     let Raw { metadata, mut spec, mut status } = Raw::<PodSpec, Status>::parse(json)?;
     let (node, phase) = (non_empty(spec.node_name.take()), status.phase.take());
-    let (containers, resources) = spec.into_resources();
-    let pod = Pod { node, phase, status: status.kept(&containers), containers, resources };
+    let (sidecars, (containers, resources)) = (spec.sidecars(), spec.into_resources());
+    let pod = Pod { node, phase, status: status.kept(&containers), containers, sidecars, resources };
     Ok(metadata.with(Body::Pod(pod), |key| {
         [Meta::UPDATES, Meta::OBSERVED_CONTAINERS, Meta::UPDATED_IN_PLACE].contains(&key)
             || key.starts_with(Meta::STARTUP_BOOST)

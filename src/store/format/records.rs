@@ -115,12 +115,16 @@ pub enum Extension {
     Node(Pairs),
     Finding(Option<(Severity, String)>),
     Hpa(Option<i64>),
+    PodWithSidecars(Requirements, PodStatus, Vec<String>),
 }
 
 impl Record<model::Object> for Object {
     fn of(model::Object { key: _, meta, body }: &model::Object) -> Self {
         let none = model::Requirements::default();
         let extension = match body {
+            model::Body::Pod(pod) if !pod.sidecars.is_empty() => {
+                Extension::PodWithSidecars(Record::of(&pod.resources), Record::of(&pod.status), pod.sidecars.clone())
+            }
             model::Body::Pod(pod) if pod.resources != none || pod.status != model::PodStatus::default() => {
                 Extension::Pod(Record::of(&pod.resources), Record::of(&pod.status))
             }
@@ -143,6 +147,9 @@ impl Record<model::Object> for Object {
         match (&mut body, extension) {
             (model::Body::Pod(pod), Some(Extension::Pod(resources, status))) => {
                 (pod.resources, pod.status) = (resources.model(), status.model());
+            }
+            (model::Body::Pod(pod), Some(Extension::PodWithSidecars(resources, status, sidecars))) => {
+                (pod.resources, pod.status, pod.sidecars) = (resources.model(), status.model(), sidecars);
             }
             (model::Body::Workload(workload), Some(Extension::Workload(resources, failure))) => {
                 (workload.resources, workload.failure) = (resources.model(), failure.model());
@@ -213,7 +220,7 @@ record!(enum Test: Test {
     Exists, DoesNotExist, Above(bound: i64), Below(bound: i64),
 });
 
-record!(struct Pod: Pod { node: Option<String>, phase: Option<String>, containers: Vec<Container> } without resources, status);
+record!(struct Pod: Pod { node: Option<String>, phase: Option<String>, containers: Vec<Container> } without sidecars, resources, status);
 record!(struct Requirements: Requirements { requests: Pairs, limits: Pairs });
 record!(struct PodStatus: PodStatus {
     disruption: Option<String>, is_unschedulable: bool, resize: Option<Resize>, containers: Vec<ContainerStatus>,

@@ -108,7 +108,10 @@ fn the_readme_works_as_written() {
 #[test]
 fn the_guides_show_what_the_examples_give() {
     let home = home();
-    let on_examples = ["docs/guide.md", "docs/sizing.md"].into_iter().flat_map(commands).filter(|(line, _)| line.contains("examples/"));
+    let on_examples = ["docs/guide.md", "docs/sizing.md"]
+        .into_iter()
+        .flat_map(commands)
+        .filter(|(line, _)| line.contains("examples/"));
     let checked = on_examples.map(|(line, shown)| assert_prints(&home, "/nonexistent", &line, &shown.unwrap()));
     assert!(checked.count() > 2);
 }

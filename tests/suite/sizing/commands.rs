@@ -28,7 +28,7 @@ fn the_table_keeps_what_is_freed_apart_from_what_is_short() {
         row(&out, &["Deployment/web"])[4..],
         ["3", "1250m", "750m", "-600m +100m", "3264Mi", "3264Mi", "-1Gi +1Gi"]
     );
-    assert_eq!(row(&out, &["(all)", "cpu"])[2..], ["3860m", "600m", "100m", "2660m", "100m"]);
+    assert_eq!(row(&out, &["(total)", "cpu"])[2..], ["3860m", "600m", "100m", "2660m", "100m"]);
 }
 
 #[test]
@@ -36,6 +36,21 @@ fn the_table_marks_a_template_and_leaves_the_unknown_blank() {
     let out = on(&review(), "sizing -A").out;
     assert!(row(&out, &["Deployment/idle"])[4] == "0*" && out.contains("* No pod runs."), "{out}");
     assert_eq!(row(&out, &["Deployment/new"])[5..], ["100m", "-", "-", "128Mi", "-", "-"]);
+}
+
+#[test]
+fn a_target_that_lacks_a_container_is_marked() {
+    let [deployment, set, pod] = app("shop", "web");
+    let pod = pod.with(running(&[container("main", "1", "1Gi"), container("new", "4", "1Gi")]));
+    let vpa = vpa("web", &deployment, "Off").with(targets(&[["main", "500m", "1048000Ki"]]));
+    let out = on(&[deployment, set, pod, vpa], "sizing -n shop").out;
+    assert_eq!(row(&out, &["Deployment/web"])[4..], ["5", "4500m?", "-500m", "2Gi", "2047Mi?", "-576Ki"]);
+}
+
+#[test]
+fn a_name_like_a_date_stays_text() {
+    let objects = ["mar-1", "market-1", "may"].map(|name| app("shop", name)).concat();
+    assert_eq!(column(&sheet(&on(&objects, "sizing -A -o csv")), "name"), ["'mar-1", "market-1", "may"]);
 }
 
 #[test]

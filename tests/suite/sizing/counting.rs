@@ -94,6 +94,25 @@ fn a_pod_that_the_vpa_would_not_size_is_uncovered() {
 }
 
 #[test]
+fn a_native_sidecar_is_uncovered_and_another_init_container_holds_nothing() {
+    let mut stage = web();
+    let sidecar = container("mesh", "2", "1Gi").with(json!({"restartPolicy": "Always"}));
+    stage.start("web-2", json!({"spec": {"initContainers": [container("migrate", "8", "1Gi"), sidecar]}}));
+    stage.seal().unwrap();
+    assert_eq!(cpu(&stage), "requested 2.3, recommended 2.12, excess 0.18, uncovered 2");
+}
+
+#[test]
+fn a_template_without_a_request_counts_with_its_limit() {
+    let mut stage = Stage::web(0, "Recreate");
+    stage.recommend(500, 256);
+    let template = resources(json!({"limits": amounts("2", "2Gi"), "requests": {"memory": "1Gi"}}));
+    stage.patch("Deployment", "web", json!({"spec": {"template": template}}));
+    let expected = ["requested 2, recommended 0.5, excess 1.5", "requested 1024, recommended 256, excess 768"];
+    assert_eq!(figures(&sized(&stage, "web")), expected);
+}
+
+#[test]
 fn of_several_vpas_the_one_that_sizes_the_pods_counts_and_else_one_that_recommends() {
     let mut stage = web();
     let target = stage.object("Deployment", "web");

@@ -55,3 +55,23 @@ fn files_without_any_pod_give_templates_and_no_totals() {
     assert_eq!(json!([answer["total"]["pods"], answer["total"]["cpu"]["requested"]]), json!([null, null]));
     assert!(answer["unknown"].to_string().contains("the files hold no pod"), "{answer:#}");
 }
+
+#[test]
+fn files_that_leave_out_the_replica_sets_do_not_make_a_workload_idle() {
+    let objects = Vec::from_iter(review().into_iter().filter(|it| it["kind"] != "ReplicaSet"));
+    let answer = Service::of(&objects, &[]).get("/v1/workloads?namespace=shop");
+    assert_eq!(item(&answer, "web")["pods"], Value::Null);
+    assert!(answer["unknown"].to_string().contains("web-rs"), "{answer:#}");
+}
+
+#[test]
+fn a_request_that_is_no_quantity_is_named() {
+    let mut stage = Stage::web(1, "Recreate");
+    stage.start("odd", running(&[container("main", "lots", "1Gi")]));
+    assert!(
+        stage.ask("/v1/workloads")["unknown"][0]
+            .as_str()
+            .unwrap()
+            .contains("shop/odd has a request that is no quantity")
+    );
+}

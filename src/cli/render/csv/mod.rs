@@ -14,14 +14,35 @@ use super::terminal;
 
 /// A spreadsheet takes these for the start of a formula, the wide forms in some languages.
 const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
 
 fn text(text: &str) -> String {
     let is_formula = text.trim_start().starts_with(FORMULA_SIGNS) || text.starts_with(['\t', '\r', '\n']);
     // `007`, `1.10` and `1-2` would be shown as another number, or as a date.
     let is_numeric =
         text.contains(|it: char| it.is_ascii_digit()) && text.chars().all(|it| "0123456789.,:/-+eE% ".contains(it));
+    // So would `mar-1`.
+    let word = text.trim_matches(|it: char| it.is_ascii_digit() || "-/. ".contains(it)).to_lowercase();
+    let is_date = word.len() < text.len() && word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(&word));
     let is_shown_as_it_is = text.len() < 12 && text.parse::<f64>().is_ok_and(|number| number.to_string() == text);
-    format!("{}{}", if is_formula || is_numeric && !is_shown_as_it_is { "'" } else { "" }, terminal::plain_lines(text))
+    format!(
+        "{}{}",
+        if is_formula || is_date || is_numeric && !is_shown_as_it_is { "'" } else { "" },
+        terminal::plain_lines(text)
+    )
 }
 
 fn value(value: &Value) -> String {
