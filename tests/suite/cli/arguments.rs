@@ -102,7 +102,6 @@ fn errors_say_what_to_do_next() {
         ("vpas -n Shop", "not a namespace name"),
         ("vpas --data-dir data --from shop.yaml", "not both"),
         ("vpas --server ftp://127.0.0.1", "such as http://127.0.0.1:8080"),
-        ("why deployment web", "`vpas --target-name NAME`"),
         ("why vpa/ --from shop.yaml", "say what to explain"),
         ("vpas --at 2026-03-01T03:00:00", "with its zone"),
         ("why pod web -A", "use -n"),

@@ -148,9 +148,9 @@ fn columns_line_up_by_what_a_terminal_shows() {
     let (dir, web) = (Workdir::new(), deployment("default", "web"));
     dir.dump("wide.json", &[vpa("a", &web, "停止"), vpa("longer", &web, "Off").with(recommendation(1_000))]);
     let expected = "\
-NAME     TARGET           MODE   CPU     MEMORY   AGE
-a        Deployment/web   停止   -       -        -
-longer   Deployment/web   Off    1000m   1000Mi   -
+NAME     TARGET           MODE   CPU     MEMORY   AGE   CONTAINERS
+a        Deployment/web   停止   -       -        -     -
+longer   Deployment/web   Off    1000m   1000Mi   -     main
 ";
     assert_eq!(dir.run("vpas --from wide.json").out, expected);
 }

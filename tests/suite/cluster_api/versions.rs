@@ -29,7 +29,8 @@ fn assert_knows_the_fleet(service: &Service) {
     );
     let machine = service.get("/v1/machines")["items"][0].take();
     let expected = json!({"kind": "Machine", "namespace": "fleet", "name": "m1", "cluster": "prod", "node": "n1", "providerID": ID,
-        "phase": "Running", "nodeGroup": WORKERS, "conditions": [{"type": "Ready", "status": "True", "reason": "Ready"}]});
+        "phase": "Running", "nodeGroup": WORKERS, "markedForDeletion": false,
+        "conditions": [{"type": "Ready", "status": "True", "reason": "Ready"}]});
     assert_eq!(machine.with(json!({"group": null, "created": null, "deleting": null})), expected);
     assert_eq!(whereabouts(&service.get(&machine_path("n1"))), format!("Found fleet/m1 {WORKERS}"));
 }

@@ -119,7 +119,10 @@ fn a_deleted_vpa_is_missed_with_its_time_and_the_way_to_see_it() {
     shop.seal().unwrap();
     shop.pass(MINUTE);
     let (status, problem) = shop.get("/v1/namespaces/shop/vpas/web").unwrap();
-    assert_eq!((status, &problem["deleted"]), (404, &json!({"seq": seq, "time": "2026-01-01T00:01:00.000Z"})));
+    assert_eq!(
+        (status, &problem["deleted"]),
+        (404, &json!({"seq": seq, "time": "2026-01-01T00:01:00.000Z", "withPodsAt": seq - 1}))
+    );
     let detail = problem["detail"].as_str().unwrap();
     assert!(detail.contains("probably by team-a") && detail.contains(&format!("at={}", seq - 1)), "{detail}");
     assert_eq!(shop.ok(&format!("/v1/namespaces/shop/vpas/web?at={}", seq - 1))["mode"], "Off");
