@@ -9,7 +9,7 @@ const SOURCE_TONES = {
 
 /** @param {Source} source @param {Moment} now */
 function sourceRow({ kind, group, namespace, state, lastContact, error }, now) {
-  return row([kind, html("wbr"), muted(group && `.${group}`)], namespace || muted("all"), badge(state, SOURCE_TONES[state]), muted(ago(lastContact, now)), error);
+  return row([kind, html("wbr"), muted(group && `.${group}`)], badge(state, SOURCE_TONES[state]), namespace || muted("all"), muted(ago(lastContact, now)), error);
 }
 
 /** @param {Client} client @param {Place} place @returns {Promise<View>} */
@@ -32,7 +32,7 @@ async function statusView(client, { params: { at } }) {
     config.error && notice("error", "The ConfigMap is not in force.", config.error),
     (config.warnings ?? []).map((warning) => notice("warning", "ConfigMap:", warning)),
     unverified.map((caveat) => notice("warning", "Not verified:", caveat)),
-    section("Sources", table(["Kind", "Namespace", "State", "Last contact", "Error"], html("tbody", {}, sources.map((it) => sourceRow(it, now))))),
+    section("Sources", table(["Kind", "State", "Namespace", "Last contact", "Error"], html("tbody", {}, sources.map((it) => sourceRow(it, now))))),
     section("History", table(["Class", "Reaches back to", ""], html("tbody", {}, reaches))),
   ];
   return { title: "Status", asOf, content, isPresent: true };

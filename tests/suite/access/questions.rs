@@ -99,7 +99,9 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
             lists(&[&format!("targetKind=Deployment&targetName={name}"), &format!("targetName={name}"), "deleted=true"])
         }
         "get /v1/workloads" => lists(&["withoutVpa=true", "offBy=0&sort=cpu"]),
-        "get /v1/namespaces/{ns}/workloads/{workload}" => vec![get(Namespace, ""), get(Namespace, "?kind=deploy")],
+        "get /v1/namespaces/{ns}/workloads/{workload}" => {
+            vec![get(Namespace, ""), get(Namespace, "?kind=deployment.apps")]
+        }
         "get /v1/overlaps" => lists(&[]),
         "get /v1/findings" => lists(&["severity=error"]),
         "get /v1/node-groups" => lists(&["all=true"]),

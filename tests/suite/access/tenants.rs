@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{isolation, overload, reviews, secrets};
-use crate::support::objects::{Edit, app, katalyst_vpa, object, recommendation, vpa};
+use crate::support::objects::{Edit, app, deployment, katalyst_vpa, object, recommendation, vpa};
 use crate::support::{ControlPlane, Service, command, crds, eventually};
 
 #[test]
@@ -20,8 +20,12 @@ fn a_shared_cluster_keeps_its_teams_apart() {
     grant(&cluster, "team-a", Some("shop"), &["*"]);
     grant(&cluster, "team-b", Some("bank"), &["verticalpodautoscalers", "pods"]);
     grant(&cluster, "reader", None, &["verticalpodautoscalers"]);
+    let deleted = vpa("vault-deleted", &deployment("bank", "vault"), "Off");
+    cluster.apply(&deleted);
 
     let service = serve(&cluster, "");
+    cluster.delete(&deleted);
+    eventually("the deletion", || service.with_token("admin-token").items("/v1/vpas?deleted=true") != json!([]));
     isolation::a_team_learns_nothing_of_another(&service);
     isolation::kinds_that_a_caller_cannot_list_are_left_out(&service);
     isolation::rights_to_vpas_everywhere_show_only_vpas(&service);
