@@ -69,7 +69,7 @@ extraEnv: []
 resources:
   requests:
     cpu: 100m
-    memory: 192Mi
+    memory: 256Mi
   limits:
     memory: 768Mi
 
