@@ -16,6 +16,7 @@ use tower::ServiceExt;
 
 use crate::api::{self, App};
 use crate::config::ServeFlags;
+use crate::export::Shipper;
 use crate::model::{
     Change, Checkpoint, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, SourceState, Time,
 };
@@ -277,6 +278,13 @@ impl Harness {
         let address = listener.local_addr()?;
         self.runtime.spawn(api::serve(listener, self.router.clone(), None, self.state.stopping.clone()));
         Ok(address)
+    }
+
+    /// Ships from now on, as `serve` does with these flags.
+    pub fn export(&self, flags: &[&str]) -> anyhow::Result<()> {
+        let flags = Flags::try_parse_from([&["harness"], flags].concat())?.serve.export;
+        self.runtime.spawn(Shipper::new(&flags)?.context("there is no --export")?.start(Arc::clone(&self.state))?);
+        Ok(())
     }
 
     pub fn get(&self, path: &str) -> anyhow::Result<(u16, Value)> {

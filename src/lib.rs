@@ -13,6 +13,7 @@ mod api;
 mod budget;
 mod cli;
 mod config;
+mod export;
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod harness;
@@ -21,6 +22,7 @@ mod rules;
 mod service;
 mod source;
 mod store;
+mod transport;
 
 pub use cli::run;
 

@@ -28,9 +28,10 @@ mod sent;
 mod server;
 
 pub use app::{App, VpaMetrics};
-pub use context::Answer;
+pub use context::{Answer, AsOf};
 pub use limits::MAX_PAGE;
 pub use paging::Page;
 pub use problem::Code;
+pub use reloading::Reloading;
 pub use router::router;
-pub use server::{Tls, crypto, serve};
+pub use server::{Tls, serve};

@@ -76,7 +76,7 @@ impl<P: Serialize + Ord> Pager<'_, P> {
         items: impl IntoIterator<Item = Result<T, E>>,
         place: impl Fn(&T) -> P,
     ) -> Result<Page<T>, Problem> {
-        let mut page = Page { items: Vec::new(), r#continue: None, unknown: Vec::new(), coverage: None };
+        let mut page = Page::default();
         let mut held_at_first = None;
         for item in items {
             let item = item.map_err(Into::into)?;
@@ -91,6 +91,12 @@ impl<P: Serialize + Ord> Pager<'_, P> {
             page.items.push(item);
         }
         Ok(page)
+    }
+}
+
+impl<T> Default for Page<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), r#continue: None, unknown: Vec::new(), coverage: None }
     }
 }
 

@@ -5,9 +5,10 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::problem::Problem;
 use crate::model::diff::parse_pointer;
-use crate::model::{Class, Kind, Moment, Seq, Severity, Time};
+use crate::model::{Class, Kind, Matcher, Moment, Selector, Seq, Severity, Time};
 use crate::rules::findings::Reason;
-use crate::rules::sizing::Order;
+use crate::rules::listing::VpaFilter;
+use crate::rules::sizing::{Filter, Order};
 
 #[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -121,7 +122,15 @@ pub struct VpaQuery {
     pub deleted: Option<bool>,
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+impl VpaQuery {
+    pub fn filter(&self) -> Result<VpaFilter, String> {
+        let selector = Selector::parse(self.label_selector.as_deref().unwrap_or(""));
+        let labels = Matcher::new(&selector.map_err(|cause| format!("parameter labelSelector: {cause}"))?);
+        Ok(VpaFilter { target_kind: self.target_kind.clone(), target_name: self.target_name.clone(), labels })
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct SizingQuery {
@@ -136,6 +145,12 @@ pub struct SizingQuery {
     pub off_by: Option<f64>,
 }
 
+impl SizingQuery {
+    pub fn filter(&self) -> Filter {
+        Filter { without_vpa: self.without_vpa == Some(true), off_by: self.off_by }
+    }
+}
+
 #[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct WorkloadKind {
@@ -144,7 +159,7 @@ pub struct WorkloadKind {
     pub kind: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FindingQuery {
     #[param(inline)]

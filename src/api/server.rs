@@ -26,14 +26,10 @@ use super::limits::{
     HEADER_TIMEOUT, LINGER, MAX_CONNECTIONS, MAX_HEADER_BYTES, SPARE_CONNECTIONS, SPARE_TIMEOUT, WRITE_TIMEOUT,
 };
 use super::reloading::Reloading;
+use crate::transport::crypto;
 
 /// For requests that are being answered when the service is told to stop.
 const GRACE: Duration = Duration::from_secs(3);
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube's client uses too")]
-pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
 
 pub struct Tls(Reloading<rustls::ServerConfig>);
 

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::commands::{backup, check, events, findings, history, machines, node_groups, sizing, timeline, vpas, why};
+use super::commands::{
+    backup, check, events, findings, fleet, history, machines, node_groups, sizing, status, timeline, vpas, why,
+};
 use super::flags::{QueryFlags, StoreFlags};
 use crate::config::ServeFlags;
 
@@ -20,7 +22,7 @@ Examples:
   vpa-index why pod web-6d4b-x7k2p   which VPA has this pod, and why
   vpa-index serve                    record history, and serve the API and the page
 
-A query reads your kubeconfig's cluster, unless it is given --server, --data-dir or --from.
+A query reads your kubeconfig's cluster, unless it is given --server, --data-dir, --from or --fleet.
 Exit status: 0 fine; 1 findings, overlaps, check or verify found an error; 2 no answer."
 )]
 pub struct Cli {
@@ -43,6 +45,7 @@ Examples:
 Examples:
   vpa-index findings -A
   vpa-index findings -n shop --severity error
+  vpa-index findings -A --all-contexts
   helm template . | vpa-index findings -A --from -")]
     Findings(findings::FindingsArgs),
     /// Explain which VPA controls a pod or a workload, or what a VPA controls
@@ -117,8 +120,17 @@ Examples:
     /// Show the sources, the store, and how far back history reaches
     #[command(after_help = "\
 Examples:
-  vpa-index status --server http://127.0.0.1:8080")]
-    Status(QueryFlags),
+  vpa-index status --server http://127.0.0.1:8080
+  vpa-index status --fleet http://127.0.0.1:8123/vpa_index")]
+    Status(status::StatusArgs),
+    /// Set up the ClickHouse database that several clusters ship to
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  vpa-index fleet init http://127.0.0.1:8123/vpa_index"
+    )]
+    Fleet(fleet::FleetCommand),
     /// Write a backup of a running or a stopped service
     #[command(after_help = "\
 Examples:

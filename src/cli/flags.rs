@@ -1,14 +1,13 @@
 //! The flags that several commands share.
 
-use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueEnum};
-use strum::VariantArray;
+use clap::{Arg, ArgAction, Args, ValueEnum};
 
 use crate::api::parameters::ChangeQuery;
 use crate::config::{ClusterFlags, RuleFlags, parse_namespace};
+use crate::export::Login;
 use crate::model::diff::parse_pointer;
 use crate::model::{Moment, Time};
 use crate::source::cluster::Kubeconfig;
@@ -29,7 +28,7 @@ pub struct ServerFlags {
     /// A bearer token for --server
     #[arg(long, env = "VPA_INDEX_TOKEN_FILE", value_name = "FILE")]
     pub token_file: Option<PathBuf>,
-    /// The PEM certificates to trust for --server [default: the system's]
+    /// The PEM certificates to trust for --server or --fleet [default: the system's]
     #[arg(long, env = "VPA_INDEX_CA_FILE", value_name = "FILE")]
     pub ca_file: Option<PathBuf>,
     /// Read a stopped service's data folder
@@ -59,12 +58,51 @@ pub struct QueryFlags {
     pub rules: RuleFlags,
 }
 
+#[derive(Args, Default)]
+#[command(next_help_heading = "Source")]
+pub struct FleetFlags {
+    /// Ask the ClickHouse database that a fleet ships to
+    #[arg(long, env = "VPA_INDEX_FLEET", hide_env_values = true, value_name = "URL")]
+    pub fleet: Option<String>,
+    /// Only this cluster of --fleet
+    #[arg(long, value_name = "NAME", requires = "fleet")]
+    pub cluster_name: Option<String>,
+    /// A line USER:PASSWORD for --fleet
+    #[arg(long, env = "VPA_INDEX_CREDENTIALS_FILE", value_name = "FILE")]
+    pub credentials_file: Option<PathBuf>,
+}
+
+impl FleetFlags {
+    pub fn login<'a>(&'a self, ca_file: Option<&'a Path>) -> Login<'a> {
+        let credentials_file = self.credentials_file.as_deref();
+        Login { credentials_file, credentials_flag: "--credentials-file", ca_file, ca_flag: "--ca-file" }
+    }
+}
+
+/// Of the commands that can read several contexts. They also change `--context` with [`repeatable`].
+#[derive(Args)]
+#[command(next_help_heading = "Source")]
+pub struct SeveralFlags {
+    /// Read every context of the kubeconfig, side by side
+    #[arg(long, conflicts_with = "context")]
+    pub all_contexts: bool,
+    #[command(flatten)]
+    pub fleet: FleetFlags,
+}
+
+pub fn repeatable(context: Arg) -> Arg {
+    context.action(ArgAction::Append).help("The kubeconfig context to use (repeatable)")
+}
+
 impl QueryFlags {
+    pub fn kubeconfig(&self) -> Kubeconfig {
+        Kubeconfig { path: self.cluster.kubeconfig.clone(), context: self.cluster.context.first().cloned() }
+    }
+
     pub fn default_namespace(&self) -> String {
-        let config = Kubeconfig { path: self.cluster.kubeconfig.clone(), context: self.cluster.context.clone() };
         self.namespace
             .clone()
-            .or_else(|| config.namespace())
+            .or_else(|| self.kubeconfig().namespace())
             .filter(|it| !it.is_empty())
             .unwrap_or_else(|| "default".into())
     }
@@ -72,7 +110,7 @@ impl QueryFlags {
     /// Whether a flag says what to read. The usual kubeconfig alone does not.
     pub fn names_source(&self) -> bool {
         let ClusterFlags { from, kubeconfig, context, .. } = &self.cluster;
-        self.has_history() || !from.is_empty() || kubeconfig.is_some() || context.is_some()
+        self.has_history() || !from.is_empty() || kubeconfig.is_some() || !context.is_empty()
     }
 
     pub fn has_history(&self) -> bool {
@@ -129,11 +167,4 @@ pub fn parse_time(text: &str) -> Result<Time, String> {
 
 fn parse_moment(text: &str) -> Result<Moment, String> {
     text.parse().map(Moment::Seq).or_else(|_| parse_time(text).map(Moment::Time))
-}
-
-/// Takes a variant by the name that it is shown with.
-pub fn one_of<T: VariantArray + Display + Copy + Send + Sync>() -> impl TypedValueParser<Value = T> {
-    let named =
-        |name: String| T::VARIANTS.iter().copied().find(|it| it.to_string() == name).ok_or("it is not one of them");
-    PossibleValuesParser::new(T::VARIANTS.iter().map(T::to_string)).try_map(named)
 }

@@ -11,7 +11,7 @@ use super::render::terminal;
 
 const PLUGIN: &str = "kubectl-vpa_index";
 /// The flags that say where a query's answer comes from.
-const SOURCES: [&str; 3] = ["server", "data_dir", "from"];
+const SOURCES: [&str; 5] = ["server", "data_dir", "from", "fleet", "all_contexts"];
 
 /// Ends the process if the arguments are wrong or ask for help.
 pub fn parse() -> Command {
@@ -29,7 +29,7 @@ pub fn parse() -> Command {
             let typed_only = |flag: Arg| if is_source(&flag) { flag.env(None) } else { flag };
             matches = definition.clone().mut_subcommand(name, |it| it.mut_args(typed_only)).get_matches_from(&words);
         }
-        if matches.subcommand().is_some_and(|(_, given)| given.ids().any(|id| id == "server")) {
+        if matches.subcommand().is_some_and(|(_, given)| given.ids().any(|id| id == "server" || id == "fleet")) {
             for flag in typed.iter().filter(|flag| is_up_to_the_server(flag)).filter_map(|flag| flag.get_long()) {
                 terminal::complain("warning", &format!("--{flag} has no effect: the server answers by its own flags"));
             }
@@ -85,5 +85,5 @@ fn is_source(flag: &Arg) -> bool {
 }
 
 fn is_up_to_the_server(flag: &Arg) -> bool {
-    flag.get_help_heading() == Some("Rules") || is_source(flag) && flag.get_id() != "server"
+    flag.get_help_heading() == Some("Rules") || ["data_dir", "from"].contains(&flag.get_id().as_str())
 }

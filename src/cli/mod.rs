@@ -64,6 +64,7 @@ async fn execute(command: Command) -> anyhow::Result<Outcome> {
         Command::Timeline(args) => commands::timeline::run(args).await,
         Command::History(args) => commands::history::run(args).await,
         Command::Events(args) => commands::events::run(args).await,
+        Command::Fleet(command) => commands::fleet::run(command).await,
         Command::Backup(args) => commands::backup::run(args).await,
         Command::Restore { file, store } => commands::restore::run(&file, &store.data_dir),
         Command::Verify(store) => commands::verify::run(&store.data_dir),

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueEnum};
+use clap::{ArgAction, Args, ValueEnum};
 
-use super::{parse_disk_size, parse_namespace, parse_period};
-use crate::model::{ClusterApi, DiscoverySpec, FixedGroup, OverlapPolicy, Retention, Settings};
+use super::{one_of, parse_cluster_name, parse_disk_size, parse_namespace, parse_period};
+use crate::model::{Class, ClusterApi, DiscoverySpec, FixedGroup, OverlapPolicy, Retention, Settings};
 
 #[derive(Args, Clone, Debug)]
 pub struct ServeFlags {
@@ -43,6 +43,32 @@ pub struct ServeFlags {
     pub access: AccessFlags,
     #[command(flatten)]
     pub monitoring: MonitoringFlags,
+    #[command(flatten)]
+    pub export: ExportFlags,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Fleet")]
+pub struct ExportFlags {
+    /// Ship the log to ClickHouse's HTTP interface. The URL's path is the database
+    #[arg(long, env = "VPA_INDEX_EXPORT", hide_env_values = true, value_name = "URL", requires = "cluster_name")]
+    pub export: Option<String>,
+    /// What the fleet calls this cluster. Its replicas share the name
+    #[arg(long, env = "VPA_INDEX_CLUSTER_NAME", value_name = "NAME", value_parser = parse_cluster_name)]
+    pub cluster_name: Option<String>,
+    /// The retention classes to ship
+    #[arg(long, env = "VPA_INDEX_EXPORT_CLASSES", value_name = "CLASSES", value_delimiter = ',',
+        default_value = "changes,pods,recommendations", value_parser = one_of::<Class>())]
+    pub export_classes: Vec<Class>,
+    /// How long events may gather before they are sent
+    #[arg(long, env = "VPA_INDEX_EXPORT_EVERY", value_name = "TIME", default_value = "10s", value_parser = parse_interval)]
+    pub export_every: Duration,
+    /// A line USER:PASSWORD for --export. Read again when it changes
+    #[arg(long, env = "VPA_INDEX_EXPORT_CREDENTIALS_FILE", value_name = "FILE")]
+    pub export_credentials_file: Option<PathBuf>,
+    /// The PEM certificates to trust for --export [default: the system's]
+    #[arg(long, env = "VPA_INDEX_EXPORT_CA_FILE", value_name = "FILE")]
+    pub export_ca_file: Option<PathBuf>,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -81,8 +107,8 @@ pub struct ClusterFlags {
     #[arg(long, env = "VPA_INDEX_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig context to use
-    #[arg(long, env = "VPA_INDEX_CONTEXT", value_name = "NAME")]
-    pub context: Option<String>,
+    #[arg(long, env = "VPA_INDEX_CONTEXT", value_name = "NAME", action = ArgAction::Set)]
+    pub context: Vec<String>,
     /// The kubeconfig of the Cluster API management cluster, if that is another one
     #[arg(long, env = "VPA_INDEX_CLOUD_CONFIG", value_name = "FILE")]
     pub cloud_config: Option<PathBuf>,
@@ -220,6 +246,11 @@ fn parse_config_map(text: &str) -> Result<(String, String), String> {
         Some((namespace, name)) if is_name(name) => Ok((parse_namespace(namespace)?, name.to_owned())),
         _ => Err(format!("{text:?} is not NAMESPACE/NAME")),
     }
+}
+
+fn parse_interval(text: &str) -> Result<Duration, String> {
+    let allowed = Duration::from_millis(100)..=Duration::from_secs(300);
+    Some(parse_period(text)?).filter(|it| allowed.contains(it)).ok_or_else(|| "it must be between 100ms and 5m".into())
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {

@@ -4,8 +4,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Body, Container, ContainerStatus, DisruptionBudget, Eviction, Hpa, Kind, Limits, Meta, Pod, ReplicaFailure,
-    Requirements, Resize, Selection, Time, Version, Workload, fingerprint,
+    Body, Container, ContainerStatus, DisruptionBudget, Eviction, Hpa, Kind, Limits, Meta, Pod, Recommendation,
+    ReplicaFailure, Requirements, Resize, Selection, Time, Version, Workload, fingerprint,
 };
 
 impl Version {
@@ -13,7 +13,10 @@ impl Version {
     pub fn document(&self) -> Value {
         let object = &self.object;
         let mut document = match &object.body {
-            Body::Vpa(vpa) => return self.vpa_document(&vpa.manifest),
+            Body::Vpa(vpa) => {
+                let manifest = serde_json::from_slice(&vpa.manifest).unwrap_or_default();
+                return self.recommendation.placed_in(manifest, &object.key.kind);
+            }
             Body::Pod(pod) => pod_document(pod),
             Body::Workload(workload) => workload_document(&object.key.kind, workload),
             Body::Hpa(hpa) => hpa_document(hpa),
@@ -82,14 +85,16 @@ impl Version {
         place(&mut document, &["apiVersion"], Value::Null);
         fingerprint(document.to_string().as_bytes())
     }
+}
 
-    fn vpa_document(&self, manifest: &[u8]) -> Value {
-        let mut document = serde_json::from_slice(manifest).unwrap_or_default();
-        if let Some(verbatim) = &self.recommendation.verbatim {
+impl Recommendation {
+    /// Adds it to the status in the document of a VPA of this kind.
+    pub fn placed_in(&self, mut document: Value, kind: &Kind) -> Value {
+        if let Some(verbatim) = &self.verbatim {
             let fields: serde_json::Map<String, Value> = serde_json::from_str(verbatim).unwrap_or_default();
             fields.into_iter().for_each(|(name, value)| place(&mut document, &["status", &name], value));
-        } else if self.object.key.kind == Kind::VPA && !self.recommendation.is_empty() {
-            let mut recommendation = json!(self.recommendation);
+        } else if *kind == Kind::VPA && !self.is_empty() {
+            let mut recommendation = json!(self);
             let containers = recommendation.get_mut("containerRecommendations");
             for container in containers.and_then(Value::as_array_mut).into_iter().flatten() {
                 if let Some(fields) = container.as_object_mut() {

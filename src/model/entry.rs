@@ -174,11 +174,15 @@ impl Action {
         }
     }
 
-    pub fn object(&self) -> Option<&Object> {
+    pub fn version(&self) -> Option<&Version> {
         match self {
-            Self::Added(version) | Self::Modified { version, .. } => Some(&version.object),
+            Self::Added(version) | Self::Modified { version, .. } => Some(version),
             _ => None,
         }
+    }
+
+    pub fn object(&self) -> Option<&Object> {
+        self.version().map(|version| &version.object)
     }
 
     pub fn into_recommended(self) -> Option<Recommended> {
@@ -230,6 +234,8 @@ pub enum GapCause {
     NewSnapshot,
     /// A damaged part of the store was set aside, with the history that it held.
     StoreDamaged,
+    /// Only in a fleet: the service pruned events before it could ship them.
+    NotShipped,
 }
 
 impl Serialize for Moment {

@@ -8,12 +8,17 @@ use super::attribution::AuditedWrite;
 use super::{History, Read};
 use crate::model::diff::{FieldChange, diff};
 use crate::model::{
-    Action, Body, Gap, Key, Kind, Logged, OpenFinding, Origin, Recommended, Seq, Severity, Time, User, Version,
+    Action, Body, Gap, Key, Kind, Logged, OpenFinding, Origin, Recommended, Seq, Severity, Thinned, Time, User, Version,
 };
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+const MAX_WRITES_IN_GAP: usize = 1_000;
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Event {
+    /// Where a command has asked several clusters. A server never says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_name: Option<String>,
     pub seq: Seq,
     /// When vpa-index recorded it. It never falls, even if the clock does.
     pub time: Time,
@@ -65,9 +70,10 @@ pub struct Event {
     pub about: Option<Box<Event>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum EventType {
     Added,
+    #[default]
     Modified,
     Deleted,
     Gap,
@@ -77,29 +83,27 @@ pub enum EventType {
 
 impl Event {
     /// Without users, which a [`Reader`](super::reader::Reader) adds.
-    pub fn of(history: &dyn History, Logged { seq, key, entry }: Logged) -> Read<Self> {
+    pub fn of(history: &dyn History, logged: Logged) -> Read<Self> {
+        let (mut event, update) = Self::as_logged(history, logged)?;
+        update.map(|update| event.describe(history, update)).transpose()?;
+        event.put_in_words();
+        Ok(event)
+    }
+
+    /// With no more than the entry itself says. Of a recommendation's update, that is only the numbers beside it.
+    pub fn as_logged(history: &dyn History, Logged { seq, key, entry }: Logged) -> Read<(Self, Option<Recommended>)> {
+        let mut update = None;
         let mut event = Self {
             seq,
             time: entry.time,
-            r#type: EventType::Modified,
             key,
-            uid: String::new(),
-            resource_version: String::new(),
             inferred: entry.origin == Origin::Inferred,
             initial: entry.origin == Origin::FirstList,
             caught_up: entry.origin == Origin::CaughtUp,
             object_time: entry.object_time.filter(|_| entry.origin == Origin::CaughtUp),
             approximate: matches!(entry.action, Action::Thinned(_)),
             manager: entry.manager,
-            user: None,
-            changes: Vec::new(),
-            message: None,
-            severity: None,
-            object: None,
-            gap: None,
-            writes: Vec::new(),
-            more_writes: None,
-            about: None,
+            ..Self::default()
         };
         match entry.action {
             Action::Added(version) => {
@@ -121,18 +125,35 @@ impl Event {
                 }
             }
             Action::Gap(gap) => (event.r#type, event.gap) = (EventType::Gap, Some(gap)),
-            Action::Recommended(update) => event.describe(history, update)?,
-            Action::Thinned(hour) => event.describe(history, hour.last)?,
+            Action::Recommended(last) | Action::Thinned(Thinned { last, .. }) => {
+                event.resource_version.clone_from(&last.resource_version);
+                update = Some(last);
+            }
             Action::Identity(identity) => (event.r#type, event.user) = (EventType::Identified, identity.user()),
         }
-        // Of one field, its owner wrote it last. Of more, someone else may have removed or set some.
-        if event.approximate || event.inferred && event.changes.len() != 1 {
-            event.manager = None;
+        if update.is_none() {
+            event.doubt_manager();
         }
-        if event.changes.is_empty() && event.key.kind != Kind::FINDING {
-            event.message = Some(event.in_words());
+        Ok((event, update))
+    }
+
+    /// Gives it a message if it has no changes to show.
+    pub fn put_in_words(&mut self) {
+        if self.changes.is_empty() && self.key.kind != Kind::FINDING {
+            self.message = Some(self.in_words());
         }
-        Ok(event)
+    }
+
+    /// The document of its object just before it.
+    pub fn document_before(&self, history: &dyn History) -> Read<Option<Value>> {
+        Ok(history.version_before(&self.key, self.seq)?.map(|version| version.document()))
+    }
+
+    /// Lists the first of a gap's writes, and counts the others.
+    pub fn with_writes(self, mut writes: Vec<AuditedWrite>) -> Self {
+        let more_writes = writes.len().checked_sub(MAX_WRITES_IN_GAP).filter(|more| *more > 0);
+        writes.truncate(MAX_WRITES_IN_GAP);
+        Self { writes, more_writes, ..self }
     }
 
     fn note_finding(&mut self, version: &Version) {
@@ -155,7 +176,8 @@ impl Event {
     }
 
     /// Leaves only the changes under a JSON Pointer. Returns whether the event touches it.
-    pub fn narrow_to(&mut self, history: &dyn History, path: &str) -> Read<bool> {
+    /// `last` gives the document of what a deletion removed.
+    pub fn narrow_to(&mut self, path: &str, last: impl FnOnce(&Self) -> Read<Option<Value>>) -> Read<bool> {
         let below = |outer: &str, inner: &str| {
             inner.strip_prefix(outer).filter(|it| it.is_empty() || it.starts_with('/')).map(str::to_owned)
         };
@@ -175,7 +197,7 @@ impl Event {
         let has_it = |object: &Value| object.pointer(path).is_some_and(|value| !value.is_null());
         Ok(match self.r#type {
             EventType::Added => self.object.as_ref().is_some_and(has_it),
-            EventType::Deleted => history.version_before(&self.key, self.seq)?.is_some_and(|it| has_it(&it.document())),
+            EventType::Deleted => last(self)?.as_ref().is_some_and(has_it),
             EventType::Gap => true,
             EventType::Modified | EventType::Identified => !self.changes.is_empty(),
         })
@@ -183,13 +205,20 @@ impl Event {
 
     /// An update is logged as its numbers alone, so what it changed is worked out here.
     fn describe(&mut self, history: &dyn History, update: Recommended) -> Read<()> {
-        self.resource_version.clone_from(&update.resource_version);
         if let Some(mut version) = history.version_before(&self.key, self.seq)? {
             let before = version.document();
             version.advance(update);
             self.changes = diff(&before, &version.document());
             self.uid = version.object.meta.uid;
         }
+        self.doubt_manager();
         Ok(())
+    }
+
+    /// Of one field, its owner wrote it last. Of more, someone else may have removed or set some.
+    pub fn doubt_manager(&mut self) {
+        if self.approximate || self.inferred && self.changes.len() != 1 {
+            self.manager = None;
+        }
     }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::matching::pods_in_reach;
 use super::winners::Winners;
 use super::{Objects, Range, Read, View, machines, node_groups};
-use crate::model::{IndexKey, Kind, Link, Matcher, Object, Settings};
+use crate::model::{IndexKey, Kind, Labels, Link, Matcher, Object, Settings};
 
 pub struct VpaFilter {
     pub target_kind: Option<String>,
@@ -15,12 +15,13 @@ pub struct VpaFilter {
 
 impl VpaFilter {
     pub fn takes(&self, vpa: &Object) -> bool {
-        let has = |wanted: &Option<String>, part: fn(&Link) -> &String| {
-            wanted.is_none() || wanted.as_ref() == vpa.target().map(part)
-        };
-        has(&self.target_kind, |it| &it.kind)
-            && has(&self.target_name, |it| &it.name)
-            && self.labels.matches(&vpa.meta.labels)
+        self.takes_one_with(vpa.target().map(|it| (it.kind.as_str(), it.name.as_str())), &vpa.meta.labels)
+    }
+
+    /// `target` is a kind and a name.
+    pub fn takes_one_with(&self, target: Option<(&str, &str)>, labels: &Labels) -> bool {
+        let ((kind, name), has) = (target.unzip(), |wanted: Option<&str>, part| wanted.is_none() || wanted == part);
+        has(self.target_kind.as_deref(), kind) && has(self.target_name.as_deref(), name) && self.labels.matches(labels)
     }
 }
 

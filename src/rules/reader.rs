@@ -9,7 +9,6 @@ use crate::model::{
     Action, Attribution, Class, ClusterApi, Identity, InFindings, Key, Kind, Logged, OWN_GROUP, Settings,
 };
 
-const MAX_WRITES_IN_GAP: usize = 1_000;
 /// A finding's message may name objects of these kinds, which its id never does.
 const NAMED_IN_MESSAGES: [Kind; 4] = [Kind::EVENT, Kind::DISRUPTION_BUDGET, Kind::LIMIT_RANGE, Kind::QUOTA];
 
@@ -132,9 +131,7 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        let more_writes = writes.len().checked_sub(MAX_WRITES_IN_GAP).filter(|more| *more > 0);
-        writes.truncate(MAX_WRITES_IN_GAP);
-        Ok(self.narrowed(selection, logged)?.map(|event| Event { user, writes, more_writes, ..event }))
+        Ok(self.narrowed(selection, logged)?.map(|event| Event { user, ..event }.with_writes(writes)))
     }
 
     fn narrowed(&self, selection: &Selection, logged: Logged) -> Read<Option<Event>> {
@@ -144,7 +141,10 @@ impl<'a> Reader<'a> {
         if event.key.kind == Kind::FINDING && NAMED_IN_MESSAGES.iter().any(is_hidden) {
             event.message = None;
         }
-        let touches = selection.path.as_ref().map_or(Ok(true), |path| event.narrow_to(self.history, path))?;
+        let touches = selection
+            .path
+            .as_ref()
+            .map_or(Ok(true), |path| event.narrow_to(path, |it| it.document_before(self.history)))?;
         Ok(touches.then_some(event))
     }
 

@@ -58,7 +58,7 @@ pub struct Request {
     pub max_allowed: Resources,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Point {
     pub seq: Seq,
     pub time: Time,

@@ -38,7 +38,7 @@ impl Input {
                 |_| None,
             )?)));
         }
-        let workload = Kubeconfig { path: flags.kubeconfig.clone(), context: flags.context.clone() };
+        let workload = Kubeconfig { path: flags.kubeconfig.clone(), context: flags.context.first().cloned() };
         let mut management = None;
         if flags.cloud_config.is_some() {
             let config = Kubeconfig { path: flags.cloud_config.clone(), context: None };

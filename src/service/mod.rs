@@ -38,7 +38,7 @@ pub use claims::Refusal;
 pub use examinations::Present;
 pub use input::Input;
 pub use replay::Replay;
-pub use state::{ConfigStatus, State};
+pub use state::{ConfigStatus, ExportFault, ExportStatus, State};
 #[cfg(feature = "harness")]
 pub use writer_loop::PAUSE_AFTER_COMMIT;
 

@@ -13,7 +13,7 @@ use super::claims::Claims;
 use super::examinations::Examinations;
 use super::reservations::Reservations;
 use super::sizings::Sizings;
-use crate::model::{Change, Settings, SourceState, Time};
+use crate::model::{Change, Seq, Settings, SourceState, Time};
 use crate::source::{Phase, SourceStatuses};
 use crate::store::{Head, Store};
 
@@ -22,6 +22,8 @@ pub struct State {
     pub statuses: Arc<SourceStatuses>,
     pub settings: watch::Sender<Arc<Settings>>,
     pub config_status: Mutex<ConfigStatus>,
+    /// `None` without `--export`.
+    pub export: Mutex<Option<ExportStatus>>,
     pub examinations: Examinations,
     pub sizings: Sizings,
     pub reservations: Reservations,
@@ -38,6 +40,33 @@ pub struct ConfigStatus {
     pub warnings: Vec<String>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExportStatus {
+    pub cluster_name: String,
+    /// ClickHouse has acknowledged every chosen event up to this one.
+    pub seq: Seq,
+    /// And all that was recorded before this time.
+    pub time: Time,
+    /// Why it is stuck.
+    pub error: Option<String>,
+    pub cause: Option<ExportFault>,
+    /// How often in this run pruning has overtaken it.
+    pub gaps: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::VariantArray)]
+pub enum ExportFault {
+    /// No connection, or no answer in time.
+    Unreachable,
+    /// The credentials, or the rights that go with them.
+    Denied,
+    /// Any other error of ClickHouse's, such as a missing table or quorum.
+    Refused,
+    /// The service's own store cannot be read.
+    Store,
+}
+
 impl State {
     pub fn new(store: Arc<Store>, settings: Settings) -> Self {
         Self {
@@ -46,6 +75,7 @@ impl State {
             statuses: Arc::default(),
             settings: watch::Sender::new(Arc::new(settings)),
             config_status: Mutex::default(),
+            export: Mutex::default(),
             examinations: Examinations::default(),
             sizings: Sizings::new(),
             reservations: Reservations::default(),

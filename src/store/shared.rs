@@ -107,6 +107,15 @@ impl Store {
         self.health.send_modify(|health| health.damage = Some(cause.to_owned()));
     }
 
+    /// What [`Self::set_export_cursor`] was last given in this folder.
+    pub fn export_cursor(&self) -> Option<Vec<u8>> {
+        self.folder.export_cursor()
+    }
+
+    pub fn set_export_cursor(&self, cursor: &[u8]) -> Result<(), StoreError> {
+        self.folder.set_export_cursor(cursor)
+    }
+
     /// Walks the data folder.
     pub fn disk_bytes(&self) -> u64 {
         self.folder.size()

@@ -20,7 +20,7 @@ fn lines(file: &[u8]) -> Vec<String> {
         .collect()
 }
 
-/// What a client sends from the same kind of file.
+/// What a client sends from the same kind of file, or from one of credentials.
 pub fn first_token(file: &[u8]) -> Option<String> {
     lines(file).into_iter().next()
 }

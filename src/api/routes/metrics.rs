@@ -5,6 +5,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use futures::{StreamExt, TryStreamExt, stream};
 use prometheus::proto::MetricFamily;
+use strum::VariantArray;
 
 use super::vpa_metrics::Cursor;
 use crate::api::ask::{Ask, Reply};
@@ -14,6 +15,7 @@ use crate::api::exposition::{self, family, labels};
 use crate::api::problem::Problem;
 use crate::model::{Class, SourceId, Time};
 use crate::rules::Limit;
+use crate::service::{ExportFault, ExportStatus};
 use crate::source::SourceProgress;
 
 fn source_labels(source: &SourceId) -> Vec<(String, String)> {
@@ -99,6 +101,25 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
     ]
 }
 
+fn of_export(context: &Context<'_>) -> Vec<MetricFamily> {
+    let Some(ExportStatus { seq, time, cause, gaps, .. }) = context.app.state.export.lock().clone() else {
+        return Vec::new();
+    };
+    let single = |name: &str, help: &str, value: f64| family(name, help, [(Vec::new(), value)]);
+    let faults =
+        ExportFault::VARIANTS.iter().map(|it| (labels([("cause", &it.to_string())]), f64::from(cause == Some(*it))));
+    vec![
+        single("vpa_index_export_sequence", "The last event that ClickHouse has acknowledged.", seq as f64),
+        single(
+            "vpa_index_export_lag_seconds",
+            "How far the fleet's copy is behind.",
+            Time::now().since(time).as_secs_f64(),
+        ),
+        family("vpa_index_export_failing", "Whether shipping is stuck for this cause.", faults),
+        single("vpa_index_export_gaps_total", "Times that events were pruned before they were shipped.", gaps as f64),
+    ]
+}
+
 /// Metrics in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = 200, description = "The metrics", content_type = "text/plain", body = String)))]
 pub async fn metrics(ask: Ask) -> Reply {
@@ -106,8 +127,11 @@ pub async fn metrics(ask: Ask) -> Reply {
     // These name VPAs, so they need the right to list them.
     let shows_vpas = ask.app.vpa_metrics.is_some() && ask.rights().await.is_ok();
     let ask = ask.trusted().even_before_first_sync().in_lane(Lane::Lookups).keeping_a_place()?;
-    let first =
-        ask.compute(|context| exposition::text([own(context), context.app.requests.families()].concat())).await?;
+    let first = ask
+        .compute(|context| {
+            exposition::text([own(context), of_export(context), context.app.requests.families()].concat())
+        })
+        .await?;
     let rest = stream::try_unfold((ask, shows_vpas.then(Cursor::default)), |(ask, cursor)| async move {
         let Some(cursor) = cursor else { return Ok::<_, Problem>(None) };
         let (text, next) = ask.compute(|context| cursor.read(context)).await?;

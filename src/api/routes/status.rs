@@ -14,7 +14,7 @@ use crate::api::context::{Answer, Context};
 use crate::api::problem::{Code, Problem};
 use crate::model::{Class, Kind, Seq, SourceState, Time};
 use crate::rules::{Limit, View};
-use crate::service::ConfigStatus;
+use crate::service::{ConfigStatus, ExportStatus};
 use crate::source::{Phase, SourceProgress};
 
 /// Whether the process is alive
@@ -47,6 +47,9 @@ pub struct Status {
     /// How far back each class reaches.
     #[schema(value_type = BTreeMap<String, Reach>)]
     pub retention: BTreeMap<Class, Reach>,
+    /// With `--export`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub export: Option<ExportStatus>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -170,6 +173,7 @@ pub async fn status(ask: Ask) -> Reply {
                 max_disk_bytes: Some(context.settings.retention.max_disk).filter(|cap| *cap != u64::MAX),
                 error: health.damage.or(health.stalled).or(health.over_cap),
             },
+            export: state.export.lock().clone(),
             retention: Class::ALL.into_iter().map(|class| (class, reach(context, class))).collect(),
         })
     })

@@ -14,7 +14,7 @@ use crate::api::extract::{Named, Query};
 use crate::api::paging::{Page, Pager};
 use crate::api::parameters::{Paging, VpaQuery, When, WhichKind, WithRecommendations, Within};
 use crate::api::problem::{Deletion, Problem};
-use crate::model::{Class, Key, Kind, Matcher, Object, Recommendation, Selector, Time, Version, VpaCondition};
+use crate::model::{Class, Key, Kind, Labels, Object, Recommendation, Time, Version, VpaCondition};
 use crate::rules::listing::{self, VpaFilter};
 use crate::rules::owners::{self, LinkState, OwnerLink};
 use crate::rules::sizes::{self, ContainerSize};
@@ -23,6 +23,9 @@ use crate::rules::{History, Range, Read, Recommending, deleted, overlap};
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VpaSummary {
+    /// Where a command has asked several clusters. A server never says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_name: Option<String>,
     #[serde(flatten)]
     pub key: Key,
     pub target: Option<Key>,
@@ -31,6 +34,9 @@ pub struct VpaSummary {
     /// False for `Off` without a startup boost.
     pub active: bool,
     pub created: Option<Time>,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub labels: Labels,
     pub recommendation: Option<Recommendation>,
     /// The exact recommendation has been thinned away, and this is one from up to an hour before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -81,6 +87,8 @@ impl From<Recommending> for VpaSummary {
             mode: object.vpa().map(|vpa| vpa.mode.clone()),
             active: overlap::is_active(&object),
             created: object.meta.created,
+            labels: object.meta.labels,
+            cluster_name: None,
             recommendation: Some(recommendation).filter(|it| !it.is_empty()),
             approximate,
             deleted: None,
@@ -90,9 +98,9 @@ impl From<Recommending> for VpaSummary {
 }
 
 /// Upstream's first, then by namespace and name.
-type Place = (bool, String, String);
+pub type Place = (bool, String, String);
 
-fn place(vpa: &Key) -> Place {
+pub fn place(vpa: &Key) -> Place {
     (vpa.kind != Kind::VPA, vpa.namespace.clone(), vpa.name.clone())
 }
 
@@ -104,10 +112,7 @@ pub async fn list_vpas(
     (Query(Within { namespace }), Query(query), Query(which)): (Query<Within>, Query<VpaQuery>, Query<WhichKind>),
     (Query(wanted), Query(when), Query(paging)): (Query<WithRecommendations>, Query<When>, Query<Paging>),
 ) -> Reply {
-    let selector = Selector::parse(query.label_selector.as_deref().unwrap_or(""));
-    let selector = selector.map_err(|cause| Problem::parameter(format!("parameter labelSelector: {cause}")))?;
-    let filter =
-        VpaFilter { target_kind: query.target_kind, target_name: query.target_name, labels: Matcher::new(&selector) };
+    let filter = query.filter().map_err(Problem::parameter)?;
     let kinds = if which.kind.is_some() { vec![which.one()] } else { Kind::VPAS.to_vec() };
     let ask = ask.within(namespace.as_deref()).at(&when);
     ask.answer(move |context| {

@@ -18,14 +18,14 @@ use crate::rules::findings::{is_alike_in, unknown_namespace};
 use crate::rules::matching::PodMatch;
 use crate::rules::owners::LinkState;
 use crate::rules::sizes::{self, ContainerSize};
-use crate::rules::sizing::{self, Filter, Inventory, Report, Totals, WorkloadSize};
+use crate::rules::sizing::{self, Inventory, Report, Totals, WorkloadSize};
 use crate::rules::{Read, workloads};
 
 const MAX_DOUBTS: usize = 100;
 const NO_PODS: &str = "the files hold no pod, so every figure is a template's and there are no totals";
 const LEGACY_SELECTORS: &str = "VPAs that pick their pods by a v1beta1 selector are not counted";
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Sizing {
     #[serde(flatten)]
     #[schema(inline, value_type = Page<WorkloadSize>)]
@@ -56,7 +56,7 @@ pub async fn list_workloads(
     if query.off_by.is_some_and(|percent| !(0.0..f64::INFINITY).contains(&percent)) {
         return Err(Problem::parameter("offBy is a percentage, such as 50"));
     }
-    let filter = Filter { without_vpa: query.without_vpa == Some(true), off_by: query.off_by };
+    let filter = query.filter();
     let (ask, order) = (ask.within(namespace.as_deref()).at(&when), query.sort.unwrap_or_default());
     ask.answer(move |context| {
         let (view, only) = (context.view, namespace.as_deref());

@@ -14,6 +14,7 @@ use super::request::{self, Request};
 use crate::api::parameters::{Paging, When, WithRecommendations, Within};
 use crate::api::{Answer, MAX_PAGE, Page};
 use crate::cli::flags::{Format, QueryFlags};
+use crate::cli::render::table::Columns;
 use crate::cli::render::terminal;
 use crate::model::{Class, DiscoverySpec, Kind, Moment, Settings};
 use crate::service::Input;
@@ -108,6 +109,10 @@ impl Client {
         self.flags.output == Format::Table
     }
 
+    pub fn columns(&self) -> Columns {
+        Columns { cluster: self.is_several(), namespace: self.spans_namespaces() }
+    }
+
     pub fn within(&self) -> Within {
         Within { namespace: self.scope().map(str::to_owned) }
     }
@@ -177,16 +182,19 @@ impl Client {
             .filter_map(Value::as_str)
             .filter(|cause| !self.files.doubts.iter().any(|doubt| doubt == cause))
             .collect_vec();
-        match unknown.as_slice() {
+        // No cluster that is missing or stale may hide behind a count.
+        let (of_clusters, others) = unknown.split_at(cluster_warnings(&answer).min(unknown.len()));
+        of_clusters.iter().for_each(|cause| terminal::complain("warning", cause));
+        match others {
             [] => {}
             [first, _, _, _, ..] if self.is_table() => {
-                terminal::complain("warning", &format!("{first}; and {} more, which -o json lists", unknown.len() - 1))
+                terminal::complain("warning", &format!("{first}; and {} more, which -o json lists", others.len() - 1))
             }
             few => few.iter().for_each(|cause| terminal::complain("warning", cause)),
         }
         let (time, is_stopped) =
             (typed.as_of.time.in_seconds(), self.flags.service.server.is_none() && self.flags.has_history());
-        match (typed.as_of.synced, self.flags.at) {
+        match (typed.as_of.synced || self.is_several(), self.flags.at) {
             (true, _) => {}
             (false, Some(_)) => {
                 terminal::complain("warning", &format!("at {time} the store was not in sync with the cluster"))
@@ -213,6 +221,9 @@ impl Client {
             (Some(kind), _) if self.lacks(kind).await => {
                 format!("No {what}: the cluster does not serve {kind}. Is it the right cluster?")
             }
+            (_, Some(_)) if self.spans_namespaces() => {
+                format!("No {what} in the contexts' namespaces; -A asks about all.")
+            }
             (_, Some(namespace)) => format!("No {what} in namespace {namespace}; -A asks about all."),
             (_, None) => format!("No {what}."),
         });
@@ -222,6 +233,12 @@ impl Client {
         let sources = self.get(&request::status()).await.map(|status| status.answer.body.sources).unwrap_or_default();
         self.flags.at.is_none() && sources.iter().any(|it| it.kind == *kind && it.state == Phase::NotServed)
     }
+}
+
+/// How many of an answer's `unknown` are about whole clusters.
+fn cluster_warnings(answer: &Value) -> usize {
+    let clusters = answer.get("clusters").and_then(Value::as_array).into_iter().flatten();
+    clusters.filter_map(|cluster| cluster.get("warnings")?.as_array()).map(Vec::len).sum()
 }
 
 /// What to call the rows, so that a filter that fits none does not read as a clean bill.

@@ -11,11 +11,15 @@ use tower::ServiceExt;
 use super::local::Local;
 use super::remote::{ANSWER_TIMEOUT, Remote};
 use crate::api::Code;
+use crate::export::fleet::Fleet;
 use crate::model::Class;
 
 pub enum Backend {
     Remote(Box<Remote>),
     Local(Local),
+    /// These two have no routes. Their commands ask them as [`super::several`] says.
+    Fleet(Box<Fleet>),
+    Contexts(Vec<String>),
 }
 
 /// An answer other than 200.
@@ -40,6 +44,7 @@ impl Backend {
         let response: Response<Body> = match self {
             Self::Remote(remote) => remote.send(request).await?,
             Self::Local(local) => local.router.clone().oneshot(request).await?,
+            Self::Fleet(_) | Self::Contexts(_) => bail!("that is a question for one cluster"),
         };
         let status = response.status();
         if status.is_success() {

@@ -38,6 +38,9 @@ impl Client {
         let until = match self.flags.at {
             None => None,
             Some(Moment::Time(time)) => Some(time),
+            Some(Moment::Seq(_)) if self.is_several() => {
+                anyhow::bail!("each cluster numbers its events for itself, so --at takes a time here")
+            }
             Some(Moment::Seq(seq)) => Some(self.time_of(seq).await?),
         };
         let since = since.or(usual.map(|span| until.unwrap_or_else(Time::now).minus(span).max(Time(0))));

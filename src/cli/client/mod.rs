@@ -9,8 +9,9 @@ mod log;
 mod pages;
 pub mod remote;
 pub mod request;
-mod trust;
+mod several;
 
 pub use asking::{Client, Fetched, matching, narrowed, with_recommendations_if_kept};
 pub use files::FileNotes;
 pub use log::note_coverage;
+pub use several::merged;

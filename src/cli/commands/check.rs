@@ -12,7 +12,7 @@ use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
 use crate::cli::render::report::Report;
-use crate::cli::render::table::{Table, or_dash, reference, vpa_name};
+use crate::cli::render::table::{Columns, Table, or_dash, reference, vpa_name};
 use crate::cli::render::terminal::{self, BOLD, paint, severity};
 use crate::model::{ClusterApi, OWN_GROUP, count};
 use crate::rules::proposal::Checked;
@@ -114,7 +114,10 @@ fn tables(effects: &Checked) -> String {
         pods.row([it.pod.namespace.clone(), it.pod.name.clone(), from, to]);
     }
     let sections = [
-        (format!("Adds {}:", count(effects.added.len(), "finding")), findings_table(&effects.added, true, None)),
+        (
+            format!("Adds {}:", count(effects.added.len(), "finding")),
+            findings_table(&effects.added, Columns { cluster: false, namespace: true }, None),
+        ),
         (format!("Clears {}:", count(effects.removed.len(), "finding")), removed.render()),
         (
             format!("Leaves {} unmanaged, without an active VPA:", count(effects.unmanaged.len(), "workload")),

@@ -14,13 +14,14 @@ use crate::api::Page;
 use crate::api::parameters::{ChangeQuery, EventQuery, Paging, Period};
 use crate::cli::client::backend::Refusal;
 use crate::cli::client::request::Request;
-use crate::cli::client::{Client, matching, note_coverage, request};
-use crate::cli::flags::{ChangeFlags, Format, QueryFlags, formats, parse_time};
+use crate::cli::client::{Client, Fetched, matching, merged, note_coverage, request};
+use crate::cli::flags::{ChangeFlags, FleetFlags, Format, QueryFlags, formats, parse_time};
 use crate::cli::kinds::kind_name;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::events::describe;
 use crate::cli::render::follow::Printer;
 use crate::cli::render::{csv, terminal};
+use crate::export::fleet::{EventsAsked, Fleet};
 use crate::model::{Class, Kind, Time};
 use crate::rules::event::Event;
 
@@ -50,6 +51,8 @@ pub struct EventsArgs {
     follow: bool,
     #[command(flatten)]
     query: QueryFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 /// `None` stands for all.
@@ -71,12 +74,14 @@ struct Listing {
 }
 
 pub async fn run(args: EventsArgs) -> anyhow::Result<Outcome> {
-    args.query.require_history()?;
+    if args.fleet.fleet.is_none() {
+        args.query.require_history()?;
+    }
     anyhow::ensure!(
         !args.follow || args.query.service.server.is_some(),
-        "--follow needs --server: a data folder stands still"
+        "--follow needs --server: a data folder stands still, and a fleet is sent batches"
     );
-    let (client, kind) = (Client::open(args.query).await?, args.kind.as_deref().map(kind_name));
+    let (client, kind) = (Client::open_any(args.query, args.fleet, false).await?, args.kind.as_deref().map(kind_name));
     let is_among_pods = AMONG_PODS.iter().any(|it| kind.as_deref() == Some(&it.name));
     let is_name_alone = args.name.is_some() && kind.is_none() && args.class.is_none();
     let class = args.class.map_or((!is_among_pods).then_some(Class::Changes), |choice| choice.0);
@@ -113,7 +118,31 @@ impl Listing {
         Ok(None)
     }
 
-    async fn list(self) -> anyhow::Result<()> {
+    async fn of_fleet(&self, fleet: &Fleet) -> anyhow::Result<Fetched<Page<Event>>> {
+        let ask = async |EventQuery { kind, name, class, .. }: &EventQuery| {
+            let (namespace, kind, name) = (self.client.scope(), kind.as_deref(), name.as_deref());
+            fleet
+                .events(&EventsAsked {
+                    namespace,
+                    kind,
+                    name,
+                    class: *class,
+                    changes: &self.changes,
+                    period: self.period,
+                })
+                .await
+        };
+        let mut parts = ask(&self.query).await?;
+        for query in &self.further {
+            for (part, further) in parts.iter_mut().zip(ask(query).await?) {
+                part.body.items.extend(further.body.items);
+                part.body.items.sort_by_key(|event| (event.time, event.seq));
+            }
+        }
+        merged(parts, |page| page.items.sort_by_key(|event| event.time))
+    }
+
+    async fn of_one(&self) -> anyhow::Result<Fetched<Page<Event>>> {
         let (client, mut further) = (&self.client, Vec::new());
         for query in &self.further {
             further.extend(
@@ -124,9 +153,16 @@ impl Listing {
         // Each event has its user already, so the records that brought it are only shown if asked for.
         let is_wanted =
             |item: &Value| self.query.kind.is_some() || item.get("type").is_none_or(|it| it != "Identified");
-        let answer = client.logged_with(&self.request(&self.query, self.period), further, is_wanted).await?;
-        let rows =
-            (client.flags.output == Format::Csv).then(|| csv::events(&answer.verbatim()?.items, true)).transpose()?;
+        client.logged_with(&self.request(&self.query, self.period), further, is_wanted).await
+    }
+
+    async fn list(self) -> anyhow::Result<()> {
+        let client = &self.client;
+        let answer = match client.fleet() {
+            Some(fleet) => self.of_fleet(fleet).await?,
+            None => self.of_one().await?,
+        };
+        let rows = client.sheet(&answer, |page| csv::events(&page.items, client.is_several()))?;
         let shown = client.show(answer, |answer| {
             rows.unwrap_or_else(|| answer.body.items.iter().rev().map(|event| describe(event, true)).join("\n"))
         })?;

@@ -4,16 +4,17 @@ use anyhow::Context;
 use clap::Args;
 use itertools::Itertools;
 
-use crate::api::parameters::{ChangeQuery, HistoryQuery};
+use crate::api::parameters::{ChangeQuery, HistoryQuery, Period};
 use crate::cli::client::backend::Refusal;
-use crate::cli::client::{Client, matching, note_coverage, request};
-use crate::cli::flags::{ChangeFlags, Format, QueryFlags, formats, parse_time};
+use crate::cli::client::{Client, matching, merged, note_coverage, request};
+use crate::cli::flags::{ChangeFlags, FleetFlags, Format, QueryFlags, formats, parse_time};
 use crate::cli::kinds::parse_vpa;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::events::describe;
 use crate::cli::render::sparklines::sparklines;
 use crate::cli::render::{csv, terminal};
-use crate::model::Time;
+use crate::model::{Key, Time};
+use crate::rules::series::ContainerSeries;
 
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]
@@ -30,35 +31,45 @@ pub struct HistoryArgs {
     changes: ChangeFlags,
     #[command(flatten)]
     query: QueryFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 pub async fn run(args: HistoryArgs) -> anyhow::Result<Outcome> {
-    args.query.require_history()?;
+    if args.fleet.fleet.is_none() {
+        args.query.require_history()?;
+    }
     anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
     let (kind, name) = parse_vpa(&args.name).context("`history` is for VPAs; `events` shows other kinds")?;
-    let client = Client::open(args.query).await?;
+    let client = Client::open_any(args.query, args.fleet, false).await?;
     let (vpa, period) = (kind.key(&client.namespace, name), client.period(args.since, None).await?);
-    let (query, changes) =
-        (HistoryQuery { recommendations: Some(args.recommendations) }, ChangeQuery::from(args.changes));
-    let answer = client.logged(&request::history(&vpa, query, &changes, period)).await?;
-    let (is_filtered, mut series) = (changes.user.is_some() || changes.path.is_some(), Vec::new());
-    if client.is_table() && !is_filtered {
-        match client.pages(&request::recommendations(&vpa, period)).await {
-            Ok(pages) => series.extend(pages.into_iter().flat_map(|page| page.containers)),
-            Err(error) if error.is::<Refusal>() => terminal::complain("warning", &error.to_string()),
-            Err(error) => return Err(error),
+    let changes = ChangeQuery::from(args.changes);
+    let is_filtered = changes.user.is_some() || changes.path.is_some();
+    let wants_series = client.is_table() && !is_filtered;
+    let (answer, series) = match client.fleet() {
+        Some(fleet) => {
+            let (parts, series) = fleet.history(&vpa, (&changes, period), (args.recommendations, wants_series)).await?;
+            if wants_series && series.is_none() {
+                terminal::note("Several clusters have this VPA; with --cluster-name, its recommendation is drawn too.");
+            }
+            let series = serde_json::from_value(terminal::defuse(serde_json::to_value(series.unwrap_or_default())?))?;
+            (merged(parts, |page| page.items.sort_by_key(|event| event.time))?, series)
         }
-    }
-    for container in &mut series {
-        container.points.retain(|point| client.has_reached(point.seq));
-        container.ends.retain(|end| client.has_reached(end.seq));
-    }
-    let rows =
-        (client.flags.output == Format::Csv).then(|| csv::events(&answer.verbatim()?.items, true)).transpose()?;
+        None => {
+            let query = HistoryQuery { recommendations: Some(args.recommendations) };
+            let answer = client.logged(&request::history(&vpa, query, &changes, period)).await?;
+            (answer, if wants_series { series_of(&client, &vpa, period).await? } else { Vec::new() })
+        }
+    };
+    let rows = client.sheet(&answer, |page| csv::events(&page.items, client.is_several()))?;
     let shown = client.show(answer, |answer| {
         let events = answer.body.items.iter().rev().map(|event| describe(event, false));
         rows.unwrap_or_else(|| {
-            Some(sparklines(&series)).filter(|lines| !lines.is_empty()).into_iter().chain(events).join("\n")
+            Some(sparklines(&series, !client.is_several()))
+                .filter(|lines| !lines.is_empty())
+                .into_iter()
+                .chain(events)
+                .join("\n")
         })
     })?;
     if shown.body.items.is_empty() && client.is_table() {
@@ -66,4 +77,18 @@ pub async fn run(args: HistoryArgs) -> anyhow::Result<Outcome> {
     }
     note_coverage(shown.body.coverage, period);
     Ok(Outcome::Fine)
+}
+
+async fn series_of(client: &Client, vpa: &Key, period: Period) -> anyhow::Result<Vec<ContainerSeries>> {
+    let mut series = Vec::new();
+    match client.pages(&request::recommendations(vpa, period)).await {
+        Ok(pages) => series.extend(pages.into_iter().flat_map(|page| page.containers)),
+        Err(error) if error.is::<Refusal>() => terminal::complain("warning", &error.to_string()),
+        Err(error) => return Err(error),
+    }
+    for container in &mut series {
+        container.points.retain(|point| client.has_reached(point.seq));
+        container.ends.retain(|end| client.has_reached(end.seq));
+    }
+    Ok(series)
 }

@@ -4,6 +4,7 @@ pub mod backup;
 pub mod check;
 pub mod events;
 pub mod findings;
+pub mod fleet;
 pub mod history;
 pub mod machines;
 pub mod node_groups;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
 use tracing_subscriber::EnvFilter;
 
 use crate::api::access::Access;
@@ -17,6 +18,7 @@ use crate::cli::client::local::doubts;
 use crate::cli::outcome::{Outcome, interruption};
 use crate::cli::render::terminal;
 use crate::config::{LogFormat, ServeFlags};
+use crate::export::Shipper;
 use crate::service::{Input, Service, State};
 use crate::store::Mode;
 
@@ -39,6 +41,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
         Input::Example => {}
     }
     let access = Access::new(&flags.access, flags.listen, cluster.as_ref())?;
+    let shipper = Shipper::new(&flags.export)?;
     let tls = flags.access.tls_cert.zip(flags.access.tls_key).map(|(certificate, key)| Tls::load(certificate, key));
     let tls = tls.transpose()?;
     // The usual soft limit of 1,024 is below the number of connections that are allowed.
@@ -70,6 +73,9 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
         labels: monitoring.vpa_metrics_labels,
         annotations: monitoring.vpa_metrics_annotations,
     });
+
+    let shipping = shipper.map(|shipper| shipper.start(Arc::clone(&state))).transpose()?;
+    let _shipping = shipping.map(|work| AbortOnDropHandle::new(tokio::spawn(work)));
 
     let url = url_of(listener.local_addr()?, tls.is_some());
     tracing::info!(url, data_dir = %folder.display(), version = env!("CARGO_PKG_VERSION"), "listening");

@@ -3,15 +3,18 @@
 use clap::Args;
 
 use crate::api::parameters::SizingQuery;
+use crate::api::routes::workloads::Sizing;
 use crate::cli::client::{Client, matching, request};
-use crate::cli::flags::{Format, QueryFlags, formats, one_of};
+use crate::cli::flags::{Format, QueryFlags, SeveralFlags, formats, repeatable};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::csv;
 use crate::cli::render::sizing::{totals_table, workloads_table};
+use crate::config::one_of;
 use crate::rules::sizing::Order;
 
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]
+#[command(mut_arg("context", repeatable))]
 pub struct SizingArgs {
     /// The largest first; cpu and memory go by excess and shortfall together
     #[arg(long, value_name = "BY", default_value = "name", value_parser = one_of::<Order>())]
@@ -27,6 +30,8 @@ pub struct SizingArgs {
     totals: bool,
     #[command(flatten)]
     query: QueryFlags,
+    #[command(flatten)]
+    several: SeveralFlags,
 }
 
 fn parse_percentage(text: &str) -> Result<f64, &'static str> {
@@ -34,20 +39,27 @@ fn parse_percentage(text: &str) -> Result<f64, &'static str> {
     number.filter(|it| (0.0..f64::INFINITY).contains(it)).ok_or("it is no percentage such as 50")
 }
 
-pub async fn run(SizingArgs { sort, without_vpa, off_by, totals, query }: SizingArgs) -> anyhow::Result<Outcome> {
-    let client = Client::open(query).await?;
+pub async fn run(
+    SizingArgs { sort, without_vpa, off_by, totals, query, several }: SizingArgs,
+) -> anyhow::Result<Outcome> {
+    let client = Client::open_any(query, several.fleet, several.all_contexts).await?;
     let query = SizingQuery { sort: Some(sort), without_vpa: Some(without_vpa), off_by };
-    let mut answer = client.all(&request::workloads(client.within(), query)).await?;
+    let of_one = async |one: &Client| one.all(&request::workloads(one.within(), query)).await;
+    let order = |sizing: &mut Sizing| sizing.page.items.sort_by_cached_key(|it| sort.rank(it));
+    let mut answer =
+        client.list(of_one, async |fleet| fleet.workloads(client.scope(), query, !totals).await, order).await?;
+    let columns = client.columns();
     if totals {
         answer =
             answer.amended(|answer| answer.get_mut("items").into_iter().for_each(|it| *it = serde_json::json!([])))?;
     }
-    let sheet =
-        client.sheet(&answer, |it| if totals { csv::totals(&it.totals) } else { csv::workloads(&it.page.items) })?;
+    let sheet = client.sheet(&answer, |it| {
+        if totals { csv::totals(&it.totals, columns.cluster) } else { csv::workloads(&it.page.items, columns.cluster) }
+    })?;
     let shown = client.show(answer, |answer| {
         sheet.unwrap_or_else(|| {
-            let (sizing, all) = (&answer.body, client.scope().is_none());
-            let tables = [workloads_table(&sizing.page.items, all), totals_table(&sizing.totals, &sizing.total)];
+            let Sizing { page, totals, total } = &answer.body;
+            let tables = [workloads_table(&page.items, columns), totals_table(totals, total, columns.cluster)];
             itertools::join(tables.iter().filter(|table| !table.is_empty()), "\n")
         })
     })?;

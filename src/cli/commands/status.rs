@@ -1,21 +1,44 @@
 //! `status`.
 
 use bytesize::ByteSize;
+use clap::Args;
 
-use crate::api::Answer;
 use crate::api::routes::status::SourceStatus;
-use crate::cli::client::{Client, request};
-use crate::cli::flags::QueryFlags;
+use crate::api::{Answer, Page};
+use crate::cli::client::{Client, merged, request};
+use crate::cli::flags::{FleetFlags, QueryFlags};
 use crate::cli::outcome::Outcome;
+use crate::cli::render::fleet::members_table;
 use crate::cli::render::table::{Table, or_dash};
 use crate::cli::render::terminal::{self, GREEN, RED, YELLOW, paint};
-use crate::model::Kind;
+use crate::export::fleet::{Fleet, Part};
+use crate::model::{Kind, Time, show_duration};
 use crate::source::Phase;
 
-pub async fn run(flags: QueryFlags) -> anyhow::Result<Outcome> {
+#[derive(Args)]
+pub struct StatusArgs {
+    #[command(flatten)]
+    flags: QueryFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
+}
+
+fn of_fleet(client: &Client, fleet: &Fleet) -> anyhow::Result<Outcome> {
+    let parts = fleet.status().into_iter();
+    let parts =
+        parts.map(|Part { freshness, body }| Part { freshness, body: Page { items: vec![body], ..Page::default() } });
+    client.show(merged(parts.collect(), |_| ())?, |answer| members_table(&answer.body.items, Time::now()))?;
+    Ok(Outcome::Fine)
+}
+
+pub async fn run(StatusArgs { flags, fleet }: StatusArgs) -> anyhow::Result<Outcome> {
     anyhow::ensure!(flags.at.is_none(), "the status is of the present; `events --kind Source` shows its past");
     // It is about the whole source, as a server's is, unless -n says otherwise.
-    let client = Client::open(QueryFlags { all_namespaces: flags.namespace.is_none(), ..flags }).await?;
+    let client =
+        Client::open_any(QueryFlags { all_namespaces: flags.namespace.is_none(), ..flags }, fleet, false).await?;
+    if let Some(fleet) = client.fleet() {
+        return of_fleet(&client, fleet);
+    }
     let shown = client.show(client.get(&request::status()).await?, |Answer { body: status, as_of }| {
         let mut facts = Table::default();
         let mut fact = |name: &str, value: String| facts.row([format!("{name}:"), value]);
@@ -46,6 +69,11 @@ pub async fn run(flags: QueryFlags) -> anyhow::Result<Outcome> {
                 let (since, until) = (lost.since.in_seconds(), lost.until.in_seconds());
                 fact("Lost", paint(RED, format!("{class} from {since} to {until}, to damage")));
             }
+        }
+        if let Some(export) = &status.export {
+            let lag = show_duration(Time::now().since(export.time));
+            fact("Shipped", format!("as {}, up to event {}, {lag} behind", export.cluster_name, export.seq));
+            export.error.iter().for_each(|error| fact("Error", paint(RED, error)));
         }
         status.store.error.iter().chain(&status.config.error).for_each(|error| fact("Error", paint(RED, error)));
         status

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use crate::api::parameters::VpaQuery;
 use crate::cli::client::{Client, matching, request, with_recommendations_if_kept};
-use crate::cli::flags::{Format, QueryFlags, formats};
+use crate::cli::flags::{Format, QueryFlags, SeveralFlags, formats, repeatable};
 use crate::cli::kinds::kind_name;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::csv;
@@ -14,6 +14,7 @@ use crate::model::Kind;
 
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]
+#[command(mut_arg("context", repeatable))]
 pub struct VpasArgs {
     /// Only VPAs with these labels, such as team=checkout
     #[arg(long, short = 'l', value_name = "SELECTOR")]
@@ -26,23 +27,27 @@ pub struct VpasArgs {
     target_name: Option<String>,
     #[command(flatten)]
     query: QueryFlags,
+    #[command(flatten)]
+    several: SeveralFlags,
 }
 
 pub async fn run(args: VpasArgs) -> anyhow::Result<Outcome> {
-    let client = Client::open(args.query).await?;
+    let client = Client::open_any(args.query, args.several.fleet, args.several.all_contexts).await?;
     let what = matching("VPAs", args.selector.is_some() || args.target_kind.is_some() || args.target_name.is_some());
     let target_kind = args.target_kind.as_deref().map(kind_name);
     let filter = VpaQuery { target_kind, target_name: args.target_name, label_selector: args.selector, deleted: None };
-    let answer =
-        with_recommendations_if_kept(async |wanted| client.all(&request::vpas(client.within(), &filter, wanted)).await)
-            .await?;
-    let sheet = client.sheet(&answer, |page| csv::vpas(&page.items))?;
+    let of_one = async |one: &Client| {
+        with_recommendations_if_kept(async |wanted| one.all(&request::vpas(one.within(), &filter, wanted)).await).await
+    };
+    let answer = client.list(of_one, async |fleet| fleet.vpas(client.scope(), &filter).await, |_| ()).await?;
+    let sheet = client.sheet(&answer, |page| csv::vpas(&page.items, client.is_several()))?;
     let shown = client.show(answer, |answer| {
         if let Some(sheet) = sheet {
             return sheet;
         }
-        let mut table = Table::new(&["NAMESPACE", "NAME", "TARGET", "MODE", "CPU", "MEMORY", "AGE", "CONTAINERS"])
-            .only_if(client.scope().is_none(), "NAMESPACE");
+        let mut table =
+            Table::new(&["CLUSTER", "NAMESPACE", "NAME", "TARGET", "MODE", "CPU", "MEMORY", "AGE", "CONTAINERS"])
+                .with(client.columns());
         for vpa in &answer.body.items {
             let recommended = |resource: &str| {
                 let containers = &vpa.recommendation.as_ref()?.containers;
@@ -54,6 +59,7 @@ pub async fn run(args: VpasArgs) -> anyhow::Result<Outcome> {
                 )
             };
             table.row([
+                or_dash(vpa.cluster_name.as_ref()),
                 vpa.key.namespace.clone(),
                 vpa_name(&vpa.key),
                 or_dash(vpa.target.as_ref().map(reference)),

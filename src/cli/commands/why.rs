@@ -18,7 +18,7 @@ use crate::cli::render::findings::findings_table;
 use crate::cli::render::manifest::{left_out, manifest};
 use crate::cli::render::sizes::{pod_state, sizes_table};
 use crate::cli::render::sizing::workloads_table;
-use crate::cli::render::table::{Table, or_dash, reference, wrap};
+use crate::cli::render::table::{Columns, Table, or_dash, reference, wrap};
 use crate::cli::render::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::model::{Key, Kind, Resource, VpaCondition, count};
 use crate::rules::findings::Finding;
@@ -123,9 +123,9 @@ async fn why_workload(client: &Client, kind: &str, name: &str) -> anyhow::Result
                 wrapped(&verdict(matched, &format!("the pods of {}", reference(workload)))),
                 chain("its pods", &matched.owner_chain),
                 candidates_table(matched),
-                findings_table(&findings, false, client.flags.has_history().then_some(as_of.time)),
+                findings_table(&findings, Columns::default(), client.flags.has_history().then_some(as_of.time)),
                 sizes_table(containers),
-                workloads_table(sizing.as_slice(), false),
+                workloads_table(sizing.as_slice(), Columns::default()),
             ])
         })?;
     let PodMatch { reason, message, .. } = shown.body.matched;
@@ -232,7 +232,7 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
             paragraphs([
                 wrap(&(paint(BOLD, summary) + &others), 0) + "\n",
                 chain(&own, owner_chain),
-                findings_table(&findings, false, client.flags.has_history().then_some(as_of.time)),
+                findings_table(&findings, Columns::default(), client.flags.has_history().then_some(as_of.time)),
                 conditions_table(conditions),
                 sizes_table(containers),
                 table.render(),

@@ -2,18 +2,21 @@
 
 use itertools::Itertools;
 
-use super::table::{Table, age, reference};
+use super::table::{Columns, Table, age, or_dash, reference};
 use super::terminal::{DIM, paint, severity};
 use crate::model::Time;
 use crate::rules::findings::Finding;
 
 /// The worst first. `now` is `None` where there is no history to date them by.
-pub fn findings_table(findings: &[Finding], with_namespace: bool, now: Option<Time>) -> String {
-    let table = Table::new(&["SEVERITY", "NAMESPACE", "OBJECT", "REASON", "AGE"]);
-    let mut table = table.only_if(with_namespace, "NAMESPACE").only_if(now.is_some(), "AGE");
-    for finding in findings.iter().sorted_by_key(|it| (it.severity, &it.object.namespace, &it.object.name)) {
+pub fn findings_table(findings: &[Finding], columns: Columns, now: Option<Time>) -> String {
+    let table = Table::new(&["SEVERITY", "CLUSTER", "NAMESPACE", "OBJECT", "REASON", "AGE"]);
+    let mut table = table.with(columns).only_if(now.is_some(), "AGE");
+    for finding in
+        findings.iter().sorted_by_key(|it| (it.severity, &it.cluster_name, &it.object.namespace, &it.object.name))
+    {
         let cells = [
             severity(finding.severity),
+            or_dash(finding.cluster_name.as_ref()),
             finding.object.namespace.clone(),
             reference(&finding.object),
             finding.reason.to_string(),

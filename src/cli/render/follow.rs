@@ -22,7 +22,7 @@ pub struct Printer {
 impl Printer {
     pub fn start(format: Format) -> anyhow::Result<Self> {
         if format == Format::Csv {
-            terminal::print(&csv::events(&[], true)?)?;
+            terminal::print(&csv::events(&[], false)?)?;
         }
         Ok(Self { format, shown: BTreeMap::new() })
     }
@@ -35,7 +35,7 @@ impl Printer {
             Format::Json => terminal::json_line(&json),
             Format::Yaml => format!("---\n{}", terminal::yaml(&json)?),
             _ if !self.is_news(&event) => String::new(),
-            Format::Csv => csv::events(&[event], false)?,
+            Format::Csv => csv::further_event(&event)?,
             _ => describe(&Event::deserialize(terminal::defuse(json))?, true) + "\n",
         })
     }

@@ -3,6 +3,7 @@
 pub mod csv;
 pub mod events;
 pub mod findings;
+pub mod fleet;
 pub mod follow;
 pub mod manifest;
 pub mod report;

@@ -25,9 +25,13 @@ pub struct Report<'a> {
     pub unknown: &'a [String],
 }
 
+fn subject(Finding { object, cluster_name, .. }: &Finding) -> String {
+    format!("{object}{}", cluster_name.as_ref().map(|cluster| format!(" in cluster {cluster}")).unwrap_or_default())
+}
+
 fn text(finding: &Finding) -> String {
     let accepted = finding.accepted.as_ref().map(|why| format!(" Accepted: {why}")).unwrap_or_default();
-    format!("{}: {} Fix: {}{accepted}", finding.object, finding.message, finding.fix)
+    format!("{}: {} Fix: {}{accepted}", subject(finding), finding.message, finding.fix)
 }
 
 impl Report<'_> {
@@ -71,7 +75,9 @@ impl Report<'_> {
         let message = |text: &str| json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (")});
         let results = self.worst_first().map(|finding| {
             let Key { kind, namespace, name } = &finding.object;
-            let object = json!([{"kind": "resource", "fullyQualifiedName": format!("{kind}/{namespace}/{name}")}]);
+            let cluster = finding.cluster_name.as_ref().map(|cluster| format!("{cluster}/")).unwrap_or_default();
+            let object =
+                json!([{"kind": "resource", "fullyQualifiedName": format!("{cluster}{kind}/{namespace}/{name}")}]);
             let location = match finding.file.as_ref().zip(finding.line) {
                 Some((file, line)) => json!({"logicalLocations": object, "physicalLocation": {
                     "artifactLocation": {"uri": utf8_percent_encode(file, IN_PATH).to_string()},
@@ -86,7 +92,7 @@ impl Report<'_> {
                 "level": if is_note { json!("note") } else { json!(finding.severity) },
                 "message": message(&text(finding)),
                 "locations": [location],
-                "partialFingerprints": {"findingId/v1": finding.id},
+                "partialFingerprints": {"findingId/v1": cluster + &finding.id},
                 "suppressions": Value::from_iter(suppressions),
             })
         });
@@ -109,7 +115,7 @@ impl Report<'_> {
                 it.file.as_ref().zip(it.line).map(|(file, line)| format!(" in {}", code(&format!("{file}:{line}"))));
             let accepted =
                 it.accepted.as_ref().map(|why| format!("\n  - Accepted: {}", prose(why))).unwrap_or_default();
-            let (object, message, fix) = (code(&it.object.to_string()), prose(&it.message), prose(&it.fix));
+            let (object, message, fix) = (code(&subject(it)), prose(&it.message), prose(&it.fix));
             format!(
                 "**{}: {}** on {object}{}\n  - {message}\n  - Fix: {fix}{accepted}",
                 it.severity,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::table::{Table, reference, vpa_name, wrap};
+use super::table::{Columns, Table, or_dash, reference, vpa_name, wrap};
 use super::terminal::{BOLD, DIM, YELLOW, paint};
 use crate::model::Resource;
 use crate::rules::sizing::{Amount, Balance, Totals, WorkloadSize};
@@ -36,10 +36,22 @@ fn is_partial(balance: &Balance) -> bool {
     balance.recommended.is_some() && balance.undetermined > Some(Amount::default())
 }
 
-pub fn workloads_table(workloads: &[Arc<WorkloadSize>], with_namespace: bool) -> String {
-    let headings =
-        ["NAMESPACE", "WORKLOAD", "VPA", "MODE", "PODS", "CPU", "TARGET", "CHANGE", "MEMORY", "TARGET", "CHANGE"];
-    let mut table = Table::new(&headings).only_if(with_namespace, "NAMESPACE");
+pub fn workloads_table(workloads: &[Arc<WorkloadSize>], columns: Columns) -> String {
+    let headings = [
+        "CLUSTER",
+        "NAMESPACE",
+        "WORKLOAD",
+        "VPA",
+        "MODE",
+        "PODS",
+        "CPU",
+        "TARGET",
+        "CHANGE",
+        "MEMORY",
+        "TARGET",
+        "CHANGE",
+    ];
+    let mut table = Table::new(&headings).with(columns);
     for it in workloads {
         let vpa = it.vpa.as_ref().map_or_else(|| if it.vpa_unknown.is_some() { "?" } else { "none" }.into(), vpa_name);
         let pods = it.pods.map_or("?".into(), |pods| format!("{pods}{}", if it.from_template { "*" } else { "" }));
@@ -50,7 +62,10 @@ pub fn workloads_table(workloads: &[Arc<WorkloadSize>], with_namespace: bool) ->
         });
         let mode = it.mode.clone().unwrap_or_else(|| NONE.into());
         table.row(
-            [it.key.namespace.clone(), reference(&it.key), vpa, mode, pods].into_iter().chain(figures).collect_vec(),
+            [or_dash(it.cluster_name.as_ref()), it.key.namespace.clone(), reference(&it.key), vpa, mode, pods]
+                .into_iter()
+                .chain(figures)
+                .collect_vec(),
         );
     }
     let notes = [
@@ -66,16 +81,23 @@ pub fn workloads_table(workloads: &[Arc<WorkloadSize>], with_namespace: bool) ->
     table.render() + &notes.iter().filter(|it| it.0).map(|(_, note)| paint(DIM, wrap(note, 0)) + "\n").join("")
 }
 
-pub fn totals_table(totals: &[Totals], total: &Totals) -> String {
+pub fn totals_table(totals: &[Totals], total: &Totals, with_cluster: bool) -> String {
     let is_undetermined = Resource::ALL.iter().any(|it| total.balances.get(*it).undetermined > Some(Amount::default()));
-    let headings = ["NAMESPACE", "RESOURCE", "REQUESTED", "COULD BE FREED", "SHORT", "NO VPA", "NO RECOMMENDATION"];
-    let mut table = Table::new(&headings).only_if(is_undetermined, "NO RECOMMENDATION");
+    let headings =
+        ["CLUSTER", "NAMESPACE", "RESOURCE", "REQUESTED", "COULD BE FREED", "SHORT", "NO VPA", "NO RECOMMENDATION"];
+    let mut table =
+        Table::new(&headings).only_if(is_undetermined, "NO RECOMMENDATION").only_if(with_cluster, "CLUSTER");
     for of in totals.iter().chain((totals.len() > 1).then_some(total)) {
         for resource in Resource::ALL {
             let Balance { requested, excess, shortfall, uncovered, undetermined, .. } = *of.balances.get(resource);
             let figures = [requested, excess, shortfall, uncovered, undetermined].map(|it| show(resource, it));
             let name = of.namespace.clone().unwrap_or_else(|| paint(BOLD, "(total)"));
-            table.row([name, resource.to_string()].into_iter().chain(figures).collect_vec());
+            table.row(
+                [or_dash(of.cluster_name.as_ref()), name, resource.to_string()]
+                    .into_iter()
+                    .chain(figures)
+                    .collect_vec(),
+            );
         }
     }
     table.render()

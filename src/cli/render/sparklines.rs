@@ -10,7 +10,7 @@ const SPARKLINE_WIDTH: usize = 40;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// `series` may hold a container several times, a page of its points each.
-pub fn sparklines(series: &[ContainerSeries]) -> String {
+pub fn sparklines(series: &[ContainerSeries], with_requests: bool) -> String {
     let headings =
         ["CONTAINER", "RESOURCE", "RECOMMENDED", "MIN", "MAX", "LAST", "REQUEST", "TEMPLATE", "UNCAPPED", "ALLOWED"];
     let (mut table, mut is_capped, mut has_caps) = (Table::new(&headings), false, false);
@@ -51,5 +51,6 @@ pub fn sparklines(series: &[ContainerSeries]) -> String {
             table.row([&[container.name.clone(), resource.clone(), line][..], &range, &rest].concat());
         }
     }
+    let table = table.only_if(with_requests, "REQUEST").only_if(with_requests, "TEMPLATE");
     table.only_if(is_capped, "UNCAPPED").only_if(has_caps, "ALLOWED").render()
 }

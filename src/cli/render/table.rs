@@ -18,6 +18,13 @@ pub struct Table {
     headings: Vec<&'static str>,
 }
 
+/// Which of the columns that say where a row is from are shown.
+#[derive(Clone, Copy, Default)]
+pub struct Columns {
+    pub cluster: bool,
+    pub namespace: bool,
+}
+
 fn width(cell: &str) -> usize {
     anstream::adapter::strip_str(cell).map(UnicodeWidthStr::width).sum()
 }
@@ -44,6 +51,10 @@ impl Table {
     pub fn only_if(mut self, is_shown: bool, heading: &str) -> Self {
         self.hidden.extend(self.headings.iter().position(|it| *it == heading).filter(|_| !is_shown));
         self
+    }
+
+    pub fn with(self, columns: Columns) -> Self {
+        self.only_if(columns.cluster, "CLUSTER").only_if(columns.namespace, "NAMESPACE")
     }
 
     pub fn row(&mut self, cells: impl Into<Vec<String>>) {

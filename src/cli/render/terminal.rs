@@ -3,10 +3,11 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use serde_json::Value;
 
 use crate::model::Severity;
@@ -115,7 +116,8 @@ pub fn complain(level: &str, text: &str) {
 /// Shown only on a terminal, and gone when dropped.
 pub fn progress(template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-    let bar = ProgressBar::no_length().with_style(style);
+    static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+    let bar = BARS.add(ProgressBar::no_length().with_style(style));
     bar.enable_steady_tick(Duration::from_millis(100));
     bar
 }

@@ -33,6 +33,9 @@ pub struct Finding {
     pub file: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u64>,
+    /// Where a command has asked several clusters. A server never says.
+    #[serde(default, rename = "clusterName", skip_serializing_if = "Option::is_none")]
+    pub cluster_name: Option<String>,
     /// The memory that a cap leaves, where that is below the lower bound.
     #[serde(skip)]
     pub(super) starved_at: Option<f64>,
@@ -120,6 +123,7 @@ impl Finding {
             accepted: None,
             file: None,
             line: None,
+            cluster_name: None,
             starved_at: None,
         }
     }

@@ -90,6 +90,7 @@ fn compare(controller: &Controller, pods: Option<usize>, choice: &Choice) -> Wor
     let mut balances = pods.map(|_| controller.out_of_reach).unwrap_or_default();
     containers.iter().for_each(|container| balances += container.balances);
     WorkloadSize {
+        cluster_name: None,
         key: controller.key.clone(),
         vpa: chosen.map(|it| it.version.object.key.clone()),
         mode: record.map(|record| record.mode.clone()),

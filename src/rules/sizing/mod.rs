@@ -24,9 +24,12 @@ pub use query::{Filter, Order, Totals};
 use crate::model::{Key, Resource};
 use amounts::Cover;
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadSize {
+    /// Where a command has asked several clusters. A server never says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_name: Option<String>,
     #[serde(flatten)]
     pub key: Key,
     /// The one that controls its pods or, failing that, one that only recommends.
@@ -63,7 +66,7 @@ impl WorkloadSize {
 }
 
 /// The recommendation has only the resources that the VPA controls.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SizedContainer {
     pub name: String,

@@ -87,6 +87,9 @@ impl WorkloadSize {
 #[serde(rename_all = "camelCase")]
 #[schema(as = SizingTotals)]
 pub struct Totals {
+    /// Where a command has asked several clusters. A server never says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_name: Option<String>,
     /// Absent in the sum over all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
@@ -115,6 +118,23 @@ impl AddAssign<&Self> for Totals {
 }
 
 impl Report {
+    /// The report that an answer without a filter was made from, less its doubts.
+    pub fn behind(workloads: Vec<Arc<WorkloadSize>>, totals: &Totals) -> Self {
+        let (mut pods, mut sum) = (0, Balances::zero());
+        for workload in workloads.iter().filter(|it| !it.from_template) {
+            pods += workload.pods.unwrap_or(0);
+            sum += workload.balances;
+        }
+        let [cpu, memory] = Resource::ALL.map(|it| {
+            let rest =
+                |part: fn(&Balance) -> Option<Amount>| Some(part(totals.balances.get(it))?.minus(part(sum.get(it))?));
+            let (requested, uncovered) = (rest(|it| it.requested), rest(|it| it.uncovered));
+            Balance { requested, uncovered, undetermined: rest(|it| it.undetermined), ..Balance::default() }
+        });
+        let (loose_pods, sees_pods) = (totals.pods.unwrap_or(0).saturating_sub(pods), totals.pods.is_some());
+        Self { workloads, loose_pods, loose: Balances { cpu, memory }, doubts: Vec::new(), sees_pods }
+    }
+
     /// The workloads that a filter takes, with their sum unless there is nothing.
     pub fn select(&self, namespace: &str, filter: Filter) -> (Vec<Arc<WorkloadSize>>, Option<Totals>) {
         let taken = Vec::from_iter(self.workloads.iter().filter(|it| filter.takes(it)).cloned());
@@ -128,6 +148,7 @@ impl Report {
             balances += workload.balances;
         }
         let totals = (taken.len() + pods > 0).then(|| Totals {
+            cluster_name: None,
             namespace: Some(namespace.to_owned()),
             workloads: taken.len(),
             without_vpa: taken.iter().filter(|it| it.lacks_vpa()).count(),

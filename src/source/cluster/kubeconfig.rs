@@ -35,6 +35,12 @@ impl Kubeconfig {
         file.contexts.iter().find(|it| it.name == *name)?.context.as_ref()?.namespace.clone()
     }
 
+    pub fn contexts(&self) -> anyhow::Result<Vec<String>> {
+        let file = self.read().map_err(|error| anyhow!("cannot use the kubeconfig: {}", self.describe(&error)))?;
+        anyhow::ensure!(!file.contexts.is_empty(), "the kubeconfig has no contexts");
+        Ok(file.contexts.into_iter().map(|context| context.name).collect())
+    }
+
     fn read(&self) -> Result<File, KubeconfigError> {
         if let Some(path) = &self.path {
             return File::read_from(path);

@@ -3,6 +3,7 @@
 //! ```text
 //! lock         held by the one process that uses the folder
 //! mark         the last synced sequence number, by which a silent rollback is noticed
+//! export       how far the log has been shipped
 //! reserve      space that is given up when the disk is too full to open sled
 //! store/       `format`, `sled/` and `segments/`
 //! damaged-*/   what was set aside, with the cause
@@ -29,6 +30,7 @@ const STORE: &str = "store";
 pub const SLED: &str = "sled";
 pub const SEGMENTS: &str = "segments";
 const MARK: &str = "mark";
+const EXPORT: &str = "export";
 const RESERVE: &str = "reserve";
 const ASIDE: &str = "damaged-";
 /// Among sled's files, or beside them in format 1: why they must not be used again.
@@ -251,6 +253,16 @@ impl Folder {
         fastrand::fill(&mut filler);
         let file = private_file(&path)?;
         (held..bytes).step_by(filler.len()).try_for_each(|at| file.write_all_at(&filler, at)).doing("write", &path)
+    }
+
+    pub fn export_cursor(&self) -> Option<Vec<u8>> {
+        fs::read(self.path.join(EXPORT)).ok()
+    }
+
+    /// It is not synced: an older one only has some events sent again.
+    pub fn set_export_cursor(&self, cursor: &[u8]) -> Result<(), StoreError> {
+        let (path, new) = (self.path.join(EXPORT), self.path.join(EXPORT).with_extension("new"));
+        fs::write(&new, cursor).and_then(|()| fs::rename(&new, &path)).doing("write", &path)
     }
 
     pub fn release_reserve(&self) {

@@ -56,7 +56,7 @@ record!(struct Thinned: Thinned { first: u64, last: Recommended, lowest: Recomme
 record!(struct Gap: Gap { reason: GapCause, since: Option<i64> });
 
 record!(enum GapCause: GapCause {
-    WatchExpired, ClusterRestored, DefinitionChanged, NotWatched, Reconciled, NewSnapshot, StoreDamaged,
+    WatchExpired, ClusterRestored, DefinitionChanged, NotWatched, Reconciled, NewSnapshot, StoreDamaged, NotShipped,
 });
 
 /// A counter as text, which a segment stores as a difference like an update's other numbers.

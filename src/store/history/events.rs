@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::EventLog;
 use crate::budget;
 use crate::model::{Class, Entry, Gap, GapCause, IndexKey, Key, Kind, Logged, Seq, Sources};
-use crate::rules::{EventFilter, Range, Read, Span};
+use crate::rules::{Entries, EventFilter, Range, Read, Span};
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, flattened, merged};
 use crate::store::format::row::{Role, Row};
@@ -91,6 +91,12 @@ impl EventLog {
             streams.extend([self.selected(class, selection, after), self.lost(class, after)]);
         }
         Ok(decoded(Box::new(by_seq(streams).filter_ok(move |row| identities || row.role != Role::Identity))))
+    }
+
+    /// All that is retained of a class beyond `after`: also identity records, and the hours that were thinned.
+    pub fn retained(&self, class: Class, after: Seq) -> Entries<'_> {
+        let after = after.max(self.horizon(class).seq);
+        decoded(by_seq([self.selected(class, Selection::default(), after), self.lost(class, after)]))
     }
 
     pub(in crate::store) fn gaps(&self, sources: &Sources, filter: &EventFilter, after: Seq) -> Read<Iter<'_, Logged>> {

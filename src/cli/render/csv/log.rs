@@ -1,6 +1,6 @@
 //! Events and timeline items as rows.
 
-use super::{optional, table, text, value};
+use super::{by_cluster, in_cluster, optional, table, text, value};
 use crate::model::diff::FieldChange;
 use crate::model::{Key, Seq, Time, User};
 use crate::rules::event::Event;
@@ -32,12 +32,17 @@ fn row(seq: Seq, time: Time, r#type: &str, key: &Key, user: Option<&User>, furth
 }
 
 /// A row for each changed field, each write in a gap, and each event that has neither.
-pub fn events(events: &[Event], with_headings: bool) -> anyhow::Result<String> {
-    let rows = events.iter().flat_map(|event| event_rows(event.about.as_deref().unwrap_or(event)));
-    table(with_headings.then(|| headings(&OF_EVENTS)).into_iter().chain(rows))
+pub fn events(events: &[Event], is_several: bool) -> anyhow::Result<String> {
+    table([by_cluster(is_several, headings(&OF_EVENTS))].into_iter().chain(events.iter().flat_map(event_rows)))
 }
 
-fn event_rows(event: &Event) -> Vec<Vec<String>> {
+/// The same without headings.
+pub fn further_event(event: &Event) -> anyhow::Result<String> {
+    table(event_rows(event))
+}
+
+fn event_rows(record: &Event) -> Vec<Vec<String>> {
+    let event = record.about.as_deref().unwrap_or(record);
     let seen = [
         (event.initial, "initial"),
         (event.inferred, "inferred"),
@@ -65,7 +70,7 @@ fn event_rows(event: &Event) -> Vec<Vec<String>> {
         further.extend([write.verb.to_string(), "inGap".to_owned()]);
         row(event.seq, write.time, "Write", &write.key, Some(&write.user), &further)
     }));
-    rows
+    rows.into_iter().map(|row| in_cluster(record.cluster_name.as_deref(), row)).collect()
 }
 
 pub fn timeline(items: &[Item]) -> anyhow::Result<String> {

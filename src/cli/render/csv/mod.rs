@@ -7,7 +7,7 @@ mod state;
 
 use serde_json::Value;
 
-pub use log::{events, timeline};
+pub use log::{events, further_event, timeline};
 pub use state::{findings, totals, vpas, workloads};
 
 use super::terminal;
@@ -59,6 +59,15 @@ fn table(rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<String> 
     let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
     rows.into_iter().try_for_each(|row| writer.write_record(row))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+/// The headings of several clusters' rows. Each of those gets its first cell from [`in_cluster`].
+fn by_cluster(is_several: bool, headings: Vec<String>) -> Vec<String> {
+    in_cluster(is_several.then_some("clusterName"), headings)
+}
+
+fn in_cluster(cluster: Option<&str>, row: Vec<String>) -> Vec<String> {
+    cluster.map(text).into_iter().chain(row).collect()
 }
 
 fn optional(it: Option<&str>) -> String {

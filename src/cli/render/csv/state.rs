@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{optional, table, text};
+use super::{by_cluster, in_cluster, optional, table, text};
 use crate::api::routes::vpas::VpaSummary;
 use crate::cli::render::table::vpa_name;
 use crate::model::{ContainerRecommendation, Resource};
@@ -36,7 +36,7 @@ fn figures(balance: &Balance) -> [Option<Amount>; 6] {
 }
 
 /// A row for each container. The sums of a template's row are empty, so that a column adds up to what runs.
-pub fn workloads(workloads: &[Arc<WorkloadSize>]) -> anyhow::Result<String> {
+pub fn workloads(workloads: &[Arc<WorkloadSize>], is_several: bool) -> anyhow::Result<String> {
     let first = ["namespace", "kind", "name", "vpa", "mode", "pods", "fromTemplate", "container"];
     let headings = headings(&first, &[&["Request", "TemplateRequest"][..], &BOUNDS, &BALANCE].concat());
     let rows = workloads.iter().flat_map(|workload| {
@@ -64,22 +64,24 @@ pub fn workloads(workloads: &[Arc<WorkloadSize>]) -> anyhow::Result<String> {
         let rest = workload.beside_containers();
         let has_rest = workload.containers.is_empty() || rest != Balances::zero() && workload.pods.is_some();
         let of_containers = workload.containers.iter().map(|it| of(Some(it), it.balances));
-        of_containers.chain(has_rest.then(|| of(None, rest))).collect_vec()
+        let rows = of_containers.chain(has_rest.then(|| of(None, rest)));
+        rows.map(|row| in_cluster(workload.cluster_name.as_deref(), row)).collect_vec()
     });
-    table([headings].into_iter().chain(rows))
+    table([by_cluster(is_several, headings)].into_iter().chain(rows))
 }
 
-pub fn totals(totals: &[Totals]) -> anyhow::Result<String> {
+pub fn totals(totals: &[Totals], is_several: bool) -> anyhow::Result<String> {
     let rows = totals.iter().map(|it| {
         let first =
             [optional(it.namespace.as_deref()), it.workloads.to_string(), it.without_vpa.to_string(), shown(it.pods)];
-        row(&first, |resource| figures(it.balances.get(resource)))
+        in_cluster(it.cluster_name.as_deref(), row(&first, |resource| figures(it.balances.get(resource))))
     });
-    table([headings(&["namespace", "workloads", "withoutVpa", "pods"], &BALANCE)].into_iter().chain(rows))
+    let headings = headings(&["namespace", "workloads", "withoutVpa", "pods"], &BALANCE);
+    table([by_cluster(is_several, headings)].into_iter().chain(rows))
 }
 
 /// A row for each container in a recommendation, and for each VPA that has none.
-pub fn vpas(vpas: &[VpaSummary]) -> anyhow::Result<String> {
+pub fn vpas(vpas: &[VpaSummary], is_several: bool) -> anyhow::Result<String> {
     let first = ["namespace", "kind", "name", "targetKind", "targetName", "mode", "created", "container"];
     let rows = vpas.iter().flat_map(|vpa| {
         let of = |container: Option<&ContainerRecommendation>| {
@@ -94,17 +96,18 @@ pub fn vpas(vpas: &[VpaSummary]) -> anyhow::Result<String> {
                 optional(container.map(|it| it.container_name.as_str())),
             ];
             let bounds = container.map(|it| [&it.target, &it.lower_bound, &it.upper_bound, &it.uncapped_target]);
-            row(&first, |resource| bounds.map(|all| all.map(|it| Amounts::of(it).get(resource))).unwrap_or_default())
+            let figures = |resource| bounds.map(|all| all.map(|it| Amounts::of(it).get(resource))).unwrap_or_default();
+            in_cluster(vpa.cluster_name.as_deref(), row(&first, figures))
         };
         match &vpa.recommendation {
             Some(recommendation) => recommendation.containers.iter().map(|it| of(Some(it))).collect(),
             None => vec![of(None)],
         }
     });
-    table([headings(&first, &BOUNDS)].into_iter().chain(rows))
+    table([by_cluster(is_several, headings(&first, &BOUNDS))].into_iter().chain(rows))
 }
 
-pub fn findings(findings: &[Finding]) -> anyhow::Result<String> {
+pub fn findings(findings: &[Finding], is_several: bool) -> anyhow::Result<String> {
     let first = [
         "severity",
         "namespace",
@@ -120,7 +123,7 @@ pub fn findings(findings: &[Finding]) -> anyhow::Result<String> {
         "id",
     ];
     let rows = findings.iter().map(|it| {
-        vec![
+        let row = vec![
             it.severity.to_string(),
             text(&it.object.namespace),
             text(&it.object.kind.name),
@@ -133,7 +136,8 @@ pub fn findings(findings: &[Finding]) -> anyhow::Result<String> {
             optional(it.file.as_deref()),
             shown(it.line),
             text(&it.id),
-        ]
+        ];
+        in_cluster(it.cluster_name.as_deref(), row)
     });
-    table([headings(&first, &[])].into_iter().chain(rows))
+    table([by_cluster(is_several, headings(&first, &[]))].into_iter().chain(rows))
 }

@@ -1,4 +1,4 @@
-//! Which servers `--ca-file` vouches for.
+//! Which servers a CA file vouches for.
 //!
 //! `openssl req -x509` marks a self-signed certificate as a CA, and rustls lets no CA be a server.
 //! curl and kubectl accept one that they were handed, and so does this.
@@ -12,7 +12,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-use crate::api::crypto;
+use super::crypto;
 
 /// Without `pem`, no server is trusted.
 pub fn trusting(pem: Option<&[u8]>) -> anyhow::Result<ClientConfig> {

@@ -1,0 +1,83 @@
+-- What the clusters write. `vpa-index fleet init` fills in each ${name}, and `--print` shows the result.
+-- Read through views.sql: until ClickHouse merges them, the tables hold repeated and outdated rows.
+
+CREATE TABLE IF NOT EXISTS log${local}${on_cluster} (
+    -- Of this record.
+    version UInt8,
+    cluster LowCardinality(String),
+    -- The store that sent the row, and the event's number there.
+    store LowCardinality(String),
+    seq UInt64 CODEC(Delta, ZSTD),
+    time_ms UInt64 CODEC(Delta, ZSTD),
+    class LowCardinality(String),
+    type LowCardinality(String),
+    api_group LowCardinality(String),
+    kind LowCardinality(String),
+    namespace LowCardinality(String),
+    name String CODEC(ZSTD),
+    uid String CODEC(ZSTD),
+    resource_version String CODEC(ZSTD),
+    seen LowCardinality(String),
+    manager LowCardinality(String),
+    user LowCardinality(String),
+    impersonated_by LowCardinality(String),
+    severity LowCardinality(String),
+    message String CODEC(ZSTD),
+    -- These four are JSON, or empty.
+    changes String CODEC(ZSTD(3)),
+    object String CODEC(ZSTD(3)),
+    recommendation String CODEC(ZSTD(3)),
+    details String CODEC(ZSTD(3)),
+    -- Tells an object's events apart, and is the same whichever replica has seen one.
+    occurrence String CODEC(ZSTD),
+    -- Of several rows for one event, the highest stands.
+    precedence UInt64 CODEC(Delta, ZSTD)
+)
+ENGINE = ${replicated}ReplacingMergeTree(precedence)
+PARTITION BY (class, toYYYYMM(toDateTime(intDiv(time_ms, 1000), 'UTC')))
+PRIMARY KEY (class, cluster, kind, namespace, name)
+ORDER BY (class, cluster, kind, namespace, name, api_group, uid, occurrence)
+TTL ${log_ttl}
+SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1;
+
+-- What a service answers about each namespace, as it last changed. A row is sent again within the hour.
+CREATE TABLE IF NOT EXISTS answers${local}${on_cluster} (
+    route LowCardinality(String),
+    cluster LowCardinality(String),
+    store LowCardinality(String),
+    -- `*` has what could not be seen of the whole cluster, and the items that are in no namespace.
+    namespace String,
+    sent_ms UInt64,
+    received DateTime('UTC') DEFAULT now(),
+    -- JSON: the route's `items`, and its `unknown` and `totals` or its `error`.
+    items String CODEC(ZSTD),
+    notes String CODEC(ZSTD)
+)
+ENGINE = ${replicated}ReplacingMergeTree(sent_ms)
+PARTITION BY route
+ORDER BY (route, cluster, namespace, store)
+TTL received + INTERVAL 30 DAY
+SETTINGS index_granularity = 128;
+
+-- One row a store, which never expires: a cluster that has gone quiet must stay in sight.
+CREATE TABLE IF NOT EXISTS heartbeats${local}${on_cluster} (
+    cluster String,
+    store String,
+    sent_ms UInt64,
+    received DateTime('UTC') DEFAULT now(),
+    stale_after_seconds UInt32,
+    release String,
+    began_ms UInt64,
+    synced UInt8,
+    -- The store's last event, and its last contact with the cluster.
+    seq UInt64,
+    contact_ms UInt64,
+    -- Up to here, the log has been acknowledged.
+    shipped_seq UInt64,
+    shipped_ms UInt64,
+    -- All its answers have been sent since then, so an older row is of a namespace that is gone.
+    answers_since_ms UInt64,
+    details String
+)
+ENGINE = ${replicated}ReplacingMergeTree(sent_ms)
+ORDER BY (cluster, store);

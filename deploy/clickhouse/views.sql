@@ -1,0 +1,103 @@
+-- What commands, Grafana and people read.
+
+-- Each event once, however often and by whichever replica it was sent.
+CREATE OR REPLACE VIEW events${on_cluster} AS
+SELECT
+    * EXCEPT (occurrence, precedence),
+    fromUnixTimestamp64Milli(toInt64(time_ms), 'UTC') AS time,
+    arrayMap(change -> JSONExtractString(change, 'path'), JSONExtractArrayRaw(changes)) AS paths
+FROM (
+    SELECT * FROM log FINAL WHERE class != 'changes' OR kind != 'Finding'${prune_first}
+    UNION ALL
+    -- Each replica dates a finding by its own clock, so an opening counts only after a closing, and the reverse.
+    SELECT * EXCEPT type_before FROM (
+        SELECT *, lagInFrame(toString(type)) OVER (
+            PARTITION BY class, cluster, kind, api_group, namespace, name ORDER BY time_ms, seq
+            ROWS BETWEEN 1 PRECEDING AND CURRENT ROW
+        ) AS type_before
+        FROM log FINAL WHERE class = 'changes' AND kind = 'Finding'
+    ) WHERE type != type_before OR api_group != 'vpa-index'
+);
+
+-- Every store that has shipped. One leads for its cluster: the oldest that is fresh and in sync, or else the last heard from.
+CREATE OR REPLACE VIEW replicas${on_cluster} AS
+SELECT
+    *,
+    received + stale_after_seconds < now() AS stale,
+    1 = row_number() OVER (
+        PARTITION BY cluster ORDER BY if(stale, received, now()) DESC, synced DESC, began_ms, store
+    ) AS leads
+FROM heartbeats FINAL;
+
+CREATE OR REPLACE VIEW clusters${on_cluster} AS
+SELECT * EXCEPT leads FROM replicas WHERE leads;
+
+CREATE OR REPLACE VIEW current_answers${on_cluster} AS
+SELECT route, cluster, stale, namespace, items, notes
+FROM (SELECT * FROM answers FINAL) AS answer
+GLOBAL INNER JOIN (SELECT cluster, store, stale, answers_since_ms FROM clusters) AS leader USING (cluster, store)
+WHERE sent_ms >= answers_since_ms;
+
+-- In these three, `item` is the JSON of the HTTP API.
+CREATE OR REPLACE VIEW findings${on_cluster} AS
+SELECT
+    cluster,
+    stale,
+    if(answer.namespace = '*', '', answer.namespace) AS namespace,
+    JSONExtractString(item, 'object', 'kind') AS kind,
+    JSONExtractString(item, 'object', 'name') AS name,
+    JSONExtractString(item, 'reason') AS reason,
+    JSONExtractString(item, 'severity') AS severity,
+    parseDateTime64BestEffortOrNull(JSONExtractString(item, 'since'), 3, 'UTC') AS since,
+    JSONExtract(item, 'accepted', 'Nullable(String)') AS accepted,
+    JSONExtractString(item, 'message') AS message,
+    JSONExtractString(item, 'fix') AS fix,
+    item
+FROM current_answers AS answer ARRAY JOIN JSONExtractArrayRaw(items) AS item
+WHERE route = 'findings';
+
+CREATE OR REPLACE VIEW vpas${on_cluster} AS
+SELECT
+    cluster,
+    stale,
+    namespace,
+    JSONExtractString(item, 'kind') AS kind,
+    JSONExtractString(item, 'name') AS name,
+    JSONExtractString(item, 'target', 'kind') AS target_kind,
+    JSONExtractString(item, 'target', 'name') AS target_name,
+    JSONExtractString(item, 'mode') AS mode,
+    JSONExtract(item, 'labels', 'Map(String, String)') AS labels,
+    item
+FROM current_answers ARRAY JOIN JSONExtractArrayRaw(items) AS item
+WHERE route = 'vpas';
+
+-- CPU is in cores, memory in bytes, and what is unknown is null.
+CREATE OR REPLACE VIEW workloads${on_cluster} AS
+SELECT
+    cluster,
+    stale,
+    namespace,
+    JSONExtractString(item, 'kind') AS kind,
+    JSONExtractString(item, 'name') AS name,
+    JSONExtractString(item, 'vpa', 'name') AS vpa,
+    JSONExtractString(item, 'mode') AS mode,
+    JSONExtract(item, 'pods', 'Nullable(UInt64)') AS pods,
+    JSONExtractBool(item, 'fromTemplate') AS from_template,
+    JSONExtract(item, 'cpu', 'requested', 'Nullable(Float64)') AS cpu_requested,
+    JSONExtract(item, 'cpu', 'excess', 'Nullable(Float64)') AS cpu_excess,
+    JSONExtract(item, 'cpu', 'shortfall', 'Nullable(Float64)') AS cpu_shortfall,
+    JSONExtract(item, 'memory', 'requested', 'Nullable(Float64)') AS memory_requested,
+    JSONExtract(item, 'memory', 'excess', 'Nullable(Float64)') AS memory_excess,
+    JSONExtract(item, 'memory', 'shortfall', 'Nullable(Float64)') AS memory_shortfall,
+    item
+FROM current_answers ARRAY JOIN JSONExtractArrayRaw(items) AS item
+WHERE route = 'workloads';
+
+-- Last, so that it stands only for a run that finished.
+CREATE OR REPLACE VIEW setup${on_cluster} AS
+SELECT
+    ${version} AS version,
+    ${cluster} AS on_cluster,
+    ${changes_days} AS changes_days,
+    ${pods_days} AS pods_days,
+    ${recommendations_days} AS recommendations_days;

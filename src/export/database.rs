@@ -1,0 +1,282 @@
+//! ClickHouse's HTTP interface. SQL is fixed text, and all that users type travels beside it as parameters.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use axum::body::Body;
+use base64::Engine;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use futures::{StreamExt, TryStreamExt};
+use http::{HeaderValue, Request, Response, StatusCode, header};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::io::StreamReader;
+
+use crate::api::Reloading;
+use crate::api::access::first_token;
+use crate::model::clipped;
+use crate::service::ExportFault;
+use crate::transport::{Peer, Transport, parse_url};
+
+const INSERT_TIMEOUT: Duration = Duration::from_secs(30);
+/// For an answer to begin, and for each further row. A statement on a cluster waits 180 s for its hosts.
+const QUERY_TIMEOUT: Duration = Duration::from_secs(200);
+/// Of rows' JSON.
+const BATCH_BYTES: usize = 8 << 20;
+/// Without these, an acknowledgement does not mean that the rows are safe. The URL may give other values.
+const INSERT_SETTINGS: [(&str, &str); 3] =
+    [("insert_distributed_sync", "1"), ("insert_quorum", "auto"), ("input_format_skip_unknown_fields", "0")];
+/// ClickHouse's codes for a wrong user or password. Their messages name the user.
+const LOGIN_FAILURES: [&str; 4] = ["192", "193", "194", "516"];
+const ACCESS_DENIED: &str = "497";
+/// Of a table, and of a database.
+const NOT_FOUND: [&str; 2] = ["60", "81"];
+
+/// The files that go with a URL, and their flags' names.
+pub struct Login<'a> {
+    pub credentials_file: Option<&'a Path>,
+    pub credentials_flag: &'static str,
+    pub ca_file: Option<&'a Path>,
+    pub ca_flag: &'static str,
+}
+
+pub struct Database {
+    transport: Transport,
+    pub name: String,
+    /// From the URL's query.
+    settings: Vec<(String, String)>,
+    credentials: Option<Reloading<HeaderValue>>,
+    credentials_flag: &'static str,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub cause: ExportFault,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn of(cause: ExportFault, error: impl Display) -> Self {
+        Self { cause, message: format!("{error:#}") }
+    }
+}
+
+/// A SELECT whose conditions are all joined by AND.
+#[derive(Clone)]
+pub struct Select {
+    head: &'static str,
+    conditions: Vec<&'static str>,
+    tail: &'static str,
+    parameters: Vec<(String, String)>,
+}
+
+impl Select {
+    /// The parts before and after WHERE.
+    pub fn new(head: &'static str, tail: &'static str) -> Self {
+        Self { head, conditions: vec!["true"], tail, parameters: Vec::new() }
+    }
+
+    pub fn and(mut self, condition: &'static str) -> Self {
+        self.conditions.push(condition);
+        self
+    }
+
+    /// With a value, adds a condition and gives that value to the first `{name:Type}` in it.
+    pub fn and_with(mut self, condition: &'static str, value: Option<impl Display>) -> Self {
+        let name = condition.split(['{', ':']).nth(1).unwrap_or_default();
+        let Some(value) = value else { return self };
+        // A value is read as a field of tab-separated text.
+        let escaped = value.to_string().replace('\\', r"\\").replace('\t', r"\t").replace('\n', r"\n");
+        self.parameters.push((format!("param_{name}"), escaped));
+        self.and(condition)
+    }
+}
+
+/// Rows for one INSERT, compressed as they are added.
+pub struct Batch {
+    encoder: GzEncoder<Vec<u8>>,
+    line: Vec<u8>,
+    bytes: usize,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self { encoder: GzEncoder::new(Vec::new(), Compression::fast()), line: Vec::new(), bytes: 0 }
+    }
+}
+
+impl Batch {
+    pub fn push(&mut self, row: &impl Serialize) -> io::Result<()> {
+        self.line.clear();
+        serde_json::to_writer(&mut self.line, row)?;
+        self.line.push(b'\n');
+        self.bytes += self.line.len();
+        self.encoder.write_all(&self.line)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= BATCH_BYTES
+    }
+}
+
+/// A name that is safe in the places where ClickHouse takes no parameter.
+pub fn is_plain_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+fn basic_authorization(files: &[Vec<u8>]) -> anyhow::Result<HeaderValue> {
+    let line = files.first().and_then(|file| first_token(file)).filter(|line| line.contains(':'));
+    let encoded = base64::prelude::BASE64_STANDARD.encode(line.context("it holds no line USER:PASSWORD")?);
+    let mut header = HeaderValue::try_from(format!("Basic {encoded}"))?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+fn reader(response: Response<Body>) -> impl tokio::io::AsyncRead {
+    StreamReader::new(response.into_body().into_data_stream().map_err(io::Error::other))
+}
+
+impl Database {
+    /// Makes no request. No message repeats the URL, in which someone may have put a password.
+    pub fn new(url: &str, login: &Login<'_>) -> anyhow::Result<Self> {
+        const EXAMPLE: &str = "such as http://clickhouse:8123/vpa_index";
+        let Login { credentials_flag, ca_flag, .. } = *login;
+        let query = url.split_once('?').map_or("", |(_, query)| query);
+        let settings = Vec::from_iter(form_urlencoded::parse(query.as_bytes()).into_owned());
+        let has = |names: &[&str]| settings.iter().any(|(name, _)| names.contains(&name.as_str()));
+        ensure!(
+            !url.contains('@') && !has(&["user", "password"]),
+            "credentials in ClickHouse's URL would show in logs and process lists; put them in {credentials_flag}"
+        );
+        let uri = parse_url(url).with_context(|| format!("ClickHouse's address is not an HTTP URL {EXAMPLE}"))?;
+        let name = uri.path().trim_matches('/').to_owned();
+        ensure!(
+            is_plain_name(&name) && !has(&["database", "query"]),
+            "the path of ClickHouse's URL must name the database, in letters, digits, _ and -, {EXAMPLE}"
+        );
+        let base =
+            format!("{}://{}", uri.scheme_str().unwrap_or_default(), uri.authority().map_or("", |it| it.as_str()));
+        let credentials = login.credentials_file.map(|path| Reloading::new(vec![path.into()], basic_authorization));
+        Ok(Self {
+            transport: Transport::new(base, login.ca_file, Peer { program: "ClickHouse's HTTP interface", ca_flag })?,
+            name,
+            settings,
+            credentials: credentials.transpose().context(credentials_flag)?,
+            credentials_flag,
+        })
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}/{}", self.transport.base(), self.name)
+    }
+
+    /// Returns once ClickHouse has the rows.
+    pub async fn insert(&self, table: &str, batch: Batch) -> Result<(), Failure> {
+        if batch.bytes == 0 {
+            return Ok(());
+        }
+        let sql = format!("INSERT INTO {table} FORMAT JSONEachRow");
+        let defaults = INSERT_SETTINGS.into_iter().filter(|(name, _)| self.settings.iter().all(|(it, _)| it != name));
+        let parameters = [("database", self.name.as_str()), ("query", &sql)].into_iter().chain(defaults);
+        let rows = batch.encoder.finish().map_err(|error| Failure::of(ExportFault::Store, error))?;
+        let request = self.request(parameters).header(header::CONTENT_ENCODING, "gzip").body(rows.into());
+        // A proxy's login page has status 200 too.
+        match self.beginning_of(self.send(request, INSERT_TIMEOUT).await?).await? {
+            text if text.is_empty() => Ok(()),
+            _ => Err(Failure::of(ExportFault::Refused, format!("{} does not answer as ClickHouse does", self.url()))),
+        }
+    }
+
+    /// Runs a statement of our own, in the database or before there is one.
+    pub async fn execute(&self, sql: &str, is_inside: bool) -> anyhow::Result<()> {
+        let request = self.request(is_inside.then_some(("database", self.name.as_str()))).body(sql.to_owned().into());
+        // On a cluster, the answer is a row for each host, and an error may come after the status.
+        let mut answer = String::new();
+        timeout(QUERY_TIMEOUT, reader(self.send(request, QUERY_TIMEOUT).await?).read_to_string(&mut answer)).await??;
+        answer.find("Code: ").and_then(|start| answer.get(start..)).map_or(Ok(()), |error| bail!("{}", clipped(error)))
+    }
+
+    /// Hands over each row as it arrives.
+    pub async fn select<T: DeserializeOwned>(
+        &self,
+        Select { head, conditions, tail, parameters }: &Select,
+        mut take: impl FnMut(T) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let sql = format!("{head} WHERE ({}) {tail} FORMAT JSONEachRow", conditions.join(") AND ("));
+        let parameters = parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let request = self.request(parameters.chain([("database", self.name.as_str())])).body(sql.into());
+        let mut lines = FramedRead::new(reader(self.send(request, QUERY_TIMEOUT).await?), LinesCodec::new());
+        while let Some(line) = timeout(QUERY_TIMEOUT, lines.next()).await.context("ClickHouse's answer stalled")? {
+            let line = line.context("ClickHouse's answer broke off")?;
+            let unreadable =
+                |error| anyhow!("cannot make sense of {}'s answer ({error}): {}", self.url(), clipped(&line));
+            take(serde_json::from_str(&line).map_err(unreadable)?)?;
+        }
+        Ok(())
+    }
+
+    pub async fn rows<T: DeserializeOwned>(&self, select: &Select) -> anyhow::Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.select(select, |row| {
+            rows.push(row);
+            Ok(())
+        })
+        .await?;
+        Ok(rows)
+    }
+
+    fn request<'a>(&self, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> http::request::Builder {
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(parameters)
+            .extend_pairs(&self.settings)
+            .finish();
+        let authorization = self.credentials.as_ref().map(|it| HeaderValue::clone(&it.get()));
+        authorization
+            .into_iter()
+            .fold(Request::post(format!("/?{query}")), |it, value| it.header(header::AUTHORIZATION, value))
+    }
+
+    async fn beginning_of(&self, response: Response<Body>) -> Result<String, Failure> {
+        let mut bytes = Vec::new();
+        match timeout(INSERT_TIMEOUT, reader(response).take(4_096).read_to_end(&mut bytes)).await {
+            Ok(Ok(_)) => Ok(String::from_utf8_lossy(&bytes).trim().to_owned()),
+            _ => Err(Failure::of(ExportFault::Unreachable, format!("the answer of {} broke off", self.url()))),
+        }
+    }
+
+    async fn send(&self, request: http::Result<Request<Body>>, limit: Duration) -> Result<Response<Body>, Failure> {
+        let request = request.map_err(|error| Failure::of(ExportFault::Refused, error))?;
+        let response =
+            self.transport.send(request, limit).await.map_err(|it| Failure::of(ExportFault::Unreachable, it))?;
+        let (status, url) = (response.status(), self.url());
+        if status == StatusCode::OK {
+            return Ok(response);
+        }
+        let text = self.beginning_of(response).await?;
+        let error = text.find("Code: ").and_then(|start| text.get(start..)?.lines().next()).map_or("", clipped);
+        let code = error.split(|c: char| !c.is_ascii_digit()).find(|part| !part.is_empty()).unwrap_or_default();
+        let (cause, message) = match code {
+            _ if LOGIN_FAILURES.contains(&code) || status == StatusCode::UNAUTHORIZED => (
+                ExportFault::Denied,
+                format!("{url} refuses the credentials; pass valid ones with {}", self.credentials_flag),
+            ),
+            ACCESS_DENIED => {
+                (ExportFault::Denied, format!("{url} denies this user the right to that; check its grants"))
+            }
+            _ if NOT_FOUND.contains(&code) => {
+                (ExportFault::Refused, format!("{url} lacks the fleet's tables; `vpa-index fleet init` makes them"))
+            }
+            "" => (ExportFault::Refused, format!("{url} answered {status}; is that ClickHouse's HTTP port?")),
+            _ => (ExportFault::Refused, format!("{url} answered: {error}")),
+        };
+        Err(Failure { cause, message })
+    }
+}

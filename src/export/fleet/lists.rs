@@ -1,0 +1,159 @@
+//! Findings, VPAs and workloads, from the answers that each cluster shipped. The routes' own filters
+//! are applied to each namespace's row as it arrives, so only what is wanted is held.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+use itertools::Itertools;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::members::Member;
+use super::{Fleet, Part};
+use crate::api::Page;
+use crate::api::parameters::{FindingQuery, SizingQuery, VpaQuery};
+use crate::api::routes::vpas::{self, VpaSummary};
+use crate::api::routes::workloads::Sizing;
+use crate::export::records::{Notes, Route, WHOLE_CLUSTER, json};
+use crate::rules::findings::Finding;
+use crate::rules::sizing::{Report, Totals, WorkloadSize};
+
+const ANSWERS: &str = "SELECT cluster, namespace, items, notes FROM current_answers";
+const HAS_NEWS: &str = "namespace = '*' OR items != '[]' OR JSONHas(notes, 'error') OR JSONHas(notes, 'totals')";
+
+#[derive(Deserialize)]
+struct Row {
+    cluster: String,
+    namespace: String,
+    items: String,
+    #[serde(with = "json")]
+    notes: Notes,
+}
+
+#[derive(Default)]
+struct Gathered<B> {
+    body: B,
+    whole: Option<Notes>,
+    of_namespaces: Vec<Notes>,
+}
+
+impl<B> Gathered<B> {
+    /// What the service itself would say.
+    fn unknown(&mut self, member: &Member, namespace: Option<&str>) -> Vec<String> {
+        let Some(whole) = self.whole.take() else { return vec!["the fleet holds no answer of it any more".into()] };
+        match (namespace, self.of_namespaces.pop_if(|_| namespace.is_some())) {
+            (_, Some(own)) => own.error.into_iter().chain(own.unknown).collect(),
+            (Some(namespace), None) => member.leaves_out(namespace).or(whole.error).into_iter().collect(),
+            (None, _) if let Some(error) = whole.error => vec![error],
+            (None, _) => whole
+                .unknown
+                .into_iter()
+                .chain(self.of_namespaces.drain(..).filter_map(|it| it.error))
+                .unique()
+                .collect(),
+        }
+    }
+}
+
+impl Fleet {
+    pub async fn findings(
+        &self,
+        namespace: Option<&str>,
+        query: FindingQuery,
+    ) -> anyhow::Result<Vec<Part<Page<Finding>>>> {
+        let takes = |it: &Finding| {
+            query.severity.is_none_or(|wanted| it.severity == wanted)
+                && query.reason.is_none_or(|wanted| it.reason == wanted)
+        };
+        let add = |page: &mut Page<Finding>, items: Vec<Finding>, _: &[Totals]| {
+            page.items.extend(items.into_iter().filter(takes))
+        };
+        self.gather(Route::Findings, namespace, add, |page, unknown| {
+            page.items.sort_by(|a, b| (&a.object.namespace, &a.id).cmp(&(&b.object.namespace, &b.id)));
+            page.unknown = unknown;
+        })
+        .await
+    }
+
+    pub async fn vpas(&self, namespace: Option<&str>, query: &VpaQuery) -> anyhow::Result<Vec<Part<Page<VpaSummary>>>> {
+        let filter = query.filter().map_err(|cause| anyhow!(cause))?;
+        let takes = |it: &VpaSummary| {
+            filter.takes_one_with(it.target.as_ref().map(|it| (&*it.kind.name, it.name.as_str())), &it.labels)
+        };
+        let add = |page: &mut Page<_>, items: Vec<VpaSummary>, _: &[Totals]| {
+            page.items.extend(items.into_iter().filter(takes))
+        };
+        self.gather(Route::Vpas, namespace, add, |page, unknown| {
+            page.items.sort_by_cached_key(|it| vpas::place(&it.key));
+            page.unknown = unknown;
+        })
+        .await
+    }
+
+    /// By name, whatever order the query asks for.
+    pub async fn workloads(
+        &self,
+        namespace: Option<&str>,
+        query: SizingQuery,
+        keeps_items: bool,
+    ) -> anyhow::Result<Vec<Part<Sizing>>> {
+        let add = |sizing: &mut Sizing, items: Vec<Arc<WorkloadSize>>, totals: &[Totals]| {
+            let Some(all) = totals.first() else { return };
+            let (taken, sum) =
+                Report::behind(items, all).select(all.namespace.as_deref().unwrap_or_default(), query.filter());
+            sizing.page.items.extend(taken.into_iter().filter(|_| keeps_items));
+            sizing.totals.extend(sum.map(|sum| if all.pods.is_none() { sum.unknown() } else { sum }));
+        };
+        self.gather(Route::Workloads, namespace, add, |sizing, unknown| {
+            sizing.page.items.sort_by(|a, b| a.key.namespace.cmp(&b.key.namespace));
+            sizing.totals.sort_by(|a, b| a.namespace.cmp(&b.namespace));
+            sizing.page.unknown = unknown;
+        })
+        .await
+    }
+
+    async fn gather<T: DeserializeOwned, B: Default>(
+        &self,
+        route: Route,
+        namespace: Option<&str>,
+        add: impl Fn(&mut B, Vec<T>, &[Totals]),
+        finish: impl Fn(&mut B, Vec<String>),
+    ) -> anyhow::Result<Vec<Part<B>>> {
+        let select = self.select(ANSWERS, "").and_with("route = {route:String}", Some(route));
+        let select = match namespace {
+            Some(_) => select.and_with("namespace IN ({namespace:String}, '*')", namespace),
+            None => select.and(HAS_NEWS),
+        };
+        let mut by_cluster: HashMap<String, Gathered<B>> = HashMap::new();
+        let take = |row: Row| {
+            let unreadable =
+                || format!("cannot make sense of cluster {}'s {route}; is it a newer vpa-index?", row.cluster);
+            let items = serde_json::from_str(&row.items).with_context(unreadable)?;
+            let (gathered, is_whole) = (by_cluster.entry(row.cluster).or_default(), row.namespace == WHOLE_CLUSTER);
+            if !is_whole || namespace.is_none() {
+                add(&mut gathered.body, items, &row.notes.totals);
+            }
+            if is_whole {
+                gathered.whole = Some(row.notes)
+            } else {
+                gathered.of_namespaces.push(row.notes)
+            }
+            Ok(())
+        };
+        self.database.select(&select, take).await?;
+
+        // As in one cluster, a namespace that holds nothing is likelier a typo than a clean bill.
+        let is_nowhere = by_cluster.values().all(|it| it.of_namespaces.is_empty());
+        let doubt = namespace
+            .filter(|_| is_nowhere)
+            .map(|it| format!("no VPA, workload or pod is in sight in namespace {it}; is its name right?"));
+        let part = |member: &Member| {
+            let mut gathered = by_cluster.remove(member.name()).unwrap_or_default();
+            let unknown = gathered.unknown(member, namespace);
+            finish(&mut gathered.body, if unknown.is_empty() { Vec::from_iter(doubt.clone()) } else { unknown });
+            Part { freshness: member.of_answers(route), body: gathered.body }
+        };
+        Ok(self.members.iter().map(part).collect())
+    }
+}

@@ -1,0 +1,277 @@
+//! An event as a row of `log`, and back.
+//!
+//! A recommendation's update travels as its numbers alone, as it is stored. Working out what it changed
+//! would cost more than taking it in did, so a reader does that, from the row before.
+
+use std::borrow::Cow;
+
+use serde::de::value::StrDeserializer;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{VERSION, json, millis, number};
+use crate::model::diff::FieldChange;
+use crate::model::{Class, Gap, Key, Kind, Logged, MissedWrite, Recommendation, Seq, Severity, Time, User, Verb};
+use crate::rules::attribution::AuditedWrite;
+use crate::rules::event::{Event, EventType};
+use crate::rules::{History, Read};
+
+/// In `precedence`, each outweighs those after it. Below them is a time.
+const WATCHED: u64 = 1 << 62;
+const EXACT: u64 = 1 << 61;
+const IDENTIFIED: u64 = 1 << 60;
+const LATEST_TIME: u64 = (1 << 48) - 1;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RowType {
+    Added,
+    Modified,
+    Deleted,
+    Gap,
+    /// An audited write inside a gap, whose number and time it has.
+    Write,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Seen {
+    Live,
+    CaughtUp,
+    Inferred,
+    Initial,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LogRow {
+    version: u8,
+    /// On the way out, the sender has it.
+    #[serde(skip_serializing)]
+    pub cluster: String,
+    #[serde(deserialize_with = "number")]
+    pub seq: Seq,
+    #[serde(with = "millis")]
+    pub time_ms: Time,
+    pub class: Class,
+    pub r#type: RowType,
+    api_group: Cow<'static, str>,
+    kind: Cow<'static, str>,
+    namespace: String,
+    name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub uid: String,
+    resource_version: String,
+    seen: Seen,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    manager: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    user: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    impersonated_by: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    severity: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    message: String,
+    #[serde(with = "json", skip_serializing_if = "Vec::is_empty")]
+    changes: Vec<FieldChange>,
+    /// As it was added, or as it last was.
+    #[serde(with = "json", skip_serializing_if = "Option::is_none")]
+    object: Option<Value>,
+    /// A VPA's, after the event.
+    #[serde(with = "json", skip_serializing_if = "Option::is_none")]
+    recommendation: Option<Recommendation>,
+    #[serde(with = "json", skip_serializing_if = "Details::is_empty")]
+    details: Details,
+    #[serde(skip_deserializing)]
+    occurrence: String,
+    #[serde(skip_deserializing)]
+    precedence: u64,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Details {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<User>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gap: Option<Gap>,
+    /// Also of a write, when it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    object_time: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verb: Option<Verb>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    approximate: bool,
+    /// The fields of a VPA's status, where they say more than `recommendation`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<String>,
+}
+
+impl Details {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+fn latest_first(time: Time) -> u64 {
+    time.0.cast_unsigned().min(LATEST_TIME)
+}
+
+fn earliest_first(time: Time) -> u64 {
+    LATEST_TIME - latest_first(time)
+}
+
+/// By what the cluster says of the event, where it says enough. The store's own records go by number
+/// and time, which a restored copy shares.
+fn occurrence(event: &Event) -> String {
+    match event.r#type {
+        EventType::Added | EventType::Deleted if !event.uid.is_empty() => format!("{:?}", event.r#type),
+        EventType::Modified if !event.resource_version.is_empty() => event.resource_version.clone(),
+        // What a pod's deletion showed of it had no version of its own.
+        EventType::Modified if !event.uid.is_empty() && event.key.kind == Kind::POD => "Last".into(),
+        _ => format!("{}@{}", event.seq, event.time.0),
+    }
+}
+
+impl LogRow {
+    /// Without a user.
+    pub fn of(history: &dyn History, class: Class, logged: Logged) -> Read<Self> {
+        let of_version = logged.entry.action.version().filter(|_| logged.key.kind.is_vpa());
+        let of_version = of_version.map(|version| version.recommendation.clone());
+        let (mut event, update) = Event::as_logged(history, logged)?;
+        if update.is_none() {
+            event.put_in_words();
+        }
+        if event.r#type == EventType::Deleted && event.object.is_none() {
+            event.object = event.document_before(history)?;
+        }
+        let mut row = Self::of_event(class, event);
+        row.recommendation = update.map(|it| it.recommendation).or(of_version);
+        row.details.status = row.recommendation.as_mut().and_then(|it| it.verbatim.take());
+        Ok(row)
+    }
+
+    fn of_event(class: Class, event: Event) -> Self {
+        let seen =
+            [(event.initial, Seen::Initial), (event.inferred, Seen::Inferred), (event.caught_up, Seen::CaughtUp)];
+        let rank = [(!event.initial && !event.inferred, WATCHED), (!event.approximate, EXACT)];
+        let (occurrence, Key { kind, namespace, name }) = (occurrence(&event), event.key);
+        Self {
+            version: VERSION,
+            cluster: String::new(),
+            seq: event.seq,
+            time_ms: event.time,
+            class,
+            r#type: match event.r#type {
+                EventType::Added => RowType::Added,
+                EventType::Modified | EventType::Identified => RowType::Modified,
+                EventType::Deleted => RowType::Deleted,
+                EventType::Gap => RowType::Gap,
+            },
+            api_group: kind.group,
+            kind: kind.name,
+            namespace,
+            name,
+            uid: event.uid,
+            resource_version: event.resource_version,
+            seen: seen.into_iter().find_map(|(applies, seen)| applies.then_some(seen)).unwrap_or(Seen::Live),
+            manager: event.manager.unwrap_or_default(),
+            user: String::new(),
+            impersonated_by: String::new(),
+            severity: event.severity.map(|it| it.to_string()).unwrap_or_default(),
+            message: event.message.unwrap_or_default(),
+            changes: event.changes,
+            object: event.object,
+            recommendation: None,
+            details: Details {
+                gap: event.gap,
+                object_time: event.object_time,
+                approximate: event.approximate,
+                ..Details::default()
+            },
+            occurrence,
+            precedence: rank.iter().filter(|it| it.0).map(|it| it.1).sum::<u64>() + earliest_first(event.time),
+        }
+    }
+
+    /// `gap` is the number and the time of the gap that it fell inside.
+    pub fn of_write((seq, time): (Seq, Time), write: MissedWrite) -> Self {
+        // Of the writes that were answered with one version, only the first changed anything.
+        let occurrence = format!("Write {}", write.version.clone().unwrap_or_else(|| format!("#{}", write.claim)));
+        let AuditedWrite { time: made, verb, key, user } = write.into();
+        let mut row = Self::of_event(Class::Changes, Event { seq, time, key, ..Event::default() }).by(Some(user), time);
+        (row.details.object_time, row.details.verb) = (Some(made), Some(verb));
+        Self { r#type: RowType::Write, occurrence, precedence: earliest_first(made), ..row }
+    }
+
+    /// With what was known of its author at a time, in the place of any row that knew less.
+    pub fn by(self, user: Option<User>, known_at: Time) -> Self {
+        Self {
+            user: user.as_ref().map(|it| it.name.clone()).unwrap_or_default(),
+            impersonated_by: user.as_ref().and_then(|it| it.impersonated_by.clone()).unwrap_or_default(),
+            precedence: self.precedence & !LATEST_TIME | IDENTIFIED | latest_first(known_at),
+            details: Details { user, ..self.details },
+            ..self
+        }
+    }
+
+    pub fn key(&self) -> Key {
+        Kind { group: self.api_group.clone(), name: self.kind.clone() }.key(&self.namespace, &self.name)
+    }
+
+    pub fn is_inferred(&self) -> bool {
+        self.seen == Seen::Inferred
+    }
+
+    pub fn is_update(&self) -> bool {
+        self.class == Class::Recommendations && self.r#type == RowType::Modified
+    }
+
+    pub fn gap(&self) -> Option<&Gap> {
+        self.details.gap.as_ref()
+    }
+
+    pub fn recommendation(&self) -> Option<Recommendation> {
+        Some(Recommendation { verbatim: self.details.status.clone(), ..self.recommendation.clone()? })
+    }
+
+    pub fn write(&self) -> Option<AuditedWrite> {
+        let Details { user, object_time, verb, .. } = &self.details;
+        Some(AuditedWrite { time: (*object_time)?, verb: (*verb)?, key: self.key(), user: user.clone()? })
+    }
+
+    /// Also returns the document of what a deletion removed.
+    pub fn into_event(self) -> (Event, Option<Value>) {
+        let (key, some) = (self.key(), |text: String| Some(text).filter(|it| !it.is_empty()));
+        let (object, last) = match self.r#type {
+            RowType::Deleted => (self.object.clone().filter(|_| key.kind == Kind::POD), self.object),
+            _ => (self.object, None),
+        };
+        let event = Event {
+            seq: self.seq,
+            time: self.time_ms,
+            r#type: match self.r#type {
+                RowType::Added => EventType::Added,
+                RowType::Modified | RowType::Write => EventType::Modified,
+                RowType::Deleted => EventType::Deleted,
+                RowType::Gap => EventType::Gap,
+            },
+            key,
+            uid: self.uid,
+            resource_version: self.resource_version,
+            inferred: self.seen == Seen::Inferred,
+            initial: self.seen == Seen::Initial,
+            caught_up: self.seen == Seen::CaughtUp,
+            object_time: self.details.object_time,
+            approximate: self.details.approximate,
+            manager: some(self.manager),
+            user: self.details.user,
+            changes: self.changes,
+            message: some(self.message),
+            severity: Severity::deserialize(StrDeserializer::<serde::de::value::Error>::new(&self.severity)).ok(),
+            object,
+            gap: self.details.gap,
+            ..Event::default()
+        };
+        (event, last)
+    }
+}

@@ -1,0 +1,134 @@
+//! Makes or upgrades the tables and views. Every statement can be run again.
+
+use anyhow::ensure;
+use serde::Deserialize;
+
+use super::database::{Database, Select, is_plain_name};
+use super::records::{VERSION, number};
+use crate::model::Class;
+
+const TABLES: &str = include_str!("../../deploy/clickhouse/tables.sql");
+const DISTRIBUTED: &str = include_str!("../../deploy/clickhouse/distributed.sql");
+const RETENTION: &str = include_str!("../../deploy/clickhouse/retention.sql");
+const VIEWS: &str = include_str!("../../deploy/clickhouse/views.sql");
+
+/// What a database was set up with, as its view `setup` has it.
+#[derive(Clone, PartialEq, Deserialize)]
+pub struct Setup {
+    version: u8,
+    /// ClickHouse's cluster, or empty for one node.
+    pub on_cluster: String,
+    #[serde(deserialize_with = "number")]
+    pub changes_days: u64,
+    #[serde(deserialize_with = "number")]
+    pub pods_days: u64,
+    #[serde(deserialize_with = "number")]
+    pub recommendations_days: u64,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    #[serde(rename = "name")]
+    _name: String,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self { version: VERSION, on_cluster: String::new(), changes_days: 400, pods_days: 14, recommendations_days: 30 }
+    }
+}
+
+pub fn parse_cluster(text: &str) -> Result<String, &'static str> {
+    is_plain_name(text).then(|| text.to_owned()).ok_or("it takes letters, digits, _ and -")
+}
+
+impl Setup {
+    pub async fn of(database: &Database) -> anyhow::Result<Self> {
+        let found: Option<Self> = database.rows(&Select::new("SELECT * FROM setup", "")).await?.pop();
+        found.ok_or_else(|| anyhow::anyhow!("{} does not answer as ClickHouse does", database.url()))
+    }
+
+    pub fn days(&self, class: Class) -> u64 {
+        match class {
+            Class::Changes => self.changes_days,
+            Class::Pods => self.pods_days,
+            Class::Recommendations => self.recommendations_days,
+        }
+    }
+
+    /// All that [`init`] runs on a new database.
+    pub fn script(&self, database: &str) -> String {
+        let statements = self.statements(database, false, false).concat();
+        format!("{};\nUSE `{database}`;\n\n{statements}", self.create_database(database))
+    }
+
+    fn on_cluster(&self) -> String {
+        if self.on_cluster.is_empty() { String::new() } else { format!(" ON CLUSTER '{}'", self.on_cluster) }
+    }
+
+    fn create_database(&self, database: &str) -> String {
+        format!("CREATE DATABASE IF NOT EXISTS `{database}`{}", self.on_cluster())
+    }
+
+    /// Each with its comments and its semicolon.
+    fn statements(&self, database: &str, alters_retention: bool, defers_pruning: bool) -> Vec<String> {
+        let Self { changes_days, pods_days, recommendations_days, .. } = self;
+        let (is_sharded, only_if) = (!self.on_cluster.is_empty(), |is: bool, text| if is { text } else { "" });
+        let days = format!(
+            "multiIf(class = 'pods', {pods_days}, class = 'recommendations', {recommendations_days}, {changes_days})"
+        );
+        let values = [
+            ("local", only_if(is_sharded, "_local").to_owned()),
+            ("replicated", only_if(is_sharded, "Replicated").to_owned()),
+            ("on_cluster", self.on_cluster()),
+            ("cluster", format!("'{}'", self.on_cluster)),
+            ("database", format!("'{database}'")),
+            ("log_ttl", format!("toDateTime(intDiv(time_ms, 1000), 'UTC') + toIntervalDay({days})")),
+            // Or a question about the last hour would read every month.
+            ("prune_first", only_if(defers_pruning, " SETTINGS defer_partition_pruning_after_final = 0").to_owned()),
+            ("version", VERSION.to_string()),
+            ("changes_days", changes_days.to_string()),
+            ("pods_days", pods_days.to_string()),
+            ("recommendations_days", recommendations_days.to_string()),
+        ];
+        let files = [TABLES, only_if(is_sharded, DISTRIBUTED), only_if(alters_retention, RETENTION), VIEWS].join("\n");
+        let sql = values.iter().fold(files, |sql, (name, value)| sql.replace(&format!("${{{name}}}"), value));
+        sql.split_inclusive(";\n").map(str::to_owned).collect()
+    }
+}
+
+/// `choose` is given what the database has, or the defaults, and returns what it shall have.
+pub async fn init(database: &Database, choose: impl Fn(Setup) -> Setup) -> anyhow::Result<Setup> {
+    let exists = async |select: Select| anyhow::Ok(!database.rows::<Named>(&select).await?.is_empty());
+    let table = |name: &str| {
+        let tables = Select::new("SELECT name FROM system.tables", "").and("database = currentDatabase()");
+        tables.and_with("name = {name:String}", Some(name))
+    };
+    database.execute(&choose(Setup::default()).create_database(&database.name), false).await?;
+    let before = if exists(table("setup")).await? { Some(Setup::of(database).await?) } else { None };
+    let wanted = Setup { version: VERSION, ..choose(before.clone().unwrap_or_default()) };
+    if let Some(before) = &before {
+        ensure!(before.version <= VERSION, "a newer vpa-index has set up {}; run that one", database.url());
+        ensure!(
+            before.on_cluster == wanted.on_cluster,
+            "{} was set up {}, which cannot be changed in place; name another database",
+            database.url(),
+            if before.on_cluster.is_empty() {
+                "on one node".into()
+            } else {
+                format!("on cluster {}", before.on_cluster)
+            }
+        );
+    }
+    let alters_retention = match &before {
+        Some(before) => Class::ALL.into_iter().any(|class| before.days(class) != wanted.days(class)),
+        // An earlier run may have ended halfway.
+        None => exists(table("log")).await?,
+    };
+    let settings = Select::new("SELECT name FROM system.settings", "");
+    let defers_pruning = exists(settings.and("name = 'defer_partition_pruning_after_final'")).await?;
+    for statement in wanted.statements(&database.name, alters_retention, defers_pruning) {
+        database.execute(&statement, true).await?;
+    }
+    Ok(wanted)
+}

@@ -1,0 +1,81 @@
+//! How far each class of the log has been acknowledged, and what was pruned before it could be.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Class, Entry, Gap, GapCause, Kind, Logged, Seq, Time};
+use crate::store::Snapshot;
+
+/// It holds for one store, database and cluster name. With any other, all is shipped again, and folds.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cursor {
+    pub store: String,
+    destination: String,
+    pub classes: BTreeMap<Class, Position>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    pub seq: Seq,
+    pub time: Time,
+    /// Where the class's history began when shipping did.
+    pub since: Time,
+    /// The horizons ahead that need no gap: they were there from the start, or have had theirs.
+    known: BTreeSet<Horizon>,
+}
+
+/// Up to here, events are gone: in one namespace, or with the empty one in any.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Horizon {
+    seq: Seq,
+    time: Time,
+    namespace: String,
+}
+
+fn horizons_beyond(snapshot: &Snapshot<'_>, class: Class, after: Seq) -> BTreeSet<Horizon> {
+    let log = snapshot.log();
+    let shared = [("", log.horizon(class)), ("", log.unthinned(log.horizon(class)))];
+    let ahead = shared.into_iter().chain(log.cuts(class)).filter(|(_, horizon)| horizon.seq > after);
+    ahead.map(|(namespace, it)| Horizon { seq: it.seq, time: it.time, namespace: namespace.to_owned() }).collect()
+}
+
+impl Cursor {
+    /// Starts again if it is not of this log, and starts a class that is new at its oldest event.
+    pub fn adapt(&mut self, snapshot: &Snapshot<'_>, destination: &str, classes: &[Class]) {
+        let head = snapshot.head();
+        if self.store != head.store_id
+            || self.destination != destination
+            || self.classes.values().any(|it| it.seq > head.seq)
+        {
+            *self =
+                Self { store: head.store_id.clone(), destination: destination.to_owned(), classes: BTreeMap::new() };
+        }
+        for &class in classes {
+            self.classes.entry(class).or_insert_with(|| {
+                let (oldest, whole) = (snapshot.log().horizon(class), snapshot.log().horizon_for(class, None, None));
+                // A store that is still empty has not begun.
+                let [time, since] = [oldest.time, whole.time].map(|it| if head.seq == 0 { Time::now() } else { it });
+                Position { seq: oldest.seq, time, since, known: horizons_beyond(snapshot, class, oldest.seq) }
+            });
+        }
+    }
+
+    /// The last event, with its time, up to which all of these classes are acknowledged.
+    pub fn reached(&self, classes: &[Class]) -> (Seq, Time) {
+        classes.iter().filter_map(|class| self.classes.get(class)).map(|it| (it.seq, it.time)).min().unwrap_or_default()
+    }
+}
+
+impl Position {
+    /// A gap for each horizon that has moved past it since the last call.
+    pub fn take_gaps(&mut self, snapshot: &Snapshot<'_>, class: Class) -> Vec<Logged> {
+        let known = std::mem::replace(&mut self.known, horizons_beyond(snapshot, class, self.seq));
+        let gap = |Horizon { seq, time, namespace }: &Horizon| Logged {
+            seq: *seq,
+            key: Kind::STORE.key(namespace, ""),
+            entry: Entry::of_gap(*time, Gap { reason: GapCause::NotShipped, since: Some(self.time) }),
+        };
+        self.known.difference(&known).map(gap).collect()
+    }
+}
