@@ -12,6 +12,7 @@ use axum::body::Body;
 use clap::Parser;
 use http_body_util::BodyExt;
 use serde_json::Value;
+use tokio::task::JoinHandle;
 use tower::ServiceExt;
 
 use crate::api::{self, App};
@@ -31,6 +32,7 @@ pub struct Harness {
     writer: Writer,
     router: axum::Router,
     runtime: tokio::runtime::Runtime,
+    shipping: Option<JoinHandle<Option<()>>>,
     opened: Time,
     now: Time,
 }
@@ -46,6 +48,7 @@ struct Flags {
 
 impl Drop for Harness {
     fn drop(&mut self) {
+        self.stop_export();
         self.writer.sync().ok();
     }
 }
@@ -66,7 +69,7 @@ impl Harness {
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
         );
         let now = head.time.max(Time(1_767_225_600_000));
-        let mut harness = Self { state, writer, router, runtime, opened: now, now };
+        let mut harness = Self { state, writer, router, runtime, shipping: None, opened: now, now };
         let pending = harness.state.store.snapshot()?.claims()?;
         harness.replay().claim(pending)?;
         if !head.ready {
@@ -281,10 +284,19 @@ impl Harness {
     }
 
     /// Ships from now on, as `serve` does with these flags.
-    pub fn export(&self, flags: &[&str]) -> anyhow::Result<()> {
+    pub fn export(&mut self, flags: &[&str]) -> anyhow::Result<()> {
         let flags = Flags::try_parse_from([&["harness"], flags].concat())?.serve.export;
-        self.runtime.spawn(Shipper::new(&flags)?.context("there is no --export")?.start(Arc::clone(&self.state))?);
+        self.stop_export();
+        let work = Shipper::new(&flags)?.context("there is no --export")?.start(Arc::clone(&self.state))?;
+        self.shipping = Some(self.runtime.spawn(work));
         Ok(())
+    }
+
+    pub fn stop_export(&mut self) {
+        if let Some(shipping) = self.shipping.take() {
+            shipping.abort();
+            self.runtime.block_on(shipping).ok();
+        }
     }
 
     pub fn get(&self, path: &str) -> anyhow::Result<(u16, Value)> {

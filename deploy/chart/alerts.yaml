@@ -56,6 +56,20 @@ groups:
         annotations:
           summary: vpa-index refuses the settings in its ConfigMap.
           description: The last good ones are in force. `vpa-index status` names the field.
+      - alert: VpaIndexExportFailing
+        expr: vpa_index_export_failing{job="vpa-index"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: vpa-index cannot ship to the fleet's ClickHouse.
+          description: "The cause on {{ $labels.pod }} is {{ $labels.cause }}, and `vpa-index status` has the error. Its log keeps the events meanwhile."
+      - alert: VpaIndexExportBehind
+        expr: vpa_index_export_lag_seconds{job="vpa-index"} > 900
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The fleet's copy of the log is behind.
+          description: "{{ $labels.pod }} is {{ $value | humanizeDuration }} behind. What it prunes before shipping it becomes a gap."
       - alert: VpaMisconfigured
         expr: max by (reason) (vpa_index_findings{job="vpa-index", severity="error"}) > 0
         for: 30m

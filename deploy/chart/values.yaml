@@ -115,6 +115,22 @@ webhook:
   caBundle: ""
   annotations: {}
 
+# Ships the log to a fleet's ClickHouse: see docs/fleet.md.
+export:
+  # Its HTTP interface, with the database as the path. Empty ships nothing.
+  url: ""
+  clusterName: ""
+  # Some of changes, pods and recommendations. Empty ships all.
+  classes: []
+  # A Secret whose key `credentials` is USER:PASSWORD.
+  credentialsSecret: ""
+  # A Secret whose key `ca.crt` vouches for an https URL, if no public CA does.
+  caSecret: ""
+  # Where ClickHouse is, as NetworkPolicy peers. If empty, any address may be reached on its port.
+  to: []
+  # The port of its pods, where a Service maps the URL's to another.
+  targetPort: null
+
 serviceMonitor:
   enabled: false
   labels: {}

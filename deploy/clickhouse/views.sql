@@ -3,20 +3,29 @@
 -- Each event once, however often and by whichever replica it was sent.
 CREATE OR REPLACE VIEW events${on_cluster} AS
 SELECT
-    * EXCEPT (occurrence, precedence),
+    *,
     fromUnixTimestamp64Milli(toInt64(time_ms), 'UTC') AS time,
     arrayMap(change -> JSONExtractString(change, 'path'), JSONExtractArrayRaw(changes)) AS paths
 FROM (
-    SELECT * FROM log FINAL WHERE class != 'changes' OR kind != 'Finding'${prune_first}
+    SELECT
+        class, cluster, api_group, kind, namespace, name,
+        time_ms, seq, type, store, version, seen, severity, message, object,
+        uid, resource_version, manager, user, impersonated_by, changes, recommendation, details
+    FROM log FINAL
+    WHERE kind != 'Finding' OR api_group != 'vpa-index'${prune_first}
     UNION ALL
     -- Each replica dates a finding by its own clock, so an opening counts only after a closing, and the reverse.
-    SELECT * EXCEPT type_before FROM (
-        SELECT *, lagInFrame(toString(type)) OVER (
-            PARTITION BY class, cluster, kind, api_group, namespace, name ORDER BY time_ms, seq
-            ROWS BETWEEN 1 PRECEDING AND CURRENT ROW
-        ) AS type_before
-        FROM log FINAL WHERE class = 'changes' AND kind = 'Finding'
-    ) WHERE type != type_before OR api_group != 'vpa-index'
+    -- A window function would say that more simply, but no filter gets past one.
+    SELECT class, cluster, api_group, kind, namespace, name, untuple(event), '', '', '', '', '', '', '', ''
+    FROM (
+        SELECT
+            class, cluster, api_group, kind, namespace, name,
+            arraySort(groupArray((time_ms, seq, type, store, version, seen, severity, message, object))) AS sent
+        FROM log FINAL
+        WHERE class = 'changes' AND kind = 'Finding' AND api_group = 'vpa-index'
+        GROUP BY class, cluster, api_group, kind, namespace, name
+    )
+    ARRAY JOIN arrayCompact(it -> it.3, sent) AS event
 );
 
 -- Every store that has shipped. One leads for its cluster: the oldest that is fresh and in sync, or else the last heard from.

@@ -10,6 +10,7 @@ mod cli;
 mod cluster_api;
 mod effects;
 mod findings;
+mod fleet;
 mod gate;
 mod history;
 mod identities;

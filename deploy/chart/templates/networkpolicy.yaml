@@ -40,5 +40,14 @@ spec:
       {{- with $apiServers }}
       to: {{ toJson . }}
       {{- end }}
+    {{- $export := .Values.export | default dict }}
+    {{- with $export.url }}
+    {{- $url := urlParse . }}
+    {{- $port := regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default (eq $url.scheme "https" | ternary 443 80) }}
+    - ports: [{port: {{ $export.targetPort | default $port | int }}}]
+      {{- with $export.to }}
+      to: {{ toJson . }}
+      {{- end }}
+    {{- end }}
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
 {{- end }}

@@ -13,6 +13,13 @@
 {{- with .Values.clusterApi.kubeconfigSecret }}
 {{- $_ := set $secrets "management" . }}
 {{- end }}
+{{- $export := .Values.export | default dict }}
+{{- if and $export.url $export.credentialsSecret }}
+{{- $_ := set $secrets "export" $export.credentialsSecret }}
+{{- end }}
+{{- if and $export.url $export.caSecret }}
+{{- $_ := set $secrets "export-ca" $export.caSecret }}
+{{- end }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -78,6 +85,19 @@ spec:
             {{- end }}
             {{- if $secrets.management }}
             - --cloud-config=/secrets/management/value
+            {{- end }}
+            {{- with $export.url }}
+            - {{ printf "--export=%s" . | quote }}
+            - {{ required "export.url needs export.clusterName" $export.clusterName | printf "--cluster-name=%s" | quote }}
+            {{- with $export.classes }}
+            - --export-classes={{ join "," . }}
+            {{- end }}
+            {{- end }}
+            {{- if $secrets.export }}
+            - --export-credentials-file=/secrets/export/credentials
+            {{- end }}
+            {{- if hasKey $secrets "export-ca" }}
+            - --export-ca-file=/secrets/export-ca/ca.crt
             {{- end }}
             {{- if .Values.settings }}
             - --configmap={{ .Release.Namespace }}/{{ $name }}

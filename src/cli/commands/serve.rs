@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
 use tracing_subscriber::EnvFilter;
 
 use crate::api::access::Access;
@@ -74,8 +73,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
         annotations: monitoring.vpa_metrics_annotations,
     });
 
-    let shipping = shipper.map(|shipper| shipper.start(Arc::clone(&state))).transpose()?;
-    let _shipping = shipping.map(|work| AbortOnDropHandle::new(tokio::spawn(work)));
+    let shipping = shipper.map(|shipper| shipper.start(Arc::clone(&state))).transpose()?.map(tokio::spawn);
 
     let url = url_of(listener.local_addr()?, tls.is_some());
     tracing::info!(url, data_dir = %folder.display(), version = env!("CARGO_PKG_VERSION"), "listening");
@@ -90,6 +88,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     let ingested = service.run(input, stop.clone()).await;
     stop.cancel();
     server.await?;
+    futures::future::try_join_all(shipping).await?;
     ingested.map(|()| Outcome::Fine)
 }
 

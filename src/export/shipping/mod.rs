@@ -70,8 +70,8 @@ impl Shipper {
         Ok(Some(Self { database: Database::new(url, &login)?, cluster, classes, every }))
     }
 
-    /// The returned work goes on until it is dropped.
-    pub fn start(self, state: Arc<State>) -> anyhow::Result<impl Future<Output = ()>> {
+    /// The returned work goes on until the service is stopping.
+    pub fn start(self, state: Arc<State>) -> anyhow::Result<impl Future<Output = Option<()>>> {
         let cursor = state.store.export_cursor().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
         let (cluster_name, router) = (self.cluster.clone(), api::router(App::new(Arc::clone(&state))?));
         let status = ExportStatus { cluster_name, seq: 0, time: Time(0), error: None, cause: None, gaps: 0 };
@@ -79,7 +79,7 @@ impl Shipper {
         let mut shipping = Shipping { to: self, state, router, cursor, answers, status, sent, heartbeat_due };
         shipping.adapt_cursor()?;
         shipping.report(None);
-        Ok(shipping.run())
+        Ok(shipping.state.stopping.clone().run_until_cancelled_owned(shipping.run()))
     }
 }
 

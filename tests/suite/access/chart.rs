@@ -10,7 +10,7 @@ use super::shop;
 use crate::support::http::Http;
 use crate::support::objects::{Edit, deployment, object, pod, vpa};
 use crate::support::service::Ran;
-use crate::support::{ControlPlane, Service, command, crds, each, eventually, settles};
+use crate::support::{ClickHouse, ControlPlane, Service, command, crds, each, eventually, settles};
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/chart");
 
@@ -38,6 +38,7 @@ fn the_chart_installs_and_the_service_syncs_on_its_rights_alone() {
     in_one_namespace(&cluster);
     with_everything_on(&cluster);
     with_a_webhook_that_only_records(&cluster);
+    shipping_to_a_fleet(&cluster);
     unsafe_values_are_refused(&cluster);
 }
 
@@ -136,10 +137,32 @@ fn with_a_webhook_that_only_records(cluster: &ControlPlane) {
     assert!(!unnamed.contains("ValidatingWebhookConfiguration"));
 }
 
+fn shipping_to_a_fleet(cluster: &ControlPlane) {
+    let database = ClickHouse::guarded("shipper:secret");
+    let (peers, ca) = (json!([{"ipBlock": {"cidr": "127.0.0.1/32"}}]), std::fs::read_to_string(database.ca_file()).unwrap());
+    let export = json!({"url": database.url(), "clusterName": "prod:eu", "classes": ["changes", "pods"],
+        "credentialsSecret": "clickhouse", "caSecret": "clickhouse", "to": peers});
+    let release = Release::render(cluster, "shipping", &json!({"export": export}));
+    let secret = json!({"stringData": {"credentials": "shipper:secret", "ca.crt": ca}});
+    cluster.apply(&object("v1", "Secret", "shipping", "clickhouse").with(secret));
+    cluster.apply_all(&release.objects);
+    let _service = release.run("admin-token");
+    settles("its VPA", "prod:eu\n".to_owned(), || database.sql("SELECT cluster FROM vpas WHERE name = 'web'"));
+
+    let egress = |objects: &[Value]| objects.iter().find(|it| it["kind"] == "NetworkPolicy").unwrap()["spec"]["egress"][1].clone();
+    assert_eq!(egress(&release.objects), json!({"ports": [{"port": database.port}], "to": peers}));
+    for (more, port) in [(json!({}), 443), (json!({"targetPort": 8443}), 8443)] {
+        let export = json!({"url": "https://clickhouse.example/fleet", "clusterName": "a"}).with(more);
+        assert_eq!(egress(&Release::render(cluster, "shipping", &json!({"export": export})).objects), json!({"ports": [{"port": port}]}));
+    }
+}
+
 fn unsafe_values_are_refused(cluster: &ControlPlane) {
     for (values, cause) in [
         (json!({"customOwners": [{"group": "", "resources": ["secrets"]}]}), "group"),
         (json!({"customOwners": [{"group": "*", "resources": ["*"]}]}), "resources"),
+        (json!({"export": {"url": "http://clickhouse:8123/fleet"}}), "export.clusterName"),
+        (json!({"export": {"url": "http://a:b@clickhouse:8123/fleet", "clusterName": "a"}}), "url"),
         (json!({"auth": {"mode": "token"}}), "auth.tokenSecret"),
         (json!({"webhook": {"enabled": true, "key": "short"}}), "key"),
         (json!({"webhook": {"enabled": true}, "tls": {"enabled": false}}), "tls.enabled"),

@@ -18,4 +18,4 @@ mod segments;
 pub mod simulation;
 mod time_travel;
 mod timeline;
-mod world;
+pub mod world;

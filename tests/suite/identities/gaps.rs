@@ -24,7 +24,7 @@ fn writes(shop: &Simulation, path: &str) -> Vec<String> {
 }
 
 /// `web` is turned on and off again, and VPAs come and go in two namespaces. The list shows none of it.
-fn eventful_gap() -> (Simulation, Vec<Value>) {
+pub fn eventful_gap() -> (Simulation, Vec<Value>) {
     let (mut shop, mut entries) = (shop(&[]), Vec::new());
     let [passing, vault] = [("shop", "passing"), ("bank", "vault")]
         .map(|(namespace, name)| vpa(name, &deployment(namespace, name), "Off"));

@@ -3,7 +3,7 @@
 mod commands;
 mod coverage;
 mod filters;
-mod gaps;
+pub mod gaps;
 mod intake;
 mod join;
 mod keeping;
@@ -22,12 +22,12 @@ use crate::support::objects::{Edit, audit_entry, deployment, vpa};
 const SECOND: Duration = Duration::from_secs(1);
 const HISTORY: &str = "/v1/namespaces/shop/vpas/web/history";
 
-fn web(mode: &str) -> Value {
+pub fn web(mode: &str) -> Value {
     vpa("web", &deployment("shop", "web"), mode)
 }
 
 /// The VPA `web`, a minute after its creation, whose author is unknown.
-fn shop(flags: &[&'static str]) -> Simulation {
+pub fn shop(flags: &[&'static str]) -> Simulation {
     let mut shop = Simulation::new(flags);
     shop.put(&[web("Off")]);
     shop.wait(MINUTE).unwrap();
@@ -53,13 +53,13 @@ impl Simulation {
     }
 
     /// Commits an edit, and returns level RequestResponse's entry for it.
-    fn edit(&mut self, object: &Value, user: &str) -> Value {
+    pub fn edit(&mut self, object: &Value, user: &str) -> Value {
         let stored = self.store(object);
         with_response(self.entry("patch", object, user), &stored)
     }
 
     /// Delivers lines of an audit log, and lets the time pass in which they are joined and forgotten.
-    fn report(&mut self, entries: &[Value]) {
+    pub fn report(&mut self, entries: &[Value]) {
         self.audit(&itertools::join(entries, "\n")).unwrap();
         self.settle();
     }

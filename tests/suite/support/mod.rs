@@ -1,5 +1,6 @@
-//! What the tests share: a real control plane, the built binary, and objects to give them.
+//! What the tests share: a real control plane, ClickHouse's engine, the built binary, and objects to give them.
 
+pub mod clickhouse;
 pub mod control_plane;
 pub mod crds;
 pub mod heavy;
@@ -10,6 +11,7 @@ pub mod service;
 
 use std::time::{Duration, Instant};
 
+pub use clickhouse::ClickHouse;
 pub use control_plane::ControlPlane;
 use serde_json::Value;
 pub use service::{Service, cli, command};
