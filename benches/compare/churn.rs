@@ -95,7 +95,7 @@ pub fn run() {
     let [data, backup, restored] = ["data", "backup", "restored"].map(|name| scratch.path().join(name));
     let mut harness = Harness::open(&data, &[]).unwrap();
     FLEET.fill(&mut harness);
-    let runs = Runs::start(&mut harness);
+    let runs = Runs::start(&mut harness, 0);
     harness.tidy().unwrap();
     drop(harness);
     let before = restarts(&data);

@@ -13,9 +13,11 @@ pub struct Fleet {
     pub apps: usize,
     pub namespaces: usize,
     pub pods_per_app: usize,
+    /// Fleets whose seeds are far apart share names, but no UID or recommendation.
+    pub seed: usize,
 }
 
-pub const STANDARD: Fleet = Fleet { prefix: "team", apps: 10_000, namespaces: 100, pods_per_app: 3 };
+pub const STANDARD: Fleet = Fleet { prefix: "team", apps: 10_000, namespaces: 100, pods_per_app: 3, seed: 0 };
 /// What the writer takes off its queue at once when it is behind.
 pub const BATCH: usize = 128;
 
@@ -33,7 +35,8 @@ pub fn pod_name(app: usize, replica: usize) -> String {
 
 /// What an API server adds to an object.
 pub fn served(object: Value, seed: usize) -> Value {
-    let mut random = fastrand::Rng::with_seed(seed as u64);
+    let mut random =
+        fastrand::Rng::with_seed(seed as u64 ^ u64::from(object["kind"].as_str().unwrap().as_bytes()[0]) << 56);
     let uid = format!(
         "{:08x}-{:04x}-4{:03x}-a{:03x}-{:012x}",
         random.u32(..),
@@ -99,27 +102,35 @@ impl Fleet {
     }
 
     pub fn fill(&self, harness: &mut Harness) {
-        feed(harness, "Deployment", self.listed().map(|app| served(self.deployment(app), app).to_string()));
-        feed(harness, "ReplicaSet", self.listed().map(|app| served(self.replica_set(app), app).to_string()));
+        feed(harness, "Deployment", self.listed().map(|app| self.served_deployment(app).to_string()));
+        feed(
+            harness,
+            "ReplicaSet",
+            self.listed().map(|app| served(self.replica_set(app), self.seed + app).to_string()),
+        );
         let pods = self.listed().flat_map(|app| (0..self.pods_per_app).map(move |replica| (app, replica)));
         feed(
             harness,
             "Pod",
-            pods.map(|(app, replica)| served(self.pod(app, replica), app * 100 + replica).to_string()),
+            pods.map(|(app, replica)| served(self.pod(app, replica), self.seed + app * 100 + replica).to_string()),
         );
         feed(
             harness,
             "VerticalPodAutoscaler",
-            self.listed().map(|app| Recommender::new(app, &self.served_vpa(app)).next()),
+            self.listed().map(|app| Recommender::new(self.seed + app, &self.served_vpa(app)).next()),
         );
     }
 
     pub fn served_vpa(&self, app: usize) -> Value {
-        served(self.vpa(app), app)
+        served(self.vpa(app), self.seed + app)
+    }
+
+    pub fn served_deployment(&self, app: usize) -> Value {
+        served(self.deployment(app), self.seed + app)
     }
 
     pub fn recommenders(&self) -> Vec<Recommender> {
-        (0..self.apps).map(|app| Recommender::new(app, &self.served_vpa(app))).collect()
+        (0..self.apps).map(|app| Recommender::new(self.seed + app, &self.served_vpa(app))).collect()
     }
 }
 

@@ -7,6 +7,7 @@
 
 mod baselines;
 mod churn;
+mod fleet;
 mod generated;
 mod isolation;
 mod live;
@@ -15,6 +16,8 @@ mod lookups;
 mod measure;
 mod runs;
 mod scale;
+mod shipping;
+mod simulation;
 mod sizing;
 mod standard_cluster;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -25,7 +28,8 @@ mod volume;
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-const PARTS: [&str; 8] = ["cluster", "lookups", "scale", "sealed", "month", "cap", "churn", "isolation"];
+const PARTS: [&str; 10] =
+    ["cluster", "lookups", "scale", "sealed", "month", "cap", "churn", "isolation", "shipping", "fleet"];
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -37,6 +41,9 @@ fn main() {
         ["part", "month"] => volume::month(),
         ["part", "churn"] => churn::run(),
         ["part", "isolation"] => isolation::run(),
+        ["part", "shipping"] => shipping::run(),
+        ["part", "ingest", pace, url @ ..] => shipping::ingest(pace, url),
+        ["part", "fleet"] => fleet::run(),
         ["part", "restart", folder] => churn::restart(folder),
         ["part", "cap"] => volume::capped(),
         ["part", "size", apps] => scale::at_size(apps.parse().unwrap()),

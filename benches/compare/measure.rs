@@ -69,6 +69,11 @@ pub fn row(what: &str, ours: &str, beside: &str, target: &str, is_met: bool) {
     println!("| {what} | {ours} | {beside} | {target} | {} |", if is_met { "yes" } else { "**no**" });
 }
 
+/// A row without a target.
+pub fn figure(what: &str, ours: &str, beside: &str) {
+    println!("| {what} | {ours} | {beside} |  |  |");
+}
+
 /// A row whose target is to be `factor` times faster than something else.
 pub fn faster(what: &str, ours: Duration, (name, theirs): (&str, Duration), factor: f64) {
     let ratio = theirs.div_duration_f64(ours);

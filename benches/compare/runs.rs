@@ -33,9 +33,9 @@ fn names(objects: &[Value]) -> impl Iterator<Item = (&str, &str)> {
 }
 
 impl Runs {
-    pub fn start(harness: &mut Harness) -> Self {
+    pub fn start(harness: &mut Harness, seed: usize) -> Self {
         harness.watch("CronJob", (0..CRON_JOBS).map(|number| cron_job(number).to_string())).unwrap();
-        Self { count: 0, version: 200_000_000, random: fastrand::Rng::with_seed(1) }
+        Self { count: 0, version: 200_000_000, random: fastrand::Rng::with_seed(1 + seed as u64) }
     }
 
     fn job_and_pod(&mut self, harness: &Harness) -> (Value, Value) {

@@ -3,68 +3,18 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-use tempfile::TempDir;
-use vpa_index::harness::Harness;
-
-use crate::generated::{Fleet, Recommender, STANDARD, feed, served};
+use crate::generated::{Fleet, STANDARD};
 use crate::measure::{Samples, peak_mib, row, show};
-use crate::runs::Runs;
-use crate::support::objects::Edit;
+use crate::simulation::Simulation;
 
 pub const FLEET: Fleet = Fleet { apps: 4_000, namespaces: 40, ..STANDARD };
-const RUNS_A_DAY: usize = 50_000;
-const EDITS_A_DAY: usize = 2_000;
-const MINUTES_A_DAY: usize = 1_440;
-
-struct Simulation {
-    harness: Harness,
-    recommenders: Vec<Recommender>,
-    runs: Runs,
-    minutes: usize,
-    folder: TempDir,
-}
 
 impl Simulation {
-    fn start(flags: &[&str]) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let mut harness = Harness::open(folder.path(), flags).unwrap();
-        FLEET.fill(&mut harness);
-        let runs = Runs::start(&mut harness);
-        let mut recommenders = FLEET.recommenders();
-        // Their first recommendation is the one that the fleet came with.
-        recommenders.iter_mut().for_each(|recommender| drop(recommender.next()));
-        Self { harness, recommenders, runs, minutes: 0, folder }
-    }
-
-    fn recommend(&mut self) {
-        self.harness.advance(Duration::from_secs(60));
-        feed(&mut self.harness, "VerticalPodAutoscaler", self.recommenders.iter_mut().map(Recommender::next));
-    }
-
-    /// Half the edits are to a VPA's bounds, and half to a Deployment's replicas.
-    fn edit(&mut self, number: usize) {
-        let app = number * 7_919 % FLEET.apps;
-        if number.is_multiple_of(2) {
-            let policy = json!({"containerName": "*", "maxAllowed": {"cpu": format!("{}m", 1_000 + number)}});
-            let vpa = FLEET.served_vpa(app).with(json!({"spec": {"resourcePolicy": {"containerPolicies": [policy]}}}));
-            self.recommenders[app].edit(&vpa);
-            self.harness.watch("VerticalPodAutoscaler", [self.recommenders[app].next()]).unwrap();
-        } else {
-            let edit = json!({"metadata": {"resourceVersion": (2_000 + number).to_string(), "generation": number}, "spec": {"replicas": number}});
-            self.harness.watch("Deployment", [served(FLEET.deployment(app), app).with(edit).to_string()]).unwrap();
-        }
-    }
-
     /// Returns the folder's largest size in any minute of it, in MiB.
     fn hour(&mut self) -> u64 {
         let minute = |_| {
-            let due = |a_day: usize| self.minutes * a_day / MINUTES_A_DAY..(self.minutes + 1) * a_day / MINUTES_A_DAY;
-            let (runs, edits) = (due(RUNS_A_DAY).len(), due(EDITS_A_DAY));
-            self.runs.run(&mut self.harness, runs);
-            edits.for_each(|number| self.edit(number));
+            self.run_and_edit();
             self.recommend();
-            self.minutes += 1;
             self.disk_bytes() >> 20
         };
         (0..60).map(minute).max().unwrap()
@@ -102,7 +52,7 @@ impl Simulation {
 }
 
 pub fn sealed() {
-    let mut simulation = Simulation::start(&[]);
+    let mut simulation = Simulation::start(FLEET, &[]);
     let before = simulation.harness.seq();
     let run = simulation.sealed_bytes_each(100_000, |it| {
         (0..1_000).for_each(|_| {
@@ -119,7 +69,7 @@ pub fn sealed() {
 
 /// Three days are simulated. In the third, each update that is added has one thinned for it.
 pub fn month() {
-    let mut simulation = Simulation::start(&[]);
+    let mut simulation = Simulation::start(FLEET, &[]);
     simulation.hour();
     let early = simulation.history();
     (1..50).for_each(|_| _ = simulation.hour());
@@ -150,7 +100,7 @@ pub fn month() {
 
 pub fn capped() {
     const CAP: u64 = 128;
-    let mut simulation = Simulation::start(&["--max-disk", &format!("{CAP}MiB")]);
+    let mut simulation = Simulation::start(FLEET, &["--max-disk", &format!("{CAP}MiB")]);
     let sizes: Vec<u64> = (0..10).map(|_| (0..3).map(|_| simulation.hour()).max().unwrap()).collect();
     let status = simulation.harness.get("/v1/status").unwrap().1;
     assert!(status["retention"]["recommendations"]["seq"].as_u64() > Some(0), "the cap was never reached");

@@ -104,7 +104,8 @@ pub async fn init(database: &Database, choose: impl Fn(Setup) -> Setup) -> anyho
         let tables = Select::new("SELECT name FROM system.tables", "").and("database = currentDatabase()");
         tables.and_with("name = {name:String}", Some(name))
     };
-    database.execute(&choose(Setup::default()).create_database(&database.name), false).await?;
+    // On this node alone, until it is known what the database was set up for.
+    database.execute(&Setup::default().create_database(&database.name), false).await?;
     let before = if exists(table("setup")).await? { Some(Setup::of(database).await?) } else { None };
     let wanted = Setup { version: VERSION, ..choose(before.clone().unwrap_or_default()) };
     if let Some(before) = &before {
@@ -120,6 +121,7 @@ pub async fn init(database: &Database, choose: impl Fn(Setup) -> Setup) -> anyho
             }
         );
     }
+    database.execute(&wanted.create_database(&database.name), false).await?;
     let alters_retention = match &before {
         Some(before) => Class::ALL.into_iter().any(|class| before.days(class) != wanted.days(class)),
         // An earlier run may have ended halfway.

@@ -226,8 +226,8 @@ fn unseen(member: &Member, asked: &EventsAsked<'_>, Found { kind, classes, .. }:
     let mut unknown = Vec::from_iter(withheld.map(|class| format!("it does not ship the class {class}")));
     unknown.extend(asked.namespace.and_then(|namespace| member.leaves_out(namespace)));
     if let Some(kind) = kind.as_ref().filter(|kind| !OWN_KINDS.contains(kind)) {
-        match member.details().kinds.iter().find(|(watched, _)| watched == kind) {
-            Some((_, causes)) => unknown.extend(causes.iter().cloned()),
+        match member.blind_spots(kind) {
+            Some(causes) => unknown.extend_from_slice(causes),
             None => unknown.push(format!("no kind named {} is watched", kind.name)),
         }
     }

@@ -16,6 +16,7 @@ use crate::api::parameters::{FindingQuery, SizingQuery, VpaQuery};
 use crate::api::routes::vpas::{self, VpaSummary};
 use crate::api::routes::workloads::Sizing;
 use crate::export::records::{Notes, Route, WHOLE_CLUSTER, json};
+use crate::model::Kind;
 use crate::rules::findings::Finding;
 use crate::rules::sizing::{Report, Totals, WorkloadSize};
 
@@ -44,7 +45,11 @@ impl<B> Gathered<B> {
         let Some(whole) = self.whole.take() else { return vec!["the fleet holds no answer of it any more".into()] };
         match (namespace, self.of_namespaces.pop_if(|_| namespace.is_some())) {
             (_, Some(own)) => own.error.into_iter().chain(own.unknown).collect(),
-            (Some(namespace), None) => member.leaves_out(namespace).or(whole.error).into_iter().collect(),
+            (Some(namespace), None) => match member.leaves_out(namespace).or(whole.error) {
+                Some(cause) => vec![cause],
+                // The namespace may hold VPAs and nothing else.
+                None => member.blind_spots(&Kind::VPA).unwrap_or_default().to_vec(),
+            },
             (None, _) if let Some(error) = whole.error => vec![error],
             (None, _) => whole
                 .unknown

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::AsOf;
 use crate::export::database::{Database, Select};
 use crate::export::records::{Heartbeat, HeartbeatDetails, Route, millis};
-use crate::model::{Class, Seq, Time};
+use crate::model::{Class, Kind, Seq, Time};
 
 const REPLICAS: &str = "SELECT *, toUInt64(received) * 1000 AS received_ms FROM replicas";
 
@@ -105,6 +105,11 @@ impl Member {
         let watched = &self.details().namespaces;
         (!watched.is_empty() && watched.iter().all(|it| it != namespace))
             .then(|| format!("namespace {namespace} is not watched"))
+    }
+
+    /// Why it cannot see objects of a kind. `None` if it does not watch the kind.
+    pub fn blind_spots(&self, kind: &Kind) -> Option<&[String]> {
+        self.details().kinds.iter().find(|(watched, _)| watched == kind).map(|(_, causes)| causes.as_slice())
     }
 
     pub fn of_answers(&self, route: Route) -> Freshness {

@@ -139,7 +139,8 @@ fn with_a_webhook_that_only_records(cluster: &ControlPlane) {
 
 fn shipping_to_a_fleet(cluster: &ControlPlane) {
     let database = ClickHouse::guarded("shipper:secret");
-    let (peers, ca) = (json!([{"ipBlock": {"cidr": "127.0.0.1/32"}}]), std::fs::read_to_string(database.ca_file()).unwrap());
+    let (peers, ca) =
+        (json!([{"ipBlock": {"cidr": "127.0.0.1/32"}}]), std::fs::read_to_string(database.ca_file()).unwrap());
     let export = json!({"url": database.url(), "clusterName": "prod:eu", "classes": ["changes", "pods"],
         "credentialsSecret": "clickhouse", "caSecret": "clickhouse", "to": peers});
     let release = Release::render(cluster, "shipping", &json!({"export": export}));
@@ -149,11 +150,16 @@ fn shipping_to_a_fleet(cluster: &ControlPlane) {
     let _service = release.run("admin-token");
     settles("its VPA", "prod:eu\n".to_owned(), || database.sql("SELECT cluster FROM vpas WHERE name = 'web'"));
 
-    let egress = |objects: &[Value]| objects.iter().find(|it| it["kind"] == "NetworkPolicy").unwrap()["spec"]["egress"][1].clone();
+    let egress = |objects: &[Value]| {
+        objects.iter().find(|it| it["kind"] == "NetworkPolicy").unwrap()["spec"]["egress"][1].clone()
+    };
     assert_eq!(egress(&release.objects), json!({"ports": [{"port": database.port}], "to": peers}));
     for (more, port) in [(json!({}), 443), (json!({"targetPort": 8443}), 8443)] {
         let export = json!({"url": "https://clickhouse.example/fleet", "clusterName": "a"}).with(more);
-        assert_eq!(egress(&Release::render(cluster, "shipping", &json!({"export": export})).objects), json!({"ports": [{"port": port}]}));
+        assert_eq!(
+            egress(&Release::render(cluster, "shipping", &json!({"export": export})).objects),
+            json!({"ports": [{"port": port}]})
+        );
     }
 }
 

@@ -68,18 +68,28 @@ fn the_examples_incident_reads_the_same_in_the_fleet() {
     wait_until_shipped(&database, || service.get("/v1/status"));
     OF_STATE.iter().chain(&OF_LOG[..10]).for_each(|line| drop(database.assert_agrees("example", &service.url, line)));
     let user = database.sql("SELECT user FROM events WHERE user != '' AND user NOT LIKE '% %' LIMIT 1");
-    assert_ne!(database.assert_agrees("example", &service.url, &format!("{WHOLE_LOG} --user {}", user.trim())), json!([]));
+    assert_ne!(
+        database.assert_agrees("example", &service.url, &format!("{WHOLE_LOG} --user {}", user.trim())),
+        json!([])
+    );
 
     // The requests over time are not shipped.
-    let drawn = |text: String| Vec::from_iter(text.lines().nth(1).unwrap().split_whitespace().take(6).map(str::to_owned));
-    assert_eq!(drawn(database.ask("history web -n shop").out), drawn(cli(&["history", "web", "-n", "shop", "--server", &service.url]).out));
+    let drawn =
+        |text: String| Vec::from_iter(text.lines().nth(1).unwrap().split_whitespace().take(6).map(str::to_owned));
+    assert_eq!(
+        drawn(database.ask("history web -n shop").out),
+        drawn(cli(&["history", "web", "-n", "shop", "--server", &service.url]).out)
+    );
 }
 
 #[test]
 fn labels_loose_pods_and_what_cannot_be_seen_carry_over() {
     let (database, mut store, web) = (ClickHouse::start(), Simulation::new(&[]), app("shop", "web"));
-    let ours = vpa("web", &web[0], "Recreate").with(json!({"metadata": {"labels": {"team": "a"}}})).with(recommendation(300));
-    store.put(&[&web[..], &[pod("shop", "loose", "x"), ours, vpa("other", &deployment("shop", "gone"), "Off")]].concat());
+    let ours =
+        vpa("web", &web[0], "Recreate").with(json!({"metadata": {"labels": {"team": "a"}}})).with(recommendation(300));
+    store.put(
+        &[&web[..], &[pod("shop", "loose", "x"), ours, vpa("other", &deployment("shop", "gone"), "Off")]].concat(),
+    );
     store.forbid("HorizontalPodAutoscaler").unwrap();
     store.ship(&database, "a");
     let server = store.url();
@@ -121,14 +131,19 @@ fn every_form_names_the_cluster() {
     let (database, _services) = two_shops();
     for line in ["findings -A", "vpas -A", "sizing -A", "sizing -A --totals", "status"] {
         let table = database.ask(line).out;
-        assert!(table.lines().next().unwrap().contains("CLUSTER") && table.contains("east") && table.contains("west"), "{table}");
+        assert!(
+            table.lines().next().unwrap().contains("CLUSTER") && table.contains("east") && table.contains("west"),
+            "{table}"
+        );
     }
     for line in ["findings -A", "vpas -A", "sizing -A", "sizing -A --totals", "events -A", "history web -n shop"] {
         let sheet = database.ask(&format!("{line} -o csv")).out;
         let firsts = std::collections::BTreeSet::from_iter(sheet.lines().map(|row| row.split(',').next().unwrap()));
         assert_eq!(firsts, ["\"clusterName\"", "\"east\"", "\"west\""].into(), "{line}");
     }
-    for line in ["findings -A -o github", "findings -A -o markdown", "findings -A -o sarif", "events -A", "history web -n shop"] {
+    for line in
+        ["findings -A -o github", "findings -A -o markdown", "findings -A -o sarif", "events -A", "history web -n shop"]
+    {
         assert!(database.ask(line).out.contains("west"), "{line}");
     }
     let results = database.ask("findings -A -o sarif").json()["runs"][0]["results"].take();
@@ -148,12 +163,17 @@ fn sizing_is_sorted_and_added_up_across_clusters() {
 fn a_cluster_that_has_gone_quiet_is_stale_in_every_answer() {
     let (database, [west, _east]) = two_shops();
     drop(west);
-    settles("west to be stale", vec!["false".to_owned(), "true".into()], || each(&database.json("status")["items"], "/stale"));
+    settles("west to be stale", vec!["false".to_owned(), "true".into()], || {
+        each(&database.json("status")["items"], "/stale")
+    });
     assert!(database.ask("status").out.lines().any(|line| line.starts_with("west") && line.contains("stale")));
     for line in ["findings -A", "vpas -A", "sizing -A", "events -A", "history web -n shop"] {
         let (ran, answer) = (database.ask(line), database.json(line));
         assert!(ran.err.contains("cluster west: it is stale") && ran.out.contains("west"), "{ran:?}");
-        assert!(answer["unknown"][0].as_str().unwrap().contains("west") && answer["asOf"]["synced"] == false, "{answer}");
+        assert!(
+            answer["unknown"][0].as_str().unwrap().contains("west") && answer["asOf"]["synced"] == false,
+            "{answer}"
+        );
     }
     assert_eq!(database.sql("SELECT DISTINCT cluster FROM findings WHERE stale"), "west\n");
 }

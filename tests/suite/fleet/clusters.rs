@@ -11,6 +11,8 @@ use crate::support::{ClickHouse, ControlPlane, Service, command, each, eventuall
 fn serve(cluster: &ControlPlane, name: &str, folder: &str, database: &ClickHouse) -> Service {
     let mut serve = command();
     serve.args(["serve", "--kubeconfig", &cluster.kubeconfig("admin"), "--data-dir"]).arg(cluster.path(folder));
+    std::fs::write(cluster.path("keys"), "the-key").unwrap();
+    serve.arg("--webhook-key-file").arg(cluster.path("keys"));
     Service::launch(serve.args(strs(&export_flags(&database.url(), name))))
 }
 
@@ -38,7 +40,8 @@ impl Drop for Stop<'_> {
 
 #[test]
 fn two_clusters_ship_through_kills_and_the_fleet_answers_as_each_service_does() {
-    let (mut database, names, clusters) = (ClickHouse::start(), ["east", "west"], [ControlPlane::start(), ControlPlane::start()]);
+    let (mut database, names, clusters) =
+        (ClickHouse::start(), ["east", "west"], [ControlPlane::start(), ControlPlane::start()]);
     clusters.iter().for_each(|cluster| cluster.apply_all(&app("shop", "web")));
     let mut services = [0, 1].map(|index| serve(&clusters[index], names[index], "data", &database));
     services.iter().for_each(Service::wait_until_synced);
@@ -52,7 +55,8 @@ fn two_clusters_ship_through_kills_and_the_fleet_answers_as_each_service_does() 
         });
         for round in 0..rounds(6, 60) {
             let index = random.usize(..2);
-            let reached = |service: &Service, place: &str| service.get("/v1/status").pointer(place).unwrap().as_u64().unwrap();
+            let reached =
+                |service: &Service, place: &str| service.get("/v1/status").pointer(place).unwrap().as_u64().unwrap();
             let goal = reached(&services[index], "/asOf/seq") + random.u64(1..10);
             eventually("more to be shipped", || reached(&services[index], "/export/seq") >= goal);
             if round % 3 == 2 {
@@ -70,7 +74,9 @@ fn two_clusters_ship_through_kills_and_the_fleet_answers_as_each_service_does() 
         service.wait_until_synced();
         let stored = cluster.apply(&web("Off").with(json!({"metadata": {"labels": {"last": name}}})));
         let entry = audit_entry("patch", &stored, "alice", &jiff::Timestamp::now().to_string());
-        service.post("/v1/audit", &entry.with(json!({"level": "RequestResponse", "responseObject": stored}))).ok();
+        service
+            .post("/v1/audit/the-key", &entry.with(json!({"level": "RequestResponse", "responseObject": stored})))
+            .ok();
         eventually("the last edit's author", || service.items("/v1/events?user=alice") != json!([]));
         wait_until_shipped(&database, || service.get("/v1/status"));
         for line in [WHOLE_LOG, "history web -n shop --recommendations", "vpas -A", "sizing -A"] {
@@ -91,7 +97,12 @@ fn two_replicas_of_a_cluster_read_as_one_and_either_carries_on_alone() {
     let step = |step: u64, services: &[&Service]| {
         churn(&cluster, step);
         for service in services {
-            let open = || each(&service.items("/v1/events?kind=Finding&name=TargetMissing/VerticalPodAutoscaler/shop/orphan"), "/type");
+            let open = || {
+                each(
+                    &service.items("/v1/events?kind=Finding&name=TargetMissing/VerticalPodAutoscaler/shop/orphan"),
+                    "/type",
+                )
+            };
             eventually("the finding", || open().last().is_some_and(|it| (it == "Added") == step.is_multiple_of(2)));
         }
     };
@@ -103,7 +114,9 @@ fn two_replicas_of_a_cluster_read_as_one_and_either_carries_on_alone() {
     // Each has its own numbers and times, and records of its own sources.
     let story = |events: Value| {
         let real = events.as_array().unwrap().iter().filter(|it| it["kind"] != "Source");
-        let lines = real.map(|it| json!([it["kind"], it["name"], it["type"], it["uid"], it["resourceVersion"], it["changes"]]).to_string());
+        let lines = real.map(|it| {
+            json!([it["kind"], it["name"], it["type"], it["uid"], it["resourceVersion"], it["changes"]]).to_string()
+        });
         Vec::from_iter(itertools::sorted(lines))
     };
     [&first, &second].iter().for_each(|service| wait_until_shipped(&database, || service.get("/v1/status")));

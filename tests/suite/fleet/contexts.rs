@@ -21,7 +21,9 @@ impl Contexts {
         for (cluster, (namespace, millicores)) in clusters.iter().zip([("shop", 200), ("bank", 900)]) {
             let web = app(namespace, "web");
             let sized = vpa("web", &web[0], "Initial");
-            cluster.apply_all(&[&web[..], &[sized.clone(), vpa("orphan", &deployment(namespace, "gone"), "Recreate")]].concat());
+            cluster.apply_all(
+                &[&web[..], &[sized.clone(), vpa("orphan", &deployment(namespace, "gone"), "Recreate")]].concat(),
+            );
             cluster.patch("recommender", &sized, "/status", &recommendation(millicores));
         }
         let [east, west] = &clusters;
@@ -29,12 +31,15 @@ impl Contexts {
             ("west", west.kubeconfig_with("admin-token", west.port, "bank")),
             ("down", east.kubeconfig_with("admin-token", free_port(), "shop")),
             ("east", east.kubeconfig_with("admin-token", east.port, "shop")),
-            ("barred", east.kubeconfig_with("nobody-token", east.port, "shop")),
+            ("barred", east.kubeconfig_with("team-a-token", east.port, "shop")),
         ];
-        let configs = contexts.map(|(name, path)| std::fs::read_to_string(path).unwrap().replace("\"test\"", &format!("\"{name}\"")));
+        let configs = contexts
+            .map(|(name, path)| std::fs::read_to_string(path).unwrap().replace("\"test\"", &format!("\"{name}\"")));
         let configs = configs.map(|text| serde_json::from_str::<Value>(&text).unwrap());
         let all = |list: &str| Value::from_iter(configs.iter().map(|config| config[list][0].clone()));
-        let merged = configs[0].clone().with(json!({"clusters": all("clusters"), "users": all("users"), "contexts": all("contexts")}));
+        let merged = configs[0]
+            .clone()
+            .with(json!({"clusters": all("clusters"), "users": all("users"), "contexts": all("contexts")}));
         std::fs::write(east.path("contexts"), merged.to_string()).unwrap();
         Self { kubeconfig: east.path("contexts").display().to_string(), _clusters: clusters }
     }
@@ -57,13 +62,23 @@ fn each_answers_as_it_would_alone(contexts: &Contexts) {
     for line in ["vpas -A", "sizing -A"] {
         let both = contexts.run(&format!("{line} -o json --context west --context east")).json();
         for cluster in ["east", "west"] {
-            let own = |list: &str| Value::from_iter(both[list].as_array().into_iter().flatten().filter(|it| it["clusterName"] == cluster).cloned());
+            let own = |list: &str| {
+                Value::from_iter(
+                    both[list].as_array().into_iter().flatten().filter(|it| it["clusterName"] == cluster).cloned(),
+                )
+            };
             let part = without_cluster(json!({"items": own("items")}), cluster);
-            assert_eq!(part["items"], comparable(contexts.run(&format!("{line} -o json --context {cluster}")).json())["items"]);
+            assert_eq!(
+                part["items"],
+                comparable(contexts.run(&format!("{line} -o json --context {cluster}")).json())["items"]
+            );
         }
     }
     let sized = contexts.run("sizing -A --sort cpu -o json --context east --context west").json();
-    assert_eq!((each(&sized["items"], "/clusterName"), &sized["total"]["cpu"]["shortfall"]), (vec!["west".into(), "east".into()], &json!(0.9)));
+    assert_eq!(
+        (each(&sized["items"], "/clusterName"), &sized["total"]["cpu"]["shortfall"]),
+        (vec!["west".into(), "east".into()], &json!(0.9))
+    );
 }
 
 fn each_is_asked_about_its_own_namespace(contexts: &Contexts) {
@@ -76,9 +91,16 @@ fn one_that_gives_no_answer_is_named_and_hides_no_other(contexts: &Contexts) {
     let ran = contexts.run("findings -A --all-contexts --reason TargetMissing -o json");
     assert_eq!((ran.code, each(&ran.json()["items"], "/clusterName")), (1, vec!["east".into(), "west".into()]));
     let unknown = each(&ran.json()["unknown"], "");
-    assert!(unknown[0].starts_with("cluster barred: it gave no answer") && unknown[1].starts_with("cluster down: it gave no answer"), "{unknown:?}");
+    assert!(
+        unknown[0].starts_with("cluster barred: it gave no answer")
+            && unknown[1].starts_with("cluster down: it gave no answer"),
+        "{unknown:?}"
+    );
     assert!(contexts.run("vpas -A --context east --context typo").err.contains("cluster typo: it gave no answer"));
-    assert_refused(&contexts.run("vpas -A --context barred --context typo"), &["no context gave an answer", "barred", "typo"]);
+    assert_refused(
+        &contexts.run("vpas -A --context barred --context typo"),
+        &["no context gave an answer", "barred", "typo"],
+    );
 }
 
 fn what_takes_one_context_refuses_several(contexts: &Contexts) {

@@ -70,7 +70,9 @@ fn a_replica_that_starts_a_month_later_adds_no_creation_and_opens_no_finding_aga
         store.delete("VerticalPodAutoscaler", "shop", "web").unwrap();
         store.ship(&database, "a");
     }
-    let events = |kind: &str| database.sql(&format!("SELECT type, seen FROM events WHERE kind = '{kind}' AND name != '' ORDER BY time, seq"));
+    let events = |kind: &str| {
+        database.sql(&format!("SELECT type, seen FROM events WHERE kind = '{kind}' AND name != '' ORDER BY time, seq"))
+    };
     assert_eq!(events("VerticalPodAutoscaler"), "Added\tlive\nModified\tlive\nDeleted\tlive\n");
     assert_eq!(events("Finding"), "Added\tlive\n");
 }
@@ -85,7 +87,8 @@ fn recommend_for(store: &mut Simulation, hours: u64) {
 
 #[test]
 fn an_old_store_ships_its_retained_history_with_the_thinned_hours_and_no_gap() {
-    let (database, mut store) = (ClickHouse::start(), Simulation::new(&["--retain-full-recommendations=2h", "--retain-pods=1h"]));
+    let (database, mut store) =
+        (ClickHouse::start(), Simulation::new(&["--retain-full-recommendations=2h", "--retain-pods=1h"]));
     store.put(&[pod("shop", "early", "web")]);
     recommend_for(&mut store, 8);
     assert!(store.reach()[1] > 0);
@@ -113,7 +116,8 @@ fn pruning_that_overtakes_the_cursor_is_shipped_as_a_gap() {
     assert_eq!(each(&answer["items"], "/name"), ["shipped", "", "kept"]);
     assert_eq!(answer["items"][1]["gap"], json!({"reason": "NotShipped", "since": since}));
     assert_eq!(store.ok("/v1/status")["export"]["gaps"], 1);
-    let gaps = |line: &str| database.json(&format!("events -A --since 2020-01-01 --kind {line}"))["coverage"]["gaps"].take();
+    let gaps =
+        |line: &str| database.json(&format!("events -A --since 2020-01-01 --kind {line}"))["coverage"]["gaps"].take();
     assert_eq!((gaps("Pod"), gaps("vpa")), (json!(1), json!(0)));
 }
 

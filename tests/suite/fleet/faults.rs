@@ -55,7 +55,13 @@ fn a_clickhouse_that_hangs_holds_up_neither_the_writer_nor_a_stop() {
     assert_eq!(store.ok("/v1/status")["export"]["seq"], shipped);
     eventually("the lag to grow", || {
         let metrics = service.fetch("/metrics").text();
-        metrics.lines().find_map(|line| line.strip_prefix("vpa_index_export_lag_seconds ")).unwrap().parse::<f64>().unwrap() > 1.0
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix("vpa_index_export_lag_seconds "))
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            > 1.0
     });
     service.stop();
     database.process.signal(Signal::CONT);

@@ -33,13 +33,19 @@ fn shop(url: &str, cluster: &str, more: &[&str]) -> Service {
     Service::start(&[&["--from", SHOP], &strs(&export_flags(url, cluster))[..], more].concat())
 }
 
-/// Returns once the log, and then a heartbeat, have arrived.
+/// Returns once the log, the present answers, and then a heartbeat, have arrived.
 #[track_caller]
 fn wait_until_shipped(database: &ClickHouse, status: impl Fn() -> Value) {
+    let answered =
+        "arrayMap(it -> parseDateTime64BestEffort(it.2), JSONExtractKeysAndValues(details, 'answered', 'String'))";
+    let is_answered =
+        format!("arrayMin({answered}) >= fromUnixTimestamp64Milli({})", jiff::Timestamp::now().as_millisecond());
     eventually("the log to be shipped", || {
         let status = status();
         let (store, seq) = (status["storeId"].as_str().unwrap(), &status["asOf"]["seq"]);
-        let beats = format!("SELECT count() FROM replicas WHERE store = '{store}' AND shipped_seq = {seq} AND synced");
+        let beats = format!(
+            "SELECT count() FROM replicas WHERE store = '{store}' AND shipped_seq = {seq} AND synced AND {is_answered}"
+        );
         status["export"]["seq"] == *seq && database.number(&beats) > 0
     });
 }
@@ -84,7 +90,11 @@ impl ClickHouse {
         settles(line, None, || {
             let own = comparable(ask_server(server, line));
             items = own["items"].clone();
-            difference("", &own, &comparable(without_cluster(self.json(&format!("{line} --cluster-name {cluster}")), cluster)))
+            difference(
+                "",
+                &own,
+                &comparable(without_cluster(self.json(&format!("{line} --cluster-name {cluster}")), cluster)),
+            )
         });
         items
     }
@@ -97,7 +107,9 @@ fn ask_server(server: &str, line: &str) -> Value {
 
 /// Each item and each total must have named the cluster.
 fn without_cluster(mut answer: Value, cluster: &str) -> Value {
-    for (_, list) in answer.as_object_mut().unwrap().iter_mut().filter(|(name, _)| ["items", "totals"].contains(&name.as_str())) {
+    for (_, list) in
+        answer.as_object_mut().unwrap().iter_mut().filter(|(name, _)| ["items", "totals"].contains(&name.as_str()))
+    {
         for item in list.as_array_mut().unwrap() {
             assert_eq!(item.as_object_mut().unwrap().remove("clusterName"), Some(json!(cluster)));
         }
@@ -117,11 +129,17 @@ fn comparable(answer: Value) -> Value {
 fn difference(path: &str, own: &Value, fleets: &Value) -> Option<String> {
     match (own, fleets) {
         _ if own == fleets => None,
-        (Value::Array(own), Value::Array(fleets)) => (0..).find_map(|index| match (own.get(index), fleets.get(index)) {
-            (own, fleets) if own == fleets => None,
-            (own, fleets) => Some(format!("{path}/{index}: the service has {}, the fleet {}", json!(own), json!(fleets))),
-        }),
-        (Value::Object(fields), _) => fields.iter().find_map(|(name, it)| difference(&format!("{path}/{name}"), it, &fleets[name])),
+        (Value::Array(own), Value::Array(fleets)) => {
+            (0..).find_map(|index| match (own.get(index), fleets.get(index)) {
+                (own, fleets) if own == fleets => None,
+                (own, fleets) => {
+                    Some(format!("{path}/{index}: the service has {}, the fleet {}", json!(own), json!(fleets)))
+                }
+            })
+        }
+        (Value::Object(fields), _) => {
+            fields.iter().find_map(|(name, it)| difference(&format!("{path}/{name}"), it, &fleets[name]))
+        }
         _ => Some(format!("{path}: the service has {own}, the fleet {fleets}")),
     }
 }

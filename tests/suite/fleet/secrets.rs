@@ -30,7 +30,8 @@ fn it_ships_over_tls_once_the_credentials_are_right_and_logs_none_of_them() {
 #[test]
 fn a_certificate_that_the_ca_file_does_not_vouch_for_is_refused() {
     let (database, dir) = (ClickHouse::guarded(CREDENTIALS), Workdir::new());
-    let other = dir.write("other.crt", rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap().cert.pem());
+    let other =
+        dir.write("other.crt", rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap().cert.pem());
     assert_stuck(&shop(&database.url(), "a", &["--export-ca-file", &other]), "Unreachable", "--export-ca-file");
 }
 
@@ -46,7 +47,9 @@ fn a_url_or_a_file_that_is_unfit_is_refused_without_being_repeated() {
         ("clickhouse://127.0.0.1:1/fleet", &[], "not an HTTP URL"),
         ("http://127.0.0.1:1/fleet", &["--export-credentials-file", &only_password], "USER:PASSWORD"),
     ] {
-        let served = cli(&[&["serve", "--from", SHOP, "--listen=127.0.0.1:0", "--cluster-name=a", "--export", url], more].concat());
+        let served =
+            cli(&[&["serve", "--from", SHOP, "--listen=127.0.0.1:0", "--cluster-name=a", "--export", url], more]
+                .concat());
         let asked = more.is_empty().then(|| [cli(&["vpas", "--fleet", url]), cli(&["fleet", "init", url])]);
         for ran in asked.into_iter().flatten().chain([served]) {
             assert_refused(&ran, &[part]);
@@ -64,7 +67,9 @@ fn any_text_stays_text_in_a_row_and_in_a_filter() {
     store.ship(&database, "a");
     database.assert_agrees("a", &store.url(), WHOLE_LOG);
     for text in texts {
-        let ask = |flag: &str| cli(&["events", "-A", "--since=2020-01-01", "-ojson", "--fleet", &database.url(), flag, text]).json();
+        let ask = |flag: &str| {
+            cli(&["events", "-A", "--since=2020-01-01", "-ojson", "--fleet", &database.url(), flag, text]).json()
+        };
         assert_eq!(each(&ask("--user")["items"], "/user/name"), [text]);
         for flag in ["--name", "--kind"] {
             assert!(each(&ask(flag)["items"], "/type").iter().all(|it| it == "Gap"), "{flag} {text}");

@@ -27,25 +27,36 @@ impl Servers {
     fn start() -> Self {
         let unpacked = Ran::of(&mut Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clickhouse/debian")));
         assert_eq!(unpacked.code, 0, "{unpacked:?}");
-        let (programs, folder, zookeeper_port) = (PathBuf::from(unpacked.out.trim()), tempfile::tempdir().unwrap(), free_port());
-        let config = format!("tickTime=500\ndataDir=zookeeper\nclientPort={zookeeper_port}\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\n");
+        let (programs, folder, zookeeper_port) =
+            (PathBuf::from(unpacked.out.trim()), tempfile::tempdir().unwrap(), free_port());
+        let config = format!(
+            "tickTime=500\ndataDir=zookeeper\nclientPort={zookeeper_port}\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\n"
+        );
         std::fs::write(folder.path().join("zoo.cfg"), config).unwrap();
         let jars = ["zookeeper", "zookeeper-jute", "slf4j-api", "slf4j-nop", "metrics-core", "snappy-java"];
-        let jars = jars.iter().flat_map(|jar| [programs.clone(), "/".into()].map(|root| root.join(format!("usr/share/java/{jar}.jar"))));
+        let jars = jars
+            .iter()
+            .flat_map(|jar| [programs.clone(), "/".into()].map(|root| root.join(format!("usr/share/java/{jar}.jar"))));
         let mut java = Command::new("java");
         java.current_dir(&folder).arg("-cp").arg(std::env::join_paths(jars).unwrap());
         java.args(["org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg"]);
         let zookeeper = Process::spawn(&mut java, &folder.path().join("zookeeper.log"));
         eventually("ZooKeeper", || std::net::TcpStream::connect(("127.0.0.1", zookeeper_port)).is_ok());
         let ports = [(); 2].map(|()| [(); 3].map(|()| free_port()));
-        let mut servers = Self { replicas: [None, None], _zookeeper: zookeeper, ports, zookeeper_port, programs, folder };
+        let mut servers =
+            Self { replicas: [None, None], _zookeeper: zookeeper, ports, zookeeper_port, programs, folder };
         (0..2).for_each(|index| servers.start_replica(index));
         servers
     }
 
     fn start_replica(&mut self, index: usize) {
-        let (home, [http, native, between], zookeeper) = (self.folder.path().join(index.to_string()), self.ports[index], self.zookeeper_port);
-        let replicas = self.ports.iter().map(|[_, port, _]| format!("<replica><host>127.0.0.1</host><port>{port}</port></replica>")).join("");
+        let (home, [http, native, between], zookeeper) =
+            (self.folder.path().join(index.to_string()), self.ports[index], self.zookeeper_port);
+        let replicas = self
+            .ports
+            .iter()
+            .map(|[_, port, _]| format!("<replica><host>127.0.0.1</host><port>{port}</port></replica>"))
+            .join("");
         let config = format!(
             "<yandex><path>{}/</path><listen_host>127.0.0.1</listen_host><http_port>{http}</http_port><tcp_port>{native}</tcp_port>
             <interserver_http_port>{between}</interserver_http_port><interserver_http_host>127.0.0.1</interserver_http_host>
@@ -59,11 +70,18 @@ impl Servers {
         );
         std::fs::create_dir_all(&home).unwrap();
         std::fs::write(home.join("config.xml"), config).unwrap();
-        let libraries = ["usr/lib", &format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH), &format!("lib/{}-linux-gnu", std::env::consts::ARCH)]
-            .map(|folder| self.programs.join(folder));
+        let libraries = [
+            "usr/lib",
+            &format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH),
+            &format!("lib/{}-linux-gnu", std::env::consts::ARCH),
+        ]
+        .map(|folder| self.programs.join(folder));
         let libraries = libraries.iter().flat_map(|folder| [folder.clone(), folder.join("clickhouse")]);
         let mut server = Command::new(self.programs.join("usr/sbin/clickhouse-server"));
-        server.current_dir(&home).env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap()).arg("--config-file=config.xml");
+        server
+            .current_dir(&home)
+            .env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap())
+            .arg("--config-file=config.xml");
         self.replicas[index] = Some(Process::spawn(&mut server, &home.join("server.log")));
         eventually("ClickHouse", || self.http(index).try_send("GET", "/ping", &[], &[]).is_ok());
     }
@@ -81,12 +99,15 @@ impl Servers {
 
     /// With the columns and the keys of the real schema, in the types that both know.
     fn make_tables(&self, current: &ClickHouse) {
-        for (index, (table, version)) in (0..2).cartesian_product([("log", "precedence"), ("answers", "sent_ms"), ("heartbeats", "sent_ms")]) {
+        for (index, (table, version)) in
+            (0..2).cartesian_product([("log", "precedence"), ("answers", "sent_ms"), ("heartbeats", "sent_ms")])
+        {
             let columns = current.sql(&format!(
                 "SELECT name, multiIf(type LIKE '%String%', 'String', type LIKE 'DateTime%', 'DateTime', type)
                 FROM system.columns WHERE database = 'fleet' AND table = '{table}'"
             ));
-            let key = current.sql(&format!("SELECT sorting_key FROM system.tables WHERE database = 'fleet' AND name = '{table}'"));
+            let key = current
+                .sql(&format!("SELECT sorting_key FROM system.tables WHERE database = 'fleet' AND name = '{table}'"));
             self.sql(index, "CREATE DATABASE IF NOT EXISTS fleet");
             self.sql(index, &format!(
                 "CREATE TABLE fleet.{table}_local ({}) ENGINE = ReplicatedReplacingMergeTree('/{table}', '{index}', {version}) ORDER BY ({key})",
@@ -102,9 +123,16 @@ impl Servers {
 fn what_is_acknowledged_is_on_both_replicas_and_the_loss_of_one_loses_nothing() {
     let (mut servers, mut store) = (Servers::start(), Simulation::new(&[]));
     servers.make_tables(&ClickHouse::start());
-    let url = |index: usize, servers: &Servers, quorum: u8| format!("{}/fleet?insert_quorum={quorum}&insert_quorum_timeout=2000", servers.http(index).url);
-    let events = |index: usize, servers: &Servers| servers.sql(index, "SELECT count(), uniqExact(seq) FROM fleet.log_local FINAL");
-    let (export, all) = (|store: &Simulation| store.ok("/v1/status")["export"].take(), |store: &Simulation| format!("{0}\t{0}\n", store.seq()));
+    let url = |index: usize, servers: &Servers, quorum: u8| {
+        format!("{}/fleet?insert_quorum={quorum}&insert_quorum_timeout=2000", servers.http(index).url)
+    };
+    let events = |index: usize, servers: &Servers| {
+        servers.sql(index, "SELECT count(), uniqExact(seq) FROM fleet.log_local FINAL")
+    };
+    let (export, all) = (
+        |store: &Simulation| store.ok("/v1/status")["export"].take(),
+        |store: &Simulation| format!("{0}\t{0}\n", store.seq()),
+    );
     let mut world = World::after(40, 9, &mut store);
     store.start_shipping(&url(0, &servers, 2), "a", &[]);
     eventually("an acknowledgement", || export(&store)["seq"] == store.seq());

@@ -28,7 +28,9 @@ fn a_database_that_it_cannot_upgrade_is_left_alone() {
     let database = ClickHouse::start();
     let setup = |version: u8, cluster: &str| {
         let days = "1 AS changes_days, 1 AS pods_days, 1 AS recommendations_days";
-        database.sql(&format!("CREATE OR REPLACE VIEW setup AS SELECT {version} AS version, '{cluster}' AS on_cluster, {days}"));
+        database.sql(&format!(
+            "CREATE OR REPLACE VIEW setup AS SELECT {version} AS version, '{cluster}' AS on_cluster, {days}"
+        ));
     };
     setup(200, "");
     assert_refused(&cli(&["fleet", "init", &database.url()]), &["a newer vpa-index"]);
@@ -41,7 +43,8 @@ fn a_database_that_it_cannot_upgrade_is_left_alone() {
 fn the_sharded_schema_gives_the_same_answers() {
     let database = ClickHouse::empty();
     let retention = ["changes", "pods", "recommendations"].map(|class| format!("--retain-{class}=7300d"));
-    let script = cli(&[&["fleet", "init", &database.url(), "--on-cluster=main", "--print"], &strs(&retention)[..]].concat()).out;
+    let script =
+        cli(&[&["fleet", "init", &database.url(), "--on-cluster=main", "--print"], &strs(&retention)[..]].concat()).out;
     assert_eq!(script.matches("ENGINE = ReplicatedReplacingMergeTree").count(), 3);
     for (place, statement) in script.split_terminator(";\n").enumerate() {
         assert!(statement.contains("ON CLUSTER 'main'") || statement.starts_with("USE"), "{statement}");
@@ -57,7 +60,13 @@ fn the_sharded_schema_gives_the_same_answers() {
     store.ship(&database, "a");
     assert_eq!(database.number("SELECT count() FROM log_local"), store.seq());
     let server = store.url();
-    for line in [WHOLE_LOG, "history web -n shop --since 2026-01-01T05:00:00Z --recommendations", "findings -A", "vpas -n shop", "sizing -A"] {
+    for line in [
+        WHOLE_LOG,
+        "history web -n shop --since 2026-01-01T05:00:00Z --recommendations",
+        "findings -A",
+        "vpas -n shop",
+        "sizing -A",
+    ] {
         database.assert_agrees("a", &server, line);
     }
 }
@@ -67,7 +76,7 @@ fn a_narrow_question_reads_only_its_part_of_the_log() {
     let (database, mut store) = (ClickHouse::start(), Simulation::new(&[]));
     World::after(60, 8, &mut store);
     store.ship(&database, "a");
-    for (narrowing, unread) in [("time_ms > 2000000000000", "kind != 'Finding'"), ("cluster = 'b'", "true")] {
+    for (narrowing, unread) in [("time_ms > 2000000000000", "class = 'pods'"), ("cluster = 'b'", "true")] {
         let plan = database.sql(&format!("EXPLAIN indexes = 1 SELECT name FROM events WHERE {narrowing} AND {unread}"));
         let reads = plan.lines().filter(|line| line.contains("| Granules: "));
         assert!(reads.clone().count() > 0 && reads.clone().all(|line| line.contains("Parts: 0 |")), "{plan}");
@@ -89,7 +98,11 @@ fn the_manuals_queries_each_find_something_in_the_example() {
     assert!(statements.len() > 2);
     for statement in statements {
         // It has no users to grant anything to.
-        database.sql(&if statement.starts_with("DELETE") { statement.to_owned() } else { format!("EXPLAIN AST {statement}") });
+        database.sql(&if statement.starts_with("DELETE") {
+            statement.to_owned()
+        } else {
+            format!("EXPLAIN AST {statement}")
+        });
     }
 }
 
@@ -97,7 +110,8 @@ fn the_manuals_queries_each_find_something_in_the_example() {
 fn the_manual_names_every_column_of_every_view() {
     let database = ClickHouse::start();
     let views = "'events', 'findings', 'vpas', 'workloads'";
-    let columns = database.sql(&format!("SELECT name FROM system.columns WHERE database = 'fleet' AND table IN ({views})"));
+    let columns =
+        database.sql(&format!("SELECT name FROM system.columns WHERE database = 'fleet' AND table IN ({views})"));
     assert!(columns.lines().count() > 50);
     assert_eq!(columns.lines().filter(|column| !MANUAL.contains(&format!("`{column}`"))).collect_vec(), [""; 0]);
 }

@@ -42,7 +42,9 @@ impl ClickHouse {
         let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         // The one shard is the engine itself, so nothing connects to its port.
         let shard = format!("<shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard>");
-        let config = format!("<clickhouse><tcp_port>{port}</tcp_port><remote_servers><main>{shard}</main></remote_servers></clickhouse>");
+        let config = format!(
+            "<clickhouse><tcp_port>{port}</tcp_port><remote_servers><main>{shard}</main></remote_servers></clickhouse>"
+        );
         for (name, content) in [
             ("config.xml", config),
             ("ca.crt", issued.cert.pem()),
@@ -58,7 +60,9 @@ impl ClickHouse {
 
     pub fn initialised(self) -> Self {
         let (url, login) = (self.url(), self.login());
-        let ran = cli(&Vec::from_iter(["fleet", "init", &url].into_iter().chain(RETENTION).chain(login.iter().map(String::as_str))));
+        let ran = cli(&Vec::from_iter(
+            ["fleet", "init", &url].into_iter().chain(RETENTION).chain(login.iter().map(String::as_str)),
+        ));
         assert_eq!(ran.code, 0, "{ran:?}");
         self
     }
@@ -88,12 +92,22 @@ impl ClickHouse {
     /// The flags that a command needs beside the URL.
     pub fn login(&self) -> Vec<String> {
         let flags = [("--ca-file", self.ca_file()), ("--credentials-file", self.folder.path().join("credentials"))];
-        flags.iter().filter(|_| self.credentials.is_some()).map(|(flag, file)| format!("{flag}={}", file.display())).collect()
+        flags
+            .iter()
+            .filter(|_| self.credentials.is_some())
+            .map(|(flag, file)| format!("{flag}={}", file.display()))
+            .collect()
     }
 
     pub fn try_sql(&self, database: &str, sql: &str) -> Result<Reply, ureq::Error> {
-        let basic = format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(self.credentials.as_deref().unwrap_or("")));
-        Http::new(&self.origin()).try_send("POST", &format!("/?database={database}"), &[("authorization", &basic)], sql.as_bytes())
+        let basic =
+            format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(self.credentials.as_deref().unwrap_or("")));
+        Http::new(&self.origin()).try_send(
+            "POST",
+            &format!("/?database={database}"),
+            &[("authorization", &basic)],
+            sql.as_bytes(),
+        )
     }
 
     /// In the database `fleet`. The rows are tab-separated.
