@@ -33,7 +33,7 @@ CREATE TABLE IF NOT EXISTS log${local}${on_cluster} (
     -- Of several rows for one event, the highest stands.
     precedence UInt64 CODEC(Delta, ZSTD)
 )
-ENGINE = ${replicated}ReplacingMergeTree(precedence)
+ENGINE = ${replicated}ReplacingMergeTree(${keeper}precedence)
 PARTITION BY (class, toYYYYMM(toDateTime(intDiv(time_ms, 1000), 'UTC')))
 PRIMARY KEY (class, cluster, kind, namespace, name)
 ORDER BY (class, cluster, kind, namespace, name, api_group, uid, occurrence)
@@ -53,7 +53,7 @@ CREATE TABLE IF NOT EXISTS answers${local}${on_cluster} (
     items String CODEC(ZSTD),
     notes String CODEC(ZSTD)
 )
-ENGINE = ${replicated}ReplacingMergeTree(sent_ms)
+ENGINE = ${replicated}ReplacingMergeTree(${keeper}sent_ms)
 PARTITION BY route
 ORDER BY (route, cluster, namespace, store)
 TTL received + INTERVAL 30 DAY
@@ -79,5 +79,5 @@ CREATE TABLE IF NOT EXISTS heartbeats${local}${on_cluster} (
     answers_since_ms UInt64,
     details String
 )
-ENGINE = ${replicated}ReplacingMergeTree(sent_ms)
+ENGINE = ${replicated}ReplacingMergeTree(${keeper}sent_ms)
 ORDER BY (cluster, store);

@@ -1,5 +1,26 @@
 -- What commands, Grafana and people read.
 
+-- Every store that has shipped. One leads for its cluster: the oldest that is fresh and in sync, or else the last heard from.
+CREATE OR REPLACE VIEW replicas${on_cluster} AS
+SELECT
+    *,
+    received + stale_after_seconds < now() AS stale,
+    1 = row_number() OVER (
+        PARTITION BY cluster ORDER BY if(stale, received, now()) DESC, synced DESC, began_ms, store
+    ) AS leads
+FROM heartbeats FINAL;
+
+-- The spans between a cluster's stores, as after the loss of a volume. No store can log those itself.
+CREATE OR REPLACE VIEW outages${on_cluster} AS
+SELECT cluster, store, since_ms, began_ms AS until_ms
+FROM (
+    SELECT cluster, store, began_ms, max(if(stale, least(contact_ms, shipped_ms), bitNot(toUInt64(0)))) OVER (
+        PARTITION BY cluster ORDER BY began_ms, store ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    ) AS since_ms
+    FROM replicas WHERE began_ms > 0
+)
+WHERE since_ms > 0 AND since_ms < began_ms;
+
 -- Each event once, however often and by whichever replica it was sent.
 CREATE OR REPLACE VIEW events${on_cluster} AS
 SELECT
@@ -14,8 +35,8 @@ FROM (
     FROM log FINAL
     WHERE kind != 'Finding' OR api_group != 'vpa-index'${prune_first}
     UNION ALL
-    -- Each replica dates a finding by its own clock, so an opening counts only after a closing, and the reverse.
-    -- A window function would say that more simply, but no filter gets past one.
+    -- Each replica dates a finding by its own clock, so an opening counts only after a closing, and the reverse,
+    -- or after an outage. A window function would say that more simply, but no filter gets past one.
     SELECT class, cluster, api_group, kind, namespace, name, untuple(event), '', '', '', '', '', '', '', ''
     FROM (
         SELECT
@@ -24,19 +45,16 @@ FROM (
         FROM log FINAL
         WHERE class = 'changes' AND kind = 'Finding' AND api_group = 'vpa-index'
         GROUP BY class, cluster, api_group, kind, namespace, name
-    )
-    ARRAY JOIN arrayCompact(it -> it.3, sent) AS event
+    ) AS finding
+    GLOBAL LEFT JOIN (SELECT cluster, groupArray(until_ms) AS ends FROM outages GROUP BY cluster) AS outage USING cluster
+    ARRAY JOIN arrayCompact(it -> (it.3, arrayCount(until_ms -> until_ms <= it.1, ends)), sent) AS event
+    UNION ALL
+    SELECT
+        'changes', cluster, 'vpa-index', 'Store', '', '', until_ms, 0, 'Gap', store, ${version}, 'live', '',
+        concat('no service was shipping since ', since, ', so changes may have been missed (StoreReplaced)'),
+        '', '', '', '', '', '', '', '', concat('{"gap":{"reason":"StoreReplaced","since":"', since, '"}}')
+    FROM (SELECT *, formatDateTime(toDateTime(intDiv(since_ms, 1000)), '%FT%TZ', 'UTC') AS since FROM outages)
 );
-
--- Every store that has shipped. One leads for its cluster: the oldest that is fresh and in sync, or else the last heard from.
-CREATE OR REPLACE VIEW replicas${on_cluster} AS
-SELECT
-    *,
-    received + stale_after_seconds < now() AS stale,
-    1 = row_number() OVER (
-        PARTITION BY cluster ORDER BY if(stale, received, now()) DESC, synced DESC, began_ms, store
-    ) AS leads
-FROM heartbeats FINAL;
 
 CREATE OR REPLACE VIEW clusters${on_cluster} AS
 SELECT * EXCEPT leads FROM replicas WHERE leads;

@@ -25,14 +25,23 @@ pub fn parse() -> Command {
     if let Some((name, given)) = matches.subcommand().filter(|(name, _)| *name != "serve") {
         let typed: Vec<&Arg> = definition.find_subcommand(name).map(|it| typed_flags(it, given)).unwrap_or_default();
         // A source on the command line is the one that is meant, whatever the environment names.
-        if typed.iter().any(|flag| is_source(flag)) {
-            let typed_only = |flag: Arg| if is_source(&flag) { flag.env(None) } else { flag };
+        let is_typed = |ids: &[&str]| typed.iter().any(|flag| ids.contains(&flag.get_id().as_str()));
+        let is_overruled = |flag: &Arg| match flag.get_id().as_str() {
+            "fleet" => is_typed(&SOURCES) || is_typed(&["kubeconfig", "context"]),
+            "context" => is_typed(&["all_contexts"]),
+            id => SOURCES.contains(&id) && is_typed(&SOURCES),
+        };
+        if definition.find_subcommand(name).is_some_and(|it| it.get_arguments().any(is_overruled)) {
+            let typed_only = |flag: Arg| if is_overruled(&flag) { flag.env(None) } else { flag };
             matches = definition.clone().mut_subcommand(name, |it| it.mut_args(typed_only)).get_matches_from(&words);
         }
         if matches.subcommand().is_some_and(|(_, given)| given.ids().any(|id| id == "server" || id == "fleet")) {
             for flag in typed.iter().filter(|flag| is_up_to_the_server(flag)).filter_map(|flag| flag.get_long()) {
                 terminal::complain("warning", &format!("--{flag} has no effect: the server answers by its own flags"));
             }
+        }
+        if is_typed(&["fleet"]) && is_typed(&["context"]) {
+            terminal::complain("warning", "--context picks no cluster of a fleet; --cluster-name does");
         }
     }
     Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command
@@ -78,10 +87,6 @@ fn put_command_first(words: &mut [OsString], definition: &clap::Command) {
 fn typed_flags<'a>(command: &'a clap::Command, given: &ArgMatches) -> Vec<&'a Arg> {
     let is_typed = |flag: &&Arg| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
     command.get_arguments().filter(is_typed).collect()
-}
-
-fn is_source(flag: &Arg) -> bool {
-    SOURCES.contains(&flag.get_id().as_str())
 }
 
 fn is_up_to_the_server(flag: &Arg) -> bool {

@@ -30,9 +30,14 @@ const INSERT_TIMEOUT: Duration = Duration::from_secs(30);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(200);
 /// Of rows' JSON.
 const BATCH_BYTES: usize = 8 << 20;
-/// Without these, an acknowledgement does not mean that the rows are safe. The URL may give other values.
-const INSERT_SETTINGS: [(&str, &str); 3] =
-    [("insert_distributed_sync", "1"), ("insert_quorum", "auto"), ("input_format_skip_unknown_fields", "0")];
+/// Without these, an acknowledgement does not mean that the rows are safe. The URL may give other values,
+/// or an empty one to leave a setting to the server.
+const INSERT_SETTINGS: [(&str, &str); 4] = [
+    ("insert_distributed_sync", "1"),
+    ("insert_quorum", "auto"),
+    ("wait_for_async_insert", "1"),
+    ("input_format_skip_unknown_fields", "0"),
+];
 /// ClickHouse's codes for a wrong user or password. Their messages name the user.
 const LOGIN_FAILURES: [&str; 4] = ["192", "193", "194", "516"];
 const ACCESS_DENIED: &str = "497";
@@ -61,11 +66,12 @@ pub struct Database {
 pub struct Failure {
     pub cause: ExportFault,
     pub message: String,
+    pub lacks_tables: bool,
 }
 
 impl Failure {
     pub fn of(cause: ExportFault, error: impl Display) -> Self {
-        Self { cause, message: format!("{error:#}") }
+        Self { cause, message: format!("{error:#}"), lacks_tables: false }
     }
 }
 
@@ -236,7 +242,7 @@ impl Database {
     fn request<'a>(&self, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> http::request::Builder {
         let query = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(parameters)
-            .extend_pairs(&self.settings)
+            .extend_pairs(self.settings.iter().filter(|(_, value)| !value.is_empty()))
             .finish();
         let authorization = self.credentials.as_ref().map(|it| HeaderValue::clone(&it.get()));
         authorization
@@ -277,6 +283,6 @@ impl Database {
             "" => (ExportFault::Refused, format!("{url} answered {status}; is that ClickHouse's HTTP port?")),
             _ => (ExportFault::Refused, format!("{url} answered: {error}")),
         };
-        Err(Failure { cause, message })
+        Err(Failure { cause, message, lacks_tables: NOT_FOUND.contains(&code) })
     }
 }

@@ -80,6 +80,11 @@ impl Setup {
         let values = [
             ("local", only_if(is_sharded, "_local").to_owned()),
             ("replicated", only_if(is_sharded, "Replicated").to_owned()),
+            // The default path has the table's UUID, so a replica that is added later would not join the others.
+            (
+                "keeper",
+                only_if(is_sharded, "'/clickhouse/tables/{shard}/{database}/{table}', '{replica}', ").to_owned(),
+            ),
             ("on_cluster", self.on_cluster()),
             ("cluster", format!("'{}'", self.on_cluster)),
             ("database", format!("'{database}'")),

@@ -236,6 +236,8 @@ pub enum GapCause {
     StoreDamaged,
     /// Only in a fleet: the service pruned events before it could ship them.
     NotShipped,
+    /// Only in a fleet: one store of a cluster ended before the next began.
+    StoreReplaced,
 }
 
 impl Serialize for Moment {

@@ -28,11 +28,12 @@ def run(parameters: dict[str, str], body: str) -> bytes:
     database, sql = parameters.pop("database", "default"), parameters.pop("query", "")
     values = {name.removeprefix("param_"): value for name, value in parameters.items() if name.startswith("param_")}
     settings = ", ".join(f"{name} = '{value}'" for name, value in parameters.items() if not name.startswith("param_"))
+    sql, rows = (sql, body) if sql else (body, "")
     if settings:
         sql = sql.replace(" FORMAT ", f" SETTINGS {settings} FORMAT ")
     with turn:
         session.query(f"USE `{database}`")
-        return session.query(f"{sql}\n{body}", "TabSeparated", params=values).bytes()
+        return session.query(f"{sql}\n{rows}", "TabSeparated", params=values).bytes()
 
 
 class Handler(BaseHTTPRequestHandler):

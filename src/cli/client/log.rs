@@ -87,11 +87,12 @@ impl Client {
 }
 
 /// Says on standard error what part of a period the history cannot speak for.
-pub fn note_coverage(coverage: Option<LogCoverage>, period: Period) {
+pub fn note_coverage(client: &Client, coverage: Option<LogCoverage>, period: Period) {
     let Some(LogCoverage { since, gaps }) = coverage else { return };
     if period.since.is_none_or(|asked| asked < since) {
         let (time, age) = (since.in_seconds(), show_duration(Time::now().since(since)));
-        terminal::note(&format!("The history covers only the time since {time}, {age} ago."));
+        let whose = if client.is_several() { "The youngest cluster's" } else { "The" };
+        terminal::note(&format!("{whose} history covers only the time since {time}, {age} ago."));
     }
     if gaps > 0 {
         terminal::complain(

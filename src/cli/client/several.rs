@@ -146,9 +146,9 @@ impl Client {
         matches!(self.backend, Backend::Fleet(_) | Backend::Contexts(_))
     }
 
-    /// Without `-n` or `-A`, each context is asked about its own namespace.
+    /// Whether to show namespaces. Without `-n` or `-A`, that of several clusters is not obvious.
     pub fn spans_namespaces(&self) -> bool {
-        self.scope().is_none() || matches!(self.backend, Backend::Contexts(_)) && self.flags.namespace.is_none()
+        self.scope().is_none() || self.is_several() && self.flags.namespace.is_none()
     }
 
     /// A list about a state, from whichever source there is. `order` is for the items of several clusters.

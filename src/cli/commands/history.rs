@@ -75,7 +75,7 @@ pub async fn run(args: HistoryArgs) -> anyhow::Result<Outcome> {
     if shown.body.items.is_empty() && client.is_table() {
         terminal::note(&format!("No {} in that period.", matching("change", is_filtered)));
     }
-    note_coverage(shown.body.coverage, period);
+    note_coverage(&client, shown.body.coverage, period);
     Ok(Outcome::Fine)
 }
 

@@ -42,6 +42,6 @@ pub async fn run(TimelineArgs { name, since, until, unfolded, query }: TimelineA
     if shown.body.items.is_empty() && client.is_table() {
         terminal::note("Nothing happened in that period.");
     }
-    note_coverage(shown.body.coverage, period);
+    note_coverage(&client, shown.body.coverage, period);
     Ok(Outcome::Fine)
 }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow};
+use anyhow::{anyhow, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -16,7 +16,7 @@ use crate::api::parameters::{FindingQuery, SizingQuery, VpaQuery};
 use crate::api::routes::vpas::{self, VpaSummary};
 use crate::api::routes::workloads::Sizing;
 use crate::export::records::{Notes, Route, WHOLE_CLUSTER, json};
-use crate::model::Kind;
+use crate::model::{Kind, abridged, clipped};
 use crate::rules::findings::Finding;
 use crate::rules::sizing::{Report, Totals, WorkloadSize};
 
@@ -40,6 +40,10 @@ struct Gathered<B> {
 }
 
 impl<B> Gathered<B> {
+    fn has_answered(&self) -> bool {
+        self.whole.iter().chain(&self.of_namespaces).any(|notes| notes.error.is_none())
+    }
+
     /// What the service itself would say.
     fn unknown(&mut self, member: &Member, namespace: Option<&str>) -> Vec<String> {
         let Some(whole) = self.whole.take() else { return vec!["the fleet holds no answer of it any more".into()] };
@@ -131,10 +135,13 @@ impl Fleet {
             None => select.and(HAS_NEWS),
         };
         let mut by_cluster: HashMap<String, Gathered<B>> = HashMap::new();
-        let take = |row: Row| {
-            let unreadable =
-                || format!("cannot make sense of cluster {}'s {route}; is it a newer vpa-index?", row.cluster);
-            let items = serde_json::from_str(&row.items).with_context(unreadable)?;
+        let take = |mut row: Row| {
+            // One cluster that has been upgraded must not hide the others.
+            let items = serde_json::from_str(&row.items).unwrap_or_else(|error| {
+                let cause = format!("its {route} in {} make no sense; is it a newer vpa-index? {error}", row.namespace);
+                row.notes.error = Some(clipped(&cause).to_owned());
+                Vec::new()
+            });
             let (gathered, is_whole) = (by_cluster.entry(row.cluster).or_default(), row.namespace == WHOLE_CLUSTER);
             if !is_whole || namespace.is_none() {
                 add(&mut gathered.body, items, &row.notes.totals);
@@ -153,12 +160,16 @@ impl Fleet {
         let doubt = namespace
             .filter(|_| is_nowhere)
             .map(|it| format!("no VPA, workload or pod is in sight in namespace {it}; is its name right?"));
+        let mut refusals = Vec::new();
         let part = |member: &Member| {
             let mut gathered = by_cluster.remove(member.name()).unwrap_or_default();
-            let unknown = gathered.unknown(member, namespace);
+            let (has_answered, unknown) = (gathered.has_answered(), gathered.unknown(member, namespace));
+            refusals.extend((!has_answered).then(|| format!("cluster {}: {}", member.name(), unknown.join("; "))));
             finish(&mut gathered.body, if unknown.is_empty() { Vec::from_iter(doubt.clone()) } else { unknown });
             Part { freshness: member.of_answers(route), body: gathered.body }
         };
-        Ok(self.members.iter().map(part).collect())
+        let parts = self.members.iter().map(part).collect_vec();
+        ensure!(refusals.len() < parts.len(), "no cluster has given an answer: {}", abridged(refusals.iter(), "; "));
+        Ok(parts)
     }
 }

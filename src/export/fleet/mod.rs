@@ -13,7 +13,7 @@ pub use members::{Freshness, MemberStatus};
 
 use super::database::{Database, Select};
 use super::setup::Setup;
-use crate::model::abridged;
+use crate::model::{Kind, abridged};
 use members::Member;
 
 pub struct Fleet {
@@ -44,7 +44,12 @@ impl Fleet {
     }
 
     pub fn status(&self) -> Vec<Part<MemberStatus>> {
-        self.members.iter().map(|member| Part { freshness: member.of_log(), body: member.status() }).collect()
+        let part = |member: &Member| {
+            let mut freshness = member.of_log();
+            freshness.warnings.extend_from_slice(member.blind_spots(&Kind::VPA).unwrap_or_default());
+            Part { freshness, body: member.status() }
+        };
+        self.members.iter().map(part).collect()
     }
 
     fn select(&self, head: &'static str, tail: &'static str) -> Select {

@@ -55,8 +55,13 @@ impl Cursor {
             self.classes.entry(class).or_insert_with(|| {
                 let (oldest, whole) = (snapshot.log().horizon(class), snapshot.log().horizon_for(class, None, None));
                 // A store that is still empty has not begun.
-                let [time, since] = [oldest.time, whole.time].map(|it| if head.seq == 0 { Time::now() } else { it });
-                Position { seq: oldest.seq, time, since, known: horizons_beyond(snapshot, class, oldest.seq) }
+                let time = if head.seq == 0 { Time::now() } else { oldest.time };
+                Position {
+                    seq: oldest.seq,
+                    time,
+                    since: whole.time,
+                    known: horizons_beyond(snapshot, class, oldest.seq),
+                }
             });
         }
     }

@@ -88,6 +88,10 @@ impl Shipping {
         let mut commits = self.state.store.commits();
         loop {
             let turn = self.turn().await;
+            if turn.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(|it: &Failure| it.lacks_tables)) {
+                // What was shipped has gone with them. The next turn finds that this cursor is of no store.
+                self.cursor.store.clear();
+            }
             self.report(turn.as_ref().err());
             match turn {
                 Ok(None) => {
@@ -176,6 +180,7 @@ impl Shipping {
         let failing =
             state.statuses.sources().into_values().filter(|it| !it.phase.is_settled()).filter_map(|it| it.error);
         let shipped = self.cursor.classes.iter().filter(|(class, _)| self.to.classes.contains(class));
+        let began = if head.seq == 0 { self.sent } else { head.began };
         let unseen = |kind| view.blind_spots(std::slice::from_ref(kind), None);
         Ok(Heartbeat {
             sent_ms: self.sent,
@@ -192,7 +197,7 @@ impl Shipping {
                 cluster_uid: head.clusters.get(&Cluster::Workload).and_then(|it| it.uid.clone()),
                 namespaces: state.settings().namespaces.iter().cloned().sorted().collect(),
                 kinds: view.sources().kinds().map(|kind| (kind.clone(), unseen(kind))).collect(),
-                classes: shipped.map(|(class, position)| (*class, position.since)).collect(),
+                classes: shipped.map(|(class, position)| (*class, position.since.max(began))).collect(),
                 answered: self.answers.iter().map(|it| (it.route, it.compared)).collect(),
                 errors: health.damage.into_iter().chain(health.stalled).chain(failing).take(1).collect(),
             },

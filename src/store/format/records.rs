@@ -57,6 +57,7 @@ record!(struct Gap: Gap { reason: GapCause, since: Option<i64> });
 
 record!(enum GapCause: GapCause {
     WatchExpired, ClusterRestored, DefinitionChanged, NotWatched, Reconciled, NewSnapshot, StoreDamaged, NotShipped,
+    StoreReplaced,
 });
 
 /// A counter as text, which a segment stores as a difference like an update's other numbers.

@@ -7,7 +7,8 @@ use crate::cli::assert_refused;
 use crate::history::simulation::Simulation;
 use crate::history::world::World;
 use crate::support::objects::{Edit, app, deployment, pod, recommendation, vpa};
-use crate::support::{ClickHouse, Service, cli, each, rounds, settles};
+use crate::support::service::Ran;
+use crate::support::{ClickHouse, Service, cli, command, each, rounds, settles};
 
 const OF_STATE: [&str; 12] = [
     "findings -A",
@@ -98,10 +99,11 @@ fn labels_loose_pods_and_what_cannot_be_seen_carry_over() {
     assert!(database.ask("findings -A").err.contains("cluster a: cannot see HorizontalPodAutoscaler"));
 
     store.forbid("VerticalPodAutoscaler").unwrap();
-    settles("the VPAs to go out of sight", json!([]), || database.json("vpas -A")["items"].take());
-    for line in ["vpas -A", "vpas -n shop", "findings -n other"] {
+    store.wait_until_shipped(&database);
+    for line in ["vpas -A", "vpas -n shop", "findings -n other", "status"] {
         assert!(database.ask(line).err.contains("cluster a: cannot see VerticalPodAutoscaler"), "{line}");
     }
+    assert_refused(&database.ask("vpas -A"), &["no cluster has given an answer"]);
 }
 
 #[test]
@@ -191,5 +193,28 @@ fn what_a_fleet_cannot_answer_is_refused_with_the_way_out() {
         ("vpas -A --all-contexts", &["not both"]),
     ] {
         assert_refused(&database.ask(line), parts);
+    }
+}
+
+#[test]
+fn a_cluster_whose_answer_makes_no_sense_hides_no_other() {
+    let (database, [west, _east]) = two_shops();
+    drop(west);
+    database.sql(
+        "INSERT INTO answers SELECT * REPLACE (replaceAll(items, 'TargetMissing', 'NewReason') AS items, sent_ms + 1 AS sent_ms)
+        FROM answers FINAL WHERE cluster = 'west' AND route = 'findings'",
+    );
+    let ran = database.ask("findings -A");
+    assert!(
+        ran.out.contains("east") && ran.err.contains("cluster west: its findings in shop make no sense"),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_cluster_on_the_command_line_overrules_a_fleet_in_the_environment() {
+    for flag in ["--context=east", "--kubeconfig=/nonexistent"] {
+        let ran = Ran::of(command().env("VPA_INDEX_FLEET", "not a URL").args(["vpas", flag]));
+        assert_refused(&ran, &["cannot use the kubeconfig"]);
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::WHOLE_LOG;
+use super::faults::assert_stuck;
+use super::{WHOLE_LOG, shop, wait_until_shipped};
 use crate::history::simulation::{DAY, HOUR, MINUTE, Simulation};
 use crate::history::world::World;
 use crate::support::objects::{Edit, deployment, pod, recommendation, vpa};
@@ -154,4 +155,36 @@ fn a_backlog_of_several_batches_arrives_whole() {
     store.ship(&database, "a");
     assert_eq!(database.number("SELECT count() FROM log"), store.seq());
     assert!(database.number("SELECT uniqExact(_part) FROM log") > 2);
+}
+
+#[test]
+fn the_time_between_two_stores_is_a_gap_after_which_a_finding_opens_again() {
+    let database = ClickHouse::start();
+    for _ in 0..2 {
+        let service = shop(&database.url(), "a", &[]);
+        wait_until_shipped(&database, || service.get("/v1/status"));
+        drop(service);
+        // As it will be once the heartbeats have been missed.
+        database.sql("INSERT INTO heartbeats SELECT * REPLACE (received - 60 AS received, sent_ms + 1 AS sent_ms) FROM heartbeats FINAL");
+    }
+    let history = database.json("history web -n shop");
+    assert_eq!(
+        (each(&history["items"], "/gap/reason"), &history["coverage"]["gaps"]),
+        (vec!["".into(), "StoreReplaced".into()], &json!(1))
+    );
+    assert_eq!(database.sql("SELECT type FROM events WHERE name LIKE 'TargetMissing/%/checkout'"), "Added\nAdded\n");
+}
+
+#[test]
+fn a_database_that_is_dropped_and_made_again_is_filled_again() {
+    let database = ClickHouse::start();
+    let service = shop(&database.url(), "a", &[]);
+    wait_until_shipped(&database, || service.get("/v1/status"));
+    database.sql("DROP DATABASE fleet SYNC");
+    assert_stuck(&service, "Refused", "fleet init");
+    let database = database.initialised();
+    wait_until_shipped(&database, || service.get("/v1/status"));
+    [WHOLE_LOG, "findings -A"]
+        .iter()
+        .for_each(|line| assert_ne!(database.assert_agrees("a", &service.url, line), json!([])));
 }

@@ -124,7 +124,10 @@ fn what_is_acknowledged_is_on_both_replicas_and_the_loss_of_one_loses_nothing() 
     let (mut servers, mut store) = (Servers::start(), Simulation::new(&[]));
     servers.make_tables(&ClickHouse::start());
     let url = |index: usize, servers: &Servers, quorum: u8| {
-        format!("{}/fleet?insert_quorum={quorum}&insert_quorum_timeout=2000", servers.http(index).url)
+        format!(
+            "{}/fleet?insert_quorum={quorum}&insert_quorum_timeout=2000&wait_for_async_insert=",
+            servers.http(index).url
+        )
     };
     let events = |index: usize, servers: &Servers| {
         servers.sql(index, "SELECT count(), uniqExact(seq) FROM fleet.log_local FINAL")

@@ -49,6 +49,7 @@ fn the_sharded_schema_gives_the_same_answers() {
     for (place, statement) in script.split_terminator(";\n").enumerate() {
         assert!(statement.contains("ON CLUSTER 'main'") || statement.starts_with("USE"), "{statement}");
         let local = statement.replace(" ON CLUSTER 'main'", "").replace("= Replicated", "= ");
+        let local = local.replace("'/clickhouse/tables/{shard}/{database}/{table}', '{replica}', ", "");
         for sql in [format!("EXPLAIN AST {statement}"), local] {
             let reply = database.try_sql(if place == 0 { "default" } else { "fleet" }, &sql).unwrap();
             assert_eq!(reply.status, 200, "{sql}: {}", reply.text());
