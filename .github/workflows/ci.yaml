@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
   # Advisories appear without any commit.
   schedule:
     - cron: "17 5 * * 1"

@@ -56,6 +56,13 @@ groups:
         annotations:
           summary: vpa-index refuses the settings in its ConfigMap.
           description: The last good ones are in force. `vpa-index status` names the field.
+      - alert: VpaIndexKindForbidden
+        expr: vpa_index_forbidden_dependency{job="vpa-index"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: vpa-index may not read a kind that a VPA depends on.
+          description: "Without {{ $labels.kind }}, a dead VPA can go uncounted. Let it list and watch that kind; the chart does so for those in customOwners."
       - alert: VpaIndexExportFailing
         expr: vpa_index_export_failing{job="vpa-index"} == 1
         for: 15m
@@ -77,3 +84,10 @@ groups:
         annotations:
           summary: A VPA or a node group does nothing, or does harm.
           description: "There are {{ $value }} errors of reason {{ $labels.reason }}. `vpa-index findings -A` lists them, each with its fix."
+      - alert: VpaMisconfiguredInNamespace
+        expr: max by (namespace, reason) (vpa_index_namespace_findings{job="vpa-index", severity="error"}) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: A VPA or a node group of this namespace does nothing, or does harm.
+          description: "There are {{ $value }} errors of reason {{ $labels.reason }}. `vpa-index findings -n {{ $labels.namespace }}` lists them, each with its fix."

@@ -5,6 +5,8 @@ image:
   repository: vpa-index
   # The chart's appVersion if empty.
   tag: ""
+  # Such as sha256:…. It takes the tag's place.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -45,16 +47,62 @@ auth:
   # For `token`: a Secret whose key `tokens` holds one token a line.
   tokenSecret: ""
 
+# RBAC subjects who may reach the pods with `kubectl vpa-index --in-cluster`. `auth` still decides what they see.
+callers: []
+#  - {kind: Group, name: developers}
+
 tls:
   enabled: true
   # A Secret with tls.crt, tls.key and ca.crt. If empty, the chart makes one and keeps it over upgrades.
   secret: ""
+  # Has cert-manager make that Secret instead, so that the chart renders the same each time.
+  certManager:
+    enabled: false
+    # {name, kind, group} of an issuer that fills ca.crt. If empty, the chart makes a CA and an issuer.
+    issuerRef: {}
+  # With either of those: the CA in PEM, to be published for `callers`.
+  ca: ""
+
+service:
+  type: ClusterIP
+  # 443, or 80 without TLS, if null.
+  port: null
+  nodePort: null
+  annotations: {}
+  labels: {}
+  ipFamilyPolicy: ""
+  ipFamilies: []
+  loadBalancerSourceRanges: []
+
+# With TLS on, tell the controller by an annotation that the backend speaks HTTPS.
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  # Each is served whole: the page and the API take no prefix.
+  hosts: []
+  # As an Ingress's spec.tls.
+  tls: []
+  # Where the controller runs, for the NetworkPolicy.
+  controllerNamespace: ""
 
 persistence:
   # Above maxDisk, for the file system's own needs.
   size: 12Gi
   storageClass: ""
+  # What you have enlarged the claims to, if the chart cannot look that up, as under Argo CD.
+  resizedTo: ""
 maxDisk: 10GiB
+
+# A CronJob that backs up the first replica to a volume of its own, which outlasts the release.
+backup:
+  enabled: false
+  schedule: "17 3 * * *"
+  keep: 7
+  size: 50Gi
+  storageClass: ""
+  # A claim of your own, in the place of those two.
+  existingClaim: ""
 
 # Live overrides, in a ConfigMap. A change of them needs no restart.
 settings: {}
@@ -64,6 +112,8 @@ settings: {}
 # Further flags of `serve`, and its environment.
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 
 # The request covers 10,000 VPAs and 30,000 pods, and the limit 150,000 pods: see docs/performance.md.
 resources:
@@ -79,6 +129,8 @@ podSecurityContext:
   runAsGroup: 65532
   fsGroup: 65532
 
+# On every object, and in no selector.
+commonLabels: {}
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
@@ -109,7 +161,8 @@ webhook:
   # With false, it only records.
   deny: true
   timeoutSeconds: 5
-  # The secret part of its URL. If empty, the chart makes one and keeps it over upgrades.
+  # The secret part of its URL. If empty, the chart makes one and keeps it over upgrades, which takes
+  # a lookup. So it must be given with tls.certManager.
   key: ""
   # With tls.secret: the CA in PEM, or an annotation by which it is injected.
   caBundle: ""
@@ -139,6 +192,9 @@ serviceMonitor:
   prometheusNamespace: monitoring
   # {name, key} of a Secret with the token to send. If empty, Prometheus sends its ServiceAccount's.
   credentials: {}
+  scrapeTimeout: ""
+  relabelings: []
+  metricRelabelings: []
 
 alerts:
   enabled: false

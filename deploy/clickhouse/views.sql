@@ -50,7 +50,9 @@ FROM (
     ARRAY JOIN arrayCompact(it -> (it.3, arrayCount(until_ms -> until_ms <= it.1, ends)), sent) AS event
     UNION ALL
     SELECT
-        'changes', cluster, 'vpa-index', 'Store', '', '', until_ms, 0, 'Gap', store, ${version}, 'live', '',
+        -- In the key's own types, so that no cast stands between a filter and the index.
+        toLowCardinality('changes'), toLowCardinality(cluster), toLowCardinality('vpa-index'), toLowCardinality('Store'),
+        toLowCardinality(''), '', until_ms, 0, 'Gap', store, ${version}, 'live', '',
         concat('no service was shipping since ', since, ', so changes may have been missed (StoreReplaced)'),
         '', '', '', '', '', '', '', '', concat('{"gap":{"reason":"StoreReplaced","since":"', since, '"}}')
     FROM (SELECT *, formatDateTime(toDateTime(intDiv(since_ms, 1000)), '%FT%TZ', 'UTC') AS since FROM outages)

@@ -22,7 +22,7 @@ Examples:
   vpa-index why pod web-6d4b-x7k2p   which VPA has this pod, and why
   vpa-index serve                    record history, and serve the API and the page
 
-A query reads your kubeconfig's cluster, unless it is given --server, --data-dir, --from or --fleet.
+A query reads your kubeconfig's cluster, unless it is given --server, --in-cluster, --data-dir, --from or --fleet.
 Exit status: 0 fine; 1 findings, overlaps, check or verify found an error; 2 no answer."
 )]
 pub struct Cli {

@@ -25,6 +25,10 @@ pub struct ServerFlags {
     /// Ask a running vpa-index
     #[arg(long, env = "VPA_INDEX_SERVER", value_name = "URL")]
     pub server: Option<String>,
+    /// Ask the vpa-index that the chart installed in the kubeconfig's cluster
+    #[arg(long, env = "VPA_INDEX_IN_CLUSTER", value_name = "NS[/NAME]", num_args = 0..=1, require_equals = true,
+        default_missing_value = "true", value_parser = parse_place, conflicts_with = "server")]
+    pub in_cluster: Option<Place>,
     /// A bearer token for --server
     #[arg(long, env = "VPA_INDEX_TOKEN_FILE", value_name = "FILE")]
     pub token_file: Option<PathBuf>,
@@ -36,6 +40,26 @@ pub struct ServerFlags {
     pub data_dir: Option<PathBuf>,
 }
 
+/// Where the chart is installed, as far as the user has said.
+#[derive(Clone, Default)]
+pub struct Place {
+    pub namespace: Option<String>,
+    /// Of the Service, or of one pod.
+    pub name: Option<String>,
+}
+
+fn parse_place(text: &str) -> Result<Place, String> {
+    let (namespace, name) =
+        text.split_once('/').map_or((text, None), |(namespace, name)| (namespace, Some(name.to_owned())));
+    Ok(if text == "true" { Place::default() } else { Place { namespace: Some(parse_namespace(namespace)?), name } })
+}
+
+impl ServerFlags {
+    pub fn is_running(&self) -> bool {
+        self.server.is_some() || self.in_cluster.is_some()
+    }
+}
+
 #[derive(Args, Clone)]
 pub struct QueryFlags {
     /// The namespace to ask about [default: the kubeconfig context's]
@@ -44,7 +68,7 @@ pub struct QueryFlags {
     /// Every namespace
     #[arg(long, short = 'A')]
     pub all_namespaces: bool,
-    /// As of a time, a date, a while ago such as 2h, or a sequence number. Needs --server or --data-dir
+    /// As of a time, a date, a while ago such as 2h, or a sequence number. Needs a service or its --data-dir
     #[arg(long, value_name = "WHEN", value_parser = parse_moment)]
     pub at: Option<Moment>,
     /// json and yaml give the HTTP answer
@@ -114,13 +138,13 @@ impl QueryFlags {
     }
 
     pub fn has_history(&self) -> bool {
-        self.service.server.is_some() || self.service.data_dir.is_some()
+        self.service.is_running() || self.service.data_dir.is_some()
     }
 
     pub fn require_history(&self) -> anyhow::Result<()> {
         anyhow::ensure!(
             self.has_history(),
-            "the past needs --server or --data-dir: a cluster and files show only the present"
+            "the past needs --server or --data-dir, or --in-cluster where the chart is installed: a cluster and files show only the present"
         );
         Ok(())
     }

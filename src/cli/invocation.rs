@@ -11,7 +11,7 @@ use super::render::terminal;
 
 const PLUGIN: &str = "kubectl-vpa_index";
 /// The flags that say where a query's answer comes from.
-const SOURCES: [&str; 5] = ["server", "data_dir", "from", "fleet", "all_contexts"];
+const SOURCES: [&str; 6] = ["server", "in_cluster", "data_dir", "from", "fleet", "all_contexts"];
 
 /// Ends the process if the arguments are wrong or ask for help.
 pub fn parse() -> Command {
@@ -35,7 +35,10 @@ pub fn parse() -> Command {
             let typed_only = |flag: Arg| if is_overruled(&flag) { flag.env(None) } else { flag };
             matches = definition.clone().mut_subcommand(name, |it| it.mut_args(typed_only)).get_matches_from(&words);
         }
-        if matches.subcommand().is_some_and(|(_, given)| given.ids().any(|id| id == "server" || id == "fleet")) {
+        if matches
+            .subcommand()
+            .is_some_and(|(_, given)| given.ids().any(|id| ["server", "in_cluster", "fleet"].contains(&id.as_str())))
+        {
             for flag in typed.iter().filter(|flag| is_up_to_the_server(flag)).filter_map(|flag| flag.get_long()) {
                 terminal::complain("warning", &format!("--{flag} has no effect: the server answers by its own flags"));
             }
@@ -64,7 +67,7 @@ fn without_empty_variable(flag: Arg) -> Arg {
 /// Makes `-n shop vpas` mean `vpas -n shop`.
 fn put_command_first(words: &mut [OsString], definition: &clap::Command) {
     let flags = || definition.get_subcommands().flat_map(clap::Command::get_arguments);
-    let with_value = || flags().filter(|flag| flag.get_action().takes_values());
+    let with_value = || flags().filter(|flag| flag.get_action().takes_values() && !flag.is_require_equals_set());
     let awaits_value = |word: &str| match (word.strip_prefix("--"), word.strip_prefix('-')) {
         (Some(long), _) => with_value().any(|flag| flag.get_long() == Some(long)),
         // Of `-An`, the first letter that takes a value takes the rest of the word, if there is any.

@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use parking_lot::Mutex;
-use strum::VariantArray;
 
 use crate::budget::{self, Exhausted};
-use crate::model::{Seq, Settings, Severity, Time};
+use crate::model::{Key, Seq, Settings, Severity, Time};
 use crate::rules::Read;
 use crate::rules::capacity::Capacity;
 use crate::rules::findings::{Examination, Finding, Log, Reason, Scope, dates};
@@ -77,14 +77,21 @@ impl Examinations {
         all.iter().filter_map(|(namespace, kept)| kept.why_unexamined(namespace)).collect()
     }
 
-    /// Without those that are accepted.
-    pub fn totals(&self) -> BTreeMap<(Reason, Severity), usize> {
-        let mut totals = BTreeMap::from_iter(Reason::VARIANTS.iter().map(|reason| ((*reason, reason.severity()), 0)));
+    /// The VPAs whose target could not be examined, each with the cause.
+    pub fn unexamined_vpas(&self) -> Vec<(Key, String)> {
         let all = self.by_namespace.lock().clone();
-        for finding in all.values().flat_map(|kept| &kept.examination).flat_map(|it| it.findings.values()) {
-            *totals.entry((finding.reason, finding.severity)).or_default() += usize::from(finding.accepted.is_none());
+        all.values().flat_map(|kept| &kept.examination).flat_map(Examination::unexamined).collect()
+    }
+
+    /// By namespace, and without those that are accepted.
+    pub fn counts(&self) -> BTreeMap<(String, Reason, Severity), usize> {
+        let (all, mut counts) = (self.by_namespace.lock().clone(), BTreeMap::new());
+        for (namespace, kept) in &all {
+            let open = kept.examination.iter().flat_map(|it| it.findings.values()).filter(|it| it.accepted.is_none());
+            let own = open.counts_by(|it| (it.reason, it.severity)).into_iter();
+            counts.extend(own.map(|((reason, severity), count)| ((namespace.clone(), reason, severity), count)));
         }
-        totals
+        counts
     }
 }
 

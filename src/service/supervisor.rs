@@ -59,8 +59,9 @@ impl<'a> Supervisor<'a> {
             [(Cluster::Workload, Some(&clusters.workload)), (Cluster::Management, clusters.management.as_ref())];
         let connections = clients.into_iter().filter_map(|(cluster, client)| {
             let identity = identities.get(&cluster).cloned().unwrap_or_default();
-            let connection =
+            let mut connection =
                 Connection::new(client?.clone(), cluster, identity, sink.clone(), Arc::clone(&state.statuses));
+            connection.is_brief = !state.store.is_kept();
             Some((cluster, Arc::new(connection)))
         });
         state.statuses.sources().keys().for_each(|source| state.statuses.remove(source));

@@ -10,13 +10,12 @@ use anyhow::{Context, anyhow};
 use axum::body::Body;
 use http::{Request, Response, Uri};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::{Connect, HttpConnector};
+use hyper_util::client::legacy::{Client, ResponseFuture};
 use hyper_util::rt::TokioExecutor;
 use rustls::CertificateError::{Expired, ExpiredContext, NotValidForName, NotValidForNameContext};
 use rustls::Error as Tls;
 
-use crate::source::cluster::explain;
 use trust::trusting;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,18 +35,38 @@ pub struct Peer {
 }
 
 pub struct Transport {
-    client: Client<HttpsConnector<HttpConnector>, Body>,
+    send: Box<dyn Fn(Request<Body>) -> ResponseFuture + Send + Sync>,
     base: String,
     peer: Peer,
 }
 
-/// `None` unless it is HTTP or HTTPS. Without a scheme, it is the former.
-pub fn parse_url(text: &str) -> Option<Uri> {
-    let scheme = if text.contains("://") { "" } else { "http://" };
-    format!("{scheme}{text}").parse().ok().filter(|uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")))
+/// Without one, it is HTTP.
+pub fn with_scheme(text: &str) -> Option<Uri> {
+    format!("{}{text}", if text.contains("://") { "" } else { "http://" }).parse().ok()
 }
 
-fn tls_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Tls> {
+/// `None` unless it is HTTP or HTTPS.
+pub fn parse_url(text: &str) -> Option<Uri> {
+    with_scheme(text).filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
+}
+
+pub fn read_ca_file(path: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// An error with its causes, which is where a transport error says anything useful.
+pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    let text = causes.map(ToString::to_string).fold(String::new(), |text, cause| match text.contains(&cause) {
+        true => text,
+        false if text.is_empty() => cause,
+        false => format!("{text}: {cause}"),
+    });
+    // These two name only the libraries that passed the error on.
+    text.trim_start_matches("ServiceError: ").trim_start_matches("client error (Connect): ").to_owned()
+}
+
+pub fn tls_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Tls> {
     // An I/O error's `source` passes over the error that it wraps.
     let wrapped = error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref);
     error.downcast_ref().or_else(|| tls_error(wrapped.map_or(error.source(), |it| Some(it))?))
@@ -56,23 +75,27 @@ fn tls_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Tls
 impl Transport {
     /// Each request's path is appended to `base`.
     pub fn new(base: String, ca_file: Option<&Path>, peer: Peer) -> anyhow::Result<Self> {
-        let (builder, flag) = (HttpsConnectorBuilder::new(), peer.ca_flag);
-        let tls = match ca_file {
-            None if base.starts_with("https:") => builder
-                .with_provider_and_native_roots(crypto())
-                .with_context(|| format!("found no certificates to trust; pass {flag}"))?,
-            None => builder.with_tls_config(trusting(None)?),
-            Some(path) => {
-                let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-                builder.with_tls_config(trusting(Some(&pem)).with_context(|| format!("{flag} {}", path.display()))?)
-            }
-        };
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let connector = tls.https_or_http().enable_http1().wrap_connector(tcp);
+        Self::over(tcp, base, ca_file.map(read_ca_file).transpose()?.as_deref(), peer)
+    }
+
+    /// With connections that `connector` makes, and the PEM certificates to trust in place of the system's.
+    pub fn over<C>(connector: C, base: String, ca: Option<&[u8]>, peer: Peer) -> anyhow::Result<Self>
+    where
+        HttpsConnector<C>: Connect + Clone + Send + Sync + 'static,
+    {
+        let (builder, flag) = (HttpsConnectorBuilder::new(), peer.ca_flag);
+        let tls = match ca {
+            None if base.starts_with("https:") => builder
+                .with_provider_and_native_roots(crypto())
+                .with_context(|| format!("found no certificates to trust; pass {flag}"))?,
+            _ => builder.with_tls_config(trusting(ca).context(flag)?),
+        };
+        let connector = tls.https_or_http().enable_http1().wrap_connector(connector);
         let client = Client::builder(TokioExecutor::new()).pool_idle_timeout(IDLE_TIMEOUT).build(connector);
-        Ok(Self { client, base, peer })
+        Ok(Self { send: Box::new(move |request| client.request(request)), base, peer })
     }
 
     pub fn base(&self) -> &str {
@@ -83,7 +106,7 @@ impl Transport {
     pub async fn send(&self, mut request: Request<Body>, timeout: Duration) -> anyhow::Result<Response<Body>> {
         let (base, Peer { program, ca_flag }) = (&self.base, self.peer);
         *request.uri_mut() = format!("{base}{}", request.uri()).parse()?;
-        let sent = tokio::time::timeout(timeout, self.client.request(request)).await;
+        let sent = tokio::time::timeout(timeout, (self.send)(request)).await;
         let response =
             sent.map_err(|_| anyhow!("{base} gave no answer in {} s", timeout.as_secs()))?.map_err(|error| {
                 let cause = explain(std::error::Error::source(&error).unwrap_or(&error));

@@ -6,8 +6,10 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice, clippy::unwrap_used)]
 
 mod access;
+mod chart;
 mod cli;
 mod cluster_api;
+mod connecting;
 mod effects;
 mod findings;
 mod fleet;

@@ -1,3 +1,5 @@
+{{/* With --reuse-values, a value that an earlier release lacked is absent. Hence the likes of (.Values.audit).enabled. */}}
+
 {{/* Short enough for the labels that a StatefulSet derives from it. */}}
 {{- define "vpa-index.name" -}}
 {{- ternary .Release.Name (printf "%s-vpa-index" .Release.Name) (contains "vpa-index" .Release.Name) | trunc 52 | trimSuffix "-" -}}
@@ -14,16 +16,76 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "vpa-index.labels" -}}
-{{ include "vpa-index.selector" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- $own := dict "app.kubernetes.io/version" .Chart.AppVersion "app.kubernetes.io/managed-by" .Release.Service }}
+{{- merge (include "vpa-index.selector" . | fromYaml) $own (.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{/* Takes the root, what to add to the name, and further labels. */}}
+{{- define "vpa-index.metadataWith" -}}
+{{- $root := index . 0 -}}
+name: {{ include "vpa-index.name" $root }}{{ index . 1 }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- merge dict (index . 2 | default dict) (include "vpa-index.labels" $root | fromYaml) | toYaml | nindent 2 }}
 {{- end }}
 
 {{- define "vpa-index.metadata" -}}
-name: {{ include "vpa-index.name" . }}
-namespace: {{ .Release.Namespace | quote }}
-labels:
-  {{- include "vpa-index.labels" . | nindent 2 }}
+{{ include "vpa-index.metadataWith" (list . "" dict) }}
+{{- end }}
+
+{{- define "vpa-index.image" -}}
+{{- with .Values.image }}
+{{- $version := ternary (printf ":%v" (.tag | default $.Chart.AppVersion)) (printf "@%s" .digest) (empty .digest) }}
+{{- print .repository $version | quote }}
+{{- end }}
+{{- end }}
+
+{{/* What the service's pods and the backup's have in common. */}}
+{{- define "vpa-index.podSettings" -}}
+# They would be named VPA_INDEX_*, as the flags' variables are.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+  # Otherwise each mount would open the data folder to the group.
+  fsGroupChangePolicy: OnRootMismatch
+  {{- with .Values.podSecurityContext }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+{{- range $field := list "priorityClassName" "nodeSelector" "tolerations" }}
+{{- with get $.Values $field }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "vpa-index.containerSettings" -}}
+image: {{ include "vpa-index.image" . }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/* Not the service's name, or its Services and its StatefulSet would select the backup's pods too. */}}
+{{- define "vpa-index.backupSelector" -}}
+app.kubernetes.io/name: vpa-index-backup
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* A size such as 10GiB, 12Gi or 500M, in bytes. It is 0 for any other form. */}}
+{{- define "vpa-index.bytes" -}}
+{{- $text := toString . | lower | nospace | trimSuffix "b" }}
+{{- $number := regexFind "^[0-9.]+" $text }}
+{{- $units := dict "" 1 "k" 1e3 "m" 1e6 "g" 1e9 "t" 1e12 "ki" 1024 "mi" 1048576 "gi" 1073741824 "ti" 1099511627776 }}
+{{- mulf (float64 $number) (get $units (trimPrefix $number $text) | default 0) | int64 }}
 {{- end }}
 
 {{- define "vpa-index.scheme" -}}
@@ -31,7 +93,7 @@ labels:
 {{- end }}
 
 {{- define "vpa-index.servicePort" -}}
-{{ ternary 443 80 .Values.tls.enabled }}
+{{ (.Values.service).port | default (ternary 443 80 .Values.tls.enabled) }}
 {{- end }}
 
 {{- define "vpa-index.host" -}}
@@ -42,7 +104,12 @@ labels:
 {{ .Values.tls.secret | default (printf "%s-tls" (include "vpa-index.name" .)) }}
 {{- end }}
 
-{{/* Empty unless an API server calls. With --reuse-values, `audit` may be absent. */}}
+{{/* As a JSON list. `localhost` is for kubectl port-forward. */}}
+{{- define "vpa-index.dnsNames" -}}
+{{ list (include "vpa-index.host" .) (printf "*.%s-pods.%s.svc" (include "vpa-index.name" .) .Release.Namespace) "localhost" | toJson }}
+{{- end }}
+
+{{/* Empty unless an API server calls. */}}
 {{- define "vpa-index.isCalled" -}}
 {{ if or .Values.webhook.enabled (.Values.audit).enabled }}true{{ end }}
 {{- end }}

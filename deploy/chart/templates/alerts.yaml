@@ -1,12 +1,12 @@
 {{- if .Values.alerts.enabled }}
-{{- $own := printf `namespace="%s", service="%s-pods"` .Release.Namespace (include "vpa-index.name" .) }}
+{{- $service := printf `service="%s-pods"` (include "vpa-index.name" .) }}
+{{- $own := printf `namespace="%s", %s` .Release.Namespace $service }}
+{{- /* This series has the finding's namespace in the place of the release's. */}}
+{{- $rules := .Files.Get "alerts.yaml" | replace `namespace_findings{job="vpa-index"` (print "namespace_findings{" $service) }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "vpa-index.metadata" . | nindent 2 }}
-    {{- with .Values.alerts.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "vpa-index.metadataWith" (list . "" .Values.alerts.labels) | nindent 2 }}
 spec:
-  {{- .Files.Get "alerts.yaml" | replace `job="vpa-index"` $own | trim | nindent 2 }}
+  {{- $rules | replace `job="vpa-index"` $own | trim | nindent 2 }}
 {{- end }}

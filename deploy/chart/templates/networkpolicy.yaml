@@ -25,6 +25,20 @@ spec:
             matchLabels:
               kubernetes.io/metadata.name: {{ quote .Values.serviceMonitor.prometheusNamespace }}
     {{- end }}
+    {{- if (.Values.ingress).enabled }}
+    - ports: [{port: 8080}]
+      from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ required "with the NetworkPolicy, ingress.enabled needs ingress.controllerNamespace" .Values.ingress.controllerNamespace | quote }}
+    {{- end }}
+    {{- if (.Values.backup).enabled }}
+    - ports: [{port: 8080}]
+      from:
+        - podSelector:
+            matchLabels:
+              {{- include "vpa-index.backupSelector" . | nindent 14 }}
+    {{- end }}
     {{- if include "vpa-index.isCalled" . }}
     # Shutting the API server out would go unnoticed, because the webhook fails open.
     - ports: [{port: 8080}]

@@ -45,7 +45,19 @@
 {{- end }}
 {{- end }}
 
-{{- /* A role and its binding: in .namespace, or without one in the whole cluster. */}}
+{{- define "vpa-index.callerRules" }}
+{{- $name := include "vpa-index.name" . }}
+{{- $pods := list }}
+{{- /* Never none, which would mean every pod. */}}
+{{- range until (max 1 .Values.replicas | int) }}
+{{- $pods = append $pods (printf "%s-%d" $name .) }}
+{{- end }}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
+- {apiGroups: [""], resources: [pods/portforward], resourceNames: {{ toJson $pods }}, verbs: [get, create]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $name }}-ca], verbs: [get]}
+{{- end }}
+
+{{- /* A role and its binding: in .namespace, or without one in the whole cluster. Without .subjects, it is for the service. */}}
 {{- define "vpa-index.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- range $suffix := list "" "Binding" }}
@@ -62,7 +74,9 @@ metadata:
 {{- if $suffix }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $.name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ include "vpa-index.name" $.root }}, namespace: {{ quote $.root.Release.Namespace }}}
+  {{- range $.subjects | default (list (dict "kind" "ServiceAccount" "name" (include "vpa-index.name" $.root) "namespace" $.root.Release.Namespace)) }}
+  - {{ toJson . }}
+  {{- end }}
 {{- else }}
 rules:
   {{- trim $.rules | nindent 2 }}
@@ -85,4 +99,7 @@ metadata:
 {{- if .Values.settings }}
 {{- $rules := printf `- {apiGroups: [""], resources: [configmaps], resourceNames: [%s], verbs: [list, watch]}` $name }}
 {{- include "vpa-index.grant" (dict "root" $ "name" (printf "%s-settings" $name) "namespace" .Release.Namespace "rules" $rules) }}
+{{- end }}
+{{- with .Values.callers }}
+{{- include "vpa-index.grant" (dict "root" $ "name" (printf "%s-callers" $name) "namespace" $.Release.Namespace "rules" (include "vpa-index.callerRules" $) "subjects" .) }}
 {{- end }}

@@ -3,10 +3,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "vpa-index.metadata" . | nindent 2 }}
-    {{- with $monitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "vpa-index.metadataWith" (list . "" $monitor.labels) | nindent 2 }}
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
@@ -17,7 +14,12 @@ spec:
     - port: {{ include "vpa-index.scheme" . }}
       scheme: {{ include "vpa-index.scheme" . }}
       interval: {{ $monitor.interval }}
-      # A VPA's series keep the VPA's namespace.
+      {{- range $field := list "scrapeTimeout" "relabelings" "metricRelabelings" }}
+      {{- with get $monitor $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      # A VPA's series, and a finding's, keep their own namespace.
       honorLabels: true
       {{- if $monitor.credentials }}
       authorization:

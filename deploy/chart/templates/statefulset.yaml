@@ -20,6 +20,11 @@
 {{- if and $export.url $export.caSecret }}
 {{- $_ := set $secrets "export-ca" $export.caSecret }}
 {{- end }}
+{{- /* A command that is run by kubectl exec reads the cluster into a temporary store. */}}
+{{- $mounts := dict "/tmp" (dict "name" "tmp" "mountPath" "/tmp") }}
+{{- range .Values.extraVolumeMounts }}
+{{- $_ := set $mounts .mountPath . }}
+{{- end }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -34,31 +39,23 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "vpa-index.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "vpa-index.selector" . | fromYaml) (.Values.podLabels | default dict) (include "vpa-index.labels" . | fromYaml) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
-      # They would be named VPA_INDEX_*, as the flags' variables are.
-      enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
-        # Otherwise each mount would open the data folder to the group.
-        fsGroupChangePolicy: OnRootMismatch
-        {{- with .Values.podSecurityContext }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+      {{- include "vpa-index.podSettings" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
       containers:
         - name: vpa-index
-          image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "vpa-index.containerSettings" . | nindent 10 }}
           args:
             - serve
-            - --listen=0.0.0.0:8080
+            - --listen=[::]:8080
             # Below the volume's root, which belongs to root and so cannot be made private.
             - --data-dir=/data/vpa-index
             - --max-disk={{ .Values.maxDisk }}
@@ -134,34 +131,24 @@ spec:
             timeoutSeconds: 5
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: data, mountPath: /data}
             {{- range $volume, $_ := $secrets }}
             - {name: {{ $volume }}, mountPath: /secrets/{{ $volume }}, readOnly: true}
             {{- end }}
-      {{- with $secrets }}
+            {{- range $mounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
-        {{- range $volume, $secret := . }}
+        - {name: tmp, emptyDir: {}}
+        {{- range $volume, $secret := $secrets }}
         - name: {{ $volume }}
           secret:
             secretName: {{ quote $secret }}
         {{- end }}
-      {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
-      {{- with get $.Values $field }}
-      {{- dict $field . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
   volumeClaimTemplates:
     - metadata:
         name: data

@@ -1,13 +1,12 @@
-{{- /* One file, because a certificate that is made here is needed in two objects. */}}
+{{- /* One file, because a certificate that is made here is needed in several objects. */}}
 {{- $name := include "vpa-index.name" . }}
-{{- $ca := .Values.webhook.caBundle | b64enc }}
-{{- if and .Values.tls.enabled (not .Values.tls.secret) }}
+{{- $isManaged := (.Values.tls.certManager).enabled }}
+{{- $ca := .Values.webhook.caBundle | default .Values.tls.ca | default "" | b64enc }}
+{{- if and .Values.tls.enabled (not .Values.tls.secret) (not $isManaged) }}
 {{- $data := (lookup "v1" "Secret" .Release.Namespace (include "vpa-index.tlsSecret" .)).data }}
 {{- if not $data }}
-{{- $host := include "vpa-index.host" . }}
 {{- $authority := genCA (printf "%s-ca" $name) 3650 }}
-{{- /* The loopback names are for kubectl port-forward. */}}
-{{- $names := list $host (printf "*.%s-pods.%s.svc" $name .Release.Namespace) "localhost" }}
+{{- $names := include "vpa-index.dnsNames" . | fromJsonArray }}
 {{- $certificate := genSignedCert $name (list "127.0.0.1") $names 3650 $authority }}
 {{- $data = dict "ca.crt" (b64enc $authority.Cert) "tls.crt" (b64enc $certificate.Cert) "tls.key" (b64enc $certificate.Key) }}
 {{- end }}
@@ -17,26 +16,34 @@ apiVersion: v1
 kind: Secret
 type: kubernetes.io/tls
 metadata:
-  name: {{ include "vpa-index.tlsSecret" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "vpa-index.labels" . | nindent 4 }}
+  {{- include "vpa-index.metadataWith" (list . "-tls" dict) | nindent 2 }}
 data:
   {{- toYaml $data | nindent 2 }}
 {{- end }}
 
+{{- if and .Values.tls.enabled $ca }}
+---
+# For those who may not read the Secret.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "vpa-index.metadataWith" (list . "-ca" dict) | nindent 2 }}
+data:
+  ca.crt: {{ b64dec $ca | quote }}
+{{- end }}
+
 {{- $key := "" }}
 {{- if include "vpa-index.isCalled" . }}
+{{- if and $isManaged (not .Values.webhook.key) }}
+{{- fail "with tls.certManager, set webhook.key, as from `openssl rand -hex 20`: one that the chart made would differ each time" }}
+{{- end }}
 {{- $kept := lookup "v1" "Secret" .Release.Namespace (printf "%s-webhook" $name) | dig "data" "key" "" | b64dec }}
 {{- $key = .Values.webhook.key | default $kept | default (randAlphaNum 40 | lower) }}
 ---
 apiVersion: v1
 kind: Secret
 metadata:
-  name: {{ $name }}-webhook
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "vpa-index.labels" . | nindent 4 }}
+  {{- include "vpa-index.metadataWith" (list . "-webhook" dict) | nindent 2 }}
 data:
   key: {{ b64enc $key }}
 {{- end }}
@@ -45,7 +52,11 @@ data:
 {{- if not .Values.tls.enabled }}
 {{- fail "webhook.enabled needs tls.enabled: an API server only calls HTTPS" }}
 {{- end }}
-{{- if not (or $ca .Values.webhook.annotations) }}
+{{- $annotations := merge dict (.Values.webhook.annotations | default dict) }}
+{{- if and $isManaged (not $ca) }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
+{{- end }}
+{{- if not (or $ca $annotations) }}
 {{- fail "with tls.secret, the webhook needs webhook.caBundle, or webhook.annotations that have it injected" }}
 {{- end }}
 ---
@@ -55,7 +66,7 @@ metadata:
   name: {{ include "vpa-index.globalName" . }}
   labels:
     {{- include "vpa-index.labels" . | nindent 4 }}
-  {{- with .Values.webhook.annotations }}
+  {{- with $annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -70,6 +81,7 @@ webhooks:
       service:
         name: {{ $name }}
         namespace: {{ .Release.Namespace | quote }}
+        port: {{ include "vpa-index.servicePort" . }}
         path: /v1/admission/{{ $key }}
       {{- with $ca }}
       caBundle: {{ . }}

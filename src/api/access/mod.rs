@@ -201,7 +201,17 @@ impl Access {
         Ok(Some(Rights { everywhere, namespace: scope.to_owned(), here }))
     }
 
-    pub(super) async fn require_everything(&self, caller: &Caller, state: &State) -> Result<(), Problem> {
+    /// The empty namespace is all.
+    pub(super) async fn may_list_vpas(&self, caller: &Caller, namespace: &str) -> Result<bool, Problem> {
+        let Some((reviews, user)) = self.reviewed(caller) else { return Ok(true) };
+        reviews.may_list(user, &Kind::VPA.group, "verticalpodautoscalers", namespace).await
+    }
+
+    /// The verb is our own, so that no rule for `get` on every URL grants it.
+    pub(super) async fn require_backup(&self, caller: &Caller, state: &State) -> Result<(), Problem> {
+        if self.require_path(caller, "backup", "/v1/backup").await.is_ok() {
+            return Ok(());
+        }
         let Some(rights) = self.rights(caller, state, None).await? else { return Ok(()) };
         let lacking =
             resources(state)?.into_iter().map(|(kind, _)| kind).filter(|kind| !rights.everywhere.contains(kind));

@@ -13,7 +13,8 @@ use crate::store::Backup;
 #[utoipa::path(get, path = "/v1/backup",
     responses((status = 200, description = "The backup", content_type = "application/zstd", body = String)))]
 pub async fn backup(ask: Ask) -> Reply {
-    ask.app.access.require_everything(&ask.caller, &ask.app.state).await?;
+    ask.app.access.require_backup(&ask.caller, &ask.app.state).await?;
+    let ask = ask.trusted();
     let permit = ask.app.capacity.backups.take(&ask.caller.name, 1)?;
     let backup = ask.compute(|context| Ok(Backup::begin(context.snapshot)?)).await?;
     let disposition = format!("attachment; filename=\"vpa-index-{}.backup\"", backup.seq());

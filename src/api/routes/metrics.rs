@@ -7,6 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use prometheus::proto::MetricFamily;
 use strum::VariantArray;
 
+use super::finding_metrics;
 use super::vpa_metrics::Cursor;
 use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
@@ -18,7 +19,7 @@ use crate::rules::Limit;
 use crate::service::{ExportFault, ExportStatus};
 use crate::source::SourceProgress;
 
-fn source_labels(source: &SourceId) -> Vec<(String, String)> {
+pub(super) fn source_labels(source: &SourceId) -> Vec<(String, String)> {
     // Not `namespace`: a scrape configuration usually gives that name to the pod's own.
     labels([("group", &source.kind.group), ("kind", &source.kind.name), ("scope", &source.namespace)])
 }
@@ -34,15 +35,12 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
     let states = sources.iter().map(|(source, progress)| {
         ([source_labels(source), labels([("state", &format!("{:?}", progress.phase))])].concat(), 1.0)
     });
-    // Until the first sync ends, a zero in either of these would be a guess.
+    // Until the first sync ends, a zero in these would be a guess.
     let history = context.snapshot.log();
     let per_class = |name: &str, help: &str, value: &dyn Fn(Class) -> f64| {
         let classes = Class::ALL.into_iter().filter(|_| head.ready);
         family(name, help, classes.map(|class| (labels([("class", &class.to_string())]), value(class))))
     };
-    let findings = state.examinations.totals().into_iter().filter(|_| head.ready).map(|((reason, severity), count)| {
-        (labels([("reason", &reason.to_string()), ("severity", &severity.to_string())]), count as f64)
-    });
     vec![
         family("vpa_index_build_info", "The version.", [(labels([("version", env!("CARGO_PKG_VERSION"))]), 1.0)]),
         family("vpa_index_source_state", "What each source is doing.", states),
@@ -97,7 +95,6 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
         ),
         single("vpa_index_claims_refused_total", "Reported writes for which there was no room.", claims.refused as f64),
         single("vpa_index_claims_pending", "Reported writes that are held for their events.", claims.pending as f64),
-        family("vpa_index_findings", "Findings that hold.", findings),
     ]
 }
 
@@ -126,10 +123,12 @@ pub async fn metrics(ask: Ask) -> Reply {
     ask.app.access.require_path(&ask.caller, "get", "/metrics").await?;
     // These name VPAs, so they need the right to list them.
     let shows_vpas = ask.app.vpa_metrics.is_some() && ask.rights().await.is_ok();
+    let visible = finding_metrics::visible_namespaces(&ask).await;
     let ask = ask.trusted().even_before_first_sync().in_lane(Lane::Lookups).keeping_a_place()?;
     let first = ask
-        .compute(|context| {
-            exposition::text([own(context), of_export(context), context.app.requests.families()].concat())
+        .compute(move |context| {
+            let findings = finding_metrics::families(context, &visible)?;
+            exposition::text([own(context), findings, of_export(context), context.app.requests.families()].concat())
         })
         .await?;
     let rest = stream::try_unfold((ask, shows_vpas.then(Cursor::default)), |(ask, cursor)| async move {

@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod event_reader;
 mod events;
+mod finding_metrics;
 mod findings;
 mod follow;
 pub mod machines;

@@ -80,8 +80,8 @@ impl Client {
             flags.require_history()?;
         }
         let namespace = flags.default_namespace();
-        let backend = match (&flags.service.server, &flags.service.data_dir) {
-            (Some(url), _) => Backend::Remote(Box::new(Remote::new(url, &flags.service)?)),
+        let backend = match (Remote::named_by(&flags.service, &flags.kubeconfig()).await?, &flags.service.data_dir) {
+            (Some(remote), _) => Backend::Remote(Box::new(remote)),
             (None, Some(_)) if !flags.cluster.from.is_empty() => {
                 bail!("give --data-dir or --from, not both; `serve` loads files into a data folder")
             }
@@ -193,7 +193,7 @@ impl Client {
             few => few.iter().for_each(|cause| terminal::complain("warning", cause)),
         }
         let (time, is_stopped) =
-            (typed.as_of.time.in_seconds(), self.flags.service.server.is_none() && self.flags.has_history());
+            (typed.as_of.time.in_seconds(), !self.flags.service.is_running() && self.flags.has_history());
         match (typed.as_of.synced || self.is_several(), self.flags.at) {
             (true, _) => {}
             (false, Some(_)) => {

@@ -66,10 +66,11 @@ impl Backend {
         let advice = match status {
             StatusCode::UNAUTHORIZED => "; pass a valid one with --token-file",
             StatusCode::FORBIDDEN if could_narrow => "; with -n, only that namespace needs rights",
-            _ if code == Some(Code::KindForbidden) && could_narrow => {
-                "; that takes the rights to list and watch it, and with -n only in that namespace"
-            }
-            _ if code == Some(Code::KindForbidden) => "; that takes the rights to list and watch it",
+            _ if code == Some(Code::KindForbidden) => match self {
+                Self::Remote(_) => "; the service needs the rights to list and watch it",
+                _ if could_narrow => "; that takes the right to list it, and with -n only in that namespace",
+                _ => "; that takes the right to list it",
+            },
             StatusCode::GONE => "; `status` shows how far back each class reaches",
             StatusCode::NOT_FOUND => "; check the name and -n",
             _ => "",

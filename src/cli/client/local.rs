@@ -8,6 +8,7 @@ use anyhow::{anyhow, bail};
 use axum::Router;
 use itertools::Itertools;
 use tempfile::TempDir;
+use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::{self, App};
@@ -16,6 +17,7 @@ use crate::cli::render::terminal;
 use crate::config::parse_namespace;
 use crate::model::Settings;
 use crate::service::{Input, Service, State};
+use crate::source::cluster::Client;
 use crate::source::files::Contents;
 use crate::source::{Phase, SourceProgress};
 use crate::store::Mode;
@@ -44,6 +46,13 @@ impl Local {
             .map_err(|error| anyhow!("cannot make a temporary store: {error}; set TMPDIR"))?;
         let service = Service::open(folder.path(), Mode::Temporary, settings, false, &|_, _, _| ())?;
         let state = Arc::clone(&service.state);
+        let clients = match &input {
+            Input::Clusters(clusters) => {
+                Vec::from_iter(clusters.management.iter().chain([&clusters.workload]).cloned())
+            }
+            Input::Files(_) | Input::Example => Vec::new(),
+        };
+        let _probes = JoinSet::from_iter(clients.into_iter().map(Client::give_up_when_frozen));
         let mut ingestion = AbortOnDropHandle::new(tokio::spawn(service.run(input, state.stopping.clone())));
         tokio::select! {
             ready = until_ready(&state) => ready?,

@@ -4,6 +4,7 @@ mod asking;
 pub mod backend;
 mod files;
 mod follow;
+mod in_cluster;
 pub mod local;
 mod log;
 mod pages;

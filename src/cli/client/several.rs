@@ -122,7 +122,7 @@ impl Client {
             }
             None if is_several => {
                 ensure!(
-                    !is_taken,
+                    !is_taken || flags.service.in_cluster.is_some(),
                     "several contexts are read directly, so they go with none of --server, --data-dir and --from"
                 );
                 ensure!(

@@ -1,6 +1,7 @@
 //! `backup`.
 
 use std::io::{IsTerminal, Write};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -8,6 +9,9 @@ use axum::body::Body;
 use bytesize::ByteSize;
 use clap::Args;
 use http_body_util::BodyExt;
+use itertools::Itertools;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
 
 use crate::cli::client::backend::Backend;
 use crate::cli::client::local::Local;
@@ -16,21 +20,39 @@ use crate::cli::flags::ServerFlags;
 use crate::cli::outcome::{Outcome, interruption};
 use crate::cli::render::terminal;
 use crate::model::Settings;
+use crate::source::cluster::Kubeconfig;
+
+const DATED_NAME: &str = "vpa-index-%Y%m%dT%H%M%SZ.backup";
 
 #[derive(Args)]
 pub struct BackupArgs {
-    /// Where to write it; - is standard output
+    /// Where to write it; - is standard output. In a folder, it is named for the time
     file: PathBuf,
+    /// In a folder, then delete all but this many of the backups so named
+    #[arg(long, value_name = "COUNT")]
+    keep: Option<NonZeroUsize>,
     #[command(flatten)]
     service: ServerFlags,
+    /// The kubeconfig for --in-cluster
+    #[arg(long, env = "VPA_INDEX_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Its context
+    #[arg(long, env = "VPA_INDEX_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
 }
 
-pub async fn run(BackupArgs { file, service }: BackupArgs) -> anyhow::Result<Outcome> {
-    let backend = match (&service.server, &service.data_dir) {
-        (Some(url), _) => Backend::Remote(Box::new(Remote::new(url, &service)?)),
-        (None, Some(path)) => Backend::Local(Local::stored(path, Settings::default())?),
-        (None, None) => bail!("say what to back up: --server for a running service, or --data-dir for a stopped one"),
-    };
+pub async fn run(BackupArgs { file, keep, service, kubeconfig, context }: BackupArgs) -> anyhow::Result<Outcome> {
+    let is_folder = file.is_dir() && file.as_os_str() != "-";
+    anyhow::ensure!(is_folder || keep.is_none(), "--keep needs a folder, which {} is not", file.display());
+    let file = if is_folder { file.join(Timestamp::now().strftime(DATED_NAME).to_string()) } else { file };
+    let backend =
+        match (Remote::named_by(&service, &Kubeconfig { path: kubeconfig, context }).await?, &service.data_dir) {
+            (Some(remote), _) => Backend::Remote(Box::new(remote)),
+            (None, Some(path)) => Backend::Local(Local::stored(path, Settings::default())?),
+            (None, None) => bail!(
+                "say what to back up: --server or --in-cluster for a running service, or --data-dir for a stopped one"
+            ),
+        };
     let body = backend.send(http::Request::get("/v1/backup").body(Body::empty())?).await?;
     if file.as_os_str() == "-" {
         anyhow::ensure!(
@@ -57,7 +79,23 @@ pub async fn run(BackupArgs { file, service }: BackupArgs) -> anyhow::Result<Out
     partial.as_file().sync_all().with_context(failed)?;
     partial.persist(&file).with_context(failed)?;
     terminal::note(&format!("Wrote {} ({}).", file.display(), ByteSize(size)));
+    if let Some(keep) = keep {
+        delete_old(folder, &file, keep)
+            .with_context(|| format!("cannot delete the old backups in {}", folder.display()))?;
+    }
     Ok(Outcome::Fine)
+}
+
+/// The new one stays, whatever the clock has done.
+fn delete_old(folder: &Path, new: &Path, keep: NonZeroUsize) -> std::io::Result<()> {
+    // The new one's name must outlast a power cut before the others go.
+    std::fs::File::open(folder)?.sync_all()?;
+    let is_dated = |path: &PathBuf| {
+        path.file_name().is_some_and(|it| DateTime::strptime(DATED_NAME, it.as_encoded_bytes()).is_ok())
+    };
+    let paths: Vec<PathBuf> = std::fs::read_dir(folder)?.map_ok(|it| it.path()).try_collect()?;
+    let older = paths.into_iter().filter(|path| is_dated(path) && path != new).sorted().rev();
+    older.skip(keep.get() - 1).try_for_each(std::fs::remove_file)
 }
 
 async fn download(mut body: Body, out: &mut impl Write) -> anyhow::Result<u64> {

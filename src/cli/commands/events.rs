@@ -78,8 +78,8 @@ pub async fn run(args: EventsArgs) -> anyhow::Result<Outcome> {
         args.query.require_history()?;
     }
     anyhow::ensure!(
-        !args.follow || args.query.service.server.is_some(),
-        "--follow needs --server: a data folder stands still, and a fleet is sent batches"
+        !args.follow || args.query.service.is_running(),
+        "--follow needs --server or --in-cluster: a data folder stands still, and a fleet is sent batches"
     );
     let (client, kind) = (Client::open_any(args.query, args.fleet, false).await?, args.kind.as_deref().map(kind_name));
     let is_among_pods = AMONG_PODS.iter().any(|it| kind.as_deref() == Some(&it.name));
@@ -168,7 +168,7 @@ impl Listing {
         })?;
         let is_filtered = self.changes.user.is_some() || self.changes.path.is_some();
         client.note_if_none(&shown.body, &matching("events in that period", is_filtered), None).await;
-        note_coverage(&client, shown.body.coverage, self.period);
+        note_coverage(client, shown.body.coverage, self.period);
         Ok(())
     }
 
@@ -176,7 +176,7 @@ impl Listing {
         let (client, request) = (&self.client, self.request(&self.query, self.period));
         let first = client.get(&request.with(Paging { limit: Some(1), token: None })).await?.answer.body;
         first.unknown.iter().for_each(|cause| terminal::complain("warning", cause));
-        note_coverage(&client, first.coverage, self.period);
+        note_coverage(client, first.coverage, self.period);
         let mut streams = vec![client.follow(request).await?];
         for query in &self.further {
             streams.extend(self.as_far_as_kept(query, async |request| client.follow(request).await).await?);

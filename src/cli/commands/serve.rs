@@ -1,13 +1,14 @@
 //! `serve`. Whatever can be refused is checked before the data folder is touched.
 
 use std::io::IsTerminal;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use socket2::{Domain, Socket, Type};
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
@@ -46,8 +47,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     // The usual soft limit of 1,024 is below the number of connections that are allowed.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
-    let listener = TcpListener::bind(flags.listen)
-        .await
+    let listener = listen(flags.listen)
         .map_err(|error| anyhow!("cannot listen on {}: {error}; choose another --listen", flags.listen))?;
 
     let interruption = interruption()?;
@@ -90,6 +90,24 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     server.await?;
     futures::future::try_join_all(shipping).await?;
     ingested.map(|()| Outcome::Fine)
+}
+
+/// `[::]` is every address that the machine has, of either family, whatever its settings.
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = match Socket::new(Domain::for_address(address), Type::STREAM, None) {
+        Err(_) if address.ip() == Ipv6Addr::UNSPECIFIED => {
+            return listen((Ipv4Addr::UNSPECIFIED, address.port()).into());
+        }
+        socket => socket?,
+    };
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    socket.set_reuse_address(true)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(1_024)?;
+    TcpListener::from_std(socket.into())
 }
 
 fn start_logging(format: Option<LogFormat>) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::examination::Scope;
 use crate::model::builtin::is_builtin_group;
-use crate::model::{InFindings, IndexKey, Key, Kind, Settings, SourceState, Sources};
+use crate::model::{InFindings, IndexKey, Key, Kind, Settings, SourceId, SourceState, Sources};
 use crate::rules::{Range, Read, View};
 
 /// The namespaces that can have findings.
@@ -56,6 +56,34 @@ pub fn unknown_targets<'a>(unexamined: &'a [(Key, String)], unseen: &'a [String]
     };
     let unnamed = unexamined.iter().filter(move |(vpa, cause)| !is_named(vpa, cause));
     unnamed.map(|(vpa, cause)| format!("the target of {vpa}: {cause}"))
+}
+
+/// Whether a source is forbidden, and some VPA cannot be judged without it. `unexamined` is of all namespaces.
+pub fn is_missed(view: &dyn View, SourceId { kind, namespace }: &SourceId, unexamined: &[(Key, String)]) -> Read<bool> {
+    let sources = view.sources();
+    if sources.state(kind, namespace) != SourceState::Forbidden {
+        return Ok(false);
+    }
+    let hides_target = |(vpa, cause): &(Key, String)| {
+        (namespace.is_empty() || vpa.namespace == *namespace)
+            && sources.blind_spot(kind, &vpa.namespace).is_some_and(|spot| cause.contains(&spot))
+    };
+    if kind.is_vpa() || unexamined.iter().any(hides_target) {
+        return Ok(true);
+    }
+    // What lies between a target and its pods, or bears on every target.
+    let below = match kind {
+        _ if *kind == Kind::REPLICA_SET => Some(Kind::DEPLOYMENT),
+        _ if *kind == Kind::JOB => Some(Kind::CRON_JOB),
+        _ if [Kind::POD, Kind::HPA].contains(kind) => None,
+        _ => return Ok(false),
+    };
+    for vpa in view.list(Range::of(&Kind::VPA, Some(namespace.as_str()).filter(|it| !it.is_empty()))) {
+        if vpa?.target().is_some_and(|target| below.as_ref().is_none_or(|above| target.kind == above.name)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// A namespace that holds nothing is likelier a typo than a clean bill.

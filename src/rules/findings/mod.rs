@@ -27,7 +27,7 @@ mod tests;
 mod validation;
 
 pub use coverage::{
-    is_alike_in, may_have_any, namespaces, sees_node_groups, unknown_namespace, unknown_targets, unseen,
+    is_alike_in, is_missed, may_have_any, namespaces, sees_node_groups, unknown_namespace, unknown_targets, unseen,
 };
 pub use effects::{NO_WEBHOOK, Unchecked, newly_starved};
 pub use examination::{Comparison, Examination, Log, Scope};

@@ -1,15 +1,26 @@
 //! Requests to an API server, each with a deadline, and their failures by what is to be done.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use http::{Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
 use kube::client::Body;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tokio::io::DuplexStream;
+use tokio_util::sync::CancellationToken;
 
+use super::kubeconfig::Login;
+use super::session::Session;
 use crate::source::Stopped;
+use crate::transport::{explain, tls_error};
+
+const PROBE_EVERY: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -56,56 +67,72 @@ impl From<Status> for Fault {
 
 #[derive(Clone)]
 pub struct Client {
-    kube: kube::Client,
+    session: Arc<Session>,
+    frozen: CancellationToken,
     pub server: String,
     /// For one request, or for a watch to say anything.
     pub timeout: Duration,
 }
 
-/// An error with its causes, which is where a transport error says anything useful.
-pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    let text = causes.map(ToString::to_string).fold(String::new(), |text, cause| match text.contains(&cause) {
-        true => text,
-        false if text.is_empty() => cause,
-        false => format!("{text}: {cause}"),
-    });
-    // These two name only the libraries that passed the error on.
-    text.trim_start_matches("ServiceError: ").trim_start_matches("client error (Connect): ").to_owned()
-}
-
 impl Client {
-    pub(super) fn new(mut config: kube::Config, timeout: Duration) -> anyhow::Result<Self> {
-        config.default_retry = false;
-        let agent = concat!("vpa-index/", env!("CARGO_PKG_VERSION"));
-        config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(agent)));
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let plugin = config.auth_info.exec.as_ref().and_then(|exec| exec.command.clone());
-        let kube = kube::Client::try_from(config).map_err(|error| match (&error, plugin) {
-            (kube::Error::Auth(cause), Some(plugin)) => {
-                anyhow::anyhow!("cannot get credentials for {server} from {plugin}: {}", explain(cause))
-            }
-            _ => anyhow::anyhow!("cannot connect to {server}: {}", explain(&error)),
-        })?;
-        Ok(Self { kube, server, timeout })
+    pub(super) async fn new(login: Login, timeout: Duration) -> anyhow::Result<Self> {
+        let session = Arc::new(Session::open(login).await?);
+        Ok(Self { server: session.server.clone(), session, timeout, frozen: CancellationToken::new() })
+    }
+
+    pub fn config(&self) -> anyhow::Result<kube::Config> {
+        self.session.login.config()
+    }
+
+    /// Returns once the server has left a trivial request unanswered, and from then on every request fails
+    /// at once. That tells a frozen server from a slow list much sooner than the list's own deadline.
+    pub async fn give_up_when_frozen(self) {
+        let prober = Self { timeout: PROBE_TIMEOUT, ..self };
+        while !matches!(prober.get_bytes("/livez").await, Err(Fault::Silent(_))) {
+            tokio::time::sleep(PROBE_EVERY).await;
+        }
+        prober.frozen.cancel();
     }
 
     fn unreachable(&self, cause: impl std::fmt::Display) -> Fault {
         Fault::Unreachable(format!("cannot reach {}: {cause}", self.server))
     }
 
-    async fn in_time<T>(&self, limit: Duration, work: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
-        match tokio::time::timeout(limit, work).await {
-            Ok(result) => result.map_err(|error| self.unreachable(explain(&error))),
-            Err(_) => {
-                Err(Fault::Silent(self.unreachable(format_args!("no answer in {} s", limit.as_secs())).to_string()))
-            }
+    async fn in_time<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Result<T, Fault> {
+        let waited = match tokio::time::timeout(limit, self.frozen.run_until_cancelled(work)).await {
+            Ok(Some(done)) => return Ok(done),
+            Ok(None) => PROBE_TIMEOUT,
+            Err(_) => limit,
+        };
+        Err(Fault::Silent(self.unreachable(format_args!("no answer in {} s", waited.as_secs())).to_string()))
+    }
+
+    fn broken(&self, error: kube::Error) -> Fault {
+        match error {
+            kube::Error::Api(status) => Status { code: status.code, message: status.message }.into(),
+            error => self.unreachable(explain(&error)),
         }
     }
 
+    /// Tries once more with fresh credentials, if either side has refused the other's.
+    async fn exchange(&self, request: Request<Vec<u8>>) -> Result<Response<Body>, Fault> {
+        let client = self.session.client().await;
+        let answer = client.send(request.clone().map(Body::from)).await;
+        if answer.as_ref().map_or_else(|error| tls_error(error).is_some(), |it| it.status() == StatusCode::UNAUTHORIZED)
+        {
+            let renewed = self.session.renewed(&client).await;
+            let failed =
+                |cause| Fault::Unreachable(format!("the credentials for {} no longer work: {cause}", self.server));
+            if let Some(client) = renewed.map_err(failed)? {
+                return client.send(request.map(Body::from)).await.map_err(|error| self.broken(error));
+            }
+        }
+        answer.map_err(|error| self.broken(error))
+    }
+
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Response<Body>, Fault> {
-        let request = request.body(Body::from(body)).map_err(|error| self.unreachable(error))?;
-        let response = self.in_time(self.timeout, self.kube.send(request)).await?;
+        let request = request.body(body).map_err(|error| self.unreachable(error))?;
+        let response = self.in_time(self.timeout, self.exchange(request)).await??;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -122,7 +149,7 @@ impl Client {
     }
 
     async fn whole(&self, response: Response<Body>) -> Result<Bytes, Fault> {
-        self.in_time(self.timeout, response.into_body().collect_bytes()).await
+        self.in_time(self.timeout, response.into_body().collect_bytes()).await?.map_err(|error| self.broken(error))
     }
 
     pub async fn get_bytes(&self, path: &str) -> Result<Bytes, Fault> {
@@ -133,10 +160,17 @@ impl Client {
         decode(&self.get_bytes(path).await?)
     }
 
-    /// Only for the two reviews, which store nothing.
+    /// Only for reviews and token requests, which store nothing.
     pub async fn review<T: DeserializeOwned>(&self, path: &str, review: &serde_json::Value) -> Result<T, Fault> {
         let request = Request::post(path).header(header::CONTENT_TYPE, "application/json");
         decode(&self.whole(self.send(request, review.to_string().into_bytes()).await?).await?)
+    }
+
+    /// A connection to a pod's port.
+    pub async fn forward(&self, namespace: &str, pod: &str, port: u16) -> Result<DuplexStream, Fault> {
+        let pods: Api<Pod> = Api::namespaced(kube::Client::clone(&*self.session.client().await), namespace);
+        let forwarder = self.in_time(self.timeout, pods.portforward(pod, &[port])).await?;
+        forwarder.map_err(|error| self.broken(error))?.take_stream(port).ok_or(Fault::NotFound)
     }
 
     pub async fn stream(&self, path: &str) -> Result<Lines, Fault> {
@@ -170,7 +204,13 @@ impl Lines {
                 return Ok(Some(self.buffer.split_to(std::mem::take(&mut self.searched) + end + 1).freeze()));
             }
             self.searched = self.buffer.len();
-            match self.client.in_time(limit, async { self.body.frame().await.transpose() }).await? {
+            match self
+                .client
+                .in_time(limit, self.body.frame())
+                .await?
+                .transpose()
+                .map_err(|it| self.client.broken(it))?
+            {
                 Some(frame) => self.buffer.extend_from_slice(&frame.into_data().unwrap_or_default()),
                 None => return Ok(None),
             }

@@ -18,6 +18,8 @@ const LISTS_AT_ONCE: usize = 4;
 
 pub struct Connection {
     pub client: Client,
+    /// For a command, to which a list is enough where it may not watch.
+    pub is_brief: bool,
     pub(super) cluster: Cluster,
     pub(super) sink: Sink,
     pub(super) statuses: Arc<SourceStatuses>,
@@ -35,7 +37,7 @@ impl Connection {
         statuses: Arc<SourceStatuses>,
     ) -> Self {
         let (lists, epoch) = (Semaphore::new(LISTS_AT_ONCE), watch::Sender::new(identity.epoch));
-        Self { client, cluster, sink, statuses, lists, epoch, identity: Mutex::new(identity) }
+        Self { client, is_brief: false, cluster, sink, statuses, lists, epoch, identity: Mutex::new(identity) }
     }
 
     pub(super) async fn check_identity(&self) -> Result<(), Fault> {

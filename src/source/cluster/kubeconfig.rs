@@ -3,10 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::anyhow;
-use kube::config::{KubeConfigOptions, Kubeconfig as File, KubeconfigError};
+use anyhow::{Context, anyhow};
+use base64::Engine;
+use kube::config::{AuthInfo, Cluster, Kubeconfig as File};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
-use super::client::{Client, explain};
+use super::client::Client;
+use super::proxy;
+use crate::transport::explain;
 
 #[derive(Clone, Debug, Default)]
 pub struct Kubeconfig {
@@ -14,53 +19,117 @@ pub struct Kubeconfig {
     pub context: Option<String>,
 }
 
+/// What a client is made from, read afresh each time.
+#[derive(Clone)]
+pub enum Login {
+    /// With its context named, so that `kubectl config use-context` does not move a running service.
+    Kubeconfig(Kubeconfig),
+    InPod,
+}
+
 impl Kubeconfig {
     /// Makes no request.
     pub async fn client(&self, timeout: Duration) -> anyhow::Result<Client> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let loaded = async { kube::Config::from_custom_kubeconfig(self.read()?, &options).await }.await;
-        let config = loaded.or_else(|error| match self.path.is_none() && self.context.is_none() {
-            true => kube::Config::incluster().map_err(|_| {
-                anyhow!("found no cluster: {}; pass --kubeconfig, or read files with --from", self.describe(&error))
-            }),
-            false => Err(anyhow!("cannot use the kubeconfig: {}", self.describe(&error))),
-        })?;
-        Client::new(config, timeout)
+        let login = match self.read().and_then(|file| Ok(self.entry(&file)?.0.to_owned())) {
+            Ok(context) => Login::Kubeconfig(Self { path: self.path.clone(), context: Some(context) }),
+            Err(error) if self.path.is_some() || self.context.is_some() => {
+                return Err(error.context("cannot use the kubeconfig"));
+            }
+            Err(_) if kube::Config::incluster().is_ok() => Login::InPod,
+            Err(error) => anyhow::bail!("found no cluster: {error}; pass --kubeconfig, or read files with --from"),
+        };
+        Client::new(login, timeout).await
     }
 
     /// The context's namespace, if one is set. No credential is read for this.
     pub fn namespace(&self) -> Option<String> {
         let Ok(file) = self.read() else { return Some(kube::Config::incluster().ok()?.default_namespace) };
-        let name = self.context.as_ref().or(file.current_context.as_ref())?;
-        file.contexts.iter().find(|it| it.name == *name)?.context.as_ref()?.namespace.clone()
+        self.entry(&file).ok()?.1.namespace.clone()
     }
 
     pub fn contexts(&self) -> anyhow::Result<Vec<String>> {
-        let file = self.read().map_err(|error| anyhow!("cannot use the kubeconfig: {}", self.describe(&error)))?;
+        let file = self.read().context("cannot use the kubeconfig")?;
         anyhow::ensure!(!file.contexts.is_empty(), "the kubeconfig has no contexts");
         Ok(file.contexts.into_iter().map(|context| context.name).collect())
     }
 
-    fn read(&self) -> Result<File, KubeconfigError> {
-        if let Some(path) = &self.path {
-            return File::read_from(path);
-        }
+    fn read(&self) -> anyhow::Result<File> {
         // kubectl passes over the entries that don't exist, where kube would fail.
         let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
         let files = std::env::split_paths(&listed).filter(|path| path.exists()).map(File::read_from);
-        files.reduce(|first, next| first?.merge(next?)).unwrap_or_else(File::read)
+        let usual = || files.reduce(|first, next| first?.merge(next?)).unwrap_or_else(File::read);
+        // A parser's message goes on to quote the file, which holds credentials.
+        let first_line = |error| anyhow!("{}", explain(&error).lines().next().unwrap_or_default());
+        self.path.as_ref().map_or_else(usual, File::read_from).map_err(first_line)
     }
 
-    fn describe(&self, error: &KubeconfigError) -> String {
-        let choices = || match self.read().map(|file| file.contexts).unwrap_or_default().as_slice() {
+    fn entry<'a>(&self, file: &'a File) -> anyhow::Result<(&'a str, &'a kube::config::Context)> {
+        let choices = || match file.contexts.as_slice() {
             [] => "it has no contexts".to_owned(),
             contexts => format!("--context may be {}", itertools::join(contexts.iter().map(|it| &it.name), ", ")),
         };
-        match error {
-            KubeconfigError::CurrentContextNotSet => format!("no context is current ({})", choices()),
-            KubeconfigError::LoadContext(name) => format!("there is no context {name:?} ({})", choices()),
-            // A parser's message quotes the file, which holds credentials.
-            _ => explain(error).lines().next().unwrap_or_default().to_owned(),
+        let name = self.context.as_ref().or(file.current_context.as_ref());
+        let name = name.with_context(|| format!("no context is current ({})", choices()))?;
+        let found = file
+            .contexts
+            .iter()
+            .find(|it| it.name == *name)
+            .and_then(|it| Some((it.name.as_str(), it.context.as_ref()?)));
+        found.with_context(|| format!("there is no context {name:?} ({})", choices()))
+    }
+
+    /// Not kube's loader, which cannot be kept from reading the proxy variables by its own rules.
+    fn config(&self) -> anyhow::Result<kube::Config> {
+        let file = self.read()?;
+        let (name, context) = self.entry(&file)?;
+        let cluster = file.clusters.iter().find(|it| it.name == context.cluster).and_then(|it| it.cluster.as_ref());
+        let cluster =
+            cluster.with_context(|| format!("it lacks the cluster {:?} of context {name:?}", context.cluster))?;
+        let user = file.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
+        let server = cluster.server.as_ref().and_then(|it| it.parse().ok());
+        let mut config = kube::Config::new(
+            server.with_context(|| format!("cluster {:?} has no URL as its server", context.cluster))?,
+        );
+        config.proxy_url =
+            proxy::choose(&config.cluster_url, cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
+        config.root_cert = authorities(cluster).context("its certificate authority")?;
+        config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
+        config.disable_compression = cluster.disable_compression.unwrap_or_default();
+        config.tls_server_name = cluster.tls_server_name.clone();
+        config.auth_info = credentials(user.and_then(|it| it.auth_info.clone()).unwrap_or_default(), cluster)?;
+        Ok(config)
+    }
+}
+
+fn authorities(cluster: &Cluster) -> anyhow::Result<Option<Vec<Vec<u8>>>> {
+    let given = |field: &Option<String>| field.clone().filter(|it| !it.is_empty());
+    let pem = match (given(&cluster.certificate_authority_data), given(&cluster.certificate_authority)) {
+        (Some(data), _) => base64::prelude::BASE64_STANDARD.decode(data.replace(['\r', '\n'], ""))?,
+        (None, Some(path)) => std::fs::read(&path).with_context(|| format!("cannot read {path}"))?,
+        (None, None) => return Ok(None),
+    };
+    Ok(Some(CertificateDer::pem_slice_iter(&pem).map(|it| it.map(|it| it.to_vec())).collect::<Result<_, _>>()?))
+}
+
+fn credentials(mut user: AuthInfo, cluster: &Cluster) -> anyhow::Result<AuthInfo> {
+    if let Some(exec) = user.exec.as_mut().filter(|it| it.provide_cluster_info) {
+        exec.cluster = Some(cluster.try_into()?);
+    }
+    // kubectl trims the file, and prefers it to an inline token.
+    if let Some(path) = user.token_file.take().filter(|it| !it.is_empty()) {
+        match std::fs::read_to_string(&path) {
+            Ok(token) => user.token = Some(token.trim().into()),
+            Err(error) => anyhow::ensure!(user.token.is_some(), "cannot read the tokenFile {path}: {error}"),
+        }
+    }
+    Ok(user)
+}
+
+impl Login {
+    pub fn config(&self) -> anyhow::Result<kube::Config> {
+        match self {
+            Self::Kubeconfig(kubeconfig) => kubeconfig.config().context("cannot use the kubeconfig"),
+            Self::InPod => Ok(kube::Config::incluster()?),
         }
     }
 }

@@ -8,11 +8,13 @@ mod connection;
 mod discovery;
 mod endpoint;
 mod kubeconfig;
+mod proxy;
 mod retry;
 mod served;
+mod session;
 mod watcher;
 
-pub use client::{Client, explain};
+pub use client::{Client, Fault};
 pub use connection::Connection;
 pub use discovery::{fixed_plural, segment, usual_plural};
 pub use kubeconfig::Kubeconfig;

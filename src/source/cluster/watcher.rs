@@ -296,7 +296,13 @@ impl Watcher {
         mut at: Checkpoint,
         mut behind: Option<String>,
     ) -> Result<(), Fault> {
-        let mut lines = endpoint.watch(&at.resource_version).await?;
+        let mut lines = match endpoint.watch(&at.resource_version).await {
+            Err(Fault::Forbidden(_)) if self.connection.is_brief => {
+                self.settle(Phase::Watching, None).await?;
+                return Ok(self.crd_state.changed().await.map_err(|_| Stopped)?);
+            }
+            lines => lines?,
+        };
         self.retry.forget_denials();
         // A routine reconnect leaves the source as current as it was.
         let is_routine = self.connection.statuses.phase(&self.source) == Some(Phase::Watching);

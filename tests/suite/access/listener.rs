@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::wire::Wire;
 use super::{assert_lacks, assert_problem, serve_in, shop};
+use crate::support::http::Http;
 use crate::support::objects::list;
 use crate::support::service::Ran;
 use crate::support::{Service, command, eventually, settles};
@@ -111,5 +112,15 @@ fn the_data_folder_is_private_to_its_owner() {
         let entries = Vec::from_iter(data.read_dir().unwrap().map(|entry| entry.unwrap().path()));
         assert!(entries.contains(&data.join("store")));
         assert!(entries.iter().all(|path| is_private(path) || path.ends_with("lost+found")), "{entries:?}");
+    }
+}
+
+#[test]
+fn the_unspecified_ipv6_address_serves_both_families() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("tokens"), "secret").unwrap();
+    let service = serve_in(folder.path(), "--listen=[::]:0 --auth=token --token-file=tokens");
+    for host in ["127.0.0.1", "[::1]"] {
+        assert_eq!(Http::new(&service.url.replace("localhost", host)).fetch("/livez").status, 200, "{host}");
     }
 }

@@ -1,6 +1,5 @@
-//! Safety in a shared cluster: who gets in, what they see, the limits, and the chart.
+//! Safety in a shared cluster: who gets in, what they see, and the limits.
 
-mod chart;
 mod costs;
 mod isolation;
 mod limits;
@@ -25,7 +24,7 @@ use crate::support::objects::{admission_review, app, list, vpa};
 use crate::support::{Service, command};
 
 /// The Deployment `web` in `shop`, with its ReplicaSet, pod and VPA.
-fn shop() -> Vec<Value> {
+pub fn shop() -> Vec<Value> {
     let web = app("shop", "web");
     [&web[..], &[vpa("web", &web[0], "Recreate")]].concat()
 }

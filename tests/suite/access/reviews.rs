@@ -68,7 +68,13 @@ pub fn changed_rights_take_hold(cluster: &ControlPlane, service: &Service) {
 
     settles("the right to metrics", 200, || team_b.fetch("/metrics").status);
     assert_lacks("the metrics", &team_b.fetch("/metrics").text(), "shop");
-    eventually("the series of VPAs", || reader.fetch("/metrics").text().contains("namespace=\"shop\""));
+    let findings_of =
+        |namespace: &str| format!("vpa_index_namespace_findings{{namespace=\"{namespace}\",reason=\"Overlap\"");
+    assert!(team_b.fetch("/metrics").text().contains(&findings_of("bank")));
+    eventually("every namespace's findings", || reader.fetch("/metrics").text().contains(&findings_of("shop")));
+    eventually("the series of VPAs", || {
+        reader.fetch("/metrics").text().contains("namespace=\"shop\",verticalpodautoscaler")
+    });
     let review = admission_review(&vpa("rival", &deployment("shop", "web"), "Recreate"));
     settles("the right to the webhook", 200, || team_b.post("/v1/admission", &review).status);
     assert_eq!(team_b.post("/v1/admission", &review).ok()["response"]["allowed"], false);

@@ -167,10 +167,11 @@ fn the_time_between_two_stores_is_a_gap_after_which_a_finding_opens_again() {
         // As it will be once the heartbeats have been missed.
         database.sql("INSERT INTO heartbeats SELECT * REPLACE (received - 60 AS received, sent_ms + 1 AS sent_ms) FROM heartbeats FINAL");
     }
+    // Objects in files have no UID, so each store's first sight of one stands.
     let history = database.json("history web -n shop");
     assert_eq!(
         (each(&history["items"], "/gap/reason"), &history["coverage"]["gaps"]),
-        (vec!["".into(), "StoreReplaced".into()], &json!(1))
+        (vec!["".into(), "StoreReplaced".into(), "".into()], &json!(1))
     );
     assert_eq!(database.sql("SELECT type FROM events WHERE name LIKE 'TargetMissing/%/checkout'"), "Added\nAdded\n");
 }

@@ -79,7 +79,10 @@ fn a_narrow_question_reads_only_its_part_of_the_log() {
     store.ship(&database, "a");
     for (narrowing, unread) in [("time_ms > 2000000000000", "class = 'pods'"), ("cluster = 'b'", "true")] {
         let plan = database.sql(&format!("EXPLAIN indexes = 1 SELECT name FROM events WHERE {narrowing} AND {unread}"));
-        let reads = plan.lines().filter(|line| line.contains("| Granules: "));
+        let reads = plan
+            .split("(fleet.log)")
+            .skip(1)
+            .map(|read| read.lines().find(|line| line.contains("| Granules: ")).unwrap());
         assert!(reads.clone().count() > 0 && reads.clone().all(|line| line.contains("Parts: 0 |")), "{plan}");
     }
 }

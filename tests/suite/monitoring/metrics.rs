@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{SHOP, Scrape, manual};
-use crate::support::objects::{Edit, app, deployment, object, vpa};
-use crate::support::{ControlPlane, Service, command, each, eventually, settles};
+use crate::access::tenants::grant;
+use crate::support::objects::{Edit, app, deployment, object, pod, vpa};
+use crate::support::process::free_port;
+use crate::support::{ControlPlane, Service, command, crds, each, eventually, settles};
 
 const VPAS: &str = r#"kind="VerticalPodAutoscaler""#;
 
@@ -44,6 +46,45 @@ fn findings_are_counted_before_anyone_asks_for_them() {
 }
 
 #[test]
+fn findings_are_counted_by_namespace_unless_they_are_accepted() {
+    let orphan = |namespace: &str, name: &str| vpa(name, &deployment(namespace, name), "Initial");
+    let accepted =
+        orphan("lab", "a").with(json!({"metadata": {"annotations": {"vpa-index/accept-TargetMissing": "later"}}}));
+    let other = deployment("shop", "other").with(json!({"metadata": {"uid": "1"}}));
+    let scrape = Scrape::of(&Service::of(
+        &[orphan("shop", "a"), orphan("shop", "b"), orphan("bank", "a"), accepted, other],
+        &[],
+    ));
+    let series = |namespace: &str| format!(r#"{{namespace="{namespace}",reason="TargetMissing",severity="error"}}"#);
+    assert_eq!(scrape.select("vpa_index_namespace_findings", ""), [(&*series("bank"), 1.0), (&*series("shop"), 2.0)]);
+}
+
+#[test]
+fn a_forbidden_kind_is_flagged_only_while_a_vpa_depends_on_it() {
+    let cluster = ControlPlane::start();
+    cluster.install(&[crds::rollout()]);
+    let rollout = object("argoproj.io/v1alpha1", "Rollout", "shop", "canary");
+    cluster.apply(&pod("shop", "canary", "canary").owned_by(&rollout));
+    let allowed = "verticalpodautoscalers customresourcedefinitions pods deployments replicasets cronjobs horizontalpodautoscalers";
+    grant(&cluster, "reader", None, &Vec::from_iter(allowed.split(' ')));
+    let service = Service::start(&["--kubeconfig", &cluster.kubeconfig("reader")]);
+    let flagged = || {
+        let scrape = Scrape::of(&service);
+        let series = scrape.select("vpa_index_forbidden_dependency", "").into_iter().filter(|(_, value)| *value == 1.0);
+        Vec::from_iter(series.map(|(labels, _)| labels.split('"').nth(3).unwrap().to_owned()))
+    };
+    cluster.apply(&vpa("web", &deployment("shop", "web"), "Recreate"));
+    settles("its finding", Some(1.0), || Scrape::of(&service).value("vpa_index_findings", "\"TargetMissing\""));
+    assert_eq!(flagged(), [""; 0]);
+    for (target, kind) in [(rollout, "Rollout"), (object("batch/v1", "CronJob", "shop", "report"), "Job")] {
+        let dependent = cluster.apply(&vpa("dependent", &target, "Recreate"));
+        settles("the flag", vec![kind.to_owned()], flagged);
+        cluster.delete(&dependent);
+        settles("no flag", vec![], flagged);
+    }
+}
+
+#[test]
 fn latency_is_by_route_so_that_names_make_no_series() {
     let service = Service::of(&app("shop", "web"), &[]);
     for number in 0..3 {
@@ -63,7 +104,16 @@ fn latency_is_by_route_so_that_names_make_no_series() {
 #[test]
 fn metrics_follow_a_cluster() {
     let (mut cluster, data) = (ControlPlane::start(), tempfile::tempdir().unwrap());
-    let flags = ["--data-dir", data.path().to_str().unwrap(), "--configmap", "default/settings", "--vpa-metrics"];
+    let export = format!("--export=http://127.0.0.1:{}/fleet", free_port());
+    let flags = [
+        "--data-dir",
+        data.path().to_str().unwrap(),
+        "--configmap",
+        "default/settings",
+        "--vpa-metrics",
+        &export,
+        "--cluster-name=a",
+    ];
     let service = Service::on(&cluster, &flags);
     events_and_findings_are_counted(&cluster, &service);
     a_bad_configmap_is_flagged(&cluster, &service);

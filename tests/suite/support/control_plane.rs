@@ -33,7 +33,12 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// With the VPA's CRD.
     pub fn start() -> Self {
-        let cluster = Self::bare(&[]);
+        Self::start_with(&[])
+    }
+
+    /// The same, with further flags of the API server.
+    pub fn start_with(flags: &[&str]) -> Self {
+        let cluster = Self::bare(flags);
         cluster.install(&[crds::vpa()]);
         cluster
     }

@@ -1,5 +1,6 @@
 //! What the tests share: a real control plane, ClickHouse's engine, the built binary, and objects to give them.
 
+pub mod certificates;
 pub mod clickhouse;
 pub mod control_plane;
 pub mod crds;

@@ -1,21 +1,24 @@
 //! The Helm chart on a real API server. With no kubelet, the test starts the container's command.
 
-use std::process::Command;
+mod in_cluster;
+mod kubelet;
+mod release;
+mod upgrades;
+mod values;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::shop;
+use crate::access::shop;
 use crate::support::http::Http;
 use crate::support::objects::{Edit, deployment, object, pod, vpa};
 use crate::support::service::Ran;
 use crate::support::{ClickHouse, ControlPlane, Service, command, crds, each, eventually, settles};
+use release::{Release, helm, named};
 
-const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/chart");
+const ACCOUNT_TOKEN: &str = "saving/var/run/secrets/kubernetes.io/serviceaccount/token";
 
-#[test]
-fn the_chart_installs_and_the_service_syncs_on_its_rights_alone() {
+/// With the CRDs that the chart has objects of, or rights to.
+fn cluster() -> ControlPlane {
     let cluster = ControlPlane::start();
     let monitoring = ["ServiceMonitor", "PrometheusRule"].map(|kind| ("monitoring.coreos.com", kind, "v1"));
     let machines =
@@ -26,7 +29,23 @@ fn the_chart_installs_and_the_service_syncs_on_its_rights_alone() {
         .map(|(group, kind, version)| crds::custom(group, kind, &[version], &json!({})));
     cluster.install(&Vec::from_iter(kinds.chain([crds::katalyst_vpa(), crds::rollout()])));
     cluster.apply_all(&shop());
+    cluster
+}
 
+#[test]
+fn its_values_are_checked_and_those_that_were_released_keep_working() {
+    let cluster = cluster();
+    values::wrong_values_are_refused(&cluster);
+    values::a_misspelt_key_is_refused_at_any_depth(&cluster);
+    values::with_cert_manager_it_renders_the_same_twice(&cluster);
+    values::the_usual_values_reach_their_objects(&cluster);
+    upgrades::the_first_release_upgrades_with_its_values(&cluster);
+    upgrades::an_enlarged_claim_allows_a_larger_cap(&cluster);
+}
+
+#[test]
+fn the_chart_installs_and_the_service_syncs_on_its_rights_alone() {
+    let cluster = cluster();
     by_default(&cluster);
     let rollout = object("argoproj.io/v1alpha1", "Rollout", "shop", "canary")
         .with(json!({"spec": {"replicas": 1}, "status": {"selector": "app=canary"}}));
@@ -39,7 +58,7 @@ fn the_chart_installs_and_the_service_syncs_on_its_rights_alone() {
     with_everything_on(&cluster);
     with_a_webhook_that_only_records(&cluster);
     shipping_to_a_fleet(&cluster);
-    unsafe_values_are_refused(&cluster);
+    the_backup_job_keeps_its_newest_backups(&cluster);
 }
 
 fn by_default(cluster: &ControlPlane) {
@@ -51,7 +70,7 @@ fn by_default(cluster: &ControlPlane) {
     assert_eq!(admin.get("/v1/status")["unverified"], json!([]));
     assert_eq!(service.fetch("/v1/vpas").status, 401);
 
-    // An upgrade keeps the certificate, which fits a port-forward as the notes describe it.
+    // An upgrade keeps the certificate, which fits a port-forward.
     assert_eq!(helm(cluster, "upgrade", "plain", &json!({"maxDisk": "5GiB"})).code, 0);
     release.mount_secrets();
     std::fs::write(cluster.path("token"), "admin-token").unwrap();
@@ -79,8 +98,9 @@ fn in_one_namespace(cluster: &ControlPlane) {
     assert_eq!(caller.get("/v1/namespaces/shop/pods/canary-pod/vpa")["vpa"]["name"], "canary");
 }
 
-fn with_everything_on(cluster: &ControlPlane) {
-    let values = json!({"replicas": 2, "namespaces": ["shop", "default"], "rbac": {"clusterReads": true},
+/// In the first release's values.
+fn everything_released() -> Value {
+    json!({"replicas": 2, "namespaces": ["shop", "default"], "rbac": {"clusterReads": true},
         "customOwners": [{"group": "argoproj.io", "resources": ["rollouts"]}],
         "clusterApi": {"templates": [{"group": "infrastructure.cluster.x-k8s.io", "resources": ["dockermachinetemplates"]}]},
         "settings": {"overlapPolicy": "any"}, "extraArgs": ["--vpa-metrics"], "extraEnv": [{"name": "RUST_LOG", "value": "info"}],
@@ -88,7 +108,11 @@ fn with_everything_on(cluster: &ControlPlane) {
         "tolerations": [{"operator": "Exists"}], "image": {"pullSecrets": [{"name": "pull"}]},
         "persistence": {"storageClass": "fast"}, "networkPolicy": {"apiServerCidrs": ["127.0.0.1/32"]},
         "webhook": {"enabled": true}, "serviceMonitor": {"enabled": true, "labels": {"release": "prometheus"}},
-        "alerts": {"enabled": true, "labels": {"release": "prometheus"}}});
+        "alerts": {"enabled": true, "labels": {"release": "prometheus"}}})
+}
+
+fn with_everything_on(cluster: &ControlPlane) {
+    let values = everything_released();
     let mut release = Release::render(cluster, "full", &values);
     // No Service has endpoints here, so the webhook is tried as it is and then pointed at loopback.
     let place = release.objects.iter().position(|it| it["kind"] == "ValidatingWebhookConfiguration").unwrap();
@@ -163,19 +187,31 @@ fn shipping_to_a_fleet(cluster: &ControlPlane) {
     }
 }
 
-fn unsafe_values_are_refused(cluster: &ControlPlane) {
-    for (values, cause) in [
-        (json!({"customOwners": [{"group": "", "resources": ["secrets"]}]}), "group"),
-        (json!({"customOwners": [{"group": "*", "resources": ["*"]}]}), "resources"),
-        (json!({"export": {"url": "http://clickhouse:8123/fleet"}}), "export.clusterName"),
-        (json!({"export": {"url": "http://a:b@clickhouse:8123/fleet", "clusterName": "a"}}), "url"),
-        (json!({"auth": {"mode": "token"}}), "auth.tokenSecret"),
-        (json!({"webhook": {"enabled": true, "key": "short"}}), "key"),
-        (json!({"webhook": {"enabled": true}, "tls": {"enabled": false}}), "tls.enabled"),
-    ] {
-        let ran = helm(cluster, "template", "refused", &values);
-        assert!(ran.code != 0 && ran.err.contains(cause), "{values}: {ran:?}");
+fn the_backup_job_keeps_its_newest_backups(cluster: &ControlPlane) {
+    let values =
+        json!({"backup": {"enabled": true, "keep": 2}, "namespaces": ["shop"], "settings": {"overlapPolicy": "any"}});
+    let release = Release::render(cluster, "saving", &values);
+    cluster.apply_all(&release.objects);
+    let (service, _) = release.run("admin-token");
+    let template = &named(&release.objects, "CronJob", "vpa-index-backup")["spec"]["jobTemplate"]["spec"]["template"];
+    cluster.try_apply("test&dryRun=All", "", &object("v1", "Pod", "saving", "backup").with(template.clone())).ok();
+    let (token, folder) = (release.token_of(template), cluster.path("saving/backups"));
+    assert_eq!(service.with_token(&token).fetch("/v1/vpas?namespace=shop").status, 403);
+    let earlier = ["notes.txt", "vpa-index-20200101T000000Z.backup", "vpa-index-20210101T000000Z.backup"];
+    for (path, text) in
+        earlier.map(|name| (folder.join(name), "")).into_iter().chain([(cluster.path(ACCOUNT_TOKEN), &*token)])
+    {
+        std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap();
     }
+    let args = release
+        .arguments(template)
+        .into_iter()
+        .map(|arg| arg.replace("https://vpa-index.saving.svc:443", &service.url));
+    let ran = Ran::of(command().args(args));
+    let kept = Vec::from_iter(itertools::sorted(std::fs::read_dir(&folder).unwrap().map(|it| it.unwrap().file_name())));
+    assert!(ran.code == 0 && kept.len() == 3 && kept[..2] == [earlier[0], earlier[2]], "{kept:?}: {ran:?}");
+    let restored = Ran::of(command().current_dir(&folder).arg("restore").arg(&kept[2]).arg("--data-dir=../restored"));
+    assert_eq!(restored.code, 0, "{restored:?}");
 }
 
 /// The kinds that are not being watched.
@@ -183,100 +219,4 @@ fn unwatched(service: &Http) -> Vec<String> {
     let sources = service.get("/v1/status")["sources"].take();
     let states = each(&sources, "/kind").into_iter().zip(each(&sources, "/state"));
     states.filter(|(_, state)| state != "Watching").map(|(kind, _)| kind).collect()
-}
-
-fn helm(cluster: &ControlPlane, action: &str, namespace: &str, values: &Value) -> Ran {
-    std::fs::write(cluster.path("values.json"), values.to_string()).unwrap();
-    let mut helm = Command::new("helm");
-    helm.current_dir(&cluster.folder).env("HOME", cluster.folder.path()).env("KUBECONFIG", cluster.kubeconfig("admin"));
-    Ran::of(helm.args(action.split(' ')).args(["vpa-index", CHART, "--values=values.json", "--namespace", namespace]))
-}
-
-struct Release<'a> {
-    cluster: &'a ControlPlane,
-    namespace: &'static str,
-    objects: Vec<Value>,
-    pod: Value,
-}
-
-impl<'a> Release<'a> {
-    /// Also makes its namespace, which enforces the restricted profile.
-    fn render(cluster: &'a ControlPlane, namespace: &'static str, values: &Value) -> Self {
-        cluster.apply(&json!({"apiVersion": "v1", "kind": "Namespace",
-            "metadata": {"name": namespace, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}));
-        let ran = helm(cluster, "template", namespace, values);
-        assert_eq!(ran.code, 0, "{ran:?}");
-        let objects: Vec<Value> = serde_saphyr::from_multiple(&ran.out).unwrap();
-        for rule in objects.iter().flat_map(|it| it["rules"].as_array().into_iter().flatten()) {
-            let (resources, verbs) = (each(&rule["resources"], ""), each(&rule["verbs"], ""));
-            assert!(!rule.to_string().contains('*') && !resources.contains(&"secrets".into()), "{rule}");
-            let is_review = ["tokenreviews", "subjectaccessreviews"].iter().any(|it| resources == [*it]);
-            assert!(is_review || verbs.iter().all(|verb| ["get", "list", "watch"].contains(&&**verb)), "{rule}");
-        }
-        let template = &objects.iter().find(|it| it["kind"] == "StatefulSet").unwrap()["spec"]["template"];
-        let pod = object("v1", "Pod", namespace, "vpa-index-0").with(template.clone());
-        Self { cluster, namespace, objects, pod }
-    }
-
-    fn assert_restricted(&self) {
-        let mut pod = self.pod.clone();
-        let claim = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data-vpa-index-0"}});
-        pod["spec"]["volumes"] =
-            pod["spec"]["volumes"].as_array().into_iter().flatten().cloned().chain([claim]).collect();
-        self.cluster.try_apply("test&dryRun=All", "", &pod).ok();
-        let lax = self.cluster.try_apply("test&dryRun=All", "", &pod.with(json!({"spec": {"securityContext": null}})));
-        assert!(lax.text().contains("violates PodSecurity"), "the profile is enforced: {}", lax.text());
-    }
-
-    /// Below a folder that stands for the container's root.
-    fn mount_secrets(&self) {
-        let (spec, namespace) = (&self.pod["spec"], self.namespace);
-        for volume in spec["volumes"].as_array().into_iter().flatten() {
-            let mut mounts = spec["containers"][0]["volumeMounts"].as_array().unwrap().iter();
-            let mount = mounts.find(|it| it["name"] == volume["name"]).unwrap()["mountPath"].as_str().unwrap();
-            let (folder, name) = (self.cluster.path(&format!("{namespace}{mount}")), &volume["secret"]["secretName"]);
-            let secret =
-                self.cluster.api.get(&format!("/api/v1/namespaces/{namespace}/secrets/{}", name.as_str().unwrap()));
-            std::fs::create_dir_all(&folder).unwrap();
-            for (key, value) in secret["data"].as_object().unwrap() {
-                let (file, bytes) = (folder.join(key), STANDARD.decode(value.as_str().unwrap()).unwrap());
-                assert!(std::fs::read(&file).map_or(true, |before| before == bytes), "{key} has changed");
-                std::fs::write(file, bytes).unwrap();
-            }
-        }
-    }
-
-    /// Runs the container's arguments as its ServiceAccount. Returns once it is synced, with a caller.
-    fn run(&self, callers_token: &str) -> (Service, Http) {
-        self.assert_restricted();
-        self.mount_secrets();
-        let (cluster, namespace, container) = (self.cluster, self.namespace, &self.pod["spec"]["containers"][0]);
-        let account = self.pod["spec"]["serviceAccountName"].as_str().unwrap();
-        let token = cluster.kubectl(&["create", "token", account, "--namespace", namespace]).out;
-        let as_account = cluster.api.with_token(token.trim());
-        eventually("its rights", || as_account.fetch("/api/v1/namespaces/shop/pods").status == 200);
-
-        let root = cluster.path(namespace);
-        let args = each(&container["args"], "")
-            .into_iter()
-            .map(|arg| arg.replace("=0.0.0.0:8080", "=127.0.0.1:0").replace("=/", &format!("={}/", root.display())));
-        let args = Vec::from_iter(args);
-        assert!(args.contains(&"--listen=127.0.0.1:0".into()), "{args:?}");
-        let mut serve = command();
-        serve.args(args).envs(each(&container["env"], "/name").into_iter().zip(each(&container["env"], "/value")));
-        let service =
-            Service::launch(serve.env("KUBECONFIG", cluster.kubeconfig_with(token.trim(), cluster.port, namespace)));
-
-        for probe in ["startupProbe", "livenessProbe", "readinessProbe"].map(|probe| &container[probe]["httpGet"]) {
-            assert!(service.url.starts_with(&format!("{}:", probe["scheme"].as_str().unwrap().to_lowercase())));
-            // The kubelet names the pod's address, and sends no token.
-            settles("a probe", 200, || {
-                service.send("GET", probe["path"].as_str().unwrap(), &[("host", "pod:8080")], &[]).status
-            });
-        }
-        let caller = service.with_token(callers_token);
-        eventually("a sync", || caller.fetch("/v1/status").json()["synced"] == true);
-        assert_eq!(caller.get("/v1/namespaces/shop/pods/web-pod/vpa")["vpa"]["name"], "web");
-        (service, caller)
-    }
 }

@@ -1,0 +1,69 @@
+//! The series about findings: how many there are and where, and what keeps some from being found.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use prometheus::proto::MetricFamily;
+use strum::VariantArray;
+
+use super::metrics::source_labels;
+use crate::api::ask::Ask;
+use crate::api::context::Context;
+use crate::api::exposition::{family, labels};
+use crate::api::problem::Problem;
+use crate::rules::Read;
+use crate::rules::findings::{self, Reason};
+
+const REVIEWS_AT_ONCE: usize = 8;
+/// Well within a scrape's usual time-out.
+const REVIEWS_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Of the namespaces that have findings, those whose VPAs the caller may list. It is none if that cannot be found out.
+pub async fn visible_namespaces(ask: &Ask) -> BTreeSet<String> {
+    let all = BTreeSet::from_iter(ask.app.state.examinations.counts().into_keys().map(|(namespace, ..)| namespace));
+    let reviewed = async {
+        if ask.app.access.may_list_vpas(&ask.caller, "").await? {
+            return Ok::<_, Problem>(all);
+        }
+        let allowed = |namespace: String| async move {
+            Ok(ask.app.access.may_list_vpas(&ask.caller, &namespace).await?.then_some(namespace))
+        };
+        let answers = stream::iter(all).map(allowed).buffer_unordered(REVIEWS_AT_ONCE);
+        answers.try_filter_map(|it| std::future::ready(Ok(it))).try_collect().await
+    };
+    tokio::time::timeout(REVIEWS_TIMEOUT, reviewed).await.ok().and_then(Result::ok).unwrap_or_default()
+}
+
+pub fn families(context: &Context<'_>, visible: &BTreeSet<String>) -> Read<Vec<MetricFamily>> {
+    // Until the first sync ends, a zero would be a guess.
+    if !context.snapshot.head().ready {
+        return Ok(Vec::new());
+    }
+    let state = &context.app.state;
+    let mut totals = BTreeMap::from_iter(Reason::VARIANTS.iter().map(|reason| ((*reason, reason.severity()), 0)));
+    let mut by_namespace = Vec::new();
+    for ((namespace, reason, severity), count) in state.examinations.counts() {
+        *totals.entry((reason, severity)).or_default() += count;
+        if visible.contains(&namespace) {
+            let named = labels([
+                ("namespace", &namespace),
+                ("reason", &reason.to_string()),
+                ("severity", &severity.to_string()),
+            ]);
+            by_namespace.push((named, count as f64));
+        }
+    }
+    let totals = totals.into_iter().map(|((reason, severity), count)| {
+        (labels([("reason", &reason.to_string()), ("severity", &severity.to_string())]), count as f64)
+    });
+    let (unexamined, mut needed) = (state.examinations.unexamined_vpas(), Vec::new());
+    for source in state.statuses.sources().into_keys() {
+        needed.push((source_labels(&source), f64::from(findings::is_missed(context.view, &source, &unexamined)?)));
+    }
+    Ok(vec![
+        family("vpa_index_findings", "Findings that hold.", totals),
+        family("vpa_index_namespace_findings", "Findings that hold in a namespace.", by_namespace),
+        family("vpa_index_forbidden_dependency", "Whether a kind is forbidden while a VPA depends on it.", needed),
+    ])
+}

@@ -1,0 +1,41 @@
+//! Client certificates that a control plane accepts.
+
+use base64::Engine;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+pub struct ClientCa {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    pub file: NamedTempFile,
+}
+
+impl ClientCa {
+    pub fn new() -> Self {
+        let (mut params, file) = (CertificateParams::default(), NamedTempFile::new().unwrap());
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+        std::fs::write(&file, issuer.pem()).unwrap();
+        Self { issuer, file }
+    }
+
+    /// The API server's.
+    pub fn flag(&self) -> String {
+        format!("--client-ca-file={}", self.file.path().display())
+    }
+
+    /// An administrator's certificate and key, in PEM.
+    pub fn issue(&self, user: &str, until_year: i32) -> [String; 2] {
+        let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+        params.distinguished_name.push(DnType::CommonName, user);
+        params.distinguished_name.push(DnType::OrganizationName, "system:masters");
+        params.not_after = rcgen::date_time_ymd(until_year, 1, 1);
+        [params.signed_by(&key, &self.issuer).unwrap().pem(), key.serialize_pem()]
+    }
+
+    /// The same, as a kubeconfig's user.
+    pub fn user(&self, user: &str, until_year: i32) -> Value {
+        let [certificate, key] = self.issue(user, until_year).map(|pem| base64::prelude::BASE64_STANDARD.encode(pem));
+        json!({"client-certificate-data": certificate, "client-key-data": key})
+    }
+}
