@@ -85,7 +85,7 @@ def test_each_alert_fires_for_its_fault_alone_and_none_without_one(scrape, tmp_p
 def test_a_teams_alert_carries_its_namespace_and_not_the_releases(scrape, tmp_path):
     inputs = series(scrape, BY_OPERATOR, lambda _, value: f"{value}x180")
     query = 'group by (namespace) (ALERTS{alertname="VpaMisconfiguredInNamespace", alertstate="firing"})'
-    promtool(tmp_path, charts_rules(), [expecting(inputs, {query: ['{namespace="shop"}']})])
+    promtool(tmp_path, charts_rules(), [expecting(inputs, {query: ['{namespace="fleet"}', '{namespace="shop"}']})])
 
 
 def test_every_query_of_the_dashboard_finds_series_with_the_labels_that_it_shows(scrape, tmp_path):
