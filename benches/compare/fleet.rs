@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use serde_json::Value;
 
 use crate::baselines::{LISTS, client, download};
 use crate::generated::{Fleet, STANDARD, name};
@@ -18,7 +17,7 @@ const MINUTES: usize = 60;
 const CLUSTER: Fleet = Fleet { apps: 1_000, namespaces: 20, ..STANDARD };
 /// In each cluster, so many VPAs lose their Deployment.
 const ORPHANS: usize = 20;
-const RUNS: usize = 11;
+const RUNS: usize = 7;
 
 fn cluster_name(number: usize) -> String {
     format!("cluster-{number:02}")
@@ -46,26 +45,29 @@ pub fn run() {
     }
     measure_rows(&database);
 
-    let own = Vec::from_iter(
-        clusters.iter().flat_map(|it| each(&it.harness.get("/v1/findings").unwrap().1["items"], "/message")),
-    );
-    assert_eq!(own.len(), CLUSTERS * ORPHANS);
-    settles("the last findings", own.len() as u64, || database.number("SELECT count() FROM findings"));
-    let findings = ask(&database, "findings -A", |items| assert_eq!(each(items, "/message"), own));
-    faster(&format!("`findings -A --fleet`: {} findings", own.len()), findings, ("bare download", download), 20.0);
-    let edits = (
-        CLUSTERS * 10,
-        format!("events -A --since 2020-01-01 --kind {} --path /spec/resourcePolicy", "verticalpodautoscaler"),
-    );
-    for (line, count) in [
-        ("status".to_owned(), CLUSTERS),
-        (format!("history {} -n {} --cluster-name {}", name(7), CLUSTER.namespace(7), cluster_name(7)), 1),
-        (edits.1, edits.0),
-        ("sizing -A --totals".to_owned(), 0),
-        ("vpas -A".to_owned(), CLUSTERS * CLUSTER.apps),
+    let own = |clusters: &[Simulation], path: &str, list: &str, field: &str| {
+        let values = clusters.iter().flat_map(|it| each(&it.harness.get(path).unwrap().1[list], field));
+        Expected { list: list.to_owned(), field: field.to_owned(), values: values.sorted().collect() }
+    };
+    let findings = own(&clusters, "/v1/findings", "items", "/id");
+    let count = findings.values.len();
+    assert_eq!(findings.values.iter().filter(|id| id.starts_with("TargetMissing")).count(), CLUSTERS * ORPHANS);
+    settles("the last findings", count as u64, || database.number("SELECT count() FROM findings"));
+    let took = ask(&database, "findings -A", &findings);
+    faster(&format!("`findings -A`, of which there are {count}"), took, ("bare download", download), 20.0);
+
+    let history = format!("history {} -n {} --cluster-name {}", name(7), CLUSTER.namespace(7), cluster_name(0));
+    let edits = "/v1/events?class=changes&kind=VerticalPodAutoscaler&path=/spec/resourcePolicy";
+    let names = (0..CLUSTERS).map(cluster_name).collect();
+    for (line, expected) in [
+        ("status", Expected { list: "items".into(), field: "/clusterName".into(), values: names }),
+        (&history, own(&clusters[..1], &CLUSTER.history_path(7), "items", "/uid")),
+        ("events -A --since 2020-01-01 --kind vpa --path /spec/resourcePolicy", own(&clusters, edits, "items", "/uid")),
+        ("sizing -A --totals", own(&clusters, "/v1/workloads", "totals", "/namespace")),
+        ("vpas -A", own(&clusters, "/v1/vpas?limit=5000", "items", "/name")),
     ] {
-        let took = ask(&database, &line, |items| assert_eq!(items.as_array().map_or(0, Vec::len), count, "{line}"));
-        figure(&format!("`{line}`"), &show(took), "");
+        let took = ask(&database, line, &expected);
+        figure(&format!("`{line}`: {} in the answer", expected.values.len()), &show(took), "");
     }
 
     let (before, idle) = (database.process.cpu_seconds(), Duration::from_secs(60));
@@ -106,13 +108,27 @@ fn measure_rows(database: &ClickHouse) {
     figure("… the answers, for each VPA", &format!("{answers:.0} B"), "");
 }
 
+/// One field of each element of an answer's list, sorted.
+struct Expected {
+    list: String,
+    field: String,
+    values: Vec<String>,
+}
+
 /// The whole command, from the start of its process.
-fn ask(database: &ClickHouse, line: &str, check: impl Fn(&Value)) -> Duration {
+fn ask(database: &ClickHouse, line: &str, expected: &Expected) -> Duration {
     let (url, mut ran) = (database.url(), None);
     let words = Vec::from_iter(line.split(' ').chain(["-o", "json", "--fleet", &url]));
     let run = |_| {
         let took = time(|| ran = Some(cli(&words)));
-        check(&ran.take().unwrap().json()["items"]);
+        let values =
+            each(&ran.take().unwrap().json()[&expected.list], &expected.field).into_iter().sorted().collect_vec();
+        assert!(
+            !values.is_empty() && values == expected.values,
+            "{line}: {} of {}",
+            values.len(),
+            expected.values.len()
+        );
         took
     };
     (0..RUNS).map(run).collect::<Samples>().median()

@@ -60,8 +60,9 @@ fn as_plugin(definition: clap::Command) -> clap::Command {
 
 /// Charts and CI systems set a variable to nothing to mean that it is not set.
 fn without_empty_variable(flag: Arg) -> Arg {
-    let is_empty = flag.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
-    if is_empty { flag.env(None) } else { flag }
+    let is_switch_too = flag.is_require_equals_set();
+    let is_unset = |value: OsString| value.is_empty() || is_switch_too && value == "false";
+    if flag.get_env().and_then(std::env::var_os).is_some_and(is_unset) { flag.env(None) } else { flag }
 }
 
 /// Makes `-n shop vpas` mean `vpas -n shop`.

@@ -93,7 +93,7 @@ def test_every_query_of_the_dashboard_finds_series_with_the_labels_that_it_shows
     for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
         query = target["expr"].replace("$job", "vpa-index").replace("$__rate_interval", "4m")
         expected[f"group({query})"] = ["{}"]
-        known = {label for name, labels, _ in scrape if name in re.findall(r"\w+", query) for label in [*labels, *BY_HAND]}
+        known = {label for name, labels, _ in scrape if name in re.findall(r"\w+", query) for label in [*labels, *BY_OPERATOR]}
         shown = re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query) + re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))))
         assert set(shown + re.findall(r'(\w+)!?=~?"', query)) <= known, query
     assert len(expected) > 10

@@ -84,7 +84,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- define "vpa-index.bytes" -}}
 {{- $text := toString . | lower | nospace | trimSuffix "b" }}
 {{- $number := regexFind "^[0-9.]+" $text }}
-{{- $units := dict "" 1 "k" 1e3 "m" 1e6 "g" 1e9 "t" 1e12 "ki" 1024 "mi" 1048576 "gi" 1073741824 "ti" 1099511627776 }}
+{{- $units := dict "" 1 "k" 1e3 "m" 1e6 "g" 1e9 "t" 1e12 "p" 1e15 "ki" 1024 "mi" 1048576 "gi" 1073741824 "ti" 1099511627776 "pi" 1125899906842624 }}
 {{- mulf (float64 $number) (get $units (trimPrefix $number $text) | default 0) | int64 }}
 {{- end }}
 

@@ -1,5 +1,8 @@
 {{- $manager := .Values.tls.certManager | default dict }}
 {{- if and .Values.tls.enabled $manager.enabled }}
+{{- if .Values.tls.secret }}
+{{- fail "give tls.secret or tls.certManager, not both: cert-manager would overwrite that Secret" }}
+{{- end }}
 {{- $name := include "vpa-index.name" . }}
 {{- if not $manager.issuerRef }}
 # A CA of its own outlasts the service's certificate, so a renewal breaks no caller's trust.

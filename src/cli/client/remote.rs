@@ -7,10 +7,10 @@ use anyhow::Context;
 use axum::body::Body;
 use http::{HeaderValue, Request, Response, header};
 
-use super::in_cluster::{self, ClusterTokens};
+use super::in_cluster;
 use crate::api::access::first_token;
 use crate::cli::flags::ServerFlags;
-use crate::source::cluster::Kubeconfig;
+use crate::source::cluster::{Client, Kubeconfig};
 use crate::transport::{Peer, Transport, parse_url};
 
 /// For an answer to begin, and for each further part of it.
@@ -25,7 +25,8 @@ pub struct Remote {
 pub(super) enum Credentials {
     None,
     Fixed(HeaderValue),
-    Cluster(Box<ClusterTokens>),
+    /// With the path of the service's account.
+    Cluster(Client, String),
 }
 
 /// With the first token of a file.
@@ -73,7 +74,7 @@ impl Remote {
         let authorization = match &self.credentials {
             Credentials::None => None,
             Credentials::Fixed(header) => Some(header.clone()),
-            Credentials::Cluster(tokens) => Some(tokens.authorization().await?),
+            Credentials::Cluster(client, account) => Some(in_cluster::authorization(client, account).await?),
         };
         request.headers_mut().extend(authorization.map(|value| (header::AUTHORIZATION, value)));
         self.transport.send(request, ANSWER_TIMEOUT).await

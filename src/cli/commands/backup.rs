@@ -43,7 +43,8 @@ pub struct BackupArgs {
 
 pub async fn run(BackupArgs { file, keep, service, kubeconfig, context }: BackupArgs) -> anyhow::Result<Outcome> {
     let is_folder = file.is_dir() && file.as_os_str() != "-";
-    anyhow::ensure!(is_folder || keep.is_none(), "--keep needs a folder, which {} is not", file.display());
+    let needs_folder = keep.is_some() || file.as_os_str().as_encoded_bytes().ends_with(b"/");
+    anyhow::ensure!(is_folder || !needs_folder, "{} is no folder", file.display());
     let file = if is_folder { file.join(Timestamp::now().strftime(DATED_NAME).to_string()) } else { file };
     let backend =
         match (Remote::named_by(&service, &Kubeconfig { path: kubeconfig, context }).await?, &service.data_dir) {
@@ -86,7 +87,7 @@ pub async fn run(BackupArgs { file, keep, service, kubeconfig, context }: Backup
     Ok(Outcome::Fine)
 }
 
-/// The new one stays, whatever the clock has done.
+/// One that is dated later than the new one neither goes nor counts.
 fn delete_old(folder: &Path, new: &Path, keep: NonZeroUsize) -> std::io::Result<()> {
     // The new one's name must outlast a power cut before the others go.
     std::fs::File::open(folder)?.sync_all()?;
@@ -94,7 +95,7 @@ fn delete_old(folder: &Path, new: &Path, keep: NonZeroUsize) -> std::io::Result<
         path.file_name().is_some_and(|it| DateTime::strptime(DATED_NAME, it.as_encoded_bytes()).is_ok())
     };
     let paths: Vec<PathBuf> = std::fs::read_dir(folder)?.map_ok(|it| it.path()).try_collect()?;
-    let older = paths.into_iter().filter(|path| is_dated(path) && path != new).sorted().rev();
+    let older = paths.into_iter().filter(|path| is_dated(path) && path.as_path() < new).sorted().rev();
     older.skip(keep.get() - 1).try_for_each(std::fs::remove_file)
 }
 

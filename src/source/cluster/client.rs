@@ -80,8 +80,9 @@ impl Client {
         Ok(Self { server: session.server.clone(), session, timeout, frozen: CancellationToken::new() })
     }
 
-    pub fn config(&self) -> anyhow::Result<kube::Config> {
-        self.session.login.config()
+    /// The kubeconfig's own token, as a header.
+    pub async fn bearer(&self) -> anyhow::Result<Option<http::HeaderValue>> {
+        self.session.client().await.bearer().await
     }
 
     /// Returns once the server has left a trivial request unanswered, and from then on every request fails
@@ -104,7 +105,8 @@ impl Client {
             Ok(None) => PROBE_TIMEOUT,
             Err(_) => limit,
         };
-        Err(Fault::Silent(self.unreachable(format_args!("no answer in {} s", waited.as_secs())).to_string()))
+        let whose = if self.session.is_renewing() { " from the credential plugin" } else { "" };
+        Err(Fault::Silent(self.unreachable(format_args!("no answer{whose} in {} s", waited.as_secs())).to_string()))
     }
 
     fn broken(&self, error: kube::Error) -> Fault {
@@ -117,14 +119,14 @@ impl Client {
     /// Tries once more with fresh credentials, if either side has refused the other's.
     async fn exchange(&self, request: Request<Vec<u8>>) -> Result<Response<Body>, Fault> {
         let client = self.session.client().await;
-        let answer = client.send(request.clone().map(Body::from)).await;
+        let answer = client.kube.send(request.clone().map(Body::from)).await;
         if answer.as_ref().map_or_else(|error| tls_error(error).is_some(), |it| it.status() == StatusCode::UNAUTHORIZED)
         {
             let renewed = self.session.renewed(&client).await;
             let failed =
                 |cause| Fault::Unreachable(format!("the credentials for {} no longer work: {cause}", self.server));
             if let Some(client) = renewed.map_err(failed)? {
-                return client.send(request.map(Body::from)).await.map_err(|error| self.broken(error));
+                return client.kube.send(request.map(Body::from)).await.map_err(|error| self.broken(error));
             }
         }
         answer.map_err(|error| self.broken(error))
@@ -168,7 +170,7 @@ impl Client {
 
     /// A connection to a pod's port.
     pub async fn forward(&self, namespace: &str, pod: &str, port: u16) -> Result<DuplexStream, Fault> {
-        let pods: Api<Pod> = Api::namespaced(kube::Client::clone(&*self.session.client().await), namespace);
+        let pods: Api<Pod> = Api::namespaced(self.session.client().await.kube.clone(), namespace);
         let forwarder = self.in_time(self.timeout, pods.portforward(pod, &[port])).await?;
         forwarder.map_err(|error| self.broken(error))?.take_stream(port).ok_or(Fault::NotFound)
     }

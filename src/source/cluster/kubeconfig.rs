@@ -3,15 +3,20 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use base64::Engine;
+use http::{HeaderValue, Uri};
+use jiff::Timestamp;
 use kube::config::{AuthInfo, Cluster, Kubeconfig as File};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use secrecy::ExposeSecret;
 
 use super::client::Client;
-use super::proxy;
+use super::{plugin, proxy};
 use crate::transport::explain;
+
+const TOKEN_FILE_READ_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default)]
 pub struct Kubeconfig {
@@ -20,7 +25,6 @@ pub struct Kubeconfig {
 }
 
 /// What a client is made from, read afresh each time.
-#[derive(Clone)]
 pub enum Login {
     /// With its context named, so that `kubectl config use-context` does not move a running service.
     Kubeconfig(Kubeconfig),
@@ -49,7 +53,7 @@ impl Kubeconfig {
 
     pub fn contexts(&self) -> anyhow::Result<Vec<String>> {
         let file = self.read().context("cannot use the kubeconfig")?;
-        anyhow::ensure!(!file.contexts.is_empty(), "the kubeconfig has no contexts");
+        ensure!(!file.contexts.is_empty(), "the kubeconfig has no contexts");
         Ok(file.contexts.into_iter().map(|context| context.name).collect())
     }
 
@@ -87,8 +91,9 @@ impl Kubeconfig {
             cluster.with_context(|| format!("it lacks the cluster {:?} of context {name:?}", context.cluster))?;
         let user = file.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
         let server = cluster.server.as_ref().and_then(|it| it.parse().ok());
+        let server = server.filter(|it: &Uri| matches!(it.scheme_str(), Some("http" | "https")));
         let mut config = kube::Config::new(
-            server.with_context(|| format!("cluster {:?} has no URL as its server", context.cluster))?,
+            server.with_context(|| format!("cluster {:?} has no server such as https://host:6443", context.cluster))?,
         );
         config.proxy_url =
             proxy::choose(&config.cluster_url, cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
@@ -115,21 +120,42 @@ fn credentials(mut user: AuthInfo, cluster: &Cluster) -> anyhow::Result<AuthInfo
     if let Some(exec) = user.exec.as_mut().filter(|it| it.provide_cluster_info) {
         exec.cluster = Some(cluster.try_into()?);
     }
+    user.token = user.token.filter(|token| !token.expose_secret().is_empty());
+    user.token_file = user.token_file.filter(|path| !path.is_empty());
     // kubectl trims the file, and prefers it to an inline token.
-    if let Some(path) = user.token_file.take().filter(|it| !it.is_empty()) {
-        match std::fs::read_to_string(&path) {
-            Ok(token) => user.token = Some(token.trim().into()),
-            Err(error) => anyhow::ensure!(user.token.is_some(), "cannot read the tokenFile {path}: {error}"),
+    if let Some(path) = &user.token_file {
+        match std::fs::read_to_string(path).as_deref().map(str::trim) {
+            Ok("") => ensure!(user.token.is_some(), "the tokenFile {path} is empty"),
+            Ok(token) => user.token = Some(token.into()),
+            Err(error) => ensure!(user.token.is_some(), "cannot read the tokenFile {path}: {error}"),
         }
     }
     Ok(user)
 }
 
+/// Without any password that its URL holds.
+pub fn address_of(config: &kube::Config) -> String {
+    let (url, authority) =
+        (config.cluster_url.to_string(), config.cluster_url.authority().map_or("", |it| it.as_str()));
+    url.replacen(authority, authority.rsplit('@').next().unwrap_or_default(), 1).trim_end_matches('/').to_owned()
+}
+
 impl Login {
-    pub fn config(&self) -> anyhow::Result<kube::Config> {
-        match self {
-            Self::Kubeconfig(kubeconfig) => kubeconfig.config().context("cannot use the kubeconfig"),
-            Self::InPod => Ok(kube::Config::incluster()?),
-        }
+    /// With the time at which to ask again, unless kube keeps the credentials fresh by itself.
+    pub async fn config(&self) -> anyhow::Result<(kube::Config, Option<Timestamp>)> {
+        let Self::Kubeconfig(kubeconfig) = self else { return Ok((kube::Config::incluster()?, None)) };
+        let mut config = kubeconfig.config().context("cannot use the kubeconfig")?;
+        let (server, user) = (address_of(&config), &mut config.auth_info);
+        let has_other = user.token.is_some() || user.password.is_some() || user.auth_provider.is_some();
+        let expiry = match user.exec.take().filter(|_| !has_other) {
+            Some(exec) => plugin::run(&exec, user).await.with_context(|| {
+                format!("cannot get credentials for {server} from {}", exec.command.as_deref().unwrap_or("its plugin"))
+            })?,
+            None => user.token_file.as_ref().map(|_| Timestamp::now() + TOKEN_FILE_READ_EVERY),
+        };
+        // kube would panic.
+        let is_sendable = user.token.iter().all(|token| HeaderValue::from_str(token.expose_secret()).is_ok());
+        ensure!(is_sendable, "the token for {server} holds a line break or another control character");
+        Ok((config, expiry))
     }
 }

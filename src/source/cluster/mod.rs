@@ -8,6 +8,7 @@ mod connection;
 mod discovery;
 mod endpoint;
 mod kubeconfig;
+mod plugin;
 mod proxy;
 mod retry;
 mod served;

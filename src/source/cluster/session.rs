@@ -1,4 +1,4 @@
-//! kube's client, made again from the kubeconfig when its credentials are refused or about to expire.
+//! kube's client, made again from the kubeconfig when its credentials are refused or have expired.
 //!
 //! Making one runs the exec plugin, so the pause between two doubles for as long as they keep coming.
 
@@ -6,25 +6,36 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, ensure};
-use http::{HeaderValue, header};
-use jiff::{SignedDuration, Timestamp};
+use http::{HeaderValue, Request, Response, header};
+use jiff::Timestamp;
+use kube::client::ConfigExt;
+use kube::client::middleware::AuthLayer;
 use parking_lot::Mutex;
-use tokio::task::spawn_blocking;
+use tower::{BoxError, Layer, ServiceExt};
 
-use super::kubeconfig::Login;
+use super::kubeconfig::{Login, address_of};
 use crate::transport::explain;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A watcher that is still refused has asked again within this long of a pause's end.
+const STILL_REFUSED: Duration = Duration::from_secs(30);
 const PLUGIN_TIMEOUT: Duration = Duration::from_secs(60);
-const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 
 pub struct Session {
-    pub login: Login,
+    login: Login,
     pub server: String,
-    current: Mutex<Arc<kube::Client>>,
+    current: Mutex<Arc<Authenticated>>,
     /// Held while a client is being made.
     pace: Arc<tokio::sync::Mutex<Pace>>,
+}
+
+pub struct Authenticated {
+    pub kube: kube::Client,
+    server: String,
+    expiry: Option<Timestamp>,
+    /// It puts the user's token on a request. One who impersonates another has none to show.
+    token: Option<AuthLayer>,
 }
 
 struct Pace {
@@ -34,47 +45,56 @@ struct Pace {
     failure: Option<String>,
 }
 
-/// With its server. It blocks while a plugin runs.
-fn connect(login: &Login) -> anyhow::Result<(kube::Client, String)> {
-    let mut config = login.config()?;
-    config.default_retry = false;
-    config
-        .headers
-        .push((header::USER_AGENT, HeaderValue::from_static(concat!("vpa-index/", env!("CARGO_PKG_VERSION")))));
-    let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-    let plugin = config.auth_info.exec.as_ref().and_then(|exec| exec.command.clone());
-    let client = kube::Client::try_from(config).map_err(|error| match (&error, plugin) {
-        (kube::Error::Auth(cause), Some(plugin)) => {
-            anyhow!("cannot get credentials for {server} from {plugin}: {}", explain(cause))
-        }
-        _ => anyhow!("cannot connect to {server}: {}", explain(&error)),
-    })?;
-    Ok((client, server))
+impl Authenticated {
+    async fn by(login: &Login) -> anyhow::Result<Self> {
+        let (mut config, expiry) = login.config().await?;
+        config.default_retry = false;
+        let agent = concat!("vpa-index/", env!("CARGO_PKG_VERSION"));
+        config.headers.push((header::USER_AGENT, HeaderValue::from_static(agent)));
+        let server = address_of(&config);
+        let failed = |error: kube::Error| anyhow!("cannot connect to {server}: {}", explain(&error));
+        let token = config.auth_layer().map_err(failed)?.filter(|_| config.auth_info.impersonate.is_none());
+        Ok(Self { kube: config.try_into().map_err(failed)?, server, expiry, token })
+    }
+
+    pub async fn bearer(&self) -> anyhow::Result<Option<HeaderValue>> {
+        let Some(layer) = &self.token else { return Ok(None) };
+        let echo = tower::service_fn(async |mut request: Request<String>| {
+            Ok::<_, BoxError>(Response::new(request.headers_mut().remove(header::AUTHORIZATION)))
+        });
+        let echoed = layer.layer(echo).oneshot(Request::new(String::new())).await;
+        let header = echoed.map_err(|error| anyhow!("cannot get the kubeconfig's token: {error}"))?.into_body();
+        Ok(header.filter(|it| it.as_bytes().starts_with(b"Bearer ")))
+    }
 }
 
 impl Session {
     /// It waits for a plugin as long as that takes, since a person may be logging in.
     pub async fn open(login: Login) -> anyhow::Result<Self> {
-        let (connected, login) = spawn_blocking(move || (connect(&login), login)).await?;
-        let ((client, server), pace) =
-            (connected?, Pace { last: Instant::now(), pause: SHORTEST_PAUSE, failure: None });
-        Ok(Self { login, server, current: Mutex::new(Arc::new(client)), pace: Arc::new(pace.into()) })
+        let first = Arc::new(Authenticated::by(&login).await?);
+        let pace = Pace { last: Instant::now(), pause: SHORTEST_PAUSE, failure: None };
+        Ok(Self { login, server: first.server.clone(), current: Mutex::new(first), pace: Arc::new(pace.into()) })
     }
 
-    pub async fn client(self: &Arc<Self>) -> Arc<kube::Client> {
+    /// One that has expired, if there is no other to be had.
+    pub async fn client(self: &Arc<Self>) -> Arc<Authenticated> {
         let client = Arc::clone(&self.current.lock());
-        if client.valid_until().is_some_and(|end| end.duration_since(Timestamp::now()) < EXPIRY_MARGIN) {
+        if client.expiry.is_some_and(|expiry| expiry <= Timestamp::now()) {
             return self.renewed(&client).await.ok().flatten().unwrap_or(client);
         }
         client
     }
 
+    pub fn is_renewing(&self) -> bool {
+        self.pace.try_lock().is_err()
+    }
+
     /// A newer client than `refused`, unless it is too soon for one.
-    pub async fn renewed(self: &Arc<Self>, refused: &Arc<kube::Client>) -> Result<Option<Arc<kube::Client>>, String> {
+    pub async fn renewed(self: &Arc<Self>, refused: &Arc<Authenticated>) -> Result<Option<Arc<Authenticated>>, String> {
         let mut pace = Arc::clone(&self.pace).lock_owned().await;
         let newer = || Some(Arc::clone(&self.current.lock())).filter(|current| !Arc::ptr_eq(current, refused));
         if newer().is_none() && pace.last.elapsed() >= pace.pause {
-            let (session, is_repeated) = (Arc::clone(self), pace.last.elapsed() < 3 * LONGEST_PAUSE);
+            let (session, is_repeated) = (Arc::clone(self), pace.last.elapsed() < pace.pause + STILL_REFUSED);
             // In a task of its own, so that it outlasts a request that gives up.
             let renewal = tokio::spawn(async move {
                 pace.failure = session.reconnect().await.err().map(|error| format!("{error:#}"));
@@ -88,11 +108,13 @@ impl Session {
     }
 
     async fn reconnect(&self) -> anyhow::Result<()> {
-        let login = self.login.clone();
-        let connected = tokio::time::timeout(PLUGIN_TIMEOUT, spawn_blocking(move || connect(&login))).await;
-        let (client, server) = connected.context("the credential plugin did not finish")???;
-        ensure!(server == self.server, "the kubeconfig now names {server}; restart vpa-index to go there");
-        tracing::info!(server, "read the credentials again");
+        let client = tokio::time::timeout(PLUGIN_TIMEOUT, Authenticated::by(&self.login)).await;
+        let client = client.context("the credential plugin did not finish")??;
+        ensure!(
+            client.server == self.server,
+            "the kubeconfig now names {}; restart vpa-index to go there",
+            client.server
+        );
         *self.current.lock() = Arc::new(client);
         Ok(())
     }

@@ -19,7 +19,11 @@ pub fn wrong_values_are_refused(cluster: &ControlPlane) {
         (json!({"webhook": {"enabled": true}, "tls": managed}), "webhook.key"),
         (json!({"ingress": {"enabled": true, "hosts": ["vpa.example"]}}), "ingress.controllerNamespace"),
         (json!({"image": {"digest": "latest"}}), "digest"),
-        (json!({"maxDisk": "plenty"}), "maxDisk"),
+        (json!({"tls": managed.clone().with(json!({"secret": "mine"}))}), "not both"),
+        (json!({"settings": {"retenton": {}}}), "retenton"),
+        (json!({"settings": {"retention": {"pod": "7d"}}}), "pod"),
+        (json!({"maxDisk": "10Gig"}), "maxDisk"),
+        (json!({"maxDisk": "1PiB"}), "needs a larger volume"),
         (json!({"maxDisk": "20GiB"}), "needs a larger volume"),
         (json!({"maxDisk": "12Gi"}), "needs a larger volume"),
         (json!({"maxDisk": "0.5 TB", "persistence": {"size": "465Gi"}}), "needs a larger volume"),
@@ -29,17 +33,19 @@ pub fn wrong_values_are_refused(cluster: &ControlPlane) {
         let ran = helm(cluster, "template", "refused", &values);
         assert!(ran.code != 0 && ran.err.contains(cause), "{values}: {ran:?}");
     }
-    for values in [json!({"maxDisk": "12GB"}), json!({"maxDisk": "20GiB", "persistence": {"resizedTo": "24Gi"}})] {
+    for values in [
+        json!({"maxDisk": "12GB", "settings": {"OverlapPolicy": "any"}}),
+        json!({"maxDisk": "20GiB", "persistence": {"resizedTo": "24Gi"}}),
+    ] {
         assert_eq!(helm(cluster, "template", "refused", &values).code, 0, "{values}");
     }
 }
 
-/// Every group of values that has keys of its own, but Kubernetes's security context.
+/// Every group of values that has keys of its own, but resources' names.
 pub fn a_misspelt_key_is_refused_at_any_depth(cluster: &ControlPlane) {
     fn misspelt(defaults: &Value) -> Vec<Value> {
         let groups = defaults.as_object().unwrap().iter().filter(|(name, it)| {
-            it.as_object().is_some_and(|it| !it.is_empty())
-                && !["podSecurityContext", "requests", "limits"].contains(&name.as_str())
+            it.as_object().is_some_and(|it| !it.is_empty()) && !["requests", "limits"].contains(&name.as_str())
         });
         let nested = groups.flat_map(|(name, group)| misspelt(group).into_iter().map(move |it| json!({name: it})));
         nested.chain([json!({"enable": true})]).collect()

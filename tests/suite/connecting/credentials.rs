@@ -6,21 +6,21 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{kubeconfig, write};
+use crate::cli::assert_refused;
 use crate::support::certificates::ClientCa;
 use crate::support::objects::{deployment, object, vpa};
 use crate::support::{ControlPlane, Service, cli, command, each, eventually};
-
-/// kube runs a plugin so often for one client.
-const RUNS_PER_CLIENT: usize = 3;
 
 #[test]
 fn credentials_are_read_again_when_they_stop_working() {
     let ca = ClientCa::new();
     let cluster = ControlPlane::start_with(&[&ca.flag()]);
     a_token_file_may_end_in_a_newline(&cluster);
+    a_command_runs_a_plugin_once_however_soon_its_token_expires(&cluster);
+    credentials_that_are_no_use_are_refused_and_not_quoted(&cluster);
     a_plugin_whose_token_is_revoked_is_run_again(&cluster);
     a_plugin_that_is_refused_is_run_at_a_limited_rate(&cluster);
-    a_plugins_certificate_is_replaced_before_it_expires(&cluster, &ca);
+    a_plugins_certificate_is_replaced_when_it_expires(&cluster, &ca);
     a_rotated_cloud_config_is_taken_up(&cluster, &ca);
     it_stays_with_its_context_and_its_server(&cluster);
 }
@@ -39,13 +39,17 @@ impl Plugin<'_> {
     }
 
     fn serve(&self) -> Service {
-        let script = format!("echo >> {0}.runs; cat {0}", self.cluster.path(self.name).display());
-        let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script], "interactiveMode": "Never"});
-        serve(&["--kubeconfig", &kubeconfig(self.cluster, "with-plugin", &json!({"exec": exec}), &json!({}))])
+        serve(&["--kubeconfig", &self.kubeconfig("true")])
     }
 
-    fn clients(&self) -> usize {
-        std::fs::read(self.cluster.path(&format!("{}.runs", self.name))).unwrap().len().div_ceil(RUNS_PER_CLIENT)
+    fn kubeconfig(&self, last_command: &str) -> String {
+        let script = format!("echo >> {0}.runs; cat {0}; {last_command}", self.cluster.path(self.name).display());
+        let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script], "interactiveMode": "Never"});
+        kubeconfig(self.cluster, "with-plugin", &json!({"exec": exec, "token": ""}), &json!({}))
+    }
+
+    fn runs(&self) -> usize {
+        std::fs::read(self.cluster.path(&format!("{}.runs", self.name))).unwrap().len()
     }
 }
 
@@ -68,11 +72,42 @@ fn await_error(service: &Service, part: &str) {
 }
 
 fn a_token_file_may_end_in_a_newline(cluster: &ControlPlane) {
-    for (text, inline) in [("admin-token\n", ""), ("admin-token\r\n", ""), (" admin-token\n\n", "outdated")] {
+    for (text, inline) in
+        [("admin-token\n", ""), ("admin-token\r\n", ""), (" admin-token\n\n", "outdated"), ("", "admin-token")]
+    {
         let user = json!({"tokenFile": write(cluster, "token", text), "token": inline});
         let path = kubeconfig(cluster, "with-file", &user, &json!({}));
         let ran = [cluster.kubectl(&["get", "pods", "--kubeconfig", &path]), cli(&["vpas", "--kubeconfig", &path])];
         assert!(ran.iter().all(|it| it.code == 0), "{text:?}: {ran:?}");
+    }
+}
+
+fn a_command_runs_a_plugin_once_however_soon_its_token_expires(cluster: &ControlPlane) {
+    let (plugin, end) = (Plugin { cluster, name: "brief" }, Timestamp::now() + SignedDuration::from_secs(55));
+    plugin.gives(&json!({"token": "admin-token", "expirationTimestamp": end.to_string()}));
+    assert_eq!((cli(&["vpas", "--kubeconfig", &plugin.kubeconfig("true")]).code, plugin.runs()), (0, 1));
+}
+
+fn credentials_that_are_no_use_are_refused_and_not_quoted(cluster: &ControlPlane) {
+    let refused = |path: String, cause: &str| {
+        let ran = cli(&["vpas", "--kubeconfig", &path]);
+        assert_refused(&ran, &[cause]);
+        assert!(!ran.err.contains("hunter2"), "{ran:?}");
+    };
+    let plugin = Plugin { cluster, name: "broken" };
+    refused(plugin.gives(&json!({"token": "hunter2"})).kubeconfig("exit 3"), "exit status: 3");
+    refused(plugin.gives(&json!("hunter2")).kubeconfig("true"), "no ExecCredential");
+    refused(plugin.gives(&json!({"token": "hunter2\n"})).kubeconfig("true"), "line break");
+    for (user, server, cause) in [
+        (json!({"tokenFile": write(cluster, "two", "hunter2\nhunter2")}), "https://", "line break"),
+        (json!({"tokenFile": write(cluster, "none", "\n")}), "https://", "is empty"),
+        (json!({"token": "hunter2"}), "", "no server such as"),
+        (json!({"token": "wrong"}), "https://user:hunter2@", "401"),
+    ] {
+        refused(
+            kubeconfig(cluster, "unfit", &user, &json!({"server": format!("{server}127.0.0.1:{}", cluster.port)})),
+            cause,
+        );
     }
 }
 
@@ -86,34 +121,35 @@ fn a_plugin_whose_token_is_revoked_is_run_again(cluster: &ControlPlane) {
         "--clusterrole=cluster-admin",
         "--serviceaccount=default:old",
     ]);
-    let service = plugin.gives(&json!({"token": cluster.kubectl(&["create", "token", "old"]).out.trim()})).serve();
+    let token = cluster.kubectl(&["create", "token", "old"]).out;
+    let service = plugin.gives(&json!({"token": token.trim()})).serve();
     assert_follows(cluster, &service);
-    assert_eq!(plugin.clients(), 1);
+    assert_eq!(plugin.runs(), 1);
     plugin.gives(&json!({"token": "indexer-token"}));
     cluster.delete(&account);
     eventually("the new token", || !cluster.requests_by("indexer").is_empty());
     assert_follows(cluster, &service);
-    assert_eq!(plugin.clients(), 2, "all the watches share one renewal");
+    assert_eq!(plugin.runs(), 2, "all the watches share one renewal");
 }
 
 fn a_plugin_that_is_refused_is_run_at_a_limited_rate(cluster: &ControlPlane) {
     let (plugin, started) = (Plugin { cluster, name: "refused" }, Instant::now());
     let service = plugin.gives(&json!({"token": "wrong"})).serve();
-    eventually("a second try", || plugin.clients() > 1);
+    eventually("a second try", || plugin.runs() > 1);
     assert!(service.process.log().matches("401").count() > 20);
-    assert!(plugin.clients() as u64 <= 1 + started.elapsed().as_secs() / 2);
+    assert!(plugin.runs() as u64 <= 1 + started.elapsed().as_secs() / 2);
     plugin.gives(&json!({"token": "admin-token"}));
     assert_follows(cluster, &service);
 }
 
 /// The certificate itself stays valid, so no 401 is what prompts it.
-fn a_plugins_certificate_is_replaced_before_it_expires(cluster: &ControlPlane, ca: &ClientCa) {
+fn a_plugins_certificate_is_replaced_when_it_expires(cluster: &ControlPlane, ca: &ClientCa) {
     let status = |user: &str, seconds: i64| {
         let ([certificate, key], end) = (ca.issue(user, 2100), Timestamp::now() + SignedDuration::from_secs(seconds));
         json!({"clientCertificateData": certificate, "clientKeyData": key, "expirationTimestamp": end.to_string()})
     };
     let plugin = Plugin { cluster, name: "expiring" };
-    let service = plugin.gives(&status("team-a", 12)).serve();
+    let service = plugin.gives(&status("team-a", 3)).serve();
     eventually("the first certificate", || !cluster.requests_by("team-a").is_empty());
     plugin.gives(&status("team-b", 3_600));
     eventually("the second", || !cluster.requests_by("team-b").is_empty());
@@ -142,4 +178,15 @@ fn it_stays_with_its_context_and_its_server(cluster: &ControlPlane) {
     let text = std::fs::read_to_string(rewrite("admin-token", json!({}))).unwrap();
     write(cluster, "moving", &text.replace(r#""current-context":"test""#, r#""current-context":"other""#));
     assert_follows(cluster, &service);
+}
+
+#[test]
+#[ignore = "it takes over a minute; tests/run --long runs it"]
+fn a_token_file_is_read_again_though_the_old_token_is_not_refused() {
+    let cluster = ControlPlane::start();
+    let user = json!({"tokenFile": write(&cluster, "token", "reader-token")});
+    let service = serve(&["--kubeconfig", &kubeconfig(&cluster, "with-file", &user, &json!({}))]);
+    await_error(&service, "forbidden");
+    write(&cluster, "token", "admin-token");
+    assert_follows(&cluster, &service);
 }

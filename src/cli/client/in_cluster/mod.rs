@@ -4,20 +4,19 @@
 //! a token as it does anyone's, and the cluster checks each step that leads up to that.
 
 mod installation;
-mod tokens;
 
-use std::io;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use http::HeaderValue;
+use serde_json::{Value, json};
 use tokio::net::UnixStream;
 
-use super::remote::{Credentials, Remote, SERVER};
+use super::remote::{Credentials, Remote, SERVER, bearer};
 use crate::cli::flags::{Place, ServerFlags};
 use crate::source::cluster::{Client, Kubeconfig};
 use crate::transport::{Transport, read_ca_file};
 use installation::Installation;
-pub use tokens::ClusterTokens;
 
 /// For each of a few small requests.
 const TIMEOUT: Duration = Duration::from_secs(12);
@@ -33,7 +32,7 @@ pub async fn connect(kubeconfig: &Kubeconfig, place: &Place, flags: &ServerFlags
     let credentials = match flags.token_file.as_deref() {
         Some(path) => Credentials::of_file(path)?,
         None if found.has_flag("--auth=kubernetes") => {
-            Credentials::Cluster(Box::new(ClusterTokens::new(&client, &found)?))
+            Credentials::Cluster(client.clone(), found.path("serviceaccounts", &found.name))
         }
         None if found.has_flag("--auth=token") => {
             let tokens = found.mounted(&client, "auth", "tokens").await;
@@ -46,6 +45,19 @@ pub async fn connect(kubeconfig: &Kubeconfig, place: &Place, flags: &ServerFlags
     Ok(Remote::over(Transport::over(connector, base, ca.as_deref(), SERVER)?, credentials))
 }
 
+/// The kubeconfig's own token. A client certificate cannot be passed on, so then it is one of the
+/// service's account, if the user may ask for that.
+pub async fn authorization(client: &Client, account: &str) -> anyhow::Result<HeaderValue> {
+    if let Some(own) = client.bearer().await? {
+        return Ok(own);
+    }
+    let request =
+        json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {"expirationSeconds": 600}});
+    let issued = client.review::<Value>(&format!("{account}/token"), &request).await;
+    let issued = issued.context("the kubeconfig has no token to show the service; pass one with --token-file")?;
+    bearer(issued.pointer("/status/token").and_then(Value::as_str).unwrap_or_default().as_bytes())
+}
+
 /// A socket pair, because that is a connection as hyper knows one, and no other process can reach it.
 async fn forward(
     client: Client,
@@ -56,6 +68,6 @@ async fn forward(
         Err(fault) => bail!("cannot forward to pod {namespace}/{pod}: {fault}"),
     };
     let (near, mut far): (UnixStream, UnixStream) = UnixStream::pair()?;
-    tokio::spawn(async move { io::Result::ok(tokio::io::copy_bidirectional(&mut far, &mut remote).await) });
+    tokio::spawn(async move { tokio::io::copy_bidirectional(&mut far, &mut remote).await });
     Ok(hyper_util::rt::TokioIo::new(near))
 }
