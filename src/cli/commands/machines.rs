@@ -15,11 +15,11 @@ use crate::rules::machines::PlacementReason;
 #[derive(Args)]
 pub struct MachinesArgs {
     /// The node, Machine and node group that run this pod
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["in_cluster", "node_group", "node", "provider_id", "all_namespaces"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["of_cluster", "node_group", "node", "provider_id", "all_namespaces"])]
     pod: Option<String>,
     /// Only Machines of this cluster
     #[arg(long = "cluster", value_name = "NAME")]
-    in_cluster: Option<String>,
+    of_cluster: Option<String>,
     /// Only Machines of this node group
     #[arg(long, value_name = "ID")]
     node_group: Option<String>,
@@ -40,10 +40,10 @@ pub async fn run(args: MachinesArgs) -> anyhow::Result<Outcome> {
     let client = Client::open(args.query).await?;
     let what = matching(
         "Machines",
-        [&args.in_cluster, &args.node_group, &args.node, &args.provider_id].iter().any(|it| it.is_some()),
+        [&args.of_cluster, &args.node_group, &args.node, &args.provider_id].iter().any(|it| it.is_some()),
     );
     let filter = MachineQuery {
-        cluster: args.in_cluster,
+        cluster: args.of_cluster,
         node_group: args.node_group,
         node: args.node,
         provider_id: args.provider_id,

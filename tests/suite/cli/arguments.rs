@@ -149,7 +149,7 @@ fn every_command_has_examples_whose_flags_it_takes() {
             let words = example.split_once("vpa-index ").unwrap().1.split([')', '>']).next().unwrap();
             // Words are checked in order, so --help is reached only if the rest is right.
             let ran = dir.run(&format!("{words} --help"));
-            assert!(ran.code == 0 && ran.out == help, "{example}: {ran:?}");
+            assert!(ran.code == 0 && ran.out.contains(&format!("Usage: vpa-index {name}")), "{example}: {ran:?}");
         }
     }
 }

@@ -145,7 +145,7 @@ fn rights_to_one_namespace_are_enough(dir: &Workdir, cluster: &ControlPlane, adm
     assert_eq!(answers(dir, &team), answers(dir, &format!("--kubeconfig {admin}")));
     for (beyond, is_advised) in [("findings -A", true), ("vpas -n billing", false)] {
         let ran = dir.run(&format!("{beyond} {team}"));
-        assert_refused(&ran, &["forbidden", "list and watch"]);
+        assert_refused(&ran, &["forbidden", "the right to list it"]);
         assert_eq!(ran.err.contains("with -n"), is_advised, "{ran:?}");
     }
     let unknown = dir.run(&format!("why pod api-pod -n billing {team}"));
