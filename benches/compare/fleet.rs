@@ -38,12 +38,18 @@ fn bare_download() -> Duration {
 
 pub fn run() {
     let (download, database) = (bare_download(), ClickHouse::start());
-    let clusters = Vec::from_iter((0..CLUSTERS).map(|number| simulate(number, &database)));
+    let mut clusters = Vec::new();
+    for number in 0..CLUSTERS {
+        clusters.push(simulate(number, &database));
+        tidy(&mut clusters);
+    }
     for (number, cluster) in clusters.iter().enumerate() {
         wait_until_shipped(&cluster.harness);
         assert_holds(&database, &cluster_name(number), cluster.harness.seq());
     }
     measure_rows(&database);
+    let millicores = cpu_at_rest(&database);
+    tidy(&mut clusters);
 
     let own = |clusters: &[Simulation], path: &str, list: &str, field: &str| {
         let values = clusters.iter().flat_map(|it| each(&it.harness.get(path).unwrap().1[list], field));
@@ -70,9 +76,6 @@ pub fn run() {
         figure(&format!("`{line}`: {} in the answer", expected.values.len()), &show(took), "");
     }
 
-    let (before, idle) = (database.process.cpu_seconds(), Duration::from_secs(60));
-    std::thread::sleep(idle);
-    let millicores = 1e3 * (database.process.cpu_seconds() - before) / idle.as_secs_f64();
     let ours = format!("{millicores:.0}m; {} MiB", peak_mib(database.process.id()));
     figure("ClickHouse: CPU for heartbeats alone; peak memory throughout", &ours, "");
 }
@@ -89,6 +92,18 @@ fn simulate(number: usize, database: &ClickHouse) -> Simulation {
     (0..MINUTES).for_each(|_| minute(&mut simulation));
     simulation.harness.log_findings().unwrap();
     simulation
+}
+
+/// As each service would. Without it, a store that was filled in a rush goes on syncing every 5 ms.
+fn tidy(clusters: &mut [Simulation]) {
+    clusters.iter_mut().for_each(|cluster| cluster.harness.tidy().unwrap());
+}
+
+/// In millicores.
+fn cpu_at_rest(database: &ClickHouse) -> f64 {
+    let (before, idle) = (database.process.cpu_seconds(), Duration::from_secs(60));
+    std::thread::sleep(idle);
+    1e3 * (database.process.cpu_seconds() - before) / idle.as_secs_f64()
 }
 
 /// As the parts lie, with no merge forced.
