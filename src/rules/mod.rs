@@ -35,6 +35,7 @@ pub mod node_groups;
 pub mod overlap;
 mod overlay;
 pub mod owners;
+pub mod placement;
 pub mod proposal;
 pub mod reader;
 mod requested;

@@ -12,8 +12,8 @@ use crate::api::parameters::{GroupQuery, MachineQuery, Paging, When, Within};
 use crate::model::{ClusterApi, Condition, Key, Object, Time};
 use crate::rules::Read;
 use crate::rules::listing::MachineFilter;
-use crate::rules::machines::{self, Placement, PlacementReason};
 use crate::rules::node_groups::{self, NodeGroup};
+use crate::rules::placement::{self, Placement, PlacementReason};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -110,7 +110,7 @@ pub async fn list_node_groups(
 pub async fn pod_machine(ask: Ask, Named(namespace, name): Named, Query(when): Query<When>) -> Reply {
     let ask = ask.within(Some(&namespace)).at(&when);
     ask.answer(move |context| match context.find_pod(&namespace, &name)? {
-        Ok(pod) => Ok(machines::place(context.view, &pod, context.settings)?),
+        Ok(pod) => Ok(placement::place(context.view, &pod, context.settings)?),
         Err(cause) => Ok(Placement::nowhere(None, PlacementReason::Unknown, cause)),
     })
     .await

@@ -10,7 +10,7 @@ use crate::cli::flags::QueryFlags;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, age, or_dash};
 use crate::model::{Kind, Settings};
-use crate::rules::machines::PlacementReason;
+use crate::rules::placement::PlacementReason;
 
 #[derive(Args)]
 pub struct MachinesArgs {
