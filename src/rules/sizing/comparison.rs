@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::amounts::{Amounts, Balances, Cover};
 use super::inventory::{Container, Controller, Inventory};
-use super::{Report, SizedContainer, WorkloadSize};
+use super::report::{Report, SizedContainer, WorkloadSize};
 use crate::budget;
 use crate::model::{Body, ContainerRecommendation, IndexKey, Key, Kind, Object, Resource, Resources};
 use crate::rules::controlled::Controlled;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Amount, Balance, Balances, Report, WorkloadSize};
+use super::amounts::{Amount, Balance, Balances};
+use super::report::{Report, WorkloadSize};
 use crate::model::Resource;
 
 #[derive(

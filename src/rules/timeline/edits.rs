@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Item, ItemType};
+use super::item::{Item, ItemType};
 use crate::model::diff::FieldChange;
 use crate::model::{Action, Entry, Logged, Object, Origin, ReplicaFailure, Resource, abridged, clipped};
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::Timeline;
 use crate::model::{Action, Body, Kind, Logged, Origin, Seq, SourceId, SourceState, Time};
-use crate::rules::{Read, Span, evictions};
+use crate::rules::lineage::MayRead;
+use crate::rules::{History, Read, Span, evictions};
 
 /// The updater sends the Event right after the eviction, and it comes within half a second.
 const USUAL_DELAY: Duration = Duration::from_secs(3);
@@ -17,8 +17,12 @@ const USUAL_DELAY: Duration = Duration::from_secs(3);
 const LONGEST_DELAY: Duration = Duration::from_secs(3_600);
 
 pub struct Evictor<'a> {
-    timeline: Timeline<'a>,
+    history: &'a dyn History,
+    namespace: &'a str,
     span: Span,
+    may_read: MayRead<'a>,
+    /// Up to when VPA's Events have been received.
+    heard_until: Time,
     /// Read when the first pod leaves.
     heard: Option<Heard>,
 }
@@ -31,16 +35,22 @@ struct Heard {
 }
 
 impl<'a> Evictor<'a> {
-    pub fn new(timeline: Timeline<'a>, span: Span) -> Self {
-        Self { timeline, span, heard: None }
+    pub fn new(
+        history: &'a dyn History,
+        namespace: &'a str,
+        span: Span,
+        may_read: MayRead<'a>,
+        heard_until: Time,
+    ) -> Self {
+        Self { history, namespace, span, may_read, heard_until, heard: None }
     }
 
     fn read(&self) -> Read<Heard> {
-        let Timeline { history, vpa, .. } = self.timeline;
+        let history = self.history;
         let after = history.seq_at(history.time_at(self.span.after)?.minus(LONGEST_DELAY))?;
         let until = history.seq_at(history.time_at(self.span.until)?.plus(LONGEST_DELAY))?;
-        let reports = evictions::reported(history, &vpa.namespace, Span { after, until })?;
-        let gaps = history.entries_of(&Kind::EVENT.key(&vpa.namespace, ""), &[], after).filter_map_ok(|logged| {
+        let reports = evictions::reported(history, self.namespace, Span { after, until })?;
+        let gaps = history.entries_of(&Kind::EVENT.key(self.namespace, ""), &[], after).filter_map_ok(|logged| {
             let Action::Gap(gap) = logged.entry.action else { return None };
             Some((gap.since.unwrap_or_default(), logged.entry.time))
         });
@@ -52,7 +62,7 @@ impl<'a> Evictor<'a> {
 
     /// For the pod with this UID, which left with this entry.
     pub fn by_vpa(&mut self, uid: &str, logged: &Logged) -> Read<Option<bool>> {
-        if !(self.timeline.may_read)(&Kind::EVENT) {
+        if !(self.may_read)(&Kind::EVENT) {
             return Ok(None);
         }
         let heard = match &self.heard {
@@ -66,16 +76,16 @@ impl<'a> Evictor<'a> {
         // Of an entry that was not witnessed, the time is only the latest at which it can have happened.
         let earliest = if logged.entry.origin == Origin::Witnessed { time } else { time.minus(LONGEST_DELAY) };
         let is_in_gap = heard.gaps.iter().any(|(since, until)| *since <= due && earliest <= *until);
-        Ok((!is_in_gap && due <= self.timeline.heard_until && self.was_watched(logged.seq)?).then_some(false))
+        Ok((!is_in_gap && due <= self.heard_until && self.was_watched(logged.seq)?).then_some(false))
     }
 
     fn was_watched(&self, seq: Seq) -> Read<bool> {
-        let Timeline { history, vpa, .. } = self.timeline;
+        let history = self.history;
         let state = |namespace: &str| {
             let source = SourceId { kind: Kind::EVENT, namespace: namespace.to_owned() };
             Ok(history.version_before(&source.key(), seq)?.map(|record| record.object.body))
         };
-        let states: [Read<Option<Body>>; 2] = [state(""), state(&vpa.namespace)];
+        let states: [Read<Option<Body>>; 2] = [state(""), state(self.namespace)];
         states.into_iter().process_results(|mut states| states.contains(&Some(Body::Source(SourceState::Listed))))
     }
 }

@@ -5,87 +5,20 @@
 
 mod edits;
 mod evictor;
+mod item;
 mod own;
 mod pods;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::attribution::Users;
+pub use item::{Item, ItemType};
+
 use super::findings::Finding;
 use super::lineage::{self, MayRead, Tenures};
 use super::{EventFilter, History, Read, Span};
-use crate::model::{Action, Class, Key, Kind, Logged, Seq, Time, User};
+use crate::model::{Action, Class, Key, Kind, Logged, Seq, Time};
 use evictor::Evictor;
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = TimelineItem)]
-pub struct Item {
-    /// Of the event that it was read from, which may give several.
-    pub seq: Seq,
-    pub time: Time,
-    pub r#type: ItemType,
-    /// What happened to `object`, for people. The wording may change.
-    pub message: String,
-    /// The VPA, its target or a pod. For a gap, the kind that was not watched.
-    pub object: Key,
-    /// Who made the event, where that is known.
-    pub user: Option<User>,
-    /// With `PodEvicted`: whether VPA's updater did it, or null where that cannot be seen.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<bool>)]
-    pub by_vpa: Option<Option<bool>>,
-    /// With `Gap`, when it began, if that is known.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub since: Option<Time>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
-#[schema(as = TimelineType)]
-pub enum ItemType {
-    Created,
-    SpecChanged,
-    ConditionChanged,
-    RecommendationMoved,
-    TargetChanged,
-    PodAdmitted,
-    PodNotAdmitted,
-    PodUnschedulable,
-    PodEvicted,
-    PodResized,
-    OomKilled,
-    FindingOpened,
-    FindingClosed,
-    Gap,
-    Deleted,
-}
-
-impl Item {
-    fn of(logged: &Logged, r#type: ItemType, message: String) -> Self {
-        Self {
-            seq: logged.seq,
-            time: logged.entry.time,
-            r#type,
-            message,
-            object: logged.key.clone(),
-            user: None,
-            by_vpa: None,
-            since: None,
-        }
-    }
-
-    pub fn with_user(self, users: Users<'_>) -> Read<Self> {
-        let user = match self.r#type {
-            ItemType::FindingOpened | ItemType::FindingClosed | ItemType::Gap => None,
-            _ => users.of(&self.object, self.seq)?,
-        };
-        Ok(Self { user, ..self })
-    }
-}
-
-type Items<'a> = Box<dyn Iterator<Item = Read<Item>> + 'a>;
+use item::Items;
 
 #[derive(Clone, Copy)]
 pub struct Timeline<'a> {
@@ -134,13 +67,13 @@ impl<'a> Timeline<'a> {
         let gaps =
             span.clip(entries).filter_ok(move |logged| logged.key.kind == Kind::POD && (self.may_read)(&Kind::POD));
         let in_its_life =
-            move |logged: Logged| Ok(self.history.version_before(self.vpa, logged.seq)?.and(gap(&logged)));
+            move |logged: Logged| Ok(self.history.version_before(self.vpa, logged.seq)?.and(Item::of_gap(&logged)));
         Box::new(gaps.filter_map(move |logged| logged.and_then(in_its_life).transpose()))
     }
 
     fn workload(self, span: Span) -> Read<Vec<Item>> {
         let (tenures, mut items) = (Tenures::of(self.history, self.vpa, span)?, Vec::new());
-        let mut evictor = Evictor::new(self, span);
+        let mut evictor = Evictor::new(self.history, &self.vpa.namespace, span, self.may_read, self.heard_until);
         for target in tenures.targets().into_iter().filter(|target| (self.may_read)(&target.kind)) {
             lineage::follow(self.history, target, span, |before, logged| {
                 items.extend(
@@ -161,9 +94,4 @@ impl<'a> Timeline<'a> {
         items.sort_by_key(|item| item.seq);
         Ok(items)
     }
-}
-
-fn gap(logged: &Logged) -> Option<Item> {
-    let Action::Gap(gap) = &logged.entry.action else { return None };
-    Some(Item { since: gap.since, ..Item::of(logged, ItemType::Gap, gap.describe(&logged.key.kind)) })
 }

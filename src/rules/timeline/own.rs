@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Item, ItemType, Items, edits};
+use super::edits;
+use super::item::{Item, ItemType, Items};
 use crate::budget;
 use crate::model::{
     Action, Class, Key, Logged, Object, Origin, Recommendation, Resource, VpaCondition, abridged, clipped,
@@ -35,7 +36,7 @@ impl Told {
         budget::check()?;
         let (entry, mut said) = (&logged.entry, Vec::new());
         let recommendation = match &entry.action {
-            Action::Gap(_) => return Ok(Vec::from_iter(super::gap(logged))),
+            Action::Gap(_) => return Ok(Vec::from_iter(Item::of_gap(logged))),
             Action::Identity(_) => return Ok(Vec::new()),
             Action::Deleted { .. } => {
                 *self = Self::default();

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use super::edits;
 use super::evictor::Evictor;
-use super::{Item, ItemType, edits};
+use super::item::{Item, ItemType};
 use crate::model::{Container, Logged, Meta, Object, Origin, Pod, Resize, Resource, abridged, clipped};
 use crate::rules::Read;
 use crate::rules::lineage::Tenure;
