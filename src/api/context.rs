@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::app::App;
+use super::parameters::WithRecommendations;
 use super::problem::{Code, Deletion, Problem};
-use crate::model::{Key, Kind, Logged, Object, Origin, Seq, Settings, SourceState, Time};
+use crate::model::{Class, Key, Kind, Logged, Object, Origin, Seq, Settings, SourceState, Time};
 use crate::rules::capacity::Capacity;
 use crate::rules::coverage::{self, Asked, LogCoverage};
 use crate::rules::findings::Scope;
 use crate::rules::owners::OwnerLink;
 use crate::rules::reader::Reader;
-use crate::rules::{Presence, Read, Rights, View, deleted, log};
+use crate::rules::{Presence, Read, Recommending, Rights, View, deleted, log};
 use crate::service::Present;
 use crate::store::Snapshot;
 
@@ -155,6 +156,17 @@ impl Context<'_> {
             (entry.time.in_seconds(), deleted::before_teardown(self.snapshot, key, seq, &may_read)?);
         let detail = format!("{key} was deleted {when} {time}, in event {seq}{by}; at={last_seen} shows it as it was");
         Ok(Some(Problem::deleted(Deletion { seq, time: entry.time, with_pods_at: Some(last_seen) }, detail)))
+    }
+
+    /// A VPA with its recommendation, unless the caller has asked to go without.
+    pub fn recommending(&self, vpa: Object, wanted: &WithRecommendations) -> Result<Recommending, Problem> {
+        let found = match wanted.recommendations {
+            Some(false) => None,
+            _ => self.view.with_recommendation(&vpa.key).map_err(|error| {
+                Problem::from(error).or_without(Class::Recommendations, "add recommendations=false for the rest")
+            })?,
+        };
+        Ok(found.unwrap_or_else(|| Recommending { version: vpa.into(), approximate: false }))
     }
 
     /// Refuses a caller who may not read the VPA, and a name that was never seen.

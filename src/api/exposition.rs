@@ -8,6 +8,7 @@ use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricT
 use prometheus::{HistogramOpts, HistogramVec, TextEncoder};
 
 use super::problem::Problem;
+use crate::model::SourceId;
 
 pub struct RequestMetrics(HistogramVec);
 
@@ -60,8 +61,18 @@ pub fn family(name: &str, help: &str, samples: impl IntoIterator<Item = Sample>)
     family
 }
 
+/// A family of one sample, without labels.
+pub fn single(name: &str, help: &str, value: f64) -> MetricFamily {
+    family(name, help, [(Vec::new(), value)])
+}
+
 pub fn labels<const N: usize>(pairs: [(&str, &str); N]) -> Vec<(String, String)> {
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+}
+
+pub fn source_labels(source: &SourceId) -> Vec<(String, String)> {
+    // Not `namespace`: a scrape configuration usually gives that name to the pod's own.
+    labels([("group", &source.kind.group), ("kind", &source.kind.name), ("scope", &source.namespace)])
 }
 
 pub fn text(mut families: Vec<MetricFamily>) -> Result<String, Problem> {

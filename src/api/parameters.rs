@@ -6,7 +6,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::problem::Problem;
 use crate::model::diff::parse_pointer;
 use crate::model::{Class, Kind, Matcher, Moment, Selector, Seq, Severity, Time};
-use crate::rules::findings::Reason;
+use crate::rules::findings::{Finding, Reason};
 use crate::rules::listing::VpaFilter;
 use crate::rules::sizing::{Filter, Order};
 
@@ -168,6 +168,16 @@ pub struct FindingQuery {
     pub reason: Option<Reason>,
 }
 
+impl FindingQuery {
+    pub fn takes(self, finding: &Finding) -> bool {
+        self.severity.is_none_or(|wanted| finding.severity == wanted) && self.takes_reason(finding.reason)
+    }
+
+    pub fn takes_reason(self, reason: Reason) -> bool {
+        self.reason.is_none_or(|wanted| reason == wanted)
+    }
+}
+
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct EventQuery {
@@ -195,6 +205,12 @@ pub struct ChangeQuery {
     /// Only changes under this JSON Pointer, such as `/spec`.
     #[serde(default, deserialize_with = "pointer")]
     pub path: Option<String>,
+}
+
+impl ChangeQuery {
+    pub fn is_filter(&self) -> bool {
+        self.user.is_some() || self.path.is_some()
+    }
 }
 
 #[derive(IntoParams)]

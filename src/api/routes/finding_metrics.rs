@@ -7,10 +7,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use prometheus::proto::MetricFamily;
 use strum::VariantArray;
 
-use super::metrics::source_labels;
 use crate::api::ask::Ask;
 use crate::api::context::Context;
-use crate::api::exposition::{family, labels};
+use crate::api::exposition::{family, labels, source_labels};
 use crate::api::problem::Problem;
 use crate::rules::Read;
 use crate::rules::findings::{self, Reason};

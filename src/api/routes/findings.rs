@@ -41,19 +41,16 @@ pub async fn list_findings(
         let unexamined = |namespace: &String| context.present.why_unexamined(namespace).filter(|_| only.is_none());
         namespaces.retain(|namespace| unexamined(namespace).map(|cause| unknown.push(cause)).is_none());
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
-        let is_asked_for = |reason: &Reason| query.reason.is_none_or(|wanted| *reason == wanted);
         let mut targets: Vec<String> = Vec::new();
         let found = namespaces.iter().map(|namespace| -> Read<_> {
             let (Found { findings: found, unchecked, unexamined }, scope) =
                 (findings_in(context, namespace)?, context.scope(namespace)?);
             targets.extend(findings::unknown_targets(&unexamined, &unseen));
-            let unchecked = unchecked.into_iter().filter(|what| what.hides().iter().any(is_asked_for));
+            let unchecked = unchecked.into_iter().filter(|what| what.hides().iter().any(|it| query.takes_reason(*it)));
             unknown.extend(unchecked.map(|what| what.describe(scope)));
             Ok(found)
         });
-        let found = found
-            .flatten_ok()
-            .filter_ok(|it| query.severity.is_none_or(|wanted| it.severity == wanted) && is_asked_for(&it.reason));
+        let found = found.flatten_ok().filter_ok(|it| query.takes(it));
         let page = pager.page(found, |finding| (finding.object.namespace.clone(), finding.id.clone()))?;
         let more = targets.len().checked_sub(MAX_UNKNOWN_TARGETS).filter(|more| *more > 0);
         unknown.extend(targets.into_iter().take(MAX_UNKNOWN_TARGETS));

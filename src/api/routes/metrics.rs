@@ -12,17 +12,12 @@ use super::vpa_metrics::Cursor;
 use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
 use crate::api::context::Context;
-use crate::api::exposition::{self, family, labels};
+use crate::api::exposition::{self, family, labels, single, source_labels};
 use crate::api::problem::Problem;
-use crate::model::{Class, SourceId, Time};
+use crate::model::{Class, Time};
 use crate::rules::Limit;
 use crate::service::{ExportFault, ExportStatus};
 use crate::source::SourceProgress;
-
-pub(super) fn source_labels(source: &SourceId) -> Vec<(String, String)> {
-    // Not `namespace`: a scrape configuration usually gives that name to the pod's own.
-    labels([("group", &source.kind.group), ("kind", &source.kind.name), ("scope", &source.namespace)])
-}
 
 fn own(context: &Context<'_>) -> Vec<MetricFamily> {
     let (state, head, now) = (&context.app.state, context.snapshot.head(), Time::now());
@@ -30,7 +25,6 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
     let per_source = |name: &str, help: &str, value: &dyn Fn(&SourceProgress) -> Option<f64>| {
         family(name, help, sources.iter().filter_map(|(source, it)| Some((source_labels(source), value(it)?))))
     };
-    let single = |name: &str, help: &str, value: f64| family(name, help, [(Vec::new(), value)]);
     let flag = |name: &str, help: &str, value: bool| single(name, help, f64::from(value));
     let states = sources.iter().map(|(source, progress)| {
         ([source_labels(source), labels([("state", &format!("{:?}", progress.phase))])].concat(), 1.0)
@@ -102,7 +96,6 @@ fn of_export(context: &Context<'_>) -> Vec<MetricFamily> {
     let Some(ExportStatus { seq, time, cause, gaps, .. }) = context.app.state.export.lock().clone() else {
         return Vec::new();
     };
-    let single = |name: &str, help: &str, value: f64| family(name, help, [(Vec::new(), value)]);
     let faults =
         ExportFault::VARIANTS.iter().map(|it| (labels([("cause", &it.to_string())]), f64::from(cause == Some(*it))));
     vec![

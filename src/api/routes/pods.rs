@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::vpas::recommending;
 use crate::api::ask::{Ask, Reply};
 use crate::api::context::{Answer, Context};
 use crate::api::extract::{Named, Query, Upload};
@@ -88,7 +87,7 @@ pub async fn get_pod(
         let (matched, mut tally) = (match_pod(context.view, &pod, context.settings)?, Tally::default());
         tally.add(pod.pod().map(sizes::in_force).unwrap_or_default());
         let top = matched.owner_chain.iter().find(|link| link.state == LinkState::Top);
-        let vpa = matched.vpa.map(|vpa| recommending(context, context.find(&vpa)?, &wanted)).transpose()?;
+        let vpa = matched.vpa.map(|vpa| context.recommending(context.find(&vpa)?, &wanted)).transpose()?;
         let containers =
             sizes::containers(&tally, top.and_then(|it| it.object.as_deref()), vpa.map(|it| it.version).as_ref())?;
         Ok(PodDetail { summary: (&pod).into(), containers })

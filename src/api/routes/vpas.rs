@@ -14,7 +14,7 @@ use crate::api::extract::{Named, Query};
 use crate::api::paging::{Page, Pager};
 use crate::api::parameters::{Paging, VpaQuery, When, WhichKind, WithRecommendations, Within};
 use crate::api::problem::{Deletion, Problem};
-use crate::model::{Class, Key, Kind, Labels, Object, Recommendation, Time, Version, VpaCondition};
+use crate::model::{Key, Kind, Labels, Recommendation, Time, Version, VpaCondition};
 use crate::rules::listing::{self, VpaFilter};
 use crate::rules::owners::{self, LinkState, OwnerLink};
 use crate::rules::sizes::{self, ContainerSize};
@@ -66,20 +66,6 @@ pub struct VpaDetail {
     pub unknown: Vec<String>,
 }
 
-pub(super) fn recommending(
-    context: &Context<'_>,
-    object: Object,
-    wanted: &WithRecommendations,
-) -> Result<Recommending, Problem> {
-    let found = match wanted.recommendations {
-        Some(false) => None,
-        _ => (context.view.with_recommendation(&object.key)).map_err(|error| {
-            Problem::from(error).or_without(Class::Recommendations, "add recommendations=false for the rest")
-        })?,
-    };
-    Ok(found.unwrap_or_else(|| Recommending { version: object.into(), approximate: false }))
-}
-
 impl From<Recommending> for VpaSummary {
     fn from(Recommending { version: Version { object, recommendation }, approximate }: Recommending) -> Self {
         Self {
@@ -127,7 +113,7 @@ pub async fn list_vpas(
             let after = after.map(|(_, namespace, name)| (namespace.as_str(), Some(name.as_str())));
             listing::vpas(context.view, Range { kind, namespace, after }, &filter)
         });
-        let vpas = of_kinds.flatten_ok().map(|vpa| recommending(context, vpa??, &wanted).map(VpaSummary::from));
+        let vpas = of_kinds.flatten_ok().map(|vpa| context.recommending(vpa??, &wanted).map(VpaSummary::from));
         Ok(pager.page(vpas, |vpa| place(&vpa.key))?.missing(context.view.blind_spots(&kinds, namespace)))
     })
     .await
@@ -165,7 +151,7 @@ pub async fn get_vpa(
     ask.look_up(move |context| {
         let vpa = context.find(&which.one().key(&namespace, &name))?;
         let owner_chain = context.visible_links(owners::walk(context.view, &namespace, vpa.target())?.0);
-        let vpa = recommending(context, vpa, &wanted)?;
+        let vpa = context.recommending(vpa, &wanted)?;
         let (object, target) = (&vpa.version.object, owner_chain.first().and_then(|link| link.object.as_deref()));
         let containers = sizes::containers(
             &sizes::tally_below(context.view, &namespace, object.target())?,

@@ -6,7 +6,6 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::vpas::recommending;
 use crate::api::ask::{Ask, Reply};
 use crate::api::context::{Answer, Context};
 use crate::api::extract::{Named, Query};
@@ -128,7 +127,7 @@ pub async fn get_workload(
             report.and_then(|it| it.workloads.iter().find(|it| Some(&it.key) == top.map(|top| &top.key)).cloned());
         let wanted = WithRecommendations { recommendations: None };
         let vpa = matched.vpa.as_ref().or(sizing.as_ref().and_then(|it| it.vpa.as_ref()));
-        let vpa = vpa.map(|vpa| recommending(context, context.find(vpa)?, &wanted)).transpose()?;
+        let vpa = vpa.map(|vpa| context.recommending(context.find(vpa)?, &wanted)).transpose()?;
         let pods = sizes::tally_below(view, &namespace, Some(&workloads::link_to(&key)))?;
         let containers = sizes::containers(&pods, Some(&workload), vpa.map(|it| it.version).as_ref())?;
         let matched = PodMatch { owner_chain: context.visible_links(matched.owner_chain), ..matched };
