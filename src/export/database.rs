@@ -1,24 +1,23 @@
-//! ClickHouse's HTTP interface. SQL is fixed text, and all that users type travels beside it as parameters.
+//! ClickHouse's HTTP interface, and what its refusals mean.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use axum::body::Body;
 use base64::Engine;
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use futures::{StreamExt, TryStreamExt};
 use http::{HeaderValue, Request, Response, StatusCode, header};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
+use super::batch::Batch;
+use super::select::Select;
 use crate::api::Reloading;
 use crate::api::access::first_token;
 use crate::model::clipped;
@@ -28,8 +27,6 @@ use crate::transport::{Peer, Transport, parse_url};
 const INSERT_TIMEOUT: Duration = Duration::from_secs(30);
 /// For an answer to begin, and for each further row. A statement on a cluster waits 180 s for its hosts.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(200);
-/// Of rows' JSON.
-const BATCH_BYTES: usize = 8 << 20;
 /// Without these, an acknowledgement does not mean that the rows are safe. The URL may give other values,
 /// or an empty one to leave a setting to the server.
 const INSERT_SETTINGS: [(&str, &str); 4] = [
@@ -72,64 +69,6 @@ pub struct Failure {
 impl Failure {
     pub fn of(cause: ExportFault, error: impl Display) -> Self {
         Self { cause, message: format!("{error:#}"), lacks_tables: false }
-    }
-}
-
-/// A SELECT whose conditions are all joined by AND.
-#[derive(Clone)]
-pub struct Select {
-    head: &'static str,
-    conditions: Vec<&'static str>,
-    tail: &'static str,
-    parameters: Vec<(String, String)>,
-}
-
-impl Select {
-    /// The parts before and after WHERE.
-    pub fn new(head: &'static str, tail: &'static str) -> Self {
-        Self { head, conditions: vec!["true"], tail, parameters: Vec::new() }
-    }
-
-    pub fn and(mut self, condition: &'static str) -> Self {
-        self.conditions.push(condition);
-        self
-    }
-
-    /// With a value, adds a condition and gives that value to the first `{name:Type}` in it.
-    pub fn and_with(mut self, condition: &'static str, value: Option<impl Display>) -> Self {
-        let name = condition.split(['{', ':']).nth(1).unwrap_or_default();
-        let Some(value) = value else { return self };
-        // A value is read as a field of tab-separated text.
-        let escaped = value.to_string().replace('\\', r"\\").replace('\t', r"\t").replace('\n', r"\n");
-        self.parameters.push((format!("param_{name}"), escaped));
-        self.and(condition)
-    }
-}
-
-/// Rows for one INSERT, compressed as they are added.
-pub struct Batch {
-    encoder: GzEncoder<Vec<u8>>,
-    line: Vec<u8>,
-    bytes: usize,
-}
-
-impl Default for Batch {
-    fn default() -> Self {
-        Self { encoder: GzEncoder::new(Vec::new(), Compression::fast()), line: Vec::new(), bytes: 0 }
-    }
-}
-
-impl Batch {
-    pub fn push(&mut self, row: &impl Serialize) -> io::Result<()> {
-        self.line.clear();
-        serde_json::to_writer(&mut self.line, row)?;
-        self.line.push(b'\n');
-        self.bytes += self.line.len();
-        self.encoder.write_all(&self.line)
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.bytes >= BATCH_BYTES
     }
 }
 
@@ -186,13 +125,13 @@ impl Database {
 
     /// Returns once ClickHouse has the rows.
     pub async fn insert(&self, table: &str, batch: Batch) -> Result<(), Failure> {
-        if batch.bytes == 0 {
+        if batch.is_empty() {
             return Ok(());
         }
         let sql = format!("INSERT INTO {table} FORMAT JSONEachRow");
         let defaults = INSERT_SETTINGS.into_iter().filter(|(name, _)| self.settings.iter().all(|(it, _)| it != name));
         let parameters = [("database", self.name.as_str()), ("query", &sql)].into_iter().chain(defaults);
-        let rows = batch.encoder.finish().map_err(|error| Failure::of(ExportFault::Store, error))?;
+        let rows = batch.finish().map_err(|error| Failure::of(ExportFault::Store, error))?;
         let request = self.request(parameters).header(header::CONTENT_ENCODING, "gzip").body(rows.into());
         // A proxy's login page has status 200 too.
         match self.beginning_of(self.send(request, INSERT_TIMEOUT).await?).await? {
@@ -213,12 +152,11 @@ impl Database {
     /// Hands over each row as it arrives.
     pub async fn select<T: DeserializeOwned>(
         &self,
-        Select { head, conditions, tail, parameters }: &Select,
+        select: &Select,
         mut take: impl FnMut(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let sql = format!("{head} WHERE ({}) {tail} FORMAT JSONEachRow", conditions.join(") AND ("));
-        let parameters = parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let request = self.request(parameters.chain([("database", self.name.as_str())])).body(sql.into());
+        let sql = format!("{} FORMAT JSONEachRow", select.sql());
+        let request = self.request(select.parameters().chain([("database", self.name.as_str())])).body(sql.into());
         let mut lines = FramedRead::new(reader(self.send(request, QUERY_TIMEOUT).await?), LinesCodec::new());
         while let Some(line) = timeout(QUERY_TIMEOUT, lines.next()).await.context("ClickHouse's answer stalled")? {
             let line = line.context("ClickHouse's answer broke off")?;

@@ -9,9 +9,11 @@
 //! The rules stay in the service, which ships its own answers. Delivery is at least once, and the
 //! tables' keys fold what comes twice. The SQL is in `deploy/clickhouse/`, and the rows in [`records`].
 
+mod batch;
 mod database;
 pub mod fleet;
 mod records;
+mod select;
 pub mod setup;
 mod shipping;
 

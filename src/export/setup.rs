@@ -3,8 +3,9 @@
 use anyhow::ensure;
 use serde::Deserialize;
 
-use super::database::{Database, Select, is_plain_name};
+use super::database::{Database, is_plain_name};
 use super::records::{VERSION, number};
+use super::select::Select;
 use crate::model::Class;
 
 const TABLES: &str = include_str!("../../deploy/clickhouse/tables.sql");

@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::ensure;
 use itertools::Itertools;
 
+use super::connection::{Fleet, Part};
 use super::lives::{Life, Lives, place};
 use super::members::Member;
-use super::{Fleet, Part};
 use crate::api::Page;
 use crate::api::parameters::{ChangeQuery, Period};
-use crate::export::database::Select;
 use crate::export::records::{LogRow, RowType};
+use crate::export::select::Select;
 use crate::model::{Class, ClusterApi, Key, Kind, Time};
 use crate::rules::coverage::LogCoverage;
 use crate::rules::event::Event;

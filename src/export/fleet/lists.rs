@@ -9,8 +9,8 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::connection::{Fleet, Part};
 use super::members::Member;
-use super::{Fleet, Part};
 use crate::api::Page;
 use crate::api::parameters::{FindingQuery, SizingQuery, VpaQuery};
 use crate::api::routes::vpas::{self, VpaSummary};
@@ -71,12 +71,8 @@ impl Fleet {
         namespace: Option<&str>,
         query: FindingQuery,
     ) -> anyhow::Result<Vec<Part<Page<Finding>>>> {
-        let takes = |it: &Finding| {
-            query.severity.is_none_or(|wanted| it.severity == wanted)
-                && query.reason.is_none_or(|wanted| it.reason == wanted)
-        };
         let add = |page: &mut Page<Finding>, items: Vec<Finding>, _: &[Totals]| {
-            page.items.extend(items.into_iter().filter(takes))
+            page.items.extend(items.into_iter().filter(|it| query.takes(it)))
         };
         self.gather(Route::Findings, namespace, add, |page, unknown| {
             page.items.sort_by(|a, b| (&a.object.namespace, &a.id).cmp(&(&b.object.namespace, &b.id)));

@@ -4,8 +4,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::api::AsOf;
-use crate::export::database::{Database, Select};
+use crate::export::database::Database;
 use crate::export::records::{Heartbeat, HeartbeatDetails, Route, millis};
+use crate::export::select::Select;
 use crate::model::{Class, Kind, Seq, Time};
 
 const REPLICAS: &str = "SELECT *, toUInt64(received) * 1000 AS received_ms FROM replicas";
@@ -62,6 +63,10 @@ pub struct MemberStatus {
 }
 
 impl Replica {
+    fn is_synced(&self) -> bool {
+        self.stale == 0 && self.heartbeat.synced != 0
+    }
+
     fn is_behind(&self) -> bool {
         self.heartbeat.sent_ms.since(self.heartbeat.shipped_ms).as_secs() > self.heartbeat.stale_after_seconds
     }
@@ -144,7 +149,7 @@ impl Member {
         {
             warnings.push("services that watch different clusters or namespaces ship under this one name; give each its own --cluster-name".into());
         }
-        let synced = *stale == 0 && heartbeat.synced != 0;
+        let synced = self.leader.is_synced();
         let as_of = AsOf { seq, time: until.min(heartbeat.contact_ms), synced, example: false };
         Freshness { cluster_name: cluster.clone(), as_of: Some(as_of), warnings }
     }
@@ -154,7 +159,7 @@ impl Member {
         MemberStatus {
             cluster_name: cluster.clone(),
             stale: *stale != 0,
-            synced: *stale == 0 && heartbeat.synced != 0,
+            synced: self.leader.is_synced(),
             last_heard: *received_ms,
             replicas: self.running().count(),
             store_id: store.clone(),

@@ -9,7 +9,7 @@ use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{VERSION, json, millis, number};
+use super::columns::{VERSION, json, millis, number};
 use crate::model::diff::FieldChange;
 use crate::model::{Class, Gap, Key, Kind, Logged, MissedWrite, Recommendation, Seq, Severity, Time, User, Verb};
 use crate::rules::attribution::AuditedWrite;

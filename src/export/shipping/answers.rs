@@ -18,7 +18,8 @@ use tokio::task::block_in_place;
 use tower::ServiceExt;
 
 use crate::api::MAX_PAGE;
-use crate::export::database::{Batch, Database};
+use crate::export::batch::Batch;
+use crate::export::database::Database;
 use crate::export::records::{AnswerRow, Notes, Route, Sender, Sent, WHOLE_CLUSTER};
 use crate::model::{Seq, Settings, Time};
 use crate::rules::Read;

@@ -1,7 +1,7 @@
 //! The next batch of the log. An identity record is no row of its own: it sends its event again, with the user.
 
 use super::cursor::Cursor;
-use crate::export::database::Batch;
+use crate::export::batch::Batch;
 use crate::export::records::{LogRow, Sender, Sent};
 use crate::model::{Action, Attribution, Class, Identity, Logged, Seq};
 use crate::rules::attribution::Users;

@@ -15,7 +15,8 @@ use axum::Router;
 use itertools::Itertools;
 use tokio::task::block_in_place;
 
-use super::database::{Batch, Database, Failure, Login};
+use super::batch::Batch;
+use super::database::{Database, Failure, Login};
 use super::records::{Heartbeat, HeartbeatDetails, Route, Sender, Sent};
 use crate::api::{self, App};
 use crate::config::ExportFlags;
