@@ -141,6 +141,12 @@ impl QueryFlags {
         self.service.is_running() || self.service.data_dir.is_some()
     }
 
+    /// For a command that names one object.
+    pub fn require_one_namespace(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(!self.all_namespaces, "a name needs its namespace: use -n, not -A");
+        Ok(())
+    }
+
     pub fn require_history(&self) -> anyhow::Result<()> {
         anyhow::ensure!(
             self.has_history(),

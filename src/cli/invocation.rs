@@ -40,11 +40,11 @@ pub fn parse() -> Command {
             .is_some_and(|(_, given)| given.ids().any(|id| ["server", "in_cluster", "fleet"].contains(&id.as_str())))
         {
             for flag in typed.iter().filter(|flag| is_up_to_the_server(flag)).filter_map(|flag| flag.get_long()) {
-                terminal::complain("warning", &format!("--{flag} has no effect: the server answers by its own flags"));
+                terminal::warning(&format!("--{flag} has no effect: the server answers by its own flags"));
             }
         }
         if is_typed(&["fleet"]) && is_typed(&["context"]) {
-            terminal::complain("warning", "--context picks no cluster of a fleet; --cluster-name does");
+            terminal::warning("--context picks no cluster of a fleet; --cluster-name does");
         }
     }
     Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command

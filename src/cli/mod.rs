@@ -43,7 +43,7 @@ pub fn run() -> ExitCode {
         Ok(Outcome::Fine) => ExitCode::SUCCESS,
         Ok(Outcome::FoundError) => ExitCode::from(1),
         Err(error) => {
-            terminal::complain("error", &format!("{error:#}"));
+            terminal::error(&format!("{error:#}"));
             ExitCode::from(2)
         }
     }

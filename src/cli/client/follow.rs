@@ -65,7 +65,7 @@ impl Following<'_> {
     async fn next(&mut self, lines: &mut Lines) -> anyhow::Result<Value> {
         loop {
             let Ok(Some(Ok(line))) = tokio::time::timeout(SILENCE, lines.next()).await else {
-                terminal::complain("warning", "lost the server; trying again, and nothing will be missed");
+                terminal::warning("lost the server; trying again, and nothing will be missed");
                 *lines = self.reconnect().await?;
                 continue;
             };

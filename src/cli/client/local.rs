@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use axum::Router;
-use itertools::Itertools;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
@@ -14,11 +13,9 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::api::{self, App};
 use crate::cli::outcome::interruption;
 use crate::cli::render::terminal;
-use crate::config::parse_namespace;
 use crate::model::Settings;
 use crate::service::{Input, Service, State};
 use crate::source::cluster::Client;
-use crate::source::files::Contents;
 use crate::source::{Phase, SourceProgress};
 use crate::store::Mode;
 
@@ -67,16 +64,6 @@ fn router(state: Arc<State>) -> anyhow::Result<Router> {
     let mut app = App::new(state)?;
     app.is_shared = false;
     Ok(api::router(app))
-}
-
-/// What could not be read, and namespaces that no cluster would take: a typo there parts a VPA from its target.
-pub fn doubts(contents: &Contents) -> impl Iterator<Item = String> {
-    let firsts = contents.objects.keys().filter(|key| !key.namespace.is_empty()).unique_by(|key| &key.namespace);
-    let namespaces = firsts.filter_map(|key| {
-        let cause = parse_namespace(&key.namespace).err()?;
-        Some(format!("{} {}: {cause}; it is read as a namespace of its own", key.kind.name, key.name))
-    });
-    contents.unknown.iter().cloned().chain(namespaces)
 }
 
 async fn until_ready(state: &State) -> anyhow::Result<()> {

@@ -95,9 +95,6 @@ pub fn note_coverage(client: &Client, coverage: Option<LogCoverage>, period: Per
         terminal::note(&format!("{whose} history covers only the time since {time}, {age} ago."));
     }
     if gaps > 0 {
-        terminal::complain(
-            "warning",
-            &format!("changes may have been missed in {} of that period", count(gaps, "gap")),
-        );
+        terminal::warning(&format!("changes may have been missed in {} of that period", count(gaps, "gap")));
     }
 }

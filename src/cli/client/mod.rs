@@ -2,17 +2,20 @@
 
 mod asking;
 pub mod backend;
+mod credentials;
 mod files;
 mod follow;
 mod in_cluster;
 pub mod local;
 mod log;
+mod output;
 mod pages;
 pub mod remote;
 pub mod request;
 mod several;
 
-pub use asking::{Client, Fetched, matching, narrowed, with_recommendations_if_kept};
-pub use files::FileNotes;
+pub use asking::{Client, Fetched, narrowed, with_recommendations_if_kept};
+pub use files::{FileNotes, doubts};
 pub use log::note_coverage;
+pub use output::matching;
 pub use several::merged;

@@ -109,7 +109,7 @@ impl Listing {
                 Err(error) if Refusal::is(&error, StatusCode::GONE) => {
                     if period.since.is_some() {
                         let kind = Kind::parse(query.kind.as_deref().unwrap_or_default()).name;
-                        terminal::complain("warning", &format!("{kind}s are not kept for all of that period"));
+                        terminal::warning(&format!("{kind}s are not kept for all of that period"));
                     }
                 }
                 answer => return answer.map(Some),
@@ -166,8 +166,7 @@ impl Listing {
         let shown = client.show(answer, |answer| {
             rows.unwrap_or_else(|| answer.body.items.iter().rev().map(|event| describe(event, true)).join("\n"))
         })?;
-        let is_filtered = self.changes.user.is_some() || self.changes.path.is_some();
-        client.note_if_none(&shown.body, &matching("events in that period", is_filtered), None).await;
+        client.note_if_none(&shown.body, &matching("events in that period", self.changes.is_filter()), None).await;
         note_coverage(client, shown.body.coverage, self.period);
         Ok(())
     }
@@ -175,7 +174,7 @@ impl Listing {
     async fn follow(self) -> anyhow::Result<()> {
         let (client, request) = (&self.client, self.request(&self.query, self.period));
         let first = client.get(&request.with(Paging { limit: Some(1), token: None })).await?.answer.body;
-        first.unknown.iter().for_each(|cause| terminal::complain("warning", cause));
+        first.unknown.iter().for_each(|cause| terminal::warning(cause));
         note_coverage(client, first.coverage, self.period);
         let mut streams = vec![client.follow(request).await?];
         for query in &self.further {

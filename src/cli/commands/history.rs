@@ -39,12 +39,12 @@ pub async fn run(args: HistoryArgs) -> anyhow::Result<Outcome> {
     if args.fleet.fleet.is_none() {
         args.query.require_history()?;
     }
-    anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
+    args.query.require_one_namespace()?;
     let (kind, name) = parse_vpa(&args.name).context("`history` is for VPAs; `events` shows other kinds")?;
     let client = Client::open_any(args.query, args.fleet, false).await?;
     let (vpa, period) = (kind.key(&client.namespace, name), client.period(args.since, None).await?);
     let changes = ChangeQuery::from(args.changes);
-    let is_filtered = changes.user.is_some() || changes.path.is_some();
+    let is_filtered = changes.is_filter();
     let wants_series = client.is_table() && !is_filtered;
     let (answer, series) = match client.fleet() {
         Some(fleet) => {
@@ -83,7 +83,7 @@ async fn series_of(client: &Client, vpa: &Key, period: Period) -> anyhow::Result
     let mut series = Vec::new();
     match client.pages(&request::recommendations(vpa, period)).await {
         Ok(pages) => series.extend(pages.into_iter().flat_map(|page| page.containers)),
-        Err(error) if error.is::<Refusal>() => terminal::complain("warning", &error.to_string()),
+        Err(error) if error.is::<Refusal>() => terminal::warning(&error.to_string()),
         Err(error) => return Err(error),
     }
     for container in &mut series {

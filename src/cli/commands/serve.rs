@@ -14,7 +14,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::api::access::Access;
 use crate::api::{self, App, Tls, VpaMetrics};
-use crate::cli::client::local::doubts;
+use crate::cli::client::doubts;
 use crate::cli::outcome::{Outcome, interruption};
 use crate::cli::render::terminal;
 use crate::config::{LogFormat, ServeFlags};
@@ -146,7 +146,7 @@ fn url_of(address: SocketAddr, is_tls: bool) -> String {
 /// Files are in within moments, and the query should work when it is shown. A cluster may be down.
 async fn announce(state: Arc<State>, url: String, is_from_files: bool, is_example: bool) {
     while is_from_files && !state.is_synced() {
-        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        tokio::time::sleep(Duration::from_millis(5)).await;
     }
     let incident = is_example.then(|| format!("This is an example. Its incident: {url}/#/vpas/shop/web\n"));
     terminal::print(&format!("Serving {url}\n{}Try: curl {url}/v1/findings\n", incident.unwrap_or_default())).ok();

@@ -31,13 +31,13 @@ pub struct TimelineArgs {
 
 pub async fn run(TimelineArgs { name, since, until, unfolded, query }: TimelineArgs) -> anyhow::Result<Outcome> {
     query.require_history()?;
-    anyhow::ensure!(!query.all_namespaces, "a name needs its namespace: use -n, not -A");
+    query.require_one_namespace()?;
     let (kind, name) =
         parse_vpa(&name).context("`timeline` takes a VPA; `vpas --target-name NAME` finds a workload's VPAs")?;
     let client = Client::open(QueryFlags { at: until.map(Moment::Time).or(query.at), ..query }).await?;
     let (vpa, period) = (kind.key(&client.namespace, name), client.period(since, None).await?);
     let answer = client.logged(&request::timeline(&vpa, period)).await?;
-    let rows = (client.flags.output == Format::Csv).then(|| csv::timeline(&answer.verbatim()?.items)).transpose()?;
+    let rows = client.sheet(&answer, |page| csv::timeline(&page.items))?;
     let shown = client.show(answer, |answer| rows.unwrap_or_else(|| timeline_table(&answer.body.items, !unfolded)))?;
     if shown.body.items.is_empty() && client.is_table() {
         terminal::note("Nothing happened in that period.");

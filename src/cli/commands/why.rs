@@ -42,7 +42,7 @@ pub async fn run(args: WhyArgs) -> anyhow::Result<Outcome> {
     let Some((typed, name)) = named.filter(|(kind, name)| !kind.is_empty() && !name.is_empty()) else {
         bail!("say what to explain: `why pod NAME`, `why deploy NAME` or `why vpa NAME`");
     };
-    anyhow::ensure!(!args.query.all_namespaces, "a name needs its namespace: use -n, not -A");
+    args.query.require_one_namespace()?;
     let (kind, wants_manifest) = (parse_kind(typed), args.query.output == Format::Manifest);
     let is_vpa = kind.as_ref().is_some_and(Kind::is_vpa);
     anyhow::ensure!(is_vpa || !wants_manifest, "-o manifest is for VPAs: of other kinds only a few fields are kept");
@@ -240,7 +240,7 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
         },
     )?;
     if let Some(cause) = pods.as_ref().and_then(|pods| pods.unknown.first()) {
-        terminal::complain("warning", cause);
+        terminal::warning(cause);
     }
     Ok(Outcome::Fine)
 }

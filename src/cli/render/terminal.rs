@@ -108,8 +108,15 @@ pub fn note(text: &str) {
     writeln!(anstream::stderr(), "{}", plain(text)).ok();
 }
 
-pub fn complain(level: &str, text: &str) {
-    let style = if level == "error" { RED } else { YELLOW };
+pub fn warning(text: &str) {
+    complain(YELLOW, "warning", text);
+}
+
+pub fn error(text: &str) {
+    complain(RED, "error", text);
+}
+
+fn complain(style: Style, level: &str, text: &str) {
     writeln!(anstream::stderr(), "{}: {}", paint(style.bold(), level), plain(text)).ok();
 }
 

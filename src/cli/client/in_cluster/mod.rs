@@ -8,20 +8,23 @@ mod installation;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use http::HeaderValue;
-use serde_json::{Value, json};
 use tokio::net::UnixStream;
 
-use super::remote::{Credentials, Remote, SERVER, bearer};
+use super::credentials::Credentials;
 use crate::cli::flags::{Place, ServerFlags};
 use crate::source::cluster::{Client, Kubeconfig};
-use crate::transport::{Transport, read_ca_file};
+use crate::transport::{Peer, Transport, read_ca_file};
 use installation::Installation;
 
 /// For each of a few small requests.
 const TIMEOUT: Duration = Duration::from_secs(12);
 
-pub async fn connect(kubeconfig: &Kubeconfig, place: &Place, flags: &ServerFlags) -> anyhow::Result<Remote> {
+pub async fn connect(
+    kubeconfig: &Kubeconfig,
+    place: &Place,
+    flags: &ServerFlags,
+    peer: Peer,
+) -> anyhow::Result<(Transport, Credentials)> {
     let client = kubeconfig.client(TIMEOUT).await?;
     let found = Installation::find(&client, place).await?;
     let ca = match flags.ca_file.as_deref() {
@@ -42,20 +45,7 @@ pub async fn connect(kubeconfig: &Kubeconfig, place: &Place, flags: &ServerFlags
     };
     let base = format!("{}://{}", if ca.is_some() { "https" } else { "http" }, found.host());
     let connector = tower::service_fn(move |_| forward(client.clone(), found.clone()));
-    Ok(Remote::over(Transport::over(connector, base, ca.as_deref(), SERVER)?, credentials))
-}
-
-/// The kubeconfig's own token. A client certificate cannot be passed on, so then it is one of the
-/// service's account, if the user may ask for that.
-pub async fn authorization(client: &Client, account: &str) -> anyhow::Result<HeaderValue> {
-    if let Some(own) = client.bearer().await? {
-        return Ok(own);
-    }
-    let request =
-        json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {"expirationSeconds": 600}});
-    let issued = client.review::<Value>(&format!("{account}/token"), &request).await;
-    let issued = issued.context("the kubeconfig has no token to show the service; pass one with --token-file")?;
-    bearer(issued.pointer("/status/token").and_then(Value::as_str).unwrap_or_default().as_bytes())
+    Ok((Transport::over(connector, base, ca.as_deref(), peer)?, credentials))
 }
 
 /// A socket pair, because that is a connection as hyper knows one, and no other process can reach it.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{by_cluster, in_cluster, optional, table, text};
+use super::cells::{by_cluster, in_cluster, optional, table, text};
 use crate::api::routes::vpas::VpaSummary;
 use crate::cli::render::table::vpa_name;
 use crate::model::{ContainerRecommendation, Resource};
