@@ -4,28 +4,22 @@
 //! and they are OOM-killed and evicted in a loop until the cap is raised. It reaches the store as a cluster's
 //! objects and audit entries would.
 
+mod objects;
 mod script;
 
-use std::time::Duration;
+use serde_json::Value;
 
-use serde_json::{Value, json};
+pub use script::Step;
 
-use crate::model::{Change, ClusterApi, Kind, Time};
-use script::Script;
+use crate::model::{ClusterApi, Kind, Time};
+use objects::{COUPONS_POD, coupons, memory_cap, web_pod};
+use script::{DAY, Script, UPDATER};
 
 const SHOP: &str = include_str!("../../../examples/shop.yaml");
-const DAY: Duration = Duration::from_hours(24);
 
 const HELM: (&str, &str) = ("system:serviceaccount:ci:deployer", "helm");
 const ARGO_CD: (&str, &str) = ("system:serviceaccount:argocd:argocd-application-controller", "argocd-controller");
 const ADMIN: (&str, &str) = ("kubernetes-admin", "kubectl-edit");
-const UPDATER: &str = "system:serviceaccount:kube-system:vpa-updater";
-
-pub enum Step {
-    Changes(Vec<Change>),
-    /// An entry of the audit log.
-    Audit(String),
-}
 
 /// Oldest first.
 pub fn day(now: Time, api: &ClusterApi) -> anyhow::Result<Vec<(Time, Step)>> {
@@ -66,50 +60,4 @@ pub fn day(now: Time, api: &ClusterApi) -> anyhow::Result<Vec<(Time, Step)>> {
     }
     script.run_until(24 * 60)?;
     Ok(script.steps)
-}
-
-fn memory_cap(memory: &str) -> Value {
-    json!({"resourcePolicy": {"containerPolicies": [{"containerName": "web", "maxAllowed": {"memory": memory}}]}})
-}
-
-fn controller(kind: &str, name: &str) -> Value {
-    json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}])
-}
-
-/// As VPA's webhook leaves it.
-fn web_pod(name: &str, node: u8, cpu: &str, memory: &str) -> Value {
-    let updates = "Pod resources updated by web: container 0: cpu request, memory request, memory limit";
-    let resources = json!({"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory}});
-    json!({"apiVersion": "v1", "kind": "Pod",
-        "metadata": {"namespace": "shop", "name": name, "labels": {"app": "web"},
-            "annotations": {"vpaObservedContainers": "web", "vpaUpdates": updates},
-            "ownerReferences": controller("ReplicaSet", "web-6d4b9")},
-        "spec": {"nodeName": format!("worker-{node}"), "containers": [{"name": "web", "resources": resources}]},
-        "status": {"phase": "Running"}})
-}
-
-const COUPONS_POD: &str = "coupons-5c9d8-h2x4w";
-
-/// The release that is uninstalled.
-fn coupons() -> [Value; 4] {
-    let labels = json!({"app": "coupons"});
-    let containers = json!([{"name": "coupons", "resources": {"requests": {"cpu": "500m", "memory": "512Mi"}}}]);
-    let spec = json!({"replicas": 1, "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": {"containers": containers}}});
-    let recommendation = json!({"containerName": "coupons", "target": {"cpu": "80m", "memory": "262144k"},
-        "lowerBound": {"cpu": "55m", "memory": "262144k"}, "upperBound": {"cpu": "150m", "memory": "400Mi"}});
-    [
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "shop", "name": "coupons"}, "spec": spec}),
-        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "spec": spec,
-            "metadata": {"namespace": "shop", "name": "coupons-5c9d8", "ownerReferences": controller("Deployment", "coupons")}}),
-        json!({"apiVersion": "v1", "kind": "Pod", "status": {"phase": "Running"},
-            "metadata": {"namespace": "shop", "name": COUPONS_POD, "labels": labels,
-                "ownerReferences": controller("ReplicaSet", "coupons-5c9d8")},
-            "spec": {"nodeName": "worker-2", "containers": containers}}),
-        json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler",
-            "metadata": {"namespace": "shop", "name": "coupons", "creationTimestamp": "2025-02-03T10:00:00Z"},
-            "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "coupons"},
-                "updatePolicy": {"updateMode": "Initial"}},
-            "status": {"recommendation": {"containerRecommendations": [recommendation]}}}),
-    ]
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::{DAY, Step, UPDATER, web_pod};
+use super::objects::web_pod;
 use crate::model::{
     Change, Checkpoint, ClusterApi, Eviction, GapCause, Kind, ListPurpose, Origin, Pod, Quantity, Resource, SourceId,
     Sources, Time,
@@ -15,12 +15,20 @@ use crate::model::{
 use crate::source::files::{self, Manifests};
 use crate::source::project::{Projection, table};
 
+pub const DAY: Duration = Duration::from_hours(24);
+pub const UPDATER: &str = "system:serviceaccount:kube-system:vpa-updater";
 const RECOMMEND_EVERY: Duration = Duration::from_mins(10);
 /// The recommender's values come in steps of this ratio.
 const BUCKET: f64 = 1.05;
 const RECOMMENDATION: &str = "/status/recommendation/containerRecommendations/0";
 /// Its target is gone, so the recommender leaves it alone.
 const UNATTENDED: &str = "checkout";
+
+pub enum Step {
+    Changes(Vec<Change>),
+    /// An entry of the audit log.
+    Audit(String),
+}
 
 pub struct Script {
     pub steps: Vec<(Time, Step)>,

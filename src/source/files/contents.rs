@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::error::{FileError, Loaded};
-use super::manifest::{Location, Manifest, Manifests};
+use super::manifest::{Location, Manifest};
+use super::manifests::Manifests;
 use super::{installers, keda};
 use crate::budget;
 use crate::model::{

@@ -6,7 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::installers;
-use super::manifest::{Manifest, Manifests};
+use super::manifest::Manifest;
+use super::manifests::Manifests;
 use crate::model::{ClusterApi, Key, OWN_GROUP, installer_parts};
 use crate::source::project::table;
 

@@ -32,6 +32,10 @@ pub enum FileError {
     Exhausted(#[from] Exhausted),
 }
 
+pub fn malformed(place: &str, cause: impl Into<String>) -> FileError {
+    FileError::Malformed { place: place.to_owned(), cause: cause.into() }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum SyntaxError {
     #[error("not valid {format}{position}: {cause}")]

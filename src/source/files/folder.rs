@@ -10,8 +10,8 @@ use glob::Pattern;
 use serde_json::{Map, Value};
 
 use super::error::{FileError, Loaded};
-use super::manifest::{Manifests, Origin};
-use super::{decode, documents, read_file};
+use super::manifests::{Manifests, Origin};
+use super::text::{decode, documents};
 use crate::model::Kind;
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -61,6 +61,10 @@ pub fn read(root: &Path, excluded: &[Pattern], manifests: &mut Manifests) -> Loa
         }
     }
     Ok(())
+}
+
+pub fn read_file(path: &Path) -> Loaded<Vec<u8>> {
+    std::fs::read(path).map_err(|cause| FileError::Io { place: path.display().to_string(), cause })
 }
 
 fn files_in(root: &Path, excluded: &[Pattern]) -> Loaded<Vec<PathBuf>> {

@@ -5,7 +5,7 @@
 //! holds.
 //!
 //! ```text
-//! paths ── `folder` ─► `text` ─► `manifest` ─► `contents` ─► changes for the store
+//! paths ── `folder` ─► `text` ─► `manifests` ─► `contents` ─► changes for the store
 //!                                    └─ `difference`: of two trees, as a proposal
 //! ```
 
@@ -16,17 +16,19 @@ mod folder;
 mod installers;
 mod keda;
 mod manifest;
+mod manifests;
 mod text;
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use glob::Pattern;
 use itertools::Itertools;
 
 pub use contents::Contents;
 pub use error::{FileError, Loaded};
-pub use manifest::{Location, Manifests, Origin};
+pub use manifest::Location;
+pub use manifests::{Manifests, Origin};
 pub use text::{decode, documents};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -47,7 +49,7 @@ pub fn read(paths: &[PathBuf], excluded: &[Pattern]) -> Loaded<Manifests> {
         } else {
             let (name, is_kustomized) =
                 (path.display().to_string(), path.parent().is_some_and(folder::has_kustomization));
-            read_named(Origin { is_kustomized, ..Origin::file(&name) }, &read_file(path)?, &mut manifests)?;
+            read_named(Origin { is_kustomized, ..Origin::file(&name) }, &folder::read_file(path)?, &mut manifests)?;
         }
     }
     // An empty pipe is a command that failed, not a cluster that was emptied.
@@ -65,8 +67,4 @@ fn read_named(origin: Origin<'_>, bytes: &[u8], manifests: &mut Manifests) -> Lo
         return Err(FileError::Compressed(origin.name.to_owned()));
     }
     manifests.read(origin, &decode(bytes))
-}
-
-fn read_file(path: &Path) -> Loaded<Vec<u8>> {
-    std::fs::read(path).map_err(|cause| FileError::Io { place: path.display().to_string(), cause })
 }
