@@ -7,7 +7,10 @@ use std::time::Duration;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum};
 
-use super::{one_of, parse_cluster_name, parse_disk_size, parse_namespace, parse_period};
+use super::values::{
+    one_of, parse_address, parse_cluster_name, parse_config_map, parse_disk_size, parse_interval, parse_namespace,
+    parse_period, parse_timeout,
+};
 use crate::model::{Class, ClusterApi, DiscoverySpec, FixedGroup, OverlapPolicy, Retention, Settings};
 
 #[derive(Args, Clone, Debug)]
@@ -228,34 +231,4 @@ impl ServeFlags {
         let (namespaces, no_identities) = (self.namespaces.clone(), self.access.no_identities);
         Settings { namespaces, retention, no_identities, ..self.rules.settings() }
     }
-}
-
-/// Also takes `:8080` and `localhost:8080`, as Go programs do.
-fn parse_address(text: &str) -> Result<SocketAddr, String> {
-    let spelled_out = match text.split_once(':') {
-        Some(("", port)) => format!("0.0.0.0:{port}"),
-        Some(("localhost", port)) => format!("127.0.0.1:{port}"),
-        _ => text.to_owned(),
-    };
-    spelled_out.parse().map_err(|_| format!("{text:?} is not an address such as 127.0.0.1:8080"))
-}
-
-fn parse_config_map(text: &str) -> Result<(String, String), String> {
-    let is_name = |name: &str| name.split('.').all(|part| parse_namespace(part).is_ok());
-    match text.split_once('/') {
-        Some((namespace, name)) if is_name(name) => Ok((parse_namespace(namespace)?, name.to_owned())),
-        _ => Err(format!("{text:?} is not NAMESPACE/NAME")),
-    }
-}
-
-fn parse_interval(text: &str) -> Result<Duration, String> {
-    let allowed = Duration::from_millis(100)..=Duration::from_secs(300);
-    Some(parse_period(text)?).filter(|it| allowed.contains(it)).ok_or_else(|| "it must be between 100ms and 5m".into())
-}
-
-fn parse_timeout(text: &str) -> Result<Duration, String> {
-    let allowed = Duration::from_secs(1)..=Duration::from_secs(3_600);
-    Some(parse_period(text)?)
-        .filter(|timeout| allowed.contains(timeout))
-        .ok_or_else(|| "it must be between 1s and 1h".into())
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{parse_disk_size, parse_namespace, parse_period};
+use super::values::{parse_disk_size, parse_namespace, parse_period};
 use crate::model::{FixedGroup, OverlapPolicy, Settings};
 
 const TOP: [&str; 5] = ["nodeGroups", "nodeGroupAutoDiscovery", "namespaces", "overlapPolicy", "retention"];

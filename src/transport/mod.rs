@@ -3,7 +3,6 @@
 mod trust;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -16,16 +15,12 @@ use hyper_util::rt::TokioExecutor;
 use rustls::CertificateError::{Expired, ExpiredContext, NotValidForName, NotValidForNameContext};
 use rustls::Error as Tls;
 
+pub use trust::crypto;
 use trust::trusting;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers' own limits, so that no request meets a connection as it is being closed.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube's client uses too")]
-pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
 
 /// The words for a server in messages.
 #[derive(Clone, Copy)]
@@ -40,7 +35,7 @@ pub struct Transport {
     peer: Peer,
 }
 
-/// Without one, it is HTTP.
+/// An address that names no scheme is HTTP.
 pub fn with_scheme(text: &str) -> Option<Uri> {
     format!("{}{text}", if text.contains("://") { "" } else { "http://" }).parse().ok()
 }

@@ -12,7 +12,10 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-use super::crypto;
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube's client uses too")]
+pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
 
 /// Without `pem`, no server is trusted.
 pub fn trusting(pem: Option<&[u8]>) -> anyhow::Result<ClientConfig> {
