@@ -4,9 +4,10 @@
 //! what has gone. A watch is `Watched` and `Deleted`, each with the checkpoint it moves to, so
 //! that both are committed together.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::{Claim, Class, GapCause, Identity, Key, Origin, SourceId, SourceState, Time, Version};
+use super::{Claim, Class, GapCause, Identity, Key, Meta, Origin, SourceId, SourceState, Time, Version};
 
 #[derive(Debug)]
 pub enum Change {
@@ -68,6 +69,30 @@ pub struct Observed {
     pub version: Version,
     /// `metadata.managedFields` as JSON. Read to attribute the change, never stored.
     pub managed_fields: Option<Box<str>>,
+}
+
+/// What a list's metadata says of an object.
+pub struct Stamp {
+    pub key: Key,
+    pub uid: String,
+    pub resource_version: String,
+    /// Whether the watch had passed this version before it was lost.
+    pub was_reported: bool,
+}
+
+impl Stamp {
+    /// A stored version stays behind while writes change nothing that is kept. One that is ahead
+    /// was taken back by a restore of the cluster.
+    pub fn is_kept_as(&self, stored: &Meta) -> bool {
+        let order = compare_versions(&stored.resource_version, &self.resource_version);
+        stored.uid == self.uid && order.is_some_and(|order| order.is_eq() || order.is_lt() && self.was_reported)
+    }
+}
+
+/// resourceVersions of one resource are decimal numbers of any length. Others don't compare.
+pub fn compare_versions(a: &str, b: &str) -> Option<Ordering> {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    (is_number(a) && is_number(b)).then(|| (a.len(), a).cmp(&(b.len(), b)))
 }
 
 impl<T: Into<Version>> From<T> for Observed {

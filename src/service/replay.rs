@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 use super::{FindingLog, IdentityLog, State};
 use crate::model::{Claim, Coverage, Time};
 use crate::source::example::{self, Step};
-use crate::source::{Message, Sink};
+use crate::source::{Message, Question, Sink};
 use crate::store::Writer;
 
 pub struct Replay<'a> {
@@ -47,8 +47,8 @@ impl Replay<'_> {
         while let Some(message) = queue.blocking_recv() {
             match message {
                 Message::Change(change) => self.writer.apply(self.now, [change])?,
-                Message::Barrier(done) => done.send(()).unwrap_or_default(),
-                Message::Checkpoint(..) => {}
+                Message::Question(Question::Barrier(done)) => done.send(()).unwrap_or_default(),
+                Message::Question(_) => {}
             }
         }
         self.runtime.block_on(running)?

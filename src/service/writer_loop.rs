@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
 use crate::model::{Change, Coverage, Origin, Settings, Time};
-use crate::source::{Message, QUEUE, SourceStatuses};
+use crate::source::{Message, QUEUE, Question, SourceStatuses};
 use crate::store::{StoreError, Writer};
 
 const TIDY_EVERY: Duration = Duration::from_secs(1);
@@ -72,24 +72,18 @@ pub fn run(
             writer.store_checkpoints()?;
             return writer.sync();
         }
-        let (mut changes, mut barriers, mut askers) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut changes, mut questions) = (Vec::new(), Vec::new());
         for message in messages.drain(..) {
             match message {
                 Message::Change(change) => changes.push(tracker.mark_if_late(change)),
-                Message::Barrier(done) => barriers.push(done),
-                Message::Checkpoint(source, answer) => askers.push((source, answer)),
+                Message::Question(question) => questions.push(question),
             }
         }
+        let has_changes = !changes.is_empty();
         writer.apply(now, changes)?;
-        if !barriers.is_empty() || tidy_at <= Instant::now() {
-            writer.store_checkpoints()?;
-        }
-        // One who has stopped waiting needs no answer.
-        barriers.into_iter().for_each(|done| done.send(()).unwrap_or_default());
-        for (source, answer) in askers {
-            answer.send(writer.checkpoint(&source)?).unwrap_or_default();
-        }
+        questions.into_iter().try_for_each(|question| answer(writer, question))?;
         if tidy_at <= Instant::now() {
+            writer.store_checkpoints()?;
             let retention = settings.borrow().retention;
             let has_more = writer.tidy(Time::now(), &retention)?;
             tidy_at = Instant::now()
@@ -105,8 +99,21 @@ pub fn run(
             writer.sync()?;
             sync_at = Instant::now() + SYNC_EVERY;
         }
-        if waited.is_ok_and(|received| received < QUEUE) {
+        if has_changes && waited.is_ok_and(|received| received < QUEUE) {
             std::thread::sleep(PAUSE_AFTER_COMMIT);
         }
     }
+}
+
+/// One who has stopped waiting needs no answer.
+fn answer(writer: &mut Writer, question: Question) -> Result<(), StoreError> {
+    match question {
+        Question::Barrier(done) => {
+            writer.store_checkpoints()?;
+            done.send(()).ok()
+        }
+        Question::Checkpoint(source, answer) => answer.send(writer.checkpoint(&source)?).ok(),
+        Question::Stamps(source, stamps, answer) => answer.send(writer.list_if_stored(&source, &stamps)?).ok(),
+    };
+    Ok(())
 }

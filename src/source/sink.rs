@@ -2,7 +2,7 @@
 
 use tokio::sync::{mpsc, oneshot};
 
-use crate::model::{Change, Checkpoint, SourceId};
+use crate::model::{Change, Checkpoint, SourceId, Stamp};
 
 /// Objects in one `Change::Listed`.
 pub(super) const CHUNK: usize = 16;
@@ -11,10 +11,16 @@ pub const QUEUE: usize = 128;
 
 pub enum Message {
     Change(Change),
-    /// Answered once all that was sent before it is committed.
+    Question(Question),
+}
+
+/// Answered once all that was sent before it is committed.
+pub enum Question {
     Barrier(oneshot::Sender<()>),
-    /// Likewise, with the source's stored checkpoint.
+    /// The source's stored checkpoint.
     Checkpoint(SourceId, oneshot::Sender<Option<Checkpoint>>),
+    /// Whether each of these versions is the stored one. Those that are count as listed.
+    Stamps(SourceId, Vec<Option<Stamp>>, oneshot::Sender<Vec<bool>>),
 }
 
 #[derive(Clone)]
@@ -52,16 +58,20 @@ impl Sink {
     }
 
     pub async fn committed(&self) -> Result<(), Stopped> {
-        self.ask(Message::Barrier).await
+        self.ask(Question::Barrier).await
     }
 
     pub async fn checkpoint(&self, source: &SourceId) -> Result<Option<Checkpoint>, Stopped> {
-        self.ask(|answer| Message::Checkpoint(source.clone(), answer)).await
+        self.ask(|answer| Question::Checkpoint(source.clone(), answer)).await
     }
 
-    async fn ask<T>(&self, question: impl FnOnce(oneshot::Sender<T>) -> Message) -> Result<T, Stopped> {
+    pub async fn are_stored(&self, source: &SourceId, stamps: Vec<Option<Stamp>>) -> Result<Vec<bool>, Stopped> {
+        self.ask(|answer| Question::Stamps(source.clone(), stamps, answer)).await
+    }
+
+    async fn ask<T>(&self, question: impl FnOnce(oneshot::Sender<T>) -> Question) -> Result<T, Stopped> {
         let (answer, wait) = oneshot::channel();
-        self.0.send(question(answer)).await.map_err(|_| Stopped)?;
+        self.0.send(Message::Question(question(answer))).await.map_err(|_| Stopped)?;
         wait.await.map_err(|_| Stopped)
     }
 }

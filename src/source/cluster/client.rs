@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::kubeconfig::Login;
 use super::session::Session;
 use crate::source::Stopped;
+use crate::source::protobuf::{self, Malformed};
 use crate::transport::{explain, tls_error};
 
 const PROBE_EVERY: Duration = Duration::from_secs(2);
@@ -62,6 +63,12 @@ impl From<Status> for Fault {
             429 => Self::Throttled(Duration::from_secs(1)),
             _ => Self::Refused(code, message),
         }
+    }
+}
+
+impl From<Malformed> for Fault {
+    fn from(error: Malformed) -> Self {
+        senseless(error)
     }
 }
 
@@ -145,6 +152,10 @@ impl Client {
             return Err(Fault::Throttled(Duration::from_secs(seconds.clamp(1, 60))));
         }
         let body = self.whole(response).await?;
+        let body = match protobuf::content(&body) {
+            Some(status) => protobuf::to_json(status?, protobuf::STATUS)?.into(),
+            None => body,
+        };
         let plain = || String::from_utf8_lossy(&body).trim().chars().take(200).collect();
         let message = serde_json::from_slice(&body).map_or_else(|_| plain(), |status: Status| status.message);
         Err(Status { code: status.as_u16(), message }.into())
@@ -156,6 +167,10 @@ impl Client {
 
     pub async fn get_bytes(&self, path: &str) -> Result<Bytes, Fault> {
         self.whole(self.send(Request::get(path), Vec::new()).await?).await
+    }
+
+    pub async fn get_as(&self, path: &str, media_types: &str) -> Result<Bytes, Fault> {
+        self.whole(self.send(Request::get(path).header(header::ACCEPT, media_types), Vec::new()).await?).await
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Fault> {
@@ -184,7 +199,11 @@ impl Client {
 }
 
 pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Fault> {
-    serde_json::from_slice(json).map_err(|error| Fault::Refused(200, format!("its answer makes no sense: {error}")))
+    serde_json::from_slice(json).map_err(senseless)
+}
+
+fn senseless(cause: impl std::fmt::Display) -> Fault {
+    Fault::Refused(200, format!("its answer makes no sense: {cause}"))
 }
 
 /// The lines of a watch.

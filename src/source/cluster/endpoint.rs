@@ -1,16 +1,16 @@
 //! The requests that one source makes, once its kind has been located, and their answers.
 
-use std::cmp::Ordering;
 use std::time::Duration;
 
-use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::client::{Client, Fault, Lines, Status, decode};
 use super::discovery::{Resource, segment};
+use super::page::{Item, Page, PageRequest, Start};
 use crate::model::{Body, Key, Kind, Observed, Selection, SourceId};
-use crate::source::project::{ObjectIdentity, Projection, Shape, scale_selection};
+use crate::source::project::{MAX_VALUES, ObjectIdentity, Projection, Shape, scale_selection};
+use crate::source::protobuf::{self, Schema};
 
 const PAGE: usize = 500;
 /// A CRD can be a megabyte of schema.
@@ -29,22 +29,6 @@ pub struct Endpoint {
     field_selector: Option<String>,
 }
 
-#[derive(Deserialize)]
-pub struct Page<'a> {
-    pub metadata: PageMeta,
-    #[serde(borrow)]
-    pub items: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct PageMeta {
-    /// Required, so that some other answer can't pass for an empty list.
-    pub resource_version: String,
-    #[serde(default)]
-    pub r#continue: String,
-}
-
 pub struct Event {
     pub resource_version: String,
     pub what: Happened,
@@ -55,12 +39,6 @@ pub enum Happened {
     /// With a pod's last state.
     Deleted(Key, Option<Box<Observed>>),
     Nothing,
-}
-
-/// resourceVersions of one resource are decimal numbers of any length. Others don't compare.
-pub fn compare_versions(a: &str, b: &str) -> Option<Ordering> {
-    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    (is_number(a) && is_number(b)).then(|| (a.len(), a).cmp(&(b.len(), b)))
 }
 
 impl Endpoint {
@@ -122,17 +100,32 @@ impl Endpoint {
             field_selector: self.field_selector.as_ref().map(|selector| format!("{selector},metadata.name=probe")),
             ..self.clone()
         });
-        let page = self.client.get_bytes(&narrowed.as_ref().unwrap_or(self).url(&[("limit", "1")])).await?;
-        Ok(decode::<Page<'_>>(&page)?.metadata.resource_version)
+        let request = PageRequest { start: Start::Now, limit: 1, is_metadata: false };
+        Ok(narrowed.as_ref().unwrap_or(self).ask(&request, None).await?.resource_version)
     }
 
-    pub async fn page(self, token: String) -> Result<Bytes, Fault> {
-        let limit = if self.projection.kind == Kind::CRD { CRD_PAGE } else { PAGE };
-        let url = self.url(&[("limit", &limit.to_string()), ("continue", &token)]);
-        // Giving up on a later page would mean fetching the earlier ones again.
+    /// Waits, and then has the server answer. A watch that is silent through that has nothing
+    /// waiting on a busy server or a slow line.
+    pub async fn answers_after(&self, pause: Duration) -> Result<(), Fault> {
+        tokio::time::sleep(pause).await;
+        self.client.get_bytes("/version").await.map(drop)
+    }
+
+    /// Of a list's first page.
+    pub fn limit(&self) -> usize {
+        if self.projection.kind == Kind::CRD { CRD_PAGE } else { PAGE }
+    }
+
+    /// Whether an object's version decides all that is kept of it, and its name alone finds it.
+    pub fn is_versioned(&self) -> bool {
+        self.projection.shape != Shape::Scalable(None) && self.field_selector.is_none()
+    }
+
+    pub async fn page(self, request: PageRequest) -> Result<Page, Fault> {
+        // Giving up in the middle of a list would mean fetching its start again.
         for _ in 0..10 {
-            match self.client.get_bytes(&url).await {
-                Err(Fault::Throttled(wait)) if !token.is_empty() => {
+            match self.try_page(&request).await {
+                Err(Fault::Throttled(wait)) if !matches!(request.start, Start::Now) => {
                     tracing::warn!(kind = %self.projection.kind, ?wait, "the API server asks us to wait");
                     tokio::time::sleep(wait).await;
                 }
@@ -140,6 +133,40 @@ impl Endpoint {
             }
         }
         Err(Fault::Throttled(Duration::from_secs(1)))
+    }
+
+    async fn try_page(&self, request: &PageRequest) -> Result<Page, Fault> {
+        if request.is_metadata {
+            return self.ask(request, Some(protobuf::IDENTITY)).await;
+        }
+        let page = self.ask(request, protobuf::of_kind(&self.projection.kind)).await?;
+        // Only its JSON tells whether such an object has too many values, as a watch would find.
+        let is_large = |item: &Item| matches!(item, Item::Protobuf(message, _) if message.len() > MAX_VALUES);
+        if page.items.iter().any(is_large) { self.ask(request, None).await } else { Ok(page) }
+    }
+
+    /// In protobuf, if there is a schema to read it by.
+    async fn ask(&self, request: &PageRequest, schema: Option<Schema>) -> Result<Page, Fault> {
+        let start = match &request.start {
+            Start::Now => vec![],
+            Start::At(version) => vec![("resourceVersion", &**version), ("resourceVersionMatch", "Exact")],
+            Start::After(token) => vec![("continue", &**token)],
+        };
+        let url = self.url(&[&[("limit", &*request.limit.to_string())], &start[..]].concat());
+        let answer = match (schema, request.is_metadata) {
+            (None, _) => self.client.get_bytes(&url).await?,
+            (Some(_), false) => self.client.get_as(&url, protobuf::ACCEPT_OBJECTS).await?,
+            (Some(_), true) => self.client.get_as(&url, protobuf::ACCEPT_METADATA).await?,
+        };
+        Page::read(request.clone(), &answer, schema)
+    }
+
+    /// An object of the list that had this version. Asked as a list, it needs no right to `get`.
+    pub async fn item(&self, Key { namespace, name, .. }: Key, version: &str) -> Result<Item, Fault> {
+        let narrowed = Self { namespace, field_selector: Some(format!("metadata.name={name}")), ..self.clone() };
+        let page = narrowed.page(PageRequest { start: Start::At(version.to_owned()), limit: 1, is_metadata: false });
+        let missing = || Fault::Refused(200, format!("it listed {name}, and then did not have it"));
+        page.await?.items.pop().ok_or_else(missing)
     }
 
     pub async fn watch(&self, resource_version: &str) -> Result<Lines, Fault> {
@@ -167,7 +194,7 @@ impl Endpoint {
             return Err(decode::<Status>(object.get().as_bytes())?.into());
         }
         if matches!(r#type, "ADDED" | "MODIFIED")
-            && let Some(seen) = self.observe(object).await?
+            && let Some(seen) = self.observe(object.get()).await?
         {
             let resource_version = seen.version.object.meta.resource_version.clone();
             return Ok(Event { resource_version, what: Happened::Applied(Box::new(seen)) });
@@ -185,8 +212,8 @@ impl Endpoint {
         Ok(Event { resource_version, what })
     }
 
-    pub async fn observe(&self, json: &RawValue) -> Result<Option<Observed>, Fault> {
-        let Some(mut seen) = self.projection.project_leniently(json.get()) else { return Ok(None) };
+    pub async fn observe(&self, json: &str) -> Result<Option<Observed>, Fault> {
+        let Some(mut seen) = self.projection.project_leniently(json) else { return Ok(None) };
         let object = &mut seen.version.object;
         if let (Shape::Scalable(None), Body::Workload(workload)) = (&self.projection.shape, &mut object.body) {
             (workload.selection, workload.replicas) = self.read_scale(&object.key).await?;

@@ -8,6 +8,8 @@ mod connection;
 mod discovery;
 mod endpoint;
 mod kubeconfig;
+mod listing;
+mod page;
 mod plugin;
 mod proxy;
 mod retry;

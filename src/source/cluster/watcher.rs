@@ -13,24 +13,27 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tokio_util::task::AbortOnDropHandle;
 
-use super::client::{Fault, decode};
+use super::client::Fault;
 use super::connection::Connection;
 use super::discovery;
-use super::endpoint::{Endpoint, Event, Happened, Page, compare_versions};
+use super::endpoint::{Endpoint, Event, Happened};
+use super::listing::Listing;
 use super::retry::{FIRST_RETRY, RetryPolicy};
 use crate::model::{
     Change, Checkpoint, Cluster, Definition, GapCause, ListPurpose, Origin, SourceId, SourceState, Time,
+    compare_versions,
 };
 use crate::source::project::Shape;
-use crate::source::{CHUNK, Phase, SourceProgress, Stopped};
+use crate::source::{Phase, SourceProgress, Stopped};
 
-/// A resumed watch that says nothing for this long has caught up.
+/// A resumed watch that says nothing for this long has caught up. No server marks the end of a replay.
 const QUIET: Duration = Duration::from_secs(1);
+/// After this much silence it is shown as current, though its checkpoint still waits for [`QUIET`].
+/// etcd begins a replay within 100 ms, and a watch cache at once.
+const LULL: Duration = Duration::from_millis(120);
 /// A comparison that fails is put off for this long, so that it can't starve the watch.
 const RECONCILE_RETRY: Duration = Duration::from_secs(600);
 
@@ -63,6 +66,8 @@ pub struct Watcher {
     checkpoint: Option<Checkpoint>,
     /// Why the checkpoint was given up, until a list has made a new one.
     lost: Option<GapCause>,
+    /// The one that was given up, if it had only expired.
+    expired: Option<Checkpoint>,
     retry: RetryPolicy,
 }
 
@@ -89,6 +94,7 @@ impl Watcher {
             // A list of it was cut short, or one of another scope has overtaken its checkpoint.
             lost: (was_followed && checkpoint.is_none()).then_some(GapCause::NotWatched),
             checkpoint,
+            expired: None,
         };
         // The server would answer 500 to it for ever.
         if watcher.checkpoint.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
@@ -140,7 +146,10 @@ impl Watcher {
         let wait = self.retry.next_wait();
         match fault {
             Fault::Stopped(stopped) => return Err(stopped),
-            Fault::Expired => self.lose(GapCause::WatchExpired),
+            Fault::Expired => {
+                self.expired = self.checkpoint.take().or(self.expired.take());
+                self.lose(GapCause::WatchExpired);
+            }
             Fault::Forbidden(message) if !self.retry.doubts(&self.connection.client).await => {
                 if self.connection.statuses.phase(&self.source) != Some(Phase::Forbidden) {
                     tracing::warn!(source = %self.source, error = message, "going on without it");
@@ -169,7 +178,7 @@ impl Watcher {
             Ok(endpoint) => endpoint,
             Err((state, phase)) => {
                 self.send(Change::Unavailable { source: self.source.clone(), state }).await?;
-                (self.checkpoint, self.lost) = (None, None);
+                (self.checkpoint, self.lost, self.expired) = (None, None, None);
                 self.retry.forget_denials();
                 self.settle(phase, None).await?;
                 return Ok(self.retry.next_wait().max(QUIET));
@@ -242,50 +251,19 @@ impl Watcher {
     }
 
     async fn relist(&mut self, endpoint: &Endpoint, basis: String) -> Result<Checkpoint, Fault> {
-        let connection = Arc::clone(&self.connection);
+        let (connection, source) = (Arc::clone(&self.connection), self.source.clone());
         let _turn = connection.lists.acquire().await;
+        self.expired.take_if(|expired| expired.basis != basis || !endpoint.is_versioned());
+        let followed_to = self.expired.as_ref().map(|expired| expired.resource_version.clone());
+        let listing = Listing { connection: &connection, source: &source, endpoint, followed_to };
         // Nothing is logged until the server has shown that it will answer.
-        let first = endpoint.clone().page(String::new()).await?;
+        let first = listing.first_page().await?;
         let is_relist = self.lost.is_some();
         self.report(|it| (it.phase, it.relists) = (Phase::Listing, it.relists + u64::from(is_relist)));
         let purpose = ListPurpose::Recover(self.lost.unwrap_or(GapCause::NotWatched));
-        let checkpoint = self.list(endpoint, first, purpose, basis).await?;
-        self.lost = None;
+        let checkpoint = listing.send(first, purpose, basis).await?;
+        (self.checkpoint, self.lost, self.expired) = (Some(checkpoint.clone()), None, None);
         self.settle(Phase::Watching, None).await?;
-        Ok(checkpoint)
-    }
-
-    async fn list(
-        &mut self,
-        endpoint: &Endpoint,
-        mut bytes: Bytes,
-        purpose: ListPurpose,
-        basis: String,
-    ) -> Result<Checkpoint, Fault> {
-        let (source, contact) = (self.source.clone(), Time::now());
-        self.send(Change::ListStarted { source: source.clone(), purpose }).await?;
-        let resource_version = loop {
-            let Page { metadata, items } = decode(&bytes)?;
-            // The server prepares the next page while this one is stored.
-            let token = Some(metadata.r#continue).filter(|token| !token.is_empty());
-            let next = token.map(|token| AbortOnDropHandle::new(tokio::spawn(endpoint.clone().page(token))));
-            for chunk in items.unwrap_or_default().chunks(CHUNK) {
-                let mut seen = Vec::with_capacity(chunk.len());
-                for item in chunk {
-                    seen.extend(endpoint.observe(item).await?);
-                }
-                self.report(|it| (it.listed, it.contact) = (it.listed + chunk.len() as u64, Some(Time::now())));
-                self.send(Change::Listed { source: source.clone(), seen }).await?;
-                tokio::task::yield_now().await;
-            }
-            match next {
-                Some(next) => bytes = next.await.map_err(|_| Stopped)??,
-                None => break metadata.resource_version,
-            }
-        };
-        let checkpoint = Checkpoint { resource_version, basis, contact };
-        self.send(Change::ListFinished { source, checkpoint: Some(checkpoint.clone()) }).await?;
-        self.checkpoint = Some(checkpoint.clone());
         Ok(checkpoint)
     }
 
@@ -309,7 +287,7 @@ impl Watcher {
         self.report(|it| it.phase = if is_routine { it.phase } else { Phase::Resuming });
         // Events up to here happened while nobody watched.
         let missed = behind.clone().filter(|_| !is_routine);
-        let (opened, mut was_quiet) = (Instant::now(), false);
+        let (opened, mut was_quiet, mut is_shown) = (Instant::now(), false, is_routine);
         let (probed, mut heard) = (behind.clone().filter(|_| endpoint.is_uncached()), opened);
         loop {
             let has_reached = |goal: &mut String| {
@@ -326,6 +304,12 @@ impl Watcher {
                 Ok(()) = self.crd_state.changed() => return Ok(()),
                 () = sleep_until(self.reconcile_at), if behind.is_none() => break,
                 line = lines.next() => line,
+                Ok(()) = endpoint.answers_after(LULL), if behind.is_some() && !is_shown => {
+                    self.advance(&mut at, None, false, Origin::Witnessed).await?;
+                    self.settle(Phase::Watching, None).await?;
+                    is_shown = true;
+                    continue;
+                }
                 () = sleep(QUIET), if behind.is_some() => {
                     was_quiet = true;
                     continue;
@@ -355,6 +339,9 @@ impl Watcher {
             let is_late =
                 |missed: &String| compare_versions(&event.resource_version, missed).is_some_and(Ordering::is_le);
             let origin = if missed.as_ref().is_some_and(is_late) { Origin::CaughtUp } else { Origin::Witnessed };
+            if origin == Origin::CaughtUp && behind.is_some() && std::mem::take(&mut is_shown) {
+                self.report(|progress| progress.phase = Phase::Resuming);
+            }
             self.advance(&mut at, Some(event), behind.is_none(), origin).await?;
             heard = Instant::now();
         }
@@ -398,10 +385,11 @@ impl Watcher {
     /// takes a new watch: the old one's silence might be a dead connection.
     async fn reconcile(&mut self, endpoint: &Endpoint, mut at: Checkpoint) -> Result<(), Fault> {
         self.reconcile_at = jittered(self.reconcile_every.min(RECONCILE_RETRY));
-        let connection = Arc::clone(&self.connection);
+        let (connection, source) = (Arc::clone(&self.connection), self.source.clone());
         let _turn = connection.lists.acquire().await;
-        let first = endpoint.clone().page(String::new()).await?;
-        let listed = decode::<Page<'_>>(&first)?.metadata.resource_version;
+        let listing = Listing { connection: &connection, source: &source, endpoint, followed_to: None };
+        let first = listing.first_page().await?;
+        let listed = first.resource_version.clone();
         let mut lines = endpoint.watch(&at.resource_version).await?;
         while let Ok(line) = timeout(QUIET, lines.next()).await {
             let Some(line) = line? else { return Ok(()) };
@@ -412,7 +400,7 @@ impl Watcher {
             self.advance(&mut at, Some(event), true, Origin::Witnessed).await?;
         }
         drop(lines);
-        let compared = self.list(endpoint, first, ListPurpose::Compare(GapCause::Reconciled), at.basis).await;
+        let compared = listing.send(first, ListPurpose::Compare(GapCause::Reconciled), at.basis).await;
         // Only the store knows whether the list differed, and so has replaced the checkpoint.
         self.checkpoint = connection.sink.checkpoint(&self.source).await?;
         self.lost = self.checkpoint.is_none().then_some(GapCause::NotWatched);

@@ -22,6 +22,9 @@ pub use workload::scale_selection;
 use crate::model::{Body, ClusterApi, JsonSize, Kind, Meta, Object, Observed, ScalePaths, Version};
 use raw::{Parsed, Raw};
 
+/// In the JSON of one object, of most kinds.
+pub const MAX_VALUES: usize = 50_000;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shape {
     Vpa,
@@ -83,7 +86,8 @@ impl Projection {
     /// What is decoded or compared can take a hundred times the memory of its text.
     pub fn require_small(&self, json: &str) -> Decoded<()> {
         // A schema or an operator's status can be large in earnest, and little of either is kept.
-        let limit = if matches!(self.shape, Shape::Definition | Shape::Scalable(_)) { 200_000 } else { 50_000 };
+        let limit =
+            if matches!(self.shape, Shape::Definition | Shape::Scalable(_)) { 4 * MAX_VALUES } else { MAX_VALUES };
         if json.len() > limit && JsonSize::of(json.as_bytes()).values > limit {
             Err(DecodeError::TooLarge(limit))
         } else {

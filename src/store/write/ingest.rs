@@ -12,7 +12,7 @@ use super::PendingCommit;
 use super::positions::{position, put_position, void_positions};
 use super::recorder::Recorder;
 use crate::model::{
-    Action, Change, Checkpoint, Entry, Gap, GapCause, Identity, ListPurpose, Origin, SourceId, SourceState, Time,
+    Action, Change, Checkpoint, Entry, Gap, GapCause, Identity, ListPurpose, Origin, SourceId, SourceState, Stamp, Time,
 };
 use crate::rules::{Range, Read};
 use crate::store::engine::db::Tree;
@@ -138,6 +138,24 @@ impl Ingest {
             }
         }
         Ok(None)
+    }
+
+    /// What an older format kept of an object is less than a list would bring, whatever its version.
+    pub fn list_if_stored(
+        &mut self,
+        pending: &PendingCommit<'_>,
+        source: &SourceId,
+        stamps: &[Option<Stamp>],
+    ) -> Read<Vec<bool>> {
+        let mut seen = self.listings.get_mut(source).and_then(|listing| listing.seen.as_mut());
+        let mut list = |stamp: &Option<Stamp>| {
+            let (Some(seen), Some(stamp)) = (&mut seen, stamp) else { return Ok(false) };
+            let current = pending.current(&stamp.key)?.filter(|current| current.seq > pending.catalogue.migrated);
+            let is_stored = current.is_some_and(|current| stamp.is_kept_as(&current.version.object.meta));
+            seen.extend(is_stored.then(|| keys::object(&stamp.key).into()));
+            Ok(is_stored)
+        };
+        stamps.iter().map(&mut list).collect()
     }
 
     fn start_list(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, purpose: ListPurpose) -> Read<()> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::ingest::{self, Ingest};
 use super::pending::{Commit, PendingCommit};
-use crate::model::{Change, Checkpoint, Class, Coverage, Kind, SourceId, Time};
+use crate::model::{Change, Checkpoint, Class, Coverage, Kind, SourceId, Stamp, Time};
 use crate::rules::{Read, ReadError};
 use crate::store::engine::db::{Db, Load};
 use crate::store::engine::folder::MIN_FREE_BYTES;
@@ -124,6 +124,12 @@ impl Writer {
         Ok(self.store.snapshot()?.checkpoint(source)?)
     }
 
+    /// Says which of these versions are the stored ones, and counts those as in the source's running list.
+    pub fn list_if_stored(&mut self, source: &SourceId, stamps: &[Option<Stamp>]) -> Result<Vec<bool>, StoreError> {
+        let live = self.store.read()?;
+        Ok(self.ingest.list_if_stored(&PendingCommit::new(&live), source, stamps)?)
+    }
+
     /// Makes what is committed safe from power loss too.
     pub fn sync(&mut self) -> Result<(), StoreError> {
         if std::mem::take(&mut self.unsynced) {
@@ -187,7 +193,10 @@ impl Writer {
             if let Some(catalogue) = commit.catalogue.clone() {
                 self.unlisted.extend(live.history.adopt(&self.store.folder.segments(), catalogue));
             }
-            commit.touched.iter().for_each(|key| live.revisions.note(key, head.seq));
+            match live.head.ready {
+                true => commit.touched.iter().for_each(|key| live.revisions.note(key, head.seq)),
+                false => live.revisions.note_all("", head.seq),
+            }
             (live.history.began, live.head) = (head.began, head);
             if commit.touched.iter().any(|key| key.kind == Kind::SOURCE) { live.load_sources() } else { Ok(()) }
         });
