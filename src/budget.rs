@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use tikv_jemalloc_ctl::thread::{ThreadLocal, allocatedp, deallocatedp};
+use tikv_jemalloc_ctl::{Access, AsName};
 use tokio_util::sync::CancellationToken;
 
 const MEMORY_BYTES: i64 = 64 << 20;
@@ -50,6 +51,12 @@ struct Running {
 thread_local! {
     static RUNNING: RefCell<Option<Running>> = const { RefCell::new(None) };
     static COUNTERS: Option<(ThreadLocal<u64>, ThreadLocal<u64>)> = allocatedp::read().ok().zip(deallocatedp::read().ok());
+}
+
+/// Has this thread allocate from jemalloc's first arena. Each arena keeps what was freed in it for
+/// some seconds, so with one for each thread, the peaks of separate pieces of work would add up.
+pub fn share_arena() {
+    b"thread.arena\0".name().write(0_u32).ok();
 }
 
 fn allocated() -> i64 {
@@ -119,13 +126,16 @@ pub fn with_stack<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> std
     Ok(outcome)
 }
 
-/// For a read that fills caches which all work shares: only its result counts as held.
-pub fn filling_caches<T: Clone, E>(read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+/// For a read that fills caches which all work shares: only what `keep` makes of its result counts as
+/// held. That is exact, whatever the read has allocated or freed.
+pub fn filling_caches<T, Kept, E>(
+    read: impl FnOnce() -> Result<T, E>,
+    keep: impl FnOnce(&T) -> Result<Kept, E>,
+) -> Result<Kept, E> {
     let result = uncounted(read)?;
-    // Counting a copy is exact, whatever else the read has allocated or freed.
-    let counted = result.clone();
+    let kept = keep(&result);
     uncounted(|| drop(result));
-    Ok(counted)
+    kept
 }
 
 /// For work whose result is kept for all: it counts while it is made, and no longer once it is.
@@ -135,7 +145,8 @@ pub fn for_keeping<T>(work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-fn uncounted<T>(work: impl FnOnce() -> T) -> T {
+/// For work on what all share.
+pub fn uncounted<T>(work: impl FnOnce() -> T) -> T {
     let (before, outcome) = (allocated(), work());
     RUNNING.with_borrow_mut(|running| running.iter_mut().for_each(|running| running.baseline += allocated() - before));
     outcome
@@ -173,7 +184,7 @@ mod tests {
     #[test]
     fn a_cache_that_a_read_fills_does_not() {
         let mut cache = Vec::new();
-        let read = |_| filling_caches(|| check().map(|()| cache.push(mebibyte()))).is_ok();
+        let read = |_| filling_caches(|| check().map(|()| cache.push(mebibyte())), |()| Ok(())).is_ok();
         assert_eq!(within(Budget::USUAL, || (0..100).all(read)), Ok(true));
     }
 

@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
+use crate::budget;
 use args::{Cli, Command};
 use outcome::Outcome;
 use render::terminal;
@@ -34,7 +35,8 @@ pub fn run() -> ExitCode {
         _ => report_panic(panic),
     }));
 
-    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().on_thread_start(budget::share_arena).build();
+    let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(execute(command));
         runtime.shutdown_background();
         outcome

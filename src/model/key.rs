@@ -10,7 +10,8 @@ use utoipa::ToSchema;
 pub const OWN_GROUP: &str = "vpa-index";
 
 /// An API group and kind.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[allow(clippy::derived_hash_with_manual_eq, reason = "it gives what the derived one would")]
 pub struct Kind {
     /// Empty for the core group.
     #[schema(value_type = String)]
@@ -18,6 +19,14 @@ pub struct Kind {
     #[serde(rename = "kind")]
     #[schema(value_type = String)]
     pub name: Cow<'static, str>,
+}
+
+/// Kinds are compared at every read, and mostly have the empty group. With AVX-512, glibc's `memcmp`
+/// takes some 100 ns over the dangling pointer of an empty string.
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && (self.group.is_empty() && other.group.is_empty() || self.group == other.group)
+    }
 }
 
 impl Kind {

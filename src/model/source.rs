@@ -72,11 +72,39 @@ impl SourceState {
 
 /// The state of every source at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sources(BTreeMap<Kind, BTreeMap<String, SourceState>>);
+pub struct Sources {
+    /// In order. There are few, and testing each for equality is quicker than a search.
+    kinds: Vec<(Kind, Scopes)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Scopes {
+    everywhere: Option<SourceState>,
+    by_namespace: BTreeMap<String, SourceState>,
+}
+
+impl Scopes {
+    fn iter(&self) -> impl Iterator<Item = (&str, SourceState)> {
+        let named = self.by_namespace.iter().map(|(namespace, state)| (namespace.as_str(), *state));
+        self.everywhere.map(|state| ("", state)).into_iter().chain(named)
+    }
+}
 
 impl Sources {
     pub fn set(&mut self, source: &SourceId, state: SourceState) {
-        self.0.entry(source.kind.clone()).or_default().insert(source.namespace.clone(), state);
+        let place = self.kinds.partition_point(|(kind, _)| *kind < source.kind);
+        if self.kinds.get(place).is_none_or(|(kind, _)| *kind != source.kind) {
+            self.kinds.insert(place, (source.kind.clone(), Scopes::default()));
+        }
+        match self.kinds.get_mut(place) {
+            Some((_, scopes)) if source.namespace.is_empty() => scopes.everywhere = Some(state),
+            Some((_, scopes)) => drop(scopes.by_namespace.insert(source.namespace.clone(), state)),
+            None => {}
+        }
+    }
+
+    fn of(&self, wanted: &Kind) -> Option<&Scopes> {
+        self.kinds.iter().find(|(kind, _)| kind == wanted).map(|(_, scopes)| scopes)
     }
 
     /// Takes in a stored source record, and ignores anything else.
@@ -88,24 +116,23 @@ impl Sources {
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
-        self.0.keys()
+        self.kinds.iter().map(|(kind, _)| kind)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (SourceId, SourceState)> {
-        self.0.iter().flat_map(|(kind, scopes)| {
+        self.kinds.iter().flat_map(|(kind, scopes)| {
             scopes
                 .iter()
-                .map(|(namespace, state)| (SourceId { kind: kind.clone(), namespace: namespace.clone() }, *state))
+                .map(|(namespace, state)| (SourceId { kind: kind.clone(), namespace: namespace.to_owned() }, state))
         })
     }
 
     /// The better of the namespace's own source and the cluster-wide one. Both exist while the
     /// scope is being changed, and the old one answers until the new one has listed.
     pub fn state(&self, kind: &Kind, namespace: &str) -> SourceState {
-        let scopes = self.0.get(kind);
-        [namespace, ""]
-            .into_iter()
-            .filter_map(|scope| scopes?.get(scope).copied())
+        let scopes = self.of(kind).into_iter().flat_map(|it| [it.by_namespace.get(namespace).copied(), it.everywhere]);
+        scopes
+            .flatten()
             .min_by_key(|state| (state.blindness().is_some(), *state == SourceState::Unwatched))
             .unwrap_or(SourceState::Unwatched)
     }
@@ -134,9 +161,9 @@ impl Sources {
 
     /// The namespaces in which a kind is watched; the empty one stands for all.
     pub fn scopes(&self, kind: &Kind) -> Vec<&str> {
-        let scopes = self.0.get(kind).into_iter().flatten();
-        let watched = scopes.filter(|(_, state)| **state != SourceState::Unwatched);
-        let scopes: Vec<&str> = watched.map(|(namespace, _)| namespace.as_str()).collect();
+        let scopes = self.of(kind).into_iter().flat_map(Scopes::iter);
+        let watched = scopes.filter(|(_, state)| *state != SourceState::Unwatched);
+        let scopes: Vec<&str> = watched.map(|(namespace, _)| namespace).collect();
         if scopes.is_empty() { vec![""] } else { scopes }
     }
 }

@@ -19,7 +19,7 @@ const OVERHEAD_BYTES: usize = 100;
 /// A step of a scan ends with the entry that reaches this.
 const STEP_BYTES: usize = 256 << 10;
 
-pub type Entry = (Vec<u8>, Vec<u8>);
+type Entry = (IVec, IVec);
 
 #[derive(Default)]
 pub struct Pins(Mutex<Vec<Weak<Mutex<Undo>>>>);
@@ -77,9 +77,9 @@ impl Undo {
         !self.replaced.is_empty() && self.between(tree, prefix, keys::beyond(prefix)).next().is_some()
     }
 
-    pub fn get(&self, db: &Db, tree: Tree, key: &[u8]) -> Read<Option<Vec<u8>>> {
+    pub fn get(&self, db: &Db, tree: Tree, key: &[u8]) -> Read<Option<IVec>> {
         let noted = (!self.replaced.is_empty()).then(|| self.replaced.get(&(tree, key.to_vec()))).flatten();
-        Ok(noted.map_or_else(|| db.get(tree, key), |old| Ok(old.clone()))?.map(|value| value.to_vec()))
+        noted.map_or_else(|| db.get(tree, key), |old| Ok(old.clone()))
     }
 
     /// About `count` entries under `prefix` from `start` on, and where any more begin.
@@ -94,7 +94,7 @@ impl Undo {
         for entry in db.scan(tree, prefix, start) {
             let (key, value) = entry?;
             bytes += key.len() + value.len();
-            entries.push((key.to_vec(), value.to_vec()));
+            entries.push((key.clone(), value));
             if entries.len() == count || bytes >= STEP_BYTES {
                 next = Some([&key[..], &[0]].concat());
                 break;
@@ -106,8 +106,8 @@ impl Undo {
                 self.between(tree, prefix.max(start), next.clone().unwrap_or_else(|| keys::beyond(prefix)))
             {
                 match old {
-                    Some(old) => merged.insert(key.clone(), old.to_vec()),
-                    None => merged.remove(key),
+                    Some(old) => merged.insert(key[..].into(), old.clone()),
+                    None => merged.remove(&key[..]),
                 };
             }
             entries = merged.into_iter().collect();

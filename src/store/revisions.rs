@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use imbl::{HashMap, OrdSet, Vector};
+use imbl::{HashMap, Vector};
 
 use super::format::keys;
 use crate::model::{InFindings, Key, Kind, Seq};
@@ -17,19 +17,20 @@ const REMEMBERED: usize = 10_000;
 pub struct Revisions {
     /// The empty namespace stands for all.
     by_namespace: HashMap<Arc<str>, Revision>,
-    /// Namespace, sequence number and encoded key.
-    changes: OrdSet<(Arc<str>, Seq, Bytes)>,
-    oldest_first: Vector<(Arc<str>, Seq, Bytes)>,
+    /// The namespace of each change that is remembered.
+    oldest_first: Vector<Arc<str>>,
     /// The last change of each kind, whatever its part in findings.
     by_kind: HashMap<Kind, Seq>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct Revision {
     last: Seq,
     last_beside_vpas: Seq,
     /// Up to here, anything in the namespace may have changed.
     forgotten: Seq,
+    /// Oldest first, each with its object's encoded key.
+    changes: Vector<(Seq, Bytes)>,
 }
 
 impl Revisions {
@@ -47,40 +48,41 @@ impl Revisions {
         if !key.kind.is_vpa() {
             revision.last_beside_vpas = seq;
         }
-        let change = (namespace, seq, keys::object(key).into());
-        self.changes.insert(change.clone());
-        self.oldest_first.push_back(change);
+        revision.changes.push_back((seq, keys::object(key).into()));
+        self.oldest_first.push_back(namespace);
         if self.oldest_first.len() > REMEMBERED
-            && let Some(oldest) = self.oldest_first.pop_front()
+            && let Some(revision) = self.oldest_first.pop_front().and_then(|it| self.by_namespace.get_mut(&it))
+            && let Some((oldest, _)) = revision.changes.pop_front()
         {
-            self.changes.remove(&oldest);
-            let revision = self.by_namespace.entry(oldest.0).or_default();
-            revision.forgotten = revision.forgotten.max(oldest.1);
+            revision.forgotten = revision.forgotten.max(oldest);
         }
     }
 
     /// Counts everything in a namespace as changed, or with the empty one everywhere.
     pub fn note_all(&mut self, namespace: &str, seq: Seq) {
-        self.by_namespace.insert(namespace.into(), Revision { last: seq, last_beside_vpas: seq, forgotten: seq });
+        let revision = self.by_namespace.entry(namespace.into()).or_default();
+        (revision.last, revision.last_beside_vpas, revision.forgotten) = (seq, seq, seq);
     }
 
-    fn of(&self, namespace: &str) -> Revision {
-        self.by_namespace.get(namespace).copied().unwrap_or_default()
+    /// The later of a namespace's own and that of all.
+    fn latest(&self, namespace: &str, of: fn(&Revision) -> Seq) -> Seq {
+        [namespace, ""].into_iter().filter_map(|it| self.by_namespace.get(it)).map(of).max().unwrap_or(0)
     }
 
     /// Nothing in the namespace has changed beyond this.
     pub fn last_in(&self, namespace: &str) -> Seq {
-        self.of(namespace).last.max(self.of("").last)
+        self.latest(namespace, |it| it.last)
     }
 
     /// Nothing but VPAs has.
     pub fn last_beside_vpas_in(&self, namespace: &str) -> Seq {
-        self.of(namespace).last_beside_vpas.max(self.of("").last)
+        self.latest(namespace, |it| it.last_beside_vpas)
     }
 
     /// Whether an object of one of these kinds may have changed beyond `seq`.
     pub fn has_changed<'a>(&self, mut kinds: impl Iterator<Item = &'a Kind>, seq: Seq) -> bool {
-        self.of("").forgotten > seq || kinds.any(|kind| self.by_kind.get(kind).is_some_and(|last| *last > seq))
+        self.latest("", |it| it.forgotten) > seq
+            || kinds.any(|kind| self.by_kind.get(kind).is_some_and(|last| *last > seq))
     }
 
     /// The namespaces that have changed beyond `seq`, or `None` if all may have.
@@ -91,11 +93,11 @@ impl Revisions {
 
     /// A namespace's objects that have changed beyond `seq`, or `None` if all may have.
     pub fn objects_since(&self, namespace: &str, seq: Seq) -> Read<Option<Vec<Key>>> {
-        if self.of(namespace).forgotten.max(self.of("").forgotten) > seq {
+        if self.latest(namespace, |it| it.forgotten) > seq {
             return Ok(None);
         }
-        let later = self.changes.range((Arc::from(namespace), seq + 1, Bytes::new())..);
-        let objects = later.take_while(|(of, ..)| **of == *namespace).map(|(.., key)| keys::Parts(key).object());
+        let newest_first = self.by_namespace.get(namespace).into_iter().flat_map(|it| it.changes.iter().rev());
+        let objects = newest_first.take_while(|(changed, _)| *changed > seq).map(|(_, key)| keys::Parts(key).object());
         objects.collect::<Read<_>>().map(Some)
     }
 }

@@ -14,7 +14,7 @@ use super::format::head::Head;
 use super::format::{Record, codec, keys, records};
 use super::history::{EventLog, Past};
 use super::live::Committed;
-use super::pins::{Entry, Pins, Undo};
+use super::pins::{Pins, Undo};
 use super::revisions::Revisions;
 use super::shared::Store;
 use crate::budget;
@@ -27,6 +27,8 @@ use crate::rules::{Entries, EventFilter, History, Horizon, Objects, Range, Read,
 /// Many scans want only their first entry, so their steps start small.
 const FIRST_STEP: usize = 4;
 const LARGEST_STEP: usize = 128;
+
+type Entry = (Vec<u8>, Vec<u8>);
 
 pub struct Snapshot<'a> {
     store: &'a Store,
@@ -43,28 +45,38 @@ impl Store {
 }
 
 impl Snapshot<'_> {
-    fn step<T: Clone>(&self, read: impl FnOnce(&Db, &Undo) -> Read<T>) -> Read<T> {
+    /// `keep` runs without the lock.
+    fn step<T, Kept>(
+        &self,
+        read: impl FnOnce(&Db, &Undo) -> Read<T>,
+        keep: impl FnOnce(&T) -> Read<Kept>,
+    ) -> Read<Kept> {
         let live = self.store.read()?;
         if !Arc::ptr_eq(&live.pins, &self.pins) {
             return Err(ReadError::Unavailable("it was reopened after a disk fault; try again".into()));
         }
-        let undo = self.undo.lock();
-        undo.require_whole()?;
-        budget::filling_caches(|| read(&live.db, &undo))
+        let read = move || {
+            let undo = self.undo.lock();
+            undo.require_whole().and_then(|()| read(&live.db, &undo))
+        };
+        budget::filling_caches(read, keep)
     }
 
-    fn value(&self, tree: Tree, key: &[u8]) -> Read<Option<Vec<u8>>> {
-        self.step(|db, undo| undo.get(db, tree, key))
+    fn value<T>(&self, tree: Tree, key: &[u8], decode: impl FnOnce(&[u8]) -> Read<T>) -> Read<Option<T>> {
+        self.step(|db, undo| undo.get(db, tree, key), |value| value.as_deref().map(decode).transpose())
     }
 
     pub(super) fn entries(&self, tree: Tree, prefix: Vec<u8>, start: Vec<u8>) -> impl Iterator<Item = Read<Entry>> {
         let (mut next, mut count) = (Some(start), FIRST_STEP);
         let steps = std::iter::from_fn(move || {
-            let start = next.take()?;
-            Some(self.step(|db, undo| undo.scan(db, (tree, &prefix), &start, count)).map(|(entries, more)| {
-                (next, count) = (more, LARGEST_STEP.min(4 * count));
-                entries
-            }))
+            let (start, size) = (next.take()?, count);
+            Some(self.step(
+                |db, undo| undo.scan(db, (tree, &prefix), &start, size),
+                |(entries, more)| {
+                    (next, count) = (more.clone(), LARGEST_STEP.min(4 * count));
+                    Ok(Vec::from_iter(entries.iter().map(|(key, value)| (key.to_vec(), value.to_vec()))))
+                },
+            ))
         });
         steps.flatten_ok()
     }
@@ -91,7 +103,7 @@ impl Snapshot<'_> {
     }
 
     fn position(&self, source: &SourceId) -> Read<Option<Position>> {
-        self.value(Tree::Checkpoints, &keys::object(&source.gap_key()))?.map(|it| Position::decode(&it)).transpose()
+        self.value(Tree::Checkpoints, &keys::object(&source.gap_key()), Position::decode)
     }
 
     /// Where a source's watch can resume.
@@ -124,14 +136,14 @@ impl Snapshot<'_> {
 
     /// From the cache, if that has the target's whole list as it was.
     fn with_target(&self, index_key: &[u8]) -> Read<Option<Vec<Key>>> {
-        let cached = self.step(|db, undo| match undo.has_under(Tree::Index, index_key) {
-            true => Ok(None),
-            false => Ok(Some(db.with_target(index_key)?.to_vec())),
-        })?;
-        let Some(objects) = cached else { return Ok(None) };
-        let mut rest = keys::Parts(&objects);
-        let keys: Vec<Key> = std::iter::from_fn(|| (!rest.0.is_empty()).then(|| rest.object())).try_collect()?;
-        Ok(Some(keys).filter(|keys| keys.len() < MAX_CACHED_TARGETS))
+        let read = |db: &Db, undo: &Undo| {
+            (!undo.has_under(Tree::Index, index_key)).then(|| db.with_target(index_key)).transpose()
+        };
+        self.step(read, |objects| {
+            let Some(mut rest) = objects.as_deref().map(keys::Parts) else { return Ok(None) };
+            let keys: Vec<Key> = std::iter::from_fn(|| (!rest.0.is_empty()).then(|| rest.object())).try_collect()?;
+            Ok(Some(keys).filter(|keys| keys.len() < MAX_CACHED_TARGETS))
+        })
     }
 }
 
@@ -141,12 +153,11 @@ impl View for Snapshot<'_> {
     }
 
     fn get(&self, key: &Key) -> Read<Option<Object>> {
-        let stored = self.value(Tree::State, &keys::object(key))?;
-        stored.map(|stored| Current::decode_object(key.clone(), &stored)).transpose()
+        self.value(Tree::State, &keys::object(key), |stored| Current::decode_object(key.clone(), stored))
     }
 
     fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>> {
-        let current = state::read(vpa, |key| self.value(Tree::State, key))?;
+        let current = state::read(vpa, |key| self.value(Tree::State, key, |stored| Ok(stored.to_vec())))?;
         Ok(current.map(|current| Recommending { version: current.version, approximate: false }))
     }
 

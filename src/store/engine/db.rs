@@ -256,26 +256,6 @@ impl Db {
         }
     }
 
-    /// Adds the writes that put or remove an object's state.
-    fn pack(&self, key: &[u8], state: Option<&IVec>, writes: &mut Batch) -> Read<()> {
-        let (anchor, large) = (self.anchor(key)?, state.filter(|state| state.len() >= patch::LARGE));
-        let to_anchor = large.filter(|_| !anchor.is_empty()).map(|large| patch::between(&joined(&anchor), large));
-        let mut patch = to_anchor.transpose()?.filter(|patch| patch.len() < PIECE_BYTES);
-        if patch.is_none() {
-            anchor.iter().for_each(|(piece, _)| writes.remove(Tree::Anchors, piece.to_vec()));
-            if let Some(large) = large {
-                writes.put_in_pieces(Tree::Anchors, key, large);
-                patch = Some(patch::between(large, large)?);
-            }
-        }
-        match (patch, state) {
-            (Some(patch), _) => writes.put(Tree::State, key.to_vec(), [&[PATCH], &patch[..]].concat()),
-            (None, Some(whole)) => writes.put(Tree::State, key.to_vec(), [&[WHOLE], &whole[..]].concat()),
-            (None, None) => writes.remove(Tree::State, key.to_vec()),
-        }
-        Ok(())
-    }
-
     /// The keys of the objects that have a target, one after the other, up to [`MAX_CACHED_TARGETS`].
     pub fn with_target(&self, index_key: &[u8]) -> Read<IVec> {
         self.remembered(index_key, || {
@@ -298,10 +278,13 @@ impl Db {
     /// Applies the batch and the head in one transaction and hands them to the operating system.
     /// Returns the head with its byte count brought up to date.
     pub fn commit(&self, batch: &Batch, head: Head) -> Read<Head> {
-        let mut writes = Batch::default();
+        let (mut writes, has_anchors) = (Batch::default(), self.scan(Tree::Anchors, &[], &[]).next().is_some());
         for ((tree, key), value) in &batch.writes {
             match tree {
-                Tree::State => self.pack(key, value.as_ref(), &mut writes)?,
+                Tree::State => {
+                    let anchor = if has_anchors { self.anchor(key)? } else { Vec::new() };
+                    pack(key, value.as_ref(), &anchor, &mut writes)?;
+                }
                 _ => drop(writes.writes.insert((*tree, key.clone()), value.clone())),
             }
         }
@@ -342,6 +325,26 @@ pub fn piece_key(key: &[u8], piece: u32) -> Vec<u8> {
 
 fn joined(pieces: &[(IVec, IVec)]) -> Vec<u8> {
     pieces.iter().map(|(_, piece)| &piece[..]).collect::<Vec<_>>().concat()
+}
+
+/// Adds the writes that put or remove an object's state.
+fn pack(key: &[u8], state: Option<&IVec>, anchor: &[(IVec, IVec)], writes: &mut Batch) -> Read<()> {
+    let large = state.filter(|state| state.len() >= patch::LARGE);
+    let to_anchor = large.filter(|_| !anchor.is_empty()).map(|large| patch::between(&joined(anchor), large));
+    let mut patch = to_anchor.transpose()?.filter(|patch| patch.len() < PIECE_BYTES);
+    if patch.is_none() {
+        anchor.iter().for_each(|(piece, _)| writes.remove(Tree::Anchors, piece.to_vec()));
+        if let Some(large) = large {
+            writes.put_in_pieces(Tree::Anchors, key, large);
+            patch = Some(patch::between(large, large)?);
+        }
+    }
+    match (patch, state) {
+        (Some(patch), _) => writes.put(Tree::State, key.to_vec(), [&[PATCH], &patch[..]].concat()),
+        (None, Some(whole)) => writes.put(Tree::State, key.to_vec(), [&[WHOLE], &whole[..]].concat()),
+        (None, None) => writes.remove(Tree::State, key.to_vec()),
+    }
+    Ok(())
 }
 
 fn apply(trees: &[TransactionalTree], writes: &Batch, mut head: Head) -> Result<Head, UnabortableTransactionError> {

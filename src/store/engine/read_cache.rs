@@ -42,11 +42,11 @@ impl ReadCache {
         Ok(value)
     }
 
-    /// With no value, the next read goes to sled.
+    /// With no value, the next read goes to sled. So it does for a new object, which nobody may ever ask for.
     pub fn set(&self, key: &[u8], value: Option<&IVec>) {
         // An insert may be declined, and must not leave the old value behind.
-        self.0.remove(key);
-        if let Some(value) = value {
+        let was_held = self.0.remove(key).is_some_and(|(_, old)| !old.is_empty());
+        if let Some(value) = value.filter(|_| was_held) {
             self.0.insert(key.into(), value.clone());
         }
     }

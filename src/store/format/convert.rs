@@ -139,8 +139,11 @@ impl<K: Ord, V, RK: Record<K>, RV: Record<V>> Record<BTreeMap<K, V>> for Vec<(RK
         model.iter().map(|(key, value)| (RK::of(key), RV::of(value))).collect()
     }
 
+    /// `collect` would first gather and sort them, which costs more than these few insertions.
     fn model(self) -> BTreeMap<K, V> {
-        self.into_iter().map(Record::model).collect()
+        let mut map = BTreeMap::new();
+        map.extend(self.into_iter().map(Record::<(K, V)>::model));
+        map
     }
 }
 

@@ -80,12 +80,13 @@ impl<'a> Parts<'a> {
     }
 
     pub fn text(&mut self) -> Read<String> {
-        let mut bytes = Vec::with_capacity(32);
+        let mut bytes = Vec::new();
         loop {
+            let plain = memchr::memchr2(END, ESCAPE, self.0).unwrap_or(self.0.len());
+            bytes.extend_from_slice(self.0.split_off(..plain).unwrap_or_default());
             match self.byte()? {
                 END => return String::from_utf8(bytes).map_err(|_| damaged("a key is not UTF-8")),
-                ESCAPE => bytes.push(self.byte()?.saturating_sub(1)),
-                byte => bytes.push(byte),
+                _ => bytes.push(self.byte()?.saturating_sub(1)),
             }
         }
     }

@@ -21,14 +21,15 @@ pub struct Numbers {
 
 impl Numbers {
     pub fn of(mut record: &[u8]) -> Self {
-        let mut numbers = Self { text: Vec::with_capacity(record.len()), values: Vec::new() };
+        let mut numbers = Self { text: Vec::with_capacity(record.len()), values: Vec::with_capacity(32) };
         while let Some(&first) = record.first() {
             // A zero ends its number, so that leading zeros survive.
             let longest = if first == b'0' { 1 } else { MAX_DIGITS };
             let length = record.iter().take(longest).take_while(|byte| byte.is_ascii_digit()).count();
-            let (run, rest) = record.split_at(length.max(1));
+            let plain = || record.iter().position(u8::is_ascii_digit).unwrap_or(record.len());
+            let (run, rest) = record.split_at(if length == 0 { plain() } else { length });
             match length {
-                0 => numbers.text.push(first),
+                0 => numbers.text.extend_from_slice(run),
                 _ => {
                     let value = run.iter().fold(0, |value, digit| value * 10 + i64::from(digit - b'0'));
                     numbers.values.push((numbers.text.len(), value));
@@ -41,8 +42,8 @@ impl Numbers {
 
     /// The way from these numbers to `next`, if nothing else differs.
     pub fn steps_to(&self, next: &Self) -> Option<Vec<u8>> {
-        let places = |numbers: &'_ Self| numbers.values.iter().map(|(place, _)| *place).collect::<Vec<usize>>();
-        (self.text == next.text && places(self) == places(next)).then(|| {
+        let [ours, theirs] = [self, next].map(|numbers| numbers.values.iter().map(|(place, _)| *place));
+        (self.text == next.text && ours.eq(theirs)).then(|| {
             let mut steps = Vec::with_capacity(2 * self.values.len());
             for (index, ((_, from), (_, to))) in self.values.iter().zip(&next.values).enumerate() {
                 varint::put_step(&mut steps, self.expected(index, *from, next), *to);

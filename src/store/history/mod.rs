@@ -10,4 +10,3 @@ mod recent;
 
 pub use event_log::EventLog;
 pub use past::Past;
-pub use recent::Recent;

@@ -90,7 +90,11 @@ impl Part for Recent {
     }
 
     fn events(&self, groups: Option<&[Vec<u8>]>, after: Seq) -> Iter<'_, Row> {
-        let groups = groups.map(<[_]>::to_vec);
+        let has_rows = |group: &&Vec<u8>| self.first_object_from(group).is_some_and(|it| it.starts_with(group));
+        let groups = groups.map(|groups| Vec::from_iter(groups.iter().filter(has_rows).cloned()));
+        if groups.as_ref().is_some_and(Vec::is_empty) {
+            return Box::new(std::iter::empty());
+        }
         let is_wanted = move |row: &&Row| {
             row.is_event() && groups.as_ref().is_none_or(|groups| groups.iter().any(|it| row.object.starts_with(it)))
         };
@@ -120,7 +124,7 @@ impl Part for Recent {
         for row in self.after(*done) {
             budget::check()?;
             let entry = |index_key: &IndexKey| [&keys::index_key(index_key).0, &row.object[..]].concat();
-            budget::filling_caches(|| index_keys_of(row).map(|keys| filed.extend(keys.iter().map(entry))))?;
+            budget::uncounted(|| index_keys_of(row).map(|keys| filed.extend(keys.iter().map(entry))))?;
             *done = row.seq;
         }
         let objects = filed.range(index_key.to_vec()..).map_while(|entry| entry.strip_prefix(index_key));

@@ -23,7 +23,10 @@ impl Job {
     ) -> Result<Self, StoreError> {
         let is_cancelled = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&is_cancelled);
-        let thread = std::thread::Builder::new().name("upkeep".into()).spawn(move || work(&flag));
+        let thread = std::thread::Builder::new().name("upkeep".into()).spawn(move || {
+            crate::budget::share_arena();
+            work(&flag)
+        });
         let thread = thread.map_err(|cause| StoreError::Io { action: "start a thread".into(), cause })?;
         Ok(Self { replaces, is_cancelled, thread: Some(thread) })
     }

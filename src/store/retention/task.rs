@@ -10,9 +10,8 @@ use crate::model::{Class, Seq};
 use crate::store::StoreError;
 use crate::store::format::catalogue::{Catalogue, Listing};
 use crate::store::format::head::Point;
-use crate::store::format::part::{Part, merged};
+use crate::store::format::part::{Iter, Part, merged};
 use crate::store::format::row::{Role, Row};
-use crate::store::history::Recent;
 use crate::store::segment::{self, Builder, Origin, Segment};
 
 pub struct Task {
@@ -42,7 +41,8 @@ impl Task {
         origin: &Origin,
         is_cancelled: &AtomicBool,
     ) -> Result<Vec<Listing>, StoreError> {
-        let (recent, mut origin) = (Recent::from_iter(self.recent.iter().cloned()), origin.clone());
+        let (mut recent, mut origin) = (Vec::from_iter(&self.recent), origin.clone());
+        recent.sort_unstable_by(|a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq)));
         self.note_thinning(&mut origin.catalogue);
         let outputs = (first_id..).zip(&self.outputs);
         let written =
@@ -57,7 +57,7 @@ impl Task {
         folder: &Path,
         id: u64,
         output: &Output,
-        recent: &Recent,
+        recent: &[&Row],
         origin: &Origin,
         is_cancelled: &AtomicBool,
     ) -> Result<Listing, StoreError> {
@@ -71,7 +71,8 @@ impl Task {
 
         // A history shows an object's last change from before the horizon, so that keeps its identity.
         let mut lasting_changes = HashSet::new();
-        let parts = self.inputs.iter().map(|input| input.all_rows()).chain([recent.all_rows()]);
+        let recent: Iter<'_, Row> = Box::new(recent.iter().map(|&row| Ok(row.clone())));
+        let parts = self.inputs.iter().map(|input| input.all_rows()).chain([recent]);
         let mut rows = merged(parts, |a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq))).peekable();
         while let Some(row) = rows.next() {
             if is_cancelled.load(Ordering::Relaxed) {

@@ -15,6 +15,8 @@ use crate::store::live::Live;
 
 /// Keys per transaction. A transaction blocks all reads, and a large one makes sled's memory soar.
 const KEYS_PER_COMMIT: usize = 400;
+/// Until the first sync ends, nothing is answered that could wait.
+const KEYS_PER_FIRST_COMMIT: usize = 2_000;
 const ROWS_PER_COMMIT: usize = 1_000;
 const BYTES_PER_COMMIT: u64 = 1 << 20;
 
@@ -49,9 +51,8 @@ impl<'a> PendingCommit<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.batch.len() >= KEYS_PER_COMMIT
-            || self.rows.len() >= ROWS_PER_COMMIT
-            || self.batch.bytes >= BYTES_PER_COMMIT
+        let keys = if self.head.ready { KEYS_PER_COMMIT } else { KEYS_PER_FIRST_COMMIT };
+        self.batch.len() >= keys || self.rows.len() >= ROWS_PER_COMMIT || self.batch.bytes >= BYTES_PER_COMMIT
     }
 
     pub fn changes_nothing(&self) -> bool {
