@@ -148,28 +148,41 @@ impl Present<'_> {
         all.values().flat_map(|kept| &kept.examination).any(Examination::has_admitted)
     }
 
+    /// The latest that is no newer than the snapshot. Others may have made one since that was taken.
+    fn kept(&self, namespace: &str) -> Option<Arc<Kept>> {
+        let latest = self.shared.by_namespace.lock().get(namespace).cloned();
+        latest.filter(|kept| self.follows(&kept.basis)).or_else(|| self.known.get(namespace).cloned())
+    }
+
     pub fn why_unexamined(&self, namespace: &str) -> Option<String> {
-        self.known.get(namespace)?.why_unexamined(namespace)
+        self.kept(namespace)?.why_unexamined(namespace)
     }
 
     pub fn examination(&self, namespace: &str, now: Time) -> Read<Examination> {
-        let known =
-            self.known.get(namespace).map(|kept| kept.examination.as_ref()).transpose().map_err(|cause| *cause)?;
-        budget::for_keeping(|| self.examine(namespace, now, known))
+        let kept = self.kept(namespace);
+        let known = kept.as_ref().map(|kept| kept.examination.as_ref()).transpose().map_err(|cause| *cause)?;
+        budget::for_keeping(|| self.examine(namespace, now, kept.as_deref(), known))
     }
 
     /// As [`Self::examination`], but it starts afresh where that saves memory, or after a failure.
     pub fn renewed_examination(&self, namespace: &str, now: Time) -> Read<Examination> {
-        let known = self.known.get(namespace).and_then(|kept| kept.examination.as_ref().ok());
-        self.examine(namespace, now, known.filter(|known| !known.is_bloated()))
+        let kept = self.kept(namespace);
+        let known = kept.as_ref().and_then(|kept| kept.examination.as_ref().ok());
+        self.examine(namespace, now, kept.as_deref(), known.filter(|known| !known.is_bloated()))
     }
 
     pub fn give_up(&self, namespace: &str, cause: Exhausted) {
         self.keep(namespace, Err(cause));
     }
 
-    fn examine(&self, namespace: &str, now: Time, start: Option<&Examination>) -> Read<Examination> {
-        let (head, kept) = (self.snapshot.head(), self.known.get(namespace));
+    fn examine(
+        &self,
+        namespace: &str,
+        now: Time,
+        kept: Option<&Kept>,
+        start: Option<&Examination>,
+    ) -> Read<Examination> {
+        let head = self.snapshot.head();
         let earlier = kept.and_then(|kept| kept.examination.as_ref().ok());
         let due = earlier.and_then(Examination::next_due).filter(|due| *due <= now);
         // A finding's opening is logged a moment later, with the date that it is first given here.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use imbl::OrdMap;
+use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
 use super::state::State;
@@ -17,6 +18,8 @@ use crate::source::Sink;
 
 /// Other namespaces wait meanwhile, so one may take only this long.
 const BUDGET: Budget = Budget::of(Duration::from_secs(15));
+const PREPARING: Budget = Budget::of(Duration::from_secs(5));
+const MAX_THREADS: usize = 4;
 const RETRY_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
@@ -32,6 +35,9 @@ pub struct FindingLog {
 impl FindingLog {
     /// Examines the namespaces that have changed or are due. Returns the time spent on it.
     pub async fn record(&mut self, state: &State, sink: &Sink) -> anyhow::Result<Duration> {
+        if self.done.is_none() {
+            block_in_place(|| Self::prepare(state))?;
+        }
         let settings = state.settings();
         let (seq, capacity, namespaces) = block_in_place(|| self.outdated(state, &settings))?;
         let (mut spent, mut is_changed) = (Duration::ZERO, false);
@@ -49,6 +55,35 @@ impl FindingLog {
         }
         self.done = Some((seq, settings, capacity));
         Ok(spent)
+    }
+
+    /// Examines every namespace on several threads, so that [`Self::record`] has only later changes left.
+    /// A thread that meets a fault leaves it to that too.
+    fn prepare(state: &State) -> Read<()> {
+        let settings = state.settings();
+        let namespaces = Mutex::new(findings::namespaces(&state.store.snapshot()?, &settings)?);
+        let work = || -> Option<()> {
+            loop {
+                // A question for all findings begins at the other end.
+                let namespace = namespaces.lock().pop_last()?;
+                let present = state.examinations.present(&state.store, Arc::clone(&settings)).ok()?;
+                let now = state.now(present.snapshot.head());
+                budget::within(PREPARING, || present.renewed_examination(&namespace, now)).ok()?.ok()?;
+            }
+        };
+        let threads =
+            std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(namespaces.lock().len());
+        std::thread::scope(|scope| {
+            // One that cannot be started leaves more to the others.
+            (1..threads).for_each(|_| {
+                drop(std::thread::Builder::new().spawn_scoped(scope, || {
+                    budget::share_arena();
+                    work()
+                }))
+            });
+            work();
+        });
+        Ok(())
     }
 
     /// When there is something to do, even if nothing changes.

@@ -150,7 +150,13 @@ impl<'a> Supervisor<'a> {
         self.state.statuses.set_unverified(NO_CRDS, crds.is_some_and(|it| it.phase == Phase::Forbidden));
         let examining = if is_discovering { Duration::ZERO } else { self.conclude(&progress, unserved).await? };
         // On a busy cluster, planning and findings get a tenth of a core at most.
-        tokio::time::sleep((9 * (planning + examining)).min(Duration::from_secs(2))).await;
+        let pause = tokio::time::sleep((9 * (planning + examining)).min(Duration::from_secs(2)));
+        tokio::select! {
+            () = pause => {}
+            () = self.state.statuses.changed.notified(), if !self.state.statuses.is_synced() => {
+                self.state.statuses.changed.notify_one();
+            }
+        }
         Ok(())
     }
 
@@ -235,11 +241,19 @@ impl<'a> Supervisor<'a> {
             }
             self.sink.committed().await?;
         }
+        // A question works out the findings that it needs. Only a new store's first are waited for.
+        if is_ready {
+            self.declare_synced(progress);
+        }
         let took = self.findings.record(self.state, self.sink).await?;
+        self.declare_synced(progress);
+        Ok(took)
+    }
+
+    fn declare_synced(&self, progress: &BTreeMap<SourceId, SourceProgress>) {
         let was_synced = self.state.statuses.is_synced();
         if progress.values().all(|it| it.phase.is_settled()) && self.state.statuses.declare_synced() && !was_synced {
             tracing::info!(sources = progress.len(), "synced");
         }
-        Ok(took)
     }
 }

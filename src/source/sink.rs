@@ -5,9 +5,9 @@ use tokio::sync::{mpsc, oneshot};
 use crate::model::{Change, Checkpoint, SourceId, Stamp};
 
 /// Objects in one `Change::Listed`.
-pub(super) const CHUNK: usize = 16;
+pub(super) const CHUNK: usize = 6;
 /// With [`CHUNK`], this bounds what waits for a slow disk. Beyond it the watches wait.
-pub const QUEUE: usize = 128;
+pub const QUEUE: usize = 384;
 
 pub enum Message {
     Change(Change),

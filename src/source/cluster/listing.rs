@@ -107,7 +107,6 @@ impl Listing<'_> {
                 seen.extend(self.endpoint.observe(&item.json()?).await?);
             }
             self.connection.sink.send(Change::Listed { source: self.source.clone(), seen }).await?;
-            tokio::task::yield_now().await;
         }
         Ok(())
     }

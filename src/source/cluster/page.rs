@@ -83,6 +83,8 @@ impl Page {
     /// The page after this one. `least` is the limit that the list began with.
     pub fn next(&self, least: usize) -> Option<PageRequest> {
         let limit = (PAGE_BYTES / self.bytes_per_item.max(1)).min(MOST_GROWTH * least).max(least);
+        // Metadata is not decoded into objects that wait for the store, so there is room for more of it.
+        let limit = if self.request.is_metadata { 2 * limit } else { limit };
         Some(PageRequest { start: Start::After(self.token.clone()?), limit, ..self.request })
     }
 

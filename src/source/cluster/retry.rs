@@ -19,6 +19,7 @@ pub struct RetryPolicy {
     waits: ExponentialBackoff,
     denials: u32,
     was_down: bool,
+    has_expired: bool,
 }
 
 /// Jitter adds up to as much again to each.
@@ -30,11 +31,21 @@ fn waits() -> ExponentialBackoff {
 impl RetryPolicy {
     /// A source that has never been listed has nothing to lose, so its first denial is believed.
     pub fn new(was_listed: bool) -> Self {
-        Self { waits: waits(), denials: if was_listed { 0 } else { DENIALS_TO_BELIEVE }, was_down: false }
+        Self {
+            waits: waits(),
+            denials: if was_listed { 0 } else { DENIALS_TO_BELIEVE },
+            was_down: false,
+            has_expired: false,
+        }
     }
 
     pub fn next_wait(&mut self) -> Duration {
         self.waits.next().unwrap_or(LONGEST_RETRY)
+    }
+
+    /// A run's first expiry is what a long stop leads to, and no sign of a server in trouble.
+    pub fn is_first_expiry(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_expired, true)
     }
 
     /// Goes back to the shortest wait, as after a success or a change of the CRD.

@@ -149,6 +149,9 @@ impl Watcher {
             Fault::Expired => {
                 self.expired = self.checkpoint.take().or(self.expired.take());
                 self.lose(GapCause::WatchExpired);
+                if self.retry.is_first_expiry() {
+                    return Ok(Duration::ZERO);
+                }
             }
             Fault::Forbidden(message) if !self.retry.doubts(&self.connection.client).await => {
                 if self.connection.statuses.phase(&self.source) != Some(Phase::Forbidden) {
