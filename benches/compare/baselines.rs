@@ -1,8 +1,9 @@
-//! What one would use instead: kube-rs reflectors that list at start, matching that goes through
-//! all of a namespace's VPAs, and the bare download of the lists.
+//! What one would use instead: kube-rs reflectors that list at start, matching over their caches
+//! with an index and without one, and the bare download of the lists.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Debug;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
@@ -21,7 +22,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::generated::{Fleet, STANDARD, name, pod_name};
-use crate::measure::peak_mib;
+use crate::measure::{Samples, peak_mib};
+use crate::support::ControlPlane;
 
 /// The four kinds that the standard cluster holds.
 pub const LISTS: [&str; 4] = [
@@ -70,11 +72,34 @@ pub async fn download(client: &Client, lists: &[&str]) -> Duration {
     started.elapsed()
 }
 
+/// Of the four lists, as the median of three. One before them waits for the API server's caches.
+pub fn bare_download(cluster: &ControlPlane) -> Duration {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let client = runtime.block_on(client(&cluster.kubeconfig("admin")));
+    let once = || runtime.block_on(download(&client, &LISTS));
+    once();
+    std::iter::repeat_with(once).take(3).collect::<Samples>().median()
+}
+
 pub struct Cache {
     pods: Store<Pod>,
     sets: Store<ReplicaSet>,
     deployments: Store<Deployment>,
     vpas: Store<Vpa>,
+    /// By the target's namespace, kind and name.
+    by_target: HashMap<String, Vec<Arc<Vpa>>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Search {
+    /// As upstream's matcher since August 2026.
+    Indexed,
+    /// As its earlier ones, and as Katalyst's validator.
+    Scanning,
+}
+
+fn target_key(namespace: &str, kind: &str, name: &str) -> String {
+    format!("{namespace}/{kind}/{name}")
 }
 
 /// Prints how long the reflectors take to give their first correct answer, and their memory.
@@ -107,13 +132,20 @@ pub fn reflect(kubeconfig: &str) {
             mirror(&client, ()),
             mirror(&client, vpa_resource())
         );
-        let cache = Cache { pods, sets, deployments, vpas };
-        assert_eq!(cache.vpa_of(&STANDARD.namespace(7), &pod_name(7, 0)), Some(name(7)));
+        let cache = Cache::new(pods, sets, deployments, vpas);
+        assert_eq!(cache.vpa_of(Search::Indexed, &STANDARD.namespace(7), &pod_name(7, 0)), Some(name(7)));
         println!("{}", serde_json::json!((started.elapsed(), peak_mib(std::process::id()))));
     });
 }
 
 impl Cache {
+    fn new(pods: Store<Pod>, sets: Store<ReplicaSet>, deployments: Store<Deployment>, vpas: Store<Vpa>) -> Self {
+        let by_target = itertools::Itertools::into_group_map_by(vpas.state().into_iter(), |vpa| {
+            target_key(vpa.metadata.namespace.as_ref().unwrap(), &vpa.spec.target_ref.kind, &vpa.spec.target_ref.name)
+        });
+        Self { pods, sets, deployments, vpas, by_target }
+    }
+
     pub fn of(fleet: Fleet) -> Self {
         fn filled<K>(kind: K::DynamicType, objects: impl Iterator<Item = Value>) -> Store<K>
         where
@@ -126,25 +158,29 @@ impl Cache {
             writer.as_reader()
         }
         let apps = || 0..fleet.apps;
-        Self {
-            pods: filled(
-                (),
-                apps().flat_map(|app| (0..fleet.pods_per_app).map(move |replica| fleet.pod(app, replica))),
-            ),
-            sets: filled((), apps().map(|app| fleet.replica_set(app))),
-            deployments: filled((), apps().map(|app| fleet.deployment(app))),
-            vpas: filled(vpa_resource(), apps().map(|app| fleet.vpa(app))),
+        Self::new(
+            filled((), apps().flat_map(|app| (0..fleet.pods_per_app).map(move |replica| fleet.pod(app, replica)))),
+            filled((), apps().map(|app| fleet.replica_set(app))),
+            filled((), apps().map(|app| fleet.deployment(app))),
+            filled(vpa_resource(), apps().map(|app| fleet.vpa(app))),
+        )
+    }
+
+    fn candidates(&self, search: Search, namespace: &str, kind: &str, name: &str) -> Vec<Arc<Vpa>> {
+        match search {
+            Search::Indexed => self.by_target.get(&target_key(namespace, kind, name)).cloned().unwrap_or_default(),
+            Search::Scanning => self.vpas.state(),
         }
     }
 
-    /// As upstream's released matcher: the selector of every active VPA in the namespace is fetched.
-    pub fn vpa_of(&self, namespace: &str, pod: &str) -> Option<String> {
+    /// The selector of every active candidate in the namespace is fetched.
+    pub fn vpa_of(&self, search: Search, namespace: &str, pod: &str) -> Option<String> {
         let controller = |meta: &ObjectMeta| {
             Some(meta.owner_references.as_ref()?.iter().find(|it| it.controller == Some(true))?.name.clone())
         };
         let pod = self.pods.get(&ObjectRef::new(pod).within(namespace))?;
         let top = controller(&self.sets.get(&ObjectRef::new(&controller(&pod.metadata)?).within(namespace))?.metadata)?;
-        let fitting = self.vpas.state().into_iter().filter(|vpa| {
+        let fitting = self.candidates(search, namespace, "Deployment", &top).into_iter().filter(|vpa| {
             let selects = |target: &Deployment| {
                 let wanted = target.spec.iter().flat_map(|spec| spec.selector.match_labels.iter().flatten());
                 wanted.into_iter().all(|(key, value)| pod.labels().get(key) == Some(value))
@@ -160,13 +196,14 @@ impl Cache {
         fitting.min_by_key(|vpa| (vpa.creation_timestamp(), vpa.name_any())).map(|vpa| vpa.name_any())
     }
 
-    /// As Katalyst's validator: the targetRef is compared with every VPA's.
-    pub fn conflicts(&self, new: &Vpa) -> usize {
+    /// The targetRef is compared with every candidate's.
+    pub fn conflicts(&self, search: Search, new: &Vpa) -> usize {
         let conflicts = |vpa: &Vpa| {
             vpa.spec.target_ref == new.spec.target_ref
                 && vpa.metadata.namespace == new.metadata.namespace
                 && vpa.metadata.name != new.metadata.name
         };
-        self.vpas.state().iter().filter(|vpa| conflicts(vpa)).count()
+        let (namespace, target) = (new.metadata.namespace.as_ref().unwrap(), &new.spec.target_ref);
+        self.candidates(search, namespace, &target.kind, &target.name).iter().filter(|vpa| conflicts(vpa)).count()
     }
 }

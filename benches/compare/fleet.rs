@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::baselines::{LISTS, client, download};
+use crate::baselines::bare_download;
 use crate::generated::{Fleet, STANDARD, name};
 use crate::measure::{Samples, faster, figure, peak_mib, row, show, time};
 use crate::shipping::{assert_holds, export, minute, wait_until_shipped};
@@ -23,21 +23,8 @@ fn cluster_name(number: usize) -> String {
     format!("cluster-{number:02}")
 }
 
-fn bare_download() -> Duration {
-    let (cluster, runtime) = (standard_cluster::start(), tokio::runtime::Runtime::new().unwrap());
-    let client = runtime.block_on(client(&cluster.kubeconfig("admin")));
-    // The first one waits for the API server's caches.
-    (0..4)
-        .map(|_| runtime.block_on(download(&client, &LISTS)))
-        .collect_vec()
-        .into_iter()
-        .skip(1)
-        .collect::<Samples>()
-        .median()
-}
-
 pub fn run() {
-    let (download, database) = (bare_download(), ClickHouse::start());
+    let (download, database) = (bare_download(&standard_cluster::with_faults()), ClickHouse::start());
     let mut clusters = Vec::new();
     for number in 0..CLUSTERS {
         clusters.push(simulate(number, &database));

@@ -19,7 +19,7 @@ pub struct Fleet {
 
 pub const STANDARD: Fleet = Fleet { prefix: "team", apps: 10_000, namespaces: 100, pods_per_app: 3, seed: 0 };
 /// What the writer takes off its queue at once when it is behind.
-pub const BATCH: usize = 128;
+pub const BATCH: usize = 384;
 
 pub fn name(app: usize) -> String {
     format!("service-{app}")
@@ -88,6 +88,22 @@ impl Fleet {
         )
     }
 
+    /// For one app in 100, a second VPA on its Deployment, and one on a Deployment that is gone.
+    pub fn faulty_vpas(&self) -> impl Iterator<Item = Value> {
+        (0..self.apps / 100).map(|index| index * 100 + index % 100).flat_map(|app| {
+            let gone = objects::deployment(&self.namespace(app), &format!("gone-{app}"));
+            let spare = self.vpa(app).with(json!({"metadata": {"name": format!("spare-{app}")}}));
+            [spare, objects::vpa(&format!("stray-{app}"), &gone, "Recreate")]
+        })
+    }
+
+    /// That an answer has the finding of each faulty VPA, and no other.
+    pub fn check_findings(&self, answer: &str) {
+        let count = |text: &str| memchr::memmem::find_iter(answer.as_bytes(), text).count();
+        let found = [r#""id":""#, r#""id":"Overlap/"#, r#""id":"TargetMissing/"#].map(count);
+        assert_eq!(found, [2, 1, 1].map(|each| each * self.apps / 100), "{answer:.2000}");
+    }
+
     pub fn pod_path(&self, app: usize) -> String {
         format!("/v1/namespaces/{}/pods/{}/vpa", self.namespace(app), pod_name(app, app % self.pods_per_app))
     }
@@ -136,13 +152,18 @@ impl Fleet {
 
 /// Commits events as the service's writer does when it is behind, upkeep included.
 pub fn feed(harness: &mut Harness, kind: &str, objects: impl Iterator<Item = String>) {
+    feed_without_waiting(harness, kind, objects);
+    harness.tidy().unwrap();
+}
+
+/// The same, with upkeep left running beside it, as in the service.
+pub fn feed_without_waiting(harness: &mut Harness, kind: &str, objects: impl Iterator<Item = String>) {
     for (count, batch) in itertools::Itertools::chunks(objects, BATCH).into_iter().enumerate() {
         harness.watch(kind, batch).unwrap();
-        if count % 16 == 15 {
+        if count % 5 == 4 {
             harness.step().unwrap();
         }
     }
-    harness.tidy().unwrap();
 }
 
 /// One VPA's updates. As upstream's, the bounds move every time and the target now and then.

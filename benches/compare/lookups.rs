@@ -7,10 +7,10 @@ use serde_json::json;
 use tempfile::TempDir;
 use vpa_index::harness::Harness;
 
-use crate::baselines::{Cache, Vpa};
+use crate::baselines::{Cache, Search, Vpa};
 use crate::generated::{Fleet, STANDARD, name, pod_name};
 use crate::load::Connection;
-use crate::measure::{Samples, faster, row};
+use crate::measure::{Samples, faster, row, share, within};
 use crate::support::objects::Edit;
 
 const LOOKUPS: usize = 50_000;
@@ -69,24 +69,30 @@ fn measure(fleet: Fleet) -> [(Samples, u64); 2] {
 pub fn run() {
     let fleet = Fleet { namespaces: 1, ..STANDARD };
     let ([(pods, _), (overlaps, _)], cache) = (measure(fleet), Cache::of(fleet));
-    let listing = pod_lookups(fleet, 500, |namespace, pod| cache.vpa_of(namespace, pod));
-    faster(
-        "Pod lookup in process, 10,000 VPAs in a namespace, mean",
-        pods.mean(),
-        ("list-everything", listing.mean()),
-        50.0,
-    );
-    let listing =
-        overlap_checks(fleet, 2_000, |json| serde_json::from_str::<Vpa>(json).unwrap(), |vpa| cache.conflicts(vpa));
-    faster("Overlap check, likewise", overlaps.mean(), ("list-everything", listing.mean()), 50.0);
+    let lookups = |search, count| pod_lookups(fleet, count, |namespace, pod| cache.vpa_of(search, namespace, pod));
+    let checks = |search, count| {
+        overlap_checks(
+            fleet,
+            count,
+            |json| serde_json::from_str::<Vpa>(json).unwrap(),
+            |vpa| cache.conflicts(search, vpa),
+        )
+    };
+    let (indexed, scanning) = ("an indexed cache", "a cache that is scanned");
+    let what = "A pod's VPA in process, 10,000 VPAs in a namespace, mean";
+    share(what, pods.mean(), (indexed, lookups(Search::Indexed, LOOKUPS).mean()), Some(3.0));
+    faster("… the same", pods.mean(), (scanning, lookups(Search::Scanning, 500).mean()), 50.0);
+    share("Overlap check, likewise", overlaps.mean(), (indexed, checks(Search::Indexed, LOOKUPS).mean()), None);
+    faster("… the same", overlaps.mean(), (scanning, checks(Search::Scanning, 2_000).mean()), 50.0);
 }
 
 pub fn beside_api_server(namespace_list: (&str, Duration)) {
     let (small, large) = (measure(STANDARD), measure(Fleet { apps: 100_000, ..STANDARD }));
-    for ((what, (_, few)), (samples, many)) in ["Pod lookup", "Overlap check"].into_iter().zip(small).zip(large) {
-        faster(&format!("{what} in process, 100,000 VPAs, p99"), samples.p99(), namespace_list, 100.0);
-        row("… its store reads", &many.to_string(), &format!("at 10,000 VPAs: {few}"), "the same", few == many);
-    }
+    let ([(_, few_for_pod), (_, few_for_check)], [(pods, for_pod), (checks, for_check)]) = (small, large);
+    within("A pod's VPA in process, 100,000 VPAs, p99", pods.p99(), Duration::from_micros(400));
+    faster("Overlap check, likewise", checks.p99(), namespace_list, 100.0);
+    let (many, few) = (format!("{for_pod}; {for_check}"), format!("{few_for_pod}; {few_for_check}"));
+    row("… the store reads of each", &many, &format!("at 10,000 VPAs: {few}"), "the same", few == many);
     faster("Pod lookup over HTTP while ingesting 1,000 events a second, p99", while_ingesting(), namespace_list, 10.0);
 }
 

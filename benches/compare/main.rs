@@ -5,12 +5,12 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice, clippy::unwrap_used)]
 
+mod answering;
 mod baselines;
 mod churn;
 mod fleet;
 mod generated;
 mod isolation;
-mod live;
 mod load;
 mod lookups;
 mod measure;
@@ -23,22 +23,25 @@ mod standard_cluster;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/suite/support/mod.rs"]
 mod support;
+mod syncing;
 mod volume;
+mod week;
 
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-const PARTS: [&str; 10] =
-    ["cluster", "lookups", "scale", "sealed", "month", "cap", "churn", "isolation", "shipping", "fleet"];
+const PARTS: [&str; 11] =
+    ["syncing", "answering", "lookups", "scale", "sealed", "week", "cap", "churn", "isolation", "shipping", "fleet"];
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
-        ["part", "cluster"] => live::run(),
+        ["part", "syncing"] => syncing::run(),
+        ["part", "answering"] => answering::run(),
         ["part", "lookups"] => lookups::run(),
         ["part", "scale"] => scale::run(),
         ["part", "sealed"] => volume::sealed(),
-        ["part", "month"] => volume::month(),
+        ["part", "week"] => week::run(),
         ["part", "churn"] => churn::run(),
         ["part", "isolation"] => isolation::run(),
         ["part", "shipping"] => shipping::run(),
@@ -49,7 +52,7 @@ fn main() {
         ["part", "size", apps] => scale::at_size(apps.parse().unwrap()),
         ["part", "largest"] => scale::largest(),
         ["part", "reflector", kubeconfig] => baselines::reflect(kubeconfig),
-        ["part", "million", folder] => live::write_a_million(folder),
+        ["part", "million", folder] => syncing::write_a_million(folder),
         named => {
             assert!(named.iter().all(|name| PARTS.contains(name)), "the parts are {PARTS:?}");
             println!("| What | vpa-index | Beside | Target | Met |\n|---|---|---|---|---|");

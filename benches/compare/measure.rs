@@ -80,3 +80,19 @@ pub fn faster(what: &str, ours: Duration, (name, theirs): (&str, Duration), fact
     let ours = format!("{} ({ratio:.*}× faster)", show(ours), usize::from(ratio < 20.0));
     row(what, &ours, &format!("{name}: {}", show(theirs)), &format!("{factor}×"), ratio >= factor);
 }
+
+/// A row that gives ours as a multiple of something else, of which `most` is the target.
+pub fn share(what: &str, ours: Duration, (name, theirs): (&str, Duration), most: Option<f64>) {
+    let ratio = ours.div_duration_f64(theirs);
+    let ours = format!("{} ({ratio:.*}×)", show(ours), if ratio < 3.0 { 2 } else { 1 });
+    let beside = format!("{name}: {}", show(theirs));
+    match most {
+        Some(most) => row(what, &ours, &beside, &format!("{most}×"), ratio <= most),
+        None => figure(what, &ours, &beside),
+    }
+}
+
+/// A row whose target is a time.
+pub fn within(what: &str, ours: Duration, most: Duration) {
+    row(what, &show(ours), "", &show(most), ours <= most);
+}

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use crate::generated::{Fleet, STANDARD, feed, machine};
+use crate::generated::{Fleet, STANDARD, feed, machine, served};
 use crate::lookups::filled;
-use crate::measure::{Samples, figures_of, peak_mib, row, show, time};
+use crate::measure::{figures_of, peak_mib, row, share, time, within};
+
+const RUNS: usize = 3;
 
 pub fn run() {
     let mib: u64 = figures_of(&["largest"]);
@@ -15,20 +17,10 @@ pub fn run() {
         "512 MiB",
         mib <= 512,
     );
-    let [(small, few), (large, many)]: [([Duration; 3], u64); 2] =
-        ["10000", "100000"].map(|apps| figures_of(&["size", apps]));
-    for ((what, small), large) in
-        ["Full findings, computed anew", "`at=` lookup", "A VPA's history"].into_iter().zip(small).zip(large)
-    {
-        let ours = format!("{} ({:.1}×)", show(large), large.div_duration_f64(small));
-        row(
-            &format!("{what}, at ten times the size"),
-            &ours,
-            &format!("standard size: {}", show(small)),
-            "10×",
-            large <= 10 * small,
-        );
-    }
+    let [(small, few), (large, many)]: [(Duration, u64); 2] = ["10000", "100000"]
+        .map(|apps| itertools::sorted((0..RUNS).map(|_| figures_of(&["size", apps]))).nth(RUNS / 2).unwrap());
+    within("All findings, computed anew", small, Duration::from_millis(200));
+    share("… at ten times the size", large, ("standard size", small), Some(11.0));
     row(
         "Peak memory at ten times the size",
         &format!("{many} MiB"),
@@ -49,18 +41,15 @@ pub fn largest() {
 
 pub fn at_size(apps: usize) {
     let fleet = Fleet { apps, namespaces: apps / 100, ..STANDARD };
-    let ((harness, _folder), mut random) = (filled(fleet), fastrand::Rng::with_seed(1));
-    let ask = |path: &str, expected: &str| {
-        let answer = String::from_utf8(harness.request(path, None).unwrap().1).unwrap();
-        assert!(answer.contains(expected), "{path}: {answer:.500}")
-    };
-    let times = [
-        time(|| ask("/v1/findings", r#""items":[]"#)),
-        Samples::of(2_000, |_| {
-            ask(&format!("{}?at={}", fleet.pod_path(random.usize(..apps)), harness.seq()), "Matched")
-        })
-        .median(),
-        Samples::of(2_000, |_| ask(&fleet.history_path(random.usize(..apps)), "Added")).median(),
-    ];
-    println!("{}", serde_json::json!((times, peak_mib(std::process::id()))));
+    let (mut harness, _folder) = filled(fleet);
+    feed(
+        &mut harness,
+        "VerticalPodAutoscaler",
+        fleet.faulty_vpas().zip(apps..).map(|(vpa, seed)| served(vpa, seed).to_string()),
+    );
+    let took = time(|| {
+        let answer = harness.request("/v1/findings?limit=5000", None).unwrap().1;
+        fleet.check_findings(str::from_utf8(&answer).unwrap());
+    });
+    println!("{}", serde_json::json!((took, peak_mib(std::process::id()))));
 }

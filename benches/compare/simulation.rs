@@ -6,7 +6,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use vpa_index::harness::Harness;
 
-use crate::generated::{BATCH, Fleet, Recommender, feed};
+use crate::generated::{BATCH, Fleet, Recommender, feed_without_waiting};
 use crate::runs::Runs;
 use crate::support::objects::Edit;
 
@@ -19,6 +19,8 @@ pub struct Simulation {
     pub harness: Harness,
     pub runs: Runs,
     pub folder: TempDir,
+    /// Each edit of a VPA so far: its app, its sequence number and the CPU that it allows.
+    pub vpa_edits: Vec<(usize, u64, String)>,
     fleet: Fleet,
     recommenders: Vec<Recommender>,
     random: fastrand::Rng,
@@ -35,12 +37,21 @@ impl Simulation {
         // Their first recommendation is the one that the fleet came with.
         recommenders.iter_mut().for_each(|recommender| drop(recommender.next()));
         let random = fastrand::Rng::with_seed(fleet.seed as u64);
-        Self { harness, runs, folder, fleet, recommenders, random, minutes: 0 }
+        Self { harness, runs, folder, vpa_edits: Vec::new(), fleet, recommenders, random, minutes: 0 }
     }
 
     pub fn recommend(&mut self) {
+        self.recommend_without_waiting();
+        self.harness.tidy().unwrap();
+    }
+
+    pub fn recommend_without_waiting(&mut self) {
         self.harness.advance(Duration::from_secs(60));
-        feed(&mut self.harness, "VerticalPodAutoscaler", self.recommenders.iter_mut().map(Recommender::next));
+        feed_without_waiting(
+            &mut self.harness,
+            "VerticalPodAutoscaler",
+            self.recommenders.iter_mut().map(Recommender::next),
+        );
     }
 
     /// In a new order and at uneven times, so that a VPA's sequence numbers and times do not compress to nothing.
@@ -68,11 +79,13 @@ impl Simulation {
     fn edit(&mut self, number: usize) {
         let app = number * 7_919 % self.fleet.apps;
         if number.is_multiple_of(2) {
-            let policy = json!({"containerName": "*", "maxAllowed": {"cpu": format!("{}m", 1_000 + number)}});
+            let cpu = format!("{}m", 1_000 + number);
+            let policy = json!({"containerName": "*", "maxAllowed": {"cpu": cpu}});
             let vpa =
                 self.fleet.served_vpa(app).with(json!({"spec": {"resourcePolicy": {"containerPolicies": [policy]}}}));
             self.recommenders[app].edit(&vpa);
             self.harness.watch("VerticalPodAutoscaler", [self.recommenders[app].next()]).unwrap();
+            self.vpa_edits.push((app, self.harness.seq(), cpu));
         } else {
             let edit = json!({"metadata": {"resourceVersion": (2_000 + number).to_string(), "generation": number}, "spec": {"replicas": number}});
             self.harness.watch("Deployment", [self.fleet.served_deployment(app).with(edit).to_string()]).unwrap();

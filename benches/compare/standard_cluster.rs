@@ -9,10 +9,12 @@ use crate::generated::{Fleet, Recommender, STANDARD};
 use crate::support::ControlPlane;
 use crate::support::objects::object;
 
-const WRITERS: usize = 8;
+pub const WRITERS: usize = 8;
 
-pub fn start() -> ControlPlane {
-    holding("standard", &[STANDARD])
+pub fn with_faults() -> ControlPlane {
+    let cluster = holding("standard", &[STANDARD]);
+    STANDARD.faulty_vpas().for_each(|vpa| drop(cluster.apply(&vpa)));
+    cluster
 }
 
 pub fn holding(name: &str, fleets: &[Fleet]) -> ControlPlane {

@@ -4,14 +4,14 @@
 use std::time::Duration;
 
 use crate::generated::{Fleet, STANDARD};
-use crate::measure::{Samples, peak_mib, row, show};
+use crate::measure::row;
 use crate::simulation::Simulation;
 
 pub const FLEET: Fleet = Fleet { apps: 4_000, namespaces: 40, ..STANDARD };
 
 impl Simulation {
     /// Returns the folder's largest size in any minute of it, in MiB.
-    fn hour(&mut self) -> u64 {
+    pub fn hour(&mut self) -> u64 {
         let minute = |_| {
             self.run_and_edit();
             self.recommend();
@@ -25,7 +25,7 @@ impl Simulation {
     }
 
     /// Of changes, pods and recommendations, whose segments' names begin with those letters.
-    fn segment_bytes(&self) -> [f64; 3] {
+    pub fn segment_bytes(&self) -> [f64; 3] {
         ["c", "p", "r"].map(|class| {
             let files = std::fs::read_dir(self.folder.path().join("store/segments")).unwrap().flatten();
             let of_class = files.filter(|file| file.file_name().to_str().unwrap().starts_with(class));
@@ -40,14 +40,6 @@ impl Simulation {
         work(self);
         self.harness.seal().unwrap();
         (self.segment_bytes().iter().sum::<f64>() - before) / count as f64
-    }
-
-    fn history(&self) -> Duration {
-        let mut random = fastrand::Rng::with_seed(1);
-        Samples::of(2_000, |_| {
-            assert_eq!(self.harness.request(&FLEET.history_path(random.usize(..FLEET.apps)), None).unwrap().0, 200)
-        })
-        .median()
     }
 }
 
@@ -65,37 +57,6 @@ pub fn sealed() {
     assert_eq!(simulation.harness.seq() - before, 100_000 * 10 + FLEET.apps as u64 * 360);
     row("Disk, sealed: a CronJob run of 10 events", &format!("{run:.0} B"), "", "500 B", run <= 500.0);
     row("… a recommendation update", &format!("{update:.1} B"), "", "32 B", update <= 32.0);
-}
-
-/// Three days are simulated. In the third, each update that is added has one thinned for it.
-pub fn month() {
-    let mut simulation = Simulation::start(FLEET, &[]);
-    simulation.hour();
-    let early = simulation.history();
-    (1..50).for_each(|_| _ = simulation.hour());
-    let before = simulation.segment_bytes();
-    let largest = (50..72).map(|_| simulation.hour()).max().unwrap();
-    let status = simulation.harness.get("/v1/status").unwrap().1;
-    assert!(status["retention"]["recommendations"]["exactSince"].as_str() > Some("2026-01-01T22"), "{status}");
-
-    // Changes and hourly recommendations grow for all 30 days, and pods for the 14 that they are kept.
-    let grown = std::iter::zip(simulation.segment_bytes(), before).map(|(now, before)| (now - before) / 22.0 * 24.0);
-    let daily = Vec::from_iter(grown.map(|bytes| bytes / f64::from(1 << 20)));
-    let month = largest as f64 + 27.0 * daily[0] + 12.0 * daily[1] + 27.0 * daily[2];
-    let basis =
-        format!("{largest} MiB after 3 days, then {:.1}, {:.1} and {:.1} MiB a day", daily[0], daily[1], daily[2]);
-    let (late, mib, events) =
-        (simulation.history(), peak_mib(std::process::id()), simulation.harness.seq() as f64 / 1e6);
-    let what = "30 days of 4,000 VPAs, with 50,000 runs and 2,000 edits a day: disk";
-    row(what, &format!("{month:.0} MiB"), &basis, "2,048 MiB", month <= 2_048.0);
-    row(
-        &format!("… peak memory in the 3 days ({events:.1} million events)"),
-        &format!("{mib} MiB"),
-        "",
-        "256 MiB",
-        mib <= 256,
-    );
-    row("… a VPA's history", &show(late), &format!("after the first hour: {}", show(early)), "2×", late <= 2 * early);
 }
 
 pub fn capped() {

@@ -121,6 +121,12 @@ impl ControlPlane {
         self.apiserver = None;
     }
 
+    /// What the API server and etcd have used since they were started.
+    #[allow(dead_code, reason = "only the benchmark asks")]
+    pub fn cpu_time(&self) -> std::time::Duration {
+        std::time::Duration::from_secs_f64(self.apiserver.iter().chain(&self.etcd).map(Process::cpu_seconds).sum())
+    }
+
     /// After any write, this expires every checkpoint.
     pub fn restart_apiserver(&mut self) {
         self.kill_apiserver();
