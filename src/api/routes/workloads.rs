@@ -71,7 +71,7 @@ pub async fn list_workloads(
             let sum = sum.map(|sum| if is_without_pods { sum.unknown() } else { sum });
             rows.extend(taken.into_iter().map(|it| (order.rank(&it), it)));
             totals.extend(sum.inspect(|sum| total += sum));
-            doubts.extend(report.doubts.iter().take(MAX_DOUBTS).cloned());
+            doubts.extend(report.doubts.iter().take(MAX_DOUBTS + 1).cloned());
         }
         rows.sort_by(|(a, of_a), (b, of_b)| (a, by_name(&of_a.key)).cmp(&(b, by_name(&of_b.key))));
         let page = pager.page(rows.into_iter().map(|(_, it)| Read::Ok(it)), |it| {

@@ -40,7 +40,7 @@ impl Refusal {
 impl Backend {
     pub async fn send(&self, request: Request<Body>) -> anyhow::Result<Body> {
         let could_narrow = could_narrow(request.uri());
-        let log = if request.uri().path().contains("/workloads/") { "events" } else { "history" };
+        let log = if request.uri().path().split('/').nth(4) == Some("workloads") { "events" } else { "history" };
         let response: Response<Body> = match self {
             Self::Remote(remote) => remote.send(request).await?,
             Self::Local(local) => local.router.clone().oneshot(request).await?,
