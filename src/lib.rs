@@ -1,11 +1,5 @@
-//! vpa-index watches a Kubernetes cluster, logs what changes into sled, and answers which
-//! VerticalPodAutoscaler controls a pod, which ones overlap or do nothing, and what changed.
-//!
-//! ```text
-//! cluster ─┐                                       ┌─ api ── HTTP, webhook, page
-//!          ├─ source ─ Change ─► store ─ View ─ rules
-//! files ───┘                                       └─ cli
-//! ```
+//! vpa-index shows what VerticalPodAutoscalers do to a Kubernetes cluster, and keeps the evidence.
+//! `docs/architecture.md` says how the modules fit together.
 //!
 //! The interface is the command line and the HTTP API. The library offers only [`run`].
 

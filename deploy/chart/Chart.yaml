@@ -1,6 +1,6 @@
 apiVersion: v2
 name: vpa-index
-description: Which VerticalPodAutoscaler controls a pod, which ones overlap or do nothing, and what changed
+description: Shows what VerticalPodAutoscalers do to a Kubernetes cluster, and keeps the evidence
 type: application
 version: 0.1.0
 appVersion: 0.1.0

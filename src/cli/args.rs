@@ -10,7 +10,7 @@ use super::commands::{
 use super::flags::{QueryFlags, StoreFlags};
 use crate::config::ServeFlags;
 
-/// Which VerticalPodAutoscaler controls a pod, which ones overlap or do nothing, and what changed
+/// Shows what VerticalPodAutoscalers do to a Kubernetes cluster, and keeps the evidence
 #[derive(Parser)]
 #[command(
     name = "vpa-index",
