@@ -142,3 +142,28 @@ pub struct ClusterIdentity {
     /// Counts the times that the cluster was seen to go back in time.
     pub epoch: u64,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_kept(listed: &str, was_reported: bool, (uid, stored): (&str, &str)) -> bool {
+        let stamp = Stamp { key: Key::default(), uid: "a".into(), resource_version: listed.into(), was_reported };
+        stamp.is_kept_as(&Meta { uid: uid.into(), resource_version: stored.into(), ..Meta::default() })
+    }
+
+    #[test]
+    fn a_later_version_is_kept_only_if_the_watch_had_reported_it() {
+        assert_eq!([true, false].map(|was_reported| is_kept("100", was_reported, ("a", "99"))), [true, false]);
+    }
+
+    #[test]
+    fn a_version_that_a_restore_brought_back_is_not_kept() {
+        assert!(!is_kept("99", true, ("a", "100")));
+    }
+
+    #[test]
+    fn another_life_is_not_kept_whatever_its_version() {
+        assert_eq!(["a", "b"].map(|uid| is_kept("100", false, (uid, "100"))), [true, false]);
+    }
+}

@@ -2,7 +2,9 @@
 
 mod chaos;
 mod definitions;
+mod encodings;
 mod etcd;
+mod expiry;
 mod folders;
 mod honesty;
 pub mod proxy;
