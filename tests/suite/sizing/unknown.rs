@@ -75,3 +75,11 @@ fn a_request_that_is_no_quantity_is_named() {
             .contains("shop/odd has a request that is no quantity")
     );
 }
+
+#[test]
+fn doubts_beyond_a_hundred_in_one_namespace_are_said_to_be_left_out() {
+    let mut stage = Stage::web(1, "Recreate");
+    (0..101).for_each(|number| stage.start(&format!("odd-{number}"), running(&[container("main", "much", "1Gi")])));
+    let unknown = stage.ask("/v1/workloads")["unknown"].take();
+    assert_eq!(unknown[100], "the workloads of further pods", "{unknown:#}");
+}
