@@ -21,7 +21,7 @@ const RECOMMEND_EVERY: Duration = Duration::from_mins(10);
 /// The recommender's values come in steps of this ratio.
 const BUCKET: f64 = 1.05;
 const RECOMMENDATION: &str = "/status/recommendation/containerRecommendations/0";
-/// Its target is gone, so the recommender leaves it alone.
+/// Its target is gone, so it gets no recommendation.
 const UNATTENDED: &str = "checkout";
 
 pub enum Step {
@@ -110,11 +110,11 @@ impl Script {
         Ok(())
     }
 
-    /// The VPAs with the recommendations of this moment. CPU follows the day, and an OOM kill raises memory.
+    /// The VPAs whose recommendation is now another. CPU follows the day, and an OOM kill raises memory.
     fn recommended(&self) -> Vec<Value> {
         let turn = TAU * self.end.since(self.now).div_duration_f64(DAY);
         let vpas = self.demand.iter().filter_map(|(name, demand)| Some((self.get(&Kind::VPA, name).ok()?, demand)));
-        Vec::from_iter(vpas.map(|(mut vpa, demand)| {
+        Vec::from_iter(vpas.filter_map(|(mut vpa, demand)| {
             let cap = Quantity(text(&vpa, "/spec/resourcePolicy/containerPolicies/0/maxAllowed/memory").into()).value();
             let is_raised = self.has_seen_oom_kill || text(demand, "/containerName") != "web";
             let wave = 1.0 - 0.2 * turn.sin() + 0.04 * (5.0 * turn).sin();
@@ -128,8 +128,9 @@ impl Script {
             let container = json!({"containerName": text(demand, "/containerName"), "target": amounts("target", cap),
                 "lowerBound": amounts("lowerBound", cap), "upperBound": amounts("upperBound", cap),
                 "uncappedTarget": amounts("target", None)});
+            let is_new = vpa.pointer(RECOMMENDATION) != Some(&container);
             merge(&mut vpa, json!({"status": {"recommendation": {"containerRecommendations": [container]}}}));
-            vpa
+            is_new.then_some(vpa)
         }))
     }
 

@@ -24,6 +24,12 @@ fn the_example_holds_an_incident_and_says_that_it_is_made_up() {
 }
 
 #[test]
+fn the_example_has_no_write_that_changes_nothing() {
+    let history = Service::start(&["--example"]).items("/v1/namespaces/shop/vpas/web/history");
+    assert!(history.as_array().unwrap().iter().skip(1).all(|event| event["changes"][0].is_object()), "{history:#}");
+}
+
+#[test]
 fn the_example_never_goes_into_a_real_store() {
     assert_refused(&Workdir::new().run("serve --example --data-dir store"), &["--example", "--data-dir"]);
 }
