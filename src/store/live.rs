@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use super::engine::db::{Db, Sled, Tree};
+use super::engine::batch::Tree;
+use super::engine::db::Db;
+use super::engine::guarded::Sled;
 use super::engine::log;
 use super::engine::state::Current;
 use super::error::StoreError;

@@ -9,7 +9,8 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use sled::IVec;
 
-use super::engine::db::{Batch, Db, Tree};
+use super::engine::batch::{Batch, Tree};
+use super::engine::db::Db;
 use super::format::keys;
 use crate::rules::{Read, ReadError};
 

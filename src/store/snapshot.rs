@@ -8,7 +8,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 use parking_lot::Mutex;
 
-use super::engine::db::{Db, MAX_CACHED_TARGETS, Tree};
+use super::engine::batch::Tree;
+use super::engine::db::{Db, MAX_CACHED_TARGETS};
 use super::engine::state::{self, Current, Position};
 use super::format::head::Head;
 use super::format::{Record, codec, keys, records};

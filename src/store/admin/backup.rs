@@ -16,7 +16,7 @@ use serde_bytes::ByteBuf;
 use crate::model::{Class, Seq};
 use crate::rules::{Read, ReadError};
 use crate::store::Snapshot;
-use crate::store::engine::db::Tree;
+use crate::store::engine::batch::Tree;
 use crate::store::engine::log::StoredRow;
 use crate::store::format::catalogue::Catalogue;
 use crate::store::format::head::Head;

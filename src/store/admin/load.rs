@@ -2,8 +2,8 @@
 
 use super::{Progress, verify};
 use crate::store::StoreError;
-use crate::store::engine::db::Load;
 use crate::store::engine::folder::Folder;
+use crate::store::engine::guarded::Load;
 use crate::store::engine::read_cache::ReadCache;
 use crate::store::live::Live;
 

@@ -1,185 +1,24 @@
-//! All use of sled: named trees, one way to write, and its panics turned into errors.
+//! The store's trees in sled: reads through the cache, and the one way to write.
 
-use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
 
 use sled::transaction::{TransactionError, TransactionalTree, UnabortableTransactionError};
 use sled::{IVec, Transactional};
 
+use super::batch::{Batch, PIECE_BYTES, Tree, piece_key};
+use super::guarded::{Sled, guarded, scan};
 use super::read_cache::ReadCache;
-use crate::rules::{Read, ReadError};
+use crate::rules::Read;
 use crate::store::format::codec::{self, damaged};
 use crate::store::format::head::Head;
 use crate::store::format::{REVISION, keys, patch};
 
-/// Not a cap: sled uses several times this.
-const CACHE_BYTES: u64 = 8 << 20;
-/// sled's own threads can hold its file lock for a moment after it is dropped.
-const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
-/// Sixteen values make one of sled's pages. It writes a page above 128 KiB to a file of its own at
-/// every few changes, and is slow to remove the outdated files.
-const PIECE_BYTES: usize = 4 << 10;
 pub const MAX_CACHED_TARGETS: usize = 32;
 const HEAD_KEY: &[u8] = b"head";
 
 /// The first byte of a value in the state tree.
 const WHOLE: u8 = 0;
 const PATCH: u8 = 1;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Tree {
-    Meta,
-    /// One value. Beside the head, sled would write it again at every few commits.
-    Catalogue,
-    /// Source → where its watch resumes.
-    Checkpoints,
-    /// Object → its current version. Callers never see that a large one is stored as a patch.
-    State,
-    /// Object → what its state is a patch to, in pieces.
-    Anchors,
-    /// Index key and object → nothing.
-    Index,
-    /// Class and sequence number → a commit's rows up to it, in pieces, until they are sealed.
-    Log,
-    /// Id → a claim that no event has confirmed yet. Only a kill makes anyone read it.
-    Claims,
-}
-
-impl Tree {
-    pub const ALL: [Self; 8] = [
-        Self::Meta,
-        Self::Catalogue,
-        Self::Checkpoints,
-        Self::State,
-        Self::Anchors,
-        Self::Index,
-        Self::Log,
-        Self::Claims,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Meta => "meta",
-            Self::Catalogue => "catalogue",
-            Self::Checkpoints => "checkpoints",
-            Self::State => "state",
-            Self::Anchors => "anchors",
-            Self::Index => "index",
-            Self::Log => "log",
-            Self::Claims => "claims",
-        }
-    }
-}
-
-/// Values to set and keys to remove. Applying it twice does no more than applying it once.
-#[derive(Default)]
-pub struct Batch {
-    writes: BTreeMap<(Tree, Vec<u8>), Option<IVec>>,
-    pub bytes: u64,
-}
-
-impl Batch {
-    pub fn put(&mut self, tree: Tree, key: Vec<u8>, value: impl Into<IVec>) {
-        let value = value.into();
-        self.bytes += (key.len() + value.len()) as u64;
-        self.writes.insert((tree, key), Some(value));
-    }
-
-    /// Puts a value of any size under keys that are `key` and a number.
-    pub fn put_in_pieces(&mut self, tree: Tree, key: &[u8], value: &[u8]) {
-        (0..).zip(value.chunks(PIECE_BYTES)).for_each(|(number, piece)| self.put(tree, piece_key(key, number), piece));
-    }
-
-    pub fn remove(&mut self, tree: Tree, key: Vec<u8>) {
-        self.bytes += key.len() as u64;
-        self.writes.insert((tree, key), None);
-    }
-
-    pub fn len(&self) -> usize {
-        self.writes.len()
-    }
-
-    pub fn absorb(&mut self, later: Self) {
-        self.writes.extend(later.writes);
-        self.bytes += later.bytes;
-    }
-
-    pub fn written(&self) -> impl Iterator<Item = (Tree, &[u8])> {
-        self.writes.keys().map(|(tree, key)| (*tree, &key[..]))
-    }
-
-    pub fn puts(&self) -> impl Iterator<Item = (Tree, &[u8], &[u8])> {
-        self.writes.iter().filter_map(|((tree, key), value)| Some((*tree, &key[..], &value.as_ref()?[..])))
-    }
-
-    /// The keys that `db` will hold under a prefix once this is applied, in no order.
-    pub fn keys(&self, db: &Db, tree: Tree, prefix: &[u8]) -> Read<Vec<Vec<u8>>> {
-        let written = self.writes.range((tree, prefix.to_vec())..(tree, keys::beyond(prefix)));
-        let mut keys = Vec::from_iter(written.filter(|(_, value)| value.is_some()).map(|((_, key), _)| key.clone()));
-        for entry in db.scan(tree, prefix, &[]) {
-            keys.extend(Some(entry?.0.to_vec()).filter(|key| !self.writes.contains_key(&(tree, key.clone()))));
-        }
-        Ok(keys)
-    }
-
-    /// What `db` will hold once this is applied.
-    pub fn get(&self, db: &Db, tree: Tree, key: &[u8]) -> Read<Option<IVec>> {
-        match self.writes.get(&(tree, key.to_vec())) {
-            Some(written) => Ok(written.clone()),
-            None => db.get(tree, key),
-        }
-    }
-}
-
-/// The milliseconds between the turns of sled's own thread. Each frees 512 KiB of its file, which
-/// otherwise grows to many times its contents. Each also syncs, so an idle store takes few.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Load {
-    #[default]
-    Usual = 500,
-    Heavy = 5,
-}
-
-/// A sled database with whatever trees, for the readers of older formats too.
-pub struct Sled(sled::Db);
-
-impl Sled {
-    pub fn open(path: &Path) -> Read<Self> {
-        Self::open_for(path, Load::Usual)
-    }
-
-    pub fn open_for(path: &Path, load: Load) -> Read<Self> {
-        // A kill during an earlier open leaves these, and sled can then fail to open.
-        let files = std::fs::read_dir(path).into_iter().flatten().flatten();
-        for file in files.filter(|file| file.file_name().to_string_lossy().ends_with(".generating")) {
-            guarded(|| Ok(std::fs::remove_file(file.path())?))?;
-        }
-        let config = || sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(Some(load as u64));
-        let deadline = Instant::now() + LOCK_TIMEOUT;
-        loop {
-            match guarded(|| config().open()) {
-                Err(ReadError::Unavailable(cause))
-                    if cause.contains("could not acquire lock") && Instant::now() < deadline =>
-                {
-                    std::thread::sleep(Duration::from_millis(2));
-                }
-                opened => return opened.map(Self),
-            }
-        }
-    }
-
-    pub fn scan(
-        &self,
-        tree: &str,
-        prefix: &[u8],
-        start: &[u8],
-    ) -> Read<impl Iterator<Item = Read<(IVec, IVec)>> + use<>> {
-        Ok(scan(&guarded(|| self.0.open_tree(tree))?, prefix, start))
-    }
-}
 
 pub struct Db {
     /// In the order of [`Tree::ALL`].
@@ -275,6 +114,24 @@ impl Db {
         })
     }
 
+    /// The keys that it will hold under a prefix once the batch is applied, in no order.
+    pub fn keys_after(&self, batch: &Batch, tree: Tree, prefix: &[u8]) -> Read<Vec<Vec<u8>>> {
+        let written = batch.writes.range((tree, prefix.to_vec())..(tree, keys::beyond(prefix)));
+        let mut keys = Vec::from_iter(written.filter(|(_, value)| value.is_some()).map(|((_, key), _)| key.clone()));
+        for entry in self.scan(tree, prefix, &[]) {
+            keys.extend(Some(entry?.0.to_vec()).filter(|key| !batch.writes.contains_key(&(tree, key.clone()))));
+        }
+        Ok(keys)
+    }
+
+    /// What it will hold once the batch is applied.
+    pub fn get_after(&self, batch: &Batch, tree: Tree, key: &[u8]) -> Read<Option<IVec>> {
+        match batch.writes.get(&(tree, key.to_vec())) {
+            Some(written) => Ok(written.clone()),
+            None => self.get(tree, key),
+        }
+    }
+
     /// Applies the batch and the head in one transaction and hands them to the operating system.
     /// Returns the head with its byte count brought up to date.
     pub fn commit(&self, batch: &Batch, head: Head) -> Read<Head> {
@@ -319,10 +176,6 @@ impl Db {
     }
 }
 
-pub fn piece_key(key: &[u8], piece: u32) -> Vec<u8> {
-    [key, &piece.to_be_bytes()].concat()
-}
-
 fn joined(pieces: &[(IVec, IVec)]) -> Vec<u8> {
     pieces.iter().map(|(_, piece)| &piece[..]).collect::<Vec<_>>().concat()
 }
@@ -362,41 +215,4 @@ fn apply(trees: &[TransactionalTree], writes: &Batch, mut head: Head) -> Result<
         head.sled_bytes = (head.sled_bytes + size(value)).saturating_sub(size(&old));
     }
     Ok(head)
-}
-
-fn scan(tree: &sled::Tree, prefix: &[u8], start: &[u8]) -> impl Iterator<Item = Read<(IVec, IVec)>> + use<> {
-    let (mut entries, prefix) = (Some(tree.range(prefix.max(start)..)), prefix.to_vec());
-    std::iter::from_fn(move || {
-        let next = guarded(|| entries.as_mut().and_then(Iterator::next).transpose());
-        let next = next.map(|entry| entry.filter(|(key, _)| key.starts_with(&prefix)));
-        if !matches!(next, Ok(Some(_))) {
-            entries = None;
-        }
-        next.transpose()
-    })
-}
-
-/// sled panics on many kinds of corruption, and reports others as plain I/O errors.
-fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Read<T> {
-    use std::io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
-    match catch_unwind(AssertUnwindSafe(call)) {
-        Ok(Ok(value)) => Ok(value),
-        Ok(Err(sled::Error::Io(error))) if matches!(error.kind(), UnexpectedEof | NotFound | InvalidData) => {
-            Err(damaged(format!("one of sled's files is truncated or gone: {error}")))
-        }
-        Ok(Err(sled::Error::Io(error))) => Err(ReadError::Unavailable(error.to_string())),
-        Ok(Err(sled::Error::Corruption { .. })) => {
-            Err(damaged("sled found a wrong checksum: bits have flipped, or a file was truncated"))
-        }
-        Ok(Err(error)) => Err(damaged(format!("sled cannot make sense of its files: {error}"))),
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-            // It also panics on some failed writes, which say nothing about the data.
-            if text.contains("Os {") {
-                return Err(ReadError::Unavailable(text.to_owned()));
-            }
-            Err(damaged(format!("sled panicked on its files: {}", text.lines().next().unwrap_or(""))))
-        }
-    }
 }

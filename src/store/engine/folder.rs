@@ -19,8 +19,8 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::db::{Load, Sled};
 use super::files::{self, Swap, private_file, private_folder};
+use super::guarded::{Load, Sled};
 use crate::model::{Seq, Time};
 use crate::store::error::{Doing, StoreError};
 use crate::store::format::FORMAT;
@@ -304,7 +304,8 @@ fn read_format(folder: &Path) -> Result<Option<u32>, StoreError> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::engine::db::{Batch, Db, Tree};
+    use crate::store::engine::batch::{Batch, Tree};
+    use crate::store::engine::db::Db;
 
     #[test]
     fn the_mark_waits_for_the_files_of_large_pages_too() {

@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::db::{Batch, Db, Tree, piece_key};
+use super::batch::{Batch, Tree, piece_key};
+use super::db::Db;
 use crate::model::{Class, Seq, Time};
 use crate::rules::Read;
 use crate::store::format::catalogue::Catalogue;

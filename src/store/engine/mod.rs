@@ -1,8 +1,10 @@
 //! sled and the data folder: where the present and the latest history are kept.
 
+pub mod batch;
 pub mod db;
 pub mod files;
 pub mod folder;
+pub mod guarded;
 pub mod log;
 pub mod read_cache;
 pub mod state;

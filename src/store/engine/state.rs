@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use super::db::{Batch, Tree};
+use super::batch::{Batch, Tree};
 use crate::model::{Checkpoint, Class, IndexKey, Key, Object, Recommended, Seq, Time, Version};
 use crate::rules::Read;
 use crate::store::format::{Record, codec, keys, records};

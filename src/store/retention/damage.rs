@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use super::{Output, Task};
 use crate::model::{Action, Class, Entry, Origin};
 use crate::rules::Read;
-use crate::store::engine::db::Tree;
+use crate::store::engine::batch::Tree;
 use crate::store::engine::state::{self, Current};
 use crate::store::format::catalogue::Loss;
 use crate::store::format::head::Point;

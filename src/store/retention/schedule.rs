@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use super::Task;
 use super::job::Job;
 use crate::model::Retention;
-use crate::store::engine::db::{Batch, Load};
+use crate::store::engine::batch::Batch;
+use crate::store::engine::guarded::Load;
 use crate::store::{Mode, Store, StoreError, segment};
 
 /// sled replays at each start whatever was written since it was last opened. In keys; a value

@@ -15,7 +15,7 @@ use crate::model::{
     Action, Change, Checkpoint, Entry, Gap, GapCause, Identity, ListPurpose, Origin, SourceId, SourceState, Stamp, Time,
 };
 use crate::rules::{Range, Read};
-use crate::store::engine::db::Tree;
+use crate::store::engine::batch::Tree;
 use crate::store::engine::state::Position;
 use crate::store::format::head::Point;
 use crate::store::format::{Record, codec, keys, records};

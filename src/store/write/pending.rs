@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use crate::model::{Action, Class, Entry, IndexKey, Key, Object, Seq};
 use crate::rules::Read;
-use crate::store::engine::db::{Batch, Db, Tree};
+use crate::store::engine::batch::{Batch, Tree};
+use crate::store::engine::db::Db;
 use crate::store::engine::log::{self, Anchors};
 use crate::store::engine::state::{self, Current};
 use crate::store::format::catalogue::{ByClass, Catalogue};
@@ -115,7 +116,7 @@ impl<'a> PendingCommit<'a> {
 
     /// An object's current version, with its current recommendation.
     pub fn current(&self, key: &Key) -> Read<Option<Current>> {
-        state::read(key, |key| self.batch.get(self.db, Tree::State, key))
+        state::read(key, |key| self.db.get_after(&self.batch, Tree::State, key))
     }
 
     /// Whether a VPA's `targetRef` names the object.
@@ -123,7 +124,7 @@ impl<'a> PendingCommit<'a> {
         let index_key =
             IndexKey::Target { namespace: namespace.clone(), kind: kind.name.to_string(), name: name.clone() };
         let index_key = keys::index_key(&index_key).0;
-        let filed = self.batch.keys(self.db, Tree::Index, &index_key)?;
+        let filed = self.db.keys_after(&self.batch, Tree::Index, &index_key)?;
         Ok(filed.iter().any(|entry| keys::rest(entry, &index_key).kind().is_ok_and(|kind| kind.is_vpa())))
     }
 }

@@ -3,12 +3,12 @@
 use super::PendingCommit;
 use crate::model::SourceId;
 use crate::rules::Read;
-use crate::store::engine::db::Tree;
+use crate::store::engine::batch::Tree;
 use crate::store::engine::state::Position;
 use crate::store::format::keys;
 
 pub fn position(pending: &PendingCommit<'_>, source: &SourceId) -> Read<Option<Position>> {
-    let stored = pending.batch.get(pending.db, Tree::Checkpoints, &keys::object(&source.gap_key()))?;
+    let stored = pending.db.get_after(&pending.batch, Tree::Checkpoints, &keys::object(&source.gap_key()))?;
     stored.map(|stored| Position::decode(&stored)).transpose()
 }
 
@@ -27,7 +27,7 @@ pub fn put_position(pending: &mut PendingCommit<'_>, source: &SourceId, position
 /// that of a wider or narrower scope to which the settings may return.
 pub fn void_positions(pending: &mut PendingCommit<'_>, listed: &SourceId) -> Read<()> {
     let scopes = if listed.namespace.is_empty() {
-        let stored = pending.batch.keys(pending.db, Tree::Checkpoints, &keys::kind(&listed.kind))?;
+        let stored = pending.db.keys_after(&pending.batch, Tree::Checkpoints, &keys::kind(&listed.kind))?;
         stored.iter().map(|key| Ok(keys::Parts(key).object()?.namespace)).collect::<Read<_>>()?
     } else {
         vec![String::new(), listed.namespace.clone()]
