@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::capping::tighten;
-use super::series::Bounds;
 use super::{Read, ReadError, View, owners};
 use crate::budget;
-use crate::model::{Link, Object, Pod, Resources, Version};
+use crate::model::{ContainerRecommendation, Link, Object, Pod, Resources, Version};
 
 /// By container.
 pub type Requests = BTreeMap<String, Resources>;
@@ -90,6 +89,26 @@ pub struct ContainerSize {
     pub max_allowed: Resources,
     #[serde(flatten)]
     pub recommended: Bounds,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Bounds {
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub target: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub lower_bound: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub upper_bound: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub uncapped_target: Resources,
+}
+
+impl From<&ContainerRecommendation> for Bounds {
+    fn from(container: &ContainerRecommendation) -> Self {
+        let ContainerRecommendation { target, lower_bound, upper_bound, uncapped_target, .. } = container.clone();
+        Self { target, lower_bound, upper_bound, uncapped_target }
+    }
 }
 
 /// Of the live pods below an owner, whichever VPA sizes them. Pods are pruned sooner than VPAs.

@@ -1,98 +1,18 @@
-//! A VPA's recommendations over time, beside what its workload asked for.
-//!
-//! A point holds until the next, or until an end. There is one for what held at the start, and one for
-//! each change of a container's recommendation, requests or caps.
+//! Follows a VPA's entries and its workload's requests, and makes points of them.
 
 use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::lineage::MayRead;
-use super::requested::{self, Requested, Step};
-use super::{History, Period, Read, Span};
+use super::report::{ContainerSeries, End, Point, Request};
 use crate::budget;
 use crate::model::{
-    Action, Class, ContainerRecommendation, Key, Logged, Object, Recommendation, Resources, Seq, Time, Vpa, VpaSettings,
+    Action, Class, ContainerRecommendation, Key, Logged, Object, Recommendation, Seq, Time, Vpa, VpaSettings,
 };
-
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ContainerSeries {
-    pub name: String,
-    /// Those of its last point.
-    #[serde(flatten)]
-    pub requested: Request,
-    pub points: Vec<Point>,
-    /// Where the recommendation was cleared, the container left it, or the VPA was deleted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ends: Vec<End>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
-#[schema(as = SeriesEnd)]
-pub struct End {
-    pub seq: Seq,
-    pub time: Time,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = ContainerRequest)]
-pub struct Request {
-    /// In force in most of the pods, or in the last that there were.
-    #[schema(value_type = BTreeMap<String, String>)]
-    pub requests: Resources,
-    /// No pod is known, and `requests` are the template's.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub from_template: bool,
-    #[serde(default)]
-    #[schema(value_type = BTreeMap<String, String>)]
-    pub template_requests: Resources,
-    #[serde(default, skip_serializing_if = "Resources::is_empty")]
-    #[schema(value_type = BTreeMap<String, String>)]
-    pub min_allowed: Resources,
-    #[serde(default, skip_serializing_if = "Resources::is_empty")]
-    #[schema(value_type = BTreeMap<String, String>)]
-    pub max_allowed: Resources,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct Point {
-    pub seq: Seq,
-    pub time: Time,
-    #[serde(flatten)]
-    pub values: Bounds,
-    #[serde(flatten)]
-    pub requested: Request,
-    /// It stands for an hour: the values are its last, beside its `lowest` and `highest`.
-    pub approximate: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub lowest: Option<Bounds>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub highest: Option<Bounds>,
-}
-
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Bounds {
-    #[schema(value_type = BTreeMap<String, String>)]
-    pub target: Resources,
-    #[schema(value_type = BTreeMap<String, String>)]
-    pub lower_bound: Resources,
-    #[schema(value_type = BTreeMap<String, String>)]
-    pub upper_bound: Resources,
-    #[schema(value_type = BTreeMap<String, String>)]
-    pub uncapped_target: Resources,
-}
-
-impl From<&ContainerRecommendation> for Bounds {
-    fn from(container: &ContainerRecommendation) -> Self {
-        let ContainerRecommendation { target, lower_bound, upper_bound, uncapped_target, .. } = container.clone();
-        Self { target, lower_bound, upper_bound, uncapped_target }
-    }
-}
+use crate::rules::lineage::MayRead;
+use crate::rules::requested::{self, Requested, Step};
+use crate::rules::sizes::Bounds;
+use crate::rules::{History, Period, Read, Span};
 
 /// The points and the ends of one moment, by container.
 pub struct Sample {
@@ -116,7 +36,6 @@ impl Input {
     }
 }
 
-/// Follows a VPA and its workload.
 #[derive(Default)]
 struct Sampler {
     recommendation: Recommendation,
@@ -270,7 +189,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::model::Kind;
+    use crate::model::{Kind, Resources};
     use crate::rules::memory::{Memory, deployment, manifest, vpa};
 
     fn recommending(mode: &str, cpu: &str) -> Value {
