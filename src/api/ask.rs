@@ -204,7 +204,7 @@ impl Ask {
         let past = self.at.map(|moment| snapshot.at(moment)).transpose()?;
         let (view, seq, time, synced): (&dyn View, _, _, _) = match &past {
             Some(past) => (past, past.seq, past.time()?, past.was_synced(state.is_synced().then(Time::now))?),
-            None => (snapshot, head.seq, head.contact.max(state.statuses.contact()), head.ready && state.is_synced()),
+            None => (snapshot, head.seq, state.last_contact(head), state.is_synced_at(head)),
         };
         let (past, restricted) = (past.is_some().then_some(view), rights.map(|rights| Restricted::new(view, rights)));
         let view = restricted.as_ref().map_or(view, |restricted| restricted);

@@ -109,6 +109,15 @@ impl Identity {
     }
 }
 
+impl Attribution {
+    pub fn into_missed(self) -> Option<MissedWrite> {
+        match self {
+            Self::Missed(write) => Some(write),
+            Self::Author(_) => None,
+        }
+    }
+}
+
 impl User {
     pub fn of(account: &Account, via: Via, certain: bool) -> Self {
         let Account { name, groups, impersonated_by } = account.clone();

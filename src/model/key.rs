@@ -159,6 +159,11 @@ pub struct Link {
 }
 
 impl Link {
+    /// Without an API version, which an index key does not have.
+    pub fn named(kind: &str, name: &str) -> Self {
+        Self { api_version: String::new(), kind: kind.to_owned(), name: name.to_owned() }
+    }
+
     /// The object that upstream would look for.
     pub fn key(&self, namespace: &str) -> Key {
         Kind::well_known(&self.kind)

@@ -84,7 +84,7 @@ fn workloads_in(view: &dyn View, namespace: &str) -> Read<Vec<Key>> {
 /// A workload that has a VPA of its own is not the one that another VPA means.
 fn first_without_vpa(view: &dyn View, candidates: impl Iterator<Item = Key>) -> Read<Option<Key>> {
     for key in candidates {
-        let link = Link { kind: key.kind.name.to_string(), name: key.name.clone(), ..Link::default() };
+        let link = Link::named(&key.kind.name, &key.name);
         let on_it = view.lookup(&IndexKey::target(&key.namespace, &link), None)?;
         if view.get(&key)?.is_some() && !on_it.iter().any(|it| it.kind.is_vpa()) {
             return Ok(Some(key));

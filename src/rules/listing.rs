@@ -26,9 +26,9 @@ impl VpaFilter {
 }
 
 pub fn vpas<'a>(view: &'a dyn View, range: Range<'_>, filter: &'a VpaFilter) -> Read<Objects<'a>> {
-    let candidates = match (filter.target_kind.clone(), filter.target_name.clone()) {
+    let candidates = match (&filter.target_kind, &filter.target_name) {
         (Some(kind), Some(name)) => {
-            let (link, vpa_kind) = (Link { kind, name, ..Link::default() }, range.kind.clone());
+            let (link, vpa_kind) = (Link::named(kind, name), range.kind.clone());
             let namespaces = match range.namespace {
                 Some(namespace) => [namespace.to_owned()].into(),
                 None => view.namespaces(std::slice::from_ref(range.kind))?,

@@ -74,7 +74,7 @@ pub fn with_provider_id(
 /// The Machines that might be in a group: those below it, and those that it lists.
 pub fn in_reach_of(view: &dyn View, group: &Key, settings: &Settings) -> Read<Vec<Object>> {
     let kind = settings.cluster_api.machine();
-    let link = Link { kind: group.kind.name.to_string(), name: group.name.clone(), ..Link::default() };
+    let link = Link::named(&group.kind.name, &group.name);
     let through = [settings.cluster_api.machine_set(), kind.clone()];
     let below = owners::descendants_among(view, &group.namespace, &[link], Some(&through))?;
     let below = below.iter().filter(|key| key.kind == kind).filter_map(|key| view.get(key).transpose());

@@ -182,7 +182,7 @@ fn pods_near(before: &dyn View, after: &dyn View, namespace: &str, changed: &[Ke
             pods.insert(key.clone());
         } else {
             let spellings = [key.kind.name.to_string(), key.kind.name.to_ascii_lowercase()];
-            tops.extend(spellings.map(|kind| Link { kind, name: key.name.clone(), ..Link::default() }));
+            tops.extend(spellings.map(|kind| Link::named(&kind, &key.name)));
         }
     }
     pods.extend(owners::pods_below(before, namespace, &tops)?);

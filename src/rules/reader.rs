@@ -5,9 +5,7 @@ use itertools::Itertools;
 use super::attribution::{AuditedWrite, Users};
 use super::event::Event;
 use super::{EventFilter, History, Read, Rights, Span, View};
-use crate::model::{
-    Action, Attribution, Class, ClusterApi, Identity, InFindings, Key, Kind, Logged, OWN_GROUP, Settings,
-};
+use crate::model::{Action, Class, ClusterApi, Identity, InFindings, Key, Kind, Logged, OWN_GROUP, Settings};
 
 /// A finding's message may name objects of these kinds, which its id never does.
 const NAMED_IN_MESSAGES: [Kind; 4] = [Kind::EVENT, Kind::DISRUPTION_BUDGET, Kind::LIMIT_RANGE, Kind::QUOTA];
@@ -162,7 +160,7 @@ impl<'a> Reader<'a> {
     /// An identity record goes to those who would get the event that it is about.
     fn identified(&self, selection: &Selection, identity: Identity, record: Logged) -> Read<Option<Event>> {
         let (user, Identity { event: seq, subject, about }) = (identity.user(), identity);
-        let writes = if let Attribution::Missed(write) = about { vec![AuditedWrite::from(write)] } else { Vec::new() };
+        let writes = Vec::from_iter(about.into_missed().map(AuditedWrite::from));
         let is_taken = match (writes.first(), &selection.user) {
             (Some(write), _) => self.takes_write(selection, write),
             (None, _) if !self.takes_object(selection, &subject) => false,

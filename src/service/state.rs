@@ -118,6 +118,16 @@ impl State {
         self.statuses.is_synced() && self.store.is_healthy()
     }
 
+    /// Whether an answer from `head` may say that it is current.
+    pub fn is_synced_at(&self, head: &Head) -> bool {
+        head.ready && self.is_synced()
+    }
+
+    /// When a cluster was last heard from, in this run or an earlier one.
+    pub fn last_contact(&self, head: &Head) -> Time {
+        head.contact.max(self.statuses.contact())
+    }
+
     /// Whether the VPAs are current, whatever trouble other kinds or the management cluster are in.
     pub fn has_current_vpas(&self) -> bool {
         let are_settled = || {

@@ -33,9 +33,7 @@ impl Missed {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
                 let stored = history.identities(Class::Changes, Some(namespace), gap.seq)?.into_iter();
-                let claims = stored
-                    .filter_map(|it| if let Attribution::Missed(write) = it.about { Some(write.claim) } else { None });
-                place.insert(claims.collect())
+                place.insert(stored.filter_map(|it| it.about.into_missed()).map(|write| write.claim).collect())
             }
         };
         if !did_nothing(history, claim, gap.seq)? && listed.insert(claim.id) {

@@ -69,8 +69,7 @@ impl<'a> Users<'a> {
     pub fn in_gap(self, namespace: Option<&str>, gap: Seq) -> Read<Vec<AuditedWrite>> {
         let Some(history) = self.0 else { return Ok(Vec::new()) };
         let records = history.identities(Class::Changes, namespace, gap)?.into_iter();
-        let writes =
-            records.filter_map(|it| if let Attribution::Missed(write) = it.about { Some(write) } else { None });
+        let writes = records.filter_map(|it| it.about.into_missed());
         // Of the writes that were answered with one version, only the first changed anything.
         let outcome = |write: &MissedWrite| write.version.clone().map(|it| (write.key.clone(), it)).ok_or(write.claim);
         Ok(writes.sorted_by_key(|write| write.time).unique_by(outcome).map(AuditedWrite::from).collect())
