@@ -7,16 +7,16 @@
 use serde::Deserialize;
 use serde_bytes::ByteBuf;
 
-use super::Progress;
 use super::derive::Contents;
 use super::import::Import;
+use super::progress::Progress;
 use super::restore::Records;
 use crate::model::{self, Class, Key, Seq, Time};
 use crate::rules::Read;
-use crate::store::StoreError;
 use crate::store::engine::folder::Folder;
 use crate::store::engine::guarded::Load;
 use crate::store::engine::state::Position;
+use crate::store::error::StoreError;
 use crate::store::format::codec::{self, damaged};
 use crate::store::format::head::{self, Point};
 use crate::store::format::{Record, keys, records};

@@ -5,10 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Identity, Key, Kind, Object, Recommendation, Time, Version};
-
-/// A position in the log. Entries count from 1, without holes.
-pub type Seq = u64;
+use super::{Identity, Key, Kind, Object, Recommendation, Seq, Time, Version};
 
 /// A retention class.
 #[derive(

@@ -1,4 +1,5 @@
-//! Moments, in milliseconds since 1970: a number when stored, RFC 3339 when shown.
+//! Moments, by the log and by the clock. A time is in milliseconds since 1970: a number when stored,
+//! RFC 3339 when shown.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,6 +9,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
 const HOUR_MILLIS: i64 = 3_600_000;
+
+/// A position in the log. Entries count from 1, without holes.
+pub type Seq = u64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
 #[schema(value_type = String, format = DateTime)]

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
-use super::{FindingLog, IdentityLog, State};
+use super::finding_log::FindingLog;
+use super::identity_log::IdentityLog;
+use super::state::State;
 use crate::model::{Claim, Coverage, Time};
 use crate::source::example::{self, Step};
 use crate::source::{Message, Question, Sink};

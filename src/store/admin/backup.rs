@@ -15,7 +15,6 @@ use serde_bytes::ByteBuf;
 
 use crate::model::{Class, Seq};
 use crate::rules::{Read, ReadError};
-use crate::store::Snapshot;
 use crate::store::engine::batch::Tree;
 use crate::store::engine::log::StoredRow;
 use crate::store::format::catalogue::Catalogue;
@@ -23,6 +22,7 @@ use crate::store::format::head::Head;
 use crate::store::format::row::Row;
 use crate::store::format::{self, FORMAT, REVISION, codec, records};
 use crate::store::segment::Segment;
+use crate::store::snapshot::Snapshot;
 
 pub const SIGNATURE: &str = "vpa-index backup ";
 const CHUNK_BYTES: usize = 256 << 10;

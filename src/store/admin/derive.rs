@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::Progress;
+use super::progress::Progress;
 use crate::model::{Class, Seq};
 use crate::rules::Read;
 use crate::store::engine::batch::{Batch, Tree};

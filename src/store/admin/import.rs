@@ -11,8 +11,8 @@ use std::sync::atomic::AtomicBool;
 
 use grenad::{ChunkCreator, CompressionType, MergeFunction, Sorter};
 
-use super::Progress;
 use super::derive::Contents;
+use super::progress::Progress;
 use crate::model::{Action, Body, Class, Entry, Key, Origin, Seq, SourceState, Time};
 use crate::store::engine::log::{Anchors, StoredRow};
 use crate::store::error::{Doing, StoreError};

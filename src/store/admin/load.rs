@@ -1,10 +1,11 @@
 //! Opens a store of the current format as it stands, or with its sled filled anew from its log.
 
-use super::{Progress, verify};
-use crate::store::StoreError;
+use super::progress::Progress;
+use super::verify;
 use crate::store::engine::folder::Folder;
 use crate::store::engine::guarded::Load;
 use crate::store::engine::read_cache::ReadCache;
+use crate::store::error::StoreError;
 use crate::store::live::Live;
 
 pub fn load(folder: &Folder) -> Result<Live, StoreError> {

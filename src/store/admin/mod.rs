@@ -10,6 +10,7 @@ mod format_1;
 mod import;
 mod load;
 mod open;
+mod progress;
 mod recover;
 mod restore;
 mod stopped;
@@ -18,11 +19,7 @@ mod verify;
 pub use backup::Backup;
 pub use load::load;
 pub use open::open;
+pub use progress::Progress;
 pub use recover::recover;
 pub use restore::restore;
 pub use stopped::{rebuild, verify};
-
-/// Told the step of a long job that is under way, how much of it is done, and of how much.
-pub type Progress<'a> = &'a dyn Fn(&str, u64, u64);
-
-pub const UNWATCHED: Progress<'static> = &|_, _, _| ();

@@ -6,14 +6,14 @@
 
 use std::cmp::Reverse;
 
-use super::UNWATCHED;
 use super::derive::Contents;
 use super::load::{load, rebuild_sled};
+use super::progress::UNWATCHED;
 use crate::model::{Checkpoint, Class, Entry, Gap, GapCause, Kind, Seq, SourceState, Sources, Time};
 use crate::rules::Read;
-use crate::store::StoreError;
 use crate::store::engine::folder::Folder;
 use crate::store::engine::state::Position;
+use crate::store::error::StoreError;
 use crate::store::format::catalogue::{ByClass, ClassCatalogue, Listing, Loss};
 use crate::store::format::head::{Head, Point};
 use crate::store::format::row::{Role, Row};

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::Progress;
 use super::load::{load, load_log, rebuild_sled};
 use super::open::{migrate, open};
+use super::progress::Progress;
 use super::verify::{Report, check, require_sound_log};
 use crate::model::Seq;
 use crate::rules::ReadError;
-use crate::store::StoreError;
 use crate::store::engine::folder::{Folder, Mode};
+use crate::store::error::StoreError;
 
 pub fn verify(path: &Path, progress: Progress<'_>) -> Result<Report, StoreError> {
     let checked = open(path, Mode::Inspect, progress).and_then(|(_folder, live)| {

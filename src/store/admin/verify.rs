@@ -7,13 +7,14 @@ use std::path::Path;
 
 use bytes::Bytes;
 
-use super::{Progress, derive};
+use super::derive;
+use super::progress::Progress;
 use crate::model::{Action, Class, Entry, GapCause, Seq};
 use crate::rules::{Read, ReadError};
-use crate::store::StoreError;
 use crate::store::engine::batch::Tree;
 use crate::store::engine::folder::{SEGMENTS, SLED};
 use crate::store::engine::guarded::Sled;
+use crate::store::error::StoreError;
 use crate::store::format::codec::damaged;
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, merged};

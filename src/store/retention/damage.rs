@@ -8,6 +8,7 @@ use crate::model::{Action, Class, Entry, Origin};
 use crate::rules::Read;
 use crate::store::engine::batch::Tree;
 use crate::store::engine::state::{self, Current};
+use crate::store::error::StoreError;
 use crate::store::format::catalogue::Loss;
 use crate::store::format::head::Point;
 use crate::store::format::keys;
@@ -15,7 +16,7 @@ use crate::store::format::part::Part;
 use crate::store::format::row::{Role, Row};
 use crate::store::live::Live;
 use crate::store::segment::Segment;
-use crate::store::{StoreError, Writer};
+use crate::store::write::Writer;
 
 impl Writer {
     /// Deals with one segment in which a read has found damage. Returns whether there was any.

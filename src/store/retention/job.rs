@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
-use crate::store::StoreError;
+use crate::store::error::StoreError;
 use crate::store::format::catalogue::Catalogue;
 
 pub type Edit = Box<dyn FnOnce(&mut Catalogue) + Send>;

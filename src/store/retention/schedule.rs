@@ -7,8 +7,11 @@ use super::Task;
 use super::job::Job;
 use crate::model::Retention;
 use crate::store::engine::batch::Batch;
+use crate::store::engine::folder::Mode;
 use crate::store::engine::guarded::Load;
-use crate::store::{Mode, Store, StoreError, segment};
+use crate::store::error::StoreError;
+use crate::store::segment;
+use crate::store::shared::Store;
 
 /// sled replays at each start whatever was written since it was last opened. In keys; a value
 /// counts once more for each so many bytes.

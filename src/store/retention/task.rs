@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::thin::Thinning;
 use crate::model::{Class, Seq};
-use crate::store::StoreError;
+use crate::store::error::StoreError;
 use crate::store::format::catalogue::{Catalogue, Listing};
 use crate::store::format::head::Point;
 use crate::store::format::part::{Iter, Part, merged};

@@ -1,7 +1,7 @@
 //! Thinning: a VPA's recommendation updates become one entry for each hour of each of its lives.
 
 use crate::model::{Action, Entry, Recommendation, Seq, Thinned};
-use crate::store::StoreError;
+use crate::store::error::StoreError;
 use crate::store::format::row::{Role, Row};
 
 /// Passes on rows, which come in the order of object and sequence number.

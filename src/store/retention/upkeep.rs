@@ -13,11 +13,12 @@ use super::{Task, cap};
 use crate::model::{Class, Retention, Time};
 use crate::store::engine::folder::MIN_FREE_BYTES;
 use crate::store::engine::log;
+use crate::store::error::StoreError;
 use crate::store::format::catalogue::ByClass;
 use crate::store::format::head::Point;
 use crate::store::live::Live;
 use crate::store::segment::Origin;
-use crate::store::{StoreError, Writer};
+use crate::store::write::Writer;
 
 /// Pieces of the log removed in one transaction.
 const TRIMMED_PER_STEP: usize = 200;

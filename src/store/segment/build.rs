@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use super::files;
+use super::summary::{Group, Origin, Summary, is_spared};
 use super::table::{Section, TableWriter};
-use super::{Group, Origin, Summary};
 use crate::model::{Class, IndexKey, Seq};
-use crate::store::StoreError;
-use crate::store::error::Doing;
+use crate::store::error::{Doing, StoreError};
 use crate::store::format::catalogue::Listing;
 use crate::store::format::chunk::ChunkWriter;
 use crate::store::format::head::Point;
@@ -53,7 +53,7 @@ struct OpenObject {
 
 impl Builder {
     pub fn create(folder: &Path, class: Class, id: u64, after: Point, last: Point) -> Result<Self, StoreError> {
-        let path = super::path(folder, class, id);
+        let path = files::path(folder, class, id);
         let table = TableWriter::create(&path).doing("write", &path)?;
         let listing = Listing { id, after, last, ..Listing::default() };
         let (object, groups, objects, journal, postings) = Default::default();
@@ -102,7 +102,7 @@ impl Builder {
         let Some((first, chunk)) = object.chunk.take() else { return Ok(()) };
         let start = self.table.size(Section::Rows);
         self.put(Section::Rows, &keys::Builder::new(&object.key).seq(first).0, &chunk.bytes)?;
-        if let Some(open) = self.groups.last_mut().filter(|_| !super::is_spared(&object.key)) {
+        if let Some(open) = self.groups.last_mut().filter(|_| !is_spared(&object.key)) {
             open.rows.get_or_insert(start..start).end = self.table.size(Section::Rows);
         }
         Ok(())

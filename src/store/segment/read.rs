@@ -8,8 +8,9 @@ use bytes::Bytes;
 use itertools::Itertools;
 
 use super::build::overlaps;
+use super::files;
+use super::summary::{Group, Summary};
 use super::table::{Section, Table};
-use super::{Group, Summary};
 use crate::model::{Class, Seq, Time};
 use crate::rules::{Read, Span};
 use crate::store::format::catalogue::Listing;
@@ -36,7 +37,7 @@ impl Drop for Segment {
 
 impl Segment {
     pub fn open(folder: &Path, class: Class, listing: Listing) -> Self {
-        let table = Table::new(super::path(folder, class, listing.id));
+        let table = Table::new(files::path(folder, class, listing.id));
         // This notes a missing or truncated file, so that it is dealt with before anyone needs the segment.
         if table.size().is_ok_and(|size| size != listing.file_bytes) {
             table.damaged("it has a wrong size");

@@ -10,16 +10,17 @@ use super::ingest::{self, Ingest};
 use super::pending::{Commit, PendingCommit};
 use crate::model::{Change, Checkpoint, Class, Coverage, Kind, SourceId, Stamp, Time};
 use crate::rules::{Read, ReadError};
+use crate::store::admin::{self, Progress};
 use crate::store::engine::db::Db;
-use crate::store::engine::folder::MIN_FREE_BYTES;
+use crate::store::engine::folder::{MIN_FREE_BYTES, Mode};
 use crate::store::engine::guarded::Load;
 use crate::store::engine::log::Anchors;
+use crate::store::error::StoreError;
 use crate::store::format::catalogue::ByClass;
 use crate::store::format::head::Point;
 use crate::store::retention::Upkeep;
 use crate::store::segment::Segment;
 use crate::store::shared::{Health, Store};
-use crate::store::{Mode, Progress, StoreError, admin};
 
 const RETRY_EVERY: Duration = Duration::from_millis(250);
 /// sled writes whole pages for small changes, so a batch takes up more than its own size.

@@ -1,0 +1,41 @@
+//! What a segment says of itself and of its groups.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Kind;
+use crate::store::format::catalogue::{ByClass, Catalogue, Listing};
+use crate::store::format::head::{Head, Point};
+use crate::store::format::{keys, records};
+
+/// What a segment holds of one kind in one namespace.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Group {
+    /// The positions of its objects.
+    pub objects: std::ops::Range<u64>,
+    pub events: u64,
+    /// What those of its rows take up that the disk cap could remove.
+    pub bytes: u64,
+}
+
+/// The store as it was when a segment was begun. Without sled, it is recovered from the latest.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub head: Head,
+    pub catalogue: Catalogue,
+    /// Up to here, no row of the class was in sled alone.
+    pub sealed: ByClass<Point>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    pub revision: u32,
+    pub class: records::Class,
+    pub listing: Listing,
+    pub origin: Origin,
+}
+
+/// Whether the disk cap leaves an object's rows alone. Gaps and the sources' states say what the
+/// rest of the history is worth, and take up next to nothing.
+pub fn is_spared(object: &[u8]) -> bool {
+    keys::is_gap(object) || object.starts_with(&keys::kind(&Kind::SOURCE))
+}
