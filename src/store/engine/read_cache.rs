@@ -42,7 +42,8 @@ impl ReadCache {
         Ok(value)
     }
 
-    /// With no value, the next read goes to sled. So it does for a new object, which nobody may ever ask for.
+    /// Only replaces a value that is held, since nobody may ever ask for the others. Otherwise, and with
+    /// no value, the next read goes to sled.
     pub fn set(&self, key: &[u8], value: Option<&IVec>) {
         // An insert may be declined, and must not leave the old value behind.
         let was_held = self.0.remove(key).is_some_and(|(_, old)| !old.is_empty());
