@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::examination::Scope;
+use super::scope::Scope;
 use crate::model::builtin::is_builtin_group;
 use crate::model::{InFindings, IndexKey, Key, Kind, Settings, SourceId, SourceState, Sources};
 use crate::rules::{Range, Read, View};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::examination::Scope;
 use super::finding::Finding;
+use super::scope::Scope;
 use crate::model::{Action, Body, Change, Key, Kind, Object, OpenFinding, Seq, Time};
 use crate::rules::{History, LastKnown, Range, Read, View};
 

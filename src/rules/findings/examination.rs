@@ -13,34 +13,13 @@ use super::census::{self, PodIndex};
 use super::effects::Unchecked;
 use super::examiner::{Examiner, Subject};
 use super::finding::Finding;
-use crate::model::{IndexKey, Key, Kind, Object, Seq, Settings, Time};
-use crate::rules::capacity::Capacity;
+use super::scope::Scope;
+use crate::model::{IndexKey, Key, Kind, Object, Time};
 use crate::rules::dependencies::{ById, Dependencies, Id, Tracked};
-use crate::rules::{History, Range, Read, View};
+use crate::rules::{Range, Read, View};
 
 /// Below this many stale edges, starting afresh saves too little.
 const TOLERATED_GROWTH: usize = 10_000;
-
-/// One namespace in one state.
-#[derive(Clone, Copy)]
-pub struct Scope<'a> {
-    pub view: &'a dyn View,
-    pub log: Log<'a>,
-    pub capacity: &'a Capacity,
-    pub namespace: &'a str,
-    pub settings: &'a Settings,
-    pub now: Time,
-}
-
-/// What led up to a state.
-#[derive(Clone, Copy)]
-pub struct Log<'a> {
-    pub history: &'a dyn History,
-    /// The state's last entry. The history may go on beyond it.
-    pub seq: Seq,
-    /// False if the store was made for this one question.
-    pub is_kept: bool,
-}
 
 /// Gives a finding its `since`.
 pub type Dating<'a> = &'a dyn Fn(&Finding) -> Read<Option<Time>>;

@@ -9,10 +9,10 @@ use itertools::Itertools;
 
 use super::census::{Census, PodIndex};
 use super::effects::{self, Inquiry, Roles, Unchecked};
-use super::examination::Scope;
 use super::finding::{Finding, Reason};
 use super::legacy::{self, Templates};
 use super::pods::{Containers, TargetPods};
+use super::scope::Scope;
 use super::target::{self, Fault, TargetState};
 use super::{hpa, ignored, node_groups, sharing, stale, validation};
 use crate::budget;

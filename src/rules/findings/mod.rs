@@ -19,6 +19,7 @@ mod legacy;
 mod node_groups;
 mod pods;
 mod policies;
+mod scope;
 mod sharing;
 mod stale;
 mod target;
@@ -30,5 +31,6 @@ pub use coverage::{
     is_alike_in, is_missed, may_have_any, namespaces, sees_node_groups, unknown_namespace, unknown_targets, unseen,
 };
 pub use effects::{NO_WEBHOOK, Unchecked, newly_starved};
-pub use examination::{Comparison, Examination, Log, Scope};
+pub use examination::{Comparison, Examination};
 pub use finding::{Finding, Reason};
+pub use scope::{Log, Scope};

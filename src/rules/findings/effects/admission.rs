@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::Unchecked;
+use super::case::Case;
 use super::inquiry::Since;
-use super::{Case, Unchecked};
 use crate::model::{Meta, Object, Time};
 use crate::rules::findings::pods::sample;
 use crate::rules::findings::{Finding, Reason};

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::Case;
+use super::case::Case;
 use crate::model::{Container, Meta, Object, Resource, Severity, abridged, clipped};
 use crate::rules::Read;
 use crate::rules::capping::{Cap, Ranges};

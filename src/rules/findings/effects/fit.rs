@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{Case, Unchecked};
+use super::Unchecked;
+use super::case::Case;
 use crate::model::{Container, Kind, Object, Pod, QuotaRefusal, Resource, Severity, abridged, clipped, count};
 use crate::rules::capacity::Size;
 use crate::rules::capping::Ranges;

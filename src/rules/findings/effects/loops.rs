@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use itertools::Itertools;
 use serde_json::json;
 
+use super::case::{Case, Roles};
 use super::inquiry::HOUR;
-use super::{Case, Inquiry, Roles, Unchecked};
+use super::{Inquiry, Unchecked};
 use crate::model::{IndexKey, Key, Kind, Link, Object, Origin, Pod, Resource, Seq, Time, show_duration};
 use crate::rules::dependencies::Id;
 use crate::rules::findings::census::Census;

@@ -6,6 +6,7 @@
 
 mod admission;
 mod capped;
+mod case;
 mod fit;
 mod flapping;
 mod inquiry;
@@ -14,55 +15,19 @@ mod recommender;
 mod unchecked;
 mod updater;
 
-use std::collections::HashMap;
-use std::rc::Rc;
-
 pub use admission::NO_WEBHOOK;
 pub use capped::newly_starved;
+pub use case::Roles;
 pub use flapping::examine as flapping;
 pub use inquiry::Inquiry;
 pub use loops::examine as loops;
 pub use unchecked::Unchecked;
 
-use super::census::CountedPod;
-use super::finding::{Finding, Reason};
+use super::finding::Finding;
 use super::pods::TargetPods;
-use crate::model::{
-    Container, ContainerRecommendation, Key, Kind, Link, Object, Pod, Recommendation, Resource, Vpa, VpaSettings,
-};
+use crate::model::{ContainerRecommendation, Object, Recommendation, Resource, VpaSettings};
 use crate::rules::Read;
-use crate::rules::capping::{Capping, Ranges};
-
-/// Of the VPAs on one target, the two that act. They may be one.
-#[derive(Default)]
-pub struct Roles {
-    /// The admission controller's.
-    pub sizer: Option<Key>,
-    pub updater: Option<Key>,
-}
-
-impl Roles {
-    /// Offers them to a VPA whose target works. The oldest goes first.
-    pub fn offer(&mut self, vpa: &Object) {
-        let Some(record) = vpa.vpa().filter(|it| it.active && vpa.key.kind == Kind::VPA) else { return };
-        self.sizer.get_or_insert_with(|| vpa.key.clone());
-        if record.updates_running_pods() {
-            self.updater.get_or_insert_with(|| vpa.key.clone());
-        }
-    }
-}
-
-/// A VPA whose target works.
-struct Case<'a> {
-    inquiry: &'a Inquiry<'a>,
-    vpa: &'a Object,
-    record: &'a Vpa,
-    settings: &'a VpaSettings,
-    recommended: HashMap<&'a str, &'a ContainerRecommendation>,
-    link: &'a Link,
-    target: &'a Object,
-    pods: &'a TargetPods,
-}
+use case::Case;
 
 pub fn examine(
     inquiry: &Inquiry<'_>,
@@ -116,44 +81,4 @@ fn next_recommendation(inquiry: &Inquiry<'_>, vpa: &Object, settings: &VpaSettin
             .for_each(|it| it.target = it.uncapped_target.clone());
     }
     Ok(recommendation)
-}
-
-impl Case<'_> {
-    fn min_replicas(&self) -> i64 {
-        self.settings.min_replicas.unwrap_or(self.inquiry.scope.settings.updater_min_replicas.into())
-    }
-
-    fn replicas(&self) -> Option<i64> {
-        self.target.workload()?.replicas
-    }
-
-    fn finding(&self, reason: Reason, message: String, fix: String) -> Finding {
-        Finding::new(reason, &self.vpa.key, message, fix)
-    }
-
-    /// The live pods that the VPA has.
-    fn live(&self) -> impl Iterator<Item = (&Rc<CountedPod>, &Pod)> {
-        self.pods.selected.iter().filter_map(|counted| Some((counted, counted.object.live_pod()?)))
-    }
-
-    /// Each resource of a container that the VPA controls and has a target for.
-    fn sized<'a>(
-        &'a self,
-        container: &'a Container,
-        ranges: &'a Ranges,
-    ) -> impl Iterator<Item = (Capping<'a>, &'a ContainerRecommendation, f64)> {
-        let (policy, recommended) = (self.settings.policy(&container.name), self.recommended.get(&*container.name));
-        Resource::ALL.into_iter().filter(|resource| policy.controls(*resource)).filter_map(move |resource| {
-            Some((Capping { container, resource, policy, ranges }, *recommended?, resource.of(&recommended?.target)?))
-        })
-    }
-
-    /// The containers of the next pod, as the webhook gets them: the template's, and any that a pod
-    /// has besides.
-    fn next_pod(&self, ranges: &Ranges) -> Vec<Container> {
-        let template = self.target.workload().into_iter().flat_map(|it| &it.containers);
-        let injected = self.live().take(1).flat_map(|(_, pod)| &pod.containers);
-        let containers = itertools::Itertools::unique_by(template.chain(injected), |container| &container.name);
-        containers.map(|container| ranges.defaulted(container)).collect()
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Case;
+use super::case::Case;
 use super::inquiry::Since;
 use crate::model::{Object, Pod, Resource, Time, clipped};
 use crate::rules::findings::{Finding, Reason};

@@ -6,7 +6,8 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{Case, Unchecked};
+use super::Unchecked;
+use super::case::Case;
 use crate::budget;
 use crate::model::{
     Body, Container, IndexKey, Kind, Meta, Object, Pod, Resize, Resource, Time, abridged, clipped, count,
