@@ -17,6 +17,9 @@ const PAGE: usize = 500;
 const CRD_PAGE: usize = 40;
 /// In seconds. Two such watches fit well into the five minutes that etcd keeps.
 const LONGEST_UNCACHED_WATCH: u64 = 60;
+/// etcd begins a replay within 100 ms, and a watch cache at once.
+const REPLAY_START: Duration = Duration::from_millis(120);
+const UNCACHED_REPLAY_STEP: Duration = Duration::from_micros(100);
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -102,6 +105,14 @@ impl Endpoint {
         });
         let request = PageRequest { start: Start::Now, limit: 1, is_metadata: false };
         Ok(narrowed.as_ref().unwrap_or(self).ask(&request, None).await?.resource_version)
+    }
+
+    /// How long a replay between two versions may be silent, if the server is not held up.
+    pub fn lull(&self, from: &str, to: &str) -> Duration {
+        // Each version between them may be an Event that the server reads from etcd, only to drop it.
+        let steps = to.parse::<u64>().ok().zip(from.parse::<u64>().ok()).map(|(to, from)| to.saturating_sub(from));
+        let steps = steps.and_then(|steps| u32::try_from(steps).ok()).unwrap_or(u32::MAX);
+        REPLAY_START + if self.is_uncached() { UNCACHED_REPLAY_STEP * steps } else { Duration::ZERO }
     }
 
     /// Waits, and then has the server answer. A watch that is silent through that has nothing

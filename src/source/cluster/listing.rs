@@ -5,6 +5,7 @@
 //! changes for that to pay, it goes on with whole objects.
 
 use std::cmp::Ordering;
+use std::panic::resume_unwind;
 
 use futures::{StreamExt, TryStreamExt};
 use tokio_util::task::AbortOnDropHandle;
@@ -68,7 +69,11 @@ impl Listing<'_> {
             let statuses = &self.connection.statuses;
             statuses.update(self.source, |it| (it.listed, it.contact) = (it.listed + count as u64, Some(Time::now())));
             match next {
-                Some(next) => page = next.await.map_err(|_| Stopped)??,
+                Some(next) => {
+                    page = next
+                        .await
+                        .map_err(|error| error.try_into_panic().map_or(Stopped, |it| resume_unwind(it)))??;
+                }
                 None => return Ok(page.resource_version),
             }
         }

@@ -31,9 +31,6 @@ use crate::source::{Phase, SourceProgress, Stopped};
 
 /// A resumed watch that says nothing for this long has caught up. No server marks the end of a replay.
 const QUIET: Duration = Duration::from_secs(1);
-/// After this much silence it is shown as current, though its checkpoint still waits for [`QUIET`].
-/// etcd begins a replay within 100 ms, and a watch cache at once.
-const LULL: Duration = Duration::from_millis(120);
 /// A comparison that fails is put off for this long, so that it can't starve the watch.
 const RECONCILE_RETRY: Duration = Duration::from_secs(600);
 
@@ -68,6 +65,8 @@ pub struct Watcher {
     lost: Option<GapCause>,
     /// The one that was given up, if it had only expired.
     expired: Option<Checkpoint>,
+    /// It is shown as current after a lull, and a replay may yet go on.
+    is_presumed: bool,
     retry: RetryPolicy,
 }
 
@@ -95,6 +94,7 @@ impl Watcher {
             lost: (was_followed && checkpoint.is_none()).then_some(GapCause::NotWatched),
             checkpoint,
             expired: None,
+            is_presumed: false,
         };
         // The server would answer 500 to it for ever.
         if watcher.checkpoint.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
@@ -208,7 +208,12 @@ impl Watcher {
                 self.report(|progress| progress.resumes += 1);
                 (checkpoint, Some(current))
             }
-            None => (self.relist(&endpoint, basis).await?, None),
+            None => {
+                let listed = self.relist(&endpoint, basis).await;
+                // A server or a proxy that refuses a list of metadata may still give a plain one.
+                self.expired.take_if(|_| matches!(listed, Err(Fault::Refused(..))));
+                (listed?, None)
+            }
         };
         let opened = Instant::now();
         self.follow(&endpoint, checkpoint, behind).await?;
@@ -286,20 +291,24 @@ impl Watcher {
         };
         self.retry.forget_denials();
         // A routine reconnect leaves the source as current as it was.
-        let is_routine = self.connection.statuses.phase(&self.source) == Some(Phase::Watching);
+        let was_presumed = std::mem::take(&mut self.is_presumed) && behind.is_some();
+        let is_routine = self.connection.statuses.phase(&self.source) == Some(Phase::Watching) && !was_presumed;
         self.report(|it| it.phase = if is_routine { it.phase } else { Phase::Resuming });
         // Events up to here happened while nobody watched.
         let missed = behind.clone().filter(|_| !is_routine);
-        let (opened, mut was_quiet, mut is_shown) = (Instant::now(), false, is_routine);
+        let (opened, mut was_quiet) = (Instant::now(), false);
         let (probed, mut heard) = (behind.clone().filter(|_| endpoint.is_uncached()), opened);
         loop {
             let has_reached = |goal: &mut String| {
                 was_quiet || compare_versions(&at.resource_version, goal).is_some_and(Ordering::is_ge)
             };
             if behind.take_if(has_reached).is_some() {
+                self.is_presumed = false;
                 self.advance(&mut at, None, true, Origin::Witnessed).await?;
                 self.settle(Phase::Watching, None).await?;
             }
+            let lull = behind.as_ref().filter(|_| !is_routine && !self.is_presumed);
+            let lull = lull.map(|goal| endpoint.lull(&at.resource_version, goal));
             let line = tokio::select! {
                 biased;
                 _ = self.epoch.changed() => return Ok(()),
@@ -307,10 +316,10 @@ impl Watcher {
                 Ok(()) = self.crd_state.changed() => return Ok(()),
                 () = sleep_until(self.reconcile_at), if behind.is_none() => break,
                 line = lines.next() => line,
-                Ok(()) = endpoint.answers_after(LULL), if behind.is_some() && !is_shown => {
+                Ok(()) = endpoint.answers_after(lull.unwrap_or_default()), if lull.is_some() => {
                     self.advance(&mut at, None, false, Origin::Witnessed).await?;
                     self.settle(Phase::Watching, None).await?;
-                    is_shown = true;
+                    self.is_presumed = true;
                     continue;
                 }
                 () = sleep(QUIET), if behind.is_some() => {
@@ -342,7 +351,7 @@ impl Watcher {
             let is_late =
                 |missed: &String| compare_versions(&event.resource_version, missed).is_some_and(Ordering::is_le);
             let origin = if missed.as_ref().is_some_and(is_late) { Origin::CaughtUp } else { Origin::Witnessed };
-            if origin == Origin::CaughtUp && behind.is_some() && std::mem::take(&mut is_shown) {
+            if origin == Origin::CaughtUp && std::mem::take(&mut self.is_presumed) {
                 self.report(|progress| progress.phase = Phase::Resuming);
             }
             self.advance(&mut at, Some(event), behind.is_none(), origin).await?;
