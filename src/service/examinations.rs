@@ -2,6 +2,7 @@
 //! has changed since. Whoever needs them first, a question or the finding log, brings them up to date.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
@@ -20,6 +21,7 @@ type ByNamespace = imbl::HashMap<String, Arc<Kept>>;
 pub struct Examinations {
     by_namespace: Mutex<ByNamespace>,
     capacity: Mutex<Option<(Basis, Arc<Capacity>)>>,
+    is_partial: AtomicBool,
 }
 
 /// The state that something was worked out in.
@@ -58,6 +60,15 @@ impl Examinations {
             capacity: OnceLock::new(),
             shared: self,
         })
+    }
+
+    /// Whether the service has yet to examine some namespaces, so that nothing follows for all of them.
+    pub fn is_partial(&self) -> bool {
+        self.is_partial.load(Ordering::Acquire)
+    }
+
+    pub fn set_partial(&self, is_partial: bool) {
+        self.is_partial.store(is_partial, Ordering::Release);
     }
 
     pub fn forget(&self, namespace: &str) {
@@ -142,10 +153,10 @@ impl Present<'_> {
         Ok(self.capacity.get_or_init(|| capacity))
     }
 
-    /// Whether VPA's webhook is known to have seen any pod, in any namespace.
-    pub fn has_admitted(&self) -> bool {
+    /// Whether VPA's webhook may have seen a pod, in any namespace.
+    pub fn may_have_admitted(&self) -> bool {
         let all = self.shared.by_namespace.lock().clone();
-        all.values().flat_map(|kept| &kept.examination).any(Examination::has_admitted)
+        self.shared.is_partial() || all.values().flat_map(|kept| &kept.examination).any(Examination::has_admitted)
     }
 
     /// The latest that is no newer than the snapshot. Others may have made one since that was taken.

@@ -64,6 +64,7 @@ impl<'a> Supervisor<'a> {
             connection.is_brief = !state.store.is_kept();
             Some((cluster, Arc::new(connection)))
         });
+        state.examinations.set_partial(true);
         state.statuses.sources().keys().for_each(|source| state.statuses.remove(source));
         Ok(Self {
             state,
@@ -246,6 +247,7 @@ impl<'a> Supervisor<'a> {
             self.declare_synced(progress);
         }
         let took = self.findings.record(self.state, self.sink).await?;
+        self.state.examinations.set_partial(false);
         self.declare_synced(progress);
         Ok(took)
     }

@@ -35,11 +35,11 @@ pub async fn visible_namespaces(ask: &Ask) -> BTreeSet<String> {
 }
 
 pub fn families(context: &Context<'_>, visible: &BTreeSet<String>) -> Read<Vec<MetricFamily>> {
-    // Until the first sync ends, a zero would be a guess.
-    if !context.snapshot.head().ready {
+    let state = &context.app.state;
+    // Until every namespace has been examined, a count would be a guess.
+    if !context.snapshot.head().ready || state.examinations.is_partial() {
         return Ok(Vec::new());
     }
-    let state = &context.app.state;
     let mut totals = BTreeMap::from_iter(Reason::VARIANTS.iter().map(|reason| ((*reason, reason.severity()), 0)));
     let mut by_namespace = Vec::new();
     for ((namespace, reason, severity), count) in state.examinations.counts() {

@@ -80,7 +80,7 @@ fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Found> {
         };
     // Said here, so that no namespace's findings depend on another's pods.
     let mut missed = found.iter_mut().filter(|finding| finding.reason == Reason::NotAdmitted).peekable();
-    if missed.peek().is_some() && !has_admitted && !context.present.has_admitted() {
+    if missed.peek().is_some() && !has_admitted && !context.present.may_have_admitted() {
         missed.for_each(|finding| Arc::make_mut(finding).message += NO_WEBHOOK);
     }
     Ok(Found { findings: found, unchecked, unexamined })
