@@ -55,6 +55,10 @@ fn main() {
         ["part", "million", folder] => syncing::write_a_million(folder),
         named => {
             assert!(named.iter().all(|name| PARTS.contains(name)), "the parts are {PARTS:?}");
+            for program in ["kube-apiserver", "etcd"] {
+                let version = std::process::Command::new(program).arg("--version").output().unwrap().stdout;
+                eprintln!("{}", String::from_utf8_lossy(&version).lines().next().unwrap());
+            }
             println!("| What | vpa-index | Beside | Target | Met |\n|---|---|---|---|---|");
             for part in PARTS.into_iter().filter(|part| named.is_empty() || named.contains(part)) {
                 assert!(measure::part(&[part]).status().unwrap().success(), "{part} failed");
