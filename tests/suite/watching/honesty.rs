@@ -189,9 +189,13 @@ fn a_follower_is_refused_after_a_rollback(cluster: &ControlPlane, installation: 
 fn an_outage_is_not_synced(cluster: &mut ControlPlane, installation: &Installation) {
     let service = installation.start(&[]);
     let before = watched_time(&service);
-    // The gaps begin at the last contact, which this moves beyond that time.
+    // The gaps begin at the last contact, which a whole watch of each source moves beyond that time.
     service.stop();
-    let service = installation.start(&[]);
+    let service = installation.start(&["--watch-timeout=3s"]);
+    eventually("each source's second watch", || {
+        let metrics = service.fetch("/metrics").text();
+        !metrics.lines().any(|line| line.starts_with("vpa_index_resumes_total") && line.ends_with(" 1"))
+    });
     cluster.kill_apiserver();
     await_state(&service, VPA, "Failing");
     let during = Timestamp::now();
