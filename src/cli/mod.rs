@@ -31,6 +31,11 @@ pub fn run() -> ExitCode {
     // sled panics on damaged files. That is caught and reported by cause, so it needs no trace.
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| match panic.location() {
+        // Nothing catches one on sled's own thread, and closing sled would wait for that thread for ever.
+        _ if std::thread::current().name() == Some("log flusher") => {
+            terminal::error(&format!("sled's own thread {panic}. Start again; if this recurs, run `verify`"));
+            std::process::exit(2)
+        }
         Some(place) if place.file().contains("/sled-") => tracing::warn!(%panic, "sled panicked"),
         _ => report_panic(panic),
     }));

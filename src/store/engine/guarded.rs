@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use sled::IVec;
 
+use super::epoch;
 use crate::rules::{Read, ReadError};
 use crate::store::format::codec::damaged;
 
@@ -76,6 +77,7 @@ pub(super) fn scan(tree: &sled::Tree, prefix: &[u8], start: &[u8]) -> impl Itera
 /// sled panics on many kinds of corruption, and reports others as plain I/O errors.
 pub(super) fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Read<T> {
     use std::io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
+    epoch::note_use().map_err(ReadError::Unavailable)?;
     match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(value)) => Ok(value),
         Ok(Err(sled::Error::Io(error))) if matches!(error.kind(), UnexpectedEof | NotFound | InvalidData) => {

@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod db;
+mod epoch;
 pub mod files;
 pub mod folder;
 pub mod guarded;
