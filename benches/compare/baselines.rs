@@ -50,7 +50,7 @@ pub async fn client(kubeconfig: &str) -> Client {
     Client::try_from(Kubeconfig::read_from(kubeconfig).unwrap()).unwrap()
 }
 
-/// Side by side, gzipped and in pages of 500 as vpa-index asks, and without decoding any JSON.
+/// Side by side, gzipped and in pages of 500 as reflectors ask, and without decoding any JSON.
 pub async fn download(client: &Client, lists: &[&str]) -> Duration {
     let started = Instant::now();
     let list = |path: &&str| {

@@ -60,9 +60,9 @@ fn main() {
                 eprintln!("{}", String::from_utf8_lossy(&version).lines().next().unwrap());
             }
             println!("| What | vpa-index | Beside | Target | Met |\n|---|---|---|---|---|");
-            for part in PARTS.into_iter().filter(|part| named.is_empty() || named.contains(part)) {
-                assert!(measure::part(&[part]).status().unwrap().success(), "{part} failed");
-            }
+            let chosen = PARTS.into_iter().filter(|part| named.is_empty() || named.contains(part));
+            let failed = Vec::from_iter(chosen.filter(|part| !measure::part(&[part]).status().unwrap().success()));
+            assert!(failed.is_empty(), "these parts failed: {failed:?}");
         }
     }
 }
