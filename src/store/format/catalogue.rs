@@ -132,3 +132,19 @@ impl Catalogue {
         self.listings().map(|(_, listing)| listing.file_bytes).sum()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::format::codec;
+
+    /// The stores in `tests/stores/` are whole and small, so they have neither.
+    #[test]
+    fn a_cut_and_a_loss_keep_their_released_bytes() {
+        let point = |seq, time| Point { seq, time: Time(time) };
+        let cut = Cut { horizon: point(1, 2), kinds: [b"kind".to_vec()].into() };
+        let loss = Loss { first: 3, until: point(4, 5), since: Time(6), gap_at: Some(point(7, 8)) };
+        let released = b"\x01\x04\x01\x04kind\x03\x04\x0a\x0c\x01\x07\x10";
+        assert_eq!(codec::decode::<(Cut, Loss)>(released).unwrap(), (cut, loss));
+    }
+}

@@ -8,7 +8,9 @@ use super::formats::{archive, tar};
 use super::simulation::{MINUTE, Simulation, noise, text};
 use super::world::World;
 use crate::cluster_api::fleet::{self, Fleet};
-use crate::support::objects::{Edit, app, deployment, job, katalyst_vpa, object, pod, recommendation, vpa};
+use crate::effects::stage::{admitted, amounts, conditions, eviction_event, oom_killed};
+use crate::support::objects::{Edit, app, audit_entry, deployment, job, katalyst_vpa, object, pod, recommendation};
+use crate::support::objects::{reference, vpa};
 use crate::support::{ControlPlane, Service, crds, eventually};
 
 const FOREVER: [&str; 4] = [
@@ -40,6 +42,69 @@ fn oddities(store: &mut Simulation, round: u64) {
     }
     store.remove(&worker);
     store.remove(&run);
+}
+
+/// Pods in trouble, and all that limits what VPA may do to them.
+fn effects(store: &mut Simulation, namespace: &str) {
+    let [target, set, pod] = app(namespace, "web");
+    let (small, large) = (amounts("100m", "128Mi"), amounts("4", "16Gi"));
+    let whole = json!({"requests": small, "limits": large});
+    let condition = |name: &str, status: &str, reason: &str| json!({"type": name, "status": status, "reason": reason, "lastTransitionTime": store.now()});
+    let refusal = "exceeded quota: team, requested: requests.cpu=1, used: requests.cpu=2, limited: requests.cpu=2";
+    let failure = condition("ReplicaFailure", "True", "FailedCreate").with(json!({"message": refusal}));
+    let budget = json!({"spec": {"selector": {"matchLabels": {"app": "web"}}, "maxUnavailable": "25%"}})
+        .with(json!({"status": {"disruptionsAllowed": 0, "expectedPods": 2}}))
+        .with(conditions(json!([condition("DisruptionAllowed", "False", "InsufficientPods")])));
+    let limits = json!({"type": "Container", "min": small, "max": large, "default": large, "defaultRequest": small});
+    let pinned = json!({"spec": {"scaleTargetRef": reference(&target), "minReplicas": 2, "maxReplicas": 2}});
+    let mut crashing = oom_killed(3, &store.now());
+    crashing["status"]["containerStatuses"][0]["state"] = json!({"waiting": {"reason": "CrashLoopBackOff"}});
+    crashing["status"]["containerStatuses"][0]["resources"] = whole.clone();
+    let pod = pod.with(admitted("200m", "256Mi")).with(json!({"metadata": {"uid": "troubled"}}));
+    let troubles = [
+        condition("PodScheduled", "False", "Unschedulable"),
+        condition("PodResizePending", "True", "Deferred"),
+        condition("PodResizePending", "True", "Infeasible"),
+        condition("PodResizeInProgress", "True", ""),
+        condition("PodResizeInProgress", "True", "Error"),
+        condition("DisruptionTarget", "True", "EvictionByEvictionAPI"),
+    ];
+    let sidecar =
+        json!({"spec": {"resources": whole, "initContainers": [{"name": "mesh", "restartPolicy": "Always"}]}});
+    store.put(&[
+        vpa("web", &target, "InPlaceOrRecreate").with(recommendation(300)),
+        target.with(json!({"spec": {"template": {"spec": {"resources": whole}}}})),
+        set.with(conditions(json!([failure]))),
+        pod.clone().with(sidecar),
+        object("policy/v1", "PodDisruptionBudget", namespace, "web").with(budget),
+        object("v1", "LimitRange", namespace, "caps").with(json!({"spec": {"limits": [limits]}})),
+        object("v1", "ResourceQuota", namespace, "team").with(json!({"spec": {"hard": {"requests.cpu": "2"}}})),
+        object("autoscaling/v2", "HorizontalPodAutoscaler", namespace, "web").with(pinned),
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": namespace}, "status": {"allocatable": large}}),
+    ]);
+    store.put(&troubles.map(|it| pod.clone().with(crashing.clone()).with(conditions(json!([it])))));
+    store.put(&[eviction_event(&pod)]);
+    store.log_findings().unwrap();
+}
+
+/// A write that a gap hid, and edits known from a review, from an audit entry's time and from its response.
+fn identities(store: &mut Simulation, namespace: &str) {
+    let web = |mode| vpa("web", &deployment(namespace, "web"), mode);
+    let reviewed = store.stamp(&web("Off"));
+    store.watch("VerticalPodAutoscaler", [reviewed.to_string()]).unwrap();
+    store.wait(MINUTE).unwrap();
+    let (user, proposed) = (json!({"username": "team-a"}), reviewed.clone().with(web("Initial")));
+    store.review(&json!({"operation": "UPDATE", "userInfo": user, "oldObject": reviewed, "object": proposed})).unwrap();
+    store.put(&[web("Initial")]);
+    let impersonated = audit_entry("patch", &proposed, "admin", &store.now()).with(json!({"impersonatedUser": user}));
+    store.wait(MINUTE).unwrap();
+    let exact = store.edit(&web("Recreate"), "team-b");
+    store.wait(MINUTE).unwrap();
+    store.advance(MINUTE);
+    let missed = audit_entry("delete", &deployment(namespace, "web"), "team-c", &store.now());
+    store.advance(MINUTE);
+    store.list("Deployment", [""; 0]).unwrap();
+    store.report(&[impersonated, exact, missed]);
 }
 
 /// What only a service on a cluster logs: kinds on demand, the ConfigMap, settings and findings.
@@ -90,9 +155,17 @@ pub fn make(name: &str) {
         store.tidy().unwrap();
         moments.push(store.seq());
     }
+    store.reopen_with(&FOREVER);
     store.while_closed(serve_a_cluster);
-    store.seal().unwrap();
-    moments.push(store.seq());
+    for namespace in ["sealed", "unsealed"] {
+        store.seal().unwrap();
+        moments.push(store.seq());
+        effects(&mut store, namespace);
+        moments.push(store.seq());
+        identities(&mut store, namespace);
+    }
+    let pending = audit_entry("create", &deployment("unsealed", "late"), "team-d", &store.now());
+    store.audit(&pending.to_string()).unwrap();
 
     let mut paths = Vec::from(
         ["events?limit=5000", "events?namespace=shop&kind=Pod", "events?kind=Job", "events?name=web&class=changes"]
@@ -101,6 +174,10 @@ pub fn make(name: &str) {
     for name in ["shop/vpas/web", "shop-2/vpas/web", "odd/vpas/large", "odd/vpas/newer"] {
         paths.push(format!("namespaces/{name}/history?recommendations=true"));
         paths.push(format!("namespaces/{name}/recommendations"));
+    }
+    for namespace in ["sealed", "unsealed"] {
+        paths.extend(["history", "timeline"].map(|part| format!("namespaces/{namespace}/vpas/web/{part}")));
+        paths.push(format!("namespaces/{namespace}/pods/web-pod"));
     }
     for part in ["history", "recommendations"] {
         paths.push(format!("namespaces/odd/vpas/katalyst/{part}?kind=KatalystVerticalPodAutoscaler"));
@@ -119,7 +196,8 @@ pub fn make(name: &str) {
     let (answers, folder) = (json!(answers).to_string(), store.scratch.path().to_owned());
     let kinds =
         ["Gap", "Finding", "Machine", "MetalTemplate", "ConfigMap", "Settings", "Rollout", "Job", "Undecodable"];
-    for part in kinds.into_iter().chain(["approximate\":true", "status\":410"]) {
+    let facts = ["EvictedByVPA", "OOMKilled", "Infeasible", "ReplicaFailure", "impersonatedBy", "writes", "Identified"];
+    for part in kinds.into_iter().chain(facts).chain(["approximate\":true", "status\":410"]) {
         assert!(answers.contains(&format!("\"{part}")), "no answer has {part}");
     }
     fs::write(folder.join("answers.json"), answers).unwrap();

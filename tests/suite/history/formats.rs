@@ -63,7 +63,9 @@ fn without_advice(mut recorded: Value) -> Value {
 /// Format 1's release gave the template's requests, and only where the recommendation moved.
 fn as_series_was(mut actual: Value, recorded: &Value) -> Value {
     let containers = actual.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten();
-    for (container, recorded) in containers.zip(recorded["containers"].as_array().into_iter().flatten()) {
+    let pairs = containers.zip(recorded["containers"].as_array().into_iter().flatten());
+    for (container, recorded) in pairs.filter(|(_, it)| it["points"].is_array() && it.get("templateRequests").is_none())
+    {
         let moves = each(&recorded["points"], "/seq");
         container["requests"] = container["templateRequests"].take();
         let points = container["points"].as_array_mut().unwrap();
@@ -90,7 +92,7 @@ fn a_store_and_a_backup_of_each_format_open_whole() {
     if let Ok(name) = std::env::var("VPA_INDEX_TEST_MAKE_STORE") {
         super::fixture::make(&name);
     }
-    for format in ["format-1", "format-1-full"] {
+    for format in ["format-1", "format-1-full", "format-2"] {
         let folder = unpack(format);
         let [data, restored, backup] = ["data", "restored", "backup"].map(|it| folder.path().join(it));
         for ran in [restore(&fs::read(backup).unwrap(), &restored), upkeep("verify", &data)] {
