@@ -39,7 +39,9 @@ fn its_values_are_checked_and_those_that_were_released_keep_working() {
     values::a_misspelt_key_is_refused_at_any_depth(&cluster);
     values::with_cert_manager_it_renders_the_same_twice(&cluster);
     values::the_usual_values_reach_their_objects(&cluster);
-    upgrades::the_first_release_upgrades_with_its_values(&cluster);
+    for release in ["first", "second"] {
+        upgrades::a_release_upgrades_with_its_values(&cluster, release);
+    }
     upgrades::an_enlarged_claim_allows_a_larger_cap(&cluster);
 }
 
