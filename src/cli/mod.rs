@@ -33,7 +33,8 @@ pub fn run() -> ExitCode {
     std::panic::set_hook(Box::new(move |panic| match panic.location() {
         // Nothing catches one on sled's own thread, and closing sled would wait for that thread for ever.
         _ if std::thread::current().name() == Some("log flusher") => {
-            terminal::error(&format!("sled's own thread {panic}. Start again; if this recurs, run `verify`"));
+            let cause = panic.payload_as_str().unwrap_or("no message");
+            terminal::error(&format!("sled's own thread panicked: {cause}. Start again; if it recurs, run `verify`"));
             std::process::exit(2)
         }
         Some(place) if place.file().contains("/sled-") => tracing::warn!(%panic, "sled panicked"),
