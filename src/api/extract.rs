@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::body::{Body, BodyDataStream};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use futures::TryStreamExt;
@@ -10,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::access::Caller;
 use super::app::App;
 use super::ask::Ask;
-use super::capacity::{Held, Lane};
+use super::capacity::{self, Held, Lane};
 use super::limits::{BODY_TIMEOUT, FREE_UPLOAD_KIB, MAX_BODY_BYTES, MAX_JSON_DEPTH};
 use super::problem::{Code, Problem};
 use crate::model::{JsonSize, Kind, Object};
@@ -57,47 +58,67 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
     }
 }
 
+/// Why a body was not read, if its request was dropped halfway.
+pub const HUNG_UP: &str = "its connection was closed";
+
 /// A request's body, within the limits.
-#[derive(Default)]
 pub struct Upload {
     pub bytes: Vec<u8>,
     /// Only what has arrived counts, so a client that announces much and sends little holds nothing.
-    held: Vec<Held>,
+    held: Held,
     held_kib: usize,
 }
 
-fn require_within_limit(size: u64) -> Result<(), Problem> {
-    let too_large = || format!("the body is larger than the limit of {} MiB", MAX_BODY_BYTES >> 20);
-    if size <= MAX_BODY_BYTES as u64 { Ok(()) } else { Err(Problem::new(Code::BodyTooLarge, too_large())) }
+fn too_large() -> Problem {
+    Problem::new(Code::BodyTooLarge, format!("the body is larger than the limit of {} MiB", MAX_BODY_BYTES >> 20))
 }
 
 impl FromRequest<Arc<App>> for Upload {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
-        require_within_limit(http_body::Body::size_hint(request.body()).lower())?;
-        let caller = request.extensions().get::<Caller>().map(|caller| Arc::clone(&caller.name)).unwrap_or_default();
-        let read = async {
-            let (mut chunks, mut upload) = (request.into_body().into_data_stream(), Self::default());
-            let unreadable = |error| Problem::body(format!("cannot read the body: {error}"));
-            while let Some(chunk) = chunks.try_next().await.map_err(unreadable)? {
-                let size = upload.bytes.len() + chunk.len();
-                require_within_limit(size as u64)?;
-                if let more @ 1.. = size.div_ceil(1 << 10).saturating_sub(FREE_UPLOAD_KIB + upload.held_kib) {
-                    upload.held.push(app.capacity.uploads.take(&caller, more as u32)?);
-                    upload.held_kib += more;
-                }
-                upload.bytes.extend_from_slice(&chunk);
-            }
-            Ok(upload)
-        };
-        let too_slow =
-            |_| Problem::new(Code::BodyTooSlow, format!("the body took more than {} s", BODY_TIMEOUT.as_secs()));
-        tokio::time::timeout(BODY_TIMEOUT, read).await.map_err(too_slow)?
+        if http_body::Body::size_hint(request.body()).lower() > MAX_BODY_BYTES as u64 {
+            return Err(too_large());
+        }
+        let mut upload = Self::new(app, request.extensions().get::<Caller>().map_or("", |caller| &caller.name));
+        upload.fill_whole(request.into_body()).await?;
+        Ok(upload)
     }
 }
 
 impl Upload {
+    pub fn new(app: &App, caller: &str) -> Self {
+        Self { bytes: Vec::new(), held: app.capacity.uploads.open(caller), held_kib: 0 }
+    }
+
+    /// After a failure, `bytes` has what came before it.
+    pub async fn fill_whole(&mut self, body: Body) -> Result<(), Problem> {
+        let has_ended = self.fill(&mut body.into_data_stream(), MAX_BODY_BYTES, 0).await?;
+        if has_ended { Ok(()) } else { Err(too_large()) }
+    }
+
+    /// Reads until it has more than `enough`, and returns whether the body ended first. The bytes that the
+    /// caller has `kept` of earlier pieces count against the quota too.
+    pub async fn fill(&mut self, body: &mut BodyDataStream, enough: usize, kept: usize) -> Result<bool, Problem> {
+        let lost = capacity::lost([&self.held]);
+        let read = async {
+            let unreadable = |error| Problem::body(format!("cannot read the body: {error}"));
+            while self.bytes.len() <= enough {
+                let Some(chunk) = body.try_next().await.map_err(unreadable)? else { return Ok(true) };
+                self.bytes.extend_from_slice(&chunk);
+                let kib = (kept + self.bytes.len()).div_ceil(1 << 10);
+                if let more @ 1.. = kib.saturating_sub(FREE_UPLOAD_KIB + self.held_kib) {
+                    self.held.grow(more)?;
+                    self.held_kib += more;
+                }
+            }
+            Ok(false)
+        };
+        let too_slow =
+            |_| Problem::new(Code::BodyTooSlow, format!("the body took more than {} s", BODY_TIMEOUT.as_secs()));
+        tokio::time::timeout(BODY_TIMEOUT, lost.or(read)).await.map_err(too_slow)??
+    }
+
     /// Whether its cost can only be small.
     pub fn is_small(&self) -> bool {
         self.held_kib == 0

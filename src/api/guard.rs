@@ -4,37 +4,23 @@
 //! OpenAPI document gives it.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::body::Body;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
 
 use super::app::App;
-use super::limits::MAX_CONNECTIONS;
-use super::problem::{Code, Problem};
+use super::problem::Problem;
+use super::server::{Busy, Seat};
+use crate::model::Via;
 
 /// The page holds no data, and the keyed webhooks check their own keys.
 pub const OPEN: [&str; 5] = ["/livez", "/readyz", "/", "/v1/admission/{key}", "/v1/audit/{key}"];
-/// What a connection beyond the limit may still ask.
-const ALWAYS_SERVED: [&str; 6] = [
-    "/livez",
-    "/readyz",
-    "/v1/admission",
-    "/v1/admission/{key}",
-    "/v1/namespaces/{ns}/pods/{pod}/vpa",
-    "/v1/namespaces/{ns}/vpas/{vpa}",
-];
-
-/// The connection that a request came on.
-#[derive(Clone, Copy)]
-pub struct Peer {
-    pub address: IpAddr,
-    pub is_beyond_limit: bool,
-}
 
 pub struct Guard {
     pub app: Arc<App>,
@@ -47,8 +33,15 @@ pub async fn pass(State(guard): State<Arc<Guard>>, mut request: Request, next: N
     let route = matched.as_ref().map_or("", MatchedPath::as_str);
     let has_body = !http_body::Body::is_end_stream(request.body());
     let mut response = match guard.check(route, &mut request).await {
-        Ok(()) => next.run(request).await,
-        Err(problem) => problem.into_response(),
+        Ok(busy) => next.run(request).await.map(|body| holding(body, busy)),
+        Err(problem) => {
+            match route {
+                "/v1/admission" => guard.app.note_stranger(Via::Admission, &problem),
+                "/v1/audit" => guard.app.note_stranger(Via::Audit, &problem),
+                _ => {}
+            }
+            problem.into_response()
+        }
     };
     guard.app.requests.observe(route, response.status(), started.elapsed());
     // A body that was left unread ends the connection, and the client must not send on it again.
@@ -61,24 +54,29 @@ pub async fn pass(State(guard): State<Arc<Guard>>, mut request: Request, next: N
     response
 }
 
+/// A connection is busy until its answer has been sent. Unlike the other adapters, this one keeps the body's length.
+fn holding(body: Body, busy: Option<Busy>) -> Body {
+    Body::new(body.map_err(move |error| {
+        let _held = &busy;
+        error
+    }))
+}
+
 impl Guard {
-    async fn check(&self, route: &str, request: &mut Request) -> Result<(), Problem> {
-        let peer = request.extensions().get::<Peer>().copied();
-        if peer.is_some_and(|peer| peer.is_beyond_limit) && !ALWAYS_SERVED.contains(&route) {
-            return Err(Problem::new(
-                Code::Overloaded,
-                format!("overloaded: the limit is {MAX_CONNECTIONS} connections; try again"),
-            ));
-        }
-        self.app.access.check_origin(request.headers())?;
+    /// A connection counts as a caller's from its first request with a token or a key.
+    async fn check(&self, route: &str, request: &mut Request) -> Result<Option<Busy>, Problem> {
+        let (access, seat) = (&self.app.access, request.extensions().get::<Arc<Seat>>().cloned());
+        access.check_origin(request.headers())?;
         if OPEN.contains(&route) {
-            return Ok(());
+            let has_key = route.ends_with("{key}") && access.check_webhook_key(request.uri()).is_ok();
+            return Ok(seat.filter(|_| has_key).map(|seat| seat.serve(route.into())));
         }
-        let caller = self.app.access.authenticate(request.headers(), peer.map(|peer| peer.address)).await?;
+        let caller = access.authenticate(request.headers(), seat.as_ref().map(|seat| seat.address)).await?;
+        let busy = seat.map(|seat| seat.serve(Arc::clone(&caller.name)));
         request.extensions_mut().insert(caller);
-        let (Some(known), Some(query)) = (self.parameters.get(route), request.uri().query()) else { return Ok(()) };
+        let (Some(known), Some(query)) = (self.parameters.get(route), request.uri().query()) else { return Ok(busy) };
         match form_urlencoded::parse(query.as_bytes()).find(|(name, _)| !known.iter().any(|it| it == name)) {
-            None => Ok(()),
+            None => Ok(busy),
             Some((name, _)) if known.is_empty() => {
                 Err(Problem::parameter(format!("unknown parameter {name:?}; this route takes none")))
             }

@@ -15,11 +15,9 @@ pub const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 pub const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// For a client to finish sending a request that has already been refused.
 pub const LINGER: Duration = Duration::from_secs(2);
-pub const MAX_CONNECTIONS: usize = 1_024;
-/// Beyond `MAX_CONNECTIONS`, this many more get a moment to make one request, if it is a probe,
-/// a lookup or a webhook call.
-pub const SPARE_CONNECTIONS: usize = 256;
-pub const SPARE_TIMEOUT: Duration = Duration::from_secs(1);
+pub const MAX_CONNECTIONS: usize = 1_280;
+/// Of those, this many are always left to connections that have named no caller yet, such as a probe's.
+pub const STRANGERS_CONNECTIONS: usize = 256;
 /// A page ends early once it holds this much.
 pub const MAX_PAGE_BYTES: i64 = 16 << 20;
 /// Or once it has looked at so many events, however few of them its filters let through.

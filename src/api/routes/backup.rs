@@ -7,6 +7,7 @@ use axum::response::IntoResponse;
 use futures::{TryStreamExt, stream};
 
 use crate::api::ask::{Ask, Reply};
+use crate::api::capacity;
 use crate::store::Backup;
 
 /// A consistent backup, for `vpa-index restore`
@@ -20,7 +21,8 @@ pub async fn backup(ask: Ask) -> Reply {
     let disposition = format!("attachment; filename=\"vpa-index-{}.backup\"", backup.seq());
     // An error ends the stream abruptly, and without its last record a backup is refused.
     let chunks = stream::try_unfold((backup, permit), |(mut backup, permit)| async move {
-        let (chunk, backup) = tokio::task::spawn_blocking(move || (backup.next(), backup)).await?;
+        let next = async { tokio::task::spawn_blocking(move || (backup.next(), backup)).await };
+        let (chunk, backup) = capacity::lost([&permit]).or(next).await.map_err(|problem| problem.detail)??;
         Ok::<_, BoxError>(chunk.transpose()?.map(|chunk| (chunk, (backup, permit))))
     });
     let chunks = chunks.inspect_err(|error| tracing::error!(%error, "a backup failed"));

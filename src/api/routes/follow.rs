@@ -80,13 +80,15 @@ pub async fn stream(
     };
     // The first read can still be answered with a status code.
     let first = follower.read(is_proven).await?;
+    // One that must give way is ended as at a stop, so that its client resumes.
+    let displaced = follower.ask.place_lost().wait();
     let rest = stream::unfold(follower, |mut follower| async move {
         let events = follower.next().await?;
         Some((stream::iter(events), follower))
     });
     let opening = sse::Event::default().comment("following");
-    let events =
-        stream::iter([opening]).chain(stream::iter(first)).chain(rest.flatten()).take_until(stopping.cancelled_owned());
+    let events = stream::iter([opening]).chain(stream::iter(first)).chain(rest.flatten());
+    let events = events.take_until(stopping.cancelled_owned()).take_until(displaced);
     Ok(Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
 }
 

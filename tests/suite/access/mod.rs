@@ -1,5 +1,6 @@
 //! Safety in a shared cluster: who gets in, what they see, and the limits.
 
+mod connections;
 mod costs;
 mod isolation;
 mod limits;
@@ -13,13 +14,13 @@ mod secrets;
 mod slow_clients;
 pub mod tenants;
 mod tokens;
-mod wire;
+pub mod wire;
 
 use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::http::Reply;
+use crate::support::http::{Http, Reply};
 use crate::support::objects::{admission_review, app, list, vpa};
 use crate::support::{Service, command};
 
@@ -36,6 +37,20 @@ fn serve_in(folder: &Path, flags: &str) -> Service {
     let mut serve = command();
     serve.current_dir(folder).env("RUST_LOG", "trace,sled=off").args(["serve", "--from=shop.json"]);
     Service::launch(serve.args(flags.split_whitespace()))
+}
+
+/// Serves [`shop`] to three tokens, beside a certificate `tls.crt` and its key `tls.key`.
+fn serve_three_callers(flags: &str) -> (Service, [Http; 3], tempfile::TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("shop.json"), list(&shop()).to_string()).unwrap();
+    std::fs::write(folder.path().join("tokens"), "first\nsecond\nthird").unwrap();
+    crate::findings::webhook::issue_certificate(folder.path());
+    let mut serve = command();
+    serve.current_dir(&folder).args(["serve", "--from=shop.json", "--auth=token", "--token-file=tokens"]);
+    let service = Service::launch(serve.args(flags.split_whitespace()));
+    crate::support::eventually("a sync", || Http::new(&service.url).fetch("/readyz").status == 200);
+    let callers = ["first", "second", "third"].map(|token| Http::new(&service.url).with_token(token));
+    (service, callers, folder)
 }
 
 #[track_caller]

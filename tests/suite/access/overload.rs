@@ -1,14 +1,14 @@
 //! Beyond a limit on what goes on at once, requests are shed and the rest carries on.
 
 use super::wire::Wire;
-use super::{admission_review, assert_problem, shop};
+use super::{admission_review, assert_problem, serve_three_callers, shop};
 use crate::support::http::Http;
 use crate::support::objects::{deployment, vpa};
 use crate::support::{ControlPlane, Service, eventually, settles};
 
 const FOLLOW: &str = "GET /v1/events?follow=true&namespace=crowded";
 
-pub fn probes_and_ingestion_outlast_too_many_connections(cluster: &ControlPlane) {
+pub fn probes_queries_and_followers_outlast_silent_connections(cluster: &ControlPlane) {
     let service = Service::on(cluster, &[]);
     let mut followers = Vec::from_iter((0..256).map(|_| Wire::asking(&service, FOLLOW, &[])));
     assert!(followers.iter_mut().all(|follower| follower.status() == 200));
@@ -19,17 +19,13 @@ pub fn probes_and_ingestion_outlast_too_many_connections(cluster: &ControlPlane)
         (0..5).for_each(|_| drop(service.get("/v1/vpas?namespace=shop")));
     }
 
-    let (mut idle, newcomer) = (Vec::new(), || Http::new(&service.url));
-    eventually("connections to be shed", || {
-        idle.extend((0..64).map(|_| Wire::to(&service)));
-        newcomer().fetch("/v1/status").text().contains("the limit is 1024 connections")
-    });
-    assert_eq!(["/livez", "/readyz"].map(|probe| newcomer().fetch(probe).status), [200; 2]);
+    let (mut idle, newcomer) = (Vec::from_iter((0..1_500).map(|_| Wire::to(&service))), || Http::new(&service.url));
+    assert_eq!(idle.remove(0).rest(), "");
+    assert_eq!(["/livez", "/readyz", "/v1/status"].map(|path| newcomer().fetch(path).status), [200; 3]);
     cluster.apply(&vpa("meanwhile", &deployment("crowded", "web"), "Off"));
     followers.iter_mut().for_each(|follower| drop(follower.read_until("meanwhile")));
 
     drop((idle, followers));
-    settles("room for a query", 200, || newcomer().fetch("/v1/status").status);
     eventually("room for a follower", || Wire::asking(&service, FOLLOW, &[]).status() == 200);
 }
 
@@ -76,4 +72,31 @@ fn large_uploads_share_a_budget_that_small_and_idle_ones_stay_out_of() {
     assert_eq!(service.post("/v1/admission", &admission_review(&rival)).ok()["response"]["allowed"], false);
     drop(unfinished);
     settles("room for an upload", 200, || send_large().status);
+}
+
+#[test]
+fn two_callers_with_every_followers_place_give_one_up_to_a_third() {
+    let (_service, [first, second, third], _folder) = serve_three_callers("");
+    let follow = |caller: &Http| {
+        let mut follower = Wire::asking(caller, FOLLOW, &["Connection: close"]);
+        assert_eq!(follower.status(), 200);
+        follower
+    };
+    let mut held = [first, second].map(|caller| Vec::from_iter((0..256).map(|_| follow(&caller))));
+    // Each of the two loses its newest.
+    let _admitted = [(); 2].map(|()| follow(&third));
+    assert!(held.iter_mut().all(|followers| followers.pop().unwrap().rest().ends_with("0\r\n\r\n")));
+}
+
+#[test]
+fn two_callers_with_all_the_room_for_bodies_give_some_up_to_a_third() {
+    let (_service, [first, second, third], _folder) = serve_three_callers("");
+    let (largest, rival) = (8 << 20, vpa("rival", &deployment("shop", "web"), "Recreate"));
+    let (nearly_all, large) = (vec![b' '; largest - 1], format!("{rival}{}", " ".repeat(2 << 20)));
+    eventually("an upload to give way", || {
+        let callers = [&first, &second].repeat(8).into_iter();
+        let mut held = Vec::from_iter(callers.map(|caller| Wire::posting(caller, "/v1/check", largest, &nearly_all)));
+        assert_eq!(third.send("POST", "/v1/overlaps/check", &[], large.as_bytes()).ok()["allowed"], false);
+        held.extract_if(.., Wire::is_answered).any(|upload| upload.rest().contains("had to give way"))
+    });
 }

@@ -32,7 +32,7 @@ fn a_shared_cluster_keeps_its_teams_apart() {
     isolation::rights_to_vpas_everywhere_show_only_vpas(&serve(&cluster, "--namespace=shop,bank"));
     isolation::a_stream_carries_only_the_callers_events(&cluster, &service);
     secrets::a_marker_is_in_no_answer_log_or_backup(&cluster);
-    overload::probes_and_ingestion_outlast_too_many_connections(&cluster);
+    overload::probes_queries_and_followers_outlast_silent_connections(&cluster);
     reviews::callers_at_once_share_their_reviews(&cluster);
     reviews::without_the_right_to_review_nobody_gets_in(&cluster);
     reviews::changed_rights_take_hold(&cluster, &service);

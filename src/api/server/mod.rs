@@ -1,5 +1,7 @@
 //! Connections: TLS, and a deadline for everything that a client could drag out.
 
+mod seats;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +15,6 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::TlsAcceptor;
@@ -21,12 +22,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
-use super::guard::Peer;
-use super::limits::{
-    HEADER_TIMEOUT, LINGER, MAX_CONNECTIONS, MAX_HEADER_BYTES, SPARE_CONNECTIONS, SPARE_TIMEOUT, WRITE_TIMEOUT,
-};
+pub(super) use seats::{Busy, Seat};
+
+use super::limits::{HEADER_TIMEOUT, LINGER, MAX_HEADER_BYTES, WRITE_TIMEOUT};
 use super::reloading::Reloading;
 use crate::transport::crypto;
+use seats::Seats;
 
 /// For requests that are being answered when the service is told to stop.
 const GRACE: Duration = Duration::from_secs(3);
@@ -52,7 +53,7 @@ impl Tls {
 }
 
 pub async fn serve(listener: TcpListener, router: Router, tls: Option<Tls>, stop: CancellationToken) {
-    let (regular, spare) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), Arc::new(Semaphore::new(SPARE_CONNECTIONS)));
+    let seats = Seats::default();
     let connections = TaskTracker::new();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         let (stream, from) = match accepted {
@@ -63,21 +64,13 @@ pub async fn serve(listener: TcpListener, router: Router, tls: Option<Tls>, stop
                 continue;
             }
         };
-        let (permit, is_beyond_limit) = match Arc::clone(&regular).try_acquire_owned() {
-            Ok(permit) => (permit, false),
-            Err(_) if let Ok(permit) = Arc::clone(&spare).try_acquire_owned() => (permit, true),
-            Err(_) => continue,
-        };
-        let connection = Connection {
-            router: router.clone(),
-            peer: Peer { address: from.ip(), is_beyond_limit },
-            stop: stop.clone(),
-        };
+        let seat = Arc::new(seats.admit(from.ip()));
+        let displaced = seat.displaced.clone();
+        let connection = Connection { router: router.clone(), seat, stop: stop.clone() };
         let acceptor = tls.as_ref().map(|tls| TlsAcceptor::from(tls.0.get()));
-        connections.spawn(async move {
-            connection.open(stream, acceptor).await;
-            drop(permit);
-        });
+        connections.spawn(displaced.run_until_cancelled_owned(connection.open(stream, acceptor)));
+        // A flood of connections must leave time to serve those that are in, and to close those that gave way.
+        tokio::task::yield_now().await;
     }
     connections.close();
     timeout(GRACE, connections.wait()).await.ok();
@@ -85,15 +78,11 @@ pub async fn serve(listener: TcpListener, router: Router, tls: Option<Tls>, stop
 
 struct Connection {
     router: Router,
-    peer: Peer,
+    seat: Arc<Seat>,
     stop: CancellationToken,
 }
 
 impl Connection {
-    fn header_timeout(&self) -> Duration {
-        if self.peer.is_beyond_limit { SPARE_TIMEOUT } else { HEADER_TIMEOUT }
-    }
-
     async fn open(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
         stream.set_nodelay(true).ok();
         let mut stream = TimeoutStream::new(stream);
@@ -101,7 +90,7 @@ impl Connection {
         let stream = Box::pin(stream);
         match tls {
             None => self.speak(stream).await,
-            Some(tls) => match timeout(self.header_timeout(), tls.accept(stream)).await {
+            Some(tls) => match timeout(HEADER_TIMEOUT, tls.accept(stream)).await {
                 Ok(Ok(stream)) => self.speak(stream).await,
                 _ => tracing::debug!("a TLS handshake failed"),
             },
@@ -120,19 +109,16 @@ impl Connection {
             stream.shutdown().await.ok();
             tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
         };
-        self.stop.run_until_cancelled(timeout(LINGER.min(self.header_timeout()), drain)).await;
+        self.stop.run_until_cancelled(timeout(LINGER, drain)).await;
     }
 
     async fn answer(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send) -> hyper::Result<()> {
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new())
-            .header_read_timeout(self.header_timeout())
-            .max_buf_size(MAX_HEADER_BYTES)
-            .keep_alive(!self.peer.is_beyond_limit);
+        http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
         let service = TowerToHyperService::new(self.router.clone().map_request({
-            let peer = self.peer;
+            let seat = Arc::clone(&self.seat);
             move |mut request: http::Request<hyper::body::Incoming>| {
-                request.extensions_mut().insert(peer);
+                request.extensions_mut().insert(Arc::clone(&seat));
                 request
             }
         }));
