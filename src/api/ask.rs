@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::access::Caller;
 use super::app::App;
-use super::capacity::{Held, Lane};
+use super::capacity::{self, Held, Lane, Lost};
 use super::context::{Answer, AsOf, Context, require_reached};
 use super::parameters::When;
 use super::problem::{Code, Problem};
@@ -34,7 +34,7 @@ pub struct Ask {
     /// A place in the lane that is kept from one step to the next.
     place: Option<Arc<Held>>,
     /// The quota of its body, which stands for what was made of that.
-    upload: Option<Arc<Vec<Held>>>,
+    upload: Option<Arc<Held>>,
     budget: Budget,
 }
 
@@ -95,8 +95,13 @@ impl Ask {
         Ok(Self { place: Some(self.place()?), ..self })
     }
 
-    pub fn hold(&mut self, upload: Vec<Held>) {
+    pub fn hold(&mut self, upload: Held) {
         self.upload = Some(Arc::new(upload));
+    }
+
+    /// Ends when the place that it keeps is given to another caller.
+    pub fn place_lost(&self) -> Lost {
+        capacity::lost(self.place.as_deref())
     }
 
     fn place(&self) -> Result<Arc<Held>, Problem> {
@@ -110,12 +115,16 @@ impl Ask {
     }
 
     /// Runs work off the threads that serve requests, when its turn comes. It ends early if its
-    /// budget is spent, or if this future is dropped, as it is when the caller hangs up.
+    /// budget is spent, if it must give way, or if this future is dropped, as it is when the caller hangs up.
     async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let held = (self.place()?, self.app.capacity.lane(self.lane).1.wait(&self.caller.name).await);
+        let place = self.place()?;
+        let shares = || [&*place].into_iter().chain(self.upload.as_deref());
+        let turn = capacity::lost(shares()).or(self.app.capacity.lane(self.lane).1.wait(&self.caller.name)).await?;
+        let lost = capacity::lost(shares().chain(turn.as_ref().map(|turn| &turn.held)));
+        let held = (place, turn);
         let cancelled = CancellationToken::new();
         let budget = self.app.is_shared.then(|| Budget { cancelled: Some(cancelled.clone()), ..self.budget.clone() });
         let _cancels = cancelled.drop_guard();
@@ -126,7 +135,7 @@ impl Ask {
                 None => work(),
             }
         });
-        done.await.map_err(Problem::internal)?
+        lost.or(done).await?.map_err(Problem::internal)?
     }
 
     /// A first step, such as parsing a body. What it returns counts against the later ones' memory.
