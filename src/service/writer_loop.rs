@@ -8,6 +8,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
 use crate::model::{Change, Coverage, Origin, Settings, Time};
+use crate::rules::attribution::LAG;
 use crate::source::{Message, QUEUE, Question, SourceStatuses};
 use crate::store::{StoreError, Writer};
 
@@ -18,13 +19,15 @@ const SYNC_EVERY: Duration = Duration::from_millis(500);
 /// Readers wait for each commit. Without this pause, a steady stream of events would be committed one
 /// by one, back to back, and leave them no time.
 pub const PAUSE_AFTER_COMMIT: Duration = Duration::from_millis(4);
-/// A turn that takes longer, as on a full disk or a suspended machine, was no time of watching.
-const STALL: Duration = Duration::from_secs(10);
+/// A turn that takes longer, as on a full disk or a suspended machine, was no time of watching. The join takes an
+/// event that is not marked to be at most [`LAG`] late, and the watch needs a little of that itself.
+const STALL: Duration = LAG.saturating_sub(Duration::from_millis(500));
 
 /// Tells the store when the sources were current, less the time in which nothing could be stored.
 struct CoverageTracker<'a> {
     statuses: &'a SourceStatuses,
-    last_turn: Option<Time>,
+    /// By both clocks: the monotonic one stands still while the machine sleeps, and the other can be set back.
+    last_turn: Option<(Time, Instant)>,
     /// What the watchers had received by then had been waiting.
     stalled_until: Option<Time>,
 }
@@ -32,9 +35,9 @@ struct CoverageTracker<'a> {
 impl CoverageTracker<'_> {
     fn coverage(&mut self, now: Time) -> Coverage {
         // The first turn ends the span that the last run left open.
-        let lost_since = self.last_turn.replace(now).map_or(Some(now), |last| {
-            (now.since(last) > STALL).then(|| {
-                self.statuses.note_stall();
+        let lost_since = self.last_turn.replace((now, Instant::now())).map_or(Some(now), |(last, instant)| {
+            (now.since(last).max(instant.elapsed()) > STALL).then(|| {
+                self.statuses.note_stall(last, now);
                 self.stalled_until = Some(Time::now());
                 last
             })

@@ -69,6 +69,8 @@ pub struct SourceStatuses {
     unverified: Mutex<BTreeSet<String>>,
     coverage: Mutex<Coverage>,
     stalls: watch::Sender<()>,
+    /// When each stall that has not been taken began and ended.
+    stalled: Mutex<Vec<(Time, Time)>>,
     contact: AtomicI64,
     synced: AtomicBool,
     /// Signalled when a source changes phase or fails again.
@@ -108,7 +110,8 @@ impl SourceStatuses {
     }
 
     /// Nothing was stored for a while, so every watch has a backlog, and must resume as after a break.
-    pub fn note_stall(&self) {
+    pub fn note_stall(&self, since: Time, until: Time) {
+        self.stalled.lock().push((since, until));
         for progress in self.sources.lock().values_mut().filter(|progress| progress.phase == Phase::Watching) {
             progress.phase = Phase::Resuming;
             self.synced.store(false, Ordering::Release);
@@ -119,6 +122,10 @@ impl SourceStatuses {
 
     pub fn stalls(&self) -> watch::Receiver<()> {
         self.stalls.subscribe()
+    }
+
+    pub fn take_stalls(&self) -> Vec<(Time, Time)> {
+        std::mem::take(&mut self.stalled.lock())
     }
 
     /// A loss is reported once.

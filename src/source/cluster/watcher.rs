@@ -312,7 +312,11 @@ impl Watcher {
             let line = tokio::select! {
                 biased;
                 _ = self.epoch.changed() => return Ok(()),
-                Ok(()) = self.stalls.changed() => return Ok(()),
+                Ok(()) = self.stalls.changed() => {
+                    // The source may have been shown as current since, and its backlog must not pass for routine.
+                    self.report(|progress| progress.phase = Phase::Resuming);
+                    return Ok(());
+                }
                 Ok(()) = self.crd_state.changed() => return Ok(()),
                 () = sleep_until(self.reconcile_at), if behind.is_none() => break,
                 line = lines.next() => line,
@@ -377,7 +381,10 @@ impl Watcher {
                 at.resource_version = event.resource_version;
             }
         }
-        if is_current {
+        // The writer marks what was received before it noticed a stall, and this marks what came after.
+        let is_backlog = self.stalls.has_changed().unwrap_or(false);
+        let origin = if is_backlog { Origin::CaughtUp } else { origin };
+        if is_current && !is_backlog {
             at.contact = now;
         }
         let is_event = !matches!(what, Happened::Nothing);
