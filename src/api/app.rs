@@ -1,12 +1,21 @@
 //! What the routes share: the service's state, and the API's own.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use super::access::Access;
+use parking_lot::Mutex;
+
+use super::access::{Access, Caller};
 use super::capacity::Capacity;
 use super::exposition::RequestMetrics;
+use super::problem::{Code, Problem};
 use super::sent::Sent;
+use crate::model::{Loss, Time, Via};
 use crate::service::State;
+use crate::source::claims::stream::Bookmark;
+
+const WARN_OF_STRANGERS_EVERY: Duration = Duration::from_secs(10);
 
 pub struct App {
     pub state: Arc<State>,
@@ -20,6 +29,9 @@ pub struct App {
     pub(super) capacity: Capacity,
     pub(super) sent: Sent,
     pub(super) requests: RequestMetrics,
+    warned_of_stranger: Mutex<Option<Instant>>,
+    /// Whether a report has been believed for its token, and not for a key.
+    is_reported_to_by_token: AtomicBool,
 }
 
 /// The labels and annotations to export. `*` allows all.
@@ -42,6 +54,32 @@ impl App {
             capacity: Capacity::default(),
             sent,
             requests,
+            warned_of_stranger: Mutex::default(),
+            is_reported_to_by_token: AtomicBool::new(false),
         })
+    }
+
+    /// Checks that a caller may post reports to this route.
+    pub(super) async fn require_reporter(&self, caller: &Caller, via: Via) -> Result<(), Problem> {
+        let checked = self.access.require_path(caller, "post", &format!("/v1/{via}")).await;
+        checked.inspect_err(|problem| self.note_stranger(via, problem))?;
+        self.is_reported_to_by_token.store(self.access.has_rights(), Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Counts a report whose sender is not known to be entitled. Anyone can send one, so it must not be able to fill
+    /// the log. It casts doubt on other reports only if it may be a true one whose token could not be checked.
+    pub(super) fn note_stranger(&self, via: Via, problem: &Problem) {
+        self.state.claims.count_refusal(via, 0);
+        if problem.code == Code::ReviewFailed && self.is_reported_to_by_token.load(Ordering::Relaxed) {
+            let now = Time::now();
+            let losses = if via == Via::Admission { vec![Loss::of_review(now)] } else { Bookmark::default().rest(now) };
+            self.state.claims.note_losses(losses, now);
+        }
+        let mut warned = self.warned_of_stranger.lock();
+        if warned.is_none_or(|last| last.elapsed() >= WARN_OF_STRANGERS_EVERY) {
+            *warned = Some(Instant::now());
+            tracing::warn!(%via, cause = problem.detail, "a report of writes was refused");
+        }
     }
 }

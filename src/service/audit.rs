@@ -3,13 +3,17 @@
 use std::collections::HashMap;
 
 use super::state::State;
-use crate::model::{Kind, SourceState};
+use crate::model::{Kind, SourceState, Time};
 use crate::rules::{Read, View};
-use crate::source::claims::audit::{self, Entries};
+use crate::source::claims::stream::{AuditStream, Entries};
 use crate::source::cluster::{fixed_plural, usual_plural};
 
 impl State {
     pub fn read_audit(&self, text: &str) -> Read<Entries> {
+        self.read_audit_piece(&mut AuditStream::default(), text.as_bytes(), true)
+    }
+
+    pub fn read_audit_piece(&self, stream: &mut AuditStream, piece: &[u8], is_last: bool) -> Read<Entries> {
         let (snapshot, progress) = (self.store.snapshot()?, self.statuses.sources());
         // Right after a start, discovery has yet to answer, and entries are already being sent.
         let plural = |kind: &Kind| {
@@ -27,6 +31,6 @@ impl State {
                 && (key.kind != Kind::CONFIG_MAP || snapshot.get(&key).is_ok_and(|it| it.is_some()));
             (is_logged && sources.state(&key.kind, namespace) != SourceState::Unwatched).then_some(key)
         };
-        Ok(audit::read(text, &locate)?)
+        Ok(stream.read(piece, is_last, &locate, Time::now())?)
     }
 }

@@ -14,7 +14,7 @@ use crate::api::capacity::Lane;
 use crate::api::context::Context;
 use crate::api::exposition::{self, family, labels, single, source_labels};
 use crate::api::problem::Problem;
-use crate::model::{Class, Time};
+use crate::model::{Class, Time, Via};
 use crate::rules::Limit;
 use crate::service::{ExportFault, ExportStatus};
 use crate::source::SourceProgress;
@@ -87,7 +87,13 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
             [("admission", claims.reviewed), ("audit", claims.audited)]
                 .map(|(via, count)| (labels([("via", via)]), count as f64)),
         ),
-        single("vpa_index_claims_refused_total", "Reported writes for which there was no room.", claims.refused as f64),
+        single("vpa_index_claims_refused_total", "Reported writes for which there was no room.", claims.dropped as f64),
+        family(
+            "vpa_index_reports_refused_total",
+            "Admission reviews and bodies of audit entries that were not taken whole.",
+            [Via::Admission, Via::Audit]
+                .map(|via| (labels([("via", &via.to_string())]), state.claims.refused_reports(via) as f64)),
+        ),
         single("vpa_index_claims_pending", "Reported writes that are held for their events.", claims.pending as f64),
     ]
 }

@@ -2,6 +2,7 @@
 //!
 //! An entry is a claim if it reports a write that was completed, allowed and no dry run. Its level decides
 //! the proof: only `RequestResponse` has the new resourceVersion, and only `Metadata` hides a deletion's dry run.
+//! Of the objects in an entry, only the keys that `splitter` keeps have values here.
 
 use std::collections::HashMap;
 
@@ -10,29 +11,15 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::UserInfo;
-use crate::budget::{self, Exhausted};
 use crate::model::{Channel, Claim, Key, Proof, Time, Verb, clipped, fingerprint, or_default};
 use crate::source::project::without_position;
-
-/// Past this many, the text is something else, and each fault may have cost a pass over all of it.
-pub const MAX_UNREADABLE: usize = 100;
 
 /// The object that an API group, a resource, a namespace and a name stand for, if its changes are logged.
 pub type Locate<'a> = &'a dyn Fn(&str, &str, &str, &str) -> Option<Key>;
 
-#[derive(Default)]
-pub struct Entries {
-    pub count: usize,
-    pub claims: Vec<Claim>,
-    /// Each with its line and cause.
-    pub unreadable: Vec<String>,
-}
-
 #[derive(Deserialize)]
-struct Envelope<'a> {
-    kind: Option<String>,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
+struct Envelope {
+    kind: String,
 }
 
 #[derive(Deserialize)]
@@ -102,54 +89,17 @@ struct Options {
     delete_options: Option<Box<Options>>,
 }
 
-/// Reads EventLists, Events and arrays of them, one after another. A fault costs only its own line.
-pub fn read(text: &str, locate: Locate<'_>) -> Result<Entries, Exhausted> {
-    let (mut entries, mut rest) = (Entries::default(), text.trim_start());
-    while !rest.is_empty() && entries.unreadable.len() <= MAX_UNREADABLE {
-        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
-        let (events, channel, length) =
-            match values.next().transpose().and_then(|value| unwrapped(value.unwrap_or(RawValue::NULL))) {
-                Ok((events, channel)) => (events, channel, values.byte_offset()),
-                Err(error) => {
-                    entries.note_fault(text, rest, &error);
-                    (Vec::new(), Channel::AuditLog, rest.find('\n').unwrap_or(rest.len()))
-                }
-            };
-        for event in events {
-            budget::check()?;
-            match serde_json::from_str::<Event<'_>>(event.get()) {
-                Ok(event) => {
-                    entries.count += 1;
-                    entries.claims.extend(event.claims(channel, locate).into_iter().flatten());
-                }
-                Err(error) => entries.note_fault(text, event.get(), &error),
-            }
-        }
-        rest = rest.get(length..).unwrap_or_default().trim_start();
-    }
-    Ok(entries)
-}
-
-fn unwrapped(value: &RawValue) -> serde_json::Result<(Vec<&RawValue>, Channel)> {
-    if value.get().starts_with('[') {
-        return Ok((serde_json::from_str(value.get())?, Channel::AuditLog));
-    }
-    Ok(match serde_json::from_str(value.get()) {
-        Ok(Envelope { kind, items }) if kind.as_deref() == Some("EventList") => {
-            (items.unwrap_or_default(), Channel::AuditWebhook)
-        }
-        _ => (vec![value], Channel::AuditLog),
-    })
-}
-
-impl Entries {
-    /// `part` lies within `text`.
-    fn note_fault(&mut self, text: &str, part: &str, error: &serde_json::Error) {
-        if self.unreadable.len() <= MAX_UNREADABLE {
-            let before = text.bytes().take(part.as_ptr().addr().saturating_sub(text.as_ptr().addr()));
-            let line = 1 + before.filter(|byte| *byte == b'\n').count();
-            self.unreadable.push(format!("line {line}: {}", clipped(&without_position(error))));
-        }
+/// An entry's time and its claims, or `None` for an EventList without items.
+pub fn read(
+    json: &[u8],
+    channel: Channel,
+    is_truncated: bool,
+    locate: Locate<'_>,
+) -> Result<Option<(Time, Vec<Claim>)>, String> {
+    match serde_json::from_slice::<Event<'_>>(json) {
+        Ok(event) => Ok(Some((event.stage_timestamp, event.claims(channel, is_truncated, locate).unwrap_or_default()))),
+        Err(_) if serde_json::from_slice(json).is_ok_and(|Envelope { kind }| kind == "EventList") => Ok(None),
+        Err(error) => Err(without_position(&error)),
     }
 }
 
@@ -180,7 +130,7 @@ impl Event<'_> {
         (self.stage == "ResponseComplete" && !is_dry_run).then_some(verb)
     }
 
-    fn claims(&self, channel: Channel, locate: Locate<'_>) -> Option<Vec<Claim>> {
+    fn claims(&self, channel: Channel, is_truncated: bool, locate: Locate<'_>) -> Option<Vec<Claim>> {
         let target = self.object_ref.as_ref()?;
         let verb = self.verb(target)?;
         let user = match &self.impersonated_user {
@@ -221,7 +171,8 @@ impl Event<'_> {
         }
         // Only a deletion that was not deferred is answered with a Status, which has the UID.
         let deleted = self.response_status.as_ref().and_then(|status| given(&status.details.as_ref()?.uid));
-        let is_truncated = self.annotations.as_ref().is_some_and(|it| it.contains_key("audit.k8s.io/truncated"));
+        let is_truncated =
+            is_truncated || self.annotations.as_ref().is_some_and(|it| it.contains_key("audit.k8s.io/truncated"));
         let (uid, proof) = match (verb, given(&metadata.uid), given(&metadata.resource_version)) {
             (Verb::Create, Some(uid), _) => (Some(uid), Proof::Uid),
             (_, Some(uid), Some(version)) => (Some(uid), Proof::Response(version)),

@@ -2,8 +2,10 @@
 //!
 //! Only the fields named here are decoded, so bodies, tokens and `extra` never leave the bytes they came in.
 
-pub mod audit;
+mod audit;
 pub mod review;
+mod splitter;
+pub mod stream;
 
 use std::sync::Arc;
 

@@ -1,7 +1,9 @@
 //! An admission review of a VPA. The write that it announces may still fail.
 
+use serde::Deserialize;
+
 use super::UserInfo;
-use crate::model::{Channel, Claim, ClusterApi, Kind, Proof, Time, Verb};
+use crate::model::{Channel, Claim, ClusterApi, Kind, Loss, Proof, Time, Verb, clipped};
 use crate::source::project;
 
 pub struct Review<'a> {
@@ -44,4 +46,28 @@ impl Review<'_> {
             proof,
         })
     }
+}
+
+/// What comes before the objects in a review, as an API server writes it.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Heading {
+    namespace: String,
+    name: String,
+    user_info: UserInfo,
+}
+
+/// What is lost with a review of which only these bytes came, or which cannot be read. Its heading keeps the
+/// loss to one object and user, so that a tenant's oversized review costs nobody else a name.
+pub fn loss_of_unread(bytes: &[u8], now: Time) -> Loss {
+    #[derive(Deserialize)]
+    struct Envelope {
+        request: Heading,
+    }
+    let before_objects = memchr::memmem::find(bytes, b",\"object\":").and_then(|end| bytes.get(..end));
+    let envelope = before_objects.and_then(|json| serde_json::from_slice::<Envelope>(&[json, b"}}"].concat()).ok());
+    let Heading { namespace, name, user_info } = envelope.map(|envelope| envelope.request).unwrap_or_default();
+    let name = if namespace.is_empty() { "" } else { clipped(&name) };
+    let user = user_info.account(None).map(|account| account.name.clone()).unwrap_or_default();
+    Loss { namespace: clipped(&namespace).into(), name: name.into(), user, ..Loss::of_review(now) }
 }
