@@ -180,6 +180,9 @@ pub struct AccessFlags {
     /// Let the admission webhook only record who writes, and neither deny nor warn
     #[arg(long, env = "VPA_INDEX_WEBHOOK_NEVER_DENIES", value_parser = BoolishValueParser::new())]
     pub webhook_never_denies: bool,
+    /// How many replicas share the admission webhook's calls. With several, a review names only who creates a VPA
+    #[arg(long, env = "VPA_INDEX_REPLICAS", value_name = "N", default_value = "1")]
+    pub replicas: u32,
     /// Neither record nor show who made a change
     #[arg(long, env = "VPA_INDEX_NO_IDENTITIES", value_parser = BoolishValueParser::new())]
     pub no_identities: bool,

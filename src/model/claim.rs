@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Key, Time};
+use super::{Key, Time, Via};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
@@ -60,6 +60,12 @@ pub enum Channel {
     AuditLog,
 }
 
+impl Channel {
+    pub fn via(self) -> Via {
+        if self == Self::Admission { Via::Admission } else { Via::Audit }
+    }
+}
+
 /// What ties a claim to one event.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Proof {
@@ -70,9 +76,21 @@ pub enum Proof {
     Response(String),
     /// The fingerprint of the proposed object.
     Content(u64),
+    /// Nothing does: this is a [`Loss`](super::Loss) as it is stored.
+    Lost,
 }
 
 impl Claim {
+    /// Whether no other request can have made the event that this claim fits. Any other claim may be of a write
+    /// that was refused or changed nothing, and is believed only where the true author's would have come too.
+    pub fn is_conclusive(&self) -> bool {
+        match (&self.proof, self.channel) {
+            (_, Channel::Admission) => self.verb == Verb::Create,
+            (Proof::Response(_), _) => self.replaces.is_some(),
+            (proof, _) => *proof == Proof::Uid,
+        }
+    }
+
     /// About what it takes up in memory.
     pub fn weight(&self) -> usize {
         let Account { name, groups, impersonated_by } = &*self.user;

@@ -46,7 +46,7 @@ pub struct Evidence {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Suspect {
-    /// `None` where several users fit.
+    /// `None` where several users fit, or where another's review may be missing.
     pub user: Option<Arc<Account>>,
     pub strength: Strength,
     /// Of an exact audit entry, when the request began and ended. Of several, the earliest of each.
@@ -55,7 +55,7 @@ pub struct Suspect {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strength {
-    /// It fits by name and time, but the true author's claim may be missing. It only rules out others.
+    /// It fits, but the true author's claim may be missing. It only rules out others.
     Possible,
     Likely,
     Exact,
@@ -74,7 +74,7 @@ pub struct User {
     pub certain: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Via {
@@ -158,6 +158,13 @@ impl Evidence {
     pub fn add(&mut self, via: Via, suspect: Suspect) {
         let known = if via == Via::Admission { &mut self.admission } else { &mut self.audit };
         *known = Some(known.take().into_iter().fold(suspect, Suspect::merge));
+    }
+
+    /// Takes back a name that the audit log made no more than likely.
+    pub fn doubt_audit(&mut self) {
+        if let Some(suspect) = self.audit.as_mut().filter(|suspect| suspect.strength == Strength::Likely) {
+            suspect.strength = Strength::Possible;
+        }
     }
 
     pub fn user(&self) -> Option<User> {

@@ -10,21 +10,27 @@ use tokio::task::block_in_place;
 use super::claims::Due;
 use super::state::State;
 use crate::budget::{self, Budget};
-use crate::model::{Change, Key, Kind, Seq, Time};
-use crate::rules::attribution::Join;
-use crate::rules::{Read, ReadError};
+use crate::model::{Change, Channel, Key, Kind, Loss, REVIEW_TO_WRITE, Seq, Time};
+use crate::rules::attribution::{Join, Reception};
+use crate::rules::{Read, ReadError, View};
 use crate::source::Sink;
 
 /// Other objects wait meanwhile, so one may take only this long.
 const BUDGET: Budget = Budget::of(Duration::from_secs(15));
 /// While claims are pending, they are looked at this often even without a commit.
 const TICK: Duration = Duration::from_millis(250);
+/// Without claims, it looks this often for losses that can be forgotten.
+const IDLE_TICK: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(5);
+/// After a stall, the calls that had waited are read within this time, and their senders may have given up.
+const BACKLOG: Duration = Duration::from_secs(1);
 
 pub struct IdentityLog {
     listening_since: Time,
     /// The last event that the claims were held against.
     seen: Seq,
+    /// Until when a write may have been reviewed by another replica.
+    shares_reviews_until: Option<Time>,
 }
 
 #[derive(Default)]
@@ -36,12 +42,21 @@ struct Joined {
 
 impl IdentityLog {
     pub fn new(listening_since: Time) -> Self {
-        Self { listening_since, seen: 0 }
+        Self { listening_since, seen: 0, shares_reviews_until: None }
+    }
+
+    /// Notes what the outage before this run may have cost. The store must not have heard from a cluster since.
+    pub fn note_outage(&self, state: &State) {
+        // A store that cannot be read is found out by the supervisor.
+        let Ok(snapshot) = state.store.snapshot() else { return };
+        let (head, now) = (snapshot.head(), self.listening_since);
+        let lost = head.ready.then(|| Loss::of_batches_during(head.time.max(head.contact), now));
+        state.claims.note_losses(lost.flatten(), now);
     }
 
     /// Ends when the writer does.
     pub async fn run(mut self, state: Arc<State>, sink: Sink) {
-        let mut commits = state.store.commits();
+        let (mut commits, mut stalls) = (state.store.commits(), state.statuses.stalls());
         loop {
             let started = Instant::now();
             if let Err(error) = self.record(&state, &sink, Time::now()).await {
@@ -57,6 +72,8 @@ impl IdentityLog {
             let is_waiting = state.claims.counts().pending > 0;
             tokio::select! {
                 () = state.claims.arrived.notified() => {}
+                Ok(()) = stalls.changed() => {}
+                () = tokio::time::sleep(IDLE_TICK) => {}
                 _ = tokio::time::timeout(TICK, commits.changed()), if is_waiting => {}
             }
         }
@@ -72,10 +89,7 @@ impl IdentityLog {
             sink.committed().await?;
         }
         due.into_iter().for_each(|(due, finished)| state.claims.note_joined(due, &finished));
-        for id in state.claims.take_released() {
-            sink.send(Change::Released(id)).await?;
-        }
-        Ok(())
+        Ok(state.claims.send_unstored(sink).await?)
     }
 
     fn join(&mut self, state: &State, now: Time) -> Read<Joined> {
@@ -85,22 +99,46 @@ impl IdentityLog {
             sources.iter().map(|(source, it)| (&source.kind, !it.phase.is_settled())).into_grouping_map().max();
         let is_current = |kind: &Kind| is_synced || state.store.is_healthy() && unsettled.get(kind) == Some(&false);
         let (snapshot, mut changed) = (state.store.snapshot()?, HashMap::<String, Option<HashSet<Key>>>::new());
+        let reception = self.reception(state, &snapshot, now)?;
         let has_changed = |key: &Key| {
             let objects = changed.entry(key.namespace.clone()).or_insert_with(|| {
                 snapshot.revisions().objects_since(&key.namespace, self.seen).ok().flatten().map(HashSet::from_iter)
             });
             objects.as_ref().is_none_or(|objects| objects.contains(key))
         };
-        let (mut join, mut joined) = (Join::new(&snapshot, self.listening_since), Joined::default());
+        // A stall is noted before the events that waited are committed, so the snapshot has none of a later one.
+        for (since, until) in state.statuses.take_stalls() {
+            let reviews = Loss::everywhere(Channel::Admission, since, until.plus(BACKLOG));
+            state.claims.note_losses([reviews].into_iter().chain(Loss::of_batches_during(since, until)), now);
+        }
+        let (mut join, mut joined) = (Join::new(&snapshot, reception), Joined::default());
         for due in state.claims.due(now, is_current, has_changed) {
-            let finished = budget::within(BUDGET, || join.add(&due.key, &due.candidates)).unwrap_or_else(|cause| {
-                tracing::warn!(object = %due.key, %cause, "cannot work out who made the changes");
-                Ok(due.candidates.iter().map(|it| it.claim.id).collect())
-            });
-            joined.due.push((due, finished?));
+            let losses = state.claims.losses_about(&due.key);
+            match budget::within(BUDGET, || join.add(&due.key, &due.candidates, &losses)) {
+                Ok(finished) => joined.due.push((due, finished?)),
+                Err(cause) => {
+                    tracing::warn!(object = %due.key, %cause, "cannot work out who made the changes");
+                    join.abandon(&due.key);
+                    state.claims.drop_all(&due, now);
+                }
+            }
         }
         joined.changes.extend(join.finish().into_iter().map(|(class, it)| Change::Attributed(class, Box::new(it))));
         self.seen = snapshot.head().seq;
         Ok(joined)
+    }
+
+    fn reception(&mut self, state: &State, view: &dyn View, now: Time) -> Read<Reception> {
+        if state.claims.has_reviews()
+            && let Some(replicas) = state.claims.replicas.get()
+            && replicas.are_several(view)?
+            && self.shares_reviews_until.replace(now.plus(REVIEW_TO_WRITE)).is_none()
+        {
+            tracing::warn!(
+                "other replicas get some of the admission reviews, so a review names only who creates a VPA"
+            );
+        }
+        let shares_reviews = self.shares_reviews_until.is_some_and(|until| now <= until);
+        Ok(Reception { listening_since: self.listening_since, shares_reviews })
     }
 }

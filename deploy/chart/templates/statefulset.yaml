@@ -74,6 +74,9 @@ spec:
             {{- if $secrets.webhook }}
             - --webhook-key-file=/secrets/webhook/key
             {{- end }}
+            {{- if and .Values.webhook.enabled (gt (int .Values.replicas) 1) }}
+            - --replicas={{ .Values.replicas }}
+            {{- end }}
             {{- if eq (toString .Values.webhook.deny) "false" }}
             - --webhook-never-denies
             {{- end }}

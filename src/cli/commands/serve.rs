@@ -17,9 +17,11 @@ use crate::api::{self, App, Tls, VpaMetrics};
 use crate::cli::client::doubts;
 use crate::cli::outcome::{Outcome, interruption};
 use crate::cli::render::terminal;
-use crate::config::{LogFormat, ServeFlags};
+use crate::config::{ClusterFlags, LogFormat, ServeFlags};
 use crate::export::Shipper;
-use crate::service::{Input, Service, State};
+use crate::model::{Key, Kind};
+use crate::service::{Input, Replicas, Service, State};
+use crate::source::cluster::Kubeconfig;
 use crate::store::Mode;
 
 pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
@@ -40,6 +42,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
         Input::Files(contents) => doubts(contents).for_each(|doubt| tracing::warn!("{}", terminal::plain(&doubt))),
         Input::Example => {}
     }
+    let pod = cluster.as_ref().and_then(|_| own_pod(&flags.cluster));
     let access = Access::new(&flags.access, flags.listen, cluster.as_ref())?;
     let shipper = Shipper::new(&flags.export)?;
     let tls = flags.access.tls_cert.zip(flags.access.tls_key).map(|(certificate, key)| Tls::load(certificate, key));
@@ -66,6 +69,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     };
     let service = Service::open(&folder, mode, settings, flags.configmap.is_some(), &log_migration())?;
     let (state, monitoring) = (Arc::clone(&service.state), flags.monitoring);
+    state.claims.replicas.get_or_init(|| Replicas { declared: flags.access.replicas, pod });
     let mut app = App::new(Arc::clone(&state))?;
     (app.access, app.never_denies, app.is_example) = (access, flags.access.webhook_never_denies, flags.example);
     app.vpa_metrics = monitoring.vpa_metrics.then_some(VpaMetrics {
@@ -90,6 +94,12 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     server.await?;
     futures::future::try_join_all(shipping).await?;
     ingested.map(|()| Outcome::Fine)
+}
+
+/// A pod's host name is its name, and its service account gives its namespace. Elsewhere no pod has this key.
+fn own_pod(flags: &ClusterFlags) -> Option<Key> {
+    let kubeconfig = Kubeconfig { path: flags.kubeconfig.clone(), context: flags.context.first().cloned() };
+    Some(Kind::POD.key(&kubeconfig.namespace()?, &std::env::var("HOSTNAME").ok()?))
 }
 
 /// `[::]` is every address that the machine has, of either family, whatever its settings.

@@ -5,42 +5,61 @@
 //!                      └─ `missed`: the gap that the rest fell in ─► a write that the gap lists
 //! ```
 //!
-//! A claim names nobody unless an event fits it, and a wrong name is worse than none.
+//! A claim names nobody unless an event fits it. A wrong name is worse than none, so one that a refused or idle
+//! write could have made names nobody either where the true author's claim may be missing.
 
 mod missed;
 mod step;
 mod users;
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-pub use step::REVIEW_TO_WRITE;
+pub use step::LAG;
 pub use users::{AuditedWrite, Users};
 
 use super::{History, Read};
 use crate::budget;
 use crate::model::{
-    Attribution, Channel, Claim, Class, Evidence, Identity, Key, Proof, Seq, Strength, Suspect, Time, Verb, Via,
+    Attribution, Channel, Claim, Class, Evidence, Identity, Key, Loss, Proof, Seq, Strength, Suspect, Time, Verb, Via,
 };
-use step::{LAG, Step};
+use step::Step;
 
 #[derive(Clone)]
 pub struct Candidate {
     pub claim: Arc<Claim>,
     /// Whether its event, and any rival's claim, should have come by now.
     pub is_ripe: bool,
+    /// Whether a rival's claim would have come by now even if it had to be sent again.
+    pub is_over: bool,
+}
+
+/// How much of the API server's reports reaches this process.
+#[derive(Clone, Copy)]
+pub struct Reception {
+    /// Since when its calls have been answered.
+    pub listening_since: Time,
+    /// Whether other replicas get some of the reviews.
+    pub shares_reviews: bool,
 }
 
 /// Joins the claims on one object after another, and collects the records that are news.
 pub struct Join<'a> {
     history: &'a dyn History,
-    /// Since when the API server's calls have been answered without a break.
-    listening_since: Time,
+    reception: Reception,
     /// By event. A claim without a name meets the others on the same event here.
     authors: BTreeMap<Seq, Author>,
     missed: missed::Missed,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Belief {
+    Is(Strength),
+    /// The true author's claim may be among those that were lost.
+    Doubted,
 }
 
 struct Author {
@@ -51,45 +70,67 @@ struct Author {
 }
 
 impl<'a> Join<'a> {
-    pub fn new(history: &'a dyn History, listening_since: Time) -> Self {
-        Self { history, listening_since, authors: BTreeMap::new(), missed: missed::Missed::default() }
+    pub fn new(history: &'a dyn History, reception: Reception) -> Self {
+        Self { history, reception, authors: BTreeMap::new(), missed: missed::Missed::default() }
     }
 
-    /// For all the pending claims under one key. Returns the ids of those that have found their one event.
-    pub fn add(&mut self, key: &Key, candidates: &[Candidate]) -> Read<Vec<u64>> {
+    /// For all the pending claims under one key, and the losses that bear on it. Returns the ids of the claims
+    /// that have nothing more to say.
+    pub fn add(&mut self, key: &Key, candidates: &[Candidate], losses: &[Loss]) -> Read<Vec<u64>> {
         let steps = step::around(self.history, key, candidates.iter().map(|it| &*it.claim))?;
-        let (mut confirmed, mut by_time) = (Vec::new(), Vec::new());
-        for candidate @ Candidate { claim, is_ripe } in candidates {
+        let (mut finished, mut by_time) = (Vec::new(), Vec::new());
+        for candidate @ Candidate { claim, is_ripe, .. } in candidates {
             budget::check()?;
             let fitting = steps.iter().filter(|step| step.fits(claim)).collect_vec();
             if fitting.is_empty() && *is_ripe {
                 self.missed.add(self.history, claim)?;
             } else if claim.proof == Proof::NameAndTime {
-                by_time.extend(
-                    fitting
-                        .into_iter()
-                        .into_group_map_by(|step| step.effect)
-                        .into_values()
-                        .map(|steps| (candidate, steps)),
-                );
+                let by_effect = fitting.into_iter().into_group_map_by(|step| step.effect);
+                by_time.extend(by_effect.into_values().map(|steps| (candidate, steps)));
             } else if let Some(step) = fitting.first() {
-                // Its write may have been refused, and another user's have passed unreviewed during the outage.
-                let spans_outage = claim.channel == Channel::Admission && claim.completed < self.listening_since;
-                if !spans_outage || step.follows_within(claim, LAG) {
-                    self.suspect(step, claim, Strength::Exact)?;
-                } else if step.follows_within(claim, REVIEW_TO_WRITE) {
-                    self.suspect(step, claim, Strength::Likely)?;
-                }
-                confirmed.push(claim.id);
+                let belief = self.belief_in_exact(step, candidate, losses);
+                self.suspect(step, claim, belief)?;
+                finished.extend((belief != Belief::Is(Strength::Possible)).then_some(claim.id));
             }
         }
         for run in runs(by_time) {
-            self.add_by_time(&run)?;
+            self.add_by_time(&run, losses)?;
         }
-        Ok(confirmed)
+        Ok(finished)
     }
 
-    fn add_by_time(&mut self, run: &[Fitted<'_>]) -> Read<()> {
+    /// Forgets what an [`add`](Self::add) that was cut short has found, since it may not have come to a rival.
+    pub fn abandon(&mut self, key: &Key) {
+        self.authors.retain(|_, Author { key: written, .. }| {
+            written.kind != key.kind
+                || written.namespace != key.namespace
+                || !key.name.is_empty() && written.name != key.name
+        });
+    }
+
+    fn may_miss_rival(&self, step: &Step, claim: &Claim, losses: &[Loss]) -> bool {
+        let Reception { listening_since, shares_reviews } = self.reception;
+        let span @ (since, until) = step.span_of_rival(claim);
+        // A write goes ahead unreviewed while the service is down.
+        let spans_outage = since < listening_since && listening_since <= until;
+        claim.channel == Channel::Admission && (shares_reviews || spans_outage)
+            || losses.iter().any(|loss| loss.may_hide_rival(claim, span))
+    }
+
+    fn belief_in_exact(&self, step: &Step, Candidate { claim, is_over, .. }: &Candidate, losses: &[Loss]) -> Belief {
+        if claim.is_conclusive() {
+            Belief::Is(Strength::Exact)
+        } else if self.may_miss_rival(step, claim, losses) {
+            Belief::Doubted
+        } else if claim.channel != Channel::Admission && step.seems_to_precede(claim) {
+            // It probably changed nothing, so it waits for the true author's entry for as long as that can take.
+            Belief::Is(if *is_over { Strength::Likely } else { Strength::Possible })
+        } else {
+            Belief::Is(Strength::Exact)
+        }
+    }
+
+    fn add_by_time(&mut self, run: &[Fitted<'_>], losses: &[Loss]) -> Read<()> {
         let seqs = |(_, steps): &Fitted<'_>| steps.iter().map(|step| step.seq).collect_vec();
         let ripe: HashSet<Seq> = run.iter().filter(|(candidate, _)| candidate.is_ripe).flat_map(seqs).collect();
         // With more events than claims, some author's claim is missing, and it may be any event's.
@@ -99,25 +140,44 @@ impl<'a> Join<'a> {
             let is_collection = claim.key.name.is_empty() && claim.verb == Verb::Delete;
             for step in steps.iter().filter(|step| ripe.contains(&step.seq)) {
                 let may_be_lost =
-                    claim.channel == Channel::AuditWebhook && !step.is_witnessed_since(self.listening_since);
-                let is_likely = (is_complete || is_collection) && !may_be_lost;
-                self.suspect(step, claim, if is_likely { Strength::Likely } else { Strength::Possible })?;
+                    claim.channel == Channel::AuditWebhook && !step.is_witnessed_since(self.reception.listening_since);
+                let belief = if self.may_miss_rival(step, claim, losses) {
+                    Belief::Doubted
+                } else if (is_complete || is_collection) && !may_be_lost {
+                    Belief::Is(Strength::Likely)
+                } else {
+                    Belief::Is(Strength::Possible)
+                };
+                self.suspect(step, claim, belief)?;
             }
         }
         Ok(())
     }
 
-    fn suspect(&mut self, step: &Step, claim: &Claim, strength: Strength) -> Read<()> {
-        let via = if claim.channel == Channel::Admission { Via::Admission } else { Via::Audit };
-        let during = (via == Via::Audit && strength == Strength::Exact).then_some((claim.received, claim.completed));
+    fn suspect(&mut self, step: &Step, claim: &Claim, belief: Belief) -> Read<()> {
+        let (via, user) = (claim.channel.via(), Some(Arc::clone(&claim.user)));
+        let suspect = match (belief, via) {
+            (Belief::Is(Strength::Exact), Via::Audit) => {
+                Suspect { user, strength: Strength::Exact, during: Some((claim.received, claim.completed)) }
+            }
+            (Belief::Is(strength), _) => Suspect { user, strength, during: None },
+            // A missing review never comes, whereas a log file may yet bring a missing entry.
+            (Belief::Doubted, Via::Admission) => Suspect { user: None, strength: Strength::Exact, during: None },
+            (Belief::Doubted, Via::Audit) => Suspect { user, strength: Strength::Possible, during: None },
+        };
         let removal = step.removal.as_ref().map(|removal| (removal.seq, removal.class));
         for (seq, class) in [(step.seq, step.class)].into_iter().chain(removal) {
-            if !self.authors.contains_key(&seq) {
-                let stored = users::evidence(self.history, class, &step.key, seq)?.unwrap_or_default();
-                self.authors.insert(seq, Author { class, key: step.key.clone(), evidence: stored.clone(), stored });
+            let author = match self.authors.entry(seq) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let stored = users::evidence(self.history, class, &step.key, seq)?.unwrap_or_default();
+                    place.insert(Author { class, key: step.key.clone(), evidence: stored.clone(), stored })
+                }
+            };
+            author.evidence.add(via, suspect.clone());
+            if (belief, via) == (Belief::Doubted, Via::Audit) {
+                author.evidence.doubt_audit();
             }
-            let suspect = Suspect { user: Some(Arc::clone(&claim.user)), strength, during };
-            self.authors.entry(seq).and_modify(|author| author.evidence.add(via, suspect));
         }
         Ok(())
     }

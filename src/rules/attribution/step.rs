@@ -15,8 +15,8 @@ use crate::rules::{Entries, EventFilter, History, Read, Span};
 pub const SKEW: Duration = Duration::from_secs(1);
 /// From a write to the commit of its event, while the watch is live.
 pub const LAG: Duration = Duration::from_secs(5);
-/// An API server waits no longer for the other webhooks.
-pub const REVIEW_TO_WRITE: Duration = Duration::from_secs(30);
+/// How far apart clocks are that something keeps in step.
+const USUAL_SKEW: Duration = Duration::from_millis(50);
 /// [`LAG`] for an event that was caught up on, and does not say when it happened.
 const REPLAY_LAG: Duration = Duration::from_secs(3_600);
 /// An exact join needs no clock, but must know where to look: so far before the claim, and so far after.
@@ -53,7 +53,8 @@ pub struct Step {
     fingerprint: Option<u64>,
     is_new_generation: bool,
     manager: Option<String>,
-    witnessed: Option<Time>,
+    is_witnessed: bool,
+    pub logged: Time,
     /// When the write can have been made.
     earliest: Time,
     latest: Time,
@@ -68,12 +69,21 @@ pub struct Removal {
 
 impl Step {
     pub fn is_witnessed_since(&self, time: Time) -> bool {
-        self.witnessed.is_some_and(|witnessed| time <= witnessed)
+        self.is_witnessed && time <= self.logged
     }
 
-    /// Whether it is known to have been written no longer than this after the claim.
-    pub fn follows_within(&self, claim: &Claim, time: Duration) -> bool {
-        self.latest <= claim.completed.plus(time)
+    /// Whether the request began after the event was logged, unless this machine's clock is behind.
+    pub fn seems_to_precede(&self, claim: &Claim) -> bool {
+        self.logged.plus(USUAL_SKEW) < claim.received
+    }
+
+    /// When the write took effect, if another user made it than the one of this claim.
+    pub fn span_of_rival(&self, claim: &Claim) -> (Time, Time) {
+        match claim.channel {
+            // The review saw the object as it was before the write, and both times are by this machine's clock.
+            Channel::Admission => (claim.received.min(self.logged), self.logged),
+            _ => (self.earliest, self.latest),
+        }
     }
 
     pub fn fits(&self, claim: &Claim) -> bool {
@@ -83,6 +93,7 @@ impl Step {
         let is_proven = match &claim.proof {
             Proof::NameAndTime => self.earliest <= claim.completed && claim.received <= self.latest,
             Proof::Uid => true,
+            Proof::Lost => false,
             Proof::Content(proposed) => self.fingerprint == Some(*proposed),
             Proof::Response(version) => {
                 let removed = self.removal.as_ref().and_then(|removal| removal.version.as_ref());
@@ -226,7 +237,8 @@ impl Steps<'_> {
             fingerprint: after.filter(|_| self.with_fingerprints).map(Version::fingerprint),
             is_new_generation: old.zip(new).is_some_and(|(old, new)| old.meta.generation != new.meta.generation),
             manager: entry.manager.clone(),
-            witnessed: (entry.origin == Origin::Witnessed).then_some(entry.time),
+            is_witnessed: entry.origin == Origin::Witnessed,
+            logged: entry.time,
             earliest,
             latest,
         })

@@ -292,7 +292,7 @@ record!(struct Claim: Claim {
     uid: Option<String>, replaces: Option<String>, manager: Option<String>, proof: Proof,
 });
 record!(enum Channel: Channel { Admission, AuditWebhook, AuditLog });
-record!(enum Proof: Proof { NameAndTime, Uid, Response(version: String), Content(fingerprint: u64) });
+record!(enum Proof: Proof { NameAndTime, Uid, Response(version: String), Content(fingerprint: u64), Lost });
 
 record!(enum Class: Class { Changes, Pods, Recommendations });
 record!(enum Cluster: Cluster { Workload, Management });

@@ -123,6 +123,7 @@ fn with_everything_on(cluster: &ControlPlane) {
         cluster.try_apply("test&dryRun=All&fieldValidation=Strict", "", object).ok();
     }
     cluster.apply_all(&release.objects);
+    assert!(release.arguments(&release.pod).contains(&"--replicas=2".to_owned()));
     let (service, admin) = release.run("admin-token");
     assert_eq!((unwatched(&admin), &admin.get("/v1/status")["config"]), (vec![], &json!({"error": null})));
 

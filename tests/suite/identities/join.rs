@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::{HISTORY, SECOND, shop, web, with_response};
 use crate::history::simulation::{DAY, MINUTE, Simulation};
 use crate::support::each;
-use crate::support::objects::{Edit, app, deployment, pod};
+use crate::support::objects::{Edit, app, deployment, pod, vpa};
 
 const MOMENT: Duration = Duration::from_millis(100);
 
-fn review(operation: &str, user: &str, old: &Value, new: &Value) -> Value {
+pub fn review(operation: &str, user: &str, old: &Value, new: &Value) -> Value {
     json!({"operation": operation, "userInfo": {"username": user}, "oldObject": old, "object": new})
 }
 
@@ -83,6 +83,21 @@ fn a_later_write_that_changed_nothing_is_not_believed_even_alone() {
     shop.advance(2 * SECOND);
     shop.report(&[with_response(shop.entry("patch", &stored, "team-b"), &stored)]);
     assert_eq!(shop.users(HISTORY), ["-", "-"]);
+}
+
+#[test]
+fn a_patch_that_began_just_after_the_event_waits_for_the_true_author_and_is_never_certain() {
+    let mut shop = shop(&[]);
+    let stored = shop.store(&web("Initial"));
+    shop.advance(MOMENT);
+    let entry = with_response(shop.entry("patch", &stored, "team-b"), &stored);
+    shop.audit(&entry.to_string()).unwrap();
+    let named = [MINUTE, 2 * MINUTE].map(|time| {
+        shop.wait(time).unwrap();
+        shop.log_identities().unwrap();
+        shop.users(HISTORY).remove(1)
+    });
+    assert_eq!(named, ["-", "team-b?"]);
 }
 
 #[test]
@@ -243,24 +258,26 @@ fn two_reviews_of_the_same_write_name_nobody() {
 }
 
 #[test]
-fn a_review_outlasts_a_restart_only_while_its_write_may_be_under_way() {
-    let cases = [
-        (MOMENT, SECOND, "team-a"),
-        (MOMENT, 10 * SECOND, "team-a?"),
-        (MOMENT, MINUTE, "-"),
-        (5 * SECOND, SECOND, "-"),
-    ];
-    for (waited, outage, named) in cases {
+fn a_review_outlasts_a_restart_unless_an_unreviewed_write_may_have_taken_its_place() {
+    for (operation, is_seen_before, named) in
+        [("DELETE", true, "team-a"), ("DELETE", false, "-"), ("CREATE", false, "team-a")]
+    {
         let (mut shop, stored) = reviewed_shop();
-        shop.review(&review("DELETE", "team-a", &stored, &Value::Null)).unwrap();
-        shop.wait(waited).unwrap();
-        shop.log_identities().unwrap();
-        shop.advance(outage);
+        let (new, before) = (shop.stamp(&vpa("new", &deployment("shop", "new"), "Off")), shop.seq());
+        let write =
+            |shop: &mut Simulation| if operation == "CREATE" { _ = shop.store(&new) } else { _ = shop.remove(&stored) };
+        shop.review(&review(operation, "team-a", &stored, &new)).unwrap();
+        if is_seen_before {
+            write(&mut shop);
+        }
+        shop.advance(SECOND);
         shop.put(&[deployment("shop", "later")]);
         shop.while_closed(|_| ());
-        shop.remove(&stored);
+        if !is_seen_before {
+            write(&mut shop);
+        }
         shop.settle();
-        assert_eq!(shop.users(HISTORY), ["-", "-", named]);
+        assert_eq!(shop.users(&format!("/v1/events?kind=VerticalPodAutoscaler&after={before}")), [named]);
     }
 }
 

@@ -2,11 +2,13 @@
 
 mod commands;
 mod coverage;
+mod deliveries;
 mod filters;
 pub mod gaps;
 mod intake;
 mod join;
 mod keeping;
+mod losses;
 mod race;
 mod recordings;
 mod rights;

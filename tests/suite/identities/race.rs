@@ -15,11 +15,13 @@ use crate::support::{ControlPlane, Service, crds, eventually, rounds, settles};
 const USERS: [&str; 3] = ["reader", "team-a", "team-b"];
 const VPAS: &str = "/apis/autoscaling.k8s.io/v1/namespaces/shop/verticalpodautoscalers";
 const POLICY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/audit-policy.yaml");
+const PROMPTLY: &[&str] = &["--audit-webhook-batch-max-wait=200ms"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reporting {
     Admission,
-    Audit(&'static str),
+    /// At this level, and with these flags for its batches.
+    Audit(&'static str, &'static [&'static str]),
 }
 
 /// A write that took effect.
@@ -46,7 +48,7 @@ impl Race {
         let (ca_bundle, url) = (issue_certificate(folder.path()), format!("https://127.0.0.1:{port}/v1"));
         std::fs::write(path("keys"), "the-key").unwrap();
         let mut server_flags = Vec::new();
-        if let Reporting::Audit(level) = reporting {
+        if let Reporting::Audit(level, batching) = reporting {
             let target = json!({"apiVersion": "v1", "kind": "Config", "current-context": "it",
                 "clusters": [{"name": "it", "cluster": {"server": format!("{url}/audit/the-key"), "certificate-authority": path("tls.crt")}}],
                 "contexts": [{"name": "it", "context": {"cluster": "it"}}]});
@@ -56,9 +58,9 @@ impl Race {
             server_flags = vec![
                 format!("--audit-policy-file={}", path("policy")),
                 format!("--audit-webhook-config-file={}", path("target")),
-                "--audit-webhook-batch-max-wait=200ms".into(),
                 "--audit-webhook-initial-backoff=3s".into(),
             ];
+            server_flags.extend(batching.iter().map(ToString::to_string));
         }
         let cluster = ControlPlane::bare(&Vec::from_iter(server_flags.iter().map(String::as_str)));
         cluster.install(&[crds::vpa()]);
@@ -170,13 +172,16 @@ fn write(api: &Http, user: &str, name: &str, round: usize, choice: u8) -> Option
     None
 }
 
-/// By UID and version, the user of each event.
+/// Its UID, and its resourceVersion or `Deleted`.
+fn key_of(event: &Value) -> (String, String) {
+    let version = if event["type"] == "Deleted" { &event["type"] } else { &event["resourceVersion"] };
+    [&event["uid"], version].map(|text| text.as_str().unwrap().to_owned()).into()
+}
+
+/// The user of each event.
 fn named(service: &Service) -> HashMap<(String, String), Value> {
     let events = service.items("/v1/events?kind=VerticalPodAutoscaler");
-    HashMap::from_iter(events.as_array().unwrap().iter().map(|event| {
-        let version = if event["type"] == "Deleted" { &event["type"] } else { &event["resourceVersion"] };
-        ([&event["uid"], version].map(|it| it.as_str().unwrap().to_owned()).into(), event["user"].clone())
-    }))
+    events.as_array().unwrap().iter().map(|event| (key_of(event), event["user"].clone())).collect()
 }
 
 /// Also those that were named for a while.
@@ -185,8 +190,7 @@ fn assert_no_name_is_wrong(service: &Service, writes: &[Write]) {
     assert_eq!(users.len(), writes.len(), "each write is one event, and there is no other");
     let truth: HashMap<_, _> = writes.iter().map(|write| (&write.event, write.user)).collect();
     for event in records.as_array().unwrap().iter().map(|record| &record["about"]) {
-        let version = if event["type"] == "Deleted" { &event["type"] } else { &event["resourceVersion"] };
-        let key: (String, String) = [&event["uid"], version].map(|it| it.as_str().unwrap().to_owned()).into();
+        let key = key_of(event);
         assert!(
             event["user"].is_null() || truth.get(&key).is_none_or(|user| event["user"]["name"] == *user),
             "{event}"
@@ -198,17 +202,15 @@ fn everyone_is_named(reporting: Reporting, via: &str) {
     let (race, _folder) = Race::prepare(reporting);
     let (writes, service) = race.run();
     settles("every event", writes.len(), || named(&service).len());
-    // A deletion that the kill kept from being seen does not say when it happened.
+    // A write that the kill kept from being seen cannot be told from one that passed unreviewed in the outage.
     let events = service.items("/v1/events?kind=VerticalPodAutoscaler");
-    let is_late_deletion = |write: &Write| {
-        let mut late = events.as_array().unwrap().iter().filter(|it| it["caughtUp"] == true && it["type"] == "Deleted");
-        write.event.1 == "Deleted" && late.any(|event| event["uid"] == write.event.0)
+    let is_caught_up = |write: &Write| {
+        let mut late = events.as_array().unwrap().iter().filter(|event| event["caughtUp"] == true);
+        late.any(|event| event["type"] != "Added" && key_of(event) == write.event)
     };
     // The audit webhook delivers later what it could not deliver in the outage.
     let due = Vec::from_iter(
-        writes
-            .iter()
-            .filter(|write| write.was_running && !is_late_deletion(write) || reporting != Reporting::Admission),
+        writes.iter().filter(|write| write.was_running && !is_caught_up(write) || reporting != Reporting::Admission),
     );
     assert!(due.iter().any(|write| write.event.1 == "Deleted") && writes.iter().any(|write| !write.was_running));
     settles("every name", Vec::new(), || {
@@ -225,7 +227,7 @@ fn everyone_is_named(reporting: Reporting, via: &str) {
 
 #[test]
 fn the_audit_webhook_names_every_write() {
-    everyone_is_named(Reporting::Audit("RequestResponse"), "audit");
+    everyone_is_named(Reporting::Audit("RequestResponse", PROMPTLY), "audit");
 }
 
 #[test]
@@ -235,7 +237,7 @@ fn admission_alone_names_every_write_made_while_it_ran() {
 
 #[test]
 fn at_level_metadata_no_name_is_wrong() {
-    let (race, _folder) = Race::prepare(Reporting::Audit("Metadata"));
+    let (race, _folder) = Race::prepare(Reporting::Audit("Metadata", PROMPTLY));
     let (mut writes, service) = race.run();
     // One write that has no rival shows that names are given at all, and that the join has got this far.
     let alone = race.cluster.apply(&vpa("alone", &deployment("shop", "web"), "Off"))["metadata"].take();
@@ -245,4 +247,18 @@ fn at_level_metadata_no_name_is_wrong() {
     });
     writes.push(Write { event, user: "admin", was_running: true });
     assert_no_name_is_wrong(&service, &writes);
+}
+
+#[test]
+fn large_dry_runs_in_a_batch_cost_nobody_a_name() {
+    let only_when_full = &["--audit-webhook-batch-max-size=30", "--audit-webhook-batch-max-wait=1h"];
+    let (race, _folder) = Race::prepare(Reporting::Audit("RequestResponse", only_when_full));
+    let (cluster, service) = (&race.cluster, race.start_service());
+    cluster.apply(&vpa("vault", &deployment("bank", "vault"), "Off"));
+    // Each is in its entry twice, so the batch that they fill has well over 8 MiB.
+    let large = super::web("Off").with(json!({"metadata": {"annotations": {"a": "x".repeat(250_000)}}}));
+    (0..30).for_each(|_| drop(cluster.try_apply("test&dryRun=All", "", &large).ok()));
+    settles("its name", vec!["admin".to_owned()], || {
+        super::users(&service.items("/v1/namespaces/bank/vpas/vault/history"))
+    });
 }
