@@ -24,6 +24,7 @@ use crate::model::{
 use crate::rules::{View, matching, overlap, resolve};
 use crate::service::{Replay, State};
 use crate::source::claims::review::Review;
+use crate::source::claims::stream::Entries;
 use crate::source::project::{self, Projection, Shape};
 use crate::store::{Mode, Writer};
 
@@ -212,7 +213,8 @@ impl Harness {
 
     /// Takes in audit entries as `/v1/audit` does. Returns how many writes they report.
     pub fn audit(&mut self, text: &str) -> anyhow::Result<usize> {
-        let claims = self.state.read_audit(text)?.claims;
+        let Entries { claims, losses } = self.state.read_audit(text)?;
+        self.state.claims.note_losses(losses, self.now);
         let count = claims.len();
         self.replay().claim(claims).map(|()| count)
     }

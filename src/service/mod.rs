@@ -34,7 +34,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use claims::Refusal;
+pub use claims::Replicas;
 pub use examinations::Present;
 pub use input::Input;
 pub use replay::Replay;
@@ -94,8 +94,9 @@ impl Service {
             // A store that cannot be read is found out by the supervisor.
             let pending = state.store.snapshot().and_then(|snapshot| snapshot.claims()).unwrap_or_default();
             state.claims.open(sink.downgrade(), pending, Time::now());
-            let identities = IdentityLog::new(Time::now()).run(Arc::clone(&state), sink.clone());
-            let identities = AbortOnDropHandle::new(tokio::spawn(identities));
+            let identities = IdentityLog::new(Time::now());
+            identities.note_outage(&state);
+            let identities = AbortOnDropHandle::new(tokio::spawn(identities.run(Arc::clone(&state), sink.clone())));
             let sources = async {
                 match (&clusters, files.take()) {
                     (Some(clusters), _) => Supervisor::new(&state, clusters, &flags, &sink)?.run().await,

@@ -29,7 +29,8 @@ impl Replay<'_> {
         let now = self.now;
         self.beside_writer(|state, sink| async move {
             state.claims.open(sink.downgrade(), Vec::new(), now);
-            Ok(state.claims.add(claims, now).await?)
+            claims.into_iter().try_for_each(|claim| state.claims.note(&Arc::new(claim), now))?;
+            Ok(state.claims.store().await?)
         })
     }
 
