@@ -211,11 +211,13 @@ impl Ask {
             require_reached(seq, head.seq, "at")?;
         }
         let past = self.at.map(|moment| snapshot.at(moment)).transpose()?;
+        let is_about_all = self.namespace.is_none();
+        let past = past.map(|past| if is_about_all { past.leaving_out_cuts() } else { past });
         let (view, seq, time, synced): (&dyn View, _, _, _) = match &past {
             Some(past) => (past, past.seq, past.time()?, past.was_synced(state.is_synced().then(Time::now))?),
             None => (snapshot, head.seq, state.last_contact(head), state.is_synced_at(head)),
         };
-        let (past, restricted) = (past.is_some().then_some(view), rights.map(|rights| Restricted::new(view, rights)));
+        let restricted = rights.map(|rights| Restricted::new(view, rights));
         let view = restricted.as_ref().map_or(view, |restricted| restricted);
         question(&Context {
             view,
@@ -224,7 +226,8 @@ impl Ask {
             app: &self.app,
             settings: &present.settings,
             as_of: AsOf { seq, time, synced, example: self.app.is_example },
-            past,
+            is_about_all,
+            past: past.as_ref(),
             past_capacity: OnceCell::new(),
             rights,
         })

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -14,9 +15,9 @@ use crate::rules::coverage::{self, Asked, LogCoverage};
 use crate::rules::findings::Scope;
 use crate::rules::owners::OwnerLink;
 use crate::rules::reader::Reader;
-use crate::rules::{Presence, Read, Recommending, Rights, View, deleted, log};
+use crate::rules::{Presence, Read, Recommending, Rights, View, deleted, loads, log};
 use crate::service::Present;
-use crate::store::Snapshot;
+use crate::store::{Past, Snapshot};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct AsOf {
@@ -45,8 +46,10 @@ pub struct Context<'a> {
     pub app: &'a App,
     pub settings: &'a Settings,
     pub as_of: AsOf,
+    /// Whether the question names no namespace.
+    pub is_about_all: bool,
     /// The moment that was asked for as the store has it, if that is not the present.
-    pub past: Option<&'a dyn View>,
+    pub past: Option<&'a Past<'a>>,
     pub past_capacity: OnceCell<Capacity>,
     /// `None` for a caller who may see everything.
     pub rights: Option<&'a Rights>,
@@ -67,6 +70,27 @@ impl Context<'_> {
         };
         let (view, log) = (self.view, self.present.log(self.as_of.seq));
         Ok(Scope { view, log, capacity, namespace, settings: self.settings, now: self.now() })
+    }
+
+    /// One namespace's part of an answer. In an answer about all, it is `None` if the disk cap has cut what it needs.
+    pub fn unless_cut<T>(&self, part: Read<T>) -> Read<Option<T>> {
+        match self.past {
+            Some(past) => past.unless_cut(part),
+            None => part.map(Some),
+        }
+    }
+
+    /// The cuts for which parts of the answer have been left out so far.
+    pub fn left_out(&self) -> impl Iterator<Item = String> + use<> {
+        self.past.map(Past::left_out).unwrap_or_default().into_iter().map(|cut| cut.to_string())
+    }
+
+    /// All that a finished list of a kind may lack. For all namespaces, that begins with those that it leaves out.
+    pub fn unknown(&self, kind: &Kind, causes: impl IntoIterator<Item = String>) -> Vec<String> {
+        let watched = self.view.sources().scopes(kind);
+        let limited = (self.is_about_all && !watched.contains(&""))
+            .then(|| format!("this is not the whole cluster: the watched namespaces are {}", watched.join(", ")));
+        limited.into_iter().chain(self.left_out()).chain(causes).unique().collect()
     }
 
     pub fn reader(&self) -> Read<Reader<'_>> {
@@ -154,6 +178,9 @@ impl Context<'_> {
         let may_read = |kind: &Kind| self.may_read(kind, &key.namespace);
         let (time, last_seen) =
             (entry.time.in_seconds(), deleted::before_teardown(self.snapshot, key, seq, &may_read)?);
+        // A moment inside a load stands for the load's end, when the object was gone.
+        let load = loads::around(self.snapshot, self.snapshot.sources(), last_seen)?;
+        let last_seen = load.map_or(last_seen, |load| load.after.saturating_sub(1));
         let detail = format!("{key} was deleted {when} {time}, in event {seq}{by}; at={last_seen} shows it as it was");
         Ok(Some(Problem::deleted(Deletion { seq, time: entry.time, with_pods_at: Some(last_seen) }, detail)))
     }
@@ -162,7 +189,7 @@ impl Context<'_> {
     pub fn recommending(&self, vpa: Object, wanted: &WithRecommendations) -> Result<Recommending, Problem> {
         let found = match wanted.recommendations {
             Some(false) => None,
-            _ => self.view.with_recommendation(&vpa.key).map_err(|error| {
+            _ => self.unless_cut(self.view.with_recommendation(&vpa.key)).map(Option::flatten).map_err(|error| {
                 Problem::from(error).or_without(Class::Recommendations, "add recommendations=false for the rest")
             })?,
         };

@@ -91,7 +91,7 @@ pub struct Logged {
 pub struct Entry {
     /// When it was committed, and never before the entry ahead of it.
     pub time: Time,
-    /// Of a change, and of any event that was caught up on, when `managedFields` says that it happened.
+    /// Of a change, and of any event that was caught up on or inferred, when `managedFields` says that it happened.
     /// Of a VPA in a first list, when it says that the mode and the target were last written.
     pub object_time: Option<Time>,
     pub origin: Origin,

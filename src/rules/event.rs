@@ -11,7 +11,7 @@ use crate::model::{
     Action, Body, Gap, Key, Kind, Logged, OpenFinding, Origin, Recommended, Seq, Severity, Thinned, Time, User, Version,
 };
 
-const MAX_WRITES_IN_GAP: usize = 1_000;
+pub const MAX_WRITES_IN_GAP: usize = 1_000;
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

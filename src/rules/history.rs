@@ -15,8 +15,21 @@ pub trait History {
     /// Only the gaps among them.
     fn gaps(&self, filter: &EventFilter, after: Seq) -> Read<Entries<'_>>;
 
-    /// The records about an event of this class, in one namespace or in all. Those of one are in order.
-    fn identities(&self, class: Class, namespace: Option<&str>, event: Seq) -> Read<Vec<Identity>>;
+    /// Passes on up to `limit` records about an event of this class, in one namespace or in all, and returns
+    /// how many more there are. The records of one namespace come in order.
+    fn visit_identities(
+        &self,
+        about: (Class, Option<&str>, Seq),
+        limit: usize,
+        visit: &mut dyn FnMut(Identity),
+    ) -> Read<usize>;
+
+    /// All of those records. A gap may have too many for this.
+    fn identities(&self, class: Class, namespace: Option<&str>, event: Seq) -> Read<Vec<Identity>> {
+        let mut found = Vec::new();
+        self.visit_identities((class, namespace, event), usize::MAX, &mut |identity| found.push(identity))?;
+        Ok(found)
+    }
 
     /// One object's entries of these classes, and its kind's gaps. Unlike [`Self::events`], it has
     /// thinned entries, and the last change from before the horizon.
@@ -49,8 +62,14 @@ pub trait History {
     /// The kinds that have ever had an entry.
     fn logged_kinds(&self) -> Read<Vec<Kind>>;
 
-    /// The horizon for these kinds in this namespace. `None` stands for all.
+    /// The horizon for these kinds in this namespace. Without a namespace, it is the one that all share.
     fn horizon(&self, class: Class, kinds: Option<&[Kind]>, namespace: Option<&str>) -> Horizon;
+
+    /// The horizons of the namespaces in which the disk cap has ended the history of these kinds sooner.
+    fn cuts(&self, class: Class, kinds: Option<&[Kind]>, namespace: Option<&str>) -> Vec<Horizon>;
+
+    /// Where the sources were not all current at `time`, the entry with which they had caught up. Otherwise 0.
+    fn caught_up_after(&self, time: Time) -> Seq;
 
     /// Moves a horizon to where every event is still there, one by one.
     fn unthinned(&self, horizon: Horizon) -> Horizon;

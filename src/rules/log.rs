@@ -1,15 +1,21 @@
 //! Where a reader of the log starts, and which entries make up one object's story.
 
-use super::{Entries, EventFilter, History, Period, Read, Span};
+use super::{Entries, EventFilter, History, Horizon, Period, Read, Span};
 use crate::model::{Action, Class, Key, Kind, Logged, Origin, Seq};
 
-/// Where a reader goes on. Fails if it would miss events that have been pruned.
+/// Where a reader goes on. Fails if it would miss events that have been pruned, [`cuts`] aside.
 pub fn start(history: &dyn History, filter: &EventFilter, after: Option<Seq>, period: Period) -> Read<Seq> {
     let horizon = |class: &Class| history.horizon(*class, filter.kinds.as_deref(), filter.namespace.as_deref());
     let mut horizons = filter.classes.iter().map(|class| history.unthinned(horizon(class)));
     let from_time = period.start(history, horizons.clone().filter(|_| after.is_none()))?;
     let Some(after) = after.map(|after| after.max(from_time)) else { return Ok(from_time) };
     horizons.find(|horizon| after < horizon.seq).map_or(Ok(after), |horizon| Err(horizon.pruned()))
+}
+
+/// The namespaces in which the disk cap has taken events beyond `after` from a reader, each with its horizon.
+pub fn cuts<'a>(history: &'a dyn History, filter: &'a EventFilter, after: Seq) -> impl Iterator<Item = Horizon> + 'a {
+    let of_class = |class: &Class| history.cuts(*class, filter.kinds.as_deref(), filter.namespace.as_deref());
+    filter.classes.iter().flat_map(of_class).filter(move |cut| after < cut.seq)
 }
 
 /// Whether the log has, or may have had before damage, anything on an object.

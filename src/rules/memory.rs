@@ -135,8 +135,8 @@ impl History for Memory {
         Ok(Box::new(self.events(filter, after)?.filter(|it| it.as_ref().is_ok_and(|it| it.key.name.is_empty()))))
     }
 
-    fn identities(&self, _: Class, _: Option<&str>, _: Seq) -> Read<Vec<Identity>> {
-        Ok(Vec::new())
+    fn visit_identities(&self, _: (Class, Option<&str>, Seq), _: usize, _: &mut dyn FnMut(Identity)) -> Read<usize> {
+        Ok(0)
     }
 
     fn entries_of(&self, key: &Key, _: &[Class], after: Seq) -> Entries<'_> {
@@ -187,6 +187,14 @@ impl History for Memory {
 
     fn horizon(&self, class: Class, _: Option<&[Kind]>, _: Option<&str>) -> Horizon {
         Horizon { class, seq: 0, time: Time(0), limit: Limit::Age }
+    }
+
+    fn cuts(&self, _: Class, _: Option<&[Kind]>, _: Option<&str>) -> Vec<Horizon> {
+        Vec::new()
+    }
+
+    fn caught_up_after(&self, _: Time) -> Seq {
+        0
     }
 
     fn unthinned(&self, horizon: Horizon) -> Horizon {

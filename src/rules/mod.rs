@@ -26,6 +26,7 @@ mod katalyst;
 mod last_known;
 mod lineage;
 pub mod listing;
+pub mod loads;
 pub mod log;
 pub mod machines;
 pub mod matching;

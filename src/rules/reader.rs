@@ -115,12 +115,12 @@ impl<'a> Reader<'a> {
 
     /// For an entry that [`Self::filter`] lets through. `None` if the rest of the selection does not.
     pub fn event(&self, selection: &Selection, logged: Logged) -> Read<Option<Event>> {
-        let (wanted, mut user, mut writes) = (selection.user.as_deref(), None, Vec::new());
+        let (wanted, mut user, mut writes, mut more) = (selection.user.as_deref(), None, Vec::new(), 0);
         match &logged.entry.action {
             Action::Identity(identity) => return self.identified(selection, identity.clone(), logged),
             Action::Gap(_) => {
-                writes = self.users.in_gap(selection.namespace.as_deref(), logged.seq)?;
-                writes.retain(|write| self.takes_write(selection, write));
+                let is_wanted = |write: &AuditedWrite| self.takes_write(selection, write);
+                (writes, more) = self.users.in_gap(selection.namespace.as_deref(), logged.seq, is_wanted)?;
             }
             _ => {
                 user = self.users.of(&logged.key, logged.seq)?;
@@ -129,7 +129,8 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        Ok(self.narrowed(selection, logged)?.map(|event| Event { user, ..event }.with_writes(writes)))
+        let more_writes = Some(more).filter(|more| *more > 0);
+        Ok(self.narrowed(selection, logged)?.map(|event| Event { user, writes, more_writes, ..event }))
     }
 
     fn narrowed(&self, selection: &Selection, logged: Logged) -> Read<Option<Event>> {

@@ -150,11 +150,12 @@ async fn load(state: &State, contents: Contents, sink: &Sink) -> anyhow::Result<
             plan::scopes_in_files(row, &settings)
         })
     };
+    let phases = State::phases_after(&changes);
     for change in changes {
-        state.note_loaded(&change);
         sink.send(change).await?;
     }
     sink.committed().await?;
+    state.set_phases(phases);
     FindingLog::default().record(state, sink).await?;
     state.statuses.declare_synced();
     Ok(())

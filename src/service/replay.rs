@@ -66,7 +66,7 @@ impl Replay<'_> {
             match step {
                 Step::Audit(entry) => self.claim(self.state.read_audit(&entry)?.claims)?,
                 Step::Changes(changes) => {
-                    changes.iter().for_each(|change| self.state.note_loaded(change));
+                    self.state.set_phases(State::phases_after(&changes));
                     self.writer.apply(time, changes)?;
                     self.writer.note_coverage(time, Coverage { current_since: Some(began), lost_since: None }, true)?;
                     self.writer.store_checkpoints()?;

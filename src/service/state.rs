@@ -13,7 +13,7 @@ use super::claims::Claims;
 use super::examinations::Examinations;
 use super::reservations::Reservations;
 use super::sizings::Sizings;
-use crate::model::{Change, Seq, Settings, SourceState, Time};
+use crate::model::{Change, Seq, Settings, SourceId, SourceState, Time};
 use crate::source::{Phase, SourceStatuses};
 use crate::store::{Head, Store};
 
@@ -104,14 +104,16 @@ impl State {
     }
 
     /// Without watchers, a source's status follows from what is sent for it.
-    pub(super) fn note_loaded(&self, change: &Change) {
-        match change {
-            Change::ListFinished { source, .. } => self.statuses.update(source, |it| it.phase = Phase::Loaded),
-            Change::Unavailable { source, state: SourceState::NotInFiles } => {
-                self.statuses.update(source, |it| it.phase = Phase::NotInFiles)
-            }
-            _ => {}
-        }
+    pub(super) fn phases_after(changes: &[Change]) -> Vec<(SourceId, Phase)> {
+        Vec::from_iter(changes.iter().filter_map(|change| match change {
+            Change::ListFinished { source, .. } => Some((source.clone(), Phase::Loaded)),
+            Change::Unavailable { source, state: SourceState::NotInFiles } => Some((source.clone(), Phase::NotInFiles)),
+            _ => None,
+        }))
+    }
+
+    pub(super) fn set_phases(&self, phases: Vec<(SourceId, Phase)>) {
+        phases.into_iter().for_each(|(source, phase)| self.statuses.update(&source, |progress| progress.phase = phase));
     }
 
     pub fn is_synced(&self) -> bool {

@@ -48,7 +48,7 @@ impl Live {
             let sealed = history.catalogue.classes[class].sealed().seq;
             log::load(&db, class, sealed, |row| history.logs[class].recent.push(row))?;
         }
-        let (revisions, pins, sources, copy) = Default::default();
+        let (revisions, (pins, sources, copy)) = (Revisions::starting_at(head.seq), Default::default());
         Ok(Self { db, head, history, revisions, pins, sources, copy })
     }
 

@@ -29,6 +29,7 @@ pub use admin::{Backup, Progress, rebuild, restore, verify};
 pub use engine::folder::Mode;
 pub use error::StoreError;
 pub use format::head::Head;
+pub use history::Past;
 pub use shared::Store;
 pub use snapshot::Snapshot;
 pub use write::Writer;

@@ -1,6 +1,6 @@
 //! Which objects have lately changed in a way that a finding or a sizing report could notice, by namespace.
 //!
-//! It lives in memory, starts empty, and forgets the oldest changes. A clone costs nothing.
+//! It lives in memory, begins when the store is opened, and forgets the oldest changes. A clone costs nothing.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::rules::Read;
 
 const REMEMBERED: usize = 10_000;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Revisions {
     /// The empty namespace stands for all.
     by_namespace: HashMap<Arc<str>, Revision>,
@@ -34,6 +34,13 @@ struct Revision {
 }
 
 impl Revisions {
+    /// Nothing is known of the changes up to `seq`, so every object counts as changed there.
+    pub fn starting_at(seq: Seq) -> Self {
+        let mut revisions = Self { by_namespace: HashMap::new(), oldest_first: Vector::new(), by_kind: HashMap::new() };
+        revisions.note_all("", seq);
+        revisions
+    }
+
     pub fn note(&mut self, key: &Key, seq: Seq) {
         self.by_kind.insert(key.kind.clone(), seq);
         if key.kind.facts().in_findings == InFindings::Never {
@@ -74,7 +81,7 @@ impl Revisions {
         self.latest(namespace, |it| it.last)
     }
 
-    /// Nothing but VPAs has.
+    /// The last change in the namespace to anything other than a VPA.
     pub fn last_beside_vpas_in(&self, namespace: &str) -> Seq {
         self.latest(namespace, |it| it.last_beside_vpas)
     }

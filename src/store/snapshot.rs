@@ -23,7 +23,9 @@ use crate::model::{
     Checkpoint, Claim, Class, Identity, IndexKey, Key, Kind, Logged, Moment, Need, Object, Seq, SourceId, Sources,
     Time, Version,
 };
-use crate::rules::{Entries, EventFilter, History, Horizon, Objects, Range, Read, ReadError, Recommending, Span, View};
+use crate::rules::{
+    Entries, EventFilter, History, Horizon, Objects, Range, Read, ReadError, Recommending, Span, View, loads,
+};
 
 /// Many scans want only their first entry, so their steps start small.
 const FIRST_STEP: usize = 4;
@@ -94,8 +96,13 @@ impl Snapshot<'_> {
         &self.committed.revisions
     }
 
+    /// A moment in the middle of a [load](loads) gets the state at its end.
     pub fn at(&self, moment: Moment) -> Read<Past<'_>> {
-        Past::at(self.log(), self.head(), moment)
+        let past = Past::at(self.log(), self.head(), moment)?;
+        match loads::around(self, self.sources(), past.seq)? {
+            Some(load) => past.with_state_at(load.until),
+            None => Ok(past),
+        }
     }
 
     /// The size of all keys and values in sled, and of the segments.
@@ -194,8 +201,13 @@ impl History for Snapshot<'_> {
         self.log().gaps(self.sources(), filter, after)
     }
 
-    fn identities(&self, class: Class, namespace: Option<&str>, event: Seq) -> Read<Vec<Identity>> {
-        self.log().identities(class, namespace, event)
+    fn visit_identities(
+        &self,
+        about: (Class, Option<&str>, Seq),
+        limit: usize,
+        visit: &mut dyn FnMut(Identity),
+    ) -> Read<usize> {
+        self.log().visit_identities(about, limit, visit)
     }
 
     fn entries_of(&self, key: &Key, classes: &[Class], after: Seq) -> Entries<'_> {
@@ -239,7 +251,20 @@ impl History for Snapshot<'_> {
     }
 
     fn horizon(&self, class: Class, kinds: Option<&[Kind]>, namespace: Option<&str>) -> Horizon {
-        self.log().horizon_for(class, kinds, namespace)
+        namespace.map_or_else(|| self.log().horizon(class), |_| self.log().horizon_for(class, kinds, namespace))
+    }
+
+    fn cuts(&self, class: Class, kinds: Option<&[Kind]>, namespace: Option<&str>) -> Vec<Horizon> {
+        self.log().cuts_of(class, kinds, namespace).collect()
+    }
+
+    fn caught_up_after(&self, time: Time) -> Seq {
+        let mut watched = self.log().catalogue.watched.iter().chain(&self.head().watching);
+        match watched.find(|span| time <= span.until.time) {
+            Some(span) if span.from.time <= time => 0,
+            Some(span) => span.from.seq,
+            None => self.head().seq,
+        }
     }
 
     fn unthinned(&self, horizon: Horizon) -> Horizon {

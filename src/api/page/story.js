@@ -5,6 +5,7 @@ const HEADLINES = {
   SpecChanged: "Spec changed", ConditionChanged: "Conditions changed", RecommendationMoved: "Recommended",
   TargetChanged: "Workload changed", PodAdmitted: "Pod admitted", PodNotAdmitted: "Pod not admitted", PodUnschedulable: "Pod unschedulable",
   PodEvicted: "Pod evicted", PodResized: "Pod resized", OomKilled: "OOM kill", FindingOpened: "Finding opened", FindingClosed: "Finding closed",
+  Write: "Audited write",
 };
 
 /** @param {FieldChange} change */
@@ -19,12 +20,18 @@ async function readStory(client, path, kind) {
   const told = timeline.items.map((item) => {
     const event = ["Created", "SpecChanged", "Deleted", "Gap"].includes(item.type) ? untold.get(item.seq) : undefined;
     if (event) untold.delete(item.seq);
-    return { ...item, event };
+    return { ...item, time: item.objectTime ?? item.time, event };
   });
   // The timeline leaves out labels, annotations and the like, which an audit needs.
   const others = [...untold.values()].filter((event) => !event.changes.every(isOfStatus))
-    .map((event) => ({ seq: event.seq, time: event.time, type: "MetadataChanged", message: "", object: event, user: event.user, event }));
-  return { items: [...told, ...others].sort((a, b) => a.seq - b.seq), unknown: timeline.unknown };
+    .map((event) => ({ ...event, type: "MetadataChanged", message: "", object: event, event }));
+  // After a gap the timeline is not in the order of the log, so its own order is kept.
+  /** @type {Entry[]} */
+  const items = told.flatMap((entry) => {
+    const later = others.findIndex((other) => other.seq > entry.seq);
+    return [...others.splice(0, later < 0 ? others.length : later), entry];
+  });
+  return { items: [...items, ...others], unknown: timeline.unknown };
 }
 
 /** @param {Entry} entry */
@@ -50,7 +57,7 @@ function folded(entries) {
   /** @type {Map<string, Entry[]>} */
   const open = new Map();
   for (const entry of entries) {
-    const likeness = JSON.stringify([entry.type, entry.message, entry.user]);
+    const likeness = JSON.stringify([entry.type, entry.message, entry.user, entry.inferred, entry.caughtUp]);
     const group = open.get(likeness);
     if (group && Date.parse(entry.time) - Date.parse(group[group.length - 1].time) < HOUR) {
       group.push(entry);

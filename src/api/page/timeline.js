@@ -13,7 +13,7 @@ const GAP_CAUSES = {
 
 /** @type {Record<string, ((entry: Entry) => boolean) | undefined>} */
 const STRANDS = {
-  edits: (it) => it.event !== undefined || it.type === "TargetChanged",
+  edits: (it) => it.event !== undefined || it.type === "TargetChanged" || (it.type === "Write" && it.object.kind !== "Pod"),
   pods: (it) => it.object.kind === "Pod" || it.type === "Gap",
   findings: (it) => it.type.startsWith("Finding"),
 };
@@ -57,13 +57,15 @@ function author({ name, groups, impersonatedBy, via, certain }) {
   return muted(certain ? "by " : "probably by ", html("b", { title }, impersonatedBy ? `${impersonatedBy} as ${name}` : name));
 }
 
-/** How the store came to know of it, where that matters. @param {LogEvent} event */
-function provenance({ manager, inferred, gap, caughtUp, objectTime }) {
-  const compared = "Found by comparing lists. It happened at or before this time, and may stand for several changes.";
-  const replayed = `Replayed after a break in the watch. It happened ${objectTime ? `at ${utc(objectTime)}` : "before this time"}.`;
+/** How the store came to know of it, where that matters. @param {Entry} entry */
+function provenance({ event, inferred, caughtUp, objectTime }) {
+  const when = `It happened ${objectTime ? `at ${utc(objectTime)}` : "before this time"}.`;
+  const compared = `Found by comparing lists, and may stand for several changes. ${when}`;
+  const replayed = `Replayed after a break in the watch. ${when}`;
+  const manager = event?.manager;
   return [
     manager && muted("with ", html("b", { title: "The field manager: a name that the client chose" }, manager)),
-    inferred && !gap && dress(badge("inferred"), { title: compared }),
+    inferred && dress(badge("inferred"), { title: compared }),
     caughtUp && dress(badge("caught up"), { title: replayed }),
   ];
 }
@@ -73,15 +75,9 @@ function particulars(group) {
   const [{ type, time, object, message, event }] = group;
   const changes = event?.changes.filter((it) => !isOfStatus(it) && it.path !== "/metadata/generation") ?? [];
   if (changes.length > 0) return changes.map(changeLine);
-  if (event?.gap) {
-    return [
-      html("p", { class: "muted" }, gapText(event)),
-      event.writes?.map((it) => html("div", { class: "change" }, muted(`${utc(it.time)} `), `${it.verb} `, author(it.user))),
-      event.moreWrites !== undefined && html("p", { class: "muted" }, `And ${counted(event.moreWrites, "more write")}.`),
-    ];
-  }
+  if (event?.gap) return html("p", { class: "muted" }, gapText(event));
   const pods = new Set(group.map((it) => it.object.name));
-  const whom = object.kind === "Pod" ? (pods.size > 1 ? counted(pods.size, "pod") : object.name) : type === "TargetChanged" && `${object.kind} ${object.name}`;
+  const whom = object.kind === "Pod" ? (pods.size > 1 ? counted(pods.size, "pod") : object.name) : ["TargetChanged", "Write"].includes(type) && `${object.kind} ${object.name}`;
   const length = Date.parse(group[group.length - 1].time) - Date.parse(time);
   const times = [group.length > pods.size && `, ${number(group.length)} times`, length >= 1e3 && ` in ${duration(length)}`];
   const news = message.replace(/^(found:|cleared:|first seen|created) /, "");
@@ -96,7 +92,7 @@ function timelineEntry(group) {
     html("div", { class: "line" },
       momentLink(entry.seq, { class: "headline", title }, headline(entry)),
       momentLink(entry.seq, { class: "end", title, tabindex: -1 }, html("time", { datetime: entry.time }, utc(entry.time)))),
-    html("div", { class: "line" }, entry.user && author(entry.user), entry.event && provenance(entry.event)),
+    html("div", { class: "line" }, entry.user && author(entry.user), provenance(entry)),
     particulars(group));
 }
 

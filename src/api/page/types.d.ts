@@ -49,7 +49,10 @@ interface LogEvent extends Key {
   user: User | null; message?: string; writes?: { time: string; verb: string; user: User }[]; moreWrites?: number;
 }
 
-interface TimelineItem { seq: number; time: string; type: string; message: string; object: Key; user: User | null; since?: string }
+interface TimelineItem {
+  seq: number; time: string; type: string; message: string; object: Key; user: User | null; since?: string;
+  inferred?: boolean; caughtUp?: boolean; objectTime?: string;
+}
 
 interface Source { kind: string; group: string; namespace: string; state: string; lastContact: string | null; error: string | null }
 interface Status {

@@ -10,7 +10,7 @@ use crate::api::limits::MAX_SCANNED_FOR_PAGE;
 use crate::api::paging::{Page, Pager};
 use crate::api::parameters::{ChangeQuery, EventQuery, HistoryQuery, Paging, Period, WhichKind, Within};
 use crate::api::problem::Problem;
-use crate::model::{Class, Seq};
+use crate::model::{Class, Kind, OWN_GROUP, Seq};
 use crate::rules::coverage::Asked;
 use crate::rules::event::Event;
 use crate::rules::reader::{Reader, Selection};
@@ -42,7 +42,11 @@ pub async fn list_events(
         let start = period.start(history, [])?.max(query.after.unwrap_or(0));
         let coverage = context.coverage(Asked { filter: &filter, object: None, after: start, period })?;
         let page = Page { coverage, ..page_of(&reader, &selection, &pager, entries)? };
-        Ok(page.missing([reader.unseen(&selection, &filter), period.lost(history, &filter.classes, after)].concat()))
+        let cuts = log::cuts(history, &filter, start).map(|cut| cut.to_string());
+        let unknown =
+            cuts.chain(reader.unseen(&selection, &filter)).chain(period.lost(history, &filter.classes, after));
+        let watched = filter.kinds.iter().flatten().find(|kind| kind.group != OWN_GROUP && selection.kind.is_some());
+        Ok(page.missing(context.unknown(watched.unwrap_or(&Kind::VPA), unknown)))
     })
     .await
 }

@@ -15,11 +15,35 @@ use crate::rules::Read;
 use crate::rules::findings::{self, Reason};
 
 const REVIEWS_AT_ONCE: usize = 8;
-/// Well within a scrape's usual time-out.
+/// These two together are within a scrape's usual time-out.
+const EXAMINING: Duration = Duration::from_secs(4);
 const REVIEWS_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A start examines the namespaces once it has synced. Alerts must not resolve meanwhile, least of all while the
+/// API server is out of reach, so an earlier scrape examines them as they are stored.
+async fn examine_if_partial(ask: &Ask) {
+    if !ask.app.state.examinations.is_partial() {
+        return;
+    }
+    let ask = ask.clone().trusted().limited_to(EXAMINING);
+    let examined = ask.compute(|context| {
+        for namespace in findings::namespaces(context.view, context.settings)? {
+            if context.present.why_unexamined(&namespace).is_none() {
+                context.present.examination(&namespace, context.now())?;
+            }
+        }
+        context.app.state.examinations.set_partial(false);
+        Ok(())
+    });
+    // What was examined is kept, and the next scrape goes on from there.
+    if let Err(problem) = examined.await {
+        tracing::debug!(cause = problem.detail, "the findings are not counted yet");
+    }
+}
 
 /// Of the namespaces that have findings, those whose VPAs the caller may list. It is none if that cannot be found out.
 pub async fn visible_namespaces(ask: &Ask) -> BTreeSet<String> {
+    examine_if_partial(ask).await;
     let all = BTreeSet::from_iter(ask.app.state.examinations.counts().into_keys().map(|(namespace, ..)| namespace));
     let reviewed = async {
         if ask.app.access.may_list_vpas(&ask.caller, "").await? {

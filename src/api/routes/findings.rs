@@ -44,7 +44,7 @@ pub async fn list_findings(
         let mut targets: Vec<String> = Vec::new();
         let found = namespaces.iter().map(|namespace| -> Read<_> {
             let (Found { findings: found, unchecked, unexamined }, scope) =
-                (findings_in(context, namespace)?, context.scope(namespace)?);
+                (context.unless_cut(findings_in(context, namespace))?.unwrap_or_default(), context.scope(namespace)?);
             targets.extend(findings::unknown_targets(&unexamined, &unseen));
             let unchecked = unchecked.into_iter().filter(|what| what.hides().iter().any(|it| query.takes_reason(*it)));
             unknown.extend(unchecked.map(|what| what.describe(scope)));
@@ -55,11 +55,12 @@ pub async fn list_findings(
         let more = targets.len().checked_sub(MAX_UNKNOWN_TARGETS).filter(|more| *more > 0);
         unknown.extend(targets.into_iter().take(MAX_UNKNOWN_TARGETS));
         unknown.extend(more.map(|more| format!("the targets of {more} more VPAs")));
-        Ok(page.missing(unknown.into_iter().unique().collect()))
+        Ok(page.missing(context.unknown(&Kind::VPA, unknown)))
     })
     .await
 }
 
+#[derive(Default)]
 struct Found {
     findings: Vec<Arc<Finding>>,
     unchecked: BTreeSet<Unchecked>,
@@ -125,7 +126,7 @@ pub async fn check(
             |namespace: &str| context.past.is_none().then(|| context.present.examination(namespace, now)).transpose();
         let base = Base { scope: context.scope("")?, examination: &examination };
         let mut effects = proposal::effects(&base, proposal)?;
-        effects.unknown.extend(unknown_fields);
+        effects.unknown.extend(unknown_fields.into_iter().chain(context.left_out()));
         effects.removed = effects.removed.into_iter().map(|finding| dated(context, finding)).collect::<Read<_>>()?;
         Ok(effects)
     })

@@ -69,7 +69,8 @@ pub async fn list_machines(
             .list(context.view, context.settings, after)?
             .map_ok(|it| summarise(it, &context.settings.cluster_api));
         let page = pager.page(found, |it| (it.key.namespace.clone(), it.key.name.clone()))?;
-        Ok(page.missing(filter.blind_spots(context.view, context.settings)))
+        let kind = context.settings.cluster_api.machine();
+        Ok(page.missing(context.unknown(&kind, filter.blind_spots(context.view, context.settings))))
     })
     .await
 }
@@ -98,7 +99,7 @@ pub async fn list_node_groups(
         let page = paging
             .of::<String>(context, "node-groups")?
             .page(groups.into_iter().map(Read::Ok), |group| group.id.clone())?;
-        Ok(page.missing(unknown))
+        Ok(page.missing(context.unknown(&settings.cluster_api.machine_deployment(), unknown)))
     })
     .await
 }

@@ -25,11 +25,12 @@ pub async fn list_overlaps(
         context.require_vpas(namespace.as_deref())?;
         let mut namespaces = namespace.clone().map_or_else(|| view.namespaces(&Kind::VPAS), |it| Ok([it].into()))?;
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
-        let overlaps = namespaces.iter().map(|namespace| overlap::overlaps_in(view, namespace)).flatten_ok();
+        let overlaps = namespaces.iter().map(|namespace| context.unless_cut(overlap::overlaps_in(view, namespace)));
+        let overlaps = overlaps.flatten_ok().flatten_ok();
         let page = pager.page(overlaps, |Overlap { target, .. }| {
             (target.namespace.clone(), target.kind.name.to_string(), target.name.clone())
         })?;
-        Ok(page.missing(view.blind_spots(&Kind::VPAS, namespace.as_deref())))
+        Ok(page.missing(context.unknown(&Kind::VPA, view.blind_spots(&Kind::VPAS, namespace.as_deref()))))
     })
     .await
 }

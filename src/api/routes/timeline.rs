@@ -7,9 +7,9 @@ use crate::api::context::{Answer, Context};
 use crate::api::extract::{Named, Query};
 use crate::api::paging::Page;
 use crate::api::parameters::{Paging, Period, WhichKind};
-use crate::model::{Class, Key, Kind, OWN_GROUP, Seq, SourceId, Time};
+use crate::model::{Class, Key, Kind, OWN_GROUP, SourceId, Time};
 use crate::rules::coverage::Asked;
-use crate::rules::timeline::{Item, Timeline};
+use crate::rules::timeline::{Item, Place, Timeline};
 use crate::rules::{EventFilter, History, Read, Span};
 
 /// What was done to a VPA and its target, and what became of the pods, also after its deletion
@@ -23,8 +23,7 @@ pub async fn timeline(
 ) -> Reply {
     let (ask, key, period) = (ask.within(Some(&namespace)), which.one().key(&namespace, &name), period.get()?);
     ask.answer(move |context| {
-        // An event may give several items, so a place is its number and how many came before.
-        let (history, pager): (&dyn History, _) = (context.snapshot, paging.of::<(Seq, usize)>(context, "timeline")?);
+        let (history, pager): (&dyn History, _) = (context.snapshot, paging.of::<Place>(context, "timeline")?);
         context.require_history(&key)?;
         let after = period.start(history, [history.horizon_of(Class::Changes, &key)])?;
         let span = Span { after, until: period.end(history, context.as_of.seq)? };
@@ -32,15 +31,10 @@ pub async fn timeline(
         let sees_findings = reader.may_read(&Kind::FINDING, Some(&namespace));
         let may_read =
             |kind: &Kind| if kind.group == OWN_GROUP { sees_findings } else { context.may_read(kind, &namespace) };
-        let timeline =
-            Timeline { history, vpa: &key, may_read: &may_read, heard_until: heard_until(context, &namespace)? };
+        let heard_until = heard_until(context, &namespace)?;
+        let timeline = Timeline { history, vpa: &key, may_read: &may_read, heard_until, users: reader.users };
 
-        let (items, mut place) =
-            (timeline.items(span, pager.after.map_or(0, |(seq, _)| seq.saturating_sub(1)))?, (0, 0));
-        let placed = items.map_ok(|item| {
-            place = (item.seq, if place.0 == item.seq { place.1 + 1 } else { 0 });
-            (place, item)
-        });
+        let placed = timeline.items(period, span, pager.after)?;
         let Page { items, r#continue, .. } = pager.page(placed, |(place, _)| *place)?;
         let mut unknown = [period.lost(history, &Class::ALL, after), unseen(context, &key, span)?].concat();
         unknown.extend((!sees_findings).then(|| "its findings name kinds that you may not list".to_owned()));

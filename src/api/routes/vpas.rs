@@ -14,7 +14,7 @@ use crate::api::extract::{Named, Query};
 use crate::api::paging::{Page, Pager};
 use crate::api::parameters::{Paging, VpaQuery, When, WhichKind, WithRecommendations, Within};
 use crate::api::problem::{Deletion, Problem};
-use crate::model::{Key, Kind, Labels, Recommendation, Time, Version, VpaCondition};
+use crate::model::{Class, Key, Kind, Labels, Recommendation, Time, Version, VpaCondition};
 use crate::rules::listing::{self, VpaFilter};
 use crate::rules::owners::{self, LinkState, OwnerLink};
 use crate::rules::sizes::{self, ContainerSize};
@@ -114,7 +114,8 @@ pub async fn list_vpas(
             listing::vpas(context.view, Range { kind, namespace, after }, &filter)
         });
         let vpas = of_kinds.flatten_ok().map(|vpa| context.recommending(vpa??, &wanted).map(VpaSummary::from));
-        Ok(pager.page(vpas, |vpa| place(&vpa.key))?.missing(context.view.blind_spots(&kinds, namespace)))
+        let page = pager.page(vpas, |vpa| place(&vpa.key))?;
+        Ok(page.missing(context.unknown(&Kind::VPA, context.view.blind_spots(&kinds, namespace))))
     })
     .await
 }
@@ -135,7 +136,9 @@ fn gone(
         let last = last.map(|vpa| VpaSummary::from(Recommending { version: vpa.into(), approximate: false }));
         Ok(last.map(|vpa| VpaSummary { deleted: Some(Deletion { seq, time, with_pods_at: None }), ..vpa }))
     });
-    Ok(pager.page(vpas.flatten_ok(), |vpa| place(&vpa.key))?.missing(context.view.blind_spots(kinds, namespace)))
+    let cuts = history.cuts(Class::Changes, Some(&readable), namespace).into_iter().map(|cut| cut.to_string());
+    let unknown = context.unknown(&Kind::VPA, cuts.chain(context.view.blind_spots(kinds, namespace)));
+    Ok(pager.page(vpas.flatten_ok(), |vpa| place(&vpa.key))?.missing(unknown))
 }
 
 /// One VPA

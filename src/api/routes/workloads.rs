@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -18,7 +17,7 @@ use crate::rules::matching::PodMatch;
 use crate::rules::owners::LinkState;
 use crate::rules::sizes::{self, ContainerSize};
 use crate::rules::sizing::{self, Inventory, Report, Totals, WorkloadSize};
-use crate::rules::{Read, workloads};
+use crate::rules::{Read, View, workloads};
 
 const MAX_DOUBTS: usize = 100;
 const NO_PODS: &str = "the files hold no pod, so every figure is a template's and there are no totals";
@@ -37,7 +36,8 @@ pub struct Sizing {
 
 /// From what is kept, if that is what the caller would find.
 fn report_on(context: &Context<'_>, namespace: &str) -> Read<Arc<Report>> {
-    let (whole, api) = (context.past.unwrap_or(context.snapshot), &context.settings.cluster_api);
+    let whole = context.past.map_or::<&dyn View, _>(context.snapshot, |past| past);
+    let api = &context.settings.cluster_api;
     match is_alike_in(whole.sources(), context.view.sources(), namespace) {
         true => context.app.state.sizings.report(context.snapshot, (whole, context.as_of.seq), namespace, api),
         false => Inventory::of(context.view, namespace, api)?.report(context.view).map(Arc::new),
@@ -66,7 +66,7 @@ pub async fn list_workloads(
         let (mut rows, mut totals, mut total, mut doubts) = (Vec::new(), Vec::new(), Totals::default(), Vec::new());
         let is_without_pods = sizing::is_without_pods(view)?;
         for namespace in &namespaces {
-            let report = report_on(context, namespace)?;
+            let Some(report) = context.unless_cut(report_on(context, namespace))? else { continue };
             let (taken, sum) = report.select(namespace, filter);
             let sum = sum.map(|sum| if is_without_pods { sum.unknown() } else { sum });
             rows.extend(taken.into_iter().map(|it| (order.rank(&it), it)));
@@ -85,7 +85,7 @@ pub async fn list_workloads(
         let more = doubts.len() > MAX_DOUBTS;
         unknown.extend(doubts.into_iter().take(MAX_DOUBTS));
         unknown.extend(more.then(|| "the workloads of further pods".to_owned()));
-        Ok(Sizing { page: page.missing(unknown.into_iter().unique().collect()), totals, total })
+        Ok(Sizing { page: page.missing(context.unknown(&Kind::VPA, unknown)), totals, total })
     })
     .await
 }

@@ -40,7 +40,10 @@ pub async fn run(TimelineArgs { name, since, until, unfolded, query }: TimelineA
     let rows = client.sheet(&answer, |page| csv::timeline(&page.items))?;
     let shown = client.show(answer, |answer| rows.unwrap_or_else(|| timeline_table(&answer.body.items, !unfolded)))?;
     if shown.body.items.is_empty() && client.is_table() {
-        terminal::note("Nothing happened in that period.");
+        let is_whole = shown.as_of.synced
+            && shown.body.unknown.is_empty()
+            && shown.body.coverage.is_some_and(|coverage| coverage.gaps == 0 && period.since >= Some(coverage.since));
+        terminal::note(if is_whole { "Nothing happened in that period." } else { "Nothing was seen in that period." });
     }
     note_coverage(&client, shown.body.coverage, period);
     Ok(Outcome::Fine)

@@ -16,23 +16,38 @@ const PAUSE: Duration = Duration::from_secs(900);
 /// Two are as quickly read as one line about both.
 const LEAST_FOLDED: usize = 3;
 
+/// Items, each with its position in the story.
+type Run<'a> = Vec<(usize, &'a Item)>;
+
+/// How the log learned of an item that it did not witness.
+fn provenance(item: &Item) -> &'static str {
+    match (item.inferred, item.caught_up, item.object_time.is_some()) {
+        (true, _, true) => " (inferred from a list)",
+        (true, _, false) => " (inferred from a list; at some time in the gap)",
+        (_, true, true) => " (caught up on)",
+        (_, true, false) => " (caught up on; at some time before)",
+        _ => "",
+    }
+}
+
 /// Each run of items that say the same, in the place of its first.
-fn runs(items: &[Item]) -> Vec<Vec<&Item>> {
-    let (mut runs, mut open) = (Vec::<Vec<&Item>>::new(), HashMap::new());
-    for item in items {
-        let place = open.get(&(item.r#type, &item.message)).copied();
-        let is_recent = |run: &&mut Vec<&Item>| run.last().is_some_and(|last| item.time.since(last.time) <= PAUSE);
-        match place.and_then(|place: usize| runs.get_mut(place)).filter(is_recent) {
-            Some(run) => run.push(item),
+fn runs(items: &[Item]) -> Vec<Run<'_>> {
+    let (mut runs, mut open) = (Vec::<Run<'_>>::new(), HashMap::<(ItemType, &String, &str), usize>::new());
+    for (position, item) in items.iter().enumerate() {
+        let likeness = (item.r#type, &item.message, provenance(item));
+        let is_recent =
+            |run: &&mut Run<'_>| run.last().is_some_and(|(_, last)| item.best_time().since(last.best_time()) <= PAUSE);
+        match open.get(&likeness).and_then(|place| runs.get_mut(*place)).filter(is_recent) {
+            Some(run) => run.push((position, item)),
             None => {
                 // What follows an edit or a gap may have another cause than what came before.
                 match item.r#type {
-                    ItemType::SpecChanged => open.retain(|(r#type, _), _| *r#type == ItemType::SpecChanged),
+                    ItemType::SpecChanged => open.retain(|(r#type, ..), _| *r#type == ItemType::SpecChanged),
                     ItemType::Created | ItemType::Deleted | ItemType::Gap => open.clear(),
                     _ => {}
                 }
-                open.insert((item.r#type, &item.message), runs.len());
-                runs.push(vec![item]);
+                open.insert(likeness, runs.len());
+                runs.push(vec![(position, item)]);
             }
         }
     }
@@ -45,17 +60,17 @@ pub fn timeline_table(items: &[Item], folds: bool) -> String {
     };
     let mut table = Table::new(&["TIME", "EVENT", "OBJECT", "USER", "WHAT"])
         .only_if(items.iter().any(|it| it.user.is_some()), "USER");
-    // Items of one event keep their order.
-    let lines = runs(items).into_iter().flat_map(apart).sorted_by_key(|run: &Vec<&Item>| run.first().map(|it| it.seq));
-    for run in lines {
+    let lines = runs(items).into_iter().flat_map(apart).sorted_by_key(|run: &Run<'_>| run.first().map(|first| first.0));
+    for run in lines.map(|run| run.into_iter().map(|(_, item)| item).collect_vec()) {
         let (Some(first), Some(last)) = (run.first(), run.last()) else { continue };
         let object = match run.iter().map(|item| &item.object).unique().count() {
             1 if first.r#type == ItemType::Gap => "gap".to_owned(),
             1 => reference(&first.object),
             several => count(several, &first.object.kind.name.to_lowercase()),
         };
-        let times = format!("{} times in {}", run.len(), show_duration(last.time.since(first.time)));
+        let times = format!("{} times in {}", run.len(), show_duration(last.best_time().since(first.best_time())));
         let what = match first.message.split_once(' ').filter(|_| first.object.kind == Kind::POD) {
+            _ if first.since.is_some() => format!("{}, until {}", first.message, first.time.in_seconds()),
             _ if run.len() == 1 => first.message.clone(),
             Some((verb, rest)) => format!("{verb} {times} {rest}"),
             None => format!("{}, {times}", first.message),
@@ -70,7 +85,8 @@ pub fn timeline_table(items: &[Item], folds: bool) -> String {
         let users = run.iter().filter_map(|item| item.user.as_ref()).map(user).unique().collect_vec();
         let unknown = (!users.is_empty() && run.iter().any(|item| item.user.is_none())).then(|| "unknown".to_owned());
         let users = Some(abridged(users.into_iter().chain(unknown).collect_vec(), ", ")).filter(|it| !it.is_empty());
-        table.row([first.time.in_seconds(), first.seq.to_string(), object, or_dash(users), what]);
+        let what = what + provenance(first);
+        table.row([first.best_time().in_seconds(), first.seq.to_string(), object, or_dash(users), what]);
     }
     table.render()
 }

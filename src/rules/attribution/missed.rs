@@ -32,8 +32,10 @@ impl Missed {
         let listed = match self.listed.entry((gap.seq, namespace.clone())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                let stored = history.identities(Class::Changes, Some(namespace), gap.seq)?.into_iter();
-                place.insert(stored.filter_map(|it| it.about.into_missed()).map(|write| write.claim).collect())
+                let mut stored = HashSet::new();
+                let mut note = |record: Identity| stored.extend(record.about.into_missed().map(|write| write.claim));
+                history.visit_identities((Class::Changes, Some(namespace), gap.seq), usize::MAX, &mut note)?;
+                place.insert(stored)
             }
         };
         if !did_nothing(history, claim, gap.seq)? && listed.insert(claim.id) {

@@ -1,11 +1,18 @@
 //! Reads the identities back: who made an event, and what was written during a gap.
 
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, RandomState};
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::model::{Attribution, Class, Evidence, Key, Kind, MissedWrite, OWN_GROUP, Seq, Time, User, Verb, Via};
+use crate::rules::event::MAX_WRITES_IN_GAP;
 use crate::rules::{History, Read};
+
+/// A gap's further writes are only counted, so that it stays within a question's budget.
+const MAX_WRITES_READ: usize = 200_000;
 
 /// A write that the audit log reports inside a gap.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -65,14 +72,39 @@ impl<'a> Users<'a> {
         records.flatten_ok().process_results(|mut all| all.any(|it| it.user().is_some_and(|user| user.is(name))))
     }
 
-    /// Oldest first, in one namespace or in all.
-    pub fn in_gap(self, namespace: Option<&str>, gap: Seq) -> Read<Vec<AuditedWrite>> {
-        let Some(history) = self.0 else { return Ok(Vec::new()) };
-        let records = history.identities(Class::Changes, namespace, gap)?.into_iter();
-        let writes = records.filter_map(|it| it.about.into_missed());
-        // Of the writes that were answered with one version, only the first changed anything.
-        let outcome = |write: &MissedWrite| write.version.clone().map(|it| (write.key.clone(), it)).ok_or(write.claim);
-        Ok(writes.sorted_by_key(|write| write.time).unique_by(outcome).map(AuditedWrite::from).collect())
+    /// The oldest wanted writes in one namespace or in all, and how many more there are. However many a gap has,
+    /// few are held at once.
+    pub fn in_gap(
+        self,
+        namespace: Option<&str>,
+        gap: Seq,
+        is_wanted: impl Fn(&AuditedWrite) -> bool,
+    ) -> Read<(Vec<AuditedWrite>, usize)> {
+        let Some(history) = self.0 else { return Ok(Default::default()) };
+        // By a hash of the outcome: the place of the first write that had it, and whether that one is wanted.
+        let mut firsts = HashMap::<u64, ((Time, usize), bool)>::new();
+        let (hasher, mut listed, mut count) = (RandomState::new(), BTreeMap::new(), 0);
+        let unread = history.visit_identities((Class::Changes, namespace, gap), MAX_WRITES_READ, &mut |identity| {
+            let Some(write) = identity.about.into_missed() else { return };
+            // Of the writes that were answered with one version, only the first changed anything.
+            let outcome =
+                hasher.hash_one(write.version.as_ref().map(|version| (&write.key, version)).ok_or(write.claim));
+            count += 1;
+            let (place, write) = ((write.time, count), AuditedWrite::from(write));
+            if firsts.get(&outcome).is_some_and(|(first, _)| *first < place) {
+                return;
+            }
+            let is_wanted = is_wanted(&write);
+            if let Some((later, _)) = firsts.insert(outcome, (place, is_wanted)) {
+                listed.remove(&later);
+            }
+            listed.extend(is_wanted.then_some((place, write)));
+            if listed.len() > MAX_WRITES_IN_GAP {
+                listed.pop_last();
+            }
+        })?;
+        let more = firsts.values().filter(|(_, is_wanted)| *is_wanted).count() - listed.len() + unread;
+        Ok((listed.into_values().collect(), more))
     }
 }
 

@@ -67,7 +67,9 @@ pub fn of_target(before: Option<&Object>, logged: &Logged) -> Vec<Item> {
         Some(failure) => Some(format!("cannot keep its pods: {}", cause(failure))),
         None => Some("no longer reports ReplicaFailure".to_owned()),
     };
-    edit.into_iter().chain(failure).map(|message| Item::of(logged, ItemType::TargetChanged, message)).collect()
+    let created = after.filter(|_| before.is_none()).and_then(|target| target.meta.created);
+    let item = |message: String| Item::of(logged, ItemType::TargetChanged, message);
+    edit.map(|edit| item(edit).happened_at(created)).into_iter().chain(failure.map(item)).collect()
 }
 
 fn cause(ReplicaFailure { reason, quota }: &ReplicaFailure) -> String {

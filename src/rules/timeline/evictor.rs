@@ -2,7 +2,7 @@
 //!
 //! Its Event proves that it did. That there is none proves the opposite only if one would have been seen.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -28,8 +28,8 @@ pub struct Evictor<'a> {
 }
 
 struct Heard {
-    /// The UIDs of the pods that VPA evicted.
-    evicted: HashSet<String>,
+    /// By UID, the pods that VPA evicted, each with the time of its Event.
+    evicted: HashMap<String, Time>,
     /// From when to when Events may have been missed.
     gaps: Vec<(Time, Time)>,
 }
@@ -55,7 +55,7 @@ impl<'a> Evictor<'a> {
             Some((gap.since.unwrap_or_default(), logged.entry.time))
         });
         Ok(Heard {
-            evicted: reports.map_ok(|(_, eviction)| eviction.pod_uid).try_collect()?,
+            evicted: reports.map_ok(|(time, eviction)| (eviction.pod_uid, time)).try_collect()?,
             gaps: gaps.try_collect()?,
         })
     }
@@ -69,7 +69,7 @@ impl<'a> Evictor<'a> {
             Some(known) => known,
             None => self.read().map(|heard| &*self.heard.insert(heard))?,
         };
-        if heard.evicted.contains(uid) {
+        if heard.evicted.contains_key(uid) {
             return Ok(Some(true));
         }
         let (time, due) = (logged.entry.time, logged.entry.time.plus(USUAL_DELAY));
@@ -77,6 +77,11 @@ impl<'a> Evictor<'a> {
         let earliest = if logged.entry.origin == Origin::Witnessed { time } else { time.minus(LONGEST_DELAY) };
         let is_in_gap = heard.gaps.iter().any(|(since, until)| *since <= due && earliest <= *until);
         Ok((!is_in_gap && due <= self.heard_until && self.was_watched(logged.seq)?).then_some(false))
+    }
+
+    /// The time of VPA's Event on a pod that [`Self::by_vpa`] has been asked about.
+    pub fn reported_at(&self, uid: &str) -> Option<Time> {
+        self.heard.as_ref()?.evicted.get(uid).copied()
     }
 
     fn was_watched(&self, seq: Seq) -> Read<bool> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::model::{Action, Key, Logged, Seq, Time, User};
+use crate::model::{Action, Key, Logged, Origin, Seq, Time, User};
 use crate::rules::Read;
 use crate::rules::attribution::Users;
 
@@ -13,7 +13,17 @@ use crate::rules::attribution::Users;
 pub struct Item {
     /// Of the event that it was read from, which may give several.
     pub seq: Seq,
+    /// When that event was recorded.
     pub time: Time,
+    /// A list found it after a gap, so it happened before `time`, and may stand for several changes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inferred: bool,
+    /// It was replayed after a break in the watch, so it happened before `time`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub caught_up: bool,
+    /// With `inferred` or `caughtUp`, when it happened according to the objects. With `Write`, to the audit log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object_time: Option<Time>,
     pub r#type: ItemType,
     /// What happened to `object`, for people. The wording may change.
     pub message: String,
@@ -48,13 +58,19 @@ pub enum ItemType {
     FindingClosed,
     Gap,
     Deleted,
+    /// The audit log reports it inside a gap.
+    Write,
 }
 
 impl Item {
     pub(super) fn of(logged: &Logged, r#type: ItemType, message: String) -> Self {
+        let (inferred, caught_up) = (logged.entry.origin == Origin::Inferred, logged.entry.origin == Origin::CaughtUp);
         Self {
             seq: logged.seq,
             time: logged.entry.time,
+            inferred,
+            caught_up,
+            object_time: logged.entry.object_time.filter(|_| inferred || caught_up),
             r#type,
             message,
             object: logged.key.clone(),
@@ -62,6 +78,21 @@ impl Item {
             by_vpa: None,
             since: None,
         }
+    }
+
+    /// Gives an item that was not witnessed the time that its object shows, if any.
+    pub(super) fn happened_at(self, time: Option<Time>) -> Self {
+        Self { object_time: time.filter(|_| self.inferred || self.caught_up).or(self.object_time), ..self }
+    }
+
+    /// Whether it is about a time before the one at which it was recorded.
+    pub fn is_late(&self) -> bool {
+        self.inferred || self.caught_up || matches!(self.r#type, ItemType::Gap | ItemType::Write)
+    }
+
+    /// When it happened or, for a gap, began. Where that is unknown, the latest that it can be.
+    pub fn best_time(&self) -> Time {
+        self.object_time.or(self.since).unwrap_or(self.time)
     }
 
     /// `None` for an entry that is no gap.
@@ -73,6 +104,7 @@ impl Item {
     pub fn with_user(self, users: Users<'_>) -> Read<Self> {
         let user = match self.r#type {
             ItemType::FindingOpened | ItemType::FindingClosed | ItemType::Gap => None,
+            ItemType::Write => return Ok(self),
             _ => users.of(&self.object, self.seq)?,
         };
         Ok(Self { user, ..self })

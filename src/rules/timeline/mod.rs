@@ -1,21 +1,28 @@
 //! One VPA's story: what was done to it and to its target, and what became of the pods.
 //!
 //! Nothing of it is stored. It is read from the log in four strands, which are merged by sequence
-//! number: the VPA's own entries, its findings, the gaps, and the workload with its pods.
+//! number: the VPA's own entries, its findings, the gaps, and the workload with its pods. What the
+//! log learned late is then put in `order`.
 
 mod edits;
 mod evictor;
 mod item;
+mod order;
 mod own;
 mod pods;
+mod writes;
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
 pub use item::{Item, ItemType};
+pub use order::Place;
 
+use super::attribution::Users;
 use super::findings::Finding;
 use super::lineage::{self, MayRead, Tenures};
-use super::{EventFilter, History, Read, Span};
+use super::{EventFilter, History, Period, Read, Span};
 use crate::model::{Action, Class, Key, Kind, Logged, Seq, Time};
 use evictor::Evictor;
 use item::Items;
@@ -28,11 +35,24 @@ pub struct Timeline<'a> {
     pub may_read: MayRead<'a>,
     /// Up to when VPA's Events have been received.
     pub heard_until: Time,
+    pub users: Users<'a>,
 }
 
 impl<'a> Timeline<'a> {
-    /// Oldest first. A later page may leave out what lies up to `skipping`.
-    pub fn items(self, whole: Span, skipping: Seq) -> Read<Items<'a>> {
+    /// Oldest first, for a period and the span of its events. A later page may leave out what lies before `from`.
+    pub fn items(
+        self,
+        period: Period,
+        span: Span,
+        from: Option<Place>,
+    ) -> Read<impl Iterator<Item = Read<(Place, Item)>>> {
+        // What happened during an outage is logged only after it.
+        let until = span.until.max(period.until.map_or(0, |until| self.history.caught_up_after(until)));
+        let logged = self.as_logged(Span { until, ..span }, from.map_or(0, |(seq, _)| seq.saturating_sub(1)))?;
+        Ok(order::placed(logged).filter_ok(move |(_, item)| order::is_within(item, period, span.until)))
+    }
+
+    fn as_logged(self, whole: Span, skipping: Seq) -> Read<Items<'a>> {
         let rest = Span { after: whole.after.max(skipping), ..whole };
         let spans = lineage::spans(self.history, &self.vpa.namespace, rest).into_iter();
         let workload = spans.map(move |span| self.workload(span)).flatten_ok();
@@ -74,7 +94,9 @@ impl<'a> Timeline<'a> {
     fn workload(self, span: Span) -> Read<Vec<Item>> {
         let (tenures, mut items) = (Tenures::of(self.history, self.vpa, span)?, Vec::new());
         let mut evictor = Evictor::new(self.history, &self.vpa.namespace, span, self.may_read, self.heard_until);
+        let mut objects = BTreeSet::from([self.vpa.clone()]);
         for target in tenures.targets().into_iter().filter(|target| (self.may_read)(&target.kind)) {
+            objects.insert(target.clone());
             lineage::follow(self.history, target, span, |before, logged| {
                 items.extend(
                     edits::of_target(before, logged).into_iter().filter(|it| tenures.on(target, it.seq).is_some()),
@@ -89,8 +111,10 @@ impl<'a> Timeline<'a> {
                     }
                     Ok(())
                 })?;
+                objects.insert(pod);
             }
         }
+        items.extend(writes::items(self.history, self.users, &objects, span)?);
         items.sort_by_key(|item| item.seq);
         Ok(items)
     }

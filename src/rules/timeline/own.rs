@@ -60,7 +60,12 @@ impl Told {
         let conditions = entry.action.object().and_then(|vpa| self.conditions(conditions(vpa)));
         said.extend(conditions.map(|text| (ItemType::ConditionChanged, text)));
         said.extend(self.recommendation(recommendation).map(|text| (ItemType::RecommendationMoved, text)));
-        Ok(said.into_iter().map(|(r#type, message)| Item::of(logged, r#type, message)).collect())
+        let created = entry.action.object().filter(|_| matches!(entry.action, Action::Added(_)));
+        let created = created.and_then(|vpa| vpa.meta.created);
+        let item = |(r#type, message)| {
+            Item::of(logged, r#type, message).happened_at(created.filter(|_| r#type == ItemType::Created))
+        };
+        Ok(said.into_iter().map(item).collect())
     }
 
     fn conditions(&mut self, new: Vec<VpaCondition>) -> Option<String> {

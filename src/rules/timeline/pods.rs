@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::edits;
 use super::evictor::Evictor;
 use super::item::{Item, ItemType};
-use crate::model::{Container, Logged, Meta, Object, Origin, Pod, Resize, Resource, abridged, clipped};
+use crate::model::{Container, Logged, Meta, Object, Origin, Pod, Resize, Resource, Time, abridged, clipped};
 use crate::rules::Read;
 use crate::rules::lineage::Tenure;
 
@@ -48,8 +48,10 @@ pub fn items(before: Option<&Object>, logged: &Logged, tenure: &Tenure) -> Vec<I
     if pod.status.is_unschedulable && old.is_none_or(|old| !old.status.is_unschedulable) {
         said.push((ItemType::PodUnschedulable, format!("unschedulable with {}", asked(pod))));
     }
-    said.extend(oom_kills(old, pod).into_iter().map(|text| (ItemType::OomKilled, text)));
-    said.into_iter().map(|(r#type, message)| Item::of(logged, r#type, message)).collect()
+    let created = object.meta.created.filter(|_| old.is_none());
+    let said = said.into_iter().map(|(r#type, message)| Item::of(logged, r#type, message).happened_at(created));
+    let kills = oom_kills(old, pod).into_iter();
+    said.chain(kills.map(|(time, message)| Item::of(logged, ItemType::OomKilled, message).happened_at(time))).collect()
 }
 
 fn admission(meta: &Meta, pod: &Pod, tenure: &Tenure) -> Option<(ItemType, String)> {
@@ -84,7 +86,7 @@ fn resize(old: &Pod, new: &Pod, logged: &Logged) -> Vec<String> {
 }
 
 /// One kill shows first in a container's state, and after the restart in its last state.
-fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<String> {
+fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<(Option<Time>, String)> {
     let earlier: HashMap<&String, _> =
         old.iter().flat_map(|pod| &pod.status.containers).map(|it| (&it.name, it)).collect();
     let killed = new.status.containers.iter().filter(|status| {
@@ -97,7 +99,8 @@ fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<String> {
     Vec::from_iter(killed.into_iter().map(|status| {
         let limit = limits.get(&status.name).and_then(|limits| memory.of(limits));
         let limit = limit.map_or_else(|| "no limit".into(), |limit| format!("a limit of {}", memory.show(limit)));
-        format!("OOM-killed in the container {}, with {limit}", clipped(&status.name))
+        let time = status.oom_kill.and_then(|kill| kill.time);
+        (time, format!("OOM-killed in the container {}, with {limit}", clipped(&status.name)))
     }))
 }
 
@@ -119,5 +122,6 @@ pub fn eviction(before: Option<&Object>, logged: &Logged, evictor: &mut Evictor<
         (Some(false), Some(Pod::EVICTED) | None) => "evicted by someone other than VPA, such as a drain".to_owned(),
         (Some(false), Some(reason)) => format!("evicted by Kubernetes ({reason})"),
     };
-    Ok(Some(Item { by_vpa: Some(by_vpa), ..Item::of(logged, ItemType::PodEvicted, message) }))
+    let item = Item::of(logged, ItemType::PodEvicted, message).happened_at(evictor.reported_at(&before.meta.uid));
+    Ok(Some(Item { by_vpa: Some(by_vpa), ..item }))
 }

@@ -9,15 +9,15 @@ use crate::rules::Read;
 use crate::store::format::keys;
 
 impl EventLog {
-    pub(in crate::store) fn identities(
+    pub(in crate::store) fn visit_identities(
         &self,
-        class: Class,
-        namespace: Option<&str>,
-        event: Seq,
-    ) -> Read<Vec<Identity>> {
-        let (kind, mut found) = (keys::kind(&Kind::IDENTITY), Vec::new());
+        (class, namespace, event): (Class, Option<&str>, Seq),
+        limit: usize,
+        visit: &mut dyn FnMut(Identity),
+    ) -> Read<usize> {
+        let (kind, mut count) = (keys::kind(&Kind::IDENTITY), 0);
         if !self.catalogue.kinds.contains(&kind) {
-            return Ok(found);
+            return Ok(0);
         }
         let name = Identity::key_of("", event).name;
         for (part, after) in self.logs[class].parts_identifying(event) {
@@ -27,11 +27,15 @@ impl EventLog {
             };
             for row in groups.iter().flat_map(|group| part.rows_of(&keys::Builder::new(group).text(&name).0, after)) {
                 budget::check()?;
-                if let Action::Identity(identity) = row?.entry()?.action {
-                    found.push(identity);
+                let row = row?;
+                count += 1;
+                if count <= limit
+                    && let Action::Identity(identity) = row.entry()?.action
+                {
+                    visit(identity);
                 }
             }
         }
-        Ok(found)
+        Ok(count.saturating_sub(limit))
     }
 }

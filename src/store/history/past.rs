@@ -1,5 +1,6 @@
 //! The store as the rules see it at a past moment, which takes one segment a class.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
@@ -8,7 +9,7 @@ use super::EventLog;
 use crate::model::{
     Action, Class, IndexKey, Key, Kind, Moment, Object, Origin, Seq, SourceId, SourceState, Sources, Time,
 };
-use crate::rules::{Objects, Range, Read, Recommending, Span, View};
+use crate::rules::{Horizon, Limit, Objects, Range, Read, ReadError, Recommending, Span, View};
 use crate::store::format::head::{Head, WatchedSpan};
 use crate::store::format::keys;
 use crate::store::format::part::flattened;
@@ -21,6 +22,8 @@ pub struct Past<'a> {
     /// The time that was asked for, if it was one.
     asked: Option<Time>,
     sources: Sources,
+    /// In an answer about all namespaces, the cuts for which a namespace has been left out so far.
+    left_out: Option<RefCell<Vec<Horizon>>>,
 }
 
 impl<'a> Past<'a> {
@@ -33,13 +36,42 @@ impl<'a> Past<'a> {
         if seq < horizon.seq.max(1) {
             return Err(horizon.pruned());
         }
-        let mut past = Self { history, head, seq, asked, sources: Sources::default() };
+        let mut past = Self { history, head, seq, asked, sources: Sources::default(), left_out: None };
         let records: Vec<Object> = past.scan(Range::of(&Kind::SOURCE, None)).try_collect()?;
         records.iter().for_each(|record| past.sources.note(record));
         match past.end_of_first_list()? {
             Some(end) => Self::at(history, head, Moment::Seq(end)),
             None => Ok(past),
         }
+    }
+
+    /// The same moment, showing the state after a later entry.
+    pub(in crate::store) fn with_state_at(self, seq: Seq) -> Read<Self> {
+        Ok(Self { asked: self.asked, ..Self::at(self.history, self.head, Moment::Seq(seq))? })
+    }
+
+    /// For an answer about all namespaces, which one that the disk cap has cut must not spoil.
+    pub fn leaving_out_cuts(self) -> Self {
+        Self { left_out: Some(RefCell::default()), ..self }
+    }
+
+    /// Gives `None` for a part of such an answer that needs what was cut, and notes the cut.
+    pub fn unless_cut<T>(&self, part: Read<T>) -> Read<Option<T>> {
+        match (part, &self.left_out) {
+            // Every namespace depends on the objects that are in none.
+            (Err(ReadError::Pruned(cut)), Some(left_out)) if matches!(&cut.limit, Limit::CapOf(namespace) if !namespace.is_empty()) =>
+            {
+                if !left_out.borrow().contains(&cut) {
+                    left_out.borrow_mut().push(cut);
+                }
+                Ok(None)
+            }
+            (part, _) => part.map(Some),
+        }
+    }
+
+    pub fn left_out(&self) -> Vec<Horizon> {
+        self.left_out.as_ref().map(|cuts| cuts.borrow().clone()).unwrap_or_default()
     }
 
     /// Where the moment is the number of an initial event: when the sync that found it had ended.
@@ -91,8 +123,31 @@ impl<'a> Past<'a> {
         self.homes(kind).iter().try_for_each(|class| self.history.require(*class, self.seq, Some(kind), namespace))
     }
 
+    /// As [`Self::require`], for a read that may span namespaces and go without those that were cut.
+    fn require_uncut_part(&self, kind: &Kind, namespace: Option<&str>) -> Read<()> {
+        if namespace.is_some() {
+            return self.require(kind, namespace);
+        }
+        for class in self.homes(kind) {
+            self.history.require(*class, self.seq, Some(kind), Some(""))?;
+            let cuts = self.history.cuts_of(*class, Some(std::slice::from_ref(kind)), None);
+            for cut in cuts.filter(|cut| self.seq < cut.seq) {
+                self.unless_cut::<()>(Err(cut.pruned()))?;
+            }
+        }
+        Ok(())
+    }
+
     fn object(&self, object: &[u8]) -> Read<Option<Object>> {
-        Ok(self.history.current_at(&keys::Parts(object).object()?, self.seq)?.map(|it| it.version.object))
+        let key = keys::Parts(object).object()?;
+        // A namespace that is left out still has rows until its segments are rewritten.
+        let is_of_object = |cut: &Horizon| {
+            self.homes(&key.kind).contains(&cut.class) && *cut == self.history.horizon_of(cut.class, &key)
+        };
+        if self.left_out.as_ref().is_some_and(|cuts| cuts.borrow().iter().any(is_of_object)) {
+            return Ok(None);
+        }
+        Ok(self.history.current_at(&key, self.seq)?.map(|current| current.version.object))
     }
 
     /// Fails if a recommendation update of this VPA before the moment may have been pruned.
@@ -161,7 +216,7 @@ impl View for Past<'_> {
     fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
         let any_home = [Class::Changes, Class::Pods];
         match (kind, index_key) {
-            (Some(kind), _) => self.require(kind, index_key.namespace())?,
+            (Some(kind), _) => self.require_uncut_part(kind, index_key.namespace())?,
             (None, IndexKey::Owner { namespace, .. }) => {
                 any_home.iter().try_for_each(|class| self.history.require(*class, self.seq, None, Some(namespace)))?;
             }
@@ -185,7 +240,7 @@ impl View for Past<'_> {
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {
         let (prefix, start) = keys::range(range);
-        flattened(self.require(range.kind, range.namespace).map(|()| {
+        flattened(self.require_uncut_part(range.kind, range.namespace).map(|()| {
             let candidates = self.history.objects_at(self.homes(range.kind), &prefix, &start, self.seq);
             candidates.filter_map(|object| object.and_then(|object| self.object(&object)).transpose())
         }))

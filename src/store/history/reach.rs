@@ -24,16 +24,27 @@ impl EventLog {
         self.catalogue.classes[class].cuts.iter().map(move |(name, cut)| (name.as_str(), cut_horizon(class, name, cut)))
     }
 
-    /// The horizon for these kinds in this namespace. `None` stands for all.
+    /// The horizon that holds for all of these kinds in this namespace. `None` stands for all.
     pub fn horizon_for(&self, class: Class, kinds: Option<&[Kind]>, namespace: Option<&str>) -> Horizon {
+        self.cuts_of(class, kinds, namespace).fold(self.horizon(class), Horizon::later)
+    }
+
+    /// The horizons of the cuts that took rows of these kinds in this namespace. `None` stands for all.
+    pub fn cuts_of(
+        &self,
+        class: Class,
+        kinds: Option<&[Kind]>,
+        namespace: Option<&str>,
+    ) -> impl Iterator<Item = Horizon> {
         let cuts = &self.catalogue.classes[class].cuts;
         let (own, all) = match namespace {
             Some(namespace) => (cuts.get_key_value(namespace), None),
             None => (None, Some(cuts)),
         };
-        let touches = |cut: &Cut| kinds.is_none_or(|kinds| kinds.iter().any(|it| cut.kinds.contains(&keys::kind(it))));
-        let cuts = own.into_iter().chain(all.into_iter().flatten()).filter(|(_, cut)| touches(cut));
-        cuts.map(|(name, cut)| cut_horizon(class, name, cut)).fold(self.horizon(class), Horizon::later)
+        let touches =
+            move |cut: &Cut| kinds.is_none_or(|kinds| kinds.iter().any(|it| cut.kinds.contains(&keys::kind(it))));
+        let cuts = own.into_iter().chain(all.into_iter().flatten()).filter(move |(_, cut)| touches(cut));
+        cuts.map(move |(name, cut)| cut_horizon(class, name, cut))
     }
 
     pub fn horizon_of(&self, class: Class, key: &Key) -> Horizon {

@@ -81,10 +81,12 @@ impl Ingest {
                     return Ok(Some(Change::ListFinished { source, checkpoint }));
                 }
                 log.set_state(&source, SourceState::Listed)?;
-                log.pending.head.contact = log.pending.head.contact.max(now);
                 self.store_checkpoints(log.pending)?;
                 let listed = checkpoint.as_ref().map(|checkpoint| checkpoint.contact);
                 let standing = position(log.pending, &source)?.filter(|it| !it.is_void).map(|it| it.checkpoint);
+                if checkpoint.is_some() {
+                    log.pending.head.contact = log.pending.head.contact.max(now);
+                }
                 let checkpoint = checkpoint.map(|new| standing.unwrap_or(new));
                 let position = checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false });
                 put_position(log.pending, &source, position)?;
@@ -131,7 +133,8 @@ impl Ingest {
             Change::Identified { cluster, identity } => drop(log.pending.head.clusters.insert(cluster, identity)),
             Change::Synced => {
                 let head = &mut log.pending.head;
-                head.ready = true;
+                // A dump counts as contact only once all of it is in, so that all its gaps begin at the dump before.
+                (head.ready, head.contact) = (true, head.contact.max(time));
                 head.first_synced = if head.first_synced == 0 { head.seq } else { head.first_synced };
                 let from = Point { seq: head.seq, time };
                 log.pending.begin_watching(from);
@@ -174,7 +177,8 @@ impl Ingest {
             (None, GapCause::NewSnapshot) => Some(log.pending.head.contact),
             (None, _) => None,
         };
-        let mut gap = has_past.then_some(Gap { reason, since });
+        let is_later_dump = reason == GapCause::NewSnapshot && log.pending.head.ready;
+        let mut gap = (has_past || is_later_dump).then_some(Gap { reason, since });
         if let ListPurpose::Recover(_) = purpose {
             void_positions(log.pending, source)?;
             if let Some(gap) = gap.take() {

@@ -78,11 +78,9 @@ impl<'a, 'db> Recorder<'a, 'db> {
         }
         let home = self.home(key, old)?;
         let class = minor.filter(|_| old.is_some_and(|old| old.home == home)).unwrap_or(home);
-        // It is by the audit log's clock, which helps the join. Other classes have too many entries for it.
-        let is_dated = match self.origin {
-            Origin::Witnessed => class == Class::Changes,
-            other => other != Origin::Inferred,
-        };
+        // The object's own time is by the audit log's clock, which helps the join. The other classes have too many
+        // witnessed entries to store it with each.
+        let is_dated = self.origin != Origin::Witnessed || class == Class::Changes;
         let object_time = by.time.filter(|_| is_dated);
         let entry = Entry { time: self.time, object_time, origin: self.origin, manager: by.manager, action };
         self.pending.log(class, home, key, old.map(|old| &old.version.object), &entry)

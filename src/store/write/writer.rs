@@ -147,8 +147,7 @@ impl Writer {
         let store = Arc::clone(&self.store);
         // Readers are refused meanwhile, since this can take a while.
         *store.current.write() = None;
-        let (mut durable, mut live) = (store.durable.lock(), admin::recover(&store.folder, cause)?);
-        live.revisions.note_all("", live.head.seq);
+        let (mut durable, live) = (store.durable.lock(), admin::recover(&store.folder, cause)?);
         *durable = store.folder.mark();
         store.committed.send_replace(live.head.seq);
         drop(durable);
@@ -250,10 +249,7 @@ impl Writer {
         self.store.folder.release_reserve();
         let mut current = self.store.current.write();
         *current = None;
-        let mut live = admin::load(&self.store.folder)?;
-        // What a failed commit touched is unknown, so everything counts as touched.
-        live.revisions.note_all("", live.head.seq);
-        *current = Some(live);
+        *current = Some(admin::load(&self.store.folder)?);
         Ok(())
     }
 

@@ -11,6 +11,7 @@ mod flapping;
 mod incident;
 mod loops;
 mod numbers;
+mod outages;
 mod recommender;
 mod recordings;
 pub mod stage;

@@ -1,12 +1,12 @@
 //! `/v1/events`: filters, pages and times.
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 use serde_json::{Value, json};
 
 use super::simulation::{HOUR, MINUTE, Simulation, seqs};
 use super::world::World;
-use crate::support::each;
-use crate::support::objects::{deployment, vpa};
+use crate::support::objects::{audit_entry, deployment, pod, vpa};
+use crate::support::{each, rounds};
 
 #[test]
 fn every_filter_picks_what_a_scan_of_the_log_would() {
@@ -102,4 +102,25 @@ fn bad_questions_are_refused_by_cause() {
     }
     let unwatched = store.ok("/v1/events?kind=Secret");
     assert!(unwatched["items"] == json!([]) && unwatched["unknown"][0].as_str().unwrap().contains("Secret"));
+}
+
+#[test]
+fn a_gap_with_many_audited_writes_lists_the_oldest_and_counts_the_rest() {
+    let (mut store, count) = (Simulation::new(&[]), rounds(3_000, 120_000));
+    store.advance(HOUR);
+    store.list("Pod", [""; 0]).unwrap();
+    // The newest are uploaded first.
+    let entry = |number: usize| {
+        let time = jiff::Timestamp::from_millisecond(1_767_225_660_000 + number as i64).unwrap().to_string();
+        audit_entry("create", &pod(&format!("ci-{}", number % 20), &number.to_string(), "ci"), "jobs", &time)
+            .to_string()
+    };
+    for numbers in &(0..count).rev().chunks(5_000) {
+        store.audit(&numbers.map(entry).join("\n")).unwrap();
+        store.advance(MINUTE);
+        store.log_identities().unwrap();
+    }
+    let gap = store.items("/v1/events?kind=Pod")[0].take();
+    assert_eq!(each(&gap["writes"], "/name"), Vec::from_iter((0..1_000).map(|number| number.to_string())));
+    assert_eq!(gap["moreWrites"], count - 1_000);
 }

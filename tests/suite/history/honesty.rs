@@ -17,14 +17,14 @@ fn a_time_that_has_not_come_is_not_synced() {
 }
 
 #[test]
-fn a_moment_inside_a_relist_is_not_synced() {
+fn the_gap_before_a_relist_is_not_synced() {
     let mut store = Simulation::new(&[]);
     let before = store.put(&[deployment("shop", "web")]);
     store.advance(HOUR);
     let listed = ["a", "b", "c"].map(|name| store.stamp(&vpa(name, &deployment("shop", name), "Off")).to_string());
     store.list("VerticalPodAutoscaler", listed).unwrap();
     let moments = Vec::from_iter((before..=store.seq()).map(|seq| is_synced(&store, seq)));
-    assert_eq!(moments, [true, false, false, false, true], "before it, its gap, and the three VPAs");
+    assert_eq!(moments, [true, false, true, true, true], "before it, its gap, and the three VPAs for its end");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::effects::stage::{VPA, admitted, mode};
+use crate::history::simulation::Simulation;
 
 const DAY: u64 = 86_400;
 
@@ -61,4 +62,14 @@ fn a_report_is_the_same_whatever_was_asked_before() {
         }
         changes.get(done).into_iter().for_each(|change| change(&mut asked));
     }
+}
+
+#[test]
+fn after_a_restart_a_report_of_the_past_is_not_taken_for_the_present() {
+    let (mut store, [deployment, set, pod]) = (Simulation::new(&[]), crate::support::objects::app("shop", "web"));
+    let then = store.put(&[deployment, set, pod.clone()]);
+    store.put(&[pod.with(json!({"metadata": {"name": "second"}}))]);
+    store.while_closed(|_| ());
+    let pods = |at: &str| store.ok(&format!("/v1/workloads?namespace=shop&at={at}"))["items"][0]["pods"].take();
+    assert_eq!([pods(&then.to_string()), pods("")], [1, 2]);
 }

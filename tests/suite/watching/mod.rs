@@ -7,6 +7,7 @@ mod etcd;
 mod expiry;
 mod folders;
 mod honesty;
+mod partial;
 pub mod proxy;
 mod resuming;
 mod rights;

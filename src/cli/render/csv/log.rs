@@ -5,7 +5,7 @@ use crate::cli::render::events::initial_spec;
 use crate::model::diff::FieldChange;
 use crate::model::{Key, Seq, Time, User};
 use crate::rules::event::Event;
-use crate::rules::timeline::Item;
+use crate::rules::timeline::{Item, ItemType};
 
 const OF_EVERY_ROW: [&str; 12] =
     ["seq", "time", "type", "group", "kind", "namespace", "name", "user", "groups", "impersonatedBy", "via", "certain"];
@@ -42,6 +42,11 @@ pub fn further_event(event: &Event) -> anyhow::Result<String> {
     table(event_rows(event))
 }
 
+/// The first of these ways that applies.
+fn how_seen(ways: &[(bool, &'static str)]) -> &'static str {
+    ways.iter().find(|(applies, _)| *applies).map_or("live", |(_, how)| how)
+}
+
 fn event_rows(record: &Event) -> Vec<Vec<String>> {
     let event = record.about.as_deref().unwrap_or(record);
     let seen = [
@@ -50,7 +55,7 @@ fn event_rows(record: &Event) -> Vec<Vec<String>> {
         (event.caught_up, "caughtUp"),
         (event.approximate, "approximate"),
     ];
-    let seen = seen.into_iter().find(|(applies, _)| *applies).map_or("live", |(_, how)| how);
+    let seen = how_seen(&seen);
     let of_change = |change: Option<&FieldChange>| {
         let field = change.map(|it| [text(&it.path), optional(it.item.as_deref()), value(&it.from), value(&it.to)]);
         let rest = [
@@ -75,8 +80,12 @@ fn event_rows(record: &Event) -> Vec<Vec<String>> {
 }
 
 pub fn timeline(items: &[Item]) -> anyhow::Result<String> {
-    let rows = items
-        .iter()
-        .map(|it| row(it.seq, it.time, &it.r#type.to_string(), &it.object, it.user.as_ref(), &[text(&it.message)]));
-    table([headings(&["message"])].into_iter().chain(rows))
+    let rows = items.iter().map(|item| {
+        let seen =
+            [(item.inferred, "inferred"), (item.caught_up, "caughtUp"), (item.r#type == ItemType::Write, "inGap")];
+        let object_time = item.object_time.map(|time| time.to_string()).unwrap_or_default();
+        let further = [text(&item.message), how_seen(&seen).to_owned(), object_time];
+        row(item.seq, item.time, &item.r#type.to_string(), &item.object, item.user.as_ref(), &further)
+    });
+    table([headings(&["message", "seen", "objectTime"])].into_iter().chain(rows))
 }

@@ -139,7 +139,8 @@ impl<'a> Inquiry<'a> {
                 (None, _) => Since::NotYet,
                 (Some(then), Since::NotYet) => {
                     let is_unedited = matches!(entry.action, Action::Added(_)) && then.meta.generation <= 1;
-                    let earlier = entry.object_time.filter(|_| entry.origin != Origin::Witnessed);
+                    let earlier =
+                        entry.object_time.filter(|_| matches!(entry.origin, Origin::FirstList | Origin::CaughtUp));
                     match then.meta.created.filter(|_| is_unedited).or(earlier) {
                         Some(time) => Since::Known(time),
                         None if entry.origin == Origin::FirstList => Since::AtLeast(entry.time),
