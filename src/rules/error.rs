@@ -3,6 +3,8 @@
 use crate::budget::Exhausted;
 use crate::model::{Class, Seq, Time};
 
+const CAP: &str = "--max-disk and within the volume";
+
 pub type Read<T> = Result<T, ReadError>;
 
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +56,7 @@ impl std::fmt::Display for Horizon {
         match limit {
             Limit::Age if *seq == 0 => write!(f, "starts at {time}, when this store began"),
             Limit::Age => write!(f, "{start}: what came before has been pruned, as --retain-{class} says"),
-            Limit::Cap => write!(f, "{start}: what came before has been pruned to stay under --max-disk"),
+            Limit::Cap => write!(f, "{start}: what came before has been pruned to stay under {CAP}"),
             Limit::CapOf(namespace) => {
                 let whose = if namespace.is_empty() {
                     "outside namespaces".into()
@@ -63,7 +65,7 @@ impl std::fmt::Display for Horizon {
                 };
                 write!(
                     f,
-                    "{whose} {start}: it used the most disk, so what came before has been pruned to stay under --max-disk"
+                    "{whose} {start}: it used the most disk, so what came before has been pruned to stay under {CAP}"
                 )
             }
             Limit::DamageSince(since) => {

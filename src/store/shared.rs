@@ -17,6 +17,8 @@ pub struct Store {
     /// The last entry that is safe from power loss.
     pub(super) durable: Mutex<Seq>,
     pub(super) health: watch::Sender<Health>,
+    /// The most that the folder may take up for its volume's sake, once the upkeep has measured that.
+    pub(super) volume_cap: Mutex<Option<u64>>,
     /// Last, so that the folder stays locked until sled is closed.
     pub(super) folder: Folder,
 }
@@ -37,6 +39,7 @@ impl Store {
             durable: Mutex::new(folder.mark()),
             current: RwLock::new(Some(live)),
             health: watch::Sender::default(),
+            volume_cap: Mutex::default(),
             folder,
         }
     }
@@ -114,6 +117,11 @@ impl Store {
 
     pub fn set_export_cursor(&self, cursor: &[u8]) -> Result<(), StoreError> {
         self.folder.set_export_cursor(cursor)
+    }
+
+    /// The cap that is in force on the folder's size.
+    pub fn disk_cap(&self, max_disk: u64) -> u64 {
+        self.volume_cap.lock().map_or(max_disk, |cap| cap.min(max_disk))
     }
 
     /// Walks the data folder.

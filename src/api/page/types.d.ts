@@ -46,7 +46,7 @@ interface LogEvent extends Key {
   seq: number; time: string; type: "Added" | "Modified" | "Deleted" | "Gap";
   inferred: boolean; initial?: boolean; caughtUp?: boolean; objectTime?: string; manager: string | null; changes: FieldChange[];
   gap?: { reason: string; since: string | null };
-  user: User | null; message?: string; writes?: { time: string; verb: string; user: User }[]; moreWrites?: number;
+  user: User | null; message?: string;
 }
 
 interface TimelineItem {

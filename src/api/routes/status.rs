@@ -73,8 +73,9 @@ pub struct SourceStatus {
 pub struct StoreStatus {
     pub disk_bytes: u64,
     pub logical_bytes: u64,
+    /// `--max-disk`, or less where the volume has no room for that.
     pub max_disk_bytes: Option<u64>,
-    /// Why nothing is being written, or why the cap cannot be met.
+    /// Why nothing is being written, what damage has yet to be set aside, or why the cap cannot be met.
     pub error: Option<String>,
 }
 
@@ -160,6 +161,7 @@ pub async fn status(ask: Ask) -> Reply {
             });
         }
         let health = state.store.health().borrow().clone();
+        let damaged_segment = context.snapshot.log().damage().map(str::to_owned);
         Ok(Status {
             store_id: head.store_id.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -170,8 +172,9 @@ pub async fn status(ask: Ask) -> Reply {
             store: StoreStatus {
                 disk_bytes: state.store.disk_bytes(),
                 logical_bytes: context.snapshot.logical_bytes(),
-                max_disk_bytes: Some(context.settings.retention.max_disk).filter(|cap| *cap != u64::MAX),
-                error: health.damage.or(health.stalled).or(health.over_cap),
+                max_disk_bytes: Some(state.store.disk_cap(context.settings.retention.max_disk))
+                    .filter(|cap| *cap != u64::MAX),
+                error: health.damage.or(health.stalled).or(damaged_segment).or(health.over_cap),
             },
             export: state.export.lock().clone(),
             retention: Class::ALL.into_iter().map(|class| (class, reach(context, class))).collect(),

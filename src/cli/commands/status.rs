@@ -53,7 +53,7 @@ pub async fn run(StatusArgs { flags, fleet }: StatusArgs) -> anyhow::Result<Outc
         for (class, reach) in status.retention.iter().filter(|_| is_kept) {
             let exact = reach.exact_since.map(|time| format!(", by the hour before {}", time.in_seconds()));
             let since = reach.others_since.unwrap_or(reach.time).in_seconds();
-            let capped = if reach.capped && reach.cut.is_empty() { ", cut short by --max-disk" } else { "" };
+            let capped = if reach.capped && reach.cut.is_empty() { ", cut short by the disk cap" } else { "" };
             fact(&format!("History of {class}"), format!("since {since}{capped}{}", exact.unwrap_or_default()));
             for cut in &reach.cut {
                 let place = if cut.namespace.is_empty() {
@@ -62,7 +62,7 @@ pub async fn run(StatusArgs { flags, fleet }: StatusArgs) -> anyhow::Result<Outc
                     format!("in {}", cut.namespace)
                 };
                 let text =
-                    format!("{class} {place} reach back only to {}, to stay under --max-disk", cut.time.in_seconds());
+                    format!("{class} {place} reach back only to {}, to stay under the disk cap", cut.time.in_seconds());
                 fact("Cut", paint(YELLOW, text));
             }
             for lost in &reach.lost {

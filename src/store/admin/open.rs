@@ -18,7 +18,7 @@ use crate::store::format::head::Head;
 use crate::store::live::Live;
 
 pub fn open(path: &Path, mode: Mode, progress: Progress<'_>) -> Result<(Folder, Live), StoreError> {
-    let mut folder = Folder::lock(path, mode)?;
+    let mut folder = if mode == Mode::Inspect { Folder::lock_for_reading(path)? } else { Folder::lock(path, mode)? };
     if mode == Mode::Inspect && folder.format()? != Some(FORMAT) {
         folder = folder.into_copy(|original, copy| to_current_format(original, copy, progress))?;
     }

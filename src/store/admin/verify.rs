@@ -50,7 +50,7 @@ pub fn require_sound_log(live: &Live, progress: Progress<'_>) -> Result<(), Stor
 
 /// To a query, a damaged segment is a passing fault. Here nothing will set it aside.
 pub fn as_damage(history: &EventLog, error: StoreError) -> StoreError {
-    history.segments().find_map(|segment| segment.damage()).map_or(error, |cause| damaged(cause).into())
+    history.damage().map_or(error, |cause| damaged(cause).into())
 }
 
 fn note(problems: &mut Vec<String>, problem: String) {

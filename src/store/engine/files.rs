@@ -1,9 +1,13 @@
-//! Private files, and folders that are replaced whole.
+//! Private files, and folders that are replaced or copied whole.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::store::error::{Doing, StoreError};
 
@@ -17,6 +21,32 @@ pub fn private_folder(path: &Path) -> Result<(), StoreError> {
 
 fn remove_folder(path: &Path) -> Result<(), StoreError> {
     if path.exists() { fs::remove_dir_all(path).doing("remove", path) } else { Ok(()) }
+}
+
+/// Whether a folder may be written to, and all that is under its entry `inner`. What is absent counts as writable.
+pub fn is_writable(folder: &Path, inner: &str) -> bool {
+    let below = WalkDir::new(folder.join(inner)).into_iter().flatten().map(DirEntry::into_path);
+    below.chain([folder.to_owned()]).all(|path| matches!(access(path, Access::WRITE_OK), Ok(()) | Err(Errno::NOENT)))
+}
+
+/// Copies a folder's wanted entries into another. The files in a folder named `linked` are linked to instead.
+pub fn mirror(from: &Path, to: &Path, is_wanted: impl Fn(&str) -> bool, linked: &str) -> Result<(), StoreError> {
+    let from = std::path::absolute(from).doing("read", from)?;
+    let entries = WalkDir::new(&from).min_depth(1).into_iter();
+    for entry in entries.filter_entry(|entry| entry.depth() > 1 || is_wanted(&entry.file_name().to_string_lossy())) {
+        let original = entry.map_err(io::Error::from).doing("read", &from)?.into_path();
+        let copy = to.join(original.strip_prefix(&from).unwrap_or(&original));
+        if original.is_dir() {
+            private_folder(&copy)?;
+        } else if original.parent().is_some_and(|folder| folder.ends_with(linked)) {
+            symlink(&original, &copy).doing("write", &copy)?;
+        } else {
+            // `fs::copy` would make the copy read-only too.
+            let mut bytes = File::open(&original).doing("read", &original)?;
+            io::copy(&mut bytes, &mut private_file(&copy)?).doing("write", &copy)?;
+        }
+    }
+    Ok(())
 }
 
 /// A file that sled has removed meanwhile needs no syncing.
@@ -41,7 +71,7 @@ impl Swap {
         remove_folder(&new)?;
         private_folder(&new)?;
         let filled = fill(&new).and_then(|()| {
-            walkdir::WalkDir::new(&new).into_iter().flatten().try_for_each(|entry| sync(entry.path()))?;
+            WalkDir::new(&new).into_iter().flatten().try_for_each(|entry| sync(entry.path()))?;
             if self.0.exists() { fs::rename(&self.0, &old).doing("rename", &self.0) } else { private_folder(&old) }
         });
         self.finish().and(filled)

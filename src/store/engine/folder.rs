@@ -4,7 +4,7 @@
 //! lock         held by the one process that uses the folder
 //! mark         the last synced sequence number, by which a silent rollback is noticed
 //! export       how far the log has been shipped
-//! reserve      space that is given up when the disk is too full to open sled
+//! reserve      space that is given up when the disk is too full to open sled or to free room
 //! store/       `format`, `sled/` and `segments/`
 //! damaged-*/   what was set aside, with the cause
 //! ```
@@ -21,6 +21,7 @@ use tempfile::TempDir;
 
 use super::files::{self, Swap, private_file, private_folder};
 use super::guarded::{Load, Sled};
+use super::volume::Volume;
 use crate::model::{Seq, Time};
 use crate::store::error::{Doing, StoreError};
 use crate::store::format::FORMAT;
@@ -29,16 +30,12 @@ use crate::store::format::codec::damaged;
 const STORE: &str = "store";
 pub const SLED: &str = "sled";
 pub const SEGMENTS: &str = "segments";
+const LOCK: &str = "lock";
 const MARK: &str = "mark";
 const EXPORT: &str = "export";
-const RESERVE: &str = "reserve";
 const ASIDE: &str = "damaged-";
 /// Among sled's files, or beside them in format 1: why they must not be used again.
 const DAMAGE: &str = "damage";
-
-/// Below this much free space nothing is written. It leaves room for sled's own housekeeping.
-pub const MIN_FREE_BYTES: u64 = 2 << 20;
-const RESERVE_STEP: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -57,33 +54,50 @@ pub struct Folder {
     synced: Mutex<HashMap<PathBuf, (u64, Option<SystemTime>)>>,
     _lock: File,
     /// Where this is a temporary copy of another folder, which stays locked.
-    _original: Option<(Box<Self>, TempDir)>,
+    original: Option<(Box<Self>, TempDir)>,
 }
 
 impl Folder {
     pub fn lock(path: &Path, mode: Mode) -> Result<Self, StoreError> {
         // Before anything is created, so that a refused folder is left as it was.
-        if let Some(found) = read_format(path).ok().flatten().filter(|found| *found > FORMAT) {
-            return Err(StoreError::TooNew { path: path.to_owned(), found, known: FORMAT });
-        }
-        let store = Swap(path.join(STORE));
-        if mode == Mode::Inspect && !store.exists() && !path.join(MARK).exists() {
-            return Err(StoreError::Refused(format!("{} holds no vpa-index store", path.display())));
-        }
+        require_usable(path, mode)?;
         private_folder(path)?;
         // A folder with other people's files is left alone, as is a volume that we don't own.
         if fs::read_dir(path).doing("read", path)?.next().is_none() {
             fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
         }
-        let lock = private_file(&path.join("lock"))?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => return Err(StoreError::InUse(path.to_owned())),
-            Err(TryLockError::Error(cause)) => return Err(cause).doing("lock", path),
+        let lock = private_file(&path.join(LOCK))?;
+        let folder = Self::holding(path, mode, lock.try_lock().map(|()| lock))?;
+        folder.finish_swaps().map(|()| folder)
+    }
+
+    /// sled writes even to be read. So a folder that is read-only, such as a mounted snapshot, is read through a
+    /// temporary one that has a copy of sled and links to the segments.
+    pub fn lock_for_reading(path: &Path) -> Result<Self, StoreError> {
+        if files::is_writable(path, STORE) {
+            return Self::lock(path, Mode::Inspect);
         }
-        store.finish()?;
-        Swap(store.0.join(SLED)).finish()?;
-        Ok(Self { path: path.to_owned(), mode, synced: Mutex::default(), _lock: lock, _original: None })
+        require_usable(path, Mode::Inspect)?;
+        // A copy of a folder need not have the lock's file.
+        let lock = File::open(path.join(LOCK)).or_else(|_| File::open(path)).doing("read", path)?;
+        Self::holding(path, Mode::Inspect, lock.try_lock_shared().map(|()| lock))?.into_copy(|original, copy| {
+            let is_of_store = |name: &str| name.starts_with(STORE) || name == MARK;
+            files::mirror(&original.path, &copy.path, is_of_store, SEGMENTS)?;
+            copy.finish_swaps()
+        })
+    }
+
+    fn holding(path: &Path, mode: Mode, lock: Result<File, TryLockError>) -> Result<Self, StoreError> {
+        match lock {
+            Ok(lock) => Ok(Self { path: path.to_owned(), mode, synced: Mutex::default(), _lock: lock, original: None }),
+            Err(TryLockError::WouldBlock) => Err(StoreError::InUse(path.to_owned())),
+            Err(TryLockError::Error(cause)) => Err(cause).doing("lock", path),
+        }
+    }
+
+    fn finish_swaps(&self) -> Result<(), StoreError> {
+        Swap(self.store()).finish()?;
+        Swap(self.sled()).finish()
     }
 
     /// A temporary folder, filled by `fill`, to be read in this one's place.
@@ -91,7 +105,7 @@ impl Folder {
         let temporary = TempDir::with_prefix("vpa-index-").doing("write to", &std::env::temp_dir())?;
         let copy = Self::lock(temporary.path(), Mode::Temporary)?;
         fill(&self, &copy)?;
-        Ok(Self { mode: Mode::Inspect, _original: Some((Box::new(self), temporary)), ..copy })
+        Ok(Self { mode: Mode::Inspect, original: Some((Box::new(self), temporary)), ..copy })
     }
 
     pub fn store(&self) -> PathBuf {
@@ -128,15 +142,7 @@ impl Folder {
             return Err(damaged("sled's files are gone").into());
         }
         // Opening writes a snapshot of about the reserve's size.
-        let reserve = self.reserve_held();
-        if self.free_bytes() >= reserve {
-            return Ok(Sled::open_for(&self.sled(), load)?);
-        }
-        self.release_reserve();
-        let sled = Sled::open_for(&self.sled(), load)?;
-        // What is left is taken back before a neighbour takes it, so that the next start works too.
-        self.grow_reserve(reserve.min(self.free_bytes().saturating_sub(RESERVE_STEP))).ok();
-        Ok(sled)
+        Ok(self.volume().drawing_on_reserve(|| Sled::open_for(&self.sled(), load))?)
     }
 
     /// Fills a new store of the current format, and puts it in the place of any that is there.
@@ -197,18 +203,11 @@ impl Folder {
 
     /// Moves a file or folder of the store to the same place in a folder of its own.
     pub fn set_aside(&self, damaged: &Path, cause: &str) -> Result<(), StoreError> {
-        self.release_reserve();
+        self.volume().release_reserve();
         let aside = self.path.join(format!("{ASIDE}{}", Time::now().to_string().replace(':', "")));
         let place = aside.join(damaged.strip_prefix(&self.path).unwrap_or(Path::new(STORE)));
         private_folder(place.parent().unwrap_or(&aside))?;
-        fs::write(
-            aside.join("cause"),
-            format!(
-                "{cause}
-"
-            ),
-        )
-        .doing("write", &aside)?;
+        fs::write(aside.join("cause"), format!("{cause}\n")).doing("write", &aside)?;
         if damaged.exists() {
             fs::rename(damaged, &place).doing("rename", damaged)?;
         }
@@ -216,43 +215,8 @@ impl Folder {
         Ok(())
     }
 
-    pub fn require_free(&self, bytes: u64) -> Result<(), StoreError> {
-        match self.free_bytes() {
-            free if free >= bytes => Ok(()),
-            free => {
-                let (folder, free) = (self.path.display(), bytesize::ByteSize(free));
-                Err(StoreError::Refused(format!("the disk that holds {folder} is full ({free} free)")))
-            }
-        }
-    }
-
-    fn free_bytes(&self) -> u64 {
-        rustix::fs::statvfs(&self.path).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
-    }
-
-    /// Grows the reserve to `bytes`, if the disk can spare them.
-    pub fn keep_reserve(&self, bytes: u64) -> Result<(), StoreError> {
-        if self.mode != Mode::Serve || self.free_bytes() < bytes + 2 * MIN_FREE_BYTES {
-            return Ok(());
-        }
-        self.grow_reserve(bytes)
-    }
-
-    fn reserve_held(&self) -> u64 {
-        fs::metadata(self.path.join(RESERVE)).map_or(0, |file| file.len())
-    }
-
-    fn grow_reserve(&self, bytes: u64) -> Result<(), StoreError> {
-        let (path, held) = (self.path.join(RESERVE), self.reserve_held());
-        let bytes = bytes / RESERVE_STEP * RESERVE_STEP;
-        if held >= bytes {
-            return Ok(());
-        }
-        // Random, because a compressing file system stores zeros in no space at all.
-        let mut filler = vec![0; RESERVE_STEP as usize];
-        fastrand::fill(&mut filler);
-        let file = private_file(&path)?;
-        (held..bytes).step_by(filler.len()).try_for_each(|at| file.write_all_at(&filler, at)).doing("write", &path)
+    pub fn volume(&self) -> Volume<'_> {
+        Volume(&self.path)
     }
 
     pub fn export_cursor(&self) -> Option<Vec<u8>> {
@@ -265,12 +229,11 @@ impl Folder {
         fs::write(&new, cursor).and_then(|()| fs::rename(&new, &path)).doing("write", &path)
     }
 
-    pub fn release_reserve(&self) {
-        fs::remove_file(self.path.join(RESERVE)).ok();
-    }
-
     /// Without what was set aside: nothing that we do would shrink that.
     pub fn size(&self) -> u64 {
+        if let Some((original, _)) = &self.original {
+            return original.size();
+        }
         let entries = walkdir::WalkDir::new(&self.path).min_depth(1).into_iter();
         let ours = entries.filter_entry(|entry| !entry.file_name().to_string_lossy().starts_with(ASIDE));
         ours.flatten()
@@ -278,6 +241,16 @@ impl Folder {
             .map(|file| file.len().max(file.blocks() * 512))
             .sum()
     }
+}
+
+fn require_usable(path: &Path, mode: Mode) -> Result<(), StoreError> {
+    if let Some(found) = read_format(path).ok().flatten().filter(|found| *found > FORMAT) {
+        return Err(StoreError::TooNew { path: path.to_owned(), found, known: FORMAT });
+    }
+    if mode == Mode::Inspect && !Swap(path.join(STORE)).exists() && !path.join(MARK).exists() {
+        return Err(StoreError::Refused(format!("{} holds no vpa-index store", path.display())));
+    }
+    Ok(())
 }
 
 fn write_format(store: &Path) -> Result<(), StoreError> {

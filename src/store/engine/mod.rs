@@ -9,3 +9,4 @@ pub mod guarded;
 pub mod log;
 pub mod read_cache;
 pub mod state;
+pub mod volume;

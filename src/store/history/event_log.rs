@@ -48,6 +48,11 @@ impl EventLog {
         Class::ALL.into_iter().flat_map(|class| &self.logs[class].segments)
     }
 
+    /// What is wrong with a segment that has not been set aside yet.
+    pub fn damage(&self) -> Option<&str> {
+        self.segments().find_map(|segment| segment.damage())
+    }
+
     /// An object's last row of a class at or before `seq`. Before the horizon, only the last row
     /// that it had there is still found.
     pub(super) fn row_at(&self, class: Class, key: &Key, seq: Seq) -> Read<Option<Row>> {

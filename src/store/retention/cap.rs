@@ -18,13 +18,28 @@ use crate::store::segment::Segment;
 
 const GIVEN_UP_IN_ORDER: [Class; 3] = [Class::Recommendations, Class::Pods, Class::Changes];
 
+/// The percentage of the cap that history and the present get together. The rest is room for sled to grow and for
+/// the segment being written.
+const FILLED_PERCENT: u64 = 85;
+/// What an edit to the largest object that etcd takes may ask to be free, which a small volume must leave too.
+const LARGEST_COMMIT_ROOM: u64 = 64 << 20;
+
+/// The cap that keeps a folder of this size within its volume, given the last one that was worked out in this run.
+///
+/// It never falls, and it starts where it takes no history, unless the folder holds most of the volume. So a
+/// neighbour that fills the disk can stop history from growing, but cannot eat it.
+pub fn of_volume(last: Option<u64>, size: u64, (free, total): (u64, u64)) -> u64 {
+    let held = last.unwrap_or_else(|| size.div_ceil(FILLED_PERCENT).saturating_mul(100).min(total / 2));
+    let room = size.saturating_add(free);
+    held.max(room - (room / 10).max(LARGEST_COMMIT_ROOM.min(room / 2)))
+}
+
 /// How many bytes of history must go for the folder, which now takes up `size`, to stay under `cap`.
 pub fn excess(catalogue: &Catalogue, size: u64, cap: u64) -> u64 {
     let closed = Class::ALL.into_iter().flat_map(|class| catalogue.classes[class].segments.iter().rev().skip(1));
     let history: u64 = closed.map(|listing| listing.file_bytes).sum();
-    // The rest is room for sled to grow and for the segment being written. Should the present alone
-    // fill the cap, history still gets a quarter.
-    let allowed = (cap / 100 * 85).saturating_sub(size.saturating_sub(history)).max(cap / 4);
+    // Should the present alone fill the cap, history still gets a quarter.
+    let allowed = (cap / 100 * FILLED_PERCENT).saturating_sub(size.saturating_sub(history)).max(cap / 4);
     // A twentieth more than is needed, so that cuts are few.
     if history > allowed { history - allowed / 20 * 19 } else { 0 }
 }
@@ -83,6 +98,24 @@ pub fn choose(segments: &ByClass<Vec<Arc<Segment>>>, excess: u64) -> Read<Cuts> 
     Ok(cuts)
 }
 
+/// About the size that a segment will have once its cut rows are gone.
+pub fn size_after_cuts(catalogue: &Catalogue, class: Class, segment: &Segment) -> Read<u64> {
+    let is_cut = |namespace: &String| {
+        catalogue.classes[class].cuts.get(namespace).is_some_and(|cut| segment.listing.last.seq <= cut.horizon.seq)
+    };
+    let cut = shares(class, segment)?.into_iter().filter(|(namespace, _)| is_cut(namespace));
+    Ok(segment.listing.file_bytes.saturating_sub(cut.map(|(_, share)| share.bytes).sum()))
+}
+
+/// Gives up one whole segment, whoever has rows in it. Returns whether there was any to give.
+pub fn drop_oldest(catalogue: &mut Catalogue) -> bool {
+    let oldest = GIVEN_UP_IN_ORDER.into_iter().find_map(|class| match &catalogue.classes[class].segments[..] {
+        [oldest, _, ..] => Some((class, oldest.last.max(catalogue.classes[class].horizon))),
+        _ => None,
+    });
+    oldest.inspect(|(class, horizon)| catalogue.classes[*class].expire(*horizon, true)).is_some()
+}
+
 /// Divides a segment's size among its namespaces, by what their rows take up.
 fn shares(class: Class, segment: &Segment) -> Read<BTreeMap<String, Share>> {
     let (groups, listing, mut shares) = (segment.all_groups()?, &segment.listing, BTreeMap::new());
@@ -122,5 +155,32 @@ impl Cuts {
                 _ => catalogued.expire(catalogued.horizon, catalogued.is_capped),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GIB: u64 = 1 << 30;
+
+    #[test]
+    fn a_folder_gets_most_of_the_room_that_its_neighbours_leave() {
+        assert_eq!(of_volume(None, 10 * GIB, (30 * GIB, 100 * GIB)), 36 * GIB);
+    }
+
+    #[test]
+    fn a_neighbour_that_grows_does_not_lower_the_cap() {
+        assert_eq!(of_volume(Some(36 * GIB), 20 * GIB, (0, 100 * GIB)), 36 * GIB);
+    }
+
+    #[test]
+    fn a_start_on_a_disk_that_a_neighbour_has_filled_takes_no_history() {
+        assert_eq!(of_volume(None, 17 * GIB, (0, 100 * GIB)) / 100 * FILLED_PERCENT / GIB, 17);
+    }
+
+    #[test]
+    fn a_folder_that_has_filled_the_volume_gives_way() {
+        assert_eq!(of_volume(None, 100 * GIB, (0, 100 * GIB)), 90 * GIB);
     }
 }

@@ -7,6 +7,7 @@ mod cap;
 mod damage;
 mod job;
 mod plan;
+mod room;
 mod schedule;
 mod task;
 mod thin;

@@ -168,7 +168,7 @@ fn are_adjacent(earlier: &Arc<Segment>, later: &Arc<Segment>) -> bool {
 }
 
 /// Makes one segment of the inputs. If they are thinned up to a point, what follows makes a second.
-fn rewriting(class: Class, inputs: &[Arc<Segment>], thinned: Option<Point>) -> Option<Task> {
+pub(super) fn rewriting(class: Class, inputs: &[Arc<Segment>], thinned: Option<Point>) -> Option<Task> {
     let (after, last) = (inputs.first()?.listing.after, inputs.last()?.listing.last);
     let mut outputs = Vec::from_iter(thinned.map(|until| Output { after, last: until, is_thinned: true }));
     if thinned.is_none_or(|until| until.seq < last.seq) {

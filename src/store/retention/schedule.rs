@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Task;
 use super::job::Job;
-use crate::model::Retention;
+use crate::model::{Retention, Time};
 use crate::store::engine::batch::Batch;
 use crate::store::engine::folder::Mode;
 use crate::store::engine::guarded::Load;
@@ -25,8 +25,9 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Upkeep {
-    /// As last given.
+    /// The retention as it was last given, and the time that it was given with.
     pub(super) retention: Retention,
+    given_at: Option<(Time, Instant)>,
     pub(super) seal: Option<Job>,
     pub(super) other: Option<Job>,
     pub(super) failed_at: Option<Instant>,
@@ -51,6 +52,15 @@ impl Upkeep {
         }
         let last_id = live.history.catalogue.listings().map(|(_, listing)| listing.id).max();
         Ok(Self { next_id: last_id.unwrap_or(0) + 1, ..Self::default() })
+    }
+
+    pub fn set_retention(&mut self, now: Time, retention: Retention) {
+        (self.retention, self.given_at) = (retention, Some((now, Instant::now())));
+    }
+
+    /// The time by which history may be pruned, for work that has held up the writer since it was given.
+    pub(super) fn now(&self) -> Time {
+        self.given_at.map_or(Time(0), |(time, given)| time.plus(given.elapsed()))
     }
 
     pub fn note_written(&mut self, batch: &Batch) {

@@ -2,7 +2,6 @@
 //!
 //! Two jobs may run beside it: a seal, which ingestion depends on, and one of any other kind.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
@@ -11,11 +10,13 @@ use super::job::{Edit, Job};
 use super::plan::Planner;
 use super::{Task, cap};
 use crate::model::{Class, Retention, Time};
-use crate::store::engine::folder::MIN_FREE_BYTES;
+use crate::store::engine::folder::Mode;
 use crate::store::engine::log;
+use crate::store::engine::volume::MIN_FREE_BYTES;
 use crate::store::error::StoreError;
-use crate::store::format::catalogue::ByClass;
+use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::head::Point;
+use crate::store::format::row::Row;
 use crate::store::live::Live;
 use crate::store::segment::Origin;
 use crate::store::write::Writer;
@@ -39,10 +40,15 @@ impl Live {
 }
 
 impl Writer {
-    /// Takes one step. Returns whether there is more to do right away.
+    /// Says what may be freed if the disk is full. History is pruned by `now`, so that must be beyond doubt.
+    pub fn set_retention(&mut self, now: Time, retention: &Retention) {
+        self.upkeep.set_retention(now, *retention);
+    }
+
+    /// Takes one step, by such a time and retention. Returns whether there is more to do right away.
     pub fn tidy(&mut self, now: Time, retention: &Retention) -> Result<bool, StoreError> {
-        self.upkeep.retention = *retention;
-        self.persist(0, Self::mend)?;
+        self.set_retention(now, retention);
+        self.persist(Self::mend)?;
         if self.try_to_set_damage_aside()? || self.keep_log_short(now)? || self.expire(now)? {
             return Ok(true);
         }
@@ -72,7 +78,7 @@ impl Writer {
     /// The part of upkeep that must keep pace with ingestion. Returns whether there is more to do.
     pub(in crate::store) fn keep_log_short(&mut self, now: Time) -> Result<bool, StoreError> {
         if self.plan(now, |planner| Class::ALL.iter().any(|class| planner.backlog(*class) >= MAX_BACKLOG))? {
-            self.persist(0, |writer| writer.wait_for_seal(now))?;
+            self.persist(|writer| writer.wait_for_seal(now))?;
         }
         if let Some(job) = self.upkeep.seal.take_if(|job| job.is_finished()) {
             self.install(job).or_else(|error| self.put_off(error))?;
@@ -88,9 +94,12 @@ impl Writer {
                 })
             })?;
         }
-        if self.upkeep.is_reopen_due() && self.store.read()?.head.ready && self.require_room(0).is_ok() {
+        if self.upkeep.is_reopen_due()
+            && self.store.read()?.head.ready
+            && self.store.folder.volume().free_bytes() >= self.room_for_sled()?
+        {
             let load = self.upkeep.note_reopening();
-            self.persist(0, |writer| writer.mend().and_then(|()| writer.reopen(load)))?;
+            self.persist(|writer| writer.mend().and_then(|()| writer.reopen(load)))?;
         }
         Ok(!self.upkeep.is_trimmed)
     }
@@ -98,7 +107,12 @@ impl Writer {
     fn plan<T>(&self, now: Time, plan: impl FnOnce(&Planner<'_>) -> T) -> Result<T, StoreError> {
         let jobs = self.upkeep.seal.iter().chain(&self.upkeep.other);
         let busy: Vec<u64> = jobs.flat_map(|job| &job.replaces).copied().collect();
-        Ok(plan(&Planner { history: &self.store.read()?.history, retention: &self.upkeep.retention, now, busy: &busy }))
+        let retention = &Retention { max_disk: self.cap(), ..self.upkeep.retention };
+        Ok(plan(&Planner { history: &self.store.read()?.history, retention, now, busy: &busy }))
+    }
+
+    pub(super) fn cap(&self) -> u64 {
+        self.store.disk_cap(self.upkeep.retention.max_disk)
     }
 
     /// On a full disk it has to wait, and questions that need the segment get 503 meanwhile.
@@ -111,6 +125,8 @@ impl Writer {
 
     fn wait_for_seal(&mut self, now: Time) -> Result<(), StoreError> {
         while self.set_damage_aside()? {}
+        let task = self.due_seal(now)?.filter(|_| self.upkeep.seal.is_none());
+        task.map(|task| self.room_for(&task).and_then(|room| self.make_room(room))).transpose()?;
         self.start_due_seal(now)?;
         self.upkeep.seal.take().map_or(Ok(()), |job| self.install(job))
     }
@@ -119,11 +135,14 @@ impl Writer {
         if self.upkeep.seal.is_some() {
             return Ok(());
         }
-        let task = self.plan(now, |planner| {
+        self.due_seal(now)?.map_or(Ok(()), |task| self.start_seal(task))
+    }
+
+    fn due_seal(&self, now: Time) -> Result<Option<Task>, StoreError> {
+        self.plan(now, |planner| {
             let due = Class::ALL.into_iter().filter(|class| planner.is_seal_due(*class));
             planner.seal(due.max_by_key(|class| planner.backlog(*class))?)
-        })?;
-        task.map_or(Ok(()), |task| self.start_seal(task))
+        })
     }
 
     fn start_seal(&mut self, task: Task) -> Result<(), StoreError> {
@@ -134,9 +153,7 @@ impl Writer {
     }
 
     fn start(&mut self, task: Task) -> Result<Job, StoreError> {
-        let (inputs, recent) =
-            (task.inputs.iter().map(|it| it.listing.file_bytes), task.recent.iter().map(|it| it.weight()));
-        self.require_room(inputs.chain(recent).sum())?;
+        self.store.folder.volume().require_free(self.room_for(&task)?)?;
         let (folder, id, origin) =
             (self.store.folder.segments(), self.upkeep.take_ids(&task), self.store.read()?.origin());
         Job::start(task.replaces.clone(), move |is_cancelled| {
@@ -145,19 +162,20 @@ impl Writer {
         })
     }
 
-    fn install(&mut self, mut job: Job) -> Result<(), StoreError> {
+    pub(super) fn install(&mut self, mut job: Job) -> Result<(), StoreError> {
         let edit = job.join()?;
         self.upkeep.is_trimmed = false;
-        self.write(|pending| {
-            edit(pending.catalogue.to_mut());
-            Ok(())
-        })
+        self.edit_segments(edit)
+    }
+
+    pub(super) fn edit_segments<T>(&mut self, edit: impl FnOnce(&mut Catalogue) -> T) -> Result<T, StoreError> {
+        self.write(|pending| Ok(edit(pending.catalogue.to_mut())))
     }
 
     /// Upkeep that fails is tried again later, and ingestion goes on.
-    fn put_off(&mut self, error: StoreError) -> Result<(), StoreError> {
+    pub(super) fn put_off(&mut self, error: StoreError) -> Result<(), StoreError> {
         // A damaged segment is set aside at the next step, which removes the cause.
-        let has_damaged_segment = self.store.read()?.history.segments().any(|segment| segment.damage().is_some());
+        let has_damaged_segment = self.store.read()?.history.damage().is_some();
         if has_damaged_segment && error.damage().is_none() { Ok(()) } else { self.pause_after(error) }
     }
 
@@ -171,7 +189,7 @@ impl Writer {
     }
 
     /// Moves the horizons by age, and forgets what lies before them. Returns whether it did.
-    fn expire(&mut self, now: Time) -> Result<bool, StoreError> {
+    pub(super) fn expire(&mut self, now: Time) -> Result<bool, StoreError> {
         let horizons = self.plan(now, |planner| Class::ALL.map(|class| (class, planner.horizon(class))))?;
         self.write(|pending| {
             for (class, horizon) in horizons {
@@ -193,30 +211,49 @@ impl Writer {
     }
 
     fn start_other(&mut self, now: Time) -> Result<(), StoreError> {
-        // Syncing lets the files of replaced segments go, which the folder's size must not count.
-        self.sync()?;
-        let (size, cap) = (self.store.folder.size(), self.upkeep.retention.max_disk);
-        let store = Arc::clone(&self.store);
-        let live = store.read()?;
-        let (catalogue, reserve) = (&live.history.catalogue, reserve_bytes(&live));
-        let excess = cap::excess(catalogue, size, cap);
-        if excess > 0 && catalogue.listings().all(|(_, listing)| !listing.has_cut_rows) {
-            let mut segments = ByClass::<Vec<_>>::default();
-            Class::ALL.into_iter().for_each(|class| segments[class].clone_from(&live.history.logs[class].segments));
-            tracing::info!(excess = %ByteSize(excess), "pruning early to stay under the disk cap");
-            self.upkeep.other = Some(Job::start(Vec::new(), move |_| {
-                let cuts = cap::choose(&segments, excess)?;
-                Ok(Box::new(move |catalogue: &mut _| cuts.install(catalogue)) as Edit)
-            })?);
+        let size = self.measure()?;
+        self.upkeep.other = self.choose_cuts(size)?;
+        if self.upkeep.other.is_some() {
             return Ok(());
         }
-        drop(live);
-        self.report_cap(cap::shortfall(size, cap).filter(|_| excess == 0));
-        if let Err(error) = store.folder.keep_reserve(reserve) {
+        let is_cutting = cap::excess(&self.store.read()?.history.catalogue, size, self.cap()) > 0;
+        self.report_cap(cap::shortfall(size, self.upkeep.retention.max_disk).filter(|_| !is_cutting));
+        if self.store.folder.mode == Mode::Serve
+            && let Err(error) = self.store.folder.volume().keep_reserve(reserve_bytes(&*self.store.read()?))
+        {
             tracing::warn!(%error, "cannot set disk space aside");
         }
         self.upkeep.other = self.plan(now, |planner| planner.rewrite())??.map(|task| self.start(task)).transpose()?;
         Ok(())
+    }
+
+    /// Returns the folder's size, and brings the volume's cap up to date with it.
+    pub(super) fn measure(&mut self) -> Result<u64, StoreError> {
+        // Syncing lets the files of replaced segments go, which the folder's size must not count.
+        self.sync()?;
+        let (size, volume) = (self.store.folder.size(), self.store.folder.volume());
+        if self.store.folder.mode == Mode::Serve {
+            let cap = &mut *self.store.volume_cap.lock();
+            *cap = Some(cap::of_volume(*cap, size, (volume.free_bytes(), volume.total_bytes())));
+        }
+        Ok(size)
+    }
+
+    /// Starts to choose cuts, if a folder of this size needs any and the last ones have been carried out.
+    pub(super) fn choose_cuts(&self, size: u64) -> Result<Option<Job>, StoreError> {
+        let history = &self.store.read()?.history;
+        let excess = cap::excess(&history.catalogue, size, self.cap());
+        if excess == 0 || history.catalogue.listings().any(|(_, listing)| listing.has_cut_rows) {
+            return Ok(None);
+        }
+        let mut segments = ByClass::<Vec<_>>::default();
+        Class::ALL.into_iter().for_each(|class| segments[class].clone_from(&history.logs[class].segments));
+        tracing::info!(excess = %ByteSize(excess), cap = %ByteSize(self.cap()), "pruning early to stay under the disk cap");
+        let job = Job::start(Vec::new(), move |_| {
+            let cuts = cap::choose(&segments, excess)?;
+            Ok(Box::new(move |catalogue: &mut _| cuts.install(catalogue)) as Edit)
+        });
+        job.map(Some)
     }
 
     fn report_cap(&self, over_cap: Option<String>) {
@@ -228,10 +265,14 @@ impl Writer {
         });
     }
 
-    /// Upkeep must not take the space that sled needs.
-    fn require_room(&self, bytes: u64) -> Result<(), StoreError> {
-        let needed = bytes + MIN_FREE_BYTES + reserve_bytes(&*self.store.read()?);
-        self.store.folder.require_free(needed)
+    fn room_for(&self, task: &Task) -> Result<u64, StoreError> {
+        let inputs = task.inputs.iter().map(|input| input.listing.file_bytes);
+        Ok(inputs.chain(task.recent.iter().map(Row::weight)).sum::<u64>() + self.room_for_sled()?)
+    }
+
+    /// Upkeep must not take this much.
+    fn room_for_sled(&self) -> Result<u64, StoreError> {
+        Ok(MIN_FREE_BYTES + reserve_bytes(&*self.store.read()?))
     }
 }
 

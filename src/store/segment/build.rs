@@ -11,6 +11,7 @@ use super::files;
 use super::summary::{Group, Origin, Summary, is_spared};
 use super::table::{Section, TableWriter};
 use crate::model::{Class, IndexKey, Seq};
+use crate::store::engine::files::private_folder;
 use crate::store::error::{Doing, StoreError};
 use crate::store::format::catalogue::Listing;
 use crate::store::format::chunk::ChunkWriter;
@@ -53,6 +54,8 @@ struct OpenObject {
 
 impl Builder {
     pub fn create(folder: &Path, class: Class, id: u64, after: Point, last: Point) -> Result<Self, StoreError> {
+        // The folder may have gone with the segments that are being replaced.
+        private_folder(folder)?;
         let path = files::path(folder, class, id);
         let table = TableWriter::create(&path).doing("write", &path)?;
         let listing = Listing { id, after, last, ..Listing::default() };

@@ -40,6 +40,15 @@ pub struct Commit {
     pub touched: Vec<Key>,
 }
 
+impl Commit {
+    /// Takes over the segments of a catalogue that has changed while this commit waited.
+    pub fn rebase(&mut self, current: &Catalogue) -> Read<()> {
+        let Some(catalogue) = &mut self.catalogue else { return Ok(()) };
+        (catalogue.classes, catalogue.thinned) = (current.classes.clone(), current.thinned);
+        log::put_catalogue(&mut self.batch, catalogue)
+    }
+}
+
 impl<'a> PendingCommit<'a> {
     pub fn new(live: &'a Live) -> Self {
         let (batch, rows, touched) = Default::default();

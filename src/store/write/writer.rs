@@ -1,5 +1,6 @@
 //! The one writer: commits, and what it takes to keep committing.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,9 +13,10 @@ use crate::model::{Change, Checkpoint, Class, Coverage, Kind, SourceId, Stamp, T
 use crate::rules::{Read, ReadError};
 use crate::store::admin::{self, Progress};
 use crate::store::engine::db::Db;
-use crate::store::engine::folder::{MIN_FREE_BYTES, Mode};
+use crate::store::engine::folder::Mode;
 use crate::store::engine::guarded::Load;
 use crate::store::engine::log::Anchors;
+use crate::store::engine::volume::MIN_FREE_BYTES;
 use crate::store::error::StoreError;
 use crate::store::format::catalogue::ByClass;
 use crate::store::format::head::Point;
@@ -38,6 +40,8 @@ pub struct Writer {
     /// Segments that the catalogue no longer lists. A power cut could bring back one that does.
     unlisted: Vec<Arc<Segment>>,
     unsynced: bool,
+    /// Room is being freed for a write that waits. That write's own loop does the trying again.
+    is_freeing: bool,
     /// While false, a write that fails for want of a working disk is tried again and again.
     fails_fast: Arc<AtomicBool>,
 }
@@ -52,8 +56,8 @@ impl Writer {
 
     fn new(store: Arc<Store>) -> Result<Self, StoreError> {
         let (upkeep, fails_fast) = (Upkeep::new(&store)?, Arc::new(AtomicBool::new(true)));
-        let (ingest, anchors, unlisted, unsynced) = Default::default();
-        Ok(Self { upkeep, store, ingest, anchors, unlisted, unsynced, fails_fast })
+        let (ingest, anchors, unlisted, unsynced, is_freeing) = Default::default();
+        Ok(Self { upkeep, store, ingest, anchors, unlisted, unsynced, is_freeing, fails_fast })
     }
 
     /// From now on, waits out disk faults until the returned flag is set.
@@ -135,7 +139,7 @@ impl Writer {
     /// Makes what is committed safe from power loss too.
     pub fn sync(&mut self) -> Result<(), StoreError> {
         if std::mem::take(&mut self.unsynced) {
-            self.persist(0, |writer| writer.store.sync(writer.store.durable.lock()))?;
+            self.persist(|writer| writer.store.sync(writer.store.durable.lock()))?;
         }
         self.unlisted.drain(..).for_each(|segment| segment.make_obsolete());
         Ok(())
@@ -168,12 +172,27 @@ impl Writer {
         if pending.changes_nothing() {
             return Ok(outcome);
         }
+        let edits_segments =
+            matches!(&pending.catalogue, Cow::Owned(new) if new.classes != live.history.catalogue.classes);
         // Should the commit fail, later rows must not be patches to any of its own.
         let mut anchors = std::mem::take(&mut self.anchors);
-        let commit = pending.finish(&mut anchors)?;
+        let mut commit = pending.finish(&mut anchors)?;
         drop(live);
-        let room = MIN_FREE_BYTES + WRITE_AMPLIFICATION * commit.batch.bytes;
-        self.persist(room, |writer| writer.commit(&commit))?;
+        if edits_segments {
+            // Such a commit is what frees room, so it cannot wait for any.
+            let store = Arc::clone(&self.store);
+            self.persist(|writer| store.folder.volume().drawing_on_reserve(|| writer.commit(&commit)))?;
+        } else {
+            let room = MIN_FREE_BYTES + WRITE_AMPLIFICATION * commit.batch.bytes;
+            self.persist(|writer| {
+                if writer.store.folder.volume().free_bytes() < room {
+                    let made = writer.make_room(room);
+                    commit.rebase(&writer.store.read()?.history.catalogue)?;
+                    made?;
+                }
+                writer.commit(&commit)
+            })?;
+        }
         (self.anchors, self.unsynced) = (anchors, true);
         self.upkeep.note_written(&commit.batch);
         Ok(outcome)
@@ -209,14 +228,30 @@ impl Writer {
         Ok(committed?)
     }
 
-    /// Runs a write once the disk has `room`, and again after each fault, saying why it waits.
+    /// Frees what history may give until the disk has `room`, and fails if that is not enough.
+    pub(in crate::store) fn make_room(&mut self, room: u64) -> Result<(), StoreError> {
+        let mut freed = Ok(!self.is_freeing);
+        while matches!(freed, Ok(true)) && self.store.folder.volume().free_bytes() < room {
+            self.is_freeing = true;
+            freed = self.free_room();
+            self.is_freeing = false;
+        }
+        match freed {
+            Err(error) if error.damage().is_some() => Err(error),
+            _ => self.store.folder.volume().require_free(room),
+        }
+    }
+
+    /// Runs a write, and again after each fault, saying why it waits.
     pub(in crate::store) fn persist(
         &mut self,
-        room: u64,
-        attempt: impl Fn(&mut Self) -> Result<(), StoreError>,
+        mut attempt: impl FnMut(&mut Self) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
         loop {
-            let result = self.store.folder.require_free(room).and_then(|()| attempt(self));
+            let result = attempt(self);
+            if self.is_freeing {
+                return result;
+            }
             let stalled = result.as_ref().err().map(|error| format!("cannot write: {error}"));
             self.set_stalled(stalled);
             match result {
@@ -246,7 +281,7 @@ impl Writer {
         if self.store.read().and_then(|live| live.db.check()).is_ok() {
             return Ok(());
         }
-        self.store.folder.release_reserve();
+        self.store.folder.volume().release_reserve();
         let mut current = self.store.current.write();
         *current = None;
         *current = Some(admin::load(&self.store.folder)?);

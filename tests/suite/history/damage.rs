@@ -156,3 +156,16 @@ pub fn damage_found_while_serving_is_recovered_from(cluster: &ControlPlane) {
     service.stop();
     assert_eq!(upkeep("verify", &store.data).code, 0);
 }
+
+#[test]
+fn segments_that_went_with_their_folder_are_set_aside() {
+    let mut store = Simulation::new(&[]);
+    store.put(&[vpa("web", &deployment("shop", "web"), "Off")]);
+    store.seal().unwrap();
+    store.while_closed(|data| fs::remove_dir_all(data.join("store/segments")).unwrap());
+    assert!(store.ok("/v1/status")["store"]["error"].to_string().contains("it is gone"));
+    store.tidy().unwrap();
+    assert_eq!(store.ok("/v1/status")["store"]["error"], json!(null));
+    assert!(store.items("/v1/events?class=changes").to_string().contains("StoreDamaged"));
+    store.run("verify");
+}

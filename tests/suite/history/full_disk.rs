@@ -1,18 +1,19 @@
-//! A disk that really fills up: a small tmpfs, mounted in a namespace of the test's own.
+//! A disk that really fills up, or cannot be written to: a tmpfs, mounted in a namespace of the test's own.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::json;
 use tempfile::TempDir;
+use vpa_index::harness::Harness;
 
 use super::damage::{self, set_aside};
-use super::simulation::{text, upkeep};
-use crate::support::objects::{Edit, app, vpa};
+use super::simulation::{MINUTE, Simulation, copy, noise, text, upkeep};
+use crate::support::objects::{Edit, app, deployment, vpa};
 use crate::support::process::Process;
-use crate::support::{ControlPlane, Service, command, each, eventually, settles};
+use crate::support::{ControlPlane, Service, cli, command, each, eventually, settles};
 
 struct SmallDisk {
     /// The mount, as seen through the process that holds it.
@@ -22,9 +23,19 @@ struct SmallDisk {
 }
 
 impl SmallDisk {
-    fn new() -> Self {
+    fn of(mebibytes: u64) -> Self {
+        Self::mounted_by(&format!(r#"mount -t tmpfs -o size={mebibytes}m tmpfs "$0""#))
+    }
+
+    /// With a copy of a folder as `data`.
+    fn read_only(folder: &Path) -> Self {
+        let fill = format!(r#"mount -t tmpfs tmpfs "$0" && cp -R '{}' "$0/data""#, text(folder));
+        Self::mounted_by(&format!(r#"{fill} && mount -o remount,bind,ro "$0""#))
+    }
+
+    fn mounted_by(commands: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let script = r#"mount -t tmpfs -o size=24m tmpfs "$0" && echo mounted && exec sleep 1800"#;
+        let script = &format!("{commands} && echo mounted && exec sleep 1800");
         let mut unshare = Command::new("unshare");
         unshare.args(["--user", "--map-root-user", "--mount", "sh", "-c", script]).arg(folder.path());
         let mut holder = Process::spawn(&mut unshare, &folder.path().join("log"));
@@ -49,7 +60,7 @@ impl SmallDisk {
 }
 
 fn a_full_disk_pauses_ingestion_and_loses_nothing(cluster: &ControlPlane) {
-    let (disk, objects) = (SmallDisk::new(), app("shop", "web"));
+    let (disk, objects) = (SmallDisk::of(24), app("shop", "web"));
     let (data, web) = (disk.path.join("data"), vpa("web", &objects[0], "Recreate"));
     let flags = ["--kubeconfig", &cluster.kubeconfig("admin"), "--data-dir", text(&data)];
     let mut service = Service::start(&flags);
@@ -113,4 +124,91 @@ fn disk_faults_under_a_running_service() {
     let cluster = ControlPlane::start();
     a_full_disk_pauses_ingestion_and_loses_nothing(&cluster);
     damage::damage_found_while_serving_is_recovered_from(&cluster);
+}
+
+/// Edits a VPA in each of two namespaces, with about 300 kB that do not compress in the noisy one.
+fn write_history(store: &mut Harness, round: u64) {
+    let notes = [("noisy", noise(&mut fastrand::Rng::with_seed(round), 400_000)), ("quiet", round.to_string())];
+    let edits = notes.map(|(namespace, note)| {
+        let annotated = json!({"metadata": {"annotations": {"note": note}}});
+        vpa("web", &deployment(namespace, "web"), "Off").with(annotated).to_string()
+    });
+    store.watch("VerticalPodAutoscaler", edits).unwrap();
+    store.advance(MINUTE);
+    store.tidy().unwrap();
+}
+
+fn quiet_events(store: &Harness) -> usize {
+    store.get("/v1/namespaces/quiet/vpas/web/history").unwrap().1["items"].as_array().unwrap().len()
+}
+
+#[test]
+fn history_stays_within_a_volume_that_is_smaller_than_the_cap() {
+    let disk = SmallDisk::of(48);
+    let mut store = Harness::open(&disk.path.join("data"), &[]).unwrap();
+    (0..100).for_each(|round| write_history(&mut store, round));
+    let (_, status) = store.get("/v1/status").unwrap();
+    assert_eq!(each(&status["retention"]["changes"]["cut"], "/namespace"), ["noisy"]);
+    assert_eq!((quiet_events(&store), &status["store"]["error"]), (100, &json!(null)));
+}
+
+/// A disk without room, of which a store of over 32 MiB takes up about this percentage.
+fn full_of_history(percent: u64) -> (SmallDisk, PathBuf) {
+    let mut store = Simulation::new(&[]);
+    (0..60).for_each(|round| write_history(&mut store, round));
+    let size = store.ok("/v1/status")["store"]["diskBytes"].as_u64().unwrap();
+    store.close();
+    let disk = SmallDisk::of((size * 100 / percent) >> 20);
+    let data = disk.path.join("data");
+    copy(&store.data, &data);
+    disk.fill();
+    (disk, data)
+}
+
+#[test]
+fn a_volume_that_history_has_filled_recovers_and_spares_the_quiet() {
+    for (percent, flags) in [(90, &[][..]), (30, &["--max-disk=32MiB"])] {
+        let (_disk, data) = full_of_history(percent);
+        let flags = [&["--data-dir", text(&data), "--retain-changes=9999d"], flags].concat();
+        let service = Service::of(&[vpa("new", &deployment("quiet", "new"), "Off")], &flags);
+        let history = service.items("/v1/namespaces/quiet/vpas/web/history");
+        assert_eq!(each(&history, "/type").iter().filter(|kind| *kind == "Modified").count(), 59);
+        service.stop();
+        assert_eq!(upkeep("verify", &data).code, 0);
+    }
+}
+
+#[test]
+fn a_shorter_retention_frees_a_full_volume() {
+    let (_disk, data) = full_of_history(30);
+    let service = Service::of(&[deployment("shop", "web")], &["--data-dir", text(&data), "--retain-changes=10m"]);
+    assert_eq!(service.get("/v1/status")["retention"]["changes"]["capped"], json!(null));
+}
+
+#[test]
+fn a_neighbour_that_fills_the_disk_costs_no_history() {
+    let (_disk, data) = full_of_history(30);
+    let service = Service::launch(command().args(["serve", "--from=examples/shop.yaml", "--data-dir", text(&data)]));
+    eventually("the cause", || service.fetch("/v1/status").json()["store"]["error"].to_string().contains("is full"));
+    assert_eq!(service.get("/v1/status")["retention"]["changes"]["seq"], 0);
+}
+
+#[test]
+fn a_read_only_folder_can_be_verified_backed_up_and_asked() {
+    let mut store = Simulation::new(&[]);
+    store.put(&[vpa("sealed", &deployment("shop", "a"), "Off")]);
+    store.seal().unwrap();
+    store.put(&[vpa("recent", &deployment("shop", "b"), "Off")]);
+    store.close();
+    let (disk, backup) = (SmallDisk::read_only(&store.data), store.scratch.path().join("backup"));
+    let data = disk.path.join("data");
+    assert_eq!(File::create(data.join("probe")).unwrap_err().kind(), ErrorKind::ReadOnlyFilesystem);
+
+    for arguments in [&["verify"][..], &["backup", text(&backup)]] {
+        let ran = cli(&[arguments, &["--data-dir", text(&data)]].concat());
+        assert_eq!(ran.code, 0, "{ran:?}");
+    }
+    let events = cli(&["events", "-A", "--kind=vpa", "--since=2026-01-01", "-o=json", "--data-dir", text(&data)]);
+    assert_eq!(each(&events.json()["items"], "/name"), ["sealed", "recent"]);
+    assert_eq!(upkeep("rebuild", &data).code, 2);
 }
