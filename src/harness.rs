@@ -109,6 +109,11 @@ impl Harness {
         self.now = self.now.minus(by);
     }
 
+    /// Takes the clock for right, as the service does once the API server has confirmed it.
+    pub fn correct_times(&mut self) -> anyhow::Result<()> {
+        Ok(self.writer.correct_times(self.now)?)
+    }
+
     /// The last sequence number.
     pub fn seq(&self) -> u64 {
         *self.state.store.commits().borrow()

@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: vpa-index cannot write, so changes go unrecorded.
           description: "The volume of {{ $labels.pod }} is full or failing. `vpa-index status` has the error."
+      - alert: VpaIndexClockOff
+        expr: vpa_index_clock_off{job="vpa-index"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The clock of vpa-index or of the API server is off.
+          description: "`vpa-index status` on {{ $labels.pod }} says which, and by how much."
       - alert: VpaIndexOverDiskCap
         expr: vpa_index_store_disk_bytes{job="vpa-index"} > vpa_index_store_max_disk_bytes{job="vpa-index"}
         for: 1h

@@ -1,4 +1,4 @@
-//! What the rest of the crate talks about. No I/O.
+//! What the rest of the crate talks about. No I/O, apart from reading the [`Clock`].
 //!
 //! A [`Key`] names a Kubernetes object and an [`Object`] is the part of it that is kept. Sources
 //! report [`Change`]s; the store turns those that matter into log [`Entry`]s and files each object
@@ -8,6 +8,7 @@ mod abridge;
 pub mod builtin;
 mod change;
 mod claim;
+mod clock;
 mod cluster_api;
 mod constraint;
 mod definition;
@@ -37,6 +38,7 @@ mod workload;
 pub use abridge::*;
 pub use change::*;
 pub use claim::*;
+pub use clock::*;
 pub use cluster_api::*;
 pub use constraint::*;
 pub use definition::*;

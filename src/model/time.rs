@@ -8,6 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
+use super::Clock;
+
 const HOUR_MILLIS: i64 = 3_600_000;
 
 /// A position in the log. Entries count from 1, without holes.
@@ -18,8 +20,9 @@ pub type Seq = u64;
 pub struct Time(pub i64);
 
 impl Time {
+    /// By the [`Clock`], which does not follow a leap of this machine's.
     pub fn now() -> Self {
-        Self(jiff::Timestamp::now().as_millisecond())
+        Clock::now()
     }
 
     pub fn minus(self, duration: Duration) -> Self {

@@ -22,6 +22,7 @@ mod reservations;
 mod sizings;
 mod state;
 mod supervisor;
+mod timekeeper;
 mod writer_loop;
 
 use std::path::Path;
@@ -39,6 +40,7 @@ pub use examinations::Present;
 pub use input::Input;
 pub use replay::Replay;
 pub use state::{ConfigStatus, ExportFault, ExportStatus, State};
+pub use timekeeper::ClockStatus;
 #[cfg(feature = "harness")]
 pub use writer_loop::PAUSE_AFTER_COMMIT;
 
@@ -50,6 +52,7 @@ use crate::store::{Mode, Progress, Writer};
 use finding_log::FindingLog;
 use identity_log::IdentityLog;
 use supervisor::Supervisor;
+use timekeeper::Timekeeper;
 
 pub struct Service {
     pub state: Arc<State>,
@@ -74,7 +77,7 @@ impl Service {
     /// Ingests until told to stop, and then commits what is queued.
     pub async fn run(self, input: Input, stop: CancellationToken) -> anyhow::Result<()> {
         let Self { state, mut writer, flags } = self;
-        let (clusters, mut files) = match input {
+        let (mut clusters, mut files) = match input {
             Input::Clusters(clusters) => (Some(clusters), None),
             Input::Files(contents) => (None, Some(contents)),
             Input::Example => {
@@ -85,12 +88,16 @@ impl Service {
                 (None, None)
             }
         };
+        let timekeeper =
+            Timekeeper::start(&state.store, clusters.as_mut().map(|clusters| &mut clusters.workload)).await?;
         loop {
             let (sink, queue) = Sink::channel();
             let (give_up, settings, statuses) =
                 (writer.wait_out_faults(), state.settings.subscribe(), Arc::clone(&state.statuses));
-            let writer_loop =
-                spawn_blocking(move || (writer_loop::run(&mut writer, queue, &settings, &statuses), writer));
+            let timekeeper = timekeeper.clone();
+            let writer_loop = spawn_blocking(move || {
+                (writer_loop::run(&mut writer, queue, &settings, &statuses, timekeeper), writer)
+            });
             // A store that cannot be read is found out by the supervisor.
             let pending = state.store.snapshot().and_then(|snapshot| snapshot.claims()).unwrap_or_default();
             state.claims.open(sink.downgrade(), pending, Time::now());

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
-use crate::model::{Change, Coverage, Origin, Settings, Time};
+use super::timekeeper::Timekeeper;
+use crate::model::{Change, Clock, Coverage, Origin, Settings, Time};
 use crate::rules::attribution::LAG;
 use crate::source::{Message, QUEUE, Question, SourceStatuses};
 use crate::store::{StoreError, Writer};
@@ -62,14 +63,17 @@ pub fn run(
     mut queue: mpsc::Receiver<Message>,
     settings: &watch::Receiver<Arc<Settings>>,
     statuses: &SourceStatuses,
+    mut timekeeper: Timekeeper,
 ) -> Result<(), StoreError> {
     let (runtime, mut messages) = (Handle::current(), Vec::with_capacity(QUEUE));
     let (mut tidy_at, mut sync_at) = (Instant::now() + TIDY_EVERY, Instant::now());
     let mut tracker = CoverageTracker { statuses, last_turn: None, stalled_until: None };
-    writer.note_coverage(Time::now(), tracker.coverage(Time::now()), false)?;
+    writer.set_retention(Clock::confirmed(), &settings.borrow().retention);
+    let now = timekeeper.now(writer)?;
+    writer.note_coverage(now, tracker.coverage(now), false)?;
     loop {
         let waited = runtime.block_on(tokio::time::timeout_at(tidy_at.into(), queue.recv_many(&mut messages, QUEUE)));
-        let now = Time::now();
+        let now = timekeeper.now(writer)?;
         writer.note_coverage(now, tracker.coverage(now), waited == Ok(0))?;
         if waited == Ok(0) {
             writer.store_checkpoints()?;
@@ -88,7 +92,7 @@ pub fn run(
         if tidy_at <= Instant::now() {
             writer.store_checkpoints()?;
             let retention = settings.borrow().retention;
-            let has_more = writer.tidy(Time::now(), &retention)?;
+            let has_more = writer.tidy(Clock::confirmed(), &retention)?;
             tidy_at = Instant::now()
                 + if has_more {
                     Duration::ZERO

@@ -7,7 +7,7 @@ use super::engine::folder::{Folder, Mode};
 use super::error::StoreError;
 use super::live::Live;
 use crate::budget;
-use crate::model::Seq;
+use crate::model::{Seq, Time};
 use crate::rules::{Read, ReadError};
 
 pub struct Store {
@@ -61,6 +61,11 @@ impl Store {
     /// Whether the first sync has finished, if that can be told without waiting.
     pub fn is_ready(&self) -> Option<bool> {
         Some(self.current.try_read()?.as_ref()?.head.ready)
+    }
+
+    /// `None` while sled is being reopened.
+    pub fn last_event_time(&self) -> Option<Time> {
+        Some(self.current.read().as_ref()?.head.time)
     }
 
     /// Whether it outlasts the process, and so has a past.

@@ -16,6 +16,7 @@ FAULTS = {
     "VpaIndexDown": ("up", "0x180"),
     "VpaIndexNotSynced": ("vpa_index_synced", "0x180"),
     "VpaIndexStoreStalled": ("vpa_index_store_stalled", "1x180"),
+    "VpaIndexClockOff": ("vpa_index_clock_off", "1x180"),
     "VpaIndexOverDiskCap": ("vpa_index_store_disk_bytes", "99000000000x180"),
     "VpaIndexHistoryCapped": ("vpa_index_history_capped", "1x180"),
     "VpaIndexHistoryLost": ("vpa_index_history_lost_spans", "0x150 1x29"),

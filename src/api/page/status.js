@@ -15,7 +15,7 @@ function sourceRow({ kind, group, namespace, state, lastContact, error }, now) {
 /** @param {Client} client @param {Place} place @returns {Promise<View>} */
 async function statusView(client, { params: { at } }) {
   /** @type {Answer<Status>} */
-  const { asOf, version, sources, unverified, config, store, retention } = await client.get(["status"]);
+  const { asOf, version, sources, unverified, config, store, clock, retention } = await client.get(["status"]);
   const now = momentOf(asOf, false);
   const cap = store.maxDiskBytes === null ? "" : ` of ${amount("memory", store.maxDiskBytes)}`;
   const reaches = Object.entries(retention).flatMap(([name, { time, othersSince = time, cut = [] }]) => [
@@ -28,6 +28,7 @@ async function statusView(client, { params: { at } }) {
     html("div", { class: "line" }, html("h1", {}, "Status"), muted(`vpa-index ${version}, ${amount("memory", store.diskBytes)}${cap} on disk`)),
     at && notice("info", "This is the present.", "The status has no past. The other views keep the moment."),
     store.error && notice("error", "The store has a problem.", sentence(store.error)),
+    clock?.error && notice("error", "A clock is off.", sentence(clock.error)),
     losses,
     config.error && notice("error", "The ConfigMap is not in force.", config.error),
     (config.warnings ?? []).map((warning) => notice("warning", "ConfigMap:", warning)),

@@ -59,6 +59,7 @@ interface Status {
   version: string; sources: Source[]; unverified: string[];
   config: { error: string | null; warnings?: string[] };
   store: { diskBytes: number; maxDiskBytes: number | null; error: string | null };
+  clock?: { error: string | null };
   retention: Record<string, {
     time: string; othersSince?: string; cut?: { namespace: string; time: string }[]; lost?: { since: string; until: string }[];
   }>;

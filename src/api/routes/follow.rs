@@ -20,7 +20,7 @@ use crate::api::parameters::EventQuery;
 use crate::api::problem::{Code, Problem};
 use crate::model::{Seq, Time};
 use crate::rules::reader::{Reader, Selection};
-use crate::rules::{Entries, History, Period};
+use crate::rules::{Entries, History, Period, log};
 
 const CHUNK_EVENTS: usize = 250;
 const CHUNK_BYTES: usize = 256 << 10;
@@ -43,6 +43,8 @@ struct Follower {
     position: Seq,
     /// Whether it has named a start or caught up. From then on, pruning must not pass it unsaid.
     is_owed_all: bool,
+    /// The disk cap must take nothing beyond this unsaid: its named event, or else the last one when it began.
+    uncut_after: Option<Seq>,
     is_behind: bool,
     is_over: bool,
 }
@@ -68,6 +70,7 @@ pub async fn stream(
     let mut follower = Follower {
         ask: ask.in_lane(Lane::Followers).keeping_a_place()?,
         headers,
+        uncut_after: query.after,
         query,
         period,
         commits,
@@ -126,6 +129,7 @@ impl Follower {
             (self.query.clone(), self.selection.clone(), self.period, self.position);
         let (known_store, now) = (self.store_id.clone(), Time::now());
         let owed_after = if known_store.is_some() { self.is_owed_all.then_some(position) } else { query.after };
+        let uncut_after = self.uncut_after.map(|after| after.max(position));
         let answer = self.ask.compute(move |context| {
             let store_id = context.snapshot.head().store_id.clone();
             if known_store.as_ref().is_some_and(|known| *known != store_id) {
@@ -137,6 +141,9 @@ impl Follower {
             let reader = context.reader()?;
             let filter = reader.filter(&selection);
             let after = event_reader::start(context, &filter, owed_after, period)?.max(position);
+            if let Some(cut) = uncut_after.and_then(|after| log::cuts(context.snapshot, &filter, after).next()) {
+                return Err(cut.pruned().into());
+            }
             if !is_proven {
                 return Err(Problem::new(Code::CannotResume, NOT_SENT));
             }
@@ -156,6 +163,7 @@ impl Follower {
             self.ask.app.sent.note(&self.selection, last);
         }
         self.store_id = Some(store_id);
+        self.uncut_after.get_or_insert(head);
         self.is_behind = full_at.is_some();
         self.is_owed_all |= !self.is_behind;
         self.position = full_at.unwrap_or(head);

@@ -16,7 +16,7 @@ use crate::api::exposition::{self, family, labels, single, source_labels};
 use crate::api::problem::Problem;
 use crate::model::{Class, Time, Via};
 use crate::rules::Limit;
-use crate::service::{ExportFault, ExportStatus};
+use crate::service::{ClockStatus, ExportFault, ExportStatus};
 use crate::source::SourceProgress;
 
 fn own(context: &Context<'_>) -> Vec<MetricFamily> {
@@ -64,7 +64,7 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
         single(
             "vpa_index_store_max_disk_bytes",
             "The cap on the data folder's size.",
-            context.settings.retention.max_disk as f64,
+            state.store.disk_cap(context.settings.retention.max_disk) as f64,
         ),
         per_class(
             "vpa_index_oldest_record_timestamp_seconds",
@@ -98,6 +98,19 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
     ]
 }
 
+fn of_clocks(context: &Context<'_>) -> Vec<MetricFamily> {
+    let status = ClockStatus::of(context.snapshot.head().time);
+    let offsets = status.iter().flat_map(|status| {
+        [("machine", Some(status.machine)), ("api_server", status.api_server), ("log", Some(status.log))]
+    });
+    let offsets = offsets.filter_map(|(clock, offset)| Some((labels([("clock", clock)]), offset?)));
+    let is_off = status.as_ref().is_some_and(|status| status.error.is_some());
+    vec![
+        single("vpa_index_clock_off", "Whether any clock is off.", f64::from(is_off)),
+        family("vpa_index_clock_offset_seconds", "How far a clock is ahead of the time that is gone by.", offsets),
+    ]
+}
+
 fn of_export(context: &Context<'_>) -> Vec<MetricFamily> {
     let Some(ExportStatus { seq, time, cause, gaps, .. }) = context.app.state.export.lock().clone() else {
         return Vec::new();
@@ -127,7 +140,10 @@ pub async fn metrics(ask: Ask) -> Reply {
     let first = ask
         .compute(move |context| {
             let findings = finding_metrics::families(context, &visible)?;
-            exposition::text([own(context), findings, of_export(context), context.app.requests.families()].concat())
+            exposition::text(
+                [own(context), of_clocks(context), findings, of_export(context), context.app.requests.families()]
+                    .concat(),
+            )
         })
         .await?;
     let rest = stream::try_unfold((ask, shows_vpas.then(Cursor::default)), |(ask, cursor)| async move {

@@ -14,7 +14,7 @@ use crate::api::context::{Answer, Context};
 use crate::api::problem::{Code, Problem};
 use crate::model::{Class, Kind, Seq, SourceState, Time};
 use crate::rules::{Limit, View};
-use crate::service::{ConfigStatus, ExportStatus};
+use crate::service::{ClockStatus, ConfigStatus, ExportStatus};
 use crate::source::{Phase, SourceProgress};
 
 /// Whether the process is alive
@@ -44,6 +44,9 @@ pub struct Status {
     pub unverified: Vec<String>,
     pub config: ConfigStatus,
     pub store: StoreStatus,
+    /// Of a running service that keeps a history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock: Option<ClockStatus>,
     /// How far back each class reaches.
     #[schema(value_type = BTreeMap<String, Reach>)]
     pub retention: BTreeMap<Class, Reach>,
@@ -176,6 +179,7 @@ pub async fn status(ask: Ask) -> Reply {
                     .filter(|cap| *cap != u64::MAX),
                 error: health.damage.or(health.stalled).or(damaged_segment).or(health.over_cap),
             },
+            clock: ClockStatus::of(head.time),
             export: state.export.lock().clone(),
             retention: Class::ALL.into_iter().map(|class| (class, reach(context, class))).collect(),
         })

@@ -75,7 +75,9 @@ pub async fn run(StatusArgs { flags, fleet }: StatusArgs) -> anyhow::Result<Outc
             fact("Shipped", format!("as {}, up to event {}, {lag} behind", export.cluster_name, export.seq));
             export.error.iter().for_each(|error| fact("Error", paint(RED, error)));
         }
-        status.store.error.iter().chain(&status.config.error).for_each(|error| fact("Error", paint(RED, error)));
+        let clock_error = status.clock.iter().flat_map(|clock| &clock.error);
+        let errors = status.store.error.iter().chain(&status.config.error).chain(clock_error);
+        errors.for_each(|error| fact("Error", paint(RED, error)));
         status
             .unverified
             .iter()

@@ -1,11 +1,12 @@
 //! Requests to an API server, each with a deadline, and their failures by what is to be done.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use http::{Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
+use jiff::fmt::rfc2822::DateTimeParser;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::client::Body;
@@ -16,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::kubeconfig::Login;
 use super::session::Session;
+use crate::model::{Clock, Time};
 use crate::source::Stopped;
 use crate::source::protobuf::{self, Malformed};
 use crate::transport::{explain, tls_error};
@@ -79,12 +81,20 @@ pub struct Client {
     pub server: String,
     /// For one request, or for a watch to say anything.
     pub timeout: Duration,
+    /// Whether its server's clock is one of those that the [`Clock`] goes by.
+    pub tells_time: bool,
 }
 
 impl Client {
     pub(super) async fn new(login: Login, timeout: Duration) -> anyhow::Result<Self> {
         let session = Arc::new(Session::open(login).await?);
-        Ok(Self { server: session.server.clone(), session, timeout, frozen: CancellationToken::new() })
+        Ok(Self {
+            server: session.server.clone(),
+            session,
+            timeout,
+            tells_time: false,
+            frozen: CancellationToken::new(),
+        })
     }
 
     /// The kubeconfig's own token, as a header.
@@ -141,7 +151,13 @@ impl Client {
 
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Response<Body>, Fault> {
         let request = request.body(body).map_err(|error| self.unreachable(error))?;
+        let asked = Instant::now();
         let response = self.in_time(self.timeout, self.exchange(request)).await??;
+        if let Some(date) = response.headers().get(header::DATE).filter(|_| self.tells_time)
+            && let Ok(date) = DateTimeParser::new().parse_timestamp(date)
+        {
+            Clock::note_date(Time(date.as_millisecond()), asked);
+        }
         let status = response.status();
         if status.is_success() {
             return Ok(response);

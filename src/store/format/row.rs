@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::head::Point;
 use super::patch::Packed;
 use super::{codec, keys, records};
-use crate::model::{Action, Class, Entry, Identity, Key, Seq, Time};
+use crate::model::{Action, Class, Entry, Identity, Key, OWN_GROUP, Origin, Seq, Time};
 use crate::rules::Read;
 
 /// What a row takes up in memory beside its bytes, with its place in an index.
@@ -67,6 +67,22 @@ impl Row {
     pub fn marker(&self, class: Class, key: &Key) -> Option<(Class, Self)> {
         let other = Class::secondary(&key.kind).filter(|other| self.role == Role::Deletion && *other != class)?;
         Some((other, Self { role: Role::Marker, record: Packed::default(), ..self.clone() }))
+    }
+
+    /// For a row whose time was in the future. It happened before `time`, and is marked so.
+    pub fn dated_back_to(self, time: Time) -> Read<Self> {
+        if !self.is_event() {
+            return Ok(Self { time, ..self });
+        }
+        let mut entry = Entry { time, ..self.entry()? };
+        match &mut entry.action {
+            Action::Gap(gap) => gap.since = gap.since.filter(|since| *since <= time),
+            _ if entry.origin == Origin::Witnessed && self.key()?.kind.group != OWN_GROUP => {
+                (entry.origin, entry.object_time) = (Origin::CaughtUp, entry.object_time.filter(|own| *own <= time));
+            }
+            _ => {}
+        }
+        Self::new(self.object, self.seq, self.role, &entry)
     }
 
     pub fn point(&self) -> Point {

@@ -28,6 +28,7 @@ pub struct Task {
 #[derive(Clone, Copy)]
 pub struct Output {
     pub after: Point,
+    /// A row that claims a later time than this one's gets this one's.
     pub last: Point,
     pub is_thinned: bool,
 }
@@ -79,6 +80,8 @@ impl Task {
                 return Err(StoreError::Refused("the upkeep was cancelled".into()));
             }
             let row = row?;
+            let is_ahead = row.seq <= output.last.seq && row.time > output.last.time;
+            let row = if is_ahead { row.dated_back_to(output.last.time)? } else { row };
             let cut =
                 (!catalogued.cuts.is_empty() && !segment::is_spared(&row.object)).then(|| row.key()).transpose()?;
             let cut = cut.and_then(|key| catalogued.cuts.get(&key.namespace)).map_or(0, |cut| cut.horizon.seq);

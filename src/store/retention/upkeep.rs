@@ -104,7 +104,7 @@ impl Writer {
         Ok(!self.upkeep.is_trimmed)
     }
 
-    fn plan<T>(&self, now: Time, plan: impl FnOnce(&Planner<'_>) -> T) -> Result<T, StoreError> {
+    pub(super) fn plan<T>(&self, now: Time, plan: impl FnOnce(&Planner<'_>) -> T) -> Result<T, StoreError> {
         let jobs = self.upkeep.seal.iter().chain(&self.upkeep.other);
         let busy: Vec<u64> = jobs.flat_map(|job| &job.replaces).copied().collect();
         let retention = &Retention { max_disk: self.cap(), ..self.upkeep.retention };
@@ -145,14 +145,14 @@ impl Writer {
         })
     }
 
-    fn start_seal(&mut self, task: Task) -> Result<(), StoreError> {
+    pub(super) fn start_seal(&mut self, task: Task) -> Result<(), StoreError> {
         // The rows that stay in sled must not be patches to those that go.
         self.anchors[task.class] = Default::default();
         self.upkeep.seal = Some(self.start(task)?);
         Ok(())
     }
 
-    fn start(&mut self, task: Task) -> Result<Job, StoreError> {
+    pub(super) fn start(&mut self, task: Task) -> Result<Job, StoreError> {
         self.store.folder.volume().require_free(self.room_for(&task)?)?;
         let (folder, id, origin) =
             (self.store.folder.segments(), self.upkeep.take_ids(&task), self.store.read()?.origin());

@@ -12,7 +12,8 @@ use super::PendingCommit;
 use super::positions::{position, put_position, void_positions};
 use super::recorder::Recorder;
 use crate::model::{
-    Action, Change, Checkpoint, Entry, Gap, GapCause, Identity, ListPurpose, Origin, SourceId, SourceState, Stamp, Time,
+    Action, CLOCK_TOLERANCE, Change, Checkpoint, Entry, Gap, GapCause, Identity, ListPurpose, Origin, SourceId,
+    SourceState, Stamp, Time,
 };
 use crate::rules::{Range, Read};
 use crate::store::engine::batch::Tree;
@@ -64,6 +65,8 @@ impl Ingest {
     pub fn apply(&mut self, pending: &mut PendingCommit<'_>, now: Time, change: Change) -> Read<Option<Change>> {
         let time = now.max(pending.head.time);
         let mut log = Recorder::new(pending, time);
+        // Times never fall. So while the clock is behind the log, an event happens before the time that it gets.
+        let marked = |origin: Origin| if time.since(now) > CLOCK_TOLERANCE { Origin::CaughtUp } else { origin };
         match change {
             Change::ListStarted { source, purpose } => self.start_list(&mut log, &source, purpose)?,
             Change::Listed { source, seen } => {
@@ -92,12 +95,12 @@ impl Ingest {
                 put_position(log.pending, &source, position)?;
             }
             Change::Watched { source, seen, checkpoint, origin } => {
-                log.origin = origin;
+                log.origin = marked(origin);
                 log.observe(*seen)?;
                 self.checkpoints.insert(source, Some(checkpoint));
             }
             Change::Deleted { source, key, last, checkpoint, origin } => {
-                log.origin = origin;
+                log.origin = marked(origin);
                 last.map(|last| log.observe_last(*last)).transpose()?;
                 log.delete(&key, Some(&checkpoint.resource_version))?;
                 self.checkpoints.insert(source, Some(checkpoint));

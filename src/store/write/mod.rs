@@ -2,6 +2,7 @@
 //! is logged, a `pending` commit collects it, and the `writer` commits that.
 
 mod coverage;
+mod dating;
 mod ingest;
 mod pending;
 mod positions;

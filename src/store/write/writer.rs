@@ -103,6 +103,7 @@ impl Writer {
             let is_due = |until: Point| is_last || now.since(until.time) >= HEARTBEAT;
             match (coverage.current_since.filter(|_| pending.head.ready), pending.head.watching) {
                 (Some(since), None) => {
+                    let since = since.min(now);
                     pending.begin_watching(Point { seq: pending.live.history.seq_at(since)?, time: since });
                     pending.extend_watching(now);
                 }
@@ -213,7 +214,8 @@ impl Writer {
             if let Some(catalogue) = commit.catalogue.clone() {
                 self.unlisted.extend(live.history.adopt(&self.store.folder.segments(), catalogue));
             }
-            match live.head.ready {
+            // A correction of the log's times outdates all that was dated by them.
+            match live.head.ready && live.head.time <= head.time {
                 true => commit.touched.iter().for_each(|key| live.revisions.note(key, head.seq)),
                 false => live.revisions.note_all("", head.seq),
             }

@@ -33,11 +33,15 @@ fn an_edit_to_a_large_object_costs_about_what_changed() {
     assert_eq!((&then["labels"]["count"], &then["annotations"]["note"]), (&json!("39"), &json!(note)));
 }
 
-#[test]
-fn at_the_cap_the_namespace_that_uses_the_most_gives_first() {
+/// Returns the first edits' last sequence number, and how many events `quiet/web` has.
+fn cut_by_a_noisy_namespace() -> (Simulation, u64, usize) {
     let (mut store, mut random) = (Simulation::new(&["--max-disk=32MiB"]), fastrand::Rng::with_seed(1));
     let [quiet, noisy] = ["quiet", "noisy"].map(|namespace| vpa("web", &deployment(namespace, "web"), "Off"));
+    store.put(&["quiet", "noisy"].map(|namespace| deployment(namespace, "other")));
     let (first, mut edits) = (store.put(&[noisy.clone(), quiet.clone()]), 1);
+    let old = vpa("old", &deployment("quiet", "old"), "Off");
+    store.put(std::slice::from_ref(&old));
+    store.remove(&old);
     let capped = |store: &Simulation| {
         let metrics = String::from_utf8(store.request("/metrics", None).unwrap().1).unwrap();
         metrics.contains("\nvpa_index_history_capped{class=\"changes\"} 1\n")
@@ -49,15 +53,39 @@ fn at_the_cap_the_namespace_that_uses_the_most_gives_first() {
         edits += 1;
         assert!(edits < 500, "the cap was never reached");
     }
+    (store, first, edits)
+}
 
+#[test]
+fn an_answer_about_all_namespaces_names_the_cut_one_and_has_the_others() {
+    let (store, first, _) = cut_by_a_noisy_namespace();
+    let of_state = ["vpas", "findings", "workloads"].map(|list| format!("/v1/{list}?at={first}"));
+    let of_log = ["/v1/vpas?deleted=true", "/v1/events?since=2026-01-01&class=changes", "/v1/events?after=0"];
+    for path in of_state.iter().map(String::as_str).chain(of_log) {
+        let answer = store.ok(path);
+        assert!(answer["unknown"][0].as_str().is_some_and(|cause| cause.contains("namespace noisy")), "{path}");
+        assert!(answer["items"].to_string().contains(r#""namespace":"quiet""#), "{path}: {answer}");
+    }
+    assert_eq!(each(&store.items(&of_state[0]), "/namespace"), ["quiet"]);
+    assert!(store.ok(&format!("/v1/overlaps?at={first}"))["unknown"].to_string().contains("namespace noisy"));
+}
+
+#[test]
+fn at_the_cap_the_namespace_that_uses_the_most_gives_first() {
+    let (mut store, first, edits) = cut_by_a_noisy_namespace();
     for _ in 0..2 {
         assert_eq!(seqs(&store.items("/v1/namespaces/quiet/vpas/web/history")).len(), edits);
-        assert_eq!(seqs(&store.items("/v1/events?namespace=quiet&kind=VerticalPodAutoscaler&after=0")).len(), edits);
+        assert_eq!(
+            seqs(&store.items("/v1/events?namespace=quiet&kind=VerticalPodAutoscaler&after=0")).len(),
+            edits + 2
+        );
         assert_eq!(
             store.ok(&format!("/v1/findings?namespace=quiet&at={first}"))["items"][0]["reason"],
             "TargetMissing"
         );
-        for path in ["/v1/namespaces/noisy/vpas/web?at=", "/v1/vpas?at=", "/v1/events?after="] {
+        for path in
+            ["/v1/namespaces/noisy/vpas/web?at=", "/v1/events?namespace=noisy&after=", "/v1/events?follow=true&after="]
+        {
             let (status, problem) = store.get(&format!("{path}{first}")).unwrap();
             let detail = problem["detail"].as_str().unwrap();
             assert!(status == 410 && detail.contains("namespace noisy") && detail.contains("--max-disk"), "{problem}");

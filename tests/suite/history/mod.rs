@@ -11,6 +11,7 @@ mod formats;
 mod full_disk;
 mod honesty;
 mod kills;
+mod leaps;
 mod loads;
 mod pinning;
 mod recommendations;

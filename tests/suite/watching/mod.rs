@@ -1,6 +1,7 @@
 //! Following a real API server, through whatever it does.
 
 mod chaos;
+mod clock;
 mod definitions;
 mod encodings;
 mod etcd;
