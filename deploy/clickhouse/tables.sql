@@ -31,7 +31,10 @@ CREATE TABLE IF NOT EXISTS log${local}${on_cluster} (
     -- Tells an object's events apart, and is the same whichever replica has seen one.
     occurrence String CODEC(ZSTD),
     -- Of several rows for one event, the highest stands.
-    precedence UInt64 CODEC(Delta, ZSTD)
+    precedence UInt64 CODEC(Delta, ZSTD),
+    -- An inferred edit sums up what happened after this resourceVersion, which its store logged at this time.
+    base_version UInt64 CODEC(ZSTD),
+    base_ms UInt64 CODEC(ZSTD)
 )
 ENGINE = ${replicated}ReplacingMergeTree(${keeper}precedence)
 PARTITION BY (class, toYYYYMM(toDateTime(intDiv(time_ms, 1000), 'UTC')))
@@ -41,17 +44,21 @@ TTL ${log_ttl}
 SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1;
 
 -- What a service answers about each namespace, as it last changed. A row is sent again within the hour.
+-- The route `namespaces` has a row for each other route, whose items are the namespaces that it has now.
 CREATE TABLE IF NOT EXISTS answers${local}${on_cluster} (
     route LowCardinality(String),
     cluster LowCardinality(String),
     store LowCardinality(String),
     -- `*` has what could not be seen of the whole cluster, and the items that are in no namespace.
     namespace String,
-    sent_ms UInt64,
+    -- All rows have the same version, so the last to arrive stands, whatever any clock says.
+    sent_ms UInt64 DEFAULT ${same_version},
     received DateTime('UTC') DEFAULT now(),
     -- JSON: the route's `items`, and its `unknown` and `totals` or its `error`.
     items String CODEC(ZSTD),
-    notes String CODEC(ZSTD)
+    notes String CODEC(ZSTD),
+    -- By the service's clock. It keeps a replicated table from taking an answer that returns for a retry.
+    clock_ms UInt64 DEFAULT sent_ms
 )
 ENGINE = ${replicated}ReplacingMergeTree(${keeper}sent_ms)
 PARTITION BY route
@@ -63,7 +70,7 @@ SETTINGS index_granularity = 128;
 CREATE TABLE IF NOT EXISTS heartbeats${local}${on_cluster} (
     cluster String,
     store String,
-    sent_ms UInt64,
+    sent_ms UInt64 DEFAULT ${same_version},
     received DateTime('UTC') DEFAULT now(),
     stale_after_seconds UInt32,
     release String,
@@ -75,9 +82,12 @@ CREATE TABLE IF NOT EXISTS heartbeats${local}${on_cluster} (
     -- Up to here, the log has been acknowledged.
     shipped_seq UInt64,
     shipped_ms UInt64,
-    -- All its answers have been sent since then, so an older row is of a namespace that is gone.
+    -- Of a store that lists no namespaces: an answer from before this time is of one that is gone.
     answers_since_ms UInt64,
-    details String
+    details String,
+    clock_ms UInt64 DEFAULT sent_ms,
+    -- A store counts its heartbeats, from 1 whenever it ships everything.
+    beat UInt64
 )
 ENGINE = ${replicated}ReplacingMergeTree(${keeper}sent_ms)
 ORDER BY (cluster, store);

@@ -3,8 +3,10 @@
 -- Every store that has shipped. One leads for its cluster: the oldest that is fresh and in sync, or else the last heard from.
 CREATE OR REPLACE VIEW replicas${on_cluster} AS
 SELECT
-    *,
+    * EXCEPT (clock_ms, beat) REPLACE (clock_ms AS sent_ms),
     received + stale_after_seconds < now() AS stale,
+    -- Its events are here up to this time. One that its clock put in the future counts only up to their arrival.
+    least(contact_ms, shipped_ms, toUInt64(received) * 1000 + 999) AS whole_until_ms,
     1 = row_number() OVER (
         PARTITION BY cluster ORDER BY if(stale, received, now()) DESC, synced DESC, began_ms, store
     ) AS leads
@@ -14,12 +16,90 @@ FROM heartbeats FINAL;
 CREATE OR REPLACE VIEW outages${on_cluster} AS
 SELECT cluster, store, since_ms, began_ms AS until_ms
 FROM (
-    SELECT cluster, store, began_ms, max(if(stale, least(contact_ms, shipped_ms), bitNot(toUInt64(0)))) OVER (
+    SELECT cluster, store, began_ms, max(if(stale, whole_until_ms, bitNot(toUInt64(0)))) OVER (
         PARTITION BY cluster ORDER BY began_ms, store ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     ) AS since_ms
     FROM replicas WHERE began_ms > 0
 )
 WHERE since_ms > 0 AND since_ms < began_ms;
+
+-- An inferred edit sums up a span of resourceVersions, of which another replica may have logged some or all.
+-- Here each stands beside what was logged in its span. Rows are placed by version, and then by precedence.
+CREATE OR REPLACE VIEW inferred_spans${on_cluster} AS
+SELECT
+    class, cluster, api_group, kind, namespace, name, time_ms, store, place, JSONExtractArrayRaw(changes) AS summed,
+    (seq, version, message, uid, resource_version, manager, user, impersonated_by, recommendation, details) AS rest,
+    arrayFlatten(arrayMap(
+        row -> JSONExtractArrayRaw(row.2), arrayReverseSort(groupUniqArrayIf((other_place, other_changes), other_place < place))
+    )) AS newest_first,
+    groupUniqArrayIf(other_store, other_place < place AND other_store != store) AS witnesses,
+    max(other_place < place AND other_place.1 = place.1) AS is_end_logged,
+    -- These had a gap in the span too, and their own inferred edit leaves out what this one has.
+    groupUniqArrayIf(other_store, other_place > place AND other_base > 0 AND other_base < place.1) AS interrupted
+FROM (
+    SELECT
+        class, cluster, api_group, kind, namespace, name, uid,
+        time_ms AS other_ms, store AS other_store, changes AS other_changes, base_version AS other_base,
+        (toUInt64OrZero(resource_version), base_version > 0, bitNot(precedence), store) AS other_place
+    FROM log WHERE class != 'recommendations' AND type = 'Modified'
+) AS other
+INNER JOIN (
+    SELECT *, (toUInt64OrZero(resource_version), true, bitNot(precedence), store) AS place
+    FROM log WHERE class != 'recommendations' AND base_version > 0
+) AS edit USING (class, cluster, api_group, kind, namespace, name, uid)
+-- After an etcd restore, a version in the span may also have been used before the span began.
+WHERE other_place = place OR other_place.1 > base_version AND other_ms >= base_ms
+GROUP BY class, cluster, api_group, kind, namespace, name, time_ms, store, place, changes, rest;
+
+-- Each inferred edit with the changes that no other row has, unless that leaves none.
+-- No lambda here names a large array, since ClickHouse would copy that for each element.
+CREATE OR REPLACE VIEW inferred_edits${on_cluster} AS
+SELECT
+    class, cluster, api_group, kind, namespace, name, time_ms, store, rest,
+    if(empty(summed), '', concat('[', arrayStringConcat(unlogged, ','), ']')) AS changes
+FROM (
+    SELECT *, arrayFilter(
+        (change, outcome, list) -> outcome = 1 AND NOT (
+            is_seen_out AND list <= lists_touched
+            AND (match(JSONExtractString(change, 'path'), '/[0-9]+(/|$)') OR JSONType(change, 'to') = 'Array')
+        ),
+        summed,
+        -- This is 2 for a change that ends where the last logged change of its field did.
+        arraySlice(arrayEnumerateUniq(arrayMap(
+            change -> (JSONExtractString(change, 'path'), JSONExtractRaw(change, 'to')), arrayConcat(latest, summed)
+        )), length(latest) + 1),
+        arraySlice(lists, length(latest) + 1)
+    ) AS unlogged
+    FROM (
+        SELECT
+            * EXCEPT (newest_first, whole_until),
+            arrayFilter(
+                (change, nth) -> nth = 1,
+                newest_first, arrayEnumerateUniq(arrayMap(change -> JSONExtractString(change, 'path'), newest_first))
+            ) AS latest,
+            -- Each change's outermost list gets a number, and those of the logged changes get the lowest.
+            arrayEnumerateDense(arrayMap(
+                change -> replaceRegexpOne(JSONExtractString(change, 'path'), '/[0-9]+(/.*)?$', ''), arrayConcat(latest, summed)
+            )) AS lists,
+            arrayMax(arrayResize(lists, length(latest))) AS lists_touched,
+            -- A replica that saw the span out has also logged what cannot be compared here: a list that it saw
+            -- change in other steps, and a recommendation or a workload's status, which are in another class.
+            is_end_logged
+                OR arrayExists(witness -> whole_until[witness] >= time_ms AND NOT has(interrupted, witness), witnesses) AS is_seen_out
+        FROM inferred_spans AS span
+        LEFT JOIN (
+            SELECT cluster, mapFromArrays(groupArray(store), groupArray(whole_until_ms)) AS whole_until FROM replicas GROUP BY cluster
+        ) AS reach USING cluster
+    )
+)
+WHERE multiIf(
+    empty(summed), NOT is_end_logged,
+    is_seen_out AND class = 'changes' AND length(unlogged) < length(summed), NOT arrayAll(
+        change -> startsWith(JSONExtractString(change, 'path'), if(endsWith(kind, 'VerticalPodAutoscaler'), '/status/recommend', '/status/')),
+        unlogged
+    ),
+    notEmpty(unlogged)
+);
 
 -- Each event once, however often and by whichever replica it was sent.
 CREATE OR REPLACE VIEW events${on_cluster} AS
@@ -33,7 +113,12 @@ FROM (
         time_ms, seq, type, store, version, seen, severity, message, object,
         uid, resource_version, manager, user, impersonated_by, changes, recommendation, details
     FROM log FINAL
-    WHERE kind != 'Finding' OR api_group != 'vpa-index'${prune_first}
+    WHERE (kind != 'Finding' OR api_group != 'vpa-index') AND base_version = 0${prune_first}
+    UNION ALL
+    SELECT
+        class, cluster, api_group, kind, namespace, name, time_ms, rest.1, 'Modified', store, rest.2, 'inferred', '', rest.3, '',
+        rest.4, rest.5, rest.6, rest.7, rest.8, changes, rest.9, rest.10
+    FROM inferred_edits
     UNION ALL
     -- Each replica dates a finding by its own clock, so an opening counts only after a closing, and the reverse,
     -- or after an outage. A window function would say that more simply, but no filter gets past one.
@@ -65,7 +150,30 @@ CREATE OR REPLACE VIEW current_answers${on_cluster} AS
 SELECT route, cluster, stale, namespace, items, notes
 FROM (SELECT * FROM answers FINAL) AS answer
 GLOBAL INNER JOIN (SELECT cluster, store, stale, answers_since_ms FROM clusters) AS leader USING (cluster, store)
-WHERE sent_ms >= answers_since_ms;
+WHERE route != 'namespaces' AND sent_ms >= answers_since_ms AND (
+    (cluster, store, route) GLOBAL NOT IN (SELECT cluster, store, namespace FROM answers WHERE route = 'namespaces')
+    OR (cluster, store, route, namespace) GLOBAL IN (
+        SELECT cluster, store, namespace, arrayJoin(JSONExtract(items, 'Array(String)'))
+        FROM answers FINAL WHERE route = 'namespaces'
+    )
+);
+
+-- Why the three views below may lack rows, or be out of date.
+CREATE OR REPLACE VIEW unknown${on_cluster} AS
+SELECT cluster, stale, route, if(answer.namespace = '*', '', answer.namespace) AS namespace, cause
+FROM current_answers AS answer
+ARRAY JOIN arrayPushBack(JSONExtract(notes, 'unknown', 'Array(String)'), JSONExtractString(notes, 'error')) AS cause
+WHERE cause != ''
+UNION ALL
+SELECT cluster, stale, route, '', multiIf(
+    JSONHas(details, 'unanswered', route), JSONExtractString(details, 'unanswered', route),
+    (cluster, route) GLOBAL NOT IN (SELECT cluster, route FROM current_answers WHERE namespace = '*'), 'the fleet holds no answer of it',
+    stale, 'it is stale',
+    NOT synced, 'its service is not in sync with it',
+    ''
+) AS cause
+FROM clusters ARRAY JOIN ['findings', 'vpas', 'workloads'] AS route
+WHERE cause != '';
 
 -- In these three, `item` is the JSON of the HTTP API.
 CREATE OR REPLACE VIEW findings${on_cluster} AS
@@ -125,7 +233,7 @@ WHERE route = 'workloads';
 -- Last, so that it stands only for a run that finished.
 CREATE OR REPLACE VIEW setup${on_cluster} AS
 SELECT
-    ${version} AS version,
+    ${schema} AS version,
     ${cluster} AS on_cluster,
     ${changes_days} AS changes_days,
     ${pods_days} AS pods_days,

@@ -40,6 +40,8 @@ const LOGIN_FAILURES: [&str; 4] = ["192", "193", "194", "516"];
 const ACCESS_DENIED: &str = "497";
 /// Of a table, and of a database.
 const NOT_FOUND: [&str; 2] = ["60", "81"];
+/// The code of `throwIf`, which only `deploy/clickhouse/beats.sql` calls.
+const BEAT_MISSING: &str = "395";
 
 /// The files that go with a URL, and their flags' names.
 pub struct Login<'a> {
@@ -63,12 +65,13 @@ pub struct Database {
 pub struct Failure {
     pub cause: ExportFault,
     pub message: String,
-    pub lacks_tables: bool,
+    /// ClickHouse lacks a heartbeat that it has acknowledged.
+    pub has_forgotten: bool,
 }
 
 impl Failure {
     pub fn of(cause: ExportFault, error: impl Display) -> Self {
-        Self { cause, message: format!("{error:#}"), lacks_tables: false }
+        Self { cause, message: format!("{error:#}"), has_forgotten: false }
     }
 }
 
@@ -125,12 +128,21 @@ impl Database {
 
     /// Returns once ClickHouse has the rows.
     pub async fn insert(&self, table: &str, batch: Batch) -> Result<(), Failure> {
+        self.insert_with(table, batch, None).await
+    }
+
+    /// ClickHouse may gather several services' rows and refuse them together. A refusal of these is their own.
+    pub async fn insert_alone(&self, table: &str, batch: Batch) -> Result<(), Failure> {
+        self.insert_with(table, batch, Some(("async_insert", "0"))).await
+    }
+
+    async fn insert_with(&self, table: &str, batch: Batch, setting: Option<(&str, &str)>) -> Result<(), Failure> {
         if batch.is_empty() {
             return Ok(());
         }
         let sql = format!("INSERT INTO {table} FORMAT JSONEachRow");
         let defaults = INSERT_SETTINGS.into_iter().filter(|(name, _)| self.settings.iter().all(|(it, _)| it != name));
-        let parameters = [("database", self.name.as_str()), ("query", &sql)].into_iter().chain(defaults);
+        let parameters = [("database", self.name.as_str()), ("query", &sql)].into_iter().chain(defaults).chain(setting);
         let rows = batch.finish().map_err(|error| Failure::of(ExportFault::Store, error))?;
         let request = self.request(parameters).header(header::CONTENT_ENCODING, "gzip").body(rows.into());
         // A proxy's login page has status 200 too.
@@ -178,9 +190,11 @@ impl Database {
     }
 
     fn request<'a>(&self, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> http::request::Builder {
+        let parameters = Vec::from_iter(parameters);
+        let is_open = |name: &str| parameters.iter().all(|(given, _)| *given != name);
         let query = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(parameters)
-            .extend_pairs(self.settings.iter().filter(|(_, value)| !value.is_empty()))
+            .extend_pairs(&parameters)
+            .extend_pairs(self.settings.iter().filter(|(name, value)| !value.is_empty() && is_open(name)))
             .finish();
         let authorization = self.credentials.as_ref().map(|it| HeaderValue::clone(&it.get()));
         authorization
@@ -215,12 +229,14 @@ impl Database {
             ACCESS_DENIED => {
                 (ExportFault::Denied, format!("{url} denies this user the right to that; check its grants"))
             }
-            _ if NOT_FOUND.contains(&code) => {
-                (ExportFault::Refused, format!("{url} lacks the fleet's tables; `vpa-index fleet init` makes them"))
-            }
+            BEAT_MISSING => (ExportFault::Refused, format!("{url} lacks rows that it has acknowledged")),
+            _ if NOT_FOUND.contains(&code) => (
+                ExportFault::Refused,
+                format!("{url} lacks the fleet's tables; `vpa-index fleet init` makes or upgrades them"),
+            ),
             "" => (ExportFault::Refused, format!("{url} answered {status}; is that ClickHouse's HTTP port?")),
             _ => (ExportFault::Refused, format!("{url} answered: {error}")),
         };
-        Err(Failure { cause, message, lacks_tables: NOT_FOUND.contains(&code) })
+        Err(Failure { cause, message, has_forgotten: code == BEAT_MISSING })
     }
 }

@@ -1,6 +1,7 @@
 //! Makes or upgrades the tables and views. Every statement can be run again.
 
 use anyhow::ensure;
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::database::{Database, is_plain_name};
@@ -10,8 +11,15 @@ use crate::model::Class;
 
 const TABLES: &str = include_str!("../../deploy/clickhouse/tables.sql");
 const DISTRIBUTED: &str = include_str!("../../deploy/clickhouse/distributed.sql");
+const UPGRADE: &str = include_str!("../../deploy/clickhouse/upgrade.sql");
+const BEATS: &str = include_str!("../../deploy/clickhouse/beats.sql");
 const RETENTION: &str = include_str!("../../deploy/clickhouse/retention.sql");
 const VIEWS: &str = include_str!("../../deploy/clickhouse/views.sql");
+
+/// The version of the tables and views, by which an earlier release knows to leave them alone.
+const SCHEMA: u8 = 2;
+/// The version of every answer and heartbeat. It is beyond any time, since stored rows may have one as theirs.
+const SAME_VERSION: u64 = 1 << 62;
 
 /// What a database was set up with, as its view `setup` has it.
 #[derive(Clone, PartialEq, Deserialize)]
@@ -33,9 +41,17 @@ struct Named {
     _name: String,
 }
 
+/// What a database needs beside the statements for a new one.
+#[derive(Clone, Copy, Default)]
+struct Needs {
+    upgrade: bool,
+    other_retention: bool,
+    early_pruning: bool,
+}
+
 impl Default for Setup {
     fn default() -> Self {
-        Self { version: VERSION, on_cluster: String::new(), changes_days: 400, pods_days: 14, recommendations_days: 30 }
+        Self { version: SCHEMA, on_cluster: String::new(), changes_days: 400, pods_days: 14, recommendations_days: 30 }
     }
 }
 
@@ -59,7 +75,7 @@ impl Setup {
 
     /// All that [`init`] runs on a new database.
     pub fn script(&self, database: &str) -> String {
-        let statements = self.statements(database, false, false).concat();
+        let statements = self.statements(database, Needs::default()).concat();
         format!("{};\nUSE `{database}`;\n\n{statements}", self.create_database(database))
     }
 
@@ -72,7 +88,7 @@ impl Setup {
     }
 
     /// Each with its comments and its semicolon.
-    fn statements(&self, database: &str, alters_retention: bool, defers_pruning: bool) -> Vec<String> {
+    fn statements(&self, database: &str, needs: Needs) -> Vec<String> {
         let Self { changes_days, pods_days, recommendations_days, .. } = self;
         let (is_sharded, only_if) = (!self.on_cluster.is_empty(), |is: bool, text| if is { text } else { "" });
         let days = format!(
@@ -91,13 +107,30 @@ impl Setup {
             ("database", format!("'{database}'")),
             ("log_ttl", format!("toDateTime(intDiv(time_ms, 1000), 'UTC') + toIntervalDay({days})")),
             // Or a question about the last hour would read every month.
-            ("prune_first", only_if(defers_pruning, " SETTINGS defer_partition_pruning_after_final = 0").to_owned()),
+            (
+                "prune_first",
+                only_if(needs.early_pruning, " SETTINGS defer_partition_pruning_after_final = 0").to_owned(),
+            ),
             ("version", VERSION.to_string()),
+            ("schema", SCHEMA.to_string()),
+            ("same_version", SAME_VERSION.to_string()),
             ("changes_days", changes_days.to_string()),
             ("pods_days", pods_days.to_string()),
             ("recommendations_days", recommendations_days.to_string()),
         ];
-        let files = [TABLES, only_if(is_sharded, DISTRIBUTED), only_if(alters_retention, RETENTION), VIEWS].join("\n");
+        let upgrade = |suffix: &str, is_there: bool| {
+            only_if(needs.upgrade && is_there, UPGRADE).replace("${table_suffix}", suffix)
+        };
+        let files = [
+            TABLES,
+            only_if(is_sharded, DISTRIBUTED),
+            &upgrade("_local", is_sharded),
+            &upgrade("", true),
+            only_if(needs.other_retention, RETENTION),
+            BEATS,
+            VIEWS,
+        ];
+        let files = files.iter().filter(|file| !file.is_empty()).join("\n");
         let sql = values.iter().fold(files, |sql, (name, value)| sql.replace(&format!("${{{name}}}"), value));
         sql.split_inclusive(";\n").map(str::to_owned).collect()
     }
@@ -113,9 +146,9 @@ pub async fn init(database: &Database, choose: impl Fn(Setup) -> Setup) -> anyho
     // On this node alone, until it is known what the database was set up for.
     database.execute(&Setup::default().create_database(&database.name), false).await?;
     let before = if exists(table("setup")).await? { Some(Setup::of(database).await?) } else { None };
-    let wanted = Setup { version: VERSION, ..choose(before.clone().unwrap_or_default()) };
+    let wanted = Setup { version: SCHEMA, ..choose(before.clone().unwrap_or_default()) };
     if let Some(before) = &before {
-        ensure!(before.version <= VERSION, "a newer vpa-index has set up {}; run that one", database.url());
+        ensure!(before.version <= SCHEMA, "a newer vpa-index has set up {}; run that one", database.url());
         ensure!(
             before.on_cluster == wanted.on_cluster,
             "{} was set up {}, which cannot be changed in place; name another database",
@@ -128,14 +161,16 @@ pub async fn init(database: &Database, choose: impl Fn(Setup) -> Setup) -> anyho
         );
     }
     database.execute(&wanted.create_database(&database.name), false).await?;
-    let alters_retention = match &before {
-        Some(before) => Class::ALL.into_iter().any(|class| before.days(class) != wanted.days(class)),
-        // An earlier run may have ended halfway.
-        None => exists(table("log")).await?,
-    };
+    // Tables without a `setup` are of an earlier run that ended halfway.
+    let has_tables = exists(table("log")).await?;
+    let differs = |before: &Setup| Class::ALL.into_iter().any(|class| before.days(class) != wanted.days(class));
     let settings = Select::new("SELECT name FROM system.settings", "");
-    let defers_pruning = exists(settings.and("name = 'defer_partition_pruning_after_final'")).await?;
-    for statement in wanted.statements(&database.name, alters_retention, defers_pruning) {
+    let needs = Needs {
+        upgrade: has_tables && before.as_ref().is_none_or(|before| before.version < SCHEMA),
+        other_retention: has_tables && before.as_ref().is_none_or(differs),
+        early_pruning: exists(settings.and("name = 'defer_partition_pruning_after_final'")).await?,
+    };
+    for statement in wanted.statements(&database.name, needs) {
         database.execute(&statement, true).await?;
     }
     Ok(wanted)

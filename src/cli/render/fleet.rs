@@ -15,8 +15,8 @@ pub fn members_table(members: &[MemberStatus], now: Time) -> String {
             (false, false) => paint(YELLOW, "not synced"),
             (false, true) => paint(GREEN, "synced"),
         };
-        let [heard, log, answers] =
-            [it.last_heard, it.shipped_until, it.answered].map(|time| format!("{} ago", age(Some(time), now)));
+        let ago = |time| if time == Time(0) { "never".to_owned() } else { format!("{} ago", age(Some(time), now)) };
+        let [heard, log, answers] = [it.last_heard, it.shipped_until, it.answered].map(ago);
         let (replicas, classes) = (it.replicas.to_string(), it.classes.iter().join(","));
         table.row([it.cluster_name.clone(), state, heard, log, answers, replicas, it.version.clone(), classes]);
     }

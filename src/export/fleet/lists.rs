@@ -45,8 +45,11 @@ impl<B> Gathered<B> {
     }
 
     /// What the service itself would say.
-    fn unknown(&mut self, member: &Member, namespace: Option<&str>) -> Vec<String> {
-        let Some(whole) = self.whole.take() else { return vec!["the fleet holds no answer of it any more".into()] };
+    fn unknown(&mut self, member: &Member, route: Route, namespace: Option<&str>) -> Vec<String> {
+        let Some(whole) = self.whole.take() else {
+            let cause = member.details().unanswered.get(&route);
+            return vec![cause.cloned().unwrap_or_else(|| "the fleet holds no answer of it any more".into())];
+        };
         match (namespace, self.of_namespaces.pop_if(|_| namespace.is_some())) {
             (_, Some(own)) => own.error.into_iter().chain(own.unknown).collect(),
             (Some(namespace), None) => match member.leaves_out(namespace).or(whole.error) {
@@ -159,7 +162,7 @@ impl Fleet {
         let mut refusals = Vec::new();
         let part = |member: &Member| {
             let mut gathered = by_cluster.remove(member.name()).unwrap_or_default();
-            let (has_answered, unknown) = (gathered.has_answered(), gathered.unknown(member, namespace));
+            let (has_answered, unknown) = (gathered.has_answered(), gathered.unknown(member, route, namespace));
             refusals.extend((!has_answered).then(|| format!("cluster {}: {}", member.name(), unknown.join("; "))));
             finish(&mut gathered.body, if unknown.is_empty() { Vec::from_iter(doubt.clone()) } else { unknown });
             Part { freshness: member.of_answers(route), body: gathered.body }

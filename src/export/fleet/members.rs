@@ -118,7 +118,13 @@ impl Member {
     }
 
     pub fn of_answers(&self, route: Route) -> Freshness {
-        self.freshness(self.leader.heartbeat.seq, self.details().answered.get(&route).copied().unwrap_or_default())
+        let answered = self.details().answered.get(&route).copied().unwrap_or_default();
+        let mut freshness = self.freshness(self.leader.heartbeat.seq, answered);
+        if let Some(cause) = self.details().unanswered.get(&route) {
+            freshness.warnings.push(format!("some of its {route} may be missing or out of date: {cause}"));
+            freshness.as_of = freshness.as_of.map(|as_of| AsOf { synced: false, ..as_of });
+        }
+        freshness
     }
 
     pub fn of_log(&self) -> Freshness {

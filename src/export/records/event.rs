@@ -16,7 +16,7 @@ use crate::rules::attribution::AuditedWrite;
 use crate::rules::event::{Event, EventType};
 use crate::rules::{History, Read};
 
-/// In `precedence`, each outweighs those after it. Below them is a time.
+/// In `precedence`, each outweighs those after it. Below them, an earlier time counts for more.
 const WATCHED: u64 = 1 << 62;
 const EXACT: u64 = 1 << 61;
 const IDENTIFIED: u64 = 1 << 60;
@@ -85,6 +85,16 @@ pub struct LogRow {
     occurrence: String,
     #[serde(skip_deserializing)]
     precedence: u64,
+    #[serde(flatten, skip_deserializing)]
+    base: Option<Base>,
+}
+
+/// The version of its object from which an inferred edit starts, and when the store logged that.
+#[derive(Serialize)]
+struct Base {
+    base_version: u64,
+    #[serde(with = "millis")]
+    base_ms: Time,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -112,12 +122,8 @@ impl Details {
     }
 }
 
-fn latest_first(time: Time) -> u64 {
-    time.0.cast_unsigned().min(LATEST_TIME)
-}
-
 fn earliest_first(time: Time) -> u64 {
-    LATEST_TIME - latest_first(time)
+    LATEST_TIME.saturating_sub(time.0.cast_unsigned())
 }
 
 /// By what the cluster says of the event, where it says enough. The store's own records go by number
@@ -129,6 +135,18 @@ fn occurrence(event: &Event) -> String {
         // What a pod's deletion showed of it had no version of its own.
         EventType::Modified if !event.uid.is_empty() && event.key.kind == Kind::POD => "Last".into(),
         _ => format!("{}@{}", event.seq, event.time.0),
+    }
+}
+
+impl Base {
+    fn of(history: &dyn History, class: Class, event: &Event) -> Read<Option<Self>> {
+        let is_edit = event.r#type == EventType::Modified && class != Class::Recommendations;
+        if !is_edit || !event.inferred || event.resource_version.parse::<u64>().is_err() {
+            return Ok(None);
+        }
+        let Some((seq, before)) = history.object_before(&event.key, event.seq)? else { return Ok(None) };
+        let (base_version, base_ms) = (before.meta.resource_version.parse().unwrap_or(0), history.time_at(seq)?);
+        Ok((base_version > 0).then_some(Self { base_version, base_ms }))
     }
 }
 
@@ -144,7 +162,13 @@ impl LogRow {
         if event.r#type == EventType::Deleted && event.object.is_none() {
             event.object = event.document_before(history)?;
         }
+        let base = Base::of(history, class, &event)?;
         let mut row = Self::of_event(class, event);
+        if let Some(Base { base_version, .. }) = &base {
+            // It may sum up more than the watched edit of its version, so the view `inferred_edits` compares them.
+            row.occurrence = format!("{} since {base_version}", row.occurrence);
+        }
+        row.base = base;
         row.recommendation = update.map(|it| it.recommendation).or(of_version);
         row.details.status = row.recommendation.as_mut().and_then(|it| it.verbatim.take());
         Ok(row)
@@ -190,6 +214,7 @@ impl LogRow {
             },
             occurrence,
             precedence: rank.iter().filter(|it| it.0).map(|it| it.1).sum::<u64>() + earliest_first(event.time),
+            base: None,
         }
     }
 
@@ -198,17 +223,22 @@ impl LogRow {
         // Of the writes that were answered with one version, only the first changed anything.
         let occurrence = format!("Write {}", write.version.clone().unwrap_or_else(|| format!("#{}", write.claim)));
         let AuditedWrite { time: made, verb, key, user } = write.into();
-        let mut row = Self::of_event(Class::Changes, Event { seq, time, key, ..Event::default() }).by(Some(user), time);
+        let mut row = Self::of_event(Class::Changes, Event { seq, time, key, ..Event::default() }).by(Some(user));
         (row.details.object_time, row.details.verb) = (Some(made), Some(verb));
         Self { r#type: RowType::Write, occurrence, precedence: earliest_first(made), ..row }
     }
 
-    /// With what was known of its author at a time, in the place of any row that knew less.
-    pub fn by(self, user: Option<User>, known_at: Time) -> Self {
+    /// Sets it apart from so many earlier events of its object that have the same UID, type and version.
+    pub fn repeating(self, earlier: usize) -> Self {
+        if earlier == 0 { self } else { Self { occurrence: format!("{} again {earlier}", self.occurrence), ..self } }
+    }
+
+    /// With what is known of its author now. All such rows rank alike, so the last to arrive stands.
+    pub fn by(self, user: Option<User>) -> Self {
         Self {
             user: user.as_ref().map(|it| it.name.clone()).unwrap_or_default(),
             impersonated_by: user.as_ref().and_then(|it| it.impersonated_by.clone()).unwrap_or_default(),
-            precedence: self.precedence & !LATEST_TIME | IDENTIFIED | latest_first(known_at),
+            precedence: self.precedence | IDENTIFIED | LATEST_TIME,
             details: Details { user, ..self.details },
             ..self
         }

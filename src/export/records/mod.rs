@@ -15,6 +15,8 @@ use crate::rules::sizing::Totals;
 
 /// In the place of a namespace.
 pub const WHOLE_CLUSTER: &str = "*";
+/// In the place of a route, for the row that lists a route's namespaces.
+pub const NAMESPACES: &str = "namespaces";
 
 /// Who sends a row.
 #[derive(Clone, Serialize)]
@@ -32,7 +34,7 @@ pub struct Sent<'a, T> {
 }
 
 /// A list of the HTTP API, whose present answers are shipped.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Route {
@@ -43,9 +45,10 @@ pub enum Route {
 
 #[derive(Serialize)]
 pub struct AnswerRow<'a> {
-    pub route: Route,
+    pub route: &'a str,
     pub namespace: &'a str,
-    pub sent_ms: i64,
+    #[serde(with = "millis")]
+    pub clock_ms: Time,
     pub items: &'a str,
     pub notes: &'a str,
 }
@@ -58,15 +61,18 @@ pub struct Notes {
     pub unknown: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub totals: Vec<Totals>,
-    /// Why the service refused to answer.
+    /// Why the items are not all there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Heartbeat {
-    #[serde(with = "millis")]
+    /// The view `replicas` has it as `sent_ms`, which in the table is the row's version.
+    #[serde(with = "millis", rename(serialize = "clock_ms"))]
     pub sent_ms: Time,
+    #[serde(skip_deserializing)]
+    pub beat: u64,
     pub stale_after_seconds: u64,
     pub release: String,
     #[serde(with = "millis")]
@@ -80,8 +86,6 @@ pub struct Heartbeat {
     pub shipped_seq: Seq,
     #[serde(with = "millis")]
     pub shipped_ms: Time,
-    #[serde(with = "millis")]
-    pub answers_since_ms: Time,
     #[serde(with = "json")]
     pub details: HeartbeatDetails,
 }
@@ -99,6 +103,8 @@ pub struct HeartbeatDetails {
     pub classes: BTreeMap<Class, Time>,
     /// When each route's answers were last compared with the store.
     pub answered: BTreeMap<Route, Time>,
+    /// Why a route's answers are older than they should be, or missing.
+    pub unanswered: BTreeMap<Route, String>,
     /// Why it is not in sync.
     pub errors: Vec<String>,
 }

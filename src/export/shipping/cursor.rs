@@ -13,6 +13,12 @@ pub struct Cursor {
     pub store: String,
     destination: String,
     pub classes: BTreeMap<Class, Position>,
+    /// The number of the last heartbeat that was acknowledged.
+    #[serde(default)]
+    pub beat: u64,
+    /// The last gap that was shipped and may be of an etcd restore.
+    #[serde(default)]
+    pub restored: Seq,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -48,8 +54,7 @@ impl Cursor {
             || self.destination != destination
             || self.classes.values().any(|it| it.seq > head.seq)
         {
-            *self =
-                Self { store: head.store_id.clone(), destination: destination.to_owned(), classes: BTreeMap::new() };
+            *self = Self { store: head.store_id.clone(), destination: destination.to_owned(), ..Self::default() };
         }
         for &class in classes {
             self.classes.entry(class).or_insert_with(|| {
@@ -63,6 +68,18 @@ impl Cursor {
                     known: horizons_beyond(snapshot, class, oldest.seq),
                 }
             });
+        }
+    }
+
+    /// Starts again for a database that has lost an unknown part. Whatever the store has pruned since shipping
+    /// began may be in that part, so it gets a gap.
+    pub fn rewind(&mut self, snapshot: &Snapshot<'_>) {
+        (self.beat, self.restored) = (0, 0);
+        for (&class, position) in &mut self.classes {
+            let mut known = horizons_beyond(snapshot, class, 0);
+            known.retain(|horizon| horizon.time <= position.since);
+            let time = position.since.max(snapshot.head().began);
+            *position = Position { seq: 0, time, since: position.since, known };
         }
     }
 

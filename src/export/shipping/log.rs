@@ -1,6 +1,7 @@
 //! The next batch of the log. An identity record is no row of its own: it sends its event again, with the user.
 
 use super::cursor::Cursor;
+use super::repeats;
 use crate::export::batch::Batch;
 use crate::export::records::{LogRow, Sender, Sent};
 use crate::model::{Action, Attribution, Class, Identity, Logged, Seq};
@@ -24,11 +25,13 @@ pub struct LogReader<'a> {
     pub snapshot: &'a Snapshot<'a>,
     pub sender: &'a Sender,
     pub users: Users<'a>,
+    /// As in the cursor.
+    pub restored: Seq,
 }
 
 impl LogReader<'_> {
     /// Earlier classes go first, so a backlog of recommendations holds up no change.
-    pub fn read(&self, mut cursor: Cursor, classes: &[Class]) -> anyhow::Result<Outgoing> {
+    pub fn read(&mut self, mut cursor: Cursor, classes: &[Class]) -> anyhow::Result<Outgoing> {
         let (mut batch, mut gaps, mut entries, head) = (Batch::default(), 0, 0, self.snapshot.head());
         for (&class, position) in cursor.classes.iter_mut().filter(|(class, _)| classes.contains(class)) {
             for gap in position.take_gaps(self.snapshot, class) {
@@ -41,9 +44,14 @@ impl LogReader<'_> {
                 }
                 let logged = logged?;
                 (position.seq, position.time, entries) = (logged.seq, logged.entry.time, entries + 1);
+                if repeats::may_be_restore(&logged.entry) {
+                    (cursor.restored, self.restored) = (logged.seq, logged.seq);
+                }
                 self.rows(class, logged)?.into_iter().try_for_each(|row| batch.push(&Sent { by: self.sender, row }))?;
             }
-            (position.seq, position.time) = (head.seq, head.time.max(position.time));
+            if position.seq < head.seq {
+                (position.seq, position.time) = (head.seq, head.time);
+            }
         }
         Ok(Outgoing { batch, cursor, gaps, is_all: true })
     }
@@ -57,14 +65,19 @@ impl LogReader<'_> {
             Action::Identity(identity) => self.identified(class, &identity, logged.seq),
             // A deferred deletion is the doing of whoever began it, which may be on record already.
             Action::Deleted { .. } => Ok(vec![self.with_user(class, logged, false)?]),
-            _ => Ok(vec![LogRow::of(self.snapshot, class, logged)?]),
+            _ => Ok(vec![self.row(class, logged)?]),
         }
+    }
+
+    fn row(&self, class: Class, logged: Logged) -> Read<LogRow> {
+        let earlier = repeats::count(self.snapshot, class, &logged, self.restored)?;
+        Ok(LogRow::of(self.snapshot, class, logged)?.repeating(earlier))
     }
 
     /// With `retracts`, a row without a user takes the place of one that named somebody.
     fn with_user(&self, class: Class, logged: Logged, retracts: bool) -> Read<LogRow> {
-        let (user, row) = (self.users.of(&logged.key, logged.seq)?, LogRow::of(self.snapshot, class, logged)?);
-        Ok(if user.is_some() || retracts { row.by(user, self.snapshot.head().time) } else { row })
+        let (user, row) = (self.users.of(&logged.key, logged.seq)?, self.row(class, logged)?);
+        Ok(if user.is_some() || retracts { row.by(user) } else { row })
     }
 
     fn identified(&self, class: Class, identity: &Identity, record: Seq) -> Read<Vec<LogRow>> {

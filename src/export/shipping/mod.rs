@@ -1,12 +1,16 @@
 //! Ships one store to the fleet's database.
 //!
-//! The log is the queue. Each turn reads one batch beyond the cursor, sends it, and moves the cursor
-//! once it is acknowledged. A batch that fails is dropped and read again, so nothing piles up in memory,
-//! and the writer never waits.
+//! The log is the queue. Each turn reads one batch beyond the cursor, sends it, sends a heartbeat, and moves
+//! the cursor once both are acknowledged. A batch that fails is dropped and read again, so nothing piles up in
+//! memory, and the writer never waits.
+//!
+//! ClickHouse refuses a heartbeat if it lacks the one before. It has then lost rows, and all is shipped again.
 
 mod answers;
+mod asking;
 mod cursor;
 mod log;
+mod repeats;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,7 +28,7 @@ use crate::model::{Class, Cluster, Time};
 use crate::rules::attribution::Users;
 use crate::rules::{ReadError, View};
 use crate::service::{ExportFault, ExportStatus, State};
-use answers::{Answers, Pass};
+use answers::{Answers, Shipment};
 use cursor::Cursor;
 use log::{LogReader, Outgoing};
 
@@ -48,9 +52,9 @@ struct Shipping {
     cursor: Cursor,
     answers: [Answers; 3],
     status: ExportStatus,
-    /// Of the last answers and heartbeat. It never falls, since the later row stands.
-    sent: Time,
-    heartbeat_due: Instant,
+    /// Whether ClickHouse has refused the last heartbeat for lack of the one before.
+    suspects_loss: bool,
+    answers_due: Instant,
 }
 
 fn no_answers() -> [Answers; 3] {
@@ -76,8 +80,8 @@ impl Shipper {
         let cursor = state.store.export_cursor().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
         let (cluster_name, router) = (self.cluster.clone(), api::router(App::new(Arc::clone(&state))?));
         let status = ExportStatus { cluster_name, seq: 0, time: Time(0), error: None, cause: None, gaps: 0 };
-        let (answers, sent, heartbeat_due) = (no_answers(), Time(0), Instant::now());
-        let mut shipping = Shipping { to: self, state, router, cursor, answers, status, sent, heartbeat_due };
+        let (answers, suspects_loss, answers_due) = (no_answers(), false, Instant::now());
+        let mut shipping = Shipping { to: self, state, router, cursor, answers, status, suspects_loss, answers_due };
         shipping.adapt_cursor()?;
         shipping.report(None);
         Ok(shipping.state.stopping.clone().run_until_cancelled_owned(shipping.run()))
@@ -89,15 +93,11 @@ impl Shipping {
         let mut commits = self.state.store.commits();
         loop {
             let turn = self.turn().await;
-            if turn.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(|it: &Failure| it.lacks_tables)) {
-                // What was shipped has gone with them. The next turn finds that this cursor is of no store.
-                self.cursor.store.clear();
-            }
             self.report(turn.as_ref().err());
             match turn {
                 Ok(None) => {
                     let gathered = commits.wait_for(|seq| *seq >= self.status.seq + EARLY_BATCH);
-                    tokio::time::timeout_at(self.heartbeat_due.into(), gathered).await.ok();
+                    tokio::time::timeout_at(self.answers_due.into(), gathered).await.ok();
                 }
                 // However long the backlog, it takes no more than half a core.
                 Ok(Some(spent)) => tokio::time::sleep(spent).await,
@@ -109,20 +109,48 @@ impl Shipping {
     /// With a backlog left, returns how long the batch took to read.
     async fn turn(&mut self) -> anyhow::Result<Option<Duration>> {
         let (started, now) = (Instant::now(), Time::now());
-        let Outgoing { batch, cursor, gaps, is_all } = block_in_place(|| self.read_log())?;
+        let Outgoing { batch, mut cursor, gaps, is_all } = block_in_place(|| self.read_log())?;
         let spent = started.elapsed();
         self.to.database.insert("log", batch).await?;
+        // The heartbeat goes last, so that it vouches only for what has arrived, and also if answers have not.
+        let answered = self.send_answers().await;
+        let shipped = if is_all { now } else { self.shipped_until(&cursor) };
+        cursor.beat = cursor.beat.saturating_add(1);
+        match self.send_heartbeat(&cursor, shipped).await? {
+            Ok(()) => self.suspects_loss = false,
+            // One refusal may come from a replica that lags, or be of another service's heartbeat.
+            Err(failure) if failure.has_forgotten && std::mem::replace(&mut self.suspects_loss, true) => {
+                tracing::warn!("ClickHouse has lost rows, as after a restore; all is shipped again");
+                block_in_place(|| self.rewind())?;
+                return Ok(Some(spent));
+            }
+            Err(failure) => return Err(failure.into()),
+        }
         if gaps > 0 {
             tracing::warn!("events were pruned before they could be shipped; the fleet has a gap in their place");
         }
         block_in_place(|| self.keep(cursor));
         self.status.gaps += gaps;
-        self.status.time = if is_all { now } else { self.status.time };
-        if self.heartbeat_due <= Instant::now() {
-            self.heartbeat_due = Instant::now() + self.to.every;
-            self.send_present().await?;
-        }
-        Ok((!is_all).then_some(spent))
+        self.status.time = shipped;
+        answered.map(|()| (!is_all).then_some(spent))
+    }
+
+    /// The time up to which all is acknowledged, while there is a backlog.
+    fn shipped_until(&self, cursor: &Cursor) -> Time {
+        cursor.reached(&self.to.classes).1.max(self.status.time).min(Time::now())
+    }
+
+    fn rewind(&mut self) -> anyhow::Result<()> {
+        let mut cursor = self.cursor.clone();
+        cursor.rewind(&self.state.store.snapshot()?);
+        self.start_over();
+        self.keep(cursor);
+        Ok(())
+    }
+
+    fn start_over(&mut self) {
+        (self.answers, self.answers_due) = (no_answers(), Instant::now());
+        (self.status.time, self.suspects_loss) = (Time(0), false);
     }
 
     fn sender(&self) -> Sender {
@@ -134,7 +162,7 @@ impl Shipping {
             (self.cursor.clone(), format!("{} as {}", self.to.database.url(), self.to.cluster));
         cursor.adapt(&self.state.store.snapshot()?, &destination, &self.to.classes);
         if cursor.store != self.cursor.store {
-            (self.answers, self.status.time) = (no_answers(), Time(0));
+            self.start_over();
         }
         self.keep(cursor);
         Ok(())
@@ -144,7 +172,8 @@ impl Shipping {
         self.adapt_cursor()?;
         let (snapshot, sender) = (&self.state.store.snapshot()?, &self.sender());
         let users = Users::new(snapshot, !self.state.settings().no_identities)?;
-        let outgoing = LogReader { snapshot, sender, users }.read(self.cursor.clone(), &self.to.classes)?;
+        let mut reader = LogReader { snapshot, sender, users, restored: self.cursor.restored };
+        let outgoing = reader.read(self.cursor.clone(), &self.to.classes)?;
         // Or a power cut could give these events' numbers to others, which the cursor would pass over.
         self.state.store.make_durable(snapshot.head().seq)?;
         Ok(outgoing)
@@ -157,49 +186,67 @@ impl Shipping {
         {
             tracing::warn!(%error, "cannot note how far the log is shipped; a restart will send some again");
         }
-        let (seq, time) = cursor.reached(&self.to.classes);
-        (self.cursor, self.status.seq, self.status.time) = (cursor, seq, time.max(self.status.time));
+        (self.status.seq, self.status.time) = (cursor.reached(&self.to.classes).0, self.shipped_until(&cursor));
+        self.cursor = cursor;
     }
 
-    /// The heartbeat goes last, so that it vouches only for answers that have arrived.
-    async fn send_present(&mut self) -> anyhow::Result<()> {
-        self.sent = Time::now().max(self.sent.plus(Duration::from_millis(1)));
-        let (sender, database) = (&self.sender(), &self.to.database);
-        let pass = Pass { state: &self.state, router: &self.router, database, sender, now: self.sent };
-        for answers in &mut self.answers {
-            answers.ship_if_due(&pass).await?;
+    /// A route that fails holds up no other.
+    async fn send_answers(&mut self) -> anyhow::Result<()> {
+        if Instant::now() < self.answers_due {
+            return Ok(());
         }
-        let mut batch = Batch::default();
-        batch.push(&Sent { by: sender, row: block_in_place(|| self.heartbeat())? })?;
-        Ok(database.insert("heartbeats", batch).await?)
+        self.answers_due = Instant::now() + self.to.every;
+        let (sender, database, mut outcome) = (&self.sender(), &self.to.database, Ok(()));
+        let shipment = Shipment { state: &self.state, router: &self.router, database, sender };
+        for answers in &mut self.answers {
+            outcome = outcome.and(answers.ship_if_due(&shipment).await);
+        }
+        outcome
     }
 
-    fn heartbeat(&self) -> anyhow::Result<Heartbeat> {
+    /// The inner result is ClickHouse's.
+    async fn send_heartbeat(&self, cursor: &Cursor, shipped: Time) -> anyhow::Result<Result<(), Failure>> {
+        let (mut batch, database) = (Batch::default(), &self.to.database);
+        batch.push(&Sent { by: &self.sender(), row: block_in_place(|| self.heartbeat(cursor, shipped))? })?;
+        Ok(if self.suspects_loss {
+            database.insert_alone("beats", batch).await
+        } else {
+            database.insert("beats", batch).await
+        })
+    }
+
+    fn heartbeat(&self, cursor: &Cursor, shipped_ms: Time) -> anyhow::Result<Heartbeat> {
         let (state, snapshot) = (&self.state, self.state.store.snapshot()?);
         let (head, view, health): (_, &dyn View, _) =
             (snapshot.head(), &snapshot, state.store.health().borrow().clone());
         let failing =
             state.statuses.sources().into_values().filter(|it| !it.phase.is_settled()).filter_map(|it| it.error);
-        let shipped = self.cursor.classes.iter().filter(|(class, _)| self.to.classes.contains(class));
-        let began = if head.seq == 0 { self.sent } else { head.began };
+        let shipped = cursor.classes.iter().filter(|(class, _)| self.to.classes.contains(class));
+        let now = Time::now();
+        let began = if head.seq == 0 { now } else { head.began };
         let unseen = |kind| view.blind_spots(std::slice::from_ref(kind), None);
         Ok(Heartbeat {
-            sent_ms: self.sent,
+            sent_ms: now,
+            beat: cursor.beat,
             stale_after_seconds: (MISSED_HEARTBEATS * self.to.every).max(MIN_STALE_AFTER).as_secs(),
             release: env!("CARGO_PKG_VERSION").to_owned(),
             began_ms: head.began,
             synced: u8::from(state.is_synced_at(head)),
             seq: head.seq,
             contact_ms: state.last_contact(head),
-            shipped_seq: self.status.seq,
-            shipped_ms: self.status.time,
-            answers_since_ms: self.answers.iter().map(|it| it.refreshed).min().unwrap_or_default(),
+            shipped_seq: cursor.reached(&self.to.classes).0,
+            shipped_ms,
             details: HeartbeatDetails {
                 cluster_uid: head.clusters.get(&Cluster::Workload).and_then(|it| it.uid.clone()),
                 namespaces: state.settings().namespaces.iter().cloned().sorted().collect(),
                 kinds: view.sources().kinds().map(|kind| (kind.clone(), unseen(kind))).collect(),
                 classes: shipped.map(|(class, position)| (*class, position.since.max(began))).collect(),
                 answered: self.answers.iter().map(|it| (it.route, it.compared)).collect(),
+                unanswered: self
+                    .answers
+                    .iter()
+                    .filter_map(|answers| Some((answers.route, answers.unanswered.clone()?)))
+                    .collect(),
                 errors: health.damage.into_iter().chain(health.stalled).chain(failing).take(1).collect(),
             },
         })

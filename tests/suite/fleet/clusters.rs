@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{WHOLE_LOG, export_flags, strs, wait_until_shipped};
+use super::{WHOLE_LOG, export_flags, strs, wait_until_shipped, web};
 use crate::support::objects::{Edit, app, audit_entry, deployment, pod, recommendation, vpa};
 use crate::support::{ClickHouse, ControlPlane, Service, command, each, eventually, rounds, settles};
 
@@ -14,10 +14,6 @@ fn serve(cluster: &ControlPlane, name: &str, folder: &str, database: &ClickHouse
     std::fs::write(cluster.path("keys"), "the-key").unwrap();
     serve.arg("--webhook-key-file").arg(cluster.path("keys"));
     Service::launch(serve.args(strs(&export_flags(&database.url(), name))))
-}
-
-fn web(mode: &str) -> Value {
-    vpa("web", &deployment("shop", "web"), mode)
 }
 
 /// One edit of each class, and a finding that opens or closes.

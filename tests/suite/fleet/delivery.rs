@@ -1,17 +1,12 @@
 //! At least once on the way, and exactly once when read.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::faults::assert_stuck;
-use super::{WHOLE_LOG, shop, wait_until_shipped};
+use super::{WHOLE_LOG, shop, wait_until_shipped, web};
 use crate::history::simulation::{DAY, HOUR, MINUTE, Simulation};
 use crate::history::world::World;
-use crate::support::objects::{Edit, deployment, pod, recommendation, vpa};
+use crate::support::objects::{Edit, pod, recommendation};
 use crate::support::{ClickHouse, each};
-
-fn web(mode: &str) -> Value {
-    vpa("web", &deployment("shop", "web"), mode)
-}
 
 /// So that repeats stay in the table, and only the views can fold them.
 fn without_merges() -> ClickHouse {
@@ -174,18 +169,4 @@ fn the_time_between_two_stores_is_a_gap_after_which_a_finding_opens_again() {
         (vec!["".into(), "StoreReplaced".into(), "".into()], &json!(1))
     );
     assert_eq!(database.sql("SELECT type FROM events WHERE name LIKE 'TargetMissing/%/checkout'"), "Added\nAdded\n");
-}
-
-#[test]
-fn a_database_that_is_dropped_and_made_again_is_filled_again() {
-    let database = ClickHouse::start();
-    let service = shop(&database.url(), "a", &[]);
-    wait_until_shipped(&database, || service.get("/v1/status"));
-    database.sql("DROP DATABASE fleet SYNC");
-    assert_stuck(&service, "Refused", "fleet init");
-    let database = database.initialised();
-    wait_until_shipped(&database, || service.get("/v1/status"));
-    [WHOLE_LOG, "findings -A"]
-        .iter()
-        .for_each(|line| assert_ne!(database.assert_agrees("a", &service.url, line), json!([])));
 }

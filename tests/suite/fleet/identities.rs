@@ -44,6 +44,19 @@ fn a_name_that_is_taken_back_is_taken_back_in_the_fleet() {
 }
 
 #[test]
+fn a_name_that_was_learned_while_the_clock_was_ahead_can_be_taken_back() {
+    let (database, mut store) = shipping(&[]);
+    let entry = store.edit(&web("Recreate"), "alice");
+    store.report(std::slice::from_ref(&entry));
+    assert_eq!(users(&database, &store), ["", "alice"]);
+    // The last release put the time at which it knew the user into the low 48 bits. This is one in 2096.
+    let ahead = "bitOr(bitAnd(precedence, bitNot(toUInt64(0xFFFFFFFFFFFF))), 4000000000000) AS precedence";
+    database.sql(&format!("INSERT INTO log SELECT * REPLACE ({ahead}) FROM log WHERE user = 'alice'"));
+    store.report(&[entry.with(json!({"user": {"username": "bob"}}))]);
+    assert_eq!(users(&database, &store), ["", ""]);
+}
+
+#[test]
 fn a_deferred_deletion_is_the_doing_of_whoever_began_it_however_late_that_is_learned() {
     let (database, mut store) = shipping(&[]);
     let marked = web("Off").with(json!({"metadata": {"deletionTimestamp": store.now(), "finalizers": ["a/b"]}}));

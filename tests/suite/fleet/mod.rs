@@ -1,24 +1,34 @@
 //! Several clusters: read side by side, or shipped to ClickHouse and asked there.
 
 mod answers;
+mod clocks;
 mod clusters;
 mod contexts;
 mod delivery;
 mod faults;
 mod identities;
+mod inferred;
+mod losses;
+mod present;
 mod secrets;
 mod servers;
 mod setup;
+mod upgrade;
 
 use serde_json::{Value, json};
 
 use crate::history::simulation::Simulation;
+use crate::support::objects::{deployment, vpa};
 use crate::support::service::Ran;
 use crate::support::{ClickHouse, Service, cli, eventually, settles};
 
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
 /// Every event of every class.
 const WHOLE_LOG: &str = "events -A --since 2020-01-01 --class all";
+
+fn web(mode: &str) -> Value {
+    vpa("web", &deployment("shop", "web"), mode)
+}
 
 fn export_flags(url: &str, cluster: &str) -> [String; 3] {
     [format!("--export={url}"), format!("--cluster-name={cluster}"), "--export-every=200ms".to_owned()]

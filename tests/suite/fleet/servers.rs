@@ -115,6 +115,10 @@ impl Servers {
             ));
             self.sql(index, &format!("CREATE TABLE fleet.{table} AS fleet.{table}_local ENGINE = Distributed(main, fleet, {table}_local, cityHash64(cluster))"));
         }
+        // They cannot check a heartbeat against the one before, and only pass it on.
+        for index in 0..2 {
+            self.sql(index, "CREATE TABLE fleet.beats AS fleet.heartbeats");
+        }
     }
 }
 

@@ -79,12 +79,32 @@ fn a_narrow_question_reads_only_its_part_of_the_log() {
     store.ship(&database, "a");
     for (narrowing, unread) in [("time_ms > 2000000000000", "class = 'pods'"), ("cluster = 'b'", "true")] {
         let plan = database.sql(&format!("EXPLAIN indexes = 1 SELECT name FROM events WHERE {narrowing} AND {unread}"));
+        // What inferred edits are compared with is read only if the question has any.
         let reads = plan
             .split("(fleet.log)")
             .skip(1)
+            .filter(|read| {
+                narrowing.starts_with("cluster") || !read.split("Indexes:").next().unwrap().contains("type = ")
+            })
             .map(|read| read.lines().find(|line| line.contains("| Granules: ")).unwrap());
         assert!(reads.clone().count() > 0 && reads.clone().all(|line| line.contains("Parts: 0 |")), "{plan}");
     }
+}
+
+/// The engine has no users here, so its one session gets the settings that the manual gives the reader.
+#[test]
+fn the_manuals_read_only_user_skips_the_months_that_are_not_asked_about() {
+    let database = ClickHouse::start();
+    database.sql(
+        "INSERT INTO log (class, cluster, kind, name, occurrence, time_ms)
+        SELECT 'changes', 'a', 'Node', 'n', toString(number), 1767225600000 + number * 86400000 FROM numbers(365)",
+    );
+    let (_, settings) = MANUAL.split_once("ALTER USER reader SETTINGS ").unwrap();
+    database.sql(&format!("SET {}", settings.split_once(';').unwrap().0));
+    assert_eq!(database.sql("SELECT getSetting('readonly')"), "1\n");
+    let plan = database.sql("EXPLAIN indexes = 1 SELECT name FROM events WHERE time_ms > 1798000000000");
+    let of_events = plan.split("(fleet.log)").nth(1).unwrap();
+    assert!(of_events.lines().find(|line| line.contains("| Granules: ")).unwrap().contains("Parts: 1 |"), "{plan}");
 }
 
 #[test]
@@ -113,7 +133,7 @@ fn the_manuals_queries_each_find_something_in_the_example() {
 #[test]
 fn the_manual_names_every_column_of_every_view() {
     let database = ClickHouse::start();
-    let views = "'events', 'findings', 'vpas', 'workloads'";
+    let views = "'events', 'findings', 'vpas', 'workloads', 'unknown'";
     let columns =
         database.sql(&format!("SELECT name FROM system.columns WHERE database = 'fleet' AND table IN ({views})"));
     assert!(columns.lines().count() > 50);

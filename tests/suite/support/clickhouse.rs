@@ -73,6 +73,30 @@ impl ClickHouse {
         self.wait_until_up();
     }
 
+    /// Copies its files, as a snapshot of its volume would.
+    pub fn back_up(&mut self) {
+        self.while_stopped("cp -R data backup");
+    }
+
+    pub fn restore(&mut self) {
+        self.while_stopped("rm -r data && cp -R backup data");
+    }
+
+    fn while_stopped(&mut self, script: &str) {
+        self.process.kill();
+        assert!(Command::new("sh").current_dir(&self.folder).args(["-c", script]).status().unwrap().success());
+        self.restart();
+    }
+
+    /// Runs statements that each end in a semicolon and a line break, of which the first makes the database.
+    #[track_caller]
+    pub fn run_script(&self, script: &str) {
+        for (place, statement) in script.split_terminator(";\n").enumerate() {
+            let reply = self.try_sql(if place == 0 { "default" } else { "fleet" }, statement).unwrap();
+            assert_eq!(reply.status, 200, "{statement}: {}", reply.text());
+        }
+    }
+
     fn wait_until_up(&self) {
         eventually("ClickHouse to answer", || self.try_sql("default", "SELECT 1").is_ok_and(|it| it.status == 200));
     }
