@@ -9,6 +9,7 @@
 mod answers;
 mod asking;
 mod cursor;
+mod heartbeat;
 mod log;
 mod repeats;
 
@@ -16,17 +17,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use itertools::Itertools;
 use tokio::task::block_in_place;
 
 use super::batch::Batch;
 use super::database::{Database, Failure, Login};
-use super::records::{Heartbeat, HeartbeatDetails, Route, Sender, Sent};
+use super::records::{Route, Sender, Sent};
 use crate::api::{self, App};
 use crate::config::ExportFlags;
-use crate::model::{Class, Cluster, Time};
+use crate::model::{Class, Time};
+use crate::rules::ReadError;
 use crate::rules::attribution::Users;
-use crate::rules::{ReadError, View};
 use crate::service::{ExportFault, ExportStatus, State};
 use answers::{Answers, Shipment};
 use cursor::Cursor;
@@ -34,9 +34,6 @@ use log::{LogReader, Outgoing};
 
 /// So many events are sent without waiting for their time, while they are still in the store's memory.
 const EARLY_BATCH: u64 = 5_000;
-/// A cluster is stale after so many missed heartbeats, and no sooner than the minimum.
-const MISSED_HEARTBEATS: u32 = 12;
-const MIN_STALE_AFTER: Duration = Duration::from_secs(10);
 
 pub struct Shipper {
     database: Database,
@@ -212,43 +209,6 @@ impl Shipping {
             database.insert_alone("beats", batch).await
         } else {
             database.insert("beats", batch).await
-        })
-    }
-
-    fn heartbeat(&self, cursor: &Cursor, shipped_ms: Time) -> anyhow::Result<Heartbeat> {
-        let (state, snapshot) = (&self.state, self.state.store.snapshot()?);
-        let (head, view, health): (_, &dyn View, _) =
-            (snapshot.head(), &snapshot, state.store.health().borrow().clone());
-        let failing =
-            state.statuses.sources().into_values().filter(|it| !it.phase.is_settled()).filter_map(|it| it.error);
-        let shipped = cursor.classes.iter().filter(|(class, _)| self.to.classes.contains(class));
-        let now = Time::now();
-        let began = if head.seq == 0 { now } else { head.began };
-        let unseen = |kind| view.blind_spots(std::slice::from_ref(kind), None);
-        Ok(Heartbeat {
-            sent_ms: now,
-            beat: cursor.beat,
-            stale_after_seconds: (MISSED_HEARTBEATS * self.to.every).max(MIN_STALE_AFTER).as_secs(),
-            release: env!("CARGO_PKG_VERSION").to_owned(),
-            began_ms: head.began,
-            synced: u8::from(state.is_synced_at(head)),
-            seq: head.seq,
-            contact_ms: state.last_contact(head),
-            shipped_seq: cursor.reached(&self.to.classes).0,
-            shipped_ms,
-            details: HeartbeatDetails {
-                cluster_uid: head.clusters.get(&Cluster::Workload).and_then(|it| it.uid.clone()),
-                namespaces: state.settings().namespaces.iter().cloned().sorted().collect(),
-                kinds: view.sources().kinds().map(|kind| (kind.clone(), unseen(kind))).collect(),
-                classes: shipped.map(|(class, position)| (*class, position.since.max(began))).collect(),
-                answered: self.answers.iter().map(|it| (it.route, it.compared)).collect(),
-                unanswered: self
-                    .answers
-                    .iter()
-                    .filter_map(|answers| Some((answers.route, answers.unanswered.clone()?)))
-                    .collect(),
-                errors: health.damage.into_iter().chain(health.stalled).chain(failing).take(1).collect(),
-            },
         })
     }
 
