@@ -99,8 +99,8 @@ fn the_manuals_read_only_user_skips_the_months_that_are_not_asked_about() {
         "INSERT INTO log (class, cluster, kind, name, occurrence, time_ms)
         SELECT 'changes', 'a', 'Node', 'n', toString(number), 1767225600000 + number * 86400000 FROM numbers(365)",
     );
-    let (_, settings) = MANUAL.split_once("ALTER USER reader SETTINGS ").unwrap();
-    database.sql(&format!("SET {}", settings.split_once(';').unwrap().0));
+    let (_, settings) = MANUAL.split_once("ALTER USER reader ADD SETTINGS ").unwrap();
+    database.sql(&format!("SET {}, readonly = 1", settings.split_once(';').unwrap().0));
     assert_eq!(database.sql("SELECT getSetting('readonly')"), "1\n");
     let plan = database.sql("EXPLAIN indexes = 1 SELECT name FROM events WHERE time_ms > 1798000000000");
     let of_events = plan.split("(fleet.log)").nth(1).unwrap();
