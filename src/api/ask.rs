@@ -18,7 +18,7 @@ use super::parameters::When;
 use super::problem::{Code, Problem};
 use crate::budget::{self, Budget};
 use crate::model::{Moment, Time};
-use crate::rules::{Restricted, Rights, View};
+use crate::rules::{Restricted, Rights, View, log};
 
 pub type Reply = Result<Response, Problem>;
 
@@ -199,7 +199,10 @@ impl Ask {
     ) -> Result<T, Problem> {
         let state = &self.app.state;
         let present = &state.examinations.present(&state.store, state.settings())?;
-        let (snapshot, head) = (&present.snapshot, present.snapshot.head());
+        let tenancy = rights.and_then(|rights| Some((&rights.namespace, rights.created?)));
+        let reuse = tenancy.map(|(namespace, created)| log::reuse(&present.snapshot, namespace, created));
+        let own_history = reuse.transpose()?.flatten().map(|horizon| present.snapshot.hiding(horizon));
+        let (snapshot, head) = (own_history.as_ref().unwrap_or(&present.snapshot), present.snapshot.head());
         state.note_answered_from(head);
         if self.needs_sync && !head.ready {
             return Err(Problem::new(

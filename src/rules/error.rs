@@ -36,6 +36,8 @@ pub enum Limit {
     /// The disk cap, for this namespace alone.
     CapOf(String),
     DamageSince(Time),
+    /// The caller has rights only in a namespace whose name an earlier namespace had.
+    ReuseOf(String),
 }
 
 impl Horizon {
@@ -71,6 +73,11 @@ impl std::fmt::Display for Horizon {
             Limit::DamageSince(since) => {
                 write!(f, "from {since} to {time}, at sequence number {seq}, was lost to damage")
             }
+            Limit::ReuseOf(namespace) => write!(
+                f,
+                "in namespace {namespace} {start}: what came before belongs to an earlier namespace of that name, \
+                 and needs rights in all namespaces"
+            ),
         }
     }
 }

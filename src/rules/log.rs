@@ -1,7 +1,9 @@
 //! Where a reader of the log starts, and which entries make up one object's story.
 
-use super::{Entries, EventFilter, History, Horizon, Period, Read, Span};
-use crate::model::{Action, Class, Key, Kind, Logged, Origin, Seq};
+use itertools::Itertools;
+
+use super::{Entries, EventFilter, History, Horizon, Limit, Period, Read, Span};
+use crate::model::{Action, Class, Key, Kind, Logged, OWN_GROUP, Origin, Seq, Time};
 
 /// Where a reader goes on. Fails if it would miss events that have been pruned, [`cuts`] aside.
 pub fn start(history: &dyn History, filter: &EventFilter, after: Option<Seq>, period: Period) -> Read<Seq> {
@@ -16,6 +18,23 @@ pub fn start(history: &dyn History, filter: &EventFilter, after: Option<Seq>, pe
 pub fn cuts<'a>(history: &'a dyn History, filter: &'a EventFilter, after: Seq) -> impl Iterator<Item = Horizon> + 'a {
     let of_class = |class: &Class| history.cuts(*class, filter.kinds.as_deref(), filter.namespace.as_deref());
     filter.classes.iter().flat_map(of_class).filter(move |cut| after < cut.seq)
+}
+
+/// Where the history of a namespace begins, if the log also has that of an earlier one of its name.
+pub fn reuse(history: &dyn History, namespace: &str, created: Time) -> Read<Option<Horizon>> {
+    let (classes, name) = (vec![Class::Changes, Class::Pods], namespace.to_owned());
+    let filter = EventFilter { classes, kinds: None, namespace: Some(name.clone()), name: None, identities: false };
+    let is_of_object = |logged: &Logged| logged.key.namespace == namespace && !logged.key.name.is_empty();
+    let mut events = history.events(&filter, 0)?.filter_ok(|it| is_of_object(it) && it.key.kind.group != OWN_GROUP);
+    let Some(Logged { seq, key, entry }) = events.next().transpose()? else { return Ok(None) };
+    let oldest = history.version_before(&key, seq)?.or_else(|| entry.action.into_version());
+    if oldest.and_then(|version| version.object.meta.created).unwrap_or(entry.time) >= created {
+        return Ok(None);
+    }
+    // The time of creation is in whole seconds. After a gap, the earlier namespace's deletions were logged late.
+    let time = Time(created.0.saturating_add(999));
+    let seq = history.seq_at(time)?.max(history.caught_up_after(created));
+    Ok(Some(Horizon { class: Class::Changes, seq, time: time.max(history.time_at(seq)?), limit: Limit::ReuseOf(name) }))
 }
 
 /// Whether the log has, or may have had before damage, anything on an object.

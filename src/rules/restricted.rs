@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{Objects, Range, Read, Recommending, View};
-use crate::model::{IndexKey, Key, Kind, OWN_GROUP, Object, SourceId, SourceState, Sources};
+use crate::model::{IndexKey, Key, Kind, OWN_GROUP, Object, SourceId, SourceState, Sources, Time};
 
 /// The kinds that a caller may list.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,6 +17,8 @@ pub struct Rights {
     /// The namespace that is being asked about, and the further kinds that may be listed there.
     pub namespace: String,
     pub here: BTreeSet<Kind>,
+    /// When that namespace was created. The rights in `here` say nothing about an earlier one of its name.
+    pub created: Option<Time>,
 }
 
 impl Rights {

@@ -37,10 +37,11 @@ impl CoverageTracker<'_> {
     fn coverage(&mut self, now: Time) -> Coverage {
         // The first turn ends the span that the last run left open.
         let lost_since = self.last_turn.replace((now, Instant::now())).map_or(Some(now), |(last, instant)| {
-            (now.since(last).max(instant.elapsed()) > STALL).then(|| {
-                self.statuses.note_stall(last, now);
+            (now.since(last).max(last.since(now)).max(instant.elapsed()) > STALL).then(|| {
+                let since = last.min(now);
+                self.statuses.note_stall(since, now);
                 self.stalled_until = Some(Time::now());
-                last
+                since
             })
         });
         let coverage = self.statuses.take_coverage();

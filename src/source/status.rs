@@ -83,7 +83,11 @@ impl SourceStatuses {
         let progress = sources.entry(source.clone()).or_default();
         let (before, contact) = ((progress.phase, progress.failures), progress.contact);
         edit(progress);
-        self.contact.fetch_max(progress.contact.map_or(0, |time| time.0), Ordering::Relaxed);
+        if let Some(heard) = progress.contact.filter(|heard| Some(*heard) != contact) {
+            self.contact.fetch_max(heard.0, Ordering::Relaxed);
+            // A contact in the future was dated by a clock that has since been set back.
+            self.contact.fetch_min(Time::now().0, Ordering::Relaxed);
+        }
         if !progress.phase.is_settled() {
             self.synced.store(false, Ordering::Release);
             // A watch may have been dead ever since it was last heard from.

@@ -29,6 +29,7 @@ pub struct Live {
 }
 
 /// All but sled, as of one commit.
+#[derive(Clone)]
 pub struct Committed {
     pub head: Head,
     pub history: EventLog,

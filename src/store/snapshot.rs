@@ -96,6 +96,14 @@ impl Snapshot<'_> {
         &self.committed.revisions
     }
 
+    /// The same state, with no history from before a horizon.
+    pub fn hiding(&self, before: Horizon) -> Self {
+        let mut committed = Committed::clone(&self.committed);
+        committed.history.hidden = Some(before);
+        let (pins, undo) = (Arc::clone(&self.pins), Arc::clone(&self.undo));
+        Self { store: self.store, committed: Arc::new(committed), pins, undo }
+    }
+
     /// A moment in the middle of a [load](loads) gets the state at its end.
     pub fn at(&self, moment: Moment) -> Read<Past<'_>> {
         let past = Past::at(self.log(), self.head(), moment)?;

@@ -5,6 +5,10 @@
 - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch]}
 - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list, watch]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+{{- if eq .Values.auth.mode "kubernetes" }}
+{{- /* A tenant sees no history from before its namespace was created. */}}
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
+{{- end }}
 {{- if .Values.rbac.effects }}
 - {apiGroups: [""], resources: [events, limitranges, resourcequotas], verbs: [list, watch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}

@@ -27,8 +27,11 @@ use crate::rules::{History, Rights};
 use crate::service::State;
 use crate::source::Phase;
 use crate::source::cluster::{Client, fixed_plural};
-use reviews::{Reviews, User};
+use reviews::{Creation, Reviews, User};
 use tokens::{Tokens, digest_of};
+
+const NAMESPACES_UNREAD: &str =
+    "namespaces may not be read, so the tenant of a namespace sees the history of any earlier one of that name";
 
 #[derive(Default)]
 pub struct Access {
@@ -130,14 +133,15 @@ impl Access {
             Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
         };
         let token = || token().ok_or_else(|| unauthorized("a bearer token is needed"));
+        let address = || address.map(|it| it.to_string()).unwrap_or_default();
         let caller = match &self.mode {
-            Mode::Open => Some(Caller::trusted(address.map(|it| it.to_string()).unwrap_or_default())),
+            Mode::Open => Some(Caller::trusted(address())),
             Mode::Token(tokens) if tokens.get().contain(token()?) => {
                 Some(Caller::trusted(format!("{:x?}", digest_of(token()?))))
             }
             Mode::Token(_) => None,
             Mode::Kubernetes(reviews) => reviews
-                .user(token()?)
+                .user(token()?, &address())
                 .await?
                 .map(|user| Caller { name: user.username.as_str().into(), user: Some(user) }),
         };
@@ -198,7 +202,18 @@ impl Access {
             namespace.is_some() && !everywhere.contains(kind) && kind.facts().is_namespaced
         };
         let here = allowed(scope, resources.iter().filter(is_open).collect()).await?;
-        Ok(Some(Rights { everywhere, namespace: scope.to_owned(), here }))
+        let created = match if here.is_empty() { Creation::Never } else { reviews.creation(user, scope).await? } {
+            Creation::At(time) => {
+                state.statuses.set_unverified(NAMESPACES_UNREAD, false);
+                Some(time)
+            }
+            Creation::Unknown => {
+                state.statuses.set_unverified(NAMESPACES_UNREAD, true);
+                None
+            }
+            Creation::Never => None,
+        };
+        Ok(Some(Rights { everywhere, namespace: scope.to_owned(), here, created }))
     }
 
     /// The empty namespace is all.

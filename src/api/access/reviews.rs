@@ -1,4 +1,4 @@
-//! TokenReview and SubjectAccessReview, briefly remembered.
+//! What the API server says about callers and their rights, briefly remembered.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -12,12 +12,13 @@ use tokio::sync::OnceCell;
 use super::tokens::{Digest, digest_of};
 use crate::api::capacity::Turns;
 use crate::api::problem::{Code, Problem};
-use crate::source::cluster::Client;
+use crate::model::Time;
+use crate::source::cluster::{Client, Fault, segment};
 
 /// So a revoked right or token works for at most this long.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 const MAX_REMEMBERED: usize = 20_000;
-/// For one user. Those whose tokens have yet to be reviewed count as one.
+/// For one user, or for one address while its tokens have yet to be reviewed.
 const REVIEWS_AT_ONCE: usize = 16;
 /// Including the wait for a turn.
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
@@ -46,12 +47,31 @@ struct Status {
     allowed: bool,
 }
 
+#[derive(Deserialize)]
+struct Namespace {
+    metadata: Metadata,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    creation_timestamp: Time,
+}
+
+/// When a namespace was created.
+#[derive(Clone, Copy)]
+pub enum Creation {
+    At(Time),
+    Never,
+    /// The service may not read namespaces.
+    Unknown,
+}
+
 /// When a question was first asked, and its answer once there is one.
 type Remembered<V> = (Instant, Arc<OnceCell<V>>);
 
-/// One kind of review. Callers with the same question share one request.
+/// One kind of request. Callers with the same question share one.
 struct ReviewCache<V> {
-    group: &'static str,
     kind: &'static str,
     /// Each cache has its own, so that a flood of bad tokens does not hold up those who are known.
     turns: Turns,
@@ -60,8 +80,8 @@ struct ReviewCache<V> {
 }
 
 impl<V: Clone> ReviewCache<V> {
-    fn new(group: &'static str, kind: &'static str) -> Self {
-        Self { group, kind, turns: Turns::new(REVIEWS_AT_ONCE), known: Mutex::default(), warned: Mutex::default() }
+    fn new(kind: &'static str) -> Self {
+        Self { kind, turns: Turns::new(REVIEWS_AT_ONCE), known: Mutex::default(), warned: Mutex::default() }
     }
 
     fn answer_to(&self, question: Digest) -> Arc<OnceCell<V>> {
@@ -77,13 +97,16 @@ impl<V: Clone> ReviewCache<V> {
         answer
     }
 
-    async fn ask(&self, client: &Client, user: &str, spec: Value, read: fn(Status) -> V) -> Result<V, Problem> {
-        let (Self { group, kind, .. }, answer) = (self, self.answer_to(digest_of(&spec.to_string())));
+    async fn ask(
+        &self,
+        caller: &str,
+        question: &Value,
+        request: impl Future<Output = Result<V, Fault>>,
+    ) -> Result<V, Problem> {
+        let (kind, answer) = (self.kind, self.answer_to(digest_of(&question.to_string())));
         let asked = answer.get_or_try_init(|| async {
-            let _turn = self.turns.wait(user).await;
-            let path = format!("/apis/{group}/v1/{}s", kind.to_ascii_lowercase());
-            let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
-            client.review::<Review>(&path, &review).await.map(|review| read(review.status))
+            let _turn = self.turns.wait(caller).await;
+            request.await
         });
         let cause = match tokio::time::timeout(REVIEW_TIMEOUT, asked).await {
             Ok(Ok(value)) => return Ok(value.clone()),
@@ -107,20 +130,45 @@ pub struct Reviews {
     client: Client,
     users: ReviewCache<Option<Arc<User>>>,
     decisions: ReviewCache<bool>,
+    namespaces: ReviewCache<Creation>,
 }
 
 impl Reviews {
     pub fn new(client: Client) -> Self {
         Self {
             client,
-            users: ReviewCache::new("authentication.k8s.io", "TokenReview"),
-            decisions: ReviewCache::new("authorization.k8s.io", "SubjectAccessReview"),
+            users: ReviewCache::new("TokenReview"),
+            decisions: ReviewCache::new("SubjectAccessReview"),
+            namespaces: ReviewCache::new("reading of the namespace"),
         }
     }
 
-    pub async fn user(&self, token: &str) -> Result<Option<Arc<User>>, Problem> {
-        let read = |status: Status| status.authenticated.then(|| Arc::new(status.user));
-        self.users.ask(&self.client, "", json!({"token": token}), read).await
+    async fn review(&self, group: &str, kind: &str, spec: &Value) -> Result<Status, Fault> {
+        let path = format!("/apis/{group}/v1/{}s", kind.to_ascii_lowercase());
+        let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
+        Ok(self.client.review::<Review>(&path, &review).await?.status)
+    }
+
+    pub async fn user(&self, token: &str, address: &str) -> Result<Option<Arc<User>>, Problem> {
+        let spec = json!({"token": token});
+        let request = async {
+            let status = self.review("authentication.k8s.io", self.users.kind, &spec).await?;
+            Ok(status.authenticated.then(|| Arc::new(status.user)))
+        };
+        self.users.ask(address, &spec, request).await
+    }
+
+    /// Each user asks anew, so that a namespace's new tenant never gets the answer that its last one got.
+    pub async fn creation(&self, user: &User, namespace: &str) -> Result<Creation, Problem> {
+        let request = async {
+            match self.client.get::<Namespace>(&format!("/api/v1/namespaces/{}", segment(namespace))).await {
+                Ok(found) => Ok(Creation::At(found.metadata.creation_timestamp)),
+                Err(Fault::NotFound) => Ok(Creation::Never),
+                Err(Fault::Forbidden(_)) => Ok(Creation::Unknown),
+                Err(fault) => Err(fault),
+            }
+        };
+        self.namespaces.ask(&user.username, &json!([user.username, user.uid, namespace]), request).await
     }
 
     pub async fn may_list(&self, user: &User, group: &str, resource: &str, namespace: &str) -> Result<bool, Problem> {
@@ -138,6 +186,7 @@ impl Reviews {
 
     async fn decide(&self, user: &User, field: &str, attributes: Value) -> Result<bool, Problem> {
         let spec = json!({"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, field: attributes});
-        self.decisions.ask(&self.client, &user.username, spec, |status| status.allowed).await
+        let request = async { Ok(self.review("authorization.k8s.io", self.decisions.kind, &spec).await?.allowed) };
+        self.decisions.ask(&user.username, &spec, request).await
     }
 }

@@ -23,4 +23,4 @@ pub const FORMAT: u32 = 2;
 
 /// Rises with each release that adds a variant to the records. An older release refuses the store,
 /// where it would otherwise take the new variant for damage.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::log::Log;
 use crate::budget;
 use crate::model::{Class, Key, Kind, Recommended, Seq, Time, Version};
-use crate::rules::Read;
+use crate::rules::{Horizon, Read};
 use crate::store::engine::state::Current;
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::head::Point;
@@ -24,6 +24,8 @@ pub struct EventLog {
     pub(in crate::store) logs: ByClass<Log>,
     /// The time of the first entry ever written.
     pub(in crate::store) began: Time,
+    /// Where one caller's history begins, in every class, although more is retained.
+    pub(in crate::store) hidden: Option<Horizon>,
 }
 
 impl EventLog {

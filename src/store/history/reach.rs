@@ -11,12 +11,9 @@ impl EventLog {
     pub fn horizon(&self, class: Class) -> Horizon {
         let catalogued = &self.catalogue.classes[class];
         let time = if catalogued.horizon.seq == 0 { self.began } else { catalogued.horizon.time };
-        Horizon {
-            class,
-            seq: catalogued.horizon.seq,
-            time,
-            limit: if catalogued.is_capped { Limit::Cap } else { Limit::Age },
-        }
+        let limit = if catalogued.is_capped { Limit::Cap } else { Limit::Age };
+        let hidden = self.hidden.iter().map(|hidden| Horizon { class, ..hidden.clone() });
+        hidden.fold(Horizon { class, seq: catalogued.horizon.seq, time, limit }, Horizon::later)
     }
 
     /// The namespaces whose history the disk cap has ended sooner.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::questions::{self, Needs, Question};
+use super::tenants::grant;
 use super::wire::Wire;
 use super::{assert_lacks, assert_problem};
 use crate::support::http::Http;
@@ -148,4 +149,37 @@ pub fn a_stream_carries_only_the_callers_events(cluster: &ControlPlane, service:
     assert_lacks("the stream", &stream.read_until("late-in-shop"), "bank");
     let admin = service.with_token("admin-token");
     eventually("the bank's event", || admin.fetch("/v1/events?namespace=bank").text().contains("late-in-bank"));
+}
+
+pub fn a_new_tenant_sees_nothing_of_an_earlier_namespace(cluster: &ControlPlane, service: &Service) {
+    let [admin, team] = ["admin-token", "team-a-token"].map(|token| service.with_token(token));
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "lease"}});
+    let new_second = || {
+        let second = jiff::Timestamp::now().as_second();
+        eventually("the next second", || jiff::Timestamp::now().as_second() > second);
+    };
+    let former = ["desk", "former-twin"].map(|name| vpa(name, &deployment("lease", "former"), "Recreate"));
+    cluster.apply_all(&former);
+    let history = |caller: &Http| caller.fetch("/v1/events?namespace=lease").text();
+    eventually("their findings", || history(&admin).contains("Overlap"));
+    let then = admin.get("/v1/status")["asOf"].take();
+    former.iter().for_each(|vpa| cluster.delete(vpa));
+    eventually("their findings to close", || history(&admin).contains("Closed"));
+    cluster.delete(&namespace);
+    let headers = [("content-type", "application/json")];
+    cluster.api.send("PUT", "/api/v1/namespaces/lease/finalize", &headers, namespace.to_string().as_bytes()).ok();
+    eventually("the namespace to go", || cluster.api.fetch("/api/v1/namespaces/lease").status == 404);
+    new_second();
+    cluster.apply(&namespace);
+    grant(cluster, "team-a", Some("lease"), &["*"]);
+    new_second();
+    cluster.apply(&vpa("desk", &deployment("lease", "desk"), "Off"));
+    eventually("the tenant's own event", || history(&team).contains("Added"));
+
+    let now = admin.get("/v1/status")["asOf"].take();
+    for question in [then, now].iter().flat_map(|moment| questions::all(&admin, "lease", "lease", "desk", moment)) {
+        assert_lacks(&question.path, &question.put_to(&team).text(), "former");
+    }
+    assert_problem(&team.fetch("/v1/vpas?namespace=lease&at=1"), 410, "an earlier namespace of that name");
+    assert!(history(&admin).contains("former-twin"));
 }

@@ -30,6 +30,7 @@ fn a_shared_cluster_keeps_its_teams_apart() {
     isolation::kinds_that_a_caller_cannot_list_are_left_out(&service);
     isolation::rights_to_vpas_everywhere_show_only_vpas(&service);
     isolation::rights_to_vpas_everywhere_show_only_vpas(&serve(&cluster, "--namespace=shop,bank"));
+    isolation::a_new_tenant_sees_nothing_of_an_earlier_namespace(&cluster, &service);
     isolation::a_stream_carries_only_the_callers_events(&cluster, &service);
     secrets::a_marker_is_in_no_answer_log_or_backup(&cluster);
     overload::probes_queries_and_followers_outlast_silent_connections(&cluster);
