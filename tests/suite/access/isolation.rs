@@ -164,7 +164,10 @@ pub fn a_new_tenant_sees_nothing_of_an_earlier_namespace(cluster: &ControlPlane,
     eventually("their findings", || history(&admin).contains("Overlap"));
     let then = admin.get("/v1/status")["asOf"].take();
     former.iter().for_each(|vpa| cluster.delete(vpa));
-    eventually("their findings to close", || history(&admin).contains("Closed"));
+    eventually("their findings to close", || {
+        let types = each(&admin.items("/v1/events?namespace=lease&kind=Finding"), "/type");
+        2 * types.iter().filter(|it| *it == "Deleted").count() == types.len()
+    });
     cluster.delete(&namespace);
     let headers = [("content-type", "application/json")];
     cluster.api.send("PUT", "/api/v1/namespaces/lease/finalize", &headers, namespace.to_string().as_bytes()).ok();

@@ -43,10 +43,9 @@ fn specs_watch_the_union_of_their_namespaces(cluster: &ControlPlane) {
         assert_eq!(named["reason"], if watched == [""] { "Found" } else { "Unknown" }, "{flags:?}");
         if watched == ["a", "b"] {
             assert_eq!(nameless["message"], "no Machine in a or b stands for Node n2");
-            says(
-                &service.get(&format!("/v1/machines?nodeGroup={WORKERS}"))["unknown"][0],
-                "in fleet: it is not watched",
-            );
+            let unknown = service.get(&format!("/v1/machines?nodeGroup={WORKERS}"))["unknown"].take();
+            says(&unknown[0], "the watched namespaces are a, b");
+            says(&unknown[1], "in fleet: it is not watched");
         }
     }
 }

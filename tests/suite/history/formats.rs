@@ -75,6 +75,20 @@ fn as_series_was(mut actual: Value, recorded: &Value) -> Value {
     actual
 }
 
+/// For a deletion that a list found, format 2's release pointed into the middle of that list.
+fn pointing_before_the_gap(mut recorded: Value, store: &Simulation) -> Value {
+    if let Some(deleted) = recorded.get_mut("deleted").filter(|deleted| deleted["withPodsAt"].is_u64()) {
+        let events = store.items("/v1/events");
+        let earlier = events.as_array().unwrap().iter().rev().skip_while(|event| event["seq"] != deleted["seq"]);
+        let is_listed = |event: &Value| event["inferred"] == true || event["initial"] == true;
+        let load = earlier.take_while(|it| is_listed(it) || it["type"] == "Gap" || it["group"] == "vpa-index");
+        if let Some(gap) = load.filter(|event| event["type"] == "Gap").last() {
+            deleted["withPodsAt"] = json!(gap["seq"].as_u64().unwrap() - 1);
+        }
+    }
+    recorded
+}
+
 #[track_caller]
 pub fn assert_answers_as_recorded(store: &Simulation, unpacked: &Path) {
     let answers: Map<String, Value> =
@@ -83,7 +97,8 @@ pub fn assert_answers_as_recorded(store: &Simulation, unpacked: &Path) {
         // A list stands for all the items of all pages.
         let actual = if recorded.is_array() { store.items(path) } else { store.get(path).unwrap().1 };
         let actual = as_series_was(actual, recorded);
-        assert!(covers(&actual, &without_advice(corrected(recorded, &answers))), "{path}:\n{actual}\n{recorded}");
+        let expected = pointing_before_the_gap(without_advice(corrected(recorded, &answers)), store);
+        assert!(covers(&actual, &expected), "{path}:\n{actual}\n{expected}");
     }
 }
 
