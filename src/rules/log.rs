@@ -63,6 +63,12 @@ pub fn story_of<'a>(
     Box::new(entries.filter_map(move |logged| logged.and_then(relevant).transpose()))
 }
 
+/// The gaps of an object's kind, in its namespace or in all, that are logged in a span.
+pub fn gaps_of<'a>(history: &'a dyn History, Key { kind, namespace, .. }: &Key, span: Span) -> Entries<'a> {
+    let of_scope = |scope: &str| history.entries_during(&kind.key(scope, ""), &[Class::Changes], span);
+    Box::new(of_scope("").chain(of_scope(namespace)))
+}
+
 /// A gap touches an object that existed when it began, or that the list after it found.
 pub(super) fn touches(history: &dyn History, key: &Key, logged: &Logged) -> Read<bool> {
     if !matches!(logged.entry.action, Action::Gap(_))

@@ -36,10 +36,14 @@ pub async fn timeline(
 
         let placed = timeline.items(period, span, pager.after)?;
         let Page { items, r#continue, .. } = pager.page(placed, |(place, _)| *place)?;
-        let mut unknown = [period.lost(history, &Class::ALL, after), unseen(context, &key, span)?].concat();
+        let last = history.version_before(&key, span.until.saturating_add(1))?;
+        let target = last.and_then(|it| Some(it.object.target()?.key(&namespace).kind));
+        let unseen = unseen(context, &key, target.as_ref(), span)?;
+        let mut unknown = [period.lost(history, &Class::ALL, after), unseen].concat();
         unknown.extend((!sees_findings).then(|| "its findings name kinds that you may not list".to_owned()));
         let filter = EventFilter::of(&key.kind, &namespace, &[Class::Changes]);
-        let filter = EventFilter { kinds: Some(vec![key.kind.clone(), Kind::POD]), ..filter };
+        let kinds = [key.kind.clone(), Kind::POD].into_iter().chain(target).collect();
+        let filter = EventFilter { kinds: Some(kinds), ..filter };
         let coverage = context.coverage(Asked { filter: &filter, object: Some(&key), after, period })?;
         let items = items.into_iter().map(|(_, item)| item.with_user(reader.users)).try_collect()?;
         Ok(Page { items, r#continue, unknown, coverage })
@@ -57,16 +61,14 @@ fn heard_until(context: &Context<'_>, namespace: &str) -> Read<Time> {
 }
 
 /// The kinds that are out of sight, and the classes that end within the VPA's part of the span.
-fn unseen(context: &Context<'_>, vpa: &Key, span: Span) -> Read<Vec<String>> {
+fn unseen(context: &Context<'_>, vpa: &Key, target: Option<&Kind>, span: Span) -> Read<Vec<String>> {
     let history: &dyn History = context.snapshot;
-    let last = history.version_before(vpa, span.until.saturating_add(1))?;
-    let target = last.and_then(|it| Some(it.object.target()?.key(&vpa.namespace).kind));
-    let between = target.as_ref().and_then(|kind| match &*kind.name {
+    let between = target.and_then(|kind| match &*kind.name {
         "Deployment" => Some(Kind::REPLICA_SET),
         "CronJob" => Some(Kind::JOB),
         _ => None,
     });
-    let kinds = [Kind::POD, Kind::EVENT].into_iter().chain(target).chain(between).collect_vec();
+    let kinds = [Kind::POD, Kind::EVENT].into_iter().chain(target.cloned()).chain(between).collect_vec();
     let mut unseen = context.view.blind_spots(&kinds, Some(&vpa.namespace));
     let first = history.next_entry(vpa, 0)?.map_or(0, |first| first.seq);
     let horizons = [

@@ -22,7 +22,7 @@ pub use order::Place;
 use super::attribution::Users;
 use super::findings::Finding;
 use super::lineage::{self, MayRead, Tenures};
-use super::{EventFilter, History, Period, Read, Span};
+use super::{EventFilter, History, Period, Read, Span, log};
 use crate::model::{Action, Class, Key, Kind, Logged, Seq, Time};
 use evictor::Evictor;
 use item::Items;
@@ -81,7 +81,7 @@ impl<'a> Timeline<'a> {
         })))
     }
 
-    /// Those of the VPA's kind are in its own strand. A gap in the owners' hides no pod.
+    /// The gaps of the VPA's kind and of its target's are in their own strands.
     fn pod_gaps(self, span: Span) -> Items<'a> {
         let entries = self.history.entries_of(&Kind::POD.key(&self.vpa.namespace, ""), &[], span.after);
         let gaps =
@@ -103,6 +103,11 @@ impl<'a> Timeline<'a> {
                 );
                 Ok(())
             })?;
+            if target.kind != Kind::POD && target.kind != self.vpa.kind {
+                for gap in log::gaps_of(self.history, target, span) {
+                    items.extend(Item::of_gap(&gap?).filter(|gap| tenures.on(target, gap.seq).is_some()));
+                }
+            }
             for pod in lineage::pods_below(self.history, target, span, self.may_read)? {
                 lineage::follow(self.history, &pod, span, |before, logged| {
                     if let Some(tenure) = tenures.on(target, logged.seq) {

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::item::{Item, ItemType};
-use crate::model::{Class, Key, Verb};
+use crate::model::{Key, Verb};
 use crate::rules::attribution::{AuditedWrite, Users};
-use crate::rules::{History, Read, Span};
+use crate::rules::{History, Read, Span, log};
 
 /// For the gaps that are logged in a span. The objects are all of one namespace.
 pub fn items(history: &dyn History, users: Users<'_>, objects: &BTreeSet<Key>, span: Span) -> Read<Vec<Item>> {
@@ -16,11 +16,10 @@ pub fn items(history: &dyn History, users: Users<'_>, objects: &BTreeSet<Key>, s
     let is_told =
         |write: &AuditedWrite| objects.contains(&write.key) || write.key.name.is_empty() && write.verb == Verb::Delete;
     let kinds = objects.iter().filter(|_| users.are_known()).dedup_by(|a, b| a.kind == b.kind);
-    for Key { kind, namespace, .. } in kinds {
-        let of_scope = |scope: &str| history.entries_during(&kind.key(scope, ""), &[Class::Changes], span);
-        for gap in of_scope("").chain(of_scope(namespace)) {
+    for object in kinds {
+        for gap in log::gaps_of(history, object, span) {
             let gap = gap?;
-            let (writes, more) = users.in_gap(Some(namespace), gap.seq, is_told)?;
+            let (writes, more) = users.in_gap(Some(&object.namespace), gap.seq, is_told)?;
             items.extend(writes.into_iter().map(|AuditedWrite { time, verb, key, user }| Item {
                 object: key,
                 object_time: Some(time),

@@ -207,6 +207,15 @@ fn edits_of_the_target_are_told_and_its_counts_are_not() {
 }
 
 #[test]
+fn a_gap_in_the_targets_kind_is_told() {
+    let mut stage = Stage::web(0, "Off");
+    let target = stage.object("Deployment", "web").to_string();
+    stage.list("Deployment", [target]).unwrap();
+    assert_eq!(each(&stage.told("Gap"), "/object/kind"), ["Deployment"]);
+    assert_eq!(stage.ask("/v1/namespaces/shop/vpas/web/timeline")["coverage"]["gaps"], 1);
+}
+
+#[test]
 fn a_gap_in_the_pods_is_told() {
     let mut stage = Stage::web(0, "Off");
     stage.list("Pod", [""; 0]).unwrap();

@@ -75,6 +75,21 @@ fn as_series_was(mut actual: Value, recorded: &Value) -> Value {
     actual
 }
 
+/// Format 2's release left a gap in the target's kind out of a timeline, with the writes inside it.
+fn as_timeline_was(mut actual: Value) -> Value {
+    let Some(items) = actual["items"].as_array().filter(|items| items.iter().any(|it| it["type"] == "Write")) else {
+        return actual;
+    };
+    let (gaps, rest): (Vec<_>, Vec<_>) = items
+        .iter()
+        .filter(|item| item["type"] != "Write")
+        .cloned()
+        .partition(|item| item["type"] == "Gap" && item["object"]["kind"] == "Deployment");
+    actual["coverage"]["gaps"] = json!(actual["coverage"]["gaps"].as_u64().unwrap() - gaps.len() as u64);
+    actual["items"] = json!(rest);
+    actual
+}
+
 /// For a deletion that a list found, format 2's release pointed into the middle of that list.
 fn pointing_before_the_gap(mut recorded: Value, store: &Simulation) -> Value {
     if let Some(deleted) = recorded.get_mut("deleted").filter(|deleted| deleted["withPodsAt"].is_u64()) {
@@ -96,7 +111,7 @@ pub fn assert_answers_as_recorded(store: &Simulation, unpacked: &Path) {
     for (path, recorded) in &answers {
         // A list stands for all the items of all pages.
         let actual = if recorded.is_array() { store.items(path) } else { store.get(path).unwrap().1 };
-        let actual = as_series_was(actual, recorded);
+        let actual = as_timeline_was(as_series_was(actual, recorded));
         let expected = pointing_before_the_gap(without_advice(corrected(recorded, &answers)), store);
         assert!(covers(&actual, &expected), "{path}:\n{actual}\n{expected}");
     }
