@@ -38,6 +38,10 @@ impl Time {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }
 
+    pub fn start_of_second(self) -> Self {
+        Self(self.0.saturating_sub(self.0.rem_euclid(1_000)))
+    }
+
     pub fn start_of_hour(self) -> Self {
         Self(self.0.saturating_sub(self.0.rem_euclid(HOUR_MILLIS)))
     }

@@ -57,7 +57,7 @@ function folded(entries) {
   /** @type {Map<string, Entry[]>} */
   const open = new Map();
   for (const entry of entries) {
-    const likeness = JSON.stringify([entry.type, entry.message, entry.user, entry.inferred, entry.caughtUp]);
+    const likeness = JSON.stringify([entry.type, entry.object.kind, entry.message, entry.user, entry.inferred, entry.caughtUp]);
     const group = open.get(likeness);
     if (group && Date.parse(entry.time) - Date.parse(group[group.length - 1].time) < HOUR) {
       group.push(entry);

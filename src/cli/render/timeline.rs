@@ -19,6 +19,9 @@ const LEAST_FOLDED: usize = 3;
 /// Items, each with its position in the story.
 type Run<'a> = Vec<(usize, &'a Item)>;
 
+/// What the items of a run share: their type, kind, message, provenance and, for audited writes, user.
+type Likeness<'a> = (ItemType, &'a Kind, &'a String, &'static str, Option<String>);
+
 /// How the log learned of an item that it did not witness.
 fn provenance(item: &Item) -> &'static str {
     match (item.inferred, item.caught_up, item.object_time.is_some()) {
@@ -32,9 +35,11 @@ fn provenance(item: &Item) -> &'static str {
 
 /// Each run of items that say the same, in the place of its first.
 fn runs(items: &[Item]) -> Vec<Run<'_>> {
-    let (mut runs, mut open) = (Vec::<Run<'_>>::new(), HashMap::<(ItemType, &String, &str), usize>::new());
+    let (mut runs, mut open) = (Vec::<Run<'_>>::new(), HashMap::<Likeness<'_>, usize>::new());
     for (position, item) in items.iter().enumerate() {
-        let likeness = (item.r#type, &item.message, provenance(item));
+        // All that an audited write tells is who made it.
+        let writer = item.user.as_ref().filter(|_| item.r#type == ItemType::Write).map(user);
+        let likeness = (item.r#type, &item.object.kind, &item.message, provenance(item), writer);
         let is_recent =
             |run: &&mut Run<'_>| run.last().is_some_and(|(_, last)| item.best_time().since(last.best_time()) <= PAUSE);
         match open.get(&likeness).and_then(|place| runs.get_mut(*place)).filter(is_recent) {

@@ -49,6 +49,8 @@ fn sorted(run: Vec<Item>) -> impl Iterator<Item = Item> {
         let time = match item.object_time {
             // An eviction comes before its replacement, though VPA writes its Event a moment after it.
             Some(time) if item.inferred && item.r#type == ItemType::PodEvicted => time.minus(SECOND),
+            // A change that a list found in the same second may be the outcome of this write.
+            Some(time) if item.r#type == ItemType::Write => time.start_of_second(),
             Some(time) => time,
             None if item.inferred && item.r#type == ItemType::PodEvicted || item.caught_up => *floor,
             None => item.best_time(),

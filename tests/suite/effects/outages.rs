@@ -76,3 +76,15 @@ fn the_audited_writes_of_its_objects_stand_in_their_place() {
     assert_eq!(each(&items, "/type")[3..6], ["PodAdmitted", "Write", "PodEvicted"]);
     assert_eq!(each(&stage.told("Write"), "/user/name"), ["team-a"]);
 }
+
+#[test]
+fn the_table_folds_no_writes_of_different_users() {
+    let mut stage = outage();
+    let writes = [("team-a", 12), ("team-a", 13), ("team-b", 14)]
+        .map(|(user, minute)| audit_entry("patch", &stage.object("Pod", "web-1"), user, &at(minute)).to_string());
+    stage.audit(&writes.join("\n")).unwrap();
+    stage.wait(10);
+    stage.log_identities().unwrap();
+    let shown = stage.run("timeline web -n shop");
+    assert_eq!(row(&shown, &["team-b"])[0], "2026-01-01T00:14:00Z");
+}
