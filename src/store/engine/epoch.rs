@@ -13,12 +13,14 @@ use std::time::Duration;
 use sled::Transactional;
 use sled::transaction::abort;
 
+use super::watchdog;
+
 /// Each advance holds up sled's readers, and the wait for the next keeps its garbage alive.
 const ADVANCE_EVERY: Duration = Duration::from_millis(2);
 
 static HOLDER: OnceLock<Result<Thread, String>> = OnceLock::new();
 
-/// Must come before each use of sled. The epoch stands still between them, so an idle store costs nothing.
+/// Must come before each use of sled. The epoch hardly moves between them, so an idle store costs little.
 pub fn note_use() -> Result<(), String> {
     HOLDER.get_or_init(start).as_ref().map(Thread::unpark).map_err(Clone::clone)
 }
@@ -32,12 +34,14 @@ fn start() -> Result<Thread, String> {
         loop {
             std::thread::park();
             exclusively(|| pin.borrow_mut().repin());
+            watchdog::note_progress();
             std::thread::sleep(ADVANCE_EVERY);
         }
     });
-    let holder = holder.map_err(|error| format!("a thread cannot be started: {error}"))?;
+    let holder = holder.map(|holder| holder.thread().clone());
+    let holder = holder.and_then(|holder| watchdog::start(holder.clone()).map(|()| holder));
     is_pinned.recv().ok();
-    Ok(holder.thread().clone())
+    holder.map_err(|error| format!("a thread cannot be started: {error}"))
 }
 
 /// A transaction takes the lock, even one over no trees.

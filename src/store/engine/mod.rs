@@ -10,3 +10,4 @@ pub mod log;
 pub mod read_cache;
 pub mod state;
 pub mod volume;
+mod watchdog;

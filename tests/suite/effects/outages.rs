@@ -86,5 +86,5 @@ fn the_table_folds_no_writes_of_different_users() {
     stage.wait(10);
     stage.log_identities().unwrap();
     let shown = stage.run("timeline web -n shop");
-    assert_eq!(row(&shown, &["team-b"])[0], "2026-01-01T00:14:00Z");
+    assert_eq!(row(&shown, &["team-b (probably)"])[0], "2026-01-01T00:14:00Z");
 }

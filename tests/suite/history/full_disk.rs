@@ -11,7 +11,7 @@ use vpa_index::harness::Harness;
 
 use super::damage::{self, set_aside};
 use super::simulation::{MINUTE, Simulation, copy, noise, text, upkeep};
-use crate::support::objects::{Edit, app, deployment, vpa};
+use crate::support::objects::{Edit, app, deployment, list, vpa};
 use crate::support::process::Process;
 use crate::support::{ControlPlane, Service, cli, command, each, eventually, settles};
 
@@ -191,6 +191,31 @@ fn a_neighbour_that_fills_the_disk_costs_no_history() {
     let service = Service::launch(command().args(["serve", "--from=examples/shop.yaml", "--data-dir", text(&data)]));
     eventually("the cause", || service.fetch("/v1/status").json()["store"]["error"].to_string().contains("is full"));
     assert_eq!(service.get("/v1/status")["retention"]["changes"]["seq"], 0);
+}
+
+/// The disk has room for all but sled's large pages, as if a neighbour took it between the check and the write.
+#[test]
+#[ignore = "it takes over a minute; tests/run --long runs it"]
+fn a_service_whose_sled_hangs_exits_with_its_store_whole() {
+    let mut store = Simulation::new(&[]);
+    store.put(&[vpa("web", &deployment("shop", "web"), "Off")]);
+    store.close();
+    let fill = format!(r#"mount -t tmpfs tmpfs "$0" && cp -R '{}' "$0/data""#, text(&store.data));
+    let disk =
+        SmallDisk::mounted_by(&format!(r#"{fill} && mount -t tmpfs -o size=4k tmpfs "$0/data/store/sled/blobs""#));
+    let (data, manifests) = (disk.path.join("data"), store.scratch.path().join("large.json"));
+    let large = (0..12).map(|seed| {
+        let note = noise(&mut fastrand::Rng::with_seed(seed), 200_000);
+        vpa(&format!("large-{seed}"), &deployment("shop", "web"), "Off")
+            .with(json!({"metadata": {"annotations": {"note": note}}}))
+    });
+    fs::write(&manifests, list(&Vec::from_iter(large)).to_string()).unwrap();
+
+    let mut service = Service::launch(command().args(["serve", "--from", text(&manifests), "--data-dir", text(&data)]));
+    assert_eq!(service.exit_code(), Some(2));
+    assert!(service.process.log().contains("sled has hung"), "{}", service.process.log());
+    let ran = upkeep("verify", &data);
+    assert_eq!(ran.code, 0, "{ran:?}");
 }
 
 #[test]

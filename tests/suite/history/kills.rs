@@ -193,12 +193,17 @@ fn each_update_is_there_once_through_kills_during_sealing_and_thinning() {
     }
     let scratch = tempfile::tempdir().unwrap();
     let (data, mut hit, mut thinned) = (scratch.path().join("data"), [0, 0], 0);
-    for round in 0..rounds(12, 100) {
+    let planned = rounds(12, 100);
+    for round in 0..planned + 50 {
+        if round >= planned && !hit.contains(&0) {
+            break;
+        }
         let (job, mut victim) = (["sealing", "thinning"][round % 2], start_victim(&data, round));
         poll(&mut victim, |victim| victim.log().contains("done"));
         let begun = victim.log().matches(job).count();
         poll(&mut victim, |victim| victim.log().matches(job).count() > begun);
-        std::thread::sleep(Duration::from_micros(fastrand::u64(..15_000)));
+        // On a fast machine, a job may end before each of the planned kills.
+        std::thread::sleep(Duration::from_micros(fastrand::u64(..if round < planned { 15_000 } else { 500 })));
         victim.kill();
         let log = victim.log();
         hit[round % 2] += usize::from(log.lines().last().unwrap().starts_with(job));
