@@ -95,7 +95,8 @@ def test_the_chart_puts_changes_and_gaps_at_their_times(page, week):
     page.get_by_role("button", name="edits").click()
     expect(part(page, "Timeline").get_by_role("listitem")).to_contain_text([
         re.compile(r"Spec changed.*UTCprobably by system:serviceaccount:shop:<b>tunerwith kubectl-edit.*containerPolicies\[main\]\.maxAllowed\.cpu 500m → 900m"),
-        re.compile("Gap.*may have been missed for 6h.*update probably by system:serviceaccount:shop:<b>tuner"),
+        re.compile("Audited write.*UTCprobably by system:serviceaccount:shop:<b>tuner.*written inside the gap: update"),
+        re.compile("Gap.*may have been missed for 6h"),
         re.compile("Spec changed.*UTCwith argocd-controller.*updateMode Off → Recreate"),
         re.compile("Created.*UTCwith helm"),
     ])
