@@ -7,15 +7,15 @@
 use serde::Deserialize;
 use serde_bytes::ByteBuf;
 
-use super::derive::Contents;
 use super::import::Import;
 use super::progress::Progress;
 use super::restore::Records;
-use crate::model::{self, Class, Key, Seq, Time};
+use crate::model::{self, Class, Key, Seq, SourceId, Text, Time};
 use crate::rules::Read;
+use crate::store::committed::Contents;
 use crate::store::engine::folder::Folder;
 use crate::store::engine::guarded::Load;
-use crate::store::engine::state::Position;
+use crate::store::engine::positions::{self, Position};
 use crate::store::error::StoreError;
 use crate::store::format::codec::{self, damaged};
 use crate::store::format::head::{self, Point};
@@ -45,7 +45,7 @@ struct Head {
 struct Entry {
     time: Time,
     origin: records::Origin,
-    manager: Option<String>,
+    manager: Option<Text>,
     action: Action,
 }
 
@@ -53,7 +53,7 @@ struct Entry {
 enum Action {
     Added(Version),
     Modified(Version, ByteBuf),
-    Deleted(String, String),
+    Deleted(Text, Text),
     Recommended(Recommended),
     Thinned(Seq, Recommended, Recommendation, Recommendation),
     Gap(records::Gap),
@@ -63,7 +63,7 @@ enum Action {
 struct Version(records::Meta, records::Body, Recommendation);
 
 #[derive(Deserialize)]
-struct Recommended(String, i64, Recommendation);
+struct Recommended(Text, i64, Recommendation);
 
 #[derive(Deserialize)]
 struct Recommendation(Vec<records::ContainerRecommendation>);
@@ -126,9 +126,9 @@ impl Head {
     }
 }
 
-fn checkpoint(source: &[u8], stored: &[u8]) -> Read<(Vec<u8>, Vec<u8>)> {
+fn checkpoint(source: &[u8], stored: &[u8]) -> Read<(SourceId, Position)> {
     let checkpoint = codec::decode::<records::Checkpoint>(stored)?.model();
-    Ok((source.to_vec(), Position { checkpoint, listed: None, is_void: false }.encode()?))
+    Ok((positions::source(source)?, Position { checkpoint, listed: None, is_void: false }))
 }
 
 /// The class and object of a stream of entries. Its name is `e`, the class's letter and the key.
@@ -179,7 +179,7 @@ pub fn read_store(folder: &Folder, import: &mut Import, progress: Progress<'_>) 
         }
     }
     for entry in sled.scan("checkpoints", &[], &[])? {
-        contents.checkpoints.push(entry.and_then(|(source, stored)| checkpoint(&source, &stored))?);
+        contents.positions.extend([entry.and_then(|(source, stored)| checkpoint(&source, &stored))?]);
     }
     head.fill(&mut contents);
     Ok(contents)
@@ -195,7 +195,7 @@ pub fn read_backup(records: &mut Records<'_>, import: &mut Import) -> Result<Con
                     import.push(class, &key, seq, &codec::decode::<Entry>(&item)?.model())?;
                 }
             }
-            BackupRecord::Checkpoint(source, stored) => contents.checkpoints.push(checkpoint(&source, &stored)?),
+            BackupRecord::Checkpoint(source, stored) => contents.positions.extend([checkpoint(&source, &stored)?]),
             BackupRecord::Head(head) => head.fill(&mut contents),
             BackupRecord::End(checksum) => return records.end(checksum).map(|()| contents),
         }

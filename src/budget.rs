@@ -126,18 +126,6 @@ pub fn with_stack<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> std
     Ok(outcome)
 }
 
-/// For a read that fills caches which all work shares: only what `keep` makes of its result counts as
-/// held. That is exact, whatever the read has allocated or freed.
-pub fn filling_caches<T, Kept, E>(
-    read: impl FnOnce() -> Result<T, E>,
-    keep: impl FnOnce(&T) -> Result<Kept, E>,
-) -> Result<Kept, E> {
-    let result = uncounted(read)?;
-    let kept = keep(&result);
-    uncounted(|| drop(result));
-    kept
-}
-
 /// For work whose result is kept for all: it counts while it is made, and no longer once it is.
 pub fn for_keeping<T>(work: impl FnOnce() -> T) -> T {
     let (held, outcome) = (held_bytes(), work());
@@ -184,7 +172,7 @@ mod tests {
     #[test]
     fn a_cache_that_a_read_fills_does_not() {
         let mut cache = Vec::new();
-        let read = |_| filling_caches(|| check().map(|()| cache.push(mebibyte())), |()| Ok(())).is_ok();
+        let read = |_| check().map(|()| uncounted(|| cache.push(mebibyte()))).is_ok();
         assert_eq!(within(Budget::USUAL, || (0..100).all(read)), Ok(true));
     }
 

@@ -134,7 +134,7 @@ impl Harness {
 
     /// A stored one is kept, so that a service can still resume from it.
     fn checkpoint(&self, kind: &Kind) -> anyhow::Result<Checkpoint> {
-        let stored = self.state.store.snapshot()?.checkpoint(&SourceId::everywhere(kind.clone()))?;
+        let stored = self.state.store.snapshot()?.checkpoint(&SourceId::everywhere(kind.clone()));
         let (resource_version, basis) = stored.map(|it| (it.resource_version, it.basis)).unwrap_or_default();
         Ok(Checkpoint { resource_version, basis, contact: self.now })
     }
@@ -315,7 +315,7 @@ impl Harness {
     pub fn vpa_of(&self, namespace: &str, pod: &str) -> anyhow::Result<Option<String>> {
         let snapshot = self.state.store.snapshot()?;
         let pod = snapshot.get(&Kind::POD.key(namespace, pod))?.context("there is no such pod")?;
-        Ok(matching::match_pod(&snapshot, &pod, &self.state.settings())?.vpa.map(|vpa| vpa.name))
+        Ok(matching::match_pod(&snapshot, &pod, &self.state.settings())?.vpa.map(|vpa| vpa.name.into()))
     }
 
     pub fn propose(vpa: &str) -> anyhow::Result<Proposed> {
@@ -327,8 +327,8 @@ impl Harness {
         Ok(overlap::check(&self.state.store.snapshot()?, &vpa.0, self.state.settings().overlap_policy)?.conflicts.len())
     }
 
-    /// Point reads and scans since sled was last opened.
-    pub fn reads(&self) -> anyhow::Result<u64> {
-        Ok(self.state.store.reads()?)
+    /// How many objects have been read from the present.
+    pub fn reads(&self) -> u64 {
+        self.state.store.reads()
     }
 }

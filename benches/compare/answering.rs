@@ -8,9 +8,9 @@ use serde_json::json;
 use crate::baselines::{LISTS, bare_download, client, download};
 use crate::generated::{STANDARD, name};
 use crate::load::{self, Connection};
-use crate::measure::{Samples, figure, figures_of, peak_mib, row, show};
+use crate::measure::{Samples, figure, peak_mib, row, show};
 use crate::support::{ControlPlane, Service};
-use crate::{lookups, sizing, standard_cluster};
+use crate::{informers, lookups, sizing, standard_cluster};
 
 const RUNS: usize = 3;
 const MATCHED: &str = r#""reason":"Matched""#;
@@ -18,7 +18,7 @@ const MATCHED: &str = r#""reason":"Matched""#;
 pub fn run() {
     let cluster = standard_cluster::with_faults();
     let (bare, namespace_list) = (bare_download(&cluster), namespace_list(&cluster));
-    let (_, reflector_mib): (Duration, u64) = figures_of(&["reflector", &cluster.kubeconfig("admin")]);
+    let informers_mib = informers::sync(&cluster).peak_mib;
 
     let service = Service::on(&cluster, &[]);
     lookup_rate(&service);
@@ -30,10 +30,10 @@ pub fn run() {
     let mib = peak_mib(service.process.id());
     row(
         "Peak memory, through a first sync and all of these questions",
-        &format!("{mib} MiB ({:.2}×)", mib as f64 / reflector_mib as f64),
-        &format!("reflectors: {reflector_mib} MiB"),
-        "0.33×",
-        3 * mib <= reflector_mib,
+        &format!("{mib} MiB ({:.2}×)", mib as f64 / informers_mib as f64),
+        &format!("informers: {informers_mib} MiB"),
+        "0.1×",
+        10 * mib <= informers_mib,
     );
 
     drop((service, cluster));

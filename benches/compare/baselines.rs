@@ -1,13 +1,12 @@
-//! What one would use instead: kube-rs reflectors that list at start, matching over their caches
-//! with an index and without one, and the bare download of the lists.
+//! What one would use instead: matching over the caches of kube-rs reflectors, with an index and without one, and
+//! the bare download of the lists.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use futures::{StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
 use k8s_openapi::api::autoscaling::v1::CrossVersionObjectReference;
 use k8s_openapi::api::core::v1::Pod;
@@ -15,15 +14,15 @@ use kube::api::{ApiResource, NotUsed, ObjectMeta};
 use kube::config::Kubeconfig;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
-use kube::runtime::{reflector, watcher};
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::runtime::watcher;
+use kube::{Client, Resource, ResourceExt};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::generated::{Fleet, STANDARD, name, pod_name};
-use crate::measure::{Samples, peak_mib};
-use crate::support::ControlPlane;
+use crate::generated::Fleet;
+use crate::measure::Samples;
+use crate::support::{ControlPlane, eventually};
 
 /// The four kinds that the standard cluster holds.
 pub const LISTS: [&str; 4] = [
@@ -50,34 +49,37 @@ pub async fn client(kubeconfig: &str) -> Client {
     Client::try_from(Kubeconfig::read_from(kubeconfig).unwrap()).unwrap()
 }
 
-/// Side by side, gzipped and in pages of 500 as reflectors ask, and without decoding any JSON.
+/// Side by side and whole from the API server's cache, as Go's informers ask, and without decoding anything.
 pub async fn download(client: &Client, lists: &[&str]) -> Duration {
     let started = Instant::now();
     let list = |path: &&str| {
         let (client, path) = (client.clone(), path.to_string());
         tokio::spawn(async move {
-            let mut token = String::new();
-            loop {
-                let request = http::Request::get(format!("{path}?limit=500&continue={token}")).body(Vec::new());
-                let page = client.request_text(request.unwrap()).await.unwrap();
-                let next = memchr::memmem::find(page.as_bytes(), br#""continue":""#).map(|at| &page[at + 12..]);
-                token = next.and_then(|rest| rest.split('"').next()).unwrap_or_default().to_owned();
-                if token.is_empty() {
-                    break;
-                }
-            }
+            let request = http::Request::get(format!("{path}?resourceVersion=0"));
+            let request = request.header("accept", "application/vnd.kubernetes.protobuf, application/json");
+            let mut answer = client.send(request.body(Vec::new().into()).unwrap()).await.unwrap();
+            assert_eq!(answer.status(), 200);
+            while answer.body_mut().frame().await.transpose().unwrap().is_some() {}
         })
     };
     join_all(lists.iter().map(list)).await.into_iter().for_each(Result::unwrap);
     started.elapsed()
 }
 
-/// Of the four lists, as the median of three. One before them waits for the API server's caches.
+/// The API server's caches must be full, or filling them would be timed too.
+pub fn await_caches(cluster: &ControlPlane) {
+    for list in LISTS {
+        let cached = format!("{list}?resourceVersion=0&fieldSelector=metadata.name=none");
+        eventually(list, || cluster.api.fetch(&cached).status == 200);
+    }
+}
+
+/// Of the four lists, as the median of three.
 pub fn bare_download(cluster: &ControlPlane) -> Duration {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let client = runtime.block_on(client(&cluster.kubeconfig("admin")));
+    await_caches(cluster);
     let once = || runtime.block_on(download(&client, &LISTS));
-    once();
     std::iter::repeat_with(once).take(3).collect::<Samples>().median()
 }
 
@@ -100,42 +102,6 @@ pub enum Search {
 
 fn target_key(namespace: &str, kind: &str, name: &str) -> String {
     format!("{namespace}/{kind}/{name}")
-}
-
-/// Prints how long the reflectors take to give their first correct answer, and their memory.
-pub fn reflect(kubeconfig: &str) {
-    async fn mirror<K>(client: &Client, kind: K::DynamicType) -> Store<K>
-    where
-        K: Resource<DynamicType: Clone + Eq + std::hash::Hash + Send + Sync>
-            + Clone
-            + DeserializeOwned
-            + Debug
-            + Send
-            + Sync
-            + 'static,
-    {
-        let writer = Writer::new(kind.clone());
-        let store = writer.as_reader();
-        // The usual advice for keeping a cache small.
-        let events = watcher(Api::<K>::all_with(client.clone(), &kind), watcher::Config::default());
-        let events = kube::runtime::WatchStreamExt::modify(events, |object| object.meta_mut().managed_fields = None);
-        tokio::spawn(reflector(writer, events).map_err(|error| panic!("{error}")).count());
-        store.wait_until_ready().await.unwrap();
-        store
-    }
-    let started = Instant::now();
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let client = client(kubeconfig).await;
-        let (pods, sets, deployments, vpas) = tokio::join!(
-            mirror(&client, ()),
-            mirror(&client, ()),
-            mirror(&client, ()),
-            mirror(&client, vpa_resource())
-        );
-        let cache = Cache::new(pods, sets, deployments, vpas);
-        assert_eq!(cache.vpa_of(Search::Indexed, &STANDARD.namespace(7), &pod_name(7, 0)), Some(name(7)));
-        println!("{}", serde_json::json!((started.elapsed(), peak_mib(std::process::id()))));
-    });
 }
 
 impl Cache {

@@ -50,8 +50,8 @@ fn overlap_checks<T>(
 fn measure(fleet: Fleet) -> [(Samples, u64); 2] {
     let (harness, _folder) = filled(fleet);
     let counted = |samples: &dyn Fn() -> Samples| {
-        let before = harness.reads().unwrap();
-        (samples(), (harness.reads().unwrap() - before) / LOOKUPS as u64)
+        let before = harness.reads();
+        (samples(), (harness.reads() - before) / LOOKUPS as u64)
     };
     [
         counted(&|| pod_lookups(fleet, LOOKUPS, |namespace, pod| harness.vpa_of(namespace, pod).unwrap())),
@@ -80,7 +80,7 @@ pub fn run() {
     };
     let (indexed, scanning) = ("an indexed cache", "a cache that is scanned");
     let what = "A pod's VPA in process, 10,000 VPAs in a namespace, mean";
-    share(what, pods.mean(), (indexed, lookups(Search::Indexed, LOOKUPS).mean()), Some(3.0));
+    share(what, pods.mean(), (indexed, lookups(Search::Indexed, LOOKUPS).mean()), Some(1.0));
     faster("… the same", pods.mean(), (scanning, lookups(Search::Scanning, 500).mean()), 50.0);
     share("Overlap check, likewise", overlaps.mean(), (indexed, checks(Search::Indexed, LOOKUPS).mean()), None);
     faster("… the same", overlaps.mean(), (scanning, checks(Search::Scanning, 2_000).mean()), 50.0);

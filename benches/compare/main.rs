@@ -10,10 +10,12 @@ mod baselines;
 mod churn;
 mod fleet;
 mod generated;
+mod informers;
 mod isolation;
 mod load;
 mod lookups;
 mod measure;
+mod running;
 mod runs;
 mod scale;
 mod shipping;
@@ -51,11 +53,10 @@ fn main() {
         ["part", "cap"] => volume::capped(),
         ["part", "size", apps] => scale::at_size(apps.parse().unwrap()),
         ["part", "largest"] => scale::largest(),
-        ["part", "reflector", kubeconfig] => baselines::reflect(kubeconfig),
         ["part", "million", folder] => syncing::write_a_million(folder),
         named => {
             assert!(named.iter().all(|name| PARTS.contains(name)), "the parts are {PARTS:?}");
-            for program in ["kube-apiserver", "etcd"] {
+            for program in ["kube-apiserver", "etcd-recent"] {
                 let version = std::process::Command::new(program).arg("--version").output().unwrap().stdout;
                 eprintln!("{}", String::from_utf8_lossy(&version).lines().next().unwrap());
             }

@@ -84,7 +84,7 @@ pub fn faster(what: &str, ours: Duration, (name, theirs): (&str, Duration), fact
 /// A row that gives ours as a multiple of something else, of which `most` is the target.
 pub fn share(what: &str, ours: Duration, (name, theirs): (&str, Duration), most: Option<f64>) {
     let ratio = ours.div_duration_f64(theirs);
-    let ours = format!("{} ({ratio:.*}×)", show(ours), if ratio < 3.0 { 2 } else { 1 });
+    let ours = format!("{} ({ratio:.*}×)", show(ours), usize::from(ratio < 0.1) + if ratio < 3.0 { 2 } else { 1 });
     let beside = format!("{name}: {}", show(theirs));
     match most {
         Some(most) => row(what, &ours, &beside, &format!("{most}×"), ratio <= most),

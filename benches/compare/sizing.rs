@@ -40,7 +40,7 @@ pub fn run(cluster: &ControlPlane, service: &Service, download: (&str, Duration)
     faster("… after a pod changed in every namespace, or the first time", anew, download, 20.0);
 }
 
-/// In cores. Each pod requests 100m.
+/// In cores. Each main container requests 100m, and no other lacks any.
 fn shortfall() -> f64 {
     let millicores = (0..STANDARD.apps).map(|app| {
         let vpa: Value = serde_json::from_str(&Recommender::new(app, &STANDARD.served_vpa(app)).next()).unwrap();

@@ -1,27 +1,28 @@
-//! A real API server that holds [`STANDARD`], or other fleets. It is filled once, and kept as an etcd snapshot.
+//! A real API server that holds [`STANDARD`], or other fleets, with their pods running. It is filled once, and kept as an etcd snapshot.
 
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::generated::{Fleet, Recommender, STANDARD};
+use crate::generated::{Fleet, STANDARD};
+use crate::running;
 use crate::support::ControlPlane;
-use crate::support::objects::object;
+use crate::support::objects::{Edit, object, recommendation};
 
 pub const WRITERS: usize = 8;
 
 pub fn with_faults() -> ControlPlane {
-    let cluster = holding("standard", &[STANDARD]);
-    STANDARD.faulty_vpas().for_each(|vpa| drop(cluster.apply(&vpa)));
+    let cluster = holding("running", &[STANDARD]);
+    STANDARD.faulty_vpas().for_each(|vpa| drop(cluster.apply(&vpa.with(recommendation(100)))));
     cluster
 }
 
 pub fn holding(name: &str, fleets: &[Fleet]) -> ControlPlane {
     let snapshot = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-cluster.etcd"));
-    let mut cluster = ControlPlane::start();
+    let mut cluster = ControlPlane::start_recent();
     let etcdctl = |cluster: &ControlPlane, verb: &str, more: &[&str]| {
-        let mut command = Command::new("etcdctl");
+        let mut command = Command::new("etcdctl-recent");
         command
             .current_dir(&cluster.folder)
             .args(["--endpoints", &cluster.etcd_url, "snapshot", verb])
@@ -54,19 +55,7 @@ fn fill(cluster: &ControlPlane, fleet: Fleet) {
     std::thread::scope(|threads| {
         for writer in 0..WRITERS {
             threads.spawn(move || {
-                for app in (writer..fleet.apps).step_by(WRITERS) {
-                    create(fleet.deployment(app));
-                    create(fleet.replica_set(app));
-                    (0..fleet.pods_per_app).for_each(|replica| drop(create(fleet.pod(app, replica))));
-                    let vpa = create(fleet.vpa(app));
-                    let recommended: Value = serde_json::from_str(&Recommender::new(app, &vpa).next()).unwrap();
-                    cluster.patch(
-                        "recommender",
-                        &vpa,
-                        "/status",
-                        &serde_json::json!({"status": recommended["status"]}),
-                    );
-                }
+                (writer..fleet.apps).step_by(WRITERS).for_each(|app| running::create(cluster, fleet, app))
             });
         }
     });

@@ -1,6 +1,6 @@
 //! The binary becoming current on the standard cluster: from nothing, after a kill, and after its watches expired.
 //!
-//! Each start is taken in turns with the reflectors', so that a slow spell of the machine falls on both.
+//! Each start is taken in turns with the informers', so that a slow spell of the machine falls on both.
 
 use std::path::Path;
 use std::process::Command;
@@ -12,16 +12,17 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use vpa_index::harness::Harness;
 
-use crate::baselines::LISTS;
+use crate::baselines::await_caches;
 use crate::generated::{Recommender, STANDARD, feed, name};
+use crate::informers::{self, Synced};
 use crate::load::Connection;
-use crate::measure::{Samples, faster, figure, figures_of, part, share, show};
+use crate::measure::{Samples, faster, figure, part, share, show};
 use crate::standard_cluster::{self, WRITERS};
 use crate::support::process::{Process, free_port};
-use crate::support::{ControlPlane, command, each, eventually};
+use crate::support::{ControlPlane, command, each};
 
 const RUNS: usize = 5;
-/// Of the apps, each of which has six objects.
+/// Of the apps, each of which has six objects changed.
 const CHANGED: usize = STANDARD.apps / 100;
 
 /// What one start took.
@@ -50,7 +51,7 @@ pub fn run() {
     change(&cluster, RUNS);
     cluster.restart_apiserver();
     let (ours, theirs) = after_expiry(&cluster, data.path(), seq, 0);
-    compare("Start to `synced`: every watch expired, 1% changed", (ours, theirs), 0.5, Some(0.5));
+    compare("Start to `synced`: every watch expired, 1% changed", (ours, theirs), 0.2, None);
     let recommend = |app| {
         let bound = json!([{"containerName": "main", "target": {"cpu": "1", "memory": "1Gi"}}]);
         let patch = json!({"status": {"recommendation": {"containerRecommendations": bound}}});
@@ -63,7 +64,7 @@ pub fn run() {
     let (ours, theirs) = after_expiry(&cluster, data.path(), seq, STANDARD.apps - CHANGED);
     let [time, cost] = [(ours.synced, theirs.synced), (ours.cost, theirs.cost)]
         .map(|(ours, theirs)| format!("{} ({:.2}×)", show(ours), ours.div_duration_f64(theirs)));
-    let beside = format!("reflectors: {}; {}", show(theirs.synced), show(theirs.cost));
+    let beside = format!("informers: {}; {}", show(theirs.synced), show(theirs.cost));
     figure("… with a new recommendation for every VPA too: time; CPU", &format!("{time}; {cost}"), &beside);
 
     assert_eq!(part(&["million", data.path().to_str().unwrap()]).status().unwrap().code(), None);
@@ -71,14 +72,14 @@ pub fn run() {
     faster(
         "First answer after a million more events and `kill -9`",
         answered,
-        ("reflectors' sync", theirs.synced),
+        ("informers' sync", theirs.synced),
         20.0,
     );
 }
 
 fn first_sync(cluster: &ControlPlane) {
     let (ours, theirs) = in_turns(cluster, |_| serve(cluster, tempfile::tempdir().unwrap().path()).start);
-    compare("First sync", (ours, theirs), 0.8, None);
+    compare("First sync", (ours, theirs), 0.5, Some(1.0));
 }
 
 /// The first kill comes the moment that the first sync ends. Returns the last sequence number.
@@ -91,9 +92,9 @@ fn after_kills(cluster: &ControlPlane, data: &Path) -> u64 {
         seq = started.seq();
         started.start
     });
-    let beside = ("reflectors' sync", theirs.synced);
-    faster("Start to a first answer after `kill -9`, from the store", ours.answered, beside, 20.0);
-    faster("… to `synced`, with 1% changed meanwhile", ours.synced, beside, 10.0);
+    let beside = ("informers' sync", theirs.synced);
+    share("Start to a first answer after `kill -9`, from the store", ours.answered, beside, Some(0.013));
+    share("… to `synced`, with 1% changed meanwhile", ours.synced, beside, Some(0.06));
     share("… and to all findings", ours.examined, beside, None);
     seq
 }
@@ -110,14 +111,10 @@ fn after_expiry(cluster: &ControlPlane, data: &Path, seq: u64, recommended: usiz
     })
 }
 
-/// The medians of ours and of the reflectors'.
+/// The medians of ours and of the informers'.
 fn in_turns(cluster: &ControlPlane, mut ours: impl FnMut(usize) -> Start) -> (Start, Start) {
-    // The API server's caches must be full, or it would be timed too.
-    for list in LISTS {
-        let cached = format!("{list}?resourceVersion=0&fieldSelector=metadata.name=none");
-        eventually(list, || cluster.api.fetch(&cached).status == 200);
-    }
-    let (ours, theirs): (Vec<_>, Vec<_>) = (0..RUNS).map(|round| (ours(round), reflect(cluster))).unzip();
+    await_caches(cluster);
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..RUNS).map(|round| (ours(round), sync_informers(cluster))).unzip();
     let medians = |starts: &[Start]| {
         let median = |of: fn(&Start) -> Duration| starts.iter().map(of).collect::<Samples>().median();
         Start {
@@ -131,14 +128,13 @@ fn in_turns(cluster: &ControlPlane, mut ours: impl FnMut(usize) -> Start) -> (St
 }
 
 fn compare(what: &str, (ours, theirs): (Start, Start), time: f64, cost: Option<f64>) {
-    share(what, ours.synced, ("reflectors", theirs.synced), Some(time));
-    share("… its cost to the API server and etcd, in CPU", ours.cost, ("reflectors", theirs.cost), cost);
+    share(what, ours.synced, ("informers", theirs.synced), Some(time));
+    share("… its cost to the API server and etcd, in CPU", ours.cost, ("informers", theirs.cost), cost);
 }
 
-fn reflect(cluster: &ControlPlane) -> Start {
-    let before = cluster.cpu_time();
-    let (synced, _): (Duration, u64) = figures_of(&["reflector", &cluster.kubeconfig("admin")]);
-    Start { answered: synced, synced, examined: synced, cost: cluster.cpu_time() - before }
+fn sync_informers(cluster: &ControlPlane) -> Start {
+    let Synced { after, cost, .. } = informers::sync(cluster);
+    Start { answered: after, synced: after, examined: after, cost }
 }
 
 /// Of one app in 100, other ones in each round, deletes a pod and edits the five other objects.

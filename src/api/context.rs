@@ -1,6 +1,7 @@
 //! What a question is answered from, and the refusals that several routes share.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -142,20 +143,20 @@ impl Context<'_> {
     }
 
     /// The pod, or why it can't be seen.
-    pub fn find_pod(&self, namespace: &str, name: &str) -> Result<Result<Object, String>, Problem> {
+    pub fn find_pod(&self, namespace: &str, name: &str) -> Result<Result<Arc<Object>, String>, Problem> {
         if !self.may_read(&Kind::POD, namespace) {
             return Err(Problem::forbidden(format!("you may not list pods in {namespace}")));
         }
         let key = Kind::POD.key(namespace, name);
         match self.view.find(&key)? {
-            Presence::Found(pod) => Ok(Ok(*pod)),
+            Presence::Found(pod) => Ok(Ok(pod)),
             Presence::Unknown(cause) => Ok(Err(cause)),
             Presence::Missing => Err(self.missing(&key)),
         }
     }
 
     /// A VPA or a workload, even one that could not be decoded.
-    pub fn find(&self, key: &Key) -> Result<Object, Problem> {
+    pub fn find(&self, key: &Key) -> Result<Arc<Object>, Problem> {
         self.require_right(key)?;
         self.require_sight(key)?;
         match self.view.get(key)? {
@@ -186,14 +187,14 @@ impl Context<'_> {
     }
 
     /// A VPA with its recommendation, unless the caller has asked to go without.
-    pub fn recommending(&self, vpa: Object, wanted: &WithRecommendations) -> Result<Recommending, Problem> {
+    pub fn recommending(&self, vpa: Arc<Object>, wanted: &WithRecommendations) -> Result<Recommending, Problem> {
         let found = match wanted.recommendations {
             Some(false) => None,
             _ => self.unless_cut(self.view.with_recommendation(&vpa.key)).map(Option::flatten).map_err(|error| {
                 Problem::from(error).or_without(Class::Recommendations, "add recommendations=false for the rest")
             })?,
         };
-        Ok(found.unwrap_or_else(|| Recommending { version: vpa.into(), approximate: false }))
+        Ok(found.unwrap_or_else(|| Recommending { version: Arc::unwrap_or_clone(vpa).into(), approximate: false }))
     }
 
     /// Refuses a caller who may not read the VPA, and a name that was never seen.

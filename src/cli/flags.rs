@@ -10,6 +10,7 @@ use crate::config::{ClusterFlags, RuleFlags, parse_namespace};
 use crate::export::Login;
 use crate::model::diff::parse_pointer;
 use crate::model::{Moment, Time};
+use crate::service::Reads;
 use crate::source::cluster::Kubeconfig;
 
 #[derive(Args)]
@@ -80,6 +81,8 @@ pub struct QueryFlags {
     pub cluster: ClusterFlags,
     #[command(flatten)]
     pub rules: RuleFlags,
+    #[arg(skip)]
+    pub reads: Reads,
 }
 
 #[derive(Args, Default)]
@@ -119,6 +122,10 @@ pub fn repeatable(context: Arg) -> Arg {
 }
 
 impl QueryFlags {
+    pub fn reading(self, reads: Reads) -> Self {
+        Self { reads, ..self }
+    }
+
     pub fn kubeconfig(&self) -> Kubeconfig {
         Kubeconfig { path: self.cluster.kubeconfig.clone(), context: self.cluster.context.first().cloned() }
     }

@@ -44,7 +44,8 @@ pub fn run() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().on_thread_start(budget::share_arena).build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(execute(command));
-        runtime.shutdown_background();
+        // Shutting it down would make a task that has just left `block_in_place` panic at its next timer.
+        std::mem::forget(runtime);
         outcome
     });
     match outcome {

@@ -7,7 +7,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::{Claim, Class, GapCause, Identity, Key, Meta, Origin, SourceId, SourceState, Time, Version};
+use super::{Claim, Class, GapCause, Identity, Key, Meta, Origin, SourceId, SourceState, Text, Time, Version};
 
 #[derive(Debug)]
 pub enum Change {
@@ -18,6 +18,11 @@ pub enum Change {
     Listed {
         source: SourceId,
         seen: Vec<Observed>,
+    },
+    /// Objects that the list has, by namespace and name, and that are known to be as the store has them.
+    Unchanged {
+        source: SourceId,
+        names: Vec<(Text, Text)>,
     },
     ListFinished {
         source: SourceId,
@@ -74,8 +79,8 @@ pub struct Observed {
 /// What a list's metadata says of an object.
 pub struct Stamp {
     pub key: Key,
-    pub uid: String,
-    pub resource_version: String,
+    pub uid: Text,
+    pub resource_version: Text,
     /// Whether the watch had passed this version before it was lost.
     pub was_reported: bool,
 }

@@ -95,7 +95,12 @@ impl Claim {
     pub fn weight(&self) -> usize {
         let Account { name, groups, impersonated_by } = &*self.user;
         let optional = [&self.uid, &self.replaces, &self.manager, impersonated_by].into_iter().flatten();
-        let texts = [name, &self.key.namespace, &self.key.name].into_iter().chain(groups).chain(optional);
+        let texts = [name]
+            .into_iter()
+            .chain(groups)
+            .chain(optional)
+            .map(String::as_str)
+            .chain([&*self.key.namespace, &self.key.name]);
         2 * size_of::<Self>() + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{Kind, Text};
 
 /// Cluster API's group, which `CAPI_GROUP` may rename along with the keys that start with it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,10 +63,10 @@ impl Default for ClusterApi {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Machine {
-    pub cluster: String,
-    pub provider_id: Option<String>,
-    pub node: Option<String>,
-    pub phase: Option<String>,
+    pub cluster: Text,
+    pub provider_id: Option<Text>,
+    pub node: Option<Text>,
+    pub phase: Option<Text>,
     pub conditions: Vec<Condition>,
 }
 
@@ -81,12 +81,12 @@ pub struct Condition {
 /// A MachineSet, MachineDeployment or MachinePool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pool {
-    pub cluster: String,
+    pub cluster: Text,
     pub replicas: Option<i64>,
     /// The infrastructure template's kind and name.
     pub template: Option<(Kind, String)>,
     /// A MachinePool's instances.
-    pub provider_ids: Vec<String>,
+    pub provider_ids: Vec<Text>,
 }
 
 /// The part of a provider id that cluster-autoscaler compares.

@@ -1,10 +1,10 @@
 //! What limits a pod's size or its eviction.
 
-use super::{Quantity, Resources, Selector, Time};
+use super::{Quantity, Resources, Selector, Text, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
-    pub provider_id: Option<String>,
+    pub provider_id: Option<Text>,
     /// CPU and memory alone.
     pub allocatable: Resources,
 }

@@ -171,7 +171,7 @@ fn pod_document(Pod { node, phase, containers, sidecars, resources, status }: &P
     place(&mut document, &["spec", "nodeName"], json!(node));
     let mut sidecars = sidecars.iter().peekable();
     for container in document.pointer_mut("/spec/initContainers").and_then(Value::as_array_mut).into_iter().flatten() {
-        if sidecars.next_if(|name| container.get("name").is_some_and(|it| it == *name)).is_some() {
+        if sidecars.next_if(|name| container.get("name").is_some_and(|it| it == name.as_str())).is_some() {
             place(container, &["restartPolicy"], json!("Always"));
         }
     }
@@ -239,7 +239,11 @@ fn workload_document(kind: &Kind, workload: &Workload) -> Value {
         "spec": {"replicas": workload.replicas, "template": template},
         "status": workload.status,
     });
-    place_any(&mut document, &["status", "conditions"], workload.failure.iter().map(replica_failure).collect());
+    place_any(
+        &mut document,
+        &["status", "conditions"],
+        workload.failure.as_deref().into_iter().map(replica_failure).collect(),
+    );
     let holder = if Kind::WELL_KNOWN.contains(kind) { "spec" } else { "status" };
     place(&mut document, &[holder, "selector"], selector);
     document

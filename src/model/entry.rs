@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Identity, Key, Kind, Object, Recommendation, Seq, Time, Version};
+use super::{Identity, Key, Kind, Object, Recommendation, Seq, Text, Time, Version};
 
 /// A retention class.
 #[derive(
@@ -58,7 +58,7 @@ impl Class {
         }
     }
 
-    pub fn of(kind: &Kind) -> impl Iterator<Item = Self> + use<> {
+    pub fn of(kind: &Kind) -> impl Iterator<Item = Self> + Clone + use<> {
         std::iter::once(Self::primary(kind)).chain(Self::secondary(kind))
     }
 }
@@ -95,7 +95,7 @@ pub struct Entry {
     /// Of a VPA in a first list, when it says that the mode and the target were last written.
     pub object_time: Option<Time>,
     pub origin: Origin,
-    pub manager: Option<String>,
+    pub manager: Option<Text>,
     pub action: Action,
 }
 
@@ -137,8 +137,8 @@ pub enum Action {
         changes: Vec<u8>,
     },
     Deleted {
-        uid: String,
-        resource_version: String,
+        uid: Text,
+        resource_version: Text,
     },
     Recommended(Recommended),
     /// An hour of `Recommended` entries, in the place of its last.
@@ -149,7 +149,7 @@ pub enum Action {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recommended {
-    pub resource_version: String,
+    pub resource_version: Text,
     pub generation: i64,
     pub recommendation: Recommendation,
 }

@@ -2,24 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::{Body, Kind, Labels, Link, Object, Selector, Vpa, group_of, normalise_provider_id};
+use super::{Body, Kind, Labels, Link, Object, Selector, Text, Vpa, group_of, normalise_provider_id};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum IndexKey {
     /// VPAs and HPAs with this targetRef.
-    Target { namespace: String, kind: String, name: String },
+    Target { namespace: Text, kind: Text, name: Text },
     /// Objects with this ownerReference, controller or not.
-    Owner { namespace: String, kind: String, name: String },
+    Owner { namespace: Text, kind: Text, name: Text },
     /// v1beta1 VPAs and disruption budgets whose selector needs this label. The empty key holds those that need none.
-    Selects { namespace: String, key: String, value: String },
+    Selects { namespace: Text, key: Text, value: Text },
     /// The CRD of a kind, which is given in lowercase.
-    Defines { group: String, kind: String },
+    Defines { group: Text, kind: Text },
     /// Machines on a node of this name.
-    Node(String),
+    Node(Text),
     /// Machines and MachinePools with this provider id, normalised.
-    ProviderId(String),
+    ProviderId(Text),
     /// Machines of a cluster of this name.
-    Cluster(String),
+    Cluster(Text),
     /// Objects that could not be decoded.
     Undecodable,
     /// Objects that depend on a kind which is watched only on demand.
@@ -42,7 +42,7 @@ impl IndexKey {
     }
 
     pub fn defines(group: &str, kind: &str) -> Self {
-        Self::Defines { group: group.into(), kind: kind.to_ascii_lowercase() }
+        Self::Defines { group: group.into(), kind: kind.to_ascii_lowercase().into() }
     }
 
     pub fn provider_id(id: &str) -> Self {
@@ -64,7 +64,7 @@ impl IndexKey {
     }
 
     fn of_selector(namespace: &str, selector: &Selector) -> Vec<Self> {
-        let anything = [String::new()];
+        let anything = [Text::new()];
         let (key, values) = selector.anchors().next().unwrap_or(("", &anything));
         values.iter().map(|value| Self::selects(namespace, key, value)).collect()
     }

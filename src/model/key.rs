@@ -6,6 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Text;
+
 /// The group of the records that describe vpa-index's own work.
 pub const OWN_GROUP: &str = "vpa-index";
 
@@ -108,7 +110,7 @@ impl Kind {
     }
 
     pub fn key(&self, namespace: &str, name: &str) -> Key {
-        Key { kind: self.clone(), namespace: namespace.to_owned(), name: name.to_owned() }
+        Key { kind: self.clone(), namespace: namespace.into(), name: name.into() }
     }
 }
 
@@ -136,8 +138,10 @@ pub struct Key {
     #[serde(flatten)]
     pub kind: Kind,
     /// Empty for a cluster-scoped object.
-    pub namespace: String,
-    pub name: String,
+    #[schema(value_type = String)]
+    pub namespace: Text,
+    #[schema(value_type = String)]
+    pub name: Text,
 }
 
 impl fmt::Display for Key {
@@ -153,15 +157,15 @@ impl fmt::Display for Key {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Link {
-    pub api_version: String,
-    pub kind: String,
-    pub name: String,
+    pub api_version: Text,
+    pub kind: Text,
+    pub name: Text,
 }
 
 impl Link {
     /// Without an API version, which an index key does not have.
     pub fn named(kind: &str, name: &str) -> Self {
-        Self { api_version: String::new(), kind: kind.to_owned(), name: name.to_owned() }
+        Self { api_version: Text::new(), kind: kind.into(), name: name.into() }
     }
 
     /// The object that upstream would look for.

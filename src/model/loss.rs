@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Account, Channel, Claim, Kind, Proof, Time, Verb, fingerprint};
+use super::{Account, Channel, Claim, Kind, Proof, Text, Time, Verb, fingerprint};
 
 /// An API server waits no longer for the other webhooks.
 pub const REVIEW_TO_WRITE: Duration = Duration::from_secs(30);
@@ -18,8 +18,8 @@ const GRAIN_MILLIS: i64 = 60_000;
 pub struct Loss {
     pub channel: Channel,
     /// The object that was written and the user who wrote. Each is empty where it is not known.
-    pub namespace: String,
-    pub name: String,
+    pub namespace: Text,
+    pub name: Text,
     pub user: String,
     /// When the writes can have taken effect.
     pub since: Time,
@@ -28,7 +28,7 @@ pub struct Loss {
 
 impl Loss {
     pub fn everywhere(channel: Channel, since: Time, until: Time) -> Self {
-        Self { channel, namespace: String::new(), name: String::new(), user: String::new(), since, until }
+        Self { channel, namespace: Text::new(), name: Text::new(), user: String::new(), since, until }
     }
 
     /// The loss of a review that came at this time.

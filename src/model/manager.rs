@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Time;
 use super::diff::FieldChange;
+use super::{Text, Time};
 
 /// A write takes over all that it changes, so a few of its fields and list elements tell its author.
 const SAMPLE: usize = 16;
@@ -20,13 +20,13 @@ const SAMPLE: usize = 16;
 /// Who made a change and when, as far as that is certain.
 #[derive(Default)]
 pub struct Author {
-    pub manager: Option<String>,
+    pub manager: Option<Text>,
     pub time: Option<Time>,
 }
 
 #[derive(Deserialize)]
 struct ManagedFields<'a> {
-    manager: Option<String>,
+    manager: Option<Text>,
     #[serde(borrow)]
     time: Option<&'a RawValue>,
     #[serde(rename = "fieldsV1", borrow)]

@@ -1,8 +1,8 @@
 //! The kept part of an object: metadata that all kinds share, and a body for its kind.
 
 use super::{
-    Definition, DisruptionBudget, Eviction, Hpa, Key, Labels, Limits, Link, Machine, Node, OpenFinding, Pod, Pool,
-    Quota, Recommendation, Resources, SourceState, Time, Vpa, Workload,
+    Definition, DisruptionBudget, Eviction, Hpa, Key, Labels, Limits, Link, List, Machine, Node, OpenFinding, Pod,
+    Pool, Quota, Recommendation, Resources, SourceState, Text, Time, Vpa, Workload,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,15 +22,15 @@ pub struct Version {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Meta {
     /// Empty in a manifest, like the resourceVersion.
-    pub uid: String,
-    pub resource_version: String,
+    pub uid: Text,
+    pub resource_version: Text,
     pub generation: i64,
     pub created: Option<Time>,
     pub deleting: Option<Time>,
     pub labels: Labels,
     /// Only those that a rule reads: others may hold secrets.
     pub annotations: Labels,
-    pub owners: Vec<Owner>,
+    pub owners: List<Owner>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::{Meta, Resources, Time};
+use super::{List, Meta, Resources, Text, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pod {
-    pub node: Option<String>,
-    pub phase: Option<String>,
-    pub containers: Vec<Container>,
+    pub node: Option<Text>,
+    pub phase: Option<Text>,
+    pub containers: List<Container>,
     /// The names of the init containers that go on running, in their order.
-    pub sidecars: Vec<String>,
+    pub sidecars: List<Text>,
     /// The pod-level `resources`.
     pub resources: Requirements,
     pub status: PodStatus,
@@ -18,7 +18,7 @@ pub struct Pod {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Container {
-    pub name: String,
+    pub name: Text,
     pub init: bool,
     pub requests: Resources,
     pub limits: Resources,
@@ -34,11 +34,11 @@ pub struct Requirements {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PodStatus {
     /// The reason of its `DisruptionTarget` condition.
-    pub disruption: Option<String>,
+    pub disruption: Option<Text>,
     pub is_unschedulable: bool,
     pub resize: Option<Resize>,
     /// In the order of the spec.
-    pub containers: Vec<ContainerStatus>,
+    pub containers: List<ContainerStatus>,
 }
 
 /// How far the kubelet is with a change of the resources.
@@ -52,7 +52,7 @@ pub enum Resize {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ContainerStatus {
-    pub name: String,
+    pub name: Text,
     pub restarts: i64,
     pub is_crash_looping: bool,
     /// Its latest end, if that was for want of memory.
@@ -111,7 +111,7 @@ impl Meta {
 
     /// Whether VPA's webhook saw the pod, and found a VPA for it.
     pub fn is_admitted(&self) -> bool {
-        [Self::OBSERVED_CONTAINERS, Self::UPDATES].iter().any(|key| self.annotations.contains_key(*key))
+        [Self::OBSERVED_CONTAINERS, Self::UPDATES].iter().any(|key| self.annotations.contains_key(key))
     }
 
     /// The VPA that the webhook went by, where it says so.

@@ -1,17 +1,33 @@
 //! Kubernetes quantities. They are kept as written and only turned into numbers to be compared.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
+use super::{Map, Text};
+
 /// Quantities by resource name.
-pub type Resources = BTreeMap<String, Quantity>;
+pub type Resources = Map<Quantity>;
+
+impl Resources {
+    /// Takes each of the offered amounts that is new, or for which `is_better(new, held)` holds.
+    pub fn absorb(&mut self, offered: &Self, is_better: fn(f64, f64) -> bool) {
+        let is_taken = |(name, new): &&(Text, Quantity)| {
+            let held = self.get(name).and_then(Quantity::value);
+            new.value().is_some_and(|new| held.is_none_or(|held| is_better(new, held)))
+        };
+        let mut taken = offered.iter().filter(is_taken).peekable();
+        if taken.peek().is_some() {
+            *self = self.iter().chain(taken).cloned().collect();
+        }
+    }
+}
 
 /// A Kubernetes quantity such as `250m` or `512Mi`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
-pub struct Quantity(pub String);
+#[schema(value_type = String)]
+pub struct Quantity(pub Text);
 
 /// The two that VPA sizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::IntoStaticStr)]
@@ -72,7 +88,13 @@ impl Quantity {
         let number = text.strip_suffix(suffix)?;
         let binary = |power: i32| Some(number.parse::<f64>().ok()? * 1024f64.powi(power));
         // Parsing the exponent with the digits rounds once, so that 100m is exactly 0.1.
-        let decimal = |exponent: i32| format!("{number}e{exponent}").parse::<f64>().ok();
+        let decimal = |exponent: i32| match (number.parse::<u32>(), exponent) {
+            // Most quantities are such, and both operands are then exact, so these round once too.
+            (Ok(whole), 0..=18) => Some(f64::from(whole) * 10_u64.pow(exponent.unsigned_abs()) as f64),
+            (Ok(whole), -9..0) => Some(f64::from(whole) / 10_u64.pow(exponent.unsigned_abs()) as f64),
+            (_, 0) => number.parse().ok(),
+            _ => format!("{number}e{exponent}").parse().ok(),
+        };
         let value = match suffix {
             "n" => decimal(-9),
             "u" => decimal(-6),
@@ -101,7 +123,7 @@ impl<'de> Deserialize<'de> for Quantity {
         if deserializer.is_human_readable() {
             deserializer.deserialize_any(TextOrNumber)
         } else {
-            String::deserialize(deserializer).map(Self)
+            Text::deserialize(deserializer).map(Self)
         }
     }
 }
@@ -117,19 +139,19 @@ impl serde::de::Visitor<'_> for TextOrNumber {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Quantity, E> {
-        Ok(Quantity(text.to_owned()))
+        Ok(Quantity(text.into()))
     }
 
     fn visit_u64<E>(self, number: u64) -> Result<Quantity, E> {
-        Ok(Quantity(number.to_string()))
+        Ok(Quantity(number.to_string().into()))
     }
 
     fn visit_i64<E>(self, number: i64) -> Result<Quantity, E> {
-        Ok(Quantity(number.to_string()))
+        Ok(Quantity(number.to_string().into()))
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Quantity, E> {
-        Ok(Quantity(number.to_string()))
+        Ok(Quantity(number.to_string().into()))
     }
 }
 

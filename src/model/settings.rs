@@ -75,7 +75,7 @@ impl DiscoverySpec {
         let unmet = |key: &str, wanted: &Option<String>, actual: &str| {
             wanted.as_ref().filter(|wanted| *wanted != actual).map(|wanted| format!("{key}={wanted}"))
         };
-        let label = || self.labels.iter().find(|(key, value)| labels.get(key) != Some(value));
+        let label = || self.labels.iter().find(|(key, value)| labels.get(key).is_none_or(|label| label != value));
         unmet("namespace", &self.namespace, namespace)
             .or_else(|| unmet("clusterName", &self.cluster, cluster))
             .or_else(|| label().map(|(key, value)| format!("{key}={value}")))
@@ -169,9 +169,9 @@ mod tests {
         #[test]
         fn a_spec_that_parses_is_met_by_what_it_asks_for(items in "(namespace|clusterName|a|é|[=,:/ ]){0,7}") {
             if let Ok(spec) = format!("clusterapi:{items}").parse::<DiscoverySpec>() {
-                let labels: Labels = spec.labels.iter().cloned().collect();
+                let labels: Labels = spec.labels.iter().map(|(key, value)| (key.into(), value.into())).collect();
                 let [namespace, cluster] = [&spec.namespace, &spec.cluster].map(|it| it.as_deref().unwrap_or("x"));
-                let is_consistent = spec.labels.iter().all(|(key, value)| labels[key] == *value);
+                let is_consistent = spec.labels.iter().all(|(key, value)| labels.get(key).unwrap() == value);
                 assert_eq!(spec.unmet(namespace, cluster, &labels).is_none(), is_consistent);
             }
         }

@@ -8,18 +8,18 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Body, Key, Kind, Object};
+use super::{Body, Key, Kind, Object, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceId {
     pub kind: Kind,
     /// Empty for the whole cluster.
-    pub namespace: String,
+    pub namespace: Text,
 }
 
 impl SourceId {
     pub fn everywhere(kind: Kind) -> Self {
-        Self { kind, namespace: String::new() }
+        Self { kind, namespace: Text::new() }
     }
 
     /// Where its state is recorded.
@@ -80,7 +80,7 @@ pub struct Sources {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Scopes {
     everywhere: Option<SourceState>,
-    by_namespace: BTreeMap<String, SourceState>,
+    by_namespace: BTreeMap<Text, SourceState>,
 }
 
 impl Scopes {
@@ -123,7 +123,7 @@ impl Sources {
         self.kinds.iter().flat_map(|(kind, scopes)| {
             scopes
                 .iter()
-                .map(|(namespace, state)| (SourceId { kind: kind.clone(), namespace: namespace.to_owned() }, state))
+                .map(|(namespace, state)| (SourceId { kind: kind.clone(), namespace: namespace.into() }, state))
         })
     }
 

@@ -2,30 +2,31 @@
 
 use std::collections::HashMap;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Link, Resources, Selector, has_variable};
+use super::{Link, List, Resources, Selector, Text, has_variable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Vpa {
     pub target: Option<Link>,
     /// `updateMode`, or Katalyst's `podUpdatingStrategy`, with the default filled in.
-    pub mode: String,
+    pub mode: Text,
     /// Whether it competes for pods: all do but an upstream VPA that is `Off` without a boost.
     pub active: bool,
     pub startup_boost: bool,
     /// The v1beta1 `spec.selector`, or why it is invalid.
     pub legacy_selector: Option<Result<Selector, String>>,
-    pub policies: Vec<ContainerPolicy>,
+    pub policies: List<ContainerPolicy>,
     /// The object as JSON, less `managedFields`, last-applied, the counters and the recommendation.
-    pub manifest: Vec<u8>,
+    pub manifest: Bytes,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ContainerPolicy {
     /// `*` is the default for containers without a policy of their own.
-    pub container: String,
+    pub container: Text,
     pub off: bool,
     pub controlled_resources: Option<Vec<String>>,
 }
@@ -54,8 +55,8 @@ impl Vpa {
 /// The Event by which upstream's updater says that it has evicted a pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Eviction {
-    pub pod: String,
-    pub pod_uid: String,
+    pub pod: Text,
+    pub pod_uid: Text,
 }
 
 impl Eviction {
@@ -66,7 +67,8 @@ impl Eviction {
 #[serde(default, deny_unknown_fields)]
 pub struct Recommendation {
     #[serde(rename = "containerRecommendations")]
-    pub containers: Vec<ContainerRecommendation>,
+    #[schema(value_type = Vec<ContainerRecommendation>)]
+    pub containers: List<ContainerRecommendation>,
     /// The fields of `status` that it came from, as JSON, where they say more than `containers`.
     #[serde(skip)]
     pub verbatim: Option<String>,
@@ -75,7 +77,8 @@ pub struct Recommendation {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct ContainerRecommendation {
-    pub container_name: String,
+    #[schema(value_type = String)]
+    pub container_name: Text,
     #[schema(value_type = BTreeMap<String, String>)]
     pub target: Resources,
     #[schema(value_type = BTreeMap<String, String>)]
@@ -98,25 +101,17 @@ impl Recommendation {
 
     /// Takes each of `other`'s numbers that is new, or for which `better(new, held)` holds.
     pub fn absorb(&mut self, other: &Self, better: fn(f64, f64) -> bool) {
-        let absorb = |held: &mut Resources, offered: &Resources| {
-            for (resource, quantity) in offered {
-                let kept = held.entry(resource.clone()).or_insert_with(|| quantity.clone());
-                if quantity.value().zip(kept.value()).is_some_and(|(new, old)| better(new, old)) {
-                    kept.clone_from(quantity);
-                }
-            }
-        };
         let names = self.containers.iter().map(|held| held.container_name.clone());
-        let mut places: HashMap<String, usize> = names.enumerate().rev().map(|(place, name)| (name, place)).collect();
+        let mut places: HashMap<Text, usize> = names.enumerate().rev().map(|(place, name)| (name, place)).collect();
         for offered in &other.containers {
             let place = *places.entry(offered.container_name.clone()).or_insert(self.containers.len());
-            match self.containers.get_mut(place) {
+            match self.containers.make_mut().get_mut(place) {
                 None => self.containers.push(offered.clone()),
                 Some(held) => {
-                    absorb(&mut held.target, &offered.target);
-                    absorb(&mut held.lower_bound, &offered.lower_bound);
-                    absorb(&mut held.upper_bound, &offered.upper_bound);
-                    absorb(&mut held.uncapped_target, &offered.uncapped_target);
+                    held.target.absorb(&offered.target, better);
+                    held.lower_bound.absorb(&offered.lower_bound, better);
+                    held.upper_bound.absorb(&offered.upper_bound, better);
+                    held.uncapped_target.absorb(&offered.uncapped_target, better);
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Container, Labels, Link, Requirements, Resources, Selector};
+use super::{Container, Labels, Link, List, Requirements, Resources, Selector};
 
 /// A well-known owner, or a custom resource with a scale subresource.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -11,11 +11,11 @@ pub struct Workload {
     pub replicas: Option<i64>,
     pub template_labels: Labels,
     /// Empty where a custom kind has no pod template in the usual place.
-    pub containers: Vec<Container>,
+    pub containers: List<Container>,
     /// The template's pod-level `resources`.
     pub resources: Requirements,
     pub status: WorkloadStatus,
-    pub failure: Option<ReplicaFailure>,
+    pub failure: Option<Box<ReplicaFailure>>,
 }
 
 /// The condition of a workload that cannot create or delete pods. Its message may quote a pod's

@@ -40,7 +40,7 @@ pub fn is_release(installer: &Key) -> bool {
 
 pub fn of(view: &dyn View, missing: &Key) -> Read<Absence> {
     let scopes = [missing.namespace.as_str(), ""].map(|it| view.scan(Range::of(&Kind::INSTALLER, Some(it))));
-    let mut installers: Vec<Key> = scopes.into_iter().flatten().map_ok(|it| it.key).try_collect()?;
+    let mut installers: Vec<Key> = scopes.into_iter().flatten().map_ok(|it| it.key.clone()).try_collect()?;
     if installers.is_empty() || missing.name.is_empty() || view.is_removed(missing) {
         return Ok(Absence::Certain);
     }
@@ -78,7 +78,7 @@ fn workloads_in(view: &dyn View, namespace: &str) -> Read<Vec<Key>> {
     let may_own_pods =
         |kind: &&Kind| Kind::WELL_KNOWN.contains(kind) || !is_builtin_group(&kind.group) && !kind.is_vpa();
     let objects = view.sources().kinds().filter(may_own_pods).flat_map(|it| view.list(Range::of(it, Some(namespace))));
-    objects.filter_ok(|it| it.workload().is_some()).map_ok(|it| it.key).collect()
+    objects.filter_ok(|it| it.workload().is_some()).map_ok(|it| it.key.clone()).collect()
 }
 
 /// A workload that has a VPA of its own is not the one that another VPA means.

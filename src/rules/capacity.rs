@@ -39,7 +39,7 @@ impl Capacity {
         for node in view.list(Range::of(&Kind::NODE, None)) {
             let node = node?;
             capacity.is_partial |= node.meta.labels.contains_key(Node::KARPENTER);
-            let size = if let Body::Node(node) = node.body { both(|it| it.of(&node.allocatable)) } else { None };
+            let size = if let Body::Node(node) = &node.body { both(|it| it.of(&node.allocatable)) } else { None };
             let Some(size) = size else {
                 return Ok(Self { largest: Err("not every node has said what it can allocate".into()), ..capacity });
             };
@@ -83,10 +83,16 @@ fn both(amount: impl Fn(Resource) -> Option<f64>) -> Option<Size> {
 fn node_size(view: &dyn View, pool: &Object) -> Read<Option<Size>> {
     let template = pool.pool().and_then(|it| it.template.as_ref());
     let template = template.map(|(kind, name)| view.find(&kind.key(&pool.key.namespace, name))).transpose()?;
-    let template = template.and_then(Presence::found).map(|template| template.body);
+    let template = template.and_then(Presence::found);
     Ok(both(|resource| {
         let annotated = pool.meta.annotations.get(&format!("{}{resource}", ClusterApi::CAPACITY));
         let annotated = annotated.and_then(|text| Quantity(text.clone()).value()).filter(|value| *value > 0.0);
-        annotated.or_else(|| if let Some(Body::Template(capacity)) = &template { resource.of(capacity) } else { None })
+        annotated.or_else(|| {
+            if let Some(Body::Template(capacity)) = template.as_ref().map(|template| &template.body) {
+                resource.of(capacity)
+            } else {
+                None
+            }
+        })
     }))
 }

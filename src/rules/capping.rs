@@ -5,7 +5,7 @@
 //! recommended ─► LimitRange ─► minAllowed, maxAllowed ─► its own limit, under RequestsOnly ─► request
 //! ```
 
-use crate::model::{Container, Limits, Resource, Resources, SizingPolicy};
+use crate::model::{Container, Limits, Resource, SizingPolicy};
 
 /// What holds a request down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,10 +30,10 @@ impl Ranges {
             return;
         }
         let Limits { min, max, default, default_request, .. } = &mut self.for_containers;
-        tighten(min, &item.min, |new, held| new > held);
-        tighten(max, &item.max, |new, held| new < held);
-        tighten(default, &item.default, |_, _| false);
-        tighten(default_request, &item.default_request, |_, _| false);
+        min.absorb(&item.min, |new, held| new > held);
+        max.absorb(&item.max, |new, held| new < held);
+        default.absorb(&item.default, |_, _| false);
+        default_request.absorb(&item.default_request, |_, _| false);
     }
 
     /// A template's container as the webhook gets it, after the API server's defaults.
@@ -44,16 +44,6 @@ impl Ranges {
             requests: default_request.into_iter().chain(limits.clone()).chain(requests).collect(),
             limits: default.into_iter().chain(limits).collect(),
             ..container.clone()
-        }
-    }
-}
-
-/// Takes each amount that is new, or for which `is_tighter(new, held)` holds.
-pub fn tighten(held: &mut Resources, offered: &Resources, is_tighter: fn(f64, f64) -> bool) {
-    for (name, new) in offered {
-        let old = held.get(name).and_then(|held| held.value());
-        if new.value().is_some_and(|new| old.is_none_or(|old| is_tighter(new, old))) {
-            held.insert(name.clone(), new.clone());
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::model::{ContainerPolicy, Vpa};
+use crate::model::{ContainerPolicy, Text, Vpa};
 
 /// Which resources of which containers a VPA controls.
 pub struct Controlled<'a> {
@@ -23,7 +23,7 @@ fn resources(policy: Option<&ContainerPolicy>) -> HashSet<&str> {
 
 impl<'a> Controlled<'a> {
     /// `containers` is empty where they are unknown.
-    pub fn by(vpa: &'a Vpa, containers: &BTreeSet<String>) -> Self {
+    pub fn by(vpa: &'a Vpa, containers: &BTreeSet<Text>) -> Self {
         // Of two policies for one container the first counts, but of two for `*` the last.
         let policies = vpa.policies.iter().rev().map(|policy| (policy.container.as_str(), resources(Some(policy))));
         let mut by_container: HashMap<&str, HashSet<&str>> = policies.collect();

@@ -6,7 +6,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
 
 use imbl::OrdSet;
 
@@ -19,7 +20,7 @@ pub struct Id(u32);
 
 impl Id {
     pub fn of(thing: &impl Hash) -> Self {
-        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one(thing) as u32)
+        Self(foldhash::quality::FixedState::default().hash_one(thing) as u32)
     }
 
     /// What a change to this object outdates at first hand. `now` is `None` if it is gone.
@@ -129,7 +130,7 @@ impl View for Tracked<'_> {
         self.base.sources()
     }
 
-    fn get(&self, key: &Key) -> Read<Option<Object>> {
+    fn get(&self, key: &Key) -> Read<Option<Arc<Object>>> {
         self.note_read(Id::of(key));
         self.base.get(key)
     }
@@ -140,11 +141,12 @@ impl View for Tracked<'_> {
     }
 
     /// An object that joins shows by its index keys, and one that leaves by its own key.
-    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
-        let keys = self.base.lookup(index_key, kind)?;
+    fn filed(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>> {
+        let objects = self.base.filed(index_key, kind)?;
         self.note_read(Id::of(index_key));
-        keys.iter().filter(|key| key.namespace == self.namespace).for_each(|key| self.note_read(Id::of(key)));
-        Ok(keys)
+        let keys = objects.iter().map(|object| &object.key);
+        keys.filter(|key| key.namespace == self.namespace).for_each(|key| self.note_read(Id::of(key)));
+        Ok(objects)
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {

@@ -7,7 +7,7 @@ const CAP: &str = "--max-disk and within the volume";
 
 pub type Read<T> = Result<T, ReadError>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("{0}")]
     Pruned(Horizon),

@@ -102,21 +102,24 @@ impl Event {
             caught_up: entry.origin == Origin::CaughtUp,
             object_time: entry.object_time.filter(|_| entry.origin == Origin::CaughtUp),
             approximate: matches!(entry.action, Action::Thinned(_)),
-            manager: entry.manager,
+            manager: entry.manager.map(String::from),
             ..Self::default()
         };
         match entry.action {
             Action::Added(version) => {
                 (event.r#type, event.object) = (EventType::Added, Some(version.document()));
                 event.note_finding(&version);
-                (event.uid, event.resource_version) = (version.object.meta.uid, version.object.meta.resource_version);
+                (event.uid, event.resource_version) =
+                    (version.object.meta.uid.into(), version.object.meta.resource_version.into());
             }
             Action::Modified { version, changes } => {
                 event.changes = serde_json::from_slice(&changes).unwrap_or_default();
-                (event.uid, event.resource_version) = (version.object.meta.uid, version.object.meta.resource_version);
+                (event.uid, event.resource_version) =
+                    (version.object.meta.uid.into(), version.object.meta.resource_version.into());
             }
             Action::Deleted { uid, resource_version } => {
-                (event.r#type, event.uid, event.resource_version) = (EventType::Deleted, uid, resource_version);
+                (event.r#type, event.uid, event.resource_version) =
+                    (EventType::Deleted, uid.into(), resource_version.into());
                 if [Kind::POD, Kind::FINDING].contains(&event.key.kind)
                     && let Some(last) = history.version_before(&event.key, seq)?
                 {
@@ -126,7 +129,7 @@ impl Event {
             }
             Action::Gap(gap) => (event.r#type, event.gap) = (EventType::Gap, Some(gap)),
             Action::Recommended(last) | Action::Thinned(Thinned { last, .. }) => {
-                event.resource_version.clone_from(&last.resource_version);
+                event.resource_version = last.resource_version.to_string();
                 update = Some(last);
             }
             Action::Identity(identity) => (event.r#type, event.user) = (EventType::Identified, identity.user()),
@@ -209,7 +212,7 @@ impl Event {
             let before = version.document();
             version.advance(update);
             self.changes = diff(&before, &version.document());
-            self.uid = version.object.meta.uid;
+            self.uid = version.object.meta.uid.into();
         }
         self.doubt_manager();
         Ok(())

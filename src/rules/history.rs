@@ -1,5 +1,7 @@
 //! The log, as the rules read it. A [`View`](super::View) is one state; this is the way between them.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::{Horizon, Read};
@@ -51,7 +53,7 @@ pub trait History {
     fn version_before(&self, key: &Key, seq: Seq) -> Read<Option<Version>>;
 
     /// The same without its recommendation, and with the entry that made it so.
-    fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Object)>>;
+    fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Arc<Object>)>>;
 
     /// The last retained entry that is no later than `time`, or 0.
     fn seq_at(&self, time: Time) -> Read<Seq>;

@@ -26,10 +26,10 @@ pub fn vpa_of(view: &dyn View, pod: &Object) -> Read<Option<Key>> {
             continue;
         }
         let owner = view.find(&key)?.found().filter(|owner| owner.workload().is_some());
-        if let Some(vpa) = vpa_on(view, namespace, &link, owner.as_ref())? {
+        if let Some(vpa) = vpa_on(view, namespace, &link, owner.as_deref())? {
             return Ok(Some(vpa));
         }
-        pending.extend(owner.iter().flat_map(owners));
+        pending.extend(owner.as_deref().into_iter().flat_map(owners));
     }
     Ok(None)
 }

@@ -2,6 +2,8 @@
 //!
 //! No answer comes from it. It tells a finding that was mended from one that only cannot be seen.
 
+use std::sync::Arc;
+
 use super::{Objects, Range, Read, Recommending, View};
 use crate::model::{IndexKey, Key, Kind, Object, SourceState, Sources};
 
@@ -29,7 +31,7 @@ impl View for LastKnown<'_> {
         &self.sources
     }
 
-    fn get(&self, key: &Key) -> Read<Option<Object>> {
+    fn get(&self, key: &Key) -> Read<Option<Arc<Object>>> {
         self.base.get(key)
     }
 
@@ -37,8 +39,8 @@ impl View for LastKnown<'_> {
         self.base.with_recommendation(vpa)
     }
 
-    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
-        self.base.lookup(index_key, kind)
+    fn filed(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>> {
+        self.base.filed(index_key, kind)
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {

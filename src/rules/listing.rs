@@ -1,5 +1,7 @@
 //! Lists of VPAs, of a VPA's pods and of Machines, each read by the narrowest index that will do.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::matching::pods_in_reach;
@@ -51,7 +53,7 @@ pub fn pods_of<'a>(
     mut doubt: impl FnMut(String) + 'a,
 ) -> Read<Objects<'a>> {
     let mut winners = Winners::new(view, settings);
-    let mut controlled = move |pod: Object| {
+    let mut controlled = move |pod: Arc<Object>| {
         let upstream = winners.upstream(&pod)?.map_err(&mut doubt).ok().flatten();
         let winner = if vpa.key.kind == Kind::VPA { upstream } else { winners.katalyst(&pod)? };
         Ok((winner.as_ref() == Some(&vpa.key)).then_some(pod))
@@ -76,7 +78,7 @@ impl MachineFilter {
         view: &'a dyn View,
         settings: &'a Settings,
         after: Option<(&str, Option<&str>)>,
-    ) -> Read<impl Iterator<Item = Read<(Object, Option<String>)>> + use<'a>> {
+    ) -> Read<impl Iterator<Item = Read<(Arc<Object>, Option<String>)>> + use<'a>> {
         let range = Range { kind: &settings.cluster_api.machine(), namespace: self.namespace.as_deref(), after };
         let found = self.candidates(view, settings, range)?.filter_ok(|machine| self.admits(machine));
         let grouped =
@@ -89,19 +91,19 @@ impl MachineFilter {
         let machine = object.machine();
         self.namespace.as_ref().is_none_or(|namespace| *namespace == object.key.namespace)
             && self.cluster.as_ref().is_none_or(|cluster| machine.is_some_and(|it| it.cluster == *cluster))
-            && (self.node.is_none() || machine.is_some_and(|it| it.node == self.node))
+            && (self.node.is_none() || machine.is_some_and(|it| it.node.as_deref() == self.node.as_deref()))
     }
 
     fn candidates<'a>(&self, view: &'a dyn View, settings: &Settings, range: Range<'_>) -> Read<Objects<'a>> {
         let mut found = if let Some(id) = &self.provider_id {
             machines::with_provider_id(view, id, range.kind, |machine| self.admits(machine))?
         } else if let Some(node) = &self.node {
-            view.members(&IndexKey::Node(node.clone()), Some(range.kind))?
+            view.members(&IndexKey::Node(node.as_str().into()), Some(range.kind))?
         } else if let Some(id) = &self.node_group {
             let group = node_groups::parse_id(id, &settings.cluster_api);
             group.map_or(Ok(Vec::new()), |group| machines::in_reach_of(view, &group, settings))?
         } else if let Some(cluster) = &self.cluster {
-            view.members(&IndexKey::Cluster(cluster.clone()), Some(range.kind))?
+            view.members(&IndexKey::Cluster(cluster.as_str().into()), Some(range.kind))?
         } else {
             return Ok(view.list(range));
         };

@@ -67,7 +67,7 @@ fn is_of_same_load(load: &[&Logged], next: &Logged) -> bool {
 /// Between two of its gaps, a source's listed entries all precede its watched ones, which allows a binary search.
 fn end_of_list(history: &dyn History, gap: &Logged, span: Span) -> Read<Seq> {
     let filter = EventFilter {
-        namespace: Some(gap.key.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+        namespace: Some(gap.key.namespace.clone()).filter(|namespace| !namespace.is_empty()).map(String::from),
         ..EventFilter::of(&gap.key.kind, "", &Class::of(&gap.key.kind).collect_vec())
     };
     // The search begins at the start, since most lists have ended by then.

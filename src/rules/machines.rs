@@ -2,6 +2,8 @@
 //!
 //! A Machine is in the group that owns it, or in the MachinePool of its cluster that lists its provider id.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::node_groups::{self, filtered_out, owner_named};
@@ -23,7 +25,7 @@ pub fn group_of(view: &dyn View, machine: &Object, settings: &Settings) -> Read<
     };
     pools.extend(owner(machine, api.machine_pool())?);
     let candidate = match (pools.into_iter().next(), owner(machine, api.machine_set())?) {
-        (Some(pool), _) => Some(pool).filter(discovered),
+        (Some(pool), _) => Some(pool).filter(|pool| discovered(pool)),
         (None, None) => None,
         (None, Some(set)) => {
             // A MachineDeployment that is out of sight is not a missing one.
@@ -32,8 +34,9 @@ pub fn group_of(view: &dyn View, machine: &Object, settings: &Settings) -> Read<
             {
                 return Ok(None);
             }
-            let reaches =
-                |it: &Object| discovered(it) && (discovered(&set) || node_groups::fixed(settings, &it.key).is_some());
+            let reaches = |above: &Arc<Object>| {
+                discovered(above) && (discovered(&set) || node_groups::fixed(settings, &above.key).is_some())
+            };
             // A missing or filtered MachineDeployment leaves the MachineSet as the candidate.
             owner(&set, api.machine_deployment())?.filter(reaches).or_else(|| discovered(&set).then(|| set.clone()))
         }
@@ -65,20 +68,21 @@ pub fn with_provider_id(
     id: &str,
     kind: &Kind,
     is_eligible: impl Fn(&Object) -> bool,
-) -> Read<Vec<Object>> {
-    let eligible = view.members(&IndexKey::provider_id(id), Some(kind))?.into_iter().filter(is_eligible);
-    let (exact, short): (Vec<Object>, Vec<Object>) = eligible.partition(|object| has_in_full(object, id));
+) -> Read<Vec<Arc<Object>>> {
+    let eligible =
+        view.members(&IndexKey::provider_id(id), Some(kind))?.into_iter().filter(|object| is_eligible(object));
+    let (exact, short): (Vec<Arc<Object>>, Vec<Arc<Object>>) = eligible.partition(|object| has_in_full(object, id));
     Ok(if exact.is_empty() && !normalise_provider_id(id).is_empty() { short } else { exact })
 }
 
 /// The Machines that might be in a group: those below it, and those that it lists.
-pub fn in_reach_of(view: &dyn View, group: &Key, settings: &Settings) -> Read<Vec<Object>> {
+pub fn in_reach_of(view: &dyn View, group: &Key, settings: &Settings) -> Read<Vec<Arc<Object>>> {
     let kind = settings.cluster_api.machine();
     let link = Link::named(&group.kind.name, &group.name);
     let through = [settings.cluster_api.machine_set(), kind.clone()];
     let below = owners::descendants_among(view, &group.namespace, &[link], Some(&through))?;
     let below = below.iter().filter(|key| key.kind == kind).filter_map(|key| view.get(key).transpose());
-    let mut machines: Vec<Object> = below.try_collect()?;
+    let mut machines: Vec<Arc<Object>> = below.try_collect()?;
     if let Some(pool) = view.find(group)?.found() {
         for id in pool.pool().into_iter().flat_map(|pool| &pool.provider_ids) {
             machines.extend(with_provider_id(view, id, &kind, |machine| home(machine) == home(&pool))?);

@@ -4,6 +4,7 @@
 //! wins. VPAs on the other links of the chain are listed too, with the reason why they lose.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -106,7 +107,7 @@ pub fn match_pod(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Pod
         .or_else(|| Some(first.filter(|it| it.verdict == Verdict::Unknown)?.detail.clone()));
     let winner = first.filter(|_| doubt.is_none()).map(|candidate| candidate.vpa.clone());
 
-    let updates = |(vpa, candidate): &(&Object, &Candidate)| {
+    let updates = |(vpa, candidate): &(&Arc<Object>, &Candidate)| {
         in_the_running(candidate) && vpa.vpa().is_some_and(|vpa| vpa.updates_running_pods())
     };
     // A pod that has no node yet is about to be the updater's, so it counts.
@@ -140,7 +141,7 @@ pub fn match_pod(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Pod
 }
 
 /// The VPAs that anyone might expect to control the pod, oldest first.
-fn contenders(view: &dyn View, pod: &Object, walk: &Walk, settings: &Settings) -> Read<Vec<Object>> {
+fn contenders(view: &dyn View, pod: &Object, walk: &Walk, settings: &Settings) -> Read<Vec<Arc<Object>>> {
     let namespace = pod.key.namespace.as_str();
     let mut vpas = Vec::new();
     for owner in &walk.0 {
@@ -222,7 +223,7 @@ fn targets(vpa: &Object, owner: &OwnerLink) -> bool {
     vpa.target().is_some_and(|target| target.names_same(&owner.link))
 }
 
-fn conclude(walk: &Walk, vpas: &[Object], winner: Option<&Key>) -> (MatchReason, String) {
+fn conclude(walk: &Walk, vpas: &[Arc<Object>], winner: Option<&Key>) -> (MatchReason, String) {
     let last_detail = walk.0.last().and_then(|link| link.detail.as_deref());
     match (winner, walk.top(), last_detail) {
         (Some(winner), ..) => {

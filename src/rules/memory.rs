@@ -1,6 +1,7 @@
 //! A cluster and its history in memory, for the rules' tests. Entry `n` is made in second `n`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -80,7 +81,7 @@ impl Memory {
     }
 
     pub fn delete(&mut self, key: &Key) {
-        self.push(key.clone(), Action::Deleted { uid: String::new(), resource_version: String::new() });
+        self.push(key.clone(), Action::Deleted { uid: Text::new(), resource_version: Text::new() });
     }
 
     pub fn gap(&mut self, kind: &Kind) {
@@ -105,22 +106,23 @@ impl View for Memory {
         &self.sources
     }
 
-    fn get(&self, key: &Key) -> Read<Option<Object>> {
-        Ok(self.state.get(key).map(|version| version.object.clone()))
+    fn get(&self, key: &Key) -> Read<Option<Arc<Object>>> {
+        Ok(self.state.get(key).map(|version| version.object.clone().into()))
     }
 
     fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>> {
         Ok(self.state.get(vpa).cloned().map(|version| Recommending { version, approximate: false }))
     }
 
-    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
+    fn filed(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>> {
         let filed = self.state.iter().filter(|(_, version)| version.object.index_keys().contains(index_key));
-        Ok(filed.map(|(key, _)| key.clone()).filter(|key| kind.is_none_or(|kind| key.kind == *kind)).collect())
+        let of_kind = filed.filter(|(key, _)| kind.is_none_or(|kind| key.kind == *kind));
+        Ok(of_kind.map(|(_, version)| version.object.clone().into()).collect())
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {
         let inside = self.state.values().filter(|version| range.contains(&version.object.key));
-        Box::new(Vec::from_iter(inside.map(|version| Ok(version.object.clone()))).into_iter())
+        Box::new(Vec::from_iter(inside.map(|version| Ok(version.object.clone().into()))).into_iter())
     }
 }
 
@@ -168,9 +170,9 @@ impl History for Memory {
         Ok(last.and_then(|it| it.entry.action.clone().into_version()))
     }
 
-    fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Object)>> {
+    fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Arc<Object>)>> {
         let last = self.log.iter().take(seq as usize - 1).rfind(|it| it.key == *key);
-        Ok(last.and_then(|it| Some((it.seq, it.entry.action.object()?.clone()))))
+        Ok(last.and_then(|it| Some((it.seq, it.entry.action.object()?.clone().into()))))
     }
 
     fn seq_at(&self, time: Time) -> Read<Seq> {

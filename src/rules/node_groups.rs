@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Presence, Range, Read, View};
-use crate::model::{Body, ClusterApi, FixedGroup, Key, Object, Pool, Quantity, Resources, Settings};
+use crate::model::{Body, ClusterApi, FixedGroup, Key, Object, Pool, Quantity, Resources, Settings, Text};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -81,7 +81,7 @@ pub fn candidates(view: &dyn View, settings: &Settings, namespace: Option<&str>)
     let mut groups = Vec::new();
     for kind in settings.cluster_api.pools() {
         for object in view.list(Range::of(&kind, namespace)) {
-            groups.push(candidate(view, &object?, settings)?);
+            groups.push(candidate(view, &*object?, settings)?);
         }
     }
     for fixed in &settings.fixed_groups {
@@ -133,7 +133,7 @@ pub fn candidate(view: &dyn View, object: &Object, settings: &Settings) -> Read<
     Ok(NodeGroup {
         id: id(&object.key),
         object: Some(object.key.clone()),
-        cluster: object.pool().map(|pool| pool.cluster.clone()),
+        cluster: object.pool().map(|pool| pool.cluster.to_string()),
         min_size,
         max_size,
         replicas: object.pool().and_then(|pool| pool.replicas),
@@ -191,10 +191,10 @@ fn bounds(object: &Object, settings: &Settings) -> Result<(i64, i64), String> {
 /// At zero there is no node to copy, so CPU and memory must be known from annotations or the template.
 fn lacks_capacity(view: &dyn View, object: &Object, pool: &Pool) -> Read<Option<Rejected>> {
     let annotation = |name: &str| object.meta.annotations.get(&format!("{}{name}", ClusterApi::CAPACITY));
-    let quantity = |text: &String| Quantity(text.clone()).value();
+    let quantity = |text: &Text| Quantity(text.clone()).value();
     for name in ["cpu", "memory", "ephemeral-disk", "gpu-count", "maxPods"] {
         let is_count = matches!(name, "gpu-count" | "maxPods");
-        let is_valid = |text: &String| if is_count { text.parse::<i64>().is_ok() } else { quantity(text).is_some() };
+        let is_valid = |text: &Text| if is_count { text.parse::<i64>().is_ok() } else { quantity(text).is_some() };
         if let Some(text) = annotation(name).filter(|text| !text.is_empty() && !is_valid(text)) {
             let cause = format!("it is at zero, and its {}{name} of {text:?} is not valid", ClusterApi::CAPACITY);
             return Ok(Some((Rejection::ZeroWithoutCapacity, cause)));
@@ -209,14 +209,14 @@ fn lacks_capacity(view: &dyn View, object: &Object, pool: &Pool) -> Read<Option<
                 return Ok(Some((Rejection::Unknown, format!("it is at zero, and its capacity is unknown: {cause}"))));
             }
             Presence::Found(template) => {
-                if let Body::Template(known) = template.body {
-                    capacity = known;
+                if let Body::Template(known) = &template.body {
+                    capacity = known.clone();
                 }
             }
             Presence::Missing => {}
         }
     }
-    missing.retain(|name| !capacity.contains_key(*name));
+    missing.retain(|name| !capacity.contains_key(name));
     Ok((!missing.is_empty()).then(|| {
         let cause = format!(
             "it is at zero, and neither its annotations nor its template give a node's {}",

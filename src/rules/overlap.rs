@@ -2,6 +2,7 @@
 //! both VPA kinds.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -42,7 +43,7 @@ pub fn is_active(vpa: &Object) -> bool {
 }
 
 /// Oldest first. Of two alike, upstream's kind comes first.
-pub fn sort_by_age(vpas: &mut [Object]) {
+pub fn sort_by_age(vpas: &mut [Arc<Object>]) {
     vpas.sort_by(|a, b| (a.seniority(), a.key.kind != Kind::VPA).cmp(&(b.seniority(), b.key.kind != Kind::VPA)));
 }
 
@@ -57,7 +58,7 @@ pub fn overlaps_in(view: &dyn View, namespace: &str) -> Read<Vec<Overlap>> {
     let on_target = |target: &IndexKey| {
         let mut vpas = view.members(target, None)?;
         sort_by_age(&mut vpas);
-        overlap_of(view, &Vec::from_iter(vpas.iter().filter(|it| it.key.kind.is_vpa())))
+        overlap_of(view, &Vec::from_iter(vpas.iter().map(Arc::as_ref).filter(|vpa| vpa.key.kind.is_vpa())))
     };
     counts.iter().filter(|(_, count)| **count > 1).filter_map(|(target, _)| on_target(target).transpose()).collect()
 }
@@ -100,9 +101,9 @@ pub fn check(view: &dyn View, vpa: &Object, policy: OverlapPolicy) -> Read<Overl
     let same_uid = |other: &Object| !vpa.meta.uid.is_empty() && other.meta.uid == vpa.meta.uid;
     others.retain(|other| other.key.kind.is_vpa() && other.key != vpa.key && !same_uid(other));
     others.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
-    let (conflicts, shared): (Vec<Object>, Vec<Object>) =
+    let (conflicts, shared): (Vec<Arc<Object>>, Vec<Arc<Object>>) =
         others.into_iter().partition(|other| policy == OverlapPolicy::Any || is_active(vpa) && is_active(other));
-    let keys = |vpas: Vec<Object>| vpas.into_iter().map(|vpa| vpa.key).collect();
+    let keys = |vpas: Vec<Arc<Object>>| vpas.into_iter().map(|vpa| vpa.key.clone()).collect();
     let unknown = view.blind_spots(&Kind::VPAS, Some(&vpa.key.namespace));
     Ok(OverlapCheck { allowed: conflicts.is_empty(), conflicts: keys(conflicts), shared: keys(shared), unknown })
 }

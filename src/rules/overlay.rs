@@ -1,6 +1,7 @@
 //! A view with proposed objects laid over it, as if they had been applied or deleted.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -13,7 +14,7 @@ use crate::model::{
 
 pub struct Overlay<'a> {
     base: &'a dyn View,
-    proposed: BTreeMap<Key, Object>,
+    proposed: BTreeMap<Key, Arc<Object>>,
     deleted: BTreeSet<Key>,
     /// Those that the proposal adds, and does not only edit or leave.
     new_installers: Vec<Key>,
@@ -34,7 +35,7 @@ impl<'a> Overlay<'a> {
         };
         for mut object in objects {
             let existing = base.find(&object.key)?.found();
-            inherit(&mut object, existing);
+            inherit(&mut object, existing.map(Arc::unwrap_or_clone));
             // A kind that the proposal itself brings has no other objects.
             let new_kind = match &object.body {
                 Body::Definition(crd) => {
@@ -51,7 +52,7 @@ impl<'a> Overlay<'a> {
             for index_key in object.index_keys() {
                 overlay.index.entry(index_key).or_default().push(object.key.clone());
             }
-            overlay.proposed.insert(object.key.clone(), object);
+            overlay.proposed.insert(object.key.clone(), Arc::new(object));
         }
         Ok(overlay)
     }
@@ -66,7 +67,7 @@ impl<'a> Overlay<'a> {
             let as_owner = IndexKey::owner(&key.namespace, &key.kind.name, &key.name);
             for owned in self.base.members(&as_owner, None)? {
                 let mut owners = owned.meta.owners.iter().map(|it| it.link.key(&key.namespace));
-                keys.extend(owners.all(|owner| self.deleted.contains(&owner)).then_some(owned.key));
+                keys.extend(owners.all(|owner| self.deleted.contains(&owner)).then(|| owned.key.clone()));
             }
         }
         Ok(self)
@@ -119,26 +120,27 @@ impl View for Overlay<'_> {
         &self.sources
     }
 
-    fn get(&self, key: &Key) -> Read<Option<Object>> {
+    fn get(&self, key: &Key) -> Read<Option<Arc<Object>>> {
         budget::check()?;
         if self.hides(key) { Ok(self.proposed.get(key).cloned()) } else { self.base.get(key) }
     }
 
     fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>> {
         let existing = self.base.with_recommendation(vpa)?.filter(|_| !self.deleted.contains(vpa));
-        let Some(object) = self.proposed.get(vpa).cloned() else { return Ok(existing) };
+        let Some(object) = self.proposed.get(vpa).map(|proposed| Object::clone(proposed)) else { return Ok(existing) };
         // On another target, the recommender would start over.
         let existing = existing.map(|it| it.version).filter(|it| it.object.target() == object.target());
         let recommendation = existing.map(|it| it.recommendation).unwrap_or_default();
         Ok(Some(Recommending { version: Version { object, recommendation }, approximate: false }))
     }
 
-    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
-        let mut keys = self.base.lookup(index_key, kind)?;
-        keys.retain(|key| !self.hides(key));
-        let proposed = self.index.get(index_key).into_iter().flatten();
-        keys.extend(proposed.filter(|key| kind.is_none_or(|kind| key.kind == *kind)).cloned());
-        Ok(keys)
+    fn filed(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>> {
+        let mut objects = self.base.filed(index_key, kind)?;
+        objects.retain(|object| !self.hides(&object.key));
+        let keys = self.index.get(index_key).into_iter().flatten().unique();
+        let keys = keys.filter(|key| kind.is_none_or(|kind| key.kind == *kind));
+        objects.extend(keys.filter_map(|key| self.proposed.get(key)).cloned());
+        Ok(objects)
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {
@@ -159,7 +161,8 @@ impl View for Overlay<'_> {
             return !self.new_installers.iter().any(is_for_it);
         }
         let mut gone = self.deleted.range(Kind::INSTALLER.key("", "")..).take_while(|it| it.kind == Kind::INSTALLER);
-        let is_made_by = |other: Read<Object>| other.is_ok_and(|it| absence::is_release(&it.key) && is_for_it(&it.key));
+        let is_made_by =
+            |other: Read<Arc<Object>>| other.is_ok_and(|it| absence::is_release(&it.key) && is_for_it(&it.key));
         self.new_installers.is_empty()
             && gone.any(|it| absence::is_release(it) && is_for_it(it))
             && !self.scan(Range::of(&Kind::INSTALLER, None)).any(is_made_by)

@@ -5,6 +5,7 @@
 //! owners.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -42,7 +43,7 @@ pub struct OwnerLink {
     pub link: Link,
     /// What it led to, so that matching need not read it again.
     #[serde(skip)]
-    pub object: Option<Box<Object>>,
+    pub object: Option<Arc<Object>>,
 }
 
 /// The links from the nearest owner upwards.

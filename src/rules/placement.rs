@@ -4,6 +4,8 @@
 //! ids can collide. So a Machine is found by the full provider id first, and by the short one or by
 //! name only where there is no other cluster to confuse it with.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -11,7 +13,7 @@ use utoipa::ToSchema;
 use super::machines::{cluster_of, group_of, has_in_full, home, id_if_fit, with_provider_id};
 use super::node_groups::filtered_out;
 use super::{Presence, Range, Read, View};
-use crate::model::{Body, ClusterApi, DiscoverySpec, IndexKey, Key, Kind, Object, Settings, abridged};
+use crate::model::{Body, ClusterApi, DiscoverySpec, IndexKey, Key, Kind, Object, Settings, Text, abridged};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -69,7 +71,7 @@ impl Hint {
 
 impl<'a> NodeHints<'a> {
     fn of(name: &'a str, node: Option<&'a Object>, api: &ClusterApi) -> Self {
-        let annotation = |key: &str| node?.meta.annotations.get(&api.key(key)).map(String::as_str);
+        let annotation = |key: &str| node?.meta.annotations.get(&api.key(key)).map(Text::as_str);
         let provider_id = match node {
             Some(Object { body: Body::Node(node), .. }) => node.provider_id.as_deref(),
             _ => None,
@@ -90,7 +92,7 @@ impl<'a> NodeHints<'a> {
         kind: &Kind,
         settings: &Settings,
         is_eligible: impl Fn(&Object) -> bool,
-    ) -> Read<(Vec<Object>, Hint)> {
+    ) -> Read<(Vec<Arc<Object>>, Hint)> {
         let Some(id) = self.provider_id else { return Ok((Vec::new(), Hint::ProviderId)) };
         let is_plausible = |it: &Object| has_in_full(it, id) || may_be_discovered(it, settings);
         let mut found = with_provider_id(view, id, kind, |it| self.allow(it) && is_eligible(it) && is_plausible(it))?;
@@ -101,7 +103,7 @@ impl<'a> NodeHints<'a> {
         Ok((found, if is_exact { Hint::ProviderId } else { Hint::ShortProviderId }))
     }
 
-    fn machines(&self, view: &dyn View, settings: &Settings) -> Read<(Vec<Object>, Hint)> {
+    fn machines(&self, view: &dyn View, settings: &Settings) -> Read<(Vec<Arc<Object>>, Hint)> {
         let kind = settings.cluster_api.machine();
         let (found, hint) = self.by_provider_id(view, &kind, settings, |_| true)?;
         let is_certain = found.len() == 1 && hint == Hint::ProviderId;
@@ -113,13 +115,13 @@ impl<'a> NodeHints<'a> {
         if self.provider_id.is_some() {
             return Ok((found, hint));
         }
-        let mut named = view.members(&IndexKey::Node(self.name.to_owned()), Some(&kind))?;
+        let mut named = view.members(&IndexKey::Node(self.name.into()), Some(&kind))?;
         named.retain(|machine| self.allow(machine) && may_be_discovered(machine, settings));
         Ok((named, Hint::Name))
     }
 
     /// Why what a hint has found may be another cluster's.
-    fn doubt(&self, view: &dyn View, settings: &Settings, found: &[Object], hint: Hint) -> Read<Option<String>> {
+    fn doubt(&self, view: &dyn View, settings: &Settings, found: &[Arc<Object>], hint: Hint) -> Read<Option<String>> {
         let is_weak = matches!(hint, Hint::ShortProviderId | Hint::Name) && self.cluster.is_none();
         Ok(match found {
             [only] if is_weak && has_other_cluster(view, settings, only)? => Some(format!(
@@ -147,7 +149,7 @@ pub fn place(view: &dyn View, pod: &Object, settings: &Settings) -> Read<Placeme
         Presence::Unknown(cause) => (None, Some(cause)),
         sight => (sight.found(), None),
     };
-    let hints = NodeHints::of(name, node.as_ref(), api);
+    let hints = NodeHints::of(name, node.as_deref(), api);
 
     let (machines, hint) = hints.machines(view, settings)?;
     if let Some(doubt) = hints.doubt(view, settings, &machines, hint)? {

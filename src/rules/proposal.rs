@@ -1,6 +1,7 @@
 //! What applying and deleting some objects would change: the findings, and which VPA has which pod.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -68,11 +69,11 @@ pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
     let defines_kinds = proposal.keys().any(|key| key.kind == Kind::CRD);
     // A CRD can change an owner walk anywhere.
     let mut namespaces = if defines_kinds { findings::namespaces(before, settings)? } else { BTreeSet::new() };
-    namespaces.extend(proposal.keys().map(|key| key.namespace.clone()));
+    namespaces.extend(proposal.keys().map(|key| key.namespace.to_string()));
     let installers = proposal.deleted.iter().filter(|key| key.kind == Kind::INSTALLER).cloned().collect_vec();
     for installer in &installers {
         effects.unknown.push(format!("what goes with {}: its workloads are not in the manifests", installer.name));
-        namespaces.extend(before.get(installer)?.map(|it| it.key.namespace));
+        namespaces.extend(before.get(installer)?.map(|installer| installer.key.namespace.to_string()));
     }
     namespaces.remove("");
 
@@ -135,12 +136,13 @@ fn still_unknown(before: &dyn View, after: &dyn View, finding: &Finding) -> Read
 
 fn unmanaged(before: &dyn View, after: &dyn View, changed: &[Key]) -> Read<BTreeSet<Key>> {
     let mut workloads = BTreeSet::new();
-    let earlier: Vec<Object> = before.objects(changed.iter().filter(|key| key.kind.is_vpa()).cloned()).try_collect()?;
+    let earlier: Vec<Arc<Object>> =
+        before.objects(changed.iter().filter(|key| key.kind.is_vpa()).cloned()).try_collect()?;
     for (namespace, link) in earlier.iter().filter_map(|vpa| Some((&vpa.key.namespace, vpa.target()?))).unique() {
         // `None` without a VPA, and else whether one is active.
         let care = |view: &dyn View| -> Read<Option<bool>> {
             let on_target = view.members(&IndexKey::target(namespace, link), None)?;
-            Ok(on_target.iter().filter(|it| it.key.kind.is_vpa()).map(overlap::is_active).max())
+            Ok(on_target.iter().filter(|it| it.key.kind.is_vpa()).map(|vpa| overlap::is_active(vpa)).max())
         };
         let may_exist = |view: &dyn View| -> Read<bool> {
             Ok(matches!(resolve(view, namespace, link)?, Resolution::Found(_) | Resolution::Unknown(_)))
@@ -166,7 +168,7 @@ fn moved_pods(before: Scope<'_>, after: &dyn View, changed: Option<&[Key]>) -> R
             && let (Ok(from), Ok(to)) = (earlier.upstream(&pod)?, later.upstream(&kept)?)
             && from != to
         {
-            moves.push(PodMove { pod: pod.key, from, to });
+            moves.push(PodMove { pod: pod.key.clone(), from, to });
         }
     }
     Ok(moves)
@@ -177,7 +179,7 @@ fn pods_near(before: &dyn View, after: &dyn View, namespace: &str, changed: &[Ke
     let (mut pods, mut tops) = (BTreeSet::new(), Vec::new());
     for key in changed {
         if key.kind.is_vpa() {
-            tops.extend([before.get(key)?, after.get(key)?].iter().flatten().filter_map(Object::target).cloned());
+            tops.extend([before.get(key)?, after.get(key)?].iter().flatten().filter_map(|vpa| vpa.target()).cloned());
         } else if key.kind == Kind::POD {
             pods.insert(key.clone());
         } else {

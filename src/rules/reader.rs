@@ -28,7 +28,7 @@ pub struct Selection {
 impl Selection {
     pub fn of(object: &Key) -> Self {
         let [namespace, kind, name] =
-            [object.namespace.clone(), object.kind.to_string(), object.name.clone()].map(Some);
+            [object.namespace.to_string(), object.kind.to_string(), object.name.to_string()].map(Some);
         Self { namespace, kind, name, ..Self::default() }
     }
 

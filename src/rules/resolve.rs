@@ -3,13 +3,15 @@
 //! A well-known kind is read directly, by its kind string alone. Any other is read through its
 //! scale subresource, by group and kind.
 
+use std::sync::Arc;
+
 use super::absence::{self, Absence};
 use super::{Presence, Read, View};
 use crate::model::builtin;
 use crate::model::{Body, Definition, IndexKey, Kind, Link, Object, Selection, Selector, SourceState, group_of};
 
 pub enum Resolution {
-    Found(Box<Object>),
+    Found(Arc<Object>),
     Missing,
     /// The kind is served, but has no scale subresource in a namespace.
     NotScalable,
@@ -46,8 +48,8 @@ pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution
 
 pub fn definition(view: &dyn View, group: &str, spelling: &str) -> Read<Option<Definition>> {
     let crds = view.members(&IndexKey::defines(group, spelling), None)?;
-    Ok(crds.into_iter().find_map(|crd| match crd.body {
-        Body::Definition(definition) if definition.kind.answers_to(spelling) => Some(definition),
+    Ok(crds.into_iter().find_map(|crd| match &crd.body {
+        Body::Definition(definition) if definition.kind.answers_to(spelling) => Some(definition.clone()),
         _ => None,
     }))
 }
@@ -171,5 +173,5 @@ pub fn significant(view: &dyn View, namespace: &str, link: &Link) -> Read<Link> 
         None if matches!(scalable_kind(view, namespace, link)?, Err(Resolution::NotServed)) => &link.api_version,
         None => link.api_version.split_inclusive('/').next().filter(|group| group.ends_with('/')).unwrap_or(""),
     };
-    Ok(Link { api_version: api_version.to_owned(), ..link.clone() })
+    Ok(Link { api_version: api_version.into(), ..link.clone() })
 }

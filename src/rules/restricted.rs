@@ -4,6 +4,7 @@
 //! rule already knows what to do: leave it out, and say what is unknown because of it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -46,7 +47,7 @@ impl<'a> Restricted<'a> {
                     SourceState::Listed if !restricted.reveals(kind, namespace) => SourceState::Forbidden,
                     state => state,
                 };
-                restricted.sources.set(&SourceId { kind: kind.clone(), namespace: namespace.to_owned() }, state);
+                restricted.sources.set(&SourceId { kind: kind.clone(), namespace: namespace.into() }, state);
             }
         }
         restricted
@@ -68,7 +69,7 @@ impl View for Restricted<'_> {
         &self.sources
     }
 
-    fn get(&self, key: &Key) -> Read<Option<Object>> {
+    fn get(&self, key: &Key) -> Read<Option<Arc<Object>>> {
         if self.reveals_object(key) { self.base.get(key) } else { Ok(None) }
     }
 
@@ -76,10 +77,10 @@ impl View for Restricted<'_> {
         if self.reveals_object(vpa) { self.base.with_recommendation(vpa) } else { Ok(None) }
     }
 
-    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
-        let mut keys = self.base.lookup(index_key, kind)?;
-        keys.retain(|key| self.reveals_object(key));
-        Ok(keys)
+    fn filed(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>> {
+        let mut objects = self.base.filed(index_key, kind)?;
+        objects.retain(|object| self.reveals_object(&object.key));
+        Ok(objects)
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {

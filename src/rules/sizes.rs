@@ -6,7 +6,6 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::capping::tighten;
 use super::{Read, ReadError, View, owners};
 use crate::budget;
 use crate::model::{ContainerRecommendation, Link, Object, Pod, Resources, Version};
@@ -15,13 +14,13 @@ use crate::model::{ContainerRecommendation, Link, Object, Pod, Resources, Versio
 pub type Requests = BTreeMap<String, Resources>;
 
 pub fn in_force(pod: &Pod) -> Requests {
-    pod.sized_containers().map(|container| (container.name, container.requests)).collect()
+    pod.sized_containers().map(|container| (container.name.into(), container.requests)).collect()
 }
 
 pub fn in_template(workload: Option<&Object>) -> Requests {
     let containers =
         workload.and_then(Object::workload).into_iter().flat_map(|it| &it.containers).filter(|it| !it.init);
-    containers.rev().map(|container| (container.name.clone(), container.requests.clone())).collect()
+    containers.rev().map(|container| (container.name.to_string(), container.requests.clone())).collect()
 }
 
 /// How many pods request what.
@@ -61,7 +60,7 @@ impl Tally {
         let orders: [fn(f64, f64) -> bool; 2] = [|new, held| new < held, |new, held| new > held];
         Some(orders.map(|is_beyond| {
             let mut extreme = Resources::new();
-            counts.keys().for_each(|requests| tighten(&mut extreme, requests, is_beyond));
+            counts.keys().for_each(|requests| extreme.absorb(requests, is_beyond));
             extreme
         }))
     }

@@ -4,11 +4,12 @@
 //! it, so that a rule never takes a stale object for a live one, or an unseen one for a missing one.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::Read;
-use crate::model::{Body, IndexKey, Key, Kind, Object, SourceId, Sources, Version};
+use crate::model::{Body, IndexKey, Key, Kind, Object, SourceId, Sources, Text, Version};
 
-pub type Objects<'a> = Box<dyn Iterator<Item = Read<Object>> + 'a>;
+pub type Objects<'a> = Box<dyn Iterator<Item = Read<Arc<Object>>> + 'a>;
 
 /// A VPA with its recommendation.
 pub struct Recommending {
@@ -20,12 +21,12 @@ pub struct Recommending {
 pub trait View {
     fn sources(&self) -> &Sources;
 
-    fn get(&self, key: &Key) -> Read<Option<Object>>;
+    fn get(&self, key: &Key) -> Read<Option<Arc<Object>>>;
 
     fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>>;
 
     /// The objects filed under an index key, of one kind or of any.
-    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>>;
+    fn filed(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>>;
 
     fn scan(&self, range: Range<'_>) -> Objects<'_>;
 
@@ -65,14 +66,14 @@ impl<'a> Range<'a> {
 }
 
 pub enum Presence {
-    Found(Box<Object>),
+    Found(Arc<Object>),
     Missing,
     Unknown(String),
 }
 
 impl Presence {
-    pub fn found(self) -> Option<Object> {
-        if let Self::Found(object) = self { Some(*object) } else { None }
+    pub fn found(self) -> Option<Arc<Object>> {
+        if let Self::Found(object) = self { Some(object) } else { None }
     }
 }
 
@@ -82,10 +83,10 @@ impl dyn View + '_ {
             return Ok(Presence::Unknown(cause));
         }
         Ok(match self.get(key)? {
-            Some(Object { body: Body::Unreadable { cause, .. }, .. }) => {
-                Presence::Unknown(format!("{key} could not be decoded: {cause}"))
-            }
-            Some(object) => Presence::Found(Box::new(object)),
+            Some(object) => match &object.body {
+                Body::Unreadable { cause, .. } => Presence::Unknown(format!("{key} could not be decoded: {cause}")),
+                _ => Presence::Found(object),
+            },
             None => Presence::Missing,
         })
     }
@@ -95,8 +96,15 @@ impl dyn View + '_ {
     }
 
     /// The current objects under an index key.
-    pub fn members(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Object>> {
-        self.objects(self.lookup(index_key, kind)?).collect()
+    pub fn members(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>> {
+        let mut members = self.filed(index_key, kind)?;
+        members.retain(|member| self.shows(&member.key));
+        Ok(members)
+    }
+
+    /// The keys of all that is stored under an index key, current or not.
+    pub fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
+        Ok(self.filed(index_key, kind)?.iter().map(|object| object.key.clone()).collect())
     }
 
     /// The current objects among these, read one by one.
@@ -114,11 +122,11 @@ impl dyn View + '_ {
     pub fn namespaces(&self, kinds: &[Kind]) -> Read<BTreeSet<String>> {
         let mut found = BTreeSet::new();
         for kind in kinds {
-            let mut last: Option<String> = None;
+            let mut last: Option<Text> = None;
             loop {
                 let after = last.as_deref().map(|namespace| (namespace, None));
                 let Some(object) = self.scan(Range { kind, namespace: None, after }).next() else { break };
-                found.insert(last.insert(object?.key.namespace).clone());
+                found.insert(last.insert(object?.key.namespace.clone()).to_string());
             }
         }
         Ok(found)

@@ -10,7 +10,7 @@ use super::owners::{self, LinkState};
 use super::resolve::{TargetSelector, target_selector};
 use super::{Read, View, katalyst};
 use crate::budget;
-use crate::model::{IndexKey, Key, Kind, Link, Matcher, Object, Owner, Settings};
+use crate::model::{IndexKey, Key, Kind, Link, List, Matcher, Object, Owner, Settings};
 
 /// The VPA if there is one, or why that is unknown.
 pub type Winner = Result<Option<Key>, String>;
@@ -25,7 +25,7 @@ pub struct Winners<'a> {
     selectors: HashMap<End, Vec<Matcher>>,
     /// By the end of the walk, and by which of its selectors fit.
     winners: HashMap<(End, Vec<bool>), Winner>,
-    katalyst: HashMap<Vec<Owner>, Option<Key>>,
+    katalyst: HashMap<List<Owner>, Option<Key>>,
 }
 
 impl<'a> Winners<'a> {

@@ -18,7 +18,7 @@ pub fn kinds(view: &dyn View, api: &ClusterApi) -> Vec<Kind> {
 
 /// Upstream never reads a link's version, so any will do.
 pub fn link_to(Key { kind, name, .. }: &Key) -> Link {
-    Link { api_version: format!("{}/v1", kind.group), kind: kind.name.to_string(), name: name.clone() }
+    Link { api_version: format!("{}/v1", kind.group).into(), kind: kind.name.clone().into(), name: name.clone() }
 }
 
 /// The match of its newest live pod or, without one, of a pod as it would make them.
@@ -27,8 +27,8 @@ pub fn match_workload(view: &dyn View, workload: &Object, settings: &Settings) -
     let below = view.objects(owners::pods_below(view, namespace, std::slice::from_ref(&link))?);
     let newest =
         below.filter_ok(|pod| pod.live_pod().is_some()).process_results(|it| it.max_by_key(|it| it.meta.created))?;
-    let labels = newest.map_or_else(|| labels_given_by(workload), |pod| pod.meta.labels);
-    let meta = Meta { labels, owners: vec![Owner { link, controller: true }], ..Meta::default() };
+    let labels = newest.map_or_else(|| labels_given_by(workload), |pod| pod.meta.labels.clone());
+    let meta = Meta { labels, owners: [Owner { link, controller: true }].into(), ..Meta::default() };
     match_pod(view, &Object { key: Kind::POD.key(namespace, ""), meta, body: Body::Pod(Pod::default()) }, settings)
 }
 
@@ -37,6 +37,6 @@ fn labels_given_by(owner: &Object) -> Labels {
     let Some(workload) = owner.workload() else { return Labels::new() };
     let selector = if let Selection::Selector(selector) = &workload.selection { Some(selector) } else { None };
     let needed = selector.into_iter().flat_map(|it| it.anchors());
-    let needed = needed.filter_map(|(key, values)| Some((key.to_owned(), values.first()?.clone())));
+    let needed = needed.filter_map(|(key, values)| Some((key.into(), values.first()?.clone())));
     needed.chain(workload.template_labels.clone()).collect()
 }

@@ -67,8 +67,9 @@ impl Examinations {
         self.is_partial.load(Ordering::Acquire)
     }
 
-    pub fn set_partial(&self, is_partial: bool) {
-        self.is_partial.store(is_partial, Ordering::Release);
+    /// Returns what it was before.
+    pub fn set_partial(&self, is_partial: bool) -> bool {
+        self.is_partial.swap(is_partial, Ordering::AcqRel)
     }
 
     pub fn forget(&self, namespace: &str) {

@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use super::claims::Due;
 use super::state::State;
 use crate::budget::{self, Budget};
-use crate::model::{Change, Channel, Key, Kind, Loss, REVIEW_TO_WRITE, Seq, Time};
+use crate::model::{Change, Channel, Key, Kind, Loss, REVIEW_TO_WRITE, Seq, Text, Time};
 use crate::rules::attribution::{Join, Reception};
 use crate::rules::{Read, ReadError, View};
 use crate::source::Sink;
@@ -98,7 +98,7 @@ impl IdentityLog {
         let unsettled =
             sources.iter().map(|(source, it)| (&source.kind, !it.phase.is_settled())).into_grouping_map().max();
         let is_current = |kind: &Kind| is_synced || state.store.is_healthy() && unsettled.get(kind) == Some(&false);
-        let (snapshot, mut changed) = (state.store.snapshot()?, HashMap::<String, Option<HashSet<Key>>>::new());
+        let (snapshot, mut changed) = (state.store.snapshot()?, HashMap::<Text, Option<HashSet<Key>>>::new());
         let reception = self.reception(state, &snapshot, now)?;
         let has_changed = |key: &Key| {
             let objects = changed.entry(key.namespace.clone()).or_insert_with(|| {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
+use super::plan::Reads;
 use crate::config::ClusterFlags;
 use crate::model::Settings;
 use crate::source::cluster::{Client, Kubeconfig};
@@ -21,6 +22,7 @@ pub struct Clusters {
     pub capi_version: Option<String>,
     pub config_map: Option<(String, String)>,
     pub reconcile_every: Duration,
+    pub reads: Reads,
 }
 
 impl Input {
@@ -30,6 +32,7 @@ impl Input {
         settings: &Settings,
         namespace: &str,
         timeout: Duration,
+        reads: Reads,
     ) -> anyhow::Result<Self> {
         if !flags.from.is_empty() {
             return Ok(Self::Files(Box::new(files::read(&flags.from, &flags.exclude)?.contents(
@@ -50,6 +53,7 @@ impl Input {
             capi_version: flags.capi_version.clone().filter(|version| !version.is_empty()),
             config_map: None,
             reconcile_every: Duration::MAX,
+            reads,
         })))
     }
 }

@@ -13,6 +13,7 @@ mod audit;
 mod claims;
 mod examinations;
 mod finding_log;
+mod finding_rounds;
 mod identity_log;
 mod input;
 mod plan;
@@ -38,6 +39,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use claims::Replicas;
 pub use examinations::Present;
 pub use input::Input;
+pub use plan::Reads;
 pub use replay::Replay;
 pub use state::{ConfigStatus, ExportFault, ExportStatus, State};
 pub use timekeeper::ClockStatus;
@@ -152,7 +154,8 @@ async fn load(state: &State, contents: Contents, sink: &Sink) -> anyhow::Result<
                 "this data folder holds a cluster's history, which files would overwrite; give them another --data-dir"
             );
         }
-        let installers = snapshot.scan(Range::of(&Kind::INSTALLER, None)).map(|it| it.map(|it| it.key));
+        let installers =
+            snapshot.scan(Range::of(&Kind::INSTALLER, None)).map(|it| it.map(|installer| installer.key.clone()));
         contents.into_changes((snapshot.sources(), installers.collect::<Result<_, _>>()?), |row| {
             plan::scopes_in_files(row, &settings)
         })

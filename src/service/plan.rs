@@ -18,6 +18,34 @@ const MAX_KINDS_ON_DEMAND: usize = 200;
 /// Of the kinds that a namespace names and nothing serves, this many are recorded as such.
 const MAX_UNSERVED_PER_NAMESPACE: usize = 10;
 
+/// What a question reads. A command that has no service to ask lists no more than that.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Reads {
+    #[default]
+    Everything,
+    Vpas,
+    /// The VPAs and what they can target.
+    Targets,
+    /// The same, and the pods.
+    Pods,
+    /// Cluster API's objects, and the nodes.
+    Machines,
+}
+
+impl Reads {
+    fn takes(self, shape: &Shape) -> bool {
+        match self {
+            Self::Everything => true,
+            Self::Vpas => matches!(shape, Shape::Vpa | Shape::KatalystVpa),
+            Self::Targets => {
+                Self::Vpas.takes(shape) || matches!(shape, Shape::Workload | Shape::Scalable(_) | Shape::Definition)
+            }
+            Self::Pods => Self::Targets.takes(shape) || *shape == Shape::Pod,
+            Self::Machines => is_cluster_api(shape) || matches!(shape, Shape::Node(_)),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Wanted {
     pub watchers: BTreeMap<SourceId, Plan>,
@@ -48,7 +76,7 @@ fn scopes(row: &Projection, settings: &Settings) -> Vec<String> {
         Some(named) if is_cluster_api(&row.shape) && !named.is_empty() => {
             let fixed =
                 settings.fixed_groups.iter().filter_map(|it| node_groups::parse_id(&it.id, &settings.cluster_api));
-            let named = named.into_iter().cloned().chain(fixed.map(|key| key.namespace));
+            let named = named.into_iter().cloned().chain(fixed.map(|key| key.namespace.into()));
             // A spec may name an impossible namespace, and then matches nothing. Nor does this one.
             or_everywhere(named.map(|name| parse_namespace(&name).unwrap_or_else(|_| "_".into())).collect())
         }
@@ -60,7 +88,7 @@ pub fn config_map(clusters: &Clusters) -> Option<(SourceId, Plan)> {
     let (namespace, name) = clusters.config_map.clone()?;
     let field_selector = Some(format!("metadata.name={name}"));
     let plan = Plan { shape: Shape::ConfigMap, cluster: Cluster::Workload, pinned_version: None, field_selector };
-    Some((SourceId { kind: Kind::CONFIG_MAP, namespace }, plan))
+    Some((SourceId { kind: Kind::CONFIG_MAP, namespace: namespace.into() }, plan))
 }
 
 pub fn wanted(snapshot: &Snapshot<'_>, settings: &Settings, clusters: &Clusters, served: &Served) -> Read<Wanted> {
@@ -75,7 +103,7 @@ pub fn wanted(snapshot: &Snapshot<'_>, settings: &Settings, clusters: &Clusters,
     let on_demand = templates.chain(owners).filter(|row| !is_builtin_group(&row.kind.group));
     rows.extend(on_demand.take(MAX_KINDS_ON_DEMAND));
 
-    for row in rows.into_iter().unique_by(|row| row.kind.clone()) {
+    for row in rows.into_iter().unique_by(|row| row.kind.clone()).filter(|row| clusters.reads.takes(&row.shape)) {
         let is_elsewhere = is_cluster_api(&row.shape) && clusters.management.is_some();
         let plan = Plan {
             shape: row.shape.clone(),
@@ -84,7 +112,7 @@ pub fn wanted(snapshot: &Snapshot<'_>, settings: &Settings, clusters: &Clusters,
             field_selector: (row.shape == Shape::Eviction).then(|| format!("reason={}", Eviction::REASON)),
         };
         for namespace in scopes(&row, settings) {
-            wanted.watchers.insert(SourceId { kind: row.kind.clone(), namespace }, plan.clone());
+            wanted.watchers.insert(SourceId { kind: row.kind.clone(), namespace: namespace.into() }, plan.clone());
         }
     }
     Ok(wanted)
@@ -130,8 +158,8 @@ fn custom_owners(snapshot: &Snapshot<'_>, served: &Served, wanted: &mut Wanted) 
 }
 
 fn note_unserved(snapshot: &Snapshot<'_>, kind: Kind, unserved: &mut BTreeSet<SourceId>) -> Read<()> {
-    let naming = snapshot.lookup(&IndexKey::Needs(Need::Owner, kind.clone()), None)?;
-    for namespace in naming.into_iter().map(|key| key.namespace).unique() {
+    let naming = snapshot.filed(&IndexKey::Needs(Need::Owner, kind.clone()), None)?;
+    for namespace in naming.iter().map(|object| object.key.namespace.clone()).unique() {
         if unserved.iter().filter(|source| source.namespace == namespace).count() < MAX_UNSERVED_PER_NAMESPACE {
             unserved.insert(SourceId { kind: kind.clone(), namespace });
         }

@@ -16,9 +16,9 @@ fn record_key() -> Key {
 }
 
 pub fn last_good(view: &dyn View, flags: &Settings) -> Read<Settings> {
-    Ok(match view.get(&record_key())? {
+    Ok(match view.get(&record_key())?.as_deref() {
         Some(Object { body: Body::Settings(json), .. }) => {
-            Overrides::from_json(&json).and_then(|it| it.over(flags)).ok()
+            Overrides::from_json(json).and_then(|it| it.over(flags)).ok()
         }
         _ => None,
     }
@@ -48,8 +48,8 @@ pub fn desired(view: &dyn View, config_map: Option<&(String, String)>, is_curren
             DesiredConfig::Pending
         }
         Presence::Unknown(cause) => DesiredConfig::Unusable(cause),
-        Presence::Found(object) => match object.body {
-            Body::ConfigMap { settings: Some(text) } => DesiredConfig::Text(text),
+        Presence::Found(object) => match &object.body {
+            Body::ConfigMap { settings: Some(text) } => DesiredConfig::Text(text.clone()),
             _ => DesiredConfig::Unusable(format!("ConfigMap {namespace}/{name} has no key `settings`")),
         },
     })

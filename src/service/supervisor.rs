@@ -9,12 +9,12 @@ use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet, block_in_place};
 use tokio::time::{Instant, sleep_until};
 
-use super::finding_log::FindingLog;
+use super::finding_rounds::FindingRounds;
 use super::input::Clusters;
-use super::plan::{self, Wanted};
+use super::plan::{self, Reads, Wanted};
 use super::reconfigure::{self, DesiredConfig};
 use super::state::State;
-use crate::model::{Change, Cluster, Kind, Settings, SourceId, SourceState, Time};
+use crate::model::{Change, Cluster, Kind, Settings, SourceId, SourceState};
 use crate::rules::{Read, ReadError, View};
 use crate::source::cluster::{Connection, CrdState, Plan, ServedKinds, Watcher};
 use crate::source::{Phase, Sink, SourceProgress};
@@ -36,7 +36,7 @@ struct Running {
 }
 
 pub struct Supervisor<'a> {
-    state: &'a State,
+    state: &'a Arc<State>,
     clusters: &'a Clusters,
     flags: &'a Settings,
     sink: &'a Sink,
@@ -49,16 +49,18 @@ pub struct Supervisor<'a> {
     awaits_settings: bool,
     /// With two clusters, when [`GRACE`] ends.
     grace_ends: Option<Instant>,
-    findings: FindingLog,
+    findings: FindingRounds,
+    /// A question works out the findings that it needs, so only a new store waits for the first to be logged.
+    awaits_findings: bool,
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(state: &'a State, clusters: &'a Clusters, flags: &'a Settings, sink: &'a Sink) -> Read<Self> {
-        let identities = state.store.snapshot()?.head().clusters.clone();
+    pub fn new(state: &'a Arc<State>, clusters: &'a Clusters, flags: &'a Settings, sink: &'a Sink) -> Read<Self> {
+        let head = state.store.snapshot()?.head().clone();
         let clients =
             [(Cluster::Workload, Some(&clusters.workload)), (Cluster::Management, clusters.management.as_ref())];
         let connections = clients.into_iter().filter_map(|(cluster, client)| {
-            let identity = identities.get(&cluster).cloned().unwrap_or_default();
+            let identity = head.clusters.get(&cluster).cloned().unwrap_or_default();
             let mut connection =
                 Connection::new(client?.clone(), cluster, identity, sink.clone(), Arc::clone(&state.statuses));
             connection.is_brief = !state.store.is_kept();
@@ -78,7 +80,8 @@ impl<'a> Supervisor<'a> {
             applied: None,
             awaits_settings: true,
             grace_ends: clusters.management.as_ref().map(|_| Instant::now() + GRACE),
-            findings: FindingLog::default(),
+            findings: FindingRounds::default(),
+            awaits_findings: !head.ready && clusters.reads == Reads::Everything,
         })
     }
 
@@ -91,12 +94,11 @@ impl<'a> Supervisor<'a> {
                 Err(error) if matches!(error.downcast_ref(), Some(ReadError::Unavailable(_))) => {}
                 stepped => stepped?,
             }
-            let due = self.findings.next_due(self.state).map(|due| Instant::now() + due.since(Time::now()) + PAUSE);
-            let alarm = grace_ends.into_iter().chain(due).min();
             tokio::select! {
                 () = self.served.changed() => {}
                 () = self.state.statuses.changed.notified() => {}
-                () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
+                () = sleep_until(grace_ends.unwrap_or_else(Instant::now)), if grace_ends.is_some() => {}
+                due = self.findings.due(self.state) => due?,
                 _ = commits.changed() => tokio::time::sleep(PAUSE).await,
                 Some(ended) = self.tasks.join_next() => match ended {
                     Ok(Some(refusal)) => bail!(refusal),
@@ -149,9 +151,11 @@ impl<'a> Supervisor<'a> {
         }
         let crds = progress.get(&SourceId::everywhere(Kind::CRD));
         self.state.statuses.set_unverified(NO_CRDS, crds.is_some_and(|it| it.phase == Phase::Forbidden));
-        let examining = if is_discovering { Duration::ZERO } else { self.conclude(&progress, unserved).await? };
-        // On a busy cluster, planning and findings get a tenth of a core at most.
-        let pause = tokio::time::sleep((9 * (planning + examining)).min(Duration::from_secs(2)));
+        if !is_discovering {
+            self.conclude(&progress, unserved).await?;
+        }
+        // On a busy cluster, planning gets a tenth of a core at most.
+        let pause = tokio::time::sleep((9 * planning).min(Duration::from_secs(2)));
         tokio::select! {
             () = pause => {}
             () = self.state.statuses.changed.notified(), if !self.state.statuses.is_synced() => {
@@ -188,7 +192,7 @@ impl<'a> Supervisor<'a> {
                 }
             } else if let Some(connection) = self.connections.get(&plan.cluster) {
                 let checkpoint =
-                    self.read(|snapshot| Ok((snapshot.checkpoint(&source)?, snapshot.was_followed(&source)?)))?;
+                    self.read(|snapshot| Ok((snapshot.checkpoint(&source), snapshot.was_followed(&source)?)))?;
                 // Answers may go out without it, and must not call it unwatched.
                 if self.read(|snapshot| snapshot.get(&source.key()))?.is_none() {
                     self.sink.send(Change::Unavailable { source: source.clone(), state: SourceState::Pending }).await?;
@@ -209,12 +213,12 @@ impl<'a> Supervisor<'a> {
         Ok(is_changed)
     }
 
-    /// Once the sources have settled, retires old ones and logs findings. Returns how long those took.
+    /// Once the sources have settled, retires old ones and has the findings logged.
     async fn conclude(
         &mut self,
         progress: &BTreeMap<SourceId, SourceProgress>,
         unserved: BTreeSet<SourceId>,
-    ) -> anyhow::Result<Duration> {
+    ) -> anyhow::Result<()> {
         // A source that was replaced goes on answering until its successors have listed.
         let is_replaced = |old: &SourceId| {
             let mut successors = progress.iter().filter(|(source, _)| source.kind == old.kind);
@@ -227,7 +231,7 @@ impl<'a> Supervisor<'a> {
             |source, it: &SourceProgress| it.failures >= FAILURES_TO_GO_WITHOUT || self.is_cut_off(source, progress);
         let is_watching = progress.values().any(|it| it.phase == Phase::Watching);
         if !progress.iter().all(|(source, it)| it.phase.is_settled() || is_watching && is_through(source, it)) {
-            return Ok(Duration::ZERO);
+            return Ok(());
         }
         let retired = stored.iter().filter(|(source, state)| *state != SourceState::Unwatched && is_replaced(source));
         let retired = retired.map(|(source, _)| Change::Unavailable { source, state: SourceState::Unwatched });
@@ -242,20 +246,15 @@ impl<'a> Supervisor<'a> {
             }
             self.sink.committed().await?;
         }
-        // A question works out the findings that it needs. Only a new store's first are waited for.
-        if is_ready {
-            self.declare_synced(progress);
+        if self.clusters.reads == Reads::Everything {
+            self.findings.start(self.state, self.sink);
         }
-        let took = self.findings.record(self.state, self.sink).await?;
-        self.state.examinations.set_partial(false);
-        self.declare_synced(progress);
-        Ok(took)
-    }
-
-    fn declare_synced(&self, progress: &BTreeMap<SourceId, SourceProgress>) {
+        let is_waiting = self.awaits_findings && self.state.examinations.is_partial();
+        let is_settled = !is_waiting && progress.values().all(|source| source.phase.is_settled());
         let was_synced = self.state.statuses.is_synced();
-        if progress.values().all(|it| it.phase.is_settled()) && self.state.statuses.declare_synced() && !was_synced {
+        if is_settled && self.state.statuses.declare_synced() && !was_synced {
             tracing::info!(sources = progress.len(), "synced");
         }
+        Ok(())
     }
 }

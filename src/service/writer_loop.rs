@@ -121,7 +121,7 @@ fn answer(writer: &mut Writer, question: Question) -> Result<(), StoreError> {
             done.send(()).ok()
         }
         Question::Checkpoint(source, answer) => answer.send(writer.checkpoint(&source)?).ok(),
-        Question::Stamps(source, stamps, answer) => answer.send(writer.list_if_stored(&source, &stamps)?).ok(),
+        Question::Stamps(stamps, answer) => answer.send(writer.are_stored(&stamps)?).ok(),
     };
     Ok(())
 }

@@ -4,8 +4,9 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::model::{Change, Checkpoint, SourceId, Stamp};
 
-/// Objects in one `Change::Listed`.
-pub(super) const CHUNK: usize = 6;
+/// One `Change::Listed` ends with this many objects, or once they have taken this many bytes in the list.
+pub(super) const CHUNK: usize = 12;
+pub(super) const CHUNK_BYTES: usize = 64 << 10;
 /// With [`CHUNK`], this bounds what waits for a slow disk. Beyond it the watches wait.
 pub const QUEUE: usize = 384;
 
@@ -19,8 +20,8 @@ pub enum Question {
     Barrier(oneshot::Sender<()>),
     /// The source's stored checkpoint.
     Checkpoint(SourceId, oneshot::Sender<Option<Checkpoint>>),
-    /// Whether each of these versions is the stored one. Those that are count as listed.
-    Stamps(SourceId, Vec<Option<Stamp>>, oneshot::Sender<Vec<bool>>),
+    /// Whether each of these versions is the stored one.
+    Stamps(Vec<Stamp>, oneshot::Sender<Vec<bool>>),
 }
 
 #[derive(Clone)]
@@ -65,8 +66,8 @@ impl Sink {
         self.ask(|answer| Question::Checkpoint(source.clone(), answer)).await
     }
 
-    pub async fn are_stored(&self, source: &SourceId, stamps: Vec<Option<Stamp>>) -> Result<Vec<bool>, Stopped> {
-        self.ask(|answer| Question::Stamps(source.clone(), stamps, answer)).await
+    pub async fn are_stored(&self, stamps: Vec<Stamp>) -> Result<Vec<bool>, Stopped> {
+        self.ask(|answer| Question::Stamps(stamps, answer)).await
     }
 
     async fn ask<T>(&self, question: impl FnOnce(oneshot::Sender<T>) -> Question) -> Result<T, Stopped> {

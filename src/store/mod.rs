@@ -1,23 +1,23 @@
 //! The only code that knows sled and bincode.
 //!
 //! ```text
-//! Change ─► write ─one commit─► sled: log, state, indexes, checkpoints, catalogue ◄─ the present
+//! Change ─► write ─one commit─► sled: log, state, indexes, positions, catalogue ─► the present, decoded
 //!                                 │ retention: seal, merge, thin, cut, expire
 //!                                 ▼
 //!                               segments ◄─ history: events, the past
 //! ```
 //!
-//! The log is the truth; state and indexes are derived from it. There is one [`Writer`]. It holds
-//! the lock from the start of a transaction until that is flushed, so a [`Snapshot`] is consistent
-//! and shows nothing that a kill could take back. `docs/architecture.md` has the layout.
+//! The log is the truth; state and indexes are derived from it. There is one [`Writer`]. It publishes
+//! each commit once that is flushed, so a [`Snapshot`] is consistent and shows nothing that a kill
+//! could take back. `docs/architecture.md` has the layout.
 
 mod admin;
+mod committed;
 mod engine;
 mod error;
 mod format;
 mod history;
-mod live;
-mod pins;
+mod present;
 mod retention;
 mod revisions;
 mod segment;

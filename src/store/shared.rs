@@ -1,19 +1,27 @@
-//! What the writer and the questions share: the open store behind its lock, and how it is doing.
+//! What the writer and the questions share: the last commit, sled, and how the store is doing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 use tokio::sync::watch;
 
+use super::committed::Committed;
+use super::engine::db::Db;
 use super::engine::folder::{Folder, Mode};
 use super::error::StoreError;
-use super::live::Live;
 use crate::budget;
 use crate::model::{Seq, Time};
 use crate::rules::{Read, ReadError};
 
 pub struct Store {
-    /// `None` only while sled cannot be opened again after a fault.
-    pub(super) current: RwLock<Option<Live>>,
+    /// `None` only while a damaged store is being recovered.
+    published: RwLock<Option<Arc<Committed>>>,
+    /// `None` only while sled cannot be opened again after a fault. The writer holds the lock from the start of a
+    /// transaction until it has published that, because sled's scans can see half of one.
+    pub(super) db: RwLock<Option<Db>>,
     pub(super) committed: watch::Sender<Seq>,
+    reads: AtomicU64,
     /// The last entry that is safe from power loss.
     pub(super) durable: Mutex<Seq>,
     pub(super) health: watch::Sender<Health>,
@@ -33,39 +41,53 @@ pub struct Health {
 }
 
 impl Store {
-    pub(super) fn new(folder: Folder, live: Live) -> Self {
+    pub(super) fn new(folder: Folder, (db, committed): (Db, Committed)) -> Self {
         Self {
-            committed: watch::Sender::new(live.head.seq),
+            committed: watch::Sender::new(committed.head.seq),
             durable: Mutex::new(folder.mark()),
-            current: RwLock::new(Some(live)),
+            published: RwLock::new(Some(Arc::new(committed))),
+            db: RwLock::new(Some(db)),
+            reads: AtomicU64::new(0),
             health: watch::Sender::default(),
             volume_cap: Mutex::default(),
             folder,
         }
     }
 
+    pub(super) fn read(&self) -> Read<Arc<Committed>> {
+        self.published.read().clone().ok_or_else(|| ReadError::Unavailable("it is being recovered".into()))
+    }
+
+    pub(super) fn publish(&self, committed: Option<Committed>) {
+        let seq = committed.as_ref().map(|committed| committed.head.seq);
+        // Freeing the old one can take a while, and must not hold up a reader.
+        let replaced = std::mem::replace(&mut *self.published.write(), committed.map(Arc::new));
+        seq.map(|seq| self.committed.send_replace(seq));
+        drop(replaced);
+    }
+
     /// Holds up the writer until dropped. Never take two at once.
-    pub(super) fn read(&self) -> Read<MappedRwLockReadGuard<'_, Live>> {
-        let current = loop {
+    pub(super) fn db(&self) -> Read<MappedRwLockReadGuard<'_, Db>> {
+        let db = loop {
             budget::check()?;
             match budget::deadline() {
-                Some(deadline) if let Some(current) = self.current.try_read_until(deadline) => break current,
+                Some(deadline) if let Some(db) = self.db.try_read_until(deadline) => break db,
                 Some(_) => {}
-                None => break self.current.read(),
+                None => break self.db.read(),
             }
         };
-        RwLockReadGuard::try_map(current, Option::as_ref)
+        RwLockReadGuard::try_map(db, Option::as_ref)
             .map_err(|_| ReadError::Unavailable("it is being reopened after a disk fault".into()))
     }
 
-    /// Whether the first sync has finished, if that can be told without waiting.
+    /// Whether the first sync has finished. `None` while the store is being recovered.
     pub fn is_ready(&self) -> Option<bool> {
-        Some(self.current.try_read()?.as_ref()?.head.ready)
+        Some(self.read().ok()?.head.ready)
     }
 
-    /// `None` while sled is being reopened.
+    /// `None` while the store is being recovered.
     pub fn last_event_time(&self) -> Option<Time> {
-        Some(self.current.read().as_ref()?.head.time)
+        Some(self.read().ok()?.head.time)
     }
 
     /// Whether it outlasts the process, and so has a past.
@@ -73,10 +95,17 @@ impl Store {
         self.folder.mode != super::Mode::Temporary
     }
 
-    /// Point reads and scans since sled was opened.
+    /// Only tests and benchmarks count.
+    pub(super) fn count_read(&self) {
+        if cfg!(feature = "harness") {
+            self.reads.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// How many objects have been read from the present.
     #[cfg(feature = "harness")]
-    pub fn reads(&self) -> Read<u64> {
-        Ok(self.read()?.db.reads.load(std::sync::atomic::Ordering::Relaxed))
+    pub fn reads(&self) -> u64 {
+        self.reads.load(Ordering::Relaxed)
     }
 
     /// The last committed sequence number, as it moves.

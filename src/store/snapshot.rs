@@ -1,21 +1,17 @@
-//! The store as of one commit, for as long as a question takes.
-//!
-//! A snapshot holds no lock. History is immutable, and sled is read in steps of bounded size, each
-//! of which takes the lock anew and is corrected by the snapshot's [`Undo`].
+//! The store as of one commit, for as long as a question takes. It is a pointer, and holds up nobody.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use itertools::Itertools;
-use parking_lot::Mutex;
 
+use super::committed::Committed;
 use super::engine::batch::Tree;
-use super::engine::db::{Db, MAX_CACHED_TARGETS};
-use super::engine::state::{self, Current, Position};
+use super::engine::db::Db;
+use super::engine::index;
 use super::format::head::Head;
-use super::format::{Record, codec, keys, records};
+use super::format::{Record, codec, records};
 use super::history::{EventLog, Past};
-use super::live::Committed;
-use super::pins::{Pins, Undo};
 use super::revisions::Revisions;
 use super::shared::Store;
 use crate::budget;
@@ -23,67 +19,25 @@ use crate::model::{
     Checkpoint, Claim, Class, Identity, IndexKey, Key, Kind, Logged, Moment, Need, Object, Seq, SourceId, Sources,
     Time, Version,
 };
-use crate::rules::{
-    Entries, EventFilter, History, Horizon, Objects, Range, Read, ReadError, Recommending, Span, View, loads,
-};
+use crate::rules::{Entries, EventFilter, History, Horizon, Objects, Range, Read, Recommending, Span, View, loads};
 
-/// Many scans want only their first entry, so their steps start small.
-const FIRST_STEP: usize = 4;
-const LARGEST_STEP: usize = 128;
-
-type Entry = (Vec<u8>, Vec<u8>);
+/// A read from the stored pages costs a hundred from the decoded present. A question that needs more waits for that.
+const MAX_STORED_READS: usize = 200;
 
 pub struct Snapshot<'a> {
     store: &'a Store,
-    committed: Arc<Committed>,
-    pins: Arc<Pins>,
-    undo: Arc<Mutex<Undo>>,
+    pub(super) committed: Arc<Committed>,
+    /// How many it has made before the present was decoded.
+    stored_reads: AtomicUsize,
 }
 
 impl Store {
     pub fn snapshot(&self) -> Read<Snapshot<'_>> {
-        let live = self.read()?;
-        Ok(Snapshot { store: self, committed: live.committed(), pins: Arc::clone(&live.pins), undo: live.pins.add() })
+        Ok(Snapshot { store: self, committed: self.read()?, stored_reads: AtomicUsize::new(0) })
     }
 }
 
 impl Snapshot<'_> {
-    /// `keep` runs without the lock.
-    fn step<T, Kept>(
-        &self,
-        read: impl FnOnce(&Db, &Undo) -> Read<T>,
-        keep: impl FnOnce(&T) -> Read<Kept>,
-    ) -> Read<Kept> {
-        let live = self.store.read()?;
-        if !Arc::ptr_eq(&live.pins, &self.pins) {
-            return Err(ReadError::Unavailable("it was reopened after a disk fault; try again".into()));
-        }
-        let read = move || {
-            let undo = self.undo.lock();
-            undo.require_whole().and_then(|()| read(&live.db, &undo))
-        };
-        budget::filling_caches(read, keep)
-    }
-
-    fn value<T>(&self, tree: Tree, key: &[u8], decode: impl FnOnce(&[u8]) -> Read<T>) -> Read<Option<T>> {
-        self.step(|db, undo| undo.get(db, tree, key), |value| value.as_deref().map(decode).transpose())
-    }
-
-    pub(super) fn entries(&self, tree: Tree, prefix: Vec<u8>, start: Vec<u8>) -> impl Iterator<Item = Read<Entry>> {
-        let (mut next, mut count) = (Some(start), FIRST_STEP);
-        let steps = std::iter::from_fn(move || {
-            let (start, size) = (next.take()?, count);
-            Some(self.step(
-                |db, undo| undo.scan(db, (tree, &prefix), &start, size),
-                |(entries, more)| {
-                    (next, count) = (more.clone(), LARGEST_STEP.min(4 * count));
-                    Ok(Vec::from_iter(entries.iter().map(|(key, value)| (key.to_vec(), value.to_vec()))))
-                },
-            ))
-        });
-        steps.flatten_ok()
-    }
-
     pub fn head(&self) -> &Head {
         &self.committed.head
     }
@@ -100,8 +54,7 @@ impl Snapshot<'_> {
     pub fn hiding(&self, before: Horizon) -> Self {
         let mut committed = Committed::clone(&self.committed);
         committed.history.hidden = Some(before);
-        let (pins, undo) = (Arc::clone(&self.pins), Arc::clone(&self.undo));
-        Self { store: self.store, committed: Arc::new(committed), pins, undo }
+        Self { store: self.store, committed: Arc::new(committed), stored_reads: AtomicUsize::new(0) }
     }
 
     /// A moment in the middle of a [load](loads) gets the state at its end.
@@ -118,48 +71,54 @@ impl Snapshot<'_> {
         self.head().sled_bytes + self.log().catalogue.segment_bytes()
     }
 
-    fn position(&self, source: &SourceId) -> Read<Option<Position>> {
-        self.value(Tree::Checkpoints, &keys::object(&source.gap_key()), Position::decode)
-    }
-
     /// Where a source's watch can resume.
-    pub fn checkpoint(&self, source: &SourceId) -> Read<Option<Checkpoint>> {
-        Ok(self.position(source)?.filter(|position| !position.is_void).map(|position| position.checkpoint))
+    pub fn checkpoint(&self, source: &SourceId) -> Option<Checkpoint> {
+        let position = self.committed.positions.get(source)?;
+        (!position.is_void).then(|| position.checkpoint.clone())
     }
 
     /// Whether a source was followed, and so has something to lose, even if it cannot resume.
     pub fn was_followed(&self, source: &SourceId) -> Read<bool> {
-        Ok(self.position(source)?.is_some() || self.scan(Range::of_source(source)).next().transpose()?.is_some())
+        Ok(self.committed.positions.contains_key(source)
+            || self.scan(Range::of_source(source)).next().transpose()?.is_some())
     }
 
     /// The claims that were pending when the last run ended. They are only of use for moments, so one
     /// that cannot be read is passed over.
     pub fn claims(&self) -> Read<Vec<Claim>> {
-        let stored = self.entries(Tree::Claims, Vec::new(), Vec::new());
+        let db = self.store.db()?;
+        let stored = db.scan(Tree::Claims, &[], &[]);
         stored.filter_map_ok(|(_, claim)| codec::decode(&claim).ok().map(records::Claim::model)).collect()
     }
 
-    /// The kinds that stored objects depend on: one seek per kind, however many objects.
+    /// The kinds that stored objects depend on, in order.
     pub fn needed_kinds(&self, need: Need) -> Read<Vec<Kind>> {
-        let (prefix, mut start, mut kinds) = (keys::needs(need).to_vec(), Vec::new(), Vec::new());
-        while let Some((key, _)) = self.entries(Tree::Index, prefix.clone(), start).next().transpose()? {
-            let kind = keys::rest(&key, &prefix).kind()?;
-            start = keys::beyond(&[&prefix[..], &keys::kind(&kind)].concat());
-            kinds.push(kind);
+        if let Some(kinds) = self.while_decoding(|db| index::needed_kinds(db, need))? {
+            return Ok(kinds);
         }
-        Ok(kinds)
+        let decoded = self.committed.present.decoded()?;
+        let kinds =
+            std::iter::successors(decoded.next_needed(need, None), |last| decoded.next_needed(need, Some(last)));
+        Ok(kinds.cloned().collect())
     }
 
-    /// From the cache, if that has the target's whole list as it was.
-    fn with_target(&self, index_key: &[u8]) -> Read<Option<Vec<Key>>> {
-        let read = |db: &Db, undo: &Undo| {
-            (!undo.has_under(Tree::Index, index_key)).then(|| db.with_target(index_key)).transpose()
-        };
-        self.step(read, |objects| {
-            let Some(mut rest) = objects.as_deref().map(keys::Parts) else { return Ok(None) };
-            let keys: Vec<Key> = std::iter::from_fn(|| (!rest.0.is_empty()).then(|| rest.object())).try_collect()?;
-            Ok(Some(keys).filter(|keys| keys.len() < MAX_CACHED_TARGETS))
-        })
+    /// Reads sled's indexes, if the present is not decoded yet. Until it is, nothing changes those.
+    fn while_decoding<T>(&self, read: impl FnOnce(&Db) -> Read<T>) -> Read<Option<T>> {
+        if self.committed.present.if_decoded().is_ok() {
+            return Ok(None);
+        }
+        let db = self.store.db()?;
+        let is_as_pinned = self.store.read()?.head.seq == self.head().seq;
+        is_as_pinned.then(|| budget::uncounted(|| read(&db))).transpose()
+    }
+
+    fn note_read(&self) -> Read<()> {
+        self.store.count_read();
+        let present = &self.committed.present;
+        if present.if_decoded().is_err() && self.stored_reads.fetch_add(1, Ordering::Relaxed) >= MAX_STORED_READS {
+            present.decoded()?;
+        }
+        Ok(budget::check()?)
     }
 }
 
@@ -168,35 +127,35 @@ impl View for Snapshot<'_> {
         &self.committed.sources
     }
 
-    fn get(&self, key: &Key) -> Read<Option<Object>> {
-        self.value(Tree::State, &keys::object(key), |stored| Current::decode_object(key.clone(), stored))
+    fn get(&self, key: &Key) -> Read<Option<Arc<Object>>> {
+        self.note_read()?;
+        Ok(self.committed.present.get(key)?.map(|current| current.object))
     }
 
     fn with_recommendation(&self, vpa: &Key) -> Read<Option<Recommending>> {
-        let current = state::read(vpa, |key| self.value(Tree::State, key, |stored| Ok(stored.to_vec())))?;
-        Ok(current.map(|current| Recommending { version: current.version, approximate: false }))
+        self.note_read()?;
+        Ok(self
+            .committed
+            .present
+            .get(vpa)?
+            .map(|current| Recommending { version: current.version(), approximate: false }))
     }
 
-    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
-        let filed_under = keys::index_key(index_key).0;
-        if let IndexKey::Target { .. } = index_key
-            && let Some(mut keys) = self.with_target(&filed_under)?
+    fn filed(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>> {
+        self.note_read()?;
+        if index::is_stored(index_key)
+            && let Some(keys) = self.while_decoding(|db| index::filed(db, index_key, kind))?
         {
-            keys.retain(|key| kind.is_none_or(|kind| key.kind == *kind));
-            return Ok(keys);
+            return keys.iter().filter_map(|key| self.get(key).transpose()).collect();
         }
-        let prefix = [&filed_under[..], &kind.map(keys::kind).unwrap_or_default()].concat();
-        self.entries(Tree::Index, prefix, Vec::new())
-            .map(|entry| keys::rest(&entry?.0, &filed_under).object())
-            .collect()
+        let filed = self.committed.present.decoded()?.filed(index_key, kind);
+        Ok(filed.inspect(|_| self.store.count_read()).cloned().collect())
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {
-        let (prefix, start) = keys::range(range);
-        Box::new(self.entries(Tree::State, prefix, start).map(|entry| {
-            let (key, stored) = entry?;
-            Current::decode_object(keys::Parts(&key).object()?, &stored)
-        }))
+        Box::new(
+            self.committed.present.scan(range).map(|current| self.note_read().and(current).map(|found| found.object)),
+        )
     }
 }
 
@@ -242,8 +201,8 @@ impl History for Snapshot<'_> {
         self.log().version_at(key, seq.saturating_sub(1))
     }
 
-    fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Object)>> {
-        Ok(self.log().current_at(key, seq.saturating_sub(1))?.map(|current| (current.seq, current.version.object)))
+    fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Arc<Object>)>> {
+        Ok(self.log().current_at(key, seq.saturating_sub(1))?.map(|current| (current.seq, current.object)))
     }
 
     fn seq_at(&self, time: Time) -> Read<Seq> {

@@ -117,7 +117,7 @@ impl Drop for Delivery<'_> {
     fn drop(&mut self) {
         if let Some((state, cause)) = self.state.zip(self.fault.as_ref()) {
             let loss = review::loss_of_unread(&self.upload.bytes, Time::now());
-            tracing::warn!(cause, namespace = loss.namespace, user = loss.user, "an admission review was not read");
+            tracing::warn!(cause, namespace = &*loss.namespace, user = loss.user, "an admission review was not read");
             state.claims.count_refusal(Via::Admission, 0);
             state.claims.note_losses([loss], Time::now());
         }

@@ -51,7 +51,7 @@ pub async fn list_findings(
             Ok(found)
         });
         let found = found.flatten_ok().filter_ok(|it| query.takes(it));
-        let page = pager.page(found, |finding| (finding.object.namespace.clone(), finding.id.clone()))?;
+        let page = pager.page(found, |finding| (finding.object.namespace.to_string(), finding.id.clone()))?;
         let more = targets.len().checked_sub(MAX_UNKNOWN_TARGETS).filter(|more| *more > 0);
         unknown.extend(targets.into_iter().take(MAX_UNKNOWN_TARGETS));
         unknown.extend(more.map(|more| format!("the targets of {more} more VPAs")));

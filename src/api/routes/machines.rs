@@ -1,5 +1,7 @@
 //! Cluster API's Machines and node groups.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -35,19 +37,19 @@ pub struct MachineSummary {
     pub conditions: Vec<Condition>,
 }
 
-fn summarise((object, node_group): (Object, Option<String>), api: &ClusterApi) -> MachineSummary {
+fn summarise((object, node_group): (Arc<Object>, Option<String>), api: &ClusterApi) -> MachineSummary {
     let machine = object.machine().cloned();
     MachineSummary {
         node_group,
-        cluster: machine.as_ref().map(|it| it.cluster.clone()),
-        node: machine.as_ref().and_then(|it| it.node.clone()),
-        provider_id: machine.as_ref().and_then(|it| it.provider_id.clone()),
-        phase: machine.as_ref().and_then(|it| it.phase.clone()),
+        cluster: machine.as_ref().map(|it| it.cluster.to_string()),
+        node: machine.as_ref().and_then(|machine| machine.node.as_deref()).map(String::from),
+        provider_id: machine.as_ref().and_then(|machine| machine.provider_id.as_deref()).map(String::from),
+        phase: machine.as_ref().and_then(|machine| machine.phase.as_deref()).map(String::from),
         conditions: machine.map(|it| it.conditions).unwrap_or_default(),
         created: object.meta.created,
         deleting: object.meta.deleting,
         marked_for_deletion: object.meta.annotations.contains_key(&api.delete_machine_key()),
-        key: object.key,
+        key: object.key.clone(),
     }
 }
 
@@ -68,7 +70,7 @@ pub async fn list_machines(
         let found = filter
             .list(context.view, context.settings, after)?
             .map_ok(|it| summarise(it, &context.settings.cluster_api));
-        let page = pager.page(found, |it| (it.key.namespace.clone(), it.key.name.clone()))?;
+        let page = pager.page(found, |it| (it.key.namespace.to_string(), it.key.name.to_string()))?;
         let kind = context.settings.cluster_api.machine();
         Ok(page.missing(context.unknown(&kind, filter.blind_spots(context.view, context.settings))))
     })

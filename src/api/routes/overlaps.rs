@@ -28,7 +28,7 @@ pub async fn list_overlaps(
         let overlaps = namespaces.iter().map(|namespace| context.unless_cut(overlap::overlaps_in(view, namespace)));
         let overlaps = overlaps.flatten_ok().flatten_ok();
         let page = pager.page(overlaps, |Overlap { target, .. }| {
-            (target.namespace.clone(), target.kind.name.to_string(), target.name.clone())
+            (target.namespace.to_string(), target.kind.name.to_string(), target.name.to_string())
         })?;
         Ok(page.missing(context.unknown(&Kind::VPA, view.blind_spots(&Kind::VPAS, namespace.as_deref()))))
     })

@@ -49,15 +49,20 @@ impl From<&Object> for PodSummary {
             _ if object.meta.deleting.is_some() => Some("Terminating".into()),
             _ if status.containers.iter().any(|it| it.is_crash_looping) => Some("CrashLoopBackOff".into()),
             _ if status.is_unschedulable => Some("Unschedulable".into()),
-            resize => resize.map(|resize| format!("Resize{resize}")).or_else(|| phase.clone()),
+            resize => resize.map(|resize| format!("Resize{resize}")).or_else(|| phase.as_deref().map(String::from)),
         };
         Self {
             key: object.key.clone(),
-            node,
-            phase,
+            node: node.map(String::from),
+            phase: phase.map(String::from),
             state,
             restarts: status.containers.iter().fold(0, |sum, it| it.restarts.saturating_add(sum)),
-            oom_killed: status.containers.into_iter().filter(|it| it.oom_kill.is_some()).map(|it| it.name).collect(),
+            oom_killed: status
+                .containers
+                .into_iter()
+                .filter(|it| it.oom_kill.is_some())
+                .map(|status| status.name.into())
+                .collect(),
             admitted: object.meta.is_admitted(),
             requests,
         }
@@ -90,7 +95,7 @@ pub async fn get_pod(
         let vpa = matched.vpa.map(|vpa| context.recommending(context.find(&vpa)?, &wanted)).transpose()?;
         let containers =
             sizes::containers(&tally, top.and_then(|it| it.object.as_deref()), vpa.map(|it| it.version).as_ref())?;
-        Ok(PodDetail { summary: (&pod).into(), containers })
+        Ok(PodDetail { summary: (&*pod).into(), containers })
     })
     .await
 }

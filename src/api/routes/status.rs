@@ -152,10 +152,10 @@ pub async fn status(ask: Ask) -> Reply {
         }
         let mut sources = Vec::new();
         for (source, SourceProgress { phase, relists, contact, error, .. }) in progress {
-            let checkpoint = context.snapshot.checkpoint(&source)?;
+            let checkpoint = context.snapshot.checkpoint(&source);
             sources.push(SourceStatus {
                 kind: source.kind,
-                namespace: source.namespace,
+                namespace: source.namespace.into(),
                 state: phase,
                 relists,
                 last_contact: contact.or(checkpoint.as_ref().map(|it| it.contact)),

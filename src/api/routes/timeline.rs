@@ -56,8 +56,8 @@ fn heard_until(context: &Context<'_>, namespace: &str) -> Read<Time> {
         return Ok(context.now());
     }
     let checkpoint =
-        |scope: &str| context.snapshot.checkpoint(&SourceId { kind: Kind::EVENT, namespace: scope.to_owned() });
-    Ok([checkpoint("")?, checkpoint(namespace)?].into_iter().flatten().map(|it| it.contact).max().unwrap_or_default())
+        |scope: &str| context.snapshot.checkpoint(&SourceId { kind: Kind::EVENT, namespace: scope.into() });
+    Ok([checkpoint(""), checkpoint(namespace)].into_iter().flatten().map(|it| it.contact).max().unwrap_or_default())
 }
 
 /// The kinds that are out of sight, and the classes that end within the VPA's part of the span.

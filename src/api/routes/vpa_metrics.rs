@@ -12,7 +12,7 @@ use crate::api::app::VpaMetrics;
 use crate::api::context::Context;
 use crate::api::exposition::{self, Sample, family, labels};
 use crate::api::problem::Problem;
-use crate::model::{ContainerRecommendation, Key, Kind, Labels, Object, Resources, clipped};
+use crate::model::{ContainerRecommendation, Key, Kind, Labels, Object, Resources, Text, clipped};
 use crate::rules::{Range, Read, View};
 
 const CHUNK_LABELS: usize = 10_000;
@@ -96,7 +96,7 @@ impl Cursor {
                 samples.iter().flat_map(|(labels, _)| labels).map(|(_, value)| 1 + value.len() / 100).sum::<usize>();
             chunk.extend(samples);
             if size >= CHUNK_LABELS {
-                next = Self { series: self.series, after: Some(vpa.key) };
+                next = Self { series: self.series, after: Some(vpa.key.clone()) };
                 break;
             }
         }
@@ -151,8 +151,8 @@ fn samples(view: &dyn View, object: &Object, part: Part, exported: &VpaMetrics) 
 
 /// As kube-state-metrics names them: snake case, with `_conflictN` where keys then collide.
 fn allowed(prefix: &str, given: &Labels, allow_list: &[String]) -> Vec<(String, String)> {
-    let mut by_name: BTreeMap<String, Vec<&String>> = BTreeMap::new();
-    for (key, value) in given.iter().filter(|(key, _)| allow_list.iter().any(|it| it == "*" || it == *key)) {
+    let mut by_name: BTreeMap<String, Vec<&Text>> = BTreeMap::new();
+    for (key, value) in given.iter().filter(|(key, _)| allow_list.iter().any(|it| it == "*" || it == key)) {
         let mut name = format!("{prefix}_");
         for c in key.chars() {
             if c.is_ascii_uppercase() && name.ends_with(|last: char| last.is_ascii_lowercase() || last.is_ascii_digit())
@@ -166,7 +166,7 @@ fn allowed(prefix: &str, given: &Labels, allow_list: &[String]) -> Vec<(String, 
     let named = by_name.into_iter().flat_map(|(name, values)| {
         let collides = values.len() > 1;
         (1..).zip(values).map(move |(number, value): (usize, _)| {
-            (if collides { format!("{name}_conflict{number}") } else { name.clone() }, value.clone())
+            (if collides { format!("{name}_conflict{number}") } else { name.clone() }, value.to_string())
         })
     });
     named.collect::<BTreeMap<String, String>>().into_iter().collect()

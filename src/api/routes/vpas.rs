@@ -1,6 +1,7 @@
 //! VPAs, and the pods that they control.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -70,7 +71,7 @@ impl From<Recommending> for VpaSummary {
     fn from(Recommending { version: Version { object, recommendation }, approximate }: Recommending) -> Self {
         Self {
             target: object.target().map(|link| link.key(&object.key.namespace)),
-            mode: object.vpa().map(|vpa| vpa.mode.clone()),
+            mode: object.vpa().map(|vpa| vpa.mode.to_string()),
             active: overlap::is_active(&object),
             created: object.meta.created,
             labels: object.meta.labels,
@@ -87,7 +88,7 @@ impl From<Recommending> for VpaSummary {
 pub type Place = (bool, String, String);
 
 pub fn place(vpa: &Key) -> Place {
-    (vpa.kind != Kind::VPA, vpa.namespace.clone(), vpa.name.clone())
+    (vpa.kind != Kind::VPA, vpa.namespace.to_string(), vpa.name.to_string())
 }
 
 /// VPAs of both kinds
@@ -133,7 +134,9 @@ fn gone(
     let unsent = found.filter(|(key, _)| pager.after.as_ref().is_none_or(|after| place(key) > *after));
     let vpas = unsent.sorted_by_cached_key(|(key, _)| place(key)).map(|(key, (seq, time))| -> Read<_> {
         let last = history.object_before(&key, seq)?.map(|(_, vpa)| vpa).filter(|vpa| filter.takes(vpa));
-        let last = last.map(|vpa| VpaSummary::from(Recommending { version: vpa.into(), approximate: false }));
+        let last = last.map(|vpa| {
+            VpaSummary::from(Recommending { version: Arc::unwrap_or_clone(vpa).into(), approximate: false })
+        });
         Ok(last.map(|vpa| VpaSummary { deleted: Some(Deletion { seq, time, with_pods_at: None }), ..vpa }))
     });
     let cuts = history.cuts(Class::Changes, Some(&readable), namespace).into_iter().map(|cut| cut.to_string());
@@ -192,7 +195,7 @@ pub async fn vpa_pods(
         let (vpa, mut doubts) = (context.find(&which.one().key(&namespace, &name))?, BTreeSet::new());
         let note = |doubt: String| doubts.extend([doubt]);
         let pods = listing::pods_of(view, &vpa, context.settings, pager.after.as_deref(), note)?;
-        let page = pager.page(pods.map_ok(|pod| PodSummary::from(&pod)), |pod| pod.key.name.clone())?;
+        let page = pager.page(pods.map_ok(|pod| PodSummary::from(&*pod)), |pod| pod.key.name.to_string())?;
         let unseen = view.blind_spots(&[&[Kind::POD], &Kind::WELL_KNOWN[..]].concat(), Some(&namespace));
         Ok(page.missing(unseen.into_iter().chain(doubts).unique().collect()))
     })

@@ -75,7 +75,7 @@ pub async fn list_workloads(
         }
         rows.sort_by(|(a, of_a), (b, of_b)| (a, by_name(&of_a.key)).cmp(&(b, by_name(&of_b.key))));
         let page = pager.page(rows.into_iter().map(|(_, it)| Read::Ok(it)), |it| {
-            (order.rank(it), it.key.namespace.clone(), it.key.name.clone(), it.key.kind.clone())
+            (order.rank(it), it.key.namespace.to_string(), it.key.name.to_string(), it.key.kind.clone())
         })?;
 
         let mut unknown = sizing::unseen(view, only);

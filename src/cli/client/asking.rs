@@ -86,7 +86,7 @@ impl Client {
             (None, None) => {
                 let input = match world {
                     Some(contents) => Input::Files(Box::new(contents)),
-                    None => Input::prepare(&flags.cluster, &settings, &namespace, REQUEST_TIMEOUT).await?,
+                    None => Input::prepare(&flags.cluster, &settings, &namespace, REQUEST_TIMEOUT, flags.reads).await?,
                 };
                 if let Input::Files(contents) = &input {
                     files.add(contents);

@@ -95,7 +95,7 @@ pub fn workloads(within: Within, query: SizingQuery) -> Request<Sizing> {
 
 /// `kind` is as it was typed: only the server knows the custom ones.
 pub fn workload(namespace: &str, kind: &str, name: &str) -> Request<WorkloadDetail> {
-    let key = Key { namespace: namespace.to_owned(), name: name.to_owned(), ..Key::default() };
+    let key = Key { namespace: namespace.into(), name: name.into(), ..Key::default() };
     about_state(&path("workloads", &key, "")).with(WorkloadKind { kind: Some(kind.to_owned()) })
 }
 

@@ -79,7 +79,7 @@ fn namespaces(proposal: &Manifests, api: &ClusterApi, default: &str) -> Vec<Stri
     let own = proposal
         .sent(api)
         .filter(|it| it.kind.group != OWN_GROUP)
-        .map(|it| it.key(default).map_or_else(|| default.to_owned(), |key| key.namespace));
+        .map(|it| it.key(default).map_or_else(|| default.to_owned(), |key| key.namespace.into()));
     match own.unique().collect_vec() {
         none if none.is_empty() => vec![default.to_owned()],
         some if some.contains(&String::new()) => Vec::new(),
@@ -102,16 +102,21 @@ fn summary(Checked { added, removed, pods, unmanaged, unknown }: &Checked, has_b
 fn tables(effects: &Checked) -> String {
     let mut removed = Table::new(&["SEVERITY", "NAMESPACE", "OBJECT", "REASON"]);
     for it in &effects.removed {
-        removed.row([severity(it.severity), it.object.namespace.clone(), reference(&it.object), it.reason.to_string()]);
+        removed.row([
+            severity(it.severity),
+            it.object.namespace.to_string(),
+            reference(&it.object),
+            it.reason.to_string(),
+        ]);
     }
     let mut unmanaged = Table::new(&["NAMESPACE", "WORKLOAD"]);
     for it in &effects.unmanaged {
-        unmanaged.row([it.namespace.clone(), reference(it)]);
+        unmanaged.row([it.namespace.to_string(), reference(it)]);
     }
     let mut pods = Table::new(&["NAMESPACE", "POD", "FROM", "TO"]);
     for it in &effects.pods {
         let [from, to] = [&it.from, &it.to].map(|vpa| or_dash(vpa.as_ref().map(vpa_name)));
-        pods.row([it.pod.namespace.clone(), it.pod.name.clone(), from, to]);
+        pods.row([it.pod.namespace.to_string(), it.pod.name.to_string(), from, to]);
     }
     let sections = [
         (

@@ -11,6 +11,7 @@ use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, age, or_dash};
 use crate::model::{Kind, Settings};
 use crate::rules::placement::PlacementReason;
+use crate::service::Reads;
 
 #[derive(Args)]
 pub struct MachinesArgs {
@@ -37,7 +38,7 @@ pub async fn run(args: MachinesArgs) -> anyhow::Result<Outcome> {
     if let Some(pod) = &args.pod {
         return machine_of(pod, args.query).await;
     }
-    let client = Client::open(args.query).await?;
+    let client = Client::open(args.query.reading(Reads::Machines)).await?;
     let what = matching(
         "Machines",
         [&args.of_cluster, &args.node_group, &args.node, &args.provider_id].iter().any(|it| it.is_some()),
@@ -57,8 +58,8 @@ pub async fn run(args: MachinesArgs) -> anyhow::Result<Outcome> {
             let [cluster, node, phase, group] =
                 [&machine.cluster, &machine.node, &machine.phase, &machine.node_group].map(|it| or_dash(it.as_ref()));
             table.row([
-                machine.key.namespace.clone(),
-                machine.key.name.clone(),
+                machine.key.namespace.to_string(),
+                machine.key.name.to_string(),
                 cluster,
                 node,
                 phase,

@@ -9,6 +9,7 @@ use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, or_dash};
 use crate::cli::render::terminal::{self, GREEN, YELLOW, paint};
 use crate::model::count;
+use crate::service::Reads;
 
 #[derive(Args)]
 pub struct NodeGroupsArgs {
@@ -20,7 +21,7 @@ pub struct NodeGroupsArgs {
 }
 
 pub async fn run(args: NodeGroupsArgs) -> anyhow::Result<Outcome> {
-    let client = Client::open(args.query).await?;
+    let client = Client::open(args.query.reading(Reads::Machines)).await?;
     let answer = client.all(&request::node_groups(client.within(), GroupQuery { all: Some(args.all) })).await?;
     let shown = client.show(answer, |answer| {
         let mut table = Table::new(&["ID", "CLUSTER", "MIN", "MAX", "REPLICAS", "STATE"]).only_if(args.all, "STATE");

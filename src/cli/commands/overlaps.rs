@@ -8,9 +8,10 @@ use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, or_dash, reference, vpa_name};
 use crate::cli::render::terminal::severity;
 use crate::model::Kind;
+use crate::service::Reads;
 
 pub async fn run(flags: QueryFlags) -> anyhow::Result<Outcome> {
-    let client = Client::open(flags).await?;
+    let client = Client::open(flags.reading(Reads::Targets)).await?;
     let shown = client.show(client.all(&request::overlaps(client.within())).await?, |answer| {
         let mut table = Table::new(&["SEVERITY", "NAMESPACE", "TARGET", "VPAS", "WINNER"])
             .only_if(client.scope().is_none(), "NAMESPACE");
@@ -20,7 +21,7 @@ pub async fn run(flags: QueryFlags) -> anyhow::Result<Outcome> {
             let vpas = overlap.vpas.iter().map(vpa_name).join(",");
             table.row([
                 severity(overlap.severity),
-                overlap.target.namespace.clone(),
+                overlap.target.namespace.to_string(),
                 reference(&overlap.target),
                 vpas,
                 winner,

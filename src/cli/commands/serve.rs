@@ -20,7 +20,7 @@ use crate::cli::render::terminal;
 use crate::config::{ClusterFlags, LogFormat, ServeFlags};
 use crate::export::Shipper;
 use crate::model::{Key, Kind};
-use crate::service::{Input, Replicas, Service, State};
+use crate::service::{Input, Reads, Replicas, Service, State};
 use crate::source::cluster::Kubeconfig;
 use crate::store::Mode;
 
@@ -31,7 +31,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     let namespace = if let [only] = flags.namespaces.as_slice() { only } else { "default" };
     let mut input = match flags.example {
         true => Input::Example,
-        false => Input::prepare(&flags.cluster, &settings, namespace, flags.watch_timeout).await?,
+        false => Input::prepare(&flags.cluster, &settings, namespace, flags.watch_timeout, Reads::Everything).await?,
     };
     let mut cluster = None;
     match &mut input {

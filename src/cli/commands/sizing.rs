@@ -11,6 +11,7 @@ use crate::cli::render::csv;
 use crate::cli::render::sizing::{totals_table, workloads_table};
 use crate::config::one_of;
 use crate::rules::sizing::Order;
+use crate::service::Reads;
 
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]
@@ -42,7 +43,7 @@ fn parse_percentage(text: &str) -> Result<f64, &'static str> {
 pub async fn run(
     SizingArgs { sort, without_vpa, off_by, totals, query, several }: SizingArgs,
 ) -> anyhow::Result<Outcome> {
-    let client = Client::open_any(query, several.fleet, several.all_contexts).await?;
+    let client = Client::open_any(query.reading(Reads::Pods), several.fleet, several.all_contexts).await?;
     let query = SizingQuery { sort: Some(sort), without_vpa: Some(without_vpa), off_by };
     let of_one = async |one: &Client| one.all(&request::workloads(one.within(), query)).await;
     let order = |sizing: &mut Sizing| sizing.page.items.sort_by_cached_key(|it| sort.rank(it));

@@ -11,6 +11,7 @@ use crate::cli::outcome::Outcome;
 use crate::cli::render::csv;
 use crate::cli::render::table::{Table, age, amount, or_dash, reference, vpa_name};
 use crate::model::Kind;
+use crate::service::Reads;
 
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]
@@ -32,7 +33,8 @@ pub struct VpasArgs {
 }
 
 pub async fn run(args: VpasArgs) -> anyhow::Result<Outcome> {
-    let client = Client::open_any(args.query, args.several.fleet, args.several.all_contexts).await?;
+    let client =
+        Client::open_any(args.query.reading(Reads::Vpas), args.several.fleet, args.several.all_contexts).await?;
     let what = matching("VPAs", args.selector.is_some() || args.target_kind.is_some() || args.target_name.is_some());
     let target_kind = args.target_kind.as_deref().map(kind_name);
     let filter = VpaQuery { target_kind, target_name: args.target_name, label_selector: args.selector, deleted: None };
@@ -60,7 +62,7 @@ pub async fn run(args: VpasArgs) -> anyhow::Result<Outcome> {
             };
             table.row([
                 or_dash(vpa.cluster_name.as_ref()),
-                vpa.key.namespace.clone(),
+                vpa.key.namespace.to_string(),
                 vpa_name(&vpa.key),
                 or_dash(vpa.target.as_ref().map(reference)),
                 or_dash(vpa.mode.as_ref()),

@@ -107,7 +107,7 @@ fn candidates_table(matched: &PodMatch) -> String {
     let mut candidates = Table::new(&["VPA", "VERDICT", "WHY"]);
     for it in &matched.candidates {
         let style = if it.verdict == Verdict::Controls { GREEN } else { YELLOW };
-        candidates.row([it.vpa.name.clone(), paint(style, format_args!("{:?}", it.verdict)), it.detail.clone()]);
+        candidates.row([it.vpa.name.to_string(), paint(style, format_args!("{:?}", it.verdict)), it.detail.clone()]);
     }
     candidates.render()
 }
@@ -215,7 +215,7 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
                     (shown == PODS_SHOWN && pods.len() > shown).then(|| format!("and {} more", pods.len() - shown));
                 table.row_with(
                     [
-                        pod.key.name.clone(),
+                        pod.key.name.to_string(),
                         pod_state(pod),
                         pod.restarts.to_string(),
                         or_dash(pod.node.as_ref()),

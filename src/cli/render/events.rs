@@ -24,7 +24,7 @@ pub fn describe(event: &Event, names_object: bool) -> String {
         vec![paint(YELLOW, format_args!("event {}", event.seq)), event.time.in_seconds(), paint(BOLD, what)];
     heading.splice(0..0, event.cluster_name.as_ref().map(|cluster| paint(BOLD, cluster)));
     if names_object && event.r#type != EventType::Gap {
-        heading.push(if event.key.kind == Kind::FINDING { event.key.name.clone() } else { reference(&event.key) });
+        heading.push(if event.key.kind == Kind::FINDING { event.key.name.to_string() } else { reference(&event.key) });
         heading.extend((!event.key.namespace.is_empty()).then(|| format!("in {}", event.key.namespace)));
     }
     heading.extend(event.user.as_ref().map(|it| format!("by {}", paint(BOLD, user(it)))));

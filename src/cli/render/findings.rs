@@ -17,7 +17,7 @@ pub fn findings_table(findings: &[Finding], columns: Columns, now: Option<Time>)
         let cells = [
             severity(finding.severity),
             or_dash(finding.cluster_name.as_ref()),
-            finding.object.namespace.clone(),
+            finding.object.namespace.to_string(),
             reference(&finding.object),
             finding.reason.to_string(),
             age(finding.since, now.unwrap_or_default()),

@@ -42,7 +42,7 @@ pub fn sizes_table(containers: &[ContainerSize]) -> String {
             ];
             let cells = [
                 it.name.clone(),
-                resource.clone(),
+                resource.to_string(),
                 range.iter().dedup().join(" to "),
                 cell(it.template_requests.as_ref()),
             ];

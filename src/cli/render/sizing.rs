@@ -62,7 +62,7 @@ pub fn workloads_table(workloads: &[Arc<WorkloadSize>], columns: Columns) -> Str
         });
         let mode = it.mode.clone().unwrap_or_else(|| NONE.into());
         table.row(
-            [or_dash(it.cluster_name.as_ref()), it.key.namespace.clone(), reference(&it.key), vpa, mode, pods]
+            [or_dash(it.cluster_name.as_ref()), it.key.namespace.to_string(), reference(&it.key), vpa, mode, pods]
                 .into_iter()
                 .chain(figures)
                 .collect_vec(),

@@ -48,7 +48,7 @@ pub fn sparklines(series: &[ContainerSeries], with_requests: bool) -> String {
             has_caps |= allowed.is_some();
             let range = [low, high].map(|(_, quantity)| amount(resource, quantity));
             let rest = [last, request, now(|it| &it.requested.template_requests), uncapped, allowed].map(or_dash);
-            table.row([&[container.name.clone(), resource.clone(), line][..], &range, &rest].concat());
+            table.row([&[container.name.clone(), resource.to_string(), line][..], &range, &rest].concat());
         }
     }
     let table = table.only_if(with_requests, "REQUEST").only_if(with_requests, "TEMPLATE");

@@ -104,7 +104,7 @@ pub fn reference(key: &Key) -> String {
 
 /// A name among VPAs, where upstream's need no kind.
 pub fn vpa_name(key: &Key) -> String {
-    if key.kind == Kind::VPA { key.name.clone() } else { reference(key) }
+    if key.kind == Kind::VPA { key.name.to_string() } else { reference(key) }
 }
 
 pub fn age(since: Option<Time>, now: Time) -> String {
@@ -119,5 +119,5 @@ pub fn age(since: Option<Time>, now: Time) -> String {
 /// The recommender writes memory in bytes, which nobody can read.
 pub fn amount(resource: &str, quantity: &Quantity) -> String {
     let bytes = quantity.value().filter(|_| resource == Resource::Memory.name());
-    bytes.map_or_else(|| quantity.0.clone(), |bytes| Resource::Memory.show(bytes))
+    bytes.map_or_else(|| quantity.0.to_string(), |bytes| Resource::Memory.show(bytes))
 }

@@ -77,7 +77,10 @@ impl<'a> Life<'a> {
             let (recommendation, (time, seq)) = (row.recommendation().unwrap_or_default(), place(row));
             for container in &recommendation.containers {
                 if all.iter().all(|it| it.name != container.container_name) {
-                    all.push(ContainerSeries { name: container.container_name.clone(), ..ContainerSeries::default() });
+                    all.push(ContainerSeries {
+                        name: container.container_name.to_string(),
+                        ..ContainerSeries::default()
+                    });
                 }
             }
             let by_container = recommendation.by_container();

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::requirement::{Labels, Requirement, Selector, Test};
+use crate::model::Text;
 
 pub struct Matcher {
-    by_key: HashMap<String, Allowed>,
+    by_key: HashMap<Text, Allowed>,
     /// How many of those keys a pod must carry.
     required: usize,
 }
@@ -14,15 +15,15 @@ pub struct Matcher {
 #[derive(Default)]
 struct Allowed {
     is_required: bool,
-    only: Option<HashSet<String>>,
-    except: HashSet<String>,
+    only: Option<HashSet<Text>>,
+    except: HashSet<Text>,
     above: Option<i64>,
     below: Option<i64>,
 }
 
 impl Allowed {
     fn narrow(&mut self, test: &Test) {
-        let mut keep = |values: &[String]| {
+        let mut keep = |values: &[Text]| {
             let kept = values.iter().filter(|value| self.only.as_ref().is_none_or(|only| only.contains(*value)));
             self.only = Some(kept.cloned().collect());
         };
@@ -49,7 +50,7 @@ impl Allowed {
 
 impl Matcher {
     pub fn new(selector: &Selector) -> Self {
-        let mut by_key: HashMap<String, Allowed> = HashMap::new();
+        let mut by_key: HashMap<Text, Allowed> = HashMap::new();
         for Requirement { key, test } in &selector.0 {
             by_key.entry(key.clone()).or_default().narrow(test);
         }
@@ -78,6 +79,7 @@ mod tests {
             labels in proptest::collection::btree_map("[abc]", "[123x]", 0..3),
         ) {
             let selector = Selector::parse(&terms.join(",")).unwrap();
+            let labels: Labels = labels.iter().map(|(key, value)| (key.into(), value.into())).collect();
             assert_eq!(Matcher::new(&selector).matches(&labels), selector.0.iter().all(|it| it.holds(&labels)));
         }
     }

@@ -1,30 +1,30 @@
 //! Requirements, and selectors as lists of them.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
 
 use super::label::{check_label_key, check_label_value};
+use crate::model::{List, Map, Text};
 
-pub type Labels = BTreeMap<String, String>;
+pub type Labels = Map<Text>;
 
 /// Without requirements it matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Selector(pub Vec<Requirement>);
+pub struct Selector(pub List<Requirement>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Requirement {
-    pub key: String,
+    pub key: Text,
     pub test: Test,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Test {
-    Equals(String),
-    NotEquals(String),
-    In(Vec<String>),
-    NotIn(Vec<String>),
+    Equals(Text),
+    NotEquals(Text),
+    In(List<Text>),
+    NotIn(List<Text>),
     Exists,
     DoesNotExist,
     Above(i64),
@@ -45,7 +45,7 @@ impl Requirement {
             }
             Test::Exists | Test::DoesNotExist | Test::Above(_) | Test::Below(_) => {}
         }
-        Ok(Self { key: key.to_owned(), test })
+        Ok(Self { key: key.into(), test })
     }
 
     pub fn holds(&self, labels: &Labels) -> bool {
@@ -67,7 +67,7 @@ impl Requirement {
 impl Selector {
     pub fn of_labels(labels: &Labels) -> Self {
         let equality =
-            |(key, value): (&String, &String)| Requirement { key: key.clone(), test: Test::Equals(value.clone()) };
+            |(key, value): &(Text, Text)| Requirement { key: key.clone(), test: Test::Equals(value.clone()) };
         Self(labels.iter().map(equality).collect())
     }
 
@@ -76,7 +76,7 @@ impl Selector {
     }
 
     /// Keys that every matching object carries, each with the values that it can have.
-    pub fn anchors(&self) -> impl Iterator<Item = (&str, &[String])> {
+    pub fn anchors(&self) -> impl Iterator<Item = (&str, &[Text])> {
         self.0.iter().filter_map(|Requirement { key, test }| match test {
             Test::Equals(value) => Some((key.as_str(), std::slice::from_ref(value))),
             Test::In(values) => Some((key.as_str(), values.as_slice())),

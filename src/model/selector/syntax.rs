@@ -5,6 +5,7 @@ use std::iter::Peekable;
 
 use super::label::check_label_value;
 use super::{Requirement, Selector, Test};
+use crate::model::{List, Text};
 
 const SYMBOLS: [&str; 9] = ["==", "!=", "=", "!", "(", ")", ",", ">", "<"];
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
@@ -19,7 +20,7 @@ impl Selector {
     /// Reads a scale subresource's selector as upstream's client does, by way of the structured
     /// form. That form lacks `!=`, `>` and `<`, and keeps one equality per key: the last.
     pub fn parse_scale(text: &str) -> Result<Self, String> {
-        let (Self(mut requirements), mut equated) = (parse(text)?, HashSet::new());
+        let (mut requirements, mut equated) = (parse(text)?.0.to_vec(), HashSet::new());
         let is_unusable = |it: &&Requirement| matches!(it.test, Test::NotEquals(_) | Test::Above(_) | Test::Below(_));
         if let Some(unusable) = requirements.iter().find(is_unusable) {
             return Err(format!("VPA cannot use the operator in {unusable}"));
@@ -27,7 +28,7 @@ impl Selector {
         requirements.reverse();
         requirements.retain(|it| !matches!(it.test, Test::Equals(_)) || equated.insert(it.key.clone()));
         requirements.reverse();
-        Ok(Self(requirements))
+        Ok(Self(requirements.into()))
     }
 }
 
@@ -40,7 +41,7 @@ fn parse(text: &str) -> Result<Selector, String> {
         }
         requirements.push(requirement(&mut tokens)?);
     }
-    Ok(Selector(requirements))
+    Ok(Selector(requirements.into()))
 }
 
 fn tokenize(text: &str) -> Tokens<'_> {
@@ -82,11 +83,11 @@ fn word<'a>(tokens: &mut Tokens<'a>) -> Option<&'a str> {
 }
 
 /// A missing value is the empty string.
-fn value(tokens: &mut Tokens<'_>) -> String {
-    word(tokens).unwrap_or("").to_owned()
+fn value(tokens: &mut Tokens<'_>) -> Text {
+    word(tokens).unwrap_or("").into()
 }
 
-fn set(tokens: &mut Tokens<'_>) -> Result<Vec<String>, String> {
+fn set(tokens: &mut Tokens<'_>) -> Result<List<Text>, String> {
     expect(tokens, "(")?;
     let mut values = vec![value(tokens)];
     while tokens.next_if_eq(&",").is_some() {
@@ -98,7 +99,7 @@ fn set(tokens: &mut Tokens<'_>) -> Result<Vec<String>, String> {
         return Err(unexpected("a value", tokens));
     }
     expect(tokens, ")")?;
-    Ok(values)
+    Ok(values.into())
 }
 
 fn bound(tokens: &mut Tokens<'_>) -> Result<i64, String> {
@@ -128,7 +129,7 @@ mod tests {
     #[test]
     fn each_operator_tests_what_kubernetes_tests() {
         let labels = [("a", "x"), ("empty", ""), ("n", "7"), ("in", "notin")];
-        let labels = labels.map(|(key, value)| (key.into(), value.into())).into();
+        let labels = labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
         let holds = |text: &str| parse(text).unwrap().matches(&labels);
         for text in [
             "",

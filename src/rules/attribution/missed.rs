@@ -29,7 +29,7 @@ impl Missed {
         }
         let Some(gap) = gap_around(history, claim)? else { return Ok(()) };
         let namespace = &claim.key.namespace;
-        let listed = match self.listed.entry((gap.seq, namespace.clone())) {
+        let listed = match self.listed.entry((gap.seq, namespace.to_string())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
                 let mut stored = HashSet::new();
@@ -72,7 +72,7 @@ fn did_nothing(history: &dyn History, claim: &Claim, gap: Seq) -> Read<bool> {
         return Ok(false);
     }
     let (mut seq, mut last) = (gap, history.version_before(&claim.key, gap)?.map(|version| version.object));
-    if last.as_ref().is_some_and(|before| claim.proof == Proof::Response(before.meta.resource_version.clone())) {
+    if last.as_ref().is_some_and(|before| claim.proof == Proof::Response(before.meta.resource_version.to_string())) {
         return Ok(true);
     }
     while let Some(next) = history.next_entry(&claim.key, seq)?.filter(|it| it.entry.origin == Origin::Inferred) {

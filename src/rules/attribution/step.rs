@@ -196,7 +196,7 @@ impl Steps<'_> {
             if let Some((step, is_last)) =
                 marking.and_then(|(place, is_last)| Some((self.steps.get_mut(place)?, is_last)))
             {
-                step.removal = Some(Removal { seq, class, version: is_last.then(|| resource_version.clone()) });
+                step.removal = Some(Removal { seq, class, version: is_last.then(|| resource_version.to_string()) });
             }
         } else if let Some(step) = self.step((seq, class, &key), &entry, before.as_ref(), after.as_ref()) {
             // A pod's last state has no version, and is part of its removal.
@@ -231,12 +231,12 @@ impl Steps<'_> {
             key: key.clone(),
             effect: effect(&entry.action, old)?,
             removal: None,
-            uid: uid.clone(),
-            version: version.clone(),
-            replaced: old.filter(logs_every_version).map(|it| it.meta.resource_version.clone()),
+            uid: uid.to_string(),
+            version: version.to_string(),
+            replaced: old.filter(logs_every_version).map(|it| it.meta.resource_version.to_string()),
             fingerprint: after.filter(|_| self.with_fingerprints).map(Version::fingerprint),
             is_new_generation: old.zip(new).is_some_and(|(old, new)| old.meta.generation != new.meta.generation),
-            manager: entry.manager.clone(),
+            manager: entry.manager.as_deref().map(String::from),
             is_witnessed: entry.origin == Origin::Witnessed,
             logged: entry.time,
             earliest,

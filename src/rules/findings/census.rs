@@ -11,7 +11,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::budget;
-use crate::model::{IndexKey, Kind, Link, Matcher, Object, Selector};
+use crate::model::{IndexKey, Kind, Link, Matcher, Object, Selector, Text};
 use crate::rules::dependencies::{ById, Id, Tracked};
 use crate::rules::owners::{self, LinkState};
 use crate::rules::{Range, Read, View};
@@ -20,7 +20,7 @@ use crate::rules::{Range, Read, View};
 const MAX_WORKLOADS: usize = 20;
 
 /// The kind and name in a pod's controller reference.
-pub type Controller = Arc<(String, String)>;
+pub type Controller = Arc<(Text, Text)>;
 
 #[derive(Clone, Default)]
 pub struct PodIndex {
@@ -45,7 +45,7 @@ enum Tag<'a> {
     Any,
     Label(&'a str, &'a str),
     /// The kind is in lowercase, which an ownerReference may use too.
-    Top(String, &'a str),
+    Top(Text, &'a str),
 }
 
 /// A pod's top controller or, under an operator that can't be scaled, that operator's resource.
@@ -55,12 +55,12 @@ pub struct Workload {
 }
 
 pub struct CountedPod {
-    pub object: Object,
+    pub object: Arc<Object>,
     pub workload: Rc<Workload>,
 }
 
 impl CountedPod {
-    pub fn name(&self) -> &String {
+    pub fn name(&self) -> &Text {
         &self.object.key.name
     }
 
@@ -84,7 +84,7 @@ pub struct Caught {
 
 pub struct Group {
     pub workload: Rc<Workload>,
-    pub first_pod: String,
+    pub first_pod: Text,
     pub pods: usize,
 }
 
@@ -153,7 +153,7 @@ impl<'a> Census<'a> {
     }
 
     /// Pods whose walk fails or is unknown belong to no workload, and don't count.
-    fn count(&mut self, controller: Id, pod: Object) -> Read<Option<Rc<CountedPod>>> {
+    fn count(&mut self, controller: Id, pod: Arc<Object>) -> Read<Option<Rc<CountedPod>>> {
         let Some(link) = pod.controller() else { return Ok(None) };
         if !self.workloads.contains_key(link) {
             let walk = self.view.reading_for(controller, || owners::walk(self.view, self.namespace, Some(link)))?;
@@ -174,10 +174,10 @@ impl<'a> Census<'a> {
         }
         let (id, owner) = (self.id(controller), IndexKey::owner(self.namespace, &controller.0, &controller.1));
         let (view, mut pods) = (self.view, Vec::new());
-        for key in view.reading_for(id, || view.lookup(&owner, Some(&Kind::POD)))? {
-            let pod = view.base.shows(&key).then(|| view.base.get(&key)).transpose()?.flatten();
-            let pod = pod.filter(|pod| controller_of(pod).as_ref() == Some(controller));
-            pods.extend(pod.map(|pod| self.count(id, pod)).transpose()?.flatten());
+        for pod in view.reading_for(id, || view.filed(&owner, Some(&Kind::POD)))? {
+            if view.base.shows(&pod.key) && controller_of(&pod).as_ref() == Some(controller) {
+                pods.extend(self.count(id, pod)?);
+            }
         }
         self.pods.insert(Arc::clone(controller), pods.clone());
         Ok(pods)
@@ -192,7 +192,7 @@ impl<'a> Census<'a> {
     /// The pods whose top controller it is, by name.
     pub fn owned_by(&mut self, target: &Object) -> Read<Vec<Rc<CountedPod>>> {
         let (kind, name) = (&target.key.kind.name, &target.key.name);
-        let (tag, mut owned) = (Id::of(&Tag::Top(kind.to_lowercase(), name)), Vec::new());
+        let (tag, mut owned) = (Id::of(&Tag::Top(kind.to_lowercase().into(), name)), Vec::new());
         self.view.note_read(tag);
         for controller in self.tagged(&[tag]).cloned().collect_vec() {
             owned.extend(self.pods_of(&controller)?.into_iter().filter(|pod| {
@@ -217,8 +217,7 @@ impl<'a> Census<'a> {
 
     /// Tags of which each pod that fits has one, and which few others have.
     fn rarest_tags(&self, selector: &Selector) -> Vec<Id> {
-        let tags =
-            |(key, values): (&str, &[String])| values.iter().map(|it| Id::of(&Tag::Label(key, it))).collect_vec();
+        let tags = |(key, values): (&str, &[Text])| values.iter().map(|it| Id::of(&Tag::Label(key, it))).collect_vec();
         let choices = selector.anchors().map(tags).chain([vec![Id::of(&Tag::Any)]]).collect_vec();
         // Counting up to a limit that doubles never counts a common label in full.
         let limits = std::iter::successors(Some(2_usize), |limit| limit.checked_mul(2));

@@ -11,7 +11,7 @@ use crate::rules::{Range, Read, View};
 pub fn namespaces(view: &dyn View, settings: &Settings) -> Read<BTreeSet<String>> {
     let kinds = [&Kind::VPAS[..], &settings.cluster_api.pools()].concat();
     let mut found = view.namespaces(&kinds)?;
-    found.extend(view.lookup(&IndexKey::Undecodable, None)?.into_iter().map(|key| key.namespace));
+    found.extend(view.lookup(&IndexKey::Undecodable, None)?.into_iter().map(|key| key.namespace.into()));
     Ok(found)
 }
 
@@ -79,7 +79,7 @@ pub fn is_missed(view: &dyn View, SourceId { kind, namespace }: &SourceId, unexa
         _ => return Ok(false),
     };
     for vpa in view.list(Range::of(&Kind::VPA, Some(namespace.as_str()).filter(|it| !it.is_empty()))) {
-        if vpa?.target().is_some_and(|target| below.as_ref().is_none_or(|above| target.kind == above.name)) {
+        if vpa?.target().is_some_and(|target| below.as_ref().is_none_or(|above| target.kind == *above.name)) {
             return Ok(true);
         }
     }

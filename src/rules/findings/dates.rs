@@ -8,7 +8,7 @@ use crate::model::{Action, Body, Change, Key, Kind, Object, OpenFinding, Seq, Ti
 use crate::rules::{History, LastKnown, Range, Read, View};
 
 pub fn logged_since(view: &dyn View, finding: &Finding) -> Read<Option<Time>> {
-    Ok(match view.get(&finding.record_key())?.map(|record| record.body) {
+    Ok(match view.get(&finding.record_key())?.as_ref().map(|record| &record.body) {
         Some(Body::Finding(open)) => Some(open.since),
         _ => None,
     })
@@ -39,7 +39,7 @@ pub fn unlogged<'a>(scope: Scope<'_>, holding: impl Iterator<Item = &'a Finding>
     let mut opened: BTreeMap<Key, &Finding> = holding.map(|it| (it.record_key(), it)).collect();
     let mut gone = Vec::new();
     for record in scope.view.scan(Range::of(&Kind::FINDING, Some(scope.namespace))) {
-        gone.extend(Some(record?.key).filter(|key| opened.remove(key).is_none()));
+        gone.extend(Some(record?.key.clone()).filter(|key| opened.remove(key).is_none()));
     }
     let not_holding = gone.len();
     if let Some(view) = LastKnown::new(scope.view, scope.namespace).filter(|_| !gone.is_empty()) {

@@ -159,9 +159,9 @@ impl Examination {
         let (mut subjects, mut controllers) = (BTreeSet::new(), BTreeSet::new());
         for key in BTreeSet::from_iter(changed) {
             let object = scope.view.get(key)?;
-            ids.extend(Id::changed_with(key, object.as_ref()));
-            subjects.extend(object.as_ref().and_then(Subject::of).map(Arc::new));
-            controllers.extend(object.as_ref().and_then(census::controller_of));
+            ids.extend(Id::changed_with(key, object.as_deref()));
+            subjects.extend(object.as_deref().and_then(Subject::of).map(Arc::new));
+            controllers.extend(object.as_deref().and_then(census::controller_of));
         }
         let outdated = self.dependencies.outdated_by(ids.iter().copied());
         controllers.extend(outdated.iter().flat_map(|id| self.pods.controllers(*id)).cloned());
@@ -190,7 +190,7 @@ impl Examination {
         let mut examiner = Examiner::new(&tracked, scope, self.pods.clone());
         let on_target = vpa.target().map(|link| examiner.on_target(&IndexKey::target(scope.namespace, link)));
         let (_, hpas, roles) = on_target.transpose()?.unwrap_or_default();
-        let mut findings = examiner.examine_vpa(scope.view.get(&vpa.key)?.as_ref().unwrap_or(vpa), &hpas, &roles)?;
+        let mut findings = examiner.examine_vpa(scope.view.get(&vpa.key)?.as_deref().unwrap_or(vpa), &hpas, &roles)?;
         findings.iter_mut().for_each(|finding| finding.accept_by(&vpa.meta));
         Ok(findings)
     }

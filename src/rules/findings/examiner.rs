@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -50,6 +51,8 @@ impl Subject {
     }
 }
 
+type Autoscalers = Vec<Arc<Object>>;
+
 /// What a targetRef leads to, with the pods there if it works.
 type Target = Rc<(TargetState, Option<TargetPods>)>;
 
@@ -92,7 +95,7 @@ impl<'a> Examiner<'a> {
             let mut findings = self.findings_of(subject)?;
             for on_one in findings.chunk_by_mut(|a, b| a.object == b.object) {
                 let object = on_one.first().map(|finding| tracked.get(&finding.object)).transpose()?.flatten();
-                let meta = object.map(|it| it.meta).unwrap_or_default();
+                let meta = object.map(|object| object.meta.clone()).unwrap_or_default();
                 on_one.iter_mut().for_each(|finding| finding.accept_by(&meta));
             }
             Ok(findings)
@@ -126,8 +129,8 @@ impl<'a> Examiner<'a> {
     }
 
     /// The VPAs by age, and the HPAs.
-    pub fn on_target(&mut self, index_key: &IndexKey) -> Read<(Vec<Object>, Vec<Object>, Roles)> {
-        let (mut vpas, hpas): (Vec<Object>, Vec<Object>) =
+    pub fn on_target(&mut self, index_key: &IndexKey) -> Read<(Autoscalers, Autoscalers, Roles)> {
+        let (mut vpas, hpas): (Autoscalers, Autoscalers) =
             self.inquiry.view().members(index_key, None)?.into_iter().partition(|it| it.key.kind.is_vpa());
         overlap::sort_by_age(&mut vpas);
         let mut roles = Roles::default();
@@ -140,7 +143,7 @@ impl<'a> Examiner<'a> {
     }
 
     /// One VPA's findings, apart from those about sharing its target. `hpas` have the same target.
-    pub fn examine_vpa(&mut self, vpa: &Object, hpas: &[Object], roles: &Roles) -> Read<Vec<Finding>> {
+    pub fn examine_vpa(&mut self, vpa: &Object, hpas: &[Arc<Object>], roles: &Roles) -> Read<Vec<Finding>> {
         budget::check()?;
         let Some(record) = vpa.vpa() else { return Ok(Vec::new()) };
         let (target, mut findings) = (self.target_of(vpa)?, Vec::from_iter(effects::flapping(&self.inquiry, vpa)?));
@@ -208,7 +211,7 @@ impl<'a> Examiner<'a> {
             return Ok(known.clone());
         }
         let members = self.view.reading_for(id, || view.members(&index_key, None))?.into_iter();
-        let active = members.filter(|it| it.key.kind.is_vpa() && overlap::is_active(it)).map(|vpa| vpa.key);
+        let active = members.filter(|it| it.key.kind.is_vpa() && overlap::is_active(it)).map(|vpa| vpa.key.clone());
         Ok(self.rivals.entry(index_key).or_insert(active.take(2).collect()).clone())
     }
 
@@ -231,7 +234,7 @@ fn undecodable(view: &dyn View, namespace: &str) -> Read<Vec<Finding>> {
     for key in view.lookup(&IndexKey::Undecodable, None)? {
         if key.namespace == namespace
             && view.shows(&key)
-            && let Some(Object { body: Body::Unreadable { cause, .. }, .. }) = view.get(&key)?
+            && let Some(Object { body: Body::Unreadable { cause, .. }, .. }) = view.get(&key)?.as_deref()
         {
             let message = format!("It could not be decoded, so what depends on it is unknown: {cause}.");
             let fix = "Correct the field that the message names.".to_owned();

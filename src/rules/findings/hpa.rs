@@ -3,6 +3,8 @@
 //! Utilization is usage over requests, so a VPA that moves the requests moves the HPA's signal.
 //! An average value does not depend on them, but both still answer the same load.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -18,7 +20,7 @@ use crate::rules::controlled::Controlled;
 const MAX_PATCHED_METRICS: usize = 100;
 
 /// `hpas` have a target of the same kind and name.
-pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Object], containers: &Containers) -> Read<Vec<Finding>> {
+pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Arc<Object>], containers: &Containers) -> Read<Vec<Finding>> {
     let Some(link) =
         vpa.target().filter(|_| vpa.key.kind == Kind::VPA && record.applies_recommendations() && !hpas.is_empty())
     else {
@@ -35,7 +37,7 @@ pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Object], containers: &Contain
         }
         let name = &object.key.name;
         // KEDA overwrites its HPA.
-        let scaler = object.controller().filter(|owner| owner.kind == Kind::SCALED_OBJECT.name);
+        let scaler = object.controller().filter(|owner| owner.kind == *Kind::SCALED_OBJECT.name);
         let scaler = scaler.map_or_else(|| format!("HPA {name}"), ToString::to_string);
         let resources = abridged(contested.iter().map(|metric| &metric.resource).unique().collect_vec(), " and ");
         let signals = abridged(contested.iter().map(|metric| signal(metric)).unique().collect_vec(), " and ");
@@ -81,7 +83,7 @@ fn signal(ResourceMetric { resource, container, utilization }: &ResourceMetric) 
 /// VPA sizes no native sidecar, and leaves alone the pod-level request that an HPA would divide by.
 fn is_moved(metric: &ResourceMetric, containers: &Containers) -> bool {
     match &metric.container {
-        Some(name) => !containers.init.contains(name),
+        Some(name) => !containers.init.contains(name.as_str()),
         None => !(metric.utilization && containers.pod_level.requests.contains_key(&metric.resource)),
     }
 }

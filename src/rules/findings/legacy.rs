@@ -8,7 +8,7 @@ use serde_json::json;
 use super::finding::{Finding, Reason};
 use super::target::{owner_kinds, working_target};
 use crate::budget;
-use crate::model::{Key, Labels, Link, Matcher, Object, Selector, abridged};
+use crate::model::{Key, Labels, Link, Matcher, Object, Selector, Text, abridged};
 use crate::rules::{Range, Read, View};
 
 /// The search for the templates that a selector fits ends with this many.
@@ -49,7 +49,7 @@ fn finding(vpa: &Object, selector: &Result<Selector, String>, fix: &str) -> Find
 #[derive(Default)]
 pub struct Templates {
     all: Vec<(Key, Labels)>,
-    by_label: HashMap<(String, String), Vec<usize>>,
+    by_label: HashMap<(Text, Text), Vec<usize>>,
 }
 
 impl Templates {
@@ -71,8 +71,8 @@ impl Templates {
     /// The top controllers of those that a selector fits.
     pub fn targets(&self, view: &dyn View, selector: &Selector) -> Read<Vec<Link>> {
         budget::check()?;
-        let with_label = |(key, values): (&str, &[String])| -> Vec<&Vec<usize>> {
-            values.iter().filter_map(|value| self.by_label.get(&(key.to_owned(), value.clone()))).collect()
+        let with_label = |(key, values): (&str, &[Text])| -> Vec<&Vec<usize>> {
+            values.iter().filter_map(|value| self.by_label.get(&(key.into(), value.clone()))).collect()
         };
         let rarest =
             selector.anchors().map(with_label).min_by_key(|lists| lists.iter().map(|it| it.len()).sum::<usize>());

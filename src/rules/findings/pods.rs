@@ -7,18 +7,18 @@ use itertools::Itertools;
 
 use super::census::{Census, CountedPod};
 use super::finding::{Finding, Reason};
-use crate::model::{Container, Kind, Link, Matcher, Object, Requirements, Selector, abridged};
+use crate::model::{Container, Kind, Link, List, Matcher, Object, Requirements, Selector, Text, abridged};
 use crate::rules::Read;
 
 /// The names of a target's containers. All are empty where they are unknown.
 #[derive(Default)]
 pub struct Containers {
     /// The template's main containers or, where a custom kind shows none, those of its first pod.
-    pub main: BTreeSet<String>,
+    pub main: BTreeSet<Text>,
     /// Of the template and the pods.
-    pub any_main: BTreeSet<String>,
+    pub any_main: BTreeSet<Text>,
     /// Native sidecars among them.
-    pub init: BTreeSet<String>,
+    pub init: BTreeSet<Text>,
     /// Only pods show what a webhook injects.
     pub are_of_pods: bool,
     pub pod_level: Requirements,
@@ -86,7 +86,7 @@ impl Containers {
         let template = target.workload().map(|it| (&it.containers, &it.resources));
         let pods = owned.iter().filter_map(|counted| counted.object.pod()).map(|it| (&it.containers, &it.resources));
         let specs = template.into_iter().chain(pods).filter(|(containers, _)| !containers.is_empty()).collect_vec();
-        let names = |specs: &[(&Vec<Container>, &Requirements)], init: bool| -> BTreeSet<String> {
+        let names = |specs: &[(&List<Container>, &Requirements)], init: bool| -> BTreeSet<Text> {
             let containers = specs.iter().flat_map(|(containers, _)| *containers);
             containers.filter(|it| it.init == init).map(|it| it.name.clone()).collect()
         };

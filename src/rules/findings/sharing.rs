@@ -1,5 +1,7 @@
 //! VPAs on one target. The finding is on each one that is not in charge.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::{Finding, Reason};
@@ -7,9 +9,9 @@ use crate::model::{Kind, Object};
 use crate::rules::overlap::{Overlap, is_active, overlap_of};
 use crate::rules::{Read, View};
 
-pub fn examine(view: &dyn View, group: &[Object]) -> Read<Vec<Finding>> {
+pub fn examine(view: &dyn View, group: &[Arc<Object>]) -> Read<Vec<Finding>> {
     // One that can't be decoded may well be off.
-    let group: Vec<&Object> = group.iter().filter(|vpa| vpa.vpa().is_some()).collect();
+    let group: Vec<&Object> = group.iter().map(Arc::as_ref).filter(|vpa| vpa.vpa().is_some()).collect();
     let Some(overlap) = overlap_of(view, &group)? else { return Ok(Vec::new()) };
     let updater = group.iter().find(|vpa| Some(&vpa.key) == overlap.updater_winner.as_ref()).copied();
     let losers = group.iter().filter(|vpa| Some(&vpa.key) != overlap.winner.as_ref());

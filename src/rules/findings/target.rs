@@ -1,6 +1,7 @@
 //! Why a targetRef does not work. Of the five reasons, only the first that applies is reported.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -15,7 +16,7 @@ use crate::rules::{Read, View};
 pub enum TargetState {
     /// The selector is `None` where only a cluster could tell.
     Works {
-        target: Box<Object>,
+        target: Arc<Object>,
         selector: Option<Selector>,
     },
     Broken(Fault),
@@ -108,7 +109,7 @@ pub fn examine(view: &dyn View, namespace: &str, vpa_kind: &Kind, link: &Link) -
         Resolution::Found(target) => target,
     };
     // Discovery takes `deployment`, so the recommender is content. But no ownerReference says so.
-    if link.kind != target.key.kind.name
+    if link.kind != *target.key.kind.name
         && view.lookup(&IndexKey::owner(namespace, &link.kind, &link.name), None)?.is_empty()
     {
         return miscased();
@@ -181,7 +182,7 @@ fn not_scalable(view: &dyn View, namespace: &str, link: &Link, fault: Fault) -> 
     let below = owners::descendants_among(view, namespace, std::slice::from_ref(link), Some(&owner_kinds(view)))?;
     let tops = below.iter().filter_map(|key| working_target(view, key).transpose());
     let mut workloads = tops.process_results(|tops| tops.unique().collect_vec())?;
-    if link.kind == Kind::POD.name
+    if link.kind == *Kind::POD.name
         && let Some(pod) = view.find(&Kind::POD.key(namespace, &link.name))?.found()
     {
         workloads.extend(owners::walk(view, namespace, pod.controller())?.top().map(|top| top.link.clone()));
@@ -211,7 +212,7 @@ pub fn working_target(view: &dyn View, key: &Key) -> Read<Option<Link>> {
     let version = crd.as_ref().and_then(|crd| crd.preferred()).map_or("v1", |version| &version.name);
     let api_version =
         if key.kind.group.is_empty() { version.to_owned() } else { format!("{}/{version}", key.kind.group) };
-    let link = Link { api_version, kind: key.kind.name.to_string(), name: key.name.clone() };
+    let link = Link { api_version: api_version.into(), kind: key.kind.name.clone().into(), name: key.name.clone() };
     Ok(owners::walk(view, &key.namespace, Some(&link))?.top().map(|top| top.link.clone()))
 }
 

@@ -95,9 +95,9 @@ fn moves_by_matching_each_pod(before: &dyn View, proposal: &Proposal, settings: 
     let after = Overlay::new(before, proposal.applied.clone()).unwrap().without(proposal.deleted.clone()).unwrap();
     let moves = before.list(Range::of(&Kind::POD, None)).map(Result::unwrap).filter_map(|pod| {
         let from = match_pod(before, &pod, settings).unwrap();
-        let to = match_pod(&after, &after.get(&pod.key).unwrap()?, settings).unwrap();
+        let to = match_pod(&after, &*after.get(&pod.key).unwrap()?, settings).unwrap();
         let is_known = from.reason != MatchReason::Unknown && to.reason != MatchReason::Unknown;
-        (is_known && from.vpa != to.vpa).then_some(PodMove { pod: pod.key, from: from.vpa, to: to.vpa })
+        (is_known && from.vpa != to.vpa).then_some(PodMove { pod: pod.key.clone(), from: from.vpa, to: to.vpa })
     });
     moves.collect()
 }

@@ -113,13 +113,14 @@ impl Sampler {
         for container in self.recommendation.containers.iter().unique_by(|it| &it.container_name) {
             budget::check()?;
             let (name, requested) = (&container.container_name, self.request_of(&container.container_name));
-            if was_open.remove(name).as_ref() != Some(&requested) || is_update {
+            if was_open.remove(name.as_str()).as_ref() != Some(&requested) || is_update {
                 let bound =
                     |of: &HashMap<&str, &ContainerRecommendation>| of.get(name.as_str()).copied().map(Bounds::from);
                 let [lowest, highest] = range.as_ref().map(|range| range.each_ref().map(bound)).unwrap_or_default();
-                points.push((name.clone(), Point { lowest, highest, ..point(container.into(), requested.clone()) }));
+                points
+                    .push((name.to_string(), Point { lowest, highest, ..point(container.into(), requested.clone()) }));
             }
-            self.open.insert(name.clone(), requested);
+            self.open.insert(name.to_string(), requested);
         }
         Ok(Sample { seq, time, points, ended: was_open.into_keys().collect() })
     }

@@ -93,7 +93,7 @@ fn compare(controller: &Controller, pods: Option<usize>, choice: &Choice) -> Wor
         cluster_name: None,
         key: controller.key.clone(),
         vpa: chosen.map(|it| it.version.object.key.clone()),
-        mode: record.map(|record| record.mode.clone()),
+        mode: record.map(|record| record.mode.to_string()),
         vpa_unknown: choice.as_ref().err().cloned(),
         pods,
         from_template,

@@ -173,7 +173,7 @@ impl Counting {
         };
         let of_template = owner.workload().into_iter().flat_map(|it| &it.containers).filter(|it| !it.init);
         let containers = of_template.map(|it| Container {
-            name: it.name.clone(),
+            name: it.name.to_string(),
             template: Some(Amounts::of(&it.requests)),
             defaulted: Some(Amounts::of(&Ranges::default().defaulted(it).requests)),
             alike: Vec::new(),
@@ -195,7 +195,8 @@ impl Counting {
             self.controller.out_of_reach += Balances::of(&Amounts::of(&sidecar.requests), 1, |_| Cover::Uncovered);
         }
         for container in pod.sized_containers() {
-            let (pods, newest) = self.requests.entry((container.name, Amounts::of(&container.requests))).or_default();
+            let (pods, newest) =
+                self.requests.entry((container.name.into(), Amounts::of(&container.requests))).or_default();
             (*pods, *newest) = (*pods + 1, object.meta.created.max(*newest));
         }
     }

@@ -61,7 +61,7 @@ pub fn of_target(before: Option<&Object>, logged: &Logged) -> Vec<Item> {
         _ => of_spec(&logged.entry),
     };
     let after = logged.entry.action.object();
-    let [was, is] = [before, after].map(|object| object?.workload()?.failure.as_ref());
+    let [was, is] = [before, after].map(|object| object?.workload()?.failure.as_deref());
     let failure = match is {
         _ if was.map(cause) == is.map(cause) || after.is_none() => None,
         Some(failure) => Some(format!("cannot keep its pods: {}", cause(failure))),

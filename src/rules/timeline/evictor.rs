@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::model::{Action, Body, Kind, Logged, Origin, Seq, SourceId, SourceState, Time};
+use crate::model::{Action, Body, Kind, Logged, Origin, Seq, SourceId, SourceState, Text, Time};
 use crate::rules::lineage::MayRead;
 use crate::rules::{History, Read, Span, evictions};
 
@@ -29,7 +29,7 @@ pub struct Evictor<'a> {
 
 struct Heard {
     /// By UID, the pods that VPA evicted, each with the time of its Event.
-    evicted: HashMap<String, Time>,
+    evicted: HashMap<Text, Time>,
     /// From when to when Events may have been missed.
     gaps: Vec<(Time, Time)>,
 }
@@ -87,7 +87,7 @@ impl<'a> Evictor<'a> {
     fn was_watched(&self, seq: Seq) -> Read<bool> {
         let history = self.history;
         let state = |namespace: &str| {
-            let source = SourceId { kind: Kind::EVENT, namespace: namespace.to_owned() };
+            let source = SourceId { kind: Kind::EVENT, namespace: namespace.into() };
             Ok(history.version_before(&source.key(), seq)?.map(|record| record.object.body))
         };
         let states: [Read<Option<Body>>; 2] = [state(""), state(self.namespace)];

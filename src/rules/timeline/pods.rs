@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::edits;
 use super::evictor::Evictor;
 use super::item::{Item, ItemType};
-use crate::model::{Container, Logged, Meta, Object, Origin, Pod, Resize, Resource, Time, abridged, clipped};
+use crate::model::{Container, Logged, Meta, Object, Origin, Pod, Resize, Resource, Text, Time, abridged, clipped};
 use crate::rules::Read;
 use crate::rules::lineage::Tenure;
 
@@ -87,7 +87,7 @@ fn resize(old: &Pod, new: &Pod, logged: &Logged) -> Vec<String> {
 
 /// One kill shows first in a container's state, and after the restart in its last state.
 fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<(Option<Time>, String)> {
-    let earlier: HashMap<&String, _> =
+    let earlier: HashMap<&Text, _> =
         old.iter().flat_map(|pod| &pod.status.containers).map(|it| (&it.name, it)).collect();
     let killed = new.status.containers.iter().filter(|status| {
         let (Some(kill), was) = (status.oom_kill, earlier.get(&status.name)) else { return false };
@@ -95,7 +95,7 @@ fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<(Option<Time>, String)> {
     });
     let limits = || new.containers.iter().cloned().chain(new.sized_containers()).map(|it| (it.name, it.limits));
     let (killed, memory) = (killed.collect_vec(), Resource::Memory);
-    let limits: HashMap<String, _> = if killed.is_empty() { HashMap::new() } else { limits().collect() };
+    let limits: HashMap<Text, _> = if killed.is_empty() { HashMap::new() } else { limits().collect() };
     Vec::from_iter(killed.into_iter().map(|status| {
         let limit = limits.get(&status.name).and_then(|limits| memory.of(limits));
         let limit = limit.map_or_else(|| "no limit".into(), |limit| format!("a limit of {}", memory.show(limit)));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::unstored::Unstored;
-use crate::model::{Key, Loss, Time};
+use crate::model::{Key, Loss, Text, Time};
 
 /// The audit webhook delivers a rival's entry within this time.
 const KEPT_FOR: Duration = Duration::from_secs(180);
@@ -14,7 +14,7 @@ const MAX_EXACT: usize = 8_192;
 #[derive(Default)]
 pub struct Losses {
     /// By namespace and name, and then by id, each with the time at which it last grew.
-    by_scope: HashMap<(String, String), HashMap<u64, (Loss, Time)>>,
+    by_scope: HashMap<(Text, Text), HashMap<u64, (Loss, Time)>>,
     count: usize,
 }
 
@@ -24,7 +24,7 @@ impl Losses {
         let scope = |loss: &Loss| (loss.namespace.clone(), loss.name.clone());
         let is_known = self.by_scope.get(&scope(&loss)).is_some_and(|losses| losses.contains_key(&loss.id()));
         if !is_known && self.count >= MAX_EXACT {
-            let namespace = if self.count < 2 * MAX_EXACT { loss.namespace } else { String::new() };
+            let namespace = if self.count < 2 * MAX_EXACT { loss.namespace } else { Text::new() };
             loss = Loss { namespace, ..Loss::everywhere(loss.channel, loss.since, loss.until) };
         }
         let (since, until) = (loss.since, loss.until);

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::ClaimCounts;
 use super::losses::Losses;
 use super::unstored::Unstored;
-use crate::model::{Channel, Claim, Key, Kind, Loss, Proof, REVIEW_TO_WRITE, Time, Verb};
+use crate::model::{Channel, Claim, Key, Kind, Loss, Proof, REVIEW_TO_WRITE, Text, Time, Verb};
 use crate::rules::attribution::Candidate;
 
 const MAX_AUDITED_WEIGHT: usize = 32 << 20;
@@ -36,7 +36,7 @@ pub struct Pool {
     by_key: BTreeMap<Key, BTreeMap<u64, Pending>>,
     audited_weight: usize,
     reviews_weight: usize,
-    reviews_weight_by_namespace: HashMap<String, usize>,
+    reviews_weight_by_namespace: HashMap<Text, usize>,
     pub losses: Losses,
     pub unstored: Unstored,
     pub counts: ClaimCounts,

@@ -40,8 +40,8 @@ impl Review<'_> {
             channel: Channel::Admission,
             received: now,
             completed: now,
-            uid: Some(Some(meta.uid.clone()).filter(|uid| !uid.is_empty())?),
-            replaces: (verb != Verb::Create).then(|| meta.resource_version.clone()),
+            uid: Some(Some(meta.uid.to_string()).filter(|uid| !uid.is_empty())?),
+            replaces: (verb != Verb::Create).then(|| meta.resource_version.to_string()),
             manager: None,
             proof,
         })

@@ -168,12 +168,11 @@ impl Client {
             return Err(Fault::Throttled(Duration::from_secs(seconds.clamp(1, 60))));
         }
         let body = self.whole(response).await?;
-        let body = match protobuf::content(&body) {
-            Some(status) => protobuf::to_json(status?, protobuf::STATUS)?.into(),
-            None => body,
-        };
         let plain = || String::from_utf8_lossy(&body).trim().chars().take(200).collect();
-        let message = serde_json::from_slice(&body).map_or_else(|_| plain(), |status: Status| status.message);
+        let message = match protobuf::content(&body) {
+            Some(status) => protobuf::decode::<Status>(status?, protobuf::STATUS)?.message,
+            None => serde_json::from_slice(&body).map_or_else(|_| plain(), |status: Status| status.message),
+        };
         Err(Status { code: status.as_u16(), message }.into())
     }
 
@@ -185,8 +184,13 @@ impl Client {
         self.whole(self.send(Request::get(path), Vec::new()).await?).await
     }
 
-    pub async fn get_as(&self, path: &str, media_types: &str) -> Result<Bytes, Fault> {
-        self.whole(self.send(Request::get(path).header(header::ACCEPT, media_types), Vec::new()).await?).await
+    pub async fn get_as(&self, path: &str, media_types: &str) -> Result<Incoming, Fault> {
+        self.incoming(Request::get(path).header(header::ACCEPT, media_types), self.timeout).await
+    }
+
+    async fn incoming(&self, request: http::request::Builder, patience: Duration) -> Result<Incoming, Fault> {
+        let body = self.send(request, Vec::new()).await?.into_body();
+        Ok(Incoming { client: self.clone(), body, patience, buffer: BytesMut::new(), is_at_end: false })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Fault> {
@@ -209,8 +213,9 @@ impl Client {
     pub async fn stream(&self, path: &str) -> Result<Lines, Fault> {
         // A compressor would hold events back until it had a block's worth.
         let request = Request::get(path).header(header::ACCEPT_ENCODING, "identity");
-        let body = self.send(request, Vec::new()).await?.into_body();
-        Ok(Lines { client: self.clone(), body, buffer: BytesMut::new(), searched: 0 })
+        // The server ends a watch in time. If it has not, the connection is dead.
+        let patience = self.timeout + self.timeout.min(Duration::from_secs(5));
+        Ok(Lines { incoming: self.incoming(request, patience).await?, searched: 0 })
     }
 }
 
@@ -218,39 +223,50 @@ pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Fault> {
     serde_json::from_slice(json).map_err(senseless)
 }
 
-fn senseless(cause: impl std::fmt::Display) -> Fault {
+pub fn senseless(cause: impl std::fmt::Display) -> Fault {
     Fault::Refused(200, format!("its answer makes no sense: {cause}"))
+}
+
+/// An answer that is read as it arrives.
+pub struct Incoming {
+    client: Client,
+    body: Body,
+    /// For how long it may be silent.
+    patience: Duration,
+    /// What has arrived, and has not been taken.
+    pub buffer: BytesMut,
+    pub is_at_end: bool,
+}
+
+impl Incoming {
+    /// Nothing is lost if the call is cancelled.
+    pub async fn read_more(&mut self) -> Result<(), Fault> {
+        match self.client.in_time(self.patience, self.body.frame()).await? {
+            Some(Ok(frame)) => self.buffer.extend_from_slice(&frame.into_data().unwrap_or_default()),
+            Some(Err(error)) => return Err(self.client.broken(error)),
+            None => self.is_at_end = true,
+        }
+        Ok(())
+    }
 }
 
 /// The lines of a watch.
 pub struct Lines {
-    client: Client,
-    body: Body,
-    buffer: BytesMut,
+    incoming: Incoming,
     searched: usize,
 }
 
 impl Lines {
     /// `None` at a clean end. Nothing is lost if the call is cancelled.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Fault> {
-        // The server ends a watch in time. If it has not, the connection is dead.
-        let limit = self.client.timeout + self.client.timeout.min(Duration::from_secs(5));
-        loop {
-            let unsearched = self.buffer.get(self.searched..).unwrap_or_default();
-            if let Some(end) = memchr::memchr(b'\n', unsearched) {
-                return Ok(Some(self.buffer.split_to(std::mem::take(&mut self.searched) + end + 1).freeze()));
+        while !self.incoming.is_at_end {
+            let buffer = &mut self.incoming.buffer;
+            if let Some(end) = memchr::memchr(b'\n', buffer.get(self.searched..).unwrap_or_default()) {
+                return Ok(Some(buffer.split_to(std::mem::take(&mut self.searched) + end + 1).freeze()));
             }
-            self.searched = self.buffer.len();
-            match self
-                .client
-                .in_time(limit, self.body.frame())
-                .await?
-                .transpose()
-                .map_err(|it| self.client.broken(it))?
-            {
-                Some(frame) => self.buffer.extend_from_slice(&frame.into_data().unwrap_or_default()),
-                None => return Ok(None),
-            }
+            self.searched = buffer.len();
+            self.incoming.read_more().await?;
         }
+        Ok(None)
     }
 }

@@ -13,7 +13,7 @@ use super::client::{Client, Fault};
 use crate::model::{Change, Cluster, ClusterIdentity};
 use crate::source::{Sink, SourceStatuses, project};
 
-/// Each list holds a page or two in memory.
+/// Each list that is read in pages holds one in memory.
 const LISTS_AT_ONCE: usize = 4;
 
 pub struct Connection {
@@ -45,7 +45,9 @@ impl Connection {
         let answer = self.client.get_bytes("/api/v1/namespaces/kube-system").await;
         let mut identity = self.identity.lock().await;
         let uid = match answer {
-            Ok(json) => project::ObjectIdentity::of(&String::from_utf8_lossy(&json)).ok().map(|it| it.uid),
+            Ok(json) => project::ObjectIdentity::of(&String::from_utf8_lossy(&json))
+                .ok()
+                .map(|identity| String::from(identity.uid)),
             Err(Fault::Forbidden(_)) => None,
             Err(Fault::NotFound) => return Err(Fault::Refused(404, "it has no kube-system namespace yet".into())),
             Err(fault) => return Err(fault),

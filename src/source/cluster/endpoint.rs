@@ -5,13 +5,15 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::client::{Client, Fault, Lines, Status, decode};
+use super::client::{Client, Fault, Lines, Status, decode, senseless};
 use super::discovery::{Resource, segment};
-use super::page::{Item, Page, PageRequest, Start};
-use crate::model::{Body, Key, Kind, Observed, Selection, SourceId};
-use crate::source::project::{MAX_VALUES, ObjectIdentity, Projection, Shape, scale_selection};
-use crate::source::protobuf::{self, Schema};
+use super::framing::Item;
+use super::list::{Answer, Page};
+use crate::model::{Body, Key, Kind, Observed, Selection, SourceId, Text};
+use crate::source::project::{Encoded, ObjectIdentity, Projection, Shape, scale_selection};
+use crate::source::protobuf;
 
+const JSON: &str = "application/json";
 const PAGE: usize = 500;
 /// A CRD can be a megabyte of schema.
 const CRD_PAGE: usize = 40;
@@ -28,8 +30,29 @@ pub struct Endpoint {
     /// Up to the version.
     root: String,
     plural: String,
-    namespace: String,
+    /// `None` for a kind that is in no namespace, and empty for all.
+    namespace: Option<Text>,
     field_selector: Option<String>,
+}
+
+pub struct ListRequest {
+    pub start: Start,
+    /// `None` asks for the whole list.
+    pub limit: Option<usize>,
+    /// Whether each object's metadata is enough.
+    pub is_metadata: bool,
+}
+
+pub enum Start {
+    /// A consistent read.
+    Now,
+    /// Whatever the server's cache holds.
+    Cached,
+    /// At exactly this resourceVersion.
+    At(String),
+    NotOlderThan(String),
+    /// With the token of the page before.
+    After(String),
 }
 
 pub struct Event {
@@ -61,7 +84,7 @@ impl Endpoint {
             projection: Projection { kind: source.kind.clone(), shape },
             root,
             plural: segment(&resource.plural),
-            namespace: if resource.namespaced { source.namespace.clone() } else { String::new() },
+            namespace: resource.namespaced.then(|| source.namespace.clone()),
             field_selector,
         }
     }
@@ -91,20 +114,35 @@ impl Endpoint {
         let selector = self.field_selector.as_deref().map(|selector| ("fieldSelector", selector));
         let query: Vec<(&str, &str)> =
             query.iter().copied().chain(selector).filter(|(_, value)| !value.is_empty()).collect();
-        format!("{}?{}", self.collection(&self.namespace), serde_urlencoded::to_string(query).unwrap_or_default())
+        format!(
+            "{}?{}",
+            self.collection(self.namespace.as_deref().unwrap_or_default()),
+            serde_urlencoded::to_string(query).unwrap_or_default()
+        )
     }
 
     /// The server's current resourceVersion. Asking with none gives a consistent read.
     pub async fn probe(&self) -> Result<String, Fault> {
-        // Without a cache, a selector that fits nothing has the server read every object. A name is one read.
-        let namespace = Some(self.namespace.as_str()).filter(|it| !it.is_empty()).unwrap_or("default");
-        let narrowed = self.is_uncached().then(|| Self {
-            namespace: namespace.to_owned(),
-            field_selector: self.field_selector.as_ref().map(|selector| format!("{selector},metadata.name=probe")),
-            ..self.clone()
-        });
-        let request = PageRequest { start: Start::Now, limit: 1, is_metadata: false };
-        Ok(narrowed.as_ref().unwrap_or(self).ask(&request, None).await?.resource_version)
+        // Without a cache, a selector that fits nothing has the server read every object.
+        if self.is_uncached() { self.one_name().version(Start::Now).await } else { self.version(Start::Now).await }
+    }
+
+    /// The resourceVersion that the server's cache has reached.
+    pub async fn cached_version(&self) -> Result<String, Fault> {
+        // The cache takes no notice of a limit.
+        self.one_name().version(Start::Cached).await
+    }
+
+    async fn version(&self, start: Start) -> Result<String, Fault> {
+        let request = ListRequest { start, limit: Some(1), is_metadata: false };
+        Ok(self.ask(&request).await?.into_page().await?.metadata.resource_version)
+    }
+
+    /// The same list narrowed to one name, which costs the server one read.
+    fn one_name(&self) -> Self {
+        let namespace = self.namespace.clone().map(|own| if own.is_empty() { "default".into() } else { own });
+        let selector = self.field_selector.iter().map(String::as_str).chain(["metadata.name=probe"]);
+        Self { namespace, field_selector: Some(itertools::join(selector, ",")), ..self.clone() }
     }
 
     /// How long a replay between two versions may be silent, if the server is not held up.
@@ -132,52 +170,91 @@ impl Endpoint {
         self.projection.shape != Shape::Scalable(None) && self.field_selector.is_none()
     }
 
-    pub async fn page(self, request: PageRequest) -> Result<Page, Fault> {
+    /// Whether a whole list begins with its version.
+    pub fn has_protobuf(&self) -> bool {
+        protobuf::of_kind(&self.projection.kind).is_some()
+    }
+
+    pub async fn page(&self, request: &ListRequest) -> Result<Page, Fault> {
+        let media_types = self.media_types(request);
+        self.page_as(request, media_types).await
+    }
+
+    async fn page_as(&self, request: &ListRequest, media_types: &str) -> Result<Page, Fault> {
         // Giving up in the middle of a list would mean fetching its start again.
         for _ in 0..10 {
-            match self.try_page(&request).await {
+            match self.ask_as(request, media_types).await {
                 Err(Fault::Throttled(wait)) if !matches!(request.start, Start::Now) => {
                     tracing::warn!(kind = %self.projection.kind, ?wait, "the API server asks us to wait");
                     tokio::time::sleep(wait).await;
                 }
-                answer => return answer,
+                answer => return answer?.into_page().await,
             }
         }
         Err(Fault::Throttled(Duration::from_secs(1)))
     }
 
-    async fn try_page(&self, request: &PageRequest) -> Result<Page, Fault> {
-        if request.is_metadata {
-            return self.ask(request, Some(protobuf::IDENTITY)).await;
-        }
-        let page = self.ask(request, protobuf::of_kind(&self.projection.kind)).await?;
-        // Only its JSON tells whether such an object has too many values, as a watch would find.
-        let is_large = |item: &Item| matches!(item, Item::Protobuf(message, _) if message.len() > MAX_VALUES);
-        if page.items.iter().any(is_large) { self.ask(request, None).await } else { Ok(page) }
+    pub async fn ask(&self, request: &ListRequest) -> Result<Answer, Fault> {
+        self.ask_as(request, self.media_types(request)).await
     }
 
-    /// In protobuf, if there is a schema to read it by.
-    async fn ask(&self, request: &PageRequest, schema: Option<Schema>) -> Result<Page, Fault> {
-        let start = match &request.start {
-            Start::Now => vec![],
-            Start::At(version) => vec![("resourceVersion", &**version), ("resourceVersionMatch", "Exact")],
-            Start::After(token) => vec![("continue", &**token)],
+    fn media_types(&self, request: &ListRequest) -> &'static str {
+        match request.is_metadata {
+            true => protobuf::ACCEPT_METADATA,
+            false if self.has_protobuf() => protobuf::ACCEPT_OBJECTS,
+            false => JSON,
+        }
+    }
+
+    async fn ask_as(&self, request: &ListRequest, media_types: &str) -> Result<Answer, Fault> {
+        let (version, matching, token) = match &request.start {
+            Start::Now => ("", "", ""),
+            Start::Cached => ("0", "", ""),
+            Start::At(version) => (&**version, "Exact", ""),
+            Start::NotOlderThan(version) => (&**version, "NotOlderThan", ""),
+            Start::After(token) => ("", "", &**token),
         };
-        let url = self.url(&[&[("limit", &*request.limit.to_string())], &start[..]].concat());
-        let answer = match (schema, request.is_metadata) {
-            (None, _) => self.client.get_bytes(&url).await?,
-            (Some(_), false) => self.client.get_as(&url, protobuf::ACCEPT_OBJECTS).await?,
-            (Some(_), true) => self.client.get_as(&url, protobuf::ACCEPT_METADATA).await?,
-        };
-        Page::read(request.clone(), &answer, schema)
+        let limit = request.limit.map(|limit| limit.to_string()).unwrap_or_default();
+        let query =
+            [("limit", &*limit), ("resourceVersion", version), ("resourceVersionMatch", matching), ("continue", token)];
+        Answer::begin(self.client.get_as(&self.url(&query), media_types).await?).await
     }
 
     /// An object of the list that had this version. Asked as a list, it needs no right to `get`.
-    pub async fn item(&self, Key { namespace, name, .. }: Key, version: &str) -> Result<Item, Fault> {
-        let narrowed = Self { namespace, field_selector: Some(format!("metadata.name={name}")), ..self.clone() };
-        let page = narrowed.page(PageRequest { start: Start::At(version.to_owned()), limit: 1, is_metadata: false });
-        let missing = || Fault::Refused(200, format!("it listed {name}, and then did not have it"));
-        page.await?.items.pop().ok_or_else(missing)
+    pub async fn fetch(&self, Key { namespace, name, .. }: Key, version: &str) -> Result<Option<Observed>, Fault> {
+        let field_selector = Some(format!("metadata.name={name}"));
+        let narrowed = Self { namespace: Some(namespace), field_selector, ..self.clone() };
+        let request = ListRequest { start: Start::At(version.to_owned()), limit: Some(1), is_metadata: false };
+        match narrowed.page_as(&request, JSON).await?.items.next() {
+            Some(Item::Json(json)) => self.observe(&String::from_utf8_lossy(&json)).await,
+            _ => Err(Fault::Refused(200, format!("it listed {name}, and then did not have it"))),
+        }
+    }
+
+    /// `None` if it cannot be read.
+    pub fn identity(&self, item: &Item) -> Option<ObjectIdentity> {
+        let encoded = match item {
+            Item::Json(json) => Encoded::Json(str::from_utf8(json).ok()?),
+            Item::Protobuf(message) => Encoded::Protobuf(message, protobuf::IDENTITY),
+        };
+        ObjectIdentity::decode(encoded).ok()
+    }
+
+    /// The inner error is the key of an object that has to be fetched as JSON, so that a list says of it what a watch would.
+    pub async fn observe_item(&self, item: &Item, with_managers: bool) -> Result<Result<Option<Observed>, Key>, Fault> {
+        let message = match item {
+            Item::Json(json) => return self.observe(&String::from_utf8_lossy(json)).await.map(Ok),
+            Item::Protobuf(message) => message,
+        };
+        let kind = &self.projection.kind;
+        let Some(mut seen) =
+            protobuf::of_kind(kind).and_then(|schema| self.projection.project_protobuf(message, schema))
+        else {
+            let identity = self.identity(item).ok_or_else(|| senseless("an object has no readable name"))?;
+            return Ok(Err(kind.key(&identity.namespace, &identity.name)));
+        };
+        seen.managed_fields = with_managers.then(|| protobuf::managed_fields(message).ok()).flatten();
+        Ok(Ok(Some(seen)))
     }
 
     pub async fn watch(&self, resource_version: &str) -> Result<Lines, Fault> {
@@ -207,7 +284,7 @@ impl Endpoint {
         if matches!(r#type, "ADDED" | "MODIFIED")
             && let Some(seen) = self.observe(object.get()).await?
         {
-            let resource_version = seen.version.object.meta.resource_version.clone();
+            let resource_version = seen.version.object.meta.resource_version.to_string();
             return Ok(Event { resource_version, what: Happened::Applied(Box::new(seen)) });
         }
         let ObjectIdentity { name, namespace, resource_version, .. } =
@@ -220,10 +297,10 @@ impl Endpoint {
             }
             _ => Happened::Nothing,
         };
-        Ok(Event { resource_version, what })
+        Ok(Event { resource_version: resource_version.into(), what })
     }
 
-    pub async fn observe(&self, json: &str) -> Result<Option<Observed>, Fault> {
+    async fn observe(&self, json: &str) -> Result<Option<Observed>, Fault> {
         let Some(mut seen) = self.projection.project_leniently(json) else { return Ok(None) };
         let object = &mut seen.version.object;
         if let (Shape::Scalable(None), Body::Workload(workload)) = (&self.projection.shape, &mut object.body) {

@@ -20,6 +20,7 @@ use super::client::Fault;
 use super::connection::Connection;
 use super::discovery;
 use super::endpoint::{Endpoint, Event, Happened};
+use super::list::{List, ListOptions};
 use super::listing::Listing;
 use super::retry::{FIRST_RETRY, RetryPolicy};
 use crate::model::{
@@ -67,6 +68,8 @@ pub struct Watcher {
     expired: Option<Checkpoint>,
     /// It is shown as current after a lull, and a replay may yet go on.
     is_presumed: bool,
+    /// The last list did not reach its end. A server cuts a whole one off after a minute, so the next is read in pages.
+    was_list_cut: bool,
     retry: RetryPolicy,
 }
 
@@ -95,6 +98,7 @@ impl Watcher {
             checkpoint,
             expired: None,
             is_presumed: false,
+            was_list_cut: false,
         };
         // The server would answer 500 to it for ever.
         if watcher.checkpoint.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
@@ -262,14 +266,26 @@ impl Watcher {
         let (connection, source) = (Arc::clone(&self.connection), self.source.clone());
         let _turn = connection.lists.acquire().await;
         self.expired.take_if(|expired| expired.basis != basis || !endpoint.is_versioned());
-        let followed_to = self.expired.as_ref().map(|expired| expired.resource_version.clone());
-        let listing = Listing { connection: &connection, source: &source, endpoint, followed_to };
-        // Nothing is logged until the server has shown that it will answer.
-        let first = listing.first_page().await?;
-        let is_relist = self.lost.is_some();
-        self.report(|it| (it.phase, it.relists) = (Phase::Listing, it.relists + u64::from(is_relist)));
         let purpose = ListPurpose::Recover(self.lost.unwrap_or(GapCause::NotWatched));
-        let checkpoint = listing.send(first, purpose, basis).await?;
+        let listing = Listing { connection: &connection, source: &source, endpoint, purpose, basis: &basis };
+        let options = ListOptions { is_metadata: self.expired.is_some(), must_page: self.was_list_cut };
+        // Nothing is logged until the server has shown that it will answer.
+        let (mut list, is_relist) = (List::open(endpoint, options).await?, self.lost.is_some());
+        self.report(|it| (it.phase, it.relists) = (Phase::Listing, it.relists + u64::from(is_relist)));
+        let is_first = !std::mem::replace(&mut self.was_list_cut, true) && !is_relist;
+        let checkpoint = match &self.expired {
+            None => listing.send_all(list, is_first).await?,
+            Some(expired) => match listing.difference(&mut list, &expired.resource_version).await? {
+                Some(difference) => listing.send_difference(list, difference).await?,
+                None => {
+                    drop(list);
+                    listing
+                        .send_all(List::open(endpoint, ListOptions { is_metadata: false, ..options }).await?, false)
+                        .await?
+                }
+            },
+        };
+        self.was_list_cut = false;
         (self.checkpoint, self.lost, self.expired) = (Some(checkpoint.clone()), None, None);
         self.settle(Phase::Watching, None).await?;
         Ok(checkpoint)
@@ -406,9 +422,10 @@ impl Watcher {
         self.reconcile_at = jittered(self.reconcile_every.min(RECONCILE_RETRY));
         let (connection, source) = (Arc::clone(&self.connection), self.source.clone());
         let _turn = connection.lists.acquire().await;
-        let listing = Listing { connection: &connection, source: &source, endpoint, followed_to: None };
-        let first = listing.first_page().await?;
-        let listed = first.resource_version.clone();
+        let must_page = self.was_list_cut || !endpoint.has_protobuf();
+        let list = List::open(endpoint, ListOptions { must_page, ..ListOptions::default() }).await?;
+        self.was_list_cut = true;
+        let listed = list.version()?.to_owned();
         let mut lines = endpoint.watch(&at.resource_version).await?;
         while let Ok(line) = timeout(QUIET, lines.next()).await {
             let Some(line) = line? else { return Ok(()) };
@@ -419,7 +436,10 @@ impl Watcher {
             self.advance(&mut at, Some(event), true, Origin::Witnessed).await?;
         }
         drop(lines);
-        let compared = listing.send(first, ListPurpose::Compare(GapCause::Reconciled), at.basis).await;
+        let (purpose, basis) = (ListPurpose::Compare(GapCause::Reconciled), &at.basis);
+        let listing = Listing { connection: &connection, source: &source, endpoint, purpose, basis };
+        let compared = listing.send_all(list, false).await;
+        self.was_list_cut = compared.is_err();
         // Only the store knows whether the list differed, and so has replaced the checkpoint.
         self.checkpoint = connection.sink.checkpoint(&self.source).await?;
         self.lost = self.checkpoint.is_none().then_some(GapCause::NotWatched);

@@ -109,7 +109,7 @@ impl Contents {
             let (mut observed, variables) = manifest.project(projection, namespace)?;
             let key = &mut observed.version.object.key;
             if key.name.is_empty() {
-                key.name = manifest.generated_name(places.len())?;
+                key.name = manifest.generated_name(places.len())?.into();
             }
             let key = key.clone();
             self.unknown.extend(
@@ -180,7 +180,7 @@ impl Contents {
         for (row, is_listed) in self.kinds.iter().zip(listed) {
             let mut objects = by_kind.remove(&row.kind).unwrap_or_default();
             for namespace in scopes(row) {
-                let source = SourceId { kind: row.kind.clone(), namespace };
+                let source = SourceId { kind: row.kind.clone(), namespace: namespace.into() };
                 reported.push(source.clone());
                 if !is_listed {
                     changes.push(Change::Unavailable { source, state: SourceState::NotInFiles });

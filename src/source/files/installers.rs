@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::manifest::Manifest;
 use crate::model::builtin::is_builtin_group;
-use crate::model::{ClusterApi, Kind, OWN_GROUP, Object, has_variable, installer};
+use crate::model::{ClusterApi, Kind, OWN_GROUP, Object, Text, has_variable, installer};
 
 /// With their subgroups.
 const INERT_GROUPS: [&str; 22] = [
@@ -69,7 +69,7 @@ pub fn of(manifest: &Manifest, api: &ClusterApi, namespace: &str) -> Option<Obje
     }
     let key = manifest.key(namespace)?;
     let object = LazyCell::new(|| manifest.value());
-    let at = |pointer: &str| object.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+    let at = |pointer: &str| object.pointer(pointer).and_then(Value::as_str).map(Text::from);
     let installs_in = match (&**group, &**kind) {
         // It may turn out to have any name or namespace.
         _ if is_workload => Some((has_variable(&key.name) || has_variable(&key.namespace)).then_some(key.namespace)?),

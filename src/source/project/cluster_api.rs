@@ -6,17 +6,17 @@ use serde_json::Value;
 
 use super::constraint::sized_only;
 use super::error::Decoded;
-use super::raw::{Parsed, Raw, RawMeta, non_empty};
-use crate::model::{Body, ClusterApi, Condition, Kind, Machine, Node, Pool, Resources, group_of};
+use super::raw::{Encoded, Parsed, Raw, RawMeta, non_empty};
+use crate::model::{Body, ClusterApi, Condition, Kind, Machine, Node, Pool, Resources, Text, group_of};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Spec {
     cluster_name: Option<Value>,
     #[serde(rename = "providerID")]
-    provider_id: Option<String>,
+    provider_id: Option<Text>,
     #[serde(rename = "providerIDList")]
-    provider_id_list: Option<Vec<String>>,
+    provider_id_list: Option<Vec<Text>>,
     replicas: Option<i64>,
     template: Option<MachineTemplate>,
 }
@@ -38,23 +38,23 @@ struct Reference {
     api_version: String,
     api_group: Option<String>,
     kind: String,
-    name: String,
+    name: Text,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct MachineStatus {
     node_ref: Option<Reference>,
-    phase: Option<String>,
+    phase: Option<Text>,
     conditions: Option<Vec<Condition>>,
     /// Where v1beta1 keeps the conditions that v1beta2 has in `conditions`.
     v1beta2: Option<Box<MachineStatus>>,
 }
 
 /// A `spec.clusterName` that is there hides the label, even if it is empty or no string.
-fn cluster_name(spec: &Spec, metadata: &RawMeta<'_>, api: &ClusterApi) -> String {
+fn cluster_name(spec: &Spec, metadata: &RawMeta<'_>, api: &ClusterApi) -> Text {
     match &spec.cluster_name {
-        Some(name) => name.as_str().unwrap_or_default().to_owned(),
+        Some(name) => name.as_str().unwrap_or_default().into(),
         None => metadata.labels.get(&api.key("cluster-name")).cloned().unwrap_or_default(),
     }
 }
@@ -78,7 +78,7 @@ pub fn pool(json: &str, api: &ClusterApi) -> Decoded<Parsed> {
     let reference = spec.template.and_then(|template| template.spec?.infrastructure_ref);
     let template = reference.and_then(|reference| {
         let group = reference.api_group.as_deref().or(group_of(&reference.api_version))?;
-        Some((Kind::new(group, &reference.kind), reference.name)).filter(|_| group.contains('.'))
+        Some((Kind::new(group, &reference.kind), reference.name.into())).filter(|_| group.contains('.'))
     });
     let pool =
         Pool { cluster, replicas: spec.replicas, template, provider_ids: spec.provider_id_list.unwrap_or_default() };
@@ -97,16 +97,16 @@ pub fn template(json: &str) -> Decoded<Parsed> {
     Ok(metadata.with(Body::Template(status.capacity.unwrap_or_default()), |_| false).without_labels())
 }
 
-pub fn node(json: &str, api: &ClusterApi) -> Decoded<Parsed> {
+pub fn node(encoded: Encoded<'_>, api: &ClusterApi) -> Decoded<Parsed> {
     #[derive(Default, Deserialize)]
     struct Status {
         allocatable: Option<Resources>,
     }
-    let Raw { metadata, spec, status } = Raw::<Spec, Status>::parse(json)?;
+    let Raw { metadata, spec, status } = encoded.parse::<Raw<'_, Spec, Status>>()?;
     let kept = ["machine", "cluster-namespace", "cluster-name"].map(|name| api.key(name));
     let body =
         Body::Node(Node { provider_id: non_empty(spec.provider_id), allocatable: sized_only(status.allocatable) });
     let mut node = metadata.with(body, |key| kept.iter().any(|it| it == key));
-    node.meta.labels.retain(|key, _| key == Node::KARPENTER);
+    node.meta.labels.retain(|key| key == Node::KARPENTER);
     Ok(node)
 }

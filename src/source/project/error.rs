@@ -1,6 +1,7 @@
 //! Why an object cannot be decoded.
 
 use crate::model::Kind;
+use crate::source::protobuf::Malformed;
 
 pub type Decoded<T> = Result<T, DecodeError>;
 
@@ -14,6 +15,8 @@ pub enum DecodeError {
     OtherKind(Kind),
     #[error("{}", without_position(.0))]
     Json(serde_json::Error),
+    #[error(transparent)]
+    Protobuf(#[from] Malformed),
 }
 
 impl From<serde_json::Error> for DecodeError {

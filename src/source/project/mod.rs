@@ -1,4 +1,4 @@
-//! From an object's JSON to the record that is kept of it.
+//! From an object's JSON or protobuf to the record that is kept of it.
 //!
 //! Each kind is a row of [`table`] that names a [`Shape`]. Only the kept fields are decoded, so
 //! environments, commands and unknown annotations never leave the bytes they came in.
@@ -16,10 +16,11 @@ mod workload;
 use serde::de::IgnoredAny;
 
 pub use error::{DecodeError, Decoded, without_position};
-pub use raw::ObjectIdentity;
+pub use raw::{Encoded, ObjectIdentity};
 pub use workload::scale_selection;
 
-use crate::model::{Body, ClusterApi, JsonSize, Kind, Meta, Object, Observed, ScalePaths, Version};
+use crate::model::{Body, ClusterApi, JsonSize, Kind, Meta, Object, Observed, ScalePaths, Text, Version};
+use crate::source::protobuf::Schema;
 use raw::{Parsed, Raw};
 
 /// In the JSON of one object, of most kinds.
@@ -101,22 +102,35 @@ impl Projection {
         let parsed = match &self.shape {
             Shape::Vpa => vpa::upstream(json),
             Shape::KatalystVpa => vpa::katalyst(json),
-            Shape::Pod => pod::pod(json),
+            Shape::Pod => pod::pod(Encoded::Json(json)),
             Shape::Eviction => pod::eviction(json),
             Shape::DisruptionBudget => constraint::disruption_budget(json),
             Shape::LimitRange => constraint::limit_range(json),
             Shape::Quota => constraint::quota(json),
-            Shape::Workload => workload::well_known(json, &self.kind),
+            Shape::Workload => workload::well_known(Encoded::Json(json), &self.kind),
             Shape::Scalable(paths) => workload::scalable(json, paths.as_ref()),
             Shape::Definition => definition::definition(json),
             Shape::Hpa => hpa::hpa(json),
             Shape::Machine(api) => cluster_api::machine(json, api),
             Shape::Pool(api) => cluster_api::pool(json, api),
             Shape::Template => cluster_api::template(json),
-            Shape::Node(api) => cluster_api::node(json, api),
+            Shape::Node(api) => cluster_api::node(Encoded::Json(json), api),
             Shape::ConfigMap => config_map(json),
         };
         Ok(self.observed(parsed?, namespace))
+    }
+
+    /// Without its `managedFields`. `None` for an object that only its JSON can tell about: one that makes no sense, or
+    /// may have too many values.
+    pub fn project_protobuf(&self, message: &[u8], schema: Schema) -> Option<Observed> {
+        let encoded = (message.len() <= MAX_VALUES).then_some(Encoded::Protobuf(message, schema))?;
+        let parsed = match &self.shape {
+            Shape::Pod => pod::pod(encoded),
+            Shape::Workload => workload::well_known(encoded, &self.kind),
+            Shape::Node(api) => cluster_api::node(encoded, api),
+            _ => return None,
+        };
+        Some(self.observed(parsed.ok()?, ""))
     }
 
     /// For a cluster's objects, which exist whether or not they make sense. `None` if not even the
@@ -127,7 +141,7 @@ impl Projection {
             Err(cause) => cause.to_string(),
         };
         let ObjectIdentity { name, namespace, uid, resource_version } = ObjectIdentity::of(json).ok()?;
-        tracing::warn!(kind = %self.kind, namespace, name, cause, "cannot decode an object");
+        tracing::warn!(kind = %self.kind, %namespace, %name, cause, "cannot decode an object");
         let body = Body::Unreadable { cause, target: self.kind.is_vpa().then(|| vpa::target_only(json)).flatten() };
         let parsed = match self.require_small(json).and_then(|()| Raw::<IgnoredAny, IgnoredAny>::parse(json)) {
             Ok(raw) => raw.metadata.with(body, |_| false),
@@ -139,8 +153,8 @@ impl Projection {
     fn observed(&self, parsed: Parsed, namespace: &str) -> Observed {
         let Parsed { name, namespace: own, meta, body, recommendation, managed_fields } = parsed;
         let namespace = match (self.is_namespaced(), own.is_empty()) {
-            (false, _) => String::new(),
-            (true, true) => namespace.to_owned(),
+            (false, _) => Text::new(),
+            (true, true) => namespace.into(),
             (true, false) => own,
         };
         let key = crate::model::Key { kind: self.kind.clone(), namespace, name };

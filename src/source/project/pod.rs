@@ -7,16 +7,16 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::error::Decoded;
-use super::raw::{self, Parsed, Raw, RawCondition, non_empty};
+use super::raw::{self, Encoded, Parsed, Raw, RawCondition, non_empty};
 use crate::model::{
-    Body, Container, ContainerStatus, Eviction, Meta, OomKill, Pod, PodStatus, Requirements, Resize, Resource,
-    Resources, Time,
+    Body, Container, ContainerStatus, Eviction, List, Meta, OomKill, Pod, PodStatus, Requirements, Resize, Resource,
+    Resources, Text, Time,
 };
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PodSpec {
-    node_name: Option<String>,
+    node_name: Option<Text>,
     containers: Option<Vec<RawContainer>>,
     init_containers: Option<Vec<RawContainer>>,
     resources: Option<RawResources>,
@@ -25,8 +25,8 @@ pub struct PodSpec {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RawContainer {
-    name: Option<String>,
-    restart_policy: Option<String>,
+    name: Option<Text>,
+    restart_policy: Option<Text>,
     resources: Option<RawResources>,
 }
 
@@ -43,15 +43,15 @@ impl From<RawResources> for Requirements {
 }
 
 impl PodSpec {
-    fn sidecars(&self) -> Vec<String> {
+    fn sidecars(&self) -> List<Text> {
         let init = self.init_containers.iter().flatten();
         init.filter(|it| it.restart_policy.as_deref() == Some("Always")).filter_map(|it| it.name.clone()).collect()
     }
 
     /// The containers, and the pod-level resources.
-    pub fn into_resources(self) -> (Vec<Container>, Requirements) {
-        let main = self.containers.into_iter().flatten().map(|raw| (raw, false));
-        let init = self.init_containers.into_iter().flatten().map(|raw| (raw, true));
+    pub fn into_resources(self) -> (List<Container>, Requirements) {
+        let main = self.containers.unwrap_or_default().into_iter().map(|raw| (raw, false));
+        let init = self.init_containers.unwrap_or_default().into_iter().map(|raw| (raw, true));
         let containers = main.chain(init).map(|(raw, init)| {
             let Requirements { requests, limits } = raw.resources.unwrap_or_default().into();
             Container { name: raw.name.unwrap_or_default(), init, requests, limits }
@@ -63,10 +63,10 @@ impl PodSpec {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Status {
-    phase: Option<String>,
-    reason: Option<String>,
+    phase: Option<Text>,
+    reason: Option<Text>,
     /// Where Kubernetes had the state of a resize before 1.33.
-    resize: Option<String>,
+    resize: Option<Text>,
     conditions: Option<Vec<RawCondition>>,
     container_statuses: Option<Vec<RawStatus>>,
     init_container_statuses: Option<Vec<RawStatus>>,
@@ -75,7 +75,7 @@ struct Status {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RawStatus {
-    name: Option<String>,
+    name: Option<Text>,
     restart_count: Option<i64>,
     state: Option<State>,
     last_state: Option<State>,
@@ -91,7 +91,7 @@ struct State {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct StateDetail {
-    reason: Option<String>,
+    reason: Option<Text>,
     finished_at: Option<Time>,
 }
 
@@ -112,7 +112,7 @@ impl RawStatus {
         let differs =
             reported.as_ref().map(|it| amounts(&it.requests, &it.limits) != amounts(&spec.requests, &spec.limits));
         let status = ContainerStatus {
-            name: String::new(),
+            name: Text::new(),
             restarts: self.restart_count.unwrap_or(0),
             is_crash_looping: state.waiting.is_some_and(|waiting| waiting.is("CrashLoopBackOff")),
             oom_kill: ended.filter(|ended| ended.is("OOMKilled")).map(|ended| OomKill { time: ended.finished_at }),
@@ -134,7 +134,7 @@ impl Status {
         };
         let by_kubelet = || (self.reason.as_deref() == Some("Evicted")).then(|| "TerminationByKubelet".into());
         let statuses = self.container_statuses.into_iter().chain(self.init_container_statuses).flatten();
-        let mut statuses: HashMap<String, RawStatus> =
+        let mut statuses: HashMap<Text, RawStatus> =
             statuses.map(|mut status| (status.name.take().unwrap_or_default(), status)).collect();
         PodStatus {
             disruption: reason("DisruptionTarget", "True").or_else(by_kubelet),
@@ -145,8 +145,8 @@ impl Status {
     }
 }
 
-pub fn pod(json: &str) -> Decoded<Parsed> {
-    let Raw { metadata, mut spec, mut status } = Raw::<PodSpec, Status>::parse(json)?;
+pub fn pod(encoded: Encoded<'_>) -> Decoded<Parsed> {
+    let Raw { metadata, mut spec, mut status } = encoded.parse::<Raw<'_, PodSpec, Status>>()?;
     let (node, phase) = (non_empty(spec.node_name.take()), status.phase.take());
     let (sidecars, (containers, resources)) = (spec.sidecars(), spec.into_resources());
     let pod = Pod { node, phase, status: status.kept(&containers), containers, sidecars, resources };

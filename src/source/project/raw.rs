@@ -1,14 +1,29 @@
-//! What the JSON of all kinds has in common. A null is everywhere the same as an absent field.
-
-use std::collections::BTreeMap;
+//! What all kinds have in common. A null is everywhere the same as an absent field.
 
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::error::{DecodeError, Decoded, without_position};
 use crate::model::{
-    Body, Labels, Link, Meta, Owner, Recommendation, Requirement, Selector, Test, Time, clipped, or_default,
+    Body, Labels, Link, List, Map, MapVisitor, Meta, Owner, Recommendation, Requirement, Selector, Test, Text, Time,
+    clipped, or_default,
 };
+use crate::source::protobuf::{self, Schema};
+
+#[derive(Clone, Copy)]
+pub enum Encoded<'a> {
+    Json(&'a str),
+    Protobuf(&'a [u8], Schema),
+}
+
+impl<'a> Encoded<'a> {
+    pub fn parse<T: Deserialize<'a>>(self) -> Decoded<T> {
+        match self {
+            Self::Json(json) => parse(json),
+            Self::Protobuf(message, schema) => Ok(protobuf::decode(message, schema)?),
+        }
+    }
+}
 
 /// Decodes JSON, and only if that fails again, slowly, to find the field at fault.
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Decoded<T> {
@@ -26,11 +41,43 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Decoded<T> {
 }
 
 pub fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
-    let labels: BTreeMap<String, Option<String>> = or_default(deserializer)?;
-    Ok(labels.into_iter().map(|(key, value)| (key, value.unwrap_or_default())).collect())
+    struct WithNulls(Labels);
+
+    impl<'de> Deserialize<'de> for WithNulls {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_map(MapVisitor(Option::unwrap_or_default)).map(Self)
+        }
+    }
+    Ok(Option::deserialize(deserializer)?.map(|WithNulls(labels)| labels).unwrap_or_default())
 }
 
-pub fn non_empty(text: Option<String>) -> Option<String> {
+/// An annotation's value. Most are not kept, and so are not even copied.
+#[derive(Clone)]
+enum Annotation<'a> {
+    Json(&'a RawValue),
+    Plain(&'a str),
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Annotation<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match deserializer.is_human_readable() {
+            true => Deserialize::deserialize(deserializer).map(Self::Json),
+            false => Deserialize::deserialize(deserializer).map(Self::Plain),
+        }
+    }
+}
+
+impl Annotation<'_> {
+    fn text(&self) -> Text {
+        match self {
+            // A bound that a manifest gives as a bare number means what it would in quotes.
+            Self::Json(raw) => serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().into()),
+            Self::Plain(text) => (*text).into(),
+        }
+    }
+}
+
+pub fn non_empty(text: Option<Text>) -> Option<Text> {
     text.filter(|text| !text.is_empty())
 }
 
@@ -54,17 +101,17 @@ impl<'a, Spec: Deserialize<'a> + Default, Status: Deserialize<'a> + Default> Raw
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RawMeta<'a> {
-    name: Option<String>,
-    namespace: Option<String>,
-    pub uid: Option<String>,
-    resource_version: Option<String>,
+    name: Option<Text>,
+    namespace: Option<Text>,
+    pub uid: Option<Text>,
+    resource_version: Option<Text>,
     generation: Option<i64>,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
     #[serde(deserialize_with = "labels")]
     pub labels: Labels,
     #[serde(borrow)]
-    annotations: Option<BTreeMap<String, &'a RawValue>>,
+    annotations: Option<Map<Annotation<'a>>>,
     owner_references: Option<Vec<RawLink>>,
     #[serde(borrow)]
     managed_fields: Option<&'a RawValue>,
@@ -73,9 +120,9 @@ pub struct RawMeta<'a> {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RawLink {
-    api_version: Option<String>,
-    kind: Option<String>,
-    name: Option<String>,
+    api_version: Option<Text>,
+    kind: Option<Text>,
+    name: Option<Text>,
     controller: Option<bool>,
 }
 
@@ -89,11 +136,11 @@ impl From<RawLink> for Link {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RawCondition {
-    r#type: Option<String>,
-    status: Option<String>,
-    reason: Option<String>,
+    r#type: Option<Text>,
+    status: Option<Text>,
+    reason: Option<Text>,
     /// Anyone's text, which is never kept.
-    pub message: Option<String>,
+    pub message: Option<Text>,
     pub last_transition_time: Option<Time>,
 }
 
@@ -103,15 +150,15 @@ impl RawCondition {
     }
 
     /// A reason is one word by convention, and only that is kept.
-    pub fn reason(&self) -> String {
+    pub fn reason(&self) -> Text {
         self.reason.iter().flat_map(|reason| reason.chars()).take_while(char::is_ascii_alphanumeric).take(64).collect()
     }
 }
 
 /// A record that has yet to be given its key.
 pub struct Parsed {
-    pub name: String,
-    pub namespace: String,
+    pub name: Text,
+    pub namespace: Text,
     pub meta: Meta,
     pub body: Body,
     pub recommendation: Recommendation,
@@ -119,30 +166,28 @@ pub struct Parsed {
 }
 
 impl Parsed {
-    pub fn bare(name: String, namespace: String, meta: Meta, body: Body) -> Self {
+    pub fn bare(name: Text, namespace: Text, meta: Meta, body: Body) -> Self {
         Self { name, namespace, meta, body, recommendation: Recommendation::default(), managed_fields: None }
     }
 
     pub fn without_labels(mut self) -> Self {
-        self.meta.labels.clear();
+        self.meta.labels = Labels::new();
         self
     }
 
     /// For a kind that no selector matches, and that lies on no pod's way to its controller.
     pub fn unrelated(mut self) -> Self {
-        self.meta.owners.clear();
+        self.meta.owners = List::new();
         self.without_labels()
     }
 }
 
 impl RawMeta<'_> {
-    pub fn annotation(&self, key: &str) -> Option<String> {
-        serde_json::from_str(self.annotations.as_ref()?.get(key)?.get()).ok()
+    pub fn annotation(&self, key: &str) -> Option<Text> {
+        self.annotations.as_ref()?.get(key).map(Annotation::text)
     }
 
     pub fn with(self, body: Body, keeps_annotation: impl Fn(&str) -> bool) -> Parsed {
-        // A bound that a manifest gives as a bare number means what it would in quotes.
-        let text = |raw: &RawValue| serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned());
         let is_kept = |key: &str| key.starts_with(Meta::ACCEPT) || keeps_annotation(key);
         let annotations = self.annotations.into_iter().flatten().filter(|(key, _)| is_kept(key));
         let owner = |raw: RawLink| Owner { controller: raw.controller == Some(true), link: raw.into() };
@@ -153,8 +198,8 @@ impl RawMeta<'_> {
             created: self.creation_timestamp,
             deleting: self.deletion_timestamp,
             labels: self.labels,
-            annotations: annotations.map(|(key, value)| (key, text(value))).collect(),
-            owners: self.owner_references.into_iter().flatten().map(owner).collect(),
+            annotations: annotations.map(|(key, value)| (key, value.text())).collect(),
+            owners: self.owner_references.unwrap_or_default().into_iter().map(owner).collect(),
         };
         Parsed {
             managed_fields: self.managed_fields.map(|raw| raw.get().into()),
@@ -167,19 +212,23 @@ impl RawMeta<'_> {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ObjectIdentity {
-    pub name: String,
-    pub namespace: String,
-    pub uid: String,
-    pub resource_version: String,
+    pub name: Text,
+    pub namespace: Text,
+    pub uid: Text,
+    pub resource_version: Text,
 }
 
 impl ObjectIdentity {
     pub fn of(json: &str) -> Decoded<Self> {
+        Self::decode(Encoded::Json(json))
+    }
+
+    pub fn decode(encoded: Encoded<'_>) -> Decoded<Self> {
         #[derive(Deserialize)]
         struct Holder {
             metadata: ObjectIdentity,
         }
-        Ok(parse::<Holder>(json)?.metadata)
+        Ok(encoded.parse::<Holder>()?.metadata)
     }
 }
 
@@ -194,9 +243,9 @@ pub struct RawSelector {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct RawExpression {
-    key: String,
-    operator: String,
-    values: Option<Vec<String>>,
+    key: Text,
+    operator: Text,
+    values: Option<List<Text>>,
 }
 
 impl RawSelector {
@@ -215,6 +264,6 @@ impl RawSelector {
                 };
                 Requirement::new(&key, test)
             });
-        equalities.chain(expressions).collect::<Result<_, _>>().map(Selector)
+        equalities.chain(expressions).collect::<Result<Vec<_>, _>>().map(|requirements| Selector(requirements.into()))
     }
 }

@@ -9,7 +9,9 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::error::Decoded;
 use super::raw::{self, Parsed, Raw, RawLink, RawSelector, non_empty};
-use crate::model::{Body, ContainerPolicy, ContainerRecommendation, Link, Recommendation, Resources, Vpa, or_default};
+use crate::model::{
+    Body, ContainerPolicy, ContainerRecommendation, Link, List, Recommendation, Resources, Text, Vpa, or_default,
+};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -30,8 +32,8 @@ struct Spec {
 #[serde(rename_all = "camelCase")]
 struct UpdatePolicy {
     #[serde(default, deserialize_with = "mode")]
-    update_mode: Option<String>,
-    pod_updating_strategy: Option<String>,
+    update_mode: Option<Text>,
+    pod_updating_strategy: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -43,22 +45,22 @@ struct ResourcePolicy {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RawPolicy {
-    container_name: Option<String>,
+    container_name: Option<Text>,
     #[serde(default, deserialize_with = "mode")]
-    mode: Option<String>,
+    mode: Option<Text>,
     controlled_resources: Option<Vec<String>>,
     startup_boost: Option<IgnoredAny>,
 }
 
 /// An unquoted `Off` arrives as false. It is read as it was meant, and the findings say that it is refused.
-fn mode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+fn mode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Text>, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::Bool(false) => Ok(Some("Off".into())),
         other => Option::deserialize(other).map_err(serde::de::Error::custom),
     }
 }
 
-fn record(spec: Spec, mode: String, manifest: Vec<u8>) -> Vpa {
+fn record(spec: Spec, mode: Text, manifest: Vec<u8>) -> Vpa {
     let policies = spec.resource_policy.container_policies.unwrap_or_default();
     Vpa {
         target: spec.target_ref.map(Link::from),
@@ -68,12 +70,12 @@ fn record(spec: Spec, mode: String, manifest: Vec<u8>) -> Vpa {
         legacy_selector: spec
             .selector
             .map(|json| raw::parse::<RawSelector>(json.get()).map_err(|it| it.to_string())?.compile()),
-        policies: Vec::from_iter(policies.into_iter().map(|policy| ContainerPolicy {
+        policies: List::from_iter(policies.into_iter().map(|policy| ContainerPolicy {
             container: policy.container_name.unwrap_or_default(),
             off: policy.mode.as_deref() == Some("Off"),
             controlled_resources: policy.controlled_resources,
         })),
-        manifest,
+        manifest: manifest.into_boxed_slice().into(),
     }
 }
 
@@ -97,7 +99,7 @@ struct RawRecommendation {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RawContainer {
-    container_name: Option<String>,
+    container_name: Option<Text>,
     #[serde(flatten)]
     bounds: Bounds,
 }
@@ -112,7 +114,7 @@ struct Bounds {
 }
 
 impl Bounds {
-    fn of(self, container: Option<String>) -> ContainerRecommendation {
+    fn of(self, container: Option<Text>) -> ContainerRecommendation {
         let Self { target, lower_bound, upper_bound, uncapped_target } = self;
         let container_name = container.unwrap_or_default();
         ContainerRecommendation { container_name, target, lower_bound, upper_bound, uncapped_target }
@@ -151,7 +153,7 @@ struct KatalystRecommendations {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct KatalystContainer {
-    container_name: Option<String>,
+    container_name: Option<Text>,
     requests: Option<Bounds>,
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::error::Decoded;
 use super::pod::PodSpec;
-use super::raw::{self, Parsed, Raw, RawCondition, RawSelector, labels};
+use super::raw::{self, Encoded, Parsed, Raw, RawCondition, RawSelector, labels};
 use crate::model::{
     Body, Kind, Labels, Quantity, QuotaRefusal, ReplicaFailure, Resources, ScalePaths, Selection, Selector, Workload,
     WorkloadStatus, clipped, or_default,
@@ -62,9 +62,10 @@ struct Status {
     conditions: Option<Vec<RawCondition>>,
 }
 
-fn replica_failure(conditions: &[RawCondition]) -> Option<ReplicaFailure> {
+fn replica_failure(conditions: &[RawCondition]) -> Option<Box<ReplicaFailure>> {
     let failure = conditions.iter().find(|condition| condition.is("ReplicaFailure", "True"))?;
-    Some(ReplicaFailure { reason: failure.reason(), quota: failure.message.as_deref().and_then(quota_refusal) })
+    let quota = failure.message.as_deref().and_then(quota_refusal);
+    Some(Box::new(ReplicaFailure { reason: failure.reason().into(), quota }))
 }
 
 /// Reads `… exceeded quota: NAME, requested: cpu=2,memory=1Gi, used: …, limited: …`.
@@ -87,14 +88,14 @@ fn quota_refusal(message: &str) -> Option<QuotaRefusal> {
     })
 }
 
-pub fn well_known(json: &str, kind: &Kind) -> Decoded<Parsed> {
+pub fn well_known(encoded: Encoded<'_>, kind: &Kind) -> Decoded<Parsed> {
     if *kind == Kind::REPLICATION_CONTROLLER {
-        return workload(json, |selector: Option<PlainSelector>, template_labels| {
+        return workload(encoded, |selector: Option<PlainSelector>, template_labels| {
             let labels = selector.map(|it| it.0).filter(|labels| !labels.is_empty());
             Selection::Selector(Selector::of_labels(labels.as_ref().unwrap_or(template_labels)))
         });
     }
-    workload(json, |selector: Option<RawSelector>, template_labels| match selector {
+    workload(encoded, |selector: Option<RawSelector>, template_labels| match selector {
         _ if *kind == Kind::CRON_JOB && template_labels.is_empty() => Selection::Nothing,
         _ if *kind == Kind::CRON_JOB => Selection::Selector(Selector::of_labels(template_labels)),
         Some(selector) => selector.compile().map_or_else(Selection::Unusable, Selection::Selector),
@@ -105,10 +106,10 @@ pub fn well_known(json: &str, kind: &Kind) -> Decoded<Parsed> {
 }
 
 fn workload<'a, S: Deserialize<'a> + Default>(
-    json: &'a str,
+    encoded: Encoded<'a>,
     selection: impl Fn(Option<S>, &Labels) -> Selection,
 ) -> Decoded<Parsed> {
-    let Raw { metadata, spec, status } = Raw::<Spec<S>, Status>::parse(json)?;
+    let Raw { metadata, spec, status } = encoded.parse::<Raw<'_, Spec<S>, Status>>()?;
     let template = spec.template.or_else(|| spec.job_template?.spec?.template).unwrap_or_default();
     let (containers, resources) = template.spec.into_resources();
     let workload = Workload {

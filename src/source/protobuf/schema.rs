@@ -3,7 +3,7 @@
 //! A projection that reads another field of one of these kinds needs a row here. The test
 //! `watching::encodings` holds a list in protobuf equal to the same objects in JSON.
 
-use Type::{Bool, Json, List, Map, Message, NonZero, Number, Quantity, Text, Time};
+use Type::{Bool, List, Map, Message, NonZero, Number, Text, Time, Wrapped};
 
 use crate::model::Kind;
 
@@ -18,9 +18,8 @@ pub enum Type {
     NonZero,
     Bool,
     Time,
-    Quantity,
-    /// A message that holds JSON as it is.
-    Json,
+    /// A message whose first field is text, such as a quantity.
+    Wrapped,
     Message(Schema),
     List(&'static Type),
     Map(&'static Type),
@@ -42,12 +41,17 @@ pub fn of_kind(kind: &Kind) -> Option<Schema> {
     KINDS.iter().find(|(listed, _)| listed == kind).map(|(_, schema)| *schema)
 }
 
-pub const LIST_METADATA: Schema = &[(2, "resourceVersion", Text), (3, "continue", Text)];
+/// The field of an envelope that has the answer.
+pub const CONTENT: u64 = 2;
+pub const LIST_METADATA_NUMBER: u64 = 1;
+pub const LIST_ITEM_NUMBER: u64 = 2;
+pub const LIST_METADATA: Schema =
+    &[(2, "resourceVersion", Text), (3, "continue", Text), (4, "remainingItemCount", Number)];
 pub const STATUS: Schema = &[(3, "message", Text)];
 /// Of an object of any kind, only what tells its version from others.
 pub const IDENTITY: Schema = &[(1, "metadata", Message(OBJECT_META.split_at(4).0))];
 
-const METADATA: (u64, &str, Type) = (1, "metadata", Message(OBJECT_META));
+pub const METADATA: (u64, &str, Type) = (1, "metadata", Message(OBJECT_META));
 const OBJECT_META: Schema = &[
     (1, "name", Text),
     (3, "namespace", Text),
@@ -59,10 +63,10 @@ const OBJECT_META: Schema = &[
     (11, "labels", Map(&Text)),
     (12, "annotations", Map(&Text)),
     (13, "ownerReferences", List(&Message(OWNER))),
-    (17, "managedFields", List(&Message(MANAGED_FIELDS))),
 ];
 const OWNER: Schema = &[(5, "apiVersion", Text), (1, "kind", Text), (3, "name", Text), (6, "controller", Bool)];
-const MANAGED_FIELDS: Schema = &[(1, "manager", Text), (4, "time", Time), (7, "fieldsV1", Json)];
+pub const MANAGERS: Schema = &[(17, "managedFields", List(&Message(MANAGED_FIELDS)))];
+const MANAGED_FIELDS: Schema = &[(1, "manager", Text), (4, "time", Time), (7, "fieldsV1", Wrapped)];
 
 const POD_SPEC: Schema = &[
     (10, "nodeName", Text),
@@ -71,7 +75,7 @@ const POD_SPEC: Schema = &[
     (40, "resources", RESOURCES),
 ];
 const CONTAINER: Schema = &[(1, "name", Text), (24, "restartPolicy", Text), (8, "resources", RESOURCES)];
-const RESOURCES: Type = Message(&[(1, "limits", Map(&Quantity)), (2, "requests", Map(&Quantity))]);
+const RESOURCES: Type = Message(&[(1, "limits", Map(&Wrapped)), (2, "requests", Map(&Wrapped))]);
 
 const POD_STATUS: Schema = &[
     (1, "phase", Text),
@@ -102,7 +106,7 @@ const CONDITIONS: Type =
 const NODE: Schema = &[
     METADATA,
     (2, "spec", Message(&[(3, "providerID", Text)])),
-    (3, "status", Message(&[(2, "allocatable", Map(&Quantity))])),
+    (3, "status", Message(&[(2, "allocatable", Map(&Wrapped))])),
 ];
 
 const SELECTOR: Type = Message(&[(1, "matchLabels", Map(&Text)), (2, "matchExpressions", List(&Message(EXPRESSION)))]);

@@ -15,8 +15,8 @@ use serde_bytes::ByteBuf;
 
 use crate::model::{Class, Seq};
 use crate::rules::{Read, ReadError};
-use crate::store::engine::batch::Tree;
-use crate::store::engine::log::StoredRow;
+use crate::store::engine::blocks::StoredRow;
+use crate::store::engine::positions;
 use crate::store::format::catalogue::Catalogue;
 use crate::store::format::head::Head;
 use crate::store::format::row::Row;
@@ -68,9 +68,8 @@ impl Backup {
         };
         backup.push(&Record::Revision(REVISION))?;
         backup.push(&Record::Head(Box::new((snapshot.head().clone(), history.catalogue.clone()))))?;
-        for checkpoint in snapshot.entries(Tree::Checkpoints, Vec::new(), Vec::new()) {
-            let (source, position) = checkpoint?;
-            backup.push(&Record::Checkpoint(source.into(), position.into()))?;
+        for (source, position) in &snapshot.committed.positions {
+            backup.push(&Record::Checkpoint(positions::key(source).into(), position.encode()?.into()))?;
         }
         Ok(backup)
     }

@@ -5,84 +5,78 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::progress::Progress;
-use crate::model::{Class, Seq};
+use crate::model::Class;
 use crate::rules::Read;
+use crate::store::committed::Contents;
 use crate::store::engine::batch::{Batch, Tree};
 use crate::store::engine::db::Db;
 use crate::store::engine::guarded::Sled;
 use crate::store::engine::log::{self, Anchors};
-use crate::store::engine::state::{self, Current};
-use crate::store::format::head::Head;
-use crate::store::format::keys;
+use crate::store::engine::{index, state};
+use crate::store::format::part::Iter;
+use crate::store::format::row::Row;
 use crate::store::history::EventLog;
-use crate::store::live::Live;
+use crate::store::present::{self, Current};
 
 const KEYS_PER_COMMIT: usize = 500;
-const BYTES_PER_COMMIT: u64 = 1 << 20;
+const WEIGHT_PER_COMMIT: u64 = 1 << 20;
 
-/// All of a store that is not derived.
-#[derive(Default)]
-pub struct Contents {
-    pub head: Head,
-    pub history: EventLog,
-    /// Keys and values of their tree.
-    pub checkpoints: Vec<(Vec<u8>, Vec<u8>)>,
+/// The live objects, in the order of their keys.
+pub fn present(history: &EventLog) -> Iter<'_, Current> {
+    present::of_rows(|class| history.logs[class].last_rows())
 }
 
-impl Live {
-    /// Closes sled.
-    pub(super) fn into_contents(self) -> Read<Contents> {
-        let entries = self.db.scan(Tree::Checkpoints, &[], &[]);
-        let checkpoints = entries.map_ok(|(key, position)| (key.to_vec(), position.to_vec())).try_collect()?;
-        Ok(Contents { checkpoints, head: self.head, history: self.history })
-    }
-}
-
-/// Calls `each` with the writes that make one live object's state and index entries.
-pub fn present(history: &EventLog, mut each: impl FnMut(Batch) -> Read<()>) -> Read<()> {
-    for object in history.objects_at(&[Class::Changes, Class::Pods], &[], &[], Seq::MAX) {
-        let (object, mut batch) = (object?, Batch::default());
-        let key = keys::Parts(&object).object()?;
-        let Some(current) = history.current_at(&key, Seq::MAX)? else { continue };
-        batch.put(Tree::State, object.to_vec(), Current::encode(current.seq, current.home, &current.version)?);
-        if let Some((seq, update)) = history.update_at(&current, Seq::MAX)? {
-            batch.put(Tree::State, keys::latest_update(&object), state::encode_update(seq, &update)?);
-        }
-        state::reindex(&mut batch, &key, None, Some(&current.version.object));
-        each(batch)?;
-    }
-    Ok(())
+/// Gathers rows into runs that each fit a commit.
+fn runs(rows: impl Iterator<Item = Read<Row>>) -> impl Iterator<Item = Read<Vec<Row>>> {
+    rows.batching(|rows| {
+        let mut weight = 0;
+        let run = rows.take_while_inclusive(|row| {
+            weight += row.as_ref().map_or(0, Row::weight);
+            weight < WEIGHT_PER_COMMIT
+        });
+        run.collect::<Read<Vec<Row>>>().map(|run| Some(run).filter(|run| !run.is_empty())).transpose()
+    })
 }
 
 impl Contents {
     /// Makes a sled with these contents, and closes it.
     pub fn write_sled(&self, path: &Path, progress: Progress<'_>) -> Read<()> {
-        let (db, mut pending) = (Db::new(Sled::open(path)?)?, Batch::default());
-        let total = Class::ALL.iter().map(|class| {
-            let log = &self.history.logs[*class];
-            log.recent.weight() + log.segments.last().map_or(0, |newest| newest.listing.live_weight)
-        });
-        let (total, mut done) = (total.sum::<u64>(), 0);
-        let mut write = |batch: Batch| {
-            pending.absorb(batch);
-            if pending.len() >= KEYS_PER_COMMIT || pending.bytes >= BYTES_PER_COMMIT {
-                done += pending.bytes;
-                progress("indexing", done.min(total), total);
-                db.commit(&std::mem::take(&mut pending), self.head.clone())?;
-            }
-            Ok(())
+        self.fill(&Db::new(Sled::open(path)?)?, progress)
+    }
+
+    pub fn fill(&self, db: &Db, progress: Progress<'_>) -> Read<()> {
+        let commit = |fill: &mut dyn FnMut(&mut Batch) -> Read<()>| {
+            let mut batch = Batch::default();
+            fill(&mut batch)?;
+            db.commit(&batch, self.head.clone()).map(drop)
         };
-        for class in Class::ALL {
+        let logs = Class::ALL.map(|class| (class, &self.history.logs[class]));
+        let sealed = logs.iter().filter_map(|(_, log)| log.segments.last()).map(|newest| newest.listing.live_weight);
+        let (total, mut done) = (sealed.chain(logs.iter().map(|(_, log)| log.recent.weight())).sum::<u64>(), 0);
+        for (class, log) in logs {
             let mut anchors = Anchors::default();
-            for rows in &self.history.logs[class].recent.rows().chunks(KEYS_PER_COMMIT) {
-                let (rows, mut batch) = (rows.map(|row| anchors.pack(row.clone())), Batch::default());
-                log::append(&mut batch, class, &rows.collect::<Read<Vec<_>>>()?)?;
-                write(batch)?;
+            for rows in runs(log.recent.rows().map(|row| anchors.pack(row.clone()))) {
+                let rows = rows?;
+                commit(&mut |batch| log::append(batch, class, &rows))?;
+            }
+            for rows in runs(log.last_rows()) {
+                let rows = rows?;
+                let mut rest = &rows[..];
+                while !rest.is_empty() {
+                    commit(&mut |batch| state::fold_some(db, batch, class, &mut rest))?;
+                }
+                done += rows.iter().map(Row::weight).sum::<u64>();
+                progress("indexing", done.min(total), total);
             }
         }
-        present(&self.history, write)?;
-        self.checkpoints.iter().for_each(|(key, position)| pending.put(Tree::Checkpoints, key.clone(), &position[..]));
-        log::put_catalogue(&mut pending, &self.history.catalogue)?;
-        db.commit(&pending, self.head.clone()).map(drop)
+        let entries = present(&self.history)
+            .map_ok(|Current { object, .. }| index::entries(object.index_keys(), &object.key).collect_vec());
+        for mut entries in &entries.flatten_ok().chunks(KEYS_PER_COMMIT) {
+            commit(&mut |batch| entries.try_for_each(|entry| entry.map(|entry| batch.put(Tree::Index, entry, &[]))))?;
+        }
+        commit(&mut |batch| {
+            self.positions.iter().try_for_each(|(source, position)| position.put(batch, source))?;
+            log::put_catalogue(batch, &self.history.catalogue)
+        })
     }
 }

@@ -11,10 +11,11 @@ use std::sync::atomic::AtomicBool;
 
 use grenad::{ChunkCreator, CompressionType, MergeFunction, Sorter};
 
-use super::derive::Contents;
 use super::progress::Progress;
 use crate::model::{Action, Body, Class, Entry, Key, Origin, Seq, SourceState, Time};
-use crate::store::engine::log::{Anchors, StoredRow};
+use crate::store::committed::Contents;
+use crate::store::engine::blocks::StoredRow;
+use crate::store::engine::log::Anchors;
 use crate::store::error::{Doing, StoreError};
 use crate::store::format::head::{Point, WatchedSpan};
 use crate::store::format::row::{Role, Row};

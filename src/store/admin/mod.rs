@@ -1,12 +1,14 @@
 //! Work on a store as a whole: opening, migrating, recovering, checking and copying it.
 //!
-//! Whatever makes a store, it first gathers its [`derive::Contents`], from which one function fills
+//! Whatever makes a store, it first gathers its [`Contents`](super::committed::Contents), from which one function fills
 //! sled.
 
 mod backup;
 mod derive;
 #[path = "../../../migrations/0001_initial.rs"]
 mod format_1;
+#[path = "../../../migrations/0002_state_by_key.rs"]
+mod format_2;
 mod import;
 mod load;
 mod open;

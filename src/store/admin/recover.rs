@@ -1,28 +1,37 @@
 //! Saves what can be saved of a store whose sled is damaged.
 //!
-//! If sled's log can still be read, only what is derived from it was damaged, and nothing is lost.
+//! Nothing is lost if a running service has the unsealed rows in memory, or if sled's log can still be read.
 //! Otherwise the store is made again from its segments, which describe themselves, and what was not
 //! yet sealed becomes a gap.
 
 use std::cmp::Reverse;
 
-use super::derive::Contents;
-use super::load::{load, rebuild_sled};
+use super::load::{fill_sled, load, rebuild_sled};
 use super::progress::UNWATCHED;
 use crate::model::{Checkpoint, Class, Entry, Gap, GapCause, Kind, Seq, SourceState, Sources, Time};
 use crate::rules::Read;
+use crate::store::committed::{Committed, Contents};
+use crate::store::engine::db::Db;
 use crate::store::engine::folder::Folder;
-use crate::store::engine::state::Position;
+use crate::store::engine::positions::{Position, Positions};
 use crate::store::error::StoreError;
 use crate::store::format::catalogue::{ByClass, ClassCatalogue, Listing, Loss};
 use crate::store::format::head::{Head, Point};
 use crate::store::format::row::{Role, Row};
 use crate::store::format::{FORMAT, REVISION, Record, keys};
 use crate::store::history::EventLog;
-use crate::store::live::Live;
 use crate::store::segment::{self, Origin, Segment, Summary};
 
-pub fn recover(folder: &Folder, cause: &str) -> Result<Live, StoreError> {
+/// `last` is the last commit, where the damage was found by a running service.
+pub fn recover(folder: &Folder, cause: &str, last: Option<&Committed>) -> Result<(Db, Committed), StoreError> {
+    if let Some(Committed { head, history, positions, .. }) = last.cloned() {
+        match fill_sled(folder, &Contents { head, history, positions }, UNWATCHED).and_then(|()| load(folder)) {
+            Err(error) if error.damage().is_some() => {}
+            rebuilt => {
+                return rebuilt.inspect(|_| tracing::warn!(cause, "made sled again from memory; nothing is lost"));
+            }
+        }
+    }
     if folder.format().ok().flatten() == Some(FORMAT) || folder.segments().exists() {
         match rebuild_sled(folder, UNWATCHED).and_then(|()| load(folder)) {
             Err(error) if error.damage().is_some() => folder.set_aside(&folder.sled(), cause)?,
@@ -95,20 +104,20 @@ fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
     let entry = Entry::of_gap(gap.time, Gap { reason: GapCause::StoreDamaged, since: (!is_empty).then_some(since) });
     history.logs[Class::Changes].recent.push(Row::new(keys::object(&key).into(), gap.seq, Role::Gap, &entry)?);
     let head = Head { store_id: Head::new_id(), seq: gap.seq, time: gap.time, began, ready: false, ..head };
-    Ok(Contents { checkpoints: void_checkpoints(&history, since.min(head.contact))?, head, history })
+    Ok(Contents { positions: void_positions(&history, since.min(head.contact))?, head, history })
 }
 
 /// No watch can resume, but each listed source's gap must know when it began.
-fn void_checkpoints(history: &EventLog, contact: Time) -> Read<Vec<(Vec<u8>, Vec<u8>)>> {
+fn void_positions(history: &EventLog, contact: Time) -> Read<Positions> {
     let mut sources = Sources::default();
     for object in history.objects_at(&[Class::Changes], &keys::kind(&Kind::SOURCE), &[], Seq::MAX) {
         let record = history.current_at(&keys::Parts(&object?).object()?, Seq::MAX)?;
-        record.iter().for_each(|record| sources.note(&record.version.object));
+        record.iter().for_each(|record| sources.note(&record.object));
     }
     let checkpoint = Checkpoint { resource_version: String::new(), basis: String::new(), contact };
-    let position = Position { checkpoint, listed: None, is_void: true }.encode()?;
+    let position = Position { checkpoint, listed: None, is_void: true };
     let listed = sources.iter().filter(|(_, state)| *state == SourceState::Listed);
-    Ok(listed.map(|(source, _)| (keys::object(&source.gap_key()), position.clone())).collect())
+    Ok(listed.map(|(source, _)| (source, position.clone())).collect())
 }
 
 /// Lists the segments that were found. What is missing between them is lost, and before them expired.

@@ -5,14 +5,15 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::backup::{Record, SIGNATURE};
-use super::derive::Contents;
 use super::import::Import;
 use super::progress::Progress;
 use super::{format_1, verify};
 use crate::model::Seq;
+use crate::store::committed::Contents;
 use crate::store::engine::files::private_file;
 use crate::store::engine::folder::{Folder, Mode, SEGMENTS, SLED};
 use crate::store::engine::log::Anchors;
+use crate::store::engine::positions::Position;
 use crate::store::error::{Doing, StoreError};
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::codec::{self, damaged};
@@ -40,7 +41,7 @@ pub fn restore(backup: impl io::Read, path: &Path, progress: Progress<'_>) -> Re
     let (folder, mut seq) = (Folder::lock(path, Mode::Serve)?, 0);
     let restored = folder.replace_store(|store| {
         let segments = store.join(SEGMENTS);
-        let mut contents = if format == FORMAT {
+        let mut contents = if format > 1 {
             read_backup(&mut records, &segments, progress)?
         } else {
             let mut import = Import::new(&segments);
@@ -114,7 +115,7 @@ fn read_backup(records: &mut Records<'_>, segments: &Path, progress: Progress<'_
             Record::Revision(..=REVISION) => {}
             Record::Revision(newer) => return Err(StoreError::NewerRecords(newer)),
             Record::Head(both) => (contents.head, catalogue) = *both,
-            Record::Checkpoint(source, position) => contents.checkpoints.push((source.into_vec(), position.into_vec())),
+            Record::Checkpoint(source, position) => contents.positions.extend([Position::decode(&source, &position)?]),
             Record::Row(class, stored) => {
                 let class = class.model();
                 contents.history.logs[class].recent.push(anchors[class].unpack(&stored)?);

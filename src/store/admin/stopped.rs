@@ -3,19 +3,20 @@
 use std::path::Path;
 
 use super::load::{load, load_log, rebuild_sled};
-use super::open::{migrate, open};
+use super::open::{in_current_format, migrate};
 use super::progress::Progress;
 use super::verify::{Report, check, require_sound_log};
 use crate::model::Seq;
 use crate::rules::ReadError;
 use crate::store::engine::folder::{Folder, Mode};
 use crate::store::error::StoreError;
+use crate::store::format::FORMAT;
 
 pub fn verify(path: &Path, progress: Progress<'_>) -> Result<Report, StoreError> {
-    let checked = open(path, Mode::Inspect, progress).and_then(|(_folder, live)| {
-        let report = check(&live, progress);
-        drop(live);
-        report
+    let checked = in_current_format(path, progress).and_then(|folder| {
+        folder.check_undamaged()?;
+        let (db, contents) = load_log(&folder)?;
+        check(&db, &contents, progress)
     });
     match checked {
         Err(StoreError::Read(ReadError::Damaged(cause))) => Ok(Report { damage: vec![cause], ..Report::default() }),
@@ -28,12 +29,12 @@ pub fn rebuild(path: &Path, progress: Progress<'_>) -> Result<Seq, StoreError> {
     let folder = Folder::lock(path, Mode::Inspect)?;
     match folder.format()? {
         // A migration reads only the log too.
-        Some(1) => migrate(&folder, &folder, progress)?,
+        Some(format @ ..FORMAT) => migrate(&folder, &folder, format, progress)?,
         _ => {
             // Deriving reads little of the log, and would pass a damaged one off as mended.
-            require_sound_log(&load_log(&folder)?, progress)?;
+            require_sound_log(&load_log(&folder)?.1, progress)?;
             rebuild_sled(&folder, progress)?;
         }
     }
-    Ok(load(&folder)?.head.seq)
+    Ok(load(&folder)?.1.head.seq)
 }

@@ -1,26 +1,30 @@
 //! Checks a stopped store: every checksum and record, that no entry is missing or there twice, and
 //! state and indexes against the log.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 use bytes::Bytes;
+use itertools::Itertools;
 
 use super::derive;
 use super::progress::Progress;
-use crate::model::{Action, Class, Entry, GapCause, Seq};
+use crate::model::{Action, Class, Entry, GapCause, Seq, Text};
 use crate::rules::{Read, ReadError};
+use crate::store::committed::Contents;
 use crate::store::engine::batch::Tree;
+use crate::store::engine::db::Db;
 use crate::store::engine::folder::{SEGMENTS, SLED};
 use crate::store::engine::guarded::Sled;
+use crate::store::engine::index;
 use crate::store::error::StoreError;
 use crate::store::format::codec::damaged;
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, merged};
 use crate::store::format::row::Row;
 use crate::store::history::EventLog;
-use crate::store::live::Live;
+use crate::store::present::{Current, Stored};
 
 const PROBLEMS_SHOWN: usize = 20;
 /// Repeats held until it is known whether a gap explains them.
@@ -40,12 +44,13 @@ pub struct Report {
 
 /// Fails unless a store that has just been made is whole.
 pub fn require_sound(store: &Path, progress: Progress<'_>) -> Result<(), StoreError> {
-    let report = check(&Live::open(Sled::open(&store.join(SLED))?, &store.join(SEGMENTS))?, progress)?;
+    let db = Db::new(Sled::open(&store.join(SLED))?)?;
+    let report = check(&db, &Contents::read(&db, &store.join(SEGMENTS))?, progress)?;
     report.damage.into_iter().chain(report.mismatches).next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
 }
 
-pub fn require_sound_log(live: &Live, progress: Progress<'_>) -> Result<(), StoreError> {
-    check_log(live, progress)?.damage.into_iter().next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
+pub fn require_sound_log(contents: &Contents, progress: Progress<'_>) -> Result<(), StoreError> {
+    check_log(contents, progress)?.damage.into_iter().next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
 }
 
 /// To a query, a damaged segment is a passing fault. Here nothing will set it aside.
@@ -59,10 +64,10 @@ fn note(problems: &mut Vec<String>, problem: String) {
     }
 }
 
-pub fn check(live: &Live, progress: Progress<'_>) -> Result<Report, StoreError> {
-    let mut report = check_log(live, progress)?;
+pub fn check(db: &Db, contents: &Contents, progress: Progress<'_>) -> Result<Report, StoreError> {
+    let mut report = check_log(contents, progress)?;
     if report.damage.is_empty() {
-        match check_derived(live, &mut report) {
+        match check_derived(db, &contents.history, &mut report) {
             Err(ReadError::Damaged(cause)) => report.mismatches.push(cause),
             checked => checked?,
         }
@@ -70,8 +75,8 @@ pub fn check(live: &Live, progress: Progress<'_>) -> Result<Report, StoreError> 
     Ok(report)
 }
 
-fn check_log(live: &Live, progress: Progress<'_>) -> Result<Report, StoreError> {
-    let (history, mut report) = (&live.history, Report::default());
+fn check_log(contents: &Contents, progress: Progress<'_>) -> Result<Report, StoreError> {
+    let (history, mut report) = (&contents.history, Report::default());
     for segment in history.segments() {
         match (segment.check(), segment.damage()) {
             (_, Some(cause)) => note(&mut report.damage, cause.to_owned()),
@@ -91,7 +96,7 @@ fn check_log(live: &Live, progress: Progress<'_>) -> Result<Report, StoreError> 
         beyond += u64::from(row.seq > whole_after);
         progress("checking", report.entries.min(total), total);
     }
-    let expected = live.head.seq.saturating_sub(whole_after);
+    let expected = contents.head.seq.saturating_sub(whole_after);
     if beyond != expected {
         note(&mut report.damage, format!("the log holds {beyond} of its last {expected} entries"));
     }
@@ -126,7 +131,7 @@ struct Repeats {
     hasher: RandomState,
     /// Where each of the object's versions was first logged, by a hash of it.
     seen: HashMap<u64, Seq>,
-    found: Vec<(Bytes, String, Seq, Seq)>,
+    found: Vec<(Bytes, Text, Seq, Seq)>,
     /// The gaps after which a cluster or a store may rightly go through its versions again.
     restarts: Vec<Seq>,
 }
@@ -170,24 +175,27 @@ impl Repeats {
     }
 }
 
-fn check_derived(live: &Live, report: &mut Report) -> Read<()> {
-    let mut derived = BTreeMap::from([(Tree::State, 0), (Tree::Index, 0)]);
-    derive::present(&live.history, |batch| {
+fn check_derived(db: &Db, history: &EventLog, report: &mut Report) -> Read<()> {
+    let (stored, mut entries) = (Stored::read(db, history)?, 0);
+    let key = |current: &Read<Current>| current.as_ref().ok().map(|current| keys::object(&current.object.key));
+    for both in derive::present(history).merge_join_by(stored.objects(&[], &[]), |a, b| key(a).cmp(&key(b))) {
+        let (derived, stored) = both.left_and_right();
+        let (derived, stored) = (derived.transpose()?, stored.transpose()?);
+        if let Some(differing) = derived.as_ref().or(stored.as_ref()).filter(|_| derived != stored) {
+            note(&mut report.mismatches, format!("state differs from the log for {}", differing.object.key));
+        }
+        let Some(Current { object, .. }) = derived else { continue };
         report.objects += 1;
-        let object = batch.puts().next().map(|(_, key, _)| keys::Parts(key).object()).transpose()?.unwrap_or_default();
-        for (tree, key, value) in batch.puts() {
-            *derived.entry(tree).or_default() += 1;
-            if live.db.get(tree, key)?.as_deref() != Some(value) {
-                note(&mut report.mismatches, format!("{} differs from the log for {object}", tree.name()));
+        for entry in index::entries(object.index_keys(), &object.key) {
+            entries += 1;
+            if db.get(Tree::Index, &entry)?.is_none_or(|value| !value.is_empty()) {
+                note(&mut report.mismatches, format!("index differs from the log for {}", object.key));
             }
         }
-        Ok(())
-    })?;
-    for (tree, derived) in derived {
-        let stored = live.db.scan(tree, &[], &[]).try_fold(0, |count, entry| entry.map(|_| count + 1))?;
-        if stored != derived {
-            note(&mut report.mismatches, format!("{} has {stored} keys, but the log gives {derived}", tree.name()));
-        }
+    }
+    let stored = db.scan(Tree::Index, &[], &[]).try_fold(0, |count, entry| entry.map(|_| count + 1))?;
+    if stored != entries {
+        note(&mut report.mismatches, format!("index has {stored} keys, but the log gives {entries}"));
     }
     Ok(())
 }

@@ -1,99 +1,89 @@
-//! The present in sled: each object's current version, its index entries, and the checkpoints.
+//! The state in sled: for each class, the last row of every live object, by kind, namespace and name.
+//!
+//! sled's cost follows its number of keys, so the rows are packed into pages. A page is a block under the key of its
+//! last object. An event does not rewrite one: it is in the log, which a reader lays over the pages, and it is folded
+//! into its page only before a seal takes it out of the log.
 
-use std::collections::BTreeSet;
-use std::ops::Deref;
-
-use serde::{Deserialize, Serialize};
+use itertools::Itertools;
 
 use super::batch::{Batch, Tree};
-use crate::model::{Checkpoint, Class, IndexKey, Key, Object, Recommended, Seq, Time, Version};
+use super::blocks::{Block, StoredRow};
+use super::db::Db;
+use crate::model::Class;
 use crate::rules::Read;
-use crate::store::format::{Record, codec, keys, records};
+use crate::store::format::part::{Iter, flattened};
+use crate::store::format::patch::Packed;
+use crate::store::format::row::Row;
+use crate::store::format::{codec, keys};
 
-/// An object's version. A VPA's latest recommendation update is stored beside it, being much smaller.
-pub struct Current {
-    /// The entry that made it so.
-    pub seq: Seq,
-    /// The class that has its creation, and will have its deletion.
-    pub home: Class,
-    pub version: Version,
+/// Of a page's rows. Compressed, they usually fit one of sled's values.
+const PAGE_BYTES: usize = 32 << 10;
+/// A step of folding ends once it has packed this much.
+const STEP_BYTES: usize = 4 << 20;
+
+fn key(class: Class, object: &[u8]) -> Vec<u8> {
+    [&[keys::class_byte(class)], object].concat()
 }
 
-impl Current {
-    pub fn encode(seq: Seq, home: Class, version: &Version) -> Read<Vec<u8>> {
-        codec::encode(&(seq, records::Class::of(&home), records::Version::of(version)))
-    }
-
-    pub fn decode(key: Key, stored: &[u8]) -> Read<Self> {
-        let (seq, home, version): (Seq, records::Class, records::Version) = codec::decode(stored)?;
-        let mut version = version.model();
-        version.object.key = key;
-        Ok(Self { seq, home: home.model(), version })
-    }
-
-    /// The recommendation follows the object, and is not even decoded.
-    pub fn decode_object(key: Key, stored: &[u8]) -> Read<Object> {
-        let (_, _, object): (Seq, records::Class, records::Object) = codec::decode(stored)?;
-        Ok(Object { key, ..object.model() })
-    }
+/// Those that may hold objects from `start` on.
+pub fn pages<'a>(db: &'a Db, class: Class, start: &[u8]) -> impl Iterator<Item = Read<Block>> + use<'a> {
+    Block::scan(db, Tree::State, &key(class, &[]), &key(class, start))
 }
 
-/// An object's current version with its latest recommendation, from a reader of the state tree.
-pub fn read<V: Deref<Target = [u8]>>(key: &Key, get: impl Fn(&[u8]) -> Read<Option<V>>) -> Read<Option<Current>> {
-    let object = keys::object(key);
-    let Some(mut current) = get(&object)?.map(|stored| Current::decode(key.clone(), &stored)).transpose()? else {
-        return Ok(None);
+fn last_object(page: &Block) -> &[u8] {
+    page.key.get(1..).unwrap_or_default()
+}
+
+pub fn rows(page: &Block) -> Read<Vec<Row>> {
+    let bytes = page.decompress()?;
+    let stored: Vec<StoredRow<'_>> = codec::decode(&bytes)?;
+    Ok(stored.iter().map(|row| row.to_row(|part| bytes.slice_ref(part))).collect())
+}
+
+/// The rows of one class's pages, from an object on.
+pub fn rows_from(pages: &[Block], start: Vec<u8>) -> Iter<'_, Row> {
+    let (_, later) = pages.split_at(pages.partition_point(|page| *last_object(page) < *start));
+    let rows = later.iter().flat_map(|page| flattened(rows(page).map(|rows| rows.into_iter().map(Ok))));
+    Box::new(rows.skip_while(move |row| row.as_ref().is_ok_and(|row| *row.object < *start)))
+}
+
+/// Takes some rows off the start of `changed`, and adds the writes that bring their pages up to date. `changed` has
+/// one row for each object, in the order of their keys. The batch must be committed before the next step.
+pub fn fold_some(db: &Db, batch: &mut Batch, class: Class, changed: &mut &[Row]) -> Read<()> {
+    let mut packed = 0;
+    while let Some(first) = changed.first().filter(|_| packed < STEP_BYTES) {
+        let page = pages(db, class, &first.object).next().transpose()?;
+        let mut fresh = Vec::new();
+        while packed < STEP_BYTES
+            && changed.first().is_some_and(|row| page.as_ref().is_none_or(|page| *row.object <= *last_object(page)))
+            && let Some(row) = changed.split_off_first()
+        {
+            let row = Row { record: Packed::whole(row.record.expand()?), ..row.clone() };
+            packed += size(fresh.push_mut(row));
+        }
+        let old = page.as_ref().map(rows).transpose()?.unwrap_or_default();
+        packed += old.iter().map(size).sum::<usize>();
+        page.iter().for_each(|page| page.remove(batch, Tree::State));
+        let latest = fresh.into_iter().merge_join_by(old, |a, b| a.object.cmp(&b.object)).map(|both| both.into_left());
+        put_pages(batch, class, &latest.filter(|row| row.role.lasts()).collect_vec())?;
+    }
+    Ok(())
+}
+
+/// The pages are of about equal size, so that a full one that grows does not leave a tiny one behind.
+fn put_pages(batch: &mut Batch, class: Class, rows: &[Row]) -> Read<()> {
+    let total: usize = rows.iter().map(size).sum();
+    let (each, mut filled) = (total.div_ceil(total.div_ceil(PAGE_BYTES).max(1)), 0);
+    let ends_page = |row: &Row| {
+        filled = if filled >= each { size(row) } else { filled + size(row) };
+        filled >= each
     };
-    if key.kind.is_vpa()
-        && let Some(update) = get(&keys::latest_update(&object))?
-    {
-        current.version.advance(decode_update(&update)?.1);
+    for page in rows.split_inclusive(ends_page) {
+        page.last().map_or(Ok(()), |last| Block::put(batch, Tree::State, &key(class, &last.object), page))?;
     }
-    Ok(Some(current))
+    Ok(())
 }
 
-pub fn encode_update(seq: Seq, update: &Recommended) -> Read<Vec<u8>> {
-    codec::encode(&(seq, records::Recommended::of(update)))
-}
-
-pub fn decode_update(stored: &[u8]) -> Read<(Seq, Recommended)> {
-    codec::decode::<(Seq, records::Recommended)>(stored).map(Record::model)
-}
-
-/// Moves the indexes from one version of an object to the next.
-pub fn reindex(batch: &mut Batch, key: &Key, old: Option<&Object>, new: Option<&Object>) {
-    let [before, after]: [BTreeSet<IndexKey>; 2] =
-        [old, new].map(|object| object.map(Object::index_keys).unwrap_or_default());
-    for index_key in before.difference(&after) {
-        batch.remove(Tree::Index, keys::index_key(index_key).object(key).0);
-    }
-    for index_key in after.difference(&before) {
-        batch.put(Tree::Index, keys::index_key(index_key).object(key).0, &[]);
-    }
-}
-
-/// How far a source has been followed.
-pub struct Position {
-    pub checkpoint: Checkpoint,
-    /// When its last whole list began.
-    pub listed: Option<Time>,
-    /// A list has begun since, of this source or of one with some of the same objects. A watch from
-    /// here would replay events, but it still says when the source was last current.
-    pub is_void: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-enum StoredPosition {
-    Plain(records::Checkpoint, Option<Time>, bool),
-}
-
-impl Position {
-    pub fn encode(&self) -> Read<Vec<u8>> {
-        codec::encode(&StoredPosition::Plain(Record::of(&self.checkpoint), self.listed, self.is_void))
-    }
-
-    pub fn decode(stored: &[u8]) -> Read<Self> {
-        let StoredPosition::Plain(checkpoint, listed, is_void) = codec::decode(stored)?;
-        Ok(Self { checkpoint: checkpoint.model(), listed, is_void })
-    }
+fn size(row: &Row) -> usize {
+    row.object.len() + row.record.bytes.len()
 }

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde_bytes::ByteBuf;
 
-use crate::model::{Quantity, Time};
+use crate::model::{List, Map, Quantity, Text, Time};
 
 /// The stored form of `M`.
 pub trait Record<M> {
@@ -79,7 +80,11 @@ convert! {
     u64: u64 = Clone::clone, Into::into;
     String: String = Clone::clone, Into::into;
     String: Cow<'static, str> = ToString::to_string, Into::into;
-    String: Quantity = |quantity: &Quantity| quantity.0.clone(), Quantity;
+    Text: Text = Clone::clone, Into::into;
+    Map<Text>: Map<Text> = Clone::clone, Into::into;
+    Map<Quantity>: Map<Quantity> = Clone::clone, Into::into;
+    Text: Quantity = |quantity: &Quantity| quantity.0.clone(), Quantity;
+    ByteBuf: Bytes = |bytes: &Bytes| ByteBuf::from(bytes.to_vec()), |bytes: ByteBuf| bytes.into_vec().into();
     i64: Time = |time: &Time| time.0, Time;
     ByteBuf: Vec<u8> = |bytes: &Vec<u8>| ByteBuf::from(bytes.clone()), ByteBuf::into_vec;
 }
@@ -101,6 +106,26 @@ impl<M, R: Record<M>> Record<Arc<M>> for Box<R> {
 
     fn model(self) -> Arc<M> {
         Arc::new(R::model(*self))
+    }
+}
+
+impl<M, R: Record<M>> Record<Box<M>> for Box<R> {
+    fn of(model: &Box<M>) -> Self {
+        Self::new(R::of(model))
+    }
+
+    fn model(self) -> Box<M> {
+        Box::new(R::model(*self))
+    }
+}
+
+impl<M: Clone, R: Record<M>> Record<List<M>> for Vec<R> {
+    fn of(model: &List<M>) -> Self {
+        model.iter().map(R::of).collect()
+    }
+
+    fn model(self) -> List<M> {
+        self.into_iter().map(R::model).collect()
     }
 }
 
@@ -139,11 +164,8 @@ impl<K: Ord, V, RK: Record<K>, RV: Record<V>> Record<BTreeMap<K, V>> for Vec<(RK
         model.iter().map(|(key, value)| (RK::of(key), RV::of(value))).collect()
     }
 
-    /// `collect` would first gather and sort them, which costs more than these few insertions.
     fn model(self) -> BTreeMap<K, V> {
-        let mut map = BTreeMap::new();
-        map.extend(self.into_iter().map(Record::<(K, V)>::model));
-        map
+        self.into_iter().map(Record::<(K, V)>::model).collect()
     }
 }
 

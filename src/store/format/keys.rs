@@ -3,8 +3,10 @@
 //! Text ends with a zero byte, and zero is escaped inside it. So keys sort as their parts do, and
 //! the prefix for `web` never covers `web-2`.
 
+use std::borrow::Cow;
+
 use super::codec::damaged;
-use crate::model::{Class, IndexKey, Key, Kind, Need, Seq};
+use crate::model::{Class, IndexKey, Key, Kind, Need, Seq, Text};
 use crate::rules::{Range, Read};
 
 /// These kinds are written as their position, counted from 1. Any other is 0, group and name.
@@ -30,7 +32,6 @@ static KINDS: [Kind; 18] = [
     Kind::IDENTITY,
 ];
 
-const TARGET: &[u8] = b"t";
 const END: u8 = 0;
 const ESCAPE: u8 = 1;
 
@@ -56,9 +57,9 @@ impl Builder {
     }
 
     pub fn kind(mut self, kind: &Kind) -> Self {
-        let number = (1u8..).zip(&KINDS).find(|(_, listed)| *listed == kind).map(|(number, _)| number);
-        self.0.push(number.unwrap_or(0));
-        if number.is_some() { self } else { self.text(&kind.group).text(&kind.name) }
+        let number = number(kind);
+        self.0.push(number);
+        if number > 0 { self } else { self.text(&kind.group).text(&kind.name) }
     }
 
     pub fn object(self, key: &Key) -> Self {
@@ -79,14 +80,17 @@ impl<'a> Parts<'a> {
         self.0.split_off_first().copied().ok_or_else(|| damaged("a key is cut short"))
     }
 
-    pub fn text(&mut self) -> Read<String> {
-        let mut bytes = Vec::new();
+    pub fn text(&mut self) -> Read<Text> {
+        let mut bytes = Cow::Borrowed(&[][..]);
         loop {
             let plain = memchr::memchr2(END, ESCAPE, self.0).unwrap_or(self.0.len());
-            bytes.extend_from_slice(self.0.split_off(..plain).unwrap_or_default());
+            match self.0.split_off(..plain).unwrap_or_default() {
+                run if bytes.is_empty() => bytes = run.into(),
+                run => bytes.to_mut().extend_from_slice(run),
+            }
             match self.byte()? {
-                END => return String::from_utf8(bytes).map_err(|_| damaged("a key is not UTF-8")),
-                _ => bytes.push(self.byte()?.saturating_sub(1)),
+                END => return str::from_utf8(&bytes).map(Text::from).map_err(|_| damaged("a key is not UTF-8")),
+                _ => bytes.to_mut().push(self.byte()?.saturating_sub(1)),
             }
         }
     }
@@ -159,7 +163,7 @@ pub fn range(range: Range<'_>) -> (Vec<u8>, Vec<u8>) {
 /// An index key is this, then the object's key.
 pub fn index_key(index_key: &IndexKey) -> Builder {
     match index_key {
-        IndexKey::Target { namespace, kind, name } => Builder::new(TARGET).text(namespace).text(kind).text(name),
+        IndexKey::Target { namespace, kind, name } => Builder::new(b"t").text(namespace).text(kind).text(name),
         IndexKey::Owner { namespace, kind, name } => Builder::new(b"o").text(namespace).text(kind).text(name),
         IndexKey::Selects { namespace, key, value } => Builder::new(b"s").text(namespace).text(key).text(value),
         IndexKey::Defines { group, kind } => Builder::new(b"d").text(group).text(kind),
@@ -169,12 +173,6 @@ pub fn index_key(index_key: &IndexKey) -> Builder {
         IndexKey::Undecodable => Builder::new(b"u"),
         IndexKey::Needs(need, kind) => Builder::new(&needs(*need)).kind(kind),
     }
-}
-
-/// The index key that an index key starts with, if it is a target.
-pub fn target_index_key(index_key: &[u8]) -> Option<&[u8]> {
-    let end = memchr::memchr_iter(END, index_key).nth(2).filter(|_| index_key.starts_with(TARGET))?;
-    index_key.get(..=end)
 }
 
 pub fn needs(need: Need) -> [u8; 1] {
@@ -192,9 +190,8 @@ pub fn class_byte(class: Class) -> u8 {
     }
 }
 
-/// In the state tree, where a VPA's latest recommendation update is. No kind has this first byte.
-pub fn latest_update(object: &[u8]) -> Vec<u8> {
-    [&[0xfe], object].concat()
+fn number(kind: &Kind) -> u8 {
+    (1..).zip(&KINDS).find(|(_, listed)| *listed == kind).map_or(0, |(number, _)| number)
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 pub mod catalogue;
 pub mod chunk;
 pub mod codec;
+pub mod compression;
 mod convert;
 pub mod head;
 pub mod keys;
@@ -19,7 +20,7 @@ pub mod varint;
 pub use convert::Record;
 
 /// The layout of the data folder. A change of it needs a file in `migrations/`.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// Rises with each release that adds a variant to the records. An older release refuses the store,
 /// where it would otherwise take the new variant for damage.

@@ -9,15 +9,17 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::convert::{Record, record};
-use crate::model;
+use crate::model::{self, Map, Quantity, Text};
 
-type Pairs = Vec<(String, String)>;
+/// A map is stored as the list of its pairs.
+type Pairs = Map<Text>;
+type Amounts = Map<Quantity>;
 
 /// An entry without its time, which its row has.
 #[derive(Serialize, Deserialize)]
 pub enum Entry {
-    Plain(Origin, Option<String>, Action),
-    WithObjectTime(Origin, Option<String>, Action, i64),
+    Plain(Origin, Option<Text>, Action),
+    WithObjectTime(Origin, Option<Text>, Action, i64),
 }
 
 impl Entry {
@@ -43,7 +45,7 @@ record!(enum Origin: Origin { Witnessed, FirstList, Inferred, CaughtUp });
 record!(enum Action: Action {
     Added(version: Version),
     Modified { version: Version, changes: ByteBuf },
-    Deleted { uid: String, resource_version: String },
+    Deleted { uid: Text, resource_version: Text },
     Recommended(update: Recommended),
     Thinned(hour: Thinned),
     Gap(gap: Gap),
@@ -51,7 +53,7 @@ record!(enum Action: Action {
 });
 
 record!(struct Version: Version { object: Object, recommendation: Recommendation });
-record!(struct Recommended: Recommended { resource_version: String, generation: Decimal, recommendation: Recommendation });
+record!(struct Recommended: Recommended { resource_version: Text, generation: Decimal, recommendation: Recommendation });
 record!(struct Thinned: Thinned { first: u64, last: Recommended, lowest: Recommendation, highest: Recommendation });
 record!(struct Gap: Gap { reason: GapCause, since: Option<i64> });
 
@@ -98,7 +100,7 @@ impl Record<model::Recommendation> for Recommendation {
 }
 
 record!(struct ContainerRecommendation: ContainerRecommendation {
-    container_name: String, target: Pairs, lower_bound: Pairs, upper_bound: Pairs, uncapped_target: Pairs,
+    container_name: Text, target: Amounts, lower_bound: Amounts, upper_bound: Amounts, uncapped_target: Amounts,
 });
 
 /// An object without its key, which is what it is stored under.
@@ -112,11 +114,11 @@ pub enum Object {
 #[derive(Serialize, Deserialize)]
 pub enum Extension {
     Pod(Requirements, PodStatus),
-    Workload(Requirements, Option<ReplicaFailure>),
-    Node(Pairs),
+    Workload(Requirements, Option<Box<ReplicaFailure>>),
+    Node(Amounts),
     Finding(Option<(Severity, String)>),
     Hpa(Option<i64>),
-    PodWithSidecars(Requirements, PodStatus, Vec<String>),
+    PodWithSidecars(Requirements, PodStatus, Vec<Text>),
 }
 
 impl Record<model::Object> for Object {
@@ -124,7 +126,7 @@ impl Record<model::Object> for Object {
         let none = model::Requirements::default();
         let extension = match body {
             model::Body::Pod(pod) if !pod.sidecars.is_empty() => {
-                Extension::PodWithSidecars(Record::of(&pod.resources), Record::of(&pod.status), pod.sidecars.clone())
+                Extension::PodWithSidecars(Record::of(&pod.resources), Record::of(&pod.status), pod.sidecars.to_vec())
             }
             model::Body::Pod(pod) if pod.resources != none || pod.status != model::PodStatus::default() => {
                 Extension::Pod(Record::of(&pod.resources), Record::of(&pod.status))
@@ -150,7 +152,7 @@ impl Record<model::Object> for Object {
                 (pod.resources, pod.status) = (resources.model(), status.model());
             }
             (model::Body::Pod(pod), Some(Extension::PodWithSidecars(resources, status, sidecars))) => {
-                (pod.resources, pod.status, pod.sidecars) = (resources.model(), status.model(), sidecars);
+                (pod.resources, pod.status, pod.sidecars) = (resources.model(), status.model(), sidecars.into());
             }
             (model::Body::Workload(workload), Some(Extension::Workload(resources, failure))) => {
                 (workload.resources, workload.failure) = (resources.model(), failure.model());
@@ -165,11 +167,11 @@ impl Record<model::Object> for Object {
 }
 
 record!(struct Meta: Meta {
-    uid: String, resource_version: String, generation: i64, created: Option<i64>, deleting: Option<i64>,
+    uid: Text, resource_version: Text, generation: i64, created: Option<i64>, deleting: Option<i64>,
     labels: Pairs, annotations: Pairs, owners: Vec<Owner>,
 });
 record!(struct Owner: Owner { link: Link, controller: bool });
-record!(struct Link: Link { api_version: String, kind: String, name: String });
+record!(struct Link: Link { api_version: Text, kind: Text, name: Text });
 record!(struct Kind: Kind { group: String, name: String });
 
 record!(enum Body: Body {
@@ -180,7 +182,7 @@ record!(enum Body: Body {
     Hpa(hpa: Hpa),
     Machine(machine: Machine),
     Pool(pool: Pool),
-    Template(capacity: Pairs),
+    Template(capacity: Amounts),
     Node(node: Node),
     Unreadable { cause: String, target: Option<Link> },
     Source(state: SourceState),
@@ -195,11 +197,11 @@ record!(enum Body: Body {
 });
 
 record!(struct Vpa: Vpa {
-    target: Option<Link>, mode: String, active: bool, startup_boost: bool,
+    target: Option<Link>, mode: Text, active: bool, startup_boost: bool,
     legacy_selector: Option<Result<Selector, String>>, policies: Vec<ContainerPolicy>, manifest: ByteBuf,
 });
 record!(struct ContainerPolicy: ContainerPolicy {
-    container: String, off: bool, controlled_resources: Option<Vec<String>>,
+    container: Text, off: bool, controlled_resources: Option<Vec<String>>,
 });
 
 #[derive(Serialize, Deserialize)]
@@ -215,44 +217,44 @@ impl Record<model::Selector> for Selector {
     }
 }
 
-record!(struct Requirement: Requirement { key: String, test: Test });
+record!(struct Requirement: Requirement { key: Text, test: Test });
 record!(enum Test: Test {
-    Equals(value: String), NotEquals(value: String), In(values: Vec<String>), NotIn(values: Vec<String>),
+    Equals(value: Text), NotEquals(value: Text), In(values: Vec<Text>), NotIn(values: Vec<Text>),
     Exists, DoesNotExist, Above(bound: i64), Below(bound: i64),
 });
 
-record!(struct Pod: Pod { node: Option<String>, phase: Option<String>, containers: Vec<Container> } without sidecars, resources, status);
-record!(struct Requirements: Requirements { requests: Pairs, limits: Pairs });
+record!(struct Pod: Pod { node: Option<Text>, phase: Option<Text>, containers: Vec<Container> } without sidecars, resources, status);
+record!(struct Requirements: Requirements { requests: Amounts, limits: Amounts });
 record!(struct PodStatus: PodStatus {
-    disruption: Option<String>, is_unschedulable: bool, resize: Option<Resize>, containers: Vec<ContainerStatus>,
+    disruption: Option<Text>, is_unschedulable: bool, resize: Option<Resize>, containers: Vec<ContainerStatus>,
 });
 record!(enum Resize: Resize { Deferred, Infeasible, InProgress, Error });
 record!(struct ContainerStatus: ContainerStatus {
-    name: String, restarts: i64, is_crash_looping: bool, oom_kill: Option<OomKill>, in_force: Option<Requirements>,
+    name: Text, restarts: i64, is_crash_looping: bool, oom_kill: Option<OomKill>, in_force: Option<Requirements>,
 });
 record!(struct OomKill: OomKill { time: Option<i64> });
-record!(struct Eviction: Eviction { pod: String, pod_uid: String });
-record!(struct Container: Container { name: String, init: bool, requests: Pairs, limits: Pairs });
+record!(struct Eviction: Eviction { pod: Text, pod_uid: Text });
+record!(struct Container: Container { name: Text, init: bool, requests: Amounts, limits: Amounts });
 record!(struct Workload: Workload {
     selection: Selection, replicas: Option<i64>, template_labels: Pairs, containers: Vec<Container>,
     status: WorkloadStatus,
 } without resources, failure);
 record!(struct ReplicaFailure: ReplicaFailure { reason: String, quota: Option<QuotaRefusal> });
-record!(struct QuotaRefusal: QuotaRefusal { name: String, requested: Pairs, used: Pairs, limited: Pairs });
+record!(struct QuotaRefusal: QuotaRefusal { name: String, requested: Amounts, used: Amounts, limited: Amounts });
 record!(struct WorkloadStatus: WorkloadStatus { replicas: Option<i64>, ready_replicas: Option<i64> });
 record!(enum Selection: Selection {
     Selector(selector: Selector), Nothing, Unusable(cause: String), ScaleFails(cause: String), Unset,
     ScaleHidden(cause: String),
 });
 
-record!(struct Node: Node { provider_id: Option<String> } without allocatable);
+record!(struct Node: Node { provider_id: Option<Text> } without allocatable);
 record!(struct DisruptionBudget: DisruptionBudget {
-    selector: Option<Selector>, min_available: Option<String>, max_unavailable: Option<String>,
+    selector: Option<Selector>, min_available: Option<Text>, max_unavailable: Option<Text>,
     exhausted: Option<ExhaustedBudget>,
 });
 record!(struct ExhaustedBudget: ExhaustedBudget { since: Option<i64>, expected_pods: i64 });
-record!(struct Limits: Limits { is_for_pod: bool, min: Pairs, max: Pairs, default: Pairs, default_request: Pairs });
-record!(struct Quota: Quota { hard: Pairs, is_scoped: bool });
+record!(struct Limits: Limits { is_for_pod: bool, min: Amounts, max: Amounts, default: Amounts, default_request: Amounts });
+record!(struct Quota: Quota { hard: Amounts, is_scoped: bool });
 
 record!(struct Definition: Definition { kind: Kind, namespaced: bool, served: Vec<ServedVersion> });
 record!(struct ServedVersion: ServedVersion { name: String, scale: Option<ScalePaths> });
@@ -264,12 +266,12 @@ record!(struct Hpa: Hpa { target: Link, metrics: Vec<ResourceMetric> } without p
 record!(struct ResourceMetric: ResourceMetric { resource: String, container: Option<String>, utilization: bool });
 
 record!(struct Machine: Machine {
-    cluster: String, provider_id: Option<String>, node: Option<String>, phase: Option<String>,
+    cluster: Text, provider_id: Option<Text>, node: Option<Text>, phase: Option<Text>,
     conditions: Vec<Condition>,
 });
 record!(struct Condition: Condition { r#type: String, status: String, reason: Option<String> });
 record!(struct Pool: Pool {
-    cluster: String, replicas: Option<i64>, template: Option<(Kind, String)>, provider_ids: Vec<String>,
+    cluster: Text, replicas: Option<i64>, template: Option<(Kind, String)>, provider_ids: Vec<Text>,
 });
 
 record!(enum SourceState: SourceState { Pending, Listed, NotServed, NotScalable, Forbidden, Unwatched, NotInFiles });
@@ -277,7 +279,7 @@ record!(struct OpenFinding: OpenFinding { since: i64 } without summary);
 record!(enum Severity: Severity { Error, Warning, Info });
 
 record!(struct Identity: Identity { event: u64, subject: Key, about: Attribution });
-record!(struct Key: Key { kind: Kind, namespace: String, name: String });
+record!(struct Key: Key { kind: Kind, namespace: Text, name: Text });
 record!(enum Attribution: Attribution { Author(evidence: Evidence), Missed(write: MissedWrite) });
 record!(struct Evidence: Evidence { admission: Option<Suspect>, audit: Option<Suspect> });
 record!(struct Suspect: Suspect { user: Option<Box<Account>>, strength: Strength, during: Option<(i64, i64)> });

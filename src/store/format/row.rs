@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::head::Point;
 use super::patch::Packed;
 use super::{codec, keys, records};
-use crate::model::{Action, Class, Entry, Identity, Key, OWN_GROUP, Origin, Seq, Time};
+use crate::model::{Action, Class, Entry, Identity, Key, Kind, OWN_GROUP, Origin, Seq, Time};
 use crate::rules::Read;
 
 /// What a row takes up in memory beside its bytes, with its place in an index.
@@ -95,6 +95,10 @@ impl Row {
 
     pub fn key(&self) -> Read<Key> {
         keys::Parts(&self.object).object()
+    }
+
+    pub fn kind(&self) -> Read<Kind> {
+        keys::Parts(&self.object).kind()
     }
 
     /// The event that an identity's row is about.

@@ -8,14 +8,14 @@ use bytes::Bytes;
 
 use super::log::Log;
 use crate::budget;
-use crate::model::{Class, Key, Kind, Recommended, Seq, Time, Version};
+use crate::model::{Class, Key, Kind, Seq, Time, Version};
 use crate::rules::{Horizon, Read};
-use crate::store::engine::state::Current;
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::head::Point;
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, merged};
-use crate::store::format::row::{Role, Row};
+use crate::store::format::row::Row;
+use crate::store::present::Current;
 use crate::store::segment::Segment;
 
 #[derive(Clone, Default)]
@@ -71,37 +71,15 @@ impl EventLog {
 
     /// An object as of `seq`, leaving recommendation updates aside.
     pub(in crate::store) fn current_at(&self, key: &Key, seq: Seq) -> Read<Option<Current>> {
-        let primary = Class::primary(&key.kind);
-        let mut latest = self.row_at(primary, key, seq)?.map(|row| (primary, row));
-        if Class::secondary(&key.kind) == Some(Class::Pods)
-            && let Some(row) = self.row_at(Class::Pods, key, seq)?
-            && latest.as_ref().is_none_or(|(_, latest)| latest.seq < row.seq)
-        {
-            match row.role {
-                Role::Version | Role::Deletion => latest = Some((Class::Pods, row)),
-                Role::Update if latest.as_ref().is_some_and(|(_, it)| it.role.lasts()) => latest = Some((primary, row)),
-                _ => {}
-            }
-        }
-        let Some((home, row)) = latest.filter(|(_, row)| row.role.lasts()) else { return Ok(None) };
-        Ok(row.entry()?.action.into_version().map(|version| Current { seq: row.seq, home, version }))
-    }
-
-    /// A VPA's last recommendation update up to `seq`, if that came after its version.
-    pub(in crate::store) fn update_at(&self, current: &Current, seq: Seq) -> Read<Option<(Seq, Recommended)>> {
-        let key = &current.version.object.key;
-        let row = key.kind.is_vpa().then(|| self.row_at(Class::Recommendations, key, seq)).transpose()?.flatten();
-        let Some(row) = row.filter(|row| row.role.lasts() && row.seq > current.seq) else { return Ok(None) };
-        Ok(row.entry()?.action.into_recommended().map(|update| (row.seq, update)))
+        Current::of(&key.kind, |class| match class {
+            Class::Recommendations => Ok(None),
+            _ => self.row_at(class, key, seq),
+        })
     }
 
     /// An object as of `seq`, recommendation included.
     pub fn version_at(&self, key: &Key, seq: Seq) -> Read<Option<Version>> {
-        let Some(mut current) = self.current_at(key, seq)? else { return Ok(None) };
-        if let Some((_, update)) = self.update_at(&current, seq)? {
-            current.version.advance(update);
-        }
-        Ok(Some(current.version))
+        Ok(Current::of(&key.kind, |class| self.row_at(class, key, seq))?.map(|current| current.version()))
     }
 
     /// At least the objects at home in these classes at `seq`, under `prefix` and from `start` on.

@@ -181,7 +181,7 @@ impl EventLog {
         // A cut takes effect at once, though its rows go only as their segments are rewritten.
         let cuts = &self.catalogue.classes[class].cuts;
         let is_cut = |row: &Row| {
-            let cut = row.key().ok().and_then(|key| cuts.get(&key.namespace));
+            let cut = row.key().ok().and_then(|key| cuts.get(key.namespace.as_str()));
             cut.is_some_and(|cut| row.seq <= cut.horizon.seq && !is_spared(&row.object))
         };
         Box::new(rows.filter_ok(move |row| cuts.is_empty() || !is_cut(row)))

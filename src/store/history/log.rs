@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::recent::Recent;
 use crate::model::Seq;
 use crate::rules::{Read, Span};
 use crate::store::format::head::Point;
-use crate::store::format::part::Part;
+use crate::store::format::part::{Iter, Part, merged};
+use crate::store::format::row::Row;
 use crate::store::segment::Segment;
 
 #[derive(Clone, Default)]
@@ -28,6 +31,17 @@ impl Log {
             None => (Some(&self.recent as &dyn Part), self.segments.last()),
         };
         recent.into_iter().chain(segment.map(|segment| &**segment as &dyn Part))
+    }
+
+    /// The last row of each object that the newest segment or the recent rows have, in the order of their keys.
+    #[expect(clippy::result_large_err, reason = "`coalesce` returns the items that it keeps apart as an `Err`")]
+    pub fn last_rows(&self) -> Iter<'_, Row> {
+        let rows =
+            merged(self.parts_at(Seq::MAX).map(Part::all_rows), |a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq)));
+        Box::new(rows.coalesce(|earlier, later| match (&earlier, &later) {
+            (Ok(a), Ok(b)) if a.object == b.object => Ok(later),
+            _ => Err((earlier, later)),
+        }))
     }
 
     /// The parts with rows beyond `seq`, oldest first, each with where its own begin.

@@ -10,3 +10,4 @@ mod recent;
 
 pub use event_log::EventLog;
 pub use past::Past;
+pub(super) use recent::Recent;

@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::EventLog;
 use crate::model::{
-    Action, Class, IndexKey, Key, Kind, Moment, Object, Origin, Seq, SourceId, SourceState, Sources, Time,
+    Action, Class, IndexKey, Key, Kind, Moment, Object, Origin, Seq, SourceId, SourceState, Sources, Text, Time,
 };
 use crate::rules::{Horizon, Limit, Objects, Range, Read, ReadError, Recommending, Span, View};
 use crate::store::format::head::{Head, WatchedSpan};
@@ -37,7 +38,7 @@ impl<'a> Past<'a> {
             return Err(horizon.pruned());
         }
         let mut past = Self { history, head, seq, asked, sources: Sources::default(), left_out: None };
-        let records: Vec<Object> = past.scan(Range::of(&Kind::SOURCE, None)).try_collect()?;
+        let records: Vec<Arc<Object>> = past.scan(Range::of(&Kind::SOURCE, None)).try_collect()?;
         records.iter().for_each(|record| past.sources.note(record));
         match past.end_of_first_list()? {
             Some(end) => Self::at(history, head, Moment::Seq(end)),
@@ -83,7 +84,7 @@ impl<'a> Past<'a> {
             return Ok(None);
         };
         let Key { kind, namespace, .. } = initial.key;
-        let sources = [String::new(), namespace].map(|namespace| SourceId { kind: kind.clone(), namespace });
+        let sources = [Text::new(), namespace].map(|namespace| SourceId { kind: kind.clone(), namespace });
         let listing =
             sources.iter().filter(|source| !self.sources.iter().contains(&((*source).clone(), SourceState::Listed)));
         let ends: Vec<_> = listing.map(|source| self.history.next_entry(&source.key(), self.seq)).try_collect()?;
@@ -138,7 +139,7 @@ impl<'a> Past<'a> {
         Ok(())
     }
 
-    fn object(&self, object: &[u8]) -> Read<Option<Object>> {
+    fn object(&self, object: &[u8]) -> Read<Option<Arc<Object>>> {
         let key = keys::Parts(object).object()?;
         // A namespace that is left out still has rows until its segments are rewritten.
         let is_of_object = |cut: &Horizon| {
@@ -147,7 +148,7 @@ impl<'a> Past<'a> {
         if self.left_out.as_ref().is_some_and(|cuts| cuts.borrow().iter().any(is_of_object)) {
             return Ok(None);
         }
-        Ok(self.history.current_at(&key, self.seq)?.map(|current| current.version.object))
+        Ok(self.history.current_at(&key, self.seq)?.map(|current| current.object))
     }
 
     /// Fails if a recommendation update of this VPA before the moment may have been pruned.
@@ -198,11 +199,11 @@ impl View for Past<'_> {
         &self.sources
     }
 
-    fn get(&self, key: &Key) -> Read<Option<Object>> {
+    fn get(&self, key: &Key) -> Read<Option<Arc<Object>>> {
         self.history.require(Class::primary(&key.kind), self.seq, Some(&key.kind), Some(&key.namespace))?;
         match self.history.current_at(key, self.seq)? {
-            Some(current) if current.home == Class::primary(&key.kind) => Ok(Some(current.version.object)),
-            current => self.require(&key.kind, Some(&key.namespace)).map(|()| current.map(|it| it.version.object)),
+            Some(current) if current.home == Class::primary(&key.kind) => Ok(Some(current.object)),
+            current => self.require(&key.kind, Some(&key.namespace)).map(|()| current.map(|it| it.object)),
         }
     }
 
@@ -213,7 +214,7 @@ impl View for Past<'_> {
         Ok(Some(Recommending { version, approximate: self.is_thinned(vpa)? }))
     }
 
-    fn lookup(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Key>> {
+    fn filed(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>> {
         let any_home = [Class::Changes, Class::Pods];
         match (kind, index_key) {
             (Some(kind), _) => self.require_uncut_part(kind, index_key.namespace())?,
@@ -235,7 +236,7 @@ impl View for Past<'_> {
             }
         }
         let objects = candidates.iter().filter_map(|object| self.object(object).transpose());
-        objects.filter_map_ok(|object| object.index_keys().contains(index_key).then_some(object.key)).collect()
+        objects.filter_ok(|object| object.index_keys().contains(index_key)).collect()
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {

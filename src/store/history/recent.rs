@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use imbl::{OrdMap, OrdSet};
+use itertools::Itertools;
 use parking_lot::Mutex;
 
 use crate::budget;
@@ -55,6 +56,14 @@ impl Recent {
 
     pub fn weight(&self) -> u64 {
         self.weight
+    }
+
+    /// The last row of each object from `start` on, in the order of their keys.
+    pub fn last_rows(&self, start: &[u8]) -> Iter<'_, Row> {
+        let places = self.by_object.range((Bytes::copy_from_slice(start), 0)..);
+        let last =
+            places.coalesce(|earlier, later| if earlier.0 == later.0 { Ok(later) } else { Err((earlier, later)) });
+        Box::new(last.filter_map(|place| self.row(place).cloned().map(Ok)))
     }
 
     fn row(&self, (object, seq): &(Bytes, Seq)) -> Option<&Row> {

@@ -123,7 +123,7 @@ fn shares(class: Class, segment: &Segment) -> Read<BTreeMap<String, Share>> {
     for (key, group) in groups.iter().filter(|(_, group)| group.bytes > 0) {
         let kind = keys::Parts(key).kind_bytes()?;
         let empty = || Share { class, segment: listing.id, last: listing.last, bytes: 0, kinds: BTreeSet::new() };
-        let share = shares.entry(keys::rest(key, kind).text()?).or_insert_with(empty);
+        let share = shares.entry(keys::rest(key, kind).text()?.into()).or_insert_with(empty);
         share.bytes += group.bytes.saturating_mul(listing.file_bytes) / total;
         share.kinds.insert(kind.to_vec());
     }

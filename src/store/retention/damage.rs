@@ -3,18 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use itertools::Itertools;
+
 use super::{Output, Task};
-use crate::model::{Action, Class, Entry, Origin};
+use crate::model::Class;
 use crate::rules::Read;
-use crate::store::engine::batch::Tree;
-use crate::store::engine::state::{self, Current};
+use crate::store::committed::Committed;
+use crate::store::engine::db::Db;
+use crate::store::engine::state;
 use crate::store::error::StoreError;
 use crate::store::format::catalogue::Loss;
 use crate::store::format::head::Point;
-use crate::store::format::keys;
 use crate::store::format::part::Part;
-use crate::store::format::row::{Role, Row};
-use crate::store::live::Live;
+use crate::store::format::row::Row;
+use crate::store::history::Recent;
 use crate::store::segment::Segment;
 use crate::store::write::Writer;
 
@@ -30,18 +32,19 @@ impl Writer {
 
         // The recent rows build on the newest segment, so its live objects are taken from the state.
         let mut rebased = Vec::new();
-        let live = store.read()?;
-        if live.history.catalogue.classes[class].segments.last().is_some_and(|newest| newest.id == listing.id) {
-            loss.until = live.head.point();
-            let mut recent = base_from_state(&live, class, listing.last)?;
-            recent.extend(live.history.logs[class].recent.rows().cloned());
+        let committed = store.read()?;
+        if committed.history.catalogue.classes[class].segments.last().is_some_and(|newest| newest.id == listing.id) {
+            loss.until = committed.head.point();
+            let mut recent =
+                base_from_state(&*store.db()?, class, &committed.history.logs[class].recent, listing.last)?;
+            recent.extend(committed.history.logs[class].recent.rows().cloned());
             let outputs = vec![Output { after: listing.last, last: loss.until, is_thinned: false }];
             let task = Task { class, inputs: Vec::new(), recent, replaces: Vec::new(), outputs };
             let id = self.upkeep.take_ids(&task);
-            rebased = task.run(&store.folder.segments(), id, &live.origin(), &AtomicBool::new(false))?;
+            rebased = task.run(&store.folder.segments(), id, &committed.origin(), &AtomicBool::new(false))?;
             self.anchors[class] = Default::default();
+            self.fold_into_state(class)?;
         }
-        drop(live);
 
         store.folder.set_aside(segment.path(), &cause)?;
         self.write(|pending| {
@@ -55,38 +58,17 @@ impl Writer {
     }
 }
 
-fn find_damage(live: &Live) -> Option<(Class, Arc<Segment>, String)> {
+fn find_damage(committed: &Committed) -> Option<(Class, Arc<Segment>, String)> {
     Class::ALL.into_iter().find_map(|class| {
-        let mut segments = live.history.logs[class].segments.iter();
+        let mut segments = committed.history.logs[class].segments.iter();
         segments.find_map(|segment| Some((class, Arc::clone(segment), segment.damage()?.to_owned())))
     })
 }
 
-/// A row of `class`, no later than `after`, for each live object that has had none since.
-fn base_from_state(live: &Live, class: Class, after: Point) -> Read<Vec<Row>> {
-    let (recent, updates) = (&live.history.logs[class].recent, keys::latest_update(&[]));
-    let mut base = Vec::new();
-    for entry in live.db.scan(Tree::State, &[], &[]) {
-        let (key, stored) = entry?;
-        let (object, seq, role, action) = match key.strip_prefix(&updates[..]) {
-            Some(object) if class == Class::Recommendations => {
-                let (seq, update) = state::decode_update(&stored)?;
-                (object, seq, Role::Update, Action::Recommended(update))
-            }
-            None if class != Class::Recommendations => {
-                let Current { seq, home, version } = Current::decode(keys::Parts(&key).object()?, &stored)?;
-                match Class::secondary(&version.object.key.kind) {
-                    _ if home == class => (&key[..], seq, Role::Version, Action::Added(version)),
-                    Some(other) if other == class => (&key[..], seq, Role::Update, Action::Added(version)),
-                    _ => continue,
-                }
-            }
-            _ => continue,
-        };
-        if recent.rows_of(object, 0).next().is_none() {
-            let entry = Entry { time: after.time, object_time: None, origin: Origin::FirstList, manager: None, action };
-            base.push(Row::new(object.to_vec().into(), seq.min(after.seq), role, &entry)?);
-        }
-    }
-    Ok(base)
+/// The last row of `class` of each live object that has had none since `after`.
+fn base_from_state(db: &Db, class: Class, recent: &Recent, after: Point) -> Read<Vec<Row>> {
+    let rows = state::pages(db, class, &[]).map(|page| state::rows(&page?)).flatten_ok();
+    let base = rows.filter_ok(|row| recent.rows_of(&row.object, 0).next().is_none());
+    // A correction of times leaves the state as it is.
+    base.map_ok(|row| Row { time: row.time.min(after.time), ..row }).collect()
 }

@@ -6,16 +6,16 @@
 use super::{Task, plan};
 use crate::model::{CLOCK_TOLERANCE, Class, Time};
 use crate::rules::Read;
+use crate::store::committed::Committed;
 use crate::store::error::StoreError;
-use crate::store::live::Live;
 use crate::store::write::Writer;
 
 impl Writer {
     /// `now` must be the best that is known. A correction that fails, or is cut short, is taken up again later.
     pub fn correct_times(&mut self, now: Time) -> Result<(), StoreError> {
         // A segment that cannot be read is set aside by the upkeep, and a store that is closed is opened by it.
-        let has_leapt =
-            !self.upkeep.is_pausing() && self.store.read().and_then(|live| has_leapt(&live, now)).unwrap_or(false);
+        let has_leapt = !self.upkeep.is_pausing()
+            && self.store.read().and_then(|committed| has_leapt(&committed, now)).unwrap_or(false);
         if has_leapt { self.date_back(now).or_else(|error| self.put_off(error)) } else { Ok(()) }
     }
 
@@ -24,7 +24,7 @@ impl Writer {
             self.install(job)?;
         }
         let (ahead, last_right) = {
-            let Live { head, history, .. } = &*self.store.read()?;
+            let Committed { head, history, .. } = &*self.store.read()?;
             (head.time.max(head.contact), if head.time <= now { now } else { history.time_at(history.seq_at(now)?)? })
         };
         tracing::warn!(%ahead, "the store has times that have not come yet; correcting them");
@@ -57,7 +57,7 @@ impl Writer {
 /// Whether the store's times are ahead because they leapt, and not because the clock is now behind.
 ///
 /// A leap leaves a hole: more time passes until the first entry in the future than all of those entries cover.
-fn has_leapt(Live { head, history, .. }: &Live, now: Time) -> Read<bool> {
+fn has_leapt(Committed { head, history, .. }: &Committed, now: Time) -> Read<bool> {
     let is_before_store = now < head.began && head.first_synced > 0;
     if head.time.max(head.contact).since(now) <= CLOCK_TOLERANCE || is_before_store {
         return Ok(false);

@@ -43,14 +43,14 @@ pub struct Upkeep {
 impl Upkeep {
     /// Removes the segments that a kill left unlisted.
     pub fn new(store: &Store) -> Result<Self, StoreError> {
-        let live = store.read()?;
-        let listed: HashSet<_> = live.history.segments().map(|segment| segment.path()).collect();
+        let committed = store.read()?;
+        let listed: HashSet<_> = committed.history.segments().map(|segment| segment.path()).collect();
         let unlisted = Vec::from_iter(segment::files(&store.folder.segments()).filter(|it| !listed.contains(&**it)));
         if store.folder.mode != Mode::Inspect && !unlisted.is_empty() {
-            store.folder.sync(live.head.seq)?;
+            store.folder.sync(committed.head.seq)?;
             unlisted.iter().for_each(|file| drop(std::fs::remove_file(file)));
         }
-        let last_id = live.history.catalogue.listings().map(|(_, listing)| listing.id).max();
+        let last_id = committed.history.catalogue.listings().map(|(_, listing)| listing.id).max();
         Ok(Self { next_id: last_id.unwrap_or(0) + 1, ..Self::default() })
     }
 

@@ -84,7 +84,7 @@ impl Task {
             let row = if is_ahead { row.dated_back_to(output.last.time)? } else { row };
             let cut =
                 (!catalogued.cuts.is_empty() && !segment::is_spared(&row.object)).then(|| row.key()).transpose()?;
-            let cut = cut.and_then(|key| catalogued.cuts.get(&key.namespace)).map_or(0, |cut| cut.horizon.seq);
+            let cut = cut.and_then(|key| catalogued.cuts.get(key.namespace.as_str())).map_or(0, |cut| cut.horizon.seq);
             // Up to here, an object keeps only the row that still holds.
             let folded = base.max(cut);
             let is_superseded = |next: &Row| next.object == row.object && next.seq <= folded;

@@ -5,19 +5,20 @@
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
+use itertools::Itertools;
 
 use super::job::{Edit, Job};
 use super::plan::Planner;
 use super::{Task, cap};
 use crate::model::{Class, Retention, Time};
+use crate::store::committed::Committed;
 use crate::store::engine::folder::Mode;
-use crate::store::engine::log;
 use crate::store::engine::volume::MIN_FREE_BYTES;
+use crate::store::engine::{log, state};
 use crate::store::error::StoreError;
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::head::Point;
 use crate::store::format::row::Row;
-use crate::store::live::Live;
 use crate::store::segment::Origin;
 use crate::store::write::Writer;
 
@@ -26,7 +27,7 @@ const TRIMMED_PER_STEP: usize = 200;
 /// At this many seals' worth of recent rows, ingestion waits for the sealing.
 const MAX_BACKLOG: u64 = 4;
 
-impl Live {
+impl Committed {
     pub(in crate::store) fn origin(&self) -> Origin {
         let (mut sealed, mut now) = (ByClass::<Point>::default(), self.head.point());
         now.time =
@@ -148,7 +149,23 @@ impl Writer {
     pub(super) fn start_seal(&mut self, task: Task) -> Result<(), StoreError> {
         // The rows that stay in sled must not be patches to those that go.
         self.anchors[task.class] = Default::default();
-        self.upkeep.seal = Some(self.start(task)?);
+        let class = task.class;
+        let job = self.start(task)?;
+        self.fold_into_state(class)?;
+        self.upkeep.seal = Some(job);
+        Ok(())
+    }
+
+    /// Must come before a class's recent rows are sealed, since a start lays only the unsealed ones over the state.
+    pub(super) fn fold_into_state(&mut self, class: Class) -> Result<(), StoreError> {
+        let rows: Vec<Row> = self.store.read()?.history.logs[class].recent.last_rows(&[]).try_collect()?;
+        let mut rest = &rows[..];
+        while !rest.is_empty() {
+            self.write(|pending| {
+                pending.frees_room = true;
+                state::fold_some(pending.db, &mut pending.batch, class, &mut rest)
+            })?;
+        }
         Ok(())
     }
 
@@ -277,6 +294,6 @@ impl Writer {
 }
 
 /// About the size of the snapshot that sled writes when it is opened, with room to spare.
-fn reserve_bytes(live: &Live) -> u64 {
-    (3 << 20) + live.head.sled_bytes / 32
+fn reserve_bytes(committed: &Committed) -> u64 {
+    (3 << 20) + committed.head.sled_bytes / 32
 }

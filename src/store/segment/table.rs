@@ -7,7 +7,6 @@
 //! No file is held open and nothing is held in memory for a table, beyond one cache that all share.
 //! A table that fails a check remembers it, so that upkeep can set it aside.
 
-use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
@@ -22,10 +21,9 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
-use zstd::zstd_safe::{self, DCtx};
 
 use crate::rules::{Read, ReadError};
-use crate::store::format::{codec, varint};
+use crate::store::format::{codec, compression, varint};
 
 const SIGNATURE: &[u8; 8] = b"vpaseg02";
 const TRAILER_BYTES: u64 = 24;
@@ -79,11 +77,6 @@ type SharedCache = Cache<(u64, u64), (Cached, usize), BySize>;
 static CACHE: LazyLock<SharedCache> = LazyLock::new(|| Cache::with_weighter(256, CACHE_BYTES, BySize));
 static TABLES: AtomicU64 = AtomicU64::new(0);
 
-thread_local! {
-    // Setting up a context costs as much as reading a page.
-    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::default();
-}
-
 pub struct Table {
     pub path: PathBuf,
     /// Tells its pages from others in the cache.
@@ -122,12 +115,7 @@ impl Table {
     }
 
     fn block(&self, place: Range<u64>) -> Read<Vec<u8>> {
-        let packed = &self.checked(place)?;
-        let size = zstd_safe::get_frame_content_size(packed).ok().flatten().unwrap_or(0);
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(size as usize).map_err(|error| self.damaged(error))?;
-        let result = DECOMPRESSOR.with_borrow_mut(|context| context.decompress(&mut bytes, packed));
-        result.map(|_| bytes).map_err(|code| self.damaged(zstd_safe::get_error_name(code)))
+        compression::decompress(&self.checked(place)?).map_err(|cause| self.damaged(cause))
     }
 
     /// Where the index and the summary are.

@@ -1,13 +1,9 @@
 //! The last commit of a correction of times, for all that lies outside the log.
 
 use super::PendingCommit;
-use super::positions::put_position;
 use super::recorder::Recorder;
-use crate::model::{Body, Class, Kind, SourceId, Time};
+use crate::model::{Body, Class, Kind, Time};
 use crate::rules::{Range, Read};
-use crate::store::engine::batch::Tree;
-use crate::store::engine::state::{Current, Position};
-use crate::store::format::keys;
 
 impl PendingCommit<'_> {
     /// Leaves no time beyond `now`. After `last_right`, the log cannot tell what held at which time.
@@ -26,17 +22,13 @@ impl PendingCommit<'_> {
             cuts.chain(losses).chain([&mut catalogued.horizon.time]).for_each(|time| *time = now.min(*time));
         }
 
-        let db = self.db;
-        for entry in db.scan(Tree::Checkpoints, &[], &[]) {
-            let (key, stored) = entry?;
-            let (key, mut position) = (keys::Parts(&key).object()?, Position::decode(&stored)?);
+        for (source, mut position) in self.positions.clone() {
             let times = position.listed.iter_mut().chain([&mut position.checkpoint.contact]);
             times.filter(|time| **time > now).for_each(|time| *time = last_right);
-            put_position(self, &SourceId { kind: key.kind, namespace: key.namespace }, Some(position))?;
+            self.put_position(&source, Some(position))?;
         }
-        for entry in db.scan(Tree::State, &keys::range(Range::of(&Kind::FINDING, None)).0, &[]) {
-            let (key, stored) = entry?;
-            let mut record = Current::decode_object(keys::Parts(&key).object()?, &stored)?;
+        for record in self.last.present.scan(Range::of(&Kind::FINDING, None)) {
+            let mut record = record?.version().object;
             if let Body::Finding(finding) = &mut record.body
                 && finding.since > now
             {

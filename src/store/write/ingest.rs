@@ -8,18 +8,19 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::PendingCommit;
-use super::positions::{position, put_position, void_positions};
 use super::recorder::Recorder;
 use crate::model::{
-    Action, CLOCK_TOLERANCE, Change, Checkpoint, Entry, Gap, GapCause, Identity, ListPurpose, Origin, SourceId,
-    SourceState, Stamp, Time,
+    Action, CLOCK_TOLERANCE, Change, Checkpoint, Entry, Gap, GapCause, Identity, Key, ListPurpose, Origin, SourceId,
+    SourceState, Text, Time,
 };
 use crate::rules::{Range, Read};
 use crate::store::engine::batch::Tree;
-use crate::store::engine::state::Position;
+use crate::store::engine::positions::Position;
 use crate::store::format::head::Point;
-use crate::store::format::{Record, codec, keys, records};
+use crate::store::format::{Record, codec, records};
 
 /// What the writer remembers between commits.
 #[derive(Default)]
@@ -33,15 +34,10 @@ struct Listing {
     origin: Origin,
     /// Logged ahead of the first difference.
     gap: Option<Gap>,
-    /// The keys listed so far, if the store held anything that might be missing from them.
-    seen: Option<HashSet<Box<[u8]>>>,
-    /// Where the search for missing objects goes on.
-    swept_to: Vec<u8>,
-}
-
-/// Whether a change scans the store, which does not see the writes of an unfinished commit.
-pub fn needs_own_commit(change: &Change) -> bool {
-    matches!(change, Change::ListStarted { .. } | Change::ListFinished { .. } | Change::Unavailable { .. })
+    /// The namespaces and names listed so far, if the store held anything that might be missing from them.
+    seen: Option<HashSet<(Text, Text)>>,
+    /// Once the list has ended, the objects that it lacked and that are yet to be deleted, the last one first.
+    missing: Option<Vec<Key>>,
 }
 
 impl Ingest {
@@ -51,12 +47,9 @@ impl Ingest {
 
     pub fn store_checkpoints(&mut self, pending: &mut PendingCommit<'_>) -> Read<()> {
         for (source, checkpoint) in self.checkpoints.drain() {
-            let listed = position(pending, &source)?.and_then(|position| position.listed);
-            put_position(
-                pending,
-                &source,
-                checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false }),
-            )?;
+            let listed = pending.positions.get(&source).cloned().and_then(|position| position.listed);
+            pending
+                .put_position(&source, checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false }))?;
         }
         Ok(())
     }
@@ -73,10 +66,14 @@ impl Ingest {
                 let Some(listing) = self.listings.get_mut(&source) else { return Ok(None) };
                 (log.origin, log.gap) = (listing.origin, Some((&source, &mut listing.gap)));
                 for observed in seen {
-                    if let Some(keys) = &mut listing.seen {
-                        keys.insert(keys::object(&observed.version.object.key).into());
-                    }
+                    let Key { namespace, name, .. } = &observed.version.object.key;
+                    listing.seen.as_mut().map(|seen| seen.insert((namespace.clone(), name.clone())));
                     log.observe(observed)?;
+                }
+            }
+            Change::Unchanged { source, names } => {
+                if let Some(Listing { seen: Some(seen), .. }) = self.listings.get_mut(&source) {
+                    seen.extend(names);
                 }
             }
             Change::ListFinished { source, checkpoint } => {
@@ -86,13 +83,14 @@ impl Ingest {
                 log.set_state(&source, SourceState::Listed)?;
                 self.store_checkpoints(log.pending)?;
                 let listed = checkpoint.as_ref().map(|checkpoint| checkpoint.contact);
-                let standing = position(log.pending, &source)?.filter(|it| !it.is_void).map(|it| it.checkpoint);
+                let standing =
+                    log.pending.positions.get(&source).cloned().filter(|it| !it.is_void).map(|it| it.checkpoint);
                 if checkpoint.is_some() {
                     log.pending.head.contact = log.pending.head.contact.max(now);
                 }
                 let checkpoint = checkpoint.map(|new| standing.unwrap_or(new));
                 let position = checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false });
-                put_position(log.pending, &source, position)?;
+                log.pending.put_position(&source, position)?;
             }
             Change::Watched { source, seen, checkpoint, origin } => {
                 log.origin = marked(origin);
@@ -131,7 +129,7 @@ impl Ingest {
             Change::Released(id) => log.pending.batch.remove(Tree::Claims, id.to_be_bytes().into()),
             Change::Attributed(class, identity) => {
                 let key = Identity::key_of(&identity.written().namespace, identity.event);
-                log.pending.log(class, class, &key, None, &Entry::own(time, Action::Identity(*identity)))?;
+                log.pending.log(class, class, key, Entry::own(time, Action::Identity(*identity)))?;
             }
             Change::Identified { cluster, identity } => drop(log.pending.head.clusters.insert(cluster, identity)),
             Change::Synced => {
@@ -146,28 +144,10 @@ impl Ingest {
         Ok(None)
     }
 
-    /// What an older format kept of an object is less than a list would bring, whatever its version.
-    pub fn list_if_stored(
-        &mut self,
-        pending: &PendingCommit<'_>,
-        source: &SourceId,
-        stamps: &[Option<Stamp>],
-    ) -> Read<Vec<bool>> {
-        let mut seen = self.listings.get_mut(source).and_then(|listing| listing.seen.as_mut());
-        let mut list = |stamp: &Option<Stamp>| {
-            let (Some(seen), Some(stamp)) = (&mut seen, stamp) else { return Ok(false) };
-            let current = pending.current(&stamp.key)?.filter(|current| current.seq > pending.catalogue.migrated);
-            let is_stored = current.is_some_and(|current| stamp.is_kept_as(&current.version.object.meta));
-            seen.extend(is_stored.then(|| keys::object(&stamp.key).into()));
-            Ok(is_stored)
-        };
-        stamps.iter().map(&mut list).collect()
-    }
-
     fn start_list(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, purpose: ListPurpose) -> Read<()> {
         self.store_checkpoints(log.pending)?;
-        let position = position(log.pending, source)?;
-        let holds_objects = log.pending.db.scan(Tree::State, &prefix(source), &[]).next().is_some();
+        let position = log.pending.positions.get(source).cloned();
+        let holds_objects = log.pending.present.scan(Range::of_source(source)).next().transpose()?.is_some();
         let state = log.state(source)?;
         let was_listed = matches!(state, Some(SourceState::Listed | SourceState::Unwatched));
         let has_past = holds_objects || was_listed || position.is_some();
@@ -183,7 +163,7 @@ impl Ingest {
         let is_later_dump = reason == GapCause::NewSnapshot && log.pending.head.ready;
         let mut gap = (has_past || is_later_dump).then_some(Gap { reason, since });
         if let ListPurpose::Recover(_) = purpose {
-            void_positions(log.pending, source)?;
+            log.pending.void_positions(source)?;
             if let Some(gap) = gap.take() {
                 log.gap(source, gap)?;
             }
@@ -193,24 +173,25 @@ impl Ingest {
         }
         let origin = if has_past { Origin::Inferred } else { Origin::FirstList };
         let seen = holds_objects.then(HashSet::new);
-        self.listings.insert(source.clone(), Listing { origin, gap, seen, swept_to: Vec::new() });
+        self.listings.insert(source.clone(), Listing { origin, gap, seen, missing: None });
         Ok(())
     }
 
     /// Deletes what the list did not have. Returns false if the pending commit filled up first.
     fn finish_list(&mut self, pending: &mut PendingCommit<'_>, time: Time, source: &SourceId) -> Read<bool> {
-        if let Some(Listing { origin, gap, seen: Some(seen), swept_to }) = self.listings.get_mut(source) {
-            let stored = pending.db.scan(Tree::State, &prefix(source), swept_to);
+        if let Some(Listing { origin, gap, seen: Some(seen), missing }) = self.listings.get_mut(source) {
+            let decoded = pending.present.decoded()?;
+            let missing = missing.get_or_insert_with(|| {
+                let stored = decoded.scan(Range::of_source(source)).map(|current| &current.object.key);
+                let missing = stored.filter(|key| !seen.contains(&(key.namespace.clone(), key.name.clone())));
+                missing.cloned().collect_vec().into_iter().rev().collect()
+            });
             let mut log = Recorder { pending, time, origin: *origin, gap: Some((source, gap)) };
-            for entry in stored {
-                let (key, _) = entry?;
-                if log.pending.is_full() {
-                    *swept_to = key.to_vec();
-                    return Ok(false);
-                }
-                if !seen.contains(&*key) {
-                    log.delete(&keys::Parts(&key).object()?, None)?;
-                }
+            while let Some(key) = missing.pop_if(|_| !log.pending.is_full()) {
+                log.delete(&key, None)?;
+            }
+            if !missing.is_empty() {
+                return Ok(false);
             }
         }
         self.listings.remove(source);
@@ -219,13 +200,9 @@ impl Ingest {
 
     /// A kind that is no longer served has no objects: that is a list with nothing in it.
     fn empty_out(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId) -> Read<bool> {
-        if self.listings.get(source).is_none_or(|listing| listing.swept_to.is_empty()) {
+        if self.listings.get(source).is_none_or(|listing| listing.missing.is_none()) {
             self.start_list(log, source, ListPurpose::Compare(GapCause::DefinitionChanged))?;
         }
         self.finish_list(log.pending, log.time, source)
     }
-}
-
-fn prefix(source: &SourceId) -> Vec<u8> {
-    keys::range(Range::of_source(source)).0
 }

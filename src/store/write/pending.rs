@@ -1,33 +1,40 @@
 //! The next commit, while it is being put together. It reads its own writes.
 
 use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
 
-use crate::model::{Action, Class, Entry, IndexKey, Key, Object, Seq};
+use crate::model::{Action, Class, Entry, IndexKey, Key, Kind, Link, Seq};
 use crate::rules::Read;
+use crate::store::committed::{Committed, sources_in};
 use crate::store::engine::batch::{Batch, Tree};
 use crate::store::engine::db::Db;
+use crate::store::engine::index;
 use crate::store::engine::log::{self, Anchors};
-use crate::store::engine::state::{self, Current};
+use crate::store::engine::positions::Positions;
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::head::Head;
 use crate::store::format::keys;
 use crate::store::format::row::{Role, Row};
-use crate::store::live::Live;
+use crate::store::present::{Current, Decoded, Present, Refiled};
+use crate::store::segment::Segment;
 
-/// Keys per transaction. A transaction blocks all reads, and a large one makes sled's memory soar.
-const KEYS_PER_COMMIT: usize = 400;
-/// Until the first sync ends, nothing is answered that could wait.
-const KEYS_PER_FIRST_COMMIT: usize = 2_000;
-const ROWS_PER_COMMIT: usize = 1_000;
-const BYTES_PER_COMMIT: u64 = 1 << 20;
+/// A large transaction makes sled's memory soar, and keeps its first event waiting for its last.
+const KEYS_PER_COMMIT: usize = 1_000;
+const WEIGHT_PER_COMMIT: u64 = 1 << 20;
 
 pub struct PendingCommit<'a> {
-    pub live: &'a Live,
+    pub last: &'a Committed,
     pub db: &'a Db,
     pub head: Head,
     pub catalogue: Cow<'a, Catalogue>,
+    pub positions: Positions,
+    pub present: Cow<'a, Present>,
     pub batch: Batch,
+    /// Whether it is a step towards more room on the disk, and so cannot wait for any.
+    pub frees_room: bool,
     rows: Vec<(Class, Row)>,
+    weight: u64,
     /// The objects of which a rule might now answer differently.
     touched: Vec<Key>,
 }
@@ -35,9 +42,11 @@ pub struct PendingCommit<'a> {
 pub struct Commit {
     pub batch: Batch,
     pub head: Head,
-    pub catalogue: Option<Catalogue>,
-    pub rows: ByClass<Vec<Row>>,
-    pub touched: Vec<Key>,
+    catalogue: Option<Catalogue>,
+    positions: Positions,
+    present: Present,
+    rows: ByClass<Vec<Row>>,
+    touched: Vec<Key>,
 }
 
 impl Commit {
@@ -47,26 +56,47 @@ impl Commit {
         (catalogue.classes, catalogue.thinned) = (current.classes.clone(), current.thinned);
         log::put_catalogue(&mut self.batch, catalogue)
     }
+
+    /// The store after it, given the head as sled has stored that. Also the segments that are no longer listed.
+    pub fn applied_to(&self, last: &Committed, head: Head, segments: &Path) -> Read<(Committed, Vec<Arc<Segment>>)> {
+        let (mut history, mut revisions) = (last.history.clone(), last.revisions.clone());
+        // An attempt that seemed to fail may have been read back since.
+        for class in Class::ALL.into_iter().filter(|_| last.head.seq < head.seq) {
+            self.rows[class].iter().for_each(|row| history.logs[class].recent.push(row.clone()));
+        }
+        history.began = head.began;
+        let unlisted = self.catalogue.clone().map(|catalogue| history.adopt(segments, catalogue)).unwrap_or_default();
+        // A correction of the log's times outdates all that was dated by them.
+        match last.head.ready && last.head.time <= head.time {
+            true => self.touched.iter().for_each(|key| revisions.note(key, head.seq)),
+            false => revisions.note_all("", head.seq),
+        }
+        let sources = match self.touched.iter().any(|key| key.kind == Kind::SOURCE) {
+            true => sources_in(&self.present)?,
+            false => Arc::clone(&last.sources),
+        };
+        // This lets go of the stored pages, once they are no longer needed.
+        let present = self.present.if_decoded().cloned().map_or_else(|_| self.present.clone(), Present::Decoded);
+        Ok((Committed { head, history, positions: self.positions.clone(), present, sources, revisions }, unlisted))
+    }
 }
 
 impl<'a> PendingCommit<'a> {
-    pub fn new(live: &'a Live) -> Self {
-        let (batch, rows, touched) = Default::default();
-        let (head, catalogue) = (live.head.clone(), Cow::Borrowed(&live.history.catalogue));
-        Self { live, db: &live.db, head, catalogue, batch, rows, touched }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.batch.len() + self.rows.len() == 0
+    pub fn new(last: &'a Committed, db: &'a Db) -> Self {
+        let (batch, frees_room, rows, weight, touched) = Default::default();
+        let (catalogue, present) = (Cow::Borrowed(&last.history.catalogue), Cow::Borrowed(&last.present));
+        let (head, positions) = (last.head.clone(), last.positions.clone());
+        Self { last, db, head, catalogue, positions, present, batch, frees_room, rows, weight, touched }
     }
 
     pub fn is_full(&self) -> bool {
-        let keys = if self.head.ready { KEYS_PER_COMMIT } else { KEYS_PER_FIRST_COMMIT };
-        self.batch.len() >= keys || self.rows.len() >= ROWS_PER_COMMIT || self.batch.bytes >= BYTES_PER_COMMIT
+        self.batch.len() >= KEYS_PER_COMMIT || self.batch.bytes + self.weight >= WEIGHT_PER_COMMIT
     }
 
     pub fn changes_nothing(&self) -> bool {
-        self.is_empty() && self.head == self.live.head && matches!(self.catalogue, Cow::Borrowed(_))
+        self.batch.len() + self.rows.len() == 0
+            && self.head == self.last.head
+            && matches!(self.catalogue, Cow::Borrowed(_))
     }
 
     pub fn finish(mut self, anchors: &mut ByClass<Anchors>) -> Read<Commit> {
@@ -77,63 +107,63 @@ impl<'a> PendingCommit<'a> {
         Class::ALL.into_iter().try_for_each(|class| log::append(&mut self.batch, class, &rows[class]))?;
         let catalogue = if let Cow::Owned(changed) = self.catalogue { Some(changed) } else { None };
         catalogue.as_ref().map(|catalogue| log::put_catalogue(&mut self.batch, catalogue)).transpose()?;
-        Ok(Commit { batch: self.batch, head: self.head, catalogue, rows, touched: self.touched })
+        let Self { batch, head, positions, touched, .. } = self;
+        Ok(Commit { batch, head, catalogue, positions, present: self.present.into_owned(), rows, touched })
     }
 
-    /// Gives an entry the next sequence number, and moves the state and the indexes with it. `home`
-    /// is the class of the object's creation and deletion, and `old` the object until now.
-    pub fn log(&mut self, class: Class, home: Class, key: &Key, old: Option<&Object>, entry: &Entry) -> Read<()> {
+    /// Gives an entry the next sequence number, and moves the present and the indexes with it. `home`
+    /// is the class of the object's creation and deletion.
+    pub fn log(&mut self, class: Class, home: Class, key: Key, entry: Entry) -> Read<()> {
         if self.head.seq == 0 {
             self.head.began = entry.time;
         }
         (self.head.seq, self.head.time) = (self.head.seq + 1, entry.time);
-        let kind = keys::kind(&key.kind);
-        if !self.catalogue.kinds.contains(&kind) {
-            self.catalogue.to_mut().kinds.insert(kind);
+        let row = Row::new(keys::object(&key).into(), self.head.seq, Role::of(&entry.action, class == home), &entry)?;
+        let kind = keys::Parts(&row.object).kind_bytes()?;
+        if !self.catalogue.kinds.contains(kind) {
+            self.catalogue.to_mut().kinds.insert(kind.to_vec());
         }
-        let row = Row::new(keys::object(key).into(), self.head.seq, Role::of(&entry.action, class == home), entry)?;
-        self.rows.extend(row.marker(class, key));
+        self.weight += row.weight();
+        self.rows.extend(row.marker(class, &key));
         self.rows.push((class, row));
-        self.store(self.head.seq, home, key, old, &entry.action)
+        self.apply(self.head.seq, home, key, entry.action)
     }
 
-    fn store(&mut self, seq: Seq, home: Class, key: &Key, old: Option<&Object>, action: &Action) -> Read<()> {
-        let object = keys::object(key);
-        let latest_update = keys::latest_update(&object);
-        match action {
+    fn apply(&mut self, seq: Seq, home: Class, key: Key, action: Action) -> Read<()> {
+        let refiled = match action {
             Action::Added(version) | Action::Modified { version, .. } => {
-                self.batch.put(Tree::State, object, Current::encode(seq, home, version)?);
-                state::reindex(&mut self.batch, key, old, Some(&version.object));
+                self.edit(|present| present.put(seq, home, version))?
             }
-            Action::Deleted { .. } => {
-                self.batch.remove(Tree::State, object);
-                state::reindex(&mut self.batch, key, old, None);
-            }
+            Action::Deleted { .. } => self.edit(|present| present.remove(&key))?,
             Action::Recommended(update) => {
-                self.batch.put(Tree::State, latest_update, state::encode_update(seq, update)?);
-                self.touched.push(key.clone());
-                return Ok(());
+                self.edit(|present| present.recommend(&key, update)).map(|()| Refiled::default())?
             }
             Action::Thinned(_) | Action::Gap(_) | Action::Identity(_) => return Ok(()),
-        }
-        if key.kind.is_vpa() && old.is_some() {
-            self.batch.remove(Tree::State, latest_update);
-        }
-        self.touched.push(key.clone());
+        };
+        index::entries(refiled.removed, &key).for_each(|entry| self.batch.remove(Tree::Index, entry));
+        index::entries(refiled.added, &key).for_each(|entry| self.batch.put(Tree::Index, entry, &[]));
+        self.touched.push(key);
         Ok(())
     }
 
-    /// An object's current version, with its current recommendation.
+    /// After a start, the first change waits here until all objects are decoded.
+    fn edit<T>(&mut self, edit: impl FnOnce(&mut Decoded) -> T) -> Read<T> {
+        match self.present.to_mut() {
+            Present::Decoded(decoded) => Ok(edit(decoded)),
+            stored => {
+                *stored = Present::Decoded(stored.decoded()?.clone());
+                self.edit(edit)
+            }
+        }
+    }
+
     pub fn current(&self, key: &Key) -> Read<Option<Current>> {
-        state::read(key, |key| self.db.get_after(&self.batch, Tree::State, key))
+        self.present.get(key)
     }
 
     /// Whether a VPA's `targetRef` names the object.
     pub fn is_targeted(&self, Key { kind, namespace, name }: &Key) -> Read<bool> {
-        let index_key =
-            IndexKey::Target { namespace: namespace.clone(), kind: kind.name.to_string(), name: name.clone() };
-        let index_key = keys::index_key(&index_key).0;
-        let filed = self.db.keys_after(&self.batch, Tree::Index, &index_key)?;
-        Ok(filed.iter().any(|entry| keys::rest(entry, &index_key).kind().is_ok_and(|kind| kind.is_vpa())))
+        let index_key = IndexKey::target(namespace, &Link::named(&kind.name, name));
+        Ok(self.present.decoded()?.filed(&index_key, None).any(|object| object.key.kind.is_vpa()))
     }
 }

@@ -4,16 +4,15 @@
 //! class, and under whose name.
 
 use super::PendingCommit;
-use super::positions::void_positions;
 use crate::model::diff::{FieldChange, diff};
 use crate::model::manager::{self, Author};
 use crate::model::{
     Action, Body, Class, DisruptionBudget, Entry, Gap, GapCause, Key, Kind, Object, Observed, Origin, Recommended,
-    SourceId, SourceState, Time, Version,
+    SourceId, SourceState, Text, Time, Version,
 };
 use crate::rules::Read;
-use crate::store::engine::state::Current;
 use crate::store::format::{Record, records};
+use crate::store::present::Current;
 
 pub struct Recorder<'a, 'db> {
     pub pending: &'a mut PendingCommit<'db>,
@@ -33,19 +32,19 @@ impl<'a, 'db> Recorder<'a, 'db> {
         // since the gap began: where that is unknown, since it was listed, or last compared by the
         // release that it was migrated from.
         let since = match self.pending.current(&source.key())? {
-            Some(record) if record.version.object.body == Body::Source(SourceState::Listed) => gap.since.map_or_else(
-                || self.pending.live.history.time_at(record.seq.max(self.pending.catalogue.migrated)),
+            Some(record) if record.object.body == Body::Source(SourceState::Listed) => gap.since.map_or_else(
+                || self.pending.last.history.time_at(record.seq.max(self.pending.catalogue.migrated)),
                 Ok,
             )?,
             _ => self.time,
         };
         self.pending.end_watching(since);
-        self.pending.log(Class::Changes, Class::Changes, &source.gap_key(), None, &Entry::of_gap(self.time, gap))
+        self.pending.log(Class::Changes, Class::Changes, source.gap_key(), Entry::of_gap(self.time, gap))
     }
 
     pub fn state(&mut self, source: &SourceId) -> Read<Option<SourceState>> {
-        Ok(match self.pending.current(&source.key())?.map(|current| current.version.object.body) {
-            Some(Body::Source(state)) => Some(state),
+        Ok(match self.pending.current(&source.key())?.as_ref().map(|current| &current.object.body) {
+            Some(Body::Source(state)) => Some(*state),
             _ => None,
         })
     }
@@ -73,7 +72,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
         if let Some((source, gap)) = self.gap.take()
             && let Some(gap) = gap.take()
         {
-            void_positions(self.pending, source)?;
+            self.pending.void_positions(source)?;
             self.gap(source, gap)?;
         }
         let home = self.home(key, old)?;
@@ -83,21 +82,21 @@ impl<'a, 'db> Recorder<'a, 'db> {
         let is_dated = self.origin != Origin::Witnessed || class == Class::Changes;
         let object_time = by.time.filter(|_| is_dated);
         let entry = Entry { time: self.time, object_time, origin: self.origin, manager: by.manager, action };
-        self.pending.log(class, home, key, old.map(|old| &old.version.object), &entry)
+        self.pending.log(class, home, key.clone(), entry)
     }
 
     pub fn delete(&mut self, key: &Key, resource_version: Option<&str>) -> Read<()> {
         let Some(old) = self.pending.current(key)? else { return Ok(()) };
-        let meta = &old.version.object.meta;
-        let resource_version = resource_version.unwrap_or(&meta.resource_version).to_owned();
-        let action = Action::Deleted { uid: meta.uid.clone(), resource_version };
+        let meta = old.version().object.meta;
+        let resource_version = resource_version.map_or(meta.resource_version, Text::from);
+        let action = Action::Deleted { uid: meta.uid, resource_version };
         self.write(key, Some(&old), None, Author::default(), action)
     }
 
     /// Logs what a deletion shows of a pod that no update did. That state had no version of its own.
     pub fn observe_last(&mut self, mut last: Observed) -> Read<()> {
         let new = &mut last.version.object;
-        let Some(old) = self.pending.current(&new.key)?.map(|old| old.version.object) else { return Ok(()) };
+        let Some(old) = self.pending.current(&new.key)?.map(|old| old.object) else { return Ok(()) };
         if is_other_life(&old, new) || old.body == new.body {
             return Ok(());
         }
@@ -110,15 +109,15 @@ impl<'a, 'db> Recorder<'a, 'db> {
     fn is_as_migrated(&self, old: &Current, new: &Object) -> bool {
         old.seq <= self.pending.catalogue.migrated
             && matches!(self.gap, Some((_, Some(Gap { reason: GapCause::Reconciled, .. }))))
-            && old.version.object.meta.same_content(&new.meta)
-            && old.version.object.body != new.body
-            && old.version.object.body == records::Body::of(&new.body).model()
+            && old.object.meta.same_content(&new.meta)
+            && old.object.body != new.body
+            && old.object.body == records::Body::of(&new.body).model()
     }
 
     pub fn observe(&mut self, Observed { version: new, managed_fields }: Observed) -> Read<()> {
         let key = new.object.key.clone();
         let mut old = self.pending.current(&key)?;
-        if old.take_if(|old| is_other_life(&old.version.object, &new.object)).is_some() {
+        if old.take_if(|old| is_other_life(&old.object, &new.object)).is_some() {
             self.delete(&key, None)?;
         }
         let managed_fields = managed_fields.as_deref().unwrap_or_default();
@@ -131,7 +130,8 @@ impl<'a, 'db> Recorder<'a, 'db> {
             };
             return self.write(&key, None, None, creator, Action::Added(new));
         };
-        match classify(&old.version, &new, self.origin) {
+        let was = old.version();
+        match classify(&was, &new, self.origin) {
             None => Ok(()),
             Some(_) if self.is_as_migrated(&old, &new.object) => Ok(()),
             Some(Class::Recommendations) => {
@@ -142,11 +142,12 @@ impl<'a, 'db> Recorder<'a, 'db> {
             }
             Some(class) => {
                 let document = new.document();
-                let mut changes = diff(&old.version.document(), &document);
+                let mut changes = diff(&was.document(), &document);
                 let editor = manager::editor(managed_fields, &document, &changes);
-                changes.extend(unkept_change(&old.version, &new).filter(|_| changes.is_empty()));
+                changes.extend(unkept_change(&was, &new).filter(|_| changes.is_empty()));
                 let changes = serde_json::to_vec(&changes).unwrap_or_default();
-                self.write(&key, Some(&old), Some(class), editor, Action::Modified { version: new, changes })
+                let minor = Some(class).filter(|class| *class != Class::primary(&key.kind));
+                self.write(&key, Some(&old), minor, editor, Action::Modified { version: new, changes })
             }
         }
     }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::ingest::{self, Ingest};
+use super::ingest::Ingest;
 use super::pending::{Commit, PendingCommit};
-use crate::model::{Change, Checkpoint, Class, Coverage, Kind, SourceId, Stamp, Time};
+use crate::model::{Change, Checkpoint, Coverage, SourceId, Stamp, Time};
 use crate::rules::{Read, ReadError};
 use crate::store::admin::{self, Progress};
 use crate::store::engine::db::Db;
@@ -20,6 +20,7 @@ use crate::store::engine::volume::MIN_FREE_BYTES;
 use crate::store::error::StoreError;
 use crate::store::format::catalogue::ByClass;
 use crate::store::format::head::Point;
+use crate::store::present::Present;
 use crate::store::retention::Upkeep;
 use crate::store::segment::Segment;
 use crate::store::shared::{Health, Store};
@@ -49,12 +50,18 @@ pub struct Writer {
 impl Writer {
     /// `progress` is that of a migration, if there is one.
     pub fn open(path: &Path, mode: Mode, progress: Progress<'_>) -> Result<(Arc<Store>, Self), StoreError> {
-        let (folder, live) = admin::open(path, mode, progress)?;
-        let store = Arc::new(Store::new(folder, live));
+        let (folder, opened) = admin::open(path, mode, progress)?;
+        let store = Arc::new(Store::new(folder, opened));
         Ok((Arc::clone(&store), Self::new(store)?))
     }
 
     fn new(store: Arc<Store>) -> Result<Self, StoreError> {
+        // A command on a stopped store may need only a few objects.
+        if let Present::Stored(stored) = &store.read()?.present
+            && store.folder.mode != Mode::Inspect
+        {
+            stored.start_decoding();
+        }
         let (upkeep, fails_fast) = (Upkeep::new(&store)?, Arc::new(AtomicBool::new(true)));
         let (ingest, anchors, unlisted, unsynced, is_freeing) = Default::default();
         Ok(Self { upkeep, store, ingest, anchors, unlisted, unsynced, is_freeing, fails_fast })
@@ -72,9 +79,7 @@ impl Writer {
         while !queue.is_empty() {
             let mut ingest = std::mem::take(&mut self.ingest);
             let written = self.write(|pending| {
-                while let Some(change) = queue.pop_front_if(|change| {
-                    pending.is_empty() || !pending.is_full() && !ingest::needs_own_commit(change)
-                }) {
+                while let Some(change) = queue.pop_front_if(|_| !pending.is_full()) {
                     if let Some(rest) = ingest.apply(pending, now, change)? {
                         queue.push_front(rest);
                     }
@@ -104,7 +109,7 @@ impl Writer {
             match (coverage.current_since.filter(|_| pending.head.ready), pending.head.watching) {
                 (Some(since), None) => {
                     let since = since.min(now);
-                    pending.begin_watching(Point { seq: pending.live.history.seq_at(since)?, time: since });
+                    pending.begin_watching(Point { seq: pending.last.history.seq_at(since)?, time: since });
                     pending.extend_watching(now);
                 }
                 (Some(_), Some(span)) if is_due(span.until) => pending.extend_watching(now),
@@ -128,13 +133,19 @@ impl Writer {
 
     pub fn checkpoint(&mut self, source: &SourceId) -> Result<Option<Checkpoint>, StoreError> {
         self.store_checkpoints()?;
-        Ok(self.store.snapshot()?.checkpoint(source)?)
+        Ok(self.store.snapshot()?.checkpoint(source))
     }
 
-    /// Says which of these versions are the stored ones, and counts those as in the source's running list.
-    pub fn list_if_stored(&mut self, source: &SourceId, stamps: &[Option<Stamp>]) -> Result<Vec<bool>, StoreError> {
-        let live = self.store.read()?;
-        Ok(self.ingest.list_if_stored(&PendingCommit::new(&live), source, stamps)?)
+    /// Says which of these versions are the stored ones. What an older format kept of an object is less than a list
+    /// would bring, whatever its version.
+    pub fn are_stored(&self, stamps: &[Stamp]) -> Result<Vec<bool>, StoreError> {
+        let last = self.store.read()?;
+        let (present, migrated) = (last.present.decoded()?, last.history.catalogue.migrated);
+        let is_stored = |stamp: &Stamp| {
+            let current = present.get(&stamp.key).filter(|current| current.seq > migrated);
+            current.is_some_and(|current| stamp.is_kept_as(&current.version().object.meta))
+        };
+        Ok(stamps.iter().map(is_stored).collect())
     }
 
     /// Makes what is committed safe from power loss too.
@@ -150,13 +161,16 @@ impl Writer {
     pub fn recover(&mut self, cause: &str) -> Result<(), StoreError> {
         self.upkeep.cancel();
         let store = Arc::clone(&self.store);
+        let last = store.read().ok();
         // Readers are refused meanwhile, since this can take a while.
-        *store.current.write() = None;
-        let (mut durable, live) = (store.durable.lock(), admin::recover(&store.folder, cause)?);
+        store.publish(None);
+        *store.db.write() = None;
+        let (mut durable, (db, committed)) =
+            (store.durable.lock(), admin::recover(&store.folder, cause, last.as_deref())?);
         *durable = store.folder.mark();
-        store.committed.send_replace(live.head.seq);
+        *store.db.write() = Some(db);
+        store.publish(Some(committed));
         drop(durable);
-        *store.current.write() = Some(live);
         store.health.send_replace(Health::default());
         *self = Self::new(store)?;
         Ok(())
@@ -167,20 +181,19 @@ impl Writer {
         &mut self,
         fill: impl FnOnce(&mut PendingCommit<'_>) -> Read<T>,
     ) -> Result<T, StoreError> {
-        let live = self.store.read()?;
-        let mut pending = PendingCommit::new(&live);
+        let (last, db) = (self.store.read()?, self.store.db()?);
+        let mut pending = PendingCommit::new(&last, &db);
         let outcome = fill(&mut pending)?;
         if pending.changes_nothing() {
             return Ok(outcome);
         }
-        let edits_segments =
-            matches!(&pending.catalogue, Cow::Owned(new) if new.classes != live.history.catalogue.classes);
+        let frees_room = pending.frees_room
+            || matches!(&pending.catalogue, Cow::Owned(new) if new.classes != last.history.catalogue.classes);
         // Should the commit fail, later rows must not be patches to any of its own.
         let mut anchors = std::mem::take(&mut self.anchors);
         let mut commit = pending.finish(&mut anchors)?;
-        drop(live);
-        if edits_segments {
-            // Such a commit is what frees room, so it cannot wait for any.
+        drop((last, db));
+        if frees_room {
             let store = Arc::clone(&self.store);
             self.persist(|writer| store.folder.volume().drawing_on_reserve(|| writer.commit(&commit)))?;
         } else {
@@ -200,34 +213,14 @@ impl Writer {
     }
 
     fn commit(&mut self, commit: &Commit) -> Result<(), StoreError> {
-        let mut current = self.store.current.write();
-        let Some(live) = current.as_mut() else {
-            return Err(ReadError::Unavailable("it is closed".into()).into());
-        };
-        live.outdate_copy();
-        let noted = live.pins.note_replaced(&live.db, &commit.batch);
-        let committed = noted.and_then(|()| live.db.commit(&commit.batch, commit.head.clone())).and_then(|head| {
-            // An attempt that seemed to fail may have been read back since.
-            for class in Class::ALL.into_iter().filter(|_| live.head.seq < head.seq) {
-                commit.rows[class].iter().for_each(|row| live.history.logs[class].recent.push(row.clone()));
-            }
-            if let Some(catalogue) = commit.catalogue.clone() {
-                self.unlisted.extend(live.history.adopt(&self.store.folder.segments(), catalogue));
-            }
-            // A correction of the log's times outdates all that was dated by them.
-            match live.head.ready && live.head.time <= head.time {
-                true => commit.touched.iter().for_each(|key| live.revisions.note(key, head.seq)),
-                false => live.revisions.note_all("", head.seq),
-            }
-            (live.history.began, live.head) = (head.began, head);
-            if commit.touched.iter().any(|key| key.kind == Kind::SOURCE) { live.load_sources() } else { Ok(()) }
-        });
-        match committed {
-            Ok(()) => drop(self.store.committed.send_replace(live.head.seq)),
-            // sled now shows writes that may not be on disk. Nobody may see those.
-            Err(_) => *current = None,
-        }
-        Ok(committed?)
+        let mut locked = self.store.db.write();
+        let db = locked.as_ref().ok_or_else(|| ReadError::Unavailable("it is closed".into()))?;
+        // After a failure, sled shows writes that may not be on disk. Nobody may see those.
+        let head = db.commit(&commit.batch, commit.head.clone()).inspect_err(|_| *locked = None)?;
+        let (committed, unlisted) = commit.applied_to(&*self.store.read()?, head, &self.store.folder.segments())?;
+        self.store.publish(Some(committed));
+        self.unlisted.extend(unlisted);
+        Ok(())
     }
 
     /// Frees what history may give until the disk has `room`, and fails if that is not enough.
@@ -280,22 +273,27 @@ impl Writer {
 
     /// sled never recovers from an I/O error, but opening it again does.
     pub(in crate::store) fn mend(&mut self) -> Result<(), StoreError> {
-        if self.store.read().and_then(|live| live.db.check()).is_ok() {
+        if self.store.db().and_then(|db| db.check()).is_ok() {
             return Ok(());
         }
         self.store.folder.volume().release_reserve();
-        let mut current = self.store.current.write();
-        *current = None;
-        *current = Some(admin::load(&self.store.folder)?);
+        let mut db = self.store.db.write();
+        *db = None;
+        let (reopened, committed) = admin::load(&self.store.folder)?;
+        *db = Some(reopened);
+        // The commit that seemed to fail may have reached the disk.
+        if committed.head != self.store.read()?.head {
+            self.store.publish(Some(committed));
+        }
         Ok(())
     }
 
     /// Closes sled and opens it again, which is when it writes the snapshot that it starts from.
     pub(in crate::store) fn reopen(&mut self, load: Load) -> Result<(), StoreError> {
         if self.store.folder.mode == Mode::Serve {
-            let mut current = self.store.current.write();
-            let reopen = || Ok(Db::new(self.store.folder.open_sled(load)?)?);
-            *current = current.take().map(|live| live.with_db(reopen)).transpose()?;
+            let mut db = self.store.db.write();
+            *db = None;
+            *db = Some(Db::new(self.store.folder.open_sled(load)?)?);
         }
         Ok(())
     }

@@ -69,7 +69,7 @@ fn a_question_past_its_memory_is_refused_with_the_cause() {
     // Each takes three bytes to write, and far more to hold.
     let policies = json!({"spec": {"resourcePolicy": {"containerPolicies": vec![json!({}); 20_000]}}});
     let large = |index| vpa(&format!("large-{index}"), &deployment("shop", "web"), "Off").with(policies.clone());
-    let reply = service.post("/v1/check", &list(&Vec::from_iter((0..60).map(large))));
+    let reply = service.post("/v1/check", &list(&Vec::from_iter((0..80).map(large))));
     assert_problem(&reply, 422, "64 MiB of memory");
     assert_eq!(reply.json()["code"], "OverBudget");
 }
@@ -98,9 +98,9 @@ fn a_check_a_review_and_findings_read_no_more_in_a_large_namespace() {
         questions.map(|(path, body, expected)| {
             store
                 .put(&[app(namespace, "app-2")[2].clone().with(json!({"metadata": {"name": path.len().to_string()}}))]);
-            let (before, (_, answer)) = (store.reads().unwrap(), store.request(path, body.as_deref()).unwrap());
+            let (before, (_, answer)) = (store.reads(), store.request(path, body.as_deref()).unwrap());
             assert!(str::from_utf8(&answer).unwrap().contains(expected), "{}", String::from_utf8_lossy(&answer));
-            store.reads().unwrap() - before
+            store.reads() - before
         })
     });
     assert!(reads[0] == reads[1] && !reads[0].contains(&0), "{reads:?}");

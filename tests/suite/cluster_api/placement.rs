@@ -131,14 +131,14 @@ fn machines_are_found_by_index_however_many_there_are() {
         ("nodeGroup=workers", ""),
     ];
     let reads = |stocked: &Stocked| {
-        let before = stocked.harness.reads().unwrap();
+        let before = stocked.harness.reads();
         for (query, expected) in rows {
             let page = stocked.get(&format!("/v1/machines?{query}"));
             let found = each(&page["items"], "/namespace").into_iter().zip(names(&page));
             assert_eq!(Vec::from_iter(found.map(|(ns, name)| format!("{ns}/{name}"))).join(" "), expected, "{query}");
         }
         assert_eq!(whereabouts(&stocked.get(&machine_path("n1"))), FOUND);
-        stocked.harness.reads().unwrap() - before
+        stocked.harness.reads() - before
     };
     let among_few = reads(&stocked);
     let bulk = |n| machine(&format!("bulk-{n}")).of("fleet", "bulk").running(&format!("b{n}"), &format!("x:///b{n}"));

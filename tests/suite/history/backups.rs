@@ -139,12 +139,15 @@ fn tamper(data: &std::path::Path, tree: &str, edit: impl FnOnce(&sled::Tree)) {
 fn verify_finds_what_differs_from_the_log_and_rebuild_mends_it() {
     let mut store = Simulation::new(&[]);
     World::after(30, 4, &mut store);
+    store.seal().unwrap();
+    store.put(&[vpa("unsealed", &deployment("shop", "web"), "Off")]);
     let answers =
         |store: &Simulation| ["/v1/vpas", "/v1/overlaps", "/v1/events?namespace=shop"].map(|it| store.items(it));
     let before = answers(&store);
     let lose: fn(&sled::Tree) = |tree| drop(tree.pop_max().unwrap().unwrap());
+    let lose_first: fn(&sled::Tree) = |tree| drop(tree.pop_min().unwrap().unwrap());
     let garble: fn(&sled::Tree) = |tree| drop(tree.insert(tree.first().unwrap().unwrap().0, &[0xff]).unwrap());
-    for (tree, edit) in [("state", lose), ("state", garble), ("index", garble), ("index", lose)] {
+    for (tree, edit) in [("state", lose_first), ("state", garble), ("index", garble), ("index", lose)] {
         let ran = store.while_closed(|data| {
             tamper(data, tree, edit);
             let ran = upkeep("verify", data);
@@ -173,17 +176,14 @@ fn verify_finds_what_differs_from_the_log_and_rebuild_mends_it() {
 
 #[test]
 fn damaged_state_is_rebuilt_without_asking() {
-    const A_VPA: [u8; 1] = [1];
     let mut store = Simulation::new(&[]);
     World::after(30, 4, &mut store);
+    store.seal().unwrap();
     let answers = |store: &Simulation| ["/v1/vpas", "/v1/events"].map(|path| store.items(path));
     let (before, id) = (answers(&store), store.ok("/v1/status")["storeId"].take());
     store.while_closed(|data| {
-        tamper(data, "state", |tree| drop(tree.insert(tree.get_gt(A_VPA).unwrap().unwrap().0, &[0xff]).unwrap()))
+        tamper(data, "state", |tree| drop(tree.insert(tree.first().unwrap().unwrap().0, &[0xff]).unwrap()))
     });
-    assert_eq!(store.get("/v1/vpas").unwrap().0, 503);
-
-    store.while_closed(|_| ());
     assert_eq!((answers(&store), store.ok("/v1/status")["storeId"].take()), (before, id));
     assert_eq!(super::damage::set_aside(&store.data), [""; 0]);
 }

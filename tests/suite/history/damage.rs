@@ -9,7 +9,7 @@ use serde_json::json;
 use super::simulation::{Simulation, copy, noise, text, upkeep};
 use super::world::World;
 use crate::support::objects::{Edit, app, deployment, object, vpa};
-use crate::support::{ControlPlane, Service, cli, command, each, rounds, settles};
+use crate::support::{ControlPlane, Service, cli, command, each, eventually, rounds, settles};
 use crate::watching::proxy::Proxy;
 
 const DB: &str = "store/sled/db";
@@ -123,11 +123,11 @@ fn one_flipped_bit_is_found_or_changes_no_answer() {
 pub fn damage_found_while_serving_is_recovered_from(cluster: &ControlPlane) {
     let (objects, proxy) = (app("damaged", "web"), Proxy::to(cluster.port));
     cluster.apply_all(&[&objects[..], &[vpa("web", &objects[0], "Recreate")]].concat());
-    // Objects that sled does not read until they are asked for.
+    // Index entries that sled does not read until they change.
     let (mut store, mut random) = (Simulation::new(&[]), fastrand::Rng::with_seed(1));
     let padded = |index: usize| {
-        let labels = json!({"metadata": {"labels": {"noise": noise(&mut random, 1_000)}}});
-        object("cluster.x-k8s.io/v1beta2", "Machine", "old", &format!("machine-{index}")).with(labels)
+        let spec = json!({"spec": {"providerID": noise(&mut random, 1_000)}});
+        object("cluster.x-k8s.io/v1beta2", "Machine", "old", &format!("machine-{index}")).with(spec)
     };
     store.put(&Vec::from_iter((0..500).map(padded)));
     let sealed = store.put(&[vpa("old", &objects[0], "Off")]);
@@ -140,19 +140,14 @@ pub fn damage_found_while_serving_is_recovered_from(cluster: &ControlPlane) {
     let service = Service::launch(command().args(["serve", "--kubeconfig", &kubeconfig, "--data-dir", data]));
     let first = service.get("/v1/status")["storeId"].clone();
     flip_throughout(&store.data.join(DB));
-    // Whether this finds the damage or the recovery under way, it must not be answered.
-    let reply = service.fetch("/v1/machines");
-    assert_eq!(reply.status, 503, "{}", reply.text());
-
+    // The cluster has none of the Machines, and taking them out of the index reads the damage.
     proxy.thaw();
-    settles("a recovered store", (true, true), || {
-        let status = service.fetch("/v1/status").json();
-        (status["storeId"] != first, status["synced"] == true)
-    });
+    eventually("the recovery", || service.process.log().contains("made sled again from memory"));
+    settles("a sync", true, || service.fetch("/v1/status").json()["synced"] == true);
     assert_eq!(service.get("/v1/namespaces/damaged/pods/web-pod/vpa")["vpa"]["name"], "web");
     let history = service.items("/v1/namespaces/damaged/vpas/old/history");
-    assert_eq!((&history[0]["seq"], &history[1]["gap"]["reason"]), (&json!(sealed), &json!("StoreDamaged")));
-    assert_eq!(set_aside(&store.data).len(), 1);
+    assert_eq!((&history[0]["seq"], &service.get("/v1/status")["storeId"]), (&json!(sealed), &first));
+    assert!(!history.to_string().contains("StoreDamaged"), "{history}");
     service.stop();
     assert_eq!(upkeep("verify", &store.data).code, 0);
 }

@@ -109,11 +109,8 @@ fn a_cap_below_the_live_objects_is_reported_and_not_chased() {
         let recommended = json!({"status": {"recommendation": {"containerRecommendations": [container]}}});
         store.put(&[numbered(index), numbered(index).with(recommended)]);
     }
-    let padding = noise(&mut random, 10_000);
-    let labelled = json!({"metadata": {"labels": {"padding": padding}}});
-    store.put(&Vec::from_iter(
-        (0..1_700).map(|index| pod("shop", &format!("pod-{index}"), "web").with(labelled.clone())),
-    ));
+    let mut labelled = || json!({"metadata": {"labels": {"padding": noise(&mut random, 10_000)}}});
+    store.put(&Vec::from_iter((0..1_700).map(|index| pod("shop", &format!("pod-{index}"), "web").with(labelled()))));
     (0..3).for_each(|_| store.pass(MINUTE));
 
     let status = store.ok("/v1/status");

@@ -160,7 +160,7 @@ fn only_serve_and_rebuild_migrate_a_folder_in_place() {
         fs::read_to_string(data.join("store/format")).unwrap()
     };
     let commands = [&["verify"][..], &["vpas", "-A"], &["backup", text(&file)], &["rebuild"]];
-    assert_eq!(commands.map(format_after), ["1\n", "1\n", "1\n", "2\n"]);
+    assert_eq!(commands.map(format_after), ["1\n", "1\n", "1\n", "3\n"]);
 }
 
 #[test]

@@ -187,9 +187,14 @@ fn a_shorter_retention_frees_a_full_volume() {
 
 #[test]
 fn a_neighbour_that_fills_the_disk_costs_no_history() {
-    let (_disk, data) = full_of_history(30);
+    let (disk, data) = full_of_history(30);
     let service = Service::launch(command().args(["serve", "--from=examples/shop.yaml", "--data-dir", text(&data)]));
-    eventually("the cause", || service.fetch("/v1/status").json()["store"]["error"].to_string().contains("is full"));
+    settles("the cause", "is full".to_owned(), || {
+        // The neighbour also takes the reserve, if the service has had to give that up.
+        disk.fill();
+        let error = service.fetch("/v1/status").json()["store"]["error"].to_string();
+        if error.contains("is full") { "is full".to_owned() } else { error }
+    });
     assert_eq!(service.get("/v1/status")["retention"]["changes"]["seq"], 0);
 }
 

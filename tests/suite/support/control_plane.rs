@@ -26,6 +26,7 @@ pub struct ControlPlane {
     controllers: Option<Process>,
     apiserver: Option<Process>,
     etcd: Option<Process>,
+    etcd_program: &'static str,
     plurals: Mutex<HashMap<String, String>>,
     pub folder: TempDir,
 }
@@ -43,7 +44,18 @@ impl ControlPlane {
         cluster
     }
 
+    /// With the VPA's CRD, on an etcd with which the API server keeps its cache current.
+    pub fn start_recent() -> Self {
+        let cluster = Self::on("etcd-recent", &[]);
+        cluster.install(&[crds::vpa()]);
+        cluster
+    }
+
     pub fn bare(flags: &[&str]) -> Self {
+        Self::on("etcd", flags)
+    }
+
+    fn on(etcd_program: &'static str, flags: &[&str]) -> Self {
         let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
         let tokens = USERS.iter().enumerate().map(|(index, user)| {
             format!("{user}-token,{user},{index},{}\n", if index < 2 { "system:masters" } else { "users" })
@@ -63,6 +75,7 @@ impl ControlPlane {
             controllers: None,
             apiserver: None,
             etcd: None,
+            etcd_program,
             plurals: Mutex::default(),
             folder,
         };
@@ -91,7 +104,7 @@ impl ControlPlane {
             "--listen-peer-urls=http://127.0.0.1:0".into(),
             "--unsafe-no-fsync".into(),
         ];
-        self.etcd = Some(self.spawn("etcd", &flags));
+        self.etcd = Some(self.spawn(self.etcd_program, &flags));
         eventually("etcd", || Http::new(&self.etcd_url).try_send("GET", "/version", &[], &[]).is_ok());
     }
 

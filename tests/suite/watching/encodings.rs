@@ -40,10 +40,9 @@ fn a_list_gives_what_the_watch_gave() {
     let before = cluster.requests_by("indexer").len();
     let service = installation.start(&["--reconcile-every=1s"]);
     for plural in KINDS {
-        // The one with the huge pod is asked for twice in each.
         eventually("two comparisons", || {
             let lists = lists_by(&cluster, "indexer", before);
-            lists.iter().filter(|uri| uri.ends_with(&format!("/{plural}?limit=500"))).count() > 2
+            lists.iter().filter(|uri| uri.ends_with(&format!("/{plural}?limit=500"))).count() > 1
         });
     }
     assert_seamless(&service, 0);

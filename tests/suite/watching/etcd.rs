@@ -80,15 +80,17 @@ fn a_restore_is_noticed_at_once_or_by_the_comparison(cluster: &mut ControlPlane,
     assert_eq!(story(&service, "Pod", start), [""; 0], "a comparison that finds nothing is no gap");
 }
 
+/// Events have no cache, so their lists are always paged.
 fn lists_are_paged_and_gzipped_and_begun_again_if_they_expire(cluster: &ControlPlane) {
     const COUNT: usize = 510;
     const PADDING: usize = 4_000;
     for index in 0..COUNT {
         // Enough noise for a gzipped page to be larger than any other answer.
         let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(300).collect();
-        let pod = crate::support::objects::pod("shop", &format!("pod-{index:03}"), "none")
-            .with(json!({"metadata": {"annotations": {"padding": noise + &"x".repeat(PADDING)}}}));
-        cluster.api.post("/api/v1/namespaces/shop/pods", &pod).ok();
+        let event = object("v1", "Event", "shop", &format!("event-{index:03}")).with(json!({
+            "metadata": {"annotations": {"padding": noise + &"x".repeat(PADDING)}},
+            "reason": "EvictedByVPA", "involvedObject": {"kind": "Pod", "namespace": "shop", "name": "gone"}}));
+        cluster.api.post("/api/v1/namespaces/shop/events", &event).ok();
     }
     let (proxy, before) = (Proxy::to(cluster.port), cluster.requests_by("indexer").len());
     proxy.freeze_beyond(100_000);
@@ -96,15 +98,15 @@ fn lists_are_paged_and_gzipped_and_begun_again_if_they_expire(cluster: &ControlP
     let service = installation.launch(&[]);
     eventually("the first page to be under way", || proxy.is_holding_back());
     assert_eq!(["/readyz", "/v1/vpas"].map(|path| service.fetch(path).status), [503, 503]);
-    cluster.delete(&object("v1", "Pod", "shop", "pod-000"));
+    cluster.delete(&object("v1", "Event", "shop", "event-000"));
     etcdctl(cluster, &["compact", &write(cluster).to_string()]);
     proxy.thaw();
     service.wait_until_synced();
 
-    let found = ["pod-000", "pod-001", "pod-509", "web-pod"].map(|pod| lookup(&service, "shop", pod));
-    assert_eq!(found, ["404", "NoTopController", "NoTopController", "kept"]);
+    let last = story(&service, "Event", 0).pop();
+    assert_eq!(last.as_deref(), Some("Deleted event-000, inferred"));
     let mut pages = lists_by(cluster, "indexer", before);
-    pages.retain(|uri| uri.starts_with("/api/v1/pods?limit=500"));
+    pages.retain(|uri| uri.starts_with("/api/v1/events?"));
     assert_eq!(Vec::from_iter(pages.iter().map(|uri| uri.contains("continue="))), [false, true, false, true]);
     assert!(proxy.carried() < COUNT * PADDING / 2, "two lists took {} bytes", proxy.carried());
 }

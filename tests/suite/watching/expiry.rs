@@ -9,12 +9,12 @@ const PODS: usize = 520;
 
 #[test]
 fn after_an_expired_watch_it_fetches_no_more_than_it_must() {
-    let mut cluster = ControlPlane::start();
+    let mut cluster = ControlPlane::start_recent();
     cluster.apply(&numbered(0));
     (1..PODS).for_each(|number| drop(cluster.api.post("/api/v1/namespaces/shop/pods", &numbered(number)).ok()));
     let installation = Installation::new(cluster.kubeconfig("indexer"));
     a_few_changes_are_fetched_one_by_one(&mut cluster, &installation);
-    many_changes_are_fetched_as_a_page(&mut cluster, &installation);
+    many_changes_are_fetched_as_a_list(&mut cluster, &installation);
 }
 
 fn numbered(number: usize) -> Value {
@@ -39,7 +39,7 @@ fn outage(
     let before = cluster.requests_by("indexer").len();
     let service = installation.start(&[]);
     let mut lists = lists_by(cluster, "indexer", before);
-    lists.retain(|uri| uri.contains("/pods?") && !uri.ends_with("?limit=1"));
+    lists.retain(|uri| uri.contains("/pods?") && !uri.ends_with("?limit=1") && !uri.contains("name%3Dprobe"));
     // A server that is starting has some asked again.
     lists.dedup();
     (service, start, lists)
@@ -63,7 +63,7 @@ fn a_few_changes_are_fetched_one_by_one(cluster: &mut ControlPlane, installation
     assert_eq!((Vec::from_iter(fetched), lists.len()), (vec!["pod-003", "pod-510"], 4), "{lists:?}");
 }
 
-fn many_changes_are_fetched_as_a_page(cluster: &mut ControlPlane, installation: &Installation) {
+fn many_changes_are_fetched_as_a_list(cluster: &mut ControlPlane, installation: &Installation) {
     let service = installation.start(&[]);
     let (service, start, lists) = outage(cluster, installation, service, |cluster| {
         (100..150).chain([511]).for_each(|number| label(cluster, number, "missed"));
@@ -73,5 +73,9 @@ fn many_changes_are_fetched_as_a_page(cluster: &mut ControlPlane, installation: 
     let expected = ["Gap WatchExpired".to_owned()].into_iter().chain(edits).chain(["Deleted pod-005, inferred".into()]);
     assert_eq!(story(&service, "Pod", start), Vec::from_iter(expected));
     assert!(!lists.iter().any(|uri| uri.contains("metadata.name")), "{lists:?}");
-    assert!(lists.iter().any(|uri| uri.contains("limit=500&") && uri.ends_with("Match=Exact")), "{lists:?}");
+    assert_eq!(
+        lists.iter().filter(|uri| uri.ends_with("NotOlderThan")).count(),
+        2,
+        "metadata, then objects: {lists:?}"
+    );
 }

@@ -8,6 +8,7 @@ mod etcd;
 mod expiry;
 mod folders;
 mod honesty;
+mod lists;
 mod partial;
 pub mod proxy;
 mod resuming;

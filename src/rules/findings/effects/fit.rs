@@ -4,6 +4,7 @@
 //! So they err on the side of not blaming VPA.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -93,7 +94,8 @@ fn on_nodes(case: &Case<'_>, plain: &Footprint, sized: &Footprint) -> Option<Fin
     let is_too_large = |size: Size| capacity.fits(size) == Some(false);
     let has_waited =
         |pod: &Object| pod.meta.created.is_some_and(|it| case.inquiry.tracked.has_passed(it.plus(SCALE_UP)));
-    let is_stuck = |(pod, size): &(&Object, Size)| is_too_large(*size) && (!capacity.is_partial || has_waited(pod));
+    let is_stuck =
+        |(pod, size): &(&Arc<Object>, Size)| is_too_large(*size) && (!capacity.is_partial || has_waited(pod));
     let stuck = pending.into_iter().filter(is_stuck).collect_vec();
     // Once the target fits again, an updater that may evict replaces a stuck pod by itself.
     let is_replaced = case.record.evicts() && case.live().count() as i64 >= case.min_replicas();
@@ -128,7 +130,7 @@ fn in_quota(case: &Case<'_>, plain: &Footprint, sized: &Footprint) -> Read<Optio
     let exceeded = case.inquiry.quotas()?.iter().find_map(|(name, (hard, quota))| {
         let ((resource, before), (_, after)) = (plain.counted_as(name)?, sized.counted_as(name)?);
         let is_cause = before * replicas as f64 <= *hard && after * replicas as f64 > hard * (1.0 + 1e-9);
-        is_cause.then_some((name, quota, [after, *hard].map(|value| resource.show(value))))
+        is_cause.then_some((name.as_str(), quota.as_str(), [after, *hard].map(|value| resource.show(value))))
     });
     // A rolling update's extra pod may be refused for a while, and so may one whose predecessor has yet to leave.
     let is_leaving = case.pods.selected.iter().any(|pod| pod.object.meta.deleting.is_some());
@@ -174,14 +176,14 @@ fn refusal(case: &Case<'_>) -> Read<Option<QuotaRefusal>> {
 }
 
 /// The resource, the quota and the figures, if the template's own pod would have been let in.
-fn refused_for_size<'a>(refusal: &'a QuotaRefusal, plain: &Footprint) -> Option<(&'a String, &'a String, String)> {
+fn refused_for_size<'a>(refusal: &'a QuotaRefusal, plain: &Footprint) -> Option<(&'a str, &'a str, String)> {
     let figures = refusal.requested.iter().map(|(name, requested)| {
         let (resource, own) = plain.counted_as(name)?;
         let [used, limited] = [&refusal.used, &refusal.limited].map(|amounts| amounts.get(name)?.value());
         let [requested, used, limited] = [requested.value()?, used?, limited?];
         let [asks, taken, all] = [requested, used, limited].map(|value| resource.show(value));
         let effect = format!("a new pod asks for {asks}, with {taken} of {all} in use, and is refused");
-        (used + own <= limited * (1.0 + 1e-9)).then_some((name, &refusal.name, effect))
+        (used + own <= limited * (1.0 + 1e-9)).then_some((name.as_str(), refusal.name.as_str(), effect))
     });
     figures.collect::<Option<Vec<_>>>()?.into_iter().next()
 }

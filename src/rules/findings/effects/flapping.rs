@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::inquiry::HOUR;
 use super::{Inquiry, Unchecked};
 use crate::model::diff::FieldChange;
-use crate::model::{Action, Class, Kind, Object, Time, abridged, clipped};
+use crate::model::{Action, Class, Kind, Object, Text, Time, abridged, clipped};
 use crate::rules::Read;
 use crate::rules::findings::{Finding, Reason};
 
@@ -23,7 +23,7 @@ struct Field {
     /// The changes to one of those.
     returns: usize,
     first: Option<Time>,
-    managers: BTreeSet<String>,
+    managers: BTreeSet<Text>,
 }
 
 pub fn examine(inquiry: &Inquiry<'_>, vpa: &Object) -> Read<Option<Finding>> {

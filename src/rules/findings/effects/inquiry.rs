@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Unchecked;
-use crate::model::{Action, Body, Class, Kind, Logged, Object, Origin, Quota, Time};
+use crate::model::{Action, Body, Class, Kind, Logged, Object, Origin, Quota, Text, Time};
 use crate::rules::capping::Ranges;
 use crate::rules::dependencies::{Id, Tracked};
 use crate::rules::findings::Scope;
@@ -25,7 +25,7 @@ pub struct Inquiry<'a> {
 }
 
 /// By a quota's name for a resource: the least that any allows, and that quota's name.
-pub type Quotas = BTreeMap<String, (f64, String)>;
+pub type Quotas = BTreeMap<Text, (f64, Text)>;
 
 /// Since when a VPA has been in some state.
 pub enum Since {
@@ -66,9 +66,9 @@ impl<'a> Inquiry<'a> {
         is_seen
     }
 
-    fn bodies(&self, kind: &Kind) -> impl Iterator<Item = Read<(String, Body)>> {
+    fn bodies(&self, kind: &Kind) -> impl Iterator<Item = Read<(Text, Body)>> {
         let objects = self.tracked.base.list(Range::of(kind, Some(self.scope.namespace)));
-        objects.map(|object| object.map(|it| (it.key.name, it.body)))
+        objects.map(|object| object.map(|object| (object.key.name.clone(), object.body.clone())))
     }
 
     /// The LimitRanges that can be seen, and whether what follows from them is all there is to it.

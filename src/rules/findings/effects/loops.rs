@@ -4,6 +4,7 @@
 //! order of the pods' own entries, which no clock can upset: a replacement comes after its eviction.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde_json::json;
@@ -11,7 +12,7 @@ use serde_json::json;
 use super::case::{Case, Roles};
 use super::inquiry::HOUR;
 use super::{Inquiry, Unchecked};
-use crate::model::{IndexKey, Key, Kind, Link, Object, Origin, Pod, Resource, Seq, Time, show_duration};
+use crate::model::{IndexKey, Key, Kind, Link, Object, Origin, Pod, Resource, Seq, Text, Time, show_duration};
 use crate::rules::dependencies::Id;
 use crate::rules::findings::census::Census;
 use crate::rules::findings::{Finding, Reason};
@@ -33,7 +34,7 @@ struct Life {
 
 impl Life {
     /// Those in force. After a resize that failed, the spec is already what the replacement will get.
-    fn requests(&self) -> Vec<(String, [Option<f64>; 2])> {
+    fn requests(&self) -> Vec<(Text, [Option<f64>; 2])> {
         let containers = self.last.pod().into_iter().flat_map(Pod::sized_containers);
         containers.map(|it| (it.name, Resource::ALL.map(|resource| resource.of(&it.requests)))).collect()
     }
@@ -94,7 +95,7 @@ pub fn examine(inquiry: &Inquiry<'_>, census: &mut Census<'_>) -> Read<Vec<Findi
     let (mut by_top, mut tops) = (BTreeMap::<Key, (Link, Object, Vec<Life>)>::new(), HashMap::new());
     let mut unfound = reports.len();
     for (name, reports) in reports.iter().into_group_map_by(|(_, eviction)| &eviction.pod) {
-        let times: HashMap<&String, Time> = reports.into_iter().map(|(time, it)| (&it.pod_uid, *time)).collect();
+        let times: HashMap<&Text, Time> = reports.into_iter().map(|(time, it)| (&it.pod_uid, *time)).collect();
         for life in lives(inquiry, &Kind::POD.key(namespace, name), span)? {
             let life = Life { evicted: times.get(&life.last.meta.uid).copied(), ..life };
             unfound = unfound.saturating_sub(life.evicted.iter().len());
@@ -158,7 +159,8 @@ fn of_workload(inquiry: &Inquiry<'_>, link: &Link, pods: &[Life]) -> Read<Option
     overlap::sort_by_age(&mut vpas);
     let mut roles = Roles::default();
     vpas.iter().for_each(|vpa| roles.offer(vpa));
-    let evicts = |vpa: &&Object| Some(&vpa.key) == roles.updater.as_ref() && vpa.vpa().is_some_and(|it| it.evicts());
+    let evicts =
+        |vpa: &&Arc<Object>| Some(&vpa.key) == roles.updater.as_ref() && vpa.vpa().is_some_and(|it| it.evicts());
     let Some(evictor) = vpas.iter().find(evicts).map(|vpa| &vpa.key) else { return Ok(None) };
 
     let (cause, fix, mode) = match roles.sizer.as_ref().filter(|sizer| *sizer != evictor) {

@@ -70,7 +70,7 @@ fn next_recommendation(inquiry: &Inquiry<'_>, vpa: &Object, settings: &VpaSettin
         })
     };
     let is_unexplained = |it: &&mut ContainerRecommendation| !it.uncapped_target.is_empty() && !explains(settings, it);
-    let unexplained = Vec::from_iter(recommendation.containers.iter_mut().filter(is_unexplained));
+    let unexplained = Vec::from_iter(recommendation.containers.make_mut().iter_mut().filter(is_unexplained));
     if !unexplained.is_empty() {
         let log = inquiry.scope.log;
         let stored = log.history.version_before(&vpa.key, log.seq.saturating_add(1))?;

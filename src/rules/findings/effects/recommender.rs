@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::inquiry::Since;
-use crate::model::{Object, Pod, Resource, Time, clipped};
+use crate::model::{Object, Pod, Resource, Text, Time, clipped};
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::{Read, lineage};
 
@@ -41,7 +41,7 @@ fn running_since(case: &Case<'_>) -> Read<Option<Time>> {
 
 pub(super) fn silent(case: &Case<'_>) -> Read<Option<Finding>> {
     let Some(created) = case.vpa.meta.created else { return Ok(None) };
-    let is_wanted = |name: &String| Resource::ALL.iter().any(|it| case.settings.policy(name).controls(*it));
+    let is_wanted = |name: &Text| Resource::ALL.iter().any(|it| case.settings.policy(name).controls(*it));
     if !case.recommended.is_empty() || !case.pods.containers.main.iter().any(is_wanted) {
         return Ok(None);
     }

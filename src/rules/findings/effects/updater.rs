@@ -1,6 +1,7 @@
 //! An updater that cannot act, or that nothing holds back.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -135,10 +136,10 @@ fn too_few(case: &Case<'_>, pods: usize) -> Option<Obstacle> {
 
 /// The disruption budgets, read once for each label that a target's pods have.
 #[derive(Default)]
-struct Budgets(HashMap<IndexKey, Vec<Object>>);
+struct Budgets(HashMap<IndexKey, Vec<Arc<Object>>>);
 
 impl Budgets {
-    fn over(&mut self, case: &Case<'_>, pod: &Object) -> Read<Vec<Object>> {
+    fn over(&mut self, case: &Case<'_>, pod: &Object) -> Read<Vec<Arc<Object>>> {
         let mut found = Vec::new();
         for index_key in IndexKey::selecting(&pod.key.namespace, &pod.meta.labels) {
             if !self.0.contains_key(&index_key) {
@@ -147,7 +148,7 @@ impl Budgets {
                     case.inquiry.view().members(&index_key, Some(&Kind::DISRUPTION_BUDGET))?,
                 );
             }
-            let selects = |budget: &&Object| match &budget.body {
+            let selects = |budget: &&Arc<Object>| match &budget.body {
                 Body::DisruptionBudget(it) => it.selector.as_ref().is_some_and(|it| it.matches(&pod.meta.labels)),
                 _ => false,
             };
@@ -162,7 +163,7 @@ impl Budgets {
             return Ok(None);
         }
         let obstacle = |cause: String, fix: String| Some(Obstacle { cause, fix, min_replicas: None });
-        Ok(match self.over(case, pod)?.as_slice() {
+        Ok(match self.over(case, pod)?.iter().map(Arc::as_ref).collect_vec().as_slice() {
             [] => None,
             [Object { key, body: Body::DisruptionBudget(budget), .. }] => budget.exhausted.and_then(|exhausted| {
                 let expected = exhausted.expected_pods.max(case.replicas().unwrap_or(0)).max(pods as i64);

@@ -1,0 +1,151 @@
+//! The items of one list, as they stream in.
+//!
+//! Pages cost an API server several times what a whole list from its cache does. So a list that does not fit its
+//! first page is asked for whole. Pages remain for a server whose cache is behind, or that has none.
+
+use std::cmp::Ordering;
+
+use super::client::{Fault, Incoming, senseless};
+use super::endpoint::{Endpoint, ListRequest, Start};
+use super::framing::{Framing, Item, ListMetadata};
+use crate::model::{Time, compare_versions};
+
+/// Each page costs an API server a pass over the rest of its list, so pages of small objects grow to this.
+const PAGE_BYTES: usize = 4 << 20;
+/// The next objects may be far larger than the last.
+const MOST_GROWTH: usize = 8;
+
+/// A page, or a whole list.
+pub struct Answer {
+    incoming: Incoming,
+    framing: Framing,
+    /// An item that was read to get at the metadata.
+    first: Option<Item>,
+}
+
+impl Answer {
+    /// Reads as far as the first item.
+    pub async fn begin(incoming: Incoming) -> Result<Self, Fault> {
+        let mut answer = Self { incoming, framing: Framing::default(), first: None };
+        answer.first = answer.next().await?;
+        Ok(answer)
+    }
+
+    async fn next(&mut self) -> Result<Option<Item>, Fault> {
+        loop {
+            let Self { incoming, framing, first } = self;
+            let item = first
+                .take()
+                .map_or_else(|| framing.next(&mut incoming.buffer, incoming.is_at_end), |it| Ok(Some(it)))?;
+            if item.is_some() || incoming.is_at_end {
+                return Ok(item);
+            }
+            incoming.read_more().await?;
+        }
+    }
+
+    /// A page is read at once, so that a slow store cannot make the server cut it off.
+    pub async fn into_page(mut self) -> Result<Page, Fault> {
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        while let Some(item) = self.next().await? {
+            let (Item::Json(encoded) | Item::Protobuf(encoded)) = items.push_mut(item);
+            bytes += encoded.len();
+        }
+        let metadata = self.framing.metadata.ok_or_else(|| senseless("it is no list"))?;
+        Ok(Page { metadata, bytes_per_item: bytes / items.len().max(1), items: items.into_iter() })
+    }
+}
+
+pub struct Page {
+    pub metadata: ListMetadata,
+    pub items: std::vec::IntoIter<Item>,
+    bytes_per_item: usize,
+}
+
+impl Page {
+    fn token(&self) -> Option<&str> {
+        self.metadata.r#continue.as_deref().filter(|token| !token.is_empty())
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ListOptions {
+    /// Whether each object's metadata is enough.
+    pub is_metadata: bool,
+    pub must_page: bool,
+}
+
+pub struct List<'a> {
+    endpoint: &'a Endpoint,
+    is_metadata: bool,
+    /// The one that is being read, or the first if the list is read whole.
+    page: Page,
+    whole: Option<Answer>,
+    /// About how many objects it has.
+    pub size: usize,
+    /// The list is no older than this.
+    pub asked: Time,
+}
+
+impl<'a> List<'a> {
+    pub async fn open(
+        endpoint: &'a Endpoint,
+        ListOptions { is_metadata, must_page }: ListOptions,
+    ) -> Result<Self, Fault> {
+        let request = ListRequest { start: Start::Now, limit: Some(endpoint.limit()), is_metadata };
+        let (page, asked) = (endpoint.page(&request).await?, Time::now());
+        let size = page.items.len().saturating_add(page.metadata.remaining_item_count.unwrap_or(0));
+        let mut list = Self { endpoint, is_metadata, page, whole: None, size, asked };
+        if list.page.token().is_some() && !must_page && !endpoint.is_uncached() {
+            let refused = |fault| tracing::info!(%fault, "cannot have a list whole; reading it in pages");
+            list.whole = list.ask_for_whole().await.map_err(refused).ok().flatten();
+        }
+        if list.whole.is_some() {
+            list.page.items = Vec::new().into_iter();
+        }
+        Ok(list)
+    }
+
+    /// `None` if the cache is behind the first page, which was read consistently. A cache that cannot ask its etcd for
+    /// progress stays behind until the kind's next write, and the server would wait for that.
+    async fn ask_for_whole(&mut self) -> Result<Option<Answer>, Fault> {
+        let cached = self.endpoint.cached_version().await?;
+        if !self.is_current(&cached) {
+            return Ok(None);
+        }
+        let start = Start::NotOlderThan(self.page.metadata.resource_version.clone());
+        self.endpoint.ask(&ListRequest { start, limit: None, is_metadata: self.is_metadata }).await.map(Some)
+    }
+
+    fn is_current(&self, version: &str) -> bool {
+        compare_versions(version, &self.page.metadata.resource_version).is_some_and(Ordering::is_ge)
+    }
+
+    /// A whole list in JSON may give its version only after its last item.
+    pub fn version(&self) -> Result<&str, Fault> {
+        let Some(whole) = &self.whole else { return Ok(&self.page.metadata.resource_version) };
+        match &whole.framing.metadata {
+            Some(ListMetadata { r#continue: Some(token), .. }) if !token.is_empty() => {
+                Err(senseless("it is only a page"))
+            }
+            Some(metadata) if self.is_current(&metadata.resource_version) => Ok(&metadata.resource_version),
+            Some(_) => Err(senseless("the list is older than was asked for")),
+            None => Err(senseless("the list does not begin with its version")),
+        }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Item>, Fault> {
+        if let Some(whole) = &mut self.whole {
+            return whole.next().await;
+        }
+        while self.page.items.len() == 0
+            && let Some(token) = self.page.token()
+        {
+            let least = self.endpoint.limit();
+            let limit = (PAGE_BYTES / self.page.bytes_per_item.max(1)).min(MOST_GROWTH * least).max(least);
+            let (start, is_metadata) = (Start::After(token.to_owned()), self.is_metadata);
+            self.page = self.endpoint.page(&ListRequest { start, limit: Some(limit), is_metadata }).await?;
+        }
+        Ok(self.page.items.next())
+    }
+}

@@ -1,0 +1,75 @@
+//! The store as of one commit. The writer publishes a new one after each, and changes none that it has published.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::engine::batch::Tree;
+use super::engine::blocks::Block;
+use super::engine::db::Db;
+use super::engine::log;
+use super::engine::positions::{Position, Positions};
+use super::error::StoreError;
+use super::format::head::Head;
+use super::history::EventLog;
+use super::present::{Present, Stored};
+use super::revisions::Revisions;
+use crate::model::{Class, Kind, Sources};
+use crate::rules::{Range, Read};
+
+#[derive(Clone)]
+pub struct Committed {
+    pub head: Head,
+    pub history: EventLog,
+    pub positions: Positions,
+    pub present: Present,
+    pub sources: Arc<Sources>,
+    pub revisions: Revisions,
+}
+
+/// All of a store that is not derived.
+#[derive(Default)]
+pub struct Contents {
+    pub head: Head,
+    pub history: EventLog,
+    pub positions: Positions,
+}
+
+impl Contents {
+    pub fn read(db: &Db, segments: &Path) -> Result<Self, StoreError> {
+        let positions = db.scan(Tree::Positions, &[], &[]);
+        let positions = positions.map(|entry| entry.and_then(|(source, stored)| Position::decode(&source, &stored)));
+        let contents = Self::read_log(db, segments, Block::decompress)?;
+        Ok(Self { positions: positions.collect::<Read<_>>()?, ..contents })
+    }
+
+    /// Without the positions. `open` gives the encoded rows of one of the log's blocks.
+    pub fn read_log(db: &Db, segments: &Path, open: fn(&Block) -> Read<Bytes>) -> Result<Self, StoreError> {
+        let (revision, head) = db.head()?;
+        let head = head.ok_or(StoreError::NewerRecords(revision))?;
+        let mut history = EventLog { began: head.began, ..EventLog::default() };
+        history.adopt(segments, log::catalogue(db)?);
+        for class in Class::ALL {
+            let blocks = log::blocks(db, class, history.catalogue.classes[class].sealed().seq);
+            history.logs[class].recent = log::rows(blocks.map(|block| open(&block?)))?;
+        }
+        Ok(Self { head, history, positions: Positions::new() })
+    }
+}
+
+impl Committed {
+    pub fn read(db: &Db, Contents { head, history, positions }: Contents) -> Read<Self> {
+        let present = Present::Stored(Arc::new(Stored::read(db, &history)?));
+        let (sources, revisions) = (sources_in(&present)?, Revisions::starting_at(head.seq));
+        Ok(Self { head, history, positions, present, sources, revisions })
+    }
+}
+
+pub fn sources_in(present: &Present) -> Read<Arc<Sources>> {
+    let mut sources = Sources::default();
+    for record in present.scan(Range::of(&Kind::SOURCE, None)) {
+        sources.note(&record?.object);
+    }
+    Ok(Arc::new(sources))
+}
