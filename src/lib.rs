@@ -12,6 +12,7 @@ mod export;
 #[doc(hidden)]
 pub mod harness;
 mod model;
+mod query;
 mod rules;
 mod service;
 mod source;

@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use super::access::{Access, Caller};
 use super::capacity::Capacity;
 use super::exposition::RequestMetrics;
-use super::problem::{Code, Problem};
 use super::sent::Sent;
 use crate::model::{Loss, Time, Via};
+use crate::query::{Code, Problem};
 use crate::service::State;
 use crate::source::claims::stream::Bookmark;
 
@@ -23,8 +23,6 @@ pub struct App {
     pub vpa_metrics: Option<VpaMetrics>,
     /// The admission webhook only records who writes.
     pub never_denies: bool,
-    /// False where a command asks its own process, and so can hold up nobody.
-    pub is_shared: bool,
     pub is_example: bool,
     pub(super) capacity: Capacity,
     pub(super) sent: Sent,
@@ -49,7 +47,6 @@ impl App {
             access: Access::default(),
             vpa_metrics: None,
             never_denies: false,
-            is_shared: true,
             is_example: false,
             capacity: Capacity::default(),
             sent,

@@ -1,24 +1,20 @@
-//! The way from a request to an answer: rights, a turn, one pinned state, and a budget.
+//! The way from a request to an answer: rights, a turn and a budget.
 
-use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::access::Caller;
 use super::app::App;
 use super::capacity::{self, Held, Lane, Lost};
-use super::context::{Answer, AsOf, Context, require_reached};
-use super::parameters::When;
-use super::problem::{Code, Problem};
 use crate::budget::{self, Budget};
-use crate::model::{Moment, Time};
-use crate::rules::{Restricted, Rights, View, log};
+use crate::query::parameters::{Paging, When};
+use crate::query::{Answer, AsOf, Code, Context, Frame, Problem, Question, evaluate};
+use crate::rules::Rights;
 
 pub type Reply = Result<Response, Problem>;
 
@@ -27,9 +23,7 @@ pub type Reply = Result<Response, Problem>;
 pub struct Ask {
     pub app: Arc<App>,
     pub caller: Caller,
-    namespace: Option<String>,
-    at: Option<Moment>,
-    needs_sync: bool,
+    frame: Frame,
     lane: Lane,
     /// A place in the lane that is kept from one step to the next.
     place: Option<Arc<Held>>,
@@ -54,9 +48,7 @@ impl Ask {
         Self {
             app,
             caller,
-            namespace: None,
-            at: None,
-            needs_sync: true,
+            frame: Frame::default(),
             lane: Lane::Queries,
             place: None,
             upload: None,
@@ -66,11 +58,15 @@ impl Ask {
 
     /// Without this, the question is about the whole cluster, and needs rights to all of it.
     pub fn within(self, namespace: Option<&str>) -> Self {
-        Self { namespace: namespace.map(str::to_owned), ..self }
+        Self { frame: Frame { namespace: namespace.map(str::to_owned), ..self.frame }, ..self }
     }
 
     pub fn at(self, when: &When) -> Self {
-        Self { at: when.at, ..self }
+        Self { frame: Frame { at: when.at, ..self.frame }, ..self }
+    }
+
+    pub fn paged(self, paging: Paging) -> Self {
+        Self { frame: Frame { paging: Some(paging), ..self.frame }, ..self }
     }
 
     /// For a route that has made its own check of the caller.
@@ -79,7 +75,7 @@ impl Ask {
     }
 
     pub fn even_before_first_sync(self) -> Self {
-        Self { needs_sync: false, ..self }
+        Self { frame: Frame { is_before_sync: true, ..self.frame }, ..self }
     }
 
     pub fn in_lane(self, lane: Lane) -> Self {
@@ -111,7 +107,7 @@ impl Ask {
     }
 
     pub async fn rights(&self) -> Result<Option<Rights>, Problem> {
-        self.app.access.rights(&self.caller, &self.app.state, self.namespace.as_deref()).await
+        self.app.access.rights(&self.caller, &self.app.state, self.frame.namespace.as_deref()).await
     }
 
     /// Runs work off the threads that serve requests, when its turn comes. It ends early if its
@@ -126,14 +122,11 @@ impl Ask {
         let lost = capacity::lost(shares().chain(turn.as_ref().map(|turn| &turn.held)));
         let held = (place, turn);
         let cancelled = CancellationToken::new();
-        let budget = self.app.is_shared.then(|| Budget { cancelled: Some(cancelled.clone()), ..self.budget.clone() });
+        let budget = Budget { cancelled: Some(cancelled.clone()), ..self.budget.clone() };
         let _cancels = cancelled.drop_guard();
         let done = tokio::task::spawn_blocking(move || {
             let _held = held;
-            match budget {
-                Some(budget) => budget::within(budget, work)?,
-                None => work(),
-            }
+            budget::within(budget, work)?
         });
         lost.or(done).await?.map_err(Problem::internal)?
     }
@@ -153,92 +146,27 @@ impl Ask {
         question: impl FnOnce(&Context<'_>) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         let (ask, rights) = (self.clone(), self.rights().await?);
-        self.run(move || ask.evaluate(rights.as_ref(), question)).await
+        self.run(move || evaluate(&ask.app.state, &ask.frame, rights.as_ref(), question)).await
     }
 
-    pub async fn answer<T: Serialize>(
-        self,
-        question: impl FnOnce(&Context<'_>) -> Result<T, Problem> + Send + 'static,
-    ) -> Reply {
-        self.compute(|context| respond(context, question)).await
-    }
-
-    /// For a question that usually takes a few point reads. It is first tried on the spot.
-    pub async fn look_up<T: Serialize>(
-        self,
-        question: impl Fn(&Context<'_>) -> Result<T, Problem> + Send + 'static,
-    ) -> Reply {
-        if self.at.is_some() {
-            return self.answer(question).await;
-        }
-        let rights = self.rights().await?;
-        match budget::within(Budget::INSTANT, || self.evaluate(rights.as_ref(), |context| respond(context, &question)))
-        {
-            Ok(Err(Problem { code: Code::OverBudget, .. })) | Err(_) => {}
-            Ok(reply) => return reply,
-        }
-        self.in_lane(Lane::Lookups).answer(question).await
-    }
-
-    fn evaluate<T>(
-        &self,
-        rights: Option<&Rights>,
-        question: impl FnOnce(&Context<'_>) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
-        let answered = self.with_context(rights, question);
-        if let Some(cause) = answered.as_ref().err().and_then(|problem| problem.damage.as_deref()) {
-            self.app.state.store.report_damage(cause);
-        }
-        answered
-    }
-
-    fn with_context<T>(
-        &self,
-        rights: Option<&Rights>,
-        question: impl FnOnce(&Context<'_>) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
-        let state = &self.app.state;
-        let present = &state.examinations.present(&state.store, state.settings())?;
-        let tenancy = rights.and_then(|rights| Some((&rights.namespace, rights.created?)));
-        let reuse = tenancy.map(|(namespace, created)| log::reuse(&present.snapshot, namespace, created));
-        let own_history = reuse.transpose()?.flatten().map(|horizon| present.snapshot.hiding(horizon));
-        let (snapshot, head) = (own_history.as_ref().unwrap_or(&present.snapshot), present.snapshot.head());
-        state.note_answered_from(head);
-        if self.needs_sync && !head.ready {
-            return Err(Problem::new(
-                Code::NotSynced,
-                "the first sync has not finished; /v1/status shows how far it is",
-            ));
-        }
-        if let Some(Moment::Seq(seq)) = self.at {
-            require_reached(seq, head.seq, "at")?;
-        }
-        let past = self.at.map(|moment| snapshot.at(moment)).transpose()?;
-        let is_about_all = self.namespace.is_none();
-        let past = past.map(|past| if is_about_all { past.leaving_out_cuts() } else { past });
-        let (view, seq, time, synced): (&dyn View, _, _, _) = match &past {
-            Some(past) => (past, past.seq, past.time()?, past.was_synced(state.is_synced().then(Time::now))?),
-            None => (snapshot, head.seq, state.last_contact(head), state.is_synced_at(head)),
+    /// A lookup of the present is first tried on the spot.
+    pub async fn answer<Q: Question>(mut self, question: Q) -> Reply {
+        self.frame = self.frame.around(&question);
+        let is_example = self.app.is_example;
+        let respond = move |context: &Context<'_>| -> Reply {
+            let answer =
+                Answer { body: question.answer(context)?, as_of: AsOf { example: is_example, ..context.as_of } };
+            budget::check()?;
+            Ok(axum::Json(answer).into_response())
         };
-        let restricted = rights.map(|rights| Restricted::new(view, rights));
-        let view = restricted.as_ref().map_or(view, |restricted| restricted);
-        question(&Context {
-            view,
-            snapshot,
-            present,
-            app: &self.app,
-            settings: &present.settings,
-            as_of: AsOf { seq, time, synced, example: self.app.is_example },
-            is_about_all,
-            past: past.as_ref(),
-            past_capacity: OnceCell::new(),
-            rights,
-        })
+        if Q::IS_LOOKUP && self.frame.at.is_none() {
+            let rights = self.rights().await?;
+            match budget::within(Budget::INSTANT, || evaluate(&self.app.state, &self.frame, rights.as_ref(), &respond))
+            {
+                Ok(Err(Problem { code: Code::OverBudget, .. })) | Err(_) => self = self.in_lane(Lane::Lookups),
+                Ok(reply) => return reply,
+            }
+        }
+        self.compute(respond).await
     }
-}
-
-fn respond<T: Serialize>(context: &Context<'_>, question: impl FnOnce(&Context<'_>) -> Result<T, Problem>) -> Reply {
-    let body = question(context)?;
-    budget::check()?;
-    Ok(axum::Json(Answer { body, as_of: context.as_of }).into_response())
 }

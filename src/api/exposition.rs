@@ -7,8 +7,8 @@ use prometheus::core::Collector;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{HistogramOpts, HistogramVec, TextEncoder};
 
-use super::problem::Problem;
 use crate::model::SourceId;
+use crate::query::Problem;
 
 pub struct RequestMetrics(HistogramVec);
 

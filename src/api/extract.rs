@@ -13,8 +13,8 @@ use super::app::App;
 use super::ask::Ask;
 use super::capacity::{self, Held, Lane};
 use super::limits::{BODY_TIMEOUT, FREE_UPLOAD_KIB, MAX_BODY_BYTES, MAX_JSON_DEPTH};
-use super::problem::{Code, Problem};
 use crate::model::{JsonSize, Kind, Object};
+use crate::query::{Code, Problem};
 use crate::source::files::{self, Manifests, Origin};
 
 /// Some of the query's parameters. The guard has already refused any that the route does not have.

@@ -15,9 +15,9 @@ use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
 
 use super::app::App;
-use super::problem::Problem;
 use super::server::{Busy, Seat};
 use crate::model::Via;
+use crate::query::Problem;
 
 /// The page holds no data, and the keyed webhooks check their own keys.
 pub const OPEN: [&str; 5] = ["/livez", "/readyz", "/", "/v1/admission/{key}", "/v1/audit/{key}"];

@@ -6,8 +6,6 @@ pub const MAX_BODY_BYTES: usize = 8 << 20;
 /// As for YAML.
 pub const MAX_JSON_DEPTH: usize = 100;
 pub const MAX_HEADER_BYTES: usize = 64 << 10;
-pub const DEFAULT_PAGE: usize = 1_000;
-pub const MAX_PAGE: usize = 5_000;
 /// For a request's headers, and for an idle connection.
 pub const HEADER_TIMEOUT: Duration = Duration::from_secs(15);
 pub const BODY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -18,9 +16,5 @@ pub const LINGER: Duration = Duration::from_secs(2);
 pub const MAX_CONNECTIONS: usize = 1_280;
 /// Of those, this many are always left to connections that have named no caller yet, such as a probe's.
 pub const STRANGERS_CONNECTIONS: usize = 256;
-/// A page ends early once it holds this much.
-pub const MAX_PAGE_BYTES: i64 = 16 << 20;
-/// Or once it has looked at so many events, however few of them its filters let through.
-pub const MAX_SCANNED_FOR_PAGE: usize = 50_000;
 /// Of each body, this much is outside the quota, so that large uploads cannot crowd out small ones.
 pub const FREE_UPLOAD_KIB: usize = 64;

@@ -10,7 +10,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, Secur
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
 
 use super::guard::OPEN;
-use super::problem::{MEDIA_TYPE, Problem};
+use super::problem::MEDIA_TYPE;
+use crate::query::Problem;
 
 #[derive(utoipa::OpenApi)]
 #[openapi(components(schemas(Problem)))]

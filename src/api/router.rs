@@ -7,8 +7,8 @@ use axum::{Extension, Router, middleware};
 
 use super::app::App;
 use super::guard::{self, Guard};
-use super::problem::{Code, Problem};
 use super::{openapi, routes};
+use crate::query::{Code, Problem};
 
 pub fn router(app: App) -> Router {
     let (app, (router, mut document)) = (Arc::new(app), routes::all().split_for_parts());

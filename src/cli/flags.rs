@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Args, ValueEnum};
 
-use crate::api::parameters::ChangeQuery;
 use crate::config::{ClusterFlags, RuleFlags, parse_namespace};
 use crate::export::Login;
 use crate::model::diff::parse_pointer;
 use crate::model::{Moment, Time};
+use crate::query::parameters::ChangeQuery;
 use crate::service::Reads;
 use crate::source::cluster::Kubeconfig;
 

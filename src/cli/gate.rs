@@ -3,15 +3,12 @@
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use itertools::Itertools;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 use strum::VariantArray;
 
-use super::client::{Fetched, FileNotes};
+use super::client::FileNotes;
 use super::flags::Format;
 use super::outcome::Outcome;
-use crate::model::{Key, Severity};
+use crate::model::Severity;
 use crate::rules::findings::{Finding, Reason};
 
 pub const FORMATS: [Format; 3] = [Format::Github, Format::Sarif, Format::Markdown];
@@ -38,41 +35,26 @@ fn parse_accepted(text: &str) -> Result<String, String> {
 }
 
 impl GateFlags {
-    /// Adds to an answer what only this command knows. `lists` are its fields that hold findings.
-    pub fn amend<T: DeserializeOwned>(
+    /// Adds to an answer's findings and unknowns what only this command knows.
+    pub fn amend<'a>(
         &self,
-        answer: Fetched<T>,
-        lists: &[&str],
+        findings: impl IntoIterator<Item = &'a mut Finding>,
+        unknown: &mut Vec<String>,
         files: &FileNotes,
-    ) -> anyhow::Result<Fetched<T>> {
-        answer.amended(|answer| {
-            let Some(fields) = answer.as_object_mut() else { return };
-            let lists = fields.iter_mut().filter(|(name, _)| lists.contains(&name.as_str()));
-            let findings = lists.filter_map(|(_, list)| list.as_array_mut()).flatten();
-            findings.filter_map(Value::as_object_mut).for_each(|finding| self.amend_finding(finding, files));
-            if !files.doubts.is_empty() {
-                let own =
-                    fields.get("unknown").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-                let all = Value::from_iter(files.doubts.iter().map(String::as_str).chain(own).unique());
-                fields.insert("unknown".into(), all);
+    ) {
+        for finding in findings {
+            let is_under = |start: &&String| {
+                finding.id.strip_prefix(*start).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            };
+            if let Some(accepted) = self.accept.iter().find(is_under) {
+                finding.accepted.get_or_insert_with(|| format!("--accept {accepted}"));
             }
-        })
-    }
-
-    fn amend_finding(&self, finding: &mut serde_json::Map<String, Value>, files: &FileNotes) {
-        let id = finding.get("id").and_then(Value::as_str).unwrap_or_default();
-        let is_under =
-            |start: &&String| id.strip_prefix(*start).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-        if let Some(accepted) = self.accept.iter().find(is_under) {
-            finding.entry("accepted").or_insert(format!("--accept {accepted}").into());
+            if let Some(location) = files.locations.get(&finding.object) {
+                (finding.file, finding.line) =
+                    (Some(location.file.trim_start_matches("./").into()), Some(location.line));
+            }
         }
-        let object = finding.get("object").and_then(|object| Key::deserialize(object).ok());
-        if let Some(location) = object.and_then(|key| files.locations.get(&key)) {
-            finding.extend([
-                ("file".into(), location.file.trim_start_matches("./").into()),
-                ("line".into(), location.line.into()),
-            ]);
-        }
+        *unknown = files.doubts.iter().chain(&*unknown).unique().cloned().collect();
     }
 
     pub fn outcome(&self, findings: &[Finding]) -> Outcome {

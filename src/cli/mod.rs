@@ -1,7 +1,7 @@
 //! The commands.
 //!
-//! A query command is a client of the HTTP API and nothing more. Without `--server` it calls the
-//! same router in its own process, so a server, a data folder, files and a cluster answer alike.
+//! A query command asks a typed question, of a server or in its own process, and prints the answer. So a server,
+//! a data folder, files and a cluster answer alike.
 
 mod args;
 mod client;

@@ -18,8 +18,8 @@ use tokio_util::io::StreamReader;
 
 use super::batch::Batch;
 use super::select::Select;
-use crate::api::Reloading;
-use crate::api::access::first_token;
+use crate::config::Reloading;
+use crate::config::tokens::first_token;
 use crate::model::clipped;
 use crate::service::ExportFault;
 use crate::transport::{Peer, Transport, parse_url};

@@ -5,7 +5,6 @@
 //! out is a refusal.
 
 mod reviews;
-mod tokens;
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
@@ -16,19 +15,17 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Uri, header};
 use futures::future::try_join_all;
 
-pub use tokens::first_token;
-
-use super::problem::{Code, Problem};
-use super::reloading::Reloading;
 use crate::budget::{self, Budget};
+use crate::config::Reloading;
+use crate::config::tokens::{Tokens, digest_of};
 use crate::config::{AccessFlags, Auth};
 use crate::model::{Kind, OWN_GROUP};
+use crate::query::{Code, Problem};
 use crate::rules::{History, Rights};
 use crate::service::State;
 use crate::source::Phase;
 use crate::source::cluster::{Client, fixed_plural};
 use reviews::{Creation, Reviews, User};
-use tokens::{Tokens, digest_of};
 
 const NAMESPACES_UNREAD: &str =
     "namespaces may not be read, so the tenant of a namespace sees the history of any earlier one of that name";

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::tokens::{Digest, digest_of};
 use crate::api::capacity::Turns;
-use crate::api::problem::{Code, Problem};
+use crate::config::tokens::{Digest, digest_of};
 use crate::model::Time;
+use crate::query::{Code, Problem};
 use crate::source::cluster::{Client, Fault, segment};
 
 /// So a revoked right or token works for at most this long.

@@ -9,7 +9,7 @@ use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::api::problem::{Code, Problem};
+use crate::query::{Code, Problem};
 
 /// Who holds how much of one thing.
 #[derive(Default)]

@@ -11,17 +11,16 @@ use axum::extract::{Request, State};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::api::access::Caller;
 use crate::api::app::App;
 use crate::api::ask::Ask;
 use crate::api::capacity::Lane;
-use crate::api::context::Context;
 use crate::api::extract::{HUNG_UP, Upload};
-use crate::api::parameters::CallOptions;
-use crate::api::problem::{Code, Problem};
 use crate::model::{Claim, Kind, Object, Time, Via};
+use crate::query::Context;
+use crate::query::{Code, Problem};
 use crate::rules::admission::{self, Decision, Reservation};
 use crate::service;
 use crate::source::claims::UserInfo;
@@ -33,6 +32,14 @@ const WAIT: Duration = Duration::from_secs(2);
 
 /// For a claim to be stored. A write is not held up longer for the sake of its author's name.
 const WAIT_FOR_STORE: Duration = Duration::from_secs(1);
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "a parameter that is not described would be refused")]
+pub struct CallOptions {
+    /// The API server adds this to every call. It is ignored.
+    timeout: Option<String>,
+}
 
 /// A create or an update that could add a conflict.
 struct Write {
@@ -218,7 +225,7 @@ fn read(context: &Context<'_>, request: &AdmissionRequest) -> Result<Option<Writ
         }
         ("DELETE", Some(old)) if !is_dry_run => {
             let reservation = Reservation::new(&old, true, context.as_of.seq);
-            context.app.state.reservations.in_namespace(&old.key.namespace, |reserved| reserved.add(reservation));
+            context.state.reservations.in_namespace(&old.key.namespace, |reserved| reserved.add(reservation));
         }
         _ => {}
     }
@@ -227,10 +234,10 @@ fn read(context: &Context<'_>, request: &AdmissionRequest) -> Result<Option<Writ
 
 fn decide(context: &Context<'_>, Write { old, new, is_dry_run }: &Write) -> Result<Decision, Problem> {
     context.require_vpas(Some(&new.key.namespace))?;
-    if !context.app.state.has_current_vpas() {
+    if !context.state.has_current_vpas() {
         return Err(Problem::new(Code::NotSynced, "it is not synced with the cluster"));
     }
-    context.app.state.reservations.in_namespace(&new.key.namespace, |reserved| {
+    context.state.reservations.in_namespace(&new.key.namespace, |reserved| {
         let policy = context.settings.overlap_policy;
         let decision =
             admission::decide((context.view, context.snapshot), (old.as_ref(), new), reserved.iter(), policy)?;

@@ -3,21 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
 use axum::body::Body;
 use axum::extract::{Request, State};
+use axum::response::IntoResponse;
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
 use utoipa::ToSchema;
 
+use super::admission::CallOptions;
 use crate::api::access::Caller;
 use crate::api::app::App;
 use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
-use crate::api::context::Answer;
 use crate::api::extract::{HUNG_UP, Upload};
-use crate::api::parameters::CallOptions;
-use crate::api::problem::{Code, Problem};
 use crate::model::{Time, Via};
+use crate::query::Answer;
+use crate::query::{Code, Problem};
 use crate::service;
 use crate::source::claims::stream::{AuditStream, Bookmark, Entries, MAX_UNREADABLE};
 
@@ -86,7 +88,7 @@ async fn receive(ask: Ask, request: Request) -> Reply {
         delivery.state.claims.count_refusal(Via::Audit, 0);
         return Err(Problem::new(Code::StoreUnavailable, "nothing can be stored for now"));
     }
-    ask.answer(|_| Ok(receipt)).await
+    ask.compute(|context| Ok(Json(Answer { body: receipt, as_of: context.as_of }).into_response())).await
 }
 
 /// One body on its way in. However that ends, what was not taken of it is counted, logged and noted as lost.

@@ -8,9 +8,9 @@ use prometheus::proto::MetricFamily;
 use strum::VariantArray;
 
 use crate::api::ask::Ask;
-use crate::api::context::Context;
 use crate::api::exposition::{family, labels, source_labels};
-use crate::api::problem::Problem;
+use crate::query::Context;
+use crate::query::Problem;
 use crate::rules::Read;
 use crate::rules::findings::{self, Reason};
 
@@ -32,7 +32,7 @@ async fn examine_if_partial(ask: &Ask) {
                 context.present.examination(&namespace, context.now())?;
             }
         }
-        context.app.state.examinations.set_partial(false);
+        context.state.examinations.set_partial(false);
         Ok(())
     });
     // What was examined is kept, and the next scrape goes on from there.
@@ -59,7 +59,7 @@ pub async fn visible_namespaces(ask: &Ask) -> BTreeSet<String> {
 }
 
 pub fn families(context: &Context<'_>, visible: &BTreeSet<String>) -> Read<Vec<MetricFamily>> {
-    let state = &context.app.state;
+    let state = context.state;
     // Until every namespace has been examined, a count would be a guess.
     if !context.snapshot.head().ready || state.examinations.is_partial() {
         return Ok(Vec::new());

@@ -12,13 +12,12 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use futures::{StreamExt, stream};
 use tokio::sync::watch;
 
-use super::event_reader;
 use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
-use crate::api::limits::MAX_SCANNED_FOR_PAGE;
-use crate::api::parameters::EventQuery;
-use crate::api::problem::{Code, Problem};
 use crate::model::{Seq, Time};
+use crate::query::events::{self, ListEvents, MAX_SCANNED_FOR_PAGE};
+use crate::query::parameters::EventQuery;
+use crate::query::{Code, Problem};
 use crate::rules::reader::{Reader, Selection};
 use crate::rules::{Entries, History, Period, log};
 
@@ -49,13 +48,9 @@ struct Follower {
     is_over: bool,
 }
 
-pub async fn stream(
-    ask: Ask,
-    headers: HeaderMap,
-    mut query: EventQuery,
-    selection: Selection,
-    period: Period,
-) -> Reply {
+pub async fn stream(ask: Ask, headers: HeaderMap, events: ListEvents) -> Reply {
+    let (ask, period) = (ask.within(events.namespace.as_deref()), events.period.get()?);
+    let (selection, mut query) = (events.selection(), events.query);
     let mut is_proven = true;
     if let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) {
         let seq = id.to_str().ok().and_then(|id| id.parse().ok());
@@ -140,7 +135,7 @@ impl Follower {
             }
             let reader = context.reader()?;
             let filter = reader.filter(&selection);
-            let after = event_reader::start(context, &filter, owed_after, period)?.max(position);
+            let after = events::start(context, &filter, owed_after, period)?.max(position);
             if let Some(cut) = uncut_after.and_then(|after| log::cuts(context.snapshot, &filter, after).next()) {
                 return Err(cut.pruned().into());
             }
@@ -148,7 +143,7 @@ impl Follower {
                 return Err(Problem::new(Code::CannotResume, NOT_SENT));
             }
             if known_store.is_none() {
-                event_reader::require_same_log(context, &query)?;
+                events::require_same_log(context, &query)?;
             }
             let chunk = Chunk::read(&reader, &selection, period.clip(context.snapshot.events(&filter, after)?))?;
             Ok((store_id, context.as_of.seq, chunk))

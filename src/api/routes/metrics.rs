@@ -1,5 +1,7 @@
 //! `/metrics`: the service's own series, and then those of the VPAs as the client takes them.
 
+use std::sync::Arc;
+
 use axum::body::Body;
 use axum::http::header;
 use axum::response::IntoResponse;
@@ -11,16 +13,16 @@ use super::finding_metrics;
 use super::vpa_metrics::Cursor;
 use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
-use crate::api::context::Context;
 use crate::api::exposition::{self, family, labels, single, source_labels};
-use crate::api::problem::Problem;
 use crate::model::{Class, Time, Via};
+use crate::query::Context;
+use crate::query::Problem;
 use crate::rules::Limit;
 use crate::service::{ClockStatus, ExportFault, ExportStatus};
 use crate::source::SourceProgress;
 
 fn own(context: &Context<'_>) -> Vec<MetricFamily> {
-    let (state, head, now) = (&context.app.state, context.snapshot.head(), Time::now());
+    let (state, head, now) = (context.state, context.snapshot.head(), Time::now());
     let (sources, claims) = (state.statuses.sources(), state.claims.counts());
     let per_source = |name: &str, help: &str, value: &dyn Fn(&SourceProgress) -> Option<f64>| {
         family(name, help, sources.iter().filter_map(|(source, it)| Some((source_labels(source), value(it)?))))
@@ -112,7 +114,7 @@ fn of_clocks(context: &Context<'_>) -> Vec<MetricFamily> {
 }
 
 fn of_export(context: &Context<'_>) -> Vec<MetricFamily> {
-    let Some(ExportStatus { seq, time, cause, gaps, .. }) = context.app.state.export.lock().clone() else {
+    let Some(ExportStatus { seq, time, cause, gaps, .. }) = context.state.export.lock().clone() else {
         return Vec::new();
     };
     let faults =
@@ -137,18 +139,17 @@ pub async fn metrics(ask: Ask) -> Reply {
     let shows_vpas = ask.app.vpa_metrics.is_some() && ask.rights().await.is_ok();
     let visible = finding_metrics::visible_namespaces(&ask).await;
     let ask = ask.trusted().even_before_first_sync().in_lane(Lane::Lookups).keeping_a_place()?;
+    let requests = ask.app.requests.families();
     let first = ask
         .compute(move |context| {
             let findings = finding_metrics::families(context, &visible)?;
-            exposition::text(
-                [own(context), of_clocks(context), findings, of_export(context), context.app.requests.families()]
-                    .concat(),
-            )
+            exposition::text([own(context), of_clocks(context), findings, of_export(context), requests].concat())
         })
         .await?;
     let rest = stream::try_unfold((ask, shows_vpas.then(Cursor::default)), |(ask, cursor)| async move {
         let Some(cursor) = cursor else { return Ok::<_, Problem>(None) };
-        let (text, next) = ask.compute(|context| cursor.read(context)).await?;
+        let app = Arc::clone(&ask.app);
+        let (text, next) = ask.compute(move |context| cursor.read(context, app.vpa_metrics.as_ref())).await?;
         Ok(Some((text, (ask, next))))
     });
     // An error ends the stream abruptly, which fails the scrape.

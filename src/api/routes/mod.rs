@@ -3,21 +3,20 @@
 mod admission;
 mod audit;
 mod backup;
-mod event_reader;
 mod events;
 mod finding_metrics;
 mod findings;
 mod follow;
-pub mod machines;
+mod machines;
 mod metrics;
 mod overlaps;
-pub mod pods;
-pub mod recommendations;
-pub mod status;
+mod pods;
+mod recommendations;
+mod status;
 mod timeline;
 mod vpa_metrics;
-pub mod vpas;
-pub mod workloads;
+mod vpas;
+mod workloads;
 
 use std::sync::Arc;
 

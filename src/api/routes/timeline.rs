@@ -1,16 +1,11 @@
 //! A VPA's story.
 
-use itertools::Itertools;
-
 use crate::api::ask::{Ask, Reply};
-use crate::api::context::{Answer, Context};
 use crate::api::extract::{Named, Query};
-use crate::api::paging::Page;
-use crate::api::parameters::{Paging, Period, WhichKind};
-use crate::model::{Class, Key, Kind, OWN_GROUP, SourceId, Time};
-use crate::rules::coverage::Asked;
-use crate::rules::timeline::{Item, Place, Timeline};
-use crate::rules::{EventFilter, History, Read, Span};
+use crate::query::parameters::{Paging, Period, WhichKind};
+use crate::query::timeline::VpaTimeline;
+use crate::query::{Answer, Page};
+use crate::rules::timeline::Item;
 
 /// What was done to a VPA and its target, and what became of the pods, also after its deletion
 #[utoipa::path(get, path = "/v1/namespaces/{ns}/vpas/{vpa}/timeline",
@@ -21,60 +16,5 @@ pub async fn timeline(
     Named(namespace, name): Named,
     (Query(which), Query(period), Query(paging)): (Query<WhichKind>, Query<Period>, Query<Paging>),
 ) -> Reply {
-    let (ask, key, period) = (ask.within(Some(&namespace)), which.one().key(&namespace, &name), period.get()?);
-    ask.answer(move |context| {
-        let (history, pager): (&dyn History, _) = (context.snapshot, paging.of::<Place>(context, "timeline")?);
-        context.require_history(&key)?;
-        let after = period.start(history, [history.horizon_of(Class::Changes, &key)])?;
-        let span = Span { after, until: period.end(history, context.as_of.seq)? };
-        let reader = context.reader()?;
-        let sees_findings = reader.may_read(&Kind::FINDING, Some(&namespace));
-        let may_read =
-            |kind: &Kind| if kind.group == OWN_GROUP { sees_findings } else { context.may_read(kind, &namespace) };
-        let heard_until = heard_until(context, &namespace)?;
-        let timeline = Timeline { history, vpa: &key, may_read: &may_read, heard_until, users: reader.users };
-
-        let placed = timeline.items(period, span, pager.after)?;
-        let Page { items, r#continue, .. } = pager.page(placed, |(place, _)| *place)?;
-        let last = history.version_before(&key, span.until.saturating_add(1))?;
-        let target = last.and_then(|it| Some(it.object.target()?.key(&namespace).kind));
-        let unseen = unseen(context, &key, target.as_ref(), span)?;
-        let mut unknown = [period.lost(history, &Class::ALL, after), unseen].concat();
-        unknown.extend((!sees_findings).then(|| "its findings name kinds that you may not list".to_owned()));
-        let filter = EventFilter::of(&key.kind, &namespace, &[Class::Changes]);
-        let kinds = [key.kind.clone(), Kind::POD].into_iter().chain(target).collect();
-        let filter = EventFilter { kinds: Some(kinds), ..filter };
-        let coverage = context.coverage(Asked { filter: &filter, object: Some(&key), after, period })?;
-        let items = items.into_iter().map(|(_, item)| item.with_user(reader.users)).try_collect()?;
-        Ok(Page { items, r#continue, unknown, coverage })
-    })
-    .await
-}
-
-fn heard_until(context: &Context<'_>, namespace: &str) -> Read<Time> {
-    if context.as_of.synced {
-        return Ok(context.now());
-    }
-    let checkpoint =
-        |scope: &str| context.snapshot.checkpoint(&SourceId { kind: Kind::EVENT, namespace: scope.into() });
-    Ok([checkpoint(""), checkpoint(namespace)].into_iter().flatten().map(|it| it.contact).max().unwrap_or_default())
-}
-
-/// The kinds that are out of sight, and the classes that end within the VPA's part of the span.
-fn unseen(context: &Context<'_>, vpa: &Key, target: Option<&Kind>, span: Span) -> Read<Vec<String>> {
-    let history: &dyn History = context.snapshot;
-    let between = target.and_then(|kind| match &*kind.name {
-        "Deployment" => Some(Kind::REPLICA_SET),
-        "CronJob" => Some(Kind::JOB),
-        _ => None,
-    });
-    let kinds = [Kind::POD, Kind::EVENT].into_iter().chain(target.cloned()).chain(between).collect_vec();
-    let mut unseen = context.view.blind_spots(&kinds, Some(&vpa.namespace));
-    let first = history.next_entry(vpa, 0)?.map_or(0, |first| first.seq);
-    let horizons = [
-        history.horizon(Class::Pods, Some(&[Kind::POD]), Some(&vpa.namespace)),
-        history.horizon_of(Class::Recommendations, vpa),
-    ];
-    unseen.extend(horizons.iter().filter(|horizon| horizon.seq > span.after.max(first)).map(ToString::to_string));
-    Ok(unseen)
+    ask.paged(paging).answer(VpaTimeline { vpa: which.one().key(&namespace, &name), period }).await
 }

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::app::VpaMetrics;
-use crate::api::context::Context;
 use crate::api::exposition::{self, Sample, family, labels};
-use crate::api::problem::Problem;
 use crate::model::{ContainerRecommendation, Key, Kind, Labels, Object, Resources, Text, clipped};
+use crate::query::Context;
+use crate::query::Problem;
 use crate::rules::{Range, Read, View};
 
 const CHUNK_LABELS: usize = 10_000;
@@ -82,8 +82,8 @@ pub struct Cursor {
 
 impl Cursor {
     /// The next chunk, and where any more begin.
-    pub fn read(self, context: &Context<'_>) -> Result<(String, Option<Self>), Problem> {
-        let Some(((name, help, part), exported)) = SERIES.get(self.series).zip(context.app.vpa_metrics.as_ref()) else {
+    pub fn read(self, context: &Context<'_>, exported: Option<&VpaMetrics>) -> Result<(String, Option<Self>), Problem> {
+        let Some(((name, help, part), exported)) = SERIES.get(self.series).zip(exported) else {
             return Ok((String::new(), None));
         };
         let after = self.after.as_ref().map(|key| (key.namespace.as_str(), Some(key.name.as_str())));

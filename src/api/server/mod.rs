@@ -25,7 +25,7 @@ use tower::ServiceExt;
 pub(super) use seats::{Busy, Seat};
 
 use super::limits::{HEADER_TIMEOUT, LINGER, MAX_HEADER_BYTES, WRITE_TIMEOUT};
-use super::reloading::Reloading;
+use crate::config::Reloading;
 use crate::transport::crypto;
 use seats::Seats;
 

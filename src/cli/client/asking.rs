@@ -1,20 +1,21 @@
 //! From a command's flags to answers.
 
-use anyhow::{Context, bail};
+use anyhow::bail;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::backend::{self, Backend, Refusal};
+use super::backend::Backend;
 use super::files::FileNotes;
 use super::local::{Local, REQUEST_TIMEOUT};
-use super::pages;
 use super::remote::Remote;
 use super::request::Request;
-use crate::api::parameters::{Paging, When, WithRecommendations, Within};
-use crate::api::{Answer, MAX_PAGE};
 use crate::cli::flags::QueryFlags;
 use crate::cli::render::terminal;
+use crate::export::fleet::Freshness;
 use crate::model::{Class, DiscoverySpec, Moment, Settings};
+use crate::query::parameters::{Paging, WithRecommendations};
+use crate::query::{Answer, Paged, Problem};
+use crate::rules::proposal::Checked;
 use crate::service::Input;
 use crate::source::files::Contents;
 
@@ -26,35 +27,30 @@ pub struct Client {
     pub files: FileNotes,
 }
 
+#[derive(Serialize)]
 pub struct Fetched<T> {
-    /// As it came, for `-o json`.
-    pub(super) json: Value,
-    /// With its text made safe for a terminal.
-    pub answer: Answer<T>,
+    #[serde(flatten)]
+    pub(super) answer: Answer<T>,
+    /// Of an answer from several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) clusters: Vec<Freshness>,
 }
 
-impl<T: DeserializeOwned> Fetched<T> {
-    pub(super) fn of(json: Value) -> anyhow::Result<Self> {
-        let answer = serde_json::from_value(terminal::defuse(json.clone()));
-        Ok(Self {
-            answer: answer.context("cannot make sense of the answer; is the server another version of vpa-index?")?,
-            json,
-        })
+impl<T> From<Answer<T>> for Fetched<T> {
+    fn from(answer: Answer<T>) -> Self {
+        Self { answer, clusters: Vec::new() }
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Fetched<T> {
+    /// With its text as it is, to be amended, or for a format that has its own way to keep text harmless.
+    pub fn verbatim(&mut self) -> &mut T {
+        &mut self.answer.body
     }
 
-    /// After an edit to the answer as it came.
-    pub fn amended(mut self, edit: impl FnOnce(&mut Value)) -> anyhow::Result<Self> {
-        edit(&mut self.json);
-        Self::of(self.json)
-    }
-
-    pub fn has(&self, field: &str) -> bool {
-        self.json.get(field).is_some()
-    }
-
-    /// With its text as it is, for a format that has its own way to keep that harmless.
-    pub fn verbatim(&self) -> anyhow::Result<T> {
-        Ok(T::deserialize(&self.json)?)
+    /// With its text made safe for a terminal.
+    pub fn defused(self) -> anyhow::Result<T> {
+        terminal::defuse(self.answer.body)
     }
 }
 
@@ -102,44 +98,37 @@ impl Client {
         (!self.flags.all_namespaces).then_some(&self.namespace)
     }
 
-    pub fn within(&self) -> Within {
-        Within { namespace: self.scope().map(str::to_owned) }
-    }
-
-    async fn send<T>(&self, request: &Request<T>, at: Option<Moment>) -> anyhow::Result<Value> {
-        let Request { uri, body, .. } = request.with(When { at: at.filter(|_| request.is_about_state) });
-        let request = http::Request::builder().method(if body.is_some() { "POST" } else { "GET" }).uri(uri);
-        backend::json(self.backend.send(request.body(body.unwrap_or_default().into())?).await?).await
+    /// The same, as a question holds it.
+    pub fn within(&self) -> Option<String> {
+        self.scope().map(str::to_owned)
     }
 
     /// A question about state is asked as of `--at`.
-    pub async fn get<T: DeserializeOwned>(&self, request: &Request<T>) -> anyhow::Result<Fetched<T>> {
-        Fetched::of(self.send(request, self.flags.at).await?)
+    pub async fn get<Q: Request>(&self, question: &Q) -> anyhow::Result<Fetched<Q::Answer>> {
+        self.backend.ask(question, self.flags.at, None).await.map(Fetched::from)
     }
 
-    /// The later pages of a state's list are of the same state as the first.
-    pub(super) async fn json_pages<T>(&self, request: &Request<T>) -> anyhow::Result<Vec<Value>> {
-        let (mut pages, mut token, mut at) = (Vec::new(), None, self.flags.at);
-        loop {
-            let mut page = self.send(&request.with(Paging { limit: Some(MAX_PAGE), token }), at).await?;
-            at = at.or_else(|| page.pointer("/asOf/seq")?.as_u64().map(Moment::Seq));
-            token = page.as_object_mut().and_then(|page| page.remove("continue")?.as_str().map(str::to_owned));
-            pages.push(page);
-            if token.is_none() {
-                return Ok(pages);
+    /// A list's first item, with all that the answer says besides.
+    pub async fn first<Q: Request>(&self, question: &Q) -> anyhow::Result<Fetched<Q::Answer>> {
+        self.backend.ask(question, self.flags.at, Some(Paging { limit: Some(1), token: None })).await.map(Fetched::from)
+    }
+
+    /// A whole list, as if it were one page. The later pages of a state's list are of the same state as the first.
+    pub async fn all<Q: Request<Answer: Paged>>(&self, question: &Q) -> anyhow::Result<Fetched<Q::Answer>> {
+        let mut whole = self.backend.ask(question, self.flags.at, self.backend.paging(None)).await?;
+        let at = self.flags.at.or(Some(Moment::Seq(whole.as_of.seq)));
+        while let token @ Some(_) = whole.body.take_token() {
+            let next = self.backend.ask(question, at, self.backend.paging(token)).await?;
+            whole.body.append(next.body);
+            if !Q::IS_ABOUT_STATE {
+                whole.as_of = next.as_of;
             }
         }
+        Ok(whole.into())
     }
 
-    pub async fn pages<T: DeserializeOwned>(&self, request: &Request<T>) -> anyhow::Result<Vec<T>> {
-        self.json_pages(request).await?.into_iter().map(|page| Ok(Fetched::of(page)?.answer.body)).collect()
-    }
-
-    /// A state's whole list, as if it were one page.
-    pub async fn all<T: DeserializeOwned>(&self, request: &Request<T>) -> anyhow::Result<Fetched<T>> {
-        let pages = self.json_pages(request).await?;
-        let as_of = pages.first().and_then(|page| page.get("asOf")).cloned().unwrap_or_default();
-        Fetched::of(pages::joined(pages, as_of))
+    pub async fn check(&self, manifests: String) -> anyhow::Result<Fetched<Checked>> {
+        self.backend.check(manifests, &self.namespace, self.flags.at).await.map(Fetched::from)
     }
 }
 
@@ -158,7 +147,9 @@ pub async fn with_recommendations_if_kept<T>(
     ask: impl AsyncFn(WithRecommendations) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     match ask(WithRecommendations { recommendations: None }).await {
-        Err(error) if error.downcast_ref::<Refusal>().is_some_and(|it| it.class == Some(Class::Recommendations)) => {
+        Err(error)
+            if error.downcast_ref::<Problem>().is_some_and(|problem| problem.class == Some(Class::Recommendations)) =>
+        {
             terminal::warning("the recommendations of that time have been pruned");
             ask(WithRecommendations { recommendations: Some(false) }).await
         }

@@ -1,72 +1,101 @@
-//! Where a request goes, and what a refusal becomes.
+//! Where a question goes, and what a refusal becomes.
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use axum::body::Body;
-use http::{Request, Response, StatusCode, Uri};
-use http_body_util::BodyExt;
-use serde::Deserialize;
-use serde_json::Value;
-use tower::ServiceExt;
+use http::StatusCode;
+use tokio::task::block_in_place;
 
 use super::local::Local;
-use super::remote::{ANSWER_TIMEOUT, Remote};
-use crate::api::Code;
+use super::remote::Remote;
+use super::request::{Request, Uri};
 use crate::export::fleet::Fleet;
-use crate::model::Class;
+use crate::model::Moment;
+use crate::query::check::Check;
+use crate::query::parameters::{DefaultNamespace, Paging, When};
+use crate::query::{self, Answer, Code, Frame, MAX_PAGE, Problem};
+use crate::rules::proposal::Checked;
+use crate::source::files::{Manifests, Origin};
+
+const FOR_ONE_CLUSTER: &str = "that is a question for one cluster";
 
 pub enum Backend {
     Remote(Box<Remote>),
     Local(Local),
-    /// These two have no routes. Their commands ask them as [`super::several`] says.
+    /// These two answer only lists, as [`super::several`] says.
     Fleet(Box<Fleet>),
     Contexts(Vec<String>),
 }
 
-/// An answer other than 200.
-#[derive(Debug, thiserror::Error)]
-#[error("{detail}")]
-pub struct Refusal {
-    status: StatusCode,
-    detail: String,
-    pub class: Option<Class>,
-}
-
-impl Refusal {
-    pub fn is(error: &anyhow::Error, status: StatusCode) -> bool {
-        error.downcast_ref::<Self>().is_some_and(|refusal| refusal.status == status)
-    }
-}
-
 impl Backend {
-    pub async fn send(&self, request: Request<Body>) -> anyhow::Result<Body> {
-        let could_narrow = could_narrow(request.uri());
-        let log = if request.uri().path().split('/').nth(4) == Some("workloads") { "events" } else { "history" };
-        let response: Response<Body> = match self {
-            Self::Remote(remote) => remote.send(request).await?,
-            Self::Local(local) => local.router.clone().oneshot(request).await?,
-            Self::Fleet(_) | Self::Contexts(_) => bail!("that is a question for one cluster"),
+    /// Without `paging`, it is the whole of a list, or as much as a server sends at once.
+    pub async fn ask<Q: Request>(
+        &self,
+        question: &Q,
+        at: Option<Moment>,
+        paging: Option<Paging>,
+    ) -> anyhow::Result<Answer<Q::Answer>> {
+        let (at, uri) = (at.filter(|_| Q::IS_ABOUT_STATE), question.uri());
+        let answer = match self {
+            Self::Remote(remote) => remote.ask(question.uri().with(When { at }).with(paging), None).await,
+            Self::Local(local) => {
+                block_in_place(|| Ok(query::ask(&local.state, question, Frame { at, paging, ..Frame::default() })?))
+            }
+            Self::Fleet(_) | Self::Contexts(_) => bail!(FOR_ONE_CLUSTER),
         };
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response.into_body());
-        }
-        let problem = json(response.into_body()).await.unwrap_or_default();
-        // A server of another version may have other codes, or none.
-        let code = problem.get("code").and_then(|code| Code::deserialize(code).ok());
-        let class = problem.get("class").and_then(|class| Class::deserialize(class).ok());
-        let Some(detail) = problem.get("detail").and_then(Value::as_str) else {
-            bail!("the server answered {status}; --server is the URL of a vpa-index, not of a cluster");
+        answer.map_err(|error| self.advised(error, &uri))
+    }
+
+    /// `namespace` is for the manifests that name none.
+    pub async fn check(
+        &self,
+        manifests: String,
+        namespace: &str,
+        at: Option<Moment>,
+    ) -> anyhow::Result<Answer<Checked>> {
+        let uri = || Uri("/v1/check".into()).with(DefaultNamespace { namespace: Some(namespace.to_owned()) });
+        let answer = match self {
+            Self::Remote(remote) => remote.ask(uri().with(When { at }), Some(manifests)).await,
+            Self::Local(Local { state, .. }) => block_in_place(|| {
+                let mut parsed = Manifests::default();
+                parsed.read(Origin::stream("the body"), &manifests)?;
+                Ok(query::ask(state, &Check::of(state, &parsed, namespace)?, Frame { at, ..Frame::default() })?)
+            }),
+            Self::Fleet(_) | Self::Contexts(_) => bail!(FOR_ONE_CLUSTER),
         };
-        let number = |field: &str| problem.get("deleted")?.get(field)?.as_u64();
-        if let Some(seq) = number("withPodsAt").or_else(|| number("seq")?.checked_sub(1)) {
-            let (what, _) = detail.rsplit_once("; ").unwrap_or((detail, ""));
-            let detail = format!("{what}; --at {seq} shows it as it was, and `{log}` its changes");
-            return Err(Refusal { status, detail, class }.into());
+        answer.map_err(|error| self.advised(error, &uri()))
+    }
+
+    pub async fn backup(&self) -> anyhow::Result<Body> {
+        let uri = || Uri("/v1/backup".into());
+        let body = match self {
+            Self::Remote(remote) => remote.send(uri(), None).await,
+            Self::Local(local) => local.backup(),
+            Self::Fleet(_) | Self::Contexts(_) => bail!(FOR_ONE_CLUSTER),
+        };
+        body.map_err(|error| self.advised(error, &uri()))
+    }
+
+    /// The page of a list that follows `token`. In this process, the first is all of it.
+    pub fn paging(&self, token: Option<String>) -> Option<Paging> {
+        (token.is_some() || matches!(self, Self::Remote(_))).then_some(Paging { limit: Some(MAX_PAGE), token })
+    }
+
+    /// Adds to a refusal what the user of a command can do about it.
+    pub fn advised(&self, mut error: anyhow::Error, Uri(uri): &Uri) -> anyhow::Error {
+        let Some(Problem { detail, code, deleted, .. }) = error.downcast_mut::<Problem>() else { return error };
+        let (path, query) = uri.split_once('?').unwrap_or((uri, ""));
+        if let Some(deletion) = deleted {
+            let log = if path.split('/').nth(4) == Some("workloads") { "events" } else { "history" };
+            let what = detail.strip_suffix(&deletion.advice()).unwrap_or(detail);
+            *detail = format!("{what}; --at {} shows it as it was, and `{log}` its changes", deletion.last_seen());
+            return error;
         }
-        let advice = match status {
+        let could_narrow = !["/v1/status", "/v1/backup", "/v1/namespaces/"].iter().any(|part| path.starts_with(part))
+            && !form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name == "namespace");
+        *detail += match code.status() {
             StatusCode::UNAUTHORIZED => "; pass a valid one with --token-file",
             StatusCode::FORBIDDEN if could_narrow => "; with -n, only that namespace needs rights",
-            _ if code == Some(Code::KindForbidden) => match self {
+            _ if *code == Code::KindForbidden => match self {
                 Self::Remote(_) => "; the service needs the rights to list and watch it",
                 _ if could_narrow => "; that takes the right to list it, and with -n only in that namespace",
                 _ => "; that takes the right to list it",
@@ -75,18 +104,11 @@ impl Backend {
             StatusCode::NOT_FOUND => "; check the name and -n",
             _ => "",
         };
-        Err(Refusal { status, detail: format!("{detail}{advice}"), class }.into())
+        error
     }
 }
 
-/// Whether it asks about the whole cluster, and need not.
-fn could_narrow(uri: &Uri) -> bool {
-    let mut parameters = form_urlencoded::parse(uri.query().unwrap_or("").as_bytes());
-    !["/v1/status", "/v1/backup", "/v1/namespaces/"].iter().any(|part| uri.path().contains(part))
-        && !parameters.any(|(name, _)| name == "namespace")
-}
-
-pub async fn json(body: Body) -> anyhow::Result<Value> {
-    let bytes = tokio::time::timeout(ANSWER_TIMEOUT, body.collect()).await.context("the answer stalled")??.to_bytes();
-    serde_json::from_slice(&bytes).context("the answer is not JSON; is the server a vpa-index?")
+/// Whether an error is a refusal with this status.
+pub fn is_refusal(error: &anyhow::Error, status: StatusCode) -> bool {
+    error.downcast_ref::<Problem>().is_some_and(|problem| problem.code.status() == status)
 }

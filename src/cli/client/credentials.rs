@@ -6,7 +6,7 @@ use anyhow::Context;
 use http::HeaderValue;
 use serde_json::{Value, json};
 
-use crate::api::access::first_token;
+use crate::config::tokens::first_token;
 use crate::source::cluster::Client;
 
 pub enum Credentials {

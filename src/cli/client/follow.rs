@@ -3,21 +3,19 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use axum::body::Body;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http::StatusCode;
-use serde::Deserialize;
-use serde_json::Value;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
 use super::asking::Client;
-use super::backend::Refusal;
+use super::backend::{Backend, is_refusal};
 use super::request::Request;
-use crate::api::Page;
-use crate::api::parameters::EventQuery;
 use crate::cli::render::terminal;
 use crate::model::{Seq, Time};
+use crate::query::Problem;
+use crate::query::events::ListEvents;
+use crate::query::parameters::EventQuery;
 use crate::rules::event::Event;
 
 /// The server sends a comment every 15 s.
@@ -27,7 +25,7 @@ const RETRY_EVERY: Duration = Duration::from_secs(1);
 type Lines =
     FramedRead<StreamReader<stream::BoxStream<'static, std::io::Result<bytes::Bytes>>, bytes::Bytes>, LinesCodec>;
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy)]
 struct Position {
     seq: Seq,
     time: Time,
@@ -35,17 +33,14 @@ struct Position {
 
 struct Following<'a> {
     client: &'a Client,
-    request: Request<Page<Event>>,
+    question: ListEvents,
     last: Option<Position>,
 }
 
 impl Client {
-    /// Each event as it came. It ends only with an error that trying again would not mend.
-    pub async fn follow(
-        &self,
-        request: Request<Page<Event>>,
-    ) -> anyhow::Result<impl Stream<Item = anyhow::Result<Value>>> {
-        let following = Following { client: self, request, last: None };
+    /// It ends only with an error that trying again would not mend.
+    pub async fn follow(&self, question: ListEvents) -> anyhow::Result<impl Stream<Item = anyhow::Result<Event>>> {
+        let following = Following { client: self, question, last: None };
         let lines = following.connect().await?;
         Ok(stream::try_unfold((following, lines), async |(mut following, mut lines)| {
             Ok(Some((following.next(&mut lines).await?, (following, lines))))
@@ -56,13 +51,17 @@ impl Client {
 impl Following<'_> {
     async fn connect(&self) -> anyhow::Result<Lines> {
         let (after, after_time) = self.last.map(|last| (last.seq, last.time)).unzip();
-        let uri = self.request.with(EventQuery { after, after_time, follow: Some(true), ..EventQuery::default() }).uri;
-        let body = self.client.backend.send(http::Request::get(uri).body(Body::empty())?).await?;
+        let uri =
+            || self.question.uri().with(EventQuery { after, after_time, follow: Some(true), ..EventQuery::default() });
+        let backend @ Backend::Remote(remote) = &self.client.backend else {
+            bail!("only a running service can be followed")
+        };
+        let body = remote.send(uri(), None).await.map_err(|error| backend.advised(error, &uri()))?;
         let bytes = body.into_data_stream().map_err(std::io::Error::other).boxed();
         Ok(FramedRead::new(StreamReader::new(bytes), LinesCodec::new()))
     }
 
-    async fn next(&mut self, lines: &mut Lines) -> anyhow::Result<Value> {
+    async fn next(&mut self, lines: &mut Lines) -> anyhow::Result<Event> {
         loop {
             let Ok(Some(Ok(line))) = tokio::time::timeout(SILENCE, lines.next()).await else {
                 terminal::warning("lost the server; trying again, and nothing will be missed");
@@ -70,12 +69,14 @@ impl Following<'_> {
                 continue;
             };
             let Some(data) = line.strip_prefix("data:") else { continue };
-            // The connection may have been cut inside the line.
-            let Ok(event) = serde_json::from_str::<Value>(data) else { continue };
-            if let Some(detail) = event.get("detail").and_then(Value::as_str) {
-                bail!("{detail}");
-            }
-            self.last = Some(Position::deserialize(&event).context("the stream is not of a vpa-index")?);
+            let event: Event = match serde_json::from_str(data) {
+                Ok(event) => event,
+                Err(_) if let Ok(Problem { detail, .. }) = serde_json::from_str(data) => bail!(detail),
+                Err(error) if error.is_data() => return Err(error).context("the stream is not of a vpa-index"),
+                // The connection may have been cut inside the line.
+                Err(_) => continue,
+            };
+            self.last = Some(Position { seq: event.seq, time: event.time });
             return Ok(event);
         }
     }
@@ -84,7 +85,7 @@ impl Following<'_> {
         loop {
             tokio::time::sleep(RETRY_EVERY).await;
             match self.connect().await {
-                Err(error) if !error.is::<Refusal>() || Refusal::is(&error, StatusCode::SERVICE_UNAVAILABLE) => {}
+                Err(error) if !error.is::<Problem>() || is_refusal(&error, StatusCode::SERVICE_UNAVAILABLE) => {}
                 connected => return connected,
             }
         }

@@ -1,30 +1,31 @@
-//! The service's router in this process, over a stopped service's store or a temporary one.
+//! The service in this process, over a stopped service's store or a temporary one.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
-use axum::Router;
+use axum::body::Body;
+use futures::{FutureExt, StreamExt, stream};
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::{self, App};
 use crate::cli::outcome::interruption;
 use crate::cli::render::terminal;
 use crate::model::Settings;
+use crate::query::{self, Frame};
 use crate::service::{Input, Service, State};
 use crate::source::cluster::Client;
 use crate::source::{Phase, SourceProgress};
-use crate::store::Mode;
+use crate::store::{Backup, Mode};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A service waits for its cluster. A person would rather be told.
 const FAILURES_TO_GIVE_UP: u32 = 2;
 
 pub struct Local {
-    pub router: Router,
+    pub state: Arc<State>,
     _ingestion: Option<(AbortOnDropHandle<anyhow::Result<()>>, TempDir)>,
 }
 
@@ -32,7 +33,14 @@ impl Local {
     pub fn stored(path: &Path, settings: Settings) -> anyhow::Result<Self> {
         let service =
             terminal::showing_progress(|progress| Service::open(path, Mode::Inspect, settings, true, progress))?;
-        Ok(Self { router: router(service.state)?, _ingestion: None })
+        Ok(Self { state: service.state, _ingestion: None })
+    }
+
+    pub fn backup(&self) -> anyhow::Result<Body> {
+        let chunks =
+            query::evaluate(&self.state, &Frame::default(), None, |context| Ok(Backup::begin(context.snapshot)?))?;
+        // An interruption is noticed between two chunks.
+        Ok(Body::from_stream(stream::iter(chunks).then(|chunk| tokio::task::yield_now().map(|()| chunk))))
     }
 
     pub async fn synced(input: Input, settings: Settings) -> anyhow::Result<Self> {
@@ -56,14 +64,8 @@ impl Local {
             ended = &mut ingestion => ended??,
             () = interruption => bail!("interrupted"),
         }
-        Ok(Self { router: router(state)?, _ingestion: Some((ingestion, folder)) })
+        Ok(Self { state, _ingestion: Some((ingestion, folder)) })
     }
-}
-
-fn router(state: Arc<State>) -> anyhow::Result<Router> {
-    let mut app = App::new(state)?;
-    app.is_shared = false;
-    Ok(api::router(app))
 }
 
 async fn until_ready(state: &State) -> anyhow::Result<()> {

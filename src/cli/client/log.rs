@@ -3,31 +3,27 @@
 use std::time::Duration;
 
 use http::StatusCode;
-use itertools::Itertools;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::asking::{Client, Fetched};
-use super::backend::Refusal;
-use super::pages;
-use super::request::{self, Request};
-use crate::api::Page;
-use crate::api::parameters::{EventQuery, Paging, Period, VpaQuery, WithRecommendations, Within};
+use super::backend::is_refusal;
+use super::request::Request;
 use crate::cli::render::terminal;
 use crate::model::{Moment, Seq, Time, count, show_duration};
+use crate::query::Page;
+use crate::query::events::ListEvents;
+use crate::query::parameters::{EventQuery, Period, WithRecommendations};
+use crate::query::vpas::ListVpas;
 use crate::rules::coverage::LogCoverage;
 
 impl Client {
     /// A state query dates `--at` even after its event is pruned, but is refused while VPAs were unknown.
     async fn time_of(&self, seq: Seq) -> anyhow::Result<Time> {
-        let only_one = Paging { limit: Some(1), token: None };
-        let state =
-            request::vpas(self.within(), &VpaQuery::default(), WithRecommendations { recommendations: Some(false) });
-        match self.get(&state.with(&only_one)).await {
-            Err(error) if Refusal::is(&error, StatusCode::SERVICE_UNAVAILABLE) => {
+        let wanted = WithRecommendations { recommendations: Some(false) };
+        match self.first(&ListVpas { namespace: self.within(), wanted, ..ListVpas::default() }).await {
+            Err(error) if is_refusal(&error, StatusCode::SERVICE_UNAVAILABLE) => {
                 let query = EventQuery { after: Some(seq.saturating_sub(1)), ..EventQuery::default() };
-                let event = request::events(Within { namespace: None }, query, Period { since: None, until: None });
-                self.get(&event.with(only_one)).await?.answer.body.items.first().map(|event| event.time).ok_or(error)
+                let events = self.first(&ListEvents { query, ..ListEvents::default() }).await?.answer.body.items;
+                events.first().map(|event| event.time).ok_or(error)
             }
             fetched => Ok(fetched?.answer.as_of.time),
         }
@@ -56,33 +52,15 @@ impl Client {
         !matches!(self.flags.at, Some(Moment::Seq(last)) if last < seq)
     }
 
-    /// A list of items that each have a `seq`, up to `--at`.
-    pub async fn logged<T: DeserializeOwned>(&self, request: &Request<Page<T>>) -> anyhow::Result<Fetched<Page<T>>> {
-        self.logged_with(request, Vec::new(), |_| true).await
-    }
-
-    /// The same with further items among them, and only those that are wanted.
-    pub async fn logged_with<T: DeserializeOwned>(
+    /// A list from the log, up to `--at`.
+    pub async fn logged<T>(
         &self,
-        request: &Request<Page<T>>,
-        further: Vec<Value>,
-        is_wanted: impl Fn(&Value) -> bool,
+        question: &impl Request<Answer = Page<T>>,
+        seq: impl Fn(&T) -> Seq,
     ) -> anyhow::Result<Fetched<Page<T>>> {
-        let pages = self.json_pages(request).await?;
-        let as_of = pages.last().and_then(|page| page.get("asOf")).cloned().unwrap_or_default();
-        let mut list = pages::joined(pages, as_of);
-        if let Some(Value::Array(items)) = list.get_mut("items") {
-            let seq = |item: &Value| item.get("seq").and_then(Value::as_u64).unwrap_or_default();
-            let merged = std::mem::take(items).into_iter().merge_by(further, |a, b| seq(a) <= seq(b));
-            items.extend(merged.filter(|item| self.has_reached(seq(item)) && is_wanted(item)));
-        }
-        Fetched::of(list)
-    }
-
-    /// The items of a list as they came.
-    pub async fn items<T>(&self, request: &Request<Page<T>>) -> anyhow::Result<Vec<Value>> {
-        let mut list = pages::joined(self.json_pages(request).await?, Value::Null);
-        Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
+        let mut list = self.all(question).await?;
+        list.answer.body.items.retain(|item| self.has_reached(seq(item)));
+        Ok(list)
     }
 }
 

@@ -1,4 +1,4 @@
-//! A client of the HTTP API, whether a server answers or this process does. It knows no command.
+//! Asks questions, whether a server answers or this process does. It knows no command.
 
 mod asking;
 pub mod backend;
@@ -9,12 +9,12 @@ mod in_cluster;
 pub mod local;
 mod log;
 mod output;
-mod pages;
 pub mod remote;
 pub mod request;
 mod several;
 
 pub use asking::{Client, Fetched, narrowed, with_recommendations_if_kept};
+pub use backend::is_refusal;
 pub use files::{FileNotes, doubts};
 pub use log::note_coverage;
 pub use output::matching;

@@ -1,17 +1,59 @@
 //! From an answer to the output that was asked for. What qualifies it goes to standard error.
 
 use itertools::Itertools;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::asking::{Client, Fetched};
-use super::request;
-use crate::api::{Answer, AsOf, Page};
 use crate::cli::flags::Format;
 use crate::cli::render::table::Columns;
 use crate::cli::render::terminal;
 use crate::model::Kind;
+use crate::query::status::{GetStatus, Status};
+use crate::query::vpas::VpaDetail;
+use crate::query::workloads::{Sizing, WorkloadDetail};
+use crate::query::{Answer, AsOf, Page};
+use crate::rules::matching::PodMatch;
+use crate::rules::placement::Placement;
+use crate::rules::proposal::Checked;
 use crate::source::Phase;
+
+/// An answer that a command prints.
+pub trait Shown: Serialize + DeserializeOwned {
+    /// What it could not see.
+    fn unknown(&self) -> &[String] {
+        &[]
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Shown for Page<T> {
+    fn unknown(&self) -> &[String] {
+        &self.unknown
+    }
+}
+
+impl Shown for Sizing {
+    fn unknown(&self) -> &[String] {
+        &self.page.unknown
+    }
+}
+
+impl Shown for Checked {
+    fn unknown(&self) -> &[String] {
+        &self.unknown
+    }
+}
+
+impl Shown for VpaDetail {
+    fn unknown(&self) -> &[String] {
+        &self.unknown
+    }
+}
+
+impl Shown for WorkloadDetail {}
+impl Shown for PodMatch {}
+impl Shown for Placement {}
+impl Shown for Status {}
 
 impl Client {
     pub fn is_table(&self) -> bool {
@@ -23,42 +65,41 @@ impl Client {
     }
 
     /// With `-o csv`, the rows that `of` makes from the answer's own text.
-    pub fn sheet<T: DeserializeOwned>(
+    pub fn sheet<T>(
         &self,
-        answer: &Fetched<T>,
-        of: impl FnOnce(T) -> anyhow::Result<String>,
+        fetched: &Fetched<T>,
+        of: impl FnOnce(&T) -> anyhow::Result<String>,
     ) -> anyhow::Result<Option<String>> {
-        (self.flags.output == Format::Csv).then(|| of(answer.verbatim()?)).transpose()
+        (self.flags.output == Format::Csv).then(|| of(&fetched.answer.body)).transpose()
     }
 
     /// Prints an answer in the chosen format, with its caveats on standard error. `text` gives the table, and
     /// any format that only this command has.
-    pub fn show<T>(
+    pub fn show<T: Shown>(
         &self,
-        Fetched { json, answer }: Fetched<T>,
+        mut fetched: Fetched<T>,
         text: impl FnOnce(&Answer<T>) -> String,
     ) -> anyhow::Result<Answer<T>> {
-        terminal::print(&match self.flags.output {
-            Format::Json => terminal::json(&json),
-            Format::Yaml => terminal::yaml(&json)?,
-            _ => text(&answer),
-        })?;
-        self.warn_of_unknown(&json);
-        self.note_freshness(answer.as_of);
-        Ok(answer)
+        match self.flags.output {
+            Format::Json => terminal::print_json(&fetched)?,
+            Format::Yaml => terminal::print(&terminal::yaml(&fetched)?)?,
+            _ => {
+                fetched.answer.body = terminal::defuse(fetched.answer.body)?;
+                terminal::print(&text(&fetched.answer))?;
+            }
+        }
+        self.warn_of_unknown(&fetched);
+        self.note_freshness(fetched.answer.as_of);
+        Ok(fetched.answer)
     }
 
-    fn warn_of_unknown(&self, json: &Value) {
-        let unknown = json
-            .get("unknown")
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .filter(|cause| !self.files.doubts.iter().any(|doubt| doubt == cause))
-            .collect_vec();
+    fn warn_of_unknown(&self, Fetched { answer, clusters }: &Fetched<impl Shown>) {
+        let is_warned_of =
+            |cause: &&String| self.files.doubts.iter().any(|doubt| terminal::plain(doubt) == terminal::plain(cause));
+        let unknown = answer.body.unknown().iter().filter(|cause| !is_warned_of(cause)).collect_vec();
+        let cluster_warnings: usize = clusters.iter().map(|cluster| cluster.warnings.len()).sum();
         // No cluster that is missing or stale may hide behind a count.
-        let (of_clusters, others) = unknown.split_at(cluster_warnings(json).min(unknown.len()));
+        let (of_clusters, others) = unknown.split_at(cluster_warnings.min(unknown.len()));
         of_clusters.iter().for_each(|cause| terminal::warning(cause));
         match others {
             [] => {}
@@ -104,15 +145,9 @@ impl Client {
     }
 
     async fn lacks(&self, kind: &Kind) -> bool {
-        let sources = self.get(&request::status()).await.map(|status| status.answer.body.sources).unwrap_or_default();
+        let sources = self.get(&GetStatus).await.map(|status| status.answer.body.sources).unwrap_or_default();
         self.flags.at.is_none() && sources.iter().any(|it| it.kind == *kind && it.state == Phase::NotServed)
     }
-}
-
-/// How many of an answer's `unknown` are about whole clusters.
-fn cluster_warnings(answer: &Value) -> usize {
-    let clusters = answer.get("clusters").and_then(Value::as_array).into_iter().flatten();
-    clusters.filter_map(|cluster| cluster.get("warnings")?.as_array()).map(Vec::len).sum()
 }
 
 /// What to call the rows, so that a filter that fits none does not read as a clean bill.

@@ -2,13 +2,19 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, bail};
 use axum::body::Body;
-use http::{Request, Response, header};
+use bytes::Bytes;
+use http::{Request, header};
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::credentials::Credentials;
 use super::in_cluster;
+use super::request::Uri;
 use crate::cli::flags::ServerFlags;
+use crate::query::{Answer, AsOf, Problem};
 use crate::source::cluster::Kubeconfig;
 use crate::transport::{Peer, Transport, parse_url};
 
@@ -38,9 +44,41 @@ impl Remote {
         Ok(Some(Self { transport, credentials }))
     }
 
-    pub async fn send(&self, mut request: Request<Body>) -> anyhow::Result<Response<Body>> {
+    /// A GET, or with a body a POST. A refusal is a [`Problem`].
+    pub async fn send(&self, Uri(uri): Uri, body: Option<String>) -> anyhow::Result<Body> {
+        let request = Request::builder().method(if body.is_some() { "POST" } else { "GET" }).uri(uri);
+        let mut request = request.body(body.unwrap_or_default().into())?;
         let authorization = self.credentials.authorization().await?;
         request.headers_mut().extend(authorization.map(|value| (header::AUTHORIZATION, value)));
-        self.transport.send(request, ANSWER_TIMEOUT).await
+        let response = self.transport.send(request, ANSWER_TIMEOUT).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
+        }
+        match serde_json::from_slice::<Problem>(&whole(response.into_body()).await.unwrap_or_default()) {
+            Ok(problem) => Err(problem.into()),
+            Err(_) => bail!("the server answered {status}; --server is the URL of a vpa-index, not of a cluster"),
+        }
     }
+
+    pub async fn ask<T: DeserializeOwned>(&self, uri: Uri, body: Option<String>) -> anyhow::Result<Answer<T>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Dated {
+            as_of: AsOf,
+        }
+        let json = whole(self.send(uri, body).await?).await?;
+        // Reading it twice takes a fraction of the memory that serde needs to take a flattened answer apart.
+        let read = || {
+            Ok(Answer { as_of: serde_json::from_slice::<Dated>(&json)?.as_of, body: serde_json::from_slice(&json)? })
+        };
+        read().map_err(|error: serde_json::Error| match error.is_data() {
+            true => anyhow!("cannot make sense of the answer; is the server another version of vpa-index?: {error}"),
+            false => anyhow!("the answer is not JSON; is the server a vpa-index?: {error}"),
+        })
+    }
+}
+
+async fn whole(body: Body) -> anyhow::Result<Bytes> {
+    Ok(tokio::time::timeout(ANSWER_TIMEOUT, body.collect()).await.context("the answer stalled")??.to_bytes())
 }

@@ -1,136 +1,165 @@
-//! The routes that the commands ask, each with the types of its parameters and of its answer.
-
-use std::marker::PhantomData;
+//! Each question as a request to a server.
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::api::Page;
-use crate::api::parameters::{
-    ChangeQuery, DefaultNamespace, EventQuery, FindingQuery, GroupQuery, HistoryQuery, MachineQuery, Period,
-    SizingQuery, VpaQuery, WhichKind, WithRecommendations, Within, WorkloadKind,
-};
-use crate::api::routes::machines::MachineSummary;
-use crate::api::routes::pods::{PodDetail, PodSummary};
-use crate::api::routes::recommendations::Series;
-use crate::api::routes::status::Status;
-use crate::api::routes::vpas::{VpaDetail, VpaSummary};
-use crate::api::routes::workloads::{Sizing, WorkloadDetail};
 use crate::model::Key;
-use crate::rules::event::Event;
-use crate::rules::findings::Finding;
-use crate::rules::matching::PodMatch;
-use crate::rules::node_groups::NodeGroup;
-use crate::rules::overlap::Overlap;
-use crate::rules::placement::Placement;
-use crate::rules::proposal::Checked;
-use crate::rules::timeline::Item;
+use crate::query::Question;
+use crate::query::events::{ListEvents, VpaHistory};
+use crate::query::findings::ListFindings;
+use crate::query::machines::{ListMachines, ListNodeGroups, PodMachine};
+use crate::query::overlaps::ListOverlaps;
+use crate::query::parameters::{WhichKind, Within};
+use crate::query::pods::{GetPod, PodVpa};
+use crate::query::recommendations::Recommendations;
+use crate::query::status::GetStatus;
+use crate::query::timeline::VpaTimeline;
+use crate::query::vpas::{GetVpa, ListVpas, VpaPods};
+use crate::query::workloads::{GetWorkload, ListWorkloads};
 use crate::source::cluster::segment;
 
-/// A request whose answer is a `T`.
-pub struct Request<T> {
-    pub(super) uri: String,
-    pub(super) body: Option<String>,
-    /// Whether it is about one state, and so takes `at`.
-    pub(super) is_about_state: bool,
-    answer: PhantomData<T>,
+pub trait Request: Question<Answer: DeserializeOwned> {
+    /// Whether it is about one state, and so takes `--at`.
+    const IS_ABOUT_STATE: bool = true;
+
+    fn uri(&self) -> Uri;
 }
 
-impl<T> Request<T> {
-    pub fn with(&self, parameters: impl Serialize) -> Self {
-        let query = serde_urlencoded::to_string(parameters).unwrap_or_default();
-        let separator = if query.is_empty() {
-            ""
-        } else if self.uri.contains('?') {
-            "&"
-        } else {
-            "?"
-        };
-        Self { uri: format!("{}{separator}{query}", self.uri), body: self.body.clone(), ..*self }
+pub struct Uri(pub String);
+
+impl Uri {
+    pub fn with(self, parameters: impl Serialize) -> Self {
+        match serde_urlencoded::to_string(parameters).unwrap_or_default() {
+            none if none.is_empty() => self,
+            query => Self(format!("{}{}{query}", self.0, if self.0.contains('?') { '&' } else { '?' })),
+        }
     }
 }
 
-fn about_log<T>(path: &str) -> Request<T> {
-    Request { uri: path.to_owned(), body: None, is_about_state: false, answer: PhantomData }
+fn list(collection: &str, question: &impl Question) -> Uri {
+    Uri(format!("/v1/{collection}")).with(Within { namespace: question.namespace().map(str::to_owned) })
 }
 
-fn about_state<T>(path: &str) -> Request<T> {
-    Request { is_about_state: true, ..about_log(path) }
+fn named(collection: &str, namespace: &str, name: &str, part: &str) -> Uri {
+    Uri(format!("/v1/namespaces/{}/{collection}/{}{part}", segment(namespace), segment(name)))
 }
 
-fn path(collection: &str, object: &Key, part: &str) -> String {
-    format!("/v1/namespaces/{}/{collection}/{}{part}", segment(&object.namespace), segment(&object.name))
+fn of_pod(pod: &Key, part: &str) -> Uri {
+    named("pods", &pod.namespace, &pod.name, part)
 }
 
-pub fn status() -> Request<Status> {
-    about_log("/v1/status")
+fn of_vpa(vpa: &Key, part: &str) -> Uri {
+    named("vpas", &vpa.namespace, &vpa.name, part).with(WhichKind::of(&vpa.kind))
 }
 
-pub fn pod(pod: &Key, recommendations: WithRecommendations) -> Request<PodDetail> {
-    about_state(&path("pods", pod, "")).with(recommendations)
+impl Request for GetStatus {
+    const IS_ABOUT_STATE: bool = false;
+
+    fn uri(&self) -> Uri {
+        list("status", self)
+    }
 }
 
-pub fn pod_vpa(pod: &Key) -> Request<PodMatch> {
-    about_state(&path("pods", pod, "/vpa"))
+impl Request for GetPod {
+    fn uri(&self) -> Uri {
+        of_pod(&self.pod, "").with(self.wanted)
+    }
 }
 
-pub fn pod_machine(pod: &Key) -> Request<Placement> {
-    about_state(&path("pods", pod, "/machine"))
+impl Request for PodVpa {
+    fn uri(&self) -> Uri {
+        of_pod(&self.pod, "/vpa")
+    }
 }
 
-pub fn vpas(within: Within, query: &VpaQuery, recommendations: WithRecommendations) -> Request<Page<VpaSummary>> {
-    about_state("/v1/vpas").with(within).with(query).with(recommendations)
+impl Request for PodMachine {
+    fn uri(&self) -> Uri {
+        of_pod(&self.pod, "/machine")
+    }
 }
 
-pub fn vpa(vpa: &Key, recommendations: WithRecommendations) -> Request<VpaDetail> {
-    about_state(&path("vpas", vpa, "")).with(WhichKind::of(&vpa.kind)).with(recommendations)
+impl Request for ListVpas {
+    fn uri(&self) -> Uri {
+        list("vpas", self).with(&self.query).with(self.which).with(self.wanted)
+    }
 }
 
-pub fn vpa_pods(vpa: &Key) -> Request<Page<PodSummary>> {
-    about_state(&path("vpas", vpa, "/pods")).with(WhichKind::of(&vpa.kind))
+impl Request for GetVpa {
+    fn uri(&self) -> Uri {
+        of_vpa(&self.vpa, "").with(self.wanted)
+    }
 }
 
-pub fn workloads(within: Within, query: SizingQuery) -> Request<Sizing> {
-    about_state("/v1/workloads").with(within).with(query)
+impl Request for VpaPods {
+    fn uri(&self) -> Uri {
+        of_vpa(&self.vpa, "/pods")
+    }
 }
 
-/// `kind` is as it was typed: only the server knows the custom ones.
-pub fn workload(namespace: &str, kind: &str, name: &str) -> Request<WorkloadDetail> {
-    let key = Key { namespace: namespace.into(), name: name.into(), ..Key::default() };
-    about_state(&path("workloads", &key, "")).with(WorkloadKind { kind: Some(kind.to_owned()) })
+impl Request for ListWorkloads {
+    fn uri(&self) -> Uri {
+        list("workloads", self).with(self.query)
+    }
 }
 
-pub fn history(vpa: &Key, query: HistoryQuery, changes: &ChangeQuery, period: Period) -> Request<Page<Event>> {
-    about_log(&path("vpas", vpa, "/history")).with(WhichKind::of(&vpa.kind)).with(query).with(changes).with(period)
+impl Request for GetWorkload {
+    fn uri(&self) -> Uri {
+        named("workloads", &self.namespace, &self.name, "").with(&self.kind)
+    }
 }
 
-pub fn timeline(vpa: &Key, period: Period) -> Request<Page<Item>> {
-    about_log(&path("vpas", vpa, "/timeline")).with(WhichKind::of(&vpa.kind)).with(period)
+impl Request for VpaHistory {
+    const IS_ABOUT_STATE: bool = false;
+
+    fn uri(&self) -> Uri {
+        of_vpa(&self.vpa, "/history").with(&self.query).with(&self.changes).with(self.period)
+    }
 }
 
-pub fn recommendations(vpa: &Key, period: Period) -> Request<Series> {
-    about_log(&path("vpas", vpa, "/recommendations")).with(WhichKind::of(&vpa.kind)).with(period)
+impl Request for VpaTimeline {
+    const IS_ABOUT_STATE: bool = false;
+
+    fn uri(&self) -> Uri {
+        of_vpa(&self.vpa, "/timeline").with(self.period)
+    }
 }
 
-pub fn events(within: Within, query: EventQuery, period: Period) -> Request<Page<Event>> {
-    about_log("/v1/events").with(within).with(query).with(period)
+impl Request for Recommendations {
+    const IS_ABOUT_STATE: bool = false;
+
+    fn uri(&self) -> Uri {
+        of_vpa(&self.vpa, "/recommendations").with(self.period)
+    }
 }
 
-pub fn findings(within: Within, query: FindingQuery) -> Request<Page<Finding>> {
-    about_state("/v1/findings").with(within).with(query)
+impl Request for ListEvents {
+    const IS_ABOUT_STATE: bool = false;
+
+    fn uri(&self) -> Uri {
+        list("events", self).with(&self.query).with(&self.changes).with(self.period)
+    }
 }
 
-pub fn overlaps(within: Within) -> Request<Page<Overlap>> {
-    about_state("/v1/overlaps").with(within)
+impl Request for ListFindings {
+    fn uri(&self) -> Uri {
+        list("findings", self).with(self.query)
+    }
 }
 
-pub fn check(namespace: DefaultNamespace, manifests: String) -> Request<Checked> {
-    Request { body: Some(manifests), ..about_state("/v1/check").with(namespace) }
+impl Request for ListOverlaps {
+    fn uri(&self) -> Uri {
+        list("overlaps", self)
+    }
 }
 
-pub fn machines(within: Within, query: MachineQuery) -> Request<Page<MachineSummary>> {
-    about_state("/v1/machines").with(within).with(query)
+impl Request for ListMachines {
+    fn uri(&self) -> Uri {
+        list("machines", self).with(&self.query)
+    }
 }
 
-pub fn node_groups(within: Within, query: GroupQuery) -> Request<Page<NodeGroup>> {
-    about_state("/v1/node-groups").with(within).with(query)
+impl Request for ListNodeGroups {
+    fn uri(&self) -> Uri {
+        list("node-groups", self).with(&self.query)
+    }
 }

@@ -5,19 +5,18 @@ use std::sync::Arc;
 use anyhow::{bail, ensure};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::asking::{Client, Fetched};
 use super::backend::Backend;
-use crate::api::routes::vpas::VpaSummary;
-use crate::api::routes::workloads::Sizing;
-use crate::api::{Answer, AsOf, Page};
 use crate::cli::flags::{FleetFlags, QueryFlags};
 use crate::cli::outcome::interruption;
 use crate::export::Database;
 use crate::export::fleet::{Fleet, Freshness, MemberStatus, Part};
+use crate::query::vpas::VpaSummary;
+use crate::query::workloads::Sizing;
+use crate::query::{Answer, AsOf, Page};
 use crate::rules::coverage::LogCoverage;
 use crate::rules::event::Event;
 use crate::rules::findings::Finding;
@@ -57,6 +56,8 @@ impl Named for MemberStatus {
 /// An answer that can take in one cluster's.
 pub trait Merge: Default + Serialize + DeserializeOwned {
     fn merge(&mut self, cluster: &str, part: Self);
+
+    fn unknown_mut(&mut self) -> &mut Vec<String>;
 }
 
 fn about(cluster: &str, text: &str) -> String {
@@ -70,6 +71,11 @@ impl<T: Named + Serialize + DeserializeOwned> Merge for Page<T> {
         self.unknown.extend(part.unknown.iter().map(|cause| about(cluster, cause)));
         let both = |a: LogCoverage, b: LogCoverage| LogCoverage { since: a.since.max(b.since), gaps: a.gaps + b.gaps };
         self.coverage = self.coverage.into_iter().chain(part.coverage).reduce(both);
+        self.unexamined.extend(part.unexamined.iter().map(|namespace| format!("{cluster}/{namespace}")));
+    }
+
+    fn unknown_mut(&mut self) -> &mut Vec<String> {
+        &mut self.unknown
     }
 }
 
@@ -82,10 +88,14 @@ impl Merge for Sizing {
             self.totals.push(totals);
         }
     }
+
+    fn unknown_mut(&mut self) -> &mut Vec<String> {
+        &mut self.page.unknown
+    }
 }
 
 /// The items come by cluster, unless `order` changes that. `unknown` begins with what is wrong with whole clusters.
-pub fn merged<T: Merge>(parts: Vec<Part<T>>, order: impl FnOnce(&mut T)) -> anyhow::Result<Fetched<T>> {
+pub fn merged<T: Merge>(parts: Vec<Part<T>>, order: impl FnOnce(&mut T)) -> Fetched<T> {
     let (mut body, mut clusters) = (T::default(), Vec::new());
     for Part { freshness, body: part } in parts {
         body.merge(&freshness.cluster_name, part);
@@ -94,16 +104,10 @@ pub fn merged<T: Merge>(parts: Vec<Part<T>>, order: impl FnOnce(&mut T)) -> anyh
     order(&mut body);
     let time = clusters.iter().filter_map(|it| it.as_of).map(|it| it.time).max().unwrap_or_default();
     let synced = clusters.iter().all(|it| it.as_of.is_some_and(|it| it.synced));
-    let mut json = serde_json::to_value(Answer { body, as_of: AsOf { seq: 0, time, synced, example: false } })?;
-    if let Some(fields) = json.as_object_mut() {
-        let warnings =
-            clusters.iter().flat_map(|it| it.warnings.iter().map(|text| about(&it.cluster_name, text).into()));
-        let own = fields.get("unknown").and_then(Value::as_array).into_iter().flatten().cloned();
-        let unknown = warnings.chain(own).collect_vec();
-        fields.extend((!unknown.is_empty()).then(|| ("unknown".to_owned(), unknown.into())));
-        fields.insert("clusters".into(), serde_json::to_value(clusters)?);
-    }
-    Fetched::of(json)
+    let warnings =
+        clusters.iter().flat_map(|cluster| cluster.warnings.iter().map(|text| about(&cluster.cluster_name, text)));
+    body.unknown_mut().splice(..0, warnings);
+    Fetched { answer: Answer { body, as_of: AsOf { seq: 0, time, synced, example: false } }, clusters }
 }
 
 impl Client {
@@ -163,7 +167,7 @@ impl Client {
             _ if self.flags.at.is_some() => {
                 bail!("several clusters show only the present; for --at, ask one cluster's service with --server")
             }
-            Backend::Fleet(fleet) => merged(of_fleet(fleet).await?, order),
+            Backend::Fleet(fleet) => Ok(merged(of_fleet(fleet).await?, order)),
             Backend::Contexts(contexts) => {
                 let parts = stream::iter(contexts).map(|context| self.of_context(context, &of_one));
                 let mut parts: Vec<Part<T>> = tokio::select! {
@@ -179,7 +183,7 @@ impl Client {
                     "no context gave an answer: {}",
                     { causes }.join("; ")
                 );
-                merged(parts, order)
+                Ok(merged(parts, order))
             }
         }
     }
@@ -191,7 +195,7 @@ impl Client {
     ) -> Part<T> {
         let mut flags = self.flags.clone();
         flags.cluster.context = vec![context.to_owned()];
-        let answer = async { anyhow::Ok(Answer::<T>::deserialize(ask(&Self::open(flags).await?).await?.json)?) };
+        let answer = async { anyhow::Ok(ask(&Self::open(flags).await?).await?.answer) };
         let (body, as_of, warning) = match answer.await {
             Ok(Answer { body, as_of }) => {
                 (body, Some(as_of), (!as_of.synced).then(|| "it could be read only in part".into()))

@@ -54,7 +54,7 @@ pub async fn run(BackupArgs { file, keep, service, kubeconfig, context }: Backup
                 "say what to back up: --server or --in-cluster for a running service, or --data-dir for a stopped one"
             ),
         };
-    let body = backend.send(http::Request::get("/v1/backup").body(Body::empty())?).await?;
+    let body = backend.backup().await?;
     if file.as_os_str() == "-" {
         anyhow::ensure!(
             !std::io::stdout().is_terminal(),

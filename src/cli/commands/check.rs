@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use itertools::Itertools;
 
-use crate::api::parameters::DefaultNamespace;
-use crate::cli::client::{Client, FileNotes, narrowed, request};
+use crate::cli::client::{Client, FileNotes, narrowed};
 use crate::cli::flags::{QueryFlags, formats};
 use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
@@ -57,13 +56,11 @@ pub async fn run(CheckArgs { files, base, gate, query, .. }: CheckArgs) -> anyho
     }
 
     let client = Client::open_with(query, settings, notes, world).await?;
-    let answer = client.get(&request::check(DefaultNamespace { namespace: Some(namespace) }, body)).await?;
-    anyhow::ensure!(
-        proposal.deletions.is_empty() || answer.has("unmanaged"),
-        "the server is too old to check deletions; upgrade it, or leave out --server"
-    );
+    let mut answer = client.check(body).await?;
+    let Checked { added, removed, unknown, .. } = answer.verbatim();
+    gate.amend(added.iter_mut().chain(removed), unknown, &client.files);
     let has_base = !base.is_empty();
-    let shown = client.show(gate.amend(answer, &["added", "removed"], &client.files)?, |answer| {
+    let shown = client.show(answer, |answer| {
         let effects @ Checked { added: findings, removed: cleared, unmanaged, unknown, .. } = &answer.body;
         let report = Report { summary: summary(effects, has_base), findings, cleared, unmanaged, unknown };
         report.render(client.flags.output).unwrap_or_else(|| tables(effects))

@@ -8,13 +8,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::{TryStreamExt, stream};
 use http::StatusCode;
 use itertools::Itertools;
-use serde_json::Value;
 
-use crate::api::Page;
-use crate::api::parameters::{ChangeQuery, EventQuery, Paging, Period};
-use crate::cli::client::backend::Refusal;
-use crate::cli::client::request::Request;
-use crate::cli::client::{Client, Fetched, matching, merged, note_coverage, request};
+use crate::cli::client::is_refusal;
+use crate::cli::client::{Client, Fetched, matching, merged, note_coverage};
 use crate::cli::flags::{ChangeFlags, FleetFlags, Format, QueryFlags, formats, parse_time};
 use crate::cli::kinds::kind_name;
 use crate::cli::outcome::Outcome;
@@ -23,7 +19,10 @@ use crate::cli::render::follow::Printer;
 use crate::cli::render::{csv, terminal};
 use crate::export::fleet::{EventsAsked, Fleet};
 use crate::model::{Class, Kind, Time};
-use crate::rules::event::Event;
+use crate::query::Page;
+use crate::query::events::ListEvents;
+use crate::query::parameters::{ChangeQuery, EventQuery, Period};
+use crate::rules::event::{Event, EventType};
 
 const EVENTS_SHOWN_FOR: Duration = Duration::from_secs(3_600);
 /// Their creation and deletion are in the class of pods.
@@ -94,19 +93,19 @@ pub async fn run(args: EventsArgs) -> anyhow::Result<Outcome> {
 }
 
 impl Listing {
-    fn request(&self, query: &EventQuery, period: Period) -> Request<Page<Event>> {
-        request::events(self.client.within(), query.clone(), period).with(&self.changes)
+    fn question(&self, query: &EventQuery, period: Period) -> ListEvents {
+        ListEvents { namespace: self.client.within(), query: query.clone(), changes: self.changes.clone(), period }
     }
 
     /// Pods are kept for less long than changes, so the period may begin before they do.
     async fn as_far_as_kept<T>(
         &self,
         query: &EventQuery,
-        ask: impl AsyncFn(Request<Page<Event>>) -> anyhow::Result<T>,
+        ask: impl AsyncFn(ListEvents) -> anyhow::Result<T>,
     ) -> anyhow::Result<Option<T>> {
         for period in [self.period, Period { since: None, ..self.period }] {
-            match ask(self.request(query, period)).await {
-                Err(error) if Refusal::is(&error, StatusCode::GONE) => {
+            match ask(self.question(query, period)).await {
+                Err(error) if is_refusal(&error, StatusCode::GONE) => {
                     if period.since.is_some() {
                         let kind = Kind::parse(query.kind.as_deref().unwrap_or_default()).name;
                         terminal::warning(&format!("{kind}s are not kept for all of that period"));
@@ -139,21 +138,24 @@ impl Listing {
                 part.body.items.sort_by_key(|event| (event.time, event.seq));
             }
         }
-        merged(parts, |page| page.items.sort_by_key(|event| event.time))
+        Ok(merged(parts, |page| page.items.sort_by_key(|event| event.time)))
     }
 
     async fn of_one(&self) -> anyhow::Result<Fetched<Page<Event>>> {
-        let (client, mut further) = (&self.client, Vec::new());
+        let ask = async |question: ListEvents| self.client.logged(&question, |event| event.seq).await;
+        let mut further = Vec::new();
         for query in &self.further {
-            further.extend(
-                self.as_far_as_kept(query, async |request| client.items(&request).await).await?.into_iter().flatten(),
-            );
+            if let Some(mut answer) = self.as_far_as_kept(query, &ask).await? {
+                further.append(&mut answer.verbatim().items);
+            }
         }
-        further.sort_by_key(|item| item.get("seq").and_then(Value::as_u64));
+        let mut answer = ask(self.question(&self.query, self.period)).await?;
+        let events = &mut answer.verbatim().items;
+        events.extend(further);
+        events.sort_by_key(|event| event.seq);
         // Each event has its user already, so the records that brought it are only shown if asked for.
-        let is_wanted =
-            |item: &Value| self.query.kind.is_some() || item.get("type").is_none_or(|it| it != "Identified");
-        client.logged_with(&self.request(&self.query, self.period), further, is_wanted).await
+        events.retain(|event| self.query.kind.is_some() || event.r#type != EventType::Identified);
+        Ok(answer)
     }
 
     async fn list(self) -> anyhow::Result<()> {
@@ -172,13 +174,13 @@ impl Listing {
     }
 
     async fn follow(self) -> anyhow::Result<()> {
-        let (client, request) = (&self.client, self.request(&self.query, self.period));
-        let first = client.get(&request.with(Paging { limit: Some(1), token: None })).await?.answer.body;
+        let (client, question) = (&self.client, self.question(&self.query, self.period));
+        let first = client.first(&question).await?.defused()?;
         first.unknown.iter().for_each(|cause| terminal::warning(cause));
         note_coverage(client, first.coverage, self.period);
-        let mut streams = vec![client.follow(request).await?];
+        let mut streams = vec![client.follow(question).await?];
         for query in &self.further {
-            streams.extend(self.as_far_as_kept(query, async |request| client.follow(request).await).await?);
+            streams.extend(self.as_far_as_kept(query, async |question| client.follow(question).await).await?);
         }
         let (mut events, mut printer) =
             (pin!(stream::select_all(streams.into_iter().map(Box::pin))), Printer::start(client.flags.output)?);

@@ -2,9 +2,7 @@
 
 use clap::Args;
 
-use crate::api::parameters::FindingQuery;
-use crate::api::{Answer, Page};
-use crate::cli::client::{Client, matching, request};
+use crate::cli::client::{Client, matching};
 use crate::cli::flags::{Format, QueryFlags, SeveralFlags, formats, repeatable};
 use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
@@ -12,7 +10,10 @@ use crate::cli::render::csv;
 use crate::cli::render::findings::findings_table;
 use crate::cli::render::report::Report;
 use crate::config::one_of;
-use crate::model::{Kind, Severity, count};
+use crate::model::{Kind, Severity, abridged, count};
+use crate::query::findings::ListFindings;
+use crate::query::parameters::FindingQuery;
+use crate::query::{Answer, Page};
 use crate::rules::findings::Reason;
 
 #[derive(Args)]
@@ -36,9 +37,10 @@ pub struct FindingsArgs {
 pub async fn run(FindingsArgs { severity, reason, gate, query, several }: FindingsArgs) -> anyhow::Result<Outcome> {
     let client = Client::open_any(query, several.fleet, several.all_contexts).await?;
     let (query, is_filtered) = (FindingQuery { severity, reason }, severity.is_some() || reason.is_some());
-    let of_one = async |one: &Client| one.all(&request::findings(one.within(), query)).await;
-    let answer = client.list(of_one, async |fleet| fleet.findings(client.scope(), query).await, |_| ()).await?;
-    let answer = gate.amend(answer, &["items"], &client.files)?;
+    let of_one = async |one: &Client| one.all(&ListFindings { namespace: one.within(), query }).await;
+    let mut answer = client.list(of_one, async |fleet| fleet.findings(client.scope(), query).await, |_| ()).await?;
+    let Page { items, unknown, .. } = answer.verbatim();
+    gate.amend(items, unknown, &client.files);
     let sheet = client.sheet(&answer, |page| csv::findings(&page.items, client.is_several()))?;
     let shown = client.show(answer, |answer| {
         let Answer { body: Page { items: findings, unknown, .. }, as_of } = answer;
@@ -51,5 +53,12 @@ pub async fn run(FindingsArgs { severity, reason, gate, query, several }: Findin
         })
     })?;
     client.note_if_none(&shown.body, &matching("findings", is_filtered), Some(&Kind::VPA)).await;
-    Ok(gate.outcome(&shown.body.items))
+    let (outcome, unexamined) = (gate.outcome(&shown.body.items), &shown.body.unexamined);
+    anyhow::ensure!(
+        outcome == Outcome::FoundError || unexamined.is_empty(),
+        "{} could not be examined: {}",
+        count(unexamined.len(), "namespace"),
+        abridged(unexamined, ", ")
+    );
+    Ok(outcome)
 }

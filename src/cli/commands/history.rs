@@ -4,9 +4,7 @@ use anyhow::Context;
 use clap::Args;
 use itertools::Itertools;
 
-use crate::api::parameters::{ChangeQuery, HistoryQuery, Period};
-use crate::cli::client::backend::Refusal;
-use crate::cli::client::{Client, matching, merged, note_coverage, request};
+use crate::cli::client::{Client, matching, merged, note_coverage};
 use crate::cli::flags::{ChangeFlags, FleetFlags, Format, QueryFlags, formats, parse_time};
 use crate::cli::kinds::parse_vpa;
 use crate::cli::outcome::Outcome;
@@ -14,6 +12,10 @@ use crate::cli::render::events::describe;
 use crate::cli::render::sparklines::sparklines;
 use crate::cli::render::{csv, terminal};
 use crate::model::{Key, Time};
+use crate::query::Problem;
+use crate::query::events::VpaHistory;
+use crate::query::parameters::{ChangeQuery, HistoryQuery, Period};
+use crate::query::recommendations::Recommendations;
 use crate::rules::series::ContainerSeries;
 
 #[derive(Args)]
@@ -52,12 +54,13 @@ pub async fn run(args: HistoryArgs) -> anyhow::Result<Outcome> {
             if wants_series && series.is_none() {
                 terminal::note("Several clusters have this VPA; with --cluster-name, its recommendation is drawn too.");
             }
-            let series = serde_json::from_value(terminal::defuse(serde_json::to_value(series.unwrap_or_default())?))?;
-            (merged(parts, |page| page.items.sort_by_key(|event| event.time))?, series)
+            let series = terminal::defuse(series.unwrap_or_default())?;
+            (merged(parts, |page| page.items.sort_by_key(|event| event.time)), series)
         }
         None => {
             let query = HistoryQuery { recommendations: Some(args.recommendations) };
-            let answer = client.logged(&request::history(&vpa, query, &changes, period)).await?;
+            let answer =
+                client.logged(&VpaHistory { vpa: vpa.clone(), query, changes, period }, |event| event.seq).await?;
             (answer, if wants_series { series_of(&client, &vpa, period).await? } else { Vec::new() })
         }
     };
@@ -81,9 +84,9 @@ pub async fn run(args: HistoryArgs) -> anyhow::Result<Outcome> {
 
 async fn series_of(client: &Client, vpa: &Key, period: Period) -> anyhow::Result<Vec<ContainerSeries>> {
     let mut series = Vec::new();
-    match client.pages(&request::recommendations(vpa, period)).await {
-        Ok(pages) => series.extend(pages.into_iter().flat_map(|page| page.containers)),
-        Err(error) if error.is::<Refusal>() => terminal::warning(&error.to_string()),
+    match client.all(&Recommendations { vpa: vpa.clone(), period }).await {
+        Ok(all) => series = all.defused()?.containers,
+        Err(error) if error.is::<Problem>() => terminal::warning(&error.to_string()),
         Err(error) => return Err(error),
     }
     for container in &mut series {

@@ -2,14 +2,15 @@
 
 use clap::Args;
 
-use crate::api::Answer;
-use crate::api::parameters::MachineQuery;
-use crate::api::routes::machines::MachineSummary;
-use crate::cli::client::{Client, FileNotes, matching, request};
+use crate::cli::client::{Client, FileNotes, matching};
 use crate::cli::flags::QueryFlags;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, age, or_dash};
 use crate::model::{Kind, Settings};
+use crate::query::Answer;
+use crate::query::machines::MachineSummary;
+use crate::query::machines::{ListMachines, PodMachine};
+use crate::query::parameters::MachineQuery;
 use crate::rules::placement::PlacementReason;
 use crate::service::Reads;
 
@@ -49,7 +50,7 @@ pub async fn run(args: MachinesArgs) -> anyhow::Result<Outcome> {
         node: args.node,
         provider_id: args.provider_id,
     };
-    let answer = client.all(&request::machines(client.within(), filter)).await?;
+    let answer = client.all(&ListMachines { namespace: client.within(), query: filter }).await?;
     let shown = client.show(answer, |answer| {
         let mut table = Table::new(&["NAMESPACE", "NAME", "CLUSTER", "NODE", "PHASE", "NODE GROUP", "AGE", "DELETION"])
             .only_if(answer.body.items.iter().any(|it| deletion(it).is_some()), "DELETION")
@@ -82,7 +83,7 @@ async fn machine_of(pod: &str, flags: QueryFlags) -> anyhow::Result<Outcome> {
     // The Machine is hardly ever in the pod's namespace.
     let settings = Settings { namespaces: vec![flags.default_namespace()], ..flags.rules.settings() };
     let client = Client::open_with(flags, settings, FileNotes::default(), None).await?;
-    let answer = client.get(&request::pod_machine(&Kind::POD.key(&client.namespace, pod))).await?;
+    let answer = client.get(&PodMachine { pod: Kind::POD.key(&client.namespace, pod) }).await?;
     let shown = client.show(answer, |Answer { body, .. }| {
         let mut table = Table::new(&["NODE", "MACHINE", "NODE GROUP", "HOW"]);
         let machine = body.machine.as_ref().map(|key| format!("{}/{}", key.namespace, key.name));

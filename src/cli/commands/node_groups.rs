@@ -2,13 +2,14 @@
 
 use clap::Args;
 
-use crate::api::parameters::GroupQuery;
-use crate::cli::client::{Client, request};
+use crate::cli::client::Client;
 use crate::cli::flags::QueryFlags;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, or_dash};
 use crate::cli::render::terminal::{self, GREEN, YELLOW, paint};
 use crate::model::count;
+use crate::query::machines::ListNodeGroups;
+use crate::query::parameters::GroupQuery;
 use crate::service::Reads;
 
 #[derive(Args)]
@@ -22,7 +23,8 @@ pub struct NodeGroupsArgs {
 
 pub async fn run(args: NodeGroupsArgs) -> anyhow::Result<Outcome> {
     let client = Client::open(args.query.reading(Reads::Machines)).await?;
-    let answer = client.all(&request::node_groups(client.within(), GroupQuery { all: Some(args.all) })).await?;
+    let groups = |all| ListNodeGroups { namespace: client.within(), query: GroupQuery { all: Some(all) } };
+    let answer = client.all(&groups(args.all)).await?;
     let shown = client.show(answer, |answer| {
         let mut table = Table::new(&["ID", "CLUSTER", "MIN", "MAX", "REPLICAS", "STATE"]).only_if(args.all, "STATE");
         for group in &answer.body.items {
@@ -45,8 +47,8 @@ pub async fn run(args: NodeGroupsArgs) -> anyhow::Result<Outcome> {
         table.render()
     })?;
     if shown.body.items.is_empty() && client.is_table() && !args.all {
-        let rejected = client.all(&request::node_groups(client.within(), GroupQuery { all: Some(true) })).await?;
-        if let rejected @ 1.. = rejected.answer.body.items.len() {
+        let rejected = client.all(&groups(true)).await?;
+        if let rejected @ 1.. = rejected.defused()?.items.len() {
             terminal::note(&format!("No node groups, but {}; --all says why.", count(rejected, "rejected candidate")));
             return Ok(Outcome::Fine);
         }

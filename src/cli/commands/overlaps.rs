@@ -2,17 +2,18 @@
 
 use itertools::Itertools;
 
-use crate::cli::client::{Client, request};
+use crate::cli::client::Client;
 use crate::cli::flags::QueryFlags;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, or_dash, reference, vpa_name};
 use crate::cli::render::terminal::severity;
 use crate::model::Kind;
+use crate::query::overlaps::ListOverlaps;
 use crate::service::Reads;
 
 pub async fn run(flags: QueryFlags) -> anyhow::Result<Outcome> {
     let client = Client::open(flags.reading(Reads::Targets)).await?;
-    let shown = client.show(client.all(&request::overlaps(client.within())).await?, |answer| {
+    let shown = client.show(client.all(&ListOverlaps { namespace: client.within() }).await?, |answer| {
         let mut table = Table::new(&["SEVERITY", "NAMESPACE", "TARGET", "VPAS", "WINNER"])
             .only_if(client.scope().is_none(), "NAMESPACE");
         for overlap in &answer.body.items {

@@ -2,14 +2,15 @@
 
 use clap::Args;
 
-use crate::api::parameters::SizingQuery;
-use crate::api::routes::workloads::Sizing;
-use crate::cli::client::{Client, matching, request};
+use crate::cli::client::{Client, matching};
 use crate::cli::flags::{Format, QueryFlags, SeveralFlags, formats, repeatable};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::csv;
 use crate::cli::render::sizing::{totals_table, workloads_table};
 use crate::config::one_of;
+use crate::query::parameters::SizingQuery;
+use crate::query::workloads::ListWorkloads;
+use crate::query::workloads::Sizing;
 use crate::rules::sizing::Order;
 use crate::service::Reads;
 
@@ -45,14 +46,13 @@ pub async fn run(
 ) -> anyhow::Result<Outcome> {
     let client = Client::open_any(query.reading(Reads::Pods), several.fleet, several.all_contexts).await?;
     let query = SizingQuery { sort: Some(sort), without_vpa: Some(without_vpa), off_by };
-    let of_one = async |one: &Client| one.all(&request::workloads(one.within(), query)).await;
+    let of_one = async |one: &Client| one.all(&ListWorkloads { namespace: one.within(), query }).await;
     let order = |sizing: &mut Sizing| sizing.page.items.sort_by_cached_key(|it| sort.rank(it));
     let mut answer =
         client.list(of_one, async |fleet| fleet.workloads(client.scope(), query, !totals).await, order).await?;
     let columns = client.columns();
     if totals {
-        answer =
-            answer.amended(|answer| answer.get_mut("items").into_iter().for_each(|it| *it = serde_json::json!([])))?;
+        answer.verbatim().page.items.clear();
     }
     let sheet = client.sheet(&answer, |it| {
         if totals { csv::totals(&it.totals, columns.cluster) } else { csv::workloads(&it.page.items, columns.cluster) }

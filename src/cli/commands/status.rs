@@ -3,9 +3,7 @@
 use bytesize::ByteSize;
 use clap::Args;
 
-use crate::api::routes::status::SourceStatus;
-use crate::api::{Answer, Page};
-use crate::cli::client::{Client, merged, request};
+use crate::cli::client::{Client, merged};
 use crate::cli::flags::{FleetFlags, QueryFlags};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::fleet::members_table;
@@ -13,6 +11,9 @@ use crate::cli::render::table::{Table, or_dash};
 use crate::cli::render::terminal::{self, GREEN, RED, YELLOW, paint};
 use crate::export::fleet::{Fleet, Part};
 use crate::model::{Kind, Time, show_duration};
+use crate::query::status::GetStatus;
+use crate::query::status::SourceStatus;
+use crate::query::{Answer, Page};
 use crate::source::Phase;
 
 #[derive(Args)]
@@ -27,7 +28,7 @@ fn of_fleet(client: &Client, fleet: &Fleet) -> anyhow::Result<Outcome> {
     let parts = fleet.status().into_iter();
     let parts =
         parts.map(|Part { freshness, body }| Part { freshness, body: Page { items: vec![body], ..Page::default() } });
-    client.show(merged(parts.collect(), |_| ())?, |answer| members_table(&answer.body.items, Time::now()))?;
+    client.show(merged(parts.collect(), |_| ()), |answer| members_table(&answer.body.items, Time::now()))?;
     Ok(Outcome::Fine)
 }
 
@@ -39,7 +40,7 @@ pub async fn run(StatusArgs { flags, fleet }: StatusArgs) -> anyhow::Result<Outc
     if let Some(fleet) = client.fleet() {
         return of_fleet(&client, fleet);
     }
-    let shown = client.show(client.get(&request::status()).await?, |Answer { body: status, as_of }| {
+    let shown = client.show(client.get(&GetStatus).await?, |Answer { body: status, as_of }| {
         let mut facts = Table::default();
         let mut fact = |name: &str, value: String| facts.row([format!("{name}:"), value]);
         fact("Synced", if status.synced { paint(GREEN, "yes") } else { paint(YELLOW, "no") });

@@ -3,13 +3,14 @@
 use anyhow::Context;
 use clap::Args;
 
-use crate::cli::client::{Client, note_coverage, request};
+use crate::cli::client::{Client, note_coverage};
 use crate::cli::flags::{Format, QueryFlags, formats, parse_time};
 use crate::cli::kinds::parse_vpa;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::timeline::timeline_table;
 use crate::cli::render::{csv, terminal};
 use crate::model::{Moment, Time};
+use crate::query::timeline::VpaTimeline;
 
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]
@@ -36,7 +37,7 @@ pub async fn run(TimelineArgs { name, since, until, unfolded, query }: TimelineA
         parse_vpa(&name).context("`timeline` takes a VPA; `vpas --target-name NAME` finds a workload's VPAs")?;
     let client = Client::open(QueryFlags { at: until.map(Moment::Time).or(query.at), ..query }).await?;
     let (vpa, period) = (kind.key(&client.namespace, name), client.period(since, None).await?);
-    let answer = client.logged(&request::timeline(&vpa, period)).await?;
+    let answer = client.logged(&VpaTimeline { vpa, period }, |item| item.seq).await?;
     let rows = client.sheet(&answer, |page| csv::timeline(&page.items))?;
     let shown = client.show(answer, |answer| rows.unwrap_or_else(|| timeline_table(&answer.body.items, !unfolded)))?;
     if shown.body.items.is_empty() && client.is_table() {

@@ -3,14 +3,15 @@
 use clap::Args;
 use itertools::Itertools;
 
-use crate::api::parameters::VpaQuery;
-use crate::cli::client::{Client, matching, request, with_recommendations_if_kept};
+use crate::cli::client::{Client, matching, with_recommendations_if_kept};
 use crate::cli::flags::{Format, QueryFlags, SeveralFlags, formats, repeatable};
 use crate::cli::kinds::kind_name;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::csv;
 use crate::cli::render::table::{Table, age, amount, or_dash, reference, vpa_name};
 use crate::model::Kind;
+use crate::query::parameters::VpaQuery;
+use crate::query::vpas::ListVpas;
 use crate::service::Reads;
 
 #[derive(Args)]
@@ -39,7 +40,8 @@ pub async fn run(args: VpasArgs) -> anyhow::Result<Outcome> {
     let target_kind = args.target_kind.as_deref().map(kind_name);
     let filter = VpaQuery { target_kind, target_name: args.target_name, label_selector: args.selector, deleted: None };
     let of_one = async |one: &Client| {
-        with_recommendations_if_kept(async |wanted| one.all(&request::vpas(one.within(), &filter, wanted)).await).await
+        let question = ListVpas { namespace: one.within(), query: filter.clone(), ..ListVpas::default() };
+        with_recommendations_if_kept(async |wanted| one.all(&ListVpas { wanted, ..question.clone() }).await).await
     };
     let answer = client.list(of_one, async |fleet| fleet.vpas(client.scope(), &filter).await, |_| ()).await?;
     let sheet = client.sheet(&answer, |page| csv::vpas(&page.items, client.is_several()))?;

@@ -4,13 +4,11 @@ use anyhow::bail;
 use clap::Args;
 use http::StatusCode;
 use itertools::Itertools;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::api::Answer;
-use crate::api::parameters::{FindingQuery, WithRecommendations};
-use crate::api::routes::vpas::VpaDetail;
-use crate::api::routes::workloads::WorkloadDetail;
-use crate::cli::client::backend::Refusal;
-use crate::cli::client::{Client, Fetched, request, with_recommendations_if_kept};
+use crate::cli::client::is_refusal;
+use crate::cli::client::{Client, Fetched, with_recommendations_if_kept};
 use crate::cli::flags::{Format, QueryFlags, formats};
 use crate::cli::kinds::{kind_name, parse_kind};
 use crate::cli::outcome::Outcome;
@@ -21,6 +19,16 @@ use crate::cli::render::sizing::workloads_table;
 use crate::cli::render::table::{Columns, Table, or_dash, reference, wrap};
 use crate::cli::render::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::model::{Key, Kind, Resource, VpaCondition, count};
+use crate::query::Answer;
+use crate::query::Problem;
+use crate::query::findings::ListFindings;
+use crate::query::overlaps::ListOverlaps;
+use crate::query::parameters::{WithRecommendations, WorkloadKind};
+use crate::query::pods::{GetPod, PodVpa};
+use crate::query::vpas::VpaDetail;
+use crate::query::vpas::{GetVpa, VpaPods};
+use crate::query::workloads::GetWorkload;
+use crate::query::workloads::WorkloadDetail;
 use crate::rules::findings::Finding;
 use crate::rules::matching::{MatchReason, PodMatch, Verdict};
 use crate::rules::owners::{LinkState, OwnerLink};
@@ -56,8 +64,9 @@ pub async fn run(args: WhyArgs) -> anyhow::Result<Outcome> {
 }
 
 async fn print_manifest(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
-    let answer = client.get(&request::vpa(key, WithRecommendations { recommendations: Some(false) })).await?;
-    let object = answer.verbatim()?.object;
+    let wanted = WithRecommendations { recommendations: Some(false) };
+    let mut answer = client.get(&GetVpa { vpa: key.clone(), wanted }).await?;
+    let object = answer.verbatim().object.clone();
     let text = manifest(&object)?;
     client.show(answer, |_| text)?;
     left_out(&object).into_iter().for_each(|field| terminal::note(&format!("Its {field} are left out.")));
@@ -113,8 +122,10 @@ fn candidates_table(matched: &PodMatch) -> String {
 }
 
 async fn why_workload(client: &Client, kind: &str, name: &str) -> anyhow::Result<Outcome> {
-    let answer = client.get(&request::workload(&client.namespace, kind, name)).await?;
-    let findings = client.all(&request::findings(client.within(), FindingQuery::default())).await?.answer.body.items;
+    let (namespace, kind) = (client.namespace.clone(), WorkloadKind { kind: Some(kind.to_owned()) });
+    let answer = client.get(&GetWorkload { namespace, name: name.to_owned(), kind }).await?;
+    let findings =
+        client.all(&ListFindings { namespace: client.within(), ..ListFindings::default() }).await?.defused()?.items;
     let shown =
         client.show(answer, |Answer { body: WorkloadDetail { workload, matched, containers, sizing }, as_of }| {
             let is_on_its_vpas = |it: &Finding| matched.candidates.iter().any(|candidate| candidate.vpa == it.object);
@@ -136,18 +147,19 @@ async fn why_workload(client: &Client, kind: &str, name: &str) -> anyhow::Result
 async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
     let could_look_back = client.flags.has_history() && client.flags.at.is_none();
     let key = Kind::POD.key(&client.namespace, name);
-    let answer = match client.get(&request::pod_vpa(&key)).await {
-        Err(error) if could_look_back && Refusal::is(&error, StatusCode::NOT_FOUND) => {
+    let answer = match client.get(&PodVpa { pod: key.clone() }).await {
+        Err(error) if could_look_back && is_refusal(&error, StatusCode::NOT_FOUND) => {
             bail!("{error}, or ask with --at if it is gone")
         }
         answer => answer?,
     };
-    let detail = match with_recommendations_if_kept(async |wanted| client.get(&request::pod(&key, wanted)).await).await
-    {
-        // The answer above has said why the pod is unknown, or the server is older than this route.
-        Err(error) if error.is::<Refusal>() => None,
-        detail => Some(detail?.answer.body),
-    };
+    let detail =
+        match with_recommendations_if_kept(async |wanted| client.get(&GetPod { pod: key.clone(), wanted }).await).await
+        {
+            // The answer above has said why the pod is unknown.
+            Err(error) if error.is::<Problem>() => None,
+            detail => Some(detail?.defused()?),
+        };
     let shown = client.show(answer, |Answer { body: matched, .. }| {
         let mut summary = verdict(matched, "the pod");
         let troubled = detail
@@ -182,18 +194,20 @@ fn conditions_table(conditions: &[VpaCondition]) -> String {
 }
 
 /// Pods are kept for less long than VPAs, so what reads them may be gone while the VPA is not.
-fn unless_pruned<T>(fetched: anyhow::Result<Fetched<T>>) -> anyhow::Result<Option<T>> {
+fn unless_pruned<T: Serialize + DeserializeOwned>(fetched: anyhow::Result<Fetched<T>>) -> anyhow::Result<Option<T>> {
     match fetched {
-        Err(error) if Refusal::is(&error, StatusCode::GONE) => Ok(None),
-        fetched => Ok(Some(fetched?.answer.body)),
+        Err(error) if is_refusal(&error, StatusCode::GONE) => Ok(None),
+        fetched => Ok(Some(fetched?.defused()?)),
     }
 }
 
 async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
-    let answer = with_recommendations_if_kept(async |wanted| client.get(&request::vpa(key, wanted)).await).await?;
-    let pods = unless_pruned(client.all(&request::vpa_pods(key)).await)?;
-    let findings = unless_pruned(client.all(&request::findings(client.within(), FindingQuery::default())).await)?;
-    let overlaps = unless_pruned(client.all(&request::overlaps(client.within())).await)?;
+    let answer =
+        with_recommendations_if_kept(async |wanted| client.get(&GetVpa { vpa: key.clone(), wanted }).await).await?;
+    let pods = unless_pruned(client.all(&VpaPods { vpa: key.clone() }).await)?;
+    let findings =
+        unless_pruned(client.all(&ListFindings { namespace: client.within(), ..ListFindings::default() }).await)?;
+    let overlaps = unless_pruned(client.all(&ListOverlaps { namespace: client.within() }).await)?;
     client.show(
         answer,
         |Answer { body: VpaDetail { summary: vpa, owner_chain, containers, conditions, unknown, .. }, as_of }| {

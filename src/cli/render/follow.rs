@@ -2,9 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-use serde_json::Value;
-
 use super::events::describe;
 use super::{csv, terminal};
 use crate::cli::flags::Format;
@@ -28,15 +25,14 @@ impl Printer {
     }
 
     /// Returns whether anyone is still reading.
-    pub fn print(&mut self, json: Value) -> anyhow::Result<bool> {
-        let event = Event::deserialize(&json)?;
+    pub fn print(&mut self, event: Event) -> anyhow::Result<bool> {
         let format = self.format;
         terminal::try_print(&match format {
-            Format::Json => terminal::json_line(&json),
-            Format::Yaml => format!("---\n{}", terminal::yaml(&json)?),
+            Format::Json => terminal::json_line(&event)?,
+            Format::Yaml => format!("---\n{}", terminal::yaml(&event)?),
             _ if !self.is_news(&event) => String::new(),
             Format::Csv => csv::further_event(&event)?,
-            _ => describe(&Event::deserialize(terminal::defuse(json))?, true) + "\n",
+            _ => describe(&terminal::defuse(event)?, true) + "\n",
         })
     }
 

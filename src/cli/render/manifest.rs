@@ -15,7 +15,7 @@ pub fn manifest(object: &Value) -> anyhow::Result<String> {
     };
     let mut manifest = only(object, &["apiVersion", "kind", "spec"]);
     manifest.extend(object.get("metadata").map(|it| ("metadata".to_owned(), only(it, &APPLIED_METADATA).into())));
-    terminal::yaml(&manifest.into())
+    terminal::yaml(&manifest)
 }
 
 /// What was left out that somebody had set.

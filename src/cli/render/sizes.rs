@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::table::{Table, amount, or_dash};
 use super::terminal::{RED, paint};
-use crate::api::routes::pods::PodSummary;
 use crate::model::{Resource, Resources};
+use crate::query::pods::PodSummary;
 use crate::rules::sizes::ContainerSize;
 
 /// A column that would be empty is left out, but for what the pods request.

@@ -2,12 +2,14 @@
 //! text from a cluster can neither move the cursor nor pose as a line of ours.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::model::Severity;
@@ -60,13 +62,19 @@ pub fn plain_lines(text: &str) -> String {
 }
 
 /// Escapes every string of an answer, so that no renderer has to remember to.
-pub fn defuse(value: Value) -> Value {
-    match value {
-        Value::String(text) => plain(&text).into(),
-        Value::Array(items) => items.into_iter().map(defuse).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(name, value)| (plain(&name), defuse(value))).collect(),
-        plain => plain,
+pub fn defuse<T: Serialize + DeserializeOwned>(answer: T) -> anyhow::Result<T> {
+    fn defused(value: Value) -> Value {
+        match value {
+            Value::String(text) => plain(&text).into(),
+            Value::Array(items) => items.into_iter().map(defused).collect(),
+            Value::Object(fields) => fields.into_iter().map(|(name, value)| (plain(&name), defused(value))).collect(),
+            other => other,
+        }
     }
+    let json = serde_json::to_string(&answer)?;
+    // JSON has escaped the ASCII controls, and nearly no answer has any.
+    let is_harmless = !json.contains(is_active) && json.split('\\').skip(1).all(|rest| rest.starts_with('"'));
+    Ok(if is_harmless { answer } else { serde_json::from_value(defused(serde_json::from_str(&json)?))? })
 }
 
 /// JSON itself escapes only the ASCII controls. The escapes added here leave its meaning as it is.
@@ -74,14 +82,36 @@ pub fn json(value: &Value) -> String {
     escape(&format!("{value:#}\n"), |c| c == '\n')
 }
 
-pub fn json_line(value: &Value) -> String {
-    plain(&value.to_string()) + "\n"
+/// The same, printed as it is made, since a long list takes several times its memory as text.
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    struct Escaping<W>(W);
+    impl<W: Write> Write for Escaping<W> {
+        fn write(&mut self, text: &[u8]) -> std::io::Result<usize> {
+            match text.iter().all(|byte| matches!(byte, b'\n' | b' '..=b'~')) {
+                true => self.0.write_all(text)?,
+                false => self.0.write_all(escape(&String::from_utf8_lossy(text), |c| c == '\n').as_bytes())?,
+            }
+            Ok(text.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            self.0.flush()
+        }
+    }
+    let mut out = Escaping(BufWriter::with_capacity(64 << 10, std::io::stdout().lock()));
+    let written = serde_json::to_writer_pretty(&mut out, value).map_err(std::io::Error::from);
+    has_reader(written.and_then(|()| writeln!(out)).and_then(|()| out.flush())).map(drop)
+}
+
+pub fn json_line(value: &impl Serialize) -> anyhow::Result<String> {
+    Ok(plain(&serde_json::to_string(value)?) + "\n")
 }
 
 /// An answer with text that could act on a terminal comes in the style of JSON, which is YAML too.
-pub fn yaml(value: &Value) -> anyhow::Result<String> {
-    let yaml = serde_saphyr::to_string(value)?;
-    Ok(if yaml.contains(|c| is_active(c) && c != '\n') { json(value) } else { yaml })
+pub fn yaml(value: &impl Serialize) -> anyhow::Result<String> {
+    let value = serde_json::to_value(value)?;
+    let yaml = serde_saphyr::to_string(&value)?;
+    Ok(if yaml.contains(|c| is_active(c) && c != '\n') { json(&value) } else { yaml })
 }
 
 /// How wide prose may be. `None` in a pipe, where a line stays whole for grep.
@@ -98,7 +128,11 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 /// Returns whether the reader is still there.
 pub fn try_print(text: &str) -> anyhow::Result<bool> {
     let mut out = anstream::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    has_reader(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+}
+
+fn has_reader(written: std::io::Result<()>) -> anyhow::Result<bool> {
+    match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => anyhow::bail!("cannot write the output: {error}"),
         written => Ok(written.is_ok()),
     }

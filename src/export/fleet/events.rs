@@ -9,11 +9,11 @@ use itertools::Itertools;
 use super::connection::{Fleet, Part};
 use super::lives::{Life, Lives, place};
 use super::members::Member;
-use crate::api::Page;
-use crate::api::parameters::{ChangeQuery, Period};
 use crate::export::records::{LogRow, RowType};
 use crate::export::select::Select;
 use crate::model::{Class, ClusterApi, Key, Kind, Time};
+use crate::query::Page;
+use crate::query::parameters::{ChangeQuery, Period};
 use crate::rules::coverage::LogCoverage;
 use crate::rules::event::Event;
 use crate::rules::series::ContainerSeries;
@@ -204,7 +204,7 @@ impl Fleet {
                 items.push(event);
             }
         }
-        Ok(Page { items, r#continue: None, unknown, coverage: Some(coverage) })
+        Ok(Page { items, unknown, coverage: Some(coverage), ..Page::default() })
     }
 
     fn covered_since(&self, member: &Member, classes: &[Class]) -> Time {

@@ -11,12 +11,12 @@ use serde::de::DeserializeOwned;
 
 use super::connection::{Fleet, Part};
 use super::members::Member;
-use crate::api::Page;
-use crate::api::parameters::{FindingQuery, SizingQuery, VpaQuery};
-use crate::api::routes::vpas::{self, VpaSummary};
-use crate::api::routes::workloads::Sizing;
 use crate::export::records::{Notes, Route, WHOLE_CLUSTER, json};
 use crate::model::{Kind, abridged, clipped};
+use crate::query::Page;
+use crate::query::parameters::{FindingQuery, SizingQuery, VpaQuery};
+use crate::query::vpas::{self, VpaSummary};
+use crate::query::workloads::Sizing;
 use crate::rules::findings::Finding;
 use crate::rules::sizing::{Report, Totals, WorkloadSize};
 

@@ -3,11 +3,11 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::api::AsOf;
 use crate::export::database::Database;
 use crate::export::records::{Heartbeat, HeartbeatDetails, Route, millis};
 use crate::export::select::Select;
 use crate::model::{Class, Kind, Seq, Time};
+use crate::query::AsOf;
 
 const REPLICAS: &str = "SELECT *, toUInt64(received) * 1000 AS received_ms FROM replicas";
 

@@ -1,4 +1,4 @@
-//! The present: what the service's own routes answer about each namespace, sent whenever that has changed.
+//! The present: what the service answers about each namespace, sent whenever that has changed.
 //!
 //! Recommendations change every answer every minute, so a route rests after each pass, for longer the
 //! more it had to send. A namespace that is slow to ask about rests by itself, and holds up no other.
@@ -8,7 +8,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use itertools::Itertools;
 use tokio::task::block_in_place;
 
@@ -69,7 +68,6 @@ struct Pass {
 
 pub struct Shipment<'a> {
     pub state: &'a State,
-    pub router: &'a Router,
     pub database: &'a Database,
     pub sender: &'a Sender,
 }
@@ -171,7 +169,7 @@ impl Answers {
         batch: &mut Batch,
     ) -> anyhow::Result<Option<u64>> {
         let (started, (seq, now)) = (Instant::now(), pass.began);
-        let reply = ask(shipment.router, self.route, namespace).await?;
+        let reply = block_in_place(|| ask(shipment.state, self.route, namespace))?;
         let shipped = self.namespaces.entry(namespace.to_owned()).or_default();
         // A refusal may end without any event, so it is no basis.
         let (answer, basis) = match reply {

@@ -1,17 +1,19 @@
-//! What one of the service's own routes answers about one namespace, in bounded memory.
+//! The service's answer to one question about one namespace, in bounded memory.
 
-use axum::Router;
-use axum::body::Body;
-use http_body_util::BodyExt;
 use itertools::Itertools;
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use tower::ServiceExt;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
-use crate::api::{Code, MAX_PAGE};
+use crate::budget::{self, Budget};
 use crate::export::records::{Notes, Route, WHOLE_CLUSTER};
+use crate::query::findings::ListFindings;
+use crate::query::parameters::Paging;
+use crate::query::vpas::ListVpas;
+use crate::query::workloads::{ListWorkloads, Sizing};
+use crate::query::{self, Code, Frame, MAX_PAGE, Page, Problem, Question};
 use crate::rules::findings::Finding;
 use crate::rules::sizing::Totals;
+use crate::service::State;
 
 /// An answer is one row, which the service, ClickHouse and a command each hold whole. This is some 20,000 usual items.
 const MAX_ANSWER_BYTES: usize = 16 << 20;
@@ -31,22 +33,6 @@ pub struct Answer {
     notes: Notes,
 }
 
-#[derive(Deserialize)]
-struct Page {
-    items: Vec<Box<RawValue>>,
-    #[serde(default)]
-    unknown: Vec<String>,
-    #[serde(default)]
-    totals: Vec<Totals>,
-    r#continue: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Problem {
-    code: Code,
-    detail: String,
-}
-
 impl Answer {
     pub fn refused(cause: String) -> Self {
         Self { notes: Notes { error: Some(cause), ..Notes::default() }, ..Self::default() }
@@ -62,55 +48,84 @@ impl Answer {
     }
 
     /// Returns whether all of them fit.
-    fn add(&mut self, items: impl IntoIterator<Item = Box<RawValue>>) -> bool {
+    fn add(&mut self, items: &[impl Serialize]) -> serde_json::Result<bool> {
         for item in items {
+            let item = to_raw_value(item)?;
             self.bytes += item.get().len();
             if self.bytes > MAX_ANSWER_BYTES {
-                return false;
+                return Ok(false);
             }
             self.items.push(item);
         }
-        true
+        Ok(true)
     }
 }
 
-fn is_in_no_namespace(item: &RawValue) -> bool {
-    serde_json::from_str(item.get()).is_ok_and(|finding: Finding| finding.object.namespace.is_empty())
+/// About the whole cluster, it has only what is in no namespace: the notes, and some findings.
+pub fn ask(state: &State, route: Route, name: &str) -> anyhow::Result<Reply> {
+    let namespace = (name != WHOLE_CLUSTER).then(|| name.to_owned());
+    let is_whole = namespace.is_none();
+    let subject = if is_whole { format!("its {route}") } else { format!("the {route} of namespace {name}") };
+    // Only findings can be in no namespace, or learn on a later page what they could not see.
+    let asking = Asking { state, subject, takes_items: !is_whole || route == Route::Findings };
+    match route {
+        Route::Findings => {
+            asking.pages(&ListFindings { namespace, ..Default::default() }, |mut page: Page<Finding>| {
+                page.items.retain(|finding| !is_whole || finding.object.namespace.is_empty());
+                (page, Vec::new())
+            })
+        }
+        Route::Vpas => asking.pages(&ListVpas { namespace, ..Default::default() }, |page| (page, Vec::new())),
+        Route::Workloads => asking
+            .pages(&ListWorkloads { namespace, ..Default::default() }, |Sizing { page, totals, .. }| (page, totals)),
+    }
 }
 
-pub async fn ask(router: &Router, route: Route, namespace: &str) -> anyhow::Result<Reply> {
-    let (is_whole, mut token, mut answer) = (namespace == WHOLE_CLUSTER, String::new(), Answer::default());
-    // Only findings can be in no namespace, or learn on a later page what they could not see.
-    let is_first_enough = is_whole && route != Route::Findings;
-    let (limit, only) = (if is_first_enough { 1 } else { MAX_PAGE }, if is_whole { "" } else { namespace });
-    let subject = if is_whole { format!("its {route}") } else { format!("the {route} of namespace {namespace}") };
-    loop {
-        let query =
-            serde_urlencoded::to_string([("namespace", only), ("limit", &limit.to_string()), ("continue", &token)])?;
-        let request = http::Request::get(format!("/v1/{route}?{query}")).body(Body::empty())?;
-        let response = router.clone().oneshot(request).await?;
-        let (status, body) = (response.status(), response.collect().await?.to_bytes());
-        if !status.is_success() {
-            let Problem { code, detail } = serde_json::from_slice(&body)?;
-            return Ok(match code {
-                Code::KindForbidden | Code::KindUnseen => Reply::Refused(detail),
-                Code::OverBudget => Reply::Refused(format!("{subject}: {detail}")),
-                _ => Reply::Deferred(detail),
+struct Asking<'a> {
+    state: &'a State,
+    subject: String,
+    takes_items: bool,
+}
+
+impl Asking<'_> {
+    fn pages<Q: Question, T: Serialize>(
+        &self,
+        question: &Q,
+        parts: impl Fn(Q::Answer) -> (Page<T>, Vec<Totals>),
+    ) -> anyhow::Result<Reply> {
+        let (Self { state, subject, takes_items }, mut token, mut answer) = (self, None, Answer::default());
+        loop {
+            let paging = Paging { limit: Some(if *takes_items { MAX_PAGE } else { 1 }), token };
+            let budget = Budget { cancelled: Some(state.stopping.clone()), ..Budget::USUAL };
+            let asked = budget::within(budget, || {
+                query::ask(state, question, Frame { paging: Some(paging), ..Frame::default() })
             });
-        }
-        let page: Page = serde_json::from_slice(&body)?;
-        answer.notes.unknown = answer.notes.unknown.into_iter().chain(page.unknown).unique().collect();
-        answer.notes.totals = if is_whole { Vec::new() } else { page.totals };
-        if !answer.add(page.items.into_iter().filter(|item| !is_whole || is_in_no_namespace(item))) {
-            let (count, limit) = (answer.count(), MAX_ANSWER_BYTES >> 20);
-            answer.notes.error = Some(format!(
-                "{subject} beyond the first {count}, since a fleet holds only {limit} MiB of them; ask its service"
-            ));
-            return Ok(Reply::Answered(answer));
-        }
-        match page.r#continue.filter(|_| !is_first_enough) {
-            Some(next) => token = next,
-            None => return Ok(Reply::Answered(answer)),
+            let (page, totals) = match asked.unwrap_or_else(|exhausted| Err(exhausted.into())) {
+                Ok(answered) => parts(answered.body),
+                Err(Problem { code: Code::KindForbidden | Code::KindUnseen, detail, .. }) => {
+                    return Ok(Reply::Refused(detail));
+                }
+                Err(Problem { code: Code::OverBudget, detail, .. }) if !state.stopping.is_cancelled() => {
+                    return Ok(Reply::Refused(format!("{subject}: {detail}")));
+                }
+                Err(Problem { detail, .. }) => return Ok(Reply::Deferred(detail)),
+            };
+            answer.notes.unknown = answer.notes.unknown.into_iter().chain(page.unknown).unique().collect();
+            if !takes_items {
+                return Ok(Reply::Answered(answer));
+            }
+            answer.notes.totals = totals;
+            if !answer.add(&page.items)? {
+                let (count, limit) = (answer.count(), MAX_ANSWER_BYTES >> 20);
+                answer.notes.error = Some(format!(
+                    "{subject} beyond the first {count}, since a fleet holds only {limit} MiB of them; ask its service"
+                ));
+                return Ok(Reply::Answered(answer));
+            }
+            token = page.r#continue;
+            if token.is_none() {
+                return Ok(Reply::Answered(answer));
+            }
         }
     }
 }

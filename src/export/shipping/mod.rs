@@ -16,13 +16,11 @@ mod repeats;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use tokio::task::block_in_place;
 
 use super::batch::Batch;
 use super::database::{Database, Failure, Login};
 use super::records::{Route, Sender, Sent};
-use crate::api::{self, App};
 use crate::config::ExportFlags;
 use crate::model::{Class, Time};
 use crate::rules::ReadError;
@@ -45,7 +43,6 @@ pub struct Shipper {
 struct Shipping {
     to: Shipper,
     state: Arc<State>,
-    router: Router,
     cursor: Cursor,
     answers: [Answers; 3],
     status: ExportStatus,
@@ -75,10 +72,10 @@ impl Shipper {
     /// The returned work goes on until the service is stopping.
     pub fn start(self, state: Arc<State>) -> anyhow::Result<impl Future<Output = Option<()>>> {
         let cursor = state.store.export_cursor().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
-        let (cluster_name, router) = (self.cluster.clone(), api::router(App::new(Arc::clone(&state))?));
+        let cluster_name = self.cluster.clone();
         let status = ExportStatus { cluster_name, seq: 0, time: Time(0), error: None, cause: None, gaps: 0 };
         let (answers, suspects_loss, answers_due) = (no_answers(), false, Instant::now());
-        let mut shipping = Shipping { to: self, state, router, cursor, answers, status, suspects_loss, answers_due };
+        let mut shipping = Shipping { to: self, state, cursor, answers, status, suspects_loss, answers_due };
         shipping.adapt_cursor()?;
         shipping.report(None);
         Ok(shipping.state.stopping.clone().run_until_cancelled_owned(shipping.run()))
@@ -194,7 +191,7 @@ impl Shipping {
         }
         self.answers_due = Instant::now() + self.to.every;
         let (sender, database, mut outcome) = (&self.sender(), &self.to.database, Ok(()));
-        let shipment = Shipment { state: &self.state, router: &self.router, database, sender };
+        let shipment = Shipment { state: &self.state, database, sender };
         for answers in &mut self.answers {
             outcome = outcome.and(answers.ship_if_due(&shipment).await);
         }

@@ -64,13 +64,7 @@ fn a_whole_list_that_is_cut_off_is_read_again_in_pages() {
     let installation = Installation::new(cluster.kubeconfig_with("indexer-token", proxy.port, "default"));
     let service = installation.launch(&[]);
     eventually("the whole list to be under way", || proxy.is_holding_back());
-    eventually("some of it to be logged", || {
-        service.get("/v1/status")["sources"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|it| it["kind"] == "Pod" && it["listed"] != 0)
-    });
+    eventually("some of it to be logged", || service.get("/v1/status")["asOf"]["seq"].as_u64() > Some(100));
     cluster.delete(&pod("shop", "app-0000", "web"));
     proxy.cut();
     proxy.thaw();

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::cells::{by_cluster, in_cluster, optional, table, text};
-use crate::api::routes::vpas::VpaSummary;
 use crate::cli::render::table::vpa_name;
 use crate::model::{ContainerRecommendation, Resource};
+use crate::query::vpas::VpaSummary;
 use crate::rules::findings::Finding;
 use crate::rules::sizing::{Amount, Amounts, Balance, Balances, SizedContainer, Totals, WorkloadSize};
 

@@ -1,4 +1,4 @@
-//! The routes' query parameters. The server reads them, and the commands write them.
+//! The parts that questions are made of. In a URL, each is some of the query's parameters.
 
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -10,7 +10,7 @@ use crate::rules::findings::{Finding, Reason};
 use crate::rules::listing::VpaFilter;
 use crate::rules::sizing::{Filter, Order};
 
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct When {
     /// Answer as of this sequence number, or of a time as `since` takes it.
@@ -19,14 +19,14 @@ pub struct When {
     pub at: Option<Moment>,
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Within {
     /// Only this namespace.
     pub namespace: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct DefaultNamespace {
     /// For manifests that name none.
@@ -40,7 +40,7 @@ impl DefaultNamespace {
     }
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
     /// The most items in a page.
@@ -51,7 +51,7 @@ pub struct Paging {
     pub token: Option<String>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Period {
     /// From this time on: RFC 3339, a date, a while ago such as `2h`, or `2026-03-01 03:00:00 UTC`.
@@ -65,7 +65,7 @@ pub struct Period {
 }
 
 impl Period {
-    pub(super) fn get(self) -> Result<crate::rules::Period, Problem> {
+    pub fn get(self) -> Result<crate::rules::Period, Problem> {
         match self.since.zip(self.until).filter(|(since, until)| since > until) {
             Some((since, until)) => Err(Problem::parameter(format!("since ({since}) is later than until ({until})"))),
             None => Ok(crate::rules::Period { since: self.since, until: self.until }),
@@ -80,7 +80,7 @@ pub enum VpaKind {
     KatalystVerticalPodAutoscaler,
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct WhichKind {
     /// Upstream's or Katalyst's. One VPA is upstream's by default, and a list has both.
@@ -101,7 +101,7 @@ impl WhichKind {
     }
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct WithRecommendations {
     /// With false, the answer reaches as far back as changes do.
@@ -109,7 +109,7 @@ pub struct WithRecommendations {
     pub recommendations: Option<bool>,
 }
 
-#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct VpaQuery {
@@ -130,7 +130,7 @@ impl VpaQuery {
     }
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct SizingQuery {
@@ -151,7 +151,7 @@ impl SizingQuery {
     }
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct WorkloadKind {
     /// A kind, or `Kind.group`.
@@ -213,15 +213,7 @@ impl ChangeQuery {
     }
 }
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-#[expect(dead_code, reason = "a parameter that is not described would be refused")]
-pub struct CallOptions {
-    /// The API server adds this to every call. It is ignored.
-    timeout: Option<String>,
-}
-
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct HistoryQuery {
     /// Also the updates that changed only the recommendation.
@@ -229,7 +221,7 @@ pub struct HistoryQuery {
     pub recommendations: Option<bool>,
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct MachineQuery {
@@ -242,7 +234,7 @@ pub struct MachineQuery {
     pub provider_id: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct GroupQuery {
     /// Also the candidates that are not node groups, each with its `reason`.

@@ -2,17 +2,21 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::context::Context;
-use super::limits::{DEFAULT_PAGE, MAX_PAGE, MAX_PAGE_BYTES};
 use super::parameters::Paging;
 use super::problem::Problem;
 use crate::budget;
 use crate::rules::coverage::LogCoverage;
+
+const DEFAULT_PAGE: usize = 1_000;
+pub const MAX_PAGE: usize = 5_000;
+/// A page ends early once it holds this much.
+const MAX_PAGE_BYTES: i64 = 16 << 20;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Page<T> {
@@ -23,9 +27,34 @@ pub struct Page<T> {
     /// What could not be seen, and so may be missing from the list.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     pub unknown: Vec<String>,
+    /// Of findings: the namespaces that were too much to examine. `unknown` says why.
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    pub unexamined: Vec<String>,
     /// Of events, a history and a timeline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<LogCoverage>,
+}
+
+/// An answer that comes in pages.
+pub trait Paged {
+    /// The token of the next page.
+    fn take_token(&mut self) -> Option<String>;
+
+    fn append(&mut self, later: Self);
+}
+
+impl<T> Paged for Page<T> {
+    fn take_token(&mut self) -> Option<String> {
+        self.r#continue.take()
+    }
+
+    fn append(&mut self, later: Self) {
+        let join = |own: &mut Vec<String>, more: Vec<String>| *own = own.drain(..).chain(more).unique().collect();
+        join(&mut self.unknown, later.unknown);
+        join(&mut self.unexamined, later.unexamined);
+        self.items.extend(later.items);
+        (self.r#continue, self.coverage) = (later.r#continue, later.coverage);
+    }
 }
 
 fn encode(store_id: &str, list: &str, place: &impl Serialize) -> String {
@@ -45,23 +74,20 @@ fn decode<P: DeserializeOwned>(token: &str, store_id: &str, list: &str) -> Resul
 /// One page of one list, whose items have places of type `P`.
 pub struct Pager<'a, P> {
     pub after: Option<P>,
-    limit: usize,
+    /// `None` for the whole list.
+    limit: Option<usize>,
     store_id: &'a str,
     list: &'static str,
 }
 
-impl Paging {
-    pub(super) fn of<'a, P: DeserializeOwned>(
-        &self,
-        context: &'a Context<'_>,
-        list: &'static str,
-    ) -> Result<Pager<'a, P>, Problem> {
-        let (limit, store_id) = (self.limit.unwrap_or(DEFAULT_PAGE), context.snapshot.head().store_id.as_str());
-        if !(1..=MAX_PAGE).contains(&limit) {
+impl<'a, P: DeserializeOwned> Pager<'a, P> {
+    pub(super) fn new(paging: Option<&Paging>, store_id: &'a str, list: &'static str) -> Result<Self, Problem> {
+        let limit = paging.map(|paging| paging.limit.unwrap_or(DEFAULT_PAGE));
+        if limit.is_some_and(|limit| !(1..=MAX_PAGE).contains(&limit)) {
             return Err(Problem::parameter(format!("limit must be between 1 and {MAX_PAGE}")));
         }
-        let after = self.token.as_deref().map(|token| decode(token, store_id, list)).transpose()?;
-        Ok(Pager { after, limit, store_id, list })
+        let token = paging.and_then(|paging| paging.token.as_deref());
+        Ok(Self { after: token.map(|token| decode(token, store_id, list)).transpose()?, limit, store_id, list })
     }
 }
 
@@ -84,7 +110,7 @@ impl<P: Serialize + Ord> Pager<'_, P> {
                 continue;
             }
             let grown = budget::held_bytes() - *held_at_first.get_or_insert_with(budget::held_bytes);
-            if page.items.len() == self.limit || grown > MAX_PAGE_BYTES {
+            if self.limit.is_some_and(|limit| page.items.len() == limit || grown > MAX_PAGE_BYTES) {
                 page.r#continue = page.items.last().map(|last| self.token(&place(last)));
                 break;
             }
@@ -96,7 +122,7 @@ impl<P: Serialize + Ord> Pager<'_, P> {
 
 impl<T> Default for Page<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), r#continue: None, unknown: Vec::new(), coverage: None }
+        Self { items: Vec::new(), r#continue: None, unknown: Vec::new(), unexamined: Vec::new(), coverage: None }
     }
 }
 
@@ -109,6 +135,17 @@ impl<T> Page<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_an_earlier_page_could_not_see_is_kept() {
+        let page = |item, unknown: &str| {
+            Page { items: vec![item], ..Page::default() }.missing(unknown.chars().map(String::from).collect())
+        };
+        let mut list = page(1, "ab");
+        list.append(page(2, "b"));
+        list.append(page(3, ""));
+        assert_eq!((list.items, list.unknown.concat()), (vec![1, 2, 3], "ab".to_owned()));
+    }
 
     proptest::proptest! {
         #![proptest_config(crate::seeded(1_000))]

@@ -1,14 +1,15 @@
-//! What a question is answered from, and the refusals that several routes share.
+//! What a question is answered from, and the refusals that several questions share.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::app::App;
-use super::parameters::WithRecommendations;
+use super::paging::Pager;
+use super::parameters::{Paging, WithRecommendations};
 use super::problem::{Code, Deletion, Problem};
 use crate::model::{Class, Key, Kind, Logged, Object, Origin, Seq, Settings, SourceState, Time};
 use crate::rules::capacity::Capacity;
@@ -17,7 +18,7 @@ use crate::rules::findings::Scope;
 use crate::rules::owners::OwnerLink;
 use crate::rules::reader::Reader;
 use crate::rules::{Presence, Read, Recommending, Rights, View, deleted, loads, log};
-use crate::service::Present;
+use crate::service::{Present, State};
 use crate::store::{Past, Snapshot};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
@@ -44,7 +45,7 @@ pub struct Context<'a> {
     pub view: &'a dyn View,
     pub snapshot: &'a Snapshot<'a>,
     pub present: &'a Present<'a>,
-    pub app: &'a App,
+    pub state: &'a State,
     pub settings: &'a Settings,
     pub as_of: AsOf,
     /// Whether the question names no namespace.
@@ -54,12 +55,13 @@ pub struct Context<'a> {
     pub past_capacity: OnceCell<Capacity>,
     /// `None` for a caller who may see everything.
     pub rights: Option<&'a Rights>,
+    pub(super) paging: Option<&'a Paging>,
 }
 
 impl Context<'_> {
     /// For rules that read the clock.
     pub fn now(&self) -> Time {
-        if self.past.is_some() { self.as_of.time } else { self.app.state.now(self.snapshot.head()) }
+        if self.past.is_some() { self.as_of.time } else { self.state.now(self.snapshot.head()) }
     }
 
     /// The size of the largest nodes is no secret: it is the same for every caller.
@@ -92,6 +94,11 @@ impl Context<'_> {
         let limited = (self.is_about_all && !watched.contains(&""))
             .then(|| format!("this is not the whole cluster: the watched namespaces are {}", watched.join(", ")));
         limited.into_iter().chain(self.left_out()).chain(causes).unique().collect()
+    }
+
+    /// `list` names the list in its tokens, and `P` is the place of an item in it.
+    pub fn pager<P: DeserializeOwned>(&self, list: &'static str) -> Result<Pager<'_, P>, Problem> {
+        Pager::new(self.paging, &self.snapshot.head().store_id, list)
     }
 
     pub fn reader(&self) -> Read<Reader<'_>> {
@@ -143,15 +150,14 @@ impl Context<'_> {
     }
 
     /// The pod, or why it can't be seen.
-    pub fn find_pod(&self, namespace: &str, name: &str) -> Result<Result<Arc<Object>, String>, Problem> {
-        if !self.may_read(&Kind::POD, namespace) {
-            return Err(Problem::forbidden(format!("you may not list pods in {namespace}")));
+    pub fn find_pod(&self, key: &Key) -> Result<Result<Arc<Object>, String>, Problem> {
+        if !self.may_read(&Kind::POD, &key.namespace) {
+            return Err(Problem::forbidden(format!("you may not list pods in {}", key.namespace)));
         }
-        let key = Kind::POD.key(namespace, name);
-        match self.view.find(&key)? {
+        match self.view.find(key)? {
             Presence::Found(pod) => Ok(Ok(pod)),
             Presence::Unknown(cause) => Ok(Err(cause)),
-            Presence::Missing => Err(self.missing(&key)),
+            Presence::Missing => Err(self.missing(key)),
         }
     }
 
@@ -182,8 +188,8 @@ impl Context<'_> {
         // A moment inside a load stands for the load's end, when the object was gone.
         let load = loads::around(self.snapshot, self.snapshot.sources(), last_seen)?;
         let last_seen = load.map_or(last_seen, |load| load.after.saturating_sub(1));
-        let detail = format!("{key} was deleted {when} {time}, in event {seq}{by}; at={last_seen} shows it as it was");
-        Ok(Some(Problem::deleted(Deletion { seq, time: entry.time, with_pods_at: Some(last_seen) }, detail)))
+        let deletion = Deletion { seq, time: entry.time, with_pods_at: Some(last_seen) };
+        Ok(Some(Problem::deleted(deletion, &format!("{key} was deleted {when} {time}, in event {seq}{by}"))))
     }
 
     /// A VPA with its recommendation, unless the caller has asked to go without.

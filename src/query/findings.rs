@@ -1,0 +1,94 @@
+//! What is wrong, now or at a past moment.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::parameters::FindingQuery;
+use super::{Context, Page, Problem, Question};
+use crate::model::{Key, Kind};
+use crate::rules::Read;
+use crate::rules::View;
+use crate::rules::findings::{self, Finding, NO_WEBHOOK, Reason, Unchecked, dates};
+
+const MAX_UNKNOWN_TARGETS: usize = 100;
+
+#[derive(Clone, Default)]
+pub struct ListFindings {
+    pub namespace: Option<String>,
+    pub query: FindingQuery,
+}
+
+impl Question for ListFindings {
+    type Answer = Page<Finding>;
+
+    fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    fn answer(&self, context: &Context<'_>) -> Result<Self::Answer, Problem> {
+        let (only, pager) = (self.namespace(), context.pager::<(String, String)>("findings")?);
+        if !findings::sees_node_groups(context.view, context.settings, only) {
+            context.require_vpas(only)?;
+        }
+        let unseen = findings::unseen(context.view, context.settings, only);
+        let mut unknown = unseen.clone();
+        unknown.extend(only.map(|it| findings::unknown_namespace(context.view, it)).transpose()?.flatten());
+        let mut namespaces =
+            only.map_or_else(|| findings::namespaces(context.view, context.settings), |it| Ok([it.to_owned()].into()))?;
+        // One namespace that is too much must not spoil the answer about all.
+        let too_much = |namespace: &String| only.is_none() && context.present.why_unexamined(namespace).is_some();
+        let unexamined = Vec::from_iter(namespaces.extract_if(.., too_much));
+        unknown.extend(unexamined.iter().filter_map(|namespace| context.present.why_unexamined(namespace)));
+        namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
+        let mut targets: Vec<String> = Vec::new();
+        let found = namespaces.iter().map(|namespace| -> Read<_> {
+            let (Found { findings: found, unchecked, unexamined }, scope) =
+                (context.unless_cut(findings_in(context, namespace))?.unwrap_or_default(), context.scope(namespace)?);
+            targets.extend(findings::unknown_targets(&unexamined, &unseen));
+            let unchecked =
+                unchecked.into_iter().filter(|what| what.hides().iter().any(|it| self.query.takes_reason(*it)));
+            unknown.extend(unchecked.map(|what| what.describe(scope)));
+            Ok(found)
+        });
+        let found = found.flatten_ok().filter_ok(|it| self.query.takes(it)).map_ok(Arc::unwrap_or_clone);
+        let page = pager.page(found, |finding| (finding.object.namespace.to_string(), finding.id.clone()))?;
+        let more = targets.len().checked_sub(MAX_UNKNOWN_TARGETS).filter(|more| *more > 0);
+        unknown.extend(targets.into_iter().take(MAX_UNKNOWN_TARGETS));
+        unknown.extend(more.map(|more| format!("the targets of {more} more VPAs")));
+        Ok(Page { unexamined, ..page }.missing(context.unknown(&Kind::VPA, unknown)))
+    }
+}
+
+#[derive(Default)]
+struct Found {
+    findings: Vec<Arc<Finding>>,
+    unchecked: BTreeSet<Unchecked>,
+    unexamined: Vec<(Key, String)>,
+}
+
+/// From what is kept, if that is what the caller would find.
+fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Found> {
+    let is_alike = findings::is_alike_in(context.snapshot.sources(), context.view.sources(), namespace);
+    let (mut found, unchecked, unexamined, has_admitted): (Vec<Arc<Finding>>, _, _, _) =
+        if context.past.is_none() && is_alike {
+            let kept = context.present.examination(namespace, context.now())?;
+            (kept.findings.values().cloned().collect(), kept.unchecked(), kept.unexamined(), kept.has_admitted())
+        } else {
+            let anew = context.scope(namespace)?.findings()?;
+            let found = anew.after.into_iter().map(|finding| dated(context, finding).map(Arc::new));
+            (found.try_collect()?, anew.unchecked, anew.unexamined, anew.has_admitted)
+        };
+    // Said here, so that no namespace's findings depend on another's pods.
+    let mut missed = found.iter_mut().filter(|finding| finding.reason == Reason::NotAdmitted).peekable();
+    if missed.peek().is_some() && !has_admitted && !context.present.may_have_admitted() {
+        missed.for_each(|finding| Arc::make_mut(finding).message += NO_WEBHOOK);
+    }
+    Ok(Found { findings: found, unchecked, unexamined })
+}
+
+pub(super) fn dated(context: &Context<'_>, finding: Finding) -> Read<Finding> {
+    let since = dates::since(context.view, context.snapshot, context.as_of.seq, &finding)?;
+    Ok(finding.dated(Some(since)))
+}
