@@ -104,11 +104,6 @@ pub fn held_bytes() -> i64 {
     RUNNING.with_borrow(|running| running.as_ref().map_or(0, |running| allocated() - running.baseline))
 }
 
-/// Whether work that can do with less memory, such as a page or a memo, should stop growing.
-pub fn is_tight() -> bool {
-    held_bytes() > MEMORY_BYTES / 4 * 3
-}
-
 /// Goes on with the same budget on a thread that has a larger stack.
 pub fn with_stack<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> std::io::Result<T> {
     let leave = || RUNNING.take().map(|running| Running { baseline: running.baseline - allocated(), ..running });
@@ -131,6 +126,13 @@ pub fn for_keeping<T>(work: impl FnOnce() -> T) -> T {
     let (held, outcome) = (held_bytes(), work());
     RUNNING.with_borrow_mut(|running| running.iter_mut().for_each(|running| running.baseline = allocated() - held));
     outcome
+}
+
+/// Lets the work hold so much more, for something of which a cluster may rightly have very many.
+pub fn allow(bytes: usize) {
+    RUNNING.with_borrow_mut(|running| {
+        running.iter_mut().for_each(|running| running.baseline = running.baseline.saturating_add_unsigned(bytes as u64))
+    });
 }
 
 /// For work on what all share.

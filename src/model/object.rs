@@ -90,6 +90,11 @@ impl Object {
         }
     }
 
+    /// The way from it towards a top controller: an autoscaler's target, and any other object's controller.
+    pub fn above(&self) -> Option<&Link> {
+        self.target().or_else(|| self.controller())
+    }
+
     pub fn vpa(&self) -> Option<&Vpa> {
         if let Body::Vpa(vpa) = &self.body { Some(vpa) } else { None }
     }

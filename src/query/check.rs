@@ -27,9 +27,9 @@ impl Question for Check {
         let with_vpas = self.proposal.keys().filter(|key| key.kind.is_vpa()).map(|vpa| &vpa.namespace).collect_vec();
         with_vpas.into_iter().dedup().try_for_each(|namespace| context.require_vpas(Some(namespace)))?;
         let now = context.now();
-        let examination =
-            |namespace: &str| context.past.is_none().then(|| context.present.examination(namespace, now)).transpose();
-        let base = Base { scope: context.scope("")?, examination: &examination };
+        let kept =
+            |namespace: &str| context.past.is_none().then(|| context.pinned.findings(namespace, now)).transpose();
+        let base = Base { scope: context.scope("")?, kept: &kept };
         let mut effects = proposal::effects(&base, self.proposal.clone())?;
         effects.unknown.extend(self.unknown_fields.iter().cloned().chain(context.left_out()));
         effects.removed = effects.removed.into_iter().map(|finding| dated(context, finding)).collect::<Read<_>>()?;

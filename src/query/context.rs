@@ -18,7 +18,7 @@ use crate::rules::findings::Scope;
 use crate::rules::owners::OwnerLink;
 use crate::rules::reader::Reader;
 use crate::rules::{Presence, Read, Recommending, Rights, View, deleted, loads, log};
-use crate::service::{Present, State};
+use crate::service::{Pinned, State};
 use crate::store::{Past, Snapshot};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
@@ -44,7 +44,7 @@ pub struct Context<'a> {
     /// The moment that was asked for, as the caller may see it.
     pub view: &'a dyn View,
     pub snapshot: &'a Snapshot<'a>,
-    pub present: &'a Present<'a>,
+    pub pinned: &'a Pinned<'a>,
     pub state: &'a State,
     pub settings: &'a Settings,
     pub as_of: AsOf,
@@ -67,11 +67,11 @@ impl Context<'_> {
     /// The size of the largest nodes is no secret: it is the same for every caller.
     pub fn scope<'a>(&'a self, namespace: &'a str) -> Read<Scope<'a>> {
         let capacity = match (self.past, self.past_capacity.get()) {
-            (None, _) => self.present.capacity()?,
+            (None, _) => self.pinned.capacity()?,
             (Some(_), Some(known)) => known,
             (Some(past), None) => Capacity::of(past, self.settings).map(|it| self.past_capacity.get_or_init(|| it))?,
         };
-        let (view, log) = (self.view, self.present.log(self.as_of.seq));
+        let (view, log) = (self.view, self.pinned.log(self.as_of.seq));
         Ok(Scope { view, log, capacity, namespace, settings: self.settings, now: self.now() })
     }
 

@@ -68,11 +68,11 @@ fn with_context<T>(
     rights: Option<&Rights>,
     work: impl FnOnce(&Context<'_>) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
-    let present = &state.examinations.present(&state.store, state.settings())?;
+    let pinned = &state.derived.pin(&state.store, state.settings())?;
     let tenancy = rights.and_then(|rights| Some((&rights.namespace, rights.created?)));
-    let reuse = tenancy.map(|(namespace, created)| log::reuse(&present.snapshot, namespace, created));
-    let own_history = reuse.transpose()?.flatten().map(|horizon| present.snapshot.hiding(horizon));
-    let (snapshot, head) = (own_history.as_ref().unwrap_or(&present.snapshot), present.snapshot.head());
+    let reuse = tenancy.map(|(namespace, created)| log::reuse(&pinned.snapshot, namespace, created));
+    let own_history = reuse.transpose()?.flatten().map(|horizon| pinned.snapshot.hiding(horizon));
+    let (snapshot, head) = (own_history.as_ref().unwrap_or(&pinned.snapshot), pinned.snapshot.head());
     state.note_answered_from(head);
     if !frame.is_before_sync && !head.ready {
         return Err(Problem::new(Code::NotSynced, "the first sync has not finished; /v1/status shows how far it is"));
@@ -92,9 +92,9 @@ fn with_context<T>(
     work(&Context {
         view,
         snapshot,
-        present,
+        pinned,
         state,
-        settings: &present.settings,
+        settings: &pinned.settings,
         as_of: AsOf { seq, time, synced, example: false },
         is_about_all,
         past: past.as_ref(),

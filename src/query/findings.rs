@@ -1,16 +1,15 @@
 //! What is wrong, now or at a past moment.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::parameters::FindingQuery;
 use super::{Context, Page, Problem, Question};
-use crate::model::{Key, Kind};
+use crate::model::Kind;
 use crate::rules::Read;
 use crate::rules::View;
-use crate::rules::findings::{self, Finding, NO_WEBHOOK, Reason, Unchecked, dates};
+use crate::rules::findings::{self, Finding, Found, NO_WEBHOOK, Reason, dates};
 
 const MAX_UNKNOWN_TARGETS: usize = 100;
 
@@ -38,13 +37,13 @@ impl Question for ListFindings {
         let mut namespaces =
             only.map_or_else(|| findings::namespaces(context.view, context.settings), |it| Ok([it.to_owned()].into()))?;
         // One namespace that is too much must not spoil the answer about all.
-        let too_much = |namespace: &String| only.is_none() && context.present.why_unexamined(namespace).is_some();
+        let too_much = |namespace: &String| only.is_none() && context.pinned.why_unexamined(namespace).is_some();
         let unexamined = Vec::from_iter(namespaces.extract_if(.., too_much));
-        unknown.extend(unexamined.iter().filter_map(|namespace| context.present.why_unexamined(namespace)));
+        unknown.extend(unexamined.iter().filter_map(|namespace| context.pinned.why_unexamined(namespace)));
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
         let mut targets: Vec<String> = Vec::new();
         let found = namespaces.iter().map(|namespace| -> Read<_> {
-            let (Found { findings: found, unchecked, unexamined }, scope) =
+            let (Found { findings: found, unchecked, unexamined, .. }, scope) =
                 (context.unless_cut(findings_in(context, namespace))?.unwrap_or_default(), context.scope(namespace)?);
             targets.extend(findings::unknown_targets(&unexamined, &unseen));
             let unchecked =
@@ -61,31 +60,23 @@ impl Question for ListFindings {
     }
 }
 
-#[derive(Default)]
-struct Found {
-    findings: Vec<Arc<Finding>>,
-    unchecked: BTreeSet<Unchecked>,
-    unexamined: Vec<(Key, String)>,
-}
-
 /// From what is kept, if that is what the caller would find.
 fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Found> {
     let is_alike = findings::is_alike_in(context.snapshot.sources(), context.view.sources(), namespace);
-    let (mut found, unchecked, unexamined, has_admitted): (Vec<Arc<Finding>>, _, _, _) =
-        if context.past.is_none() && is_alike {
-            let kept = context.present.examination(namespace, context.now())?;
-            (kept.findings.values().cloned().collect(), kept.unchecked(), kept.unexamined(), kept.has_admitted())
-        } else {
-            let anew = context.scope(namespace)?.findings()?;
-            let found = anew.after.into_iter().map(|finding| dated(context, finding).map(Arc::new));
-            (found.try_collect()?, anew.unchecked, anew.unexamined, anew.has_admitted)
-        };
+    let mut found = if context.past.is_none() && is_alike {
+        context.pinned.findings(namespace, context.now())?.found.clone()
+    } else {
+        let anew = context.scope(namespace)?.findings()?;
+        let findings =
+            anew.findings.into_iter().map(|finding| dated(context, Arc::unwrap_or_clone(finding)).map(Arc::new));
+        Found { findings: findings.try_collect()?, ..anew }
+    };
     // Said here, so that no namespace's findings depend on another's pods.
-    let mut missed = found.iter_mut().filter(|finding| finding.reason == Reason::NotAdmitted).peekable();
-    if missed.peek().is_some() && !has_admitted && !context.present.may_have_admitted() {
+    let mut missed = found.findings.iter_mut().filter(|finding| finding.reason == Reason::NotAdmitted).peekable();
+    if missed.peek().is_some() && !found.has_admitted && !context.pinned.may_have_admitted() {
         missed.for_each(|finding| Arc::make_mut(finding).message += NO_WEBHOOK);
     }
-    Ok(Found { findings: found, unchecked, unexamined })
+    Ok(found)
 }
 
 pub(super) fn dated(context: &Context<'_>, finding: Finding) -> Read<Finding> {

@@ -155,7 +155,7 @@ impl Question for GetStatus {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             synced: context.as_of.synced,
             sources,
-            unverified: [state.statuses.unverified(), state.examinations.unexamined()].concat(),
+            unverified: [state.statuses.unverified(), state.derived.unexamined()].concat(),
             config: state.config_status.lock().clone(),
             store: StoreStatus {
                 disk_bytes: state.store.disk_bytes(),

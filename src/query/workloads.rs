@@ -12,7 +12,7 @@ use crate::rules::findings::{is_alike_in, unknown_namespace};
 use crate::rules::matching::PodMatch;
 use crate::rules::owners::LinkState;
 use crate::rules::sizes::{self, ContainerSize};
-use crate::rules::sizing::{self, Inventory, Report, Totals, WorkloadSize};
+use crate::rules::sizing::{self, Report, Totals, WorkloadSize};
 use crate::rules::{Read, View, workloads};
 
 const MAX_DOUBTS: usize = 100;
@@ -45,8 +45,8 @@ fn report_on(context: &Context<'_>, namespace: &str) -> Read<Arc<Report>> {
     let whole = context.past.map_or::<&dyn View, _>(context.snapshot, |past| past);
     let api = &context.settings.cluster_api;
     match is_alike_in(whole.sources(), context.view.sources(), namespace) {
-        true => context.state.sizings.report(context.snapshot, (whole, context.as_of.seq), namespace, api),
-        false => Inventory::of(context.view, namespace, api)?.report(context.view).map(Arc::new),
+        true => context.pinned.sizing((whole, context.as_of.seq), namespace),
+        false => Report::of(context.view, namespace, api).map(Arc::new),
     }
 }
 
@@ -71,6 +71,7 @@ impl Question for ListWorkloads {
         let (view, only) = (context.view, self.namespace());
         let pager = context.pager::<((u8, u64), String, String, Kind)>(order.into())?;
         context.require_vpas(only)?;
+        context.state.derived.forget_unused_reports();
         let api = &context.settings.cluster_api;
         let namespaces = only.map_or_else(|| sizing::namespaces(view, api), |it| Ok([it.to_owned()].into()))?;
         let (mut rows, mut totals, mut total, mut doubts) = (Vec::new(), Vec::new(), Totals::default(), Vec::new());

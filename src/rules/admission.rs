@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use serde_json::value::RawValue;
 
-use super::findings::{Examination, Reason, Scope};
+use super::findings::{NamespaceFindings, Reason, Scope};
 use super::overlap::{self, OverlapCheck};
 use super::{History, Overlay, Read, View};
 use crate::model::{Body, IndexKey, Key, Kind, Object, OverlapPolicy, Seq, Vpa, abridged};
@@ -116,14 +116,14 @@ fn denial(vpa: &Object, rivals: &[Key], policy: OverlapPolicy) -> String {
     format!("{} is already the target of {}; {way_out}", target_of(vpa), abridged(rivals, ", "))
 }
 
-/// What will be wrong with an allowed VPA. `examination` is that of `scope`.
-pub fn warnings(scope: Scope<'_>, examination: &Examination, vpa: &Object) -> Read<Vec<String>> {
+/// What will be wrong with an allowed VPA. `kept` is that of `scope`.
+pub fn warnings(scope: Scope<'_>, kept: &NamespaceFindings, vpa: &Object) -> Read<Vec<String>> {
     let OverlapCheck { conflicts, shared, .. } = overlap::check(scope.view, vpa, OverlapPolicy::Active)?;
     let sharing = [(Reason::Overlap, conflicts), (Reason::SharedTarget, shared)];
     let sharing = sharing.into_iter().filter(|(_, others)| !others.is_empty()).map(|(reason, others)| {
         format!("{reason}: {} is also the target of {}.", target_of(vpa), abridged(others, ", "))
     });
-    let found = examination.of_proposed(Scope { view: &Overlay::new(scope.view, [vpa.clone()])?, ..scope }, vpa)?;
+    let found = kept.of_proposed(Scope { view: &Overlay::new(scope.view, [vpa.clone()])?, ..scope }, vpa)?;
     Ok(sharing
         .chain(
             found

@@ -16,7 +16,6 @@ mod capping;
 mod controlled;
 pub mod coverage;
 pub mod deleted;
-mod dependencies;
 mod error;
 pub mod event;
 mod evictions;

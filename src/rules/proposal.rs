@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::findings::{self, Comparison, Examination, Finding, Reason, Scope};
+use super::findings::{self, Finding, Found, NamespaceFindings, Reason, Scope};
 use super::resolve::{Resolution, resolve};
 use super::winners::Winners;
 use super::{Overlay, Range, Read, View, absence, overlap, owners};
@@ -20,7 +20,6 @@ pub struct Checked {
     /// The existing pods whose like would get another VPA.
     pub pods: Vec<PodMove>,
     /// The workloads that stay, and lose their last VPA or their last active one.
-    #[serde(default)]
     pub unmanaged: Vec<Key>,
     /// What could not be seen, and so was not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -38,8 +37,8 @@ pub struct PodMove {
 pub struct Base<'a> {
     /// Of any namespace.
     pub scope: Scope<'a>,
-    /// A namespace's examination in that state, if one is kept. Without, all of it is examined twice.
-    pub examination: &'a dyn Fn(&str) -> Read<Option<Examination>>,
+    /// A namespace's findings in that state, if they are kept. Without them, all of it is examined twice.
+    pub kept: &'a dyn Fn(&str) -> Read<Option<Arc<NamespaceFindings>>>,
 }
 
 #[derive(Clone, Default)]
@@ -84,13 +83,14 @@ pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
     for namespace in &namespaces {
         let (scope, mut changed) =
             (Scope { namespace, ..base.scope }, changed.remove(&**namespace).unwrap_or_default());
-        // The rules read the installers as a list, so one that may install anywhere outdates as much as all.
+        // An installer that is in no namespace may install into any.
         changed.extend(installer.cloned());
-        let known = is_local.then(|| (base.examination)(namespace)).transpose()?.flatten();
-        let Comparison { before: old, after: mut new, mut unexamined, unchecked, .. } = match known {
+        let known = is_local.then(|| (base.kept)(namespace)).transpose()?.flatten();
+        let [Found { findings: old, .. }, Found { findings: new, mut unexamined, unchecked, .. }] = match known {
             Some(known) => known.compare(scope, &after, &changed)?,
-            None => Comparison { before: scope.findings()?.after, ..Scope { view: &after, ..scope }.findings()? },
+            None => [scope.findings()?, Scope { view: &after, ..scope }.findings()?],
         };
+        let [old, mut new] = [old, new].map(|findings| findings.into_iter().map(Arc::unwrap_or_clone).collect_vec());
         findings::newly_starved(&old, &mut new);
         for finding in only_in(&new, &old) {
             match still_unknown(before, &after, &finding)? {

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use imbl::OrdMap;
 use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
@@ -27,7 +26,7 @@ pub struct FindingLog {
     /// What the log was last brought up to.
     done: Option<(Seq, Arc<Settings>, Arc<Capacity>)>,
     /// By namespace, the findings that the log is known to agree with.
-    logged: HashMap<String, OrdMap<String, Arc<Finding>>>,
+    logged: HashMap<String, Vec<Arc<Finding>>>,
     /// The namespaces that were too much to examine, with when to try them again.
     retries: HashMap<String, Time>,
 }
@@ -38,6 +37,7 @@ impl FindingLog {
         if self.done.is_none() {
             block_in_place(|| Self::prepare(state))?;
         }
+        state.derived.forget_unused_reports();
         let settings = state.settings();
         let (seq, capacity, namespaces) = block_in_place(|| self.outdated(state, &settings))?;
         let (mut spent, mut is_changed) = (Duration::ZERO, false);
@@ -66,9 +66,9 @@ impl FindingLog {
             loop {
                 // A question for all findings begins at the other end.
                 let namespace = namespaces.lock().pop_last()?;
-                let present = state.examinations.present(&state.store, Arc::clone(&settings)).ok()?;
-                let now = state.now(present.snapshot.head());
-                budget::within(PREPARING, || present.renewed_examination(&namespace, now)).ok()?.ok()?;
+                let pinned = state.derived.pin(&state.store, Arc::clone(&settings)).ok()?;
+                let now = state.now(pinned.snapshot.head());
+                budget::within(PREPARING, || pinned.examine(&namespace, now)).ok()?.ok()?;
             }
         };
         let threads =
@@ -88,14 +88,13 @@ impl FindingLog {
 
     /// When there is something to do, even if nothing changes.
     pub fn next_due(&self, state: &State) -> Option<Time> {
-        let due = state.examinations.due_times().into_iter().filter_map(|(_, due)| due);
+        let due = state.derived.due_times().into_iter().filter_map(|(_, due)| due);
         due.chain(self.retries.values().copied()).filter(|due| *due > Time::now()).min()
     }
 
     fn outdated(&mut self, state: &State, settings: &Arc<Settings>) -> Read<(Seq, Arc<Capacity>, BTreeSet<String>)> {
-        let (present, kept) =
-            (state.examinations.present(&state.store, Arc::clone(settings))?, state.examinations.due_times());
-        let (snapshot, capacity) = (&present.snapshot, present.capacity()?);
+        let (pinned, kept) = (state.derived.pin(&state.store, Arc::clone(settings))?, state.derived.due_times());
+        let (snapshot, capacity) = (&pinned.snapshot, pinned.capacity()?);
         let done = self.done.as_ref().filter(|(_, used, known)| used == settings && known == capacity);
         let revised = done.and_then(|(seq, ..)| snapshot.revisions().namespaces_since(*seq));
         let (now, view): (Time, &dyn View) = (state.now(snapshot.head()), snapshot);
@@ -111,18 +110,18 @@ impl FindingLog {
     }
 
     fn changes_in(&mut self, state: &State, namespace: &str, settings: &Arc<Settings>) -> Read<Vec<Change>> {
-        let present = state.examinations.present(&state.store, Arc::clone(settings))?;
+        let pinned = state.derived.pin(&state.store, Arc::clone(settings))?;
         let (scope, logged) =
-            (present.scope(namespace, state.now(present.snapshot.head()))?, self.logged.remove(namespace));
+            (pinned.scope(namespace, state.now(pinned.snapshot.head()))?, self.logged.remove(namespace));
         if !findings::may_have_any(scope)? {
-            state.examinations.forget(namespace);
+            state.derived.forget(namespace);
             return Ok(Vec::new());
         }
         let changes = budget::within(BUDGET, || {
-            let holding = present.renewed_examination(namespace, scope.now)?.findings;
-            let unlogged = match logged.is_some_and(|logged| logged.ptr_eq(&holding)) {
+            let holding = pinned.examine(namespace, scope.now)?.found.findings.clone();
+            let unlogged = match logged.is_some_and(|logged| logged == holding) {
                 true => dates::Unlogged::default(),
-                false => dates::unlogged(scope, holding.values().map(Arc::as_ref))?,
+                false => dates::unlogged(scope, holding.iter().map(Arc::as_ref))?,
             };
             if !unlogged.has_unseen {
                 self.logged.insert(namespace.to_owned(), holding);
@@ -131,7 +130,7 @@ impl FindingLog {
         });
         changes.unwrap_or_else(|cause| {
             tracing::warn!(namespace, %cause, "cannot work out the findings");
-            present.give_up(namespace, cause);
+            pinned.give_up(namespace, cause);
             self.retries.insert(namespace.to_owned(), Time::now().plus(RETRY_AFTER));
             Ok(Vec::new())
         })

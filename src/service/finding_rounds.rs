@@ -35,7 +35,7 @@ impl FindingRounds {
         self.running.spawn(async move {
             let took = log.record(&state, &sink).await;
             if let Ok(took) = &took {
-                if state.examinations.set_partial(false) {
+                if state.derived.set_partial(false) {
                     state.statuses.changed.notify_one();
                 }
                 // On a busy cluster, findings get a tenth of a core at most.

@@ -102,7 +102,8 @@ impl IdentityLog {
         let reception = self.reception(state, &snapshot, now)?;
         let has_changed = |key: &Key| {
             let objects = changed.entry(key.namespace.clone()).or_insert_with(|| {
-                snapshot.revisions().objects_since(&key.namespace, self.seen).ok().flatten().map(HashSet::from_iter)
+                let changes = snapshot.revisions().changes_since(&key.namespace, self.seen)?;
+                Some(changes.into_iter().map(|change| change.key).collect())
             });
             objects.as_ref().is_none_or(|objects| objects.contains(key))
         };

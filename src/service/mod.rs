@@ -11,7 +11,7 @@
 
 mod audit;
 mod claims;
-mod examinations;
+mod derived;
 mod finding_log;
 mod finding_rounds;
 mod identity_log;
@@ -20,7 +20,6 @@ mod plan;
 mod reconfigure;
 mod replay;
 mod reservations;
-mod sizings;
 mod state;
 mod supervisor;
 mod timekeeper;
@@ -37,7 +36,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use claims::Replicas;
-pub use examinations::Present;
+pub use derived::Pinned;
 pub use input::Input;
 pub use plan::Reads;
 pub use replay::Replay;

@@ -10,9 +10,8 @@ use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use super::claims::Claims;
-use super::examinations::Examinations;
+use super::derived::Derived;
 use super::reservations::Reservations;
-use super::sizings::Sizings;
 use crate::model::{Change, Seq, Settings, SourceId, SourceState, Time};
 use crate::source::{Phase, SourceStatuses};
 use crate::store::{Head, Store};
@@ -24,8 +23,7 @@ pub struct State {
     pub config_status: Mutex<ConfigStatus>,
     /// `None` without `--export`.
     pub export: Mutex<Option<ExportStatus>>,
-    pub examinations: Examinations,
-    pub sizings: Sizings,
+    pub derived: Derived,
     pub reservations: Reservations,
     pub claims: Claims,
     pub stopping: CancellationToken,
@@ -76,8 +74,7 @@ impl State {
             settings: watch::Sender::new(Arc::new(settings)),
             config_status: Mutex::default(),
             export: Mutex::default(),
-            examinations: Examinations::default(),
-            sizings: Sizings::new(),
+            derived: Derived::default(),
             reservations: Reservations::default(),
             claims: Claims::default(),
             stopping: CancellationToken::new(),

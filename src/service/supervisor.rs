@@ -66,7 +66,7 @@ impl<'a> Supervisor<'a> {
             connection.is_brief = !state.store.is_kept();
             Some((cluster, Arc::new(connection)))
         });
-        state.examinations.set_partial(true);
+        state.derived.set_partial(true);
         state.statuses.sources().keys().for_each(|source| state.statuses.remove(source));
         Ok(Self {
             state,
@@ -249,7 +249,7 @@ impl<'a> Supervisor<'a> {
         if self.clusters.reads == Reads::Everything {
             self.findings.start(self.state, self.sink);
         }
-        let is_waiting = self.awaits_findings && self.state.examinations.is_partial();
+        let is_waiting = self.awaits_findings && self.state.derived.is_partial();
         let is_settled = !is_waiting && progress.values().all(|source| source.phase.is_settled());
         let was_synced = self.state.statuses.is_synced();
         if is_settled && self.state.statuses.declare_synced() && !was_synced {

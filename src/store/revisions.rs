@@ -4,12 +4,9 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use imbl::{HashMap, Vector};
 
-use super::format::keys;
-use crate::model::{InFindings, Key, Kind, Seq};
-use crate::rules::Read;
+use crate::model::{InFindings, Kind, Seq, Touch};
 
 const REMEMBERED: usize = 10_000;
 
@@ -26,11 +23,10 @@ pub struct Revisions {
 #[derive(Clone, Default)]
 struct Revision {
     last: Seq,
-    last_beside_vpas: Seq,
     /// Up to here, anything in the namespace may have changed.
     forgotten: Seq,
-    /// Oldest first, each with its object's encoded key.
-    changes: Vector<(Seq, Bytes)>,
+    /// Oldest first.
+    changes: Vector<(Seq, Arc<Touch>)>,
 }
 
 impl Revisions {
@@ -41,7 +37,8 @@ impl Revisions {
         revisions
     }
 
-    pub fn note(&mut self, key: &Key, seq: Seq) {
+    pub fn note(&mut self, touch: &Touch, seq: Seq) {
+        let key = &touch.key;
         self.by_kind.insert(key.kind.clone(), seq);
         if key.kind.facts().in_findings == InFindings::Never {
             return;
@@ -52,10 +49,7 @@ impl Revisions {
         let namespace: Arc<str> = key.namespace.as_str().into();
         let revision = self.by_namespace.entry(Arc::clone(&namespace)).or_default();
         revision.last = seq;
-        if !key.kind.is_vpa() {
-            revision.last_beside_vpas = seq;
-        }
-        revision.changes.push_back((seq, keys::object(key).into()));
+        revision.changes.push_back((seq, Arc::new(touch.clone())));
         self.oldest_first.push_back(namespace);
         if self.oldest_first.len() > REMEMBERED
             && let Some(revision) = self.oldest_first.pop_front().and_then(|it| self.by_namespace.get_mut(&it))
@@ -68,7 +62,7 @@ impl Revisions {
     /// Counts everything in a namespace as changed, or with the empty one everywhere.
     pub fn note_all(&mut self, namespace: &str, seq: Seq) {
         let revision = self.by_namespace.entry(namespace.into()).or_default();
-        (revision.last, revision.last_beside_vpas, revision.forgotten) = (seq, seq, seq);
+        (revision.last, revision.forgotten) = (seq, seq);
     }
 
     /// The later of a namespace's own and that of all.
@@ -79,11 +73,6 @@ impl Revisions {
     /// Nothing in the namespace has changed beyond this.
     pub fn last_in(&self, namespace: &str) -> Seq {
         self.latest(namespace, |it| it.last)
-    }
-
-    /// The last change in the namespace to anything other than a VPA.
-    pub fn last_beside_vpas_in(&self, namespace: &str) -> Seq {
-        self.latest(namespace, |it| it.last_beside_vpas)
     }
 
     /// Whether an object of one of these kinds may have changed beyond `seq`.
@@ -98,13 +87,11 @@ impl Revisions {
         revised.map(|(namespace, _)| (!namespace.is_empty()).then(|| namespace.to_string())).collect()
     }
 
-    /// A namespace's objects that have changed beyond `seq`, or `None` if all may have.
-    pub fn objects_since(&self, namespace: &str, seq: Seq) -> Read<Option<Vec<Key>>> {
-        if self.latest(namespace, |it| it.forgotten) > seq {
-            return Ok(None);
-        }
-        let newest_first = self.by_namespace.get(namespace).into_iter().flat_map(|it| it.changes.iter().rev());
-        let objects = newest_first.take_while(|(changed, _)| *changed > seq).map(|(_, key)| keys::Parts(key).object());
-        objects.collect::<Read<_>>().map(Some)
+    /// A namespace's changes beyond `seq`, or `None` if anything in it may have changed.
+    pub fn changes_since(&self, namespace: &str, seq: Seq) -> Option<Vec<Touch>> {
+        let newest_first =
+            self.by_namespace.get(namespace).into_iter().flat_map(|revision| revision.changes.iter().rev());
+        let changes = newest_first.take_while(|(changed, _)| *changed > seq).map(|(_, touch)| Touch::clone(touch));
+        (self.latest(namespace, |revision| revision.forgotten) <= seq).then(|| changes.collect())
     }
 }

@@ -203,8 +203,8 @@ async fn judge(ask: Ask, request: AdmissionRequest) -> Result<(Option<String>, V
         decision = ask.compute(move |context| decide(context, &write)).await?;
     }
     let warnings = ask.compute(move |context| {
-        let scope = context.present.scope(&write.new.key.namespace, context.now())?;
-        Ok(admission::warnings(scope, &context.present.examination(scope.namespace, scope.now)?, &write.new)?)
+        let scope = context.pinned.scope(&write.new.key.namespace, context.now())?;
+        Ok(admission::warnings(scope, &*context.pinned.findings(scope.namespace, scope.now)?, &write.new)?)
     });
     Ok((
         None,

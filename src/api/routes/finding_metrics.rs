@@ -22,17 +22,17 @@ const REVIEWS_TIMEOUT: Duration = Duration::from_secs(5);
 /// A start examines the namespaces once it has synced. Alerts must not resolve meanwhile, least of all while the
 /// API server is out of reach, so an earlier scrape examines them as they are stored.
 async fn examine_if_partial(ask: &Ask) {
-    if !ask.app.state.examinations.is_partial() {
+    if !ask.app.state.derived.is_partial() {
         return;
     }
     let ask = ask.clone().trusted().limited_to(EXAMINING);
     let examined = ask.compute(|context| {
         for namespace in findings::namespaces(context.view, context.settings)? {
-            if context.present.why_unexamined(&namespace).is_none() {
-                context.present.examination(&namespace, context.now())?;
+            if context.pinned.why_unexamined(&namespace).is_none() {
+                context.pinned.findings(&namespace, context.now())?;
             }
         }
-        context.state.examinations.set_partial(false);
+        context.state.derived.set_partial(false);
         Ok(())
     });
     // What was examined is kept, and the next scrape goes on from there.
@@ -44,7 +44,7 @@ async fn examine_if_partial(ask: &Ask) {
 /// Of the namespaces that have findings, those whose VPAs the caller may list. It is none if that cannot be found out.
 pub async fn visible_namespaces(ask: &Ask) -> BTreeSet<String> {
     examine_if_partial(ask).await;
-    let all = BTreeSet::from_iter(ask.app.state.examinations.counts().into_keys().map(|(namespace, ..)| namespace));
+    let all = BTreeSet::from_iter(ask.app.state.derived.counts().into_keys().map(|(namespace, ..)| namespace));
     let reviewed = async {
         if ask.app.access.may_list_vpas(&ask.caller, "").await? {
             return Ok::<_, Problem>(all);
@@ -61,12 +61,12 @@ pub async fn visible_namespaces(ask: &Ask) -> BTreeSet<String> {
 pub fn families(context: &Context<'_>, visible: &BTreeSet<String>) -> Read<Vec<MetricFamily>> {
     let state = context.state;
     // Until every namespace has been examined, a count would be a guess.
-    if !context.snapshot.head().ready || state.examinations.is_partial() {
+    if !context.snapshot.head().ready || state.derived.is_partial() {
         return Ok(Vec::new());
     }
     let mut totals = BTreeMap::from_iter(Reason::VARIANTS.iter().map(|reason| ((*reason, reason.severity()), 0)));
     let mut by_namespace = Vec::new();
-    for ((namespace, reason, severity), count) in state.examinations.counts() {
+    for ((namespace, reason, severity), count) in state.derived.counts() {
         *totals.entry((reason, severity)).or_default() += count;
         if visible.contains(&namespace) {
             let named = labels([
@@ -80,7 +80,7 @@ pub fn families(context: &Context<'_>, visible: &BTreeSet<String>) -> Read<Vec<M
     let totals = totals.into_iter().map(|((reason, severity), count)| {
         (labels([("reason", &reason.to_string()), ("severity", &severity.to_string())]), count as f64)
     });
-    let (unexamined, mut needed) = (state.examinations.unexamined_vpas(), Vec::new());
+    let (unexamined, mut needed) = (state.derived.unexamined_vpas(), Vec::new());
     for source in state.statuses.sources().into_keys() {
         needed.push((source_labels(&source), f64::from(findings::is_missed(context.view, &source, &unexamined)?)));
     }

@@ -43,8 +43,9 @@ pub fn unlogged<'a>(scope: Scope<'_>, holding: impl Iterator<Item = &'a Finding>
     }
     let not_holding = gone.len();
     if let Some(view) = LastKnown::new(scope.view, scope.namespace).filter(|_| !gone.is_empty()) {
-        let unseen =
-            BTreeSet::from_iter(Scope { view: &view, ..scope }.findings()?.after.iter().map(Finding::record_key));
+        let unseen = BTreeSet::from_iter(
+            Scope { view: &view, ..scope }.findings()?.findings.iter().map(|finding| finding.record_key()),
+        );
         gone.retain(|key| !unseen.contains(key));
     }
     let has_unseen = gone.len() < not_holding;
@@ -67,7 +68,7 @@ mod tests {
     /// A VPA whose target is missing from second 2 on. That is logged in second 3.
     fn with_missing_target() -> (Memory, Finding) {
         let mut cluster = Memory::of(&[deployment("other"), vpa("web", "web", "Recreate")]);
-        let finding = cluster.scope(&Settings::default()).findings().unwrap().after.remove(0);
+        let finding = (*cluster.scope(&Settings::default()).findings().unwrap().findings[0]).clone();
         cluster.put(
             Object::own(finding.record_key(), Body::Finding(OpenFinding { since: Time(1_500), summary: None })).into(),
         );

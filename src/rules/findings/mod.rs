@@ -3,20 +3,20 @@
 //! A false alarm costs more than a miss, so nothing is reported about what cannot be seen, and
 //! nothing is concluded from the absence of pods.
 //!
-//! An [`Examination`] keeps a namespace's findings up to date. It has the `examiner` go through
+//! [`NamespaceFindings`] keeps a namespace's findings up to date. It has the `evaluator` go through
 //! subjects, such as the VPAs on one target, with a file here for each family of reasons.
 
-mod census;
 mod coverage;
 pub mod dates;
 mod effects;
-mod examination;
-mod examiner;
+mod evaluator;
 mod finding;
 mod hpa;
 mod ignored;
 mod legacy;
+mod namespace;
 mod node_groups;
+mod pod_index;
 mod pods;
 mod policies;
 mod scope;
@@ -30,7 +30,7 @@ mod validation;
 pub use coverage::{
     is_alike_in, is_missed, may_have_any, namespaces, sees_node_groups, unknown_namespace, unknown_targets, unseen,
 };
-pub use effects::{NO_WEBHOOK, Unchecked, newly_starved};
-pub use examination::{Comparison, Examination};
+pub use effects::{NO_WEBHOOK, newly_starved};
 pub use finding::{Finding, Reason};
+pub use namespace::{Found, NamespaceFindings};
 pub use scope::{Log, Scope};

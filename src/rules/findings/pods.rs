@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::census::{Census, CountedPod};
 use super::finding::{Finding, Reason};
+use super::pod_index::{CountedPod, PodIndex};
 use crate::model::{Container, Kind, Link, List, Matcher, Object, Requirements, Selector, Text, abridged};
 use crate::rules::Read;
 
@@ -27,7 +27,7 @@ pub struct Containers {
 pub struct TargetPods {
     pub containers: Containers,
     /// Those that the selector fits, by name.
-    pub selected: Vec<Rc<CountedPod>>,
+    pub selected: Vec<CountedPod>,
     /// Reason, message and fix.
     selector_faults: Vec<(Reason, String, String)>,
 }
@@ -40,8 +40,14 @@ pub fn sample(first: &str, count: usize, is_partial: bool) -> String {
 }
 
 impl TargetPods {
-    pub fn of(census: &mut Census<'_>, link: &Link, target: &Object, selector: Option<&Selector>) -> Read<Self> {
-        let owned = census.owned_by(target)?;
+    /// With `is_tight`, the selector is known to catch no pod of another workload.
+    pub fn of(
+        index: &mut PodIndex<'_>,
+        (link, target): (&Link, &Object),
+        selector: Option<&Selector>,
+        is_tight: bool,
+    ) -> Read<Self> {
+        let owned = index.owned_by(target)?;
         let containers = Containers::of(target, &owned);
         let matcher = selector.map(Matcher::new);
         let (selected, mut missed): (Vec<_>, Vec<_>) =
@@ -49,21 +55,23 @@ impl TargetPods {
         let mut pods = Self { containers, selected, selector_faults: Vec::new() };
         let Some(selector) = selector else { return Ok(pods) };
 
-        let terms = abridged(&selector.0, ",");
+        let terms = || abridged(&selector.0, ",");
         missed.retain(|pod| pod.is_live());
         if let Some(first) = missed.first() {
             let message = format!(
-                "{link} owns pods that its selector ({terms}) misses, and this VPA neither measures nor sizes those: {}.",
+                "{link} owns pods that its selector ({}) misses, and this VPA neither measures nor sizes those: {}.",
+                terms(),
                 sample(first.name(), missed.len(), false)
             );
             let fix = format!("Finish the rollout, or make {link} select only labels that all its pods carry.");
             pods.selector_faults.push((Reason::PodsOutsideSelector, message, fix));
         }
-        let caught = census.caught_by(selector)?;
+        let caught = if is_tight { Rc::default() } else { index.caught_by(selector)? };
         let foreign = caught.groups.iter().filter(|group| !group.workload.link.names_same(link)).collect_vec();
         if let Some(first) = foreign.first() {
             let message = format!(
-                "The selector of {link} ({terms}) also catches pods of {}, whose usage skews the recommendation: {}.",
+                "The selector of {link} ({}) also catches pods of {}, whose usage skews the recommendation: {}.",
+                terms(),
                 abridged(foreign.iter().take(3).map(|group| &group.workload.link), ", "),
                 sample(&first.first_pod, foreign.iter().map(|group| group.pods).sum(), caught.is_partial)
             );
@@ -82,7 +90,7 @@ impl TargetPods {
 }
 
 impl Containers {
-    fn of(target: &Object, owned: &[Rc<CountedPod>]) -> Self {
+    fn of(target: &Object, owned: &[CountedPod]) -> Self {
         let template = target.workload().map(|it| (&it.containers, &it.resources));
         let pods = owned.iter().filter_map(|counted| counted.object.pod()).map(|it| (&it.containers, &it.resources));
         let specs = template.into_iter().chain(pods).filter(|(containers, _)| !containers.is_empty()).collect_vec();

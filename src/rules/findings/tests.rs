@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{Examination, Finding, Scope};
-use crate::model::{Key, Kind, Object, Settings, SourceState, Time};
+use super::{Finding, NamespaceFindings, Scope};
+use crate::model::{Key, Kind, Object, Settings, SourceState, Time, Touch};
 use crate::rules::matching::{MatchReason, match_pod};
 use crate::rules::memory::{Memory, manifest, object};
 use crate::rules::proposal::{self, Base, PodMove, Proposal};
@@ -62,29 +62,26 @@ fn undated(_: &Finding) -> Read<Option<Time>> {
 }
 
 #[test]
-fn an_examination_that_follows_changes_equals_a_new_one() {
+fn findings_that_follow_changes_equal_those_worked_out_anew() {
     let (settings, mut reasons) = (Settings::default(), std::collections::BTreeSet::new());
-    for seed in 0..60 {
+    for seed in 0..300 {
         let (mut random, mut cluster) = (Rng::with_seed(seed), Memory::of(&[]));
-        let mut examination = Examination::of(cluster.scope(&settings), &undated).unwrap();
+        let mut kept = NamespaceFindings::of(cluster.scope(&settings), &undated).unwrap();
         for step in 0..40 {
             let changed = Vec::from_iter((0..random.usize(1..4)).map(|_| {
                 let changed = object(&any_manifest(&mut random));
                 let key = changed.key.clone();
+                let touch = Touch::of(key.clone(), cluster.get(&key).unwrap().as_deref());
                 if random.usize(..5) == 0 {
                     cluster.delete(&key)
                 } else {
                     cluster.put(changed.into())
                 }
-                key
+                touch
             }));
-            examination.update(cluster.scope(&settings), &changed, &undated).unwrap();
-            let expected = cluster.scope(&settings).findings().unwrap().after;
-            assert_eq!(
-                Vec::from_iter(examination.findings.values().map(|it| (**it).clone())),
-                expected,
-                "{seed}, {step}"
-            );
+            kept = kept.updated(cluster.scope(&settings), &changed, &undated).unwrap();
+            let expected = cluster.scope(&settings).findings().unwrap().findings;
+            assert_eq!(kept.found.findings, expected, "{seed}, {step}");
             reasons.extend(expected.iter().map(|finding| finding.reason));
         }
     }
@@ -122,10 +119,9 @@ fn a_check_of_what_is_touched_equals_a_check_of_everything() {
         };
         let view = Restricted::new(&cluster, &rights);
 
-        let known = Examination::of(cluster.scope(&settings), &undated).unwrap();
+        let known = std::sync::Arc::new(NamespaceFindings::of(cluster.scope(&settings), &undated).unwrap());
         let [touched, all] = [Some(known), None].map(|known| {
-            let base =
-                Base { scope: Scope { view: &view, ..cluster.scope(&settings) }, examination: &|_| Ok(known.clone()) };
+            let base = Base { scope: Scope { view: &view, ..cluster.scope(&settings) }, kept: &|_| Ok(known.clone()) };
             proposal::effects(&base, proposed.clone()).unwrap()
         });
         assert_eq!((&touched.added, &touched.removed), (&all.added, &all.removed), "{seed}");

@@ -9,29 +9,29 @@ use super::amounts::{Amounts, Balances, Cover};
 use super::inventory::{Container, Controller, Inventory};
 use super::report::{Report, SizedContainer, WorkloadSize};
 use crate::budget;
-use crate::model::{Body, ContainerRecommendation, IndexKey, Key, Kind, Object, Resource, Resources};
+use crate::model::{Body, ClusterApi, ContainerRecommendation, IndexKey, Key, Kind, Object, Resource, Resources};
 use crate::rules::controlled::Controlled;
 use crate::rules::{Read, Recommending, View, workloads};
 
 /// The VPA if there is one, or why that is unknown.
 type Choice = Result<Option<Recommending>, String>;
 
-impl Inventory {
-    /// `view` must have the pods and owners that this was made from.
-    pub fn report(&self, view: &dyn View) -> Read<Report> {
+impl Report {
+    pub fn of(view: &dyn View, namespace: &str, api: &ClusterApi) -> Read<Self> {
+        let inventory = Inventory::of(view, namespace, api)?;
         // A pod whose workload is unknown may be that of one which seems to have none.
-        let is_whole = self.sees_pods && self.doubts.is_empty();
+        let is_whole = inventory.sees_pods && inventory.doubts.is_empty();
         let size = |controller: &Controller| {
             budget::check()?;
             let pods = Some(controller.pods).filter(|pods| *pods > 0 || is_whole);
             Ok(Arc::new(compare(controller, pods, &choose(view, controller)?)))
         };
-        Ok(Report {
-            workloads: self.controllers.iter().map(size).collect::<Read<_>>()?,
-            loose_pods: self.loose_pods,
-            loose: self.loose,
-            doubts: self.doubts.iter().cloned().collect(),
-            sees_pods: self.sees_pods,
+        Ok(Self {
+            workloads: inventory.controllers.iter().map(size).collect::<Read<_>>()?,
+            loose_pods: inventory.loose_pods,
+            loose: inventory.loose,
+            doubts: inventory.doubts.iter().cloned().collect(),
+            sees_pods: inventory.sees_pods,
         })
     }
 }

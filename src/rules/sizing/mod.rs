@@ -14,6 +14,6 @@ mod query;
 mod report;
 
 pub use amounts::{Amount, Amounts, Balance, Balances};
-pub use inventory::{Inventory, is_without_pods, namespaces, unseen};
+pub use inventory::{is_without_pods, namespaces, unseen};
 pub use query::{Filter, Order, Totals};
 pub use report::{Report, SizedContainer, WorkloadSize};

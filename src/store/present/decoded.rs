@@ -35,6 +35,8 @@ type Filed = (IndexKey, Option<ByName<Arc<Object>>>);
 pub struct Refiled {
     pub removed: Vec<IndexKey>,
     pub added: Vec<IndexKey>,
+    /// The version that it has replaced or deleted.
+    pub replaced: Option<Arc<Object>>,
 }
 
 impl FromIterator<OfKind> for Decoded {
@@ -141,7 +143,7 @@ impl OfKind {
             self.index.remove(&(index_key.clone(), old.clone().map(ByName)));
         }
         self.index.extend(after.into_iter().map(|index_key| (index_key, new.clone().map(ByName))));
-        Refiled { removed, added }
+        Refiled { removed, added, replaced: old }
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Action, Class, Entry, IndexKey, Key, Kind, Link, Seq};
+use crate::model::{Action, Class, Entry, IndexKey, Key, Kind, Link, Seq, Touch};
 use crate::rules::Read;
 use crate::store::committed::{Committed, sources_in};
 use crate::store::engine::batch::{Batch, Tree};
@@ -36,7 +36,7 @@ pub struct PendingCommit<'a> {
     rows: Vec<(Class, Row)>,
     weight: u64,
     /// The objects of which a rule might now answer differently.
-    touched: Vec<Key>,
+    touched: Vec<Touch>,
 }
 
 pub struct Commit {
@@ -46,7 +46,7 @@ pub struct Commit {
     positions: Positions,
     present: Present,
     rows: ByClass<Vec<Row>>,
-    touched: Vec<Key>,
+    touched: Vec<Touch>,
 }
 
 impl Commit {
@@ -68,10 +68,10 @@ impl Commit {
         let unlisted = self.catalogue.clone().map(|catalogue| history.adopt(segments, catalogue)).unwrap_or_default();
         // A correction of the log's times outdates all that was dated by them.
         match last.head.ready && last.head.time <= head.time {
-            true => self.touched.iter().for_each(|key| revisions.note(key, head.seq)),
+            true => self.touched.iter().for_each(|touch| revisions.note(touch, head.seq)),
             false => revisions.note_all("", head.seq),
         }
-        let sources = match self.touched.iter().any(|key| key.kind == Kind::SOURCE) {
+        let sources = match self.touched.iter().any(|touch| touch.key.kind == Kind::SOURCE) {
             true => sources_in(&self.present)?,
             false => Arc::clone(&last.sources),
         };
@@ -142,7 +142,7 @@ impl<'a> PendingCommit<'a> {
         };
         index::entries(refiled.removed, &key).for_each(|entry| self.batch.remove(Tree::Index, entry));
         index::entries(refiled.added, &key).for_each(|entry| self.batch.put(Tree::Index, entry, &[]));
-        self.touched.push(key);
+        self.touched.push(Touch::of(key, refiled.replaced.as_deref()));
         Ok(())
     }
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::Unchecked;
-use super::case::Case;
-use super::inquiry::Since;
+use super::context::Since;
+use super::working_vpa::WorkingVpa;
 use crate::model::{Meta, Object, Time};
 use crate::rules::findings::pods::sample;
 use crate::rules::findings::{Finding, Reason};
@@ -18,15 +18,15 @@ use crate::rules::{Read, overlap};
 /// Ends the message where no pod in any namespace has been through the webhook.
 pub const NO_WEBHOOK: &str = " It has seen no pod anywhere that is watched, so it may not be installed.";
 
-pub(super) fn missed(case: &Case<'_>) -> Read<Option<Finding>> {
-    let Some(created) = case.vpa.meta.created else { return Ok(None) };
+pub(super) fn missed(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
+    let Some(created) = working.vpa.meta.created else { return Ok(None) };
     let is_later = |pod: &Object, than: Time| pod.meta.is_due_for_admission(than);
-    let pods = case.live().map(|(counted, _)| &counted.object);
+    let pods = working.live().map(|(counted, _)| &counted.object);
     let mut missed = pods.filter(|pod| !pod.meta.is_admitted() && is_later(pod, created)).collect_vec();
     let Some(oldest) = missed.iter().filter_map(|pod| pod.meta.created).min() else { return Ok(None) };
 
-    match case.inquiry.since(
-        case.vpa,
+    match working.context.since(
+        working.vpa,
         oldest.minus(Meta::WEBHOOK_LAG + Duration::from_millis(1)),
         overlap::is_active,
     )? {
@@ -35,7 +35,7 @@ pub(super) fn missed(case: &Case<'_>) -> Read<Option<Finding>> {
         Since::AtLeast(since) => {
             missed.retain(|pod| is_later(pod, since));
             if missed.is_empty() {
-                case.inquiry.could_not_check(Unchecked::Activation);
+                working.context.could_not_check(Unchecked::Activation);
             }
         }
     }
@@ -47,5 +47,5 @@ pub(super) fn missed(case: &Case<'_>) -> Read<Option<Finding>> {
     );
     let fix = "Make sure that vpa-admission-controller runs, that the API server can reach it, and that its \
                MutatingWebhookConfiguration covers this namespace. Then replace those pods.";
-    Ok(Some(case.finding(Reason::NotAdmitted, message, fix.into())))
+    Ok(Some(working.finding(Reason::NotAdmitted, message, fix.into())))
 }

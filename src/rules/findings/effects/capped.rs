@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::case::Case;
+use super::working_vpa::WorkingVpa;
 use crate::model::{Container, Meta, Object, Resource, Severity, abridged, clipped};
 use crate::rules::Read;
 use crate::rules::capping::{Cap, Ranges};
@@ -23,16 +23,16 @@ const POD_MINIMUM: f64 = 250.0 * 1024.0 * 1024.0;
 const OPTIONAL: &str = "None is needed if that is meant. Otherwise";
 const NEEDED: &str = "To give it more,";
 
-pub(super) fn examine(case: &Case<'_>) -> Read<Vec<Finding>> {
-    let (ranges, _) = case.inquiry.ranges()?;
-    let containers = case.next_pod(ranges).into_iter().filter(|container| !container.init);
-    containers.filter_map(|it| of_container(case, &it, ranges).transpose()).take(MAX_PER_REASON).collect()
+pub(super) fn examine(working: &WorkingVpa<'_>) -> Read<Vec<Finding>> {
+    let (ranges, _) = working.context.ranges()?;
+    let containers = working.next_pod(ranges).into_iter().filter(|container| !container.init);
+    containers.filter_map(|it| of_container(working, &it, ranges).transpose()).take(MAX_PER_REASON).collect()
 }
 
-fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Read<Option<Finding>> {
+fn of_container(working: &WorkingVpa<'_>, container: &Container, ranges: &Ranges) -> Read<Option<Finding>> {
     let name = clipped(&container.name);
     let (mut held, mut fixes, mut killed, mut memory) = (Vec::new(), Vec::new(), Vec::new(), None);
-    for (capping, recommended, target) in case.sized(container, ranges) {
+    for (capping, recommended, target) in working.sized(container, ranges) {
         let resource = capping.resource;
         // The target in the status has been through the policy already, and perhaps an older one.
         let wanted = resource.of(&recommended.uncapped_target).unwrap_or(target);
@@ -42,14 +42,14 @@ fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Read
         }
         let (by, fix) = match cap {
             Cap::MaxAllowed => {
-                let policy = clipped(case.settings.policy_name(&container.name));
+                let policy = clipped(working.settings.policy_name(&container.name));
                 ("maxAllowed", format!("raise maxAllowed.{resource} in the policy for {policy:?}"))
             }
             Cap::Limit => (
                 "the container's limit, under RequestsOnly,",
                 format!(
                     "raise the {resource} limit of {name} in {}, or set controlledValues to RequestsAndLimits",
-                    case.link
+                    working.link
                 ),
             ),
             Cap::LimitRange => (
@@ -61,8 +61,8 @@ fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Read
         held.push(format!("{by} holds {resource} at {at} where the recommender wants {of}"));
         fixes.push(fix);
         if resource == Resource::Memory {
-            killed = killed_at(case, &container.name, capping.limit_for(granted).unwrap_or(granted))?;
-            let is_minimum = (wanted * case.recommended.len() as f64 / POD_MINIMUM - 1.0).abs() < 1.0 - ROUNDING;
+            killed = killed_at(working, &container.name, capping.limit_for(granted).unwrap_or(granted))?;
+            let is_minimum = (wanted * working.recommended.len() as f64 / POD_MINIMUM - 1.0).abs() < 1.0 - ROUNDING;
             memory = (!is_minimum).then(|| (granted, wanted, resource.of(&recommended.lower_bound)));
         }
     }
@@ -81,27 +81,27 @@ fn of_container(case: &Case<'_>, container: &Container, ranges: &Ranges) -> Read
     };
     let lead = if severity == Severity::Info { OPTIONAL } else { NEEDED };
     let message = format!("For the container {name}, {}.{harm}", held.join(", and "));
-    let finding = case.finding(Reason::RecommendationCapped, message, format!("{lead} {}.", fixes.join("; and ")));
+    let finding = working.finding(Reason::RecommendationCapped, message, format!("{lead} {}.", fixes.join("; and ")));
     let starved_at = memory.and_then(|(granted, _, lower)| (granted < lower? * ROUNDING).then_some(granted));
     Ok(Some(Finding { severity, starved_at, ..finding.about(name) }))
 }
 
 /// The pods in which a container ran out of memory though it had as much as the next one will.
-fn killed_at<'a>(case: &'a Case<'_>, name: &str, allowed: f64) -> Read<Vec<&'a str>> {
+fn killed_at<'a>(working: &'a WorkingVpa<'_>, name: &str, allowed: f64) -> Read<Vec<&'a str>> {
     let had_enough = |pod: &Object| {
         let container = pod.pod().and_then(|pod| pod.sized_containers().find(|container| container.name == name));
         let had = container.and_then(|it| Resource::Memory.of(&it.limits).or(Resource::Memory.of(&it.requests)));
         had.is_some_and(|had| had >= allowed * ROUNDING)
     };
-    let (inquiry, mut killed) = (case.inquiry, Vec::new());
-    for pod in case.pods.selected.iter().map(|counted| &counted.object) {
+    let (context, mut killed) = (working.context, Vec::new());
+    for pod in working.pods.selected.iter().map(|counted| &counted.object) {
         let status = pod.pod().and_then(|pod| pod.status.containers.iter().find(|status| status.name == name));
         let Some(kill) = status.and_then(|status| status.oom_kill).filter(|_| had_enough(pod)) else { continue };
-        if kill.time.is_some_and(|time| inquiry.tracked.has_passed(time.plus(OOM_COUNTS_FOR))) {
+        if kill.time.is_some_and(|time| context.has_passed(time.plus(OOM_COUNTS_FOR))) {
             continue;
         }
         // A resize in place may have cured it since, and the kill still shows.
-        let then = kill.time.map(|time| inquiry.as_it_was(pod, time)).transpose()?.flatten();
+        let then = kill.time.map(|time| context.as_it_was(pod, time)).transpose()?.flatten();
         if then.map_or(!pod.meta.annotations.contains_key(Meta::UPDATED_IN_PLACE), |then| had_enough(&then)) {
             killed.push(pod.key.name.as_str());
         }

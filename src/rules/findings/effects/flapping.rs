@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use itertools::Itertools;
 
-use super::inquiry::HOUR;
-use super::{Inquiry, Unchecked};
+use super::context::HOUR;
+use super::{RuleContext, Unchecked};
 use crate::model::diff::FieldChange;
 use crate::model::{Action, Class, Kind, Object, Text, Time, abridged, clipped};
 use crate::rules::Read;
@@ -26,17 +26,17 @@ struct Field {
     managers: BTreeSet<Text>,
 }
 
-pub fn examine(inquiry: &Inquiry<'_>, vpa: &Object) -> Read<Option<Finding>> {
+pub fn examine(context: &RuleContext<'_>, vpa: &Object) -> Read<Option<Finding>> {
     // Each change of the spec raises the generation. A manifest has none.
-    let (log, generation) = (inquiry.scope.log, vpa.meta.generation);
+    let (log, generation) = (context.scope.log, vpa.meta.generation);
     if vpa.key.kind != Kind::VPA || (1..=CHANGES as i64).contains(&generation) {
         return Ok(None);
     }
     if !log.is_kept && generation > 0 {
-        inquiry.could_not_check(Unchecked::History);
+        context.could_not_check(Unchecked::History);
     }
     let mut fields = BTreeMap::<String, Field>::new();
-    for logged in log.history.entries_during(&vpa.key, &[Class::Changes], inquiry.last_hour()?).take(MAX_ENTRIES) {
+    for logged in log.history.entries_during(&vpa.key, &[Class::Changes], context.last_hour()?).take(MAX_ENTRIES) {
         let entry = logged?.entry;
         let Action::Modified { changes, .. } = &entry.action else { continue };
         let changes: Vec<FieldChange> = serde_json::from_slice(changes).unwrap_or_default();
@@ -52,7 +52,7 @@ pub fn examine(inquiry: &Inquiry<'_>, vpa: &Object) -> Read<Option<Finding>> {
     fields.retain(|_, field| field.returns >= CHANGES - 1);
     let Some((path, worst)) = fields.iter().rev().max_by_key(|(_, field)| field.changes) else { return Ok(None) };
     // The count falls when the first of them is an hour old.
-    fields.values().filter_map(|field| field.first).for_each(|first| _ = inquiry.tracked.has_passed(first.plus(HOUR)));
+    fields.values().filter_map(|field| field.first).for_each(|first| _ = context.has_passed(first.plus(HOUR)));
 
     let others = match fields.keys().filter(|other| *other != path).collect_vec() {
         others if others.is_empty() => String::new(),

@@ -9,12 +9,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::case::{Case, Roles};
-use super::inquiry::HOUR;
-use super::{Inquiry, Unchecked};
+use super::context::HOUR;
+use super::working_vpa::{Roles, WorkingVpa};
+use super::{RuleContext, Unchecked};
 use crate::model::{IndexKey, Key, Kind, Link, Object, Origin, Pod, Resource, Seq, Text, Time, show_duration};
-use crate::rules::dependencies::Id;
-use crate::rules::findings::census::Census;
+use crate::rules::findings::pod_index::PodIndex;
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::{Read, Span, evictions, lineage, overlap, owners};
 
@@ -41,11 +40,10 @@ impl Life {
 }
 
 /// The pods that had a name in a span. A StatefulSet's replacement has the same.
-fn lives(inquiry: &Inquiry<'_>, pod: &Key, span: Span) -> Read<Vec<Life>> {
+fn lives(context: &RuleContext<'_>, pod: &Key, span: Span) -> Read<Vec<Life>> {
     let mut lives: Vec<Life> = Vec::new();
     let life = |last: &Object, born| Life { last: last.clone(), born, left: None, evicted: None };
-    inquiry.tracked.note_read(Id::of(pod));
-    let first = lineage::follow(inquiry.scope.log.history, pod, span, |before, logged| {
+    let first = lineage::follow(context.scope.log.history, pod, span, |before, logged| {
         let after = logged.entry.action.object();
         match (before, after) {
             (None, Some(new)) => {
@@ -65,30 +63,29 @@ fn lives(inquiry: &Inquiry<'_>, pod: &Key, span: Span) -> Read<Vec<Life>> {
 }
 
 /// For a VPA that could be in a loop.
-pub(super) fn note_blind_spots(case: &Case<'_>) {
-    if case.record.evicts() && case.live().any(|(_, pod)| pod.is_running()) {
-        match case.inquiry.scope.log.is_kept {
-            true => drop(case.inquiry.sees(&Kind::EVENT, Unchecked::Evictions)),
-            false => case.inquiry.could_not_check(Unchecked::History),
+pub(super) fn note_blind_spots(working: &WorkingVpa<'_>) {
+    if working.record.evicts() && working.live().any(|(_, pod)| pod.is_running()) {
+        match working.context.scope.log.is_kept {
+            true => drop(working.context.sees(&Kind::EVENT, Unchecked::Evictions)),
+            false => working.context.could_not_check(Unchecked::History),
         }
     }
 }
 
 /// Those of the whole namespace, since an Event names only a pod.
-pub fn examine(inquiry: &Inquiry<'_>, census: &mut Census<'_>) -> Read<Vec<Finding>> {
-    let (view, namespace, now) = (inquiry.view(), inquiry.scope.namespace, inquiry.scope.now);
-    inquiry.tracked.note_read(Id::of(&Kind::EVENT));
+pub fn examine(context: &RuleContext<'_>, index: &mut PodIndex<'_>) -> Read<Vec<Finding>> {
+    let (view, namespace, now) = (context.view(), context.scope.namespace, context.scope.now);
     if ![Kind::EVENT, Kind::POD].iter().all(|kind| view.sources().shows(kind, namespace)) {
         return Ok(Vec::new());
     }
     // An hour for the evictions, and an hour's quiet after them.
-    let (span, mut reports) = (inquiry.span_since(now.minus(2 * HOUR))?, VecDeque::new());
-    for report in evictions::reported(inquiry.scope.log.history, namespace, span)? {
+    let (span, mut reports) = (context.span_since(now.minus(2 * HOUR))?, VecDeque::new());
+    for report in evictions::reported(context.scope.log.history, namespace, span)? {
         reports.push_back(report?);
         reports.drain(..reports.len().saturating_sub(MAX_EVICTIONS));
     }
     let newest = reports.iter().map(|(time, _)| *time).max().filter(|_| reports.len() >= FUTILE_EVICTIONS);
-    if newest.is_none_or(|newest| inquiry.tracked.has_passed(newest.plus(HOUR))) {
+    if newest.is_none_or(|newest| context.has_passed(newest.plus(HOUR))) {
         return Ok(Vec::new());
     }
 
@@ -96,7 +93,7 @@ pub fn examine(inquiry: &Inquiry<'_>, census: &mut Census<'_>) -> Read<Vec<Findi
     let mut unfound = reports.len();
     for (name, reports) in reports.iter().into_group_map_by(|(_, eviction)| &eviction.pod) {
         let times: HashMap<&Text, Time> = reports.into_iter().map(|(time, it)| (&it.pod_uid, *time)).collect();
-        for life in lives(inquiry, &Kind::POD.key(namespace, name), span)? {
+        for life in lives(context, &Kind::POD.key(namespace, name), span)? {
             let life = Life { evicted: times.get(&life.last.meta.uid).copied(), ..life };
             unfound = unfound.saturating_sub(life.evicted.iter().len());
             let controller = life.last.controller().cloned();
@@ -112,19 +109,19 @@ pub fn examine(inquiry: &Inquiry<'_>, census: &mut Census<'_>) -> Read<Vec<Findi
         }
     }
     if unfound >= FUTILE_EVICTIONS {
-        inquiry.could_not_check(Unchecked::History);
+        context.could_not_check(Unchecked::History);
     }
 
     let mut findings = Vec::new();
     for (link, target, mut pods) in by_top.into_values().filter(|(.., pods)| pods.len() >= FUTILE_EVICTIONS) {
         let oldest = pods.iter().map(|life| life.last.meta.created).min().flatten();
         let followed: HashSet<Key> = pods.iter().map(|life| life.last.key.clone()).collect();
-        for pod in census.owned_by(&target)?.iter().map(|counted| &counted.object) {
+        for pod in index.owned_by(&target)?.iter().map(|counted| &counted.object) {
             if pod.meta.created >= oldest && !followed.contains(&pod.key) {
-                pods.extend(lives(inquiry, &pod.key, span)?);
+                pods.extend(lives(context, &pod.key, span)?);
             }
         }
-        findings.extend(of_workload(inquiry, &link, &pods)?);
+        findings.extend(of_workload(context, &link, &pods)?);
     }
     Ok(findings)
 }
@@ -148,14 +145,14 @@ fn futile(pods: &[Life]) -> Option<(Vec<Time>, &Life)> {
     (newest.requests() == last?.requests()).then_some((times, newest))
 }
 
-fn of_workload(inquiry: &Inquiry<'_>, link: &Link, pods: &[Life]) -> Read<Option<Finding>> {
+fn of_workload(context: &RuleContext<'_>, link: &Link, pods: &[Life]) -> Read<Option<Finding>> {
     let Some((times, newest)) = futile(pods) else { return Ok(None) };
     let (Some(first), Some(last)) = (times.first(), times.last()) else { return Ok(None) };
     let is_dense = times.iter().zip(times.iter().skip(FUTILE_EVICTIONS - 1)).any(|(a, b)| b.since(*a) <= HOUR);
-    if !is_dense || inquiry.tracked.has_passed(last.plus(HOUR)) {
+    if !is_dense || context.has_passed(last.plus(HOUR)) {
         return Ok(None);
     }
-    let mut vpas = inquiry.view().members(&IndexKey::target(inquiry.scope.namespace, link), Some(&Kind::VPA))?;
+    let mut vpas = context.view().members(&IndexKey::target(context.scope.namespace, link), Some(&Kind::VPA))?;
     overlap::sort_by_age(&mut vpas);
     let mut roles = Roles::default();
     vpas.iter().for_each(|vpa| roles.offer(vpa));

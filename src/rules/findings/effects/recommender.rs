@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::case::Case;
-use super::inquiry::Since;
+use super::context::Since;
+use super::working_vpa::WorkingVpa;
 use crate::model::{Object, Pod, Resource, Text, Time, clipped};
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::{Read, lineage};
@@ -20,17 +20,22 @@ const CONDITIONS: [(&str, &str); 4] = [
 
 /// Since when a pod has run, looking no further back than needed. A pod may have waited long for a node,
 /// which only the log shows. Otherwise it has run since its creation, and a manifest's for ever.
-fn running_since(case: &Case<'_>) -> Read<Option<Time>> {
-    let (from, mut starts) = (case.inquiry.scope.now.minus(PATIENCE), Vec::new());
+fn running_since(working: &WorkingVpa<'_>) -> Read<Option<Time>> {
+    let (from, mut starts) = (working.context.scope.now.minus(PATIENCE), Vec::new());
     let runs = |object: &Object| object.pod().is_some_and(Pod::is_running);
-    for pod in case.live().map(|(counted, _)| &counted.object).filter(|pod| runs(pod)) {
+    for pod in working.live().map(|(counted, _)| &counted.object).filter(|pod| runs(pod)) {
         let mut since = pod.meta.created.unwrap_or_default();
-        lineage::follow(case.inquiry.scope.log.history, &pod.key, case.inquiry.span_since(from)?, |before, logged| {
-            if before.is_some_and(|before| !runs(before)) {
-                since = logged.entry.time;
-            }
-            Ok(())
-        })?;
+        lineage::follow(
+            working.context.scope.log.history,
+            &pod.key,
+            working.context.span_since(from)?,
+            |before, logged| {
+                if before.is_some_and(|before| !runs(before)) {
+                    since = logged.entry.time;
+                }
+                Ok(())
+            },
+        )?;
         starts.push(since);
         if since <= from {
             break;
@@ -39,27 +44,27 @@ fn running_since(case: &Case<'_>) -> Read<Option<Time>> {
     Ok(starts.into_iter().min())
 }
 
-pub(super) fn silent(case: &Case<'_>) -> Read<Option<Finding>> {
-    let Some(created) = case.vpa.meta.created else { return Ok(None) };
-    let is_wanted = |name: &Text| Resource::ALL.iter().any(|it| case.settings.policy(name).controls(*it));
-    if !case.recommended.is_empty() || !case.pods.containers.main.iter().any(is_wanted) {
+pub(super) fn silent(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
+    let Some(created) = working.vpa.meta.created else { return Ok(None) };
+    let is_wanted = |name: &Text| Resource::ALL.iter().any(|it| working.settings.policy(name).controls(*it));
+    if !working.recommended.is_empty() || !working.pods.containers.main.iter().any(is_wanted) {
         return Ok(None);
     }
-    let Some(first_pod) = running_since(case)? else { return Ok(None) };
-    let conditions = &case.settings.conditions;
+    let Some(first_pod) = running_since(working)? else { return Ok(None) };
+    let conditions = &working.settings.conditions;
     let holding =
         |(r#type, status): &(&str, &str)| conditions.iter().find(|it| it.r#type == *r#type && it.status == *status);
     let withdrawn = holding(&("RecommendationProvided", "False")).and_then(|it| it.last_transition_time);
-    let on_target = match case.inquiry.since(case.vpa, case.inquiry.scope.now.minus(PATIENCE), |_| true)? {
+    let on_target = match working.context.since(working.vpa, working.context.scope.now.minus(PATIENCE), |_| true)? {
         Since::Known(since) => since,
         Since::AtLeast(_) => created,
         Since::NotYet => return Ok(None),
     };
-    if !case.inquiry.tracked.has_passed(on_target.max(first_pod).max(withdrawn.unwrap_or_default()).plus(PATIENCE)) {
+    if !working.context.has_passed(on_target.max(first_pod).max(withdrawn.unwrap_or_default()).plus(PATIENCE)) {
         return Ok(None);
     }
 
-    let name = clipped(case.settings.recommender.as_deref().unwrap_or("default"));
+    let name = clipped(working.settings.recommender.as_deref().unwrap_or("default"));
     let (said, fix) = match CONDITIONS.iter().find_map(holding) {
         Some(condition) => {
             let why = condition.message.as_deref().filter(|it| !it.is_empty()).map(|it| format!(": {:?}", clipped(it)));
@@ -77,7 +82,7 @@ pub(super) fn silent(case: &Case<'_>) -> Read<Option<Finding>> {
     };
     let message = format!(
         "Pods of {} have run under it for ten minutes or more, and it has no recommendation. Its recommender, {name:?}, {said}.",
-        case.link
+        working.link
     );
-    Ok(Some(case.finding(Reason::NoRecommendation, message, fix)))
+    Ok(Some(working.finding(Reason::NoRecommendation, message, fix)))
 }

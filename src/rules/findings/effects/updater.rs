@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::Unchecked;
-use super::case::Case;
+use super::working_vpa::WorkingVpa;
 use crate::budget;
 use crate::model::{
     Body, Container, IndexKey, Kind, Meta, Object, Pod, Resize, Resource, Time, abridged, clipped, count,
@@ -30,18 +30,19 @@ struct Obstacle {
     min_replicas: Option<usize>,
 }
 
-pub(super) fn blocked(case: &Case<'_>) -> Read<Option<Finding>> {
+pub(super) fn blocked(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
     // A Job's pod ends by itself, and its next one is sized anew.
-    let is_batch = [Kind::JOB, Kind::CRON_JOB].contains(&case.target.key.kind);
-    if case.recommended.is_empty() || is_batch || !(case.record.evicts() || case.record.resizes_in_place()) {
+    let is_batch = [Kind::JOB, Kind::CRON_JOB].contains(&working.target.key.kind);
+    if working.recommended.is_empty() || is_batch || !(working.record.evicts() || working.record.resizes_in_place()) {
         return Ok(None);
     }
-    let (ranges, is_exact) = case.inquiry.ranges()?;
-    let owners = case.live().counts_by(|(counted, _)| counted.object.controller());
+    let (ranges, is_exact) = working.context.ranges()?;
+    let owners = working.live().counts_by(|(counted, _)| counted.object.controller());
     // In a rollout the old pods are leaving anyway, and the counts mean nothing.
     let settled_pods = owners.values().exactly_one().ok().copied();
     let mut budgets = Budgets::default();
-    for (counted, pod) in case.live().filter(|(counted, pod)| pod.is_running() && !counted.object.meta.is_boosted()) {
+    for (counted, pod) in working.live().filter(|(counted, pod)| pod.is_running() && !counted.object.meta.is_boosted())
+    {
         budget::check()?;
         let (object, is_infeasible) = (&counted.object, pod.status.resize == Some(Resize::Infeasible));
         let is_capped = object.meta.annotations.get(Meta::UPDATES).is_some_and(|it| it.contains("LimitRange"));
@@ -50,46 +51,46 @@ pub(super) fn blocked(case: &Case<'_>) -> Read<Option<Finding>> {
         }
         let hides_size = is_infeasible && pod.status.containers.iter().all(|it| it.in_force.is_none());
         let unresized = hides_size.then(|| "is not the size that its spec asks for".to_owned());
-        let Some(misfit) = outside_bounds(case, object, pod, ranges).or(unresized) else { continue };
+        let Some(misfit) = outside_bounds(working, object, pod, ranges).or(unresized) else { continue };
 
-        let mut obstacles = Vec::from_iter(settled_pods.and_then(|pods| too_few(case, pods)));
-        let needs_eviction = case.record.evicts() && (is_infeasible || !case.record.resizes_in_place());
+        let mut obstacles = Vec::from_iter(settled_pods.and_then(|pods| too_few(working, pods)));
+        let needs_eviction = working.record.evicts() && (is_infeasible || !working.record.resizes_in_place());
         if let Some(pods) = settled_pods.filter(|_| needs_eviction) {
-            obstacles.extend(budgets.obstacle(case, object, pods)?);
+            obstacles.extend(budgets.obstacle(working, object, pods)?);
         }
-        if is_infeasible && case.record.resizes_in_place() && (!case.record.evicts() || !obstacles.is_empty()) {
-            let fix = match case.record.evicts() {
+        if is_infeasible && working.record.resizes_in_place() && (!working.record.evicts() || !obstacles.is_empty()) {
+            let fix = match working.record.evicts() {
                 true => String::new(),
                 false => "Set updateMode to InPlaceOrRecreate, or maxAllowed to what its node has room for.".into(),
             };
             obstacles.push(Obstacle { cause: "its node finds the resize infeasible".into(), fix, min_replicas: None });
         }
         if !obstacles.is_empty() {
-            return Ok(Some(finding(case, &object.key.name, &misfit, &obstacles)));
+            return Ok(Some(finding(working, &object.key.name, &misfit, &obstacles)));
         }
     }
     Ok(None)
 }
 
-fn finding(case: &Case<'_>, pod: &str, misfit: &str, obstacles: &[Obstacle]) -> Finding {
+fn finding(working: &WorkingVpa<'_>, pod: &str, misfit: &str, obstacles: &[Obstacle]) -> Finding {
     let causes = obstacles.iter().map(|obstacle| &obstacle.cause).join("; and ");
     let fix = obstacles.iter().map(|obstacle| &obstacle.fix).filter(|fix| !fix.is_empty()).join(" ");
     let message = format!("The pod {pod} {misfit}, and the updater cannot act: {causes}.");
-    let finding = case.finding(Reason::UpdateBlocked, message, fix);
+    let finding = working.finding(Reason::UpdateBlocked, message, fix);
     match obstacles {
         // Upstream's webhook refuses an `updatePolicy` without a mode.
         [Obstacle { min_replicas: Some(replicas), .. }] => finding
-            .patched(json!({"spec": {"updatePolicy": {"updateMode": case.record.mode, "minReplicas": replicas}}})),
+            .patched(json!({"spec": {"updatePolicy": {"updateMode": working.record.mode, "minReplicas": replicas}}})),
         _ => finding,
     }
 }
 
 /// How a pod is outside the bounds, if the updater would want to change it for that.
-fn outside_bounds(case: &Case<'_>, object: &Object, pod: &Pod, ranges: &Ranges) -> Option<String> {
+fn outside_bounds(working: &WorkingVpa<'_>, object: &Object, pod: &Pod, ranges: &Ranges) -> Option<String> {
     let observed = object.meta.annotations.get(Meta::OBSERVED_CONTAINERS);
     let is_observed = |it: &Container| observed.is_none_or(|names| names.split(", ").any(|name| name == it.name));
     let containers = pod.sized_containers().filter(is_observed).collect_vec();
-    let mut sized = containers.iter().flat_map(|container| case.sized(container, ranges));
+    let mut sized = containers.iter().flat_map(|container| working.sized(container, ranges));
     let misfit = sized.find_map(|(capping, recommended, target)| {
         let (resource, name) = (capping.resource, clipped(&capping.container.name));
         let [lower, upper] = [&recommended.lower_bound, &recommended.upper_bound]
@@ -103,18 +104,18 @@ fn outside_bounds(case: &Case<'_>, object: &Object, pod: &Pod, ranges: &Ranges) 
         let [request, bound] = [request, bound].map(|value| resource.show(value));
         Some(format!("requests {resource} {request} for {name}, {side} bound of {bound}"))
     });
-    misfit.filter(|_| containers.iter().any(|container| meets_requirements(case, container, ranges)))
+    misfit.filter(|_| containers.iter().any(|container| meets_requirements(working, container, ranges)))
 }
 
 /// With `evictionRequirements`, the owner has chosen to leave some pods as they are.
-fn meets_requirements(case: &Case<'_>, container: &Container, ranges: &Ranges) -> bool {
-    let moves = case
+fn meets_requirements(working: &WorkingVpa<'_>, container: &Container, ranges: &Ranges) -> bool {
+    let moves = working
         .sized(container, ranges)
         .map(|(capping, _, target)| (capping.resource, capping.apply(target).0 - capping.request().unwrap_or(0.0)));
     let moves: HashMap<&str, f64> = moves.map(|(resource, by)| (resource.name(), by)).collect();
     let is_complete = Resource::ALL.iter().all(|resource| resource.of(&container.requests).is_some());
     let are_met = || {
-        case.settings.eviction_requirements.iter().all(|requirement| {
+        working.settings.eviction_requirements.iter().all(|requirement| {
             let sign = if requirement.change_requirement == "TargetHigherThanRequests" { 1.0 } else { -1.0 };
             requirement.resources.iter().any(|name| moves.get(name.as_str()).is_some_and(|by| by * sign > 0.0))
         })
@@ -123,12 +124,12 @@ fn meets_requirements(case: &Case<'_>, container: &Container, ranges: &Ranges) -
 }
 
 /// A workload that only lacks pods for now, as in a drain, has enough.
-fn too_few(case: &Case<'_>, pods: usize) -> Option<Obstacle> {
-    let (min, wanted) = (case.min_replicas(), case.replicas().unwrap_or(0).max(pods as i64));
-    let whose = if case.settings.min_replicas.is_some() { "minReplicas" } else { "the updater's --min-replicas" };
-    let price = if pods == 1 && case.record.evicts() { ", if it may be down while its pod is replaced" } else { "" };
+fn too_few(working: &WorkingVpa<'_>, pods: usize) -> Option<Obstacle> {
+    let (min, wanted) = (working.min_replicas(), working.replicas().unwrap_or(0).max(pods as i64));
+    let whose = if working.settings.min_replicas.is_some() { "minReplicas" } else { "the updater's --min-replicas" };
+    let price = if pods == 1 && working.record.evicts() { ", if it may be down while its pod is replaced" } else { "" };
     (wanted < min).then(|| Obstacle {
-        cause: format!("{} has {}, and {whose} is {min}", case.link, count(pods, "replica")),
+        cause: format!("{} has {}, and {whose} is {min}", working.link, count(pods, "replica")),
         fix: format!("Set spec.updatePolicy.minReplicas to {pods}{price}; or run {min} replicas."),
         min_replicas: Some(pods),
     })
@@ -139,13 +140,13 @@ fn too_few(case: &Case<'_>, pods: usize) -> Option<Obstacle> {
 struct Budgets(HashMap<IndexKey, Vec<Arc<Object>>>);
 
 impl Budgets {
-    fn over(&mut self, case: &Case<'_>, pod: &Object) -> Read<Vec<Arc<Object>>> {
+    fn over(&mut self, working: &WorkingVpa<'_>, pod: &Object) -> Read<Vec<Arc<Object>>> {
         let mut found = Vec::new();
         for index_key in IndexKey::selecting(&pod.key.namespace, &pod.meta.labels) {
             if !self.0.contains_key(&index_key) {
                 self.0.insert(
                     index_key.clone(),
-                    case.inquiry.view().members(&index_key, Some(&Kind::DISRUPTION_BUDGET))?,
+                    working.context.view().members(&index_key, Some(&Kind::DISRUPTION_BUDGET))?,
                 );
             }
             let selects = |budget: &&Arc<Object>| match &budget.body {
@@ -158,16 +159,16 @@ impl Budgets {
         Ok(found)
     }
 
-    fn obstacle(&mut self, case: &Case<'_>, pod: &Object, pods: usize) -> Read<Option<Obstacle>> {
-        if !case.inquiry.sees(&Kind::DISRUPTION_BUDGET, Unchecked::Budgets) {
+    fn obstacle(&mut self, working: &WorkingVpa<'_>, pod: &Object, pods: usize) -> Read<Option<Obstacle>> {
+        if !working.context.sees(&Kind::DISRUPTION_BUDGET, Unchecked::Budgets) {
             return Ok(None);
         }
         let obstacle = |cause: String, fix: String| Some(Obstacle { cause, fix, min_replicas: None });
-        Ok(match self.over(case, pod)?.iter().map(Arc::as_ref).collect_vec().as_slice() {
+        Ok(match self.over(working, pod)?.iter().map(Arc::as_ref).collect_vec().as_slice() {
             [] => None,
             [Object { key, body: Body::DisruptionBudget(budget), .. }] => budget.exhausted.and_then(|exhausted| {
-                let expected = exhausted.expected_pods.max(case.replicas().unwrap_or(0)).max(pods as i64);
-                let is_stuck = |since: Time| case.inquiry.tracked.has_passed(since.plus(BUDGET_PATIENCE));
+                let expected = exhausted.expected_pods.max(working.replicas().unwrap_or(0)).max(pods as i64);
+                let is_stuck = |since: Time| working.context.has_passed(since.plus(BUDGET_PATIENCE));
                 let fix = match budget.never_allows(expected) {
                     true => "Let that budget allow one disruption, or run more replicas than it needs.".to_owned(),
                     false if exhausted.since.is_some_and(is_stuck) => {
@@ -188,30 +189,31 @@ impl Budgets {
 
 /// The updater counts the replicas of the built-in controllers alone. It takes any other for having
 /// none, so that every pod is one to spare.
-pub(super) fn all_at_once(case: &Case<'_>) -> Read<Option<Finding>> {
-    if !case.record.evicts() || Kind::well_known(&case.link.kind).is_some() {
+pub(super) fn all_at_once(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
+    if !working.record.evicts() || Kind::well_known(&working.link.kind).is_some() {
         return Ok(None);
     }
-    let pods = case.live().map(|(counted, _)| &counted.object);
-    let direct = pods.filter(|pod| pod.controller().is_some_and(|link| link.names_same(case.link))).collect_vec();
-    if (direct.len() as i64) < case.min_replicas().max(2)
-        || !case.inquiry.sees(&Kind::DISRUPTION_BUDGET, Unchecked::Budgets)
+    let pods = working.live().map(|(counted, _)| &counted.object);
+    let direct = pods.filter(|pod| pod.controller().is_some_and(|link| link.names_same(working.link))).collect_vec();
+    if (direct.len() as i64) < working.min_replicas().max(2)
+        || !working.context.sees(&Kind::DISRUPTION_BUDGET, Unchecked::Budgets)
     {
         return Ok(None);
     }
     let (mut budgets, mut exposed) = (Budgets::default(), 0);
     for pod in &direct {
         budget::check()?;
-        exposed += usize::from(budgets.over(case, pod)?.is_empty());
+        exposed += usize::from(budgets.over(working, pod)?.is_empty());
     }
     let message = format!(
         "{} owns its pods directly, and the updater cannot count the replicas of such a kind. So it evicts at once \
          all pods that are outside the bounds, and no PodDisruptionBudget covers {exposed} of them.",
-        case.link
+        working.link
     );
     let fix = "Add a PodDisruptionBudget with maxUnavailable: 1 over these pods, or set updateMode to Initial.";
     Ok((exposed > 1).then(|| {
-        case.finding(Reason::EvictsAllAtOnce, message, fix.into())
+        working
+            .finding(Reason::EvictsAllAtOnce, message, fix.into())
             .patched(json!({"spec": {"updatePolicy": {"updateMode": "Initial"}}}))
     }))
 }

@@ -1,13 +1,12 @@
 //! The VPA that a rule on effects looks at, and the part that it has on its target.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
-use super::inquiry::Inquiry;
+use super::context::RuleContext;
 use crate::model::{Container, ContainerRecommendation, Key, Kind, Link, Object, Pod, Resource, Vpa, VpaSettings};
 use crate::rules::capping::{Capping, Ranges};
-use crate::rules::findings::census::CountedPod;
 use crate::rules::findings::finding::{Finding, Reason};
+use crate::rules::findings::pod_index::CountedPod;
 use crate::rules::findings::pods::TargetPods;
 
 /// Of the VPAs on one target, the two that act. They may be one.
@@ -30,8 +29,8 @@ impl Roles {
 }
 
 /// A VPA whose target works.
-pub struct Case<'a> {
-    pub inquiry: &'a Inquiry<'a>,
+pub struct WorkingVpa<'a> {
+    pub context: &'a RuleContext<'a>,
     pub vpa: &'a Object,
     pub record: &'a Vpa,
     pub settings: &'a VpaSettings,
@@ -41,9 +40,9 @@ pub struct Case<'a> {
     pub pods: &'a TargetPods,
 }
 
-impl Case<'_> {
+impl WorkingVpa<'_> {
     pub fn min_replicas(&self) -> i64 {
-        self.settings.min_replicas.unwrap_or(self.inquiry.scope.settings.updater_min_replicas.into())
+        self.settings.min_replicas.unwrap_or(self.context.scope.settings.updater_min_replicas.into())
     }
 
     pub fn replicas(&self) -> Option<i64> {
@@ -55,7 +54,7 @@ impl Case<'_> {
     }
 
     /// The live pods that the VPA has.
-    pub fn live(&self) -> impl Iterator<Item = (&Rc<CountedPod>, &Pod)> {
+    pub fn live(&self) -> impl Iterator<Item = (&CountedPod, &Pod)> {
         self.pods.selected.iter().filter_map(|counted| Some((counted, counted.object.live_pod()?)))
     }
 

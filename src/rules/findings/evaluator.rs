@@ -8,23 +8,21 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::census::{Census, PodIndex};
-use super::effects::{self, Inquiry, Roles, Unchecked};
+use super::effects::{self, Roles, RuleContext, Unchecked};
 use super::finding::{Finding, Reason};
 use super::legacy::{self, Templates};
+use super::pod_index::PodIndex;
 use super::pods::{Containers, TargetPods};
 use super::scope::Scope;
 use super::target::{self, Fault, TargetState};
 use super::{hpa, ignored, node_groups, sharing, stale, validation};
 use crate::budget;
-use crate::model::{Body, IndexKey, Key, Kind, Link, Object, Selector, Settings};
-use crate::rules::dependencies::{Id, Tracked};
+use crate::model::{Body, IndexKey, Key, Kind, Link, Object, Selector, Time};
 use crate::rules::{Read, View, overlap, resolve};
 
 /// What is examined as one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
-    #[default]
     NodeGroups,
     Undecodable,
     EvictionLoops,
@@ -38,17 +36,26 @@ impl Subject {
     /// Those that every namespace has.
     pub const COMMON: [Self; 3] = [Self::NodeGroups, Self::Undecodable, Self::EvictionLoops];
 
-    pub fn of(object: &Object) -> Option<Self> {
-        let of_target = |link| Self::Target(IndexKey::target(&object.key.namespace, link));
-        object.key.kind.is_vpa().then(|| object.target().map_or_else(|| Self::Vpa(object.key.clone()), of_target))
+    pub fn of(vpa: &Object) -> Self {
+        let of_target = |link| Self::Target(IndexKey::target(&vpa.key.namespace, link));
+        vpa.target().map_or_else(|| Self::Vpa(vpa.key.clone()), of_target)
     }
+}
 
-    pub fn id(&self) -> Id {
-        match self {
-            Self::Target(index_key) => Id::of(index_key),
-            other => Id::of(other),
-        }
-    }
+/// What examining one subject gives.
+#[derive(Default, PartialEq)]
+pub struct Outcome {
+    pub findings: Vec<Arc<Finding>>,
+    /// The VPAs whose target could not be examined, each with the cause.
+    pub unexamined: Vec<(Key, String)>,
+    pub unchecked: BTreeSet<Unchecked>,
+    /// When time alone may change it.
+    pub due: Option<Time>,
+    /// Whether it has read more than one top controller, what lies below that and the namespace's constraints.
+    /// The fix for a missing target, for one, names the workload that was probably meant.
+    pub is_wide: bool,
+    /// The target's selectors that catch no pod of another workload.
+    pub tight_selectors: Vec<Selector>,
 }
 
 type Autoscalers = Vec<Arc<Object>>;
@@ -56,82 +63,95 @@ type Autoscalers = Vec<Arc<Object>>;
 /// What a targetRef leads to, with the pods there if it works.
 type Target = Rc<(TargetState, Option<TargetPods>)>;
 
-pub struct Examiner<'a> {
-    view: &'a Tracked<'a>,
+pub struct Evaluator<'a> {
+    view: &'a dyn View,
     namespace: &'a str,
-    settings: &'a Settings,
-    inquiry: Inquiry<'a>,
-    pub census: Census<'a>,
-    /// The VPAs whose target could not be examined, each with the cause.
-    pub unexamined: Vec<(Key, String)>,
+    context: RuleContext<'a>,
+    pub pods: PodIndex<'a>,
+    /// Of the current subject.
+    outcome: Outcome,
+    /// Of the current subject: the selectors that need no search, since they are known to catch no stranger.
+    known_tight: Vec<Selector>,
     /// Of the current subject, by the kind of VPA and what its targetRef resolves by.
     targets: HashMap<(Kind, Link), Target>,
     rivals: HashMap<IndexKey, Vec<Key>>,
     templates: Option<Templates>,
 }
 
-impl<'a> Examiner<'a> {
-    pub fn new(view: &'a Tracked<'a>, scope: Scope<'a>, pods: PodIndex) -> Self {
-        let Scope { namespace, settings, .. } = scope;
-        let (unexamined, targets, rivals, templates) = Default::default();
-        Self {
-            view,
-            namespace,
-            settings,
-            inquiry: Inquiry::new(scope, view),
-            census: Census::new(view, namespace, pods),
-            unexamined,
-            targets,
-            rivals,
-            templates,
+impl<'a> Evaluator<'a> {
+    pub fn new(scope: Scope<'a>) -> Self {
+        let Scope { view, namespace, .. } = scope;
+        let (context, pods) = (RuleContext::new(scope), PodIndex::new(view, namespace));
+        let (outcome, known_tight, targets, rivals, templates) = Default::default();
+        Self { view, namespace, context, pods, outcome, known_tight, targets, rivals, templates }
+    }
+
+    pub fn scope(&self) -> Scope<'a> {
+        self.context.scope
+    }
+
+    /// Without `since`. It is `None` if the subject has no VPA any more. `earlier` is its last outcome, provided
+    /// that no selector in that has caught a stranger since.
+    pub fn examine(&mut self, subject: &Subject, earlier: Option<&Outcome>) -> Read<Option<Outcome>> {
+        self.begin(earlier);
+        let Some(mut findings) = self.findings_of(subject)? else { return Ok(None) };
+        for on_one in findings.chunk_by_mut(|a, b| a.object == b.object) {
+            let object = on_one.first().map(|finding| self.view.get(&finding.object)).transpose()?.flatten();
+            let meta = object.map(|object| object.meta.clone()).unwrap_or_default();
+            on_one.iter_mut().for_each(|finding| finding.accept_by(&meta));
         }
+        Ok(Some(Outcome {
+            findings: findings.into_iter().map(Arc::new).collect(),
+            unchecked: self.context.unchecked.take(),
+            due: self.context.due.take(),
+            is_wide: self.outcome.is_wide || !matches!(subject, Subject::Target(_)),
+            ..std::mem::take(&mut self.outcome)
+        }))
     }
 
-    /// Without `since`.
-    pub fn examine(&mut self, subject: &Subject) -> Read<Vec<Finding>> {
-        let tracked = self.view;
+    /// One VPA's findings, apart from those about sharing its target.
+    pub fn examine_alone(&mut self, vpa: &Object, earlier: Option<&Outcome>) -> Read<Vec<Finding>> {
+        self.begin(earlier);
+        let on_target = vpa.target().map(|link| self.on_target(&IndexKey::target(self.namespace, link)));
+        let (_, hpas, roles) = on_target.transpose()?.unwrap_or_default();
+        let mut findings = self.examine_vpa(vpa, &hpas, &roles)?;
+        findings.iter_mut().for_each(|finding| finding.accept_by(&vpa.meta));
+        Ok(findings)
+    }
+
+    fn begin(&mut self, earlier: Option<&Outcome>) {
         self.targets.clear();
-        tracked.reading_for(subject.id(), || {
-            let mut findings = self.findings_of(subject)?;
-            for on_one in findings.chunk_by_mut(|a, b| a.object == b.object) {
-                let object = on_one.first().map(|finding| tracked.get(&finding.object)).transpose()?.flatten();
-                let meta = object.map(|object| object.meta.clone()).unwrap_or_default();
-                on_one.iter_mut().for_each(|finding| finding.accept_by(&meta));
-            }
-            Ok(findings)
-        })
+        self.known_tight = earlier.map(|outcome| outcome.tight_selectors.clone()).unwrap_or_default();
     }
 
-    fn findings_of(&mut self, subject: &Subject) -> Read<Vec<Finding>> {
-        let view: &dyn View = self.view;
-        match subject {
-            Subject::NodeGroups => node_groups::examine(view, self.namespace, self.settings),
-            Subject::Undecodable => undecodable(view, self.namespace),
-            Subject::EvictionLoops => effects::loops(&self.inquiry, &mut self.census),
-            Subject::Vpa(key) => {
-                let vpa = view.find(key)?.found().filter(|vpa| vpa.target().is_none());
-                vpa.map_or(Ok(Vec::new()), |vpa| self.examine_vpa(&vpa, &[], &Roles::default()))
-            }
+    fn findings_of(&mut self, subject: &Subject) -> Read<Option<Vec<Finding>>> {
+        let view = self.view;
+        Ok(Some(match subject {
+            Subject::NodeGroups => node_groups::examine(view, self.namespace, self.scope().settings)?,
+            Subject::Undecodable => undecodable(view, self.namespace)?,
+            Subject::EvictionLoops => effects::loops(&self.context, &mut self.pods)?,
+            Subject::Vpa(key) => match view.find(key)?.found().filter(|vpa| vpa.target().is_none()) {
+                Some(vpa) => self.examine_vpa(&vpa, &[], &Roles::default())?,
+                None => return Ok(None),
+            },
             Subject::Target(index_key) => {
                 let (vpas, hpas, roles) = self.on_target(index_key)?;
+                if vpas.is_empty() {
+                    return Ok(None);
+                }
                 let mut findings = sharing::examine(view, &vpas)?;
                 for vpa in &vpas {
                     findings.extend(self.examine_vpa(vpa, &hpas, &roles)?);
                 }
-                Ok(findings)
+                findings
             }
-        }
-    }
-
-    /// What could not be checked since this was last asked.
-    pub fn take_unchecked(&self) -> BTreeSet<Unchecked> {
-        self.inquiry.unchecked.take()
+        }))
     }
 
     /// The VPAs by age, and the HPAs.
-    pub fn on_target(&mut self, index_key: &IndexKey) -> Read<(Autoscalers, Autoscalers, Roles)> {
+    fn on_target(&mut self, index_key: &IndexKey) -> Read<(Autoscalers, Autoscalers, Roles)> {
         let (mut vpas, hpas): (Autoscalers, Autoscalers) =
-            self.inquiry.view().members(index_key, None)?.into_iter().partition(|it| it.key.kind.is_vpa());
+            self.view.members(index_key, None)?.into_iter().partition(|it| it.key.kind.is_vpa());
         overlap::sort_by_age(&mut vpas);
         let mut roles = Roles::default();
         for vpa in vpas.iter().filter(|vpa| vpa.vpa().is_some_and(|it| it.active)) {
@@ -143,11 +163,12 @@ impl<'a> Examiner<'a> {
     }
 
     /// One VPA's findings, apart from those about sharing its target. `hpas` have the same target.
-    pub fn examine_vpa(&mut self, vpa: &Object, hpas: &[Arc<Object>], roles: &Roles) -> Read<Vec<Finding>> {
+    fn examine_vpa(&mut self, vpa: &Object, hpas: &[Arc<Object>], roles: &Roles) -> Read<Vec<Finding>> {
         budget::check()?;
         let Some(record) = vpa.vpa() else { return Ok(Vec::new()) };
-        let (target, mut findings) = (self.target_of(vpa)?, Vec::from_iter(effects::flapping(&self.inquiry, vpa)?));
+        let (target, mut findings) = (self.target_of(vpa)?, Vec::from_iter(effects::flapping(&self.context, vpa)?));
         if let Some(selector) = &record.legacy_selector {
+            self.outcome.is_wide = true;
             findings.push(match record.target.is_some() && !matches!(target.0, TargetState::Broken(_)) {
                 true => legacy::needless(vpa, selector),
                 false => {
@@ -172,14 +193,14 @@ impl<'a> Examiner<'a> {
                 findings.push(finding);
             }
             (TargetState::Unknown(cause), _) => {
-                self.unexamined.push((vpa.key.clone(), cause.clone()));
+                self.outcome.unexamined.push((vpa.key.clone(), cause.clone()));
                 findings.extend(hpa::examine(vpa, record, hpas, containers)?);
             }
             (TargetState::Works { target, .. }, Some(pods)) => {
                 findings.extend(hpa::examine(vpa, record, hpas, containers)?);
                 findings.extend(stale::examine(self.view, vpa, record, (target, pods))?);
                 findings.extend(pods.selector_findings(vpa));
-                findings.extend(effects::examine(&self.inquiry, vpa, roles, (target, pods))?);
+                findings.extend(effects::examine(&self.context, vpa, roles, (target, pods))?);
             }
             _ => {}
         }
@@ -195,9 +216,18 @@ impl<'a> Examiner<'a> {
         let state = target::examine(self.view, self.namespace, &vpa.key.kind, link)?;
         let pods = match &state {
             TargetState::Works { target, selector } => {
-                Some(TargetPods::of(&mut self.census, link, target, selector.as_ref())?)
+                let is_tight = selector.as_ref().is_some_and(|selector| self.known_tight.contains(selector));
+                let pods = TargetPods::of(&mut self.pods, (link, target), selector.as_ref(), is_tight)?;
+                self.outcome.tight_selectors.extend(selector.clone().filter(|_| !pods.selector_leaks()));
+                // An owner that is skipped today may become the top controller, and a miscased kind is another subject's.
+                self.outcome.is_wide |=
+                    pods.selector_leaks() || target.controller().is_some() || link.kind != *target.key.kind.name;
+                Some(pods)
             }
-            _ => None,
+            _ => {
+                self.outcome.is_wide = true;
+                None
+            }
         };
         Ok(Rc::clone(self.targets.entry(same_target).or_insert(Rc::new((state, pods)))))
     }
@@ -205,25 +235,21 @@ impl<'a> Examiner<'a> {
     /// The first two active VPAs on a target: one of them is not the VPA that asks.
     fn rivals_on(&mut self, target: Option<&Link>) -> Read<Vec<Key>> {
         let Some(index_key) = target.map(|link| IndexKey::target(self.namespace, link)) else { return Ok(Vec::new()) };
-        let (id, view): (Id, &dyn View) = (Id::of(&index_key), self.view);
-        self.view.note_read(id);
         if let Some(known) = self.rivals.get(&index_key) {
             return Ok(known.clone());
         }
-        let members = self.view.reading_for(id, || view.members(&index_key, None))?.into_iter();
+        let members = self.view.members(&index_key, None)?.into_iter();
         let active = members.filter(|it| it.key.kind.is_vpa() && overlap::is_active(it)).map(|vpa| vpa.key.clone());
         Ok(self.rivals.entry(index_key).or_insert(active.take(2).collect()).clone())
     }
 
     /// The top controllers of the pods, and of the pod templates, that a v1beta1 selector fits.
     fn selected(&mut self, selector: &Selector) -> Read<Vec<Link>> {
-        let id = Id::of(&"templates");
-        self.view.note_read(id);
         let templates = match &mut self.templates {
             Some(known) => known,
-            unknown => unknown.insert(self.view.reading_for(id, || Templates::read(self.view, self.namespace))?),
+            unknown => unknown.insert(Templates::read(self.view, self.namespace)?),
         };
-        let caught = self.census.caught_by(selector)?;
+        let caught = self.pods.caught_by(selector)?;
         let of_pods = caught.groups.iter().filter(|it| it.workload.is_top).map(|it| it.workload.link.clone());
         Ok(of_pods.chain(templates.targets(self.view, selector)?).unique_by(|link| link.key(self.namespace)).collect())
     }

@@ -1,24 +1,24 @@
 //! What the rules on effects read besides a VPA and its pods: the clock, the log, and what
 //! constrains the namespace. What all its VPAs share is read once.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Unchecked;
 use crate::model::{Action, Body, Class, Kind, Logged, Object, Origin, Quota, Text, Time};
 use crate::rules::capping::Ranges;
-use crate::rules::dependencies::{Id, Tracked};
 use crate::rules::findings::Scope;
 use crate::rules::{Range, Read, Span, View};
 
 pub const HOUR: Duration = Duration::from_secs(3_600);
 
-pub struct Inquiry<'a> {
+pub struct RuleContext<'a> {
     pub scope: Scope<'a>,
-    pub tracked: &'a Tracked<'a>,
     /// Of the subject that is being examined.
     pub unchecked: RefCell<BTreeSet<Unchecked>>,
+    /// When time alone may change the outcome of that subject.
+    pub due: Cell<Option<Time>>,
     ranges: OnceCell<Ranges>,
     quotas: OnceCell<Quotas>,
     last_hour: OnceCell<Span>,
@@ -32,7 +32,7 @@ pub enum Since {
     Known(Time),
     /// It was so when it was first listed, at this time.
     AtLeast(Time),
-    /// Only a proposal puts it so.
+    /// The stored VPA is not in that state: only a proposal puts it there.
     NotYet,
 }
 
@@ -43,14 +43,22 @@ fn once<T>(cell: &OnceCell<T>, read: impl FnOnce() -> Read<T>) -> Read<&T> {
     }
 }
 
-impl<'a> Inquiry<'a> {
-    pub fn new(scope: Scope<'a>, tracked: &'a Tracked<'a>) -> Self {
-        let (unchecked, ranges, quotas, last_hour) = Default::default();
-        Self { scope, tracked, unchecked, ranges, quotas, last_hour }
+impl<'a> RuleContext<'a> {
+    pub fn new(scope: Scope<'a>) -> Self {
+        let (unchecked, due, ranges, quotas, last_hour) = Default::default();
+        Self { scope, unchecked, due, ranges, quotas, last_hour }
     }
 
     pub fn view(&self) -> &dyn View {
-        self.tracked
+        self.scope.view
+    }
+
+    /// How a rule reads the clock. If the time is yet to come, the subject falls due then.
+    pub fn has_passed(&self, time: Time) -> bool {
+        if self.scope.now < time {
+            self.due.set(Some(self.due.get().map_or(time, |due| due.min(time))));
+        }
+        time <= self.scope.now
     }
 
     pub fn could_not_check(&self, what: Unchecked) {
@@ -67,13 +75,12 @@ impl<'a> Inquiry<'a> {
     }
 
     fn bodies(&self, kind: &Kind) -> impl Iterator<Item = Read<(Text, Body)>> {
-        let objects = self.tracked.base.list(Range::of(kind, Some(self.scope.namespace)));
+        let objects = self.view().list(Range::of(kind, Some(self.scope.namespace)));
         objects.map(|object| object.map(|object| (object.key.name.clone(), object.body.clone())))
     }
 
     /// The LimitRanges that can be seen, and whether what follows from them is all there is to it.
     pub fn ranges(&self) -> Read<(&Ranges, bool)> {
-        self.tracked.note_read(Id::of(&Kind::LIMIT_RANGE));
         let ranges = once(&self.ranges, || {
             self.bodies(&Kind::LIMIT_RANGE).try_fold(Ranges::default(), |mut ranges, body| {
                 if let (_, Body::LimitRange(items)) = body? {
@@ -90,7 +97,6 @@ impl<'a> Inquiry<'a> {
 
     /// Those that count every pod.
     pub fn quotas(&self) -> Read<&Quotas> {
-        self.tracked.note_read(Id::of(&Kind::QUOTA));
         self.sees(&Kind::QUOTA, Unchecked::Quotas);
         once(&self.quotas, || {
             let mut least = Quotas::new();
