@@ -10,12 +10,11 @@ use serde_bytes::ByteBuf;
 use super::import::Import;
 use super::progress::Progress;
 use super::restore::Records;
-use crate::model::{self, Class, Key, Seq, SourceId, Text, Time};
-use crate::rules::Read;
+use crate::model::{self, Class, Key, Read, Seq, SourceId, Text, Time};
 use crate::store::committed::Contents;
 use crate::store::engine::folder::Folder;
 use crate::store::engine::guarded::Load;
-use crate::store::engine::positions::{self, Position};
+use crate::store::engine::positions::{self, StoredPosition};
 use crate::store::error::StoreError;
 use crate::store::format::codec::{self, damaged};
 use crate::store::format::head::{self, Point};
@@ -71,7 +70,7 @@ struct Recommendation(Vec<records::ContainerRecommendation>);
 #[derive(Deserialize)]
 enum BackupRecord {
     Items(ByteBuf, Vec<(Seq, ByteBuf)>),
-    Checkpoint(ByteBuf, ByteBuf),
+    Position(ByteBuf, ByteBuf),
     Head(Head),
     End(u32),
 }
@@ -126,9 +125,9 @@ impl Head {
     }
 }
 
-fn checkpoint(source: &[u8], stored: &[u8]) -> Read<(SourceId, Position)> {
-    let checkpoint = codec::decode::<records::Checkpoint>(stored)?.model();
-    Ok((positions::source(source)?, Position { checkpoint, listed: None, is_void: false }))
+fn position(source: &[u8], stored: &[u8]) -> Read<(SourceId, StoredPosition)> {
+    let position = codec::decode::<records::Position>(stored)?.model();
+    Ok((positions::source(source)?, StoredPosition { position, listed: None, is_void: false }))
 }
 
 /// The class and object of a stream of entries. Its name is `e`, the class's letter and the key.
@@ -179,7 +178,7 @@ pub fn read_store(folder: &Folder, import: &mut Import, progress: Progress<'_>) 
         }
     }
     for entry in sled.scan("checkpoints", &[], &[])? {
-        contents.positions.extend([entry.and_then(|(source, stored)| checkpoint(&source, &stored))?]);
+        contents.positions.extend([entry.and_then(|(source, stored)| position(&source, &stored))?]);
     }
     head.fill(&mut contents);
     Ok(contents)
@@ -195,7 +194,7 @@ pub fn read_backup(records: &mut Records<'_>, import: &mut Import) -> Result<Con
                     import.push(class, &key, seq, &codec::decode::<Entry>(&item)?.model())?;
                 }
             }
-            BackupRecord::Checkpoint(source, stored) => contents.positions.extend([checkpoint(&source, &stored)?]),
+            BackupRecord::Position(source, stored) => contents.positions.extend([position(&source, &stored)?]),
             BackupRecord::Head(head) => head.fill(&mut contents),
             BackupRecord::End(checksum) => return records.end(checksum).map(|()| contents),
         }

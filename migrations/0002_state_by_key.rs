@@ -9,13 +9,13 @@ use std::path::Path;
 
 use super::progress::Progress;
 use super::verify;
-use crate::rules::Read;
+use crate::model::Read;
 use crate::store::committed::Contents;
 use crate::store::engine::batch::{Batch, Tree};
 use crate::store::engine::db::Db;
 use crate::store::engine::folder::{Folder, SEGMENTS, SLED};
 use crate::store::engine::guarded::{Load, Sled};
-use crate::store::engine::positions::Position;
+use crate::store::engine::positions::StoredPosition;
 use crate::store::error::{Doing, StoreError};
 use crate::store::segment;
 
@@ -23,7 +23,7 @@ use crate::store::segment;
 pub fn migrate(old: &Folder, store: &Path, progress: Progress<'_>) -> Result<(), StoreError> {
     let sled = old.open_sled(Load::Usual)?;
     let positions = sled.scan("checkpoints", &[], &[])?;
-    let positions = positions.map(|entry| entry.and_then(|(source, stored)| Position::decode(&source, &stored)));
+    let positions = positions.map(|entry| entry.and_then(|(source, stored)| StoredPosition::decode(&source, &stored)));
     let (positions, db) = (positions.collect::<Read<_>>()?, Db::new(sled)?);
     let contents =
         Contents { positions, ..Contents::read_log(&db, &old.segments(), |block| Ok(block.bytes.clone().into()))? };

@@ -19,9 +19,9 @@ use crate::api::{self, App};
 use crate::config::ServeFlags;
 use crate::export::Shipper;
 use crate::model::{
-    Change, Checkpoint, Coverage, GapCause, Kind, ListPurpose, Object, Origin, SourceId, SourceState, Time,
+    Change, Coverage, GapCause, Kind, ListPurpose, Object, Origin, Position, SourceId, SourceState, Time, View,
 };
-use crate::rules::{View, matching, overlap, resolve};
+use crate::rules::upstream::{matching, overlap, resolve};
 use crate::service::{Replay, State};
 use crate::source::claims::review::Review;
 use crate::source::claims::stream::Entries;
@@ -100,9 +100,9 @@ impl Harness {
         self.advance(time);
         self.commit([Change::Bookmark {
             source: SourceId::everywhere(Kind::VPA),
-            checkpoint: self.checkpoint(&Kind::VPA)?,
+            position: self.position(&Kind::VPA)?,
         }])?;
-        Ok(self.writer.store_checkpoints()?)
+        Ok(self.writer.store_positions()?)
     }
 
     pub fn step_back(&mut self, by: Duration) {
@@ -133,23 +133,23 @@ impl Harness {
     }
 
     /// A stored one is kept, so that a service can still resume from it.
-    fn checkpoint(&self, kind: &Kind) -> anyhow::Result<Checkpoint> {
-        let stored = self.state.store.snapshot()?.checkpoint(&SourceId::everywhere(kind.clone()));
+    fn position(&self, kind: &Kind) -> anyhow::Result<Position> {
+        let stored = self.state.store.snapshot()?.position(&SourceId::everywhere(kind.clone()));
         let (resource_version, basis) = stored.map(|it| (it.resource_version, it.basis)).unwrap_or_default();
-        Ok(Checkpoint { resource_version, basis, contact: self.now })
+        Ok(Position { resource_version, basis, contact: self.now })
     }
 
     /// Commits objects' JSON as watch events.
     pub fn watch(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
         let projection = self.projection(kind)?;
-        let (checkpoint, mut changes) = (self.checkpoint(&projection.kind)?, Vec::new());
+        let (position, mut changes) = (self.position(&projection.kind)?, Vec::new());
         for json in objects {
             let seen = Box::new(projection.project(json.as_ref(), "default")?);
-            let checkpoint = checkpoint.clone();
+            let position = position.clone();
             changes.push(Change::Watched {
                 source: SourceId::everywhere(projection.kind.clone()),
                 seen,
-                checkpoint,
+                position,
                 origin: Origin::Witnessed,
             });
         }
@@ -167,11 +167,11 @@ impl Harness {
         names: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> anyhow::Result<()> {
         let kind = self.projection(kind)?.kind;
-        let checkpoint = self.checkpoint(&kind)?;
+        let position = self.position(&kind)?;
         self.commit(names.into_iter().map(|(namespace, name)| Change::Deleted {
             key: kind.key(namespace, name),
             last: None,
-            checkpoint: checkpoint.clone(),
+            position: position.clone(),
             source: SourceId::everywhere(kind.clone()),
             origin: Origin::Witnessed,
         }))
@@ -200,7 +200,7 @@ impl Harness {
             let seen = projection.project(json.as_ref(), "default")?;
             changes.push(Change::Listed { source: source.clone(), seen: vec![seen] });
         }
-        changes.push(Change::ListFinished { source, checkpoint: Some(self.checkpoint(&projection.kind)?) });
+        changes.push(Change::ListFinished { source, position: Some(self.position(&projection.kind)?) });
         self.commit(changes)?;
         Ok(self.writer.note_coverage(self.now, Coverage { current_since: Some(self.now), lost_since: None }, true)?)
     }

@@ -14,7 +14,7 @@ use super::capacity::{self, Held, Lane, Lost};
 use crate::budget::{self, Budget};
 use crate::query::parameters::{Paging, When};
 use crate::query::{Answer, AsOf, Code, Context, Frame, Problem, Question, evaluate};
-use crate::rules::Rights;
+use crate::rules::views::Rights;
 
 pub type Reply = Result<Response, Problem>;
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use quick_cache::sync::Cache;
 
 use crate::model::Seq;
-use crate::rules::reader::Selection;
+use crate::rules::history::reader::Selection;
 
 const SELECTIONS_REMEMBERED: usize = 10_000;
 

@@ -1,7 +1,7 @@
 //! What a source tells the store.
 //!
 //! A list is `ListStarted`, any number of `Listed`, then `ListFinished`: only then is it known
-//! what has gone. A watch is `Watched` and `Deleted`, each with the checkpoint it moves to, so
+//! what has gone. A watch is `Watched` and `Deleted`, each with the position it moves to, so
 //! that both are committed together.
 
 use std::cmp::Ordering;
@@ -28,12 +28,12 @@ pub enum Change {
     },
     ListFinished {
         source: SourceId,
-        checkpoint: Option<Checkpoint>,
+        position: Option<Position>,
     },
     Watched {
         source: SourceId,
         seen: Box<Observed>,
-        checkpoint: Checkpoint,
+        position: Position,
         origin: Origin,
     },
     Deleted {
@@ -41,12 +41,12 @@ pub enum Change {
         key: Key,
         /// A pod as the deletion showed it.
         last: Option<Box<Observed>>,
-        checkpoint: Checkpoint,
+        position: Position,
         origin: Origin,
     },
     Bookmark {
         source: SourceId,
-        checkpoint: Checkpoint,
+        position: Position,
     },
     /// `NotServed` also means that none of its objects is left.
     Unavailable {
@@ -79,7 +79,7 @@ pub struct Observed {
 }
 
 /// What a list's metadata says of an object.
-pub struct Stamp {
+pub struct ListedVersion {
     pub key: Key,
     pub uid: Text,
     pub resource_version: Text,
@@ -87,7 +87,7 @@ pub struct Stamp {
     pub was_reported: bool,
 }
 
-impl Stamp {
+impl ListedVersion {
     /// A stored version stays behind while writes change nothing that is kept. One that is ahead
     /// was taken back by a restore of the cluster.
     pub fn is_kept_as(&self, stored: &Meta) -> bool {
@@ -126,15 +126,15 @@ pub struct Coverage {
 
 /// Where a watch resumes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Checkpoint {
+pub struct Position {
     pub resource_version: String,
     /// All else that the stored objects depend on: cluster, epoch, API version and scale paths.
-    /// When it differs, the checkpoint is void.
+    /// When it differs, the position is void.
     pub basis: String,
     pub contact: Time,
 }
 
-/// Its name is part of a checkpoint's basis.
+/// Its name is part of a position's basis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Cluster {
     Workload,
@@ -155,8 +155,9 @@ mod tests {
     use super::*;
 
     fn is_kept(listed: &str, was_reported: bool, (uid, stored): (&str, &str)) -> bool {
-        let stamp = Stamp { key: Key::default(), uid: "a".into(), resource_version: listed.into(), was_reported };
-        stamp.is_kept_as(&Meta { uid: uid.into(), resource_version: stored.into(), ..Meta::default() })
+        let listed_version =
+            ListedVersion { key: Key::default(), uid: "a".into(), resource_version: listed.into(), was_reported };
+        listed_version.is_kept_as(&Meta { uid: uid.into(), resource_version: stored.into(), ..Meta::default() })
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Key, Time, Via};
+use super::{Key, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
@@ -58,6 +58,14 @@ pub enum Channel {
     /// It gives up on a batch that it cannot deliver, so around an outage some entries are missing.
     AuditWebhook,
     AuditLog,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Via {
+    Admission,
+    Audit,
 }
 
 impl Channel {

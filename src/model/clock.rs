@@ -73,6 +73,13 @@ fn monotonic(instant: Instant) -> i64 {
 }
 
 /// The process's own clock.
+impl Time {
+    /// By the [`Clock`], which does not follow a leap of this machine's.
+    pub fn now() -> Self {
+        Clock::now()
+    }
+}
+
 impl Clock {
     /// `last_contact` is the store's, if it has had any.
     pub fn start(last_contact: Option<Time>) {

@@ -1,8 +1,6 @@
-//! Cluster API's objects, in one shape for v1beta1 and v1beta2.
+//! The names of Cluster API's kinds, labels and annotations.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Kind, Text};
+use super::Kind;
 
 /// Cluster API's group, which `CAPI_GROUP` may rename along with the keys that start with it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,34 +57,6 @@ impl Default for ClusterApi {
     fn default() -> Self {
         Self { group: Self::DEFAULT_GROUP.to_owned() }
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Machine {
-    pub cluster: Text,
-    pub provider_id: Option<Text>,
-    pub node: Option<Text>,
-    pub phase: Option<Text>,
-    pub conditions: Vec<Condition>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default)]
-pub struct Condition {
-    pub r#type: String,
-    pub status: String,
-    pub reason: Option<String>,
-}
-
-/// A MachineSet, MachineDeployment or MachinePool.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pool {
-    pub cluster: Text,
-    pub replicas: Option<i64>,
-    /// The infrastructure template's kind and name.
-    pub template: Option<(Kind, String)>,
-    /// A MachinePool's instances.
-    pub provider_ids: Vec<Text>,
 }
 
 /// The part of a provider id that cluster-autoscaler compares.

@@ -7,62 +7,6 @@ use utoipa::ToSchema;
 
 use super::{Identity, Key, Kind, Object, Recommendation, Seq, Text, Time, Version};
 
-/// A retention class.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Class {
-    Changes,
-    /// Pods, VPA's Events on them, Jobs that no VPA targets, and updates that touch only a status.
-    Pods,
-    Recommendations,
-}
-
-impl Class {
-    pub const ALL: [Self; 3] = [Self::Changes, Self::Pods, Self::Recommendations];
-
-    /// The class that holds an object's creation and deletion.
-    pub fn primary(kind: &Kind) -> Self {
-        if *kind == Kind::POD || *kind == Kind::EVENT { Self::Pods } else { Self::Changes }
-    }
-
-    /// The same, with the class that holds them for a Job that no VPA targets.
-    pub fn homes(kind: &Kind) -> &'static [Self] {
-        match Self::primary(kind) {
-            Self::Pods => &[Self::Pods],
-            _ if *kind == Kind::JOB => &[Self::Changes, Self::Pods],
-            _ => &[Self::Changes],
-        }
-    }
-
-    /// The class that holds its minor updates, if it has any.
-    pub fn secondary(kind: &Kind) -> Option<Self> {
-        if kind.is_vpa() {
-            Some(Self::Recommendations)
-        } else {
-            (Self::primary(kind) != Self::Pods && kind.group != super::OWN_GROUP).then_some(Self::Pods)
-        }
-    }
-
-    pub fn of(kind: &Kind) -> impl Iterator<Item = Self> + Clone + use<> {
-        std::iter::once(Self::primary(kind)).chain(Self::secondary(kind))
-    }
-}
-
 /// A moment that a question names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
@@ -217,7 +161,7 @@ impl Gap {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum GapCause {
-    /// The API server no longer had the events since the checkpoint.
+    /// The API server no longer had the events since the position.
     WatchExpired,
     /// The cluster went back in time, as after an etcd restore.
     ClusterRestored,

@@ -1,14 +1,14 @@
 //! What is known of who made an event. It comes after the event, so it is an entry of its own.
 //!
 //! Claims arrive late, twice and in any order. So each record holds all that is known so far, and
-//! [`Suspect::merge`] adds to that.
+//! [`Claimant::merge`] adds to that.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Account, Key, Kind, Seq, Time, Verb};
+use super::{Account, Key, Kind, Seq, Time, Verb, Via};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
@@ -40,12 +40,12 @@ pub struct MissedWrite {
 /// What each of the two ways in says of one event.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Evidence {
-    pub admission: Option<Suspect>,
-    pub audit: Option<Suspect>,
+    pub admission: Option<Claimant>,
+    pub audit: Option<Claimant>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Suspect {
+pub struct Claimant {
     /// `None` where several users fit, or where another's review may be missing.
     pub user: Option<Arc<Account>>,
     pub strength: Strength,
@@ -72,14 +72,6 @@ pub struct User {
     pub via: Via,
     /// False if the write was joined to the event by name and time alone.
     pub certain: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Via {
-    Admission,
-    Audit,
 }
 
 impl Identity {
@@ -130,7 +122,7 @@ impl User {
     }
 }
 
-impl Suspect {
+impl Claimant {
     pub fn merge(self, other: Self) -> Self {
         let (weaker, stronger) = if self.strength <= other.strength { (self, other) } else { (other, self) };
         if weaker.strength != Strength::Exact && stronger.strength == Strength::Exact {
@@ -155,15 +147,15 @@ impl Suspect {
 }
 
 impl Evidence {
-    pub fn add(&mut self, via: Via, suspect: Suspect) {
+    pub fn add(&mut self, via: Via, claimant: Claimant) {
         let known = if via == Via::Admission { &mut self.admission } else { &mut self.audit };
-        *known = Some(known.take().into_iter().fold(suspect, Suspect::merge));
+        *known = Some(known.take().into_iter().fold(claimant, Claimant::merge));
     }
 
     /// Takes back a name that the audit log made no more than likely.
     pub fn doubt_audit(&mut self) {
-        if let Some(suspect) = self.audit.as_mut().filter(|suspect| suspect.strength == Strength::Likely) {
-            suspect.strength = Strength::Possible;
+        if let Some(claimant) = self.audit.as_mut().filter(|claimant| claimant.strength == Strength::Likely) {
+            claimant.strength = Strength::Possible;
         }
     }
 
@@ -185,11 +177,11 @@ mod tests {
 
     use super::*;
 
-    fn suspect((name, strength, began, length): (u8, usize, i64, i64)) -> Suspect {
+    fn claimant((name, strength, began, length): (u8, usize, i64, i64)) -> Claimant {
         let strength = [Strength::Possible, Strength::Likely, Strength::Exact][strength];
         let user = Account { name: name.to_string(), groups: Vec::new(), impersonated_by: None };
         let during = (strength == Strength::Exact).then_some((Time(began), Time(began + length)));
-        Suspect { user: Some(user.into()), strength, during }
+        Claimant { user: Some(user.into()), strength, during }
     }
 
     proptest::proptest! {
@@ -200,7 +192,7 @@ mod tests {
             claims in vec((0..3u8, 0..3usize, 0..12i64, 0..4i64), 1..5),
             seed: u64,
         ) {
-            let named = |claims: &[_]| claims.iter().copied().map(suspect).reduce(Suspect::merge)?.named(Via::Audit);
+            let named = |claims: &[_]| claims.iter().copied().map(claimant).reduce(Claimant::merge)?.named(Via::Audit);
             let mut again = claims.repeat(2);
             fastrand::Rng::with_seed(seed).shuffle(&mut again);
             assert!(named(&claims).zip(named(&again)).is_none_or(|(first, second)| first == second));

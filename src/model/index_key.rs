@@ -1,8 +1,6 @@
 //! The secondary indexes, as the index keys under which each object is filed.
 
-use std::collections::BTreeSet;
-
-use super::{Body, Kind, Labels, Link, Object, Selector, Text, Vpa, group_of, normalise_provider_id};
+use super::{Kind, Labels, Link, Selector, Text, group_of, normalise_provider_id};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum IndexKey {
@@ -63,7 +61,7 @@ impl IndexKey {
         Self::Selects { namespace: namespace.into(), key: key.into(), value: value.into() }
     }
 
-    fn of_selector(namespace: &str, selector: &Selector) -> Vec<Self> {
+    pub fn of_selector(namespace: &str, selector: &Selector) -> Vec<Self> {
         let anything = [Text::new()];
         let (key, values) = selector.anchors().next().unwrap_or(("", &anything));
         values.iter().map(|value| Self::selects(namespace, key, value)).collect()
@@ -74,45 +72,12 @@ impl IndexKey {
         let anchored = labels.iter().map(|(key, value)| Self::selects(namespace, key, value));
         anchored.chain([Self::selects(namespace, "", "")])
     }
-}
 
-impl Object {
-    pub fn index_keys(&self) -> BTreeSet<IndexKey> {
-        let namespace = self.key.namespace.as_str();
-        let owners = self.meta.owners.iter().map(|owner| &owner.link);
-        let mut index_keys: BTreeSet<IndexKey> =
-            owners.map(|link| IndexKey::owner(namespace, &link.kind, &link.name)).collect();
-        index_keys.extend(self.target().map(|link| IndexKey::target(namespace, link)));
-        match &self.body {
-            Body::Pod(_) | Body::Workload(_) => index_keys.extend(self.controller().and_then(need_for)),
-            Body::Vpa(Vpa { target, legacy_selector, .. }) => {
-                index_keys.extend(target.as_ref().and_then(need_for));
-                index_keys.extend(legacy_selector.iter().flatten().flat_map(|it| IndexKey::of_selector(namespace, it)));
-            }
-            Body::DisruptionBudget(budget) => {
-                index_keys.extend(budget.selector.iter().flat_map(|it| IndexKey::of_selector(namespace, it)));
-            }
-            Body::Definition(crd) => index_keys.extend([IndexKey::defines(&crd.kind.group, &crd.kind.name)]),
-            Body::Machine(machine) => {
-                index_keys.insert(IndexKey::Cluster(machine.cluster.clone()));
-                index_keys.extend(machine.node.clone().map(IndexKey::Node));
-                index_keys.extend(machine.provider_id.as_deref().map(IndexKey::provider_id));
-            }
-            Body::Pool(pool) => {
-                index_keys.extend(pool.provider_ids.iter().map(|id| IndexKey::provider_id(id)));
-                let template = pool.template.clone().filter(|(kind, _)| kind.may_be_served());
-                index_keys.extend(template.map(|(kind, _)| IndexKey::Needs(Need::Template, kind)));
-            }
-            Body::Unreadable { .. } => index_keys.extend([IndexKey::Undecodable]),
-            _ => {}
-        }
-        index_keys
+    /// The custom owner kind that has to be watched to follow this link.
+    pub fn needed_by(link: &Link) -> Option<Self> {
+        let group = group_of(&link.api_version)?;
+        let kind = Kind::new(group, &link.kind);
+        let is_custom = Kind::well_known(&link.kind).is_none() && !group.is_empty() && kind.may_be_served();
+        is_custom.then_some(Self::Needs(Need::Owner, kind))
     }
-}
-
-fn need_for(link: &Link) -> Option<IndexKey> {
-    let group = group_of(&link.api_version)?;
-    let kind = Kind::new(group, &link.kind);
-    let is_custom = Kind::well_known(&link.kind).is_none() && !group.is_empty() && kind.may_be_served();
-    is_custom.then_some(IndexKey::Needs(Need::Owner, kind))
 }

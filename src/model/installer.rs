@@ -19,8 +19,3 @@ pub fn installer_parts(installer: &Key) -> Option<(&str, &str)> {
 pub fn repository_key() -> Key {
     Kind::INSTALLER.key("", "repository")
 }
-
-/// Whether a text holds a variable that Flux or `envsubst` has yet to fill in.
-pub fn has_variable(text: &str) -> bool {
-    text.contains('$')
-}

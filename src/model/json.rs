@@ -1,10 +1,10 @@
-//! JSON that is only passed on, and the limits on JSON that is decoded.
+//! JSON that is only passed on, the limits on JSON that is decoded, and helpers for reading and building it.
 //!
 //! A tree of small maps takes up to a hundred times the memory of its text.
 
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 
 /// A JSON value, kept as text.
 #[derive(Clone, Debug, Serialize)]
@@ -52,4 +52,35 @@ impl JsonSize {
         }
         size
     }
+}
+
+/// Takes a null for an absent field.
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}
+
+/// Sets a field, creating the objects on the way to it.
+pub fn place(document: &mut Value, path: &[&str], value: Value) {
+    let Some((field, rest)) = path.split_first() else {
+        *document = value;
+        return;
+    };
+    if !document.is_object() {
+        *document = json!({});
+    }
+    if let Some(fields) = document.as_object_mut() {
+        place(fields.entry(*field).or_insert(Value::Null), rest, value);
+    }
+}
+
+/// As [`place`], unless there is nothing to say.
+pub fn place_any(document: &mut Value, path: &[&str], value: Value) {
+    if ![Value::Null, json!({}), json!([])].contains(&value) {
+        place(document, path, value);
+    }
+}
+
+/// A condition in a document.
+pub fn condition(r#type: &str, status: &str, reason: Option<&str>) -> Value {
+    json!({"type": r#type, "status": status, "reason": reason})
 }

@@ -186,3 +186,8 @@ impl fmt::Display for Link {
         write!(f, "{} {}", self.kind, self.name)
     }
 }
+
+/// Whether a text holds a variable that Flux or `envsubst` has yet to fill in.
+pub fn has_variable(text: &str) -> bool {
+    text.contains('$')
+}

@@ -2,65 +2,70 @@
 //!
 //! A [`Key`] names a Kubernetes object and an [`Object`] is the part of it that is kept. Sources
 //! report [`Change`]s; the store turns those that matter into log [`Entry`]s and files each object
-//! under its [`IndexKey`]s.
+//! under its [`IndexKey`]s. A [`View`] is one state of the objects, and a [`History`] the way between states.
 
 mod abridge;
 pub mod builtin;
 mod change;
 mod claim;
+mod class;
 mod clock;
 mod cluster_api;
 mod compact;
-mod constraint;
-mod definition;
+pub mod decode;
 pub mod diff;
 mod document;
 mod entry;
 mod finding;
+mod history;
 mod identity;
 mod index_key;
 mod installer;
 mod json;
 mod key;
-mod kinds;
+mod kind_table;
+pub mod kinds;
+pub mod loads;
 mod loss;
 pub mod manager;
+mod meta;
 mod object;
-mod pod;
 mod quantity;
+mod read_error;
+mod recommendation;
 mod selector;
 mod settings;
-mod sharing;
 mod source;
 mod time;
-mod vpa;
-mod vpa_settings;
-mod workload;
+mod unknown;
+mod view;
 
 pub use abridge::*;
 pub use change::*;
 pub use claim::*;
+pub use class::*;
 pub use clock::*;
 pub use cluster_api::*;
 pub use compact::*;
-pub use constraint::*;
-pub use definition::*;
 pub use entry::*;
 pub use finding::*;
+pub use history::*;
 pub use identity::*;
 pub use index_key::*;
 pub use installer::*;
 pub use json::*;
 pub use key::*;
+pub use kind_table::*;
 pub use kinds::*;
 pub use loss::*;
+pub use meta::*;
 pub use object::*;
-pub use pod::*;
 pub use quantity::*;
+pub use read_error::*;
+pub use recommendation::*;
 pub use selector::*;
 pub use settings::*;
 pub use source::*;
 pub use time::*;
-pub use vpa::*;
-pub use vpa_settings::*;
-pub use workload::*;
+pub use unknown::*;
+pub use view::*;

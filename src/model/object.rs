@@ -1,8 +1,11 @@
 //! The kept part of an object: metadata that all kinds share, and a body for its kind.
 
+use std::collections::BTreeSet;
+
 use super::{
-    Definition, DisruptionBudget, Eviction, Hpa, Key, Labels, Limits, Link, List, Machine, Node, OpenFinding, Pod,
-    Pool, Quota, Recommendation, Resources, SourceState, Text, Time, Vpa, Workload,
+    Definition, DisruptionBudget, Eviction, Hpa, IndexKey, Kept, Key, Kind, Limits, Link, Machine, Meta, Node,
+    OpenFinding, Pod, Pool, Quota, Recommendation, Share, SourceId, SourceState, Sources, TemplateCapacity, Vpa,
+    Workload,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,26 +22,6 @@ pub struct Version {
     pub recommendation: Recommendation,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Meta {
-    /// Empty in a manifest, like the resourceVersion.
-    pub uid: Text,
-    pub resource_version: Text,
-    pub generation: i64,
-    pub created: Option<Time>,
-    pub deleting: Option<Time>,
-    pub labels: Labels,
-    /// Only those that a rule reads: others may hold secrets.
-    pub annotations: Labels,
-    pub owners: List<Owner>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Owner {
-    pub link: Link,
-    pub controller: bool,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
     Vpa(Vpa),
@@ -48,8 +31,7 @@ pub enum Body {
     Hpa(Hpa),
     Machine(Machine),
     Pool(Pool),
-    /// An infrastructure template's `status.capacity`.
-    Template(Resources),
+    Template(TemplateCapacity),
     Node(Node),
     Eviction(Eviction),
     DisruptionBudget(DisruptionBudget),
@@ -69,6 +51,33 @@ pub enum Body {
     ConfigMap {
         settings: Option<String>,
     },
+}
+
+impl Body {
+    /// `None` for a record of vpa-index's own, and for an object that could not be decoded.
+    pub fn kept(&self) -> Option<&dyn Kept> {
+        Some(match self {
+            Self::Vpa(body) => body,
+            Self::Pod(body) => body,
+            Self::Workload(body) => body,
+            Self::Definition(body) => body,
+            Self::Hpa(body) => body,
+            Self::Machine(body) => body,
+            Self::Pool(body) => body,
+            Self::Template(body) => body,
+            Self::Node(body) => body,
+            Self::Eviction(body) => body,
+            Self::DisruptionBudget(body) => body,
+            Self::LimitRange(body) => body,
+            Self::Quota(body) => body,
+            Self::Unreadable { .. }
+            | Self::Source(_)
+            | Self::Finding(_)
+            | Self::Installer
+            | Self::Settings(_)
+            | Self::ConfigMap { .. } => return None,
+        })
+    }
 }
 
 impl Object {
@@ -120,6 +129,21 @@ impl Object {
         if let Body::Pool(pool) = &self.body { Some(pool) } else { None }
     }
 
+    pub fn index_keys(&self) -> BTreeSet<IndexKey> {
+        let namespace = self.key.namespace.as_str();
+        let owners =
+            self.meta.owners.iter().map(|owner| IndexKey::owner(namespace, &owner.link.kind, &owner.link.name));
+        let mut index_keys: BTreeSet<IndexKey> = owners.collect();
+        index_keys.extend(self.target().map(|link| IndexKey::target(namespace, link)));
+        index_keys.extend(self.body.kept().into_iter().flat_map(|body| body.index_keys(namespace)));
+        match &self.body {
+            Body::Pod(_) | Body::Workload(_) => index_keys.extend(self.controller().and_then(IndexKey::needed_by)),
+            Body::Unreadable { .. } => index_keys.extend([IndexKey::Undecodable]),
+            _ => {}
+        }
+        index_keys
+    }
+
     /// Sorts VPAs as upstream ranks them: oldest first, then by name. One not yet created is last.
     pub fn seniority(&self) -> (i64, &str) {
         let second = self.meta.created.map_or(i64::MAX, |time| time.0.div_euclid(1000));
@@ -127,20 +151,37 @@ impl Object {
     }
 }
 
-impl Meta {
-    /// Followed by a reason, it accepts the object's findings of that reason. Its value says why.
-    pub const ACCEPT: &str = "vpa-index/accept-";
-
-    /// Equality apart from the two counters that every write may move.
-    pub fn same_content(&self, other: &Self) -> bool {
-        let Self { uid, resource_version: _, generation: _, created, deleting, labels, annotations, owners } = self;
-        (uid, created, deleting) == (&other.uid, &other.created, &other.deleting)
-            && (labels, annotations, owners) == (&other.labels, &other.annotations, &other.owners)
+/// An object has much in common with the next one of its kind, such as the next pod of its workload.
+impl Share for Object {
+    fn share(&mut self, other: &Self) {
+        self.key.namespace.share(&other.key.namespace);
+        self.key.name.share(&other.key.name);
+        self.meta.share(&other.meta);
+        match (&mut self.body, &other.body) {
+            (Body::Pod(own), Body::Pod(other)) => own.share(other),
+            (Body::Workload(own), Body::Workload(other)) => {
+                own.share(other);
+                // A ReplicaSet's labels are those of its template.
+                own.template_labels.share(&self.meta.labels);
+            }
+            (Body::Vpa(own), Body::Vpa(other)) => own.share(other),
+            _ => {}
+        }
     }
 }
 
 impl From<Object> for Version {
     fn from(object: Object) -> Self {
         Self { object, recommendation: Recommendation::default() }
+    }
+}
+
+impl Sources {
+    /// Takes in a stored source record, and ignores anything else.
+    pub fn note(&mut self, record: &Object) {
+        if let Body::Source(state) = record.body {
+            let kind = Kind::parse(&record.key.name);
+            self.set(&SourceId { kind, namespace: record.key.namespace.clone() }, state);
+        }
     }
 }

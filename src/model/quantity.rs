@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use super::{Map, Text};
+use super::{Map, Share, Text};
 
 /// Quantities by resource name.
 pub type Resources = Map<Quantity>;
@@ -152,6 +152,12 @@ impl serde::de::Visitor<'_> for TextOrNumber {
 
     fn visit_f64<E>(self, number: f64) -> Result<Quantity, E> {
         Ok(Quantity(number.to_string().into()))
+    }
+}
+
+impl Share for Quantity {
+    fn share(&mut self, other: &Self) {
+        self.0.share(&other.0);
     }
 }
 

@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Body, Key, Kind, Object, Text};
+use super::{Key, Kind, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceId {
@@ -42,7 +42,7 @@ impl fmt::Display for SourceId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum SourceState {
     /// No list has finished yet.
     Pending,
@@ -67,6 +67,32 @@ impl SourceState {
             Self::Unwatched => Some("it is not watched"),
             Self::NotInFiles => Some("the files hold none"),
         }
+    }
+}
+
+/// A kind in a namespace, or in all, whose stored objects may not be the whole truth.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BlindSpot {
+    pub source: SourceId,
+    pub state: SourceState,
+}
+
+impl BlindSpot {
+    /// Whether it says all that `other` does, as that of a whole cluster does for one namespace's.
+    pub fn includes(&self, other: &Self) -> bool {
+        let SourceId { kind, namespace } = &self.source;
+        (kind, self.state) == (&other.source.kind, other.state)
+            && (namespace.is_empty() || *namespace == other.source.namespace)
+    }
+}
+
+impl fmt::Display for BlindSpot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = match self.state {
+            SourceState::NotInFiles if self.source.kind == Kind::EVENT => "it is not read from files",
+            state => state.blindness().unwrap_or_default(),
+        };
+        write!(f, "cannot see {}: {cause}", self.source)
     }
 }
 
@@ -107,14 +133,6 @@ impl Sources {
         self.kinds.iter().find(|(kind, _)| kind == wanted).map(|(_, scopes)| scopes)
     }
 
-    /// Takes in a stored source record, and ignores anything else.
-    pub fn note(&mut self, record: &Object) {
-        if let Body::Source(state) = record.body {
-            let kind = Kind::parse(&record.key.name);
-            self.set(&SourceId { kind, namespace: record.key.namespace.clone() }, state);
-        }
-    }
-
     pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
         self.kinds.iter().map(|(kind, _)| kind)
     }
@@ -148,15 +166,11 @@ impl Sources {
     }
 
     /// Why the absence of an object here would prove nothing.
-    pub fn blind_spot(&self, kind: &Kind, namespace: &str) -> Option<String> {
-        let cause = match self.state(kind, namespace) {
-            SourceState::NotInFiles if *kind == Kind::EVENT => "it is not read from files",
-            state => state.blindness()?,
-        };
-        Some(match namespace {
-            "" => format!("cannot see {kind}: {cause}"),
-            _ => format!("cannot see {kind} in {namespace}: {cause}"),
-        })
+    pub fn blind_spot(&self, kind: &Kind, namespace: &str) -> Option<BlindSpot> {
+        let state = self.state(kind, namespace);
+        state
+            .blindness()
+            .map(|_| BlindSpot { source: SourceId { kind: kind.clone(), namespace: namespace.into() }, state })
     }
 
     /// The namespaces in which a kind is watched; the empty one stands for all.

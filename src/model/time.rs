@@ -8,8 +8,6 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
-use super::Clock;
-
 const HOUR_MILLIS: i64 = 3_600_000;
 
 /// A position in the log. Entries count from 1, without holes.
@@ -20,11 +18,6 @@ pub type Seq = u64;
 pub struct Time(pub i64);
 
 impl Time {
-    /// By the [`Clock`], which does not follow a leap of this machine's.
-    pub fn now() -> Self {
-        Clock::now()
-    }
-
     pub fn minus(self, duration: Duration) -> Self {
         Self(self.0.saturating_sub(i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)))
     }

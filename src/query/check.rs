@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::findings::dated;
 use super::{Context, Problem, Question};
-use crate::model::Kind;
-use crate::rules::proposal::{self, Base, Checked, Proposal};
-use crate::rules::{Read, resolve};
+use crate::model::{Kind, Read};
+use crate::rules::proposals::proposal::{self, Base, Checked, Proposal};
+use crate::rules::upstream::resolve;
 use crate::service::State;
 use crate::source::files::Manifests;
 

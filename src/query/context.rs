@@ -11,13 +11,17 @@ use utoipa::ToSchema;
 use super::paging::Pager;
 use super::parameters::{Paging, WithRecommendations};
 use super::problem::{Code, Deletion, Problem};
-use crate::model::{Class, Key, Kind, Logged, Object, Origin, Seq, Settings, SourceState, Time};
-use crate::rules::capacity::Capacity;
-use crate::rules::coverage::{self, Asked, LogCoverage};
+use crate::model::{
+    Class, Key, Kind, Logged, Object, Origin, Presence, Read, Recommending, Seq, Settings, SourceState, Time, View,
+    loads, worded,
+};
 use crate::rules::findings::Scope;
-use crate::rules::owners::OwnerLink;
-use crate::rules::reader::Reader;
-use crate::rules::{Presence, Read, Recommending, Rights, View, deleted, loads, log};
+use crate::rules::history::coverage::{self, Asked, LogCoverage};
+use crate::rules::history::reader::Reader;
+use crate::rules::history::{deleted, log};
+use crate::rules::node_groups::capacity::Capacity;
+use crate::rules::upstream::owners::OwnerLink;
+use crate::rules::views::Rights;
 use crate::service::{Pinned, State};
 use crate::store::{Past, Snapshot};
 
@@ -89,11 +93,11 @@ impl Context<'_> {
     }
 
     /// All that a finished list of a kind may lack. For all namespaces, that begins with those that it leaves out.
-    pub fn unknown(&self, kind: &Kind, causes: impl IntoIterator<Item = String>) -> Vec<String> {
+    pub fn unknown(&self, kind: &Kind, causes: impl IntoIterator<Item: ToString>) -> Vec<String> {
         let watched = self.view.sources().scopes(kind);
         let limited = (self.is_about_all && !watched.contains(&""))
             .then(|| format!("this is not the whole cluster: the watched namespaces are {}", watched.join(", ")));
-        limited.into_iter().chain(self.left_out()).chain(causes).unique().collect()
+        limited.into_iter().chain(self.left_out()).chain(worded(causes)).unique().collect()
     }
 
     /// `list` names the list in its tokens, and `P` is the place of an item in it.
@@ -117,7 +121,11 @@ impl Context<'_> {
     pub fn require_vpas(&self, namespace: Option<&str>) -> Result<(), Problem> {
         let blind = self.view.blind_spots(&[Kind::VPA], namespace);
         let scopes = namespace.map_or_else(|| self.view.sources().scopes(&Kind::VPA), |namespace| vec![namespace]);
-        if blind.len() < scopes.len() { Ok(()) } else { Err(self.unseen(&Kind::VPA, &scopes, blind.join("; "))) }
+        if blind.len() < scopes.len() {
+            Ok(())
+        } else {
+            Err(self.unseen(&Kind::VPA, &scopes, worded(blind).join("; ")))
+        }
     }
 
     fn unseen(&self, kind: &Kind, scopes: &[&str], cause: String) -> Problem {
@@ -137,7 +145,7 @@ impl Context<'_> {
         self.view
             .sources()
             .blind_spot(kind, namespace)
-            .map_or(Ok(()), |cause| Err(self.unseen(kind, &[namespace], cause)))
+            .map_or(Ok(()), |cause| Err(self.unseen(kind, &[namespace], cause.to_string())))
     }
 
     fn missing(&self, key: &Key) -> Problem {
@@ -156,7 +164,7 @@ impl Context<'_> {
         }
         match self.view.find(key)? {
             Presence::Found(pod) => Ok(Ok(pod)),
-            Presence::Unknown(cause) => Ok(Err(cause)),
+            Presence::Unknown(cause) => Ok(Err(cause.to_string())),
             Presence::Missing => Err(self.missing(key)),
         }
     }

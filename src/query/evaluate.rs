@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::context::{Answer, AsOf, Context, require_reached};
 use super::parameters::Paging;
 use super::problem::{Code, Problem};
-use crate::model::{Moment, Time};
-use crate::rules::{Restricted, Rights, View, log};
+use crate::model::{Moment, Time, View};
+use crate::rules::history::log;
+use crate::rules::views::{Restricted, Rights};
 use crate::service::State;
 
 pub trait Question: Send + Sync + 'static {

@@ -4,11 +4,11 @@ use super::context::require_reached;
 use super::paging::Pager;
 use super::parameters::{self, ChangeQuery, EventQuery, HistoryQuery};
 use super::{Code, Context, Page, Problem, Question};
-use crate::model::{Class, Key, Kind, OWN_GROUP, Seq};
-use crate::rules::coverage::Asked;
-use crate::rules::event::Event;
-use crate::rules::reader::{Reader, Selection};
-use crate::rules::{Entries, EventFilter, History, Period, log};
+use crate::model::{Class, Entries, EventFilter, History, Key, Kind, OWN_GROUP, Period, Seq};
+use crate::rules::history::coverage::Asked;
+use crate::rules::history::event::Event;
+use crate::rules::history::log;
+use crate::rules::history::reader::{Reader, Selection};
 
 /// A page ends once it has looked at so many events, however few of them its filters let through.
 pub const MAX_SCANNED_FOR_PAGE: usize = 50_000;

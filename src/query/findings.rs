@@ -6,9 +6,7 @@ use itertools::Itertools;
 
 use super::parameters::FindingQuery;
 use super::{Context, Page, Problem, Question};
-use crate::model::Kind;
-use crate::rules::Read;
-use crate::rules::View;
+use crate::model::{Kind, Read, View, worded};
 use crate::rules::findings::{self, Finding, Found, NO_WEBHOOK, Reason, dates};
 
 const MAX_UNKNOWN_TARGETS: usize = 100;
@@ -32,7 +30,7 @@ impl Question for ListFindings {
             context.require_vpas(only)?;
         }
         let unseen = findings::unseen(context.view, context.settings, only);
-        let mut unknown = unseen.clone();
+        let mut unknown = worded(&unseen);
         unknown.extend(only.map(|it| findings::unknown_namespace(context.view, it)).transpose()?.flatten());
         let mut namespaces =
             only.map_or_else(|| findings::namespaces(context.view, context.settings), |it| Ok([it.to_owned()].into()))?;

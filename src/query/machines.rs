@@ -8,11 +8,10 @@ use utoipa::ToSchema;
 
 use super::parameters::{GroupQuery, MachineQuery};
 use super::{Context, Page, Problem, Question};
-use crate::model::{ClusterApi, Condition, Key, Object, Time};
-use crate::rules::Read;
+use crate::model::{ClusterApi, Condition, Key, Object, Read, Time, worded};
 use crate::rules::listing::MachineFilter;
-use crate::rules::node_groups::{self, NodeGroup};
-use crate::rules::placement::{self, Placement, PlacementReason};
+use crate::rules::node_groups::groups::{self, NodeGroup};
+use crate::rules::node_groups::placement::{self, Placement, PlacementReason};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -91,15 +90,15 @@ impl Question for ListNodeGroups {
 
     fn answer(&self, context: &Context<'_>) -> Result<Self::Answer, Problem> {
         let (settings, namespace) = (context.settings, self.namespace());
-        let mut groups = node_groups::candidates(context.view, settings, namespace)?;
+        let mut groups = groups::candidates(context.view, settings, namespace)?;
         // A configured group has a name and bounds even where its object is hidden from the caller.
         groups.retain(|group| {
-            let key = node_groups::parse_id(&group.id, &settings.cluster_api);
+            let key = groups::parse_id(&group.id, &settings.cluster_api);
             key.map_or(context.rights.is_none(), |key| context.may_read(&key.kind, &key.namespace))
         });
-        let mut unknown = context.view.blind_spots(&settings.cluster_api.pools(), namespace);
+        let mut unknown = worded(context.view.blind_spots(&settings.cluster_api.pools(), namespace));
         if self.query.all != Some(true) {
-            unknown.extend(node_groups::keep_groups(&mut groups));
+            unknown.extend(groups::keep_groups(&mut groups));
         }
         let page =
             context.pager::<String>("node-groups")?.page(groups.into_iter().map(Read::Ok), |group| group.id.clone())?;

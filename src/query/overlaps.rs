@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Context, Page, Problem, Question};
 use crate::model::{Kind, Object};
-use crate::rules::overlap::{self, Overlap, OverlapCheck};
+use crate::rules::upstream::overlap::{self, Overlap, OverlapCheck};
 
 #[derive(Clone)]
 pub struct ListOverlaps {

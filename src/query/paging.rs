@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::parameters::Paging;
 use super::problem::Problem;
 use crate::budget;
-use crate::rules::coverage::LogCoverage;
+use crate::rules::history::coverage::LogCoverage;
 
 const DEFAULT_PAGE: usize = 1_000;
 pub const MAX_PAGE: usize = 5_000;

@@ -65,10 +65,10 @@ pub struct Period {
 }
 
 impl Period {
-    pub fn get(self) -> Result<crate::rules::Period, Problem> {
+    pub fn get(self) -> Result<crate::model::Period, Problem> {
         match self.since.zip(self.until).filter(|(since, until)| since > until) {
             Some((since, until)) => Err(Problem::parameter(format!("since ({since}) is later than until ({until})"))),
-            None => Ok(crate::rules::Period { since: self.since, until: self.until }),
+            None => Ok(crate::model::Period { since: self.since, until: self.until }),
         }
     }
 }

@@ -8,9 +8,9 @@ use utoipa::ToSchema;
 use super::parameters::WithRecommendations;
 use super::{Code, Context, Problem, Question};
 use crate::model::{Key, Object, Pod, Resources};
-use crate::rules::matching::{PodMatch, match_pod};
-use crate::rules::owners::LinkState;
-use crate::rules::sizes::{self, ContainerSize, Tally};
+use crate::rules::sizing::sizes::{self, ContainerSize, Tally};
+use crate::rules::upstream::matching::{PodMatch, match_pod};
+use crate::rules::upstream::owners::LinkState;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::budget::Exhausted;
-use crate::model::{Class, Seq, Time};
-use crate::rules::ReadError;
+use crate::model::{Class, ReadError, Seq, Time};
 use crate::source::files::FileError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

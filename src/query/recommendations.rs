@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::parameters::Period;
 use super::{Context, Paged, Problem, Question};
 use crate::model::{Key, Kind, Seq};
-use crate::rules::series::{self, ContainerSeries};
+use crate::rules::history::series::{self, ContainerSeries};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Series {

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Context, Problem, Question};
-use crate::model::{Class, Kind, Seq, SourceState, Time};
-use crate::rules::{Limit, View};
+use crate::model::{Class, Kind, Limit, Seq, SourceState, Time, View};
 use crate::service::{ClockStatus, ConfigStatus, ExportStatus};
 use crate::source::{Phase, SourceProgress};
 
@@ -137,14 +136,14 @@ impl Question for GetStatus {
         }
         let mut sources = Vec::new();
         for (source, SourceProgress { phase, relists, contact, error, .. }) in progress {
-            let checkpoint = context.snapshot.checkpoint(&source);
+            let position = context.snapshot.position(&source);
             sources.push(SourceStatus {
                 kind: source.kind,
                 namespace: source.namespace.into(),
                 state: phase,
                 relists,
-                last_contact: contact.or(checkpoint.as_ref().map(|it| it.contact)),
-                resource_version: checkpoint.map(|it| it.resource_version),
+                last_contact: contact.or(position.as_ref().map(|it| it.contact)),
+                resource_version: position.map(|it| it.resource_version),
                 error,
             });
         }

@@ -4,10 +4,9 @@ use itertools::Itertools;
 
 use super::parameters::Period;
 use super::{Context, Page, Problem, Question};
-use crate::model::{Class, Key, Kind, OWN_GROUP, SourceId, Time};
-use crate::rules::coverage::Asked;
-use crate::rules::timeline::{Item, Place, Timeline};
-use crate::rules::{EventFilter, History, Read, Span};
+use crate::model::{Class, EventFilter, History, Key, Kind, OWN_GROUP, Read, SourceId, Span, Time, worded};
+use crate::rules::history::coverage::Asked;
+use crate::rules::history::timeline::{Item, Place, Timeline};
 
 #[derive(Clone)]
 pub struct VpaTimeline {
@@ -55,9 +54,8 @@ fn heard_until(context: &Context<'_>, namespace: &str) -> Read<Time> {
     if context.as_of.synced {
         return Ok(context.now());
     }
-    let checkpoint =
-        |scope: &str| context.snapshot.checkpoint(&SourceId { kind: Kind::EVENT, namespace: scope.into() });
-    Ok([checkpoint(""), checkpoint(namespace)].into_iter().flatten().map(|it| it.contact).max().unwrap_or_default())
+    let position = |scope: &str| context.snapshot.position(&SourceId { kind: Kind::EVENT, namespace: scope.into() });
+    Ok([position(""), position(namespace)].into_iter().flatten().map(|it| it.contact).max().unwrap_or_default())
 }
 
 /// The kinds that are out of sight, and the classes that end within the VPA's part of the span.
@@ -69,7 +67,7 @@ fn unseen(context: &Context<'_>, vpa: &Key, target: Option<&Kind>, span: Span) -
         _ => None,
     });
     let kinds = [Kind::POD, Kind::EVENT].into_iter().chain(target.cloned()).chain(between).collect_vec();
-    let mut unseen = context.view.blind_spots(&kinds, Some(&vpa.namespace));
+    let mut unseen = worded(context.view.blind_spots(&kinds, Some(&vpa.namespace)));
     let first = history.next_entry(vpa, 0)?.map_or(0, |first| first.seq);
     let horizons = [
         history.horizon(Class::Pods, Some(&[Kind::POD]), Some(&vpa.namespace)),

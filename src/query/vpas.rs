@@ -12,11 +12,14 @@ use super::paging::Pager;
 use super::parameters::{VpaQuery, WhichKind, WithRecommendations};
 use super::pods::PodSummary;
 use super::{Context, Deletion, Page, Problem, Question};
-use crate::model::{Class, Key, Kind, Labels, Recommendation, Time, Version, VpaCondition};
+use crate::model::{
+    Class, History, Key, Kind, Labels, Range, Read, Recommendation, Recommending, Time, Version, VpaCondition, worded,
+};
+use crate::rules::history::deleted;
 use crate::rules::listing::{self, VpaFilter};
-use crate::rules::owners::{self, LinkState, OwnerLink};
-use crate::rules::sizes::{self, ContainerSize};
-use crate::rules::{History, Range, Read, Recommending, deleted, overlap};
+use crate::rules::sizing::sizes::{self, ContainerSize};
+use crate::rules::upstream::overlap;
+use crate::rules::upstream::owners::{self, LinkState, OwnerLink};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -141,7 +144,7 @@ fn gone(
         Ok(last.map(|vpa| VpaSummary { deleted: Some(Deletion { seq, time, with_pods_at: None }), ..vpa }))
     });
     let cuts = history.cuts(Class::Changes, Some(&readable), namespace).into_iter().map(|cut| cut.to_string());
-    let unknown = context.unknown(&Kind::VPA, cuts.chain(context.view.blind_spots(kinds, namespace)));
+    let unknown = context.unknown(&Kind::VPA, cuts.chain(worded(context.view.blind_spots(kinds, namespace))));
     Ok(pager.page(vpas.flatten_ok(), |vpa| place(&vpa.key))?.missing(unknown))
 }
 
@@ -203,6 +206,6 @@ impl Question for VpaPods {
         let pods = listing::pods_of(view, &vpa, context.settings, pager.after.as_deref(), note)?;
         let page = pager.page(pods.map_ok(|pod| PodSummary::from(&*pod)), |pod| pod.key.name.to_string())?;
         let unseen = view.blind_spots(&[&[Kind::POD], &Kind::WELL_KNOWN[..]].concat(), self.namespace());
-        Ok(page.missing(unseen.into_iter().chain(doubts).unique().collect()))
+        Ok(page.missing(worded(unseen).into_iter().chain(doubts).unique().collect()))
     }
 }

@@ -7,13 +7,12 @@ use utoipa::ToSchema;
 
 use super::parameters::{SizingQuery, WithRecommendations, WorkloadKind};
 use super::{Code, Context, Page, Paged, Problem, Question};
-use crate::model::{Key, Kind};
+use crate::model::{Key, Kind, Read, View};
 use crate::rules::findings::{is_alike_in, unknown_namespace};
-use crate::rules::matching::PodMatch;
-use crate::rules::owners::LinkState;
-use crate::rules::sizes::{self, ContainerSize};
-use crate::rules::sizing::{self, Report, Totals, WorkloadSize};
-use crate::rules::{Read, View, workloads};
+use crate::rules::sizing::sizes::{self, ContainerSize};
+use crate::rules::sizing::{self, Report, Totals, WorkloadSize, workloads};
+use crate::rules::upstream::matching::PodMatch;
+use crate::rules::upstream::owners::LinkState;
 
 const MAX_DOUBTS: usize = 100;
 const NO_PODS: &str = "the files hold no pod, so every figure is a template's and there are no totals";

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::matching::pods_in_reach;
-use super::winners::Winners;
-use super::{Objects, Range, Read, View, machines, node_groups};
-use crate::model::{IndexKey, Kind, Labels, Link, Matcher, Object, Settings};
+use super::node_groups::{groups, machines};
+use super::upstream::matching::pods_in_reach;
+use super::upstream::winners::Winners;
+use crate::model::{BlindSpot, IndexKey, Kind, Labels, Link, Matcher, Object, Objects, Range, Read, Settings, View};
 
 pub struct VpaFilter {
     pub target_kind: Option<String>,
@@ -100,7 +100,7 @@ impl MachineFilter {
         } else if let Some(node) = &self.node {
             view.members(&IndexKey::Node(node.as_str().into()), Some(range.kind))?
         } else if let Some(id) = &self.node_group {
-            let group = node_groups::parse_id(id, &settings.cluster_api);
+            let group = groups::parse_id(id, &settings.cluster_api);
             group.map_or(Ok(Vec::new()), |group| machines::in_reach_of(view, &group, settings))?
         } else if let Some(cluster) = &self.cluster {
             view.members(&IndexKey::Cluster(cluster.as_str().into()), Some(range.kind))?
@@ -114,9 +114,9 @@ impl MachineFilter {
     }
 
     /// Why Machines may be missing or, failing that, their groups.
-    pub fn blind_spots(&self, view: &dyn View, settings: &Settings) -> Vec<String> {
+    pub fn blind_spots(&self, view: &dyn View, settings: &Settings) -> Vec<BlindSpot> {
         let api = &settings.cluster_api;
-        let group = self.node_group.as_ref().and_then(|id| node_groups::parse_id(id, api));
+        let group = self.node_group.as_ref().and_then(|id| groups::parse_id(id, api));
         let namespace = self.namespace.as_deref().or(group.as_ref().map(|group| group.namespace.as_str()));
         let of_machines = view.blind_spots(&[api.machine()], namespace);
         if of_machines.is_empty() { view.blind_spots(&api.pools(), namespace) } else { of_machines }

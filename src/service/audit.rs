@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use super::state::State;
-use crate::model::{Kind, SourceState, Time};
-use crate::rules::{Read, View};
+use crate::model::{Kind, Read, SourceState, Time, View};
 use crate::source::claims::stream::{AuditStream, Entries};
 use crate::source::cluster::{fixed_plural, usual_plural};
 

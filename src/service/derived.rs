@@ -12,11 +12,10 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use crate::budget::{self, Exhausted};
-use crate::model::{Key, Seq, Settings, Severity, Time};
-use crate::rules::capacity::Capacity;
+use crate::model::{Key, Read, Seq, Settings, Severity, Time, Unknown, View};
 use crate::rules::findings::{Finding, Log, NamespaceFindings, Reason, Scope, dates};
+use crate::rules::node_groups::capacity::Capacity;
 use crate::rules::sizing::Report;
-use crate::rules::{Read, View};
 use crate::store::{Snapshot, Store};
 
 /// A sizing report is large, and is kept mostly for the later pages of one answer.
@@ -124,7 +123,7 @@ impl Derived {
     }
 
     /// The VPAs whose target could not be examined, each with the cause.
-    pub fn unexamined_vpas(&self) -> Vec<(Key, String)> {
+    pub fn unexamined_vpas(&self) -> Vec<(Key, Unknown)> {
         self.examined().flat_map(|(_, findings)| findings.found.unexamined.clone()).collect()
     }
 

@@ -9,10 +9,9 @@ use tokio::task::block_in_place;
 
 use super::state::State;
 use crate::budget::{self, Budget};
-use crate::model::{Change, Kind, Seq, Settings, Time};
-use crate::rules::capacity::Capacity;
+use crate::model::{Change, Kind, Read, Seq, Settings, Time, View};
 use crate::rules::findings::{self, Finding, dates};
-use crate::rules::{Read, View};
+use crate::rules::node_groups::capacity::Capacity;
 use crate::source::Sink;
 
 /// Other namespaces wait meanwhile, so one may take only this long.

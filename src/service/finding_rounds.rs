@@ -7,8 +7,7 @@ use tokio::task::JoinSet;
 
 use super::finding_log::FindingLog;
 use super::state::State;
-use crate::model::Time;
-use crate::rules::ReadError;
+use crate::model::{ReadError, Time};
 use crate::source::Sink;
 
 /// A result that falls due is looked at this much later, when its time has surely passed.

@@ -10,9 +10,8 @@ use tokio::task::block_in_place;
 use super::claims::Due;
 use super::state::State;
 use crate::budget::{self, Budget};
-use crate::model::{Change, Channel, Key, Kind, Loss, REVIEW_TO_WRITE, Seq, Text, Time};
-use crate::rules::attribution::{Join, Reception};
-use crate::rules::{Read, ReadError, View};
+use crate::model::{Change, Channel, Key, Kind, Loss, REVIEW_TO_WRITE, Read, ReadError, Seq, Text, Time, View};
+use crate::rules::history::attribution::{Join, Reception};
 use crate::source::Sink;
 
 /// Other objects wait meanwhile, so one may take only this long.

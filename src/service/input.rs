@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::plan::Reads;
 use crate::config::ClusterFlags;
 use crate::model::Settings;
 use crate::source::cluster::{Client, Kubeconfig};
@@ -23,6 +22,20 @@ pub struct Clusters {
     pub config_map: Option<(String, String)>,
     pub reconcile_every: Duration,
     pub reads: Reads,
+}
+
+/// What a question reads. A command that has no service to ask lists no more than that.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Reads {
+    #[default]
+    Everything,
+    Vpas,
+    /// The VPAs and what they can target.
+    Targets,
+    /// The same, and the pods.
+    Pods,
+    /// Cluster API's objects, and the nodes.
+    Machines,
 }
 
 impl Input {
@@ -45,10 +58,10 @@ impl Input {
         let mut management = None;
         if flags.cloud_config.is_some() {
             let config = Kubeconfig { path: flags.cloud_config.clone(), context: None };
-            management = Some(config.client(timeout).await.context("--cloud-config")?);
+            management = Some(Client::new(&config, timeout).await.context("--cloud-config")?);
         }
         Ok(Self::Clusters(Box::new(Clusters {
-            workload: workload.client(timeout).await?,
+            workload: Client::new(&workload, timeout).await?,
             management,
             capi_version: flags.capi_version.clone().filter(|version| !version.is_empty()),
             config_map: None,

@@ -37,16 +37,14 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use claims::Replicas;
 pub use derived::Pinned;
-pub use input::Input;
-pub use plan::Reads;
+pub use input::{Input, Reads};
 pub use replay::Replay;
 pub use state::{ConfigStatus, ExportFault, ExportStatus, State};
 pub use timekeeper::ClockStatus;
 #[cfg(feature = "harness")]
 pub use writer_loop::PAUSE_AFTER_COMMIT;
 
-use crate::model::{Cluster, Kind, Settings, Time};
-use crate::rules::{Range, View};
+use crate::model::{Cluster, Kind, Range, Settings, Time, View};
 use crate::source::Sink;
 use crate::source::files::Contents;
 use crate::store::{Mode, Progress, Writer};
@@ -138,8 +136,8 @@ impl Service {
 
 fn damage_in(outcome: &anyhow::Result<()>) -> Option<String> {
     let error = outcome.as_ref().err()?;
-    match error.downcast_ref::<crate::rules::ReadError>() {
-        Some(crate::rules::ReadError::Damaged(cause)) => Some(cause.clone()),
+    match error.downcast_ref::<crate::model::ReadError>() {
+        Some(crate::model::ReadError::Damaged(cause)) => Some(cause.clone()),
         _ => error.downcast_ref::<crate::store::StoreError>()?.damage().map(str::to_owned),
     }
 }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::input::Clusters;
+use super::input::{Clusters, Reads};
 use crate::config::parse_namespace;
 use crate::model::builtin::is_builtin_group;
-use crate::model::{Cluster, Eviction, IndexKey, Kind, Need, Settings, SourceId, SourceState};
-use crate::rules::{Read, View, node_groups, resolve};
+use crate::model::{Cluster, Eviction, IndexKey, Kind, Need, Read, Settings, SourceId, SourceState, View};
+use crate::rules::node_groups::groups;
+use crate::rules::upstream::resolve;
 use crate::source::cluster::{CrdState, Plan, Served};
 use crate::source::project::{Projection, Shape, table};
 use crate::store::Snapshot;
@@ -18,29 +19,14 @@ const MAX_KINDS_ON_DEMAND: usize = 200;
 /// Of the kinds that a namespace names and nothing serves, this many are recorded as such.
 const MAX_UNSERVED_PER_NAMESPACE: usize = 10;
 
-/// What a question reads. A command that has no service to ask lists no more than that.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Reads {
-    #[default]
-    Everything,
-    Vpas,
-    /// The VPAs and what they can target.
-    Targets,
-    /// The same, and the pods.
-    Pods,
-    /// Cluster API's objects, and the nodes.
-    Machines,
-}
-
 impl Reads {
-    fn takes(self, shape: &Shape) -> bool {
+    fn takes(self, row: &Projection) -> bool {
+        let Projection { kind, shape } = row;
         match self {
             Self::Everything => true,
-            Self::Vpas => matches!(shape, Shape::Vpa | Shape::KatalystVpa),
-            Self::Targets => {
-                Self::Vpas.takes(shape) || matches!(shape, Shape::Workload | Shape::Scalable(_) | Shape::Definition)
-            }
-            Self::Pods => Self::Targets.takes(shape) || *shape == Shape::Pod,
+            Self::Vpas => kind.is_vpa(),
+            Self::Targets => kind.is_vpa() || row.owns_pods() || *kind == Kind::CRD,
+            Self::Pods => Self::Targets.takes(row) || *kind == Kind::POD,
             Self::Machines => is_cluster_api(shape) || matches!(shape, Shape::Node(_)),
         }
     }
@@ -74,8 +60,7 @@ fn scopes(row: &Projection, settings: &Settings) -> Vec<String> {
     let named: Option<Vec<&String>> = settings.discovery.iter().map(|spec| spec.namespace.as_ref()).collect();
     match named {
         Some(named) if is_cluster_api(&row.shape) && !named.is_empty() => {
-            let fixed =
-                settings.fixed_groups.iter().filter_map(|it| node_groups::parse_id(&it.id, &settings.cluster_api));
+            let fixed = settings.fixed_groups.iter().filter_map(|it| groups::parse_id(&it.id, &settings.cluster_api));
             let named = named.into_iter().cloned().chain(fixed.map(|key| key.namespace.into()));
             // A spec may name an impossible namespace, and then matches nothing. Nor does this one.
             or_everywhere(named.map(|name| parse_namespace(&name).unwrap_or_else(|_| "_".into())).collect())
@@ -87,7 +72,7 @@ fn scopes(row: &Projection, settings: &Settings) -> Vec<String> {
 pub fn config_map(clusters: &Clusters) -> Option<(SourceId, Plan)> {
     let (namespace, name) = clusters.config_map.clone()?;
     let field_selector = Some(format!("metadata.name={name}"));
-    let plan = Plan { shape: Shape::ConfigMap, cluster: Cluster::Workload, pinned_version: None, field_selector };
+    let plan = Plan { shape: Shape::BuiltIn, cluster: Cluster::Workload, pinned_version: None, field_selector };
     Some((SourceId { kind: Kind::CONFIG_MAP, namespace: namespace.into() }, plan))
 }
 
@@ -103,13 +88,13 @@ pub fn wanted(snapshot: &Snapshot<'_>, settings: &Settings, clusters: &Clusters,
     let on_demand = templates.chain(owners).filter(|row| !is_builtin_group(&row.kind.group));
     rows.extend(on_demand.take(MAX_KINDS_ON_DEMAND));
 
-    for row in rows.into_iter().unique_by(|row| row.kind.clone()).filter(|row| clusters.reads.takes(&row.shape)) {
+    for row in rows.into_iter().unique_by(|row| row.kind.clone()).filter(|row| clusters.reads.takes(row)) {
         let is_elsewhere = is_cluster_api(&row.shape) && clusters.management.is_some();
         let plan = Plan {
             shape: row.shape.clone(),
             cluster: if is_elsewhere { Cluster::Management } else { Cluster::Workload },
             pinned_version: clusters.capi_version.clone().filter(|_| row.kind.group == settings.cluster_api.group),
-            field_selector: (row.shape == Shape::Eviction).then(|| format!("reason={}", Eviction::REASON)),
+            field_selector: (row.kind == Kind::EVENT).then(|| format!("reason={}", Eviction::REASON)),
         };
         for namespace in scopes(&row, settings) {
             wanted.watchers.insert(SourceId { kind: row.kind.clone(), namespace: namespace.into() }, plan.clone());

@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use super::state::{ConfigStatus, State};
 use crate::config::Overrides;
-use crate::model::{Body, Change, Key, Kind, Object, Settings, SourceState};
-use crate::rules::{Presence, Read, View};
+use crate::model::{Body, Change, Key, Kind, Object, Presence, Read, Settings, SourceState, View};
 use crate::source::{Sink, Stopped, files};
 
 fn record_key() -> Key {
@@ -47,7 +46,7 @@ pub fn desired(view: &dyn View, config_map: Option<&(String, String)>, is_curren
         Presence::Unknown(_) if matches!(state, SourceState::Pending | SourceState::Unwatched) => {
             DesiredConfig::Pending
         }
-        Presence::Unknown(cause) => DesiredConfig::Unusable(cause),
+        Presence::Unknown(cause) => DesiredConfig::Unusable(cause.to_string()),
         Presence::Found(object) => match &object.body {
             Body::ConfigMap { settings: Some(text) } => DesiredConfig::Text(text.clone()),
             _ => DesiredConfig::Unusable(format!("ConfigMap {namespace}/{name} has no key `settings`")),

@@ -69,7 +69,7 @@ impl Replay<'_> {
                     self.state.set_phases(State::phases_after(&changes));
                     self.writer.apply(time, changes)?;
                     self.writer.note_coverage(time, Coverage { current_since: Some(began), lost_since: None }, true)?;
-                    self.writer.store_checkpoints()?;
+                    self.writer.store_positions()?;
                     self.log_identities(began)?;
                     self.log_findings()?;
                 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::rules::admission::Reservation;
+use crate::rules::proposals::admission::Reservation;
 
 /// Longer than a write and its watch event take. A write that fails holds its target this long.
 const RESERVED_FOR: Duration = Duration::from_secs(10);

@@ -11,11 +11,11 @@ use tokio::time::{Instant, sleep_until};
 
 use super::finding_rounds::FindingRounds;
 use super::input::Clusters;
-use super::plan::{self, Reads, Wanted};
+use super::input::Reads;
+use super::plan::{self, Wanted};
 use super::reconfigure::{self, DesiredConfig};
 use super::state::State;
-use crate::model::{Change, Cluster, Kind, Settings, SourceId, SourceState};
-use crate::rules::{Read, ReadError, View};
+use crate::model::{Change, Cluster, Kind, Read, ReadError, Settings, SourceId, SourceState, View};
 use crate::source::cluster::{Connection, CrdState, Plan, ServedKinds, Watcher};
 use crate::source::{Phase, Sink, SourceProgress};
 use crate::store::Snapshot;
@@ -191,8 +191,8 @@ impl<'a> Supervisor<'a> {
                     is_changed = true;
                 }
             } else if let Some(connection) = self.connections.get(&plan.cluster) {
-                let checkpoint =
-                    self.read(|snapshot| Ok((snapshot.checkpoint(&source), snapshot.was_followed(&source)?)))?;
+                let position =
+                    self.read(|snapshot| Ok((snapshot.position(&source), snapshot.was_followed(&source)?)))?;
                 // Answers may go out without it, and must not call it unwatched.
                 if self.read(|snapshot| snapshot.get(&source.key()))?.is_none() {
                     self.sink.send(Change::Unavailable { source: source.clone(), state: SourceState::Pending }).await?;
@@ -203,7 +203,7 @@ impl<'a> Supervisor<'a> {
                     source.clone(),
                     plan.clone(),
                     receiver,
-                    checkpoint,
+                    position,
                     self.clusters.reconcile_every,
                 );
                 self.running.insert(source, Running { plan, crd_state, task: self.tasks.spawn(watcher.run()) });

@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::timekeeper::Timekeeper;
 use crate::model::{Change, Clock, Coverage, Origin, Settings, Time};
-use crate::rules::attribution::LAG;
+use crate::rules::history::attribution::LAG;
 use crate::source::{Message, QUEUE, Question, SourceStatuses};
 use crate::store::{StoreError, Writer};
 
@@ -49,8 +49,8 @@ impl CoverageTracker<'_> {
     }
 
     fn mark_if_late(&self, mut change: Change) -> Change {
-        if let Change::Watched { checkpoint, origin, .. } | Change::Deleted { checkpoint, origin, .. } = &mut change
-            && self.stalled_until.is_some_and(|until| checkpoint.contact <= until)
+        if let Change::Watched { position, origin, .. } | Change::Deleted { position, origin, .. } = &mut change
+            && self.stalled_until.is_some_and(|until| position.contact <= until)
         {
             *origin = Origin::CaughtUp;
         }
@@ -77,7 +77,7 @@ pub fn run(
         let now = timekeeper.now(writer)?;
         writer.note_coverage(now, tracker.coverage(now), waited == Ok(0))?;
         if waited == Ok(0) {
-            writer.store_checkpoints()?;
+            writer.store_positions()?;
             return writer.sync();
         }
         let (mut changes, mut questions) = (Vec::new(), Vec::new());
@@ -91,7 +91,7 @@ pub fn run(
         writer.apply(now, changes)?;
         questions.into_iter().try_for_each(|question| answer(writer, question))?;
         if tidy_at <= Instant::now() {
-            writer.store_checkpoints()?;
+            writer.store_positions()?;
             let retention = settings.borrow().retention;
             let has_more = writer.tidy(Clock::confirmed(), &retention)?;
             tidy_at = Instant::now()
@@ -117,11 +117,11 @@ pub fn run(
 fn answer(writer: &mut Writer, question: Question) -> Result<(), StoreError> {
     match question {
         Question::Barrier(done) => {
-            writer.store_checkpoints()?;
+            writer.store_positions()?;
             done.send(()).ok()
         }
-        Question::Checkpoint(source, answer) => answer.send(writer.checkpoint(&source)?).ok(),
-        Question::Stamps(stamps, answer) => answer.send(writer.are_stored(&stamps)?).ok(),
+        Question::Position(source, answer) => answer.send(writer.position(&source)?).ok(),
+        Question::Stamps(listed_versions, answer) => answer.send(writer.are_stored(&listed_versions)?).ok(),
     };
     Ok(())
 }

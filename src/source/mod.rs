@@ -8,7 +8,6 @@ pub mod cluster;
 pub mod example;
 pub mod files;
 pub mod project;
-mod protobuf;
 mod sink;
 mod status;
 

@@ -2,7 +2,7 @@
 
 use tokio::sync::{mpsc, oneshot};
 
-use crate::model::{Change, Checkpoint, SourceId, Stamp};
+use crate::model::{Change, ListedVersion, Position, SourceId};
 
 /// One `Change::Listed` ends with this many objects, or once they have taken this many bytes in the list.
 pub(super) const CHUNK: usize = 12;
@@ -18,10 +18,10 @@ pub enum Message {
 /// Answered once all that was sent before it is committed.
 pub enum Question {
     Barrier(oneshot::Sender<()>),
-    /// The source's stored checkpoint.
-    Checkpoint(SourceId, oneshot::Sender<Option<Checkpoint>>),
+    /// The source's stored position.
+    Position(SourceId, oneshot::Sender<Option<Position>>),
     /// Whether each of these versions is the stored one.
-    Stamps(Vec<Stamp>, oneshot::Sender<Vec<bool>>),
+    Stamps(Vec<ListedVersion>, oneshot::Sender<Vec<bool>>),
 }
 
 #[derive(Clone)]
@@ -62,12 +62,12 @@ impl Sink {
         self.ask(Question::Barrier).await
     }
 
-    pub async fn checkpoint(&self, source: &SourceId) -> Result<Option<Checkpoint>, Stopped> {
-        self.ask(|answer| Question::Checkpoint(source.clone(), answer)).await
+    pub async fn position(&self, source: &SourceId) -> Result<Option<Position>, Stopped> {
+        self.ask(|answer| Question::Position(source.clone(), answer)).await
     }
 
-    pub async fn are_stored(&self, stamps: Vec<Stamp>) -> Result<Vec<bool>, Stopped> {
-        self.ask(|answer| Question::Stamps(stamps, answer)).await
+    pub async fn are_stored(&self, listed_versions: Vec<ListedVersion>) -> Result<Vec<bool>, Stopped> {
+        self.ask(|answer| Question::Stamps(listed_versions, answer)).await
     }
 
     async fn ask<T>(&self, question: impl FnOnce(oneshot::Sender<T>) -> Question) -> Result<T, Stopped> {

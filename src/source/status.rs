@@ -15,7 +15,7 @@ pub enum Phase {
     #[default]
     Connecting,
     Listing,
-    /// Replaying what happened since the checkpoint.
+    /// Replaying what happened since the position.
     Resuming,
     Watching,
     /// Retrying after an error.

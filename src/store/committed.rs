@@ -9,14 +9,13 @@ use super::engine::batch::Tree;
 use super::engine::blocks::Block;
 use super::engine::db::Db;
 use super::engine::log;
-use super::engine::positions::{Position, Positions};
+use super::engine::positions::{Positions, StoredPosition};
 use super::error::StoreError;
 use super::format::head::Head;
 use super::history::EventLog;
 use super::present::{Present, Stored};
 use super::revisions::Revisions;
-use crate::model::{Class, Kind, Sources};
-use crate::rules::{Range, Read};
+use crate::model::{Class, Kind, Range, Read, Sources};
 
 #[derive(Clone)]
 pub struct Committed {
@@ -39,7 +38,8 @@ pub struct Contents {
 impl Contents {
     pub fn read(db: &Db, segments: &Path) -> Result<Self, StoreError> {
         let positions = db.scan(Tree::Positions, &[], &[]);
-        let positions = positions.map(|entry| entry.and_then(|(source, stored)| Position::decode(&source, &stored)));
+        let positions =
+            positions.map(|entry| entry.and_then(|(source, stored)| StoredPosition::decode(&source, &stored)));
         let contents = Self::read_log(db, segments, Block::decompress)?;
         Ok(Self { positions: positions.collect::<Read<_>>()?, ..contents })
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::rules::ReadError;
+use crate::model::ReadError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {

@@ -11,8 +11,7 @@ use super::engine::db::Db;
 use super::engine::folder::{Folder, Mode};
 use super::error::StoreError;
 use crate::budget;
-use crate::model::{Seq, Time};
-use crate::rules::{Read, ReadError};
+use crate::model::{Read, ReadError, Seq, Time};
 
 pub struct Store {
     /// `None` only while a damaged store is being recovered.

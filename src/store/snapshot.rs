@@ -16,10 +16,9 @@ use super::revisions::Revisions;
 use super::shared::Store;
 use crate::budget;
 use crate::model::{
-    Checkpoint, Claim, Class, Identity, IndexKey, Key, Kind, Logged, Moment, Need, Object, Seq, SourceId, Sources,
-    Time, Version,
+    Claim, Class, Entries, EventFilter, History, Horizon, Identity, IndexKey, Key, Kind, Logged, Moment, Need, Object,
+    Objects, Position, Range, Read, Recommending, Seq, SourceId, Sources, Span, Time, Version, View, loads,
 };
-use crate::rules::{Entries, EventFilter, History, Horizon, Objects, Range, Read, Recommending, Span, View, loads};
 
 /// A read from the stored pages costs a hundred from the decoded present. A question that needs more waits for that.
 const MAX_STORED_READS: usize = 200;
@@ -72,9 +71,9 @@ impl Snapshot<'_> {
     }
 
     /// Where a source's watch can resume.
-    pub fn checkpoint(&self, source: &SourceId) -> Option<Checkpoint> {
-        let position = self.committed.positions.get(source)?;
-        (!position.is_void).then(|| position.checkpoint.clone())
+    pub fn position(&self, source: &SourceId) -> Option<Position> {
+        let stored = self.committed.positions.get(source)?;
+        (!stored.is_void).then(|| stored.position.clone())
     }
 
     /// Whether a source was followed, and so has something to lose, even if it cannot resume.

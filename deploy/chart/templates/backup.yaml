@@ -1,4 +1,4 @@
-{{- $backup := .Values.backup | default dict }}
+{{- $backup := .Values.backup }}
 {{- if $backup.enabled }}
 {{- $name := include "vpa-index.name" . }}
 {{- $own := printf "%s-backup" $name }}
@@ -33,7 +33,7 @@ spec:
   {{- end }}
   resources:
     requests:
-      storage: {{ $backup.size | default "50Gi" }}
+      storage: {{ $backup.size }}
 {{- end }}
 ---
 apiVersion: batch/v1
@@ -42,7 +42,7 @@ metadata:
   {{- /* A CronJob's name takes 52 characters. */}}
   {{- $metadata | replace (print "name: " $own) (printf "name: %s-backup" (trunc 45 $name | trimSuffix "-")) | nindent 2 }}
 spec:
-  schedule: {{ $backup.schedule | default "17 3 * * *" | quote }}
+  schedule: {{ $backup.schedule | quote }}
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
@@ -62,7 +62,7 @@ spec:
               args:
                 - backup
                 - /backups
-                - --keep={{ $backup.keep | default 7 }}
+                - --keep={{ $backup.keep }}
                 - --server={{ include "vpa-index.scheme" . }}://{{ $address }}
                 {{- if .Values.tls.enabled }}
                 - --ca-file=/secrets/tls/ca.crt

@@ -25,14 +25,14 @@ spec:
             matchLabels:
               kubernetes.io/metadata.name: {{ quote .Values.serviceMonitor.prometheusNamespace }}
     {{- end }}
-    {{- if (.Values.ingress).enabled }}
+    {{- if .Values.ingress.enabled }}
     - ports: [{port: 8080}]
       from:
         - namespaceSelector:
             matchLabels:
               kubernetes.io/metadata.name: {{ required "with the NetworkPolicy, ingress.enabled needs ingress.controllerNamespace" .Values.ingress.controllerNamespace | quote }}
     {{- end }}
-    {{- if (.Values.backup).enabled }}
+    {{- if .Values.backup.enabled }}
     - ports: [{port: 8080}]
       from:
         - podSelector:
@@ -54,7 +54,7 @@ spec:
       {{- with $apiServers }}
       to: {{ toJson . }}
       {{- end }}
-    {{- $export := .Values.export | default dict }}
+    {{- $export := .Values.export }}
     {{- with $export.url }}
     {{- $url := urlParse . }}
     {{- $port := regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default (eq $url.scheme "https" | ternary 443 80) }}

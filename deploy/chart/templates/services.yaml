@@ -1,4 +1,4 @@
-{{- $service := .Values.service | default dict }}
+{{- $service := .Values.service }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -7,7 +7,7 @@ metadata:
   annotations: {{ toJson . }}
   {{- end }}
 spec:
-  type: {{ $service.type | default "ClusterIP" }}
+  type: {{ $service.type }}
   {{- range $field := list "ipFamilyPolicy" "ipFamilies" "loadBalancerSourceRanges" }}
   {{- with get $service $field }}
   {{ $field }}: {{ toJson . }}

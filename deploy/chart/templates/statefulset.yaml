@@ -13,7 +13,7 @@
 {{- with .Values.clusterApi.kubeconfigSecret }}
 {{- $_ := set $secrets "management" . }}
 {{- end }}
-{{- $export := .Values.export | default dict }}
+{{- $export := .Values.export }}
 {{- if and $export.url $export.credentialsSecret }}
 {{- $_ := set $secrets "export" $export.credentialsSecret }}
 {{- end }}
@@ -39,7 +39,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "vpa-index.selector" . | fromYaml) (.Values.podLabels | default dict) (include "vpa-index.labels" . | fromYaml) | toYaml | nindent 8 }}
+        {{- merge (include "vpa-index.selector" . | fromYaml) .Values.podLabels (include "vpa-index.labels" . | fromYaml) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}

@@ -16,12 +16,11 @@ use axum::http::{HeaderMap, Uri, header};
 use futures::future::try_join_all;
 
 use crate::budget::{self, Budget};
-use crate::config::Reloading;
 use crate::config::tokens::{Tokens, digest_of};
-use crate::config::{AccessFlags, Auth};
-use crate::model::{Kind, OWN_GROUP};
+use crate::config::{AccessFlags, Auth, Reloading};
+use crate::model::{History, Kind, OWN_GROUP};
 use crate::query::{Code, Problem};
-use crate::rules::{History, Rights};
+use crate::rules::views::Rights;
 use crate::service::State;
 use crate::source::Phase;
 use crate::source::cluster::{Client, fixed_plural};

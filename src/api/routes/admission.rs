@@ -1,4 +1,4 @@
-//! The validating webhook for VPAs. [`crate::rules::admission`] has its policy.
+//! The validating webhook for VPAs. [`crate::rules::proposals::admission`] has its policy.
 //!
 //! On any doubt it allows, with a warning. A request whose rival has just been deleted or turned
 //! off waits for the watch to confirm that. Whoever proposed a write that it does not deny is noted as a claim.
@@ -19,9 +19,8 @@ use crate::api::ask::Ask;
 use crate::api::capacity::Lane;
 use crate::api::extract::{HUNG_UP, Upload};
 use crate::model::{Claim, Kind, Object, Time, Via};
-use crate::query::Context;
-use crate::query::{Code, Problem};
-use crate::rules::admission::{self, Decision, Reservation};
+use crate::query::{Code, Context, Problem};
+use crate::rules::proposals::admission::{self, Decision, Reservation};
 use crate::service;
 use crate::source::claims::UserInfo;
 use crate::source::claims::review::{self, Review};

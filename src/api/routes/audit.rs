@@ -18,8 +18,7 @@ use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
 use crate::api::extract::{HUNG_UP, Upload};
 use crate::model::{Time, Via};
-use crate::query::Answer;
-use crate::query::{Code, Problem};
+use crate::query::{Answer, Code, Problem};
 use crate::service;
 use crate::source::claims::stream::{AuditStream, Bookmark, Entries, MAX_UNREADABLE};
 

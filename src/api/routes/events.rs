@@ -8,7 +8,7 @@ use crate::api::extract::{Named, Query};
 use crate::query::events::{ListEvents, VpaHistory};
 use crate::query::parameters::{ChangeQuery, EventQuery, HistoryQuery, Paging, Period, WhichKind, Within};
 use crate::query::{Answer, Page};
-use crate::rules::event::Event;
+use crate::rules::history::event::Event;
 
 /// The log, oldest first
 #[utoipa::path(get, path = "/v1/events", params(Within, EventQuery, ChangeQuery, Period, Paging),

@@ -9,9 +9,8 @@ use strum::VariantArray;
 
 use crate::api::ask::Ask;
 use crate::api::exposition::{family, labels, source_labels};
-use crate::query::Context;
-use crate::query::Problem;
-use crate::rules::Read;
+use crate::model::Read;
+use crate::query::{Context, Problem};
 use crate::rules::findings::{self, Reason};
 
 const REVIEWS_AT_ONCE: usize = 8;

@@ -9,7 +9,7 @@ use crate::query::findings::ListFindings;
 use crate::query::parameters::{DefaultNamespace, FindingQuery, Paging, When, Within};
 use crate::query::{Answer, Page};
 use crate::rules::findings::Finding;
-use crate::rules::proposal::Checked;
+use crate::rules::proposals::proposal::Checked;
 
 /// VPAs that do nothing or do harm, and node groups that cannot scale
 #[utoipa::path(get, path = "/v1/findings", params(Within, FindingQuery, When, Paging),

@@ -14,12 +14,12 @@ use tokio::sync::watch;
 
 use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
-use crate::model::{Seq, Time};
+use crate::model::{Entries, History, Period, Seq, Time};
 use crate::query::events::{self, ListEvents, MAX_SCANNED_FOR_PAGE};
 use crate::query::parameters::EventQuery;
 use crate::query::{Code, Problem};
-use crate::rules::reader::{Reader, Selection};
-use crate::rules::{Entries, History, Period, log};
+use crate::rules::history::log;
+use crate::rules::history::reader::{Reader, Selection};
 
 const CHUNK_EVENTS: usize = 250;
 const CHUNK_BYTES: usize = 256 << 10;

@@ -6,8 +6,8 @@ use crate::model::Kind;
 use crate::query::machines::{ListMachines, ListNodeGroups, MachineSummary, PodMachine};
 use crate::query::parameters::{GroupQuery, MachineQuery, Paging, When, Within};
 use crate::query::{Answer, Page};
-use crate::rules::node_groups::NodeGroup;
-use crate::rules::placement::Placement;
+use crate::rules::node_groups::groups::NodeGroup;
+use crate::rules::node_groups::placement::Placement;
 
 /// Machines
 #[utoipa::path(get, path = "/v1/machines", params(Within, MachineQuery, When, Paging),

@@ -14,10 +14,8 @@ use super::vpa_metrics::Cursor;
 use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
 use crate::api::exposition::{self, family, labels, single, source_labels};
-use crate::model::{Class, Time, Via};
-use crate::query::Context;
-use crate::query::Problem;
-use crate::rules::Limit;
+use crate::model::{Class, Limit, Time, Via};
+use crate::query::{Context, Problem};
 use crate::service::{ClockStatus, ExportFault, ExportStatus};
 use crate::source::SourceProgress;
 
@@ -41,7 +39,7 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
         family("vpa_index_build_info", "The version.", [(labels([("version", env!("CARGO_PKG_VERSION"))]), 1.0)]),
         family("vpa_index_source_state", "What each source is doing.", states),
         per_source("vpa_index_events_total", "Watch events received.", &|it| Some(it.events as f64)),
-        per_source("vpa_index_resumes_total", "Watches resumed from a checkpoint.", &|it| Some(it.resumes as f64)),
+        per_source("vpa_index_resumes_total", "Watches resumed from a position.", &|it| Some(it.resumes as f64)),
         per_source("vpa_index_relists_total", "Lists that a lost watch made necessary.", &|it| Some(it.relists as f64)),
         per_source("vpa_index_gaps_total", "Watches that could not be resumed.", &|it| Some(it.gaps as f64)),
         per_source(

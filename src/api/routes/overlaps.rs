@@ -6,7 +6,7 @@ use crate::model::Kind;
 use crate::query::overlaps::{CheckOverlap, ListOverlaps};
 use crate::query::parameters::{DefaultNamespace, Paging, When, Within};
 use crate::query::{Answer, Page};
-use crate::rules::overlap::{Overlap, OverlapCheck};
+use crate::rules::upstream::overlap::{Overlap, OverlapCheck};
 
 /// Targets with more than one VPA
 #[utoipa::path(get, path = "/v1/overlaps", params(Within, When, Paging),

@@ -6,7 +6,7 @@ use crate::model::Kind;
 use crate::query::Answer;
 use crate::query::parameters::{DefaultNamespace, When, WithRecommendations};
 use crate::query::pods::{GetPod, MatchManifest, PodDetail, PodVpa};
-use crate::rules::matching::PodMatch;
+use crate::rules::upstream::matching::PodMatch;
 
 /// One pod: its state and its size
 #[utoipa::path(get, path = "/v1/namespaces/{ns}/pods/{pod}",

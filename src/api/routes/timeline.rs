@@ -5,7 +5,7 @@ use crate::api::extract::{Named, Query};
 use crate::query::parameters::{Paging, Period, WhichKind};
 use crate::query::timeline::VpaTimeline;
 use crate::query::{Answer, Page};
-use crate::rules::timeline::Item;
+use crate::rules::history::timeline::Item;
 
 /// What was done to a VPA and its target, and what became of the pods, also after its deletion
 #[utoipa::path(get, path = "/v1/namespaces/{ns}/vpas/{vpa}/timeline",

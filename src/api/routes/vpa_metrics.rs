@@ -10,10 +10,8 @@ use serde_json::Value;
 
 use crate::api::app::VpaMetrics;
 use crate::api::exposition::{self, Sample, family, labels};
-use crate::model::{ContainerRecommendation, Key, Kind, Labels, Object, Resources, Text, clipped};
-use crate::query::Context;
-use crate::query::Problem;
-use crate::rules::{Range, Read, View};
+use crate::model::{ContainerRecommendation, Key, Kind, Labels, Object, Range, Read, Resources, Text, View, clipped};
+use crate::query::{Context, Problem};
 
 const CHUNK_LABELS: usize = 10_000;
 /// Of one VPA. No pod has as many.

@@ -15,7 +15,7 @@ use crate::export::fleet::Freshness;
 use crate::model::{Class, DiscoverySpec, Moment, Settings};
 use crate::query::parameters::{Paging, WithRecommendations};
 use crate::query::{Answer, Paged, Problem};
-use crate::rules::proposal::Checked;
+use crate::rules::proposals::proposal::Checked;
 use crate::service::Input;
 use crate::source::files::Contents;
 

@@ -13,7 +13,7 @@ use crate::model::Moment;
 use crate::query::check::Check;
 use crate::query::parameters::{DefaultNamespace, Paging, When};
 use crate::query::{self, Answer, Code, Frame, MAX_PAGE, Problem};
-use crate::rules::proposal::Checked;
+use crate::rules::proposals::proposal::Checked;
 use crate::source::files::{Manifests, Origin};
 
 const FOR_ONE_CLUSTER: &str = "that is a question for one cluster";

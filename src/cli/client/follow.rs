@@ -16,7 +16,7 @@ use crate::model::{Seq, Time};
 use crate::query::Problem;
 use crate::query::events::ListEvents;
 use crate::query::parameters::EventQuery;
-use crate::rules::event::Event;
+use crate::rules::history::event::Event;
 
 /// The server sends a comment every 15 s.
 const SILENCE: Duration = Duration::from_secs(45);
@@ -26,7 +26,7 @@ type Lines =
     FramedRead<StreamReader<stream::BoxStream<'static, std::io::Result<bytes::Bytes>>, bytes::Bytes>, LinesCodec>;
 
 #[derive(Clone, Copy)]
-struct Position {
+struct LastEvent {
     seq: Seq,
     time: Time,
 }
@@ -34,7 +34,7 @@ struct Position {
 struct Following<'a> {
     client: &'a Client,
     question: ListEvents,
-    last: Option<Position>,
+    last: Option<LastEvent>,
 }
 
 impl Client {
@@ -76,7 +76,7 @@ impl Following<'_> {
                 // The connection may have been cut inside the line.
                 Err(_) => continue,
             };
-            self.last = Some(Position { seq: event.seq, time: event.time });
+            self.last = Some(LastEvent { seq: event.seq, time: event.time });
             return Ok(event);
         }
     }

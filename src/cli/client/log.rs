@@ -13,7 +13,7 @@ use crate::query::Page;
 use crate::query::events::ListEvents;
 use crate::query::parameters::{EventQuery, Period, WithRecommendations};
 use crate::query::vpas::ListVpas;
-use crate::rules::coverage::LogCoverage;
+use crate::rules::history::coverage::LogCoverage;
 
 impl Client {
     /// A state query dates `--at` even after its event is pruned, but is refused while VPAs were unknown.

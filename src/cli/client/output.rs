@@ -13,9 +13,9 @@ use crate::query::status::{GetStatus, Status};
 use crate::query::vpas::VpaDetail;
 use crate::query::workloads::{Sizing, WorkloadDetail};
 use crate::query::{Answer, AsOf, Page};
-use crate::rules::matching::PodMatch;
-use crate::rules::placement::Placement;
-use crate::rules::proposal::Checked;
+use crate::rules::node_groups::placement::Placement;
+use crate::rules::proposals::proposal::Checked;
+use crate::rules::upstream::matching::PodMatch;
 use crate::source::Phase;
 
 /// An answer that a command prints.

@@ -17,9 +17,9 @@ use crate::export::fleet::{Fleet, Freshness, MemberStatus, Part};
 use crate::query::vpas::VpaSummary;
 use crate::query::workloads::Sizing;
 use crate::query::{Answer, AsOf, Page};
-use crate::rules::coverage::LogCoverage;
-use crate::rules::event::Event;
 use crate::rules::findings::Finding;
+use crate::rules::history::coverage::LogCoverage;
+use crate::rules::history::event::Event;
 use crate::rules::sizing::{Totals, WorkloadSize};
 
 /// Each holds a cluster in memory while it is read.

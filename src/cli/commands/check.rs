@@ -14,7 +14,7 @@ use crate::cli::render::report::Report;
 use crate::cli::render::table::{Columns, Table, or_dash, reference, vpa_name};
 use crate::cli::render::terminal::{self, BOLD, paint, severity};
 use crate::model::{ClusterApi, OWN_GROUP, count};
-use crate::rules::proposal::Checked;
+use crate::rules::proposals::proposal::Checked;
 use crate::source::files::{self, Manifests};
 
 #[derive(Args)]

@@ -9,8 +9,7 @@ use futures::{TryStreamExt, stream};
 use http::StatusCode;
 use itertools::Itertools;
 
-use crate::cli::client::is_refusal;
-use crate::cli::client::{Client, Fetched, matching, merged, note_coverage};
+use crate::cli::client::{Client, Fetched, is_refusal, matching, merged, note_coverage};
 use crate::cli::flags::{ChangeFlags, FleetFlags, Format, QueryFlags, formats, parse_time};
 use crate::cli::kinds::kind_name;
 use crate::cli::outcome::Outcome;
@@ -22,7 +21,7 @@ use crate::model::{Class, Kind, Time};
 use crate::query::Page;
 use crate::query::events::ListEvents;
 use crate::query::parameters::{ChangeQuery, EventQuery, Period};
-use crate::rules::event::{Event, EventType};
+use crate::rules::history::event::{Event, EventType};
 
 const EVENTS_SHOWN_FOR: Duration = Duration::from_secs(3_600);
 /// Their creation and deletion are in the class of pods.
@@ -63,7 +62,7 @@ fn class_or_all() -> impl TypedValueParser<Value = ClassChoice> {
     PossibleValuesParser::new(names).map(|name| ClassChoice(Class::ALL.into_iter().find(|it| it.to_string() == name)))
 }
 
-struct Listing {
+struct EventsCommand {
     client: Client,
     query: EventQuery,
     /// A name alone may be a pod's or a Job's. Asking every class would bring each status and recommendation too.
@@ -88,11 +87,11 @@ pub async fn run(args: EventsArgs) -> anyhow::Result<Outcome> {
     let of_kind = |kind: &Kind| EventQuery { kind: Some(kind.to_string()), class: Some(Class::Pods), ..query.clone() };
     let further = AMONG_PODS.iter().filter(|_| is_name_alone).map(of_kind).collect();
     let period = client.period(args.since, Some(EVENTS_SHOWN_FOR)).await?;
-    let listing = Listing { client, query, further, changes: args.changes.into(), period };
-    if args.follow { listing.follow().await } else { listing.list().await }.map(|()| Outcome::Fine)
+    let command = EventsCommand { client, query, further, changes: args.changes.into(), period };
+    if args.follow { command.follow().await } else { command.list().await }.map(|()| Outcome::Fine)
 }
 
-impl Listing {
+impl EventsCommand {
     fn question(&self, query: &EventQuery, period: Period) -> ListEvents {
         ListEvents { namespace: self.client.within(), query: query.clone(), changes: self.changes.clone(), period }
     }

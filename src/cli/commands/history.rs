@@ -16,7 +16,7 @@ use crate::query::Problem;
 use crate::query::events::VpaHistory;
 use crate::query::parameters::{ChangeQuery, HistoryQuery, Period};
 use crate::query::recommendations::Recommendations;
-use crate::rules::series::ContainerSeries;
+use crate::rules::history::series::ContainerSeries;
 
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Csv]))))]

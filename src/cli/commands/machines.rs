@@ -8,10 +8,9 @@ use crate::cli::outcome::Outcome;
 use crate::cli::render::table::{Table, age, or_dash};
 use crate::model::{Kind, Settings};
 use crate::query::Answer;
-use crate::query::machines::MachineSummary;
-use crate::query::machines::{ListMachines, PodMachine};
+use crate::query::machines::{ListMachines, MachineSummary, PodMachine};
 use crate::query::parameters::MachineQuery;
-use crate::rules::placement::PlacementReason;
+use crate::rules::node_groups::placement::PlacementReason;
 use crate::service::Reads;
 
 #[derive(Args)]

@@ -9,8 +9,7 @@ use crate::cli::render::csv;
 use crate::cli::render::sizing::{totals_table, workloads_table};
 use crate::config::one_of;
 use crate::query::parameters::SizingQuery;
-use crate::query::workloads::ListWorkloads;
-use crate::query::workloads::Sizing;
+use crate::query::workloads::{ListWorkloads, Sizing};
 use crate::rules::sizing::Order;
 use crate::service::Reads;
 

@@ -7,8 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::cli::client::is_refusal;
-use crate::cli::client::{Client, Fetched, with_recommendations_if_kept};
+use crate::cli::client::{Client, Fetched, is_refusal, with_recommendations_if_kept};
 use crate::cli::flags::{Format, QueryFlags, formats};
 use crate::cli::kinds::{kind_name, parse_kind};
 use crate::cli::outcome::Outcome;
@@ -19,19 +18,16 @@ use crate::cli::render::sizing::workloads_table;
 use crate::cli::render::table::{Columns, Table, or_dash, reference, wrap};
 use crate::cli::render::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::model::{Key, Kind, Resource, VpaCondition, count};
-use crate::query::Answer;
-use crate::query::Problem;
 use crate::query::findings::ListFindings;
 use crate::query::overlaps::ListOverlaps;
 use crate::query::parameters::{WithRecommendations, WorkloadKind};
 use crate::query::pods::{GetPod, PodVpa};
-use crate::query::vpas::VpaDetail;
-use crate::query::vpas::{GetVpa, VpaPods};
-use crate::query::workloads::GetWorkload;
-use crate::query::workloads::WorkloadDetail;
+use crate::query::vpas::{GetVpa, VpaDetail, VpaPods};
+use crate::query::workloads::{GetWorkload, WorkloadDetail};
+use crate::query::{Answer, Problem};
 use crate::rules::findings::Finding;
-use crate::rules::matching::{MatchReason, PodMatch, Verdict};
-use crate::rules::owners::{LinkState, OwnerLink};
+use crate::rules::upstream::matching::{MatchReason, PodMatch, Verdict};
+use crate::rules::upstream::owners::{LinkState, OwnerLink};
 
 const PODS_SHOWN: usize = 10;
 

@@ -6,8 +6,8 @@ use super::table::{reference, wrap};
 use super::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::model::diff::{FieldChange, diff};
 use crate::model::{Kind, Time, User};
-use crate::rules::attribution::AuditedWrite;
-use crate::rules::event::{Event, EventType};
+use crate::rules::history::attribution::AuditedWrite;
+use crate::rules::history::event::{Event, EventType};
 
 pub fn describe(event: &Event, names_object: bool) -> String {
     if let Some(about) = &event.about {

@@ -6,7 +6,7 @@ use super::events::describe;
 use super::{csv, terminal};
 use crate::cli::flags::Format;
 use crate::model::{Seq, User};
-use crate::rules::event::{Event, EventType};
+use crate::rules::history::event::{Event, EventType};
 
 const USERS_REMEMBERED: usize = 10_000;
 

@@ -6,7 +6,7 @@ use super::table::{Table, amount, or_dash};
 use super::terminal::{RED, paint};
 use crate::model::{Resource, Resources};
 use crate::query::pods::PodSummary;
-use crate::rules::sizes::ContainerSize;
+use crate::rules::sizing::sizes::ContainerSize;
 
 /// A column that would be empty is left out, but for what the pods request.
 pub fn sizes_table(containers: &[ContainerSize]) -> String {

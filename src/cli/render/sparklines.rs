@@ -4,7 +4,7 @@ use itertools::{Itertools, MinMaxResult};
 
 use super::table::{Table, amount, or_dash};
 use crate::model::{Quantity, Resources};
-use crate::rules::series::{ContainerSeries, Point};
+use crate::rules::history::series::{ContainerSeries, Point};
 
 const SPARKLINE_WIDTH: usize = 40;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];

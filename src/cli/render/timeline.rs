@@ -9,7 +9,7 @@ use super::events::user;
 use super::table::{Table, or_dash, reference};
 use super::terminal::{RED, YELLOW, paint};
 use crate::model::{Kind, abridged, count, show_duration};
-use crate::rules::timeline::{Item, ItemType};
+use crate::rules::history::timeline::{Item, ItemType};
 
 /// After this long without one, the same thing is news again.
 const PAUSE: Duration = Duration::from_secs(900);

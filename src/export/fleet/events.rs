@@ -14,9 +14,9 @@ use crate::export::select::Select;
 use crate::model::{Class, ClusterApi, Key, Kind, Time};
 use crate::query::Page;
 use crate::query::parameters::{ChangeQuery, Period};
-use crate::rules::coverage::LogCoverage;
-use crate::rules::event::Event;
-use crate::rules::series::ContainerSeries;
+use crate::rules::history::coverage::LogCoverage;
+use crate::rules::history::event::Event;
+use crate::rules::history::series::ContainerSeries;
 
 const EVENTS: &str = "SELECT * EXCEPT (store, time, paths) FROM events";
 const LAST_OF_EACH: &str = "ORDER BY time_ms DESC, seq DESC LIMIT 1 BY cluster, kind, namespace, name";

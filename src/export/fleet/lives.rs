@@ -7,8 +7,8 @@ use serde_json::json;
 use crate::export::records::{LogRow, RowType};
 use crate::model::diff::diff;
 use crate::model::{Key, Kind, Seq, Time};
-use crate::rules::event::Event;
-use crate::rules::series::{ContainerSeries, End, Point};
+use crate::rules::history::event::Event;
+use crate::rules::history::series::{ContainerSeries, End, Point};
 
 /// Two replicas number their events differently, so the time comes first.
 pub type Place = (Time, Seq);

@@ -11,10 +11,11 @@ use serde_json::Value;
 
 use super::columns::{VERSION, json, millis, number};
 use crate::model::diff::FieldChange;
-use crate::model::{Class, Gap, Key, Kind, Logged, MissedWrite, Recommendation, Seq, Severity, Time, User, Verb};
-use crate::rules::attribution::AuditedWrite;
-use crate::rules::event::{Event, EventType};
-use crate::rules::{History, Read};
+use crate::model::{
+    Class, Gap, History, Key, Kind, Logged, MissedWrite, Read, Recommendation, Seq, Severity, Time, User, Verb,
+};
+use crate::rules::history::attribution::AuditedWrite;
+use crate::rules::history::event::{Event, EventType};
 
 /// In `precedence`, each outweighs those after it. Below them, an earlier time counts for more.
 const WATCHED: u64 = 1 << 62;

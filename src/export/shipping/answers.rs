@@ -15,8 +15,8 @@ use super::asking::{Answer, Reply, ask};
 use crate::export::batch::Batch;
 use crate::export::database::Database;
 use crate::export::records::{AnswerRow, NAMESPACES, Route, Sender, Sent, WHOLE_CLUSTER};
-use crate::model::{Seq, Settings, Time};
-use crate::rules::{Read, findings, sizing};
+use crate::model::{Read, Seq, Settings, Time};
+use crate::rules::{findings, sizing};
 use crate::service::State;
 
 const REST_PER_ITEM: Duration = Duration::from_millis(25);

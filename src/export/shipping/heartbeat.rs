@@ -7,8 +7,7 @@ use itertools::Itertools;
 use super::Shipping;
 use super::cursor::Cursor;
 use crate::export::records::{Heartbeat, HeartbeatDetails};
-use crate::model::{Cluster, Time};
-use crate::rules::View;
+use crate::model::{Cluster, Time, View, worded};
 
 /// A cluster is stale after so many missed heartbeats, and no sooner than the minimum.
 const MISSED_HEARTBEATS: u32 = 12;
@@ -25,7 +24,7 @@ impl Shipping {
         let shipped = cursor.classes.iter().filter(|(class, _)| self.to.classes.contains(class));
         let now = Time::now();
         let began = if head.seq == 0 { now } else { head.began };
-        let unseen = |kind| view.blind_spots(std::slice::from_ref(kind), None);
+        let unseen = |kind| worded(view.blind_spots(std::slice::from_ref(kind), None));
         Ok(Heartbeat {
             sent_ms: now,
             beat: cursor.beat,

@@ -4,9 +4,8 @@ use super::cursor::Cursor;
 use super::repeats;
 use crate::export::batch::Batch;
 use crate::export::records::{LogRow, Sender, Sent};
-use crate::model::{Action, Attribution, Class, Identity, Logged, Seq};
-use crate::rules::attribution::Users;
-use crate::rules::{History, Read, Span};
+use crate::model::{Action, Attribution, Class, History, Identity, Logged, Read, Seq, Span};
+use crate::rules::history::attribution::Users;
 use crate::store::Snapshot;
 
 /// Entries that give no row take time too.

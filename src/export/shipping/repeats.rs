@@ -3,8 +3,7 @@
 
 use itertools::Itertools;
 
-use crate::model::{Action, Class, Entry, GapCause, Logged, Origin, Seq};
-use crate::rules::{History, Read, Span};
+use crate::model::{Action, Class, Entry, GapCause, History, Logged, Origin, Read, Seq, Span};
 
 /// What an event shares with the other replicas' records of it.
 #[derive(PartialEq)]
@@ -29,7 +28,7 @@ impl<'a> Mark<'a> {
     }
 }
 
-/// A restore that has overtaken the checkpoint shows only in the periodic comparison.
+/// A restore that has overtaken the position shows only in the periodic comparison.
 pub fn may_be_restore(entry: &Entry) -> bool {
     matches!(&entry.action, Action::Gap(gap) if matches!(gap.reason, GapCause::ClusterRestored | GapCause::Reconciled))
 }

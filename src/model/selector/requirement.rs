@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::label::{check_label_key, check_label_value};
-use crate::model::{List, Map, Text};
+use crate::model::{List, Map, Share, Text};
 
 pub type Labels = Map<Text>;
 
@@ -104,5 +104,14 @@ impl fmt::Display for Requirement {
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.0.iter().format(","))
+    }
+}
+
+impl Share for Requirement {
+    fn share(&mut self, other: &Self) {
+        self.key.share(&other.key);
+        if let (Test::Equals(own), Test::Equals(other)) = (&mut self.test, &other.test) {
+            own.share(other);
+        }
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::scope::Scope;
 use crate::model::builtin::is_builtin_group;
-use crate::model::{InFindings, IndexKey, Key, Kind, Settings, SourceId, SourceState, Sources};
-use crate::rules::{Range, Read, View};
+use crate::model::{
+    BlindSpot, InFindings, IndexKey, Key, Kind, Range, Read, Settings, SourceId, SourceState, Sources, Unknown, View,
+};
 
 /// The namespaces that can have findings.
 pub fn namespaces(view: &dyn View, settings: &Settings) -> Read<BTreeSet<String>> {
@@ -32,7 +33,7 @@ pub fn is_alike_in(whole: &Sources, part: &Sources, namespace: &str) -> bool {
 }
 
 /// Why findings may be missing: the kinds that they depend on and that cannot be seen.
-pub fn unseen(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> Vec<String> {
+pub fn unseen(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> Vec<BlindSpot> {
     let sources = view.sources();
     let scopes = |kind| namespace.map_or_else(|| sources.scopes(kind), |namespace| vec![namespace]);
     let withheld = |(kind, scope): (&Kind, &str)| match sources.state(kind, scope) {
@@ -50,23 +51,29 @@ pub fn unseen(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> 
 }
 
 /// For VPAs whose target could not be examined. A kind that is `unseen` is named once, not for each VPA on it.
-pub fn unknown_targets<'a>(unexamined: &'a [(Key, String)], unseen: &'a [String]) -> impl Iterator<Item = String> + 'a {
-    let is_named = |vpa: &Key, cause: &String| {
-        unseen.contains(cause) || unseen.contains(&cause.replacen(&format!(" in {}:", vpa.namespace), ":", 1))
-    };
-    let unnamed = unexamined.iter().filter(move |(vpa, cause)| !is_named(vpa, cause));
+pub fn unknown_targets<'a>(
+    unexamined: &'a [(Key, Unknown)],
+    unseen: &'a [BlindSpot],
+) -> impl Iterator<Item = String> + 'a {
+    let is_named =
+        |cause: &Unknown| matches!(cause, Unknown::Unseen(spot) if unseen.iter().any(|named| named.includes(spot)));
+    let unnamed = unexamined.iter().filter(move |(_, cause)| !is_named(cause));
     unnamed.map(|(vpa, cause)| format!("the target of {vpa}: {cause}"))
 }
 
 /// Whether a source is forbidden, and some VPA cannot be judged without it. `unexamined` is of all namespaces.
-pub fn is_missed(view: &dyn View, SourceId { kind, namespace }: &SourceId, unexamined: &[(Key, String)]) -> Read<bool> {
+pub fn is_missed(
+    view: &dyn View,
+    SourceId { kind, namespace }: &SourceId,
+    unexamined: &[(Key, Unknown)],
+) -> Read<bool> {
     let sources = view.sources();
     if sources.state(kind, namespace) != SourceState::Forbidden {
         return Ok(false);
     }
-    let hides_target = |(vpa, cause): &(Key, String)| {
+    let hides_target = |(vpa, cause): &(Key, Unknown)| {
         (namespace.is_empty() || vpa.namespace == *namespace)
-            && sources.blind_spot(kind, &vpa.namespace).is_some_and(|spot| cause.contains(&spot))
+            && cause.blind_spot().is_some_and(|spot| spot.source.kind == *kind)
     };
     if kind.is_vpa() || unexamined.iter().any(hides_target) {
         return Ok(true);

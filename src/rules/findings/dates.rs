@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::Finding;
 use super::scope::Scope;
-use crate::model::{Action, Body, Change, Key, Kind, Object, OpenFinding, Seq, Time};
-use crate::rules::{History, LastKnown, Range, Read, View};
+use crate::model::{Action, Body, Change, History, Key, Kind, Object, OpenFinding, Range, Read, Seq, Time, View};
+use crate::rules::views::LastKnown;
 
 pub fn logged_since(view: &dyn View, finding: &Finding) -> Read<Option<Time>> {
     Ok(match view.get(&finding.record_key())?.as_ref().map(|record| &record.body) {
@@ -63,7 +63,7 @@ pub fn unlogged<'a>(scope: Scope<'_>, holding: impl Iterator<Item = &'a Finding>
 mod tests {
     use super::*;
     use crate::model::{Settings, SourceState};
-    use crate::rules::memory::{Memory, deployment, vpa};
+    use crate::rules::views::memory::{Memory, deployment, vpa};
 
     /// A VPA whose target is missing from second 2 on. That is logged in second 3.
     fn with_missing_target() -> (Memory, Finding) {

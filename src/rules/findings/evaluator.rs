@@ -17,8 +17,8 @@ use super::scope::Scope;
 use super::target::{self, Fault, TargetState};
 use super::{hpa, ignored, node_groups, sharing, stale, validation};
 use crate::budget;
-use crate::model::{Body, IndexKey, Key, Kind, Link, Object, Selector, Time};
-use crate::rules::{Read, View, overlap, resolve};
+use crate::model::{Body, IndexKey, Key, Kind, Link, Object, Read, Selector, Time, Unknown, View};
+use crate::rules::upstream::{overlap, resolve};
 
 /// What is examined as one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +47,7 @@ impl Subject {
 pub struct Outcome {
     pub findings: Vec<Arc<Finding>>,
     /// The VPAs whose target could not be examined, each with the cause.
-    pub unexamined: Vec<(Key, String)>,
+    pub unexamined: Vec<(Key, Unknown)>,
     pub unchecked: BTreeSet<Unchecked>,
     /// When time alone may change it.
     pub due: Option<Time>,

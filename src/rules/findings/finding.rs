@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::model::{JsonText, Key, Kind, Link, Meta, Object, Severity, Time, clipped};
-use crate::rules::overlap;
+use crate::rules::upstream::overlap;
 
 /// Of one reason on one object. Each may repeat much of that object, in its patch.
 pub const MAX_PER_REASON: usize = 10;

@@ -12,9 +12,8 @@ use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::pods::Containers;
 use super::policies::{self, names_container};
 use crate::budget;
-use crate::model::{Body, JsonText, Kind, Object, ResourceMetric, Severity, Vpa, abridged};
-use crate::rules::Read;
-use crate::rules::controlled::Controlled;
+use crate::model::{Body, JsonText, Kind, Object, Read, ResourceMetric, Severity, Vpa, abridged};
+use crate::rules::upstream::controlled::Controlled;
 
 /// For an HPA that contests more, the fix is only described.
 const MAX_PATCHED_METRICS: usize = 100;

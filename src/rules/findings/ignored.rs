@@ -7,7 +7,7 @@ use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::pods::Containers;
 use super::policies::{self, names_container};
 use crate::model::{Object, Requirements, Resource, Vpa, clipped};
-use crate::rules::controlled::Controlled;
+use crate::rules::upstream::controlled::Controlled;
 
 pub fn examine(vpa: &Object, record: &Vpa, containers: &Containers) -> Vec<Finding> {
     let ignored = |subject: &str, message: String, fix: String| {

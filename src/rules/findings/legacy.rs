@@ -8,8 +8,7 @@ use serde_json::json;
 use super::finding::{Finding, Reason};
 use super::target::{owner_kinds, working_target};
 use crate::budget;
-use crate::model::{Key, Labels, Link, Matcher, Object, Selector, Text, abridged};
-use crate::rules::{Range, Read, View};
+use crate::model::{Key, Labels, Link, Matcher, Object, Range, Read, Selector, Text, View, abridged};
 
 /// The search for the templates that a selector fits ends with this many.
 const MAX_TEMPLATES: usize = 100;

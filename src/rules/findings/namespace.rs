@@ -18,8 +18,8 @@ use super::evaluator::{Evaluator, Outcome, Subject};
 use super::finding::Finding;
 use super::scope::Scope;
 use crate::budget;
-use crate::model::{InFindings, IndexKey, Key, Kind, Link, Object, Time, Touch};
-use crate::rules::{Range, Read, View, owners};
+use crate::model::{InFindings, IndexKey, Key, Kind, Link, Object, Range, Read, Time, Touch, Unknown, View};
+use crate::rules::upstream::owners;
 
 /// Beyond so many pairs of a changed pod and a selector, it is quicker to examine everything.
 const MAX_PAIRS: usize = 1_000_000;
@@ -41,7 +41,7 @@ pub struct Found {
     /// By id.
     pub findings: Vec<Arc<Finding>>,
     /// The VPAs whose target could not be examined, each with the cause.
-    pub unexamined: Vec<(Key, String)>,
+    pub unexamined: Vec<(Key, Unknown)>,
     pub unchecked: BTreeSet<Unchecked>,
     /// Whether any pod has been through VPA's webhook.
     pub has_admitted: bool,

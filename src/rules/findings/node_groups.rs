@@ -3,9 +3,8 @@
 use serde_json::json;
 
 use super::{Finding, Reason};
-use crate::model::{ClusterApi, Settings};
-use crate::rules::node_groups::{NodeGroup, Rejection, candidates};
-use crate::rules::{Read, View};
+use crate::model::{ClusterApi, Read, Settings, View};
+use crate::rules::node_groups::groups::{NodeGroup, Rejection, candidates};
 
 pub fn examine(view: &dyn View, namespace: &str, settings: &Settings) -> Read<Vec<Finding>> {
     let groups = candidates(view, settings, Some(namespace))?;

@@ -10,9 +10,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::budget;
-use crate::model::{IndexKey, Kind, Link, Matcher, Object, Selector, Text};
-use crate::rules::owners::{self, LinkState};
-use crate::rules::{Range, Read, View};
+use crate::model::{IndexKey, Kind, Link, Matcher, Object, Range, Read, Selector, Text, View};
+use crate::rules::upstream::owners::{self, LinkState};
 
 /// The search for the pods that a selector catches ends with this many workloads.
 const MAX_WORKLOADS: usize = 20;

@@ -7,8 +7,7 @@ use itertools::Itertools;
 
 use super::finding::{Finding, Reason};
 use super::pod_index::{CountedPod, PodIndex};
-use crate::model::{Container, Kind, Link, List, Matcher, Object, Requirements, Selector, Text, abridged};
-use crate::rules::Read;
+use crate::model::{Container, Kind, Link, List, Matcher, Object, Read, Requirements, Selector, Text, abridged};
 
 /// The names of a target's containers. All are empty where they are unknown.
 #[derive(Default)]

@@ -1,8 +1,7 @@
 //! What an examination reads.
 
-use crate::model::{Seq, Settings, Time};
-use crate::rules::capacity::Capacity;
-use crate::rules::{History, View};
+use crate::model::{History, Seq, Settings, Time, View};
+use crate::rules::node_groups::capacity::Capacity;
 
 /// One namespace in one state.
 #[derive(Clone, Copy)]

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{Finding, Reason};
-use crate::model::{Kind, Object};
-use crate::rules::overlap::{Overlap, is_active, overlap_of};
-use crate::rules::{Read, View};
+use crate::model::{Kind, Object, Read, View};
+use crate::rules::upstream::overlap::{Overlap, is_active, overlap_of};
 
 pub fn examine(view: &dyn View, group: &[Arc<Object>]) -> Read<Vec<Finding>> {
     // One that can't be decoded may well be off.

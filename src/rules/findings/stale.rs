@@ -9,8 +9,7 @@ use serde_json::Value;
 use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::pods::{Containers, TargetPods};
 use super::policies::{self, names_container};
-use crate::model::{ContainerPolicy, JsonText, Object, Vpa, abridged, has_variable};
-use crate::rules::{Read, View};
+use crate::model::{ContainerPolicy, JsonText, Object, Read, View, Vpa, abridged, has_variable};
 
 /// Parts of the names of the sidecars that are commonly injected.
 const INJECTED: [&str; 9] = ["istio", "linkerd", "envoy", "vault-agent", "daprd", "consul", "kuma", "sidecar", "otc-"];

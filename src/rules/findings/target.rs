@@ -7,11 +7,10 @@ use itertools::Itertools;
 
 use super::Reason;
 use crate::model::builtin::is_builtin_group;
-use crate::model::{IndexKey, Key, Kind, Link, Object, Selection, Selector, abridged, group_of};
-use crate::rules::absence::{self, Absence};
-use crate::rules::owners::{self, LinkState};
-use crate::rules::resolve::{self, Resolution};
-use crate::rules::{Read, View};
+use crate::model::{IndexKey, Key, Kind, Link, Object, Read, Selection, Selector, Unknown, View, abridged, group_of};
+use crate::rules::upstream::absence::{self, Absence};
+use crate::rules::upstream::owners::{self, LinkState};
+use crate::rules::upstream::resolve::{self, Resolution};
 
 pub enum TargetState {
     /// The selector is `None` where only a cluster could tell.
@@ -20,7 +19,7 @@ pub enum TargetState {
         selector: Option<Selector>,
     },
     Broken(Fault),
-    Unknown(String),
+    Unknown(Unknown),
     /// A v1beta1 VPA without a target, or Katalyst's, to which upstream's other rules don't apply.
     NotApplicable,
 }
@@ -128,7 +127,8 @@ pub fn examine(view: &dyn View, namespace: &str, vpa_kind: &Kind, link: &Link) -
         return broken(fault(Reason::OwnerWalkFails, message, &fix));
     }
     let Some(top) = walk.top() else {
-        return Ok(TargetState::Unknown(walk.0.last().and_then(|link| link.detail.clone()).unwrap_or_default()));
+        let cause = walk.0.into_iter().find_map(|owner| owner.unknown);
+        return Ok(cause.map_or(TargetState::NotApplicable, |cause| TargetState::Unknown(*cause)));
     };
     if !top.link.names_same(link) {
         let message = format!(

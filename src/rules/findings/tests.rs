@@ -4,11 +4,11 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{Finding, NamespaceFindings, Scope};
-use crate::model::{Key, Kind, Object, Settings, SourceState, Time, Touch};
-use crate::rules::matching::{MatchReason, match_pod};
-use crate::rules::memory::{Memory, manifest, object};
-use crate::rules::proposal::{self, Base, PodMove, Proposal};
-use crate::rules::{Overlay, Range, Read, Restricted, Rights, View};
+use crate::model::{Key, Kind, Object, Range, Read, Settings, SourceState, Time, Touch, View};
+use crate::rules::proposals::proposal::{self, Base, PodMove, Proposal};
+use crate::rules::upstream::matching::{MatchReason, match_pod};
+use crate::rules::views::memory::{Memory, manifest, object};
+use crate::rules::views::{Overlay, Restricted, Rights};
 
 const OWNERS: [&str; 5] = ["Deployment", "Deployment", "ReplicaSet", "deployment", "Service"];
 

@@ -8,10 +8,13 @@ use itertools::Itertools;
 use super::amounts::{Amounts, Balances, Cover};
 use super::inventory::{Container, Controller, Inventory};
 use super::report::{Report, SizedContainer, WorkloadSize};
+use super::workloads;
 use crate::budget;
-use crate::model::{Body, ClusterApi, ContainerRecommendation, IndexKey, Key, Kind, Object, Resource, Resources};
-use crate::rules::controlled::Controlled;
-use crate::rules::{Read, Recommending, View, workloads};
+use crate::model::{
+    Body, ClusterApi, ContainerRecommendation, IndexKey, Key, Kind, Object, Read, Recommending, Resource, Resources,
+    View,
+};
+use crate::rules::upstream::controlled::Controlled;
 
 /// The VPA if there is one, or why that is unknown.
 type Choice = Result<Option<Recommending>, String>;
@@ -40,7 +43,7 @@ impl Report {
 fn choose(view: &dyn View, controller: &Controller) -> Read<Choice> {
     let (workload, mut best) = (&controller.key, None::<(_, Key, Recommending)>);
     if let Some(cause) = view.sources().blind_spot(&Kind::VPA, &workload.namespace) {
-        return Ok(Err(cause));
+        return Ok(Err(cause.to_string()));
     }
     for key in view.lookup(&IndexKey::target(&workload.namespace, &workloads::link_to(workload)), None)? {
         let is_upstream = key.kind == Kind::VPA;

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::amounts::{Amounts, Balances, Cover};
+use super::workloads;
 use crate::budget;
-use crate::model::{Body, ClusterApi, Key, Kind, Link, Matcher, Object, Pod, Selection, Time};
-use crate::rules::capping::Ranges;
-use crate::rules::owners::{self, LinkState};
-use crate::rules::{Range, Read, View, workloads};
+use crate::model::{
+    Body, ClusterApi, Key, Kind, Link, Matcher, Object, Pod, Range, Read, Selection, Time, View, worded,
+};
+use crate::rules::upstream::capping::Ranges;
+use crate::rules::upstream::owners::{self, LinkState};
 
 pub struct Inventory {
     pub(super) controllers: Vec<Controller>,
@@ -231,5 +233,5 @@ pub fn is_without_pods(view: &dyn View) -> Read<bool> {
 
 /// What a report may lack as a whole. A custom kind is named only where something leads to it.
 pub fn unseen(view: &dyn View, namespace: Option<&str>) -> Vec<String> {
-    view.blind_spots(&[&[Kind::POD], &Kind::WELL_KNOWN[..], &Kind::VPAS].concat(), namespace)
+    worded(view.blind_spots(&[&[Kind::POD], &Kind::WELL_KNOWN[..], &Kind::VPAS].concat(), namespace))
 }

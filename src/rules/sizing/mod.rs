@@ -12,6 +12,8 @@ mod comparison;
 mod inventory;
 mod query;
 mod report;
+pub mod sizes;
+pub mod workloads;
 
 pub use amounts::{Amount, Amounts, Balance, Balances};
 pub use inventory::{is_without_pods, namespaces, unseen};

@@ -20,7 +20,7 @@ pub use replicas::Replicas;
 
 use crate::model::{Change, Claim, Key, Kind, Loss, Time, Via};
 use crate::source::{Sink, Stopped, WeakSink};
-use pool::Pool;
+use pool::{ClaimCounts, Pool};
 
 #[derive(Default)]
 pub struct Claims {
@@ -31,15 +31,6 @@ pub struct Claims {
     sending: tokio::sync::Mutex<()>,
     pub replicas: OnceLock<Replicas>,
     pub(super) arrived: Notify,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct ClaimCounts {
-    pub pending: usize,
-    pub reviewed: u64,
-    pub audited: u64,
-    /// The claims that were dropped before they had had their time.
-    pub dropped: u64,
 }
 
 impl Claims {

@@ -8,11 +8,10 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::ClaimCounts;
 use super::losses::Losses;
 use super::unstored::Unstored;
 use crate::model::{Channel, Claim, Key, Kind, Loss, Proof, REVIEW_TO_WRITE, Text, Time, Verb};
-use crate::rules::attribution::Candidate;
+use crate::rules::history::attribution::Candidate;
 
 const MAX_AUDITED_WEIGHT: usize = 32 << 20;
 const MAX_REVIEWS_WEIGHT: usize = 16 << 20;
@@ -26,6 +25,15 @@ const QUIET: Duration = Duration::from_secs(1);
 const ENTRY_KEPT_FOR: Duration = Duration::from_secs(120);
 /// Even if its watch is never current.
 const LONGEST_KEPT: Duration = Duration::from_secs(3_600);
+
+#[derive(Clone, Copy, Default)]
+pub struct ClaimCounts {
+    pub pending: usize,
+    pub reviewed: u64,
+    pub audited: u64,
+    /// The claims that were dropped before they had had their time.
+    pub dropped: u64,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("overloaded: {} MiB of writes are waiting for their events; try again", MAX_AUDITED_WEIGHT >> 20)]

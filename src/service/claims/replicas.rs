@@ -1,7 +1,7 @@
 //! Whether other replicas take some of the admission reviews.
 
-use crate::model::{Key, Object};
-use crate::rules::{Read, View, owners};
+use crate::model::{Key, Object, Read, View};
+use crate::rules::upstream::owners;
 
 pub struct Replicas {
     /// As the flags give it.

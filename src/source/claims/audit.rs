@@ -11,8 +11,8 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::UserInfo;
+use crate::model::decode::without_position;
 use crate::model::{Channel, Claim, Key, Proof, Time, Verb, clipped, fingerprint, or_default};
-use crate::source::project::without_position;
 
 /// The object that an API group, a resource, a namespace and a name stand for, if its changes are logged.
 pub type Locate<'a> = &'a dyn Fn(&str, &str, &str, &str) -> Option<Key>;

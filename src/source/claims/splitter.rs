@@ -45,11 +45,11 @@ pub struct Splitter {
     skips_line: bool,
     /// The list that is open: an EventList's items, or a bare array.
     list: Option<Channel>,
-    entry: Option<Entry>,
+    entry: Option<PartialEntry>,
 }
 
 #[derive(Default)]
-struct Entry {
+struct PartialEntry {
     line: usize,
     json: Vec<u8>,
     depth: usize,
@@ -66,7 +66,7 @@ struct Entry {
     is_envelope: bool,
 }
 
-impl Entry {
+impl PartialEntry {
     fn keep(&mut self, bytes: &[u8]) {
         if self.skipped_at.is_none() {
             self.json.extend_from_slice(bytes);
@@ -164,19 +164,20 @@ impl Splitter {
             }
             _ => entry.take(byte),
         }
-        let Entry { line, json, is_truncated, .. } =
+        let PartialEntry { line, json, is_truncated, .. } =
             self.entry.take_if(|entry| entry.depth == 0).filter(|entry| !entry.is_envelope)?;
         Some(Found { line, channel: self.list.unwrap_or(Channel::AuditLog), json: Ok(json), is_truncated })
     }
 
     fn take_between_entries(&mut self, byte: u8) -> Option<Found> {
-        let opened = || Entry { line: self.lines_ended + 1, json: vec![b'{'], depth: 1, ..Entry::default() };
+        let opened =
+            || PartialEntry { line: self.lines_ended + 1, json: vec![b'{'], depth: 1, ..PartialEntry::default() };
         match (byte, self.list) {
             _ if self.skips_line || byte == b',' || byte.is_ascii_whitespace() => {}
             (b'{', _) => self.entry = Some(opened()),
             (b'[', None) => self.list = Some(Channel::AuditLog),
             (b']', Some(channel)) => {
-                self.entry = (channel == Channel::AuditWebhook).then(|| Entry { is_envelope: true, ..opened() });
+                self.entry = (channel == Channel::AuditWebhook).then(|| PartialEntry { is_envelope: true, ..opened() });
                 self.list = None;
             }
             _ => {

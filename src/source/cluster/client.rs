@@ -15,11 +15,11 @@ use serde::de::DeserializeOwned;
 use tokio::io::DuplexStream;
 use tokio_util::sync::CancellationToken;
 
-use super::kubeconfig::Login;
+use super::kubeconfig::Kubeconfig;
 use super::session::Session;
+use crate::model::decode::protobuf::{self, Malformed};
 use crate::model::{Clock, Time};
 use crate::source::Stopped;
-use crate::source::protobuf::{self, Malformed};
 use crate::transport::{explain, tls_error};
 
 const PROBE_EVERY: Duration = Duration::from_secs(2);
@@ -86,7 +86,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub(super) async fn new(login: Login, timeout: Duration) -> anyhow::Result<Self> {
+    pub async fn new(kubeconfig: &Kubeconfig, timeout: Duration) -> anyhow::Result<Self> {
+        let login = kubeconfig.login()?;
         let session = Arc::new(Session::open(login).await?);
         Ok(Self {
             server: session.server.clone(),

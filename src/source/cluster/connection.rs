@@ -3,15 +3,16 @@
 //! A watch from a resourceVersion that the server has not reached is accepted, and silently drops
 //! everything up to it. That happens behind the same address when it leads to another cluster, or
 //! when etcd is restored. The first is refused. The second starts a new epoch, which voids every
-//! checkpoint of the old one.
+//! position of the old one.
 
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, Semaphore, watch};
 
 use super::client::{Client, Fault};
+use crate::model::decode::ObjectIdentity;
 use crate::model::{Change, Cluster, ClusterIdentity};
-use crate::source::{Sink, SourceStatuses, project};
+use crate::source::{Sink, SourceStatuses};
 
 /// Each list that is read in pages holds one in memory.
 const LISTS_AT_ONCE: usize = 4;
@@ -45,9 +46,9 @@ impl Connection {
         let answer = self.client.get_bytes("/api/v1/namespaces/kube-system").await;
         let mut identity = self.identity.lock().await;
         let uid = match answer {
-            Ok(json) => project::ObjectIdentity::of(&String::from_utf8_lossy(&json))
-                .ok()
-                .map(|identity| String::from(identity.uid)),
+            Ok(json) => {
+                ObjectIdentity::of(&String::from_utf8_lossy(&json)).ok().map(|identity| String::from(identity.uid))
+            }
             Err(Fault::Forbidden(_)) => None,
             Err(Fault::NotFound) => return Err(Fault::Refused(404, "it has no kube-system namespace yet".into())),
             Err(fault) => return Err(fault),

@@ -8,10 +8,10 @@ use serde_json::value::RawValue;
 use super::client::{Client, Fault, Lines, Status, decode, senseless};
 use super::discovery::{Resource, segment};
 use super::framing::Item;
-use super::list::{Answer, Page};
-use crate::model::{Body, Key, Kind, Observed, Selection, SourceId, Text};
-use crate::source::project::{Encoded, ObjectIdentity, Projection, Shape, scale_selection};
-use crate::source::protobuf;
+use super::list_body::{ListBody, ListPage};
+use crate::model::decode::{Encoded, ObjectIdentity, protobuf};
+use crate::model::{Body, Key, Kind, Observed, Selection, SourceId, Text, scale_selection};
+use crate::source::project::{Projection, Shape};
 
 const JSON: &str = "application/json";
 const PAGE: usize = 500;
@@ -146,7 +146,7 @@ impl Endpoint {
     }
 
     /// How long a replay between two versions may be silent, if the server is not held up.
-    pub fn lull(&self, from: &str, to: &str) -> Duration {
+    pub fn replay_silence(&self, from: &str, to: &str) -> Duration {
         // Each version between them may be an Event that the server reads from etcd, only to drop it.
         let steps = to.parse::<u64>().ok().zip(from.parse::<u64>().ok()).map(|(to, from)| to.saturating_sub(from));
         let steps = steps.and_then(|steps| u32::try_from(steps).ok()).unwrap_or(u32::MAX);
@@ -172,15 +172,15 @@ impl Endpoint {
 
     /// Whether a whole list begins with its version.
     pub fn has_protobuf(&self) -> bool {
-        protobuf::of_kind(&self.projection.kind).is_some()
+        self.projection.kind.facts().protobuf.is_some()
     }
 
-    pub async fn page(&self, request: &ListRequest) -> Result<Page, Fault> {
+    pub async fn page(&self, request: &ListRequest) -> Result<ListPage, Fault> {
         let media_types = self.media_types(request);
         self.page_as(request, media_types).await
     }
 
-    async fn page_as(&self, request: &ListRequest, media_types: &str) -> Result<Page, Fault> {
+    async fn page_as(&self, request: &ListRequest, media_types: &str) -> Result<ListPage, Fault> {
         // Giving up in the middle of a list would mean fetching its start again.
         for _ in 0..10 {
             match self.ask_as(request, media_types).await {
@@ -194,7 +194,7 @@ impl Endpoint {
         Err(Fault::Throttled(Duration::from_secs(1)))
     }
 
-    pub async fn ask(&self, request: &ListRequest) -> Result<Answer, Fault> {
+    pub async fn ask(&self, request: &ListRequest) -> Result<ListBody, Fault> {
         self.ask_as(request, self.media_types(request)).await
     }
 
@@ -206,7 +206,7 @@ impl Endpoint {
         }
     }
 
-    async fn ask_as(&self, request: &ListRequest, media_types: &str) -> Result<Answer, Fault> {
+    async fn ask_as(&self, request: &ListRequest, media_types: &str) -> Result<ListBody, Fault> {
         let (version, matching, token) = match &request.start {
             Start::Now => ("", "", ""),
             Start::Cached => ("0", "", ""),
@@ -217,7 +217,7 @@ impl Endpoint {
         let limit = request.limit.map(|limit| limit.to_string()).unwrap_or_default();
         let query =
             [("limit", &*limit), ("resourceVersion", version), ("resourceVersionMatch", matching), ("continue", token)];
-        Answer::begin(self.client.get_as(&self.url(&query), media_types).await?).await
+        ListBody::begin(self.client.get_as(&self.url(&query), media_types).await?).await
     }
 
     /// An object of the list that had this version. Asked as a list, it needs no right to `get`.
@@ -247,8 +247,7 @@ impl Endpoint {
             Item::Protobuf(message) => message,
         };
         let kind = &self.projection.kind;
-        let Some(mut seen) =
-            protobuf::of_kind(kind).and_then(|schema| self.projection.project_protobuf(message, schema))
+        let Some(mut seen) = kind.facts().protobuf.and_then(|schema| self.projection.project_protobuf(message, schema))
         else {
             let identity = self.identity(item).ok_or_else(|| senseless("an object has no readable name"))?;
             return Ok(Err(kind.key(&identity.namespace, &identity.name)));
@@ -291,8 +290,7 @@ impl Endpoint {
             ObjectIdentity::of(object.get()).map_err(|cause| Fault::Refused(200, cause.to_string()))?;
         let what = match r#type {
             "DELETED" => {
-                let last =
-                    (self.projection.shape == Shape::Pod).then(|| self.projection.project(object.get(), "").ok());
+                let last = (self.projection.kind == Kind::POD).then(|| self.projection.project(object.get(), "").ok());
                 Happened::Deleted(self.projection.kind.key(&namespace, &name), last.flatten().map(Box::new))
             }
             _ => Happened::Nothing,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::client::{Fault, decode, senseless};
-use crate::source::protobuf::{self, Malformed};
+use crate::model::decode::protobuf::{self, Malformed};
 
 /// Far above any object, which etcd limits to a few MiB.
 const MAX_ITEM_BYTES: usize = 64 << 20;

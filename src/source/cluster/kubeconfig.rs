@@ -12,7 +12,6 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use secrecy::ExposeSecret;
 
-use super::client::Client;
 use super::{plugin, proxy};
 use crate::transport::explain;
 
@@ -32,17 +31,15 @@ pub enum Login {
 }
 
 impl Kubeconfig {
-    /// Makes no request.
-    pub async fn client(&self, timeout: Duration) -> anyhow::Result<Client> {
-        let login = match self.read().and_then(|file| Ok(self.entry(&file)?.0.to_owned())) {
+    pub(super) fn login(&self) -> anyhow::Result<Login> {
+        Ok(match self.read().and_then(|file| Ok(self.entry(&file)?.0.to_owned())) {
             Ok(context) => Login::Kubeconfig(Self { path: self.path.clone(), context: Some(context) }),
             Err(error) if self.path.is_some() || self.context.is_some() => {
                 return Err(error.context("cannot use the kubeconfig"));
             }
             Err(_) if kube::Config::incluster().is_ok() => Login::InPod,
             Err(error) => anyhow::bail!("found no cluster: {error}; pass --kubeconfig, or read files with --from"),
-        };
-        Client::new(login, timeout).await
+        })
     }
 
     /// The context's namespace, if one is set. No credential is read for this.

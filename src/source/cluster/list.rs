@@ -5,68 +5,16 @@
 
 use std::cmp::Ordering;
 
-use super::client::{Fault, Incoming, senseless};
+use super::client::{Fault, senseless};
 use super::endpoint::{Endpoint, ListRequest, Start};
-use super::framing::{Framing, Item, ListMetadata};
+use super::framing::{Item, ListMetadata};
+use super::list_body::{ListBody, ListPage};
 use crate::model::{Time, compare_versions};
 
 /// Each page costs an API server a pass over the rest of its list, so pages of small objects grow to this.
 const PAGE_BYTES: usize = 4 << 20;
 /// The next objects may be far larger than the last.
 const MOST_GROWTH: usize = 8;
-
-/// A page, or a whole list.
-pub struct Answer {
-    incoming: Incoming,
-    framing: Framing,
-    /// An item that was read to get at the metadata.
-    first: Option<Item>,
-}
-
-impl Answer {
-    /// Reads as far as the first item.
-    pub async fn begin(incoming: Incoming) -> Result<Self, Fault> {
-        let mut answer = Self { incoming, framing: Framing::default(), first: None };
-        answer.first = answer.next().await?;
-        Ok(answer)
-    }
-
-    async fn next(&mut self) -> Result<Option<Item>, Fault> {
-        loop {
-            let Self { incoming, framing, first } = self;
-            let item = first
-                .take()
-                .map_or_else(|| framing.next(&mut incoming.buffer, incoming.is_at_end), |it| Ok(Some(it)))?;
-            if item.is_some() || incoming.is_at_end {
-                return Ok(item);
-            }
-            incoming.read_more().await?;
-        }
-    }
-
-    /// A page is read at once, so that a slow store cannot make the server cut it off.
-    pub async fn into_page(mut self) -> Result<Page, Fault> {
-        let (mut items, mut bytes) = (Vec::new(), 0);
-        while let Some(item) = self.next().await? {
-            let (Item::Json(encoded) | Item::Protobuf(encoded)) = items.push_mut(item);
-            bytes += encoded.len();
-        }
-        let metadata = self.framing.metadata.ok_or_else(|| senseless("it is no list"))?;
-        Ok(Page { metadata, bytes_per_item: bytes / items.len().max(1), items: items.into_iter() })
-    }
-}
-
-pub struct Page {
-    pub metadata: ListMetadata,
-    pub items: std::vec::IntoIter<Item>,
-    bytes_per_item: usize,
-}
-
-impl Page {
-    fn token(&self) -> Option<&str> {
-        self.metadata.r#continue.as_deref().filter(|token| !token.is_empty())
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 pub struct ListOptions {
@@ -79,8 +27,8 @@ pub struct List<'a> {
     endpoint: &'a Endpoint,
     is_metadata: bool,
     /// The one that is being read, or the first if the list is read whole.
-    page: Page,
-    whole: Option<Answer>,
+    page: ListPage,
+    whole: Option<ListBody>,
     /// About how many objects it has.
     pub size: usize,
     /// The list is no older than this.
@@ -108,7 +56,7 @@ impl<'a> List<'a> {
 
     /// `None` if the cache is behind the first page, which was read consistently. A cache that cannot ask its etcd for
     /// progress stays behind until the kind's next write, and the server would wait for that.
-    async fn ask_for_whole(&mut self) -> Result<Option<Answer>, Fault> {
+    async fn ask_for_whole(&mut self) -> Result<Option<ListBody>, Fault> {
         let cached = self.endpoint.cached_version().await?;
         if !self.is_current(&cached) {
             return Ok(None);

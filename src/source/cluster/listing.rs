@@ -13,7 +13,9 @@ use super::connection::Connection;
 use super::endpoint::Endpoint;
 use super::framing::Item;
 use super::list::List;
-use crate::model::{Change, Checkpoint, Key, ListPurpose, Observed, SourceId, Stamp, Text, Time, compare_versions};
+use crate::model::{
+    Change, Key, ListPurpose, ListedVersion, Observed, Position, SourceId, Text, Time, compare_versions,
+};
 use crate::source::{CHUNK, CHUNK_BYTES, Stopped};
 
 /// To an API server, one object on its own costs about as much as this many in a list.
@@ -39,7 +41,7 @@ pub struct Difference {
 impl Listing<'_> {
     /// Returns where a watch goes on from the list. `is_first` says that the store has none of the objects, so that no
     /// edit has to be attributed.
-    pub async fn send_all(&self, mut list: List<'_>, is_first: bool) -> Result<Checkpoint, Fault> {
+    pub async fn send_all(&self, mut list: List<'_>, is_first: bool) -> Result<Position, Fault> {
         self.start().await?;
         let (mut chunk, mut bytes) = (Vec::with_capacity(CHUNK), 0);
         while let Some(item) = list.next().await? {
@@ -62,12 +64,12 @@ impl Listing<'_> {
     pub async fn difference(&self, metadata: &mut List<'_>, followed_to: &str) -> Result<Option<Difference>, Fault> {
         let mut difference = Difference::default();
         loop {
-            let mut stamps = Vec::with_capacity(STAMPS_AT_ONCE);
-            while stamps.len() < STAMPS_AT_ONCE
+            let mut listed_versions = Vec::with_capacity(STAMPS_AT_ONCE);
+            while listed_versions.len() < STAMPS_AT_ONCE
                 && let Some(item) = metadata.next().await?
             {
                 let Some(identity) = self.endpoint.identity(&item) else { return Ok(None) };
-                stamps.push(Stamp {
+                listed_versions.push(ListedVersion {
                     key: self.source.kind.key(&identity.namespace, &identity.name),
                     was_reported: compare_versions(&identity.resource_version, followed_to)
                         .is_some_and(Ordering::is_le),
@@ -75,11 +77,11 @@ impl Listing<'_> {
                     resource_version: identity.resource_version,
                 });
             }
-            if stamps.is_empty() {
+            if listed_versions.is_empty() {
                 return Ok(Some(difference));
             }
-            let keys = Vec::from_iter(stamps.iter().map(|stamp| stamp.key.clone()));
-            for (key, is_stored) in keys.into_iter().zip(self.connection.sink.are_stored(stamps).await?) {
+            let keys = Vec::from_iter(listed_versions.iter().map(|listed_version| listed_version.key.clone()));
+            for (key, is_stored) in keys.into_iter().zip(self.connection.sink.are_stored(listed_versions).await?) {
                 match is_stored {
                     true => difference.unchanged.push((key.namespace, key.name)),
                     false => difference.changed.push(key),
@@ -92,7 +94,7 @@ impl Listing<'_> {
     }
 
     /// Returns where a watch goes on from the list.
-    pub async fn send_difference(&self, metadata: List<'_>, difference: Difference) -> Result<Checkpoint, Fault> {
+    pub async fn send_difference(&self, metadata: List<'_>, difference: Difference) -> Result<Position, Fault> {
         let (Difference { unchanged: names, changed }, version) = (difference, &metadata.version()?.to_owned());
         self.start().await?;
         self.count(names.len());
@@ -120,11 +122,11 @@ impl Listing<'_> {
         });
     }
 
-    async fn finish(&self, list: List<'_>) -> Result<Checkpoint, Fault> {
-        let checkpoint =
-            Checkpoint { resource_version: list.version()?.into(), basis: self.basis.into(), contact: list.asked };
-        let finished = Change::ListFinished { source: self.source.clone(), checkpoint: Some(checkpoint.clone()) };
+    async fn finish(&self, list: List<'_>) -> Result<Position, Fault> {
+        let position =
+            Position { resource_version: list.version()?.into(), basis: self.basis.into(), contact: list.asked };
+        let finished = Change::ListFinished { source: self.source.clone(), position: Some(position.clone()) };
         self.connection.sink.send(finished).await?;
-        Ok(checkpoint)
+        Ok(position)
     }
 }

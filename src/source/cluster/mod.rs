@@ -10,6 +10,7 @@ mod endpoint;
 mod framing;
 mod kubeconfig;
 mod list;
+mod list_body;
 mod listing;
 mod plugin;
 mod proxy;

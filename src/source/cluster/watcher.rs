@@ -1,12 +1,12 @@
 //! The state machine of one source.
 //!
 //! ```text
-//!     ┌─► check identity ─► locate ─┬─ checkpoint: probe ─┬─► watch ─┐
+//!     ┌─► check identity ─► locate ─┬─ position: probe ─┬─► watch ─┐
 //!     │                             └─ none: list ────────┘          │
 //!     └───────── clean end, or a fault and a visible wait ◄──────────┘
 //! ```
 //!
-//! Every reconnect goes through the checks. A checkpoint is given up only when it is known to be
+//! Every reconnect goes through the checks. A position is given up only when it is known to be
 //! useless, and the list that follows says why.
 
 use std::cmp::Ordering;
@@ -24,8 +24,7 @@ use super::list::{List, ListOptions};
 use super::listing::Listing;
 use super::retry::{FIRST_RETRY, RetryPolicy};
 use crate::model::{
-    Change, Checkpoint, Cluster, Definition, GapCause, ListPurpose, Origin, SourceId, SourceState, Time,
-    compare_versions,
+    Change, Cluster, Definition, GapCause, ListPurpose, Origin, Position, SourceId, SourceState, Time, compare_versions,
 };
 use crate::source::project::Shape;
 use crate::source::{Phase, SourceProgress, Stopped};
@@ -61,12 +60,12 @@ pub struct Watcher {
     stalls: watch::Receiver<()>,
     reconcile_every: Duration,
     reconcile_at: Instant,
-    checkpoint: Option<Checkpoint>,
-    /// Why the checkpoint was given up, until a list has made a new one.
+    position: Option<Position>,
+    /// Why the position was given up, until a list has made a new one.
     lost: Option<GapCause>,
     /// The one that was given up, if it had only expired.
-    expired: Option<Checkpoint>,
-    /// It is shown as current after a lull, and a replay may yet go on.
+    expired: Option<Position>,
+    /// It is shown as current after a short silence, and a replay may yet go on.
     is_presumed: bool,
     /// The last list did not reach its end. A server cuts a whole one off after a minute, so the next is read in pages.
     was_list_cut: bool,
@@ -79,7 +78,7 @@ impl Watcher {
         source: SourceId,
         plan: Plan,
         crd_state: watch::Receiver<CrdState>,
-        (checkpoint, was_followed): (Option<Checkpoint>, bool),
+        (position, was_followed): (Option<Position>, bool),
         reconcile_every: Duration,
     ) -> Self {
         let (epoch, reconcile_at) = (connection.epoch.subscribe(), jittered(reconcile_every));
@@ -93,15 +92,15 @@ impl Watcher {
             reconcile_every,
             reconcile_at,
             retry: RetryPolicy::new(was_followed),
-            // A list of it was cut short, or one of another scope has overtaken its checkpoint.
-            lost: (was_followed && checkpoint.is_none()).then_some(GapCause::NotWatched),
-            checkpoint,
+            // A list of it was cut short, or one of another scope has overtaken its position.
+            lost: (was_followed && position.is_none()).then_some(GapCause::NotWatched),
+            position,
             expired: None,
             is_presumed: false,
             was_list_cut: false,
         };
         // The server would answer 500 to it for ever.
-        if watcher.checkpoint.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
+        if watcher.position.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
             watcher.lose(GapCause::WatchExpired);
         }
         watcher.report(|progress| progress.phase = Phase::Connecting);
@@ -141,7 +140,7 @@ impl Watcher {
 
     fn lose(&mut self, cause: GapCause) {
         tracing::warn!(source = %self.source, ?cause, "cannot resume; listing again");
-        (self.checkpoint, self.lost) = (None, Some(cause));
+        (self.position, self.lost) = (None, Some(cause));
         self.report(|progress| (progress.phase, progress.gaps) = (Phase::Connecting, progress.gaps + 1));
     }
 
@@ -151,7 +150,7 @@ impl Watcher {
         match fault {
             Fault::Stopped(stopped) => return Err(stopped),
             Fault::Expired => {
-                self.expired = self.checkpoint.take().or(self.expired.take());
+                self.expired = self.position.take().or(self.expired.take());
                 self.lose(GapCause::WatchExpired);
                 if self.retry.is_first_expiry() {
                     return Ok(Duration::ZERO);
@@ -185,7 +184,7 @@ impl Watcher {
             Ok(endpoint) => endpoint,
             Err((state, phase)) => {
                 self.send(Change::Unavailable { source: self.source.clone(), state }).await?;
-                (self.checkpoint, self.lost, self.expired) = (None, None, None);
+                (self.position, self.lost, self.expired) = (None, None, None);
                 self.retry.forget_denials();
                 self.settle(phase, None).await?;
                 return Ok(self.retry.next_wait().max(QUIET));
@@ -194,15 +193,15 @@ impl Watcher {
         let epoch = *self.epoch.borrow_and_update();
         let era = format!("{} {epoch} ", self.plan.cluster);
         let basis = format!("{era}{}", endpoint.basis());
-        if let Some(stale) = self.checkpoint.as_ref().filter(|checkpoint| checkpoint.basis != basis) {
+        if let Some(stale) = self.position.as_ref().filter(|position| position.basis != basis) {
             let was_restored =
                 !stale.basis.starts_with(&era) && stale.basis.starts_with(&self.plan.cluster.to_string());
             self.lose(if was_restored { GapCause::ClusterRestored } else { GapCause::DefinitionChanged });
         }
-        let (checkpoint, behind) = match self.checkpoint.clone() {
-            Some(checkpoint) => {
+        let (position, behind) = match self.position.clone() {
+            Some(position) => {
                 let current = endpoint.probe().await?;
-                if compare_versions(&current, &checkpoint.resource_version) == Some(Ordering::Less) {
+                if compare_versions(&current, &position.resource_version) == Some(Ordering::Less) {
                     match endpoint.is_uncached() {
                         true => self.lose(GapCause::ClusterRestored),
                         false => self.connection.end_epoch(epoch).await?,
@@ -210,7 +209,7 @@ impl Watcher {
                     return Ok(Duration::ZERO);
                 }
                 self.report(|progress| progress.resumes += 1);
-                (checkpoint, Some(current))
+                (position, Some(current))
             }
             None => {
                 let listed = self.relist(&endpoint, basis).await;
@@ -220,7 +219,7 @@ impl Watcher {
             }
         };
         let opened = Instant::now();
-        self.follow(&endpoint, checkpoint, behind).await?;
+        self.follow(&endpoint, position, behind).await?;
         // A proxy that closes every watch at once must not make this a busy loop.
         Ok(FIRST_RETRY.saturating_sub(opened.elapsed()))
     }
@@ -245,7 +244,7 @@ impl Watcher {
                 return Err(Fault::Refused(404, cause));
             }
             // Believing this deletes every object of the kind.
-            let was_listed = self.checkpoint.is_some() || self.lost.is_some();
+            let was_listed = self.position.is_some() || self.lost.is_some();
             return match defined.is_some() || was_listed && self.retry.doubts(client).await {
                 true => Err(Fault::NotFound),
                 false => Ok(Err((SourceState::NotServed, Phase::NotServed))),
@@ -262,7 +261,7 @@ impl Watcher {
         Ok(Ok(Endpoint::new(client.clone(), &self.source, resource, shape, self.plan.field_selector.clone())))
     }
 
-    async fn relist(&mut self, endpoint: &Endpoint, basis: String) -> Result<Checkpoint, Fault> {
+    async fn relist(&mut self, endpoint: &Endpoint, basis: String) -> Result<Position, Fault> {
         let (connection, source) = (Arc::clone(&self.connection), self.source.clone());
         let _turn = connection.lists.acquire().await;
         self.expired.take_if(|expired| expired.basis != basis || !endpoint.is_versioned());
@@ -273,7 +272,7 @@ impl Watcher {
         let (mut list, is_relist) = (List::open(endpoint, options).await?, self.lost.is_some());
         self.report(|it| (it.phase, it.relists) = (Phase::Listing, it.relists + u64::from(is_relist)));
         let is_first = !std::mem::replace(&mut self.was_list_cut, true) && !is_relist;
-        let checkpoint = match &self.expired {
+        let position = match &self.expired {
             None => listing.send_all(list, is_first).await?,
             Some(expired) => match listing.difference(&mut list, &expired.resource_version).await? {
                 Some(difference) => listing.send_difference(list, difference).await?,
@@ -286,18 +285,13 @@ impl Watcher {
             },
         };
         self.was_list_cut = false;
-        (self.checkpoint, self.lost, self.expired) = (Some(checkpoint.clone()), None, None);
+        (self.position, self.lost, self.expired) = (Some(position.clone()), None, None);
         self.settle(Phase::Watching, None).await?;
-        Ok(checkpoint)
+        Ok(position)
     }
 
     /// `behind` is the version that a resumed watch has to reach to be current.
-    async fn follow(
-        &mut self,
-        endpoint: &Endpoint,
-        mut at: Checkpoint,
-        mut behind: Option<String>,
-    ) -> Result<(), Fault> {
+    async fn follow(&mut self, endpoint: &Endpoint, mut at: Position, mut behind: Option<String>) -> Result<(), Fault> {
         let mut lines = match endpoint.watch(&at.resource_version).await {
             Err(Fault::Forbidden(_)) if self.connection.is_brief => {
                 self.settle(Phase::Watching, None).await?;
@@ -323,8 +317,8 @@ impl Watcher {
                 self.advance(&mut at, None, true, Origin::Witnessed).await?;
                 self.settle(Phase::Watching, None).await?;
             }
-            let lull = behind.as_ref().filter(|_| !is_routine && !self.is_presumed);
-            let lull = lull.map(|goal| endpoint.lull(&at.resource_version, goal));
+            let replay_silence = behind.as_ref().filter(|_| !is_routine && !self.is_presumed);
+            let replay_silence = replay_silence.map(|goal| endpoint.replay_silence(&at.resource_version, goal));
             let line = tokio::select! {
                 biased;
                 _ = self.epoch.changed() => return Ok(()),
@@ -336,7 +330,7 @@ impl Watcher {
                 Ok(()) = self.crd_state.changed() => return Ok(()),
                 () = sleep_until(self.reconcile_at), if behind.is_none() => break,
                 line = lines.next() => line,
-                Ok(()) = endpoint.answers_after(lull.unwrap_or_default()), if lull.is_some() => {
+                Ok(()) = endpoint.answers_after(replay_silence.unwrap_or_default()), if replay_silence.is_some() => {
                     self.advance(&mut at, None, false, Origin::Witnessed).await?;
                     self.settle(Phase::Watching, None).await?;
                     self.is_presumed = true;
@@ -357,7 +351,7 @@ impl Watcher {
             }
             let Some(line) = line? else {
                 // A watch that the server ends with nothing left to send has passed the version that it began
-                // at. That stands in for bookmarks, without which a quiet checkpoint would soon expire.
+                // at. That stands in for bookmarks, without which a quiet position would soon expire.
                 let is_ahead =
                     |probed: &String| compare_versions(probed, &at.resource_version) == Some(Ordering::Greater);
                 if let Some(resource_version) = probed.filter(is_ahead).filter(|_| heard.elapsed() >= QUIET) {
@@ -381,10 +375,10 @@ impl Watcher {
         self.reconcile(endpoint, at).await
     }
 
-    /// Passes an event on with its checkpoint. A replayed one proves nothing about the present.
+    /// Passes an event on with its position. A replayed one proves nothing about the present.
     async fn advance(
         &mut self,
-        at: &mut Checkpoint,
+        at: &mut Position,
         event: Option<Event>,
         is_current: bool,
         origin: Origin,
@@ -405,20 +399,20 @@ impl Watcher {
         }
         let is_event = !matches!(what, Happened::Nothing);
         self.report(|it| (it.events, it.contact) = (it.events + u64::from(is_event), Some(now)));
-        self.checkpoint = Some(at.clone());
-        let (source, checkpoint) = (self.source.clone(), at.clone());
+        self.position = Some(at.clone());
+        let (source, position) = (self.source.clone(), at.clone());
         self.send(match what {
-            Happened::Applied(seen) => Change::Watched { source, seen, checkpoint, origin },
-            Happened::Deleted(key, last) => Change::Deleted { source, key, last, checkpoint, origin },
-            Happened::Nothing => Change::Bookmark { source, checkpoint },
+            Happened::Applied(seen) => Change::Watched { source, seen, position, origin },
+            Happened::Deleted(key, last) => Change::Deleted { source, key, last, position, origin },
+            Happened::Nothing => Change::Bookmark { source, position },
         })
         .await
     }
 
-    /// Catches what the checks can't, such as a restored cluster that has overtaken the checkpoint.
+    /// Catches what the checks can't, such as a restored cluster that has overtaken the position.
     /// The log is first brought up to the list's version, so any difference is a real miss. That
     /// takes a new watch: the old one's silence might be a dead connection.
-    async fn reconcile(&mut self, endpoint: &Endpoint, mut at: Checkpoint) -> Result<(), Fault> {
+    async fn reconcile(&mut self, endpoint: &Endpoint, mut at: Position) -> Result<(), Fault> {
         self.reconcile_at = jittered(self.reconcile_every.min(RECONCILE_RETRY));
         let (connection, source) = (Arc::clone(&self.connection), self.source.clone());
         let _turn = connection.lists.acquire().await;
@@ -440,9 +434,9 @@ impl Watcher {
         let listing = Listing { connection: &connection, source: &source, endpoint, purpose, basis };
         let compared = listing.send_all(list, false).await;
         self.was_list_cut = compared.is_err();
-        // Only the store knows whether the list differed, and so has replaced the checkpoint.
-        self.checkpoint = connection.sink.checkpoint(&self.source).await?;
-        self.lost = self.checkpoint.is_none().then_some(GapCause::NotWatched);
+        // Only the store knows whether the list differed, and so has replaced the position.
+        self.position = connection.sink.position(&self.source).await?;
+        self.lost = self.position.is_none().then_some(GapCause::NotWatched);
         compared?;
         self.reconcile_at = jittered(self.reconcile_every);
         Ok(())

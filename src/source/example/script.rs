@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::objects::web_pod;
 use crate::model::{
-    Change, Checkpoint, ClusterApi, Eviction, GapCause, Kind, ListPurpose, Origin, Pod, Quantity, Resource, SourceId,
+    Change, ClusterApi, Eviction, GapCause, Kind, ListPurpose, Origin, Pod, Position, Quantity, Resource, SourceId,
     Sources, Time,
 };
 use crate::source::files::{self, Manifests};
@@ -83,7 +83,7 @@ impl Script {
         let events = SourceId::everywhere(Kind::EVENT);
         let mut changes = vec![
             Change::ListStarted { source: events.clone(), purpose: ListPurpose::Compare(GapCause::NewSnapshot) },
-            Change::ListFinished { source: events.clone(), checkpoint: None },
+            Change::ListFinished { source: events.clone(), position: None },
         ];
         let of_files = contents.into_changes((&Sources::default(), Vec::new()), |_| vec![String::new()]).into_iter();
         changes.extend(of_files.filter(|it| !matches!(it, Change::Unavailable { source, .. } if *source == events)));
@@ -139,17 +139,17 @@ impl Script {
         found.cloned().with_context(|| format!("the example has no {kind} {name}"))
     }
 
-    fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { resource_version: self.steps.len().to_string(), basis: Default::default(), contact: self.now }
+    fn position(&self) -> Position {
+        Position { resource_version: self.steps.len().to_string(), basis: Default::default(), contact: self.now }
     }
 
     fn store(&mut self, mut object: Value) -> anyhow::Result<Change> {
-        let checkpoint = self.checkpoint();
-        merge(&mut object, json!({"metadata": {"resourceVersion": checkpoint.resource_version}}));
+        let position = self.position();
+        merge(&mut object, json!({"metadata": {"resourceVersion": position.resource_version}}));
         let row = self.kinds.iter().find(|row| row.kind.name == text(&object, "/kind")).context("an unknown kind")?;
         let (source, seen) = (SourceId::everywhere(row.kind.clone()), Box::new(row.project(&object.to_string(), "")?));
         self.objects.insert(id_of(&object), object);
-        Ok(Change::Watched { source, seen, checkpoint, origin: Origin::Witnessed })
+        Ok(Change::Watched { source, seen, position, origin: Origin::Witnessed })
     }
 
     /// One write, and a second until the next.
@@ -185,8 +185,8 @@ impl Script {
 
     pub fn delete(&mut self, kind: &Kind, name: &str, user: Option<&str>) -> anyhow::Result<()> {
         self.objects.remove(&(kind.name.to_string(), name.to_owned()));
-        let (source, key, checkpoint) = (SourceId::everywhere(kind.clone()), kind.key("shop", name), self.checkpoint());
-        let change = Change::Deleted { source, key, last: None, checkpoint, origin: Origin::Witnessed };
+        let (source, key, position) = (SourceId::everywhere(kind.clone()), kind.key("shop", name), self.position());
+        let change = Change::Deleted { source, key, last: None, position, origin: Origin::Witnessed };
         self.commit(change, user.map(|user| self.audit_entry("delete", kind, name, user)));
         Ok(())
     }

@@ -102,7 +102,7 @@ impl Contents {
     fn add(&mut self, manifests: &[Manifest], kinds: Vec<Projection>, namespace: &str) -> Loaded<()> {
         let mut places: BTreeMap<Key, &str> = BTreeMap::new();
         let rows: HashMap<&Kind, &Projection> =
-            kinds.iter().filter(|row| row.shape != Shape::Eviction).map(|row| (&row.kind, row)).collect();
+            kinds.iter().filter(|row| row.kind != Kind::EVENT).map(|row| (&row.kind, row)).collect();
         for manifest in manifests {
             budget::check()?;
             let Some(projection) = rows.get(&manifest.kind) else { continue };
@@ -133,8 +133,8 @@ impl Contents {
         Ok(())
     }
 
-    fn holds(&self, wanted: impl Fn(&Shape) -> bool) -> bool {
-        let kinds = self.kinds.iter().filter(|row| wanted(&row.shape));
+    fn holds(&self, wanted: impl Fn(&Projection) -> bool) -> bool {
+        let kinds = self.kinds.iter().filter(|row| wanted(row));
         kinds.into_iter().any(|row| self.objects.keys().any(|key| key.kind == row.kind))
     }
 
@@ -148,15 +148,15 @@ impl Contents {
     }
 
     /// Without any pod, workload or installer, the absence of a workload says nothing.
-    fn is_listed(&self, shape: &Shape) -> bool {
-        let is_workload = |shape: &Shape| matches!(shape, Shape::Pod | Shape::Workload | Shape::Scalable(_));
-        let is_cluster_api = |shape: &Shape| matches!(shape, Shape::Machine(_) | Shape::Pool(_));
-        match shape {
-            _ if is_workload(shape) => self.holds(is_workload) || !self.installers.is_empty(),
-            _ if is_cluster_api(shape) => self.holds(is_cluster_api),
-            Shape::Definition | Shape::Node(_) => self.holds(|other| other == shape),
+    fn is_listed(&self, row: &Projection) -> bool {
+        let is_workload = |row: &Projection| row.kind == Kind::POD || row.owns_pods();
+        let is_cluster_api = |row: &Projection| matches!(row.shape, Shape::Machine(_) | Shape::Pool(_));
+        match &row.kind {
+            _ if is_workload(row) => self.holds(is_workload) || !self.installers.is_empty(),
+            _ if is_cluster_api(row) => self.holds(is_cluster_api),
+            kind if [Kind::CRD, Kind::NODE].contains(kind) => self.holds(|other| other.kind == *kind),
             // An eviction says nothing without the pods that came and went, which files don't have.
-            Shape::Eviction => false,
+            kind if *kind == Kind::EVENT => false,
             _ => true,
         }
     }
@@ -168,7 +168,7 @@ impl Contents {
         scopes: impl Fn(&Projection) -> Vec<String>,
     ) -> Vec<Change> {
         let repository = (!self.is_dump()).then(|| Object::own(repository_key(), Body::Installer));
-        let listed: Vec<bool> = self.kinds.iter().map(|row| self.is_listed(&row.shape)).collect();
+        let listed: Vec<bool> = self.kinds.iter().map(|row| self.is_listed(row)).collect();
         let mut by_kind = self.objects.into_iter().map(|(key, seen)| (key.kind, seen)).into_group_map();
         let (mut changes, mut reported) = (Vec::new(), Vec::new());
         let mut installers: BTreeMap<Key, Option<Object>> =
@@ -196,7 +196,7 @@ impl Contents {
                 for chunk in &objects.extract_if(.., in_scope).chunks(CHUNK) {
                     changes.push(Change::Listed { source: source.clone(), seen: chunk.collect() });
                 }
-                changes.push(Change::ListFinished { source, checkpoint: None });
+                changes.push(Change::ListFinished { source, position: None });
             }
         }
         for kind in self.undefined.into_iter().filter(|kind| self.kinds.iter().all(|row| row.kind != *kind)) {

@@ -2,7 +2,7 @@
 
 use crate::budget::Exhausted;
 use crate::model::Key;
-use crate::source::project::DecodeError;
+use crate::model::decode::DecodeError;
 
 pub type Loaded<T> = Result<T, FileError>;
 

@@ -6,8 +6,10 @@ use serde_json::Value;
 
 use super::error::{FileError, Loaded, malformed};
 use crate::budget;
+use crate::model::decode::DecodeError;
+use crate::model::decode::ObjectIdentity;
 use crate::model::{JsonSize, Key, Kind, Observed, has_variable};
-use crate::source::project::{self, DecodeError, Projection};
+use crate::source::project::Projection;
 
 /// Of one object, the fields that may be unknown because they are variables.
 const MAX_VARIABLES: usize = 20;
@@ -31,7 +33,7 @@ pub struct Manifest {
 impl Manifest {
     /// In its own namespace, or else in `namespace`. `None` if it has no name.
     pub fn key(&self, namespace: &str) -> Option<Key> {
-        let own = project::ObjectIdentity::of(&self.json).ok().filter(|it| !it.name.is_empty())?;
+        let own = ObjectIdentity::of(&self.json).ok().filter(|it| !it.name.is_empty())?;
         let namespace = match own.namespace.as_str() {
             _ if !self.kind.facts().is_namespaced => "",
             "" => namespace,
@@ -99,7 +101,7 @@ impl Manifest {
     }
 
     pub fn undecodable(&self, cause: DecodeError) -> FileError {
-        let name = project::ObjectIdentity::of(&self.json).map(|it| it.name).unwrap_or_default();
+        let name = ObjectIdentity::of(&self.json).map(|it| it.name).unwrap_or_default();
         let object = format!("{} {name}", self.kind.name).trim_end().to_owned();
         FileError::Undecodable { place: self.place.clone(), object, cause }
     }

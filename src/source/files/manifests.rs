@@ -11,8 +11,10 @@ use super::manifest::{Location, Manifest};
 use super::text::{self, Booleans};
 use crate::budget;
 use crate::model::builtin::is_builtin_group;
+use crate::model::decode::ObjectIdentity;
+use crate::model::decode::without_position;
 use crate::model::{ClusterApi, JsonSize, Kind, OWN_GROUP, Object, group_of};
-use crate::source::project::{self, without_position};
+use crate::source::project;
 
 /// Lists inside lists.
 const MAX_LIST_DEPTH: usize = 4;
@@ -208,7 +210,7 @@ impl Manifests {
                 Ok(())
             }
             // Passing over what was clearly meant as an object would hide it from every answer.
-            (None, Some(kind), _) if project::ObjectIdentity::of(json).is_ok_and(|it| !it.name.is_empty()) => {
+            (None, Some(kind), _) if ObjectIdentity::of(json).is_ok_and(|it| !it.name.is_empty()) => {
                 Err(malformed(&place, format!("the {kind} has no apiVersion")))
             }
             (Some(version), None, items) if version.contains('/') && envelope.metadata.is_some() || items.is_some() => {

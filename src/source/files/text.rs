@@ -8,7 +8,7 @@ use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 use super::error::SyntaxError;
 use crate::budget;
-use crate::source::project::without_position;
+use crate::model::decode::without_position;
 
 /// Deep enough for any CRD's schema.
 const MAX_DEPTH: usize = 100;
@@ -79,8 +79,8 @@ fn fault(text: &str, format: &'static str, cause: &str, place: Option<(usize, us
     };
     // A parser may notice only a line or two later.
     let near = || text.lines().take(line).skip(line.saturating_sub(3));
-    let suspect = SUSPECTS.iter().find(|(suspect, _)| near().any(|line| line.contains(suspect)));
-    let advice = suspect.map(|(_, advice)| format!("; {advice}")).unwrap_or_default();
+    let claimant = SUSPECTS.iter().find(|(claimant, _)| near().any(|line| line.contains(claimant)));
+    let advice = claimant.map(|(_, advice)| format!("; {advice}")).unwrap_or_default();
     SyntaxError::Invalid {
         format,
         position: format!(" at line {line}, column {column}"),

@@ -1,4 +1,4 @@
-//! Backups: the segments as they are, the recent rows and the checkpoints, free of sled's files.
+//! Backups: the segments as they are, the recent rows and the positions, free of sled's files.
 //!
 //! A backup is a zstd stream, with a checksum in each frame. Inside are the line
 //! `vpa-index backup FORMAT`, then records, each a 32-bit length and bincode. The last record holds
@@ -13,8 +13,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::model::{Class, Seq};
-use crate::rules::{Read, ReadError};
+use crate::model::{Class, Read, ReadError, Seq};
 use crate::store::engine::blocks::StoredRow;
 use crate::store::engine::positions;
 use crate::store::format::catalogue::Catalogue;
@@ -32,7 +31,7 @@ pub enum Record<'a> {
     /// Always the first.
     Revision(u32),
     Head(Box<(Head, Catalogue)>),
-    Checkpoint(ByteBuf, ByteBuf),
+    Position(ByteBuf, ByteBuf),
     Row(records::Class, #[serde(borrow)] StoredRow<'a>),
     /// A piece of a segment's file, by its id and where in it.
     Segment(u64, u64, ByteBuf),
@@ -68,8 +67,8 @@ impl Backup {
         };
         backup.push(&Record::Revision(REVISION))?;
         backup.push(&Record::Head(Box::new((snapshot.head().clone(), history.catalogue.clone()))))?;
-        for (source, position) in &snapshot.committed.positions {
-            backup.push(&Record::Checkpoint(positions::key(source).into(), position.encode()?.into()))?;
+        for (source, stored) in &snapshot.committed.positions {
+            backup.push(&Record::Position(positions::key(source).into(), stored.encode()?.into()))?;
         }
         Ok(backup)
     }

@@ -5,8 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::progress::Progress;
-use crate::model::Class;
-use crate::rules::Read;
+use crate::model::{Class, Read};
 use crate::store::committed::Contents;
 use crate::store::engine::batch::{Batch, Tree};
 use crate::store::engine::db::Db;

@@ -81,7 +81,7 @@ impl Import {
         Ok(())
     }
 
-    /// Adds the history to contents that have only a head, horizons and checkpoints.
+    /// Adds the history to contents that have only a head, horizons and positions.
     pub fn finish(self, mut contents: Contents, progress: Progress<'_>) -> Result<Contents, StoreError> {
         contents.history.catalogue.kinds = self.kinds;
         contents.history.catalogue.migrated = contents.head.seq;

@@ -8,14 +8,13 @@ use std::cmp::Reverse;
 
 use super::load::{fill_sled, load, rebuild_sled};
 use super::progress::UNWATCHED;
-use crate::model::{Checkpoint, Class, Entry, Gap, GapCause, Kind, Seq, SourceState, Sources, Time};
-use crate::rules::Read;
+use crate::model::{Class, Entry, Gap, GapCause, Kind, Position, Read, Seq, SourceState, Sources, Time};
 use crate::store::committed::{Committed, Contents};
 use crate::store::engine::db::Db;
 use crate::store::engine::folder::Folder;
-use crate::store::engine::positions::{Position, Positions};
+use crate::store::engine::positions::{Positions, StoredPosition};
 use crate::store::error::StoreError;
-use crate::store::format::catalogue::{ByClass, ClassCatalogue, Listing, Loss};
+use crate::store::format::catalogue::{ByClass, ClassCatalogue, Loss, SegmentListing};
 use crate::store::format::head::{Head, Point};
 use crate::store::format::row::{Role, Row};
 use crate::store::format::{FORMAT, REVISION, Record, keys};
@@ -63,7 +62,7 @@ fn summaries(folder: &Folder) -> Result<Vec<Summary>, StoreError> {
 }
 
 fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
-    let (mut latest, mut found) = (None, ByClass::<Vec<Listing>>::default());
+    let (mut latest, mut found) = (None, ByClass::<Vec<SegmentListing>>::default());
     for Summary { class, listing, origin, .. } in summaries(folder)? {
         // Where a kill left both, the later segment has replaced the earlier.
         let listed = &mut found[class.model()];
@@ -114,14 +113,14 @@ fn void_positions(history: &EventLog, contact: Time) -> Read<Positions> {
         let record = history.current_at(&keys::Parts(&object?).object()?, Seq::MAX)?;
         record.iter().for_each(|record| sources.note(&record.object));
     }
-    let checkpoint = Checkpoint { resource_version: String::new(), basis: String::new(), contact };
-    let position = Position { checkpoint, listed: None, is_void: true };
+    let position = Position { resource_version: String::new(), basis: String::new(), contact };
+    let stored = StoredPosition { position, listed: None, is_void: true };
     let listed = sources.iter().filter(|(_, state)| *state == SourceState::Listed);
-    Ok(listed.map(|(source, _)| (source, position.clone())).collect())
+    Ok(listed.map(|(source, _)| (source, stored.clone())).collect())
 }
 
 /// Lists the segments that were found. What is missing between them is lost, and before them expired.
-fn relist(catalogued: &mut ClassCatalogue, mut found: Vec<Listing>) {
+fn relist(catalogued: &mut ClassCatalogue, mut found: Vec<SegmentListing>) {
     found.sort_by_key(|listing| (listing.last.seq, listing.id));
     for (earlier, later) in found.iter().zip(found.iter().skip(1)) {
         let Point { seq: first, time: since } = earlier.last;

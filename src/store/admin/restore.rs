@@ -13,7 +13,7 @@ use crate::store::committed::Contents;
 use crate::store::engine::files::private_file;
 use crate::store::engine::folder::{Folder, Mode, SEGMENTS, SLED};
 use crate::store::engine::log::Anchors;
-use crate::store::engine::positions::Position;
+use crate::store::engine::positions::StoredPosition;
 use crate::store::error::{Doing, StoreError};
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::codec::{self, damaged};
@@ -115,7 +115,9 @@ fn read_backup(records: &mut Records<'_>, segments: &Path, progress: Progress<'_
             Record::Revision(..=REVISION) => {}
             Record::Revision(newer) => return Err(StoreError::NewerRecords(newer)),
             Record::Head(both) => (contents.head, catalogue) = *both,
-            Record::Checkpoint(source, position) => contents.positions.extend([Position::decode(&source, &position)?]),
+            Record::Position(source, position) => {
+                contents.positions.extend([StoredPosition::decode(&source, &position)?])
+            }
             Record::Row(class, stored) => {
                 let class = class.model();
                 contents.history.logs[class].recent.push(anchors[class].unpack(&stored)?);

@@ -10,8 +10,7 @@ use itertools::Itertools;
 
 use super::derive;
 use super::progress::Progress;
-use crate::model::{Action, Class, Entry, GapCause, Seq, Text};
-use crate::rules::{Read, ReadError};
+use crate::model::{Action, Class, Entry, GapCause, Read, ReadError, Seq, Text};
 use crate::store::committed::Contents;
 use crate::store::engine::batch::Tree;
 use crate::store::engine::db::Db;

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::{Batch, Tree};
 use super::db::Db;
-use crate::model::{Seq, Time};
-use crate::rules::{Read, ReadError};
+use crate::model::{Read, ReadError, Seq, Time};
 use crate::store::format::codec::{self, damaged};
 use crate::store::format::compression;
 use crate::store::format::patch::Packed;

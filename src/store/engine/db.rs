@@ -5,7 +5,7 @@ use sled::{IVec, Transactional};
 
 use super::batch::{Batch, Tree};
 use super::guarded::{Sled, guarded, scan};
-use crate::rules::Read;
+use crate::model::Read;
 use crate::store::format::REVISION;
 use crate::store::format::codec::{self, damaged};
 use crate::store::format::head::Head;

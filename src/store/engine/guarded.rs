@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use sled::IVec;
 
 use super::epoch;
-use crate::rules::{Read, ReadError};
+use crate::model::{Read, ReadError};
 use crate::store::format::codec::damaged;
 
 /// Not a cap: sled uses several times this.

@@ -1,9 +1,8 @@
 //! The indexes in sled. A start answers from these until it has decoded all objects.
 
-use crate::model::{IndexKey, Key, Kind, Need};
-use crate::rules::Read;
-use crate::store::engine::batch::Tree;
-use crate::store::engine::db::Db;
+use super::batch::Tree;
+use super::db::Db;
+use crate::model::{IndexKey, Key, Kind, Need, Read};
 use crate::store::format::keys;
 
 /// Nearly every object has an owner, and a lookup only walks up. So that index is in memory alone.

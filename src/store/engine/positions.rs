@@ -4,15 +4,14 @@ use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Batch, Tree};
-use crate::model::{Checkpoint, SourceId, Time};
-use crate::rules::Read;
+use crate::model::{Position, Read, SourceId, Time};
 use crate::store::format::{Record, codec, keys, records};
 
-pub type Positions = OrdMap<SourceId, Position>;
+pub type Positions = OrdMap<SourceId, StoredPosition>;
 
 #[derive(Clone)]
-pub struct Position {
-    pub checkpoint: Checkpoint,
+pub struct StoredPosition {
+    pub position: Position,
     /// When its last whole list began.
     pub listed: Option<Time>,
     /// A list has begun since, of this source or of one with some of the same objects. A watch from
@@ -21,8 +20,8 @@ pub struct Position {
 }
 
 #[derive(Serialize, Deserialize)]
-enum StoredPosition {
-    Plain(records::Checkpoint, Option<Time>, bool),
+enum PositionRecord {
+    Plain(records::Position, Option<Time>, bool),
 }
 
 pub fn key(source: &SourceId) -> Vec<u8> {
@@ -33,14 +32,14 @@ pub fn source(key: &[u8]) -> Read<SourceId> {
     keys::Parts(key).object().map(|key| SourceId { kind: key.kind, namespace: key.namespace })
 }
 
-impl Position {
+impl StoredPosition {
     pub fn encode(&self) -> Read<Vec<u8>> {
-        codec::encode(&StoredPosition::Plain(Record::of(&self.checkpoint), self.listed, self.is_void))
+        codec::encode(&PositionRecord::Plain(Record::of(&self.position), self.listed, self.is_void))
     }
 
     pub fn decode(key: &[u8], stored: &[u8]) -> Read<(SourceId, Self)> {
-        let StoredPosition::Plain(checkpoint, listed, is_void) = codec::decode(stored)?;
-        Ok((source(key)?, Self { checkpoint: checkpoint.model(), listed, is_void }))
+        let PositionRecord::Plain(position, listed, is_void) = codec::decode(stored)?;
+        Ok((source(key)?, Self { position: position.model(), listed, is_void }))
     }
 
     pub fn put(&self, batch: &mut Batch, source: &SourceId) -> Read<()> {

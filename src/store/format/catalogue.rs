@@ -28,7 +28,7 @@ pub struct Catalogue {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClassCatalogue {
     /// Oldest first. Each begins where the last ends, unless something is lost between them.
-    pub segments: Vec<Listing>,
+    pub segments: Vec<SegmentListing>,
     /// The state at this point and all entries beyond it are retained, cuts and losses aside.
     pub horizon: Point,
     /// Whether it was the disk cap that moved the horizon last.
@@ -39,7 +39,7 @@ pub struct ClassCatalogue {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Listing {
+pub struct SegmentListing {
     /// Names the file. A later segment has a higher one.
     pub id: u64,
     /// It has the state at `after`, and the rows from there through `last`.
@@ -124,7 +124,7 @@ impl<T> IndexMut<Class> for ByClass<T> {
 }
 
 impl Catalogue {
-    pub fn listings(&self) -> impl Iterator<Item = (Class, &Listing)> {
+    pub fn listings(&self) -> impl Iterator<Item = (Class, &SegmentListing)> {
         Class::ALL.into_iter().flat_map(|class| self.classes[class].segments.iter().map(move |it| (class, it)))
     }
 

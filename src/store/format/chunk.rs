@@ -10,8 +10,7 @@ use super::numbers::Numbers;
 use super::patch::{Anchor, Packed};
 use super::row::{Role, Row};
 use super::varint;
-use crate::model::{Seq, Time};
-use crate::rules::Read;
+use crate::model::{Read, Seq, Time};
 
 /// A chunk is read from its start, so it is kept short.
 const CHUNK_BYTES: usize = 4 << 10;
@@ -150,7 +149,7 @@ mod tests {
         #[test]
         fn any_bytes_are_rows_or_damage(chunk: Vec<u8>) {
             for row in ChunkReader::new(Bytes::new(), chunk.into(), 0) {
-                assert!(matches!(row, Ok(_) | Err(crate::rules::ReadError::Damaged(_))));
+                assert!(matches!(row, Ok(_) | Err(crate::model::ReadError::Damaged(_))));
             }
         }
     }

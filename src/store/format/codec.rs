@@ -4,7 +4,7 @@
 use bincode::Options;
 use serde::{Deserialize, Serialize};
 
-use crate::rules::{Read, ReadError};
+use crate::model::{Read, ReadError};
 
 fn options() -> impl Options {
     bincode::DefaultOptions::new().allow_trailing_bytes()

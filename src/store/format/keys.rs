@@ -6,8 +6,7 @@
 use std::borrow::Cow;
 
 use super::codec::damaged;
-use crate::model::{Class, IndexKey, Key, Kind, Need, Seq, Text};
-use crate::rules::{Range, Read};
+use crate::model::{Class, IndexKey, Key, Kind, Need, Range, Read, Seq, Text};
 
 /// These kinds are written as their position, counted from 1. Any other is 0, group and name.
 /// Identities sort last, so that a pass over a segment has met their events by then.
@@ -214,7 +213,7 @@ mod tests {
 
         #[test]
         fn any_bytes_decode_or_are_damage(bytes: Vec<u8>) {
-            assert!(matches!(Parts(&bytes).object(), Ok(_) | Err(crate::rules::ReadError::Damaged(_))));
+            assert!(matches!(Parts(&bytes).object(), Ok(_) | Err(crate::model::ReadError::Damaged(_))));
         }
     }
 }

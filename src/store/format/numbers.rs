@@ -6,7 +6,7 @@
 use bytes::Bytes;
 
 use super::varint;
-use crate::rules::Read;
+use crate::model::Read;
 
 /// Longer runs of digits would overflow, and are split.
 const MAX_DIGITS: usize = 18;

@@ -7,8 +7,7 @@ use itertools::Itertools;
 
 use super::head::Point;
 use super::row::Row;
-use crate::model::Seq;
-use crate::rules::{Read, Span};
+use crate::model::{Read, Seq, Span};
 
 pub type Iter<'a, T> = Box<dyn Iterator<Item = Read<T>> + 'a>;
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
 use super::codec::damaged;
-use crate::rules::{Read, ReadError};
+use crate::model::{Read, ReadError};
 
 /// Smaller records are stored whole, and compressed with their neighbours.
 pub const LARGE: usize = 4 << 10;

@@ -281,8 +281,8 @@ record!(enum Severity: Severity { Error, Warning, Info });
 record!(struct Identity: Identity { event: u64, subject: Key, about: Attribution });
 record!(struct Key: Key { kind: Kind, namespace: Text, name: Text });
 record!(enum Attribution: Attribution { Author(evidence: Evidence), Missed(write: MissedWrite) });
-record!(struct Evidence: Evidence { admission: Option<Suspect>, audit: Option<Suspect> });
-record!(struct Suspect: Suspect { user: Option<Box<Account>>, strength: Strength, during: Option<(i64, i64)> });
+record!(struct Evidence: Evidence { admission: Option<Claimant>, audit: Option<Claimant> });
+record!(struct Claimant: Claimant { user: Option<Box<Account>>, strength: Strength, during: Option<(i64, i64)> });
 record!(enum Strength: Strength { Possible, Likely, Exact });
 record!(struct Account: Account { name: String, groups: Vec<String>, impersonated_by: Option<String> });
 record!(struct MissedWrite: MissedWrite {
@@ -299,7 +299,7 @@ record!(enum Proof: Proof { NameAndTime, Uid, Response(version: String), Content
 record!(enum Class: Class { Changes, Pods, Recommendations });
 record!(enum Cluster: Cluster { Workload, Management });
 record!(struct ClusterIdentity: ClusterIdentity { uid: Option<String>, epoch: u64 });
-record!(struct Checkpoint: Checkpoint { resource_version: String, basis: String, contact: i64 });
+record!(struct Position: Position { resource_version: String, basis: String, contact: i64 });
 
 #[cfg(test)]
 mod tests {

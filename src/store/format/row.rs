@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::head::Point;
 use super::patch::Packed;
 use super::{codec, keys, records};
-use crate::model::{Action, Class, Entry, Identity, Key, Kind, OWN_GROUP, Origin, Seq, Time};
-use crate::rules::Read;
+use crate::model::{Action, Class, Entry, Identity, Key, Kind, OWN_GROUP, Origin, Read, Seq, Time};
 
 /// What a row takes up in memory beside its bytes, with its place in an index.
 const OVERHEAD_BYTES: usize = 160;

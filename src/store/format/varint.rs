@@ -3,7 +3,7 @@
 use bytes::{Buf, Bytes};
 
 use super::codec::damaged;
-use crate::rules::Read;
+use crate::model::Read;
 
 pub fn put(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {

@@ -8,8 +8,7 @@ use bytes::Bytes;
 
 use super::log::Log;
 use crate::budget;
-use crate::model::{Class, Key, Kind, Seq, Time, Version};
-use crate::rules::{Horizon, Read};
+use crate::model::{Class, Horizon, Key, Kind, Read, Seq, Time, Version};
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::head::Point;
 use crate::store::format::keys;

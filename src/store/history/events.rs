@@ -8,8 +8,9 @@ use itertools::Itertools;
 
 use super::EventLog;
 use crate::budget;
-use crate::model::{Class, Entry, Gap, GapCause, IndexKey, Key, Kind, Logged, Seq, Sources};
-use crate::rules::{Entries, EventFilter, Range, Read, Span};
+use crate::model::{
+    Class, Entries, Entry, EventFilter, Gap, GapCause, IndexKey, Key, Kind, Logged, Range, Read, Seq, Sources, Span,
+};
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, flattened, merged};
 use crate::store::format::row::{Role, Row};

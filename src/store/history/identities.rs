@@ -4,8 +4,7 @@ use bytes::Bytes;
 
 use super::EventLog;
 use crate::budget;
-use crate::model::{Action, Class, Identity, Kind, Seq};
-use crate::rules::Read;
+use crate::model::{Action, Class, Identity, Kind, Read, Seq};
 use crate::store::format::keys;
 
 impl EventLog {

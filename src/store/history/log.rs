@@ -5,8 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::recent::Recent;
-use crate::model::Seq;
-use crate::rules::{Read, Span};
+use crate::model::{Read, Seq, Span};
 use crate::store::format::head::Point;
 use crate::store::format::part::{Iter, Part, merged};
 use crate::store::format::row::Row;

@@ -8,9 +8,9 @@ use itertools::Itertools;
 
 use super::EventLog;
 use crate::model::{
-    Action, Class, IndexKey, Key, Kind, Moment, Object, Origin, Seq, SourceId, SourceState, Sources, Text, Time,
+    Action, Class, Horizon, IndexKey, Key, Kind, Limit, Moment, Object, Objects, Origin, Range, Read, ReadError,
+    Recommending, Seq, SourceId, SourceState, Sources, Span, Text, Time, View,
 };
-use crate::rules::{Horizon, Limit, Objects, Range, Read, ReadError, Recommending, Span, View};
 use crate::store::format::head::{Head, WatchedSpan};
 use crate::store::format::keys;
 use crate::store::format::part::flattened;

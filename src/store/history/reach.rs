@@ -1,8 +1,7 @@
 //! How far back history reaches for a given question, and why no further.
 
 use super::EventLog;
-use crate::model::{Class, Key, Kind, Seq, Time};
-use crate::rules::{Horizon, Limit, Read};
+use crate::model::{Class, Horizon, Key, Kind, Limit, Read, Seq, Time};
 use crate::store::format::catalogue::{Cut, Loss};
 use crate::store::format::keys;
 

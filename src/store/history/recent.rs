@@ -11,8 +11,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use crate::budget;
-use crate::model::{IndexKey, Seq};
-use crate::rules::{Read, Span};
+use crate::model::{IndexKey, Read, Seq, Span};
 use crate::store::format::head::Point;
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part};

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::model::{Action, Class, Kind, Object, Recommended, Seq, Version};
-use crate::rules::Read;
+use crate::model::{Action, Class, Kind, Object, Read, Recommended, Seq, Version};
 use crate::store::format::catalogue::ByClass;
 use crate::store::format::part::Iter;
 use crate::store::format::row::{Role, Row};

@@ -10,8 +10,7 @@ use imbl::OrdSet;
 use itertools::Itertools;
 
 use super::Current;
-use crate::model::{Class, IndexKey, Key, Kind, Need, Object, Recommended, Seq, Share, Text, Version};
-use crate::rules::Range;
+use crate::model::{Class, IndexKey, Key, Kind, Need, Object, Range, Recommended, Seq, Share, Text, Version};
 use crate::store::format::keys;
 
 #[derive(Clone, Default)]

@@ -16,8 +16,7 @@ pub use decoded::{Decoded, Refiled};
 pub use stored::Stored;
 
 use super::format::part::Iter;
-use crate::model::Key;
-use crate::rules::{Range, Read};
+use crate::model::{Key, Range, Read};
 
 /// A clone costs nothing, and never changes.
 #[derive(Clone)]

@@ -6,9 +6,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::model::{
-    Change, Checkpoint, ClusterApi, IndexKey, Key, Kind, Link, Need, Object, Origin, Retention, SourceId, Time, Version,
+    Change, ClusterApi, IndexKey, Key, Kind, Link, Need, Object, Origin, Position, Range, Retention, SourceId, Time,
+    Version, View,
 };
-use crate::rules::{Range, View};
 use crate::source::project;
 use crate::store::{Mode, Store, Writer};
 
@@ -34,13 +34,13 @@ fn any_manifest(random: &mut Rng, key: &Key, version: usize) -> Value {
 fn any_change(random: &mut Rng, version: usize) -> Change {
     let key = random.choice(KINDS).unwrap().key(random.choice(NAMESPACES).unwrap(), &random.usize(..NAMES).to_string());
     let (source, origin) = (SourceId::everywhere(key.kind.clone()), Origin::Witnessed);
-    let checkpoint = Checkpoint { resource_version: version.to_string(), basis: String::new(), contact: Time(0) };
+    let position = Position { resource_version: version.to_string(), basis: String::new(), contact: Time(0) };
     if random.usize(..5) == 0 {
-        return Change::Deleted { source, key, last: None, checkpoint, origin };
+        return Change::Deleted { source, key, last: None, position, origin };
     }
     let row = project::table(&ClusterApi::default()).into_iter().find(|row| row.kind == key.kind).unwrap();
     let seen = row.project(&any_manifest(random, &key, version).to_string(), "").unwrap();
-    Change::Watched { source, seen: Box::new(seen), checkpoint, origin }
+    Change::Watched { source, seen: Box::new(seen), position, origin }
 }
 
 /// Each question that can be asked without waiting for the decoding, with its answer.

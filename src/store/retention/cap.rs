@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 
-use crate::model::Class;
-use crate::rules::Read;
+use crate::model::{Class, Read};
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::head::Point;
 use crate::store::format::keys;

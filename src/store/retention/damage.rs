@@ -6,8 +6,7 @@ use std::sync::atomic::AtomicBool;
 use itertools::Itertools;
 
 use super::{Output, Task};
-use crate::model::Class;
-use crate::rules::Read;
+use crate::model::{Class, Read};
 use crate::store::committed::Committed;
 use crate::store::engine::db::Db;
 use crate::store::engine::state;

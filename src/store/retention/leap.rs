@@ -4,8 +4,7 @@
 //! are therefore written again with the present time, and marked as having happened before it.
 
 use super::{Task, plan};
-use crate::model::{CLOCK_TOLERANCE, Class, Time};
-use crate::rules::Read;
+use crate::model::{CLOCK_TOLERANCE, Class, Read, Time};
 use crate::store::committed::Committed;
 use crate::store::error::StoreError;
 use crate::store::write::Writer;

@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Output, Task};
-use crate::model::{Class, Retention, Time};
-use crate::rules::Read;
-use crate::store::format::catalogue::Listing;
+use crate::model::{Class, Read, Retention, Time};
+use crate::store::format::catalogue::SegmentListing;
 use crate::store::format::head::Point;
 use crate::store::history::EventLog;
 use crate::store::segment::Segment;
@@ -106,7 +105,7 @@ impl Planner<'_> {
     fn outdated(&self, class: Class) -> Option<Task> {
         let catalogued = &self.history.catalogue.classes[class];
         let is_outdated =
-            |it: &Listing| it.has_cut_rows || it.events > 0 && it.last_event.seq <= catalogued.horizon.seq;
+            |it: &SegmentListing| it.has_cut_rows || it.events > 0 && it.last_event.seq <= catalogued.horizon.seq;
         let place = catalogued.segments.iter().position(is_outdated)?;
         rewriting(class, self.history.logs[class].segments.get(place..=place)?, None)
     }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::thin::Thinning;
 use crate::model::{Class, Seq};
 use crate::store::error::StoreError;
-use crate::store::format::catalogue::{Catalogue, Listing};
+use crate::store::format::catalogue::{Catalogue, SegmentListing};
 use crate::store::format::head::Point;
 use crate::store::format::part::{Iter, Part, merged};
 use crate::store::format::row::{Role, Row};
@@ -41,7 +41,7 @@ impl Task {
         first_id: u64,
         origin: &Origin,
         is_cancelled: &AtomicBool,
-    ) -> Result<Vec<Listing>, StoreError> {
+    ) -> Result<Vec<SegmentListing>, StoreError> {
         let (mut recent, mut origin) = (Vec::from_iter(&self.recent), origin.clone());
         recent.sort_unstable_by(|a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq)));
         self.note_thinning(&mut origin.catalogue);
@@ -61,7 +61,7 @@ impl Task {
         recent: &[&Row],
         origin: &Origin,
         is_cancelled: &AtomicBool,
-    ) -> Result<Listing, StoreError> {
+    ) -> Result<SegmentListing, StoreError> {
         let catalogued = &origin.catalogue.classes[self.class];
         let after = output.after.max(catalogued.horizon.min(output.last));
         // A base that stays a base is left as it is: a migrated one says more than the last rows.
@@ -110,7 +110,7 @@ impl Task {
     }
 
     /// Lists what [`Self::run`] wrote in the place of what it replaces.
-    pub fn install(&self, written: Vec<Listing>, catalogue: &mut Catalogue) {
+    pub fn install(&self, written: Vec<SegmentListing>, catalogue: &mut Catalogue) {
         self.note_thinning(catalogue);
         let catalogued = &mut catalogue.classes[self.class];
         catalogued.segments.retain(|listing| !self.replaces.contains(&listing.id));

@@ -13,7 +13,7 @@ use super::table::{Section, TableWriter};
 use crate::model::{Class, IndexKey, Seq};
 use crate::store::engine::files::private_folder;
 use crate::store::error::{Doing, StoreError};
-use crate::store::format::catalogue::Listing;
+use crate::store::format::catalogue::SegmentListing;
 use crate::store::format::chunk::ChunkWriter;
 use crate::store::format::head::Point;
 use crate::store::format::row::{Role, Row};
@@ -25,7 +25,7 @@ pub struct Builder {
     path: PathBuf,
     table: TableWriter,
     class: Class,
-    listing: Listing,
+    listing: SegmentListing,
     object: Option<OpenObject>,
     objects: u64,
     /// These are complete, or in order, only at the end.
@@ -58,7 +58,7 @@ impl Builder {
         private_folder(folder)?;
         let path = files::path(folder, class, id);
         let table = TableWriter::create(&path).doing("write", &path)?;
-        let listing = Listing { id, after, last, ..Listing::default() };
+        let listing = SegmentListing { id, after, last, ..SegmentListing::default() };
         let (object, groups, objects, journal, postings) = Default::default();
         Ok(Self { path, table, class, listing, object, groups, objects, journal, postings })
     }
@@ -154,7 +154,7 @@ impl Builder {
     }
 
     /// Completes the file and makes it safe from power loss. It counts only once it is listed.
-    pub fn finish(mut self, origin: &Origin) -> Result<Listing, StoreError> {
+    pub fn finish(mut self, origin: &Origin) -> Result<SegmentListing, StoreError> {
         self.object.take().map(|object| self.end_object(object)).transpose()?;
         self.write_groups()?;
         self.write_journal()?;
@@ -167,7 +167,7 @@ impl Builder {
         let (file, file_bytes) = self.table.finish(&summary).doing("write", &self.path)?;
         let folder = self.path.parent().unwrap_or(&self.path);
         file.sync_all().and_then(|()| File::open(folder)?.sync_all()).doing("sync", &self.path)?;
-        Ok(Listing { file_bytes, ..self.listing })
+        Ok(SegmentListing { file_bytes, ..self.listing })
     }
 }
 
@@ -193,7 +193,7 @@ impl OpenObject {
 }
 
 /// The index keys by which a question about the past can look the row's object up.
-pub fn index_keys_of(row: &Row) -> crate::rules::Read<BTreeSet<IndexKey>> {
+pub fn index_keys_of(row: &Row) -> crate::model::Read<BTreeSet<IndexKey>> {
     let version = (row.role == Role::Version).then(|| row.entry()).transpose()?.and_then(|it| it.action.into_version());
     let mut index_keys = version.map(|version| version.object.index_keys()).unwrap_or_default();
     index_keys.retain(|index_key| !matches!(index_key, IndexKey::Needs(..)));
@@ -209,7 +209,7 @@ fn encode((from, until): Moments) -> Vec<u8> {
 }
 
 /// Whether the moments that [`encode`] wrote include a span's start, or any moment in it.
-pub fn overlaps(mut moments: &[u8], span: crate::rules::Span) -> crate::rules::Read<bool> {
+pub fn overlaps(mut moments: &[u8], span: crate::model::Span) -> crate::model::Read<bool> {
     let (from, count) = (varint::take(&mut moments)?, varint::take(&mut moments)?);
     Ok(from <= span.until && (count == 0 || span.after.saturating_sub(from) < count))
 }

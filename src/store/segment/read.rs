@@ -11,9 +11,8 @@ use super::build::overlaps;
 use super::files;
 use super::summary::{Group, Summary};
 use super::table::{Section, Table};
-use crate::model::{Class, Seq, Time};
-use crate::rules::{Read, Span};
-use crate::store::format::catalogue::Listing;
+use crate::model::{Class, Read, Seq, Span, Time};
+use crate::store::format::catalogue::SegmentListing;
 use crate::store::format::chunk::ChunkReader;
 use crate::store::format::head::Point;
 use crate::store::format::part::{Iter, Part, flattened};
@@ -21,7 +20,7 @@ use crate::store::format::row::Row;
 use crate::store::format::{codec, keys, varint};
 
 pub struct Segment {
-    pub listing: Listing,
+    pub listing: SegmentListing,
     table: Table,
     is_obsolete: AtomicBool,
 }
@@ -36,7 +35,7 @@ impl Drop for Segment {
 }
 
 impl Segment {
-    pub fn open(folder: &Path, class: Class, listing: Listing) -> Self {
+    pub fn open(folder: &Path, class: Class, listing: SegmentListing) -> Self {
         let table = Table::new(files::path(folder, class, listing.id));
         // This notes a missing or truncated file, so that it is dealt with before anyone needs the segment.
         if table.size().is_ok_and(|size| size != listing.file_bytes) {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::Kind;
-use crate::store::format::catalogue::{ByClass, Catalogue, Listing};
+use crate::store::format::catalogue::{ByClass, Catalogue, SegmentListing};
 use crate::store::format::head::{Head, Point};
 use crate::store::format::{keys, records};
 
@@ -30,7 +30,7 @@ pub struct Origin {
 pub struct Summary {
     pub revision: u32,
     pub class: records::Class,
-    pub listing: Listing,
+    pub listing: SegmentListing,
     pub origin: Origin,
 }
 

@@ -22,7 +22,7 @@ use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::rules::{Read, ReadError};
+use crate::model::{Read, ReadError};
 use crate::store::format::{codec, compression, varint};
 
 const SIGNATURE: &[u8; 8] = b"vpaseg02";

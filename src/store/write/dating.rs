@@ -2,8 +2,7 @@
 
 use super::PendingCommit;
 use super::recorder::Recorder;
-use crate::model::{Body, Class, Kind, Time};
-use crate::rules::{Range, Read};
+use crate::model::{Body, Class, Kind, Range, Read, Time};
 
 impl PendingCommit<'_> {
     /// Leaves no time beyond `now`. After `last_right`, the log cannot tell what held at which time.
@@ -22,10 +21,10 @@ impl PendingCommit<'_> {
             cuts.chain(losses).chain([&mut catalogued.horizon.time]).for_each(|time| *time = now.min(*time));
         }
 
-        for (source, mut position) in self.positions.clone() {
-            let times = position.listed.iter_mut().chain([&mut position.checkpoint.contact]);
+        for (source, mut stored) in self.positions.clone() {
+            let times = stored.listed.iter_mut().chain([&mut stored.position.contact]);
             times.filter(|time| **time > now).for_each(|time| *time = last_right);
-            self.put_position(&source, Some(position))?;
+            self.put_position(&source, Some(stored))?;
         }
         for record in self.last.present.scan(Range::of(&Kind::FINDING, None)) {
             let mut record = record?.version().object;

@@ -1,9 +1,9 @@
-//! Follows the sources' lists and watches, and keeps their checkpoints.
+//! Follows the sources' lists and watches, and keeps their positions.
 //!
 //! A list is compared with the store a chunk at a time, so that queries go on and only the names
-//! seen are held in memory. Deletions are inferred, and the checkpoint stored, only at its end.
+//! seen are held in memory. Deletions are inferred, and the position stored, only at its end.
 //!
-//! A comparison that finds no difference leaves the checkpoint where it was. Writes that cancel
+//! A comparison that finds no difference leaves the position where it was. Writes that cancel
 //! each other out may lie between the two, and only the watch can bring those.
 
 use std::collections::{HashMap, HashSet};
@@ -13,24 +13,23 @@ use itertools::Itertools;
 use super::PendingCommit;
 use super::recorder::Recorder;
 use crate::model::{
-    Action, CLOCK_TOLERANCE, Change, Checkpoint, Entry, Gap, GapCause, Identity, Key, ListPurpose, Origin, SourceId,
-    SourceState, Text, Time,
+    Action, CLOCK_TOLERANCE, Change, Entry, Gap, GapCause, Identity, Key, ListPurpose, Origin, Position, Range, Read,
+    SourceId, SourceState, Text, Time,
 };
-use crate::rules::{Range, Read};
 use crate::store::engine::batch::Tree;
-use crate::store::engine::positions::Position;
+use crate::store::engine::positions::StoredPosition;
 use crate::store::format::head::Point;
 use crate::store::format::{Record, codec, records};
 
 /// What the writer remembers between commits.
 #[derive(Default)]
 pub struct Ingest {
-    listings: HashMap<SourceId, Listing>,
-    /// Checkpoints not yet stored. They go with the next commit, whatever causes it.
-    checkpoints: HashMap<SourceId, Option<Checkpoint>>,
+    listings: HashMap<SourceId, OpenList>,
+    /// Positions not yet stored. They go with the next commit, whatever causes it.
+    positions: HashMap<SourceId, Option<Position>>,
 }
 
-struct Listing {
+struct OpenList {
     origin: Origin,
     /// Logged ahead of the first difference.
     gap: Option<Gap>,
@@ -41,15 +40,15 @@ struct Listing {
 }
 
 impl Ingest {
-    pub fn has_checkpoints(&self) -> bool {
-        !self.checkpoints.is_empty()
+    pub fn has_positions(&self) -> bool {
+        !self.positions.is_empty()
     }
 
-    pub fn store_checkpoints(&mut self, pending: &mut PendingCommit<'_>) -> Read<()> {
-        for (source, checkpoint) in self.checkpoints.drain() {
-            let listed = pending.positions.get(&source).cloned().and_then(|position| position.listed);
+    pub fn store_positions(&mut self, pending: &mut PendingCommit<'_>) -> Read<()> {
+        for (source, position) in self.positions.drain() {
+            let listed = pending.positions.get(&source).cloned().and_then(|stored| stored.listed);
             pending
-                .put_position(&source, checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false }))?;
+                .put_position(&source, position.map(|position| StoredPosition { position, listed, is_void: false }))?;
         }
         Ok(())
     }
@@ -72,40 +71,40 @@ impl Ingest {
                 }
             }
             Change::Unchanged { source, names } => {
-                if let Some(Listing { seen: Some(seen), .. }) = self.listings.get_mut(&source) {
+                if let Some(OpenList { seen: Some(seen), .. }) = self.listings.get_mut(&source) {
                     seen.extend(names);
                 }
             }
-            Change::ListFinished { source, checkpoint } => {
+            Change::ListFinished { source, position } => {
                 if !self.finish_list(log.pending, time, &source)? {
-                    return Ok(Some(Change::ListFinished { source, checkpoint }));
+                    return Ok(Some(Change::ListFinished { source, position }));
                 }
                 log.set_state(&source, SourceState::Listed)?;
-                self.store_checkpoints(log.pending)?;
-                let listed = checkpoint.as_ref().map(|checkpoint| checkpoint.contact);
+                self.store_positions(log.pending)?;
+                let listed = position.as_ref().map(|position| position.contact);
                 let standing =
-                    log.pending.positions.get(&source).cloned().filter(|it| !it.is_void).map(|it| it.checkpoint);
-                if checkpoint.is_some() {
+                    log.pending.positions.get(&source).cloned().filter(|it| !it.is_void).map(|it| it.position);
+                if position.is_some() {
                     log.pending.head.contact = log.pending.head.contact.max(now);
                 }
-                let checkpoint = checkpoint.map(|new| standing.unwrap_or(new));
-                let position = checkpoint.map(|checkpoint| Position { checkpoint, listed, is_void: false });
-                log.pending.put_position(&source, position)?;
+                let position = position.map(|new| standing.unwrap_or(new));
+                let stored = position.map(|position| StoredPosition { position, listed, is_void: false });
+                log.pending.put_position(&source, stored)?;
             }
-            Change::Watched { source, seen, checkpoint, origin } => {
+            Change::Watched { source, seen, position, origin } => {
                 log.origin = marked(origin);
                 log.observe(*seen)?;
-                self.checkpoints.insert(source, Some(checkpoint));
+                self.positions.insert(source, Some(position));
             }
-            Change::Deleted { source, key, last, checkpoint, origin } => {
+            Change::Deleted { source, key, last, position, origin } => {
                 log.origin = marked(origin);
                 last.map(|last| log.observe_last(*last)).transpose()?;
-                log.delete(&key, Some(&checkpoint.resource_version))?;
-                self.checkpoints.insert(source, Some(checkpoint));
+                log.delete(&key, Some(&position.resource_version))?;
+                self.positions.insert(source, Some(position));
             }
-            Change::Bookmark { source, checkpoint } => {
+            Change::Bookmark { source, position } => {
                 log.set_state(&source, SourceState::Listed)?;
-                self.checkpoints.insert(source, Some(checkpoint));
+                self.positions.insert(source, Some(position));
             }
             Change::Unavailable { source, state } => {
                 if state == SourceState::NotServed && !self.empty_out(&mut log, &source)? {
@@ -114,7 +113,7 @@ impl Ingest {
                 self.listings.remove(&source);
                 // A watch that was only forbidden can resume once it is allowed again.
                 if log.state(&source)? != Some(state) && state != SourceState::Forbidden {
-                    self.checkpoints.insert(source.clone(), None);
+                    self.positions.insert(source.clone(), None);
                 }
                 log.set_state(&source, state)?;
             }
@@ -145,18 +144,18 @@ impl Ingest {
     }
 
     fn start_list(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, purpose: ListPurpose) -> Read<()> {
-        self.store_checkpoints(log.pending)?;
-        let position = log.pending.positions.get(source).cloned();
+        self.store_positions(log.pending)?;
+        let stored = log.pending.positions.get(source).cloned();
         let holds_objects = log.pending.present.scan(Range::of_source(source)).next().transpose()?.is_some();
         let state = log.state(source)?;
         let was_listed = matches!(state, Some(SourceState::Listed | SourceState::Unwatched));
-        let has_past = holds_objects || was_listed || position.is_some();
+        let has_past = holds_objects || was_listed || stored.is_some();
 
         let (ListPurpose::Recover(reason) | ListPurpose::Compare(reason)) = purpose;
-        let since = match (position, reason) {
+        let since = match (stored, reason) {
             // The periodic comparison can tell only that the watch went wrong after the last list.
-            (Some(position), GapCause::Reconciled) => position.listed,
-            (Some(position), _) => Some(position.checkpoint.contact),
+            (Some(stored), GapCause::Reconciled) => stored.listed,
+            (Some(stored), _) => Some(stored.position.contact),
             (None, GapCause::NewSnapshot) => Some(log.pending.head.contact),
             (None, _) => None,
         };
@@ -173,13 +172,13 @@ impl Ingest {
         }
         let origin = if has_past { Origin::Inferred } else { Origin::FirstList };
         let seen = holds_objects.then(HashSet::new);
-        self.listings.insert(source.clone(), Listing { origin, gap, seen, missing: None });
+        self.listings.insert(source.clone(), OpenList { origin, gap, seen, missing: None });
         Ok(())
     }
 
     /// Deletes what the list did not have. Returns false if the pending commit filled up first.
     fn finish_list(&mut self, pending: &mut PendingCommit<'_>, time: Time, source: &SourceId) -> Read<bool> {
-        if let Some(Listing { origin, gap, seen: Some(seen), missing }) = self.listings.get_mut(source) {
+        if let Some(OpenList { origin, gap, seen: Some(seen), missing }) = self.listings.get_mut(source) {
             let decoded = pending.present.decoded()?;
             let missing = missing.get_or_insert_with(|| {
                 let stored = decoded.scan(Range::of_source(source)).map(|current| &current.object.key);

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Action, Class, Entry, IndexKey, Key, Kind, Link, Seq, Touch};
-use crate::rules::Read;
+use crate::model::{Action, Class, Entry, IndexKey, Key, Kind, Link, Read, Seq, Touch};
 use crate::store::committed::{Committed, sources_in};
 use crate::store::engine::batch::{Batch, Tree};
 use crate::store::engine::db::Db;

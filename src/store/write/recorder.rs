@@ -7,11 +7,9 @@ use super::PendingCommit;
 use crate::model::diff::{FieldChange, diff};
 use crate::model::manager::{self, Author};
 use crate::model::{
-    Action, Body, Class, DisruptionBudget, Entry, Gap, GapCause, Key, Kind, Object, Observed, Origin, Recommended,
-    SourceId, SourceState, Text, Time, Version,
+    Action, Body, Class, DisruptionBudget, Entry, Gap, GapCause, Key, Kind, Object, Observed, Origin, Read,
+    Recommended, SourceId, SourceState, Text, Time, Version,
 };
-use crate::rules::Read;
-use crate::store::format::{Record, records};
 use crate::store::present::Current;
 
 pub struct Recorder<'a, 'db> {
@@ -104,14 +102,13 @@ impl<'a, 'db> Recorder<'a, 'db> {
         self.observe(last)
     }
 
-    /// Whether the periodic comparison has found only what format 1 did not keep. The watch has missed nothing
-    /// then, and brings the rest with the object's next change.
-    fn is_as_migrated(&self, old: &Current, new: &Object) -> bool {
+    /// Whether the periodic comparison may have found only fields that the release before a migration did not keep.
+    /// That is no sign that the watch has missed anything.
+    fn may_only_fill_in(&self, old: &Current, new: &Object) -> bool {
         old.seq <= self.pending.catalogue.migrated
             && matches!(self.gap, Some((_, Some(Gap { reason: GapCause::Reconciled, .. }))))
             && old.object.meta.same_content(&new.meta)
-            && old.object.body != new.body
-            && old.object.body == records::Body::of(&new.body).model()
+            && old.object.meta.generation == new.meta.generation
     }
 
     pub fn observe(&mut self, Observed { version: new, managed_fields }: Observed) -> Read<()> {
@@ -133,7 +130,6 @@ impl<'a, 'db> Recorder<'a, 'db> {
         let was = old.version();
         match classify(&was, &new, self.origin) {
             None => Ok(()),
-            Some(_) if self.is_as_migrated(&old, &new.object) => Ok(()),
             Some(Class::Recommendations) => {
                 let Version { object: Object { meta, .. }, recommendation } = new;
                 let (resource_version, generation) = (meta.resource_version, meta.generation);
@@ -141,6 +137,9 @@ impl<'a, 'db> Recorder<'a, 'db> {
                 self.write(&key, Some(&old), Some(Class::Recommendations), manager::recommender(managed_fields), action)
             }
             Some(class) => {
+                if self.may_only_fill_in(&old, &new.object) {
+                    self.gap = None;
+                }
                 let document = new.document();
                 let mut changes = diff(&was.document(), &document);
                 let editor = manager::editor(managed_fields, &document, &changes);
@@ -179,7 +178,7 @@ fn classify(old: &Version, new: &Version, origin: Origin) -> Option<Class> {
             let is_edited = *was != DisruptionBudget { exhausted: was.exhausted, ..is.clone() };
             if is_edited { primary } else { Some(Class::Pods) }
         }
-        // An older release kept some recommendations inside the manifest. Moving one is no edit.
+        // Two records of one version that show the same document differ only in how they were stored.
         (Body::Vpa(was), Body::Vpa(is)) if was != is && !is_new_version && old.document() == new.document() => None,
         (was, is) if was != is => primary,
         _ if old.recommendation != new.recommendation => Some(Class::Recommendations),

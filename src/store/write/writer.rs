@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use super::ingest::Ingest;
 use super::pending::{Commit, PendingCommit};
-use crate::model::{Change, Checkpoint, Coverage, SourceId, Stamp, Time};
-use crate::rules::{Read, ReadError};
+use crate::model::{Change, Coverage, ListedVersion, Position, Read, ReadError, SourceId, Time};
 use crate::store::admin::{self, Progress};
 use crate::store::engine::db::Db;
 use crate::store::engine::folder::Mode;
@@ -84,10 +83,10 @@ impl Writer {
                         queue.push_front(rest);
                     }
                 }
-                // On their own, checkpoints can wait: replaying events that changed nothing is harmless.
+                // On their own, positions can wait: replaying events that changed nothing is harmless.
                 if !pending.changes_nothing() {
                     pending.extend_watching(now);
-                    ingest.store_checkpoints(pending)?;
+                    ingest.store_positions(pending)?;
                 }
                 Ok(())
             });
@@ -120,32 +119,32 @@ impl Writer {
         })
     }
 
-    /// Stores the checkpoints that were waiting for a commit.
-    pub fn store_checkpoints(&mut self) -> Result<(), StoreError> {
+    /// Stores the positions that were waiting for a commit.
+    pub fn store_positions(&mut self) -> Result<(), StoreError> {
         let mut ingest = std::mem::take(&mut self.ingest);
-        let written = match ingest.has_checkpoints() {
-            true => self.write(|pending| ingest.store_checkpoints(pending)),
+        let written = match ingest.has_positions() {
+            true => self.write(|pending| ingest.store_positions(pending)),
             false => Ok(()),
         };
         self.ingest = ingest;
         written
     }
 
-    pub fn checkpoint(&mut self, source: &SourceId) -> Result<Option<Checkpoint>, StoreError> {
-        self.store_checkpoints()?;
-        Ok(self.store.snapshot()?.checkpoint(source))
+    pub fn position(&mut self, source: &SourceId) -> Result<Option<Position>, StoreError> {
+        self.store_positions()?;
+        Ok(self.store.snapshot()?.position(source))
     }
 
     /// Says which of these versions are the stored ones. What an older format kept of an object is less than a list
     /// would bring, whatever its version.
-    pub fn are_stored(&self, stamps: &[Stamp]) -> Result<Vec<bool>, StoreError> {
+    pub fn are_stored(&self, listed_versions: &[ListedVersion]) -> Result<Vec<bool>, StoreError> {
         let last = self.store.read()?;
         let (present, migrated) = (last.present.decoded()?, last.history.catalogue.migrated);
-        let is_stored = |stamp: &Stamp| {
-            let current = present.get(&stamp.key).filter(|current| current.seq > migrated);
-            current.is_some_and(|current| stamp.is_kept_as(&current.version().object.meta))
+        let is_stored = |listed_version: &ListedVersion| {
+            let current = present.get(&listed_version.key).filter(|current| current.seq > migrated);
+            current.is_some_and(|current| listed_version.is_kept_as(&current.version().object.meta))
         };
-        Ok(stamps.iter().map(is_stored).collect())
+        Ok(listed_versions.iter().map(is_stored).collect())
     }
 
     /// Makes what is committed safe from power loss too.

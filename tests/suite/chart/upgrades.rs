@@ -13,7 +13,9 @@ pub fn a_release_upgrades_with_its_values(cluster: &ControlPlane, release: &str)
     let defaults = helm_of(cluster, &["show", "values", chart]).out;
     // All its values are given, as by one who has copied its file.
     let all = serde_saphyr::from_str::<serde_json::Value>(&defaults).unwrap().with(everything_released());
-    for (namespace, values, upgrade) in [(&reused, json!({}), "upgrade --reuse-values"), (&copied, all, "upgrade")] {
+    for (namespace, values, upgrade) in
+        [(&reused, json!({}), "upgrade --reset-then-reuse-values"), (&copied, all, "upgrade")]
+    {
         std::fs::write(cluster.path("old.json"), values.to_string()).unwrap();
         let flags = ["--values=old.json", "--create-namespace", "--namespace", namespace];
         let installed = helm_of(cluster, &[&["install", "vpa-index", chart], &flags[..]].concat());

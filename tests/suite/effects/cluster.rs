@@ -185,7 +185,7 @@ fn the_quiet_watch_on_events_outlasts_a_compaction(cluster: &ControlPlane) {
         |field: &str| source(&service, "Event")[field].to_string().trim_matches('"').parse::<u64>().unwrap();
     let written = ["a", "b"].map(|name| cluster.apply(&node(name, "1", "1Gi"))["metadata"]["resourceVersion"].take());
     let revision = written[1].as_str().unwrap();
-    eventually("the checkpoint to move on", || of_events("resourceVersion") >= revision.parse().unwrap());
+    eventually("the position to move on", || of_events("resourceVersion") >= revision.parse().unwrap());
     let mut compact = std::process::Command::new("etcdctl");
     assert!(
         compact.args(["--endpoints", &cluster.etcd_url, "compaction", revision]).output().unwrap().status.success()

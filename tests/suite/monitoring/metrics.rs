@@ -161,7 +161,7 @@ fn an_outage_shows(cluster: &mut ControlPlane, service: &Service) {
     let value = |name: &str| Scrape::of(service).value(name, VPAS).unwrap();
     let is_watching = || Scrape::of(service).select("vpa_index_source_state", VPAS)[0].0.contains("\"Watching\"");
     assert!(is_watching());
-    // This moves etcd past the VPAs' checkpoint, so the restart expires it.
+    // This moves etcd past the VPAs' position, so the restart expires it.
     cluster.apply(&deployment("shop", "other"));
     cluster.kill_apiserver();
     settles("the outage", Some(0.0), || Scrape::of(service).value("vpa_index_synced", ""));

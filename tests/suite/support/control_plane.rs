@@ -140,7 +140,7 @@ impl ControlPlane {
         std::time::Duration::from_secs_f64(self.apiserver.iter().chain(&self.etcd).map(Process::cpu_seconds).sum())
     }
 
-    /// After any write, this expires every checkpoint.
+    /// After any write, this expires every position.
     pub fn restart_apiserver(&mut self) {
         self.kill_apiserver();
         self.start_apiserver();

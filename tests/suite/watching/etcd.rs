@@ -58,14 +58,14 @@ fn a_restore_is_noticed_at_once_or_by_the_comparison(cluster: &mut ControlPlane,
     await_story(&service, VPA, start, &["Gap ClusterRestored", "Deleted undone, inferred"]);
     await_story(&service, "Pod", start, &["Gap ClusterRestored"]);
     service.wait_until_synced();
-    // A watch from the old checkpoint would drop this without a word.
+    // A watch from the old position would drop this without a word.
     let start = seq(&service);
     cluster.apply(&vpa("unheard", &web, "Off"));
     assert!(write(cluster) < reached);
     await_story(&service, VPA, start, &["Added unheard"]);
     service.stop();
 
-    // Once the cluster has overtaken the checkpoints, only a list can tell.
+    // Once the cluster has overtaken the positions, only a list can tell.
     while write(cluster) <= reached {}
     let service = sleeper.start(&[]);
     assert_eq!(each(&service.items("/v1/vpas"), "/name"), ["kept", "undone"]);

@@ -1,4 +1,4 @@
-//! Restarts and lost connections, with and without a usable checkpoint.
+//! Restarts and lost connections, with and without a usable position.
 
 use std::io::Write;
 

@@ -25,7 +25,7 @@ pub async fn connect(
     flags: &ServerFlags,
     peer: Peer,
 ) -> anyhow::Result<(Transport, Credentials)> {
-    let client = kubeconfig.client(TIMEOUT).await?;
+    let client = Client::new(kubeconfig, TIMEOUT).await?;
     let found = Installation::find(&client, place).await?;
     let ca = match flags.ca_file.as_deref() {
         _ if !found.has_flag("--tls-cert=") => None,

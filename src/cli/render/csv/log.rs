@@ -4,8 +4,8 @@ use super::cells::{by_cluster, in_cluster, optional, table, text, value};
 use crate::cli::render::events::initial_spec;
 use crate::model::diff::FieldChange;
 use crate::model::{Key, Seq, Time, User};
-use crate::rules::event::Event;
-use crate::rules::timeline::{Item, ItemType};
+use crate::rules::history::event::Event;
+use crate::rules::history::timeline::{Item, ItemType};
 
 const OF_EVERY_ROW: [&str; 12] =
     ["seq", "time", "type", "group", "kind", "namespace", "name", "user", "groups", "impersonatedBy", "via", "certain"];

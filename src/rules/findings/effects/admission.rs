@@ -10,10 +10,10 @@ use itertools::Itertools;
 use super::Unchecked;
 use super::context::Since;
 use super::working_vpa::WorkingVpa;
-use crate::model::{Meta, Object, Time};
+use crate::model::{Meta, Object, Read, Time};
 use crate::rules::findings::pods::sample;
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::{Read, overlap};
+use crate::rules::upstream::overlap;
 
 /// Ends the message where no pod in any namespace has been through the webhook.
 pub const NO_WEBHOOK: &str = " It has seen no pod anywhere that is watched, so it may not be installed.";

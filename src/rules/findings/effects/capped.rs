@@ -7,11 +7,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::working_vpa::WorkingVpa;
-use crate::model::{Container, Meta, Object, Resource, Severity, abridged, clipped};
-use crate::rules::Read;
-use crate::rules::capping::{Cap, Ranges};
+use crate::model::{Container, Meta, Object, Read, Resource, Severity, abridged, clipped};
 use crate::rules::findings::finding::MAX_PER_REASON;
 use crate::rules::findings::{Finding, Reason};
+use crate::rules::upstream::capping::{Cap, Ranges};
 
 /// A pod shows its last OOM kill for as long as it lives.
 const OOM_COUNTS_FOR: Duration = Duration::from_secs(7 * 86_400);

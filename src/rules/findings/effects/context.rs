@@ -6,10 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Unchecked;
-use crate::model::{Action, Body, Class, Kind, Logged, Object, Origin, Quota, Text, Time};
-use crate::rules::capping::Ranges;
+use crate::model::{Action, Body, Class, Kind, Logged, Object, Origin, Quota, Range, Read, Span, Text, Time, View};
 use crate::rules::findings::Scope;
-use crate::rules::{Range, Read, Span, View};
+use crate::rules::upstream::capping::Ranges;
 
 pub const HOUR: Duration = Duration::from_secs(3_600);
 

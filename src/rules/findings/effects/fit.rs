@@ -11,11 +11,11 @@ use itertools::Itertools;
 
 use super::Unchecked;
 use super::working_vpa::WorkingVpa;
-use crate::model::{Container, Kind, Object, Pod, QuotaRefusal, Resource, Severity, abridged, clipped, count};
-use crate::rules::capacity::Size;
-use crate::rules::capping::Ranges;
+use crate::model::{Container, Kind, Object, Pod, QuotaRefusal, Read, Resource, Severity, abridged, clipped, count};
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::{Read, owners};
+use crate::rules::node_groups::capacity::Size;
+use crate::rules::upstream::capping::Ranges;
+use crate::rules::upstream::owners;
 
 /// Time enough for an autoscaler to add a node of a size that is not known.
 const SCALE_UP: Duration = Duration::from_secs(600);

@@ -7,8 +7,7 @@ use itertools::Itertools;
 use super::context::HOUR;
 use super::{RuleContext, Unchecked};
 use crate::model::diff::FieldChange;
-use crate::model::{Action, Class, Kind, Object, Text, Time, abridged, clipped};
-use crate::rules::Read;
+use crate::model::{Action, Class, Kind, Object, Read, Text, Time, abridged, clipped};
 use crate::rules::findings::{Finding, Reason};
 
 const CHANGES: usize = 6;

@@ -12,10 +12,13 @@ use serde_json::json;
 use super::context::HOUR;
 use super::working_vpa::{Roles, WorkingVpa};
 use super::{RuleContext, Unchecked};
-use crate::model::{IndexKey, Key, Kind, Link, Object, Origin, Pod, Resource, Seq, Text, Time, show_duration};
+use crate::model::{
+    IndexKey, Key, Kind, Link, Object, Origin, Pod, Read, Resource, Seq, Span, Text, Time, show_duration,
+};
 use crate::rules::findings::pod_index::PodIndex;
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::{Read, Span, evictions, lineage, overlap, owners};
+use crate::rules::history::{evictions, lineage};
+use crate::rules::upstream::{overlap, owners};
 
 const FUTILE_EVICTIONS: usize = 4;
 /// Of a namespace's evictions, only the latest so many are followed up.

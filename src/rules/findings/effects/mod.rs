@@ -25,8 +25,7 @@ pub use working_vpa::Roles;
 
 use super::finding::Finding;
 use super::pods::TargetPods;
-use crate::model::{ContainerRecommendation, Object, Recommendation, Resource, VpaSettings};
-use crate::rules::Read;
+use crate::model::{ContainerRecommendation, Object, Read, Recommendation, Resource, VpaSettings};
 use working_vpa::WorkingVpa;
 
 pub fn examine(

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::context::Since;
 use super::working_vpa::WorkingVpa;
-use crate::model::{Object, Pod, Resource, Text, Time, clipped};
+use crate::model::{Object, Pod, Read, Resource, Text, Time, clipped};
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::{Read, lineage};
+use crate::rules::history::lineage;
 
 /// The recommender makes a pass every minute, and a new pod's metrics take another one or two.
 const PATIENCE: Duration = Duration::from_secs(600);

@@ -38,7 +38,10 @@ impl Unchecked {
     pub fn describe(self, Scope { view, namespace, capacity, .. }: Scope<'_>) -> String {
         let blind = |kind: &Kind| {
             let is_alike = view.sources().state(kind, "") == view.sources().state(kind, namespace);
-            view.sources().blind_spot(kind, if is_alike { "" } else { namespace }).unwrap_or_default()
+            view.sources()
+                .blind_spot(kind, if is_alike { "" } else { namespace })
+                .map(|spot| spot.to_string())
+                .unwrap_or_default()
         };
         let cause = match self {
             Self::History => "that takes the history of the last hour, which `serve` records".into(),

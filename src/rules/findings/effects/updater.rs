@@ -11,11 +11,10 @@ use super::Unchecked;
 use super::working_vpa::WorkingVpa;
 use crate::budget;
 use crate::model::{
-    Body, Container, IndexKey, Kind, Meta, Object, Pod, Resize, Resource, Time, abridged, clipped, count,
+    Body, Container, IndexKey, Kind, Meta, Object, Pod, Read, Resize, Resource, Time, abridged, clipped, count,
 };
-use crate::rules::Read;
-use crate::rules::capping::Ranges;
 use crate::rules::findings::{Finding, Reason};
+use crate::rules::upstream::capping::Ranges;
 
 /// A rollout or a drain uses a budget up for a while. After this long, it is stuck.
 const BUDGET_PATIENCE: Duration = Duration::from_secs(600);

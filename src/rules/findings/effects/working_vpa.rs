@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::context::RuleContext;
 use crate::model::{Container, ContainerRecommendation, Key, Kind, Link, Object, Pod, Resource, Vpa, VpaSettings};
-use crate::rules::capping::{Capping, Ranges};
 use crate::rules::findings::finding::{Finding, Reason};
 use crate::rules::findings::pod_index::CountedPod;
 use crate::rules::findings::pods::TargetPods;
+use crate::rules::upstream::capping::{Capping, Ranges};
 
 /// Of the VPAs on one target, the two that act. They may be one.
 #[derive(Default)]

@@ -1,0 +1,85 @@
+//! A PodDisruptionBudget.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::kept::Kept;
+use crate::model::decode::{Decoded, Encoded, Parsed, Raw, RawCondition, RawSelector};
+use crate::model::{IndexKey, Kind, Quantity, Selector, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DisruptionBudget {
+    /// `None` selects no pod.
+    pub selector: Option<Selector>,
+    /// A number or a percentage.
+    pub min_available: Option<Quantity>,
+    pub max_unavailable: Option<Quantity>,
+    /// Its other counts move with every pod, and are not kept.
+    pub exhausted: Option<ExhaustedBudget>,
+}
+
+/// The status of a budget that allows no disruption.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExhaustedBudget {
+    pub since: Option<Time>,
+    pub expected_pods: i64,
+}
+
+impl DisruptionBudget {
+    /// Whether it allows no disruption even while all of this many pods are healthy.
+    pub fn never_allows(&self, pods: i64) -> bool {
+        // Kubernetes rounds both percentages up.
+        let count = |amount: &Option<Quantity>| {
+            let text = &amount.as_ref()?.0;
+            match text.strip_suffix('%') {
+                Some(percent) => Some((percent.parse::<f64>().ok()? * pods as f64 / 100.0).ceil()),
+                None => text.parse().ok(),
+            }
+        };
+        count(&self.max_unavailable) == Some(0.0) || count(&self.min_available).is_some_and(|it| it >= pods as f64)
+    }
+}
+
+impl Kept for DisruptionBudget {
+    fn document(&self, _: &Kind) -> Value {
+        let Self { selector, min_available, max_unavailable, exhausted } = self;
+        let selector = selector.as_ref().map(ToString::to_string);
+        json!({
+            "spec": {"selector": selector, "minAvailable": min_available, "maxUnavailable": max_unavailable},
+            "status": exhausted.map(|it| json!({"disruptionsAllowed": 0, "expectedPods": it.expected_pods, "since": it.since})),
+        })
+    }
+
+    fn index_keys(&self, namespace: &str) -> Vec<IndexKey> {
+        self.selector.iter().flat_map(|selector| IndexKey::of_selector(namespace, selector)).collect()
+    }
+}
+
+pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<DisruptionBudget>> {
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Spec {
+        selector: Option<RawSelector>,
+        min_available: Option<Quantity>,
+        max_unavailable: Option<Quantity>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Status {
+        disruptions_allowed: Option<i64>,
+        expected_pods: Option<i64>,
+        conditions: Option<Vec<RawCondition>>,
+    }
+    let Raw { metadata, spec, status } = encoded.parse::<Raw<'_, Spec, Status>>()?;
+    let refusal = status.conditions.iter().flatten().find(|condition| condition.is("DisruptionAllowed", "False"));
+    let budget = DisruptionBudget {
+        selector: spec.selector.and_then(|selector| selector.compile().ok()),
+        min_available: spec.min_available,
+        max_unavailable: spec.max_unavailable,
+        exhausted: (status.disruptions_allowed == Some(0)).then(|| ExhaustedBudget {
+            since: refusal.and_then(|refusal| refusal.last_transition_time),
+            expected_pods: status.expected_pods.unwrap_or(0),
+        }),
+    };
+    Ok(metadata.with(budget, |_| false).unrelated())
+}

@@ -1,0 +1,37 @@
+//! A file for each kind: what is kept of it, how that is decoded from JSON and protobuf, how it is shown in a diff,
+//! and what it is filed under.
+//!
+//! Only the kept fields are decoded, so environments, commands and unknown annotations never leave the bytes they
+//! came in. A new kind is a file here, a variant of [`Body`](super::Body) with its stored record, and a row of the
+//! [table of kinds](super::Facts).
+
+pub mod config_map;
+pub mod definition;
+pub mod disruption_budget;
+pub mod eviction;
+pub mod hpa;
+mod kept;
+pub mod limit_range;
+pub mod machine;
+pub mod node;
+pub mod pod;
+mod pod_spec;
+pub mod quota;
+pub mod vpa;
+mod vpa_settings;
+pub mod workload;
+
+pub use definition::{Definition, ScalePaths, ServedVersion};
+pub use disruption_budget::{DisruptionBudget, ExhaustedBudget};
+pub use eviction::Eviction;
+pub use hpa::{Hpa, ResourceMetric};
+pub use kept::Kept;
+pub use limit_range::Limits;
+pub use machine::{Condition, Machine, Pool, TemplateCapacity};
+pub use node::Node;
+pub use pod::{ContainerStatus, OomKill, Pod, PodStatus, Resize};
+pub use pod_spec::{Container, Requirements};
+pub use quota::Quota;
+pub use vpa::{ContainerPolicy, Vpa};
+pub use vpa_settings::*;
+pub use workload::{QuotaRefusal, ReplicaFailure, Selection, Workload, WorkloadStatus, scale_selection};

@@ -1,0 +1,113 @@
+//! One line of a VPA's story, as every strand gives it.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::model::{Action, Key, Logged, Origin, Read, Seq, Time, User};
+use crate::rules::history::attribution::Users;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = TimelineItem)]
+pub struct Item {
+    /// Of the event that it was read from, which may give several.
+    pub seq: Seq,
+    /// When that event was recorded.
+    pub time: Time,
+    /// A list found it after a gap, so it happened before `time`, and may stand for several changes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inferred: bool,
+    /// It was replayed after a break in the watch, so it happened before `time`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub caught_up: bool,
+    /// With `inferred` or `caughtUp`, when it happened according to the objects. With `Write`, to the audit log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object_time: Option<Time>,
+    pub r#type: ItemType,
+    /// What happened to `object`, for people. The wording may change.
+    pub message: String,
+    /// The VPA, its target or a pod. For a gap, the kind that was not watched.
+    pub object: Key,
+    /// Who made the event, where that is known.
+    pub user: Option<User>,
+    /// With `PodEvicted`: whether VPA's updater did it, or null where that cannot be seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<bool>)]
+    pub by_vpa: Option<Option<bool>>,
+    /// With `Gap`, when it began, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
+#[schema(as = TimelineType)]
+pub enum ItemType {
+    Created,
+    SpecChanged,
+    ConditionChanged,
+    RecommendationMoved,
+    TargetChanged,
+    PodAdmitted,
+    PodNotAdmitted,
+    PodUnschedulable,
+    PodEvicted,
+    PodResized,
+    OomKilled,
+    FindingOpened,
+    FindingClosed,
+    Gap,
+    Deleted,
+    /// The audit log reports it inside a gap.
+    Write,
+}
+
+impl Item {
+    pub(super) fn of(logged: &Logged, r#type: ItemType, message: String) -> Self {
+        let (inferred, caught_up) = (logged.entry.origin == Origin::Inferred, logged.entry.origin == Origin::CaughtUp);
+        Self {
+            seq: logged.seq,
+            time: logged.entry.time,
+            inferred,
+            caught_up,
+            object_time: logged.entry.object_time.filter(|_| inferred || caught_up),
+            r#type,
+            message,
+            object: logged.key.clone(),
+            user: None,
+            by_vpa: None,
+            since: None,
+        }
+    }
+
+    /// Gives an item that was not witnessed the time that its object shows, if any.
+    pub(super) fn happened_at(self, time: Option<Time>) -> Self {
+        Self { object_time: time.filter(|_| self.inferred || self.caught_up).or(self.object_time), ..self }
+    }
+
+    /// Whether it is about a time before the one at which it was recorded.
+    pub fn is_late(&self) -> bool {
+        self.inferred || self.caught_up || matches!(self.r#type, ItemType::Gap | ItemType::Write)
+    }
+
+    /// When it happened or, for a gap, began. Where that is unknown, the latest that it can be.
+    pub fn best_time(&self) -> Time {
+        self.object_time.or(self.since).unwrap_or(self.time)
+    }
+
+    /// `None` for an entry that is no gap.
+    pub(super) fn of_gap(logged: &Logged) -> Option<Self> {
+        let Action::Gap(gap) = &logged.entry.action else { return None };
+        Some(Self { since: gap.since, ..Self::of(logged, ItemType::Gap, gap.describe(&logged.key.kind)) })
+    }
+
+    pub fn with_user(self, users: Users<'_>) -> Read<Self> {
+        let user = match self.r#type {
+            ItemType::FindingOpened | ItemType::FindingClosed | ItemType::Gap => None,
+            ItemType::Write => return Ok(self),
+            _ => users.of(&self.object, self.seq)?,
+        };
+        Ok(Self { user, ..self })
+    }
+}
+
+pub type Items<'a> = Box<dyn Iterator<Item = Read<Item>> + 'a>;

@@ -1,0 +1,4 @@
+//! Changes that have not been made yet: a dry run of manifests, and a write under admission.
+
+pub mod admission;
+pub mod proposal;

@@ -1,0 +1,193 @@
+//! What applying and deleting some objects would change: the findings, and which VPA has which pod.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::model::{IndexKey, Key, Kind, Link, Object, Range, Read, Unknown, View, worded};
+use crate::rules::findings::{self, Finding, Found, NamespaceFindings, Reason, Scope};
+use crate::rules::upstream::resolve::{Resolution, resolve};
+use crate::rules::upstream::winners::Winners;
+use crate::rules::upstream::{absence, overlap, owners};
+use crate::rules::views::Overlay;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Checked {
+    pub added: Vec<Finding>,
+    pub removed: Vec<Finding>,
+    /// The existing pods whose like would get another VPA.
+    pub pods: Vec<PodMove>,
+    /// The workloads that stay, and lose their last VPA or their last active one.
+    pub unmanaged: Vec<Key>,
+    /// What could not be seen, and so was not checked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PodMove {
+    pub pod: Key,
+    pub from: Option<Key>,
+    pub to: Option<Key>,
+}
+
+/// The state that a proposal is laid over.
+pub struct Base<'a> {
+    /// Of any namespace.
+    pub scope: Scope<'a>,
+    /// A namespace's findings in that state, if they are kept. Without them, all of it is examined twice.
+    pub kept: &'a dyn Fn(&str) -> Read<Option<Arc<NamespaceFindings>>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Proposal {
+    pub applied: Vec<Object>,
+    pub deleted: Vec<Key>,
+    /// Of the applied installers, those that were not there before.
+    pub new_installers: Vec<Key>,
+}
+
+impl Proposal {
+    /// Without the installers, which only qualify what is said of the rest.
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.applied.iter().map(|it| &it.key).chain(&self.deleted).filter(|key| key.kind != Kind::INSTALLER)
+    }
+
+    /// The one namespace that it is about. Several, or a CRD, make it a question about the cluster.
+    pub fn only_namespace(&self) -> Option<&str> {
+        self.keys().map(|key| key.namespace.as_str()).all_equal_value().ok().filter(|it| !it.is_empty())
+    }
+}
+
+pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
+    let (before, settings) = (base.scope.view, base.scope.settings);
+    let unseen = findings::unseen(before, settings, proposal.only_namespace());
+    let mut effects = Checked { unknown: worded(&unseen), ..Checked::default() };
+    let defines_kinds = proposal.keys().any(|key| key.kind == Kind::CRD);
+    // A CRD can change an owner walk anywhere.
+    let mut namespaces = if defines_kinds { findings::namespaces(before, settings)? } else { BTreeSet::new() };
+    namespaces.extend(proposal.keys().map(|key| key.namespace.to_string()));
+    let installers = proposal.deleted.iter().filter(|key| key.kind == Kind::INSTALLER).cloned().collect_vec();
+    for installer in &installers {
+        effects.unknown.push(format!("what goes with {}: its workloads are not in the manifests", installer.name));
+        namespaces.extend(before.get(installer)?.map(|installer| installer.key.namespace.to_string()));
+    }
+    namespaces.remove("");
+
+    let after = Overlay::new(before, proposal.applied)?.without(proposal.deleted)?.installing(proposal.new_installers);
+    let is_local = !defines_kinds && after.sources() == before.sources();
+    let mut changed = after.changed().map(|key| (key.namespace.as_str(), key.clone())).into_group_map();
+    let installer = after.changed().find(|key| key.kind == Kind::INSTALLER && key.namespace.is_empty());
+    for namespace in &namespaces {
+        let (scope, mut changed) =
+            (Scope { namespace, ..base.scope }, changed.remove(&**namespace).unwrap_or_default());
+        // An installer that is in no namespace may install into any.
+        changed.extend(installer.cloned());
+        let known = is_local.then(|| (base.kept)(namespace)).transpose()?.flatten();
+        let [Found { findings: old, .. }, Found { findings: new, mut unexamined, unchecked, .. }] = match known {
+            Some(known) => known.compare(scope, &after, &changed)?,
+            None => [scope.findings()?, Scope { view: &after, ..scope }.findings()?],
+        };
+        let [old, mut new] = [old, new].map(|findings| findings.into_iter().map(Arc::unwrap_or_clone).collect_vec());
+        findings::newly_starved(&old, &mut new);
+        for finding in only_in(&new, &old) {
+            match still_unknown(before, &after, &finding)? {
+                Some(cause) => unexamined.push((finding.object, cause)),
+                None => effects.added.push(finding),
+            }
+        }
+        // A target that has only become unknown is not mended.
+        let doubted: BTreeSet<&Key> = unexamined.iter().map(|(vpa, _)| vpa).collect();
+        let is_doubted = |it: &Finding| it.reason == Reason::TargetMissing && doubted.contains(&it.object);
+        effects.removed.extend(only_in(&old, &new).into_iter().filter(|it| !is_doubted(it)));
+        effects.unknown.extend(findings::unknown_targets(&unexamined, &unseen));
+        let unchecked = unchecked.into_iter().filter(|what| !what.is_of_the_past());
+        effects.unknown.extend(unchecked.map(|what| what.describe(scope)));
+        effects.pods.extend(moved_pods(scope, &after, is_local.then_some(&changed))?);
+        let stays = |workload: &Key| !installers.iter().any(|it| absence::is_named_after(workload, it));
+        effects.unmanaged.extend(unmanaged(before, &after, &changed)?.into_iter().filter(stays));
+    }
+    Ok(Checked { unknown: effects.unknown.into_iter().unique().collect(), ..effects })
+}
+
+/// A finding that changes its severity, or is no longer accepted, counts as another.
+fn only_in(these: &[Finding], those: &[Finding]) -> Vec<Finding> {
+    let identity = |it: &Finding| (it.id.clone(), it.severity, it.accepted.is_some());
+    let known: BTreeSet<_> = those.iter().map(identity).collect();
+    these.iter().filter(|finding| !known.contains(&identity(finding))).cloned().collect()
+}
+
+/// A target that was unknown does not go missing because a neighbour comes or goes.
+fn still_unknown(before: &dyn View, after: &dyn View, finding: &Finding) -> Read<Option<Unknown>> {
+    let vpa = &finding.object;
+    let target = |view: &dyn View| -> Read<Option<Link>> { Ok(view.get(vpa)?.and_then(|it| it.target().cloned())) };
+    Ok(match target(before)? {
+        Some(link) if finding.reason == Reason::TargetMissing && target(after)?.as_ref() == Some(&link) => {
+            match resolve(before, &vpa.namespace, &link)? {
+                Resolution::Unknown(cause) if !after.is_removed(&link.key(&vpa.namespace)) => Some(cause),
+                _ => None,
+            }
+        }
+        _ => None,
+    })
+}
+
+fn unmanaged(before: &dyn View, after: &dyn View, changed: &[Key]) -> Read<BTreeSet<Key>> {
+    let mut workloads = BTreeSet::new();
+    let earlier: Vec<Arc<Object>> =
+        before.objects(changed.iter().filter(|key| key.kind.is_vpa()).cloned()).try_collect()?;
+    for (namespace, link) in earlier.iter().filter_map(|vpa| Some((&vpa.key.namespace, vpa.target()?))).unique() {
+        // `None` without a VPA, and else whether one is active.
+        let care = |view: &dyn View| -> Read<Option<bool>> {
+            let on_target = view.members(&IndexKey::target(namespace, link), None)?;
+            Ok(on_target.iter().filter(|it| it.key.kind.is_vpa()).map(|vpa| overlap::is_active(vpa)).max())
+        };
+        let may_exist = |view: &dyn View| -> Read<bool> {
+            Ok(matches!(resolve(view, namespace, link)?, Resolution::Found(_) | Resolution::Unknown(_)))
+        };
+        if care(after)? < care(before)? && may_exist(before)? && may_exist(after)? {
+            workloads.insert(link.key(namespace));
+        }
+    }
+    Ok(workloads)
+}
+
+/// Without `changed`, anything may have.
+fn moved_pods(before: Scope<'_>, after: &dyn View, changed: Option<&[Key]>) -> Read<Vec<PodMove>> {
+    let Scope { view, namespace, settings, .. } = before;
+    let pods = match changed.filter(|_| !settings.legacy_selectors) {
+        Some(changed) => view.objects(pods_near(view, after, namespace, changed)?),
+        None => view.list(Range::of(&Kind::POD, Some(namespace))),
+    };
+    let (mut earlier, mut later, mut moves) = (Winners::new(view, settings), Winners::new(after, settings), Vec::new());
+    for pod in pods {
+        let pod = pod?;
+        if let Some(kept) = after.get(&pod.key)?
+            && let (Ok(from), Ok(to)) = (earlier.upstream(&pod)?, later.upstream(&kept)?)
+            && from != to
+        {
+            moves.push(PodMove { pod: pod.key.clone(), from, to });
+        }
+    }
+    Ok(moves)
+}
+
+/// The changed pods, and those below a changed object or below its target, old or new.
+fn pods_near(before: &dyn View, after: &dyn View, namespace: &str, changed: &[Key]) -> Read<BTreeSet<Key>> {
+    let (mut pods, mut tops) = (BTreeSet::new(), Vec::new());
+    for key in changed {
+        if key.kind.is_vpa() {
+            tops.extend([before.get(key)?, after.get(key)?].iter().flatten().filter_map(|vpa| vpa.target()).cloned());
+        } else if key.kind == Kind::POD {
+            pods.insert(key.clone());
+        } else {
+            let spellings = [key.kind.name.to_string(), key.kind.name.to_ascii_lowercase()];
+            tops.extend(spellings.map(|kind| Link::named(&kind, &key.name)));
+        }
+    }
+    pods.extend(owners::pods_below(before, namespace, &tops)?);
+    Ok(pods)
+}

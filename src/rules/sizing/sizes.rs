@@ -1,0 +1,148 @@
+//! What containers really request, beside their template, their caps and the recommendation.
+
+use std::collections::{BTreeMap, HashMap};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::budget;
+use crate::model::{ContainerRecommendation, Link, Object, Pod, Read, ReadError, Resources, Version, View};
+use crate::rules::upstream::owners;
+
+/// By container.
+pub type Requests = BTreeMap<String, Resources>;
+
+pub fn in_force(pod: &Pod) -> Requests {
+    pod.sized_containers().map(|container| (container.name.into(), container.requests)).collect()
+}
+
+pub fn in_template(workload: Option<&Object>) -> Requests {
+    let containers =
+        workload.and_then(Object::workload).into_iter().flat_map(|it| &it.containers).filter(|it| !it.init);
+    containers.rev().map(|container| (container.name.to_string(), container.requests.clone())).collect()
+}
+
+/// How many pods request what.
+#[derive(Default)]
+pub struct Tally {
+    /// For each container's requests: the pods that have them, and when one last joined.
+    counts: BTreeMap<String, BTreeMap<Resources, (usize, usize)>>,
+    added: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, pod: Requests) {
+        self.added += 1;
+        for (container, requests) in pod {
+            let (count, joined) = self.counts.entry(container).or_default().entry(requests).or_default();
+            (*count, *joined) = (*count + 1, self.added);
+        }
+    }
+
+    pub fn remove(&mut self, pod: &Requests) {
+        for (container, requests) in pod {
+            let Some(counts) = self.counts.get_mut(container) else { continue };
+            counts.get_mut(requests).into_iter().for_each(|(count, _)| *count = count.saturating_sub(1));
+            counts.retain(|_, (count, _)| *count > 0);
+        }
+    }
+
+    /// What most pods request or, of as many, the newer.
+    pub fn usual(&self) -> Requests {
+        let usual = |counts: &BTreeMap<Resources, _>| Some(counts.iter().max_by_key(|(_, rank)| **rank)?.0.clone());
+        self.counts.iter().filter_map(|(container, counts)| Some((container.clone(), usual(counts)?))).collect()
+    }
+
+    /// The lowest and the highest, where the pods differ.
+    fn range(&self, container: &str) -> Option<[Resources; 2]> {
+        let counts = self.counts.get(container).filter(|counts| counts.len() > 1)?;
+        let orders: [fn(f64, f64) -> bool; 2] = [|new, held| new < held, |new, held| new > held];
+        Some(orders.map(|is_beyond| {
+            let mut extreme = Resources::new();
+            counts.keys().for_each(|requests| extreme.absorb(requests, is_beyond));
+            extreme
+        }))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ContainerSize {
+    pub name: String,
+    /// In force in the live pods, or in most of them. Null where there is none, or none can be seen.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub requests: Option<Resources>,
+    /// Where the pods differ.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub lowest_requests: Option<Resources>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub highest_requests: Option<Resources>,
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub template_requests: Option<Resources>,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub min_allowed: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub max_allowed: Resources,
+    #[serde(flatten)]
+    pub recommended: Bounds,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Bounds {
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub target: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub lower_bound: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub upper_bound: Resources,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub uncapped_target: Resources,
+}
+
+impl From<&ContainerRecommendation> for Bounds {
+    fn from(container: &ContainerRecommendation) -> Self {
+        let ContainerRecommendation { target, lower_bound, upper_bound, uncapped_target, .. } = container.clone();
+        Self { target, lower_bound, upper_bound, uncapped_target }
+    }
+}
+
+/// Of the live pods below an owner, whichever VPA sizes them. Pods are pruned sooner than VPAs.
+pub fn tally_below(view: &dyn View, namespace: &str, owner: Option<&Link>) -> Read<Tally> {
+    let below = owners::pods_below(view, namespace, owner.cloned().as_slice());
+    let below = match below {
+        Err(ReadError::Pruned(_)) => return Ok(Tally::default()),
+        below => view.objects(below?),
+    };
+    let live = below.filter_map_ok(|pod| Some((pod.meta.created, in_force(pod.live_pod()?))));
+    let (live, mut tally): (Vec<_>, _) = (live.try_collect()?, Tally::default());
+    live.into_iter().sorted_by_key(|(created, _)| *created).for_each(|(_, pod)| tally.add(pod));
+    Ok(tally)
+}
+
+/// By name.
+pub fn containers(pods: &Tally, workload: Option<&Object>, vpa: Option<&Version>) -> Read<Vec<ContainerSize>> {
+    let (usual, template) = (pods.usual(), in_template(workload));
+    let settings = vpa.and_then(|vpa| vpa.object.vpa()?.settings()).unwrap_or_default();
+    let recommended: HashMap<&str, _> = vpa.map(|vpa| vpa.recommendation.by_container()).unwrap_or_default();
+    let names = usual.keys().chain(template.keys()).map(String::as_str).chain(recommended.keys().copied());
+    let size = |name: &str| {
+        budget::check()?;
+        let (policy, [lowest_requests, highest_requests]) =
+            (settings.policy(name), pods.range(name).map(|it| it.map(Some)).unwrap_or_default());
+        Ok(ContainerSize {
+            name: name.to_owned(),
+            requests: usual.get(name).cloned(),
+            lowest_requests,
+            highest_requests,
+            template_requests: template.get(name).cloned(),
+            min_allowed: policy.min_allowed.clone(),
+            max_allowed: policy.max_allowed.clone(),
+            recommended: recommended.get(name).map(|it| Bounds::from(*it)).unwrap_or_default(),
+        })
+    };
+    names.sorted().dedup().map(size).collect()
+}

@@ -1,0 +1,11 @@
+//! Views that are made from another view.
+
+mod last_known;
+#[cfg(test)]
+pub mod memory;
+mod overlay;
+mod restricted;
+
+pub use last_known::LastKnown;
+pub use overlay::Overlay;
+pub use restricted::{Restricted, Rights};
