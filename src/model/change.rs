@@ -71,7 +71,7 @@ pub enum Change {
     Synced,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Observed {
     pub version: Version,
     /// `metadata.managedFields` as JSON. Read to attribute the change, never stored.

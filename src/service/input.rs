@@ -48,11 +48,8 @@ impl Input {
         reads: Reads,
     ) -> anyhow::Result<Self> {
         if !flags.from.is_empty() {
-            return Ok(Self::Files(Box::new(files::read(&flags.from, &flags.exclude)?.contents(
-                &settings.cluster_api,
-                namespace,
-                |_| None,
-            )?)));
+            let contents = files::read_contents(&flags.from, &flags.exclude, &settings.cluster_api, namespace)?;
+            return Ok(Self::Files(Box::new(contents)));
         }
         let workload = Kubeconfig { path: flags.kubeconfig.clone(), context: flags.context.first().cloned() };
         let mut management = None;

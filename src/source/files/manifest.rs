@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::error::{FileError, Loaded, malformed};
 use crate::budget;
 use crate::model::decode::DecodeError;
 use crate::model::decode::ObjectIdentity;
 use crate::model::{JsonSize, Key, Kind, Observed, has_variable};
-use crate::source::project::Projection;
+use crate::source::project::{Projection, Shape};
 
 /// Of one object, the fields that may be unknown because they are variables.
 const MAX_VARIABLES: usize = 20;
@@ -28,6 +28,8 @@ pub struct Manifest {
     pub place: String,
     pub location: Option<Location>,
     pub(super) json: Box<str>,
+    /// Where this is set, `json` has only the name and the namespace.
+    pub(super) decoded: Option<Box<Observed>>,
 }
 
 impl Manifest {
@@ -54,7 +56,13 @@ impl Manifest {
 
     /// Another object from the same place.
     pub fn replaced_by(&self, kind: Kind, object: &Value) -> Self {
-        Self { kind, place: self.place.clone(), location: self.location.clone(), json: object.to_string().into() }
+        Self {
+            kind,
+            place: self.place.clone(),
+            location: self.location.clone(),
+            json: object.to_string().into(),
+            decoded: None,
+        }
     }
 
     pub fn as_deletion(&self) -> Self {
@@ -72,8 +80,24 @@ impl Manifest {
         }
     }
 
+    /// Gives up the text of a pod or a workload, which are the bulk of a dump, for what is kept of it.
+    pub(super) fn decode_early(&mut self, namespace: &str) {
+        let projection = Projection { kind: self.kind.clone(), shape: Shape::BuiltIn };
+        if (self.kind == Kind::POD || projection.owns_pods())
+            && let Ok(observed) = projection.project(&self.json, namespace)
+            && let Key { namespace, name, .. } = &observed.version.object.key
+            && !name.is_empty()
+        {
+            self.json = json!({"metadata": {"namespace": namespace, "name": name}}).to_string().into();
+            self.decoded = Some(Box::new(observed));
+        }
+    }
+
     /// With the paths of the fields that were left out as variables. The name may be empty, as with `generateName`.
     pub fn project(&self, projection: &Projection, namespace: &str) -> Loaded<(Observed, Vec<String>)> {
+        if let Some(decoded) = &self.decoded {
+            return Ok((Observed::clone(decoded), Vec::new()));
+        }
         // A VPA is kept whole, and must not differ by its spacing or the order of its fields.
         let as_written = (!self.kind.is_vpa()).then(|| projection.project(&self.json, namespace).ok()).flatten();
         let as_sent = || {

@@ -33,11 +33,14 @@ pub struct Origin<'a> {
     pub is_file: bool,
     /// kustomize reads an unquoted `Off` as text, and quotes it for kubectl.
     pub is_kustomized: bool,
+    /// Where the text is a piece of a file: the lines, or the items of its list, that come before it.
+    pub lines_before: u64,
+    pub items_before: usize,
 }
 
 impl<'a> Origin<'a> {
     pub fn file(name: &'a str) -> Self {
-        Self { name, is_file: true, is_kustomized: false }
+        Self { name, is_file: true, is_kustomized: false, lines_before: 0, items_before: 0 }
     }
 
     pub fn stream(name: &'a str) -> Self {
@@ -94,8 +97,12 @@ impl Manifests {
         let documents = text::manifests(text, booleans)
             .map_err(|cause| FileError::Syntax { place: origin.name.to_owned(), cause })?;
         for text::Document { json, line } in documents {
-            let first = read.objects.len();
-            read.take(&json, format!("{}, line {line}", origin.name), None, 0)?;
+            let (first, line) = (read.objects.len(), origin.lines_before + line);
+            let place = format!("{}, line {line}", origin.name);
+            match json.starts_with('[') {
+                true => read.take_items(&json, (&place, origin.items_before), None, 0)?,
+                false => read.take(&json, place, None, 0)?,
+            }
             read.objects
                 .iter_mut()
                 .skip(first)
@@ -113,7 +120,13 @@ impl Manifests {
     /// A manifest for an installer, so that a server hears of it too. An empty namespace stands for any.
     pub fn add_stand_in(&mut self, namespace: &str, kind: &str, name: &str) {
         let json = json!({"metadata": {"namespace": namespace, "name": name}}).to_string().into();
-        self.objects.push(Manifest { kind: Kind::new(OWN_GROUP, kind), place: name.into(), location: None, json });
+        self.objects.push(Manifest {
+            kind: Kind::new(OWN_GROUP, kind),
+            place: name.into(),
+            location: None,
+            json,
+            decoded: None,
+        });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -168,7 +181,7 @@ impl Manifests {
     fn take(&mut self, json: &str, place: String, implied: Option<(&str, &str)>, depth: usize) -> Loaded<()> {
         budget::check()?;
         if json.starts_with('[') {
-            return self.take_items(json, &place, implied, depth);
+            return self.take_items(json, (&place, 0), implied, depth);
         }
         if !json.starts_with('{') {
             return Ok(());
@@ -186,7 +199,7 @@ impl Manifests {
             (_, Some(kind), Some(items)) if kind.ends_with("List") => {
                 self.has_list = true;
                 let item_kind = kind.strip_suffix("List").filter(|kind| !kind.is_empty());
-                self.take_items(items.get(), &place, api_version.zip(item_kind), depth)
+                self.take_items(items.get(), (&place, 0), api_version.zip(item_kind), depth)
             }
             (Some(api_version), Some(kind), _) => {
                 let group = group_of(api_version)
@@ -206,7 +219,7 @@ impl Manifests {
                 let kind = moved.map_or_else(|| Kind::new(group, kind), |(_, kind)| kind);
                 let is_deletion = envelope.patch.is_some_and(|it| it.get() == r#""delete""#);
                 let list = if is_deletion { &mut self.deletions } else { &mut self.objects };
-                list.push(Manifest { kind, place, location: None, json: json.into() });
+                list.push(Manifest { kind, place, location: None, json: json.into(), decoded: None });
                 Ok(())
             }
             // Passing over what was clearly meant as an object would hide it from every answer.
@@ -220,14 +233,20 @@ impl Manifests {
         }
     }
 
-    fn take_items(&mut self, json: &str, place: &str, implied: Option<(&str, &str)>, depth: usize) -> Loaded<()> {
+    fn take_items(
+        &mut self,
+        json: &str,
+        (place, before): (&str, usize),
+        implied: Option<(&str, &str)>,
+        depth: usize,
+    ) -> Loaded<()> {
         if depth == MAX_LIST_DEPTH {
             return Err(malformed(place, format!("lists are nested more than {MAX_LIST_DEPTH} deep")));
         }
         // Counted before it is parsed, since a list of tiny items takes many times its size.
         budget::require_room(JsonSize::of(json.as_bytes()).values * size_of::<&RawValue>())?;
         let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| malformed(place, "items is not a list"))?;
-        (1..).zip(items).try_for_each(|(number, item): (usize, _)| {
+        (before + 1..).zip(items).try_for_each(|(number, item): (usize, _)| {
             self.take(item.get(), format!("{place}, item {number}"), implied, depth + 1)
         })
     }

@@ -11,6 +11,7 @@
 
 mod contents;
 mod difference;
+mod dump;
 mod error;
 mod folder;
 mod installers;
@@ -20,7 +21,7 @@ mod manifests;
 mod text;
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 use itertools::Itertools;
@@ -31,11 +32,26 @@ pub use manifest::Location;
 pub use manifests::{Manifests, Origin};
 pub use text::{decode, documents};
 
+use crate::model::ClusterApi;
+
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const STANDARD_INPUT: &str = "standard input";
 
 /// Reads files, folders and, for `-`, standard input.
 pub fn read(paths: &[PathBuf], excluded: &[Pattern]) -> Loaded<Manifests> {
+    read_with(paths, excluded, |_, _| None)
+}
+
+/// The same where only the objects are wanted, and not their text. `namespace` is for those that name none.
+pub fn read_contents(paths: &[PathBuf], excluded: &[Pattern], api: &ClusterApi, namespace: &str) -> Loaded<Contents> {
+    read_with(paths, excluded, |path, origin| dump::read(path, origin, namespace))?.contents(api, namespace, |_| None)
+}
+
+fn read_with(
+    paths: &[PathBuf],
+    excluded: &[Pattern],
+    in_pieces: impl Fn(&Path, Origin<'_>) -> Option<Manifests>,
+) -> Loaded<Manifests> {
     let mut manifests = Manifests::default();
     for path in paths.iter().filter(|path| !folder::is_excluded(path, excluded)) {
         if path.as_os_str() == "-" {
@@ -49,7 +65,11 @@ pub fn read(paths: &[PathBuf], excluded: &[Pattern]) -> Loaded<Manifests> {
         } else {
             let (name, is_kustomized) =
                 (path.display().to_string(), path.parent().is_some_and(folder::has_kustomization));
-            read_named(Origin { is_kustomized, ..Origin::file(&name) }, &folder::read_file(path)?, &mut manifests)?;
+            let origin = Origin { is_kustomized, ..Origin::file(&name) };
+            match in_pieces(path, origin) {
+                Some(read) => manifests.append(read),
+                None => read_named(origin, &folder::read_file(path)?, &mut manifests)?,
+            }
         }
     }
     // An empty pipe is a command that failed, not a cluster that was emptied.

@@ -19,7 +19,7 @@ const MAX_ALIAS_NODES: usize = 100_000;
 const MAX_ALIAS_BYTES: usize = 16 << 20;
 
 /// Text that is near a fault and likely to be its cause, and what to do about it.
-const SUSPECTS: [(&str, &str); 5] = [
+const LIKELY_CAUSES: [(&str, &str); 5] = [
     ("{{", "if this is a Helm template, pass what `helm template` renders"),
     ("\u{a0}", "replace the no-break space there with a plain one"),
     ("```", "take out the Markdown fence"),
@@ -79,8 +79,8 @@ fn fault(text: &str, format: &'static str, cause: &str, place: Option<(usize, us
     };
     // A parser may notice only a line or two later.
     let near = || text.lines().take(line).skip(line.saturating_sub(3));
-    let claimant = SUSPECTS.iter().find(|(claimant, _)| near().any(|line| line.contains(claimant)));
-    let advice = claimant.map(|(_, advice)| format!("; {advice}")).unwrap_or_default();
+    let likely = LIKELY_CAUSES.iter().find(|(sign, _)| near().any(|line| line.contains(sign)));
+    let advice = likely.map(|(_, advice)| format!("; {advice}")).unwrap_or_default();
     SyntaxError::Invalid {
         format,
         position: format!(" at line {line}, column {column}"),
