@@ -8,6 +8,7 @@ mod budget;
 mod cli;
 mod config;
 mod export;
+mod failpoint;
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod harness;

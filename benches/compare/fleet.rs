@@ -88,9 +88,9 @@ fn tidy(clusters: &mut [Simulation]) {
 
 /// In millicores.
 fn cpu_at_rest(database: &ClickHouse) -> f64 {
-    let (before, idle) = (database.process.cpu_seconds(), Duration::from_secs(60));
+    let (before, idle) = (crate::support::process::cpu_seconds(database.process.id()), Duration::from_secs(60));
     std::thread::sleep(idle);
-    1e3 * (database.process.cpu_seconds() - before) / idle.as_secs_f64()
+    1e3 * (crate::support::process::cpu_seconds(database.process.id()) - before) / idle.as_secs_f64()
 }
 
 /// As the parts lie, with no merge forced.

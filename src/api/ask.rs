@@ -12,6 +12,7 @@ use super::access::Caller;
 use super::app::App;
 use super::capacity::{self, Held, Lane, Lost};
 use crate::budget::{self, Budget};
+use crate::failpoint;
 use crate::query::parameters::{Paging, When};
 use crate::query::{Answer, AsOf, Code, Context, Frame, Problem, Question, evaluate};
 use crate::rules::views::Rights;
@@ -120,12 +121,15 @@ impl Ask {
         let shares = || [&*place].into_iter().chain(self.upload.as_deref());
         let turn = capacity::lost(shares()).or(self.app.capacity.lane(self.lane).1.wait(&self.caller.name)).await?;
         let lost = capacity::lost(shares().chain(turn.as_ref().map(|turn| &turn.held)));
-        let held = (place, turn);
+        let (held, is_query) = ((place, turn), matches!(self.lane, Lane::Queries));
         let cancelled = CancellationToken::new();
         let budget = Budget { cancelled: Some(cancelled.clone()), ..self.budget.clone() };
         let _cancels = cancelled.drop_guard();
         let done = tokio::task::spawn_blocking(move || {
             let _held = held;
+            if is_query {
+                failpoint::pass("query");
+            }
             budget::within(budget, work)?
         });
         lost.or(done).await?.map_err(Problem::internal)?

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::findings::dated;
 use super::{Context, Problem, Question};
+use crate::failpoint;
 use crate::model::{Kind, Read};
 use crate::rules::proposals::proposal::{self, Base, Checked, Proposal};
 use crate::rules::upstream::resolve;
@@ -24,6 +25,7 @@ impl Question for Check {
     }
 
     fn answer(&self, context: &Context<'_>) -> Result<Self::Answer, Problem> {
+        failpoint::pass("check");
         let with_vpas = self.proposal.keys().filter(|key| key.kind.is_vpa()).map(|vpa| &vpa.namespace).collect_vec();
         with_vpas.into_iter().dedup().try_for_each(|namespace| context.require_vpas(Some(namespace)))?;
         let now = context.now();

@@ -12,6 +12,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use crate::budget::{self, Exhausted};
+use crate::failpoint;
 use crate::model::{Key, Read, Seq, Settings, Severity, Time, Unknown, View};
 use crate::rules::findings::{Finding, Log, NamespaceFindings, Reason, Scope, dates};
 use crate::rules::node_groups::capacity::Capacity;
@@ -207,6 +208,7 @@ impl Pinned<'_> {
 
     /// As [`Self::findings`], but it tries again after a failure.
     pub fn examine(&self, namespace: &str, now: Time) -> Read<Arc<NamespaceFindings>> {
+        failpoint::exhaust("findings", namespace)?;
         let (head, kept) = (self.snapshot.head(), self.kept(namespace));
         let earlier = kept.as_ref().and_then(|kept| kept.findings.as_ref().ok());
         let due = earlier.and_then(|findings| findings.due).filter(|due| *due <= now);

@@ -9,6 +9,7 @@ use rustix::fs::{Access, access};
 use rustix::io::Errno;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::failpoint;
 use crate::store::error::{Doing, StoreError};
 
 pub fn private_file(path: &Path) -> Result<File, StoreError> {
@@ -71,9 +72,11 @@ impl Swap {
         remove_folder(&new)?;
         private_folder(&new)?;
         let filled = fill(&new).and_then(|()| {
+            failpoint::pass("folder-filled");
             WalkDir::new(&new).into_iter().flatten().try_for_each(|entry| sync(entry.path()))?;
             if self.0.exists() { fs::rename(&self.0, &old).doing("rename", &self.0) } else { private_folder(&old) }
         });
+        failpoint::pass("folder-renamed");
         self.finish().and(filled)
     }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use sled::IVec;
 
 use super::epoch;
+use crate::failpoint;
 use crate::model::{Read, ReadError};
 use crate::store::format::codec::damaged;
 
@@ -38,6 +39,7 @@ impl Sled {
         for file in files.filter(|file| file.file_name().to_string_lossy().ends_with(".generating")) {
             guarded(|| Ok(std::fs::remove_file(file.path())?))?;
         }
+        failpoint::pass("opening");
         let config = || sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(Some(load as u64));
         let deadline = Instant::now() + LOCK_TIMEOUT;
         loop {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::thin::Thinning;
+use crate::failpoint;
 use crate::model::{Class, Seq};
 use crate::store::error::StoreError;
 use crate::store::format::catalogue::{Catalogue, SegmentListing};
@@ -101,7 +102,9 @@ impl Task {
             }
         }
         thinning.flush(|row| segment.push(row))?;
-        segment.finish(origin)
+        let written = segment.finish(origin);
+        failpoint::pass(if output.is_thinned { "thinning" } else { "sealing" });
+        written
     }
 
     fn note_thinning(&self, catalogue: &mut Catalogue) {

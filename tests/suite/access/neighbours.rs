@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::admission_review;
 use super::tenants::grant;
 use super::wire::Wire;
+use crate::support::failpoints::Failpoints;
 use crate::support::http::Http;
 use crate::support::objects::{Edit, app, deployment, object, vpa};
-use crate::support::{ControlPlane, Service, command, each, eventually, heavy, settles};
+use crate::support::{ControlPlane, Service, command, each, eventually, settles};
 
 #[test]
 fn no_team_holds_up_another() {
@@ -18,22 +19,23 @@ fn no_team_holds_up_another() {
         grant(&cluster, user, Some(namespace), &["*"]);
     }
     let flags = ["serve", "--auth=kubernetes", "--namespace=shop,bank", "--kubeconfig", &cluster.kubeconfig("indexer")];
-    let service = Service::launch(command().args(flags));
+    let failpoints = Failpoints::new();
+    failpoints.hold("check");
+    let service = Service::launch(failpoints.apply_to(command().args(flags)));
     eventually("a sync", || service.with_token("admin-token").fetch("/v1/status").json()["synced"] == true);
 
-    a_long_question_stops_no_commit_lookup_or_webhook_call(&cluster, &service);
-    a_team_that_takes_all_its_places_leaves_another_its_own(&service);
-    a_question_ends_when_its_caller_hangs_up(&service);
+    a_long_question_stops_no_commit_lookup_or_webhook_call(&cluster, &service, &failpoints);
+    a_team_that_takes_all_its_places_leaves_another_its_own(&service, &failpoints);
+    a_question_ends_when_its_caller_hangs_up(&service, &failpoints);
     made_up_kinds_cost_no_requests_and_stay_in_their_namespace(&cluster, &service);
 }
 
-/// As the shop's team. Returns once they are being worked on.
-fn ask_endlessly<const N: usize>(service: &Service) -> [Wire; N] {
-    let (shop, body) = (service.with_token("team-a-token"), heavy::unindexed_selectors("shop", 3_500));
-    let before = service.process.cpu_seconds();
+/// As the shop's team. Returns once they are held in the middle of their work, with their snapshots taken.
+fn ask_endlessly<const N: usize>(service: &Service, failpoints: &Failpoints) -> [Wire; N] {
+    let (shop, body) = (service.with_token("team-a-token"), vpa("new", &deployment("shop", "web"), "Off").to_string());
+    settles("earlier questions to end", 0, || failpoints.held("check"));
     let questions = [(); N].map(|()| Wire::posting(&shop, "/v1/check", body.len(), body.as_bytes()));
-    // Well past the parsing, which reads no state.
-    eventually("the questions to run", || service.process.cpu_seconds() > before + 3.0 * N as f64);
+    settles("the questions to run", N, || failpoints.held("check"));
     questions
 }
 
@@ -41,8 +43,12 @@ fn controlling_vpa(bank: &Http) -> Value {
     bank.get("/v1/namespaces/bank/pods/web-pod/vpa")["vpa"]["name"].take()
 }
 
-fn a_long_question_stops_no_commit_lookup_or_webhook_call(cluster: &ControlPlane, service: &Service) {
-    let ([mut question], bank) = (ask_endlessly(service), service.with_token("team-b-token"));
+fn a_long_question_stops_no_commit_lookup_or_webhook_call(
+    cluster: &ControlPlane,
+    service: &Service,
+    failpoints: &Failpoints,
+) {
+    let ([mut question], bank) = (ask_endlessly(service, failpoints), service.with_token("team-b-token"));
     for (mode, controlling) in [("Off", Value::Null), ("Recreate", json!("web"))] {
         cluster.apply(&vpa("web", &deployment("bank", "web"), mode));
         settles("the edit", controlling, || controlling_vpa(&bank));
@@ -52,12 +58,11 @@ fn a_long_question_stops_no_commit_lookup_or_webhook_call(cluster: &ControlPlane
     assert!(!question.is_answered(), "{}", question.read_until("}"));
 }
 
-fn a_team_that_takes_all_its_places_leaves_another_its_own(service: &Service) {
-    let (mut questions, mut queued) = (ask_endlessly::<2>(service), Vec::new());
+fn a_team_that_takes_all_its_places_leaves_another_its_own(service: &Service, failpoints: &Failpoints) {
+    let (mut questions, mut queued) = (ask_endlessly::<2>(service, failpoints), Vec::new());
     let (shop, bank) = (service.with_token("team-a-token"), service.with_token("team-b-token"));
     eventually("the shop to be refused", || {
         queued.push(Wire::asking(&shop, "GET /v1/vpas?namespace=shop", &[]));
-        // One can get a turn between a question's parsing and its work.
         queued.extract_if(.., Wire::is_answered).any(|mut query| query.status() == 503)
     });
     assert_eq!(each(&bank.items("/v1/vpas?namespace=bank"), "/name"), ["web"]);
@@ -65,13 +70,12 @@ fn a_team_that_takes_all_its_places_leaves_another_its_own(service: &Service) {
     assert!(!questions.iter_mut().any(Wire::is_answered));
 }
 
-fn a_question_ends_when_its_caller_hangs_up(service: &Service) {
+fn a_question_ends_when_its_caller_hangs_up(service: &Service, failpoints: &Failpoints) {
     let shop = service.with_token("team-a-token");
-    drop(ask_endlessly::<2>(service));
-    // They had both of the shop's turns, and would have kept them for the rest of their 30 s.
-    let before = service.process.cpu_seconds();
+    drop(ask_endlessly::<2>(service, failpoints));
+    settles("both to end", 0, || failpoints.held("check"));
+    // They had both of the shop's turns.
     settles("a turn", 200, || shop.fetch("/v1/vpas?namespace=shop").status);
-    assert!(service.process.cpu_seconds() < before + 5.0);
 }
 
 fn made_up_kinds_cost_no_requests_and_stay_in_their_namespace(cluster: &ControlPlane, service: &Service) {

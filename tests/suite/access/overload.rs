@@ -2,9 +2,10 @@
 
 use super::wire::Wire;
 use super::{admission_review, assert_problem, serve_three_callers, shop};
+use crate::support::failpoints::Failpoints;
 use crate::support::http::Http;
-use crate::support::objects::{deployment, vpa};
-use crate::support::{ControlPlane, Service, eventually, settles};
+use crate::support::objects::{deployment, list, vpa};
+use crate::support::{ControlPlane, Service, command, eventually, settles};
 
 const FOLLOW: &str = "GET /v1/events?follow=true&namespace=crowded";
 
@@ -31,22 +32,24 @@ pub fn probes_queries_and_followers_outlast_silent_connections(cluster: &Control
 
 #[test]
 fn queries_are_shed_while_probes_and_lookups_go_on() {
-    let service = Service::of(&shop(), &[]);
-    let mut slow_to_parse = "- a\n".repeat(10_000);
-    eventually("a query to be shed", || {
-        let heavy =
-            [(); 4].map(|()| Wire::posting(&service, "/v1/check", slow_to_parse.len(), slow_to_parse.as_bytes()));
-        let queries = Vec::from_iter((0..200).map(|_| Wire::asking(&service, "GET /v1/vpas", &["Connection: close"])));
-        assert_eq!(service.fetch("/readyz").status, 200);
-        assert_eq!(service.get("/v1/namespaces/shop/pods/web-pod/vpa")["vpa"]["name"], "web");
-        let shed = Vec::from_iter(queries.into_iter().map(Wire::rest).filter(|it| !it.starts_with("HTTP/1.1 200")));
-        for answer in &shed {
-            assert!(["503", "retry-after: 1", "128 queries at once"].iter().all(|it| answer.contains(it)), "{answer}");
-        }
-        assert_eq!(heavy.map(|mut wire| wire.status()).map(|status| status == 400 || status == 503), [true; 4]);
-        slow_to_parse = slow_to_parse.repeat(2);
-        !shed.is_empty()
+    let (failpoints, dump) = (Failpoints::new(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&dump, list(&shop()).to_string()).unwrap();
+    let service = Service::launch(failpoints.apply_to(command().args(["serve", "--from"]).arg(dump.path())));
+    service.wait_until_synced();
+    failpoints.hold("query");
+    let mut queries = Vec::from_iter((0..200).map(|_| Wire::asking(&service, "GET /v1/vpas", &["Connection: close"])));
+    let mut shed = Vec::new();
+    settles("the queries beyond the limit to be shed", 200 - 128, || {
+        shed.extend(queries.extract_if(.., Wire::is_answered).map(Wire::rest));
+        shed.len()
     });
+    for answer in &shed {
+        assert!(["503", "retry-after: 1", "128 queries at once"].iter().all(|it| answer.contains(it)), "{answer}");
+    }
+    assert_eq!(service.fetch("/readyz").status, 200);
+    assert_eq!(service.get("/v1/namespaces/shop/pods/web-pod/vpa")["vpa"]["name"], "web");
+    failpoints.release("query");
+    assert!(queries.into_iter().map(Wire::rest).all(|answer| answer.starts_with("HTTP/1.1 200")));
     assert_eq!(service.fetch("/v1/vpas").status, 200);
 }
 

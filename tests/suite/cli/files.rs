@@ -249,3 +249,15 @@ fn bombs_are_refused_from_a_file_and_by_a_server() {
         assert!((400..500).contains(&reply.status) && reply.text().contains(cause), "{}", reply.text());
     }
 }
+
+#[test]
+fn findings_do_not_pass_while_a_namespace_could_not_be_examined() {
+    let (dir, failpoints) = (Workdir::new(), crate::support::failpoints::Failpoints::new());
+    let healthy =
+        |namespace| [&app(namespace, "web")[..], &[vpa("web", &deployment(namespace, "web"), "Off")]].concat();
+    dir.dump("dump.json", &[healthy("bank"), healthy("shop")].concat());
+    failpoints.hold("findings/bank");
+    let ran = Ran::of(failpoints.apply_to(&mut dir.command("findings -A -o json --from dump.json")));
+    assert_eq!((ran.code, &ran.json()["unexamined"]), (2, &json!(["bank"])));
+    assert!(ran.err.contains("error: 1 namespace could not be examined: bank"), "{ran:?}");
+}

@@ -136,7 +136,7 @@ fn a_store_and_a_backup_of_each_format_open_whole() {
 }
 
 #[test]
-fn a_comparison_takes_no_fact_that_format_1_did_not_keep_for_a_missed_change() {
+fn a_comparison_fills_in_what_format_1_did_not_keep_without_a_gap() {
     let mut store = Simulation::of(&unpack("format-1-full").path().join("data"));
     let added = store.items("/v1/events?kind=Pod&namespace=live&after=523")[0].clone();
     let identity = json!({"namespace": "live", "name": added["name"], "uid": added["uid"]});
@@ -145,9 +145,7 @@ fn a_comparison_takes_no_fact_that_format_1_did_not_keep_for_a_missed_change() {
     let changes = |store: &Simulation| store.items("/v1/events?kind=Pod&namespace=live&after=524");
     let before = changes(&store);
     store.compare("Pod", &pod).unwrap();
-    assert_eq!(changes(&store), before);
-    store.watch("Pod", &pod).unwrap();
-    assert_eq!(each(&changes(&store), "/type").last().unwrap(), "Modified");
+    assert_eq!(each(&changes(&store), "/type")[before.as_array().unwrap().len()..], ["Modified"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! SIGKILL at random moments.
+//! SIGKILL at failpoints, and at random moments.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,6 +9,7 @@ use vpa_index::harness::Harness;
 
 use super::formats::{assert_answers_as_recorded, unpack};
 use super::simulation::{DAY, HOUR, Simulation, seqs, text, upkeep};
+use crate::support::failpoints::Failpoints;
 use crate::support::objects::{Edit, deployment, pod, recommendation, vpa};
 use crate::support::process::Process;
 use crate::support::{ControlPlane, Service, command, each, eventually, rounds, settles};
@@ -100,10 +101,10 @@ fn write_until_killed(data: &Path) -> ! {
 }
 
 /// The process that is killed is the calling test itself, started again with [`VICTIM`] set.
-fn start_victim(data: &Path, round: usize) -> Process {
+fn start_victim(data: &Path, round: usize, failpoints: &Failpoints) -> Process {
     let mut victim = Command::new(std::env::current_exe().unwrap());
     victim.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env(VICTIM, data);
-    Process::spawn(&mut victim, &data.with_file_name(format!("{round}.log")))
+    Process::spawn(failpoints.apply_to(&mut victim), &data.with_file_name(format!("{round}.log")))
 }
 
 /// Far more often than `eventually`, so that a kill can follow closely.
@@ -114,6 +115,11 @@ fn poll(victim: &mut Process, mut is_time: impl FnMut(&Process) -> bool) {
     }
 }
 
+fn hold_at(victim: &mut Process, failpoints: &Failpoints, name: &str) {
+    failpoints.hold(name);
+    poll(victim, |_| failpoints.held(name) > 0);
+}
+
 #[test]
 fn the_store_survives_kills_even_while_it_opens() {
     if let Some(data) = std::env::var_os(VICTIM) {
@@ -122,18 +128,23 @@ fn the_store_survives_kills_even_while_it_opens() {
     let scratch = tempfile::tempdir().unwrap();
     let data = scratch.path().join("data");
     let (mut committed, mut during_open, mut open_takes) = (0, 0, Duration::from_millis(20));
+    let mut random = fastrand::Rng::with_seed(1);
     for round in 0..rounds(20, 200) {
-        let mut victim = start_victim(&data, round);
+        let failpoints = Failpoints::new();
+        failpoints.hold("opening");
+        let mut victim = start_victim(&data, round, &failpoints);
+        hold_at(&mut victim, &failpoints, "opening");
         let mut wait_for = |word: &str| poll(&mut victim, |victim| victim.log().contains(word));
-        wait_for("opening\n");
-        if round % 2 == 0 {
-            std::thread::sleep(open_takes.mul_f64(fastrand::f64()));
-        } else {
+        if round % 2 == 1 {
+            failpoints.release("opening");
             let started = Instant::now();
             wait_for("open\n");
             open_takes = started.elapsed();
             wait_for("committed");
-            std::thread::sleep(Duration::from_millis(fastrand::u64(..200)));
+            std::thread::sleep(Duration::from_millis(random.u64(..200)));
+        } else if round % 10 != 2 {
+            failpoints.release("opening");
+            std::thread::sleep(open_takes.mul_f64(random.f64()));
         }
         assert!(victim.exit_status().is_none(), "round {round}: {}", victim.log());
         victim.kill();
@@ -174,7 +185,7 @@ fn recommend_until_killed(data: &Path) -> ! {
         let updates = (last + 1..=last + UPDATES_AN_HOUR).map(|cpu| web.clone().with(recommendation(cpu)).to_string());
         harness.watch("VerticalPodAutoscaler", updates).unwrap();
         last += UPDATES_AN_HOUR;
-        println!("thinning after {last}");
+        println!("tidying after {last}");
         harness.tidy().unwrap();
         println!("sealing after {last}");
         harness.seal().unwrap();
@@ -192,21 +203,20 @@ fn each_update_is_there_once_through_kills_during_sealing_and_thinning() {
         recommend_until_killed(data.as_ref());
     }
     let scratch = tempfile::tempdir().unwrap();
-    let (data, mut hit, mut thinned) = (scratch.path().join("data"), [0, 0], 0);
-    let planned = rounds(12, 100);
-    for round in 0..planned + 50 {
-        if round >= planned && !hit.contains(&0) {
-            break;
-        }
-        let (job, mut victim) = (["sealing", "thinning"][round % 2], start_victim(&data, round));
+    let (data, mut random, mut thinned) = (scratch.path().join("data"), fastrand::Rng::with_seed(1), 0);
+    for round in 0..rounds(12, 100) {
+        let failpoints = Failpoints::new();
+        let mut victim = start_victim(&data, round, &failpoints);
         poll(&mut victim, |victim| victim.log().contains("done"));
-        let begun = victim.log().matches(job).count();
-        poll(&mut victim, |victim| victim.log().matches(job).count() > begun);
-        // On a fast machine, a job may end before each of the planned kills.
-        std::thread::sleep(Duration::from_micros(fastrand::u64(..if round < planned { 15_000 } else { 500 })));
+        // The segment is written there, and not yet listed. Every other pair of kills comes a little later.
+        let job = ["sealing", "thinning"][round % 2];
+        hold_at(&mut victim, &failpoints, job);
+        if round % 4 >= 2 {
+            failpoints.release(job);
+            std::thread::sleep(Duration::from_micros(random.u64(..15_000)));
+        }
         victim.kill();
         let log = victim.log();
-        hit[round % 2] += usize::from(log.lines().last().unwrap().starts_with(job));
         let committed: u64 = log.lines().rev().find_map(|line| line.split_once(" after ")?.1.parse().ok()).unwrap();
 
         let mut store = Simulation::of(&data);
@@ -222,37 +232,34 @@ fn each_update_is_there_once_through_kills_during_sealing_and_thinning() {
         store.close();
         assert_eq!(upkeep("verify", &store.data).code, 0, "round {round}");
     }
-    assert!(hit[0] > 0 && hit[1] > 0 && thinned > 0, "{hit:?}");
+    assert!(thinned > 0);
     assert_eq!(super::damage::set_aside(&data), [""; 0]);
-    eprintln!("{} kills during sealing, {} during thinning", hit[0], hit[1]);
 }
 
 #[test]
 fn a_migration_survives_kills_at_any_point() {
     if let Some(data) = std::env::var_os(VICTIM) {
         let _harness = Harness::open(data.as_ref(), &[]).unwrap();
-        println!("migrated");
-        loop {
-            std::thread::park();
-        }
+        panic!("the migration passed no failpoint");
     }
-    let (mut takes, mut halfway) = (None, 0);
-    for _ in 0..rounds(4, 30) {
-        let folder = unpack("format-1-full");
+    let (mut takes, mut random) = (None, fastrand::Rng::with_seed(1));
+    for (format, attempt) in ["format-1-full", "format-2"]
+        .into_iter()
+        .flat_map(|format| (0..rounds(3, 15)).map(move |attempt| (format, attempt)))
+    {
+        let folder = unpack(format);
         let data = folder.path().join("data");
         for round in 0..3 {
-            let mut victim = start_victim(&data, round);
-            poll(&mut victim, |victim| data.join("store.new").exists() || victim.log().contains("migrated"));
-            let (started, limit) = (Instant::now(), takes.map(|it: Duration| it.mul_f64(1.1 * fastrand::f64())));
-            poll(&mut victim, |victim| {
-                limit.is_some_and(|it| started.elapsed() > it) || victim.log().contains("migrated")
-            });
-            victim.kill();
+            let (failpoints, last) = (Failpoints::new(), ["folder-filled", "folder-renamed"][attempt % 2]);
+            // Only the last round may get beyond the point from which there is nothing left to migrate.
+            let stop = if round == 2 { last } else { "folder-filled" };
+            failpoints.hold(stop);
+            let (mut victim, started) = (start_victim(&data, round, &failpoints), Instant::now());
+            let limit = takes.filter(|_| round < 2).map(|takes: Duration| takes.mul_f64(random.f64()));
+            poll(&mut victim, |_| failpoints.held(stop) > 0 || limit.is_some_and(|limit| started.elapsed() > limit));
             takes.get_or_insert(started.elapsed());
-            halfway += usize::from(data.join("store.new").exists());
+            victim.kill();
         }
         assert_answers_as_recorded(&Simulation::of(&data), folder.path());
     }
-    assert!(halfway > 0);
-    eprintln!("{halfway} kills during a migration");
 }

@@ -137,7 +137,9 @@ impl ControlPlane {
     /// What the API server and etcd have used since they were started.
     #[allow(dead_code, reason = "only the benchmark asks")]
     pub fn cpu_time(&self) -> std::time::Duration {
-        std::time::Duration::from_secs_f64(self.apiserver.iter().chain(&self.etcd).map(Process::cpu_seconds).sum())
+        std::time::Duration::from_secs_f64(
+            self.apiserver.iter().chain(&self.etcd).map(|process| super::process::cpu_seconds(process.id())).sum(),
+        )
     }
 
     /// After any write, this expires every position.

@@ -18,6 +18,7 @@ fn term(key: usize, operator: &str) -> Value {
 }
 
 /// The body of a check. No index narrows its selectors, so each is tried on every pod.
+#[allow(dead_code, reason = "the benchmark uses it")]
 pub fn unindexed_selectors(namespace: &str, count: usize) -> String {
     let objects = (0..count).flat_map(|index| {
         let target =

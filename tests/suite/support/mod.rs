@@ -4,6 +4,7 @@ pub mod certificates;
 pub mod clickhouse;
 pub mod control_plane;
 pub mod crds;
+pub mod failpoints;
 pub mod heavy;
 pub mod http;
 pub mod objects;

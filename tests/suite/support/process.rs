@@ -40,10 +40,6 @@ impl Process {
         self.peak_mib()
     }
 
-    pub fn cpu_seconds(&self) -> f64 {
-        cpu_seconds(self.id())
-    }
-
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
