@@ -30,7 +30,11 @@ impl<V> Map<V> {
     }
 
     pub fn get(&self, key: &str) -> Option<&V> {
-        let place = self.0.binary_search_by(|(held, _)| held.as_str().cmp(key)).ok()?;
+        // Unequal keys mostly differ in length, which makes trying a few quicker than ordering them.
+        let place = match self.len() {
+            ..=8 => self.keys().position(|held| held == key)?,
+            _ => self.0.binary_search_by(|(held, _)| held.as_str().cmp(key)).ok()?,
+        };
         self.0.get(place).map(|(_, value)| value)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::parameters::{SizingQuery, WithRecommendations, WorkloadKind};
@@ -18,7 +18,7 @@ const MAX_DOUBTS: usize = 100;
 const NO_PODS: &str = "the files hold no pod, so every figure is a template's and there are no totals";
 const LEGACY_SELECTORS: &str = "VPAs that pick their pods by a v1beta1 selector are not counted";
 
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, ToSchema)]
 pub struct Sizing {
     #[serde(flatten)]
     #[schema(inline, value_type = Page<WorkloadSize>)]
@@ -27,6 +27,23 @@ pub struct Sizing {
     pub totals: Vec<Totals>,
     /// Their sum.
     pub total: Totals,
+}
+
+/// By its fields, because serde would first copy a flattened page into a tree of several times its size.
+impl<'de> Deserialize<'de> for Sizing {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Fields {
+            items: Vec<Arc<WorkloadSize>>,
+            r#continue: Option<String>,
+            #[serde(default)]
+            unknown: Vec<String>,
+            totals: Vec<Totals>,
+            total: Totals,
+        }
+        let Fields { items, r#continue, unknown, totals, total } = Fields::deserialize(deserializer)?;
+        Ok(Self { page: Page { items, r#continue, unknown, ..Page::default() }, totals, total })
+    }
 }
 
 impl Paged for Sizing {

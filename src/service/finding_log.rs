@@ -33,13 +33,16 @@ pub struct FindingLog {
 impl FindingLog {
     /// Examines the namespaces that have changed or are due. Returns the time spent on it.
     pub async fn record(&mut self, state: &State, sink: &Sink) -> anyhow::Result<Duration> {
-        if self.done.is_none() {
-            block_in_place(|| Self::prepare(state))?;
+        let (started, seq) = (Instant::now(), self.done.as_ref().map(|(seq, ..)| *seq));
+        if seq.is_none_or(|seq| state.store.snapshot().is_ok_and(|snapshot| snapshot.revisions().last_in("") > seq)) {
+            block_in_place(|| self.prepare(state))?;
         }
+        // A start's first round is not made up for by a rest.
+        let prepared = seq.map(|_| started.elapsed()).unwrap_or_default();
         state.derived.forget_unused_reports();
         let settings = state.settings();
         let (seq, capacity, namespaces) = block_in_place(|| self.outdated(state, &settings))?;
-        let (mut spent, mut is_changed) = (Duration::ZERO, false);
+        let (mut spent, mut is_changed) = (prepared, false);
         for namespace in namespaces {
             let started = Instant::now();
             let changes = block_in_place(|| self.changes_in(state, &namespace, &settings))?;
@@ -58,9 +61,11 @@ impl FindingLog {
 
     /// Examines every namespace on several threads, so that [`Self::record`] has only later changes left.
     /// A thread that meets a fault leaves it to that too.
-    fn prepare(state: &State) -> Read<()> {
+    fn prepare(&self, state: &State) -> Read<()> {
         let settings = state.settings();
-        let namespaces = Mutex::new(findings::namespaces(&state.store.snapshot()?, &settings)?);
+        let mut namespaces = findings::namespaces(&state.store.snapshot()?, &settings)?;
+        namespaces.retain(|namespace| !self.retries.contains_key(namespace));
+        let namespaces = Mutex::new(namespaces);
         let work = || -> Option<()> {
             loop {
                 // A question for all findings begins at the other end.

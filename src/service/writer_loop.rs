@@ -121,7 +121,7 @@ fn answer(writer: &mut Writer, question: Question) -> Result<(), StoreError> {
             done.send(()).ok()
         }
         Question::Position(source, answer) => answer.send(writer.position(&source)?).ok(),
-        Question::Stamps(listed_versions, answer) => answer.send(writer.are_stored(&listed_versions)?).ok(),
+        Question::AreStored(listed_versions, answer) => answer.send(writer.are_stored(&listed_versions)?).ok(),
     };
     Ok(())
 }

@@ -21,7 +21,7 @@ pub enum Question {
     /// The source's stored position.
     Position(SourceId, oneshot::Sender<Option<Position>>),
     /// Whether each of these versions is the stored one.
-    Stamps(Vec<ListedVersion>, oneshot::Sender<Vec<bool>>),
+    AreStored(Vec<ListedVersion>, oneshot::Sender<Vec<bool>>),
 }
 
 #[derive(Clone)]
@@ -67,7 +67,7 @@ impl Sink {
     }
 
     pub async fn are_stored(&self, listed_versions: Vec<ListedVersion>) -> Result<Vec<bool>, Stopped> {
-        self.ask(|answer| Question::Stamps(listed_versions, answer)).await
+        self.ask(|answer| Question::AreStored(listed_versions, answer)).await
     }
 
     async fn ask<T>(&self, question: impl FnOnce(oneshot::Sender<T>) -> Question) -> Result<T, Stopped> {

@@ -40,6 +40,10 @@ fn is_active(c: char) -> bool {
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+fn is_printable(text: &[u8]) -> bool {
+    text.iter().all(|byte| matches!(byte, b'\n' | b' '..=b'~'))
+}
+
 fn escape(text: &str, is_kept: fn(char) -> bool) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
@@ -71,10 +75,24 @@ pub fn defuse<T: Serialize + DeserializeOwned>(answer: T) -> anyhow::Result<T> {
             other => other,
         }
     }
-    let json = serde_json::to_string(&answer)?;
-    // JSON has escaped the ASCII controls, and nearly no answer has any.
-    let is_harmless = !json.contains(is_active) && json.split('\\').skip(1).all(|rest| rest.starts_with('"'));
-    Ok(if is_harmless { answer } else { serde_json::from_value(defused(serde_json::from_str(&json)?))? })
+    /// Fails at the first text that could act on a terminal, which nearly no answer has.
+    struct Harmless;
+    impl Write for Harmless {
+        fn write(&mut self, json: &[u8]) -> std::io::Result<usize> {
+            // JSON writes each ASCII control as an escape, and writes that in one piece.
+            let is_escape = json.windows(2).any(|pair| matches!(pair, [b'\\', next] if *next != b'"'));
+            let is_harmless = !is_escape && (is_printable(json) || !String::from_utf8_lossy(json).contains(is_active));
+            if is_harmless { Ok(json.len()) } else { Err(ErrorKind::InvalidData.into()) }
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    match serde_json::to_writer(Harmless, &answer) {
+        Ok(()) => Ok(answer),
+        Err(_) => Ok(serde_json::from_value(defused(serde_json::to_value(answer)?))?),
+    }
 }
 
 /// JSON itself escapes only the ASCII controls. The escapes added here leave its meaning as it is.
@@ -87,7 +105,7 @@ pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     struct Escaping<W>(W);
     impl<W: Write> Write for Escaping<W> {
         fn write(&mut self, text: &[u8]) -> std::io::Result<usize> {
-            match text.iter().all(|byte| matches!(byte, b'\n' | b' '..=b'~')) {
+            match is_printable(text) {
                 true => self.0.write_all(text)?,
                 false => self.0.write_all(escape(&String::from_utf8_lossy(text), |c| c == '\n').as_bytes())?,
             }

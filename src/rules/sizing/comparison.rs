@@ -3,8 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use super::amounts::{Amounts, Balances, Cover};
 use super::inventory::{Container, Controller, Inventory};
 use super::report::{Report, SizedContainer, WorkloadSize};
@@ -89,7 +87,8 @@ fn compare(controller: &Controller, pods: Option<usize>, choice: &Choice) -> Wor
         is_unknown: choice.is_err(),
     };
     let from_template = pods == Some(0) && !controller.containers.is_empty();
-    let containers = controller.containers.iter().map(|it| advice.on(it, from_template)).collect_vec();
+    let containers: Box<[_]> =
+        controller.containers.iter().map(|container| advice.on(container, from_template)).collect();
     let mut balances = pods.map(|_| controller.out_of_reach).unwrap_or_default();
     containers.iter().for_each(|container| balances += container.balances);
     WorkloadSize {

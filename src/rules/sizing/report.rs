@@ -32,7 +32,8 @@ pub struct WorkloadSize {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approximate: bool,
     /// By name.
-    pub containers: Vec<SizedContainer>,
+    #[schema(value_type = Vec<SizedContainer>)]
+    pub containers: Box<[SizedContainer]>,
     #[serde(flatten)]
     pub balances: Balances,
 }

@@ -4,14 +4,15 @@
 
 use std::collections::HashSet;
 
-use crate::model::{IndexKey, Key, Kind, Link, Object, Read, View};
+use crate::model::{IndexKey, Key, Kind, Link, Object, Range, Read, View};
 
 /// On a workload, it names the only VPA that Katalyst considers for it.
 const NAME_ANNOTATION: &str = "vpa.katalyst.kubewharf.io/name";
 
 pub fn vpa_of(view: &dyn View, pod: &Object) -> Read<Option<Key>> {
     let namespace = pod.key.namespace.as_str();
-    if !view.sources().shows(&Kind::KATALYST_VPA, namespace) {
+    let has_any = || view.scan(Range::of(&Kind::KATALYST_VPA, Some(namespace))).next().transpose();
+    if !view.sources().shows(&Kind::KATALYST_VPA, namespace) || has_any()?.is_none() {
         return Ok(None);
     }
     // Depth first through every ownerReference, controller or not, but only through workloads.

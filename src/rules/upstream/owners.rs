@@ -63,7 +63,6 @@ impl Walk {
 
 pub fn walk(view: &dyn View, namespace: &str, start: Option<&Link>) -> Read<Walk> {
     let mut chain: Vec<OwnerLink> = Vec::new();
-    let mut visited = HashSet::new();
     let mut next = start.cloned();
     while let Some(link) = next.take() {
         let owner = link.key(namespace);
@@ -71,7 +70,7 @@ pub fn walk(view: &dyn View, namespace: &str, start: Option<&Link>) -> Read<Walk
         let (mut found, mut unknown) = (None, None);
         let mut doubt = |cause: Unknown| (LinkState::Unknown, Some(unknown.insert(Box::new(cause)).to_string()));
         let broken = |detail: String| (LinkState::Broken, Some(detail));
-        let (state, detail) = if !visited.insert(owner.clone()) {
+        let (state, detail) = if chain.iter().any(|earlier| earlier.owner == owner) {
             broken(format!("{link} owns itself, directly or through others"))
         } else if link.kind == "Node" {
             broken("VPA gives up on anything owned by a Node".into())

@@ -20,6 +20,7 @@ pub struct RuleContext<'a> {
     pub due: Cell<Option<Time>>,
     ranges: OnceCell<Ranges>,
     quotas: OnceCell<Quotas>,
+    has_budgets: OnceCell<bool>,
     last_hour: OnceCell<Span>,
 }
 
@@ -44,8 +45,8 @@ fn once<T>(cell: &OnceCell<T>, read: impl FnOnce() -> Read<T>) -> Read<&T> {
 
 impl<'a> RuleContext<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
-        let (unchecked, due, ranges, quotas, last_hour) = Default::default();
-        Self { scope, unchecked, due, ranges, quotas, last_hour }
+        let (unchecked, due, ranges, quotas, has_budgets, last_hour) = Default::default();
+        Self { scope, unchecked, due, ranges, quotas, has_budgets, last_hour }
     }
 
     pub fn view(&self) -> &dyn View {
@@ -109,6 +110,11 @@ impl<'a> RuleContext<'a> {
             }
             Ok(least)
         })
+    }
+
+    /// Whether the namespace has any PodDisruptionBudget.
+    pub fn has_budgets(&self) -> Read<bool> {
+        once(&self.has_budgets, || Ok(self.bodies(&Kind::DISRUPTION_BUDGET).next().transpose()?.is_some())).copied()
     }
 
     /// From a time to the state that is examined.

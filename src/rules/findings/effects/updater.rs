@@ -1,6 +1,7 @@
 //! An updater that cannot act, or that nothing holds back.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use super::Unchecked;
 use super::working_vpa::WorkingVpa;
 use crate::budget;
 use crate::model::{
-    Body, Container, IndexKey, Kind, Meta, Object, Pod, Read, Resize, Resource, Time, abridged, clipped, count,
+    Body, Container, IndexKey, Kind, Meta, Object, Pod, Read, Resize, Resource, Text, Time, abridged, clipped, count,
 };
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::upstream::capping::Ranges;
@@ -29,6 +30,31 @@ struct Obstacle {
     min_replicas: Option<usize>,
 }
 
+/// Why the updater would want to change a pod. Most such pods have no obstacle, so it is put into words only later.
+enum Misfit {
+    NotResized,
+    NoRequest { resource: Resource, container: Text },
+    Outside { resource: Resource, container: Text, request: f64, side: &'static str, bound: f64 },
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotResized => f.write_str("is not the size that its spec asks for"),
+            Self::NoRequest { resource, container } => write!(f, "requests no {resource} for {}", clipped(container)),
+            Self::Outside { resource, container, request, side, bound } => {
+                let [request, bound] = [request, bound].map(|value| resource.show(*value));
+                write!(f, "requests {resource} {request} for {}, {side} bound of {bound}", clipped(container))
+            }
+        }
+    }
+}
+
+fn are_judged_alike(a: &Object, b: &Object) -> bool {
+    (&a.meta.labels, &a.meta.annotations) == (&b.meta.labels, &b.meta.annotations)
+        && a.pod().map(|pod| (&pod.containers, &pod.status)) == b.pod().map(|pod| (&pod.containers, &pod.status))
+}
+
 pub(super) fn blocked(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
     // A Job's pod ends by itself, and its next one is sized anew.
     let is_batch = [Kind::JOB, Kind::CRON_JOB].contains(&working.target.key.kind);
@@ -36,12 +62,12 @@ pub(super) fn blocked(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
         return Ok(None);
     }
     let (ranges, is_exact) = working.context.ranges()?;
-    let owners = working.live().counts_by(|(counted, _)| counted.object.controller());
     // In a rollout the old pods are leaving anyway, and the counts mean nothing.
-    let settled_pods = owners.values().exactly_one().ok().copied();
+    let settled_pods =
+        working.live().map(|(counted, _)| counted.object.controller()).all_equal().then(|| working.live().count());
     let mut budgets = Budgets::default();
-    for (counted, pod) in working.live().filter(|(counted, pod)| pod.is_running() && !counted.object.meta.is_boosted())
-    {
+    let running = working.live().filter(|(counted, pod)| pod.is_running() && !counted.object.meta.is_boosted());
+    for (counted, pod) in running.dedup_by(|(a, _), (b, _)| are_judged_alike(&a.object, &b.object)) {
         budget::check()?;
         let (object, is_infeasible) = (&counted.object, pod.status.resize == Some(Resize::Infeasible));
         let is_capped = object.meta.annotations.get(Meta::UPDATES).is_some_and(|it| it.contains("LimitRange"));
@@ -49,7 +75,7 @@ pub(super) fn blocked(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
             continue;
         }
         let hides_size = is_infeasible && pod.status.containers.iter().all(|it| it.in_force.is_none());
-        let unresized = hides_size.then(|| "is not the size that its spec asks for".to_owned());
+        let unresized = hides_size.then_some(Misfit::NotResized);
         let Some(misfit) = outside_bounds(working, object, pod, ranges).or(unresized) else { continue };
 
         let mut obstacles = Vec::from_iter(settled_pods.and_then(|pods| too_few(working, pods)));
@@ -71,7 +97,7 @@ pub(super) fn blocked(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
     Ok(None)
 }
 
-fn finding(working: &WorkingVpa<'_>, pod: &str, misfit: &str, obstacles: &[Obstacle]) -> Finding {
+fn finding(working: &WorkingVpa<'_>, pod: &str, misfit: &Misfit, obstacles: &[Obstacle]) -> Finding {
     let causes = obstacles.iter().map(|obstacle| &obstacle.cause).join("; and ");
     let fix = obstacles.iter().map(|obstacle| &obstacle.fix).filter(|fix| !fix.is_empty()).join(" ");
     let message = format!("The pod {pod} {misfit}, and the updater cannot act: {causes}.");
@@ -85,23 +111,22 @@ fn finding(working: &WorkingVpa<'_>, pod: &str, misfit: &str, obstacles: &[Obsta
 }
 
 /// How a pod is outside the bounds, if the updater would want to change it for that.
-fn outside_bounds(working: &WorkingVpa<'_>, object: &Object, pod: &Pod, ranges: &Ranges) -> Option<String> {
+fn outside_bounds(working: &WorkingVpa<'_>, object: &Object, pod: &Pod, ranges: &Ranges) -> Option<Misfit> {
     let observed = object.meta.annotations.get(Meta::OBSERVED_CONTAINERS);
     let is_observed = |it: &Container| observed.is_none_or(|names| names.split(", ").any(|name| name == it.name));
     let containers = pod.sized_containers().filter(is_observed).collect_vec();
     let mut sized = containers.iter().flat_map(|container| working.sized(container, ranges));
     let misfit = sized.find_map(|(capping, recommended, target)| {
-        let (resource, name) = (capping.resource, clipped(&capping.container.name));
+        let (resource, container) = (capping.resource, capping.container.name.clone());
         let [lower, upper] = [&recommended.lower_bound, &recommended.upper_bound]
             .map(|bound| capping.apply(resource.of(bound).unwrap_or(target)).0);
         let (request, side, bound) = match capping.request() {
-            None => return Some(format!("requests no {resource} for {name}")),
+            None => return Some(Misfit::NoRequest { resource, container }),
             Some(request) if request * ROUNDING < lower => (request, "below the lower", lower),
             Some(request) if request > upper * ROUNDING => (request, "above the upper", upper),
             Some(_) => return None,
         };
-        let [request, bound] = [request, bound].map(|value| resource.show(value));
-        Some(format!("requests {resource} {request} for {name}, {side} bound of {bound}"))
+        Some(Misfit::Outside { resource, container, request, side, bound })
     });
     misfit.filter(|_| containers.iter().any(|container| meets_requirements(working, container, ranges)))
 }
@@ -111,12 +136,15 @@ fn meets_requirements(working: &WorkingVpa<'_>, container: &Container, ranges: &
     let moves = working
         .sized(container, ranges)
         .map(|(capping, _, target)| (capping.resource, capping.apply(target).0 - capping.request().unwrap_or(0.0)));
-    let moves: HashMap<&str, f64> = moves.map(|(resource, by)| (resource.name(), by)).collect();
+    let moves = moves.collect_vec();
     let is_complete = Resource::ALL.iter().all(|resource| resource.of(&container.requests).is_some());
     let are_met = || {
         working.settings.eviction_requirements.iter().all(|requirement| {
             let sign = if requirement.change_requirement == "TargetHigherThanRequests" { 1.0 } else { -1.0 };
-            requirement.resources.iter().any(|name| moves.get(name.as_str()).is_some_and(|by| by * sign > 0.0))
+            requirement
+                .resources
+                .iter()
+                .any(|name| moves.iter().any(|(resource, by)| resource.name() == name && by * sign > 0.0))
         })
     };
     !moves.is_empty() && (!is_complete || are_met())
@@ -141,6 +169,9 @@ struct Budgets(HashMap<IndexKey, Vec<Arc<Object>>>);
 impl Budgets {
     fn over(&mut self, working: &WorkingVpa<'_>, pod: &Object) -> Read<Vec<Arc<Object>>> {
         let mut found = Vec::new();
+        if !working.context.has_budgets()? {
+            return Ok(found);
+        }
         for index_key in IndexKey::selecting(&pod.key.namespace, &pod.meta.labels) {
             if !self.0.contains_key(&index_key) {
                 self.0.insert(
