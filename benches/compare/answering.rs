@@ -3,14 +3,14 @@
 use std::io::{BufRead, BufReader};
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::baselines::{LISTS, bare_download, client, download};
 use crate::generated::{STANDARD, name};
 use crate::load::{self, Connection};
-use crate::measure::{Samples, figure, peak_mib, row, show};
+use crate::measure::{Samples, figure, peak_mib, row, share, show, time};
 use crate::support::{ControlPlane, Service};
-use crate::{informers, lookups, sizing, standard_cluster};
+use crate::{commands, informers, lookups, sizing, standard_cluster};
 
 const RUNS: usize = 3;
 const MATCHED: &str = r#""reason":"Matched""#;
@@ -22,7 +22,7 @@ pub fn run() {
 
     let service = Service::on(&cluster, &[]);
     lookup_rate(&service);
-    findings(&service);
+    findings(&cluster, &service, bare);
     sizing::run(&cluster, &service, ("bare download", bare));
     let visible = visibility(&cluster, &service);
     let ours = format!("{} later", show(visible));
@@ -35,6 +35,7 @@ pub fn run() {
         "0.1×",
         10 * mib <= informers_mib,
     );
+    commands::run(&cluster, &service);
 
     drop((service, cluster));
     lookups::beside_api_server(("a namespace's VPAs from the API server", namespace_list));
@@ -57,12 +58,26 @@ fn lookup_rate(service: &Service) {
     row("Pod lookups over HTTP", &ours, &format!("`/livez`: {probes:.0} a second"), "0.5×", lookups >= probes / 2.0);
 }
 
-fn findings(service: &Service) {
+fn findings(cluster: &ControlPlane, service: &Service, download: Duration) {
     let (mut connection, seq) = (Connection::open(&service.url).unwrap(), &service.get("/v1/status")["asOf"]["seq"]);
     let mut ask = |runs, path: &str| Samples::of(runs, |_| STANDARD.check_findings(connection.get(path))).median();
-    let what = format!("All {} findings, from kept results", STANDARD.faulty_vpas().count());
-    figure(&what, &show(ask(21, "/v1/findings")), "");
-    figure("… of a past moment, computed anew", &show(ask(RUNS, &format!("/v1/findings?at={seq}"))), "");
+    let (kept, past) = (ask(21, "/v1/findings"), ask(RUNS, &format!("/v1/findings?at={seq}")));
+    // A change to a CRD outdates the findings of every namespace.
+    let anew = (0..5).map(|run| {
+        // The finding log rests after a round, and must not have started the next one.
+        std::thread::sleep(Duration::from_secs(3));
+        let mut seq = || serde_json::from_str::<Value>(connection.get("/v1/status")).unwrap()["asOf"]["seq"].as_u64();
+        let (before, name) = (seq(), format!("things{run}"));
+        let spec = json!({"group": "example.com", "scope": "Namespaced", "names": {"plural": name, "kind": format!("Thing{run}")},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]});
+        let crd = json!({"metadata": {"name": format!("{name}.example.com")}, "spec": spec});
+        cluster.api.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd).ok();
+        while seq() == before {}
+        time(|| STANDARD.check_findings(connection.get("/v1/findings")))
+    });
+    let what = format!("All {} findings, worked out anew", STANDARD.faulty_vpas().count());
+    share(&what, anew.collect::<Samples>().median(), ("bare download", download), Some(0.08));
+    figure("… as they are kept; of a past moment", &format!("{}; {}", show(kept), show(past)), "");
 }
 
 /// From the moment that a bare watch has an edit until an answer has it.

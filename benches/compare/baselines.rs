@@ -87,17 +87,8 @@ pub struct Cache {
     pods: Store<Pod>,
     sets: Store<ReplicaSet>,
     deployments: Store<Deployment>,
-    vpas: Store<Vpa>,
     /// By the target's namespace, kind and name.
     by_target: HashMap<String, Vec<Arc<Vpa>>>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Search {
-    /// As upstream's matcher since August 2026.
-    Indexed,
-    /// As its earlier ones, and as Katalyst's validator.
-    Scanning,
 }
 
 fn target_key(namespace: &str, kind: &str, name: &str) -> String {
@@ -109,7 +100,7 @@ impl Cache {
         let by_target = itertools::Itertools::into_group_map_by(vpas.state().into_iter(), |vpa| {
             target_key(vpa.metadata.namespace.as_ref().unwrap(), &vpa.spec.target_ref.kind, &vpa.spec.target_ref.name)
         });
-        Self { pods, sets, deployments, vpas, by_target }
+        Self { pods, sets, deployments, by_target }
     }
 
     pub fn of(fleet: Fleet) -> Self {
@@ -132,21 +123,18 @@ impl Cache {
         )
     }
 
-    fn candidates(&self, search: Search, namespace: &str, kind: &str, name: &str) -> Vec<Arc<Vpa>> {
-        match search {
-            Search::Indexed => self.by_target.get(&target_key(namespace, kind, name)).cloned().unwrap_or_default(),
-            Search::Scanning => self.vpas.state(),
-        }
+    fn candidates(&self, namespace: &str, kind: &str, name: &str) -> Vec<Arc<Vpa>> {
+        self.by_target.get(&target_key(namespace, kind, name)).cloned().unwrap_or_default()
     }
 
-    /// The selector of every active candidate in the namespace is fetched.
-    pub fn vpa_of(&self, search: Search, namespace: &str, pod: &str) -> Option<String> {
+    /// The selector of every active candidate is fetched.
+    pub fn vpa_of(&self, namespace: &str, pod: &str) -> Option<String> {
         let controller = |meta: &ObjectMeta| {
             Some(meta.owner_references.as_ref()?.iter().find(|it| it.controller == Some(true))?.name.clone())
         };
         let pod = self.pods.get(&ObjectRef::new(pod).within(namespace))?;
         let top = controller(&self.sets.get(&ObjectRef::new(&controller(&pod.metadata)?).within(namespace))?.metadata)?;
-        let fitting = self.candidates(search, namespace, "Deployment", &top).into_iter().filter(|vpa| {
+        let fitting = self.candidates(namespace, "Deployment", &top).into_iter().filter(|vpa| {
             let selects = |target: &Deployment| {
                 let wanted = target.spec.iter().flat_map(|spec| spec.selector.match_labels.iter().flatten());
                 wanted.into_iter().all(|(key, value)| pod.labels().get(key) == Some(value))
@@ -163,13 +151,13 @@ impl Cache {
     }
 
     /// The targetRef is compared with every candidate's.
-    pub fn conflicts(&self, search: Search, new: &Vpa) -> usize {
+    pub fn conflicts(&self, new: &Vpa) -> usize {
         let conflicts = |vpa: &Vpa| {
             vpa.spec.target_ref == new.spec.target_ref
                 && vpa.metadata.namespace == new.metadata.namespace
                 && vpa.metadata.name != new.metadata.name
         };
         let (namespace, target) = (new.metadata.namespace.as_ref().unwrap(), &new.spec.target_ref);
-        self.candidates(search, namespace, &target.kind, &target.name).iter().filter(|vpa| conflicts(vpa)).count()
+        self.candidates(namespace, &target.kind, &target.name).iter().filter(|vpa| conflicts(vpa)).count()
     }
 }

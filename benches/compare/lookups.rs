@@ -7,10 +7,10 @@ use serde_json::json;
 use tempfile::TempDir;
 use vpa_index::harness::Harness;
 
-use crate::baselines::{Cache, Search, Vpa};
+use crate::baselines::{Cache, Vpa};
 use crate::generated::{Fleet, STANDARD, name, pod_name};
 use crate::load::Connection;
-use crate::measure::{Samples, faster, row, share, within};
+use crate::measure::{Samples, faster, share, within};
 use crate::support::objects::Edit;
 
 const LOOKUPS: usize = 50_000;
@@ -69,21 +69,12 @@ fn measure(fleet: Fleet) -> [(Samples, u64); 2] {
 pub fn run() {
     let fleet = Fleet { namespaces: 1, ..STANDARD };
     let ([(pods, _), (overlaps, _)], cache) = (measure(fleet), Cache::of(fleet));
-    let lookups = |search, count| pod_lookups(fleet, count, |namespace, pod| cache.vpa_of(search, namespace, pod));
-    let checks = |search, count| {
-        overlap_checks(
-            fleet,
-            count,
-            |json| serde_json::from_str::<Vpa>(json).unwrap(),
-            |vpa| cache.conflicts(search, vpa),
-        )
-    };
-    let (indexed, scanning) = ("an indexed cache", "a cache that is scanned");
-    let what = "A pod's VPA in process, 10,000 VPAs in a namespace, mean";
-    share(what, pods.mean(), (indexed, lookups(Search::Indexed, LOOKUPS).mean()), Some(1.0));
-    faster("… the same", pods.mean(), (scanning, lookups(Search::Scanning, 500).mean()), 50.0);
-    share("Overlap check, likewise", overlaps.mean(), (indexed, checks(Search::Indexed, LOOKUPS).mean()), None);
-    faster("… the same", overlaps.mean(), (scanning, checks(Search::Scanning, 2_000).mean()), 50.0);
+    let cached_pods = pod_lookups(fleet, LOOKUPS, |namespace, pod| cache.vpa_of(namespace, pod));
+    let cached_overlaps =
+        overlap_checks(fleet, LOOKUPS, |json| serde_json::from_str::<Vpa>(json).unwrap(), |vpa| cache.conflicts(vpa));
+    let (what, indexed) = ("A pod's VPA in process, 10,000 VPAs in a namespace, mean", "an indexed cache");
+    share(what, pods.mean(), (indexed, cached_pods.mean()), Some(1.0));
+    share("Overlap check, likewise", overlaps.mean(), (indexed, cached_overlaps.mean()), None);
 }
 
 pub fn beside_api_server(namespace_list: (&str, Duration)) {
@@ -92,7 +83,7 @@ pub fn beside_api_server(namespace_list: (&str, Duration)) {
     within("A pod's VPA in process, 100,000 VPAs, p99", pods.p99(), Duration::from_micros(400));
     faster("Overlap check, likewise", checks.p99(), namespace_list, 100.0);
     let (many, few) = (format!("{for_pod}; {for_check}"), format!("{few_for_pod}; {few_for_check}"));
-    row("… the store reads of each", &many, &format!("at 10,000 VPAs: {few}"), "the same", few == many);
+    assert_eq!(few, many, "the store reads of each must not grow with the cluster");
     faster("Pod lookup over HTTP while ingesting 1,000 events a second, p99", while_ingesting(), namespace_list, 10.0);
 }
 

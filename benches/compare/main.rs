@@ -8,6 +8,7 @@
 mod answering;
 mod baselines;
 mod churn;
+mod commands;
 mod fleet;
 mod generated;
 mod informers;

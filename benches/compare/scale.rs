@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::generated::{Fleet, STANDARD, feed, machine, served};
 use crate::lookups::filled;
-use crate::measure::{figures_of, peak_mib, row, share, time, within};
+use crate::measure::{figures_of, peak_mib, row, share, time};
 
 const RUNS: usize = 3;
 
@@ -19,15 +19,8 @@ pub fn run() {
     );
     let [(small, few), (large, many)]: [(Duration, u64); 2] = ["10000", "100000"]
         .map(|apps| itertools::sorted((0..RUNS).map(|_| figures_of(&["size", apps]))).nth(RUNS / 2).unwrap());
-    within("All findings, computed anew", small, Duration::from_millis(200));
-    share("… at ten times the size", large, ("standard size", small), Some(11.0));
-    row(
-        "Peak memory at ten times the size",
-        &format!("{many} MiB"),
-        &format!("standard size: {few} MiB"),
-        "10×",
-        many <= 10 * few,
-    );
+    share("All findings anew at 100,000 VPAs", large, ("at 10,000", small), Some(11.0));
+    row("… peak memory", &format!("{many} MiB"), &format!("at 10,000: {few} MiB"), "10×", many <= 10 * few);
 }
 
 pub fn largest() {

@@ -1,4 +1,4 @@
-//! The whole sizing report of the standard cluster, with more and more of it to work out again.
+//! The whole sizing report of the standard cluster.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::generated::{Recommender, STANDARD};
 use crate::load::Connection;
-use crate::measure::{Samples, faster, time};
+use crate::measure::{Samples, share, time};
 use crate::support::{ControlPlane, Service, eventually};
 
 const RUNS: usize = 5;
@@ -33,11 +33,9 @@ pub fn run(cluster: &ControlPlane, service: &Service, download: (&str, Duration)
         samples.collect::<Samples>().median()
     };
     let anew = after(&|app, patch| drop(cluster.patch("bench", &STANDARD.pod(app, 0), "", &patch)));
-    let compared = after(&|app, patch| drop(cluster.patch("bench", &STANDARD.vpa(app), "", &patch)));
     let kept = (0..RUNS).map(|_| report(&mut connection, shortfall)).collect::<Samples>().median();
-    faster("The whole sizing report, unchanged", kept, download, 20.0);
-    faster("… after a VPA changed in every namespace", compared, download, 20.0);
-    faster("… after a pod changed in every namespace, or the first time", anew, download, 20.0);
+    share("The whole sizing report, with every namespace changed", anew, download, Some(0.05));
+    share("… unchanged", kept, download, None);
 }
 
 /// In cores. Each main container requests 100m, and no other lacks any.

@@ -29,7 +29,7 @@ pub fn run() {
     let rate = ingest(&mut simulation);
     let status = simulation.harness.get("/v1/status").unwrap().1;
     assert!(status["retention"]["recommendations"]["exactSince"].as_str() > Some("2026-01-05T22"), "{status}");
-    row("Ingest, with a week of history behind it", &format!("{rate:.0} a second"), "", "20,000", rate >= 20_000.0);
+    row("Ingest, with a week of history behind it", &format!("{rate:.0} a second"), "", "50,000", rate >= 50_000.0);
 
     let (mib, events) = (peak_mib(std::process::id()), simulation.harness.seq() as f64 / 1e6);
     let what = format!("… peak memory in that week, of {events:.1} million events");
