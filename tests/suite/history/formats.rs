@@ -139,7 +139,7 @@ fn a_store_and_a_backup_of_each_format_open_whole() {
 fn a_comparison_fills_in_what_format_1_did_not_keep_without_a_gap() {
     let mut store = Simulation::of(&unpack("format-1-full").path().join("data"));
     let added = store.items("/v1/events?kind=Pod&namespace=live&after=523")[0].clone();
-    let identity = json!({"namespace": "live", "name": added["name"], "uid": added["uid"]});
+    let identity = json!({"namespace": "live", "name": added["name"], "uid": added["uid"], "generation": 1});
     let status = json!({"containerStatuses": [{"name": "main", "restartCount": 2}]});
     let pod = [added["object"].clone().with(json!({"metadata": identity, "status": status})).to_string()];
     let changes = |store: &Simulation| store.items("/v1/events?kind=Pod&namespace=live&after=524");
