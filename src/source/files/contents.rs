@@ -19,7 +19,7 @@ use crate::source::project::{Projection, Shape, table};
 /// The objects of the kinds that matter, each once.
 #[derive(Default)]
 pub struct Contents {
-    pub objects: BTreeMap<Key, Observed>,
+    pub objects: BTreeMap<Key, Box<Observed>>,
     /// None in a dump, which shows what they have made.
     pub installers: Vec<Object>,
     /// Of the objects that findings can be on.
@@ -127,7 +127,7 @@ impl Contents {
                     second: manifest.place.clone(),
                 });
             }
-            self.objects.insert(key, observed);
+            self.objects.insert(key, Box::new(observed));
         }
         self.kinds.extend(kinds);
         Ok(())
@@ -190,11 +190,11 @@ impl Contents {
                     source: source.clone(),
                     purpose: ListPurpose::Compare(GapCause::NewSnapshot),
                 });
-                let in_scope = |seen: &mut Observed| {
+                let in_scope = |seen: &mut Box<Observed>| {
                     source.namespace.is_empty() || seen.version.object.key.namespace == source.namespace
                 };
                 for chunk in &objects.extract_if(.., in_scope).chunks(CHUNK) {
-                    changes.push(Change::Listed { source: source.clone(), seen: chunk.collect() });
+                    changes.push(Change::Listed { source: source.clone(), seen: chunk.map(|seen| *seen).collect() });
                 }
                 changes.push(Change::ListFinished { source, position: None });
             }

@@ -14,6 +14,7 @@ use serde_json::value::RawValue;
 
 use super::manifests::{Manifests, Origin};
 use super::text::{decode, documents};
+use crate::budget;
 use crate::model::{Kind, Object, Share};
 
 /// Up to this size, a file is read whole.
@@ -60,6 +61,7 @@ impl Pieces<'_> {
     fn parse_waiting(&mut self) -> Option<()> {
         let (waiting, namespace) = (std::mem::take(&mut self.waiting), self.namespace);
         let parse = |pieces: &[(Vec<u8>, Origin<'_>)]| {
+            budget::share_arena();
             let mut parsed = Manifests::default();
             pieces.iter().try_for_each(|(text, origin)| parsed.read(*origin, &decode(text))).ok()?;
             parsed.objects.iter_mut().for_each(|manifest| manifest.decode_early(namespace));

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::EventLog;
 use crate::model::{
     Action, Class, Horizon, IndexKey, Key, Kind, Limit, Moment, Object, Objects, Origin, Range, Read, ReadError,
-    Recommending, Seq, SourceId, SourceState, Sources, Span, Text, Time, View,
+    Recommending, Seq, Share, SourceId, SourceState, Sources, Span, Text, Time, View,
 };
 use crate::store::format::head::{Head, WatchedSpan};
 use crate::store::format::keys;
@@ -194,6 +194,15 @@ impl<'a> Past<'a> {
     }
 }
 
+/// As in the present, each object shares what it can with the one before, so that a namespace's pods can all be held.
+fn sharing(objects: impl Iterator<Item = Read<Arc<Object>>>) -> impl Iterator<Item = Read<Arc<Object>>> {
+    let mut last: Option<Arc<Object>> = None;
+    objects.map_ok(move |mut object| {
+        Arc::get_mut(&mut object).zip(last.as_deref()).into_iter().for_each(|(own, last)| own.share(last));
+        Arc::clone(last.insert(object))
+    })
+}
+
 impl View for Past<'_> {
     fn sources(&self) -> &Sources {
         &self.sources
@@ -236,14 +245,14 @@ impl View for Past<'_> {
             }
         }
         let objects = candidates.iter().filter_map(|object| self.object(object).transpose());
-        objects.filter_ok(|object| object.index_keys().contains(index_key)).collect()
+        sharing(objects.filter_ok(|object| object.index_keys().contains(index_key))).collect()
     }
 
     fn scan(&self, range: Range<'_>) -> Objects<'_> {
         let (prefix, start) = keys::range(range);
         flattened(self.require_uncut_part(range.kind, range.namespace).map(|()| {
             let candidates = self.history.objects_at(self.homes(range.kind), &prefix, &start, self.seq);
-            candidates.filter_map(|object| object.and_then(|object| self.object(&object)).transpose())
+            sharing(candidates.filter_map(|object| object.and_then(|object| self.object(&object)).transpose()))
         }))
     }
 }

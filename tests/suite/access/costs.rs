@@ -107,6 +107,19 @@ fn a_check_a_review_and_findings_read_no_more_in_a_large_namespace() {
 }
 
 #[test]
+fn a_workload_whose_pods_would_not_fit_the_budget_one_by_one_has_findings_in_the_past_too() {
+    let ([target, set, pod], mut store) = (app("shop", "web"), Simulation::new(&[]));
+    let labels = Value::from_iter((0..200).map(|index| (format!("example.com/label-{index}"), "x".repeat(60))));
+    let pod = pod.with(json!({"metadata": {"labels": labels}}));
+    store.put(&[vpa("web", &target, "Recreate"), vpa("lost", &deployment("shop", "gone"), "Off"), target, set]);
+    store.put(&Vec::from_iter(
+        (0..3_000).map(|index| pod.clone().with(json!({"metadata": {"name": format!("web-{index}")}}))),
+    ));
+    let findings = store.items(&format!("/v1/findings?at={}&reason=TargetMissing", store.seq()));
+    assert_eq!(each(&findings, "/object/name"), ["lost"]);
+}
+
+#[test]
 fn scrapes_at_once_do_not_hold_their_text_in_memory() {
     let count = rounds(1_500, 5_000);
     let service = Service::of(&apps("large", count), &["--vpa-metrics"]);
