@@ -11,7 +11,8 @@ use vpa_index::harness::Harness;
 
 use super::damage::{self, set_aside};
 use super::simulation::{MINUTE, Simulation, copy, noise, text, upkeep};
-use crate::support::objects::{Edit, app, deployment, list, vpa};
+use crate::identities::intake::file;
+use crate::support::objects::{Edit, app, audit_entry, deployment, vpa};
 use crate::support::process::Process;
 use crate::support::{ControlPlane, Service, cli, command, each, eventually, settles};
 
@@ -202,21 +203,25 @@ fn a_neighbour_that_fills_the_disk_costs_no_history() {
 #[test]
 #[ignore = "it takes over a minute; tests/run --long runs it"]
 fn a_service_whose_sled_hangs_exits_with_its_store_whole() {
-    let mut store = Simulation::new(&[]);
-    store.put(&[vpa("web", &deployment("shop", "web"), "Off")]);
+    let (mut store, web) = (Simulation::new(&[]), vpa("web", &deployment("shop", "web"), "Off"));
+    store.put(std::slice::from_ref(&web));
     store.close();
     let fill = format!(r#"mount -t tmpfs tmpfs "$0" && cp -R '{}' "$0/data""#, text(&store.data));
     let disk =
         SmallDisk::mounted_by(&format!(r#"{fill} && mount -t tmpfs -o size=4k tmpfs "$0/data/store/sled/blobs""#));
-    let (data, manifests) = (disk.path.join("data"), store.scratch.path().join("large.json"));
-    let large = (0..12).map(|seed| {
-        let note = noise(&mut fastrand::Rng::with_seed(seed), 200_000);
-        vpa(&format!("large-{seed}"), &deployment("shop", "web"), "Off")
-            .with(json!({"metadata": {"annotations": {"note": note}}}))
-    });
-    fs::write(&manifests, list(&Vec::from_iter(large)).to_string()).unwrap();
+    let (data, keys) = (disk.path.join("data"), file("the-key"));
+    let flags = ["--from=examples/shop.yaml", "--data-dir", text(&data), "--webhook-key-file", text(keys.path())];
+    let mut service = Service::start(&flags);
 
-    let mut service = Service::launch(command().args(["serve", "--from", text(&manifests), "--data-dir", text(&data)]));
+    // Rows are stored in small pieces, so it takes the claims of users in many groups to make a large page.
+    let entries = (0..40).map(|seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let groups = Vec::from_iter((0..100).map(|_| noise(&mut random, 250)));
+        audit_entry("patch", &web, &format!("user-{seed}"), &jiff::Timestamp::now().to_string())
+            .with(json!({"user": {"groups": groups}}))
+    });
+    let reply = service.try_send("POST", "/v1/audit/the-key", &[], itertools::join(entries, "\n").as_bytes());
+    assert!(!reply.is_ok_and(|reply| reply.status == 200), "the claims were stored");
     assert_eq!(service.exit_code(), Some(2));
     assert!(service.process.log().contains("sled has hung"), "{}", service.process.log());
     let ran = upkeep("verify", &data);

@@ -5,7 +5,7 @@ mod coverage;
 mod deliveries;
 mod filters;
 pub mod gaps;
-mod intake;
+pub mod intake;
 mod join;
 mod keeping;
 mod losses;
