@@ -1,5 +1,7 @@
 //! What the list after an expired watch asks the API server for, and what it logs.
 
+use std::collections::BTreeSet;
+
 use super::*;
 use crate::support::eventually;
 use crate::support::objects::pod;
@@ -59,8 +61,10 @@ fn a_few_changes_are_fetched_one_by_one(cluster: &mut ControlPlane, installation
     let missed = ["Modified pod-003, inferred", "Modified pod-510, inferred", "Deleted pod-004, inferred"];
     assert_eq!(story(&service, "Pod", start), [&["Gap WatchExpired"][..], &missed].concat());
     assert_eq!(events(&service, "Pod", start)[1]["manager"], "labeller");
-    let fetched = lists.iter().filter_map(|uri| Some(uri.split_once("metadata.name%3D")?.1));
-    assert_eq!((Vec::from_iter(fetched), lists.len()), (vec!["pod-003", "pod-510"], 4), "{lists:?}");
+    // The objects are fetched side by side, so the requests arrive in any order.
+    let (by_name, of_all): (Vec<_>, Vec<_>) = lists.iter().partition(|uri| uri.contains("metadata.name"));
+    let fetched = BTreeSet::from_iter(by_name.iter().map(|uri| uri.split_once("metadata.name%3D").unwrap().1));
+    assert_eq!((fetched, of_all.len()), (["pod-003", "pod-510"].into(), 2), "{lists:?}");
 }
 
 fn many_changes_are_fetched_as_a_list(cluster: &mut ControlPlane, installation: &Installation) {
