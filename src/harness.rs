@@ -98,10 +98,12 @@ impl Harness {
     /// As [`Self::advance`], with the watches known to be current throughout.
     pub fn wait(&mut self, time: Duration) -> anyhow::Result<()> {
         self.advance(time);
-        self.commit([Change::Bookmark {
-            source: SourceId::everywhere(Kind::VPA),
-            position: self.position(&Kind::VPA)?,
-        }])?;
+        let bookmark = |kind: Kind| {
+            anyhow::Ok(Change::Bookmark { position: self.position(&kind)?, source: SourceId::everywhere(kind) })
+        };
+        let leases = self.state.store.snapshot()?.sources().shows(&Kind::LEASE, "").then_some(Kind::LEASE);
+        let bookmarks: Vec<Change> = [Kind::VPA].into_iter().chain(leases).map(bookmark).collect::<Result<_, _>>()?;
+        self.commit(bookmarks)?;
         Ok(self.writer.store_positions()?)
     }
 

@@ -11,7 +11,7 @@ use super::values::{
     one_of, parse_address, parse_cluster_name, parse_config_map, parse_disk_size, parse_interval, parse_namespace,
     parse_period, parse_timeout,
 };
-use crate::model::{Class, ClusterApi, DiscoverySpec, FixedGroup, OverlapPolicy, Retention, Settings};
+use crate::model::{Class, ClusterApi, DiscoverySpec, FixedGroup, Flag, GivenFlag, OverlapPolicy, Retention, Settings};
 
 #[derive(Args, Clone, Debug)]
 pub struct ServeFlags {
@@ -130,10 +130,16 @@ pub struct RuleFlags {
     #[arg(long, env = "VPA_INDEX_OVERLAP_POLICY", value_name = "POLICY", default_value = "active",
         value_parser = PossibleValuesParser::new(["active", "any"]).try_map(|text| text.parse::<OverlapPolicy>()))]
     pub overlap_policy: OverlapPolicy,
-    /// The --min-replicas of VPA's updater
-    #[arg(long, env = "VPA_INDEX_UPDATER_MIN_REPLICAS", value_name = "N", default_value = "2",
+    /// Where VPA's components run, if its webhook does not tell [default: kube-system]
+    #[arg(long, env = "VPA_INDEX_VPA_NAMESPACE", value_name = "NS", value_parser = parse_namespace)]
+    pub vpa_namespace: Option<String>,
+    /// A flag of VPA's components, in place of what is read from them, such as eviction-tolerance=0.25 (repeatable)
+    #[arg(long, env = "VPA_INDEX_VPA_FLAG", value_name = "NAME=VALUE", value_delimiter = ';')]
+    pub vpa_flag: Vec<GivenFlag>,
+    /// Short for --vpa-flag min-replicas=N
+    #[arg(long, env = "VPA_INDEX_UPDATER_MIN_REPLICAS", value_name = "N",
         value_parser = clap::value_parser!(u32).range(1..))]
-    pub updater_min_replicas: u32,
+    pub updater_min_replicas: Option<u32>,
     /// As cluster-autoscaler's, such as clusterapi:namespace=blue (repeatable)
     #[arg(long, env = "VPA_INDEX_NODE_GROUP_AUTO_DISCOVERY", value_name = "SPEC", value_delimiter = ';')]
     pub node_group_auto_discovery: Vec<DiscoverySpec>,
@@ -207,11 +213,15 @@ pub enum Auth {
 impl RuleFlags {
     pub fn settings(&self) -> Settings {
         let group = self.capi_group.clone().filter(|group| !group.is_empty());
+        let min_replicas =
+            self.updater_min_replicas.map(|count| GivenFlag(Flag::MinReplicas, count.to_string().into()));
         Settings {
             namespaces: Vec::new(),
             legacy_selectors: self.legacy_selectors,
             overlap_policy: self.overlap_policy,
-            updater_min_replicas: self.updater_min_replicas,
+            vpa_namespace: self.vpa_namespace.clone(),
+            looks_for_components: self.vpa_namespace.is_some(),
+            vpa_flags: self.vpa_flag.iter().cloned().chain(min_replicas).collect(),
             retention: Retention::default(),
             no_identities: false,
             cluster_api: group.map(|group| ClusterApi { group }).unwrap_or_default(),

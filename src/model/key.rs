@@ -50,6 +50,8 @@ impl Kind {
     pub const DISRUPTION_BUDGET: Self = Self::fixed("policy", "PodDisruptionBudget");
     pub const LIMIT_RANGE: Self = Self::fixed("", "LimitRange");
     pub const QUOTA: Self = Self::fixed("", "ResourceQuota");
+    pub const LEASE: Self = Self::fixed("coordination.k8s.io", "Lease");
+    pub const WEBHOOKS: Self = Self::fixed("admissionregistration.k8s.io", "MutatingWebhookConfiguration");
     pub const CONFIG_MAP: Self = Self::fixed("", "ConfigMap");
     pub const SOURCE: Self = Self::fixed(OWN_GROUP, "Source");
     pub const FINDING: Self = Self::fixed(OWN_GROUP, "Finding");

@@ -2,7 +2,9 @@
 
 use super::decode::protobuf::Schema;
 use super::decode::{Decoded, Encoded, Parsed};
-use super::kinds::{config_map, definition, disruption_budget, eviction, hpa, limit_range, node, pod, quota, workload};
+use super::kinds::{
+    config_map, definition, disruption_budget, eviction, hpa, lease, limit_range, node, pod, quota, webhook, workload,
+};
 use super::{Body, Class, ClusterApi, Kind, OWN_GROUP};
 
 pub type Decode = fn(Encoded<'_>, &Kind) -> Decoded<Parsed<Body>>;
@@ -26,7 +28,8 @@ pub struct Facts {
 /// The part that a kind plays in a namespace's findings.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum InFindings {
-    /// A change to one object alters none. Nodes count only together, as the cluster's capacity.
+    /// A change to one object alters none. Nodes count only together, as the cluster's capacity, and the same goes
+    /// for what shows how VPA is installed.
     Never,
     /// A change may alter them, but they name none of its objects.
     Indirectly,
@@ -57,7 +60,7 @@ const fn owner(plural: &'static str, schema: Schema) -> Facts {
 }
 
 #[rustfmt::skip]
-static TABLE: [(Kind, Facts); 17] = {
+static TABLE: [(Kind, Facts); 19] = {
     use InFindings::{Examined, Indirectly, Never};
     [
         (Kind::POD, Facts {
@@ -91,6 +94,13 @@ static TABLE: [(Kind, Facts); 17] = {
         (Kind::QUOTA, row("v1", "resourcequotas", Indirectly, |encoded, _| {
             Ok(quota::decode(encoded)?.map(Body::Quota))
         })),
+        (Kind::LEASE, row("v1", "leases", Never, |encoded, _| Ok(lease::decode(encoded)?.map(Body::Lease)))),
+        (Kind::WEBHOOKS, Facts {
+            is_namespaced: false,
+            ..row("v1", "mutatingwebhookconfigurations", Never, |encoded, _| {
+                Ok(webhook::decode(encoded)?.map(Body::Webhooks))
+            })
+        }),
         (Kind::CONFIG_MAP, row("v1", "configmaps", Indirectly, |encoded, _| {
             Ok(config_map::decode(encoded)?.map(|settings| Body::ConfigMap { settings }))
         })),

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Definition, DisruptionBudget, Eviction, Hpa, IndexKey, Kept, Key, Kind, Limits, Link, Machine, Meta, Node,
+    Definition, DisruptionBudget, Eviction, Hpa, IndexKey, Kept, Key, Kind, Lease, Limits, Link, Machine, Meta, Node,
     OpenFinding, Pod, Pool, Quota, Recommendation, Share, SourceId, SourceState, Sources, TemplateCapacity, Vpa,
-    Workload,
+    Webhook, Workload,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +37,8 @@ pub enum Body {
     DisruptionBudget(DisruptionBudget),
     LimitRange(Vec<Limits>),
     Quota(Quota),
+    Lease(Lease),
+    Webhooks(Vec<Webhook>),
     /// It exists but could not be decoded. A VPA keeps its target if that much is legible.
     Unreadable {
         cause: String,
@@ -70,6 +72,8 @@ impl Body {
             Self::DisruptionBudget(body) => body,
             Self::LimitRange(body) => body,
             Self::Quota(body) => body,
+            Self::Lease(body) => body,
+            Self::Webhooks(body) => body,
             Self::Unreadable { .. }
             | Self::Source(_)
             | Self::Finding(_)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClusterApi, Labels, check_label_key, check_label_value};
+use super::{ClusterApi, GivenFlag, Labels, check_label_key, check_label_value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
@@ -14,8 +14,12 @@ pub struct Settings {
     /// Let a v1beta1 `spec.selector` match pods where the targetRef does not resolve.
     pub legacy_selectors: bool,
     pub overlap_policy: OverlapPolicy,
-    /// The updater's `--min-replicas`.
-    pub updater_min_replicas: u32,
+    /// Where VPA's components run, if the user has said.
+    pub vpa_namespace: Option<String>,
+    /// Whether VPA's components are looked for outside `namespaces` too.
+    pub looks_for_components: bool,
+    /// These override what the components say. Of two for one flag, the later counts.
+    pub vpa_flags: Vec<GivenFlag>,
     pub retention: Retention,
     /// Neither record nor show who made a change.
     pub no_identities: bool,
@@ -23,6 +27,13 @@ pub struct Settings {
     /// A pool must match one of these, if there are any.
     pub discovery: Vec<DiscoverySpec>,
     pub fixed_groups: Vec<FixedGroup>,
+}
+
+impl Settings {
+    /// The empty namespace stands for all.
+    pub fn watches(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || namespace.is_empty() || self.namespaces.iter().any(|watched| watched == namespace)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]

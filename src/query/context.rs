@@ -20,7 +20,10 @@ use crate::rules::history::coverage::{self, Asked, LogCoverage};
 use crate::rules::history::reader::Reader;
 use crate::rules::history::{deleted, log};
 use crate::rules::node_groups::capacity::Capacity;
+use crate::rules::upstream::installation::Installation;
 use crate::rules::upstream::owners::OwnerLink;
+use crate::rules::upstream::platform::Platform;
+use crate::rules::upstream::surroundings::once;
 use crate::rules::views::Rights;
 use crate::service::{Pinned, State};
 use crate::store::{Past, Snapshot};
@@ -56,7 +59,7 @@ pub struct Context<'a> {
     pub is_about_all: bool,
     /// The moment that was asked for as the store has it, if that is not the present.
     pub past: Option<&'a Past<'a>>,
-    pub past_capacity: OnceCell<Capacity>,
+    pub past_platform: OnceCell<Platform>,
     /// `None` for a caller who may see everything.
     pub rights: Option<&'a Rights>,
     pub(super) paging: Option<&'a Paging>,
@@ -68,15 +71,23 @@ impl Context<'_> {
         if self.past.is_some() { self.as_of.time } else { self.state.now(self.snapshot.head()) }
     }
 
-    /// The size of the largest nodes is no secret: it is the same for every caller.
-    pub fn scope<'a>(&'a self, namespace: &'a str) -> Read<Scope<'a>> {
-        let capacity = match (self.past, self.past_capacity.get()) {
-            (None, _) => self.pinned.capacity()?,
-            (Some(_), Some(known)) => known,
-            (Some(past), None) => Capacity::of(past, self.settings).map(|it| self.past_capacity.get_or_init(|| it))?,
+    /// The size of the largest nodes and VPA's settings are no secret: they are the same for every caller.
+    pub fn platform(&self) -> Read<&Platform> {
+        let Some(past) = self.past else { return Ok(self.pinned.platform()?) };
+        let read = || {
+            Ok(Platform { capacity: Arc::new(Capacity::of(past, self.settings)?), installation: self.installation()? })
         };
+        once(&self.past_platform, read)
+    }
+
+    /// For an answer that needs no more of the platform.
+    pub fn installation(&self) -> Read<Installation> {
+        Installation::of(self.past.map_or::<&dyn View, _>(self.snapshot, |past| past), self.settings)
+    }
+
+    pub fn scope<'a>(&'a self, namespace: &'a str) -> Read<Scope<'a>> {
         let (view, log) = (self.view, self.pinned.log(self.as_of.seq));
-        Ok(Scope { view, log, capacity, namespace, settings: self.settings, now: self.now() })
+        Ok(Scope { view, log, platform: self.platform()?, namespace, settings: self.settings, now: self.now() })
     }
 
     /// One namespace's part of an answer. In an answer about all, it is `None` if the disk cap has cut what it needs.

@@ -99,7 +99,7 @@ fn with_context<T>(
         as_of: AsOf { seq, time, synced, example: false },
         is_about_all,
         past: past.as_ref(),
-        past_capacity: OnceCell::new(),
+        past_platform: OnceCell::new(),
         rights,
         paging: frame.paging.as_ref(),
     })

@@ -71,7 +71,11 @@ fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Found> {
     };
     // Said here, so that no namespace's findings depend on another's pods.
     let mut missed = found.findings.iter_mut().filter(|finding| finding.reason == Reason::NotAdmitted).peekable();
-    if missed.peek().is_some() && !found.has_admitted && !context.pinned.may_have_admitted() {
+    if missed.peek().is_some()
+        && !found.has_admitted
+        && !context.pinned.may_have_admitted()
+        && context.platform()?.installation.webhooks.is_empty()
+    {
         missed.for_each(|finding| Arc::make_mut(finding).message += NO_WEBHOOK);
     }
     Ok(found)

@@ -7,10 +7,11 @@ use utoipa::ToSchema;
 
 use super::parameters::{SizingQuery, WithRecommendations, WorkloadKind};
 use super::{Code, Context, Page, Paged, Problem, Question};
-use crate::model::{Key, Kind, Read, View};
+use crate::model::{Key, Kind, Read, SourceState, View};
 use crate::rules::findings::{is_alike_in, unknown_namespace};
 use crate::rules::sizing::sizes::{self, ContainerSize};
 use crate::rules::sizing::{self, Report, Totals, WorkloadSize, workloads};
+use crate::rules::upstream::installation::Installation;
 use crate::rules::upstream::matching::PodMatch;
 use crate::rules::upstream::owners::LinkState;
 
@@ -57,12 +58,12 @@ impl Paged for Sizing {
 }
 
 /// From what is kept, if that is what the caller would find.
-fn report_on(context: &Context<'_>, namespace: &str) -> Read<Arc<Report>> {
+fn report_on(context: &Context<'_>, namespace: &str, installation: &Installation) -> Read<Arc<Report>> {
     let whole = context.past.map_or::<&dyn View, _>(context.snapshot, |past| past);
     let api = &context.settings.cluster_api;
     match is_alike_in(whole.sources(), context.view.sources(), namespace) {
-        true => context.pinned.sizing((whole, context.as_of.seq), namespace),
-        false => Report::of(context.view, namespace, api).map(Arc::new),
+        true => context.pinned.sizing((whole, context.as_of.seq), namespace, installation),
+        false => Report::of(context.view, namespace, api, installation).map(Arc::new),
     }
 }
 
@@ -89,11 +90,16 @@ impl Question for ListWorkloads {
         context.require_vpas(only)?;
         context.state.derived.forget_unused_reports();
         let api = &context.settings.cluster_api;
-        let namespaces = only.map_or_else(|| sizing::namespaces(view, api), |it| Ok([it.to_owned()].into()))?;
+        let mut namespaces = only.map_or_else(|| sizing::namespaces(view, api), |it| Ok([it.to_owned()].into()))?;
+        // Outside the watched namespaces, Deployments are read only to find VPA's components.
+        namespaces.retain(|namespace| {
+            only.is_some() || view.sources().state(&Kind::VPA, namespace) != SourceState::Unwatched
+        });
+        let installation = context.installation()?;
         let (mut rows, mut totals, mut total, mut doubts) = (Vec::new(), Vec::new(), Totals::default(), Vec::new());
         let is_without_pods = sizing::is_without_pods(view)?;
         for namespace in &namespaces {
-            let Some(report) = context.unless_cut(report_on(context, namespace))? else { continue };
+            let Some(report) = context.unless_cut(report_on(context, namespace, &installation))? else { continue };
             let (taken, sum) = report.select(namespace, filter);
             let sum = sum.map(|sum| if is_without_pods { sum.unknown() } else { sum });
             rows.extend(taken.into_iter().map(|it| (order.rank(&it), it)));
@@ -154,7 +160,7 @@ impl Question for GetWorkload {
         let (view, workload) = (context.view, context.find(&key)?);
         let matched = workloads::match_workload(view, &workload, context.settings)?;
         let top = matched.owner_chain.iter().find(|it| it.state == LinkState::Top).and_then(|it| it.object.as_ref());
-        let report = top.map(|_| report_on(context, namespace)).transpose()?;
+        let report = top.map(|_| report_on(context, namespace, &context.installation()?)).transpose()?;
         let sizing =
             report.and_then(|it| it.workloads.iter().find(|it| Some(&it.key) == top.map(|top| &top.key)).cloned());
         let wanted = WithRecommendations { recommendations: None };

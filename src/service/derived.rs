@@ -17,6 +17,8 @@ use crate::model::{Key, Read, Seq, Settings, Severity, Time, Unknown, View};
 use crate::rules::findings::{Finding, Log, NamespaceFindings, Reason, Scope, dates};
 use crate::rules::node_groups::capacity::Capacity;
 use crate::rules::sizing::Report;
+use crate::rules::upstream::installation::Installation;
+use crate::rules::upstream::platform::Platform;
 use crate::store::{Snapshot, Store};
 
 /// A sizing report is large, and is kept mostly for the later pages of one answer.
@@ -47,13 +49,14 @@ struct OfNamespace {
 
 struct KeptFindings {
     basis: Basis,
-    capacity: Option<Arc<Capacity>>,
+    platform: Option<Arc<Platform>>,
     /// An error stands until the finding log tries again, so that no question repeats the effort.
     findings: Result<Arc<NamespaceFindings>, Exhausted>,
 }
 
 struct KeptReport {
     basis: Basis,
+    installation: Installation,
     /// It is also true of the later states up to this one.
     until: Seq,
     used: Instant,
@@ -66,14 +69,14 @@ pub struct Pinned<'a> {
     pub settings: Arc<Settings>,
     is_kept: bool,
     known: ByNamespace,
-    capacity: OnceLock<Arc<Capacity>>,
+    platform: OnceLock<Arc<Platform>>,
     shared: &'a Derived,
 }
 
 impl Derived {
     pub fn pin<'a>(&'a self, store: &'a Store, settings: Arc<Settings>) -> Read<Pinned<'a>> {
         let (known, is_kept) = (self.by_namespace.lock().clone(), store.is_kept());
-        Ok(Pinned { snapshot: store.snapshot()?, settings, is_kept, known, capacity: OnceLock::new(), shared: self })
+        Ok(Pinned { snapshot: store.snapshot()?, settings, is_kept, known, platform: OnceLock::new(), shared: self })
     }
 
     /// Whether the service has yet to examine some namespaces, so that nothing follows for all of them.
@@ -149,8 +152,8 @@ impl KeptFindings {
 
 impl Pinned<'_> {
     pub fn scope<'a>(&'a self, namespace: &'a str, now: Time) -> Read<Scope<'a>> {
-        let (log, capacity) = (self.log(self.snapshot.head().seq), self.capacity()?);
-        Ok(Scope { view: &self.snapshot, log, capacity, namespace, settings: &self.settings, now })
+        let (log, platform) = (self.log(self.snapshot.head().seq), self.platform()?);
+        Ok(Scope { view: &self.snapshot, log, platform, namespace, settings: &self.settings, now })
     }
 
     pub fn log(&self, seq: Seq) -> Log<'_> {
@@ -167,8 +170,8 @@ impl Pinned<'_> {
         earlier.store_id == head.store_id && earlier.seq <= head.seq && earlier.settings == self.settings
     }
 
-    pub fn capacity(&self) -> Read<&Arc<Capacity>> {
-        if let Some(known) = self.capacity.get() {
+    pub fn platform(&self) -> Read<&Arc<Platform>> {
+        if let Some(known) = self.platform.get() {
             return Ok(known);
         }
         let kept = self.shared.capacity.lock().clone().filter(|(basis, capacity)| {
@@ -182,7 +185,8 @@ impl Pinned<'_> {
                 capacity
             }
         };
-        Ok(self.capacity.get_or_init(|| capacity))
+        let installation = Installation::of(&self.snapshot, &self.settings)?;
+        Ok(self.platform.get_or_init(|| Arc::new(Platform { capacity, installation })))
     }
 
     /// Whether VPA's webhook may have seen a pod, in any namespace that has a VPA.
@@ -220,8 +224,8 @@ impl Pinned<'_> {
             };
             Ok(dates::logged_since(&self.snapshot, finding)?.or_else(shown).or(due.max(Some(head.time))))
         };
-        let (scope, capacity) = (self.scope(namespace, now)?, self.capacity.get());
-        let comparable = kept.as_ref().filter(|kept| self.follows(&kept.basis) && kept.capacity.as_ref() == capacity);
+        let (scope, platform) = (self.scope(namespace, now)?, self.platform.get());
+        let comparable = kept.as_ref().filter(|kept| self.follows(&kept.basis) && kept.platform.as_ref() == platform);
         let changes = comparable.and_then(|kept| self.snapshot.revisions().changes_since(namespace, kept.basis.seq));
         let findings = Arc::new(match earlier.zip(changes) {
             Some((known, changes)) if changes.is_empty() && due.is_none() => return Ok(Arc::clone(known)),
@@ -240,7 +244,7 @@ impl Pinned<'_> {
     }
 
     fn keep_findings(&self, namespace: &str, findings: Result<Arc<NamespaceFindings>, Exhausted>) {
-        let new = KeptFindings { basis: self.basis(), capacity: self.capacity.get().cloned(), findings };
+        let new = KeptFindings { basis: self.basis(), platform: self.platform.get().cloned(), findings };
         let mut all = self.shared.by_namespace.lock();
         let place = &mut all.entry(namespace.to_owned()).or_default().findings;
         if place.as_ref().is_none_or(|old| old.basis.store_id != new.basis.store_id || old.basis.seq <= new.basis.seq) {
@@ -251,21 +255,36 @@ impl Pinned<'_> {
     }
 
     /// `view` is the whole of the namespace at `seq`, which is no later than the snapshot.
-    pub fn sizing(&self, (view, seq): (&dyn View, Seq), namespace: &str) -> Read<Arc<Report>> {
+    pub fn sizing(
+        &self,
+        (view, seq): (&dyn View, Seq),
+        namespace: &str,
+        installation: &Installation,
+    ) -> Read<Arc<Report>> {
         let last_change = self.snapshot.revisions().last_in(namespace);
         let kept = self.shared.by_namespace.lock().get(namespace).and_then(|kept| kept.sizing.clone());
         let holds = |kept: &Arc<KeptReport>| {
-            self.follows(&kept.basis) && kept.basis.seq <= seq && (seq <= kept.until || last_change <= kept.until)
+            self.follows(&kept.basis)
+                && kept.installation == *installation
+                && kept.basis.seq <= seq
+                && (seq <= kept.until || last_change <= kept.until)
         };
         let (basis, until, report) = match kept.filter(holds) {
             Some(kept) => (kept.basis.clone(), kept.until.max(seq), Arc::clone(&kept.report)),
             None => {
-                let report = budget::for_keeping(|| Report::of(view, namespace, &self.settings.cluster_api))?;
+                let report =
+                    budget::for_keeping(|| Report::of(view, namespace, &self.settings.cluster_api, installation))?;
                 (Basis { seq, ..self.basis() }, seq, Arc::new(report))
             }
         };
         if report.workloads.len() + report.loose_pods > 0 {
-            let new = Arc::new(KeptReport { basis, until, used: Instant::now(), report: Arc::clone(&report) });
+            let new = Arc::new(KeptReport {
+                basis,
+                installation: installation.clone(),
+                until,
+                used: Instant::now(),
+                report: Arc::clone(&report),
+            });
             let replaced = self.shared.by_namespace.lock().entry(namespace.to_owned()).or_default().sizing.replace(new);
             drop(replaced);
         }

@@ -11,7 +11,7 @@ use super::state::State;
 use crate::budget::{self, Budget};
 use crate::model::{Change, Kind, Read, Seq, Settings, Time, View};
 use crate::rules::findings::{self, Finding, dates};
-use crate::rules::node_groups::capacity::Capacity;
+use crate::rules::upstream::platform::Platform;
 use crate::source::Sink;
 
 /// Other namespaces wait meanwhile, so one may take only this long.
@@ -23,7 +23,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(300);
 #[derive(Default)]
 pub struct FindingLog {
     /// What the log was last brought up to.
-    done: Option<(Seq, Arc<Settings>, Arc<Capacity>)>,
+    done: Option<(Seq, Arc<Settings>, Arc<Platform>)>,
     /// By namespace, the findings that the log is known to agree with.
     logged: HashMap<String, Vec<Arc<Finding>>>,
     /// The namespaces that were too much to examine, with when to try them again.
@@ -41,7 +41,7 @@ impl FindingLog {
         let prepared = seq.map(|_| started.elapsed()).unwrap_or_default();
         state.derived.forget_unused_reports();
         let settings = state.settings();
-        let (seq, capacity, namespaces) = block_in_place(|| self.outdated(state, &settings))?;
+        let (seq, platform, namespaces) = block_in_place(|| self.outdated(state, &settings))?;
         let (mut spent, mut is_changed) = (prepared, false);
         for namespace in namespaces {
             let started = Instant::now();
@@ -55,7 +55,7 @@ impl FindingLog {
         if is_changed {
             sink.committed().await?;
         }
-        self.done = Some((seq, settings, capacity));
+        self.done = Some((seq, settings, platform));
         Ok(spent)
     }
 
@@ -96,10 +96,10 @@ impl FindingLog {
         due.chain(self.retries.values().copied()).filter(|due| *due > Time::now()).min()
     }
 
-    fn outdated(&mut self, state: &State, settings: &Arc<Settings>) -> Read<(Seq, Arc<Capacity>, BTreeSet<String>)> {
+    fn outdated(&mut self, state: &State, settings: &Arc<Settings>) -> Read<(Seq, Arc<Platform>, BTreeSet<String>)> {
         let (pinned, kept) = (state.derived.pin(&state.store, Arc::clone(settings))?, state.derived.due_times());
-        let (snapshot, capacity) = (&pinned.snapshot, pinned.capacity()?);
-        let done = self.done.as_ref().filter(|(_, used, known)| used == settings && known == capacity);
+        let (snapshot, platform) = (&pinned.snapshot, pinned.platform()?);
+        let done = self.done.as_ref().filter(|(_, used, known)| used == settings && known == platform);
         let revised = done.and_then(|(seq, ..)| snapshot.revisions().namespaces_since(*seq));
         let (now, view): (Time, &dyn View) = (state.now(snapshot.head()), snapshot);
         let due = kept.into_iter().filter(|(_, due)| revised.is_none() || due.is_some_and(|due| due <= now));
@@ -110,7 +110,7 @@ impl FindingLog {
         }
         namespaces.extend(self.retries.extract_if(|_, due| *due <= Time::now()).map(|(namespace, _)| namespace));
         namespaces.retain(|namespace| !self.retries.contains_key(namespace));
-        Ok((snapshot.head().seq, Arc::clone(capacity), namespaces))
+        Ok((snapshot.head().seq, Arc::clone(platform), namespaces))
     }
 
     fn changes_in(&mut self, state: &State, namespace: &str, settings: &Arc<Settings>) -> Read<Vec<Change>> {

@@ -32,7 +32,7 @@ pub enum Reads {
     Vpas,
     /// The VPAs and what they can target.
     Targets,
-    /// The same, and the pods.
+    /// The same, with the pods and what bears on their size.
     Pods,
     /// Cluster API's objects, and the nodes.
     Machines,

@@ -45,6 +45,7 @@ pub use timekeeper::ClockStatus;
 pub use writer_loop::PAUSE_AFTER_COMMIT;
 
 use crate::model::{Cluster, Kind, Range, Settings, Time, View};
+use crate::rules::upstream::installation;
 use crate::source::Sink;
 use crate::source::files::Contents;
 use crate::store::{Mode, Progress, Writer};
@@ -153,8 +154,10 @@ async fn load(state: &State, contents: Contents, sink: &Sink) -> anyhow::Result<
         }
         let installers =
             snapshot.scan(Range::of(&Kind::INSTALLER, None)).map(|it| it.map(|installer| installer.key.clone()));
+        let webhooks = installation::webhooks_in(contents.objects.values().map(|seen| &seen.version.object));
+        let components = installation::namespaces(&settings, &webhooks);
         contents.into_changes((snapshot.sources(), installers.collect::<Result<_, _>>()?), |row| {
-            plan::scopes_in_files(row, &settings)
+            plan::scopes_in_files(row, &settings, &components)
         })
     };
     let phases = State::phases_after(&changes);

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::input::{Clusters, Reads};
 use crate::config::parse_namespace;
 use crate::model::builtin::is_builtin_group;
-use crate::model::{Cluster, Eviction, IndexKey, Kind, Need, Read, Settings, SourceId, SourceState, View};
+use crate::model::{Cluster, Eviction, IndexKey, Kind, Lease, Need, Read, Settings, SourceId, SourceState, View};
 use crate::rules::node_groups::groups;
-use crate::rules::upstream::resolve;
+use crate::rules::upstream::{installation, resolve};
 use crate::source::cluster::{CrdState, Plan, Served};
 use crate::source::project::{Projection, Shape, table};
 use crate::store::Snapshot;
@@ -26,7 +26,7 @@ impl Reads {
             Self::Everything => true,
             Self::Vpas => kind.is_vpa(),
             Self::Targets => kind.is_vpa() || row.owns_pods() || *kind == Kind::CRD,
-            Self::Pods => Self::Targets.takes(row) || *kind == Kind::POD,
+            Self::Pods => Self::Targets.takes(row) || [Kind::POD, Kind::LIMIT_RANGE, Kind::WEBHOOKS].contains(kind),
             Self::Machines => is_cluster_api(shape) || matches!(shape, Shape::Node(_)),
         }
     }
@@ -51,12 +51,16 @@ fn or_everywhere(namespaces: Vec<String>) -> Vec<String> {
 }
 
 /// Files are read whole anyway, so Cluster API's are all kept, to be explained if filtered out.
-pub fn scopes_in_files(row: &Projection, settings: &Settings) -> Vec<String> {
-    let is_scoped = row.is_namespaced() && !is_cluster_api(&row.shape);
-    or_everywhere(if is_scoped { settings.namespaces.clone() } else { Vec::new() })
+/// `components` are the namespaces in which VPA's own are looked for.
+pub fn scopes_in_files(row: &Projection, settings: &Settings, components: &[String]) -> Vec<String> {
+    if !row.is_namespaced() || is_cluster_api(&row.shape) || settings.namespaces.is_empty() {
+        return or_everywhere(Vec::new());
+    }
+    let shows_components = settings.looks_for_components && [Kind::DEPLOYMENT, Kind::LEASE].contains(&row.kind);
+    or_everywhere([&settings.namespaces[..], if shows_components { components } else { &[] }].concat())
 }
 
-fn scopes(row: &Projection, settings: &Settings) -> Vec<String> {
+fn scopes(row: &Projection, settings: &Settings, components: &[String]) -> Vec<String> {
     let named: Option<Vec<&String>> = settings.discovery.iter().map(|spec| spec.namespace.as_ref()).collect();
     match named {
         Some(named) if is_cluster_api(&row.shape) && !named.is_empty() => {
@@ -65,7 +69,7 @@ fn scopes(row: &Projection, settings: &Settings) -> Vec<String> {
             // A spec may name an impossible namespace, and then matches nothing. Nor does this one.
             or_everywhere(named.map(|name| parse_namespace(&name).unwrap_or_else(|_| "_".into())).collect())
         }
-        _ => scopes_in_files(row, settings),
+        _ => scopes_in_files(row, settings, components),
     }
 }
 
@@ -87,6 +91,10 @@ pub fn wanted(snapshot: &Snapshot<'_>, settings: &Settings, clusters: &Clusters,
     // Templates first: a MachinePool's may be scalable, and would lose its capacity as an owner.
     let on_demand = templates.chain(owners).filter(|row| !is_builtin_group(&row.kind.group));
     rows.extend(on_demand.take(MAX_KINDS_ON_DEMAND));
+    let components = match clusters.reads {
+        Reads::Everything | Reads::Pods => installation::namespaces(settings, &installation::webhooks(snapshot)?),
+        _ => Vec::new(),
+    };
 
     for row in rows.into_iter().unique_by(|row| row.kind.clone()).filter(|row| clusters.reads.takes(row)) {
         let is_elsewhere = is_cluster_api(&row.shape) && clusters.management.is_some();
@@ -94,9 +102,13 @@ pub fn wanted(snapshot: &Snapshot<'_>, settings: &Settings, clusters: &Clusters,
             shape: row.shape.clone(),
             cluster: if is_elsewhere { Cluster::Management } else { Cluster::Workload },
             pinned_version: clusters.capi_version.clone().filter(|_| row.kind.group == settings.cluster_api.group),
-            field_selector: (row.kind == Kind::EVENT).then(|| format!("reason={}", Eviction::REASON)),
+            field_selector: match &row.kind {
+                kind if *kind == Kind::EVENT => Some(format!("reason={}", Eviction::REASON)),
+                kind if *kind == Kind::LEASE => Some(format!("metadata.name={}", Lease::NAME)),
+                _ => None,
+            },
         };
-        for namespace in scopes(&row, settings) {
+        for namespace in scopes(&row, settings, &components) {
             wanted.watchers.insert(SourceId { kind: row.kind.clone(), namespace: namespace.into() }, plan.clone());
         }
     }

@@ -132,14 +132,14 @@ impl Client {
     }
 }
 
-/// Limits what is watched to these namespaces, Cluster API's kinds included.
+/// Limits what is watched to these namespaces, Cluster API's kinds included, and to where VPA's components may be.
 pub fn narrowed(mut settings: Settings, namespaces: Vec<String>) -> Settings {
     if settings.discovery.is_empty() {
         settings.discovery = Vec::from_iter(
             namespaces.iter().map(|it| DiscoverySpec { namespace: Some(it.clone()), ..DiscoverySpec::default() }),
         );
     }
-    Settings { namespaces, ..settings }
+    Settings { namespaces, looks_for_components: true, ..settings }
 }
 
 /// Asks again without recommendations where only those have been pruned.

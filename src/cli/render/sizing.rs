@@ -36,6 +36,10 @@ fn is_partial(balance: &Balance) -> bool {
     balance.recommended.is_some() && balance.undetermined > Some(Amount::default())
 }
 
+fn is_at_floor(workload: &WorkloadSize, resource: Resource) -> bool {
+    workload.containers.iter().any(|container| container.at_floor.iter().any(|name| name == resource.name()))
+}
+
 pub fn workloads_table(workloads: &[Arc<WorkloadSize>], columns: Columns) -> String {
     let headings = [
         "CLUSTER",
@@ -58,6 +62,7 @@ pub fn workloads_table(workloads: &[Arc<WorkloadSize>], columns: Columns) -> Str
         let figures = Resource::ALL.into_iter().flat_map(|resource| {
             let balance = it.balances.get(resource);
             let target = show(resource, balance.recommended) + if is_partial(balance) { "?" } else { "" };
+            let target = target + if is_at_floor(it, resource) { "_" } else { "" };
             [show(resource, balance.requested), target, change(resource, balance)]
         });
         let mode = it.mode.clone().unwrap_or_else(|| NONE.into());
@@ -76,6 +81,14 @@ pub fn workloads_table(workloads: &[Arc<WorkloadSize>], columns: Columns) -> Str
         (
             workloads.iter().any(|it| Resource::ALL.iter().any(|resource| is_partial(it.balances.get(*resource)))),
             "? after a target: a container has no recommendation yet, and counts with what it requests.",
+        ),
+        (
+            workloads.iter().any(|it| Resource::ALL.iter().any(|resource| is_at_floor(it, *resource))),
+            "_ after a target: a container's is only the recommender's floor, so no shortfall is counted up to it.",
+        ),
+        (
+            workloads.iter().flat_map(|it| &it.containers).any(|container| container.never_applied),
+            "Containers that VPA's webhook never sees, such as sidecars injected after it, count as without a VPA.",
         ),
     ];
     table.render() + &notes.iter().filter(|it| it.0).map(|(_, note)| paint(DIM, wrap(note, 0)) + "\n").join("")

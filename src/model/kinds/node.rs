@@ -13,6 +13,8 @@ pub struct Node {
     pub provider_id: Option<Text>,
     /// CPU and memory alone.
     pub allocatable: Resources,
+    /// Its kubelet's version, if that is GKE's, whose VPA has other defaults.
+    pub gke_version: Option<Text>,
 }
 
 impl Node {
@@ -24,6 +26,7 @@ impl Kept for Node {
     fn document(&self, _: &Kind) -> Value {
         let mut document = json!({"spec": {"providerID": self.provider_id}});
         place_any(&mut document, &["status", "allocatable"], json!(self.allocatable));
+        place_any(&mut document, &["status", "nodeInfo", "kubeletVersion"], json!(self.gke_version));
         document
     }
 }
@@ -35,12 +38,22 @@ pub fn decode(encoded: Encoded<'_>, api: &ClusterApi) -> Decoded<Parsed<Node>> {
         provider_id: Option<Text>,
     }
     #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase")]
     struct Status {
         allocatable: Option<Resources>,
+        node_info: Option<NodeInfo>,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct NodeInfo {
+        kubelet_version: Option<Text>,
     }
     let Raw { metadata, spec, status } = encoded.parse::<Raw<'_, Spec, Status>>()?;
     let kept = ["machine", "cluster-namespace", "cluster-name"].map(|name| api.key(name));
-    let body = Node { provider_id: non_empty(spec.provider_id), allocatable: sized_only(status.allocatable) };
+    let gke_version =
+        status.node_info.and_then(|info| info.kubelet_version).filter(|version| version.contains("-gke."));
+    let body =
+        Node { provider_id: non_empty(spec.provider_id), allocatable: sized_only(status.allocatable), gke_version };
     let mut node = metadata.with(body, |key| kept.iter().any(|it| it == key));
     node.meta.labels.retain(|key| key == Node::KARPENTER);
     Ok(node)
@@ -54,6 +67,10 @@ pub mod protobuf {
     pub const NODE: Schema = &[
         METADATA,
         (2, "spec", Message(&[(3, "providerID", Text)])),
-        (3, "status", Message(&[(2, "allocatable", Map(&Wrapped))])),
+        (
+            3,
+            "status",
+            Message(&[(2, "allocatable", Map(&Wrapped)), (7, "nodeInfo", Message(&[(7, "kubeletVersion", Text)]))]),
+        ),
     ];
 }

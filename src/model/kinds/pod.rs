@@ -22,7 +22,23 @@ pub struct Pod {
     pub sidecars: List<Text>,
     /// The pod-level `resources`.
     pub resources: Requirements,
+    /// Whether a container's `resizePolicy` restarts it for a resize.
+    pub restarts_on_resize: bool,
     pub status: PodStatus,
+    /// `None` for most pods, which are ready and started when they were created.
+    pub progress: Option<Box<PodProgress>>,
+}
+
+/// How far a pod has come, and when, as far as the updater goes by that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PodProgress {
+    /// It is running, and says that it is not ready.
+    pub is_unready: bool,
+    /// When its node took it on, if that was not right after its creation.
+    pub started: Option<Time>,
+    /// Of a pod in its startup boost, which ends some time after that.
+    pub ready_since: Option<Time>,
+    pub resizing_since: Option<Time>,
 }
 
 /// Only what is out of the ordinary, so that a healthy pod's start adds nothing to the log.
@@ -59,11 +75,24 @@ pub struct ContainerStatus {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OomKill {
     pub time: Option<Time>,
+    /// When the run began that it ended.
+    pub started: Option<Time>,
 }
 
 impl Pod {
     /// The `disruption` of a pod that went through the eviction API, as VPA's and a drain's do.
     pub const EVICTED: &str = "EvictionByEvictionAPI";
+
+    /// A start within this time of the creation counts as the same moment.
+    const PROMPT_START: Duration = Duration::from_secs(60);
+
+    pub fn progress(&self) -> PodProgress {
+        self.progress.as_deref().copied().unwrap_or_default()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.is_running() && !self.progress().is_unready
+    }
 
     pub fn is_finished(&self) -> bool {
         matches!(self.phase.as_deref(), Some("Succeeded" | "Failed"))
@@ -126,6 +155,7 @@ struct Status {
     reason: Option<Text>,
     /// Where Kubernetes had the state of a resize before 1.33.
     resize: Option<Text>,
+    start_time: Option<Time>,
     conditions: Option<Vec<RawCondition>>,
     container_statuses: Option<Vec<RawStatus>>,
     init_container_statuses: Option<Vec<RawStatus>>,
@@ -151,6 +181,7 @@ struct State {
 #[serde(rename_all = "camelCase")]
 struct StateDetail {
     reason: Option<Text>,
+    started_at: Option<Time>,
     finished_at: Option<Time>,
 }
 
@@ -174,7 +205,9 @@ impl RawStatus {
             name: Text::new(),
             restarts: self.restart_count.unwrap_or(0),
             is_crash_looping: state.waiting.is_some_and(|waiting| waiting.is("CrashLoopBackOff")),
-            oom_kill: ended.filter(|ended| ended.is("OOMKilled")).map(|ended| OomKill { time: ended.finished_at }),
+            oom_kill: ended
+                .filter(|ended| ended.is("OOMKilled"))
+                .map(|ended| OomKill { time: ended.finished_at, started: ended.started_at }),
             in_force: reported.filter(|_| differs == Some(true) && !spec.init),
         };
         (status != ContainerStatus::default()).then(|| ContainerStatus { name: spec.name.clone(), ..status })
@@ -182,6 +215,23 @@ impl RawStatus {
 }
 
 impl Status {
+    fn progress(&self, meta: &Meta) -> Option<Box<PodProgress>> {
+        let condition = |r#type, status| self.conditions.iter().flatten().find(|it| it.is(r#type, status));
+        let is_apart = |start: &Time| {
+            meta.created.is_none_or(|created| start.since(created).max(created.since(*start)) > Pod::PROMPT_START)
+        };
+        let resizing = condition("PodResizePending", "True").or_else(|| condition("PodResizeInProgress", "True"));
+        let progress = PodProgress {
+            is_unready: self.phase.as_deref() == Some("Running") && condition("Ready", "False").is_some(),
+            started: self.start_time.filter(is_apart),
+            ready_since: condition("Ready", "True")
+                .filter(|_| meta.is_boosted())
+                .and_then(|it| it.last_transition_time),
+            resizing_since: resizing.and_then(|it| it.last_transition_time),
+        };
+        (progress != PodProgress::default()).then(|| Box::new(progress))
+    }
+
     fn kept(self, containers: &[Container]) -> PodStatus {
         let conditions = self.conditions.unwrap_or_default();
         let reason = |r#type, status| conditions.iter().find(|it| it.is(r#type, status)).map(RawCondition::reason);
@@ -206,20 +256,27 @@ impl Status {
 
 pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Pod>> {
     let Raw { metadata, mut spec, mut status } = encoded.parse::<Raw<'_, PodSpec, Status>>()?;
-    let (node, phase) = (non_empty(spec.node_name.take()), status.phase.take());
-    let (sidecars, (containers, resources)) = (spec.sidecars(), spec.into_resources());
-    let pod = Pod { node, phase, status: status.kept(&containers), containers, sidecars, resources };
-    Ok(metadata.with(pod, |key| {
+    let parsed = metadata.with((), |key| {
         [Meta::UPDATES, Meta::OBSERVED_CONTAINERS, Meta::UPDATED_IN_PLACE].contains(&key)
             || key.starts_with(Meta::STARTUP_BOOST)
-    }))
+    });
+    let (progress, restarts_on_resize) = (status.progress(&parsed.meta), spec.restarts_on_resize());
+    let (node, phase) = (non_empty(spec.node_name.take()), status.phase.take());
+    let (sidecars, (containers, resources)) = (spec.sidecars(), spec.into_resources());
+    let status = status.kept(&containers);
+    Ok(parsed.map(|()| Pod { node, phase, containers, sidecars, resources, restarts_on_resize, status, progress }))
 }
 
 impl Kept for Pod {
     fn document(&self, _: &Kind) -> Value {
-        let Self { node, phase, containers, sidecars, resources, status } = self;
+        let Self { node, phase, containers, sidecars, resources, restarts_on_resize, status, progress: _ } = self;
+        let PodProgress { is_unready, started, ready_since, resizing_since } = self.progress();
         let mut document = json!({"spec": spec_document(containers, resources), "status": {"phase": phase}});
         place(&mut document, &["spec", "nodeName"], json!(node));
+        place_any(&mut document, &["spec", "restartsOnResize"], json!(restarts_on_resize.then_some(true)));
+        for (name, time) in [("startTime", started), ("readySince", ready_since), ("resizingSince", resizing_since)] {
+            place_any(&mut document, &["status", name], json!(time.map(Time::in_seconds)));
+        }
         let mut sidecars = sidecars.iter().peekable();
         for container in
             document.pointer_mut("/spec/initContainers").and_then(Value::as_array_mut).into_iter().flatten()
@@ -236,6 +293,7 @@ impl Kept for Pod {
                 pending => condition("PodResizePending", "True", Some(&pending.to_string())),
             }),
             status.disruption.as_deref().map(|reason| condition("DisruptionTarget", "True", Some(reason))),
+            is_unready.then(|| condition("Ready", "False", None)),
         ];
         place_any(&mut document, &["status", "conditions"], conditions.into_iter().flatten().collect());
         place_any(
@@ -252,6 +310,8 @@ fn container_status(status: &ContainerStatus) -> Value {
     let ended = status.oom_kill.map(|it| json!({"reason": "OOMKilled", "finishedAt": it.time.map(Time::in_seconds)}));
     let waiting = status.is_crash_looping.then_some("CrashLoopBackOff");
     place_any(&mut document, &["lastState", "terminated"], json!(ended));
+    let started = status.oom_kill.and_then(|kill| kill.started).map(Time::in_seconds);
+    place_any(&mut document, &["lastState", "terminated", "startedAt"], json!(started));
     place_any(&mut document, &["state", "waiting", "reason"], json!(waiting));
     place_any(&mut document, &["resources"], json!(status.in_force.as_ref().map(requirements_document)));
     document
@@ -274,6 +334,7 @@ pub mod protobuf {
         (1, "phase", Text),
         (4, "reason", Text),
         (14, "resize", Text),
+        (7, "startTime", Time),
         (2, "conditions", POD_CONDITIONS),
         (8, "containerStatuses", List(&Message(CONTAINER_STATUS))),
         (10, "initContainerStatuses", List(&Message(CONTAINER_STATUS))),
@@ -287,10 +348,15 @@ pub mod protobuf {
     ];
     const CONTAINER_STATE: Type = Message(&[
         (1, "waiting", Message(&[(1, "reason", Text)])),
-        (3, "terminated", Message(&[(3, "reason", Text), (6, "finishedAt", Time)])),
+        (3, "terminated", Message(&[(3, "reason", Text), (5, "startedAt", Time), (6, "finishedAt", Time)])),
     ]);
 
     /// A Job's have the same numbers.
-    pub const POD_CONDITIONS: Type =
-        List(&Message(&[(1, "type", Text), (2, "status", Text), (5, "reason", Text), (6, "message", Text)]));
+    pub const POD_CONDITIONS: Type = List(&Message(&[
+        (1, "type", Text),
+        (2, "status", Text),
+        (4, "lastTransitionTime", Time),
+        (5, "reason", Text),
+        (6, "message", Text),
+    ]));
 }

@@ -42,6 +42,13 @@ struct RawContainer {
     name: Option<Text>,
     restart_policy: Option<Text>,
     resources: Option<RawResources>,
+    resize_policy: Option<Vec<ResizePolicy>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResizePolicy {
+    restart_policy: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,6 +64,11 @@ impl From<RawResources> for Requirements {
 }
 
 impl PodSpec {
+    pub fn restarts_on_resize(&self) -> bool {
+        let mut policies = self.containers.iter().flatten().flat_map(|container| &container.resize_policy).flatten();
+        policies.any(|policy| policy.restart_policy.as_deref() == Some("RestartContainer"))
+    }
+
     pub fn sidecars(&self) -> List<Text> {
         let init = self.init_containers.iter().flatten();
         init.filter(|it| it.restart_policy.as_deref() == Some("Always")).filter_map(|it| it.name.clone()).collect()
@@ -105,6 +117,11 @@ pub mod protobuf {
         (20, "initContainers", List(&Message(CONTAINER))),
         (40, "resources", RESOURCES),
     ];
-    const CONTAINER: Schema = &[(1, "name", Text), (24, "restartPolicy", Text), (8, "resources", RESOURCES)];
+    const CONTAINER: Schema = &[
+        (1, "name", Text),
+        (24, "restartPolicy", Text),
+        (8, "resources", RESOURCES),
+        (23, "resizePolicy", List(&Message(&[(2, "restartPolicy", Text)]))),
+    ];
     pub const RESOURCES: Type = Message(&[(1, "limits", Map(&Wrapped)), (2, "requests", Map(&Wrapped))]);
 }

@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::vpa::Vpa;
-use crate::model::{Resource, Resources, Time, or_default};
+use crate::model::{Quantity, Resource, Resources, Time, or_default};
 
 #[derive(Default)]
 pub struct VpaSettings {
     pub min_replicas: Option<i64>,
     pub eviction_requirements: Vec<EvictionRequirement>,
+    pub evict_after_oom_seconds: Option<u64>,
+    startup_boost: Option<StartupBoost>,
     pub recommender: Option<String>,
     pub conditions: Vec<VpaCondition>,
     by_container: HashMap<String, SizingPolicy>,
@@ -30,6 +32,21 @@ pub struct SizingPolicy {
     pub max_allowed: Resources,
     controlled_resources: Option<Vec<String>>,
     controlled_values: Option<String>,
+    startup_boost: Option<StartupBoost>,
+}
+
+#[derive(Deserialize)]
+struct StartupBoost {
+    cpu: Option<CpuBoost>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CpuBoost {
+    pub r#type: Option<String>,
+    pub factor: Option<f64>,
+    pub quantity: Option<Quantity>,
+    pub duration_seconds: Option<i64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,6 +78,7 @@ struct Spec {
     update_policy: Option<UpdatePolicy>,
     resource_policy: Option<ResourcePolicy>,
     recommenders: Option<Vec<Recommender>>,
+    startup_boost: Option<StartupBoost>,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,6 +86,8 @@ struct Spec {
 struct UpdatePolicy {
     min_replicas: Option<i64>,
     eviction_requirements: Option<Vec<EvictionRequirement>>,
+    #[serde(rename = "evictAfterOOMSeconds")]
+    evict_after_oom_seconds: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -90,11 +110,14 @@ impl Vpa {
     /// `None` if one of them has the wrong type, which no API server accepts.
     pub fn settings(&self) -> Option<VpaSettings> {
         let Manifest { spec, status } = serde_json::from_slice(&self.manifest).ok()?;
-        let Spec { update_policy, resource_policy, recommenders } = spec.unwrap_or_default();
-        let UpdatePolicy { min_replicas, eviction_requirements } = update_policy.unwrap_or_default();
+        let Spec { update_policy, resource_policy, recommenders, startup_boost } = spec.unwrap_or_default();
+        let UpdatePolicy { min_replicas, eviction_requirements, evict_after_oom_seconds } =
+            update_policy.unwrap_or_default();
         let mut settings = VpaSettings {
             min_replicas,
             eviction_requirements: eviction_requirements.unwrap_or_default(),
+            evict_after_oom_seconds: evict_after_oom_seconds.and_then(|seconds| seconds.try_into().ok()),
+            startup_boost,
             recommender: recommenders.into_iter().flatten().find_map(|recommender| recommender.name),
             conditions: status.and_then(|status| status.conditions).unwrap_or_default(),
             ..VpaSettings::default()
@@ -116,6 +139,11 @@ impl VpaSettings {
         self.by_container.get(container).unwrap_or(&self.by_default)
     }
 
+    /// A container's own replaces the VPA's.
+    pub fn boost(&self, container: &str) -> Option<&CpuBoost> {
+        self.policy(container).startup_boost.as_ref().or(self.startup_boost.as_ref())?.cpu.as_ref()
+    }
+
     /// The `containerName` of that policy.
     pub fn policy_name<'a>(&self, container: &'a str) -> &'a str {
         if self.by_container.contains_key(container) { container } else { "*" }
@@ -123,8 +151,12 @@ impl VpaSettings {
 }
 
 impl SizingPolicy {
+    pub fn is_off(&self) -> bool {
+        self.mode.as_deref() == Some("Off")
+    }
+
     pub fn controls(&self, resource: Resource) -> bool {
-        self.mode.as_deref() != Some("Off")
+        !self.is_off()
             && self.controlled_resources.as_ref().is_none_or(|listed| listed.iter().any(|it| it == resource.name()))
     }
 

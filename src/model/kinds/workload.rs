@@ -4,6 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::component::Component;
 use super::definition::ScalePaths;
 use super::kept::Kept;
 use super::pod_spec::{Container, PodSpec, Requirements, spec_document};
@@ -24,6 +25,7 @@ pub struct Workload {
     pub resources: Requirements,
     pub status: WorkloadStatus,
     pub failure: Option<Box<ReplicaFailure>>,
+    pub component: Option<Box<Component>>,
 }
 
 /// The condition of a workload that cannot create or delete pods. Its message may quote a pod's
@@ -47,6 +49,7 @@ pub struct QuotaRefusal {
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadStatus {
     pub replicas: Option<i64>,
+    /// A DaemonSet's `numberReady`.
     pub ready_replicas: Option<i64>,
 }
 
@@ -88,6 +91,10 @@ impl Kept for Workload {
             "spec": {"replicas": self.replicas, "template": template},
             "status": self.status,
         });
+        if *kind == Kind::DAEMON_SET {
+            place(&mut document, &["status"], json!({"numberReady": self.status.ready_replicas}));
+        }
+        place_any(&mut document, &["spec", "vpaComponent"], json!(self.component.as_deref().map(Component::document)));
         place_any(
             &mut document,
             &["status", "conditions"],
@@ -101,8 +108,9 @@ impl Kept for Workload {
 
 impl Workload {
     pub fn same_spec(&self, other: &Self) -> bool {
-        let Self { selection, replicas, template_labels, containers, resources, status: _, failure: _ } = self;
-        (selection, replicas) == (&other.selection, &other.replicas)
+        let Self { selection, replicas, template_labels, containers, resources, component, status: _, failure: _ } =
+            self;
+        (selection, replicas, component) == (&other.selection, &other.replicas, &other.component)
             && (template_labels, containers, resources) == (&other.template_labels, &other.containers, &other.resources)
     }
 }
@@ -170,6 +178,7 @@ struct PlainSelector(#[serde(deserialize_with = "labels")] Labels);
 struct Status {
     replicas: Option<i64>,
     ready_replicas: Option<i64>,
+    number_ready: Option<i64>,
     conditions: Option<Vec<RawCondition>>,
 }
 
@@ -206,14 +215,18 @@ pub fn decode(encoded: Encoded<'_>, kind: &Kind) -> Decoded<Parsed<Workload>> {
             Selection::Selector(Selector::of_labels(labels.as_ref().unwrap_or(template_labels)))
         });
     }
-    workload(encoded, |selector: Option<RawSelector>, template_labels| match selector {
+    let mut parsed = workload(encoded, |selector: Option<RawSelector>, template_labels| match selector {
         _ if *kind == Kind::CRON_JOB && template_labels.is_empty() => Selection::Nothing,
         _ if *kind == Kind::CRON_JOB => Selection::Selector(Selector::of_labels(template_labels)),
         Some(selector) => selector.compile().map_or_else(Selection::Unusable, Selection::Selector),
         // The API server generates a Job's, and its beta versions defaulted the others'.
         None if *kind == Kind::JOB || template_labels.is_empty() => Selection::Unset,
         None => Selection::Selector(Selector::of_labels(template_labels)),
-    })
+    })?;
+    if *kind == Kind::DEPLOYMENT {
+        parsed.body.component = Component::of_deployment(encoded, &parsed.name);
+    }
+    Ok(parsed)
 }
 
 fn workload<'a, S: Deserialize<'a> + Default>(
@@ -229,8 +242,12 @@ fn workload<'a, S: Deserialize<'a> + Default>(
         template_labels: template.metadata.labels,
         containers,
         resources,
-        status: WorkloadStatus { replicas: status.replicas, ready_replicas: status.ready_replicas },
+        status: WorkloadStatus {
+            replicas: status.replicas,
+            ready_replicas: status.ready_replicas.or(status.number_ready),
+        },
         failure: status.conditions.as_deref().and_then(replica_failure),
+        component: None,
     };
     Ok(metadata.with(workload, is_katalyst_annotation))
 }
@@ -280,6 +297,7 @@ pub fn decode_scalable(json: &str, paths: Option<&ScalePaths>) -> Decoded<Parsed
         resources,
         status: WorkloadStatus { replicas: status_replicas, ready_replicas: None },
         failure: conditions.as_deref().and_then(replica_failure),
+        component: None,
     };
     Ok(metadata.with(workload, is_katalyst_annotation))
 }
@@ -326,7 +344,7 @@ pub mod protobuf {
     pub const DAEMON_SET: Schema = &[
         METADATA,
         (2, "spec", Message(&[(1, "selector", SELECTOR), (2, "template", TEMPLATE)])),
-        (3, "status", Message(&[(10, "conditions", CONDITIONS)])),
+        (3, "status", Message(&[(4, "numberReady", Number), (10, "conditions", CONDITIONS)])),
     ];
     pub const REPLICATION_CONTROLLER: Schema = &[
         METADATA,

@@ -28,7 +28,8 @@ pub fn may_have_any(Scope { view, namespace, settings, .. }: Scope<'_>) -> Read<
 
 /// Whether one who sees only `part` of the sources gets the same findings in a namespace.
 pub fn is_alike_in(whole: &Sources, part: &Sources, namespace: &str) -> bool {
-    let mut read = whole.kinds().filter(|kind| kind.facts().is_namespaced);
+    let mut read =
+        whole.kinds().filter(|kind| kind.facts().is_namespaced && kind.facts().in_findings != InFindings::Never);
     read.all(|kind| whole.state(kind, namespace) == part.state(kind, namespace))
 }
 
@@ -37,6 +38,8 @@ pub fn unseen(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> 
     let sources = view.sources();
     let scopes = |kind| namespace.map_or_else(|| sources.scopes(kind), |namespace| vec![namespace]);
     let withheld = |(kind, scope): (&Kind, &str)| match sources.state(kind, scope) {
+        // Outside the watched namespaces, only VPA's components are looked for.
+        _ if *kind == Kind::DEPLOYMENT && namespace.is_none() && !settings.watches(scope) => None,
         // Files without Cluster API, or a custom kind that nothing needs, hide nothing.
         SourceState::Unwatched | SourceState::NotInFiles if !is_builtin_group(&kind.group) && !kind.is_vpa() => None,
         _ => sources.blind_spot(kind, scope),

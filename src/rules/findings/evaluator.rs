@@ -2,22 +2,24 @@
 //!
 //! What several VPAs have in common, such as their target and its pods, is read once.
 
+use std::cell::RefMut;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::effects::{self, Roles, RuleContext, Unchecked};
+use super::effects::{self, RuleContext, Unchecked};
 use super::finding::{Finding, Reason};
 use super::legacy::{self, Templates};
-use super::pod_index::PodIndex;
 use super::pods::{Containers, TargetPods};
 use super::scope::Scope;
 use super::target::{self, Fault, TargetState};
 use super::{hpa, ignored, node_groups, sharing, stale, validation};
 use crate::budget;
 use crate::model::{Body, IndexKey, Key, Kind, Link, Object, Read, Selector, Time, Unknown, View};
+use crate::rules::upstream::managed::Roles;
+use crate::rules::upstream::pod_index::PodIndex;
 use crate::rules::upstream::{overlap, resolve};
 
 /// What is examined as one.
@@ -67,7 +69,6 @@ pub struct Evaluator<'a> {
     view: &'a dyn View,
     namespace: &'a str,
     context: RuleContext<'a>,
-    pub pods: PodIndex<'a>,
     /// Of the current subject.
     outcome: Outcome,
     /// Of the current subject: the selectors that need no search, since they are known to catch no stranger.
@@ -81,13 +82,17 @@ pub struct Evaluator<'a> {
 impl<'a> Evaluator<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
         let Scope { view, namespace, .. } = scope;
-        let (context, pods) = (RuleContext::new(scope), PodIndex::new(view, namespace));
+        let context = RuleContext::new(scope);
         let (outcome, known_tight, targets, rivals, templates) = Default::default();
-        Self { view, namespace, context, pods, outcome, known_tight, targets, rivals, templates }
+        Self { view, namespace, context, outcome, known_tight, targets, rivals, templates }
     }
 
     pub fn scope(&self) -> Scope<'a> {
         self.context.scope
+    }
+
+    pub fn pods(&self) -> RefMut<'_, PodIndex<'a>> {
+        self.context.around.pods.borrow_mut()
     }
 
     /// Without `since`. It is `None` if the subject has no VPA any more. `earlier` is its last outcome, provided
@@ -103,8 +108,10 @@ impl<'a> Evaluator<'a> {
         Ok(Some(Outcome {
             findings: findings.into_iter().map(Arc::new).collect(),
             unchecked: self.context.unchecked.take(),
-            due: self.context.due.take(),
-            is_wide: self.outcome.is_wide || !matches!(subject, Subject::Target(_)),
+            due: self.context.take_due(),
+            is_wide: self.context.around.has_read_all_pods.take()
+                || self.outcome.is_wide
+                || !matches!(subject, Subject::Target(_)),
             ..std::mem::take(&mut self.outcome)
         }))
     }
@@ -129,7 +136,7 @@ impl<'a> Evaluator<'a> {
         Ok(Some(match subject {
             Subject::NodeGroups => node_groups::examine(view, self.namespace, self.scope().settings)?,
             Subject::Undecodable => undecodable(view, self.namespace)?,
-            Subject::EvictionLoops => effects::loops(&self.context, &mut self.pods)?,
+            Subject::EvictionLoops => effects::loops(&self.context)?,
             Subject::Vpa(key) => match view.find(key)?.found().filter(|vpa| vpa.target().is_none()) {
                 Some(vpa) => self.examine_vpa(&vpa, &[], &Roles::default())?,
                 None => return Ok(None),
@@ -217,7 +224,7 @@ impl<'a> Evaluator<'a> {
         let pods = match &state {
             TargetState::Works { target, selector } => {
                 let is_tight = selector.as_ref().is_some_and(|selector| self.known_tight.contains(selector));
-                let pods = TargetPods::of(&mut self.pods, (link, target), selector.as_ref(), is_tight)?;
+                let pods = TargetPods::of(&mut self.pods(), (link, target), selector.as_ref(), is_tight)?;
                 self.outcome.tight_selectors.extend(selector.clone().filter(|_| !pods.selector_leaks()));
                 // An owner that is skipped today may become the top controller, and a miscased kind is another subject's.
                 self.outcome.is_wide |=
@@ -249,7 +256,7 @@ impl<'a> Evaluator<'a> {
             Some(known) => known,
             unknown => unknown.insert(Templates::read(self.view, self.namespace)?),
         };
-        let caught = self.pods.caught_by(selector)?;
+        let caught = self.context.around.pods.borrow_mut().caught_by(selector)?;
         let of_pods = caught.groups.iter().filter(|it| it.workload.is_top).map(|it| it.workload.link.clone());
         Ok(of_pods.chain(templates.targets(self.view, selector)?).unique_by(|link| link.key(self.namespace)).collect())
     }

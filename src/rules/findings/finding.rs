@@ -36,7 +36,7 @@ pub struct Finding {
     /// Where a command has asked several clusters. A server never says.
     #[serde(default, rename = "clusterName", skip_serializing_if = "Option::is_none")]
     pub cluster_name: Option<String>,
-    /// The memory that a cap leaves, where that is below the lower bound.
+    /// The memory that a cap leaves, where that is below the lower bound or lowers the limit too far.
     #[serde(skip)]
     pub(super) starved_at: Option<f64>,
 }

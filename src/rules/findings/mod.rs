@@ -16,7 +16,6 @@ mod ignored;
 mod legacy;
 mod namespace;
 mod node_groups;
-mod pod_index;
 mod pods;
 mod policies;
 mod scope;

@@ -85,7 +85,7 @@ impl Scope<'_> {
         let (kinds, mut evaluator) = (Kind::VPAS, Evaluator::new(self));
         let vpas = kinds.iter().flat_map(|kind| self.view.list(Range::of(kind, Some(self.namespace))));
         let subjects: BTreeSet<Subject> = vpas.map_ok(|vpa| Subject::of(&vpa)).try_collect()?;
-        let has_admitted = !subjects.is_empty() && evaluator.pods.read_all()?;
+        let has_admitted = !subjects.is_empty() && evaluator.pods().read_all()?;
         for subject in Subject::COMMON.into_iter().chain(subjects) {
             evaluator.examine(&subject, None)?.map(|outcome| take(subject, outcome)).transpose()?;
         }
@@ -119,7 +119,7 @@ impl NamespaceFindings {
     /// The findings of a later state, which these changes have led to.
     pub fn updated(&self, scope: Scope<'_>, changes: &[Touch], date: Dating<'_>) -> Read<Self> {
         let mut evaluator = Evaluator::new(scope);
-        let Some(reach) = self.reach(&mut evaluator, changes)? else { return Self::of(scope, date) };
+        let Some(reach) = self.reach(&evaluator, changes)? else { return Self::of(scope, date) };
         let mut outcomes = self.outcomes.clone();
         for subject in self.outdated(&reach, scope.now) {
             match evaluator.examine(subject, self.if_nothing_is_caught(subject, &reach))? {
@@ -136,7 +136,7 @@ impl NamespaceFindings {
         let touch = |key: &Key| Ok(Touch::of(key.clone(), before.view.get(key)?.as_deref()));
         let (changes, after) = (changed.iter().map(touch).collect::<Read<Vec<_>>>()?, Scope { view: after, ..before });
         let [mut earlier, mut later] = [before, after].map(Evaluator::new);
-        let Some(reach) = self.reach(&mut later, &changes)? else { return Ok([before.findings()?, after.findings()?]) };
+        let Some(reach) = self.reach(&later, &changes)? else { return Ok([before.findings()?, after.findings()?]) };
         let [mut without, mut with] = [Found::default(), Found::default()];
         for subject in self.outdated(&reach, before.now) {
             let old = earlier.examine(subject, self.outcomes.get(subject).map(Arc::as_ref))?.unwrap_or_default();
@@ -173,7 +173,7 @@ impl NamespaceFindings {
     }
 
     /// `None` if it is the whole namespace.
-    fn reach(&self, evaluator: &mut Evaluator<'_>, changes: &[Touch]) -> Read<Option<Reach>> {
+    fn reach(&self, evaluator: &Evaluator<'_>, changes: &[Touch]) -> Read<Option<Reach>> {
         let Scope { view, namespace, .. } = evaluator.scope();
         let is_constraint = |kind: &Kind| *kind != Kind::EVENT && kind.facts().in_findings == InFindings::Indirectly;
         // No pod has been read in a namespace without VPAs.
@@ -191,10 +191,10 @@ impl NamespaceFindings {
             if key.kind.is_vpa() {
                 reach.subjects.insert(Subject::Vpa(key.clone()));
             } else if key.kind == Kind::POD {
-                pods.extend(object.map(|pod| evaluator.pods.count(pod)).transpose()?.flatten());
+                pods.extend(object.map(|pod| evaluator.pods().count(pod)).transpose()?.flatten());
             } else {
                 reach.subjects.insert(on(&Link::named(&key.kind.name, &key.name)));
-                pods.extend(evaluator.pods.below(&key.kind.name, &key.name)?);
+                pods.extend(evaluator.pods().below(&key.kind.name, &key.name)?);
             }
         }
         owners.extend(pods.iter().map(|pod| pod.workload.link.clone()));

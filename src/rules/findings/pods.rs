@@ -6,8 +6,8 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::finding::{Finding, Reason};
-use super::pod_index::{CountedPod, PodIndex};
 use crate::model::{Container, Kind, Link, List, Matcher, Object, Read, Requirements, Selector, Text, abridged};
+use crate::rules::upstream::pod_index::{CountedPod, PodIndex};
 
 /// The names of a target's containers. All are empty where they are unknown.
 #[derive(Default)]

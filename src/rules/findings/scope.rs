@@ -1,17 +1,24 @@
 //! What an examination reads.
 
 use crate::model::{History, Seq, Settings, Time, View};
-use crate::rules::node_groups::capacity::Capacity;
+use crate::rules::upstream::platform::Platform;
+use crate::rules::upstream::surroundings::Surroundings;
 
 /// One namespace in one state.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub view: &'a dyn View,
     pub log: Log<'a>,
-    pub capacity: &'a Capacity,
+    pub platform: &'a Platform,
     pub namespace: &'a str,
     pub settings: &'a Settings,
     pub now: Time,
+}
+
+impl<'a> Scope<'a> {
+    pub fn surroundings(self) -> Surroundings<'a> {
+        Surroundings::new(self.view, self.namespace, self.platform, self.now)
+    }
 }
 
 /// What led up to a state.

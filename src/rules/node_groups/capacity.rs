@@ -71,6 +71,11 @@ impl Capacity {
         Ok(Self { largest: Ok(largest.collect()), ..capacity })
     }
 
+    /// Whether it is known that no node has room, nor will come.
+    pub fn rules_out(&self, size: Size) -> bool {
+        !self.is_partial && self.fits(size) == Some(false)
+    }
+
     /// `None` where that is unknown.
     pub fn fits(&self, [cpu, memory]: Size) -> Option<bool> {
         Some(self.largest.as_ref().ok()?.iter().any(|[cores, bytes]| cpu <= *cores && memory <= *bytes))

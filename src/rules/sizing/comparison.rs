@@ -3,29 +3,38 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::amounts::{Amounts, Balances, Cover};
 use super::inventory::{Container, Controller, Inventory};
+use super::reach::Reach;
 use super::report::{Report, SizedContainer, WorkloadSize};
 use super::workloads;
 use crate::budget;
 use crate::model::{
-    Body, ClusterApi, ContainerRecommendation, IndexKey, Key, Kind, Object, Read, Recommending, Resource, Resources,
-    View,
+    Body, ClusterApi, ContainerRecommendation, IndexKey, Key, Kind, Object, Range, Read, Recommending, Resource,
+    Resources, View,
 };
 use crate::rules::upstream::controlled::Controlled;
+use crate::rules::upstream::installation::Installation;
+use crate::rules::upstream::limit_ranges::Ranges;
+use crate::rules::upstream::setup::Setup;
 
 /// The VPA if there is one, or why that is unknown.
 type Choice = Result<Option<Recommending>, String>;
 
 impl Report {
-    pub fn of(view: &dyn View, namespace: &str, api: &ClusterApi) -> Read<Self> {
+    pub fn of(view: &dyn View, namespace: &str, api: &ClusterApi, installation: &Installation) -> Read<Self> {
+        let ranges =
+            view.list(Range::of(&Kind::LIMIT_RANGE, Some(namespace))).process_results(|all| Ranges::of(all))?;
+        let setup = Setup::of(installation, namespace);
         let inventory = Inventory::of(view, namespace, api)?;
         // A pod whose workload is unknown may be that of one which seems to have none.
         let is_whole = inventory.sees_pods && inventory.doubts.is_empty();
         let size = |controller: &Controller| {
             budget::check()?;
             let pods = Some(controller.pods).filter(|pods| *pods > 0 || is_whole);
-            Ok(Arc::new(compare(controller, pods, &choose(view, controller)?)))
+            Ok(Arc::new(compare(controller, pods, &choose(view, controller)?, (&setup, &ranges))))
         };
         Ok(Self {
             workloads: inventory.controllers.iter().map(size).collect::<Read<_>>()?,
@@ -39,7 +48,7 @@ impl Report {
 
 /// Upstream's oldest active VPA, as in matching. Failing that, the oldest that has a recommendation, upstream's first.
 fn choose(view: &dyn View, controller: &Controller) -> Read<Choice> {
-    let (workload, mut best) = (&controller.key, None::<(_, Key, Recommending)>);
+    let (workload, mut best) = (&controller.owner.key, None::<(_, Key, Recommending)>);
     if let Some(cause) = view.sources().blind_spot(&Kind::VPA, &workload.namespace) {
         return Ok(Err(cause.to_string()));
     }
@@ -75,15 +84,22 @@ fn choose(view: &dyn View, controller: &Controller) -> Read<Choice> {
 struct Advice<'a> {
     controlled: Option<Controlled<'a>>,
     recommended: HashMap<&'a str, &'a ContainerRecommendation>,
+    reach: Reach<'a>,
     is_unknown: bool,
 }
 
-fn compare(controller: &Controller, pods: Option<usize>, choice: &Choice) -> WorkloadSize {
+fn compare(
+    controller: &Controller,
+    pods: Option<usize>,
+    choice: &Choice,
+    (setup, ranges): (&Setup<'_>, &Ranges),
+) -> WorkloadSize {
     let chosen = choice.as_ref().ok().and_then(Option::as_ref);
     let record = chosen.and_then(|it| it.version.object.vpa());
     let advice = Advice {
         controlled: record.map(|record| Controlled::by(record, &BTreeSet::new())),
         recommended: chosen.map(|it| it.version.recommendation.by_container()).unwrap_or_default(),
+        reach: Reach::of(controller, chosen.map(|it| &it.version), setup, ranges),
         is_unknown: choice.is_err(),
     };
     let from_template = pods == Some(0) && !controller.containers.is_empty();
@@ -93,7 +109,7 @@ fn compare(controller: &Controller, pods: Option<usize>, choice: &Choice) -> Wor
     containers.iter().for_each(|container| balances += container.balances);
     WorkloadSize {
         cluster_name: None,
-        key: controller.key.clone(),
+        key: controller.owner.key.clone(),
         vpa: chosen.map(|it| it.version.object.key.clone()),
         mode: record.map(|record| record.mode.to_string()),
         vpa_unknown: choice.as_ref().err().cloned(),
@@ -112,15 +128,30 @@ impl Advice<'_> {
             let amounts = Amounts::only(field(self.recommended.get(name.as_str())?), controls);
             (amounts != Amounts::default()).then_some(amounts)
         };
-        let target = bound(|it| &it.target);
-        let cover = |resource: Resource| match target.as_ref().and_then(|it| it.get(resource)) {
-            Some(target) => Cover::Target(target),
-            None if self.is_unknown || controls(resource) => Cover::Undetermined,
-            None => Cover::Uncovered,
+        let (target, is_reached) =
+            (bound(|it| &it.target).map(|it| self.reach.capped(name, it)), self.reach.includes(name));
+        let uncapped_target = bound(|it| &it.uncapped_target);
+        let is_floor = |resource: Resource| {
+            let [target, wanted] =
+                [&target, &uncapped_target].map(|amounts| amounts.as_ref().and_then(|it| it.get(resource)));
+            target.is_some_and(|target| {
+                wanted.is_none_or(|wanted| wanted == target) && self.reach.is_floor(resource, target)
+            })
         };
+        let floors = Resource::ALL.into_iter().filter(|resource| is_floor(*resource)).collect_vec();
         let mut balances = Balances::default();
         let of_template = defaulted.iter().filter(|_| from_template).map(|requests| (requests, 1));
         for (requests, pods) in alike.iter().map(|it| (&it.requests, it.pods)).chain(of_template) {
+            let cover = |resource: Resource| match target.as_ref().and_then(|it| it.get(resource)) {
+                _ if !is_reached => Cover::Uncovered,
+                // Nothing says that it needs as much as the floor.
+                Some(floor) if floors.contains(&resource) => {
+                    Cover::Target(floor.min(requests.get(resource).unwrap_or_default()))
+                }
+                Some(target) => Cover::Target(target),
+                None if self.is_unknown || controls(resource) => Cover::Undetermined,
+                None => Cover::Uncovered,
+            };
             balances += Balances::of(requests, pods, cover);
         }
         SizedContainer {
@@ -129,7 +160,9 @@ impl Advice<'_> {
             template_requests: template.clone(),
             lower_bound: bound(|it| &it.lower_bound),
             upper_bound: bound(|it| &it.upper_bound),
-            uncapped_target: bound(|it| &it.uncapped_target),
+            uncapped_target,
+            at_floor: floors.iter().map(Resource::to_string).collect(),
+            never_applied: target.is_some() && !is_reached,
             target,
             balances,
         }

@@ -1,6 +1,7 @@
 //! A namespace's top controllers with what their pods request, from one pass over owners and pods.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -10,7 +11,6 @@ use crate::budget;
 use crate::model::{
     Body, ClusterApi, Key, Kind, Link, Matcher, Object, Pod, Range, Read, Selection, Time, View, worded,
 };
-use crate::rules::upstream::capping::Ranges;
 use crate::rules::upstream::owners::{self, LinkState};
 
 pub struct Inventory {
@@ -22,7 +22,9 @@ pub struct Inventory {
 }
 
 pub(super) struct Controller {
-    pub key: Key,
+    pub owner: Arc<Object>,
+    /// The newest of the pods that a VPA on it would size.
+    pub example: Option<Arc<Object>>,
     /// Whether upstream gets a selector from it, without which no VPA works.
     pub is_targetable: bool,
     pub pods: usize,
@@ -167,7 +169,7 @@ fn whole(pod: &Pod, cover: Cover) -> Balances {
 }
 
 impl Counting {
-    fn new(owner: &Object) -> Self {
+    fn new(owner: &Arc<Object>) -> Self {
         let (is_targetable, selector) = match owner.workload().map(|it| &it.selection) {
             Some(Selection::Selector(selector)) => (true, Some(Matcher::new(selector))),
             Some(Selection::Unset) => (true, None),
@@ -177,21 +179,24 @@ impl Counting {
         let containers = of_template.map(|it| Container {
             name: it.name.to_string(),
             template: Some(Amounts::of(&it.requests)),
-            defaulted: Some(Amounts::of(&Ranges::default().defaulted(it).requests)),
+            defaulted: Some(Amounts::of(&it.limits.iter().chain(&it.requests).cloned().collect())),
             alike: Vec::new(),
         });
-        let (key, containers, out_of_reach) = (owner.key.clone(), containers.collect(), Balances::zero());
-        let controller = Controller { key, is_targetable, pods: 0, containers, out_of_reach };
+        let (owner, containers, out_of_reach) = (Arc::clone(owner), containers.collect(), Balances::zero());
+        let controller = Controller { owner, example: None, is_targetable, pods: 0, containers, out_of_reach };
         Self { controller, selector, requests: BTreeMap::new() }
     }
 
-    fn add(&mut self, object: &Object, pod: &Pod) {
+    fn add(&mut self, object: &Arc<Object>, pod: &Pod) {
         self.controller.pods += 1;
         let is_selected = self.selector.as_ref().is_none_or(|selector| selector.matches(&object.meta.labels));
         // VPA does not support pod-level requests.
         if !is_selected || !pod.resources.requests.is_empty() {
             self.controller.out_of_reach += whole(pod, Cover::Uncovered);
             return;
+        }
+        if self.controller.example.as_ref().is_none_or(|example| example.meta.created < object.meta.created) {
+            self.controller.example = Some(Arc::clone(object));
         }
         for sidecar in pod.sidecar_containers() {
             self.controller.out_of_reach += Balances::of(&Amounts::of(&sidecar.requests), 1, |_| Cover::Uncovered);

@@ -11,6 +11,7 @@ mod amounts;
 mod comparison;
 mod inventory;
 mod query;
+mod reach;
 mod report;
 pub mod sizes;
 pub mod workloads;

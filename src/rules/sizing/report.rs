@@ -58,10 +58,17 @@ pub struct SizedContainer {
     /// In force in most of the pods. Null where none has this container.
     pub requests: Option<Amounts>,
     pub template_requests: Option<Amounts>,
+    /// What VPA's webhook would give it, after every cap.
     pub target: Option<Amounts>,
     pub lower_bound: Option<Amounts>,
     pub upper_bound: Option<Amounts>,
     pub uncapped_target: Option<Amounts>,
+    /// The resources whose target is only the least that the recommender gives. No shortfall is counted up to that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub at_floor: Vec<String>,
+    /// VPA's webhook never sees this container, so its requests count as `uncovered`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_applied: bool,
     #[serde(flatten)]
     pub balances: Balances,
 }

@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use crate::model::*;
 use crate::model::{Entries, EventFilter, History, Horizon, Limit, Objects, Range, Read, Recommending, Span, View};
 use crate::rules::findings::{Log, Scope};
-use crate::rules::node_groups::capacity::Capacity;
+use crate::rules::upstream::platform::Platform;
 use crate::source::project;
 
 pub struct Memory {
     log: Vec<Logged>,
     state: BTreeMap<Key, Version>,
     sources: Sources,
-    capacity: Capacity,
+    platform: Platform,
     /// Of the entries to come.
     pub origin: Origin,
 }
@@ -47,8 +47,8 @@ pub fn object(manifest: &Value) -> Object {
 
 impl Memory {
     pub fn of(manifests: &[Value]) -> Self {
-        let (log, state, sources, capacity) = Default::default();
-        let mut cluster = Self { log, state, sources, capacity, origin: Origin::Witnessed };
+        let (log, state, sources, platform) = Default::default();
+        let mut cluster = Self { log, state, sources, platform, origin: Origin::Witnessed };
         project::table(&ClusterApi::default())
             .into_iter()
             .for_each(|row| cluster.set_state(row.kind, SourceState::Listed));
@@ -63,9 +63,9 @@ impl Memory {
     }
 
     pub fn scope<'a>(&'a self, settings: &'a Settings) -> Scope<'a> {
-        let (seq, capacity) = (self.log.len() as Seq, &self.capacity);
+        let (seq, platform) = (self.log.len() as Seq, &self.platform);
         let (log, now) = (Log { history: self, seq, is_kept: true }, Time(1_000 * seq as i64));
-        Scope { view: self, log, capacity, namespace: "shop", settings, now }
+        Scope { view: self, log, platform, namespace: "shop", settings, now }
     }
 
     pub fn set_state(&mut self, kind: Kind, state: SourceState) {

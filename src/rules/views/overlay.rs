@@ -8,10 +8,10 @@ use itertools::Itertools;
 use crate::budget;
 use crate::model::builtin::is_builtin_group;
 use crate::model::{
-    Body, ExhaustedBudget, IndexKey, Key, Kind, Object, Objects, Range, Read, Recommending, Selection, SourceId,
-    SourceState, Sources, Version, View,
+    Body, IndexKey, Key, Kind, Object, Objects, Range, Read, Recommending, Selection, SourceId, SourceState, Sources,
+    Version, View,
 };
-use crate::rules::upstream::{absence, resolve};
+use crate::rules::upstream::{absence, recommender, resolve};
 
 pub struct Overlay<'a> {
     base: &'a dyn View,
@@ -101,7 +101,7 @@ fn inherit(proposed: &mut Object, existing: Option<Object>) {
         (Body::Vpa(_), _) => proposed.meta.generation = existing.meta.generation.max(1).saturating_add(1),
         (Body::DisruptionBudget(new), Body::DisruptionBudget(old)) => {
             let is_same = (&new.min_available, &new.max_unavailable) == (&old.min_available, &old.max_unavailable);
-            new.exhausted = old.exhausted.map(|it| ExhaustedBudget { since: it.since.filter(|_| is_same), ..it });
+            new.exhausted = old.exhausted.filter(|_| is_same);
         }
         (Body::Workload(new), Body::Workload(old)) => {
             // A scale read that failed for want of a replica count says nothing once there is one.
@@ -109,7 +109,7 @@ fn inherit(proposed: &mut Object, existing: Option<Object>) {
             if new.selection == Selection::Unset && !is_mended {
                 new.selection = old.selection;
             }
-            (new.replicas, new.failure) = (new.replicas.or(old.replicas), old.failure);
+            (new.replicas, new.status, new.failure) = (new.replicas.or(old.replicas), old.status, old.failure);
         }
         (Body::Pool(new), Body::Pool(old)) => new.replicas = new.replicas.or(old.replicas),
         _ => {}
@@ -131,7 +131,7 @@ impl View for Overlay<'_> {
         let Some(object) = self.proposed.get(vpa).map(|proposed| Object::clone(proposed)) else { return Ok(existing) };
         // On another target, the recommender would start over.
         let existing = existing.map(|it| it.version).filter(|it| it.object.target() == object.target());
-        let recommendation = existing.map(|it| it.recommendation).unwrap_or_default();
+        let recommendation = existing.map(|old| recommender::under_new_policy(old, &object)).unwrap_or_default();
         Ok(Some(Recommending { version: Version { object, recommendation }, approximate: false }))
     }
 

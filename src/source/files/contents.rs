@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::error::{FileError, Loaded};
 use super::manifest::{Location, Manifest};
 use super::manifests::Manifests;
-use super::{installers, keda};
+use super::{installers, keda, leases};
 use crate::budget;
 use crate::model::{
     Body, Change, ClusterApi, Definition, GapCause, Key, Kind, ListPurpose, Object, Observed, SourceId, SourceState,
@@ -79,6 +79,7 @@ impl Manifests {
             more.into_iter().map(|(kind, shape)| Projection { kind, shape }).collect(),
             namespace,
         )?;
+        leases::judge(&mut contents.objects);
         if !contents.is_dump() {
             contents.installers.extend(self.objects.iter().filter_map(|it| installers::of(it, api, namespace)));
         }
@@ -154,7 +155,9 @@ impl Contents {
         match &row.kind {
             _ if is_workload(row) => self.holds(is_workload) || !self.installers.is_empty(),
             _ if is_cluster_api(row) => self.holds(is_cluster_api),
-            kind if [Kind::CRD, Kind::NODE].contains(kind) => self.holds(|other| other.kind == *kind),
+            kind if [Kind::CRD, Kind::NODE, Kind::LEASE, Kind::WEBHOOKS].contains(kind) => {
+                self.holds(|other| other.kind == *kind)
+            }
             // An eviction says nothing without the pods that came and went, which files don't have.
             kind if *kind == Kind::EVENT => false,
             _ => true,

@@ -16,6 +16,7 @@ mod error;
 mod folder;
 mod installers;
 mod keda;
+mod leases;
 mod manifest;
 mod manifests;
 mod text;

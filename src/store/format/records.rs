@@ -119,12 +119,44 @@ pub enum Extension {
     Finding(Option<(Severity, String)>),
     Hpa(Option<i64>),
     PodWithSidecars(Requirements, PodStatus, Vec<Text>),
+    /// The last list has the start of each container status's OOM-killed run.
+    PodWithProgress(Requirements, PodStatus, Vec<Text>, bool, Option<Box<PodProgress>>, Vec<Option<i64>>),
+    Component(Requirements, Option<Box<ReplicaFailure>>, Box<Component>),
+    GkeNode(Amounts, Text),
+    BudgetAllowingUnready,
+    /// Each item's `maxLimitRequestRatio`.
+    LimitRatios(Vec<Amounts>),
 }
 
 impl Record<model::Object> for Object {
     fn of(model::Object { key: _, meta, body }: &model::Object) -> Self {
         let none = model::Requirements::default();
+        let run_start = |status: &model::ContainerStatus| Some(status.oom_kill?.started?.0);
         let extension = match body {
+            model::Body::Pod(pod)
+                if pod.restarts_on_resize
+                    || pod.progress.is_some()
+                    || pod.status.containers.iter().any(|status| run_start(status).is_some()) =>
+            {
+                Extension::PodWithProgress(
+                    Record::of(&pod.resources),
+                    Record::of(&pod.status),
+                    pod.sidecars.to_vec(),
+                    pod.restarts_on_resize,
+                    Record::of(&pod.progress),
+                    pod.status.containers.iter().map(run_start).collect(),
+                )
+            }
+            model::Body::Workload(model::Workload { resources, failure, component: Some(component), .. }) => {
+                Extension::Component(Record::of(resources), Record::of(failure), Record::of(component))
+            }
+            model::Body::Node(model::Node { allocatable, gke_version: Some(version), .. }) => {
+                Extension::GkeNode(allocatable.clone(), version.clone())
+            }
+            model::Body::DisruptionBudget(budget) if budget.always_allows_unready => Extension::BudgetAllowingUnready,
+            model::Body::LimitRange(items) if items.iter().any(|item| !item.max_ratio.is_empty()) => {
+                Extension::LimitRatios(items.iter().map(|item| item.max_ratio.clone()).collect())
+            }
             model::Body::Pod(pod) if !pod.sidecars.is_empty() => {
                 Extension::PodWithSidecars(Record::of(&pod.resources), Record::of(&pod.status), pod.sidecars.to_vec())
             }
@@ -160,6 +192,29 @@ impl Record<model::Object> for Object {
             (model::Body::Node(node), Some(Extension::Node(allocatable))) => node.allocatable = allocatable.model(),
             (model::Body::Finding(finding), Some(Extension::Finding(summary))) => finding.summary = summary.model(),
             (model::Body::Hpa(hpa), Some(Extension::Hpa(pinned_at))) => hpa.pinned_at = pinned_at,
+            (
+                model::Body::Pod(pod),
+                Some(Extension::PodWithProgress(resources, status, sidecars, restarts, progress, starts)),
+            ) => {
+                (pod.resources, pod.status, pod.sidecars) = (resources.model(), status.model(), sidecars.into());
+                (pod.restarts_on_resize, pod.progress) = (restarts, progress.model());
+                for (status, started) in pod.status.containers.make_mut().iter_mut().zip(starts) {
+                    status.oom_kill.iter_mut().for_each(|kill| kill.started = started.model());
+                }
+            }
+            (model::Body::Workload(workload), Some(Extension::Component(resources, failure, component))) => {
+                (workload.resources, workload.failure) = (resources.model(), failure.model());
+                workload.component = Some(component.model());
+            }
+            (model::Body::Node(node), Some(Extension::GkeNode(allocatable, version))) => {
+                (node.allocatable, node.gke_version) = (allocatable, Some(version));
+            }
+            (model::Body::DisruptionBudget(budget), Some(Extension::BudgetAllowingUnready)) => {
+                budget.always_allows_unready = true
+            }
+            (model::Body::LimitRange(items), Some(Extension::LimitRatios(ratios))) => {
+                items.iter_mut().zip(ratios).for_each(|(item, ratio)| item.max_ratio = ratio);
+            }
             _ => {}
         }
         model::Object { key: model::Key::default(), meta: meta.model(), body }
@@ -194,6 +249,8 @@ record!(enum Body: Body {
     LimitRange(items: Vec<Limits>),
     Quota(quota: Quota),
     Installer,
+    Lease(lease: Lease),
+    Webhooks(webhooks: Vec<Webhook>),
 });
 
 record!(struct Vpa: Vpa {
@@ -223,7 +280,11 @@ record!(enum Test: Test {
     Exists, DoesNotExist, Above(bound: i64), Below(bound: i64),
 });
 
-record!(struct Pod: Pod { node: Option<Text>, phase: Option<Text>, containers: Vec<Container> } without sidecars, resources, status);
+record!(struct Pod: Pod { node: Option<Text>, phase: Option<Text>, containers: Vec<Container> }
+    without sidecars, resources, restarts_on_resize, status, progress);
+record!(struct PodProgress: PodProgress {
+    is_unready: bool, started: Option<i64>, ready_since: Option<i64>, resizing_since: Option<i64>,
+});
 record!(struct Requirements: Requirements { requests: Amounts, limits: Amounts });
 record!(struct PodStatus: PodStatus {
     disruption: Option<Text>, is_unschedulable: bool, resize: Option<Resize>, containers: Vec<ContainerStatus>,
@@ -232,13 +293,17 @@ record!(enum Resize: Resize { Deferred, Infeasible, InProgress, Error });
 record!(struct ContainerStatus: ContainerStatus {
     name: Text, restarts: i64, is_crash_looping: bool, oom_kill: Option<OomKill>, in_force: Option<Requirements>,
 });
-record!(struct OomKill: OomKill { time: Option<i64> });
+record!(struct OomKill: OomKill { time: Option<i64> } without started);
 record!(struct Eviction: Eviction { pod: Text, pod_uid: Text });
 record!(struct Container: Container { name: Text, init: bool, requests: Amounts, limits: Amounts });
 record!(struct Workload: Workload {
     selection: Selection, replicas: Option<i64>, template_labels: Pairs, containers: Vec<Container>,
     status: WorkloadStatus,
-} without resources, failure);
+} without resources, failure, component);
+record!(struct Component: Component { role: Role, version: Option<Text>, flags: Pairs });
+record!(enum Role: Role { Recommender, Updater, AdmissionController });
+record!(enum Lease: Lease { Renewed(time: i64), Held, Lapsed(time: i64), HeldInDump(time: i64) });
+record!(struct Webhook: Webhook { namespace: Option<Text>, namespace_selector: Selector, object_selector: Selector });
 record!(struct ReplicaFailure: ReplicaFailure { reason: String, quota: Option<QuotaRefusal> });
 record!(struct QuotaRefusal: QuotaRefusal { name: String, requested: Amounts, used: Amounts, limited: Amounts });
 record!(struct WorkloadStatus: WorkloadStatus { replicas: Option<i64>, ready_replicas: Option<i64> });
@@ -247,13 +312,15 @@ record!(enum Selection: Selection {
     ScaleHidden(cause: String),
 });
 
-record!(struct Node: Node { provider_id: Option<Text> } without allocatable);
+record!(struct Node: Node { provider_id: Option<Text> } without allocatable, gke_version);
 record!(struct DisruptionBudget: DisruptionBudget {
     selector: Option<Selector>, min_available: Option<Text>, max_unavailable: Option<Text>,
     exhausted: Option<ExhaustedBudget>,
-});
+} without always_allows_unready);
 record!(struct ExhaustedBudget: ExhaustedBudget { since: Option<i64>, expected_pods: i64 });
-record!(struct Limits: Limits { is_for_pod: bool, min: Amounts, max: Amounts, default: Amounts, default_request: Amounts });
+record!(struct Limits: Limits {
+    is_for_pod: bool, min: Amounts, max: Amounts, default: Amounts, default_request: Amounts,
+} without max_ratio);
 record!(struct Quota: Quota { hard: Amounts, is_scoped: bool });
 
 record!(struct Definition: Definition { kind: Kind, namespaced: bool, served: Vec<ServedVersion> });

@@ -11,6 +11,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::PendingCommit;
+use super::leases::Leases;
 use super::recorder::Recorder;
 use crate::model::{
     Action, CLOCK_TOLERANCE, Change, Entry, Gap, GapCause, Identity, Key, ListPurpose, Origin, Position, Range, Read,
@@ -27,6 +28,7 @@ pub struct Ingest {
     listings: HashMap<SourceId, OpenList>,
     /// Positions not yet stored. They go with the next commit, whatever causes it.
     positions: HashMap<SourceId, Option<Position>>,
+    leases: Leases,
 }
 
 struct OpenList {
@@ -64,7 +66,8 @@ impl Ingest {
             Change::Listed { source, seen } => {
                 let Some(listing) = self.listings.get_mut(&source) else { return Ok(None) };
                 (log.origin, log.gap) = (listing.origin, Some((&source, &mut listing.gap)));
-                for observed in seen {
+                for mut observed in seen {
+                    self.leases.judge(&mut observed, now);
                     let Key { namespace, name, .. } = &observed.version.object.key;
                     listing.seen.as_mut().map(|seen| seen.insert((namespace.clone(), name.clone())));
                     log.observe(observed)?;
@@ -91,7 +94,8 @@ impl Ingest {
                 let stored = position.map(|position| StoredPosition { position, listed, is_void: false });
                 log.pending.put_position(&source, stored)?;
             }
-            Change::Watched { source, seen, position, origin } => {
+            Change::Watched { source, mut seen, position, origin } => {
+                self.leases.judge(&mut seen, position.contact);
                 log.origin = marked(origin);
                 log.observe(*seen)?;
                 self.positions.insert(source, Some(position));
@@ -104,6 +108,7 @@ impl Ingest {
             }
             Change::Bookmark { source, position } => {
                 log.set_state(&source, SourceState::Listed)?;
+                self.leases.expire(&mut log, &source, position.contact)?;
                 self.positions.insert(source, Some(position));
             }
             Change::Unavailable { source, state } => {

@@ -4,6 +4,7 @@
 mod coverage;
 mod dating;
 mod ingest;
+mod leases;
 mod pending;
 mod positions;
 mod recorder;

@@ -137,7 +137,8 @@ impl<'a, 'db> Recorder<'a, 'db> {
                 self.write(&key, Some(&old), Some(Class::Recommendations), manager::recommender(managed_fields), action)
             }
             Some(class) => {
-                if self.may_only_fill_in(&old, &new.object) {
+                // A Lease lapses without any event that the watch could have missed.
+                if self.may_only_fill_in(&old, &new.object) || key.kind == Kind::LEASE {
                     self.gap = None;
                 }
                 let document = new.document();

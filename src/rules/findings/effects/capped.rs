@@ -7,93 +7,114 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::working_vpa::WorkingVpa;
-use crate::model::{Container, Meta, Object, Read, Resource, Severity, abridged, clipped};
+use crate::model::{Meta, Object, Read, Resource, Severity, abridged, clipped};
 use crate::rules::findings::finding::MAX_PER_REASON;
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::upstream::capping::{Cap, Ranges};
+use crate::rules::upstream::capping::{Cap, Grant};
+use crate::rules::upstream::size::Part;
 
 /// A pod shows its last OOM kill for as long as it lives.
 const OOM_COUNTS_FOR: Duration = Duration::from_secs(7 * 86_400);
 /// Upstream rounds what it scales.
 const ROUNDING: f64 = 0.99;
-/// The least memory that upstream recommends, shared among a pod's containers. It says nothing of their need.
-const POD_MINIMUM: f64 = 250.0 * 1024.0 * 1024.0;
 /// How a fix begins.
 const OPTIONAL: &str = "None is needed if that is meant. Otherwise";
 const NEEDED: &str = "To give it more,";
 
-pub(super) fn examine(working: &WorkingVpa<'_>) -> Read<Vec<Finding>> {
-    let (ranges, _) = working.context.ranges()?;
-    let containers = working.next_pod(ranges).into_iter().filter(|container| !container.init);
-    containers.filter_map(|it| of_container(working, &it, ranges).transpose()).take(MAX_PER_REASON).collect()
+pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Vec<Finding>> {
+    working.sees_caps();
+    let mut grants = working.vpa.grants(&working.next_pod()?.plain, working.context.around.ranges()?);
+    let is_controlled = |grant: &Grant<'_>| working.vpa.settings.policy(&grant.container.name).controls(grant.resource);
+    let is_held = |grant: &Grant<'_>| (grant.of_wanted.value as f64) < grant.wanted as f64 * ROUNDING;
+    grants.retain(|grant| grant.container.part == Part::Main && is_held(grant) && is_controlled(grant));
+    let by_container = grants.chunk_by(|a, b| a.place == b.place).take(MAX_PER_REASON);
+    by_container.filter_map(|held| of_container(working, held).transpose()).collect()
 }
 
-fn of_container(working: &WorkingVpa<'_>, container: &Container, ranges: &Ranges) -> Read<Option<Finding>> {
-    let name = clipped(&container.name);
-    let (mut held, mut fixes, mut killed, mut memory) = (Vec::new(), Vec::new(), Vec::new(), None);
-    for (capping, recommended, target) in working.sized(container, ranges) {
-        let resource = capping.resource;
-        // The target in the status has been through the policy already, and perhaps an older one.
-        let wanted = resource.of(&recommended.uncapped_target).unwrap_or(target);
-        let (granted, Some(cap)) = capping.apply(wanted) else { continue };
-        if granted >= wanted * ROUNDING {
-            continue;
-        }
-        let (by, fix) = match cap {
-            Cap::MaxAllowed => {
-                let policy = clipped(working.settings.policy_name(&container.name));
-                ("maxAllowed", format!("raise maxAllowed.{resource} in the policy for {policy:?}"))
-            }
-            Cap::Limit => (
-                "the container's limit, under RequestsOnly,",
+fn of_container(working: &WorkingVpa<'_, '_>, grants: &[Grant<'_>]) -> Read<Option<Finding>> {
+    let Some(container) = grants.first().map(|grant| &grant.container.name) else { return Ok(None) };
+    let (name, mut held, mut fixes) = (clipped(container), Vec::new(), Vec::new());
+    for Grant { resource, wanted, of_wanted, .. } in grants {
+        let (by, fix) = match &of_wanted.cap {
+            Some(Cap::Limit) => (
+                "the container's limit, under RequestsOnly,".to_owned(),
                 format!(
                     "raise the {resource} limit of {name} in {}, or set controlledValues to RequestsAndLimits",
                     working.link
                 ),
             ),
-            Cap::LimitRange => (
-                "a LimitRange",
+            Some(cap @ Cap::LimitRange(_)) => (
+                cap.to_string(),
                 format!("raise the LimitRange's max {resource}, or bring the limit of {name} closer to its request"),
             ),
+            _ => {
+                let policy = clipped(working.vpa.settings.policy_name(container));
+                ("maxAllowed".to_owned(), format!("raise maxAllowed.{resource} in the policy for {policy:?}"))
+            }
         };
-        let [at, of] = [granted, wanted].map(|value| resource.show(value));
+        let [at, of] = [of_wanted.value, *wanted].map(|amount| resource.show_units(amount));
         held.push(format!("{by} holds {resource} at {at} where the recommender wants {of}"));
         fixes.push(fix);
-        if resource == Resource::Memory {
-            killed = killed_at(working, &container.name, capping.limit_for(granted).unwrap_or(granted))?;
-            let is_minimum = (wanted * working.recommended.len() as f64 / POD_MINIMUM - 1.0).abs() < 1.0 - ROUNDING;
-            memory = (!is_minimum).then(|| (granted, wanted, resource.of(&recommended.lower_bound)));
-        }
     }
-    if held.is_empty() {
-        return Ok(None);
-    }
-
-    let (severity, harm) = match memory {
-        _ if !killed.is_empty() => {
-            (Severity::Error, format!(" It was OOM-killed at that size, in {}.", abridged(killed, ", ")))
-        }
-        Some((granted, wanted, _)) if granted < wanted / 2.0 => {
-            (Severity::Warning, " That is under half the memory.".into())
-        }
-        _ => (Severity::Info, String::new()),
-    };
+    let memory = grants.iter().find(|grant| grant.resource == Resource::Memory);
+    let Harm { severity, words, starved_at } = memory.map(|grant| harm(working, grant)).transpose()?.unwrap_or(NO_HARM);
     let lead = if severity == Severity::Info { OPTIONAL } else { NEEDED };
-    let message = format!("For the container {name}, {}.{harm}", held.join(", and "));
+    let message = format!("For the container {name}, {}.{words}", held.join(", and "));
     let finding = working.finding(Reason::RecommendationCapped, message, format!("{lead} {}.", fixes.join("; and ")));
-    let starved_at = memory.and_then(|(granted, _, lower)| (granted < lower? * ROUNDING).then_some(granted));
     Ok(Some(Finding { severity, starved_at, ..finding.about(name) }))
 }
 
+/// What comes of a cap on memory.
+struct Harm {
+    severity: Severity,
+    words: String,
+    starved_at: Option<f64>,
+}
+
+const NO_HARM: Harm = Harm { severity: Severity::Info, words: String::new(), starved_at: None };
+
+fn harm(working: &WorkingVpa<'_, '_>, grant: &Grant<'_>) -> Read<Harm> {
+    let (name, granted, wanted) = (&grant.container.name, grant.of_wanted.value, grant.wanted);
+    let limit = grant.limit_for(granted);
+    let killed = killed_at(working, name, limit.unwrap_or(granted) as f64)?;
+    if !killed.is_empty() {
+        let words = format!(" It was OOM-killed at that size, in {}.", abridged(killed, ", "));
+        return Ok(Harm { severity: Severity::Error, words, ..NO_HARM });
+    }
+    if working.vpa.is_at_floor(name, Resource::Memory, &working.context.around.setup) {
+        return Ok(NO_HARM);
+    }
+    let in_force = working.managed.live().filter_map(|(_, pod)| pod.sized_containers().find(|it| it.name == *name));
+    let today = in_force.filter_map(|container| Resource::Memory.of(&container.limits)).reduce(f64::max);
+    if let Some((limit, today)) =
+        limit.zip(today).filter(|(limit, today)| *limit < wanted && (*limit as f64) < today * ROUNDING)
+    {
+        let [from, to] = [today, limit as f64].map(|bytes| Resource::Memory.show(bytes));
+        let words = format!(" Its memory limit falls from {from} to {to}, so it may be OOM-killed.");
+        return Ok(Harm { severity: Severity::Warning, words, starved_at: Some(granted as f64) });
+    }
+    // A container that is held at its own limit has as much as it had before.
+    let lower = working
+        .vpa
+        .advice(name)
+        .and_then(|advice| advice.lower.memory)
+        .filter(|_| grant.of_wanted.cap != Some(Cap::Limit));
+    let starved_at = lower.filter(|lower| (granted as f64) < *lower as f64 * ROUNDING).map(|_| granted as f64);
+    Ok(match granted < wanted / 2 {
+        true => Harm { severity: Severity::Warning, words: " That is under half the memory.".into(), starved_at },
+        false => Harm { starved_at, ..NO_HARM },
+    })
+}
+
 /// The pods in which a container ran out of memory though it had as much as the next one will.
-fn killed_at<'a>(working: &'a WorkingVpa<'_>, name: &str, allowed: f64) -> Read<Vec<&'a str>> {
+fn killed_at<'a>(working: &'a WorkingVpa<'_, '_>, name: &str, allowed: f64) -> Read<Vec<&'a str>> {
     let had_enough = |pod: &Object| {
         let container = pod.pod().and_then(|pod| pod.sized_containers().find(|container| container.name == name));
         let had = container.and_then(|it| Resource::Memory.of(&it.limits).or(Resource::Memory.of(&it.requests)));
         had.is_some_and(|had| had >= allowed * ROUNDING)
     };
     let (context, mut killed) = (working.context, Vec::new());
-    for pod in working.pods.selected.iter().map(|counted| &counted.object) {
+    for pod in &working.managed.pods {
         let status = pod.pod().and_then(|pod| pod.status.containers.iter().find(|status| status.name == name));
         let Some(kill) = status.and_then(|status| status.oom_kill).filter(|_| had_enough(pod)) else { continue };
         if kill.time.is_some_and(|time| context.has_passed(time.plus(OOM_COUNTS_FOR))) {
@@ -108,13 +129,13 @@ fn killed_at<'a>(working: &'a WorkingVpa<'_>, name: &str, allowed: f64) -> Read<
     Ok(killed)
 }
 
-/// Makes it an error where a proposal caps memory below the lower bound, and lower than it was.
+/// Makes it an error where a proposal caps memory below what the pods need, and lower than it was.
 pub fn newly_starved(before: &[Finding], after: &mut [Finding]) {
     let earlier: HashMap<&str, f64> = before.iter().filter_map(|it| Some((it.id.as_str(), it.starved_at?))).collect();
     for finding in after {
         if finding.starved_at.is_some_and(|new| earlier.get(finding.id.as_str()).is_none_or(|old| new < *old)) {
             finding.severity = Severity::Error;
-            finding.message += " That is below today's lower bound, so its pods would run short of memory.";
+            finding.message += " That is less than its pods need today.";
             finding.fix = finding.fix.replace(OPTIONAL, NEEDED);
         }
     }

@@ -1,31 +1,25 @@
-//! What the rules on effects read besides a VPA and its pods: the clock, the log, and what
-//! constrains the namespace. What all its VPAs share is read once.
+//! What the rules on effects read besides a VPA and its pods: the clock, the log, and the model's surroundings.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Unchecked;
-use crate::model::{Action, Body, Class, Kind, Logged, Object, Origin, Quota, Range, Read, Span, Text, Time, View};
+use crate::model::{Action, Class, Kind, Logged, Object, Origin, Read, Span, Time, View};
 use crate::rules::findings::Scope;
-use crate::rules::upstream::capping::Ranges;
+use crate::rules::upstream::surroundings::{Surroundings, once};
 
 pub const HOUR: Duration = Duration::from_secs(3_600);
 
 pub struct RuleContext<'a> {
     pub scope: Scope<'a>,
+    pub around: Surroundings<'a>,
     /// Of the subject that is being examined.
     pub unchecked: RefCell<BTreeSet<Unchecked>>,
     /// When time alone may change the outcome of that subject.
-    pub due: Cell<Option<Time>>,
-    ranges: OnceCell<Ranges>,
-    quotas: OnceCell<Quotas>,
-    has_budgets: OnceCell<bool>,
+    due: Cell<Option<Time>>,
     last_hour: OnceCell<Span>,
 }
-
-/// By a quota's name for a resource: the least that any allows, and that quota's name.
-pub type Quotas = BTreeMap<Text, (f64, Text)>;
 
 /// Since when a VPA has been in some state.
 pub enum Since {
@@ -36,17 +30,10 @@ pub enum Since {
     NotYet,
 }
 
-fn once<T>(cell: &OnceCell<T>, read: impl FnOnce() -> Read<T>) -> Read<&T> {
-    match cell.get() {
-        Some(known) => Ok(known),
-        None => read().map(|value| cell.get_or_init(|| value)),
-    }
-}
-
 impl<'a> RuleContext<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
-        let (unchecked, due, ranges, quotas, has_budgets, last_hour) = Default::default();
-        Self { scope, unchecked, due, ranges, quotas, has_budgets, last_hour }
+        let (unchecked, due, last_hour) = Default::default();
+        Self { scope, around: scope.surroundings(), unchecked, due, last_hour }
     }
 
     pub fn view(&self) -> &dyn View {
@@ -61,6 +48,11 @@ impl<'a> RuleContext<'a> {
         time <= self.scope.now
     }
 
+    /// Of the subject that has just been examined.
+    pub fn take_due(&self) -> Option<Time> {
+        self.due.take().into_iter().chain(self.around.due.take()).min()
+    }
+
     pub fn could_not_check(&self, what: Unchecked) {
         self.unchecked.borrow_mut().insert(what);
     }
@@ -72,49 +64,6 @@ impl<'a> RuleContext<'a> {
             self.could_not_check(or_else);
         }
         is_seen
-    }
-
-    fn bodies(&self, kind: &Kind) -> impl Iterator<Item = Read<(Text, Body)>> {
-        let objects = self.view().list(Range::of(kind, Some(self.scope.namespace)));
-        objects.map(|object| object.map(|object| (object.key.name.clone(), object.body.clone())))
-    }
-
-    /// The LimitRanges that can be seen, and whether what follows from them is all there is to it.
-    pub fn ranges(&self) -> Read<(&Ranges, bool)> {
-        let ranges = once(&self.ranges, || {
-            self.bodies(&Kind::LIMIT_RANGE).try_fold(Ranges::default(), |mut ranges, body| {
-                if let (_, Body::LimitRange(items)) = body? {
-                    items.iter().for_each(|item| ranges.add(item));
-                }
-                Ok(ranges)
-            })
-        })?;
-        if ranges.bounds_pods {
-            self.could_not_check(Unchecked::PodLimits);
-        }
-        Ok((ranges, self.sees(&Kind::LIMIT_RANGE, Unchecked::LimitRanges) && !ranges.bounds_pods))
-    }
-
-    /// Those that count every pod.
-    pub fn quotas(&self) -> Read<&Quotas> {
-        self.sees(&Kind::QUOTA, Unchecked::Quotas);
-        once(&self.quotas, || {
-            let mut least = Quotas::new();
-            for body in self.bodies(&Kind::QUOTA) {
-                let (name, Body::Quota(Quota { hard, is_scoped: false })) = body? else { continue };
-                for (resource, amount) in hard.into_iter().filter_map(|(it, amount)| Some((it, amount.value()?))) {
-                    if least.get(&resource).is_none_or(|(held, _)| amount < *held) {
-                        least.insert(resource, (amount, name.clone()));
-                    }
-                }
-            }
-            Ok(least)
-        })
-    }
-
-    /// Whether the namespace has any PodDisruptionBudget.
-    pub fn has_budgets(&self) -> Read<bool> {
-        once(&self.has_budgets, || Ok(self.bodies(&Kind::DISRUPTION_BUDGET).next().transpose()?.is_some())).copied()
     }
 
     /// From a time to the state that is examined.

@@ -1,9 +1,7 @@
 //! A pod that fits as its template has it, and does not as VPA sizes it.
 //!
-//! The sums leave out overhead and other workloads, and count init containers only against the template.
-//! So they err on the side of not blaming VPA.
+//! Overhead, DaemonSets and taints are left out, so it errs on the side of not blaming VPA.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,56 +9,21 @@ use itertools::Itertools;
 
 use super::Unchecked;
 use super::working_vpa::WorkingVpa;
-use crate::model::{Container, Kind, Object, Pod, QuotaRefusal, Read, Resource, Severity, abridged, clipped, count};
+use crate::model::{Kind, Object, QuotaRefusal, Read, Resource, Severity, abridged, clipped, count};
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::node_groups::capacity::Size;
-use crate::rules::upstream::capping::Ranges;
 use crate::rules::upstream::owners;
+use crate::rules::upstream::size::{Footprint, Part, PodSize};
+use crate::rules::upstream::webhook::NoRoom;
 
 /// Time enough for an autoscaler to add a node of a size that is not known.
 const SCALE_UP: Duration = Duration::from_secs(600);
 
-/// A pod's sums.
-#[derive(Default)]
-struct Footprint {
-    requests: BTreeMap<Resource, f64>,
-    limits: BTreeMap<Resource, f64>,
-}
-
-impl Footprint {
-    /// With `sizer`, the least that its webhook would make of it. Without, the most that it takes as it is.
-    fn of(containers: &[Container], sizer: Option<(&WorkingVpa<'_>, &Ranges)>) -> Self {
-        let mut sums = Self::default();
-        for (container, resource) in
-            containers.iter().filter(|it| !it.init || sizer.is_none()).cartesian_product(Resource::ALL)
-        {
-            let sized = sizer
-                .and_then(|(working, ranges)| working.sized(container, ranges).find(|it| it.0.resource == resource));
-            let (request, limit) = match sized {
-                Some((capping, _, target)) => {
-                    let (request, _) = capping.apply(target);
-                    (Some(request), capping.limit_for(request))
-                }
-                None => (resource.of(&container.requests), resource.of(&container.limits)),
-            };
-            *sums.requests.entry(resource).or_default() += request.unwrap_or(0.0);
-            *sums.limits.entry(resource).or_default() += limit.unwrap_or(0.0);
-        }
-        sums
-    }
-
-    fn size(&self) -> Size {
-        Resource::ALL.map(|resource| self.requests.get(&resource).copied().unwrap_or(0.0))
-    }
-
-    /// By a quota's name for it, such as `limits.memory`.
-    fn counted_as(&self, name: &str) -> Option<(Resource, f64)> {
-        let (sums, resource) = match name.strip_prefix("limits.") {
-            Some(resource) => (&self.limits, resource),
-            None => (&self.requests, name.trim_start_matches("requests.")),
-        };
-        sums.get_key_value(&Resource::named(resource)?).map(|(resource, sum)| (*resource, *sum))
-    }
+/// A template does not show which init containers go on running, so all are counted.
+fn at_most(pod: &PodSize) -> Footprint {
+    let mut pod = pod.clone();
+    pod.containers.iter_mut().for_each(|container| container.part = Part::Main);
+    pod.footprint()
 }
 
 fn show(size: Size) -> String {
@@ -71,21 +34,20 @@ fn show(size: Size) -> String {
         .join(", ")
 }
 
-pub(super) fn examine(working: &WorkingVpa<'_>) -> Read<Vec<Finding>> {
-    let (ranges, is_exact) = working.context.ranges()?;
-    let containers = working.next_pod(ranges);
-    let (plain, sized) = (Footprint::of(&containers, None), Footprint::of(&containers, Some((working, ranges))));
-    let findings = [on_nodes(working, &plain, &sized), in_quota(working, &plain, &sized)?];
+pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Vec<Finding>> {
+    let (next_pod, is_exact) = (working.next_pod()?, working.sees_caps());
+    let (plain, sized) = (at_most(&next_pod.plain), next_pod.created().footprint());
+    let findings = [on_nodes(working, plain, sized), in_quota(working, plain, sized)?, in_ranges(working)?];
     // A cap that is out of sight may yet make it fit.
     Ok(findings.into_iter().flatten().filter(|it| is_exact || it.severity == Severity::Error).collect())
 }
 
-fn on_nodes(working: &WorkingVpa<'_>, plain: &Footprint, sized: &Footprint) -> Option<Finding> {
-    let capacity = working.context.scope.capacity;
+fn on_nodes(working: &WorkingVpa<'_, '_>, plain: Footprint, sized: Footprint) -> Option<Finding> {
+    let capacity = &working.context.scope.platform.capacity;
     let pending =
-        working.live().filter(|(counted, pod)| pod.status.is_unschedulable && counted.object.meta.is_admitted());
-    let size = |pod: &Pod| Footprint::of(&pod.sized_containers().collect_vec(), None).size();
-    let pending = pending.map(|(counted, pod)| (&counted.object, size(pod))).collect_vec();
+        working.managed.live().filter(|(object, pod)| pod.status.is_unschedulable && object.meta.is_admitted());
+    let pending =
+        pending.map(|(object, pod)| (object, PodSize::of(&object.meta, pod).footprint().on_node())).collect_vec();
     let Ok(largest) = &capacity.largest else {
         if !pending.is_empty() {
             working.context.could_not_check(Unchecked::Nodes);
@@ -97,11 +59,10 @@ fn on_nodes(working: &WorkingVpa<'_>, plain: &Footprint, sized: &Footprint) -> O
     let is_stuck =
         |(pod, size): &(&Arc<Object>, Size)| is_too_large(*size) && (!capacity.is_partial || has_waited(pod));
     let stuck = pending.into_iter().filter(is_stuck).collect_vec();
-    // Once the target fits again, an updater that may evict replaces a stuck pod by itself.
-    let is_replaced = working.record.evicts() && working.live().count() as i64 >= working.min_replicas();
-    let left_behind = stuck.first().filter(|_| !is_replaced).map(|(_, size)| *size);
-    let size = Some(sized.size()).filter(|size| is_too_large(*size)).or(left_behind)?;
-    if is_too_large(plain.size()) {
+    // The updater never sees a pod that has no node, so a stuck one stays when the target fits again.
+    let left_behind = stuck.first().map(|(_, size)| *size);
+    let size = Some(sized.on_node()).filter(|size| is_too_large(*size)).or(left_behind)?;
+    if is_too_large(plain.on_node()) {
         return None;
     }
     let (severity, effect) = match stuck.is_empty() {
@@ -121,20 +82,28 @@ fn on_nodes(working: &WorkingVpa<'_>, plain: &Footprint, sized: &Footprint) -> O
         abridged(largest.iter().map(|size| show(*size)), "; or ")
     );
     let then = if left_behind.is_some() { " Then delete the Pending pods." } else { "" };
-    let fix = format!("Set maxAllowed below what a node has free beside its DaemonSets, or add larger nodes.{then}");
+    let lower = if working.vpa.record.startup_boost {
+        "Lower the startup boost, which comes after the caps, or set"
+    } else {
+        "Set"
+    };
+    let fix =
+        format!("{lower} maxAllowed below what a node has free beside its DaemonSets, or add larger nodes.{then}");
     Some(Finding { severity, ..working.finding(Reason::DoesNotFit, message, fix).about("nodes") })
 }
 
-fn in_quota(working: &WorkingVpa<'_>, plain: &Footprint, sized: &Footprint) -> Read<Option<Finding>> {
-    let replicas = working.replicas().unwrap_or(1).max(0);
-    let exceeded = working.context.quotas()?.iter().find_map(|(name, (hard, quota))| {
-        let ((resource, before), (_, after)) = (plain.counted_as(name)?, sized.counted_as(name)?);
-        let is_cause = before * replicas as f64 <= *hard && after * replicas as f64 > hard * (1.0 + 1e-9);
-        is_cause.then_some((name.as_str(), quota.as_str(), [after, *hard].map(|value| resource.show(value))))
+fn in_quota(working: &WorkingVpa<'_, '_>, plain: Footprint, sized: Footprint) -> Read<Option<Finding>> {
+    let (managed, replicas) = (&working.managed, working.managed.replicas().unwrap_or(1).max(0).unsigned_abs());
+    working.context.sees(&Kind::QUOTA, Unchecked::Quotas);
+    let entries = &working.context.around.quotas()?.entries;
+    let exceeded = entries.iter().find_map(|entry| {
+        let is_cause = entry.of(plain.times(replicas)) <= entry.hard && entry.of(sized.times(replicas)) > entry.hard;
+        let figures = || [entry.of(sized), entry.hard].map(|amount| entry.resource.show_units(amount));
+        is_cause.then(|| (entry.name.as_str(), entry.quota.as_str(), figures()))
     });
     // A rolling update's extra pod may be refused for a while, and so may one whose predecessor has yet to leave.
-    let is_leaving = working.pods.selected.iter().any(|pod| pod.object.meta.deleting.is_some());
-    let is_short = (working.live().count() as i64) < replicas && (!is_leaving || exceeded.is_some());
+    let is_leaving = managed.pods.iter().any(|pod| pod.meta.deleting.is_some());
+    let is_short = (managed.live().count() as u64) < replicas && (!is_leaving || exceeded.is_some());
     let refusal = if is_short { refusal(working)? } else { None };
     let (name, quota, severity, effect) = match (refusal.as_ref().and_then(|it| refused_for_size(it, plain)), exceeded)
     {
@@ -148,7 +117,16 @@ fn in_quota(working: &WorkingVpa<'_>, plain: &Footprint, sized: &Footprint) -> R
             };
             (name, quota, severity, format!("{each} for each of {pods}, of {hard} in all. New pods {are} refused"))
         }
-        (None, None) => return Ok(None),
+        (None, None) if entries.is_empty() => return Ok(None),
+        (None, None) => match &working.forecast()?.no_room {
+            Some(NoRoom::OverQuota(over)) if over.used.saturating_add(over.entry.of(plain)) <= over.entry.hard => (
+                &*over.entry.name,
+                &*over.entry.quota,
+                Severity::Warning,
+                format!("after an eviction, {}, and will be refused", over.figures()),
+            ),
+            _ => return Ok(None),
+        },
     };
     let (name, quota) = (clipped(name), clipped(quota));
     let message =
@@ -163,27 +141,41 @@ fn in_quota(working: &WorkingVpa<'_>, plain: &Footprint, sized: &Footprint) -> R
     Ok(Some(Finding { severity, ..working.finding(Reason::DoesNotFit, message, fix).about("quota") }))
 }
 
+/// VPA's own caps come after a LimitRange's, and may push a pod out of it again.
+fn in_ranges(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
+    let (next_pod, ranges) = (working.next_pod()?, working.context.around.ranges()?);
+    let Some(cause) = next_pod.invalid.as_ref().filter(|_| ranges.refusal(&next_pod.plain).is_none()) else {
+        return Ok(None);
+    };
+    let is_refused = working.managed.target.workload().is_some_and(|workload| workload.failure.is_some());
+    let (severity, are) = if is_refused { (Severity::Error, "are") } else { (Severity::Warning, "will be") };
+    let message = format!("As it sizes them, new pods of {} {are} refused: {cause}.", working.link);
+    let fix =
+        "Bring minAllowed, maxAllowed and any startup boost within that, or set controlledValues to RequestsOnly.";
+    Ok(Some(Finding { severity, ..working.finding(Reason::DoesNotFit, message, fix.into()).about("limits") }))
+}
+
 /// A Deployment repeats its ReplicaSet's failure, but a custom owner need not.
-fn refusal(working: &WorkingVpa<'_>) -> Read<Option<QuotaRefusal>> {
+fn refusal(working: &WorkingVpa<'_, '_>) -> Read<Option<QuotaRefusal>> {
     let of = |owner: &Object| owner.workload()?.failure.clone()?.quota;
-    if Kind::WELL_KNOWN.contains(&working.target.key.kind) {
-        return Ok(of(working.target));
+    if Kind::WELL_KNOWN.contains(&working.managed.target.key.kind) {
+        return Ok(of(&working.managed.target));
     }
     let (view, links) = (working.context.view(), std::slice::from_ref(working.link));
-    let sets = owners::descendants_among(view, &working.vpa.key.namespace, links, Some(&[Kind::REPLICA_SET]))?;
+    let sets = owners::descendants_among(view, &working.object.key.namespace, links, Some(&[Kind::REPLICA_SET]))?;
     let mut of_sets = view.objects(sets).filter_map_ok(|set| of(&set));
-    of(working.target).map(Ok).or_else(|| of_sets.next()).transpose()
+    of(&working.managed.target).map(Ok).or_else(|| of_sets.next()).transpose()
 }
 
 /// The resource, the quota and the figures, if the template's own pod would have been let in.
-fn refused_for_size<'a>(refusal: &'a QuotaRefusal, plain: &Footprint) -> Option<(&'a str, &'a str, String)> {
+fn refused_for_size<'a>(refusal: &'a QuotaRefusal, plain: Footprint) -> Option<(&'a str, &'a str, String)> {
     let figures = refusal.requested.iter().map(|(name, requested)| {
         let (resource, own) = plain.counted_as(name)?;
         let [used, limited] = [&refusal.used, &refusal.limited].map(|amounts| amounts.get(name)?.value());
         let [requested, used, limited] = [requested.value()?, used?, limited?];
         let [asks, taken, all] = [requested, used, limited].map(|value| resource.show(value));
         let effect = format!("a new pod asks for {asks}, with {taken} of {all} in use, and is refused");
-        (used + own <= limited * (1.0 + 1e-9)).then_some((name.as_str(), refusal.name.as_str(), effect))
+        (used + resource.value(own) <= limited * (1.0 + 1e-9)).then_some((name.as_str(), refusal.name.as_str(), effect))
     });
     figures.collect::<Option<Vec<_>>>()?.into_iter().next()
 }

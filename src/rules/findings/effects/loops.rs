@@ -10,14 +10,14 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::context::HOUR;
-use super::working_vpa::{Roles, WorkingVpa};
+use super::working_vpa::WorkingVpa;
 use super::{RuleContext, Unchecked};
 use crate::model::{
     IndexKey, Key, Kind, Link, Object, Origin, Pod, Read, Resource, Seq, Span, Text, Time, show_duration,
 };
-use crate::rules::findings::pod_index::PodIndex;
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::history::{evictions, lineage};
+use crate::rules::upstream::managed::Roles;
 use crate::rules::upstream::{overlap, owners};
 
 const FUTILE_EVICTIONS: usize = 4;
@@ -66,8 +66,8 @@ fn lives(context: &RuleContext<'_>, pod: &Key, span: Span) -> Read<Vec<Life>> {
 }
 
 /// For a VPA that could be in a loop.
-pub(super) fn note_blind_spots(working: &WorkingVpa<'_>) {
-    if working.record.evicts() && working.live().any(|(_, pod)| pod.is_running()) {
+pub(super) fn note_blind_spots(working: &WorkingVpa<'_, '_>) {
+    if working.vpa.record.evicts() && working.managed.live().any(|(_, pod)| pod.is_running()) {
         match working.context.scope.log.is_kept {
             true => drop(working.context.sees(&Kind::EVENT, Unchecked::Evictions)),
             false => working.context.could_not_check(Unchecked::History),
@@ -76,7 +76,7 @@ pub(super) fn note_blind_spots(working: &WorkingVpa<'_>) {
 }
 
 /// Those of the whole namespace, since an Event names only a pod.
-pub fn examine(context: &RuleContext<'_>, index: &mut PodIndex<'_>) -> Read<Vec<Finding>> {
+pub fn examine(context: &RuleContext<'_>) -> Read<Vec<Finding>> {
     let (view, namespace, now) = (context.view(), context.scope.namespace, context.scope.now);
     if ![Kind::EVENT, Kind::POD].iter().all(|kind| view.sources().shows(kind, namespace)) {
         return Ok(Vec::new());
@@ -119,7 +119,8 @@ pub fn examine(context: &RuleContext<'_>, index: &mut PodIndex<'_>) -> Read<Vec<
     for (link, target, mut pods) in by_top.into_values().filter(|(.., pods)| pods.len() >= FUTILE_EVICTIONS) {
         let oldest = pods.iter().map(|life| life.last.meta.created).min().flatten();
         let followed: HashSet<Key> = pods.iter().map(|life| life.last.key.clone()).collect();
-        for pod in index.owned_by(&target)?.iter().map(|counted| &counted.object) {
+        let owned = context.around.pods.borrow_mut().owned_by(&target)?;
+        for pod in owned.iter().map(|counted| &counted.object) {
             if pod.meta.created >= oldest && !followed.contains(&pod.key) {
                 pods.extend(lives(context, &pod.key, span)?);
             }

@@ -21,64 +21,47 @@ pub use context::RuleContext;
 pub use flapping::examine as flapping;
 pub use loops::examine as loops;
 pub use unchecked::Unchecked;
-pub use working_vpa::Roles;
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use super::finding::Finding;
 use super::pods::TargetPods;
-use crate::model::{ContainerRecommendation, Object, Read, Recommendation, Resource, VpaSettings};
+use crate::model::{Object, Read};
+use crate::rules::upstream::capping::Autoscaler;
+use crate::rules::upstream::managed::{Managed, Roles};
 use working_vpa::WorkingVpa;
 
 pub fn examine(
     context: &RuleContext<'_>,
-    vpa: &Object,
+    object: &Object,
     roles: &Roles,
-    (target, pods): (&Object, &TargetPods),
+    (target, pods): (&Arc<Object>, &TargetPods),
 ) -> Read<Vec<Finding>> {
-    let (Some(record), Some(link)) = (vpa.vpa(), vpa.target()) else { return Ok(Vec::new()) };
-    let Some(settings) = &record.settings() else { return Ok(Vec::new()) };
-    let recommendation = next_recommendation(context, vpa, settings)?;
-    let working =
-        WorkingVpa { context, vpa, record, settings, recommended: recommendation.by_container(), link, target, pods };
+    let recommendation = context.view().with_recommendation(&object.key)?.map(|it| it.version.recommendation);
+    let vpa = Autoscaler::of(object, &recommendation.unwrap_or_default()).map(Rc::new);
+    let (Some(vpa), Some(link)) = (&vpa, object.target()) else { return Ok(Vec::new()) };
+    let selected = pods.selected.iter().map(|pod| Arc::clone(&pod.object)).collect();
+    let managed = Managed::new(context.view(), Arc::clone(target), selected, roles, vpa)?;
+    let (containers, next_pod, forecast) = (&pods.containers, OnceCell::new(), OnceCell::new());
+    let working = WorkingVpa { context, object, vpa, link, containers, managed, next_pod, forecast };
 
     let mut findings = Vec::from_iter(recommender::silent(&working)?);
-    if roles.sizer.as_ref() == Some(&vpa.key) {
+    if roles.sizer.as_ref() == Some(&object.key) {
         findings.extend(admission::missed(&working)?);
-        if record.applies_recommendations() && !working.recommended.is_empty() {
+        let is_sizing = vpa.record.applies_recommendations() && vpa.recommended() > 0;
+        if is_sizing {
             findings.extend(capped::examine(&working)?);
+        }
+        if is_sizing || vpa.record.startup_boost {
             findings.extend(fit::examine(&working)?);
         }
     }
-    if roles.updater.as_ref() == Some(&vpa.key) {
+    if roles.updater.as_ref() == Some(&object.key) {
         findings.extend(updater::blocked(&working)?);
         findings.extend(updater::all_at_once(&working)?);
         loops::note_blind_spots(&working);
     }
     Ok(findings)
-}
-
-/// Where a proposal lifts the cap that holds a target, the recommender will release it in its next pass.
-/// A target that the stored policy does not explain is held by the recommender's own flags, and stays.
-fn next_recommendation(context: &RuleContext<'_>, vpa: &Object, settings: &VpaSettings) -> Read<Recommendation> {
-    let current = context.view().with_recommendation(&vpa.key)?;
-    let mut recommendation = current.map(|it| it.version.recommendation).unwrap_or_default();
-    let explains = |settings: &VpaSettings, it: &ContainerRecommendation| {
-        let policy = settings.policy(&it.container_name);
-        Resource::ALL.into_iter().all(|resource| {
-            let [target, others @ ..] = [&it.target, &it.uncapped_target, &policy.min_allowed, &policy.max_allowed]
-                .map(|amounts| resource.of(amounts));
-            others.contains(&target)
-        })
-    };
-    let is_unexplained = |it: &&mut ContainerRecommendation| !it.uncapped_target.is_empty() && !explains(settings, it);
-    let unexplained = Vec::from_iter(recommendation.containers.make_mut().iter_mut().filter(is_unexplained));
-    if !unexplained.is_empty() {
-        let log = context.scope.log;
-        let stored = log.history.version_before(&vpa.key, log.seq.saturating_add(1))?;
-        let stored = stored.and_then(|it| it.object.vpa()?.settings()).unwrap_or_default();
-        unexplained
-            .into_iter()
-            .filter(|it| explains(&stored, it))
-            .for_each(|it| it.target = it.uncapped_target.clone());
-    }
-    Ok(recommendation)
 }

@@ -20,10 +20,10 @@ const CONDITIONS: [(&str, &str); 4] = [
 
 /// Since when a pod has run, looking no further back than needed. A pod may have waited long for a node,
 /// which only the log shows. Otherwise it has run since its creation, and a manifest's for ever.
-fn running_since(working: &WorkingVpa<'_>) -> Read<Option<Time>> {
+fn running_since(working: &WorkingVpa<'_, '_>) -> Read<Option<Time>> {
     let (from, mut starts) = (working.context.scope.now.minus(PATIENCE), Vec::new());
     let runs = |object: &Object| object.pod().is_some_and(Pod::is_running);
-    for pod in working.live().map(|(counted, _)| &counted.object).filter(|pod| runs(pod)) {
+    for pod in working.managed.live().map(|(pod, _)| pod).filter(|pod| runs(pod)) {
         let mut since = pod.meta.created.unwrap_or_default();
         lineage::follow(
             working.context.scope.log.history,
@@ -44,18 +44,18 @@ fn running_since(working: &WorkingVpa<'_>) -> Read<Option<Time>> {
     Ok(starts.into_iter().min())
 }
 
-pub(super) fn silent(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
-    let Some(created) = working.vpa.meta.created else { return Ok(None) };
-    let is_wanted = |name: &Text| Resource::ALL.iter().any(|it| working.settings.policy(name).controls(*it));
-    if !working.recommended.is_empty() || !working.pods.containers.main.iter().any(is_wanted) {
+pub(super) fn silent(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
+    let Some(created) = working.object.meta.created else { return Ok(None) };
+    let is_wanted = |name: &Text| Resource::ALL.iter().any(|it| working.vpa.settings.policy(name).controls(*it));
+    if working.vpa.recommended() > 0 || !working.containers.main.iter().any(is_wanted) {
         return Ok(None);
     }
     let Some(first_pod) = running_since(working)? else { return Ok(None) };
-    let conditions = &working.settings.conditions;
+    let conditions = &working.vpa.settings.conditions;
     let holding =
         |(r#type, status): &(&str, &str)| conditions.iter().find(|it| it.r#type == *r#type && it.status == *status);
     let withdrawn = holding(&("RecommendationProvided", "False")).and_then(|it| it.last_transition_time);
-    let on_target = match working.context.since(working.vpa, working.context.scope.now.minus(PATIENCE), |_| true)? {
+    let on_target = match working.context.since(working.object, working.context.scope.now.minus(PATIENCE), |_| true)? {
         Since::Known(since) => since,
         Since::AtLeast(_) => created,
         Since::NotYet => return Ok(None),
@@ -64,8 +64,13 @@ pub(super) fn silent(working: &WorkingVpa<'_>) -> Read<Option<Finding>> {
         return Ok(None);
     }
 
-    let name = clipped(working.settings.recommender.as_deref().unwrap_or("default"));
+    let name = clipped(working.vpa.settings.recommender.as_deref().unwrap_or("default"));
+    let idle = working.context.around.setup.recommender_idle(working.vpa.settings.recommender.as_deref());
     let (said, fix) = match CONDITIONS.iter().find_map(holding) {
+        _ if let Some(idle) = idle => (
+            format!("does not work on it: {idle}"),
+            "Make sure that the recommender runs, and that it watches this namespace.".to_owned(),
+        ),
         Some(condition) => {
             let why = condition.message.as_deref().filter(|it| !it.is_empty()).map(|it| format!(": {:?}", clipped(it)));
             let said = format!("says {}={}{}", condition.r#type, condition.status, why.unwrap_or_default());

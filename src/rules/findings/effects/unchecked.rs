@@ -11,7 +11,6 @@ pub enum Unchecked {
     Evictions,
     Budgets,
     LimitRanges,
-    PodLimits,
     Quotas,
     Nodes,
 }
@@ -24,7 +23,7 @@ impl Unchecked {
             Self::Activation => &[NotAdmitted],
             Self::Evictions => &[EvictionLoop],
             Self::Budgets => &[UpdateBlocked, EvictsAllAtOnce],
-            Self::LimitRanges | Self::PodLimits => &[RecommendationCapped, UpdateBlocked, DoesNotFit],
+            Self::LimitRanges => &[RecommendationCapped, UpdateBlocked, DoesNotFit],
             Self::Quotas | Self::Nodes => &[DoesNotFit],
         }
     }
@@ -35,7 +34,7 @@ impl Unchecked {
     }
 
     /// It names the namespace only where the cause is particular to that.
-    pub fn describe(self, Scope { view, namespace, capacity, .. }: Scope<'_>) -> String {
+    pub fn describe(self, Scope { view, namespace, platform, .. }: Scope<'_>) -> String {
         let blind = |kind: &Kind| {
             let is_alike = view.sources().state(kind, "") == view.sources().state(kind, namespace);
             view.sources()
@@ -51,11 +50,13 @@ impl Unchecked {
             Self::Evictions => blind(&Kind::EVENT),
             Self::Budgets => blind(&Kind::DISRUPTION_BUDGET),
             Self::LimitRanges => blind(&Kind::LIMIT_RANGE),
-            Self::PodLimits => format!("a LimitRange in {namespace} bounds whole pods, which is not simulated"),
             Self::Quotas => blind(&Kind::QUOTA),
-            Self::Nodes => {
-                capacity.largest.clone().err().unwrap_or_else(|| "nodes of an unknown size may be added".into())
-            }
+            Self::Nodes => platform
+                .capacity
+                .largest
+                .clone()
+                .err()
+                .unwrap_or_else(|| "nodes of an unknown size may be added".into()),
         };
         format!("not checked for {}: {cause}", itertools::join(self.hides(), ", "))
     }

@@ -92,7 +92,9 @@ fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<(Option<Time>, String)> {
         old.iter().flat_map(|pod| &pod.status.containers).map(|it| (&it.name, it)).collect();
     let killed = new.status.containers.iter().filter(|status| {
         let (Some(kill), was) = (status.oom_kill, earlier.get(&status.name)) else { return false };
-        was.is_none_or(|was| was.oom_kill != Some(kill) || kill.time.is_none() && was.restarts < status.restarts)
+        was.is_none_or(|was| {
+            was.oom_kill.map(|old| old.time) != Some(kill.time) || kill.time.is_none() && was.restarts < status.restarts
+        })
     });
     let limits = || new.containers.iter().cloned().chain(new.sized_containers()).map(|it| (it.name, it.limits));
     let (killed, memory) = (killed.collect_vec(), Resource::Memory);

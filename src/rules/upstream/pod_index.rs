@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::owners::{self, LinkState};
 use crate::budget;
 use crate::model::{IndexKey, Kind, Link, Matcher, Object, Range, Read, Selector, Text, View};
-use crate::rules::upstream::owners::{self, LinkState};
 
 /// The search for the pods that a selector catches ends with this many workloads.
 const MAX_WORKLOADS: usize = 20;
@@ -156,6 +156,14 @@ impl<'a> PodIndex<'a> {
         });
         owned.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(owned)
+    }
+
+    /// The pods that a selector fits, live or not.
+    pub fn selected_by(&mut self, selector: &Selector) -> Read<Vec<Arc<Object>>> {
+        let (all, matcher) = (self.all()?, Matcher::new(selector));
+        let candidates = all.candidates(selector)?;
+        budget::check()?;
+        Ok(all.at(&candidates).filter(|pod| pod.fits(&matcher)).map(|pod| Arc::clone(&pod.object)).collect())
     }
 
     pub fn caught_by(&mut self, selector: &Selector) -> Read<Rc<Caught>> {

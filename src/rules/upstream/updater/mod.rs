@@ -1,0 +1,18 @@
+//! What upstream's updater does to a workload's pods, pass after pass, and why.
+//!
+//! ```text
+//! pods ─`replicas`─► Replica ─`motive`: does it want to?─► `passes`: may it? ─► `forecast`: until nothing is left
+//! ```
+
+mod budgets;
+mod forecast;
+mod motive;
+mod passes;
+mod replicas;
+mod step;
+
+pub use forecast::{Forecast, Tally};
+pub use motive::motive_for;
+pub use passes::{Conditions, Passes};
+pub use replicas::Replicas;
+pub use step::{Action, Cause, Motive, Next, Obstacle, Step};

@@ -1,0 +1,191 @@
+//! A workload's pods as the updater sees them, in groups by their direct controller.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::budget;
+use crate::model::{Kind, Labels, Link, Meta, Object, Pod, Read, Resize, Text, Time};
+use crate::rules::upstream::managed::Managed;
+use crate::rules::upstream::size::PodSize;
+use crate::rules::upstream::surroundings::Surroundings;
+
+/// A pod that is not ready at this age is not just starting.
+const STARTUP: Duration = Duration::from_secs(600);
+/// No more are made up for a controller that lacks pods.
+const MAX_MISSING: i64 = 5_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Its controller wants it, and it does not exist.
+    Missing,
+    Unscheduled,
+    /// On a node.
+    Pending,
+    Unready,
+    Ready,
+}
+
+#[derive(Clone)]
+pub struct Replica {
+    /// Empty for one that is yet to be created.
+    pub name: Text,
+    pub group: usize,
+    pub labels: Labels,
+    pub size: Rc<PodSize>,
+    pub stage: Stage,
+    /// Whether it is on its way to being ready.
+    pub is_starting: bool,
+    pub started: Time,
+    /// The containers whose last run was ended by an OOM kill, each with how long that run was.
+    pub oom_kills: Vec<(Text, Duration)>,
+    pub resize: Option<(Resize, Option<Time>)>,
+    /// The containers in their startup boost.
+    pub boosted: Vec<Text>,
+    pub ready_since: Option<Time>,
+    pub restarts_on_resize: bool,
+}
+
+/// How many replicas the updater takes a controller to have.
+#[derive(Clone, Copy)]
+pub enum Scale {
+    Wanted(i64),
+    /// A DaemonSet's ready pods, with how many more its status had than could be counted.
+    Ready(i64),
+    /// A Job's pods.
+    Existing,
+    /// Any other kind counts as having none, so every pod is one to spare.
+    Uncounted,
+}
+
+#[derive(Clone, Default)]
+pub struct Replicas {
+    pub pods: Vec<Replica>,
+    pub groups: Vec<Scale>,
+    /// Whether they only stand for the workload's pods, so that no status is about them.
+    pub are_made_up: bool,
+}
+
+impl Replica {
+    pub fn is_seen(&self) -> bool {
+        !matches!(self.stage, Stage::Missing | Stage::Unscheduled)
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self.stage, Stage::Unready | Stage::Ready)
+    }
+
+    pub fn of(meta: &Meta, pod: &Pod, size: Rc<PodSize>) -> Self {
+        let progress = pod.progress();
+        let stage = match pod.node {
+            None => Stage::Unscheduled,
+            Some(_) if pod.is_ready() => Stage::Ready,
+            Some(_) if pod.phase.as_deref().is_none_or(|phase| phase == "Pending") => Stage::Pending,
+            Some(_) => Stage::Unready,
+        };
+        let kills = pod.status.containers.iter().filter_map(|status| {
+            let kill = status.oom_kill?;
+            Some((status.name.clone(), kill.time?.since(kill.started?)))
+        });
+        Self {
+            name: Text::new(),
+            group: 0,
+            labels: meta.labels.clone(),
+            size,
+            stage,
+            is_starting: false,
+            started: progress.started.or(meta.created).unwrap_or_default(),
+            oom_kills: kills.collect(),
+            resize: pod.status.resize.map(|resize| (resize, progress.resizing_since)),
+            boosted: meta
+                .annotations
+                .keys()
+                .filter_map(|key| key.strip_prefix(Meta::STARTUP_BOOST))
+                .map(Text::from)
+                .collect(),
+            ready_since: progress.ready_since,
+            restarts_on_resize: pod.restarts_on_resize,
+        }
+    }
+
+    /// The pod that its controller makes in its place.
+    pub fn successor(&self, size: &Rc<PodSize>, stage: Stage, now: Time) -> Self {
+        let (name, oom_kills, resize, boosted, ready_since, is_starting) = Default::default();
+        let (labels, size) = (self.labels.clone(), Rc::clone(size));
+        Self { name, labels, size, stage, is_starting, started: now, oom_kills, resize, boosted, ready_since, ..*self }
+    }
+}
+
+impl Replicas {
+    /// The live pods in their order, and then those that are missing.
+    pub fn of(around: &Surroundings<'_>, managed: &Managed) -> Read<Self> {
+        let (mut pods, mut last) = (Vec::<Replica>::new(), None::<&Object>);
+        let (mut controllers, mut places) = (Vec::<&Link>::new(), HashMap::new());
+        for (object, pod) in managed.live() {
+            budget::check()?;
+            let Some(controller) = object.controller() else { continue };
+            let group = *places.entry((&controller.kind, &controller.name)).or_insert(controllers.len());
+            controllers.extend((group == controllers.len()).then_some(controller));
+            let same = pods.last().filter(|_| last.is_some_and(|last| PodSize::is_same(last, object)));
+            let size = same.map_or_else(|| Rc::new(PodSize::of(&object.meta, pod)), |same| Rc::clone(&same.size));
+            let mut replica = Replica { name: object.key.name.clone(), group, ..Replica::of(&object.meta, pod, size) };
+            let is_failing = pod.status.is_unschedulable || pod.status.containers.iter().any(|it| it.restarts > 0);
+            replica.is_starting =
+                replica.stage != Stage::Ready && !is_failing && !around.has_passed(replica.started.plus(STARTUP));
+            pods.push(replica);
+            last = Some(object);
+        }
+        let mut replicas = Self { pods, ..Self::default() };
+        for (group, controller) in controllers.into_iter().enumerate() {
+            budget::check()?;
+            let owner = around.view.get(&controller.key(around.namespace))?;
+            let workload = owner.as_deref().and_then(Object::workload);
+            let members = || replicas.pods.iter().filter(move |pod| pod.group == group);
+            let (existing, ready) =
+                (members().count() as i64, members().filter(|pod| pod.stage == Stage::Ready).count() as i64);
+            let scale = Scale::of(&controller.kind, workload.and_then(|it| it.replicas).unwrap_or(existing));
+            replicas.groups.push(match scale {
+                Scale::Ready(_) => Scale::Ready(
+                    workload.and_then(|it| it.status.ready_replicas).unwrap_or(ready).saturating_sub(ready),
+                ),
+                scale => scale,
+            });
+            if let Scale::Wanted(wanted) = scale {
+                replicas.fill(group, wanted.saturating_sub(existing), around.now);
+            }
+        }
+        Ok(replicas)
+    }
+
+    /// So many ready pods of one controller.
+    pub fn alike(kind: &Kind, count: i64, labels: Labels, size: Rc<PodSize>, started: Time) -> Self {
+        let pod =
+            Replica { labels, stage: Stage::Ready, started, ..Replica::of(&Meta::default(), &Pod::default(), size) };
+        let count = count.clamp(0, MAX_MISSING);
+        Self {
+            pods: vec![pod; count.unsigned_abs() as usize],
+            groups: vec![Scale::of(&kind.name, count)],
+            are_made_up: true,
+        }
+    }
+
+    /// Adds pods that a controller is about to create.
+    pub fn fill(&mut self, group: usize, count: i64, now: Time) {
+        if let Some(sibling) = self.pods.iter().find(|pod| pod.group == group).filter(|_| count > 0) {
+            let missing = Replica { is_starting: true, ..sibling.successor(&sibling.size, Stage::Missing, now) };
+            self.pods.extend(std::iter::repeat_n(missing, count.min(MAX_MISSING).unsigned_abs() as usize));
+        }
+    }
+}
+
+impl Scale {
+    /// A Deployment stands for its ReplicaSet, and a CronJob for its Job.
+    fn of(kind: &str, replicas: i64) -> Self {
+        match Kind::well_known(kind) {
+            Some(kind) if kind == Kind::DAEMON_SET => Self::Ready(0),
+            Some(kind) if [Kind::JOB, Kind::CRON_JOB].contains(&kind) => Self::Existing,
+            Some(_) => Self::Wanted(replicas),
+            None => Self::Uncounted,
+        }
+    }
+}
