@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::commands::{
-    backup, check, events, findings, fleet, history, machines, node_groups, sizing, status, timeline, vpas, why,
+    backup, check, events, findings, fleet, history, machines, node_groups, plan, sizing, status, timeline, vpas, why,
 };
 use super::flags::{QueryFlags, StoreFlags};
 use crate::config::ServeFlags;
@@ -74,6 +74,14 @@ Examples:
   vpa-index sizing -A --totals --at 7d --server http://127.0.0.1:8080
   vpa-index sizing -A -o csv > sizing.csv")]
     Sizing(sizing::SizingArgs),
+    /// Foretell what VPAs do next, or would do in another mode
+    #[command(after_help = "\
+Examples:
+  vpa-index plan -A
+  vpa-index plan web -n shop --mode Recreate
+  vpa-index plan -A --mode Recreate --since 30d --server http://127.0.0.1:8080
+  vpa-index plan -A --mode InPlaceOrRecreate --all-contexts -o csv")]
+    Plan(plan::PlanArgs),
     /// List targets that have more than one VPA
     #[command(after_help = "\
 Examples:
@@ -90,6 +98,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   vpa-index timeline web -n shop --since 6h --server http://127.0.0.1:8080
+  vpa-index timeline pod/web-6d4b-x7k2p -n shop --server http://127.0.0.1:8080
   vpa-index timeline web -n shop --at 2026-03-01T04:00:00Z --data-dir /data")]
     Timeline(timeline::TimelineArgs),
     /// Show a VPA's recommendation over time and each change to it, newest first

@@ -66,6 +66,7 @@ async fn execute(command: Command) -> anyhow::Result<Outcome> {
         Command::Sizing(args) => commands::sizing::run(args).await,
         Command::Overlaps(args) => commands::overlaps::run(args).await,
         Command::Findings(args) => commands::findings::run(args).await,
+        Command::Plan(args) => commands::plan::run(args).await,
         Command::Check(args) => commands::check::run(args).await,
         Command::Machines(args) => commands::machines::run(args).await,
         Command::NodeGroups(args) => commands::node_groups::run(args).await,

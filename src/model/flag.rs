@@ -1,12 +1,25 @@
-//! The flags of VPA's components that the rules read. No other flag is ever kept.
+//! VPA's components, and those of their flags that the rules read. No other flag is ever kept.
 
 use std::str::FromStr;
 use std::time::Duration;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use strum::VariantArray;
+use utoipa::ToSchema;
 
 use super::{Quantity, Text, parse_duration};
+
+/// Which of them a Deployment is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[schema(as = ComponentRole)]
+pub enum Role {
+    Recommender,
+    Updater,
+    AdmissionController,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
@@ -35,6 +48,19 @@ pub enum Flag {
 impl Flag {
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// Whether a component has it.
+    pub fn is_of(self, role: Role) -> bool {
+        match self {
+            Self::FeatureGates | Self::VpaObjectNamespace | Self::IgnoredVpaObjectNamespaces => true,
+            Self::MaxAllowedCpuBoost => role == Role::AdmissionController,
+            Self::RecommenderName
+            | Self::PodRecommendationMinCpuMillicores
+            | Self::PodRecommendationMinMemoryMb
+            | Self::Storage => role == Role::Recommender,
+            _ => role == Role::Updater,
+        }
     }
 
     /// Upstream's.

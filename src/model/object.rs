@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{
     Definition, DisruptionBudget, Eviction, Hpa, IndexKey, Kept, Key, Kind, Lease, Limits, Link, Machine, Meta, Node,
-    OpenFinding, Pod, Pool, Quota, Recommendation, Share, SourceId, SourceState, Sources, TemplateCapacity, Vpa,
-    Webhook, Workload,
+    OpenFinding, Pod, Pool, Quota, Recommendation, Share, SourceId, SourceState, Sources, TemplateCapacity, Text,
+    UpdateMode, Vpa, Webhook, Workload,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -110,6 +110,14 @@ impl Object {
 
     pub fn vpa(&self) -> Option<&Vpa> {
         if let Body::Vpa(vpa) = &self.body { Some(vpa) } else { None }
+    }
+
+    /// A VPA as it would be in another mode. `None` if it is in that already, or is no VPA.
+    pub fn in_mode(&self, mode: UpdateMode) -> Option<Self> {
+        let mode = Text::from(mode.to_string());
+        let mut vpa = self.vpa().filter(|vpa| vpa.mode != mode)?.clone();
+        vpa.set_mode(mode);
+        Some(Self { key: self.key.clone(), meta: self.meta.clone(), body: Body::Vpa(vpa) })
     }
 
     pub fn pod(&self) -> Option<&Pod> {

@@ -59,7 +59,7 @@ impl Question for ListFindings {
 }
 
 /// From what is kept, if that is what the caller would find.
-fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Found> {
+pub(super) fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Found> {
     let is_alike = findings::is_alike_in(context.snapshot.sources(), context.view.sources(), namespace);
     let mut found = if context.past.is_none() && is_alike {
         context.pinned.findings(namespace, context.now())?.found.clone()

@@ -16,6 +16,7 @@ pub mod machines;
 pub mod overlaps;
 mod paging;
 pub mod parameters;
+pub mod plan;
 pub mod pods;
 mod problem;
 pub mod recommendations;

@@ -92,6 +92,16 @@ impl<'a, P: DeserializeOwned> Pager<'a, P> {
 }
 
 impl<P: Serialize + Ord> Pager<'_, P> {
+    /// For items that each cost much. A list that comes whole stays so.
+    pub fn at_most(self, items: usize) -> Self {
+        Self { limit: self.limit.map(|limit| limit.min(items)), ..self }
+    }
+
+    /// How many items a page may look at: one more than it holds, which shows that another page follows.
+    pub fn room(&self) -> usize {
+        self.limit.map_or(usize::MAX, |limit| limit + 1)
+    }
+
     pub fn token(&self, after: &P) -> String {
         encode(self.store_id, self.list, after)
     }

@@ -5,7 +5,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::problem::Problem;
 use crate::model::diff::parse_pointer;
-use crate::model::{Class, Kind, Matcher, Moment, Selector, Seq, Severity, Time};
+use crate::model::{Class, Kind, Matcher, Moment, Selector, Seq, Severity, Time, UpdateMode};
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::listing::VpaFilter;
 use crate::rules::sizing::{Filter, Order};
@@ -176,6 +176,20 @@ impl FindingQuery {
     pub fn takes_reason(self, reason: Reason) -> bool {
         self.reason.is_none_or(|wanted| reason == wanted)
     }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct PlanQuery {
+    /// Only VPAs of this name.
+    pub name: Option<String>,
+    /// As if the VPAs that are asked about had this `updateMode`.
+    #[param(inline)]
+    pub mode: Option<UpdateMode>,
+    /// Also what would have happened from this time on, which may be a while ago such as `30d`.
+    #[serde(default, deserialize_with = "time")]
+    #[param(value_type = Option<String>, example = "30d")]
+    pub since: Option<Time>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]

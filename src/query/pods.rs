@@ -8,9 +8,11 @@ use utoipa::ToSchema;
 use super::parameters::WithRecommendations;
 use super::{Code, Context, Problem, Question};
 use crate::model::{Key, Object, Pod, Resources};
-use crate::rules::sizing::sizes::{self, ContainerSize, Tally};
-use crate::rules::upstream::matching::{PodMatch, match_pod};
+use crate::rules::plans::NextSteps;
+use crate::rules::sizing::sizes::{self, ContainerSize, Sizes};
+use crate::rules::upstream::matching::{MatchReason, PodMatch, match_pod};
 use crate::rules::upstream::owners::LinkState;
+use crate::rules::upstream::updater::{Action, Next};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -31,11 +33,15 @@ pub struct PodSummary {
     /// In force, by container.
     #[schema(value_type = BTreeMap<String, BTreeMap<String, String>>)]
     pub requests: BTreeMap<String, Resources>,
+    #[schema(value_type = BTreeMap<String, BTreeMap<String, String>>)]
+    pub limits: BTreeMap<String, Resources>,
+    pub next: Next,
 }
 
-impl From<&Object> for PodSummary {
-    fn from(object: &Object) -> Self {
+impl PodSummary {
+    pub(super) fn new(object: &Object, next: Next) -> Self {
         let pod = object.pod().cloned().unwrap_or_default();
+        let limits = sizes::limits_in_force(&pod);
         let (requests, Pod { node, phase, status, .. }) = (sizes::in_force(&pod), pod);
         let state = match status.resize {
             _ if object.meta.deleting.is_some() => Some("Terminating".into()),
@@ -57,6 +63,8 @@ impl From<&Object> for PodSummary {
                 .collect(),
             admitted: object.meta.is_admitted(),
             requests,
+            limits,
+            next,
         }
     }
 }
@@ -85,13 +93,20 @@ impl Question for GetPod {
 
     fn answer(&self, context: &Context<'_>) -> Result<Self::Answer, Problem> {
         let pod = context.find_pod(&self.pod)?.map_err(|cause| Problem::new(Code::KindUnseen, cause))?;
-        let (matched, mut tally) = (match_pod(context.view, &pod, context.settings)?, Tally::default());
-        tally.add(pod.pod().map(sizes::in_force).unwrap_or_default());
+        let matched = match_pod(context.view, &pod, context.settings)?;
+        let next = match &matched.vpa {
+            Some(vpa) => NextSteps::of(&context.scope(&vpa.namespace)?.surroundings(), vpa)?.for_pod(&pod),
+            None if matched.reason == MatchReason::Unknown => Next::new(Action::Unknown, "Unknown", &matched.message),
+            None => Next::new(Action::Keep, "NoVpa", &matched.message),
+        };
         let top = matched.owner_chain.iter().find(|link| link.state == LinkState::Top);
         let vpa = matched.vpa.map(|vpa| context.recommending(context.find(&vpa)?, &self.wanted)).transpose()?;
-        let containers =
-            sizes::containers(&tally, top.and_then(|it| it.object.as_deref()), vpa.map(|it| it.version).as_ref())?;
-        Ok(PodDetail { summary: (&*pod).into(), containers })
+        let containers = sizes::containers(
+            &Sizes::of(pod.pod()),
+            top.and_then(|it| it.object.as_deref()),
+            vpa.map(|it| it.version).as_ref(),
+        )?;
+        Ok(PodDetail { summary: PodSummary::new(&pod, next), containers })
     }
 }
 

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::{Context, Problem, Question};
 use crate::model::{Class, Kind, Limit, Seq, SourceState, Time, View};
+use crate::rules::upstream::overview::Overview;
 use crate::service::{ClockStatus, ConfigStatus, ExportStatus};
 use crate::source::{Phase, SourceProgress};
 
@@ -19,6 +20,9 @@ pub struct Status {
     pub sources: Vec<SourceStatus>,
     /// What could not be checked, for want of rights or because it was too much.
     pub unverified: Vec<String>,
+    /// VPA's own components. Null if the store cannot be read.
+    #[serde(default)]
+    pub installation: Option<Overview>,
     pub config: ConfigStatus,
     pub store: StoreStatus,
     /// Of a running service that keeps a history.
@@ -155,6 +159,7 @@ impl Question for GetStatus {
             synced: context.as_of.synced,
             sources,
             unverified: [state.statuses.unverified(), state.derived.unexamined()].concat(),
+            installation: context.installation().ok().as_ref().map(Overview::of),
             config: state.config_status.lock().clone(),
             store: StoreStatus {
                 disk_bytes: state.store.disk_bytes(),

@@ -7,6 +7,7 @@ use super::{Context, Page, Problem, Question};
 use crate::model::{Class, EventFilter, History, Key, Kind, OWN_GROUP, Read, SourceId, Span, Time, worded};
 use crate::rules::history::coverage::Asked;
 use crate::rules::history::timeline::{Item, Place, Timeline};
+use crate::rules::upstream::setup::Setup;
 
 #[derive(Clone)]
 pub struct VpaTimeline {
@@ -32,7 +33,17 @@ impl Question for VpaTimeline {
         let may_read =
             |kind: &Kind| if kind.group == OWN_GROUP { sees_findings } else { context.may_read(kind, &key.namespace) };
         let heard_until = heard_until(context, &key.namespace)?;
-        let timeline = Timeline { history, vpa: key, may_read: &may_read, heard_until, users: reader.users };
+        let installation = context.installation()?;
+        let setup = &Setup::of(&installation, &key.namespace);
+        let timeline = Timeline {
+            history,
+            present: context.view,
+            setup,
+            vpa: key,
+            may_read: &may_read,
+            heard_until,
+            users: reader.users,
+        };
 
         let placed = timeline.items(period, span, pager.after)?;
         let Page { items, r#continue, .. } = pager.page(placed, |(place, _)| *place)?;

@@ -17,6 +17,7 @@ use crate::model::{
 };
 use crate::rules::history::deleted;
 use crate::rules::listing::{self, VpaFilter};
+use crate::rules::plans::NextSteps;
 use crate::rules::sizing::sizes::{self, ContainerSize};
 use crate::rules::upstream::overlap;
 use crate::rules::upstream::owners::{self, LinkState, OwnerLink};
@@ -168,7 +169,7 @@ impl Question for GetVpa {
         let vpa = context.recommending(vpa, &self.wanted)?;
         let (object, target) = (&vpa.version.object, owner_chain.first().and_then(|link| link.object.as_deref()));
         let containers = sizes::containers(
-            &sizes::tally_below(context.view, &self.vpa.namespace, object.target())?,
+            &sizes::below(context.view, &self.vpa.namespace, object.target())?,
             target,
             Some(&vpa.version),
         )?;
@@ -204,7 +205,9 @@ impl Question for VpaPods {
         let (vpa, mut doubts) = (context.find(&self.vpa)?, BTreeSet::new());
         let note = |doubt: String| doubts.extend([doubt]);
         let pods = listing::pods_of(view, &vpa, context.settings, pager.after.as_deref(), note)?;
-        let page = pager.page(pods.map_ok(|pod| PodSummary::from(&*pod)), |pod| pod.key.name.to_string())?;
+        let steps = NextSteps::of(&context.scope(&self.vpa.namespace)?.surroundings(), &self.vpa)?;
+        let page = pager
+            .page(pods.map_ok(|pod| PodSummary::new(&pod, steps.for_pod(&pod))), |pod| pod.key.name.to_string())?;
         let unseen = view.blind_spots(&[&[Kind::POD], &Kind::WELL_KNOWN[..]].concat(), self.namespace());
         Ok(page.missing(worded(unseen).into_iter().chain(doubts).unique().collect()))
     }

@@ -166,7 +166,7 @@ impl Question for GetWorkload {
         let wanted = WithRecommendations { recommendations: None };
         let vpa = matched.vpa.as_ref().or(sizing.as_ref().and_then(|it| it.vpa.as_ref()));
         let vpa = vpa.map(|vpa| context.recommending(context.find(vpa)?, &wanted)).transpose()?;
-        let pods = sizes::tally_below(view, namespace, Some(&workloads::link_to(&key)))?;
+        let pods = sizes::below(view, namespace, Some(&workloads::link_to(&key)))?;
         let containers = sizes::containers(&pods, Some(&workload), vpa.map(|it| it.version).as_ref())?;
         let matched = PodMatch { owner_chain: context.visible_links(matched.owner_chain), ..matched };
         Ok(WorkloadDetail { workload: key, matched, containers, sizing })

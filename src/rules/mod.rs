@@ -7,6 +7,7 @@ pub mod findings;
 pub mod history;
 pub mod listing;
 pub mod node_groups;
+pub mod plans;
 pub mod proposals;
 pub mod sizing;
 pub mod upstream;

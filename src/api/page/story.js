@@ -3,7 +3,8 @@
 /** @type {Record<string, string | undefined>} */
 const HEADLINES = {
   SpecChanged: "Spec changed", ConditionChanged: "Conditions changed", RecommendationMoved: "Recommended",
-  TargetChanged: "Workload changed", PodAdmitted: "Pod admitted", PodNotAdmitted: "Pod not admitted", PodUnschedulable: "Pod unschedulable",
+  TargetChanged: "Workload changed", ConstraintChanged: "Constraint changed",
+  PodAdmitted: "Pod admitted", PodNotAdmitted: "Pod not admitted", PodUnschedulable: "Pod unschedulable",
   PodEvicted: "Pod evicted", PodResized: "Pod resized", OomKilled: "OOM kill", FindingOpened: "Finding opened", FindingClosed: "Finding closed",
   Write: "Audited write",
 };
@@ -45,27 +46,33 @@ function headline({ type, event }) {
 
 /** In plain text, for a tooltip. @param {Entry} entry */
 function describe(entry) {
-  const { time, user, object, message } = entry;
+  const { time, user, object, message, cause } = entry;
   const by = user && `${user.certain ? "by" : "probably by"} ${user.name}`;
-  return [utc(time), headline(entry), object.kind === "Pod" && object.name, message, by].filter(Boolean).join("\n");
+  return [utc(time), headline(entry), object.kind === "Pod" && object.name, message, cause?.message, by].filter(Boolean).join("\n");
 }
 
-/** Gathers what befell many pods alike, until an edit or a quiet hour. @param {Entry[]} entries oldest first */
+/** What befalls a pod may be the effect of all that comes earlier here, and of any type that is not here. */
+const EFFECTS = [["OomKilled"], ["ConditionChanged", "RecommendationMoved"], ["PodEvicted", "PodResized"],
+  ["PodAdmitted", "PodNotAdmitted"], ["PodUnschedulable"], ["FindingOpened", "FindingClosed"]];
+/** @param {Entry} entry */
+const effectRank = ({ type }) => EFFECTS.findIndex((types) => types.includes(type));
+
+/** Gathers what befell many pods alike, until something that may cause it or a quiet hour. @param {Entry[]} entries oldest first */
 function folded(entries) {
   /** @type {Entry[][]} */
   const groups = [];
   /** @type {Map<string, Entry[]>} */
   const open = new Map();
   for (const entry of entries) {
-    const likeness = JSON.stringify([entry.type, entry.object.kind, entry.message, entry.user, entry.inferred, entry.caughtUp]);
+    const likeness = JSON.stringify([entry.type, entry.object.kind, entry.message, entry.cause?.reason, entry.user, entry.inferred, entry.caughtUp]);
     const group = open.get(likeness);
     if (group && Date.parse(entry.time) - Date.parse(group[group.length - 1].time) < HOUR) {
       group.push(entry);
       continue;
     }
     groups.push([entry]);
+    for (const [other, [first]] of open) if (effectRank(first) > effectRank(entry) || entry.event) open.delete(other);
     if (entry.object.kind === "Pod") open.set(likeness, groups[groups.length - 1]);
-    else if (entry.event || entry.type === "TargetChanged") open.clear();
   }
   return groups;
 }

@@ -13,7 +13,7 @@ const GAP_CAUSES = {
 
 /** @type {Record<string, ((entry: Entry) => boolean) | undefined>} */
 const STRANDS = {
-  edits: (it) => it.event !== undefined || it.type === "TargetChanged" || (it.type === "Write" && it.object.kind !== "Pod"),
+  edits: (it) => it.event !== undefined || ["TargetChanged", "ConstraintChanged"].includes(it.type) || (it.type === "Write" && it.object.kind !== "Pod"),
   pods: (it) => it.object.kind === "Pod" || it.type === "Gap",
   findings: (it) => it.type.startsWith("Finding"),
 };
@@ -72,16 +72,17 @@ function provenance({ event, inferred, caughtUp, objectTime }) {
 
 /** @param {Entry[]} group of like entries, oldest first */
 function particulars(group) {
-  const [{ type, time, object, message, event }] = group;
+  const [{ type, time, object, message, event, cause }] = group;
   const changes = event?.changes.filter((it) => !isOfStatus(it) && it.path !== "/metadata/generation") ?? [];
   if (changes.length > 0) return changes.map(changeLine);
   if (event?.gap) return html("p", { class: "muted" }, gapText(event));
   const pods = new Set(group.map((it) => it.object.name));
-  const whom = object.kind === "Pod" ? (pods.size > 1 ? counted(pods.size, "pod") : object.name) : ["TargetChanged", "Write"].includes(type) && `${object.kind} ${object.name}`;
+  const whom = object.kind === "Pod" ? (pods.size > 1 ? counted(pods.size, "pod") : object.name) : ["TargetChanged", "ConstraintChanged", "Write"].includes(type) && `${object.kind} ${object.name}`;
   const length = Date.parse(group[group.length - 1].time) - Date.parse(time);
   const times = [group.length > pods.size && `, ${number(group.length)} times`, length >= 1e3 && ` in ${duration(length)}`];
   const news = message.replace(/^(found:|cleared:|first seen|created) /, "");
-  return type !== "Deleted" && html("p", { class: "muted" }, whom && [whom, times, ": "], news);
+  const because = cause && `, ${group.length > 1 ? "the first " : ""}because ${cause.message}`;
+  return type !== "Deleted" && html("p", { class: "muted" }, whom && [whom, times, ": "], news, because);
 }
 
 /** @param {Entry[]} group */

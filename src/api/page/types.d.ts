@@ -51,7 +51,7 @@ interface LogEvent extends Key {
 
 interface TimelineItem {
   seq: number; time: string; type: string; message: string; object: Key; user: User | null; since?: string;
-  inferred?: boolean; caughtUp?: boolean; objectTime?: string;
+  inferred?: boolean; caughtUp?: boolean; objectTime?: string; cause?: { reason: string; message: string } | null;
 }
 
 interface Source { kind: string; group: string; namespace: string; state: string; lastContact: string | null; error: string | null }

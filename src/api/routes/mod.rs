@@ -10,6 +10,7 @@ mod follow;
 mod machines;
 mod metrics;
 mod overlaps;
+mod plan;
 mod pods;
 mod recommendations;
 mod status;
@@ -46,6 +47,7 @@ pub fn all() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(overlaps::check_overlap))
         .routes(routes!(findings::list_findings))
         .routes(routes!(findings::check))
+        .routes(routes!(plan::list_plans))
         .routes(routes!(admission::admit))
         .routes(routes!(admission::admit_with_key))
         .routes(routes!(audit::audit))

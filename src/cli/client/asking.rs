@@ -105,7 +105,11 @@ impl Client {
 
     /// A question about state is asked as of `--at`.
     pub async fn get<Q: Request>(&self, question: &Q) -> anyhow::Result<Fetched<Q::Answer>> {
-        self.backend.ask(question, self.flags.at, None).await.map(Fetched::from)
+        self.get_at(question, self.flags.at).await
+    }
+
+    pub async fn get_at<Q: Request>(&self, question: &Q, at: Option<Moment>) -> anyhow::Result<Fetched<Q::Answer>> {
+        self.backend.ask(question, at, None).await.map(Fetched::from)
     }
 
     /// A list's first item, with all that the answer says besides.

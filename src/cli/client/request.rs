@@ -10,6 +10,7 @@ use crate::query::findings::ListFindings;
 use crate::query::machines::{ListMachines, ListNodeGroups, PodMachine};
 use crate::query::overlaps::ListOverlaps;
 use crate::query::parameters::{WhichKind, Within};
+use crate::query::plan::ListPlans;
 use crate::query::pods::{GetPod, PodVpa};
 use crate::query::recommendations::Recommendations;
 use crate::query::status::GetStatus;
@@ -143,6 +144,12 @@ impl Request for ListEvents {
 impl Request for ListFindings {
     fn uri(&self) -> Uri {
         list("findings", self).with(self.query)
+    }
+}
+
+impl Request for ListPlans {
+    fn uri(&self) -> Uri {
+        list("plan", self).with(&self.query)
     }
 }
 

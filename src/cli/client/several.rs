@@ -20,6 +20,7 @@ use crate::query::{Answer, AsOf, Page};
 use crate::rules::findings::Finding;
 use crate::rules::history::coverage::LogCoverage;
 use crate::rules::history::event::Event;
+use crate::rules::plans::Plan;
 use crate::rules::sizing::{Totals, WorkloadSize};
 
 /// Each holds a cluster in memory while it is read.
@@ -39,7 +40,7 @@ macro_rules! named {
         }
     )*};
 }
-named!(Finding, VpaSummary, Event, Totals);
+named!(Finding, Plan, VpaSummary, Event, Totals);
 
 impl Named for Arc<WorkloadSize> {
     fn name_cluster(&mut self, name: &str) {

@@ -1,5 +1,6 @@
 //! `check`.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -10,6 +11,7 @@ use crate::cli::flags::{QueryFlags, formats};
 use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
+use crate::cli::render::plans::{assumptions, plans_table};
 use crate::cli::render::report::Report;
 use crate::cli::render::table::{Columns, Table, or_dash, reference, vpa_name};
 use crate::cli::render::terminal::{self, BOLD, paint, severity};
@@ -61,8 +63,8 @@ pub async fn run(CheckArgs { files, base, gate, query, .. }: CheckArgs) -> anyho
     gate.amend(added.iter_mut().chain(removed), unknown, &client.files);
     let has_base = !base.is_empty();
     let shown = client.show(answer, |answer| {
-        let effects @ Checked { added: findings, removed: cleared, unmanaged, unknown, .. } = &answer.body;
-        let report = Report { summary: summary(effects, has_base), findings, cleared, unmanaged, unknown };
+        let effects @ Checked { added: findings, removed: cleared, unmanaged, plan, unknown, .. } = &answer.body;
+        let report = Report { summary: summary(effects, has_base), findings, cleared, unmanaged, plan, unknown };
         report.render(client.flags.output).unwrap_or_else(|| tables(effects))
     })?;
     if client.is_table() && shown.body.added.is_empty() {
@@ -84,7 +86,7 @@ fn namespaces(proposal: &Manifests, api: &ClusterApi, default: &str) -> Vec<Stri
     }
 }
 
-fn summary(Checked { added, removed, pods, unmanaged, unknown }: &Checked, has_base: bool) -> String {
+fn summary(Checked { added, removed, pods, unmanaged, unknown, .. }: &Checked, has_base: bool) -> String {
     let scope = if unknown.is_empty() { "" } else { " in what could be seen" };
     let findings = match (added.len(), removed.len()) {
         (0, 0) if pods.is_empty() && unmanaged.is_empty() => {
@@ -115,17 +117,21 @@ fn tables(effects: &Checked) -> String {
         let [from, to] = [&it.from, &it.to].map(|vpa| or_dash(vpa.as_ref().map(vpa_name)));
         pods.row([it.pod.namespace.to_string(), it.pod.name.to_string(), from, to]);
     }
+    let (columns, mut plans) = (Columns { cluster: false, namespace: true }, effects.plan.clone());
+    let added: HashSet<&String> = effects.added.iter().map(|finding| &finding.id).collect();
+    plans.iter_mut().for_each(|plan| plan.findings.retain(|finding| !added.contains(&finding.id)));
     let sections = [
-        (
-            format!("Adds {}:", count(effects.added.len(), "finding")),
-            findings_table(&effects.added, Columns { cluster: false, namespace: true }, None),
-        ),
+        (format!("Adds {}:", count(effects.added.len(), "finding")), findings_table(&effects.added, columns, None)),
         (format!("Clears {}:", count(effects.removed.len(), "finding")), removed.render()),
         (
             format!("Leaves {} unmanaged, without an active VPA:", count(effects.unmanaged.len(), "workload")),
             unmanaged.render(),
         ),
         (format!("Changes the VPA of {}:", count(effects.pods.len(), "pod")), pods.render()),
+        (
+            format!("Alters the plan of {}:", count(plans.len(), "VPA")),
+            plans_table(&plans, columns) + &assumptions(&plans),
+        ),
     ];
     let filled = sections.iter().filter(|(_, table)| !table.is_empty());
     filled.map(|(title, table)| format!("{}\n{table}", paint(BOLD, title))).join("\n")

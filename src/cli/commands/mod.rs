@@ -9,6 +9,7 @@ pub mod history;
 pub mod machines;
 pub mod node_groups;
 pub mod overlaps;
+pub mod plan;
 pub mod rebuild;
 pub mod restore;
 pub mod serve;

@@ -7,6 +7,7 @@ use crate::cli::client::{Client, merged};
 use crate::cli::flags::{FleetFlags, QueryFlags};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::fleet::members_table;
+use crate::cli::render::installation::components_table;
 use crate::cli::render::table::{Table, or_dash};
 use crate::cli::render::terminal::{self, GREEN, RED, YELLOW, paint};
 use crate::export::fleet::{Fleet, Part};
@@ -102,7 +103,8 @@ pub async fn run(StatusArgs { flags, fleet }: StatusArgs) -> anyhow::Result<Outc
             ];
             sources.row_with(cells, Vec::from_iter(it.error.as_ref().map(|error| paint(RED, error))));
         }
-        format!("{}\n{}", facts.render(), sources.render())
+        let components = status.installation.as_ref().map(components_table);
+        itertools::join([Some(facts.render()), components, Some(sources.render())].into_iter().flatten(), "\n")
     })?;
     let is_barred = |it: &SourceStatus| it.kind == Kind::VPA && it.state == Phase::Forbidden;
     if client.is_table() && !client.flags.has_history() && shown.body.sources.iter().any(is_barred) {

@@ -13,7 +13,7 @@ use crate::cli::kinds::{kind_name, parse_kind};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
 use crate::cli::render::manifest::{left_out, manifest};
-use crate::cli::render::sizes::{pod_state, sizes_table};
+use crate::cli::render::sizes::{next_step, pod_state, sizes_table};
 use crate::cli::render::sizing::workloads_table;
 use crate::cli::render::table::{Columns, Table, or_dash, reference, wrap};
 use crate::cli::render::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
@@ -21,7 +21,7 @@ use crate::model::{Key, Kind, Resource, VpaCondition, count};
 use crate::query::findings::ListFindings;
 use crate::query::overlaps::ListOverlaps;
 use crate::query::parameters::{WithRecommendations, WorkloadKind};
-use crate::query::pods::{GetPod, PodVpa};
+use crate::query::pods::{GetPod, PodSummary, PodVpa};
 use crate::query::vpas::{GetVpa, VpaDetail, VpaPods};
 use crate::query::workloads::{GetWorkload, WorkloadDetail};
 use crate::query::{Answer, Problem};
@@ -169,6 +169,8 @@ async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
                 count(usize::try_from(pod.restarts).unwrap_or(0), "restart")
             )
         }));
+        let next = detail.as_ref().filter(|_| matched.vpa.is_some()).map(|it| &it.summary.next);
+        summary.extend(next.map(|next| format!("Next: {}, since {}.\n", next.action, next.message)));
         paragraphs([
             wrapped(&summary),
             chain(&format!("Pod/{}", terminal::plain(name)), &matched.owner_chain),
@@ -187,6 +189,17 @@ fn conditions_table(conditions: &[VpaCondition]) -> String {
         table.row([it.r#type.clone(), it.status.clone(), it.message.clone().unwrap_or_default()]);
     }
     table.render()
+}
+
+/// A line for each thing that the updater does next, with the reasoning for the first such pod.
+fn next_pass(pods: &[PodSummary]) -> String {
+    let by_step = pods.iter().sorted_by_key(|pod| (pod.next.action, &pod.next.reason));
+    let groups = by_step.dedup_by_with_count(|a, b| (a.next.action, &a.next.reason) == (b.next.action, &b.next.reason));
+    let line = |(pods, first): (usize, &PodSummary)| {
+        let others = if pods > 1 { format!(" and {} more", pods - 1) } else { String::new() };
+        format!("{} for {}{others}: {}.\n", first.next.action, first.key.name, first.next.message)
+    };
+    groups.map(line).collect()
 }
 
 /// Pods are kept for less long than VPAs, so what reads them may be gone while the VPA is not.
@@ -218,8 +231,9 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
                 None => format!("{own} ({mode}): its pods and findings of that time have been pruned."),
             };
             let pods = pods.as_ref().map_or(&[][..], |pods| &pods.items);
-            let mut table = Table::new(&["POD", "STATE", "RESTARTS", "NODE", "REQUESTS"]);
-            let troubled_first = pods.iter().sorted_by_key(|pod| pod.state == pod.phase && pod.oom_killed.is_empty());
+            let mut table = Table::new(&["POD", "STATE", "RESTARTS", "NODE", "NEXT", "REQUESTS"]);
+            let troubled_first =
+                pods.iter().sorted_by_key(|pod| (pod.state == pod.phase && pod.oom_killed.is_empty(), pod.next.action));
             for (shown, pod) in (1..=PODS_SHOWN).zip(troubled_first) {
                 let more =
                     (shown == PODS_SHOWN && pods.len() > shown).then(|| format!("and {} more", pods.len() - shown));
@@ -229,6 +243,7 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
                         pod_state(pod),
                         pod.restarts.to_string(),
                         or_dash(pod.node.as_ref()),
+                        next_step(&pod.next),
                         pod.requests.values().map(Resource::show_all).join("; "),
                     ],
                     Vec::from_iter(more),
@@ -246,6 +261,7 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
                 conditions_table(conditions),
                 sizes_table(containers),
                 table.render(),
+                wrapped(&next_pass(pods)),
             ])
         },
     )?;

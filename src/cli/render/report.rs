@@ -6,10 +6,11 @@ use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::terminal;
+use super::{plans, terminal};
 use crate::cli::flags::Format;
 use crate::model::{Key, Severity, count};
 use crate::rules::findings::Finding;
+use crate::rules::plans::Plan;
 
 /// Of each section, so that a comment stays under GitHub's limit of 65,536 characters.
 const MAX_SECTION_BYTES: usize = 15_000;
@@ -22,6 +23,7 @@ pub struct Report<'a> {
     pub findings: &'a [Finding],
     pub cleared: &'a [Finding],
     pub unmanaged: &'a [Key],
+    pub plan: &'a [Plan],
     pub unknown: &'a [String],
 }
 
@@ -51,7 +53,8 @@ impl Report<'_> {
 
     fn remarks(&self) -> impl Iterator<Item = String> {
         let unmanaged = self.unmanaged.iter().map(|workload| format!("{workload} loses its VPA."));
-        unmanaged.chain(self.unknown.iter().map(|cause| format!("Unknown: {cause}")))
+        let plans = self.plan.iter().filter_map(|plan| Some(format!("{}: {}", plan.vpa, plans::summary(plan)?)));
+        unmanaged.chain(plans).chain(self.unknown.iter().map(|cause| format!("Unknown: {cause}")))
     }
 
     fn github(&self) -> String {
@@ -124,10 +127,15 @@ impl Report<'_> {
             )
         });
         let cleared = self.cleared.iter().map(|it| format!("{} on {}", it.reason, code(&it.object.to_string())));
+        let plans = self
+            .plan
+            .iter()
+            .filter_map(|it| Some(format!("{}: {}", code(&it.vpa.to_string()), prose(&plans::summary(it)?))));
         let sections = [
             section("Findings", findings.collect()),
             section("Cleared", cleared.collect()),
             section("Lose their VPA", self.unmanaged.iter().map(|it| code(&it.to_string())).collect()),
+            section("What VPA will do", plans.collect()),
             section("Not checked", self.unknown.iter().map(|it| prose(it)).collect()),
         ];
         format!("### vpa-index\n\n{}\n{}", prose(&self.summary), sections.concat())

@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use super::table::{Table, amount, or_dash};
-use super::terminal::{RED, paint};
+use super::terminal::{RED, YELLOW, paint};
 use crate::model::{Resource, Resources};
 use crate::query::pods::PodSummary;
 use crate::rules::sizing::sizes::ContainerSize;
+use crate::rules::upstream::updater::{Action, Next};
 
 /// A column that would be empty is left out, but for what the pods request.
 pub fn sizes_table(containers: &[ContainerSize]) -> String {
@@ -14,11 +15,15 @@ pub fn sizes_table(containers: &[ContainerSize]) -> String {
     let is_capped =
         |it: &ContainerSize| ![&Resources::new(), &it.recommended.target].contains(&&it.recommended.uncapped_target);
     let headings =
-        ["CONTAINER", "RESOURCE", "REQUEST", "TEMPLATE", "LOWER", "TARGET", "UPPER", "UNCAPPED", "MIN", "MAX"];
+        ["CONTAINER", "RESOURCE", "REQUEST", "TEMPLATE", "LIMIT", "LOWER", "TARGET", "UPPER", "UNCAPPED", "MIN", "MAX"];
     let is_recommended = has(|it| &it.recommended.target);
     let mut table = ["LOWER", "TARGET", "UPPER"]
         .into_iter()
         .fold(Table::new(&headings), |table, it| table.only_if(is_recommended, it))
+        .only_if(
+            containers.iter().flat_map(|it| [&it.limits, &it.template_limits]).flatten().any(|it| !it.is_empty()),
+            "LIMIT",
+        )
         .only_if(containers.iter().any(is_capped), "UNCAPPED")
         .only_if(has(|it| &it.min_allowed), "MIN")
         .only_if(has(|it| &it.max_allowed), "MAX");
@@ -45,6 +50,12 @@ pub fn sizes_table(containers: &[ContainerSize]) -> String {
                 resource.to_string(),
                 range.iter().dedup().join(" to "),
                 cell(it.template_requests.as_ref()),
+                match [&it.limits, &it.template_limits].map(|limits| limits.as_ref().map(|it| cell(Some(it)))) {
+                    [Some(limit), Some(of_template)] if limit != of_template => {
+                        format!("{limit} (template {of_template})")
+                    }
+                    [limit, of_template] => or_dash(limit.or(of_template)),
+                },
             ];
             table.row(cells.into_iter().chain(rest.map(|amounts| cell(Some(amounts)))).collect_vec());
         }
@@ -59,5 +70,13 @@ pub fn pod_state(pod: &PodSummary) -> String {
         true if matches!(&*state, "CrashLoopBackOff" | "Unschedulable" | "ResizeInfeasible") => paint(RED, state),
         true => state,
         false => paint(RED, format_args!("{state} (OOM-killed)")),
+    }
+}
+
+/// `Evict (BelowLowerBound)`.
+pub fn next_step(Next { action, reason, .. }: &Next) -> String {
+    match action {
+        Action::Keep | Action::Unknown => action.to_string(),
+        _ => paint(YELLOW, format_args!("{action} ({reason})")),
     }
 }

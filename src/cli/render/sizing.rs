@@ -12,7 +12,7 @@ use crate::rules::sizing::{Amount, Balance, Totals, WorkloadSize};
 /// For a figure that is unknown, or that there is nothing to work out from.
 const NONE: &str = "-";
 
-fn show(resource: Resource, amount: Option<Amount>) -> String {
+pub fn show(resource: Resource, amount: Option<Amount>) -> String {
     match amount.map(Amount::value) {
         None => NONE.into(),
         Some(cores @ 10.0..) if resource == Resource::Cpu && cores.fract() > 0.0 => format!("{cores:.1}"),
@@ -21,13 +21,13 @@ fn show(resource: Resource, amount: Option<Amount>) -> String {
 }
 
 /// What following the recommendation would free and add, which are not set off against each other.
-fn change(resource: Resource, balance: &Balance) -> String {
+pub fn change(resource: Resource, freed: Option<Amount>, added: Option<Amount>) -> String {
     let part = |sign: &str, amount: Option<Amount>| {
         amount.filter(|it| *it > Amount::default()).map(|it| format!("{sign}{}", show(resource, Some(it))))
     };
-    let parts = [part("-", balance.excess), part("+", balance.shortfall).map(|it| paint(YELLOW, it))];
+    let parts = [part("-", freed), part("+", added).map(|it| paint(YELLOW, it))];
     match parts.iter().flatten().join(" ") {
-        none if none.is_empty() => show(resource, balance.excess),
+        none if none.is_empty() => show(resource, freed),
         parts => parts,
     }
 }
@@ -63,7 +63,7 @@ pub fn workloads_table(workloads: &[Arc<WorkloadSize>], columns: Columns) -> Str
             let balance = it.balances.get(resource);
             let target = show(resource, balance.recommended) + if is_partial(balance) { "?" } else { "" };
             let target = target + if is_at_floor(it, resource) { "_" } else { "" };
-            [show(resource, balance.requested), target, change(resource, balance)]
+            [show(resource, balance.requested), target, change(resource, balance.excess, balance.shortfall)]
         });
         let mode = it.mode.clone().unwrap_or_else(|| NONE.into());
         table.row(

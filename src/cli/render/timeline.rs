@@ -10,6 +10,7 @@ use super::table::{Table, or_dash, reference};
 use super::terminal::{RED, YELLOW, paint};
 use crate::model::{Kind, abridged, count, show_duration};
 use crate::rules::history::timeline::{Item, ItemType};
+use crate::rules::upstream::updater::Cause;
 
 /// After this long without one, the same thing is news again.
 const PAUSE: Duration = Duration::from_secs(900);
@@ -19,7 +20,7 @@ const LEAST_FOLDED: usize = 3;
 /// Items, each with its position in the story.
 type Run<'a> = Vec<(usize, &'a Item)>;
 
-/// What the items of a run share: their type, kind, message, provenance and, for audited writes, user.
+/// What the items of a run share: their type, kind, message, provenance, and the reason of their cause or the user of their audited write.
 type Likeness<'a> = (ItemType, &'a Kind, &'a String, &'static str, Option<String>);
 
 /// How the log learned of an item that it did not witness.
@@ -33,24 +34,40 @@ fn provenance(item: &Item) -> &'static str {
     }
 }
 
+fn cause(item: &Item) -> Option<&Cause> {
+    item.cause.as_ref()?.as_ref()
+}
+
+/// An item may be the effect of those of a lower rank. After one of rank 0, everything is news.
+fn rank(r#type: ItemType) -> u8 {
+    use ItemType::*;
+    match r#type {
+        Created | Deleted | Gap => 0,
+        SpecChanged | TargetChanged | ConstraintChanged | Write => 1,
+        OomKilled => 2,
+        ConditionChanged | RecommendationMoved => 3,
+        PodEvicted | PodResized => 4,
+        PodAdmitted | PodNotAdmitted => 5,
+        PodUnschedulable => 6,
+        FindingOpened | FindingClosed => 7,
+    }
+}
+
 /// Each run of items that say the same, in the place of its first.
 fn runs(items: &[Item]) -> Vec<Run<'_>> {
     let (mut runs, mut open) = (Vec::<Run<'_>>::new(), HashMap::<Likeness<'_>, usize>::new());
     for (position, item) in items.iter().enumerate() {
         // All that an audited write tells is who made it.
         let writer = item.user.as_ref().filter(|_| item.r#type == ItemType::Write).map(user);
-        let likeness = (item.r#type, &item.object.kind, &item.message, provenance(item), writer);
+        let reason = cause(item).map(|cause| cause.reason.clone());
+        let likeness = (item.r#type, &item.object.kind, &item.message, provenance(item), writer.or(reason));
         let is_recent =
             |run: &&mut Run<'_>| run.last().is_some_and(|(_, last)| item.best_time().since(last.best_time()) <= PAUSE);
         match open.get(&likeness).and_then(|place| runs.get_mut(*place)).filter(is_recent) {
             Some(run) => run.push((position, item)),
             None => {
-                // What follows an edit or a gap may have another cause than what came before.
-                match item.r#type {
-                    ItemType::SpecChanged => open.retain(|(r#type, ..), _| *r#type == ItemType::SpecChanged),
-                    ItemType::Created | ItemType::Deleted | ItemType::Gap => open.clear(),
-                    _ => {}
-                }
+                // What follows may be its effect, and so must not join a line above it.
+                open.retain(|(r#type, ..), _| rank(*r#type) <= rank(item.r#type) && rank(item.r#type) > 0);
                 open.insert(likeness, runs.len());
                 runs.push(vec![(position, item)]);
             }
@@ -80,6 +97,8 @@ pub fn timeline_table(items: &[Item], folds: bool) -> String {
             Some((verb, rest)) => format!("{verb} {times} {rest}"),
             None => format!("{}, {times}", first.message),
         };
+        let because = if run.len() == 1 { ":" } else { ", the first because" };
+        let what = cause(first).map(|cause| format!("{what}{because} {}", cause.message)).unwrap_or(what);
         let what = match first.r#type {
             ItemType::OomKilled | ItemType::PodNotAdmitted | ItemType::PodUnschedulable | ItemType::FindingOpened => {
                 paint(RED, what)

@@ -3,12 +3,11 @@
 //!
 //! A command line may hold a password, so only the flags that a rule reads are kept.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
-use utoipa::ToSchema;
 
 use crate::model::decode::Encoded;
-use crate::model::{Flag, Labels, Text};
+use crate::model::{Flag, Labels, Role, Text};
 
 /// No value of a kept flag comes near this, not even a long list of namespaces.
 const MAX_VALUE_BYTES: usize = 8_192;
@@ -22,16 +21,6 @@ pub struct Component {
     pub version: Option<Text>,
     /// By the name of a [`Flag`].
     pub flags: Labels,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[schema(as = ComponentRole)]
-pub enum Role {
-    Recommender,
-    Updater,
-    AdmissionController,
 }
 
 impl Role {

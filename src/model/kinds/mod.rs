@@ -24,7 +24,7 @@ mod vpa_settings;
 pub mod webhook;
 pub mod workload;
 
-pub use component::{Component, Role};
+pub use component::Component;
 pub use definition::{Definition, ScalePaths, ServedVersion};
 pub use disruption_budget::{DisruptionBudget, ExhaustedBudget};
 pub use eviction::Eviction;
@@ -37,7 +37,7 @@ pub use node::Node;
 pub use pod::{ContainerStatus, OomKill, Pod, PodProgress, PodStatus, Resize};
 pub use pod_spec::{Container, Requirements};
 pub use quota::Quota;
-pub use vpa::{ContainerPolicy, Vpa};
+pub use vpa::{ContainerPolicy, UpdateMode, Vpa};
 pub use vpa_settings::*;
 pub use webhook::Webhook;
 pub use workload::{QuotaRefusal, ReplicaFailure, Selection, Workload, WorkloadStatus, scale_selection};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -32,6 +32,27 @@ pub struct Vpa {
     pub manifest: Bytes,
 }
 
+/// The modes that upstream knows.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+    strum::Display,
+    strum::VariantArray,
+    strum::VariantNames,
+)]
+pub enum UpdateMode {
+    Off,
+    Initial,
+    Recreate,
+    InPlaceOrRecreate,
+    InPlace,
+    Auto,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ContainerPolicy {
     /// `*` is the default for containers without a policy of their own.
@@ -41,6 +62,12 @@ pub struct ContainerPolicy {
 }
 
 impl Vpa {
+    /// For upstream's. The manifest is left as it is.
+    pub fn set_mode(&mut self, mode: Text) {
+        self.mode = mode;
+        self.active = self.applies_recommendations() || self.startup_boost;
+    }
+
     /// Whether it is known to apply its recommendations. With a startup boost, `Off` competes for pods, but does not.
     pub fn applies_recommendations(&self) -> bool {
         self.mode != "Off" && !has_variable(&self.mode)
@@ -154,8 +181,8 @@ pub fn decode(json: &str) -> Decoded<Parsed<Vpa>> {
     let (manifest, recommended) = manifest(json, &["recommendation"])?;
     let recommendation = recommendation(&recommended);
     let mode = non_empty(spec.update_policy.update_mode.take()).unwrap_or_else(|| "Recreate".into());
-    let mut vpa = record(spec, mode, manifest);
-    vpa.active = vpa.applies_recommendations() || vpa.startup_boost;
+    let mut vpa = record(spec, Text::new(), manifest);
+    vpa.set_mode(mode);
     Ok(Parsed { recommendation, ..metadata.with(vpa, |_| false) })
 }
 

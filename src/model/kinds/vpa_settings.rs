@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::vpa::Vpa;
 use crate::model::{Quantity, Resource, Resources, Time, or_default};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct VpaSettings {
     pub min_replicas: Option<i64>,
     pub eviction_requirements: Vec<EvictionRequirement>,
@@ -21,7 +21,7 @@ pub struct VpaSettings {
     by_default: SizingPolicy,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SizingPolicy {
     container_name: Option<String>,
@@ -35,12 +35,12 @@ pub struct SizingPolicy {
     startup_boost: Option<StartupBoost>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct StartupBoost {
     cpu: Option<CpuBoost>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CpuBoost {
     pub r#type: Option<String>,
@@ -49,7 +49,7 @@ pub struct CpuBoost {
     pub duration_seconds: Option<i64>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct EvictionRequirement {
     pub resources: Vec<String>,
@@ -66,13 +66,13 @@ pub struct VpaCondition {
     pub last_transition_time: Option<Time>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Manifest {
     spec: Option<Spec>,
     status: Option<Status>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Spec {
     update_policy: Option<UpdatePolicy>,
@@ -81,7 +81,7 @@ struct Spec {
     startup_boost: Option<StartupBoost>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct UpdatePolicy {
     min_replicas: Option<i64>,
@@ -90,18 +90,18 @@ struct UpdatePolicy {
     evict_after_oom_seconds: Option<i64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ResourcePolicy {
     container_policies: Option<Vec<SizingPolicy>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Recommender {
     name: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Status {
     conditions: Option<Vec<VpaCondition>>,
 }

@@ -80,6 +80,17 @@ impl Scope<'_> {
         Ok(found.sorted())
     }
 
+    /// Those of some VPAs' subjects, without `since`.
+    pub fn findings_on(self, vpas: &[Arc<Object>]) -> Read<Vec<Finding>> {
+        let (mut evaluator, mut findings) = (Evaluator::new(self), Vec::new());
+        evaluator.pods().read_all()?;
+        for subject in BTreeSet::from_iter(vpas.iter().map(|vpa| Subject::of(vpa))) {
+            let outcome = evaluator.examine(&subject, None)?.unwrap_or_default();
+            findings.extend(outcome.findings.into_iter().map(Arc::unwrap_or_clone));
+        }
+        Ok(findings)
+    }
+
     /// Returns whether any pod has been through VPA's webhook. Where there is no VPA, no pod is read.
     fn examine_all(self, mut take: impl FnMut(Subject, Outcome) -> Read<()>) -> Read<bool> {
         let (kinds, mut evaluator) = (Kind::VPAS, Evaluator::new(self));

@@ -8,9 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::finding::{Finding, MAX_PER_REASON, Reason};
-use crate::model::{Object, Quantity, Resource, Vpa, clipped, has_variable};
-
-const UPDATE_MODES: [&str; 6] = ["Off", "Initial", "Recreate", "InPlaceOrRecreate", "InPlace", "Auto"];
+use crate::model::{Object, Quantity, Resource, UpdateMode, Vpa, clipped, has_variable};
+use strum::VariantNames;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -90,7 +89,7 @@ impl Validation<'_> {
         if policy.is_set() {
             self.required(&policy.get("updateMode"));
         }
-        self.one_of(&policy.get("updateMode"), &UPDATE_MODES);
+        self.one_of(&policy.get("updateMode"), UpdateMode::VARIANTS);
         self.positive(&policy.get("minReplicas"));
         self.positive(&policy.get("evictAfterOOMSeconds"));
         for requirement in policy.get("evictionRequirements").items() {

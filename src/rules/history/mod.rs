@@ -1,6 +1,7 @@
 //! What the log tells: events and their users, timelines, and recommendations over time.
 
 pub mod attribution;
+pub mod circumstances;
 pub mod coverage;
 pub mod deleted;
 pub mod event;

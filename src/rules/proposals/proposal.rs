@@ -7,8 +7,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::plans;
 use crate::model::{IndexKey, Key, Kind, Link, Object, Range, Read, Unknown, View, worded};
 use crate::rules::findings::{self, Finding, Found, NamespaceFindings, Reason, Scope};
+use crate::rules::plans::Plan;
 use crate::rules::upstream::resolve::{Resolution, resolve};
 use crate::rules::upstream::winners::Winners;
 use crate::rules::upstream::{absence, overlap, owners};
@@ -22,6 +24,9 @@ pub struct Checked {
     pub pods: Vec<PodMove>,
     /// The workloads that stay, and lose their last VPA or their last active one.
     pub unmanaged: Vec<Key>,
+    /// Of the VPAs whose plan the change alters.
+    #[serde(default)]
+    pub plan: Vec<Plan>,
     /// What could not be seen, and so was not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown: Vec<String>,
@@ -93,6 +98,8 @@ pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
         };
         let [old, mut new] = [old, new].map(|findings| findings.into_iter().map(Arc::unwrap_or_clone).collect_vec());
         findings::newly_starved(&old, &mut new);
+        let reached = plans::reached(before, &after, namespace, is_local.then_some(&changed))?;
+        effects.plan.extend(plans::altered(&reached, [(scope, &old), (Scope { view: &after, ..scope }, &new)])?);
         for finding in only_in(&new, &old) {
             match still_unknown(before, &after, &finding)? {
                 Some(cause) => unexamined.push((finding.object, cause)),

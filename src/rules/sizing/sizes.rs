@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::budget;
-use crate::model::{ContainerRecommendation, Link, Object, Pod, Read, ReadError, Resources, Version, View};
+use crate::model::{Container, ContainerRecommendation, Link, Object, Pod, Read, ReadError, Resources, Version, View};
 use crate::rules::upstream::owners;
 
 /// By container.
@@ -17,10 +17,37 @@ pub fn in_force(pod: &Pod) -> Requests {
     pod.sized_containers().map(|container| (container.name.into(), container.requests)).collect()
 }
 
-pub fn in_template(workload: Option<&Object>) -> Requests {
+pub fn limits_in_force(pod: &Pod) -> Requests {
+    pod.sized_containers().map(|container| (container.name.into(), container.limits)).collect()
+}
+
+fn of_template(workload: Option<&Object>, field: fn(&Container) -> &Resources) -> Requests {
     let containers =
         workload.and_then(Object::workload).into_iter().flat_map(|it| &it.containers).filter(|it| !it.init);
-    containers.rev().map(|container| (container.name.to_string(), container.requests.clone())).collect()
+    containers.rev().map(|container| (container.name.to_string(), field(container).clone())).collect()
+}
+
+pub fn in_template(workload: Option<&Object>) -> Requests {
+    of_template(workload, |container| &container.requests)
+}
+
+/// The requests and limits of some pods.
+#[derive(Default)]
+pub struct Sizes {
+    requests: Tally,
+    limits: Tally,
+}
+
+impl Sizes {
+    /// The oldest pod goes first.
+    pub fn of<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Self {
+        let mut sizes = Self::default();
+        for pod in pods {
+            sizes.requests.add(in_force(pod));
+            sizes.limits.add(limits_in_force(pod));
+        }
+        sizes
+    }
 }
 
 /// How many pods request what.
@@ -82,6 +109,11 @@ pub struct ContainerSize {
     pub highest_requests: Option<Resources>,
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub template_requests: Option<Resources>,
+    /// As `requests` and `templateRequests`.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub limits: Option<Resources>,
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub template_limits: Option<Resources>,
     #[schema(value_type = BTreeMap<String, String>)]
     pub min_allowed: Resources,
     #[schema(value_type = BTreeMap<String, String>)]
@@ -111,34 +143,34 @@ impl From<&ContainerRecommendation> for Bounds {
 }
 
 /// Of the live pods below an owner, whichever VPA sizes them. Pods are pruned sooner than VPAs.
-pub fn tally_below(view: &dyn View, namespace: &str, owner: Option<&Link>) -> Read<Tally> {
-    let below = owners::pods_below(view, namespace, owner.cloned().as_slice());
-    let below = match below {
-        Err(ReadError::Pruned(_)) => return Ok(Tally::default()),
-        below => view.objects(below?),
+pub fn below(view: &dyn View, namespace: &str, owner: Option<&Link>) -> Read<Sizes> {
+    let mut pods: Vec<_> = match owners::pods_below(view, namespace, owner.cloned().as_slice()) {
+        Err(ReadError::Pruned(_)) => Vec::new(),
+        below => view.objects(below?).try_collect()?,
     };
-    let live = below.filter_map_ok(|pod| Some((pod.meta.created, in_force(pod.live_pod()?))));
-    let (live, mut tally): (Vec<_>, _) = (live.try_collect()?, Tally::default());
-    live.into_iter().sorted_by_key(|(created, _)| *created).for_each(|(_, pod)| tally.add(pod));
-    Ok(tally)
+    pods.sort_by_key(|pod| pod.meta.created);
+    Ok(Sizes::of(pods.iter().filter_map(|pod| pod.live_pod())))
 }
 
 /// By name.
-pub fn containers(pods: &Tally, workload: Option<&Object>, vpa: Option<&Version>) -> Read<Vec<ContainerSize>> {
-    let (usual, template) = (pods.usual(), in_template(workload));
+pub fn containers(pods: &Sizes, workload: Option<&Object>, vpa: Option<&Version>) -> Read<Vec<ContainerSize>> {
+    let (usual, template) = (pods.requests.usual(), in_template(workload));
+    let (limits, template_limits) = (pods.limits.usual(), of_template(workload, |container| &container.limits));
     let settings = vpa.and_then(|vpa| vpa.object.vpa()?.settings()).unwrap_or_default();
     let recommended: HashMap<&str, _> = vpa.map(|vpa| vpa.recommendation.by_container()).unwrap_or_default();
     let names = usual.keys().chain(template.keys()).map(String::as_str).chain(recommended.keys().copied());
     let size = |name: &str| {
         budget::check()?;
         let (policy, [lowest_requests, highest_requests]) =
-            (settings.policy(name), pods.range(name).map(|it| it.map(Some)).unwrap_or_default());
+            (settings.policy(name), pods.requests.range(name).map(|it| it.map(Some)).unwrap_or_default());
         Ok(ContainerSize {
             name: name.to_owned(),
             requests: usual.get(name).cloned(),
             lowest_requests,
             highest_requests,
             template_requests: template.get(name).cloned(),
+            limits: limits.get(name).cloned(),
+            template_limits: template_limits.get(name).cloned(),
             min_allowed: policy.min_allowed.clone(),
             max_allowed: policy.max_allowed.clone(),
             recommended: recommended.get(name).map(|it| Bounds::from(*it)).unwrap_or_default(),

@@ -12,6 +12,7 @@ use super::size::{ContainerUnits, PodSize, Units, scaled};
 use crate::model::{Key, Object, Recommendation, Resource, Text, Version, Vpa, VpaSettings};
 
 /// One of upstream's VPAs, with its settings and its numbers read.
+#[derive(Clone)]
 pub struct Autoscaler {
     pub key: Key,
     pub record: Vpa,

@@ -18,6 +18,7 @@ pub mod limit_ranges;
 pub mod managed;
 pub mod matching;
 pub mod overlap;
+pub mod overview;
 pub mod owners;
 pub mod platform;
 pub mod pod_index;

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::model::{Container, Meta, Object, Pod, Quantity, Requirements, Resource, Resources, Text};
 
 /// A value for each of the two resources.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ByResource<T> {
     pub cpu: T,
     pub memory: T,
@@ -88,7 +88,7 @@ pub fn scaled(value: u64, numerator: u64, denominator: u64) -> u64 {
     u64::try_from(product / u128::from(denominator.max(1))).unwrap_or(u64::MAX)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     Main,
     /// A main container that was added after VPA's webhook had seen the pod.
@@ -97,7 +97,7 @@ pub enum Part {
     Init,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ContainerUnits {
     pub name: Text,
     pub part: Part,
@@ -111,7 +111,7 @@ impl ContainerUnits {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodSize {
     pub containers: Vec<ContainerUnits>,
     pub pod_requests: Units,

@@ -84,8 +84,10 @@ pub fn timeline(items: &[Item]) -> anyhow::Result<String> {
         let seen =
             [(item.inferred, "inferred"), (item.caught_up, "caughtUp"), (item.r#type == ItemType::Write, "inGap")];
         let object_time = item.object_time.map(|time| time.to_string()).unwrap_or_default();
-        let further = [text(&item.message), how_seen(&seen).to_owned(), object_time];
+        let (reason, cause) =
+            item.cause.iter().flatten().map(|it| (it.reason.as_str(), it.message.as_str())).next().unzip();
+        let further = [text(&item.message), how_seen(&seen).to_owned(), object_time, optional(reason), optional(cause)];
         row(item.seq, item.time, &item.r#type.to_string(), &item.object, item.user.as_ref(), &further)
     });
-    table([headings(&["message", "seen", "objectTime"])].into_iter().chain(rows))
+    table([headings(&["message", "seen", "objectTime", "causeReason", "cause"])].into_iter().chain(rows))
 }

@@ -7,4 +7,4 @@ mod log;
 mod state;
 
 pub use log::{events, further_event, timeline};
-pub use state::{findings, totals, vpas, workloads};
+pub use state::{findings, plans, totals, vpas, workloads};

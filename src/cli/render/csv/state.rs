@@ -1,4 +1,4 @@
-//! Workloads, VPAs and findings as rows.
+//! Workloads, VPAs, plans and findings as rows.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use crate::cli::render::table::vpa_name;
 use crate::model::{ContainerRecommendation, Resource};
 use crate::query::vpas::VpaSummary;
 use crate::rules::findings::Finding;
+use crate::rules::plans::{ContainerResources, Plan};
 use crate::rules::sizing::{Amount, Amounts, Balance, Balances, SizedContainer, Totals, WorkloadSize};
 
 const BOUNDS: [&str; 4] = ["Target", "LowerBound", "UpperBound", "UncappedTarget"];
@@ -105,6 +106,66 @@ pub fn vpas(vpas: &[VpaSummary], is_several: bool) -> anyhow::Result<String> {
         }
     });
     table([by_cluster(is_several, headings(&first, &BOUNDS))].into_iter().chain(rows))
+}
+
+/// A row for each container of the next pod. What is of the whole plan is in its first row, so that a column adds up.
+pub fn plans(plans: &[Plan], is_several: bool) -> anyhow::Result<String> {
+    let of_row = ["namespace", "name", "mode", "verdict", "container"];
+    let of_plan = [
+        "pods",
+        "evictionsAtOnce",
+        "evictions",
+        "resizesAtOnce",
+        "resizes",
+        "refused",
+        "risks",
+        "findings",
+        "unknown",
+        "pastSince",
+        "pastEvictions",
+        "pastResizes",
+        "pastApproximate",
+    ];
+    let figures =
+        ["Request", "NextRequest", "Limit", "NextLimit", "Freed", "Added", "PastRequested", "PastWouldRequest"];
+    let rows = plans.iter().flat_map(|plan| {
+        let next = plan.next_pod.iter().flat_map(|pod| &pod.containers).map(Some).pad_using(1, |_| None);
+        next.enumerate().map(move |(place, next)| {
+            let (whole, past) = (Some(plan).filter(|_| place == 0), plan.past.as_ref().filter(|_| place == 0));
+            let [evictions, resizes] = [plan.evictions, plan.resizes].map(|tally| whole.and(tally));
+            let first = [
+                text(&plan.vpa.namespace),
+                text(&plan.vpa.name),
+                optional(plan.mode.as_deref()),
+                plan.verdict.to_string(),
+                optional(next.map(|it| it.name.as_str())),
+                shown(whole.and(plan.pods)),
+                shown(evictions.map(|it| it.first_pass)),
+                shown(evictions.map(|it| it.total)),
+                shown(resizes.map(|it| it.first_pass)),
+                shown(resizes.map(|it| it.total)),
+                optional(whole.and_then(|it| it.next_pod.as_ref()?.refused.as_deref())),
+                shown(whole.map(|it| it.risks.iter().map(|risk| risk.reason).join(", "))),
+                shown(whole.map(|it| it.findings.iter().map(|finding| finding.reason).join(", "))),
+                shown(whole.map(|it| text(&it.unknown.join("; ")))),
+                shown(past.map(|it| it.since)),
+                shown(past.map(|it| it.evictions)),
+                shown(past.map(|it| it.resizes)),
+                shown(past.map(|it| it.approximate)),
+            ];
+            let today = plan.containers.iter().find(|today| next.is_some_and(|next| next.name == today.name));
+            let figures = |resource: Resource| {
+                let request = |it: Option<&ContainerResources>| Amounts::of(&it?.requests).get(resource);
+                let limit = |it: Option<&ContainerResources>| Amounts::of(&it?.limits).get(resource);
+                let change = whole.map(|it| it.change(resource)).unwrap_or_default();
+                let (was, would) =
+                    past.map(|it| it.averages(resource)).map(|it| (it.requested, it.would_request)).unzip();
+                [request(today), request(next), limit(today), limit(next), change.freed, change.added, was, would]
+            };
+            in_cluster(plan.cluster_name.as_deref(), row(&first, figures))
+        })
+    });
+    table([by_cluster(is_several, headings(&[&of_row[..], &of_plan].concat(), &figures))].into_iter().chain(rows))
 }
 
 pub fn findings(findings: &[Finding], is_several: bool) -> anyhow::Result<String> {

@@ -168,7 +168,7 @@ fn refusal(working: &WorkingVpa<'_, '_>) -> Read<Option<QuotaRefusal>> {
 }
 
 /// The resource, the quota and the figures, if the template's own pod would have been let in.
-fn refused_for_size<'a>(refusal: &'a QuotaRefusal, plain: Footprint) -> Option<(&'a str, &'a str, String)> {
+fn refused_for_size(refusal: &QuotaRefusal, plain: Footprint) -> Option<(&str, &str, String)> {
     let figures = refusal.requested.iter().map(|(name, requested)| {
         let (resource, own) = plain.counted_as(name)?;
         let [used, limited] = [&refusal.used, &refusal.limited].map(|amounts| amounts.get(name)?.value());

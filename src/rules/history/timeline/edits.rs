@@ -26,6 +26,15 @@ pub fn of_spec(entry: &Entry) -> Option<String> {
     Some(text + &author(entry))
 }
 
+/// `created with {hard: {requests.cpu: 2}}`.
+pub fn creation(object: &Object, entry: &Entry) -> String {
+    let mut spec = object.body.kept().and_then(|kept| Some(kept.document(&object.key.kind).get_mut("spec")?.take()));
+    let is_set = |_: &String, value: &mut Value| !matches!(value, Value::Null | Value::Bool(false));
+    spec.iter_mut().filter_map(Value::as_object_mut).for_each(|fields| fields.retain(is_set));
+    let spec = spec.map(|spec| format!(" with {}", clipped(&show("", &spec, true)))).unwrap_or_default();
+    format!("created{spec}{}", author(entry))
+}
+
 /// `maxAllowed.memory of cart: 2Gi to 256Mi`.
 fn describe(FieldChange { path, from, to, item }: &FieldChange) -> Option<String> {
     let steps = path.strip_prefix("/spec/")?.split('/').collect_vec();

@@ -1,10 +1,11 @@
 //! One line of a VPA's story, as every strand gives it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::model::{Action, Key, Logged, Origin, Read, Seq, Time, User};
 use crate::rules::history::attribution::Users;
+use crate::rules::upstream::updater::Cause;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,17 +27,26 @@ pub struct Item {
     pub r#type: ItemType,
     /// What happened to `object`, for people. The wording may change.
     pub message: String,
-    /// The VPA, its target or a pod. For a gap, the kind that was not watched.
+    /// The VPA, its target, a pod or a constraint. For a gap, the kind that was not watched.
     pub object: Key,
     /// Who made the event, where that is known.
     pub user: Option<User>,
     /// With `PodEvicted`: whether VPA's updater did it, or null where that cannot be seen.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<bool>)]
     pub by_vpa: Option<Option<bool>>,
+    /// With `PodEvicted` and `PodResized`: why the updater did it. Null if it did not, or if that cannot be told.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Cause>)]
+    pub cause: Option<Option<Cause>>,
     /// With `Gap`, when it began, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Time>,
+}
+
+/// Tells a field that is null from one that is absent.
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -47,6 +57,8 @@ pub enum ItemType {
     ConditionChanged,
     RecommendationMoved,
     TargetChanged,
+    /// A LimitRange, a quota, a budget or the webhook's configuration was edited in a way that bore on the pods.
+    ConstraintChanged,
     PodAdmitted,
     PodNotAdmitted,
     PodUnschedulable,
@@ -75,6 +87,7 @@ impl Item {
             object: logged.key.clone(),
             user: None,
             by_vpa: None,
+            cause: matches!(r#type, ItemType::PodEvicted | ItemType::PodResized).then_some(None),
             since: None,
         }
     }

@@ -1,9 +1,11 @@
 //! One VPA's story: what was done to it and to its target, and what became of the pods.
 //!
-//! Nothing of it is stored. It is read from the log in four strands, which are merged by sequence
-//! number: the VPA's own entries, its findings, the gaps, and the workload with its pods. What the
+//! Nothing of it is stored. It is read from the log in five strands, which are merged by sequence
+//! number: the VPA's own entries, its findings, the gaps, its constraints, and the workload with its pods. What the
 //! log learned late is then put in `order`.
 
+mod causes;
+mod constraints;
 mod edits;
 mod evictor;
 mod item;
@@ -21,15 +23,24 @@ pub use order::Place;
 
 use super::attribution::Users;
 use super::lineage::{self, MayRead, TargetPeriods};
-use super::log;
-use crate::model::{Action, Class, EventFilter, History, Key, Kind, Logged, Period, Read, Seq, Span, Time};
+use super::{circumstances, log};
+use crate::model::{
+    Action, Class, EventFilter, History, Key, Kind, Logged, Period, Read, Seq, SourceState, Span, Time, View,
+};
 use crate::rules::findings::Finding;
+use crate::rules::upstream::setup::Setup;
+use causes::Causes;
+use constraints::Constraints;
 use evictor::Evictor;
 use item::Items;
 
 #[derive(Clone, Copy)]
 pub struct Timeline<'a> {
     pub history: &'a dyn History,
+    /// As the reader may see it.
+    pub present: &'a dyn View,
+    /// Today's settings stand for those of the past.
+    pub setup: &'a Setup<'a>,
     pub vpa: &'a Key,
     /// With [`Kind::FINDING`], whether the reader may see those.
     pub may_read: MayRead<'a>,
@@ -55,10 +66,18 @@ impl<'a> Timeline<'a> {
     fn as_logged(self, whole: Span, skipping: Seq) -> Read<Items<'a>> {
         let rest = Span { after: whole.after.max(skipping), ..whole };
         let spans = lineage::spans(self.history, &self.vpa.namespace, rest).into_iter();
-        let workload = spans.map(move |span| self.workload(span)).flatten_ok();
+        let limit_ranges = self.constraints_of(&Kind::LIMIT_RANGE, whole.after)?;
+        let constraints =
+            Box::new(self.constraints(rest, &limit_ranges.clone().unwrap_or_default())?.into_iter().map(Ok));
+        let workload = spans.map(move |span| self.workload(span, limit_ranges.as_ref())).flatten_ok();
         // A move is measured from the last one, so this strand is always read from the start.
-        let strands =
-            [own::items(self.history, self.vpa, whole)?, self.findings(rest)?, self.pod_gaps(rest), Box::new(workload)];
+        let strands = [
+            own::items(self.history, self.vpa, whole)?,
+            self.findings(rest)?,
+            self.pod_gaps(rest),
+            constraints,
+            Box::new(workload),
+        ];
         let place = |(item, strand): &(Read<Item>, usize)| (item.as_ref().ok().map(|item| item.seq), *strand);
         let numbered = strands.into_iter().enumerate().map(|(strand, items)| items.map(move |item| (item, strand)));
         Ok(Box::new(numbered.kmerge_by(move |a, b| place(a) < place(b)).map(|(item, _)| item)))
@@ -91,7 +110,27 @@ impl<'a> Timeline<'a> {
         Box::new(gaps.filter_map(move |logged| logged.and_then(in_its_life).transpose()))
     }
 
-    fn workload(self, span: Span) -> Read<Vec<Item>> {
+    /// The objects of a kind that have existed since an entry. `None` if the kind is out of sight.
+    fn constraints_of(self, kind: &Kind, after: Seq) -> Read<Option<BTreeSet<Key>>> {
+        let namespace = if kind.facts().is_namespaced { &*self.vpa.namespace } else { "" };
+        let state = self.present.sources().state(kind, namespace);
+        let is_seen = (self.may_read)(kind) && !matches!(state, SourceState::Forbidden | SourceState::Unwatched);
+        is_seen.then(|| circumstances::keys_since(self.present, self.history, kind, namespace, after)).transpose()
+    }
+
+    fn constraints(self, span: Span, limit_ranges: &BTreeSet<Key>) -> Read<Vec<Item>> {
+        let Self { history, vpa, setup, .. } = self;
+        let (constraints, mut items) = (Constraints { history, vpa, setup, limit_ranges, end: span.until }, Vec::new());
+        let others =
+            [Kind::QUOTA, Kind::DISRUPTION_BUDGET, Kind::WEBHOOKS].map(|kind| self.constraints_of(&kind, span.after));
+        for key in others.into_iter().flatten_ok().flatten_ok().chain(limit_ranges.iter().cloned().map(Ok)) {
+            items.extend(constraints.items(&key?, span)?);
+        }
+        items.sort_by_key(|item| item.seq);
+        Ok(items)
+    }
+
+    fn workload(self, span: Span, limit_ranges: Option<&BTreeSet<Key>>) -> Read<Vec<Item>> {
         let (target_periods, mut items) = (TargetPeriods::of(self.history, self.vpa, span)?, Vec::new());
         let mut evictor = Evictor::new(self.history, &self.vpa.namespace, span, self.may_read, self.heard_until);
         let mut objects = BTreeSet::from([self.vpa.clone()]);
@@ -110,11 +149,13 @@ impl<'a> Timeline<'a> {
                     items.extend(Item::of_gap(&gap?).filter(|gap| target_periods.on(target, gap.seq).is_some()));
                 }
             }
+            let vpas = circumstances::vpas_on(self.history, target, span)?;
+            let causes = Causes { history: self.history, setup: self.setup, target, vpas, limit_ranges };
             for pod in lineage::pods_below(self.history, target, span, self.may_read)? {
                 lineage::follow(self.history, &pod, span, |before, logged| {
                     if let Some(target_period) = target_periods.on(target, logged.seq) {
-                        items.extend(pods::items(before, logged, target_period));
-                        items.extend(pods::eviction(before, logged, &mut evictor)?);
+                        items.extend(pods::items(before, logged, target_period, &causes)?);
+                        items.extend(pods::eviction(before, logged, &mut evictor, &causes)?);
                     }
                     Ok(())
                 })?;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use super::causes::Causes;
 use super::edits;
 use super::evictor::Evictor;
 use super::item::{Item, ItemType};
@@ -28,7 +29,26 @@ fn asked(pod: &Pod) -> String {
 }
 
 /// All but its eviction.
-pub fn items(before: Option<&Object>, logged: &Logged, target_period: &TargetPeriod) -> Vec<Item> {
+pub fn items(
+    before: Option<&Object>,
+    logged: &Logged,
+    target_period: &TargetPeriod,
+    causes: &Causes<'_>,
+) -> Read<Vec<Item>> {
+    let mut items = without_causes(before, logged, target_period);
+    let by_updater = logged.entry.manager.as_ref().is_none_or(|manager| manager.contains("updater"));
+    let after = logged.entry.action.object().and_then(Object::pod);
+    if let Some(before) = before
+        .filter(|old| by_updater && old.pod().zip(after).is_some_and(|(old, new)| old.containers != new.containers))
+        && let Some(resize) = items.first_mut()
+    {
+        resize.cause = Some(causes.of(before, logged, false)?);
+    }
+    Ok(items)
+}
+
+/// A resize that the entry asks for comes first.
+fn without_causes(before: Option<&Object>, logged: &Logged, target_period: &TargetPeriod) -> Vec<Item> {
     let Some((object, pod)) = logged.entry.action.object().and_then(|it| Some((it, it.pod()?))) else {
         return Vec::new();
     };
@@ -108,7 +128,12 @@ fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<(Option<Time>, String)> {
 }
 
 /// It is told where the pod is marked as disrupted or, failing that, where it begins to leave.
-pub fn eviction(before: Option<&Object>, logged: &Logged, evictor: &mut Evictor<'_>) -> Read<Option<Item>> {
+pub fn eviction(
+    before: Option<&Object>,
+    logged: &Logged,
+    evictor: &mut Evictor<'_>,
+    causes: &Causes<'_>,
+) -> Read<Option<Item>> {
     let after = logged.entry.action.object();
     let [was, is] = [before, after].map(|object| object?.pod()?.status.disruption.as_deref());
     let Some(before) = before.filter(|old| was.is_none() && old.meta.deleting.is_none()) else { return Ok(None) };
@@ -126,5 +151,6 @@ pub fn eviction(before: Option<&Object>, logged: &Logged, evictor: &mut Evictor<
         (Some(false), Some(reason)) => format!("evicted by Kubernetes ({reason})"),
     };
     let item = Item::of(logged, ItemType::PodEvicted, message).happened_at(evictor.reported_at(&before.meta.uid));
-    Ok(Some(Item { by_vpa: Some(by_vpa), ..item }))
+    let cause = if by_vpa == Some(true) { causes.of(before, logged, true)? } else { None };
+    Ok(Some(Item { by_vpa: Some(by_vpa), cause: Some(cause), ..item }))
 }

@@ -65,6 +65,21 @@ impl Forecast {
         next_pod: &NextPod,
         replicas: Replicas,
     ) -> Read<Self> {
+        Self::run(around, managed, next_pod, replicas, true)
+    }
+
+    /// Only [`Self::steps`].
+    pub fn next_pass(around: &Surroundings<'_>, managed: &Managed, next_pod: &NextPod) -> Read<Vec<(Text, Step)>> {
+        Ok(Self::run(around, managed, next_pod, Replicas::of(around, managed)?, false)?.steps)
+    }
+
+    fn run(
+        around: &Surroundings<'_>,
+        managed: &Managed,
+        next_pod: &NextPod,
+        replicas: Replicas,
+        goes_on: bool,
+    ) -> Read<Self> {
         let before =
             Vec::from_iter(replicas.pods.iter().map(|pod| (pod.name.clone(), pod.size.clone(), pod.is_seen())));
         let name = |place: usize| before.get(place).map(|(name, ..)| name.clone()).unwrap_or_default();
@@ -75,7 +90,7 @@ impl Forecast {
             return Ok(Self { steps: steps.collect(), ..Self::default() });
         };
         let under = Conditions { vpa, ranges: around.ranges()?, next_pod, now: around.now };
-        let (is_made_up, mut forecast) = (replicas.are_made_up, Self::default());
+        let mut forecast = Self::default();
         let mut passes = Passes::new(around, managed, replicas);
         let resting = passes.judge(under, &|time| around.has_passed(time))?;
         let mut steps = Vec::from_iter(resting.into_iter().map(|(place, rest)| (place, Step::Keep(rest))));
@@ -102,7 +117,7 @@ impl Forecast {
             if is_first {
                 steps.extend(pass.steps);
             }
-            if is_last {
+            if is_last || !goes_on {
                 break;
             }
             (is_last, is_first) = (!is_first && !pass.has_changed && pass.evictions == 0, false);
@@ -120,7 +135,7 @@ impl Forecast {
         }
         steps.sort_by_key(|(place, _)| *place);
         let named = steps.into_iter().map(|(place, step)| (name(place), step));
-        forecast.steps = named.filter(|(name, _)| is_made_up || !name.is_empty()).collect();
+        forecast.steps = named.filter(|(name, _)| !name.is_empty()).collect();
         Ok(forecast)
     }
 

@@ -12,7 +12,7 @@ mod replicas;
 mod step;
 
 pub use forecast::{Forecast, Tally};
-pub use motive::motive_for;
+pub use motive::cause_for;
 pub use passes::{Conditions, Passes};
 pub use replicas::Replicas;
-pub use step::{Action, Cause, Motive, Next, Obstacle, Step};
+pub use step::{Action, Cause, Next, Obstacle, Rest, Step};

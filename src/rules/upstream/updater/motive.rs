@@ -6,13 +6,12 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::replicas::Replica;
-use super::step::{Motive, Rest};
-use crate::model::{Object, Read, Resource, Role, Text, Time};
+use super::step::{Cause, Motive, Obstacle, Rest};
+use crate::model::{Object, Resource, Role, Text, Time};
 use crate::rules::upstream::capping::{Autoscaler, Grant};
 use crate::rules::upstream::limit_ranges::Ranges;
 use crate::rules::upstream::setup::Setup;
 use crate::rules::upstream::size::{ByResource, Part, PodSize};
-use crate::rules::upstream::surroundings::Surroundings;
 use crate::rules::upstream::webhook::BOOST_GATE;
 
 /// How a pod's size compares with the recommendation. Pods of one size share it.
@@ -125,10 +124,32 @@ pub fn motive(
     if comparison.meets_requirements { Ok(motive) } else { Err(Rest::EvictionRequirements) }
 }
 
-/// For one pod by itself, whatever may stand in the way.
-pub fn motive_for(around: &Surroundings<'_>, vpa: &Autoscaler, object: &Object) -> Read<Option<Motive>> {
-    let Some(pod) = object.pod() else { return Ok(None) };
+/// Why the updater would have evicted or resized a pod at some time, whatever stood in the way.
+pub fn cause_for(
+    object: &Object,
+    is_eviction: bool,
+    vpa: &Autoscaler,
+    ranges: &Ranges,
+    setup: &Setup<'_>,
+    time: Time,
+) -> Option<Cause> {
+    let pod = object.pod()?;
     let replica = Replica::of(&object.meta, pod, Rc::new(PodSize::of(&object.meta, pod)));
-    let comparison = Comparison::of(vpa, &replica.size, around.ranges()?);
-    Ok(motive(vpa, &around.setup, (&replica, &comparison), &|time| around.has_passed(time)).ok())
+    let motive =
+        motive(vpa, setup, (&replica, &Comparison::of(vpa, &replica.size, ranges)), &|due| due <= time).ok()?;
+    let is_in_mode = match motive {
+        Motive::BoostOver => !is_eviction,
+        _ => {
+            if is_eviction {
+                vpa.record.evicts()
+            } else {
+                vpa.record.resizes_in_place()
+            }
+        }
+    };
+    let unfinished = replica.resize.map(|(resize, since)| Obstacle::ResizeUnfinished(resize, since));
+    let instead = unfinished.or_else(|| Obstacle::to_resizing(&replica.size, vpa, ranges));
+    let instead = instead.filter(|_| is_eviction && vpa.record.resizes_in_place()).map(|it| format!(", and {it}"));
+    let message = format!("it {}{}", motive.describe(true), instead.unwrap_or_default());
+    is_in_mode.then(|| Cause { reason: <&str>::from(&motive).to_owned(), message })
 }

@@ -11,7 +11,7 @@ use crate::model::{Flag, Read, Resize, Role, Time};
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::limit_ranges::Ranges;
 use crate::rules::upstream::managed::Managed;
-use crate::rules::upstream::size::{ContainerUnits, Footprint, PodSize};
+use crate::rules::upstream::size::{ByResource, ContainerUnits, Footprint, PodSize};
 use crate::rules::upstream::surroundings::Surroundings;
 use crate::rules::upstream::webhook::{NextPod, NoRoom};
 
@@ -73,10 +73,13 @@ impl<'a, 'view> Passes<'a, 'view> {
         Self { around, managed, replicas, due: Vec::new(), budgets: None, others: None, is_first: true }
     }
 
-    /// What the pods that are on nodes request.
-    pub fn footprint(&self) -> Footprint {
-        let seen = self.replicas.pods.iter().filter(|pod| pod.is_seen());
-        seen.fold(Footprint::default(), |sum, pod| sum.plus(pod.size.footprint()))
+    /// How many pods there should be, and what the main containers of those on nodes request.
+    pub fn requests(&self) -> (usize, ByResource<u64>) {
+        let seen = self.replicas.pods.iter().filter(|pod| pod.is_seen()).flat_map(|pod| &pod.size.containers);
+        let sum = |resource| {
+            seen.clone().filter(|it| it.is_main()).filter_map(|it| it.requests[resource]).fold(0, u64::saturating_add)
+        };
+        (self.replicas.pods.len(), ByResource::new(sum))
     }
 
     pub fn has_due(&self) -> bool {
@@ -343,13 +346,13 @@ impl<'a, 'view> Passes<'a, 'view> {
 
     /// Gives the workload so many pods, as a change of its replicas does.
     pub fn scale_to(&mut self, wanted: i64, under: Conditions<'_>) -> Read<()> {
-        let surplus = self.replicas.pods.len() as i64 - wanted;
         if let [Scale::Wanted(replicas)] = self.replicas.groups.as_mut_slice() {
             *replicas = wanted;
             // A ReplicaSet gives up its youngest pods first.
             self.replicas.pods.sort_by_key(|pod| (pod.stage != Stage::Ready, pod.started));
-            self.replicas.pods.truncate(usize::try_from(wanted).unwrap_or(0).max(1));
-            self.replicas.fill(0, -surplus, under.now);
+            self.replicas.pods.truncate(usize::try_from(wanted).unwrap_or(0));
+            let missing = wanted.saturating_sub(self.replicas.pods.len() as i64);
+            self.replicas.add_missing(0, missing, self.managed.labels(), under.now);
             (self.budgets, self.due) = (None, Vec::new());
         }
         self.settle(under, &[], &mut Pass::default())

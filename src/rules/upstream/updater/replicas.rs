@@ -141,6 +141,7 @@ impl Replicas {
             let owner = around.view.get(&controller.key(around.namespace))?;
             let workload = owner.as_deref().and_then(Object::workload);
             let members = || replicas.pods.iter().filter(move |pod| pod.group == group);
+            let labels = members().next().map(|pod| pod.labels.clone()).unwrap_or_default();
             let (existing, ready) =
                 (members().count() as i64, members().filter(|pod| pod.stage == Stage::Ready).count() as i64);
             let scale = Scale::of(&controller.kind, workload.and_then(|it| it.replicas).unwrap_or(existing));
@@ -151,7 +152,7 @@ impl Replicas {
                 scale => scale,
             });
             if let Scale::Wanted(wanted) = scale {
-                replicas.fill(group, wanted.saturating_sub(existing), around.now);
+                replicas.add_missing(group, wanted.saturating_sub(existing), labels, around.now);
             }
         }
         Ok(replicas)
@@ -170,9 +171,10 @@ impl Replicas {
     }
 
     /// Adds pods that a controller is about to create.
-    pub fn fill(&mut self, group: usize, count: i64, now: Time) {
-        if let Some(sibling) = self.pods.iter().find(|pod| pod.group == group).filter(|_| count > 0) {
-            let missing = Replica { is_starting: true, ..sibling.successor(&sibling.size, Stage::Missing, now) };
+    pub fn add_missing(&mut self, group: usize, count: i64, labels: Labels, now: Time) {
+        if count > 0 {
+            let blank = Replica::of(&Meta::default(), &Pod::default(), Rc::default());
+            let missing = Replica { group, labels, stage: Stage::Missing, is_starting: true, started: now, ..blank };
             self.pods.extend(std::iter::repeat_n(missing, count.min(MAX_MISSING).unsigned_abs() as usize));
         }
     }

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::model::{Resize, Resource, Text, Time, abridged, clipped, count};
-use crate::rules::upstream::capping::{Cap, Capped};
+use crate::rules::upstream::capping::{Autoscaler, Cap, Capped};
 use crate::rules::upstream::installation::Basis;
+use crate::rules::upstream::limit_ranges::Ranges;
 use crate::rules::upstream::setup::Idle;
-use crate::rules::upstream::size::QosClass;
+use crate::rules::upstream::size::{ContainerUnits, PodSize, QosClass};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -136,6 +137,14 @@ impl Motive {
             }
             Self::BoostOver => format!("{is} past its startup boost"),
         }
+    }
+}
+
+impl Obstacle {
+    /// What the API server has against every resize of a pod to a VPA's target.
+    pub fn to_resizing(pod: &PodSize, vpa: &Autoscaler, ranges: &Ranges) -> Option<Self> {
+        let (from, to) = (pod.qos_class(), vpa.applied_to(pod, ranges, ContainerUnits::is_main).qos_class());
+        (from != to).then_some(Self::QosClassChanges(from, to))
     }
 }
 

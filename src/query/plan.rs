@@ -1,0 +1,124 @@
+//! What each VPA will do, would do in another mode, or would have done.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::findings::findings_in;
+use super::parameters::PlanQuery;
+use super::{Context, Page, Problem, Question};
+use crate::model::{Key, Kind, Object, Range, Read, View};
+use crate::rules::findings::{self, Finding, Scope};
+use crate::rules::plans::{LookBack, Plan, Planner};
+use crate::rules::views::Overlay;
+
+/// A look back reads a VPA's whole period, so a page has few of them.
+const MAX_LOOK_BACKS: usize = 100;
+/// From so many plans on, reading a namespace's pods at once is quicker than finding each workload's.
+const MANY: usize = 8;
+
+#[derive(Clone, Default)]
+pub struct ListPlans {
+    pub namespace: Option<String>,
+    pub query: PlanQuery,
+}
+
+impl Question for ListPlans {
+    type Answer = Page<Plan>;
+
+    fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    fn answer(&self, context: &Context<'_>) -> Result<Self::Answer, Problem> {
+        let (only, pager) = (self.namespace(), context.pager::<(String, String)>("plan")?);
+        let pager = if self.query.since.is_some() { pager.at_most(MAX_LOOK_BACKS) } else { pager };
+        if self.query.since.is_some_and(|since| since > context.now()) {
+            return Err(Problem::parameter("since is later than the moment that is asked about"));
+        }
+        context.require_vpas(only)?;
+        if let Some((namespace, name)) = only.zip(self.query.name.as_deref()) {
+            context.find(&Kind::VPA.key(namespace, name))?;
+        }
+        let mut namespaces =
+            only.map_or_else(|| context.view.namespaces(&[Kind::VPA]), |it| Ok([it.to_owned()].into()))?;
+        namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, _)| namespace >= after));
+        let mut unknown =
+            Vec::from_iter(only.map(|it| findings::unknown_namespace(context.view, it)).transpose()?.flatten());
+        let too_much = |namespace: &String| only.is_none() && context.pinned.why_unexamined(namespace).is_some();
+        let unexamined = Vec::from_iter(namespaces.extract_if(.., too_much));
+        unknown.extend(unexamined.iter().filter_map(|namespace| context.pinned.why_unexamined(namespace)));
+
+        let mut room = pager.room();
+        let plans = namespaces.iter().map(|namespace| -> Read<_> {
+            let after = pager.after.as_ref().filter(|(after, _)| after == namespace).map(|(_, name)| name.as_str());
+            let plans = context.unless_cut(self.plans_in(context, namespace, after, room))?.unwrap_or_default();
+            room = room.saturating_sub(plans.len());
+            Ok(plans)
+        });
+        let page =
+            pager.page(plans.flatten_ok(), |plan| (plan.vpa.namespace.to_string(), plan.vpa.name.to_string()))?;
+        unknown.extend(context.view.blind_spots(&[Kind::VPA], only).iter().map(ToString::to_string));
+        let katalyst =
+            context.view.list(Range::of(&Kind::KATALYST_VPA, only)).next().filter(|_| self.query.name.is_none());
+        unknown
+            .extend(katalyst.map(|_| "Katalyst's VPAs have no plan: the model is of upstream's components".to_owned()));
+        Ok(Page { unexamined, ..page }.missing(context.unknown(&Kind::VPA, unknown)))
+    }
+}
+
+impl ListPlans {
+    /// The first `room` beyond a name.
+    fn plans_in(&self, context: &Context<'_>, namespace: &str, after: Option<&str>, room: usize) -> Read<Vec<Plan>> {
+        let PlanQuery { name, mode, since } = &self.query;
+        let asked: Vec<Arc<Object>> = match name {
+            Some(name) => context.view.objects([Kind::VPA.key(namespace, name)]).try_collect()?,
+            None => context.view.list(Range::of(&Kind::VPA, Some(namespace))).try_collect()?,
+        };
+        if asked.is_empty() {
+            return Ok(Vec::new());
+        }
+        let changed = Vec::from_iter(asked.iter().filter_map(|vpa| vpa.in_mode((*mode)?)));
+        let overlay = (!changed.is_empty()).then(|| Overlay::new(context.view, changed)).transpose()?;
+        let view = overlay.as_ref().map_or::<&dyn View, _>(context.view, |overlay| overlay);
+        let on_page = asked.iter().filter(|vpa| Some(vpa.key.name.as_str()) > after).take(room);
+        let vpas: Vec<Arc<Object>> = view.objects(on_page.map(|vpa| vpa.key.clone())).try_collect()?;
+
+        let scope = Scope { view, ..context.scope(namespace)? };
+        let mut found = Vec::from_iter(findings_in(context, namespace)?.findings.into_iter().map(Arc::unwrap_or_clone));
+        if overlay.is_some() {
+            found = afterwards(&found, scope.findings_on(&vpas)?);
+        }
+        let mut found: HashMap<Key, Vec<Finding>> = found.into_iter().into_group_map_by(|it| it.object.clone());
+        let around = scope.surroundings();
+        if vpas.len() >= MANY {
+            around.pods.borrow_mut().read_all()?;
+        }
+        let planner = Planner::new(&around);
+        let mode_of = |vpa: &Key| mode.filter(|_| name.as_ref().is_none_or(|name| vpa.name == *name));
+        let may_read = |kind: &Kind| context.may_read(kind, namespace);
+        let look_back = since.map(|since| LookBack {
+            around: &around,
+            history: context.snapshot,
+            since,
+            until: context.as_of.seq,
+            mode_of: &mode_of,
+            may_read: &may_read,
+        });
+        let plan_of = |vpa: &Arc<Object>| {
+            let mut plan = planner.plan(vpa, found.remove(&vpa.key).unwrap_or_default())?;
+            look_back.as_ref().map(|look_back| look_back.add_to(&mut plan)).transpose()?;
+            Ok(plan)
+        };
+        vpas.iter().map(plan_of).collect()
+    }
+}
+
+/// As `check` judges them. One that holds today keeps its date.
+fn afterwards(today: &[Finding], mut then: Vec<Finding>) -> Vec<Finding> {
+    findings::newly_starved(today, &mut then);
+    let dates: HashMap<&str, _> = today.iter().map(|finding| (finding.id.as_str(), finding.since)).collect();
+    then.iter_mut().for_each(|finding| finding.since = dates.get(finding.id.as_str()).copied().flatten());
+    then
+}

@@ -1,0 +1,139 @@
+//! From a VPA to its plan.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::next_step::as_far_as_seen;
+use super::plan::{Change, ContainerResources, NextForPods, Plan, PlannedPod};
+use super::risks::Exposure;
+use super::sight;
+use crate::budget;
+use crate::model::{Kind, Object, Read, Resource, worded};
+use crate::rules::findings::Finding;
+use crate::rules::upstream::capping::Autoscaler;
+use crate::rules::upstream::managed::{Managed, NoWorkload};
+use crate::rules::upstream::size::{Footprint, PodSize};
+use crate::rules::upstream::surroundings::Surroundings;
+use crate::rules::upstream::updater::{Action, Forecast, Next, Replicas, Step};
+use crate::rules::upstream::webhook::{NextPod, NoRoom};
+
+const CONSTRAINTS: [Kind; 3] = [Kind::LIMIT_RANGE, Kind::QUOTA, Kind::DISRUPTION_BUDGET];
+
+/// For the VPAs of one namespace.
+pub struct Planner<'a, 'view> {
+    around: &'a Surroundings<'view>,
+    assumed: Vec<String>,
+}
+
+impl<'a, 'view> Planner<'a, 'view> {
+    pub fn new(around: &'a Surroundings<'view>) -> Self {
+        let is_lacking = |kind: &&Kind| {
+            !around.view.sources().shows(kind, around.namespace) && sight::hidden(around, kind).is_none()
+        };
+        let lacking = CONSTRAINTS.iter().filter(is_lacking).map(|kind| &kind.name).join(" or ");
+        let lacking =
+            (!lacking.is_empty()).then(|| format!("the files have no {lacking}, so there is assumed to be none"));
+        Self { around, assumed: around.setup.assumptions().into_iter().chain(lacking).collect() }
+    }
+
+    /// `findings` are the VPA's own.
+    pub fn plan(&self, object: &Object, findings: Vec<Finding>) -> Read<Plan> {
+        budget::check()?;
+        let target = object.target().map(|link| link.key(self.around.namespace));
+        let mut plan = Plan::blank(object.key.clone(), object.vpa().map(|vpa| vpa.mode.clone()), target);
+        let version = self.around.view.with_recommendation(&object.key)?;
+        let Some(vpa) = version.and_then(|it| Autoscaler::of_version(&it.version)).map(Rc::new) else {
+            plan.unknown.push("its spec could not be read".into());
+            return Ok(plan.judged(findings));
+        };
+        match Managed::under(self.around, &vpa)? {
+            Ok(managed) => self.fill_in(&mut plan, &vpa, managed)?,
+            Err(NoWorkload::Unknown(cause)) => plan.unknown.push(format!("its target is unknown: {cause}")),
+            Err(NoWorkload::Broken(cause)) => {
+                plan.pods = Some(0);
+                plan.count(&Forecast::default());
+                plan.unknown.push(format!("it does nothing until its target is mended: {cause}"));
+            }
+        }
+        Ok(plan.judged(findings))
+    }
+
+    fn fill_in(&self, plan: &mut Plan, vpa: &Autoscaler, mut managed: Managed) -> Read<()> {
+        let around = self.around;
+        let (next_pod, replicas) = (NextPod::of(around, &managed)?, Replicas::of(around, &managed)?);
+        let (usual, hidden_pods) = (usual_size(&replicas), sight::hidden_pods(around, &managed));
+        let today = usual.as_deref().unwrap_or(&next_pod.plain);
+        plan.pods = hidden_pods.is_none().then(|| managed.live().count());
+        plan.containers = today.containers.iter().map(ContainerResources::from).collect();
+        plan.next_pod = self.planned_pod(&next_pod, usual.as_deref())?;
+
+        let rival = managed.updater.take_if(|updater| updater.key != vpa.key);
+        let updates = managed.updater.is_some();
+        let forecast = Forecast::for_replicas(around, &managed, &next_pod, replicas)?;
+        plan.next = match rival {
+            Some(rival) if plan.pods > Some(0) => {
+                let next = Next::new(Action::Keep, "AnotherVpa", format!("the updater goes by VPA {}", rival.key.name));
+                vec![NextForPods { next, pods: forecast.steps.len() }]
+            }
+            _ => self.grouped(&forecast),
+        };
+        if hidden_pods.is_none() || !updates {
+            plan.count(&forecast);
+        }
+        if updates {
+            plan.risks = Exposure { around, managed: &managed, vpa, next_pod: &next_pod, today }.risks(&forecast)?;
+            plan.assumed = self.assumed.clone();
+            plan.unknown.extend(hidden_pods.map(|cause| format!("its pods are unknown: {cause}")));
+            let idle = around.setup.updater_idle(around.now);
+            plan.unknown.extend(idle.map(|idle| format!("nothing happens for as long as {idle}")));
+        }
+        if vpa.record.applies_recommendations() {
+            let wanted = if updates { &CONSTRAINTS[..] } else { &[Kind::LIMIT_RANGE, Kind::QUOTA] };
+            plan.unknown.extend(worded(wanted.iter().filter_map(|kind| sight::hidden(around, kind))));
+            plan.unknown.extend((vpa.recommended() == 0).then(|| "it has no recommendation yet".into()));
+            plan.unknown.extend(next_pod.skipped.map(|idle| format!("new pods are not sized for as long as {idle}")));
+            let scoped = "a ResourceQuota with a scope is assumed to have room";
+            plan.assumed.extend(around.quotas()?.has_scoped.then(|| scoped.into()));
+        }
+        Ok(())
+    }
+
+    fn planned_pod(&self, next_pod: &NextPod, replaced: Option<&PodSize>) -> Read<Option<PlannedPod>> {
+        let (all, around) = (&next_pod.created().containers, self.around);
+        let shown = all.get(..next_pod.in_template).filter(|of_template| !of_template.is_empty()).unwrap_or(all);
+        let used = || Ok(around.used()?.minus(replaced.map_or_else(Footprint::default, PodSize::footprint)));
+        let refused = next_pod.no_room(around, used)?.filter(|cause| *cause != NoRoom::NoNode);
+        Ok((!shown.is_empty()).then(|| PlannedPod {
+            containers: shown.iter().map(ContainerResources::from).collect(),
+            refused: refused.map(|cause| cause.to_string()),
+        }))
+    }
+
+    fn grouped(&self, forecast: &Forecast) -> Vec<NextForPods> {
+        let mut groups = BTreeMap::<_, (&Step, usize)>::new();
+        forecast.steps.iter().for_each(|(_, step)| groups.entry(step.action_and_reason()).or_insert((step, 0)).1 += 1);
+        groups.into_values().map(|(step, pods)| NextForPods { next: as_far_as_seen(self.around, step), pods }).collect()
+    }
+}
+
+/// Of as many pods, the one whose name comes first decides.
+fn usual_size(replicas: &Replicas) -> Option<Rc<PodSize>> {
+    let sizes = replicas.pods.iter().filter(|pod| !pod.name.is_empty()).map(|pod| &pod.size);
+    let mut counts = HashMap::<&Rc<PodSize>, (usize, isize)>::new();
+    for (place, (count, size)) in (0..).zip(sizes.dedup_by_with_count(|a, b| Rc::ptr_eq(a, b))) {
+        counts.entry(size).or_insert((0, -place)).0 += count;
+    }
+    counts.into_iter().max_by_key(|(_, rank)| *rank).map(|(size, _)| Rc::clone(size))
+}
+
+impl Plan {
+    fn count(&mut self, forecast: &Forecast) {
+        [self.cpu, self.memory] = Resource::ALL.map(|resource| {
+            let [freed, added] = [forecast.freed, forecast.added].map(|it| Some(resource.value(it[resource]).into()));
+            Change { freed, added }
+        });
+        (self.evictions, self.resizes) = (Some(forecast.evictions), Some(forecast.resizes));
+    }
+}

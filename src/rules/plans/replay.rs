@@ -1,0 +1,332 @@
+//! The updater's passes over the recommendations that were kept, on a clock of their own.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use crate::budget;
+use crate::model::{
+    Action, Class, History, Key, Kind, Logged, Object, Read, Recommendation, Resource, Seq, Span, Thinned, Time,
+    UpdateMode, Version,
+};
+use crate::rules::history::circumstances;
+use crate::rules::history::lineage::{self, MayRead};
+use crate::rules::history::requested::{self, Requested};
+use crate::rules::upstream::capping::Autoscaler;
+use crate::rules::upstream::limit_ranges::Ranges;
+use crate::rules::upstream::managed::{Managed, Roles};
+use crate::rules::upstream::size::{ByResource, PodSize};
+use crate::rules::upstream::surroundings::Surroundings;
+use crate::rules::upstream::updater::{Conditions, Passes, Replicas};
+use crate::rules::upstream::webhook::NextPod;
+
+const THIRD_OF_AN_HOUR: Duration = Duration::from_secs(1_200);
+const LEAST_INTERVAL: Duration = Duration::from_secs(1);
+
+/// What a replay reads, and which modes it assumes.
+pub struct LookBack<'a, 'view> {
+    pub around: &'a Surroundings<'view>,
+    pub history: &'a dyn History,
+    pub since: Time,
+    /// The entry of the state that `around` is of.
+    pub until: Seq,
+    /// The mode that is assumed for a VPA. Without one, it has those that it had.
+    pub mode_of: &'a dyn Fn(&Key) -> Option<UpdateMode>,
+    pub may_read: MayRead<'a>,
+}
+
+enum Input {
+    Entry(Box<Logged>),
+    Requested(requested::Step),
+}
+
+/// One VPA and its workload, as far as the log has been read.
+pub struct Replay<'a, 'view> {
+    look_back: &'a LookBack<'a, 'view>,
+    key: &'a Key,
+    managed: &'a Managed,
+    /// One of today's pods, for the containers that other webhooks add.
+    example: Option<PodSize>,
+    vpas: BTreeMap<Key, (Object, Option<Autoscaler>)>,
+    roles: Roles,
+    limit_ranges: BTreeMap<Key, Arc<Object>>,
+    ranges: Ranges,
+    target: Option<Object>,
+    /// What one of the real pods requested.
+    requested: ByResource<f64>,
+    /// From the first recommendation on.
+    pub run: Option<Run<'a, 'view>>,
+    pub has_thinned: bool,
+}
+
+pub struct Run<'a, 'view> {
+    passes: Passes<'a, 'view>,
+    pub since: Time,
+    pub now: Time,
+    /// When the next pass that may do something is.
+    next_pass: Option<Time>,
+    pub evictions: usize,
+    pub resizes: usize,
+    /// Cores or bytes, times seconds.
+    pub requested: ByResource<f64>,
+    pub would_request: ByResource<f64>,
+    pub has_real_pods: bool,
+}
+
+impl<'a, 'view> Replay<'a, 'view> {
+    pub fn new(look_back: &'a LookBack<'a, 'view>, key: &'a Key, managed: &'a Managed) -> Self {
+        let example = managed.newest().map(|(object, pod)| PodSize::of(&object.meta, pod));
+        let (vpas, roles, limit_ranges, ranges, target, requested, run, has_thinned) = Default::default();
+        Self {
+            look_back,
+            key,
+            managed,
+            example,
+            vpas,
+            roles,
+            limit_ranges,
+            ranges,
+            target,
+            requested,
+            run,
+            has_thinned,
+        }
+    }
+
+    pub fn read(&mut self, span: Span, since: Time) -> Read<()> {
+        let LookBack { around, history, may_read, .. } = *self.look_back;
+        let target = &self.managed.target.key;
+        let mut keys = circumstances::vpas_on(history, target, span)?;
+        if may_read(&Kind::LIMIT_RANGE) {
+            keys.extend(circumstances::keys_since(
+                around.view,
+                history,
+                &Kind::LIMIT_RANGE,
+                around.namespace,
+                span.after,
+            )?);
+        }
+        keys.push(target.clone());
+        for key in &keys {
+            self.set(key, history.version_before(key, span.after.saturating_add(1))?)?;
+        }
+        self.begin(span.after, since)?;
+
+        let classes = Vec::from_iter(keys.iter().map(|key| Class::of(&key.kind).collect_vec()));
+        let entries = keys.iter().zip(&classes).map(|(key, classes)| history.entries_during(key, classes, span));
+        let entries = entries.kmerge_by(|a, b| a.as_ref().ok().map(|it| it.seq) < b.as_ref().ok().map(|it| it.seq));
+        let steps = requested::steps(history, self.key, span, may_read).map_ok(Input::Requested);
+        let place = |input: &Read<Input>| input.as_ref().ok().map(Input::seq);
+        for input in steps.merge_by(entries.map_ok(|it| Input::Entry(Box::new(it))), |a, b| place(a) <= place(b)) {
+            budget::check()?;
+            match input? {
+                Input::Entry(logged) => self.take(*logged)?,
+                Input::Requested(step) => {
+                    step.time.map(|time| self.pass_until(time)).transpose()?;
+                    self.note(&step.requested);
+                }
+            }
+        }
+        self.pass_until(around.now)
+    }
+
+    fn take(&mut self, Logged { seq, key, entry }: Logged) -> Read<()> {
+        if let Action::Thinned(hour) = &entry.action {
+            self.has_thinned = true;
+            for (thirds, recommendation) in [2, 1].into_iter().zip(extremes(hour)) {
+                self.pass_until(entry.time.minus(THIRD_OF_AN_HOUR * thirds))?;
+                self.recommend(&key, recommendation);
+            }
+        }
+        self.pass_until(entry.time)?;
+        match entry.action {
+            Action::Added(version) | Action::Modified { version, .. } => self.set(&key, Some(version))?,
+            Action::Deleted { .. } => self.set(&key, None)?,
+            other => other.into_recommended().into_iter().for_each(|it| self.recommend(&key, &it.recommendation)),
+        }
+        self.begin(seq, entry.time)
+    }
+
+    fn set(&mut self, key: &Key, version: Option<Version>) -> Read<()> {
+        match (&key.kind, version) {
+            (kind, version) if *kind == Kind::VPA => {
+                self.vpas.remove(key);
+                if let Some(Version { object, recommendation }) = version {
+                    let object = (self.look_back.mode_of)(key).and_then(|mode| object.in_mode(mode)).unwrap_or(object);
+                    let vpa = Autoscaler::of(&object, &recommendation);
+                    self.vpas.insert(key.clone(), (object, vpa));
+                }
+                let objects = self.vpas.values().map(|(object, _)| object);
+                self.roles = circumstances::roles_among(objects, &self.managed.target.key);
+            }
+            (kind, version) if *kind == Kind::LIMIT_RANGE => {
+                self.limit_ranges.remove(key);
+                self.limit_ranges.extend(version.map(|it| (key.clone(), Arc::new(it.object))));
+                self.ranges = Ranges::of(self.limit_ranges.values().cloned());
+            }
+            (_, version) => return self.set_target(version.map(|it| it.object)),
+        }
+        self.wake();
+        Ok(())
+    }
+
+    /// Any edit that leaves the replicas alone is taken for a rollout, since images are not kept.
+    fn set_target(&mut self, new: Option<Object>) -> Read<()> {
+        let facts = |target: &Option<Object>| {
+            target.as_ref().map(|it| (it.meta.generation, it.workload().and_then(|workload| workload.replicas)))
+        };
+        let (was, is) = (facts(&self.target), facts(&new));
+        self.target = new;
+        let Some((_, replicas)) = is.filter(|_| was != is) else { return Ok(()) };
+        self.with_conditions(|run, under| {
+            if was.is_none_or(|(_, before)| before == replicas) {
+                run.passes.roll(under)?;
+            }
+            replicas.map_or(Ok(()), |replicas| run.passes.scale_to(replicas, under))
+        })?;
+        self.wake();
+        Ok(())
+    }
+
+    fn recommend(&mut self, key: &Key, recommendation: &Recommendation) {
+        if let Some((_, Some(vpa))) = self.vpas.get_mut(key) {
+            vpa.recommend(recommendation);
+        }
+        self.wake();
+    }
+
+    fn note(&mut self, Requested { by_template, by_pods, .. }: &Requested) {
+        let by_container = if by_pods.is_empty() { by_template } else { by_pods };
+        self.requested = ByResource::new(|resource| by_container.values().filter_map(|it| resource.of(it)).sum());
+    }
+
+    fn autoscaler(&self, key: Option<&Key>) -> Option<&Autoscaler> {
+        self.vpas.get(key?)?.1.as_ref()
+    }
+
+    /// Starts the run, with the pods of that moment, once there is a recommendation.
+    fn begin(&mut self, seq: Seq, time: Time) -> Read<()> {
+        let LookBack { around, history, may_read, .. } = *self.look_back;
+        let is_recommended = || self.autoscaler(Some(self.key)).is_some_and(|vpa| vpa.recommended() > 0);
+        let Some(target) = self.target.as_ref().filter(|_| self.run.is_none() && is_recommended()) else {
+            return Ok(());
+        };
+        let pods = lineage::pods_below(history, &target.key, Span { after: seq, until: seq }, may_read)?;
+        let pods = circumstances::objects_before(history, &pods, seq.saturating_add(1))?;
+        let wanted = target.workload().and_then(|it| it.replicas).unwrap_or_else(|| self.managed.live().count() as i64);
+        let plain = Rc::new(NextPod::plain(target, self.example.as_ref(), &self.ranges).0);
+        let mut replicas = Replicas::alike(&target.key.kind, wanted, self.managed.labels(), plain, time);
+        let real = Vec::from_iter(pods.iter().filter_map(|object| Some((&object.meta, object.live_pod()?))));
+        for (replica, (meta, pod)) in replicas.pods.iter_mut().zip(&real) {
+            (replica.size, replica.started) = (Rc::new(PodSize::of(meta, pod)), meta.created.unwrap_or(time));
+        }
+        let is_retained = seq >= history.horizon(Class::Pods, Some(&[Kind::POD]), Some(around.namespace)).seq;
+        self.run = Some(Run {
+            passes: Passes::new(around, self.managed, replicas),
+            since: time,
+            now: time,
+            next_pass: None,
+            evictions: 0,
+            resizes: 0,
+            requested: ByResource::default(),
+            would_request: ByResource::default(),
+            has_real_pods: is_retained
+                && may_read(&Kind::POD)
+                && around.view.sources().shows(&Kind::POD, around.namespace),
+        });
+        self.wake();
+        Ok(())
+    }
+
+    /// Something has changed, so the next pass may have work.
+    fn wake(&mut self) {
+        let interval = self.look_back.around.setup.interval;
+        self.run.iter_mut().for_each(|run| run.next_pass = Some(run.pass_after(run.now, interval)));
+    }
+
+    fn with_conditions<T>(
+        &mut self,
+        work: impl FnOnce(&mut Run<'a, 'view>, Conditions<'_>) -> Read<T>,
+    ) -> Read<Option<T>> {
+        let Some(mut run) = self.run.take() else { return Ok(None) };
+        let (setup, sizer) = (&self.look_back.around.setup, self.autoscaler(self.roles.sizer.as_ref()));
+        let updater = self.autoscaler(self.roles.updater.as_ref().or(Some(self.key)));
+        let done = self.target.as_ref().zip(updater).map(|(target, vpa)| {
+            let next_pod = NextPod::new(target, self.example.as_ref(), sizer, None, setup, &self.ranges);
+            let under = Conditions { vpa, ranges: &self.ranges, next_pod: &next_pod, now: run.now };
+            work(&mut run, under)
+        });
+        self.run = Some(run);
+        done.transpose()
+    }
+
+    fn pass_until(&mut self, time: Time) -> Read<()> {
+        let interval = self.look_back.around.setup.interval;
+        while let Some(run) = &mut self.run {
+            let due = run.next_pass.take_if(|due| *due <= time);
+            run.advance(due.unwrap_or(time), self.requested, self.target.is_some());
+            if due.is_none() {
+                break;
+            }
+            let (updater, key) = (self.roles.updater.as_ref().map(|updater| updater == self.key), self.key);
+            if updater.is_none() || !self.vpas.contains_key(key) {
+                continue;
+            }
+            self.with_conditions(|run, under| {
+                let mut next = run.passes.judge_at(under)?;
+                if run.passes.has_due() {
+                    let pass = run.passes.run(under, false)?;
+                    let is_own = usize::from(updater == Some(true));
+                    (run.evictions, run.resizes) =
+                        (run.evictions + pass.evictions * is_own, run.resizes + pass.resizes * is_own);
+                    next = if pass.has_changed || pass.evictions > 0 { Some(run.now) } else { next };
+                }
+                run.next_pass = next.map(|next| run.pass_after(next, interval));
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl Run<'_, '_> {
+    fn pass_after(&self, time: Time, interval: Duration) -> Time {
+        let interval = interval.max(LEAST_INTERVAL);
+        let passes = (time.since(self.since).as_secs_f64() / interval.as_secs_f64()).floor() + 1.0;
+        self.since.plus(Duration::try_from_secs_f64(interval.as_secs_f64() * passes).unwrap_or(Duration::MAX))
+    }
+
+    fn advance(&mut self, time: Time, requested: ByResource<f64>, has_target: bool) {
+        let seconds = if has_target { time.since(self.now).as_secs_f64() } else { 0.0 };
+        let (pods, would_request) = self.passes.requests();
+        for resource in Resource::ALL {
+            self.requested[resource] += requested[resource] * pods as f64 * seconds;
+            self.would_request[resource] += resource.value(would_request[resource]) * seconds;
+        }
+        self.now = self.now.max(time);
+    }
+}
+
+impl Input {
+    fn seq(&self) -> Seq {
+        match self {
+            Self::Entry(logged) => logged.seq,
+            Self::Requested(step) => step.seq,
+        }
+    }
+}
+
+/// An hour's lowest and highest numbers. The order in which they came is lost, so those nearer to its last come second.
+fn extremes(Thinned { last, lowest, highest, .. }: &Thinned) -> [&Recommendation; 2] {
+    let distance = |extreme: &Recommendation| -> f64 {
+        let pairs =
+            extreme.containers.iter().zip(last.recommendation.containers.iter()).cartesian_product(Resource::ALL);
+        pairs
+            .filter_map(|((a, b), resource)| Some((resource.of(&a.target)? / resource.of(&b.target)?).ln().abs()))
+            .sum()
+    };
+    if distance(lowest) < distance(highest) { [highest, lowest] } else { [lowest, highest] }
+}

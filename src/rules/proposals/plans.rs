@@ -1,0 +1,46 @@
+//! The plans that a proposal alters.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use crate::model::{InFindings, IndexKey, Key, Kind, Link, Range, Read, View};
+use crate::rules::findings::{Finding, Scope};
+use crate::rules::plans::{Plan, Planner};
+
+/// The VPAs whose plan may differ. Without `changed`, anything may have.
+pub fn reached(
+    before: &dyn View,
+    after: &dyn View,
+    namespace: &str,
+    changed: Option<&Vec<Key>>,
+) -> Read<BTreeSet<Key>> {
+    let is_constraint = |key: &Key| key.kind.facts().in_findings == InFindings::Indirectly;
+    let Some(changed) = changed.filter(|changed| !changed.iter().any(is_constraint)) else {
+        return after.list(Range::of(&Kind::VPA, Some(namespace))).map_ok(|vpa| vpa.key.clone()).collect();
+    };
+    let mut vpas = BTreeSet::new();
+    for key in changed {
+        let versions = [before.get(key)?, after.get(key)?];
+        let targets = versions.iter().flatten().filter_map(|object| object.target().cloned());
+        for target in targets.chain([Link::named(&key.kind.name, &key.name)]) {
+            vpas.extend(after.lookup(&IndexKey::target(namespace, &target), Some(&Kind::VPA))?);
+        }
+    }
+    Ok(vpas)
+}
+
+/// `states` are the one without the proposal and the one with it, each with the findings that may differ.
+pub fn altered(vpas: &BTreeSet<Key>, states: [(Scope<'_>, &[Finding]); 2]) -> Read<Vec<Plan>> {
+    let [old, new] = states.map(|(scope, findings)| -> Read<Vec<Option<Plan>>> {
+        let (around, mut findings) =
+            (scope.surroundings(), findings.iter().cloned().into_group_map_by(|it| it.object.clone()));
+        let planner = Planner::new(&around);
+        let plan_of = |key: &Key| {
+            let vpa = scope.view.get(key)?;
+            vpa.map(|vpa| planner.plan(&vpa, findings.remove(key).unwrap_or_default())).transpose()
+        };
+        vpas.iter().map(plan_of).collect()
+    });
+    Ok(old?.into_iter().zip(new?).filter(|(old, new)| old != new).filter_map(|(_, new)| new).collect())
+}
