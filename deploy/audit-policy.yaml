@@ -17,5 +17,6 @@ rules:
       - {group: policy, resources: [poddisruptionbudgets]}
       - {group: "", resources: [limitranges, resourcequotas, replicationcontrollers, "*/scale"]}
       - {group: "", resources: [pods, pods/eviction, pods/resize]}
+      - {group: admissionregistration.k8s.io, resources: [mutatingwebhookconfigurations]}
       - {group: cluster.x-k8s.io, resources: [machinedeployments, machinepools, machines, machinesets, "*/scale"]}
       # Add your custom owner kinds here.

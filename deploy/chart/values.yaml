@@ -16,7 +16,11 @@ replicas: 1
 # Watch only these namespaces, with a Role in each. Empty watches the whole cluster.
 namespaces: []
 
-# The --min-replicas of VPA's updater, if that is not 2.
+# Where VPA's components run, if its webhook does not tell. With `namespaces`, they are read only if this is set.
+vpaNamespace: ""
+# Their flags, in place of what is read from them, such as {eviction-tolerance: 0.25}.
+vpaFlags: {}
+# Short for vpaFlags.min-replicas.
 updaterMinReplicas: null
 
 # Custom kinds that own pods or are the target of a VPA.
@@ -36,9 +40,10 @@ clusterApi:
   kubeconfigSecret: ""
 
 rbac:
-  # With `namespaces`, also grant the reads outside them: CRDs, Nodes, kube-system's UID and Cluster API.
+  # With `namespaces`, also grant the reads outside them: CRDs, Nodes, webhook configurations, kube-system's UID and Cluster API.
   clusterReads: false
-  # Events, PodDisruptionBudgets, LimitRanges, ResourceQuotas and Nodes. Without, the findings that need them are unknown.
+  # Events, PodDisruptionBudgets, LimitRanges, ResourceQuotas, Nodes, and VPA's Lease and webhook configuration.
+  # Without, the findings and plans that need them are unknown.
   effects: true
 
 auth:

@@ -76,6 +76,8 @@ pub struct Observed {
     pub version: Version,
     /// `metadata.managedFields` as JSON. Read to attribute the change, never stored.
     pub managed_fields: Option<Box<str>>,
+    /// The latest time in a workload's conditions. Read to date a dump, never stored.
+    pub last_transition: Option<Time>,
 }
 
 /// What a list's metadata says of an object.
@@ -104,7 +106,7 @@ pub fn compare_versions(a: &str, b: &str) -> Option<Ordering> {
 
 impl<T: Into<Version>> From<T> for Observed {
     fn from(version: T) -> Self {
-        Self { version: version.into(), managed_fields: None }
+        Self { version: version.into(), managed_fields: None, last_transition: None }
     }
 }
 

@@ -124,13 +124,17 @@ impl Projection {
     }
 
     fn observed(&self, parsed: Parsed<Body>, namespace: &str) -> Observed {
-        let Parsed { name, namespace: own, meta, body, recommendation, managed_fields } = parsed;
+        let Parsed { name, namespace: own, meta, body, recommendation, managed_fields, last_transition } = parsed;
         let namespace = match (self.is_namespaced(), own.is_empty()) {
             (false, _) => Text::new(),
             (true, true) => namespace.into(),
             (true, false) => own,
         };
         let key = Key { kind: self.kind.clone(), namespace, name };
-        Observed { version: Version { object: Object { key, meta, body }, recommendation }, managed_fields }
+        Observed {
+            version: Version { object: Object { key, meta, body }, recommendation },
+            managed_fields,
+            last_transition,
+        }
     }
 }

@@ -18,6 +18,7 @@ mod history;
 mod identities;
 mod matching;
 mod monitoring;
+mod plans;
 mod sizing;
 mod support;
 mod watching;

@@ -1,3 +1,12 @@
+{{- define "vpa-index.leaseRule" }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [vpa-admission-controller], verbs: [list, watch]}
+{{- end }}
+
+{{- define "vpa-index.componentRules" }}
+- {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
+{{- include "vpa-index.leaseRule" . }}
+{{- end }}
+
 {{- define "vpa-index.workloadRules" }}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
 - {apiGroups: [autoscaling.katalyst.kubewharf.io], resources: [katalystverticalpodautoscalers], verbs: [list, watch]}
@@ -12,6 +21,7 @@
 {{- if .Values.rbac.effects }}
 - {apiGroups: [""], resources: [events, limitranges, resourcequotas], verbs: [list, watch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+{{- include "vpa-index.leaseRule" . }}
 {{- end }}
 {{- range $owner := .Values.customOwners }}
 - {apiGroups: [{{ .group }}], resources: {{ toJson .resources }}, verbs: [list, watch]}
@@ -31,6 +41,9 @@
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 {{- if or .Values.rbac.effects .Values.clusterApi.enabled }}
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+{{- end }}
+{{- if .Values.rbac.effects }}
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list, watch]}
 {{- end }}
 {{- with .Values.clusterApi }}
 {{- if .enabled }}
@@ -99,6 +112,9 @@ metadata:
 {{- end }}
 {{- range .Values.namespaces }}
 {{- include "vpa-index.grant" (dict "root" $ "name" $global "namespace" . "rules" (include "vpa-index.workloadRules" $)) }}
+{{- end }}
+{{- if and .Values.namespaces .Values.vpaNamespace }}
+{{- include "vpa-index.grant" (dict "root" $ "name" (printf "%s-components" $global) "namespace" .Values.vpaNamespace "rules" (include "vpa-index.componentRules" $)) }}
 {{- end }}
 {{- if .Values.settings }}
 {{- $rules := printf `- {apiGroups: [""], resources: [configmaps], resourceNames: [%s], verbs: [list, watch]}` $name }}

@@ -61,6 +61,12 @@ spec:
             - --max-disk={{ .Values.maxDisk }}
             - --auth={{ .Values.auth.mode }}
             - --capi-group={{ .Values.clusterApi.group }}
+            {{- with .Values.vpaNamespace }}
+            - --vpa-namespace={{ . }}
+            {{- end }}
+            {{- range $name, $value := .Values.vpaFlags }}
+            - {{ printf "--vpa-flag=%s=%v" $name $value | quote }}
+            {{- end }}
             {{- with .Values.updaterMinReplicas }}
             - --updater-min-replicas={{ . }}
             {{- end }}

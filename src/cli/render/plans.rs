@@ -41,7 +41,11 @@ fn next_pod(plan: &Plan) -> Vec<String> {
         let changes = Resource::ALL.into_iter().filter_map(of_resource).join(", ");
         (!changes.is_empty()).then(|| format!("Next pod's {}: {changes}", new.name))
     };
-    let refused = next.refused.iter().map(|cause| paint(RED, format_args!("The next pod is refused: {cause}.")));
+    let refused = next
+        .refused
+        .iter()
+        .filter(|_| plan.risks.is_empty())
+        .map(|cause| paint(RED, format_args!("The next pod is refused: {cause}.")));
     next.containers.iter().filter_map(of_container).chain(refused).collect()
 }
 
@@ -121,12 +125,13 @@ pub fn totals(plans: &[Plan]) -> String {
     if uncounted == plans.len() {
         return "Evictions and resizes cannot be counted without the pods.".into();
     }
-    let [evictions, resizes] = [sum(|plan| plan.evictions), sum(|plan| plan.resizes)].map(|sum| tally(Some(sum)));
-    let mut text = format!(
-        "In all, evictions: {evictions}; resizes: {resizes}. That frees {}, and adds {}.",
-        amounts(|change| change.freed),
-        amounts(|change| change.added)
-    );
+    let sums = [("evictions", sum(|plan| plan.evictions)), ("resizes", sum(|plan| plan.resizes))];
+    let sums =
+        sums.into_iter().filter(|(_, sum)| sum.total > 0).map(|(what, sum)| format!("{what}: {}", tally(Some(sum))));
+    let mut text = match { sums }.join("; ") {
+        none if none.is_empty() => "Nothing is evicted or resized now.".to_owned(),
+        sums => format!("In all, {sums}. That frees {}, and adds {}.", amounts(|it| it.freed), amounts(|it| it.added)),
+    };
     text.extend((uncounted > 0).then(|| format!(" {} could not be counted.", count(uncounted, "VPA"))));
     let pasts = plans.iter().filter_map(|plan| plan.past.as_ref()).map(|past| (past.evictions, past.resizes));
     text.extend(pasts.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(evictions, resizes)| {

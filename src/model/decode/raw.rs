@@ -163,16 +163,25 @@ pub struct Parsed<B> {
     pub body: B,
     pub recommendation: Recommendation,
     pub managed_fields: Option<Box<str>>,
+    pub last_transition: Option<Time>,
 }
 
 impl<B> Parsed<B> {
     pub fn bare(name: Text, namespace: Text, meta: Meta, body: B) -> Self {
-        Self { name, namespace, meta, body, recommendation: Recommendation::default(), managed_fields: None }
+        Self {
+            name,
+            namespace,
+            meta,
+            body,
+            recommendation: Recommendation::default(),
+            managed_fields: None,
+            last_transition: None,
+        }
     }
 
     pub fn map<T>(self, wrap: impl FnOnce(B) -> T) -> Parsed<T> {
-        let Self { name, namespace, meta, body, recommendation, managed_fields } = self;
-        Parsed { name, namespace, meta, body: wrap(body), recommendation, managed_fields }
+        let Self { name, namespace, meta, body, recommendation, managed_fields, last_transition } = self;
+        Parsed { name, namespace, meta, body: wrap(body), recommendation, managed_fields, last_transition }
     }
 
     pub fn without_labels(mut self) -> Self {
@@ -207,6 +216,7 @@ impl RawMeta<'_> {
             owners: self.owner_references.unwrap_or_default().into_iter().map(owner).collect(),
         };
         Parsed {
+            last_transition: None,
             managed_fields: self.managed_fields.map(|raw| raw.get().into()),
             ..Parsed::bare(self.name.unwrap_or_default(), self.namespace.unwrap_or_default(), meta, body)
         }

@@ -249,7 +249,8 @@ fn workload<'a, S: Deserialize<'a> + Default>(
         failure: status.conditions.as_deref().and_then(replica_failure),
         component: None,
     };
-    Ok(metadata.with(workload, is_katalyst_annotation))
+    let last_transition = status.conditions.iter().flatten().filter_map(|it| it.last_transition_time).max();
+    Ok(Parsed { last_transition, ..metadata.with(workload, is_katalyst_annotation) })
 }
 
 /// What upstream makes of the selector string in a `Scale`.

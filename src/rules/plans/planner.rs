@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::next_step::as_far_as_seen;
 use super::plan::{Change, ContainerResources, NextForPods, Plan, PlannedPod};
-use super::risks::Exposure;
+use super::risks::{Exposure, no_room_risk};
 use super::sight;
 use crate::budget;
 use crate::model::{Kind, Object, Read, Resource, worded};
@@ -67,7 +67,11 @@ impl<'a, 'view> Planner<'a, 'view> {
         let today = usual.as_deref().unwrap_or(&next_pod.plain);
         plan.pods = hidden_pods.is_none().then(|| managed.live().count());
         plan.containers = today.containers.iter().map(ContainerResources::from).collect();
-        plan.next_pod = self.planned_pod(&next_pod, usual.as_deref())?;
+        // Where a pod is missing already, the next one replaces none.
+        let replaced = usual.as_deref().filter(|_| replicas.pods.iter().all(|pod| !pod.name.is_empty()));
+        let used = || Ok(around.used()?.minus(replaced.map_or_else(Footprint::default, PodSize::footprint)));
+        let no_room = next_pod.no_room(around, used)?;
+        plan.next_pod = planned_pod(&next_pod, no_room.as_ref());
 
         let rival = managed.updater.take_if(|updater| updater.key != vpa.key);
         let updates = managed.updater.is_some();
@@ -89,6 +93,9 @@ impl<'a, 'view> Planner<'a, 'view> {
             let idle = around.setup.updater_idle(around.now);
             plan.unknown.extend(idle.map(|idle| format!("nothing happens for as long as {idle}")));
         }
+        if vpa.record.active {
+            plan.risks.extend(no_room_risk(forecast.no_room.as_ref(), no_room.as_ref()));
+        }
         if vpa.record.applies_recommendations() {
             let wanted = if updates { &CONSTRAINTS[..] } else { &[Kind::LIMIT_RANGE, Kind::QUOTA] };
             plan.unknown.extend(worded(wanted.iter().filter_map(|kind| sight::hidden(around, kind))));
@@ -100,22 +107,20 @@ impl<'a, 'view> Planner<'a, 'view> {
         Ok(())
     }
 
-    fn planned_pod(&self, next_pod: &NextPod, replaced: Option<&PodSize>) -> Read<Option<PlannedPod>> {
-        let (all, around) = (&next_pod.created().containers, self.around);
-        let shown = all.get(..next_pod.in_template).filter(|of_template| !of_template.is_empty()).unwrap_or(all);
-        let used = || Ok(around.used()?.minus(replaced.map_or_else(Footprint::default, PodSize::footprint)));
-        let refused = next_pod.no_room(around, used)?.filter(|cause| *cause != NoRoom::NoNode);
-        Ok((!shown.is_empty()).then(|| PlannedPod {
-            containers: shown.iter().map(ContainerResources::from).collect(),
-            refused: refused.map(|cause| cause.to_string()),
-        }))
-    }
-
     fn grouped(&self, forecast: &Forecast) -> Vec<NextForPods> {
         let mut groups = BTreeMap::<_, (&Step, usize)>::new();
         forecast.steps.iter().for_each(|(_, step)| groups.entry(step.action_and_reason()).or_insert((step, 0)).1 += 1);
         groups.into_values().map(|(step, pods)| NextForPods { next: as_far_as_seen(self.around, step), pods }).collect()
     }
+}
+
+fn planned_pod(next_pod: &NextPod, no_room: Option<&NoRoom>) -> Option<PlannedPod> {
+    let all = &next_pod.created().containers;
+    let shown = all.get(..next_pod.in_template).filter(|of_template| !of_template.is_empty()).unwrap_or(all);
+    (!shown.is_empty()).then(|| PlannedPod {
+        containers: shown.iter().map(ContainerResources::from).collect(),
+        refused: no_room.filter(|cause| **cause != NoRoom::NoNode).map(ToString::to_string),
+    })
 }
 
 /// Of as many pods, the one whose name comes first decides.

@@ -9,7 +9,7 @@ use crate::rules::upstream::managed::Managed;
 use crate::rules::upstream::size::{ContainerUnits, Part, PodSize, Units};
 use crate::rules::upstream::surroundings::Surroundings;
 use crate::rules::upstream::updater::{Conditions, Forecast, Obstacle, Passes, Replicas};
-use crate::rules::upstream::webhook::NextPod;
+use crate::rules::upstream::webhook::{NextPod, NoRoom};
 
 /// A workload under the VPA that the updater goes by.
 pub struct Exposure<'a, 'view> {
@@ -37,10 +37,6 @@ impl Exposure<'_, '_> {
         let outcome = if self.vpa.record.evicts() { "are evicted instead of resized" } else { "are not resized" };
         let risks = [
             (RiskReason::NoReadyPod, none_ready),
-            (
-                RiskReason::ReplacementFails,
-                forecast.no_room.as_ref().map(|cause| format!("An evicted pod's replacement will not run: {cause}.")),
-            ),
             (
                 RiskReason::EvictsAgain,
                 forecast.repeats.as_ref().map(|motive| {
@@ -93,4 +89,11 @@ impl Exposure<'_, '_> {
         let moved = (self.vpa.recommended() == 0).then(|| self.after_a_move());
         Ok(Obstacle::to_resizing(self.today, moved.as_ref().unwrap_or(self.vpa), self.around.ranges()?))
     }
+}
+
+/// From why the replacement of an evicted pod would not run, or else why the next pod would not.
+pub fn no_room_risk(of_evicted: Option<&NoRoom>, of_next: Option<&NoRoom>) -> Option<Risk> {
+    let whose = if of_evicted.is_some() { "An evicted pod's replacement" } else { "The next pod" };
+    let message = format!("{whose} will not run: {}.", of_evicted.or(of_next)?);
+    Some(Risk { reason: RiskReason::ReplacementFails, message })
 }

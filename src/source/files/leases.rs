@@ -21,12 +21,12 @@ pub fn judge(objects: &mut BTreeMap<Key, Box<Observed>>) {
     }
 }
 
-fn latest_time(Observed { version, managed_fields }: &Observed) -> Option<Time> {
-    match &version.object.body {
+fn latest_time(Observed { version, managed_fields, last_transition }: &Observed) -> Option<Time> {
+    let in_status = match &version.object.body {
         Body::Lease(Lease::Renewed(renewed)) => Some(*renewed),
-        Body::Vpa(_) => {
-            version.object.meta.created.max(managed_fields.as_deref().and_then(|it| manager::recommender(it).time))
-        }
-        _ => version.object.meta.created,
-    }
+        Body::Vpa(_) => managed_fields.as_deref().and_then(|it| manager::recommender(it).time),
+        Body::Pod(pod) => pod.status.containers.iter().filter_map(|it| it.oom_kill?.time).max(),
+        _ => *last_transition,
+    };
+    version.object.meta.created.max(in_status)
 }

@@ -111,7 +111,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
             && old.object.meta.generation == new.meta.generation
     }
 
-    pub fn observe(&mut self, Observed { version: new, managed_fields }: Observed) -> Read<()> {
+    pub fn observe(&mut self, Observed { version: new, managed_fields, .. }: Observed) -> Read<()> {
         let key = new.object.key.clone();
         let mut old = self.pending.current(&key)?;
         if old.take_if(|old| is_other_life(&old.object, &new.object)).is_some() {

@@ -104,6 +104,7 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
         }
         "get /v1/overlaps" => lists(&[]),
         "get /v1/findings" => lists(&["severity=error"]),
+        "get /v1/plan" => lists(&["mode=Recreate&since=1h", &format!("name={name}&mode=InPlace")]),
         "get /v1/node-groups" => lists(&["all=true"]),
         "get /v1/machines" => lists(&[
             &format!("cluster={name}"),

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{assert_lacks, questions};
+use crate::plans::component;
 use crate::support::objects::{Edit, app, katalyst_vpa, object, vpa};
 use crate::support::{ControlPlane, Service, command, eventually};
 
@@ -24,6 +25,8 @@ fn marked(name: &str, edition: u8) -> Vec<Value> {
         deployment.with(template.clone()),
         set.with(template.clone()),
         rollout.with(template),
+        component("secret", "updater", &["--min-replicas=1", &format!("--password={MARKER}"), "--token", MARKER])
+            .with(json!({"metadata": {"name": format!("{name}-vpa-updater")}})),
     ];
     let metadata = json!({"metadata": {"labels": {"edition": format!("edition-{edition}")},
         "annotations": {"kubectl.kubernetes.io/last-applied-configuration": json!({"password": secret}).to_string()}}});
@@ -41,7 +44,7 @@ pub fn a_marker_is_in_no_answer_log_or_backup(cluster: &ControlPlane) {
     }
     eventually("each edit", || {
         let events = service.items("/v1/events?namespace=secret");
-        events.as_array().unwrap().iter().filter(|it| it["changes"].to_string().contains("edition-2")).count() == 7
+        events.as_array().unwrap().iter().filter(|it| it["changes"].to_string().contains("edition-2")).count() == 8
     });
     assert!(cluster.api.fetch("/api/v1/namespaces/secret/pods/watched-pod").text().contains(MARKER));
 

@@ -83,7 +83,7 @@ fn by_default(cluster: &ControlPlane) {
 
 fn in_one_namespace(cluster: &ControlPlane) {
     let values = json!({"namespaces": ["shop"], "auth": {"mode": "token", "tokenSecret": "tokens"}, "tls": {"enabled": false},
-        "customOwners": [{"group": "argoproj.io", "resources": ["rollouts"]}]});
+        "vpaNamespace": "kube-system", "vpaFlags": {"eviction-tolerance": 0.25}, "customOwners": [{"group": "argoproj.io", "resources": ["rollouts"]}]});
     let release = Release::render(cluster, "narrow", &values);
     assert!(
         release.objects.iter().all(|it| it["metadata"]["namespace"].is_string()),
@@ -95,9 +95,12 @@ fn in_one_namespace(cluster: &ControlPlane) {
     assert!(
         unwatched(&caller)
             .iter()
-            .all(|kind| ["CustomResourceDefinition", "Node"].contains(&&**kind) || kind.starts_with("Machine"))
+            .all(|kind| ["CustomResourceDefinition", "MutatingWebhookConfiguration", "Node"].contains(&&**kind)
+                || kind.starts_with("Machine"))
     );
     assert_eq!(caller.get("/v1/namespaces/shop/pods/canary-pod/vpa")["vpa"]["name"], "canary");
+    let settings = caller.get("/v1/status")["installation"]["components"][1]["settings"].take();
+    assert_eq!(settings[1], json!({"name": "eviction-tolerance", "value": "0.25", "basis": "given"}));
 }
 
 /// In the first release's values.

@@ -117,16 +117,17 @@ fn a_limit_range_caps_the_request_in_proportion_to_the_limit() {
     let mut stage = capped(json!({}));
     stage.apply(&limit_range(json!({"max": {"memory": "1Gi"}})));
     stage.patch("Deployment", "web", template(json!({"requests": {"memory": "128Mi"}, "limits": {"memory": "512Mi"}})));
-    says(&stage.raises(REASON, "warning")["message"], "a LimitRange holds memory at 256Mi");
+    says(&stage.raises(REASON, "warning")["message"], "LimitRange caps holds memory at 256Mi");
     stage.patch("Deployment", "web", template(json!({"requests": {"memory": "128Mi"}, "limits": {"memory": "128Mi"}})));
     stage.raises_nothing();
 }
 
 #[test]
-fn a_limit_range_on_whole_pods_is_said_to_be_unknown() {
+fn a_limit_range_on_whole_pods_caps_too() {
     let mut stage = capped(json!({}));
     stage.apply(&limit_range(json!({"type": "Pod", "max": {"memory": "300Mi"}})));
-    says(&stage.unknown(), "bounds whole pods");
+    stage.patch("Deployment", "web", template(json!({"requests": {"memory": "128Mi"}, "limits": {"memory": "128Mi"}})));
+    says(&stage.raises(REASON, "warning")["message"], "LimitRange caps holds memory at 300Mi");
 }
 
 /// The severities that a proposal adds.

@@ -31,12 +31,12 @@ fn it_is_foreseen_and_then_an_error() {
 }
 
 #[test]
-fn a_cap_clears_it_where_the_updater_replaces_the_stuck_pod() {
-    for (mode, is_left) in [("Recreate", false), ("Initial", true)] {
+fn a_cap_does_not_clear_it_since_the_updater_never_sees_the_stuck_pod() {
+    for mode in ["Recreate", "Initial"] {
         let mut stage = oversized(mode);
         stuck(&mut stage, "12Gi");
         stage.edit(policy(json!({"maxAllowed": {"memory": "6Gi"}})));
-        assert_eq!(stage.reasons().contains(&REASON.into()), is_left, "{mode}");
+        says(&stage.finding(REASON, "error")["fix"], "delete the Pending pods");
     }
 }
 

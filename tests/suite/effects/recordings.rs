@@ -10,19 +10,7 @@ struct Replay {
 }
 
 fn replay_on(mut stage: Stage, name: &str) -> Replay {
-    let path = format!("{}/tests/recordings/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
-    let mut namespace = String::new();
-    for line in std::fs::read_to_string(path).unwrap().lines() {
-        let event: Value = serde_json::from_str(line).unwrap();
-        let (object, text) = (&event["object"], |value: &Value| value.as_str().unwrap().to_owned());
-        namespace = text(&object["metadata"]["namespace"]);
-        stage.wait_until(&text(&event["at"]));
-        match event["type"] == "DELETED" {
-            true => stage.delete(&text(&object["kind"]), &namespace, &text(&object["metadata"]["name"])).unwrap(),
-            false => stage.observe(object),
-        }
-    }
-    stage.wait(5);
+    let namespace = stage.replay(&format!("{name}.jsonl"));
     Replay { stage, namespace }
 }
 
@@ -106,7 +94,7 @@ fn oom() {
 fn limit_range() {
     let replay = replay("limit-range");
     assert_eq!(replay.story(), [EVICTED, "admitted by VPA web with cpu 200m, memory 256Mi"].repeat(2));
-    says(&replay.stage.raises("RecommendationCapped", "warning")["message"], "LimitRange holds memory at 256Mi");
+    says(&replay.stage.raises("RecommendationCapped", "warning")["message"], "LimitRange caps holds memory at 256Mi");
     assert_eq!(replay.alarms("web"), ["found: RecommendationCapped (app)"]);
 }
 

@@ -81,6 +81,36 @@ pub fn eviction_event(pod: &Value) -> Value {
         .with(json!({"reason": "EvictedByVPA", "involvedObject": involved, "source": {"component": "vpa-updater"}}))
 }
 
+/// A file under `tests/recordings`, unpacked.
+pub fn recording(file: &str) -> String {
+    let bytes = std::fs::read(format!("{}/tests/recordings/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    match file.ends_with(".gz") {
+        true => std::io::read_to_string(flate2::read::GzDecoder::new(&bytes[..])).unwrap(),
+        false => String::from_utf8(bytes).unwrap(),
+    }
+}
+
+pub const MINUTE: u64 = 60;
+pub const HOUR: u64 = 60 * MINUTE;
+
+pub fn budget(name: &str, spec: Value, status: Value) -> Value {
+    let spec = json!({"selector": {"matchLabels": {"app": "web"}}}).with(spec);
+    object("policy/v1", "PodDisruptionBudget", "shop", name).with(json!({"spec": spec, "status": status}))
+}
+
+pub fn limit_range(item: Value) -> Value {
+    object("v1", "LimitRange", "shop", "caps")
+        .with(json!({"spec": {"limits": [json!({"type": "Container"}).with(item)]}}))
+}
+
+pub fn quota(hard: Value) -> Value {
+    object("v1", "ResourceQuota", "shop", "team").with(json!({"spec": {"hard": hard}}))
+}
+
+pub fn node(name: &str, cpu: &str, memory: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": {"allocatable": amounts(cpu, memory)}})
+}
+
 fn field_set(value: &Value) -> Value {
     let fields = value.as_object().into_iter().flatten();
     Value::Object(fields.map(|(name, value)| (format!("f:{name}"), field_set(value))).collect())
@@ -140,6 +170,30 @@ impl Stage {
             if kind == "Rollout" { format!("Rollout.{}", version.split('/').next().unwrap()) } else { kind.into() };
         self.watch(&kind, [object.to_string()]).unwrap();
         self.log_findings().unwrap();
+    }
+
+    /// Plays a recording at its own pace, as far as the watches would select it. Returns its last namespace.
+    pub fn replay(&mut self, file: &str) -> String {
+        let mut namespace = String::new();
+        for line in recording(file).lines() {
+            let event: Value = serde_json::from_str(line).unwrap();
+            let (object, text) = (&event["object"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+            let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+            let is_selected = match &*kind {
+                "Event" => object["reason"] == "EvictedByVPA",
+                "Lease" => name == "vpa-admission-controller",
+                other => other != "VerticalPodAutoscalerCheckpoint",
+            };
+            namespace = text(&object["metadata"]["namespace"]);
+            self.wait_until(&text(&event["at"]));
+            match event["type"] == "DELETED" {
+                _ if !is_selected => {}
+                true => self.delete(&kind, &namespace, &name).unwrap(),
+                false => self.observe(object),
+            }
+        }
+        self.wait(5);
+        namespace
     }
 
     /// With what an API server adds.

@@ -19,8 +19,8 @@ fn exhausted(stage: &Stage, spec: Value) -> Value {
 fn one_replica_is_too_few_until_the_patch() {
     let mut stage = undersized(1, "Recreate");
     let finding = stage.raises("UpdateBlocked", "warning");
-    says(&finding["message"], "cpu 100m for main, below the lower bound of 300m");
-    says(&finding["message"], "has 1 replica, and the updater's --min-replicas is 2");
+    says(&finding["message"], "memory 128Mi for main, below the lower bound of 400Mi");
+    says(&finding["message"], "has 1 replica, and the updater's --min-replicas is assumed to be 2");
     stage.fix(&finding);
     stage.raises_nothing();
 }
@@ -35,12 +35,10 @@ fn the_updaters_own_minimum_is_a_flag() {
 }
 
 #[test]
-fn a_missing_bound_counts_as_the_target() {
+fn a_missing_bound_is_no_bound() {
     let mut stage = Stage::web(1, "Recreate");
-    stage.edit(recommending(json!({"target": amounts("100m", "128Mi")})));
-    stage.raises_nothing();
     stage.edit(recommending(json!({"target": amounts("90m", "128Mi")})));
-    says(&stage.raises("UpdateBlocked", "warning")["message"], "above the upper bound of 90m");
+    stage.raises_nothing();
 }
 
 #[test]
@@ -126,7 +124,7 @@ fn with_two_causes_both_are_named_and_there_is_no_patch() {
     let mut stage = undersized(1, "Recreate");
     stage.apply(&exhausted(&stage, json!({"minAvailable": 1})));
     let finding = stage.raises("UpdateBlocked", "warning");
-    says(&finding["message"], "is 2; and PodDisruptionBudget guard");
+    says(&finding["message"], "to be 2; and PodDisruptionBudget guard");
     assert_eq!(finding["patch"], Value::Null);
 }
 
@@ -149,7 +147,7 @@ fn an_infeasible_resize_blocks_only_where_nothing_evicts() {
     stage.patch("Pod", "web-0", asked.with(refused).with(json!({"status": {"containerStatuses": in_force}})));
     says(
         &stage.raises("UpdateBlocked", "warning")["message"],
-        "cpu 100m for main, below the lower bound of 300m, and the updater cannot act: its node finds the resize infeasible",
+        "memory 128Mi for main, below the lower bound of 400Mi, and the updater cannot act: its node finds the resize infeasible",
     );
     stage.edit(mode("InPlaceOrRecreate"));
     stage.raises_nothing();

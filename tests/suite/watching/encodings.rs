@@ -57,7 +57,8 @@ fn template() -> Value {
     let container = |name: &str, cpu: &str| json!({"name": name, "image": "app:1", "resources": amounts(cpu)});
     json!({"metadata": {"labels": {"app": "web", "tier": "front", "empty": ""}}, "spec": {
         "resources": {"requests": {"cpu": "1", "memory": "2Gi"}, "limits": {"cpu": "4", "memory": "4Gi"}},
-        "containers": [container("main", "100m"), {"name": "bare", "image": "app:1"}],
+        "containers": [container("main", "100m"), 
+            {"name": "bare", "image": "app:1", "resizePolicy": [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]}],
         "initContainers": [container("setup", "0.2"), container("proxy", "50m").with(json!({"restartPolicy": "Always"}))]}})
 }
 
@@ -66,9 +67,11 @@ fn pods() -> Vec<Value> {
     let status = |name: &str, more: Value| {
         json!({"name": name, "image": "app:1", "imageID": "", "ready": false, "restartCount": 3}).with(more)
     };
-    let killed = json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": "2026-01-01T03:00:00Z"}});
-    let troubled = json!({"phase": "Running",
-        "conditions": [condition("DisruptionTarget", "True", "EvictionByEvictionAPI"), condition("PodResizePending", "True", "Deferred")],
+    let killed = json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "startedAt": "2026-01-01T02:58:00Z", "finishedAt": "2026-01-01T03:00:00Z"}});
+    let dated = |condition: Value| condition.with(json!({"lastTransitionTime": "2026-01-01T02:00:00Z"}));
+    let troubled = json!({"phase": "Running", "startTime": "2026-01-01T01:00:00Z",
+        "conditions": [condition("DisruptionTarget", "True", "EvictionByEvictionAPI"), 
+            dated(condition("PodResizePending", "True", "Deferred")), dated(condition("Ready", "False", ""))],
         "containerStatuses": [status("main", json!({"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": killed, "resources": amounts("300m")}))],
         "initContainerStatuses": [status("proxy", json!({"state": killed}))]});
     let annotations = json!({"vpaUpdates": "Pod resources updated by web: \"caf\u{e9}\"\n", "vpaObservedContainers": "", "other": "x"});
@@ -111,6 +114,8 @@ fn workloads() -> Vec<Value> {
     all.push(
         workload("DaemonSet", "shop", "full", "web").with(full.clone()).with(json!({"spec": {"selector": selector}})),
     );
+    all.push(workload("DaemonSet", "shop", "ready", "web").with(json!({"status": {"numberReady": 2}})));
+    all.push(crate::plans::component("shop", "updater", &["--min-replicas=1", "--eviction-tolerance", "0.2"]));
     let job = job("shop", "full").with(full);
     let schedule = json!({"spec": {"schedule": "@daily", "jobTemplate": {"spec": job["spec"]}}});
     all.extend([object("batch/v1", "CronJob", "shop", "full").with(schedule), job]);
@@ -120,5 +125,5 @@ fn workloads() -> Vec<Value> {
 fn node() -> Value {
     json!({"apiVersion": "v1", "kind": "Node", "spec": {"providerID": "aws:///eu-west-1a/i-1"},
         "metadata": {"name": "worker", "labels": {"karpenter.sh/nodepool": "default"}, "annotations": {"cluster.x-k8s.io/machine": "m"}},
-        "status": {"capacity": {"cpu": "8", "memory": "32Gi"}, "allocatable": {"cpu": "7910m", "memory": "30Gi", "pods": "110"}}})
+        "status": {"nodeInfo": {"kubeletVersion": "v1.35.2-gke.100"}, "capacity": {"cpu": "8", "memory": "32Gi"}, "allocatable": {"cpu": "7910m", "memory": "30Gi", "pods": "110"}}})
 }

@@ -130,7 +130,7 @@ pub fn grant(cluster: &ControlPlane, user: &str, resources: &[&str]) {
 }
 
 /// What the findings on VPA's effects read in a namespace.
-pub const EFFECTS: [&str; 4] = ["events", "poddisruptionbudgets", "limitranges", "resourcequotas"];
+pub const EFFECTS: [&str; 5] = ["events", "poddisruptionbudgets", "limitranges", "resourcequotas", "leases"];
 
 /// The pods' owners that are built in, the pods and their HPAs.
 pub const WORKLOADS: [&str; 9] = [

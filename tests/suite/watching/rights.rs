@@ -18,9 +18,18 @@ fn it_makes_do_with_the_rights_and_scope_that_it_has() {
 }
 
 fn a_forbidden_kind_is_unknown_until_its_rights_come(cluster: &ControlPlane) {
-    let all =
-        [&WORKLOADS[..], &EFFECTS, &["verticalpodautoscalers", "nodes", "namespaces", "customresourcedefinitions"]]
-            .concat();
+    let all = [
+        &WORKLOADS[..],
+        &EFFECTS,
+        &[
+            "verticalpodautoscalers",
+            "nodes",
+            "namespaces",
+            "customresourcedefinitions",
+            "mutatingwebhookconfigurations",
+        ],
+    ]
+    .concat();
     let all_but = |left_out: &str| Vec::from_iter(all.iter().copied().filter(|it| *it != left_out));
     grant(cluster, "reader", &all_but("replicasets"));
     let proxy = Proxy::to(cluster.port);

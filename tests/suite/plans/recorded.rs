@@ -1,0 +1,157 @@
+//! The model beside what upstream's real components did.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::*;
+use crate::support::cli;
+
+fn from_dump(dump: &str, args: &[&str]) -> Value {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, recording(dump)).unwrap();
+    cli(&[args, &["-o", "json", "--from", file.path().to_str().unwrap()]].concat()).json()
+}
+
+/// In thousandths, however each is spelled.
+fn numbers(amounts: &Value) -> BTreeMap<String, u128> {
+    let units = [
+        ("m", 1),
+        ("k", 1_000_000),
+        ("M", 1_000_000_000),
+        ("Ki", 1_000 << 10),
+        ("Mi", 1_000 << 20),
+        ("Gi", 1_000 << 30),
+        ("", 1_000),
+    ];
+    let number = |text: &str| {
+        units.iter().find_map(|(suffix, size)| Some(text.strip_suffix(suffix)?.parse::<u128>().ok()? * size))
+    };
+    amounts
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, text)| (name.clone(), number(text.as_str().unwrap()).unwrap()))
+        .collect()
+}
+
+#[test]
+fn each_of_200_workloads_gets_the_next_pod_and_the_evictions_that_it_really_got() {
+    let [cluster, expected] = ["cluster", "expected"]
+        .map(|name| serde_json::from_str::<Value>(&recording(&format!("updater/{name}.json.gz"))).unwrap());
+    let mut stage = Stage::empty(&[]);
+    stage.wait_until(expected["recordedAt"].as_str().unwrap());
+    for (kind, objects) in
+        cluster["items"].as_array().unwrap().iter().into_group_map_by(|it| it["kind"].as_str().unwrap())
+    {
+        stage.watch(kind, objects.iter().map(ToString::to_string)).unwrap();
+    }
+    let plans = stage.ask("/v1/plan")["items"].take();
+    assert_eq!(plans.as_array().unwrap().len(), 200);
+    for plan in plans.as_array().unwrap() {
+        let name = ["namespace", "name"].map(|it| plan["vpa"][it].as_str().unwrap()).join("/");
+        let real = &expected["workloads"][&name];
+        let due = plan["next"].as_array().unwrap().iter().filter(|it| it["action"] != "Keep");
+        let counts =
+            [due.map(|it| it["pods"].as_u64().unwrap()).sum(), plan["evictions"]["firstPass"].as_u64().unwrap()];
+        assert_eq!(
+            counts,
+            ["wanted", "evicted"].map(|it| real[it].as_array().unwrap().len() as u64),
+            "{name}: {plan:#}"
+        );
+        assert_eq!(plan["nextPod"]["refused"].is_string(), real["nextPod"].is_null(), "{name}: {plan:#}\n{real}");
+        for (container, size) in real["nextPod"].as_object().into_iter().flatten() {
+            let ours =
+                plan["nextPod"]["containers"].as_array().unwrap().iter().find(|it| it["name"] == *container).unwrap();
+            for field in ["requests", "limits"] {
+                assert_eq!(numbers(&ours[field]), numbers(&size[field]), "{name}, {container}, {field}");
+            }
+        }
+    }
+}
+
+#[test]
+fn turning_twelve_vpas_on_takes_the_passes_that_it_really_took() {
+    let plans = from_dump("turn-on/before.yaml.gz", &["plan", "-A", "--mode", "Recreate"])["items"].take();
+    let passes: Vec<BTreeMap<String, usize>> = serde_json::from_str(&recording("turn-on/passes.json")).unwrap();
+    assert_eq!(plans.as_array().unwrap().len(), 12);
+    for plan in plans.as_array().unwrap() {
+        let evicted = passes
+            .iter()
+            .map(|pass| pass.get(plan["vpa"]["name"].as_str().unwrap()).copied().unwrap_or(0))
+            .collect_vec();
+        let real = tally(evicted[0], evicted.iter().sum(), evicted.iter().filter(|count| **count > 0).count());
+        assert_eq!(plan["evictions"], real, "{plan:#}");
+    }
+}
+
+#[test]
+fn check_calls_risky_those_of_the_twelve_that_came_to_harm() {
+    let change = format!("{}/tests/recordings/turn-on/change.yaml", env!("CARGO_MANIFEST_DIR"));
+    let checked = from_dump("turn-on/before.yaml.gz", &["check", "-f", &change]);
+    let plans = checked["plan"].as_array().unwrap();
+    let having =
+        |is_so: &dyn Fn(&Value) -> bool| each(&plans.iter().filter(|it| is_so(it)).cloned().collect(), "/vpa/name");
+    assert_eq!(having(&|it| it["verdict"] == "Risky"), ["capped", "hpa", "huge", "pdb-zero", "single", "quota"]);
+    assert_eq!(having(&|it| it["findings"][0]["severity"] == "error"), ["capped", "hpa"]);
+    assert_eq!(
+        having(&|it| it["memory"] == json!({"freed": 0, "added": 0})),
+        ["huge", "inbounds", "pdb-zero", "quota"]
+    );
+}
+
+/// Holds the timeline's causes and the look back against a scene's evictions, which are counted by their reasons.
+#[track_caller]
+fn explains(scene: &str, reasons: &[(&str, usize)]) -> Vec<Value> {
+    let flags = ["--vpa-flag=min-replicas=1", "--vpa-flag=updater-interval=30s"];
+    let mut stage = Stage::empty(&flags);
+    stage.replay(&format!("outcomes/{scene}.jsonl.gz"));
+    let plans = stage.ask("/v1/plan?since=2027-01-01")["items"].take();
+    let story = |vpa: &Value| {
+        let [namespace, name] = ["namespace", "name"].map(|it| vpa[it].as_str().unwrap());
+        stage.ask(&format!("/v1/namespaces/{namespace}/vpas/{name}/timeline"))["items"].as_array().unwrap().clone()
+    };
+    let items = plans.as_array().unwrap().iter().flat_map(|plan| story(&plan["vpa"])).collect_vec();
+    let evictions: Value =
+        items.iter().filter(|it| it["byVpa"] == true).unique_by(|it| it["seq"].as_u64()).cloned().collect();
+    let found = each(&evictions, "/cause/reason").into_iter().counts();
+    let looked_back: u64 = plans.as_array().unwrap().iter().filter_map(|plan| plan["past"]["evictions"].as_u64()).sum();
+    let real = evictions.as_array().unwrap().len() as u64;
+    let all = format!("{looked_back} looking back, and {real} really: {:#?}", each(&evictions, "/cause/message"));
+    assert_eq!(found, reasons.iter().map(|(reason, count)| (reason.to_string(), *count)).collect(), "{all}");
+    assert!(looked_back.abs_diff(real) * 5 <= real, "{all}");
+    items
+}
+
+macro_rules! scenes {
+    ($($name:ident: $reasons:expr,)*) => {$(
+        #[test]
+        fn $name() {
+            explains(&stringify!($name).replace('_', "-"), &$reasons);
+        }
+    )*};
+}
+
+const BELOW: &str = "BelowLowerBound";
+const ABOVE: &str = "AboveUpperBound";
+
+scenes! {
+    cap_and_revert: [(BELOW, 0)],
+    checkpoint_reset: [(BELOW, 0)],
+    components_stopped: [(BELOW, 0)],
+    drifting_loop: [(BELOW, 0)],
+    quota: [(BELOW, 0)],
+    recommender_blind: [(BELOW, 0)],
+    recommender_dead: [(BELOW, 0)],
+    rollback: [(BELOW, 0)],
+    turn_on: [(BELOW, 0)],
+}
+
+#[test]
+fn a_new_limit_range_is_told_before_the_evictions_that_it_causes() {
+    let items = explains("limit-range", &[(ABOVE, 0)]);
+    let since_edit = items.iter().skip_while(|item| item["type"] != "ConstraintChanged").collect_vec();
+    assert_eq!(since_edit[0]["object"]["kind"], "LimitRange");
+    let eviction = since_edit.iter().find(|item| item["type"] == "PodEvicted").unwrap();
+    says(&eviction["cause"]["message"], "memory 826Mi for app, above the 600Mi that LimitRange defaults allows");
+}
