@@ -10,7 +10,7 @@ use crate::generated::{STANDARD, name};
 use crate::load::{self, Connection};
 use crate::measure::{Samples, figure, peak_mib, row, share, show, time};
 use crate::support::{ControlPlane, Service};
-use crate::{commands, informers, lookups, sizing, standard_cluster};
+use crate::{commands, informers, lookups, plans, sizing, standard_cluster};
 
 const RUNS: usize = 3;
 const MATCHED: &str = r#""reason":"Matched""#;
@@ -24,6 +24,7 @@ pub fn run() {
     lookup_rate(&service);
     findings(&cluster, &service, bare);
     sizing::run(&cluster, &service, ("bare download", bare));
+    plans::of_cluster(&service, ("bare download", bare));
     let visible = visibility(&cluster, &service);
     let ours = format!("{} later", show(visible));
     row("A change is visible, p99", &ours, "a bare watch", "20 ms", visible <= Duration::from_millis(20));
@@ -38,6 +39,7 @@ pub fn run() {
     commands::run(&cluster, &service);
 
     drop((service, cluster));
+    plans::of_a_month(("bare download", bare));
     lookups::beside_api_server(("a namespace's VPAs from the API server", namespace_list));
 }
 

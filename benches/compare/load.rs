@@ -12,6 +12,20 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// All of a list, and how long it took. Like the bare download's, the JSON is not decoded on the clock.
+    pub fn pages(&mut self, path: &str) -> (std::time::Duration, Vec<String>) {
+        let (mut pages, mut token) = (Vec::new(), Some(String::new()));
+        let took = crate::measure::time(|| {
+            while let Some(given) = token.take() {
+                let page = self.get(&format!("{path}&continue={given}"));
+                token =
+                    page.rsplit_once(r#""continue":""#).and_then(|(_, rest)| Some(rest.split_once('"')?.0.to_owned()));
+                pages.push(page.to_owned());
+            }
+        });
+        (took, pages)
+    }
+
     pub fn open(address: &str) -> std::io::Result<Self> {
         let stream = TcpStream::connect(address.trim_start_matches("http://"))?;
         stream.set_nodelay(true)?;

@@ -16,6 +16,7 @@ mod isolation;
 mod load;
 mod lookups;
 mod measure;
+mod plans;
 mod running;
 mod runs;
 mod scale;

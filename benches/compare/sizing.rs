@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::generated::{Recommender, STANDARD};
 use crate::load::Connection;
-use crate::measure::{Samples, share, time};
+use crate::measure::{Samples, share};
 use crate::support::{ControlPlane, Service, eventually};
 
 const RUNS: usize = 5;
@@ -48,16 +48,9 @@ fn shortfall() -> f64 {
     millicores.sum::<usize>() as f64 / 1e3
 }
 
-/// Every row and the totals. Like the download's, the JSON is not decoded on the clock.
+/// Every row and the totals.
 fn report(connection: &mut Connection, shortfall: f64) -> Duration {
-    let (mut pages, mut token) = (Vec::new(), Some(String::new()));
-    let took = time(|| {
-        while let Some(given) = token.take() {
-            let page = connection.get(&format!("/v1/workloads?sort=memory&limit=5000&continue={given}"));
-            token = page.split_once(r#""continue":""#).and_then(|(_, rest)| Some(rest.split_once('"')?.0.to_owned()));
-            pages.push(page.to_owned());
-        }
-    });
+    let (took, pages) = connection.pages("/v1/workloads?sort=memory&limit=5000");
     let pages: Vec<Page> = pages.iter().map(|page| serde_json::from_str(page).unwrap()).collect();
     assert_eq!(pages.iter().map(|page| page.items.len()).sum::<usize>(), STANDARD.apps);
     assert_eq!(pages[0].total["cpu"]["shortfall"], shortfall);

@@ -97,7 +97,7 @@ impl ListPlans {
         }
         let planner = Planner::new(&around);
         let mode_of = |vpa: &Key| mode.filter(|_| name.as_ref().is_none_or(|name| vpa.name == *name));
-        let may_read = |kind: &Kind| context.may_read(kind, namespace);
+        let may_read = |kind: &Kind| view.sources().shows(kind, namespace);
         let look_back = since.map(|since| LookBack {
             around: &around,
             history: context.snapshot,

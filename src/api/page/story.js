@@ -52,10 +52,13 @@ function describe(entry) {
 }
 
 /** What befalls a pod may be the effect of all that comes earlier here, and of any type that is not here. */
-const EFFECTS = [["OomKilled"], ["ConditionChanged", "RecommendationMoved"], ["PodEvicted", "PodResized"],
-  ["PodAdmitted", "PodNotAdmitted"], ["PodUnschedulable"], ["FindingOpened", "FindingClosed"]];
-/** @param {Entry} entry */
-const effectRank = ({ type }) => EFFECTS.findIndex((types) => types.includes(type));
+const EFFECTS = [["PodEvicted", "PodResized"], ["PodAdmitted", "PodNotAdmitted"], ["PodUnschedulable", "OomKilled"], ["FindingOpened", "FindingClosed"]];
+
+/** @param {Entry} entry @param {Entry} effect */
+function mayCause(entry, effect) {
+  const [earlier, later] = [entry, effect].map(({ type }) => EFFECTS.findIndex((types) => types.includes(type)));
+  return earlier < later || entry.event !== undefined || (entry.type === "OomKilled" && effect.cause?.reason === "QuickOom");
+}
 
 /** Gathers what befell many pods alike, until something that may cause it or a quiet hour. @param {Entry[]} entries oldest first */
 function folded(entries) {
@@ -71,7 +74,7 @@ function folded(entries) {
       continue;
     }
     groups.push([entry]);
-    for (const [other, [first]] of open) if (effectRank(first) > effectRank(entry) || entry.event) open.delete(other);
+    for (const [other, [first]] of open) if (mayCause(entry, first)) open.delete(other);
     if (entry.object.kind === "Pod") open.set(likeness, groups[groups.length - 1]);
   }
   return groups;

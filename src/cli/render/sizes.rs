@@ -50,17 +50,22 @@ pub fn sizes_table(containers: &[ContainerSize]) -> String {
                 resource.to_string(),
                 range.iter().dedup().join(" to "),
                 cell(it.template_requests.as_ref()),
-                match [&it.limits, &it.template_limits].map(|limits| limits.as_ref().map(|it| cell(Some(it)))) {
-                    [Some(limit), Some(of_template)] if limit != of_template => {
-                        format!("{limit} (template {of_template})")
-                    }
-                    [limit, of_template] => or_dash(limit.or(of_template)),
-                },
+                limit_cell([&it.limits, &it.template_limits].map(|limits| limits.as_ref().map(|it| cell(Some(it))))),
             ];
             table.row(cells.into_iter().chain(rest.map(|amounts| cell(Some(amounts)))).collect_vec());
         }
     }
     table.render()
+}
+
+/// From the pods' and the template's, where each is known.
+fn limit_cell(limits: [Option<String>; 2]) -> String {
+    match limits {
+        [Some(limit), Some(of_template)] if limit != of_template && of_template != "-" => {
+            format!("{limit} (template {of_template})")
+        }
+        [limit, of_template] => or_dash(limit.or(of_template)),
+    }
 }
 
 /// `CrashLoopBackOff (OOM-killed)`.

@@ -38,19 +38,23 @@ fn cause(item: &Item) -> Option<&Cause> {
     item.cause.as_ref()?.as_ref()
 }
 
-/// An item may be the effect of those of a lower rank. After one of rank 0, everything is news.
+/// In the order of cause and effect. After one of rank 0, everything is news.
 fn rank(r#type: ItemType) -> u8 {
     use ItemType::*;
     match r#type {
         Created | Deleted | Gap => 0,
         SpecChanged | TargetChanged | ConstraintChanged | Write => 1,
-        OomKilled => 2,
-        ConditionChanged | RecommendationMoved => 3,
-        PodEvicted | PodResized => 4,
-        PodAdmitted | PodNotAdmitted => 5,
-        PodUnschedulable => 6,
-        FindingOpened | FindingClosed => 7,
+        ConditionChanged | RecommendationMoved => 2,
+        PodEvicted | PodResized => 3,
+        PodAdmitted | PodNotAdmitted => 4,
+        PodUnschedulable | OomKilled => 5,
+        FindingOpened | FindingClosed => 6,
     }
+}
+
+fn may_cause(item: &Item, (effect, .., reason): &Likeness<'_>) -> bool {
+    let follows_kills = *effect == ItemType::RecommendationMoved || reason.as_deref() == Some("QuickOom");
+    rank(item.r#type) == 0 || rank(item.r#type) < rank(*effect) || item.r#type == ItemType::OomKilled && follows_kills
 }
 
 /// Each run of items that say the same, in the place of its first.
@@ -63,14 +67,17 @@ fn runs(items: &[Item]) -> Vec<Run<'_>> {
         let likeness = (item.r#type, &item.object.kind, &item.message, provenance(item), writer.or(reason));
         let is_recent =
             |run: &&mut Run<'_>| run.last().is_some_and(|(_, last)| item.best_time().since(last.best_time()) <= PAUSE);
-        match open.get(&likeness).and_then(|place| runs.get_mut(*place)).filter(is_recent) {
-            Some(run) => run.push((position, item)),
-            None => {
-                // What follows may be its effect, and so must not join a line above it.
-                open.retain(|(r#type, ..), _| rank(*r#type) <= rank(item.r#type) && rank(item.r#type) > 0);
-                open.insert(likeness, runs.len());
-                runs.push(vec![(position, item)]);
-            }
+        let joined = open.get(&likeness).and_then(|place| runs.get_mut(*place)).filter(is_recent).map(|run| {
+            run.push((position, item));
+            run.len()
+        });
+        // While an item may get a line of its own, its effects must not join a line above that.
+        if joined.is_none_or(|length| length < LEAST_FOLDED) {
+            open.retain(|other, _| *other == likeness && joined.is_some() || !may_cause(item, other));
+        }
+        if joined.is_none() {
+            open.insert(likeness, runs.len());
+            runs.push(vec![(position, item)]);
         }
     }
     runs

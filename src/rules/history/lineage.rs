@@ -24,6 +24,11 @@ fn pods_horizon(history: &dyn History, namespace: &str) -> Seq {
     history.horizon(Class::Pods, Some(&[Kind::POD]), Some(namespace)).seq
 }
 
+/// Whether the reader can learn of a namespace's pods from an entry on.
+pub fn has_pods(history: &dyn History, namespace: &str, seq: Seq, may_read: MayRead<'_>) -> bool {
+    seq >= pods_horizon(history, namespace) && may_read(&Kind::POD)
+}
+
 /// A part of a span in which a VPA stays on one target, and on or off.
 pub struct TargetPeriod {
     pub from: Seq,
@@ -72,7 +77,7 @@ impl TargetPeriods {
 /// The pods that were below an owner in one of the [`spans`].
 pub fn pods_below(history: &dyn History, owner: &Key, span: Span, may_read: MayRead<'_>) -> Read<BTreeSet<Key>> {
     let (mut found, mut pending) = (BTreeSet::new(), vec![owner.clone()]);
-    if span.after < pods_horizon(history, &owner.namespace) || !may_read(&Kind::POD) {
+    if !has_pods(history, &owner.namespace, span.after, may_read) {
         return Ok(found);
     }
     while let Some(Key { kind, namespace, name }) = pending.pop() {

@@ -11,7 +11,7 @@ use crate::rules::upstream::managed::Managed;
 use crate::rules::upstream::size::ByResource;
 
 const ASSUMED: &str = "the look back takes the recommendations, replicas and rollouts as they were, today's budgets, \
-    quotas, nodes and flags, each new pod to be ready by the next pass, and no pod to be OOM-killed";
+    quotas, nodes and flags, each new pod to be ready by the next pass, and a real OOM kill to hit a pod that has no more memory";
 
 impl LookBack<'_, '_> {
     /// Adds its `past` to a plan, or says why there is none.

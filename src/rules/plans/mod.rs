@@ -9,6 +9,7 @@ mod look_back;
 mod next_step;
 mod plan;
 mod planner;
+mod real_pods;
 mod replay;
 mod risks;
 mod sight;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::real_pods;
 use crate::budget;
 use crate::model::{
     Action, Class, History, Key, Kind, Logged, Object, Read, Recommendation, Resource, Seq, Span, Thinned, Time,
@@ -14,7 +15,6 @@ use crate::model::{
 };
 use crate::rules::history::circumstances;
 use crate::rules::history::lineage::{self, MayRead};
-use crate::rules::history::requested::{self, Requested};
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::limit_ranges::Ranges;
 use crate::rules::upstream::managed::{Managed, Roles};
@@ -40,7 +40,7 @@ pub struct LookBack<'a, 'view> {
 
 enum Input {
     Entry(Box<Logged>),
-    Requested(requested::Step),
+    Pods(real_pods::Step),
 }
 
 /// One VPA and its workload, as far as the log has been read.
@@ -55,8 +55,8 @@ pub struct Replay<'a, 'view> {
     limit_ranges: BTreeMap<Key, Arc<Object>>,
     ranges: Ranges,
     target: Option<Object>,
-    /// What one of the real pods requested.
-    requested: ByResource<f64>,
+    /// By the real pods, where those are known.
+    requested: Option<ByResource<u64>>,
     /// From the first recommendation on.
     pub run: Option<Run<'a, 'view>>,
     pub has_thinned: bool,
@@ -118,15 +118,19 @@ impl<'a, 'view> Replay<'a, 'view> {
         let classes = Vec::from_iter(keys.iter().map(|key| Class::of(&key.kind).collect_vec()));
         let entries = keys.iter().zip(&classes).map(|(key, classes)| history.entries_during(key, classes, span));
         let entries = entries.kmerge_by(|a, b| a.as_ref().ok().map(|it| it.seq) < b.as_ref().ok().map(|it| it.seq));
-        let steps = requested::steps(history, self.key, span, may_read).map_ok(Input::Requested);
+        let steps = real_pods::steps(history, target, span, may_read).map_ok(Input::Pods);
         let place = |input: &Read<Input>| input.as_ref().ok().map(Input::seq);
         for input in steps.merge_by(entries.map_ok(|it| Input::Entry(Box::new(it))), |a, b| place(a) <= place(b)) {
             budget::check()?;
             match input? {
                 Input::Entry(logged) => self.take(*logged)?,
-                Input::Requested(step) => {
+                Input::Pods(step) => {
                     step.time.map(|time| self.pass_until(time)).transpose()?;
-                    self.note(&step.requested);
+                    self.requested = Some(step.requested);
+                    if let Some(run) = self.run.as_mut().filter(|_| !step.kills.is_empty()) {
+                        step.kills.iter().for_each(|kill| run.passes.replicas().suffer(kill, run.now));
+                        self.wake();
+                    }
                 }
             }
         }
@@ -198,9 +202,13 @@ impl<'a, 'view> Replay<'a, 'view> {
         self.wake();
     }
 
-    fn note(&mut self, Requested { by_template, by_pods, .. }: &Requested) {
-        let by_container = if by_pods.is_empty() { by_template } else { by_pods };
-        self.requested = ByResource::new(|resource| by_container.values().filter_map(|it| resource.of(it)).sum());
+    /// By the real pods or, where those are unknown, by the template for so many.
+    fn requested(&self, pods: usize) -> Option<ByResource<u64>> {
+        let target = self.target.as_ref()?;
+        self.requested.or_else(|| {
+            let each = NextPod::plain(target, self.example.as_ref(), &self.ranges).0.main_requests();
+            Some(ByResource::new(|resource| each[resource].saturating_mul(pods as u64)))
+        })
     }
 
     fn autoscaler(&self, key: Option<&Key>) -> Option<&Autoscaler> {
@@ -223,7 +231,6 @@ impl<'a, 'view> Replay<'a, 'view> {
         for (replica, (meta, pod)) in replicas.pods.iter_mut().zip(&real) {
             (replica.size, replica.started) = (Rc::new(PodSize::of(meta, pod)), meta.created.unwrap_or(time));
         }
-        let is_retained = seq >= history.horizon(Class::Pods, Some(&[Kind::POD]), Some(around.namespace)).seq;
         self.run = Some(Run {
             passes: Passes::new(around, self.managed, replicas),
             since: time,
@@ -233,9 +240,7 @@ impl<'a, 'view> Replay<'a, 'view> {
             resizes: 0,
             requested: ByResource::default(),
             would_request: ByResource::default(),
-            has_real_pods: is_retained
-                && may_read(&Kind::POD)
-                && around.view.sources().shows(&Kind::POD, around.namespace),
+            has_real_pods: lineage::has_pods(history, around.namespace, seq, may_read),
         });
         self.wake();
         Ok(())
@@ -265,9 +270,11 @@ impl<'a, 'view> Replay<'a, 'view> {
 
     fn pass_until(&mut self, time: Time) -> Read<()> {
         let interval = self.look_back.around.setup.interval;
-        while let Some(run) = &mut self.run {
+        while let Some(pods) = self.run.as_mut().map(|run| run.passes.replicas().pods.len()) {
+            let requested = self.requested(pods);
+            let Some(run) = &mut self.run else { break };
             let due = run.next_pass.take_if(|due| *due <= time);
-            run.advance(due.unwrap_or(time), self.requested, self.target.is_some());
+            run.advance(due.unwrap_or(time), requested);
             if due.is_none() {
                 break;
             }
@@ -299,11 +306,11 @@ impl Run<'_, '_> {
         self.since.plus(Duration::try_from_secs_f64(interval.as_secs_f64() * passes).unwrap_or(Duration::MAX))
     }
 
-    fn advance(&mut self, time: Time, requested: ByResource<f64>, has_target: bool) {
-        let seconds = if has_target { time.since(self.now).as_secs_f64() } else { 0.0 };
-        let (pods, would_request) = self.passes.requests();
-        for resource in Resource::ALL {
-            self.requested[resource] += requested[resource] * pods as f64 * seconds;
+    /// `requested` is `None` while there is no target.
+    fn advance(&mut self, time: Time, requested: Option<ByResource<u64>>) {
+        let (seconds, would_request) = (time.since(self.now).as_secs_f64(), self.passes.replicas().requests());
+        for (requested, resource) in requested.into_iter().cartesian_product(Resource::ALL) {
+            self.requested[resource] += resource.value(requested[resource]) * seconds;
             self.would_request[resource] += resource.value(would_request[resource]) * seconds;
         }
         self.now = self.now.max(time);
@@ -314,7 +321,7 @@ impl Input {
     fn seq(&self) -> Seq {
         match self {
             Self::Entry(logged) => logged.seq,
-            Self::Requested(step) => step.seq,
+            Self::Pods(step) => step.seq,
         }
     }
 }

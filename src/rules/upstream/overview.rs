@@ -78,7 +78,7 @@ impl Overview {
                 settings: settings.collect(),
             }
         };
-        let components = [Role::Recommender, Role::Updater, Role::AdmissionController].into_iter().flat_map(|role| {
+        let components = Role::ALL.into_iter().flat_map(|role| {
             installation.in_role(role).map(Some).pad_using(1, |_| None).map(move |found| of_one(role, found))
         });
         let scope = |webhook: &Webhook| WebhookScope {

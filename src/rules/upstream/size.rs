@@ -177,6 +177,12 @@ impl PodSize {
         self.containers.iter().find(|container| container.name == name)
     }
 
+    /// Of the containers that VPA can size, together.
+    pub fn main_requests(&self) -> ByResource<u64> {
+        let main = || self.containers.iter().filter(|container| container.is_main());
+        ByResource::new(|resource| main().filter_map(|it| it.requests[resource]).fold(0, u64::saturating_add))
+    }
+
     /// As the scheduler and a quota count it: the running containers together, or the largest init container.
     pub fn footprint(&self) -> Footprint {
         let total = |amounts: fn(&ContainerUnits) -> Units, pod_level: Units| {

@@ -1,7 +1,6 @@
 //! The guide's incident: a cap on memory reaches the pods at night, and they run out.
 
 use super::*;
-use crate::cli::manual::commands;
 
 fn sized(stage: &mut Stage, name: &str, memory: &str) {
     let size = resources(json!({"requests": amounts("300m", memory), "limits": {"memory": memory}}));
@@ -46,11 +45,5 @@ fn incident() -> Stage {
 
 #[test]
 fn the_guide_shows_what_it_gives() {
-    let stage = incident();
-    let of_incident =
-        commands("docs/guide.md").into_iter().filter(|(line, shown)| shown.is_some() && !line.contains("examples/"));
-    let (printed, shown): (Vec<String>, Vec<String>) = of_incident
-        .map(|(line, shown)| (stage.run(line.trim_start_matches("vpa-index ")).trim_end().to_owned(), shown.unwrap()))
-        .unzip();
-    assert!(printed.len() > 2 && printed == shown, "{}", printed.join("\n\n"));
+    incident().gives_what_the_guide_shows("web");
 }

@@ -10,7 +10,7 @@ struct Replay {
 }
 
 fn replay_on(mut stage: Stage, name: &str) -> Replay {
-    let namespace = stage.replay(&format!("{name}.jsonl"));
+    let namespace = stage.replay(recording(&format!("{name}.jsonl")).lines());
     Replay { stage, namespace }
 }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use vpa_index::harness::Harness;
 
+use crate::cli::manual::commands;
 use crate::support::objects::{Edit, app, object, pod, vpa};
 use crate::support::{crds, each};
 
@@ -173,10 +174,10 @@ impl Stage {
     }
 
     /// Plays a recording at its own pace, as far as the watches would select it. Returns its last namespace.
-    pub fn replay(&mut self, file: &str) -> String {
+    pub fn replay(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         let mut namespace = String::new();
-        for line in recording(file).lines() {
-            let event: Value = serde_json::from_str(line).unwrap();
+        for line in lines {
+            let event: Value = serde_json::from_str(line.as_ref()).unwrap();
             let (object, text) = (&event["object"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
             let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
             let is_selected = match &*kind {
@@ -331,6 +332,20 @@ impl Stage {
     #[track_caller]
     pub fn told(&self, r#type: &str) -> Value {
         self.timeline("").as_array().unwrap().iter().filter(|item| item["type"] == r#type).cloned().collect()
+    }
+
+    /// For the guide's commands that ask a service and hold this text.
+    #[track_caller]
+    pub fn gives_what_the_guide_shows(&self, text: &str) {
+        let own = commands("docs/guide.md")
+            .into_iter()
+            .filter(|(line, _)| line.contains(text) && !line.contains("examples/"));
+        let printed = |line: &str| self.run(line.trim_start_matches("vpa-index ")).trim_end().to_owned();
+        let (printed, shown): (Vec<String>, Vec<String>) = own
+            .filter_map(|(line, shown)| Some((shown?, line)))
+            .map(|(shown, line)| (format!("$ {line}\n{}", printed(&line)), format!("$ {line}\n{shown}")))
+            .unzip();
+        assert!(printed.len() > 2 && printed == shown, "{}\n$", printed.join("\n"));
     }
 
     /// What a command prints.

@@ -111,3 +111,16 @@ fn a_timeline_starts_from_a_deleted_pods_name_and_ends_soon_after_it() {
     let shown = stage.run("timeline pod/web-0 -n shop");
     assert!(shown.contains("evicted by VPA: it requested memory 128Mi") && !shown.contains("web-1"), "{shown}");
 }
+
+#[test]
+fn a_fold_of_oom_kills_does_not_reach_over_the_admission_of_their_pod() {
+    let mut stage = undersized(0, "Recreate");
+    for pod in ["first", "second"] {
+        stage.start(pod, admitted("600m", "800Mi"));
+        for restarts in 1..=3 {
+            stage.wait(10);
+            stage.patch("Pod", pod, oom_killed(restarts, &stage.now()));
+        }
+    }
+    assert_eq!(stage.run("timeline web -n shop").matches("OOM-killed 3 times").count(), 2);
+}

@@ -33,8 +33,9 @@ fn why_shows_the_limits_and_what_comes_next() {
         "web-0",
         resources(json!({"requests": amounts("100m", "128Mi"), "limits": {"memory": "300Mi"}})),
     );
+    stage.patch("Deployment", "web", template(json!({"limits": {"memory": "200Mi"}})));
     let of_pod = stage.run("why pod web-0 -n shop");
-    assert_eq!(row(&of_pod, &["main", "memory"])[4], "300Mi (template -)");
+    assert_eq!(row(&of_pod, &["main", "memory"])[4], "300Mi (template 200Mi)");
     assert!(of_pod.contains("Next: Evict, since it requests memory 128Mi"), "{of_pod}");
     assert_eq!(row(&stage.run("why vpa web -n shop"), &["web-1"])[4], "Blocked (Tolerance)");
 }

@@ -14,5 +14,5 @@ mod step;
 pub use forecast::{Forecast, Tally};
 pub use motive::cause_for;
 pub use passes::{Conditions, Passes};
-pub use replicas::Replicas;
+pub use replicas::{Kill, Replicas};
 pub use step::{Action, Cause, Next, Obstacle, Rest, Step};

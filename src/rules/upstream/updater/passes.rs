@@ -11,7 +11,7 @@ use crate::model::{Flag, Read, Resize, Role, Time};
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::limit_ranges::Ranges;
 use crate::rules::upstream::managed::Managed;
-use crate::rules::upstream::size::{ByResource, ContainerUnits, Footprint, PodSize};
+use crate::rules::upstream::size::{ContainerUnits, Footprint, PodSize};
 use crate::rules::upstream::surroundings::Surroundings;
 use crate::rules::upstream::webhook::{NextPod, NoRoom};
 
@@ -73,13 +73,8 @@ impl<'a, 'view> Passes<'a, 'view> {
         Self { around, managed, replicas, due: Vec::new(), budgets: None, others: None, is_first: true }
     }
 
-    /// How many pods there should be, and what the main containers of those on nodes request.
-    pub fn requests(&self) -> (usize, ByResource<u64>) {
-        let seen = self.replicas.pods.iter().filter(|pod| pod.is_seen()).flat_map(|pod| &pod.size.containers);
-        let sum = |resource| {
-            seen.clone().filter(|it| it.is_main()).filter_map(|it| it.requests[resource]).fold(0, u64::saturating_add)
-        };
-        (self.replicas.pods.len(), ByResource::new(sum))
+    pub fn replicas(&mut self) -> &mut Replicas {
+        &mut self.replicas
     }
 
     pub fn has_due(&self) -> bool {

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use crate::budget;
 use crate::model::{Kind, Labels, Link, Meta, Object, Pod, Read, Resize, Text, Time};
 use crate::rules::upstream::managed::Managed;
-use crate::rules::upstream::size::PodSize;
+use crate::rules::upstream::size::{ByResource, PodSize};
 use crate::rules::upstream::surroundings::Surroundings;
 
 /// A pod that is not ready at this age is not just starting.
@@ -66,6 +68,36 @@ pub struct Replicas {
     pub are_made_up: bool,
 }
 
+/// An OOM kill of a real pod.
+pub struct Kill {
+    container: Text,
+    limit: Option<u64>,
+    /// How long the container had run.
+    ran: Duration,
+}
+
+impl Kill {
+    /// Those that a pod shows, and did not before.
+    pub fn new_in(before: Option<&Object>, after: &Object) -> Vec<Self> {
+        let kills = |object: &Object| Vec::from_iter(object.pod().into_iter().flat_map(oom_kills));
+        let (old, new) = (before.map(kills).unwrap_or_default(), kills(after));
+        let size = after.pod().filter(|_| old != new).map(|pod| PodSize::of(&after.meta, pod));
+        let new = new.into_iter().filter(|kill| !old.contains(kill));
+        new.filter_map(|(container, _, ran)| {
+            Some(Self { limit: size.as_ref()?.container(&container)?.limits.memory, container, ran })
+        })
+        .collect()
+    }
+}
+
+/// The containers whose last run was ended by one, each with its time and the length of that run.
+fn oom_kills(pod: &Pod) -> impl Iterator<Item = (Text, Time, Duration)> {
+    pod.status.containers.iter().filter_map(|status| {
+        let kill = status.oom_kill?;
+        Some((status.name.clone(), kill.time?, kill.time?.since(kill.started?)))
+    })
+}
+
 impl Replica {
     pub fn is_seen(&self) -> bool {
         !matches!(self.stage, Stage::Missing | Stage::Unscheduled)
@@ -83,10 +115,6 @@ impl Replica {
             Some(_) if pod.phase.as_deref().is_none_or(|phase| phase == "Pending") => Stage::Pending,
             Some(_) => Stage::Unready,
         };
-        let kills = pod.status.containers.iter().filter_map(|status| {
-            let kill = status.oom_kill?;
-            Some((status.name.clone(), kill.time?.since(kill.started?)))
-        });
         Self {
             name: Text::new(),
             group: 0,
@@ -95,7 +123,7 @@ impl Replica {
             stage,
             is_starting: false,
             started: progress.started.or(meta.created).unwrap_or_default(),
-            oom_kills: kills.collect(),
+            oom_kills: oom_kills(pod).map(|(container, _, ran)| (container, ran)).collect(),
             resize: pod.status.resize.map(|resize| (resize, progress.resizing_since)),
             boosted: meta
                 .annotations
@@ -167,6 +195,29 @@ impl Replicas {
             pods: vec![pod; count.unsigned_abs() as usize],
             groups: vec![Scale::of(&kind.name, count)],
             are_made_up: true,
+        }
+    }
+
+    /// Of those on nodes.
+    pub fn requests(&self) -> ByResource<u64> {
+        let sizes = self.pods.iter().filter(|pod| pod.is_seen()).map(|pod| &pod.size);
+        sizes.dedup_by_with_count(|a, b| Rc::ptr_eq(a, b)).fold(ByResource::default(), |sum, (pods, size)| {
+            let each = size.main_requests();
+            ByResource::new(|resource| sum[resource].saturating_add(each[resource].saturating_mul(pods as u64)))
+        })
+    }
+
+    /// What killed a real pod would have killed one of these, if that has no more memory.
+    pub fn suffer(&mut self, Kill { container, limit, ran }: &Kill, now: Time) {
+        let is_as_small = |pod: &Replica| {
+            pod.size
+                .container(container)
+                .is_some_and(|it| it.limits.memory.unwrap_or(u64::MAX) <= limit.unwrap_or(u64::MAX))
+        };
+        let spared =
+            self.pods.iter_mut().filter(|pod| pod.is_running() && pod.oom_kills.is_empty() && is_as_small(pod));
+        if let Some(pod) = spared.min_by_key(|pod| pod.started) {
+            pod.oom_kills.push((container.clone(), now.since(pod.started).min(*ran)));
         }
     }
 

@@ -133,7 +133,7 @@ impl Motive {
             }
             Self::QuickOom { container } => format!("was OOM-killed in {} soon after that started", clipped(container)),
             Self::Drifted { difference } => {
-                format!("{is} within the bounds, but old and {:.0}% off the target", difference * 100.0)
+                format!("{is} old and {:.0}% off the target, though within the bounds", difference * 100.0)
             }
             Self::BoostOver => format!("{is} past its startup boost"),
         }
@@ -185,7 +185,7 @@ impl fmt::Display for Obstacle {
             Self::NoneReady => f.write_str("the updater skips a DaemonSet that has no ready pod"),
             Self::ScaledToZero => f.write_str("its controller wants no replicas"),
             Self::Tolerance { running, wanted } => {
-                write!(f, "the eviction tolerance spares the rest while {running} of {} run", replicas(wanted))
+                write!(f, "the eviction tolerance makes it wait while only {running} of {} run", replicas(wanted))
             }
             Self::DisruptionBudget { name, .. } => write!(f, "PodDisruptionBudget {name} allows no disruption"),
             Self::SeveralBudgets(names) => {

@@ -1,0 +1,99 @@
+//! Plans: those of the whole standard cluster, and one VPA's look back over 30 days.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::generated::{Fleet, Recommender, STANDARD, name};
+use crate::load::Connection;
+use crate::measure::{Samples, figure, share, show, time};
+use crate::simulation::Simulation;
+use crate::support::{Service, command};
+
+const RUNS: usize = 5;
+const QUESTIONS: usize = 101;
+const MONTH_OF: Fleet = Fleet { apps: 1_000, namespaces: 10, ..STANDARD };
+
+#[derive(Deserialize)]
+struct Page {
+    items: Vec<Plan>,
+}
+
+#[derive(Deserialize)]
+struct Plan {
+    evictions: Tally,
+    resizes: Tally,
+}
+
+#[derive(Deserialize)]
+struct Tally {
+    total: usize,
+}
+
+pub fn of_cluster(service: &Service, download: (&str, Duration)) {
+    let (mut connection, due) = (Connection::open(&service.url).unwrap(), due());
+    let mut median = |query: &str, counted: fn(&Plan) -> usize| {
+        let samples = (0..RUNS).map(|_| {
+            let (took, pages) = connection.pages(&format!("/v1/plan?limit=5000{query}"));
+            let plans = Vec::from_iter(pages.iter().flat_map(|page| serde_json::from_str::<Page>(page).unwrap().items));
+            assert_eq!(plans.len(), STANDARD.apps + STANDARD.faulty_vpas().count());
+            assert_eq!(plans.iter().map(counted).sum::<usize>(), due);
+            took
+        });
+        samples.collect::<Samples>().median()
+    };
+    share("Every VPA's plan", median("", |plan| plan.evictions.total), download, Some(0.1));
+    share("… in another mode", median("&mode=InPlaceOrRecreate", |plan| plan.resizes.total), download, None);
+    let table = Samples::of(RUNS, |_| {
+        let out = command().args(["plan", "-A", "--server", &service.url]).output().unwrap().stdout;
+        assert!(memchr::memmem::find(&out, format!("at once, {due} in").as_bytes()).is_some());
+    });
+    share("… as the table of `plan -A --server`", table.median(), download, None);
+}
+
+/// The pods whose main container's 100m and 128Mi are outside their bounds.
+fn due() -> usize {
+    let is_outside = |app: &usize| {
+        let vpa: Value = serde_json::from_str(&Recommender::new(*app, &STANDARD.served_vpa(*app)).next()).unwrap();
+        let lower = &vpa["status"]["recommendation"]["containerRecommendations"][0]["lowerBound"]["memory"];
+        lower.as_str().unwrap().parse::<u64>().unwrap() > 128 << 20
+    };
+    (0..STANDARD.apps).filter(is_outside).count() * STANDARD.pods_per_app
+}
+
+/// The first 28 days have three recommendations an hour, which thinning leaves as it would sixty.
+pub fn of_a_month(download: (&str, Duration)) {
+    let mut simulation = Simulation::start(MONTH_OF, &[]);
+    for minute in 0..30 * 24 * 60 {
+        simulation.run_and_edit();
+        match minute % 20 == 0 || minute >= 28 * 24 * 60 {
+            true => simulation.recommend(),
+            false => simulation.harness.advance(Duration::from_secs(60)),
+        }
+    }
+    // The simulation gives the apps with odd numbers thousands of replicas.
+    let ask = |parity: usize| -> Samples {
+        let samples = (0..QUESTIONS).map(|question| {
+            let (app, mut answer) = (question * 74 % MONTH_OF.apps + parity, Vec::new());
+            let path = format!(
+                "/v1/plan?namespace={}&name={}&mode=Recreate&since=2026-01-01",
+                MONTH_OF.namespace(app),
+                name(app)
+            );
+            let took = time(|| answer = simulation.harness.request(&path, None).unwrap().1);
+            let past = serde_json::from_slice::<Value>(&answer).unwrap()["items"][0]["past"].take();
+            assert!(past["since"].as_str().unwrap() < "2026-01-02" && past["approximate"] == true, "{past}");
+            assert!(past["evictions"].as_u64().unwrap() >= MONTH_OF.pods_per_app as u64, "{past}");
+            took
+        });
+        samples.collect()
+    };
+    share("One VPA's look back over 30 days, median", ask(0).median(), download, Some(0.05));
+    let large = ask(1);
+    figure(
+        "… with thousands of replicas: median; the longest",
+        &format!("{}; {}", show(large.median()), show(large.max())),
+        "",
+    );
+}
