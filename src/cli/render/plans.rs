@@ -65,12 +65,12 @@ fn past(past: &Past) -> String {
     )
 }
 
-/// Why nothing happens to pods that are due, unless a finding says so.
+/// Why nothing happens yet to pods that are due or soon will be, unless a finding says so.
 fn held_up(plan: &Plan) -> Option<String> {
-    let first = plan.next.first().filter(|it| it.next.action == Action::Blocked || it.next.reason == "AnotherVpa")?;
-    plan.findings
-        .is_empty()
-        .then(|| format!("Nothing happens to {}: {}.", count(first.pods, "pod"), first.next.message))
+    let mut idle = plan.next.iter().take_while(|it| ![Action::Evict, Action::Resize].contains(&it.next.action));
+    let is_blocked = |action: Action| action == Action::Blocked && plan.findings.is_empty();
+    let first = idle.find(|it| is_blocked(it.next.action) || ["AnotherVpa", "TooYoung"].contains(&&*it.next.reason))?;
+    Some(format!("For now nothing happens to {}: {}.", count(first.pods, "pod"), first.next.message))
 }
 
 fn remarks(plan: &Plan) -> Vec<String> {

@@ -3,14 +3,15 @@
 use std::rc::Rc;
 
 use super::plan::{Averages, Past, Plan};
-use super::replay::{LookBack, Replay, Run};
+use super::replay::{LookBack, Replay};
+use super::run::Run;
 use crate::model::{Class, Read, Resource, Seq, Span, Time};
 use crate::rules::history::log;
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::managed::Managed;
 use crate::rules::upstream::size::ByResource;
 
-const ASSUMED: &str = "the look back takes the recommendations, replicas and rollouts as they were, today's budgets, \
+const ASSUMED: &str = "the look back takes the recommendations, replicas, rollouts and drains as they were, today's budgets, \
     quotas, nodes and flags, each new pod to be ready by the next pass, and a real OOM kill to hit a pod that has no more memory";
 
 impl LookBack<'_, '_> {

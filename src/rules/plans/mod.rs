@@ -12,6 +12,7 @@ mod planner;
 mod real_pods;
 mod replay;
 mod risks;
+mod run;
 mod sight;
 
 pub use next_step::NextSteps;

@@ -20,6 +20,8 @@ use crate::rules::upstream::updater::{Action, Forecast, Next, Replicas, Step};
 use crate::rules::upstream::webhook::{NextPod, NoRoom};
 
 const CONSTRAINTS: [Kind; 3] = [Kind::LIMIT_RANGE, Kind::QUOTA, Kind::DISRUPTION_BUDGET];
+const ROOM_ON_NODES: &str =
+    "a pod that fits the largest node is assumed to find room: selectors, taints and other pods are not followed";
 
 /// For the VPAs of one namespace.
 pub struct Planner<'a, 'view> {
@@ -101,6 +103,12 @@ impl<'a, 'view> Planner<'a, 'view> {
             plan.unknown.extend(worded(wanted.iter().filter_map(|kind| sight::hidden(around, kind))));
             plan.unknown.extend((vpa.recommended() == 0).then(|| "it has no recommendation yet".into()));
             plan.unknown.extend(next_pod.skipped.map(|idle| format!("new pods are not sized for as long as {idle}")));
+            let [old, new] = [today, next_pod.created()].map(|size| size.footprint().requests);
+            match &around.platform.capacity.largest {
+                _ if new.cpu <= old.cpu && new.memory <= old.memory => {}
+                Ok(_) => plan.assumed.push(ROOM_ON_NODES.into()),
+                Err(cause) => plan.unknown.push(format!("whether a node has room for its larger pods: {cause}")),
+            }
             let scoped = "a ResourceQuota with a scope is assumed to have room";
             plan.assumed.extend(around.quotas()?.has_scoped.then(|| scoped.into()));
         }
@@ -119,7 +127,7 @@ fn planned_pod(next_pod: &NextPod, no_room: Option<&NoRoom>) -> Option<PlannedPo
     let shown = all.get(..next_pod.in_template).filter(|of_template| !of_template.is_empty()).unwrap_or(all);
     (!shown.is_empty()).then(|| PlannedPod {
         containers: shown.iter().map(ContainerResources::from).collect(),
-        refused: no_room.filter(|cause| **cause != NoRoom::NoNode).map(ToString::to_string),
+        refused: no_room.filter(|cause| !matches!(cause, NoRoom::NoNode(_))).map(ToString::to_string),
     })
 }
 

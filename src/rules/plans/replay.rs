@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::real_pods;
+use super::real_pods::{self, RealPods};
+use super::run::Run;
 use crate::budget;
 use crate::model::{
     Action, Class, History, Key, Kind, Logged, Object, Read, Recommendation, Resource, Seq, Span, Thinned, Time,
@@ -24,7 +25,6 @@ use crate::rules::upstream::updater::{Conditions, Passes, Replicas};
 use crate::rules::upstream::webhook::NextPod;
 
 const THIRD_OF_AN_HOUR: Duration = Duration::from_secs(1_200);
-const LEAST_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What a replay reads, and which modes it assumes.
 pub struct LookBack<'a, 'view> {
@@ -60,20 +60,6 @@ pub struct Replay<'a, 'view> {
     /// From the first recommendation on.
     pub run: Option<Run<'a, 'view>>,
     pub has_thinned: bool,
-}
-
-pub struct Run<'a, 'view> {
-    passes: Passes<'a, 'view>,
-    pub since: Time,
-    pub now: Time,
-    /// When the next pass that may do something is.
-    next_pass: Option<Time>,
-    pub evictions: usize,
-    pub resizes: usize,
-    /// Cores or bytes, times seconds.
-    pub requested: ByResource<f64>,
-    pub would_request: ByResource<f64>,
-    pub has_real_pods: bool,
 }
 
 impl<'a, 'view> Replay<'a, 'view> {
@@ -118,7 +104,7 @@ impl<'a, 'view> Replay<'a, 'view> {
         let classes = Vec::from_iter(keys.iter().map(|key| Class::of(&key.kind).collect_vec()));
         let entries = keys.iter().zip(&classes).map(|(key, classes)| history.entries_during(key, classes, span));
         let entries = entries.kmerge_by(|a, b| a.as_ref().ok().map(|it| it.seq) < b.as_ref().ok().map(|it| it.seq));
-        let steps = real_pods::steps(history, target, span, may_read).map_ok(Input::Pods);
+        let steps = RealPods { history, target, may_read }.steps(span).map_ok(Input::Pods);
         let place = |input: &Read<Input>| input.as_ref().ok().map(Input::seq);
         for input in steps.merge_by(entries.map_ok(|it| Input::Entry(Box::new(it))), |a, b| place(a) <= place(b)) {
             budget::check()?;
@@ -127,10 +113,8 @@ impl<'a, 'view> Replay<'a, 'view> {
                 Input::Pods(step) => {
                     step.time.map(|time| self.pass_until(time)).transpose()?;
                     self.requested = Some(step.requested);
-                    if let Some(run) = self.run.as_mut().filter(|_| !step.kills.is_empty()) {
-                        step.kills.iter().for_each(|kill| run.passes.replicas().suffer(kill, run.now));
-                        self.wake();
-                    }
+                    let replicas = self.target.as_ref().and_then(|target| target.workload()?.replicas);
+                    self.with_conditions(|run, under| run.follow(&step, replicas, under))?;
                 }
             }
         }
@@ -224,32 +208,22 @@ impl<'a, 'view> Replay<'a, 'view> {
         };
         let pods = lineage::pods_below(history, &target.key, Span { after: seq, until: seq }, may_read)?;
         let pods = circumstances::objects_before(history, &pods, seq.saturating_add(1))?;
-        let wanted = target.workload().and_then(|it| it.replicas).unwrap_or_else(|| self.managed.live().count() as i64);
+        let real = Vec::from_iter(pods.iter().filter_map(|object| Some((&object.meta, object.live_pod()?))));
+        let has_pods = lineage::has_pods(history, around.namespace, seq, may_read);
+        let existing = if has_pods { real.len() } else { self.managed.live().count() };
+        let wanted = target.workload().and_then(|it| it.replicas).unwrap_or(existing as i64);
         let plain = Rc::new(NextPod::plain(target, self.example.as_ref(), &self.ranges).0);
         let mut replicas = Replicas::alike(&target.key.kind, wanted, self.managed.labels(), plain, time);
-        let real = Vec::from_iter(pods.iter().filter_map(|object| Some((&object.meta, object.live_pod()?))));
         for (replica, (meta, pod)) in replicas.pods.iter_mut().zip(&real) {
             (replica.size, replica.started) = (Rc::new(PodSize::of(meta, pod)), meta.created.unwrap_or(time));
         }
-        self.run = Some(Run {
-            passes: Passes::new(around, self.managed, replicas),
-            since: time,
-            now: time,
-            next_pass: None,
-            evictions: 0,
-            resizes: 0,
-            requested: ByResource::default(),
-            would_request: ByResource::default(),
-            has_real_pods: lineage::has_pods(history, around.namespace, seq, may_read),
-        });
+        self.run = Some(Run::new(Passes::new(around, self.managed, replicas), around.setup.interval, time, has_pods));
         self.wake();
         Ok(())
     }
 
-    /// Something has changed, so the next pass may have work.
     fn wake(&mut self) {
-        let interval = self.look_back.around.setup.interval;
-        self.run.iter_mut().for_each(|run| run.next_pass = Some(run.pass_after(run.now, interval)));
+        self.run.iter_mut().for_each(Run::wake);
     }
 
     fn with_conditions<T>(
@@ -269,7 +243,6 @@ impl<'a, 'view> Replay<'a, 'view> {
     }
 
     fn pass_until(&mut self, time: Time) -> Read<()> {
-        let interval = self.look_back.around.setup.interval;
         while let Some(pods) = self.run.as_mut().map(|run| run.passes.replicas().pods.len()) {
             let requested = self.requested(pods);
             let Some(run) = &mut self.run else { break };
@@ -278,42 +251,11 @@ impl<'a, 'view> Replay<'a, 'view> {
             if due.is_none() {
                 break;
             }
-            let (updater, key) = (self.roles.updater.as_ref().map(|updater| updater == self.key), self.key);
-            if updater.is_none() || !self.vpas.contains_key(key) {
-                continue;
+            if let Some(is_own) = self.roles.updater.as_ref().map(|updater| updater == self.key) {
+                self.with_conditions(|run, under| run.pass(under, is_own))?;
             }
-            self.with_conditions(|run, under| {
-                let mut next = run.passes.judge_at(under)?;
-                if run.passes.has_due() {
-                    let pass = run.passes.run(under, false)?;
-                    let is_own = usize::from(updater == Some(true));
-                    (run.evictions, run.resizes) =
-                        (run.evictions + pass.evictions * is_own, run.resizes + pass.resizes * is_own);
-                    next = if pass.has_changed || pass.evictions > 0 { Some(run.now) } else { next };
-                }
-                run.next_pass = next.map(|next| run.pass_after(next, interval));
-                Ok(())
-            })?;
         }
         Ok(())
-    }
-}
-
-impl Run<'_, '_> {
-    fn pass_after(&self, time: Time, interval: Duration) -> Time {
-        let interval = interval.max(LEAST_INTERVAL);
-        let passes = (time.since(self.since).as_secs_f64() / interval.as_secs_f64()).floor() + 1.0;
-        self.since.plus(Duration::try_from_secs_f64(interval.as_secs_f64() * passes).unwrap_or(Duration::MAX))
-    }
-
-    /// `requested` is `None` while there is no target.
-    fn advance(&mut self, time: Time, requested: Option<ByResource<u64>>) {
-        let (seconds, would_request) = (time.since(self.now).as_secs_f64(), self.passes.replicas().requests());
-        for (requested, resource) in requested.into_iter().cartesian_product(Resource::ALL) {
-            self.requested[resource] += resource.value(requested[resource]) * seconds;
-            self.would_request[resource] += resource.value(would_request[resource]) * seconds;
-        }
-        self.now = self.now.max(time);
     }
 }
 

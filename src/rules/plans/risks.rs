@@ -27,13 +27,10 @@ impl Exposure<'_, '_> {
         let which = if pods == 1 { "its only pod" } else { "all its ready pods at once" };
         let none_ready = match forecast.leaves_none_ready {
             true => Some(format!("The updater takes down {which}.")),
-            false => self.could_leave_none_ready(pods)?.then(|| {
-                let when =
-                    if self.vpa.record.resizes_in_place() { "a resize fails" } else { "the recommendation moves" };
-                format!("The updater may take down {which}, whenever {when}.")
-            }),
+            false => self.exposing(pods)?.map(|when| format!("The updater may take down {which}, whenever {when}.")),
         };
-        let cannot_resize = forecast.falls_back.clone().map_or_else(|| self.qos_change(), |known| Ok(Some(known)))?;
+        let cannot_resize =
+            forecast.falls_back.clone().map_or_else(|| self.against_resizing(), |known| Ok(Some(known)))?;
         let outcome = if self.vpa.record.evicts() { "are evicted instead of resized" } else { "are not resized" };
         let risks = [
             (RiskReason::NoReadyPod, none_ready),
@@ -63,31 +60,47 @@ impl Exposure<'_, '_> {
         vpa
     }
 
-    /// Whether one pass could evict them all, if all were ready and due.
-    fn could_leave_none_ready(&self, pods: i64) -> Read<bool> {
-        let (around, kind) = (self.around, &self.managed.target.key.kind);
+    /// When one pass would take all the pods down, if all were ready and due.
+    fn exposing(&self, pods: i64) -> Read<Option<&'static str>> {
+        let (around, kind, record) = (self.around, &self.managed.target.key.kind, &self.vpa.record);
         let owns_directly =
             || self.managed.live().any(|(pod, _)| pod.controller().is_some_and(|it| it.kind == *kind.name));
         let is_uncounted = !Kind::WELL_KNOWN.contains(kind) && owns_directly();
-        let is_spared = pods > 1 && around.setup.tolerance < 1.0 && !is_uncounted;
-        if is_spared || !self.vpa.record.evicts() || self.managed.is_batch() {
-            return Ok(false);
+        if pods > 1 && around.setup.tolerance < 1.0 && !is_uncounted || self.managed.is_batch() {
+            return Ok(None);
         }
-        let mut vpa = self.after_a_move();
-        vpa.record.mode = "Recreate".into();
-        let replicas = Replicas::alike(kind, pods, self.managed.labels(), Rc::new(self.today.clone()), around.now);
-        let under = Conditions { vpa: &vpa, ranges: around.ranges()?, next_pod: self.next_pod, now: around.now };
-        let mut passes = Passes::new(around, self.managed, replicas);
-        passes.judge_at(under)?;
-        Ok(passes.run(under, false)?.leaves_none_ready)
+        let restarts = self.managed.live().any(|(_, pod)| pod.restarts_on_resize);
+        let ways = [
+            (record.resizes_in_place() && restarts, &*record.mode, "a resize restarts its containers"),
+            (
+                record.evicts(),
+                "Recreate",
+                if record.resizes_in_place() { "a resize fails" } else { "the recommendation moves" },
+            ),
+        ];
+        for (_, mode, when) in ways.into_iter().filter(|(is_possible, ..)| *is_possible) {
+            let mut vpa = self.after_a_move();
+            vpa.record.set_mode(mode.into());
+            let mut replicas =
+                Replicas::alike(kind, pods, self.managed.labels(), Rc::new(self.today.clone()), around.now);
+            replicas.pods.iter_mut().for_each(|pod| pod.restarts_on_resize = restarts);
+            let under = Conditions { vpa: &vpa, ranges: around.ranges()?, next_pod: self.next_pod, now: around.now };
+            let mut passes = Passes::new(around, self.managed, replicas);
+            passes.judge_at(under)?;
+            if passes.run(under, false)?.leaves_none_ready {
+                return Ok(Some(when));
+            }
+        }
+        Ok(None)
     }
 
-    fn qos_change(&self) -> Read<Option<Obstacle>> {
+    fn against_resizing(&self) -> Read<Option<Obstacle>> {
         if !self.vpa.record.resizes_in_place() {
             return Ok(None);
         }
         let moved = (self.vpa.recommended() == 0).then(|| self.after_a_move());
-        Ok(Obstacle::to_resizing(self.today, moved.as_ref().unwrap_or(self.vpa), self.around.ranges()?))
+        let by_class = Obstacle::to_resizing(self.today, moved.as_ref().unwrap_or(self.vpa), self.around.ranges()?);
+        Ok(Obstacle::to_mode(self.vpa, &self.around.setup).or(by_class))
     }
 }
 

@@ -7,6 +7,29 @@ use itertools::Itertools;
 use crate::model::{InFindings, IndexKey, Key, Kind, Link, Range, Read, View};
 use crate::rules::findings::{Finding, Scope};
 use crate::rules::plans::{Plan, Planner};
+use crate::rules::upstream::installation::webhooks_in;
+use crate::rules::views::Overlay;
+
+/// A proposal is judged under today's installation, so it is said where it changes that.
+pub fn unjudged(before: Scope<'_>, after: &Overlay<'_>) -> Read<Vec<String>> {
+    let (installed, mut unjudged) = (&before.platform.installation.components, Vec::new());
+    for key in after.changed() {
+        let is_changed = match installed.iter().find(|it| it.key == *key) {
+            Some(it) => {
+                after.get(key)?.and_then(|new| Some(new.workload()?.component.as_ref()?.flags.clone()))
+                    != Some(it.component.flags.clone())
+            }
+            None => {
+                key.kind == Kind::WEBHOOKS
+                    && webhooks_in(before.view.get(key)?.as_deref()) != webhooks_in(after.get(key)?.as_deref())
+            }
+        };
+        unjudged.extend(is_changed.then(|| {
+            format!("what follows from the change to {key}, which is VPA's own; `plan -A --vpa-flag` tries a flag")
+        }));
+    }
+    Ok(unjudged)
+}
 
 /// The VPAs whose plan may differ. Without `changed`, anything may have.
 pub fn reached(

@@ -83,6 +83,7 @@ pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
     namespaces.remove("");
 
     let after = Overlay::new(before, proposal.applied)?.without(proposal.deleted)?.installing(proposal.new_installers);
+    effects.unknown.extend(plans::unjudged(base.scope, &after)?);
     let is_local = !defines_kinds && after.sources() == before.sources();
     let mut changed = after.changed().map(|key| (key.namespace.as_str(), key.clone())).into_group_map();
     let installer = after.changed().find(|key| key.kind == Kind::INSTALLER && key.namespace.is_empty());

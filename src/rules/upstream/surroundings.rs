@@ -11,9 +11,12 @@ use super::platform::Platform;
 use super::pod_index::PodIndex;
 use super::quotas::Quotas;
 use super::setup::Setup;
-use super::size::{Footprint, PodSize};
+use super::size::{Footprint, PodSize, Units};
 use crate::budget;
-use crate::model::{Body, DisruptionBudget, IndexKey, Key, Kind, Labels, Link, Object, Range, Read, Text, Time, View};
+use crate::model::{
+    Body, DisruptionBudget, IndexKey, Key, Kind, Labels, Link, Object, Presence, Range, Read, Resource, Text, Time,
+    View,
+};
 
 pub struct Surroundings<'a> {
     pub view: &'a dyn View,
@@ -40,6 +43,15 @@ pub struct BudgetCount {
     pub healthy: i64,
     /// `None` where it needs the scale of a controller that has none, and so allows nothing.
     pub expected: Option<i64>,
+}
+
+/// Which nodes cannot allocate what a pod requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum TooSmall {
+    #[strum(to_string = "it fits no node")]
+    All,
+    #[strum(to_string = "it is more than its own node can allocate")]
+    ItsOwn,
 }
 
 pub fn once<T>(cell: &OnceCell<T>, read: impl FnOnce() -> Read<T>) -> Read<&T> {
@@ -103,6 +115,18 @@ impl<'a> Surroundings<'a> {
             })
         };
         once(&self.used, sum).copied()
+    }
+
+    /// `node` is the one that the pod is tied to, if any.
+    pub fn too_small(&self, node: Option<&Text>, pod: Footprint) -> Read<Option<TooSmall>> {
+        if self.platform.capacity.rules_out(pod.on_node()) {
+            return Ok(Some(TooSmall::All));
+        }
+        let node = node.map(|name| self.view.find(&Kind::NODE.key("", name))).transpose()?.and_then(Presence::found);
+        let Some(Body::Node(node)) = node.as_ref().map(|node| &node.body) else { return Ok(None) };
+        let allocatable = Units::of(&node.allocatable);
+        let is_over = |resource: Resource| allocatable[resource].is_some_and(|most| pod.requests[resource] > most);
+        Ok(Resource::ALL.into_iter().any(is_over).then_some(TooSmall::ItsOwn))
     }
 
     /// The PodDisruptionBudgets over a pod, by name.

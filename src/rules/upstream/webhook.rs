@@ -10,7 +10,7 @@ use super::managed::Managed;
 use super::quotas::OverQuota;
 use super::setup::{Idle, Setup};
 use super::size::{ContainerUnits, Footprint, Part, PodSize, scaled};
-use super::surroundings::Surroundings;
+use super::surroundings::{Surroundings, TooSmall};
 use crate::model::{Object, Read, Resource, Role, Text};
 
 pub const BOOST_GATE: &str = "CPUStartupBoost";
@@ -34,7 +34,7 @@ pub struct NextPod {
 pub enum NoRoom {
     Invalid(String),
     OverQuota(OverQuota),
-    NoNode,
+    NoNode(TooSmall),
 }
 
 impl fmt::Display for NoRoom {
@@ -42,7 +42,7 @@ impl fmt::Display for NoRoom {
         match self {
             Self::Invalid(cause) => cause.fmt(f),
             Self::OverQuota(cause) => cause.fmt(f),
-            Self::NoNode => f.write_str("it fits no node"),
+            Self::NoNode(cause) => cause.fmt(f),
         }
     }
 }
@@ -127,9 +127,7 @@ impl NextPod {
         }
         let (quotas, footprint) = (around.quotas()?, self.created().footprint());
         let over = if quotas.entries.is_empty() { None } else { quotas.refusal(used()?, footprint) };
-        Ok(over
-            .map(NoRoom::OverQuota)
-            .or_else(|| around.platform.capacity.rules_out(footprint.on_node()).then_some(NoRoom::NoNode)))
+        Ok(over.map(NoRoom::OverQuota).or(around.too_small(None, footprint)?.map(NoRoom::NoNode)))
     }
 }
 

@@ -20,7 +20,7 @@ fn one_replica_is_too_few_until_the_patch() {
     let mut stage = undersized(1, "Recreate");
     let finding = stage.raises("UpdateBlocked", "warning");
     says(&finding["message"], "memory 128Mi for main, below the lower bound of 400Mi");
-    says(&finding["message"], "has 1 replica, and the updater's --min-replicas is assumed to be 2");
+    says(&finding["message"], "has 1 live pod, and the updater's --min-replicas is assumed to be 2");
     stage.fix(&finding);
     stage.raises_nothing();
 }

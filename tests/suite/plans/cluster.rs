@@ -1,7 +1,7 @@
 //! The installation and a plan, from a real API server.
 
 use super::*;
-use crate::support::objects::{app, recommendation, vpa};
+use crate::support::objects::{app, recommendation};
 use crate::support::{ControlPlane, Service, cli, eventually, settles};
 use crate::watching::{events, seq};
 

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::support::cli;
-use crate::support::objects::{list, vpa};
+use crate::support::objects::list;
 
 #[test]
 fn the_table_puts_the_safe_apart_from_the_risky_and_adds_up() {

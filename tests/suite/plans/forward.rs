@@ -1,7 +1,6 @@
 //! Upstream's rules that the recordings do not show, and what a plan makes of them.
 
 use super::*;
-use crate::support::objects::vpa;
 
 fn risks(plan: &Value) -> Vec<String> {
     each(&plan["risks"], "/reason")
@@ -196,4 +195,61 @@ fn a_proposed_limit_range_alters_the_plans_in_its_namespace() {
     let proposal = limit_range(json!({"max": {"cpu": "200m"}, "default": {"cpu": "200m"}})).to_string();
     let checked: Value = serde_json::from_slice(&stage.request("/v1/check", Some(&proposal)).unwrap().1).unwrap();
     assert_eq!(each(&checked["plan"], "/nextPod/containers/0/limits/cpu"), ["200m"]);
+}
+
+#[test]
+fn a_resize_must_fit_the_pods_own_node() {
+    let mut stage = undersized(2, "InPlace");
+    stage.apply(&node("node-1", "500m", "8Gi"));
+    says(&stage.plan("")["findings"][0]["message"], "more than its own node can allocate");
+}
+
+#[test]
+fn an_infeasible_resize_is_tried_again_once_less_is_recommended() {
+    let mut stage = undersized(2, "InPlace");
+    let in_force = json!({"status": {"containerStatuses": [{"name": "main", "resources": {"requests": amounts("100m", "128Mi")}}]}});
+    let refused = conditions(json!([{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]));
+    stage.patch("Pod", "web-0", resources(json!({"requests": amounts("600m", "800Mi")})).with(refused).with(in_force));
+    assert_eq!(stage.next(), ["Blocked", "ResizeUnfinished"]);
+    stage.recommend(500, 800);
+    assert_eq!(stage.next()[0], "Resize");
+}
+
+#[test]
+fn a_daemon_sets_replacement_must_fit_the_node_that_it_is_for() {
+    let mut stage = agents(2, "Recreate");
+    [node("node-0", "16", "64Gi"), node("node-1", "500m", "64Gi")].iter().for_each(|node| stage.apply(node));
+    stage.recommend(600, 800);
+    assert_eq!(risks(&stage.plan("")), ["ReplacementFails"]);
+}
+
+#[test]
+fn larger_pods_are_not_called_safe_where_no_node_is_known() {
+    let mut stage = Stage::web(2, "Recreate");
+    stage.recommend(20, 20);
+    assert_eq!(stage.plan("")["verdict"], "Safe");
+    stage.recommend(600, 800);
+    assert_eq!(stage.plan("")["verdict"], "Unknown");
+}
+
+#[test]
+fn the_last_ready_pod_is_at_risk_whichever_it_is() {
+    for unready in ["web-0", "web-1"] {
+        let mut stage = undersized(2, "Recreate");
+        stage.patch("Pod", unready, conditions(json!([{"type": "Ready", "status": "False"}])));
+        assert_eq!(risks(&stage.plan("")), ["NoReadyPod"], "{unready}");
+    }
+}
+
+#[test]
+fn an_only_pod_is_at_risk_in_place_if_a_resize_restarts_it() {
+    let mut stage = Stage::web(1, "InPlace");
+    stage.edit(json!({"spec": {"updatePolicy": {"minReplicas": 1}}}));
+    stage.recommend(100, 128);
+    assert_eq!(risks(&stage.plan("")), [""; 0]);
+    let mut restarting = resources(json!({"requests": amounts("100m", "128Mi")}));
+    restarting["spec"]["containers"][0]["resizePolicy"] =
+        json!([{"resourceName": "memory", "restartPolicy": "RestartContainer"}]);
+    stage.patch("Pod", "web-0", restarting);
+    assert_eq!(risks(&stage.plan("")), ["NoReadyPod"]);
 }

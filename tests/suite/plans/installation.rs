@@ -30,7 +30,10 @@ fn the_updaters_flags_decide_the_passes() {
     let mut stage = undersized(4, "Recreate");
     install(&mut stage, "kube-system", &["--eviction-tolerance", "0.25", "-min-replicas=1"]);
     assert_eq!(min_replicas(&stage), ["1", "read"]);
-    assert_eq!((&stage.plan("")["evictions"], &stage.plan("")["assumed"]), (&tally(1, 4, 4), &Value::Null));
+    assert_eq!(
+        (&stage.plan("")["evictions"], stage.plan("")["assumed"].to_string().contains("updater")),
+        (&tally(1, 4, 4), false)
+    );
 }
 
 #[test]
@@ -128,4 +131,25 @@ fn outside_the_webhooks_scope_the_evictions_would_never_end() {
         (&plan["nextPod"]["containers"], each(&plan["risks"], "/reason")),
         (&plan["containers"], vec!["EvictsAgain".into()])
     );
+}
+
+#[test]
+fn in_place_is_risky_without_its_feature_gate_even_while_no_pod_is_due() {
+    for (gates, risks) in [("InPlace=true", &[][..]), ("", &["CannotResize"])] {
+        let mut stage = Stage::web(2, "Off");
+        stage.recommend(100, 128);
+        install(&mut stage, "kube-system", &[&format!("--feature-gates={gates}")]);
+        assert_eq!(each(&stage.plan("mode=InPlace")["risks"], "/reason"), risks);
+    }
+}
+
+#[test]
+fn a_check_says_that_it_does_not_judge_a_change_to_the_updaters_flags() {
+    let mut stage = undersized(1, "Recreate");
+    install(&mut stage, "kube-system", &[]);
+    for (flag, is_said) in [("--v=4", false), ("--min-replicas=1", true)] {
+        let (_, checked) =
+            stage.request("/v1/check", Some(&component("kube-system", "updater", &[flag]).to_string())).unwrap();
+        assert_eq!(String::from_utf8(checked).unwrap().contains("which is VPA's own"), is_said);
+    }
 }

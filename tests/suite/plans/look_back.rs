@@ -82,3 +82,23 @@ fn a_period_that_begins_before_the_first_recommendation_says_where_it_really_doe
     let since = stage.plan("mode=Recreate&since=2020-01-01")["past"]["since"].take();
     assert!(query.ends_with(since.as_str().unwrap()), "{since}");
 }
+
+#[test]
+fn a_daemon_set_has_as_many_pods_as_it_had() {
+    let mut stage = agents(2, "Off");
+    stage.recommend(600, 800);
+    stage.wait(HOUR);
+    (2..8).for_each(|number| stage.start_agent(number));
+    stage.wait(HOUR);
+    assert_eq!(stage.plan("since=2026-01-01")["past"]["cpu"], json!({"requested": 0.5, "wouldRequest": 0.5}));
+    assert_eq!(stage.plan("since=2026-01-01&mode=Recreate")["past"]["evictions"], 2);
+}
+
+#[test]
+fn a_drained_pods_replacement_is_sized_and_needs_no_eviction_later() {
+    let (mut stage, query) = after(&[150], &[]);
+    stage.evict("web-0", false);
+    stage.start("web-2", json!({}));
+    stage.wait(13 * HOUR);
+    assert_eq!(stage.plan(&query)["past"]["evictions"], 1);
+}

@@ -13,16 +13,31 @@ use serde_json::{Value, json};
 use crate::effects::stage::*;
 use crate::findings::says;
 use crate::support::each;
-use crate::support::objects::{Edit, deployment, object};
+use crate::support::objects::{Edit, deployment, object, vpa, workload};
 
 /// Two or more pods at 100m and 128Mi, where VPA wants 600m and 800Mi.
 fn undersized(replicas: usize, mode: &str) -> Stage {
     let mut stage = Stage::web(replicas, mode);
+    stage.apply(&node("large", "16", "64Gi"));
     stage.recommend(600, 800);
     stage
 }
 
+/// The same on a DaemonSet, with a pod on each of `node-0` and so on.
+fn agents(nodes: usize, mode: &str) -> Stage {
+    let (mut stage, set) = (Stage::empty(&[]), workload("DaemonSet", "shop", "web", "web"));
+    stage.apply(&set);
+    (0..nodes).for_each(|number| stage.start_agent(number));
+    stage.apply(&vpa("web", &set, mode));
+    stage
+}
+
 impl Stage {
+    fn start_agent(&mut self, number: usize) {
+        let on_node = json!({"spec": {"nodeName": format!("node-{number}")}});
+        self.start(&format!("web-{number}"), on_node.owned_by(&workload("DaemonSet", "shop", "web", "web")));
+    }
+
     /// Of the VPA `web`.
     #[track_caller]
     fn plan(&self, query: &str) -> Value {

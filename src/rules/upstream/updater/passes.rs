@@ -2,23 +2,24 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::budgets::Budgets;
 use super::motive::{Comparison, motive};
 use super::replicas::{Replica, Replicas, Scale, Stage};
 use super::step::{Motive, Obstacle, Rest, Step};
 use crate::budget;
-use crate::model::{Flag, Read, Resize, Role, Time};
+use crate::model::{Flag, Kind, Read, Resize, Role, Time};
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::limit_ranges::Ranges;
 use crate::rules::upstream::managed::Managed;
-use crate::rules::upstream::size::{ContainerUnits, Footprint, PodSize};
+use crate::rules::upstream::size::{ByResource, ContainerUnits, Footprint, PodSize};
 use crate::rules::upstream::surroundings::Surroundings;
 use crate::rules::upstream::webhook::{NextPod, NoRoom};
 
 /// How long the updater waits for a resize before it evicts the pod.
 const DEFERRED_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(300);
 const IN_PROGRESS_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3_600);
-const IN_PLACE_GATE: &str = "InPlace";
 
 pub struct Passes<'a, 'view> {
     around: &'a Surroundings<'view>,
@@ -95,7 +96,13 @@ impl<'a, 'view> Passes<'a, 'view> {
                 last.insert(known.unwrap_or_else(|| (&pod.size, Comparison::of(under.vpa, &pod.size, under.ranges))));
             match motive(under.vpa, &self.around.setup, (pod, comparison), has_passed) {
                 Ok(motive) => {
-                    due.push(((motive == Motive::BoostOver, comparison.grows, comparison.difference), place, motive))
+                    // Upstream's order among equals is arbitrary, so the worst is assumed: the ready go first.
+                    let is_ready = pod.stage == Stage::Ready;
+                    due.push((
+                        (motive == Motive::BoostOver, comparison.grows, comparison.difference, is_ready),
+                        place,
+                        motive,
+                    ))
                 }
                 Err(rest) => resting.push((place, rest)),
             }
@@ -205,7 +212,12 @@ impl<'a, 'view> Passes<'a, 'view> {
         let stage = pod.stage;
 
         let mut instead = None;
-        if let Some((resize, since)) = pod.resize {
+        // In a mode that cannot evict, an infeasible resize is tried again once less is recommended.
+        let is_lower = |asked: ByResource<u64>| {
+            let wanted = under.vpa.applied_to(&pod.size, under.ranges, ContainerUnits::is_main).main_requests();
+            wanted.cpu < asked.cpu || wanted.memory < asked.memory
+        };
+        if let Some((resize, since)) = pod.resize.filter(|_| record.evicts() || !pod.infeasible.is_some_and(is_lower)) {
             let has_waited = |timeout| since.is_none_or(|since| self.around.has_passed(since.plus(timeout)));
             let gives_up = match resize {
                 Resize::Infeasible | Resize::Error => true,
@@ -218,9 +230,8 @@ impl<'a, 'view> Passes<'a, 'view> {
             }
             instead = Some(unfinished);
         } else if record.resizes_in_place() || *motive == Motive::BoostOver {
-            let is_gated = record.mode == "InPlace" && !setup.has_gate(Role::Updater, IN_PLACE_GATE);
             let first = [
-                is_gated.then_some(Obstacle::FeatureGateOff(IN_PLACE_GATE)),
+                Obstacle::to_mode(under.vpa, setup),
                 uncounted.clone(),
                 too_few.clone().filter(|_| !is_exempt),
                 (stage == Stage::Pending).then_some(Obstacle::NotStarted),
@@ -279,7 +290,10 @@ impl<'a, 'view> Passes<'a, 'view> {
 
     /// Resizes a pod, unless the API server or its node would not have that.
     fn resize(&mut self, under: Conditions<'_>, place: usize) -> Read<Option<Obstacle>> {
-        let Some(old) = self.replicas.pods.get(place).map(|pod| Rc::clone(&pod.size)) else { return Ok(None) };
+        let Some((old, node)) = self.replicas.pods.get(place).map(|pod| (Rc::clone(&pod.size), pod.node.clone()))
+        else {
+            return Ok(None);
+        };
         let new = match under.vpa.record.applies_recommendations() && under.vpa.recommended() > 0 {
             true => under.vpa.applied_to(&old, under.ranges, ContainerUnits::is_main),
             false => under.next_pod.plain.clone(),
@@ -291,14 +305,14 @@ impl<'a, 'view> Passes<'a, 'view> {
             false => quotas.refusal(self.used()?, growth),
         };
         let over = over.map(|over| format!("it exceeds {} in ResourceQuota {}", over.entry.name, over.entry.quota));
-        let no_node =
-            || self.around.platform.capacity.rules_out(footprint.on_node()).then(|| NoRoom::NoNode.to_string());
+        let no_node = self.around.too_small(node.as_ref(), footprint)?.map(|cause| cause.to_string());
         let refusal = match (old.qos_class(), new.qos_class()) {
             (from, to) if from != to => Some(Obstacle::QosClassChanges(from, to)),
-            _ => under.ranges.refusal(&new).or(over).or_else(no_node).map(Obstacle::ResizeRefused),
+            _ => under.ranges.refusal(&new).or(over).or(no_node).map(Obstacle::ResizeRefused),
         };
         if let Some(pod) = self.replicas.pods.get_mut(place).filter(|_| refusal.is_none()) {
-            (pod.size, pod.boosted, pod.oom_kills) = (Rc::new(new), Vec::new(), Vec::new());
+            pod.size = Rc::new(new);
+            (pod.boosted, pod.oom_kills, pod.resize, pod.infeasible) = Default::default();
         }
         Ok(refusal)
     }
@@ -322,9 +336,14 @@ impl<'a, 'view> Passes<'a, 'view> {
                     under.next_pod.no_room(self.around, || used.map_or_else(|| Ok(*used.insert(self.used()?)), Ok))?;
             }
             let Some(pod) = self.replicas.pods.get_mut(place) else { continue };
+            // A DaemonSet's pod can go to no other node.
+            if stage == Stage::Missing && no_room.is_none() && self.managed.target.key.kind == Kind::DAEMON_SET {
+                no_room =
+                    self.around.too_small(pod.node.as_ref(), under.next_pod.created().footprint())?.map(NoRoom::NoNode);
+            }
             let next = match no_room {
                 None => Stage::Ready,
-                Some(NoRoom::NoNode) => Stage::Unscheduled,
+                Some(NoRoom::NoNode(_)) => Stage::Unscheduled,
                 Some(_) => Stage::Missing,
             };
             if stage == Stage::Missing && next != Stage::Missing {
@@ -343,14 +362,21 @@ impl<'a, 'view> Passes<'a, 'view> {
     pub fn scale_to(&mut self, wanted: i64, under: Conditions<'_>) -> Read<()> {
         if let [Scale::Wanted(replicas)] = self.replicas.groups.as_mut_slice() {
             *replicas = wanted;
-            // A ReplicaSet gives up its youngest pods first.
-            self.replicas.pods.sort_by_key(|pod| (pod.stage != Stage::Ready, pod.started));
-            self.replicas.pods.truncate(usize::try_from(wanted).unwrap_or(0));
-            let missing = wanted.saturating_sub(self.replicas.pods.len() as i64);
-            self.replicas.add_missing(0, missing, self.managed.labels(), under.now);
-            (self.budgets, self.due) = (None, Vec::new());
         }
+        // A ReplicaSet gives up its youngest pods first.
+        self.replicas.pods.sort_by_key(|pod| (pod.stage != Stage::Ready, pod.started));
+        self.replicas.pods.truncate(usize::try_from(wanted).unwrap_or(0));
+        let missing = wanted.saturating_sub(self.replicas.pods.len() as i64);
+        self.replicas.add_missing(0, missing, self.managed.labels(), under.now);
+        (self.budgets, self.due) = (None, Vec::new());
         self.settle(under, &[], &mut Pass::default())
+    }
+
+    /// As after a drain or a deletion.
+    pub fn replace_oldest(&mut self, under: Conditions<'_>) -> Read<()> {
+        self.due.clear();
+        let oldest = self.replicas.pods.iter().position_min_by_key(|pod| pod.started);
+        self.settle(under, oldest.as_slice(), &mut Pass::default())
     }
 
     /// Replaces every pod without an eviction, as a rollout does.

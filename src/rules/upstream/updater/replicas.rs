@@ -9,7 +9,7 @@ use itertools::Itertools;
 use crate::budget;
 use crate::model::{Kind, Labels, Link, Meta, Object, Pod, Read, Resize, Text, Time};
 use crate::rules::upstream::managed::Managed;
-use crate::rules::upstream::size::{ByResource, PodSize};
+use crate::rules::upstream::size::{ByResource, Part, PodSize};
 use crate::rules::upstream::surroundings::Surroundings;
 
 /// A pod that is not ready at this age is not just starting.
@@ -34,6 +34,8 @@ pub struct Replica {
     pub name: Text,
     pub group: usize,
     pub labels: Labels,
+    /// For one that is yet to be created, its predecessor's.
+    pub node: Option<Text>,
     pub size: Rc<PodSize>,
     pub stage: Stage,
     /// Whether it is on its way to being ready.
@@ -42,6 +44,8 @@ pub struct Replica {
     /// The containers whose last run was ended by an OOM kill, each with how long that run was.
     pub oom_kills: Vec<(Text, Duration)>,
     pub resize: Option<(Resize, Option<Time>)>,
+    /// What its spec asks for, where its node finds that infeasible.
+    pub infeasible: Option<ByResource<u64>>,
     /// The containers in their startup boost.
     pub boosted: Vec<Text>,
     pub ready_since: Option<Time>,
@@ -119,6 +123,11 @@ impl Replica {
             name: Text::new(),
             group: 0,
             labels: meta.labels.clone(),
+            node: pod.node.clone(),
+            infeasible: (pod.status.resize == Some(Resize::Infeasible)).then(|| {
+                let main = pod.containers.iter().filter(|it| !it.init).map(|it| (it.clone(), Part::Main));
+                PodSize::new(main, &pod.resources).main_requests()
+            }),
             size,
             stage,
             is_starting: false,
@@ -138,9 +147,23 @@ impl Replica {
 
     /// The pod that its controller makes in its place.
     pub fn successor(&self, size: &Rc<PodSize>, stage: Stage, now: Time) -> Self {
-        let (name, oom_kills, resize, boosted, ready_since, is_starting) = Default::default();
-        let (labels, size) = (self.labels.clone(), Rc::clone(size));
-        Self { name, labels, size, stage, is_starting, started: now, oom_kills, resize, boosted, ready_since, ..*self }
+        let (name, oom_kills, resize, infeasible, boosted, ready_since, is_starting) = Default::default();
+        let (labels, node, size) = (self.labels.clone(), self.node.clone(), Rc::clone(size));
+        Self {
+            name,
+            labels,
+            node,
+            size,
+            stage,
+            is_starting,
+            started: now,
+            oom_kills,
+            resize,
+            infeasible,
+            boosted,
+            ready_since,
+            ..*self
+        }
     }
 }
 

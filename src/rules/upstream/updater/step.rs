@@ -6,11 +6,11 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::model::{Resize, Resource, Text, Time, abridged, clipped, count};
+use crate::model::{Resize, Resource, Role, Text, Time, abridged, clipped, count};
 use crate::rules::upstream::capping::{Autoscaler, Cap, Capped};
 use crate::rules::upstream::installation::Basis;
 use crate::rules::upstream::limit_ranges::Ranges;
-use crate::rules::upstream::setup::Idle;
+use crate::rules::upstream::setup::{Idle, Setup};
 use crate::rules::upstream::size::{ContainerUnits, PodSize, QosClass};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -141,6 +141,12 @@ impl Motive {
 }
 
 impl Obstacle {
+    /// The mode `InPlace` needs a feature gate of its name.
+    pub fn to_mode(vpa: &Autoscaler, setup: &Setup<'_>) -> Option<Self> {
+        const GATE: &str = "InPlace";
+        (vpa.record.mode == GATE && !setup.has_gate(Role::Updater, GATE)).then_some(Self::FeatureGateOff(GATE))
+    }
+
     /// What the API server has against every resize of a pod to a VPA's target.
     pub fn to_resizing(pod: &PodSize, vpa: &Autoscaler, ranges: &Ranges) -> Option<Self> {
         let (from, to) = (pod.qos_class(), vpa.applied_to(pod, ranges, ContainerUnits::is_main).qos_class());
@@ -180,7 +186,8 @@ impl fmt::Display for Obstacle {
                     Some(Basis::Assumed) => "the updater's --min-replicas is assumed to be",
                     Some(_) => "the updater's --min-replicas is",
                 };
-                write!(f, "its workload has {}, and {whose} {min}", replicas(pods))
+                let pods = count(usize::try_from(*pods).unwrap_or(0), "live pod");
+                write!(f, "its workload has {pods}, and {whose} {min}")
             }
             Self::NoneReady => f.write_str("the updater skips a DaemonSet that has no ready pod"),
             Self::ScaledToZero => f.write_str("its controller wants no replicas"),
