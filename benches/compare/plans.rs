@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::generated::{Fleet, Recommender, STANDARD, name};
+use crate::generated::{Fleet, STANDARD, name};
 use crate::load::Connection;
 use crate::measure::{Samples, figure, share, show, time};
+use crate::running;
 use crate::simulation::Simulation;
 use crate::support::{Service, command};
 
@@ -52,12 +53,21 @@ pub fn of_cluster(service: &Service, download: (&str, Duration)) {
     share("… as the table of `plan -A --server`", table.median(), download, None);
 }
 
-/// The pods whose main container's 100m and 128Mi are outside their bounds.
+/// The pods that have a request outside its bounds.
 fn due() -> usize {
+    let number = |amount: &Value| {
+        let text = amount.as_str().unwrap();
+        text.strip_suffix("Mi")
+            .map_or_else(|| text.trim_end_matches('m').parse::<u64>().unwrap(), |it| it.parse::<u64>().unwrap() << 20)
+    };
     let is_outside = |app: &usize| {
-        let vpa: Value = serde_json::from_str(&Recommender::new(*app, &STANDARD.served_vpa(*app)).next()).unwrap();
-        let lower = &vpa["status"]["recommendation"]["containerRecommendations"][0]["lowerBound"]["memory"];
-        lower.as_str().unwrap().parse::<u64>().unwrap() > 128 << 20
+        let (pod, status) = (running::template(*app, 1, false), running::vpa_status(*app, &STANDARD.served_vpa(*app)));
+        let recommended = status["recommendation"]["containerRecommendations"].as_array().unwrap();
+        let containers = pod["spec"]["containers"].as_array().unwrap().iter().zip(recommended);
+        itertools::iproduct!(containers, ["cpu", "memory"]).any(|((container, bounds), resource)| {
+            let [lower, upper] = ["lowerBound", "upperBound"].map(|bound| number(&bounds[bound][resource]));
+            !(lower..=upper).contains(&number(&container["resources"]["requests"][resource]))
+        })
     };
     (0..STANDARD.apps).filter(is_outside).count() * STANDARD.pods_per_app
 }

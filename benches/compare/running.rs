@@ -60,12 +60,16 @@ pub fn create(cluster: &ControlPlane, fleet: Fleet, app: usize) {
     }
 
     let vpa = create("helm", fleet.vpa(app));
-    let mut status = serde_json::from_str::<Value>(&Recommender::new(app, &vpa).next()).unwrap()["status"].take();
+    report("recommender", &vpa, vpa_status(app, &vpa));
+}
+
+pub fn vpa_status(app: usize, vpa: &Value) -> Value {
+    let mut status = serde_json::from_str::<Value>(&Recommender::new(app, vpa).next()).unwrap()["status"].take();
     let amounts = |millicores: usize| json!({"cpu": format!("{millicores}m"), "memory": (millicores * 2_000_003 + app).to_string()});
     let proxy = json!({"containerName": "proxy", "lowerBound": amounts(12), "target": amounts(25),
         "uncappedTarget": amounts(25), "upperBound": amounts(60 + app % 40)});
     status["recommendation"]["containerRecommendations"].as_array_mut().unwrap().push(proxy);
-    report("recommender", &vpa, status);
+    status
 }
 
 fn hash(app: usize, revision: usize) -> String {
@@ -83,7 +87,7 @@ fn metadata(app: usize, revision: usize, has_hash: bool) -> Value {
         "annotations": {"deployment.kubernetes.io/revision": revision.to_string(), "meta.helm.sh/release-name": name(app)}})
 }
 
-fn template(app: usize, revision: usize, has_hash: bool) -> Value {
+pub fn template(app: usize, revision: usize, has_hash: bool) -> Value {
     let env = [
         ("LOG_LEVEL", "info".to_owned()),
         ("SERVICE_NAME", name(app)),

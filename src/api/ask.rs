@@ -161,7 +161,9 @@ impl Ask {
             let answer =
                 Answer { body: question.answer(context)?, as_of: AsOf { example: is_example, ..context.as_of } };
             budget::check()?;
-            Ok(axum::Json(answer).into_response())
+            // axum's `Json` writes through a buffer that is slower for a long answer.
+            let json = serde_json::to_vec(&answer).map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
+            Ok(([(http::header::CONTENT_TYPE, "application/json")], json).into_response())
         };
         if Q::IS_LOOKUP && self.frame.at.is_none() {
             let rights = self.rights().await?;

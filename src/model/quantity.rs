@@ -62,14 +62,16 @@ impl Resource {
     /// Rounded for people: the recommender writes memory in bytes.
     pub fn show(self, value: f64) -> String {
         const MIB: f64 = 1_048_576.0;
+        // An integer is written several times faster than a float.
+        let whole = |amount: f64| amount.round_ties_even() as i64;
         match self {
-            Self::Cpu if value.fract() == 0.0 => format!("{value}"),
-            Self::Cpu => format!("{:.0}m", value * 1_000.0),
-            Self::Memory if value < 1_024.0 => format!("{value:.0}"),
-            Self::Memory if value < MIB => format!("{:.0}Ki", value / 1_024.0),
-            Self::Memory if value % (1_024.0 * MIB) == 0.0 => format!("{}Gi", value / MIB / 1_024.0),
+            Self::Cpu if value.fract() == 0.0 => whole(value).to_string(),
+            Self::Cpu => format!("{}m", whole(value * 1_000.0)),
+            Self::Memory if value < 1_024.0 => whole(value).to_string(),
+            Self::Memory if value < MIB => format!("{}Ki", whole(value / 1_024.0)),
+            Self::Memory if value % (1_024.0 * MIB) == 0.0 => format!("{}Gi", whole(value / MIB / 1_024.0)),
             Self::Memory if value >= 10_240.0 * MIB => format!("{:.1}Gi", value / MIB / 1_024.0),
-            Self::Memory => format!("{:.0}Mi", value / MIB),
+            Self::Memory => format!("{}Mi", whole(value / MIB)),
         }
     }
 

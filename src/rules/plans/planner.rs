@@ -1,6 +1,6 @@
 //! From a VPA to its plan.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -134,7 +134,7 @@ fn planned_pod(next_pod: &NextPod, no_room: Option<&NoRoom>) -> Option<PlannedPo
 /// Of as many pods, the one whose name comes first decides.
 fn usual_size(replicas: &Replicas) -> Option<Rc<PodSize>> {
     let sizes = replicas.pods.iter().filter(|pod| !pod.name.is_empty()).map(|pod| &pod.size);
-    let mut counts = HashMap::<&Rc<PodSize>, (usize, isize)>::new();
+    let mut counts = foldhash::HashMap::<&Rc<PodSize>, (usize, isize)>::default();
     for (place, (count, size)) in (0..).zip(sizes.dedup_by_with_count(|a, b| Rc::ptr_eq(a, b))) {
         counts.entry(size).or_insert((0, -place)).0 += count;
     }

@@ -26,8 +26,11 @@ impl<'a> Reach<'a> {
             return Self::default();
         };
         let pod = controller.example.as_ref();
-        let example = pod.and_then(|object| Some(PodSize::of(&object.meta, object.pod()?)));
-        let plain = NextPod::plain(&controller.owner, example.as_ref(), ranges).0;
+        let example = pod.and_then(|pod| NextPod::example(&controller.owner, pod));
+        // Most workloads have neither a cap nor an injected container, and their pod need not be worked out.
+        let matters = example.is_some() || !vpa.record.policies.is_empty() || *ranges != Ranges::default();
+        let plain =
+            if matters { NextPod::plain(&controller.owner, example.as_ref(), ranges).0 } else { PodSize::default() };
         let mut targets = HashMap::<Text, Units>::new();
         for grant in vpa.grants(&plain, ranges).into_iter().filter(|grant| grant.target.cap.is_some()) {
             targets.entry(grant.container.name.clone()).or_default()[grant.resource] = Some(grant.target.value);

@@ -22,6 +22,8 @@ const BYTES_PER_POD: usize = 1 << 10;
 pub struct Workload {
     pub link: Link,
     pub is_top: bool,
+    /// The pod's own controller, which may be the same.
+    controller: Option<Arc<Object>>,
 }
 
 #[derive(Clone)]
@@ -110,12 +112,21 @@ impl<'a> PodIndex<'a> {
             None => {
                 let walk = owners::walk(self.view, self.namespace, Some(link))?;
                 let highest = walk.top().or_else(|| walk.0.first().filter(|owner| owner.state == LinkState::Skipped));
-                let workload =
-                    highest.map(|owner| Workload { link: owner.link.clone(), is_top: owner.state == LinkState::Top });
+                let controller = walk.0.first().and_then(|owner| owner.object.clone());
+                let workload = highest.map(|owner| Workload {
+                    link: owner.link.clone(),
+                    is_top: owner.state == LinkState::Top,
+                    controller,
+                });
                 self.workloads.entry(link.clone()).or_insert(workload.map(Rc::new)).clone()
             }
         };
         Ok(workload.map(|workload| CountedPod { object: pod, workload }))
+    }
+
+    /// Of a pod that has been counted.
+    pub fn controller(&self, link: &Link) -> Option<Arc<Object>> {
+        self.workloads.get(link)?.as_ref()?.controller.clone()
     }
 
     /// The pods whose controller references lead up to this object or through it, in no order.
@@ -151,7 +162,7 @@ impl<'a> PodIndex<'a> {
             None => self.below(kind, name)?,
         };
         owned.retain(|pod| {
-            let Workload { link, is_top } = &*pod.workload;
+            let Workload { link, is_top, .. } = &*pod.workload;
             *is_top && link.name == *name && link.kind.eq_ignore_ascii_case(kind)
         });
         owned.sort_by(|a, b| a.name().cmp(b.name()));

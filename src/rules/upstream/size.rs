@@ -1,8 +1,8 @@
 //! A pod's requests and limits as whole numbers, which is how upstream and the API server calculate.
 
-use std::collections::HashSet;
 use std::ops::{Index, IndexMut};
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::model::{Container, Meta, Object, Pod, Quantity, Requirements, Resource, Resources, Text};

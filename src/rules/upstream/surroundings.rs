@@ -129,10 +129,14 @@ impl<'a> Surroundings<'a> {
         Ok(Resource::ALL.into_iter().any(is_over).then_some(TooSmall::ItsOwn))
     }
 
+    pub fn has_budgets(&self) -> Read<bool> {
+        Ok(*once(&self.has_budgets, || Ok(self.all(&Kind::DISRUPTION_BUDGET).next().transpose()?.is_some()))?)
+    }
+
     /// The PodDisruptionBudgets over a pod, by name.
     pub fn budgets_over(&self, labels: &Labels) -> Read<Vec<(Key, DisruptionBudget)>> {
         let mut found = Vec::new();
-        if *once(&self.has_budgets, || Ok(self.all(&Kind::DISRUPTION_BUDGET).next().transpose()?.is_some()))? {
+        if self.has_budgets()? {
             for index_key in IndexKey::selecting(self.namespace, labels) {
                 for object in self.view.members(&index_key, Some(&Kind::DISRUPTION_BUDGET))? {
                     if let Body::DisruptionBudget(budget) = &object.body

@@ -1,8 +1,9 @@
 //! What VPA's admission webhook makes of a workload's next pod, and whether that pod can run.
 
-use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::capping::Autoscaler;
 use super::limit_ranges::Ranges;
@@ -49,7 +50,7 @@ impl fmt::Display for NoRoom {
 
 impl NextPod {
     pub fn of(around: &Surroundings<'_>, managed: &Managed) -> Read<Self> {
-        let example = managed.newest().map(|(object, pod)| PodSize::of(&object.meta, pod));
+        let example = managed.newest().and_then(|(object, _)| Self::example(&managed.target, object));
         let skipped = around.setup.webhook_idle(&managed.labels());
         Ok(Self::new(
             &managed.target,
@@ -59,6 +60,15 @@ impl NextPod {
             &around.setup,
             around.ranges()?,
         ))
+    }
+
+    /// One of the target's pods, if it shows more than the template does.
+    pub fn example(target: &Object, object: &Object) -> Option<PodSize> {
+        let (pod, in_template) =
+            (object.pod()?, target.workload().map(|workload| &workload.containers[..]).unwrap_or_default());
+        let shows_more = pod.containers.len() != in_template.len()
+            || pod.containers.iter().zip(in_template).any(|(own, planned)| own.init || own.name != planned.name);
+        shows_more.then(|| PodSize::of(&object.meta, pod))
     }
 
     /// The pod before VPA, and how many of its containers are the template's. `example` is one of the target's pods: only a
@@ -78,11 +88,11 @@ impl NextPod {
             )
         });
         let mut plain = template.unwrap_or_default();
-        let (in_template, named) =
-            (plain.containers.len(), HashSet::<Text>::from_iter(plain.containers.iter().map(|it| it.name.clone())));
-        plain
-            .containers
-            .extend(example.iter().flat_map(|pod| &pod.containers).filter(|it| !named.contains(&it.name)).cloned());
+        let in_template = plain.containers.len();
+        if let Some(example) = example {
+            let named = HashSet::<Text>::from_iter(plain.containers.iter().map(|it| it.name.clone()));
+            plain.containers.extend(example.containers.iter().filter(|it| !named.contains(&it.name)).cloned());
+        }
         plain.containers.iter_mut().for_each(|container| ranges.fill_in(container));
         (plain, in_template)
     }

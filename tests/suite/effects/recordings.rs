@@ -68,7 +68,7 @@ fn webhook_unreachable() {
     assert_eq!(each(&then, "/reason"), ["EvictionLoop", "NotAdmitted"]);
     says(&then[0]["message"], "webhook does not see");
     let shown = replay.stage.run(&format!("timeline web -n {}", replay.namespace));
-    assert!(shown.contains("missed 13 times in") && shown.lines().count() < 16, "{shown}");
+    assert!(shown.contains("missed 12 times in") && shown.lines().count() < 16, "{shown}");
 }
 
 #[test]

@@ -199,8 +199,9 @@ fn a_proposed_limit_range_alters_the_plans_in_its_namespace() {
 
 #[test]
 fn a_resize_must_fit_the_pods_own_node() {
-    let mut stage = undersized(2, "InPlace");
-    stage.apply(&node("node-1", "500m", "8Gi"));
+    let mut stage = Stage::web(2, "InPlace");
+    [node("large", "16", "64Gi"), node("node-1", "500m", "8Gi")].iter().for_each(|node| stage.apply(node));
+    stage.recommend(600, 800);
     says(&stage.plan("")["findings"][0]["message"], "more than its own node can allocate");
 }
 

@@ -39,6 +39,9 @@ impl Budget {
 
 impl Budgets {
     pub fn of(around: &Surroundings<'_>, managed: &Managed, replicas: &Replicas) -> Read<Self> {
+        if !around.has_budgets()? {
+            return Ok(Self::default());
+        }
         let (pods, made_up) = (&replicas.pods, replicas.are_made_up.then_some(replicas.pods.len() as i64));
         let (mut budgets, mut by_labels, mut places) =
             (Self::default(), HashMap::<&Labels, Vec<usize>>::new(), HashMap::new());

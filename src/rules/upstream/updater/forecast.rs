@@ -1,7 +1,8 @@
 //! The updater's passes over a workload until nothing is left that it can do, under today's recommendation.
 
-use std::collections::HashMap;
+use std::rc::Rc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -80,8 +81,7 @@ impl Forecast {
         replicas: Replicas,
         goes_on: bool,
     ) -> Read<Self> {
-        let before =
-            Vec::from_iter(replicas.pods.iter().map(|pod| (pod.name.clone(), pod.size.clone(), pod.is_seen())));
+        let before = Vec::from_iter(replicas.pods.iter().map(|pod| (pod.name.clone(), pod.size.clone())));
         let name = |place: usize| before.get(place).map(|(name, ..)| name.clone()).unwrap_or_default();
         let Some(vpa) = managed.updater.as_deref() else {
             let mode = managed.sizer.as_ref().map_or_else(|| "Off".into(), |sizer| sizer.record.mode.clone());
@@ -122,12 +122,12 @@ impl Forecast {
             }
             (is_last, is_first) = (!is_first && !pass.has_changed && pass.evictions == 0, false);
         }
-        for ((_, old, _), new) in
-            changed.iter().filter_map(|place| before.get(*place).zip(passes.replicas.pods.get(*place)))
-        {
-            if new.is_running() {
-                forecast.count_change(old, &new.size);
-            }
+        let sizes = changed.iter().filter_map(|place| {
+            let ((_, old), new) = before.get(*place).zip(passes.replicas.pods.get(*place))?;
+            new.is_running().then_some((old, &new.size))
+        });
+        for (pods, (old, new)) in sizes.dedup_by_with_count(|a, b| Rc::ptr_eq(a.0, b.0) && Rc::ptr_eq(a.1, b.1)) {
+            forecast.count_change(pods as u64, old, new);
         }
         if forecast.evictions.total > 0 && forecast.no_room.is_none() {
             let replacement = Comparison::of(vpa, &next_pod.sized, under.ranges);
@@ -140,8 +140,8 @@ impl Forecast {
     }
 
     /// One container's gain is not set off against another's loss.
-    fn count_change(&mut self, old: &PodSize, new: &PodSize) {
-        let mut by_name = HashMap::<&Text, [_; 2]>::new();
+    fn count_change(&mut self, pods: u64, old: &PodSize, new: &PodSize) {
+        let mut by_name = foldhash::HashMap::<&Text, [_; 2]>::default();
         for (side, size) in [old, new].into_iter().enumerate() {
             for container in size.containers.iter().filter(|container| container.is_main()) {
                 by_name
@@ -155,8 +155,8 @@ impl Forecast {
         for ([old, new], resource) in itertools::iproduct!(by_name.into_values(), Resource::ALL) {
             let [old, new]: [u64; 2] =
                 [old, new].map(|requests: ByResource<Option<u64>>| requests[resource].unwrap_or(0));
-            self.freed[resource] = self.freed[resource].saturating_add(old.saturating_sub(new));
-            self.added[resource] = self.added[resource].saturating_add(new.saturating_sub(old));
+            self.freed[resource] = self.freed[resource].saturating_add(old.saturating_sub(new).saturating_mul(pods));
+            self.added[resource] = self.added[resource].saturating_add(new.saturating_sub(old).saturating_mul(pods));
         }
     }
 }

@@ -320,9 +320,7 @@ impl<'a, 'view> Passes<'a, 'view> {
     /// The controllers replace what was evicted, and what was starting becomes ready.
     fn settle(&mut self, under: Conditions<'_>, evicted: &[usize], pass: &mut Pass) -> Read<()> {
         for place in evicted {
-            if let Some(pod) = self.replicas.pods.get_mut(*place) {
-                *pod = Replica { is_starting: true, ..pod.successor(&pod.size, Stage::Missing, under.now) };
-            }
+            self.replicas.pods.get_mut(*place).into_iter().for_each(Replica::vacate);
         }
         pass.has_changed = pass.resizes > 0;
         let mut used = None;
@@ -347,7 +345,7 @@ impl<'a, 'view> Passes<'a, 'view> {
                 Some(_) => Stage::Missing,
             };
             if stage == Stage::Missing && next != Stage::Missing {
-                *pod = pod.successor(&under.next_pod.sized, next, under.now);
+                (pod.size, pod.started) = (Rc::clone(&under.next_pod.sized), under.now);
                 used = used.map(|used: Footprint| used.plus(pod.size.footprint()));
             }
             // A controller keeps trying to create a pod that is refused.

@@ -1,6 +1,5 @@
 //! A workload's pods as the updater sees them, in groups by their direct controller.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -145,25 +144,10 @@ impl Replica {
         }
     }
 
-    /// The pod that its controller makes in its place.
-    pub fn successor(&self, size: &Rc<PodSize>, stage: Stage, now: Time) -> Self {
-        let (name, oom_kills, resize, infeasible, boosted, ready_since, is_starting) = Default::default();
-        let (labels, node, size) = (self.labels.clone(), self.node.clone(), Rc::clone(size));
-        Self {
-            name,
-            labels,
-            node,
-            size,
-            stage,
-            is_starting,
-            started: now,
-            oom_kills,
-            resize,
-            infeasible,
-            boosted,
-            ready_since,
-            ..*self
-        }
+    /// Becomes the pod that its controller is about to make in its place.
+    pub fn vacate(&mut self) {
+        (self.name, self.oom_kills, self.resize, self.infeasible, self.boosted, self.ready_since) = Default::default();
+        (self.stage, self.is_starting) = (Stage::Missing, true);
     }
 }
 
@@ -171,7 +155,7 @@ impl Replicas {
     /// The live pods in their order, and then those that are missing.
     pub fn of(around: &Surroundings<'_>, managed: &Managed) -> Read<Self> {
         let (mut pods, mut last) = (Vec::<Replica>::new(), None::<&Object>);
-        let (mut controllers, mut places) = (Vec::<&Link>::new(), HashMap::new());
+        let (mut controllers, mut places) = (Vec::<&Link>::new(), foldhash::HashMap::default());
         for (object, pod) in managed.live() {
             budget::check()?;
             let Some(controller) = object.controller() else { continue };
@@ -189,7 +173,7 @@ impl Replicas {
         let mut replicas = Self { pods, ..Self::default() };
         for (group, controller) in controllers.into_iter().enumerate() {
             budget::check()?;
-            let owner = around.view.get(&controller.key(around.namespace))?;
+            let owner = around.pods.borrow().controller(controller);
             let workload = owner.as_deref().and_then(Object::workload);
             let members = || replicas.pods.iter().filter(move |pod| pod.group == group);
             let labels = members().next().map(|pod| pod.labels.clone()).unwrap_or_default();
