@@ -67,7 +67,7 @@ fn it_keeps_to_a_period() {
 fn the_command_ends_at_an_event() {
     let stage = incident();
     let shown = stage.run(&format!("timeline web -n shop --at {}", stage.told("PodEvicted")[0]["seq"]));
-    assert!(shown.trim_end().ends_with("Pod/web-0   evicted by VPA"), "{shown}");
+    assert!(shown.lines().last().unwrap().contains("Pod/web-0   evicted by VPA"), "{shown}");
 }
 
 #[test]

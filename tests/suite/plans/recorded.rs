@@ -121,9 +121,10 @@ fn time_of(line: &str) -> String {
     serde_json::from_str::<Value>(line).unwrap()["at"].as_str().unwrap().to_owned()
 }
 
-/// Holds the timeline's causes and the look back against a scene's evictions, which are counted by their reasons.
+/// Holds the timeline's causes against a scene's evictions, which are counted by their reasons. The look back counts
+/// `surplus` more than there were.
 #[track_caller]
-fn explains(lines: Vec<String>, reasons: &[(&str, usize)]) -> Vec<Value> {
+fn explains(lines: Vec<String>, reasons: &[(&str, usize)], surplus: i64) -> Vec<Value> {
     let stage = replayed(lines);
     let plans = stage.ask("/v1/plan?since=2027-01-01")["items"].take();
     let story = |vpa: &Value| {
@@ -138,16 +139,15 @@ fn explains(lines: Vec<String>, reasons: &[(&str, usize)]) -> Vec<Value> {
     let real = evictions.as_array().unwrap().len() as u64;
     let all = format!("{looked_back} looking back, and {real} really: {:#?}", each(&evictions, "/cause/message"));
     assert_eq!(found, reasons.iter().map(|(reason, count)| (reason.to_string(), *count)).collect(), "{all}");
-    // Of three evictions, a fifth is less than what the timing of a pass can make.
-    assert!(looked_back.abs_diff(real) <= (real / 5).max(1), "{all}");
+    assert_eq!(looked_back as i64 - real as i64, surplus, "{all}");
     items
 }
 
 macro_rules! scenes {
-    ($($name:ident: $reasons:expr,)*) => {$(
+    ($($name:ident: $reasons:expr, $surplus:expr;)*) => {$(
         #[test]
         fn $name() {
-            explains(scene(&stringify!($name).replace('_', "-")), &$reasons);
+            explains(scene(&stringify!($name).replace('_', "-")), &$reasons, $surplus);
         }
     )*};
 }
@@ -157,20 +157,20 @@ const ABOVE: &str = "AboveUpperBound";
 const OOM: &str = "QuickOom";
 
 scenes! {
-    cap_and_revert: [(BELOW, 6), (ABOVE, 4)],
-    checkpoint_reset: [(BELOW, 10), (OOM, 8)],
-    quota: [(BELOW, 3)],
-    recommender_blind: [(BELOW, 3)],
-    recommender_dead: [(OOM, 3)],
-    rollback: [(BELOW, 14), (ABOVE, 1)],
-    turn_on: [(BELOW, 11), (ABOVE, 20)],
+    cap_and_revert: [(BELOW, 6), (ABOVE, 4)], 0;
+    checkpoint_reset: [(BELOW, 10), (OOM, 8)], 0;
+    quota: [(BELOW, 3)], 0;
+    recommender_blind: [(BELOW, 3)], 0;
+    recommender_dead: [(OOM, 3)], 1;
+    rollback: [(BELOW, 14), (ABOVE, 1)], 1;
+    turn_on: [(BELOW, 11), (ABOVE, 20)], -2;
 }
 
 /// Up to the deletion of the VPA that evicts, since a plan is of one that exists.
 #[test]
 fn drifting_loop() {
     let before_deletion = |line: &String| *time_of(line) < *"2027-01-02T16:33:55";
-    explains(scene("drifting-loop").into_iter().filter(before_deletion).collect(), &[(BELOW, 21)]);
+    explains(scene("drifting-loop").into_iter().filter(before_deletion).collect(), &[(BELOW, 21)], -1);
 }
 
 /// Its recording lacks the LimitRange that `limit-range` has of the same namespace and time.
@@ -178,12 +178,12 @@ fn drifting_loop() {
 fn components_stopped() {
     let limit_range = scene("limit-range").into_iter().filter(|line| line.contains("\"LimitRange\""));
     let lines = scene("components-stopped").into_iter().chain(limit_range).sorted_by_cached_key(|line| time_of(line));
-    explains(lines.collect(), &[(BELOW, 10), (ABOVE, 3), (OOM, 2)]);
+    explains(lines.collect(), &[(BELOW, 10), (ABOVE, 3), (OOM, 2)], -1);
 }
 
 #[test]
 fn a_new_limit_range_is_told_before_the_evictions_that_it_causes() {
-    let items = explains(scene("limit-range"), &[(BELOW, 6), (ABOVE, 3)]);
+    let items = explains(scene("limit-range"), &[(BELOW, 6), (ABOVE, 3)], 0);
     let since_edit = items.iter().skip_while(|item| item["type"] != "ConstraintChanged").collect_vec();
     assert_eq!(since_edit[0]["object"]["kind"], "LimitRange");
     let eviction = since_edit.iter().find(|item| item["type"] == "PodEvicted").unwrap();
