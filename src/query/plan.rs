@@ -90,28 +90,19 @@ impl ListPlans {
         if overlay.is_some() {
             found = afterwards(&found, scope.findings_on(&vpas)?);
         }
-        let mut found: HashMap<Key, Vec<Finding>> = found.into_iter().into_group_map_by(|it| it.object.clone());
         let around = scope.surroundings();
         if vpas.len() >= MANY {
             around.pods.borrow_mut().read_all()?;
         }
-        let planner = Planner::new(&around);
+        let mut plans = Planner::new(&around).plans(&vpas, found)?;
         let mode_of = |vpa: &Key| mode.filter(|_| name.as_ref().is_none_or(|name| vpa.name == *name));
         let may_read = |kind: &Kind| view.sources().shows(kind, namespace);
-        let look_back = since.map(|since| LookBack {
-            around: &around,
-            history: context.snapshot,
-            since,
-            until: context.as_of.seq,
-            mode_of: &mode_of,
-            may_read: &may_read,
-        });
-        let plan_of = |vpa: &Arc<Object>| {
-            let mut plan = planner.plan(vpa, found.remove(&vpa.key).unwrap_or_default())?;
-            look_back.as_ref().map(|look_back| look_back.add_to(&mut plan)).transpose()?;
-            Ok(plan)
-        };
-        vpas.iter().map(plan_of).collect()
+        if let Some(since) = *since {
+            let (history, until) = (context.snapshot, context.as_of.seq);
+            let look_back = LookBack { around: &around, history, since, until, mode_of: &mode_of, may_read: &may_read };
+            plans.iter_mut().try_for_each(|plan| look_back.add_to(plan))?;
+        }
+        Ok(plans)
     }
 }
 

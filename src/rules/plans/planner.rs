@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::next_step::as_far_as_seen;
-use super::plan::{Change, ContainerResources, NextForPods, Plan, PlannedPod};
+use super::plan::{Change, ContainerResources, NextForPods, Plan, PlannedPod, Risk};
 use super::risks::{Exposure, no_room_risk};
 use super::sight;
 use crate::budget;
-use crate::model::{Kind, Object, Read, Resource, worded};
+use crate::model::{Key, Kind, Link, Object, Read, Resource, worded};
 use crate::rules::findings::Finding;
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::managed::{Managed, NoWorkload};
@@ -29,6 +30,20 @@ pub struct Planner<'a, 'view> {
     assumed: Vec<String>,
 }
 
+/// What happens to a target's pods, as one of its VPAs sees it.
+#[derive(Clone)]
+struct Outlook {
+    plan: Plan,
+    /// The VPA that the updater goes by. All the others on the target have the same outlook.
+    updater: Option<Key>,
+    no_room: Option<Risk>,
+    unsized_while: Option<String>,
+    grows: bool,
+}
+
+/// For each target of several VPAs, the outlook of those that the updater does not go by, once it is worked out.
+type Shared = foldhash::HashMap<Link, Option<Outlook>>;
+
 impl<'a, 'view> Planner<'a, 'view> {
     pub fn new(around: &'a Surroundings<'view>) -> Self {
         let is_lacking = |kind: &&Kind| {
@@ -40,18 +55,42 @@ impl<'a, 'view> Planner<'a, 'view> {
         Self { around, assumed: around.setup.assumptions().into_iter().chain(lacking).collect() }
     }
 
-    /// `findings` are the VPA's own.
-    pub fn plan(&self, object: &Object, findings: Vec<Finding>) -> Read<Plan> {
-        budget::check()?;
+    /// Each plan takes its VPA's own from `findings`.
+    pub fn plans(&self, vpas: &[Arc<Object>], findings: impl IntoIterator<Item = Finding>) -> Read<Vec<Plan>> {
+        let mut findings = findings.into_iter().into_group_map_by(|finding| finding.object.clone());
+        let mut shared: Shared =
+            vpas.iter().filter_map(|vpa| vpa.target()).duplicates().map(|link| (link.clone(), None)).collect();
+        let judged = |vpa: &Arc<Object>| {
+            budget::check()?;
+            Ok(self.plan(vpa, &mut shared)?.judged(findings.remove(&vpa.key).unwrap_or_default()))
+        };
+        vpas.iter().map(judged).collect()
+    }
+
+    fn plan(&self, object: &Object, shared: &mut Shared) -> Read<Plan> {
         let target = object.target().map(|link| link.key(self.around.namespace));
         let mut plan = Plan::blank(object.key.clone(), object.vpa().map(|vpa| vpa.mode.clone()), target);
         let version = self.around.view.with_recommendation(&object.key)?;
         let Some(vpa) = version.and_then(|it| Autoscaler::of_version(&it.version)).map(Rc::new) else {
             plan.unknown.push("its spec could not be read".into());
-            return Ok(plan.judged(findings));
+            return Ok(plan);
         };
+        let kept = object.target().and_then(|link| shared.get_mut(link));
+        if let Some(Some(outlook)) = &kept
+            && outlook.updater.as_ref() != Some(&vpa.key)
+        {
+            let mut outlook = outlook.clone();
+            (outlook.plan.vpa, outlook.plan.mode) = (plan.vpa, plan.mode);
+            return self.for_new_pods(outlook, &vpa);
+        }
         match Managed::under(self.around, &vpa)? {
-            Ok(managed) => self.fill_in(&mut plan, &vpa, managed)?,
+            Ok(managed) => {
+                let outlook = self.outlook(plan, &vpa, managed)?;
+                if let Some(kept) = kept.filter(|_| outlook.updater.as_ref() != Some(&vpa.key)) {
+                    *kept = Some(outlook.clone());
+                }
+                return self.for_new_pods(outlook, &vpa);
+            }
             Err(NoWorkload::Unknown(cause)) => plan.unknown.push(format!("its target is unknown: {cause}")),
             Err(NoWorkload::Broken(cause)) => {
                 plan.pods = Some(0);
@@ -59,10 +98,10 @@ impl<'a, 'view> Planner<'a, 'view> {
                 plan.unknown.push(format!("it does nothing until its target is mended: {cause}"));
             }
         }
-        Ok(plan.judged(findings))
+        Ok(plan)
     }
 
-    fn fill_in(&self, plan: &mut Plan, vpa: &Autoscaler, mut managed: Managed) -> Read<()> {
+    fn outlook(&self, mut plan: Plan, vpa: &Autoscaler, mut managed: Managed) -> Read<Outlook> {
         let around = self.around;
         let (next_pod, replicas) = (NextPod::of(around, &managed)?, Replicas::of(around, &managed)?);
         let (usual, hidden_pods) = (usual_size(&replicas), sight::hidden_pods(around, &managed));
@@ -75,6 +114,7 @@ impl<'a, 'view> Planner<'a, 'view> {
         let no_room = next_pod.no_room(around, used)?;
         plan.next_pod = planned_pod(&next_pod, no_room.as_ref());
 
+        let updater = managed.updater.as_ref().map(|updater| updater.key.clone());
         let rival = managed.updater.take_if(|updater| updater.key != vpa.key);
         let updates = managed.updater.is_some();
         let forecast = Forecast::for_replicas(around, &managed, &next_pod, replicas)?;
@@ -95,24 +135,37 @@ impl<'a, 'view> Planner<'a, 'view> {
             let idle = around.setup.updater_idle(around.now);
             plan.unknown.extend(idle.map(|idle| format!("nothing happens for as long as {idle}")));
         }
+        let [old, new] = [today, next_pod.created()].map(|size| size.footprint().requests);
+        Ok(Outlook {
+            plan,
+            updater,
+            no_room: no_room_risk(forecast.no_room.as_ref(), no_room.as_ref()),
+            unsized_while: next_pod.skipped.as_ref().map(ToString::to_string),
+            grows: new.cpu > old.cpu || new.memory > old.memory,
+        })
+    }
+
+    /// Adds what holds of the target's new pods, if the VPA has a part in sizing them.
+    fn for_new_pods(&self, outlook: Outlook, vpa: &Autoscaler) -> Read<Plan> {
+        let (around, Outlook { mut plan, updater, no_room, unsized_while, grows }) = (self.around, outlook);
         if vpa.record.active {
-            plan.risks.extend(no_room_risk(forecast.no_room.as_ref(), no_room.as_ref()));
+            plan.risks.extend(no_room);
         }
         if vpa.record.applies_recommendations() {
+            let updates = updater.is_some_and(|updater| updater == vpa.key);
             let wanted = if updates { &CONSTRAINTS[..] } else { &[Kind::LIMIT_RANGE, Kind::QUOTA] };
             plan.unknown.extend(worded(wanted.iter().filter_map(|kind| sight::hidden(around, kind))));
             plan.unknown.extend((vpa.recommended() == 0).then(|| "it has no recommendation yet".into()));
-            plan.unknown.extend(next_pod.skipped.map(|idle| format!("new pods are not sized for as long as {idle}")));
-            let [old, new] = [today, next_pod.created()].map(|size| size.footprint().requests);
+            plan.unknown.extend(unsized_while.map(|idle| format!("new pods are not sized for as long as {idle}")));
             match &around.platform.capacity.largest {
-                _ if new.cpu <= old.cpu && new.memory <= old.memory => {}
+                _ if !grows => {}
                 Ok(_) => plan.assumed.push(ROOM_ON_NODES.into()),
                 Err(cause) => plan.unknown.push(format!("whether a node has room for its larger pods: {cause}")),
             }
             let scoped = "a ResourceQuota with a scope is assumed to have room";
             plan.assumed.extend(around.quotas()?.has_scoped.then(|| scoped.into()));
         }
-        Ok(())
+        Ok(plan)
     }
 
     fn grouped(&self, forecast: &Forecast) -> Vec<NextForPods> {

@@ -1,6 +1,6 @@
 //! The plans that a proposal alters.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
@@ -55,15 +55,10 @@ pub fn reached(
 
 /// `states` are the one without the proposal and the one with it, each with the findings that may differ.
 pub fn altered(vpas: &BTreeSet<Key>, states: [(Scope<'_>, &[Finding]); 2]) -> Read<Vec<Plan>> {
-    let [old, new] = states.map(|(scope, findings)| -> Read<Vec<Option<Plan>>> {
-        let (around, mut findings) =
-            (scope.surroundings(), findings.iter().cloned().into_group_map_by(|it| it.object.clone()));
-        let planner = Planner::new(&around);
-        let plan_of = |key: &Key| {
-            let vpa = scope.view.get(key)?;
-            vpa.map(|vpa| planner.plan(&vpa, findings.remove(key).unwrap_or_default())).transpose()
-        };
-        vpas.iter().map(plan_of).collect()
+    let [old, new] = states.map(|(scope, findings)| {
+        let existing: Vec<_> = scope.view.objects(vpas.iter().cloned()).try_collect()?;
+        Planner::new(&scope.surroundings()).plans(&existing, findings.iter().cloned())
     });
-    Ok(old?.into_iter().zip(new?).filter(|(old, new)| old != new).filter_map(|(_, new)| new).collect())
+    let old: HashMap<Key, Plan> = old?.into_iter().map(|plan| (plan.vpa.clone(), plan)).collect();
+    Ok(new?.into_iter().filter(|plan| old.get(&plan.vpa) != Some(plan)).collect())
 }

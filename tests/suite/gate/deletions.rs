@@ -24,10 +24,8 @@ fn a_workload_that_is_renamed_without_its_vpa_fails() {
 fn a_vpa_that_is_renamed_passes() {
     let [cart, sizer] = sized("cart");
     let ran = check(&[cart.clone(), sizer], &[vpa("sizer", &cart, "Recreate"), cart], "");
-    assert_eq!(
-        (ran.code, &*ran.out, &*ran.err),
-        (0, "", "No finding is added or cleared, and no pod changes its VPA.\n")
-    );
+    assert_eq!((ran.code, &*ran.err), (0, "No finding is added or cleared, and no pod changes its VPA.\n"));
+    assert!(ran.out.starts_with("Alters the plan of 1 VPA:"), "{ran:?}");
 }
 
 #[test]

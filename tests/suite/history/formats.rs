@@ -53,11 +53,16 @@ fn corrected(recorded: &Value, answers: &Map<String, Value>) -> Value {
     }
 }
 
-/// A finding's `fix` is for people, and its wording may change. Format 2's release did not name a LimitRange.
+/// A finding's `fix` is for people, and its wording may change. Format 2's release did not name a LimitRange, and what
+/// it logged stays as it was.
 fn without_advice(mut recorded: Value) -> Value {
     let items = recorded.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten();
-    items.filter_map(Value::as_object_mut).for_each(|item| drop(item.remove("fix")));
-    serde_json::from_str(&recorded.to_string().replace("a LimitRange holds", "LimitRange caps holds")).unwrap()
+    for finding in items.filter(|item| item.get("fix").is_some()) {
+        finding.as_object_mut().unwrap().remove("fix");
+        let message = finding["message"].as_str().unwrap().replace("a LimitRange holds", "LimitRange caps holds");
+        finding["message"] = json!(message);
+    }
+    recorded
 }
 
 /// Format 1's release gave the template's requests, and only where the recommendation moved.
@@ -75,8 +80,11 @@ fn as_series_was(mut actual: Value, recorded: &Value) -> Value {
     actual
 }
 
-/// Format 2's release left a gap in the target's kind out of a timeline, with the writes inside it.
+/// Format 2's release left the constraints out of a timeline, and a gap in the target's kind with the writes inside it.
 fn as_timeline_was(mut actual: Value) -> Value {
+    if let Some(items) = actual.get_mut("items").and_then(Value::as_array_mut) {
+        items.retain(|item| item["type"] != "ConstraintChanged");
+    }
     let Some(items) = actual["items"].as_array().filter(|items| items.iter().any(|it| it["type"] == "Write")) else {
         return actual;
     };

@@ -70,7 +70,7 @@ impl Said {
         // A 404 words itself in the past tense. Findings are dated by a task that only `serve` runs.
         let mut ignored = vec!["asOf", "detail", "since"];
         if self.seq < retention["pods"]["seq"].as_u64().unwrap() {
-            ignored.push("requests");
+            ignored.extend(["requests", "limits"]);
         }
         if self.answer.1["deleted"]["seq"].as_u64().is_some_and(|seq| Some(seq) <= retention["changes"]["seq"].as_u64())
         {

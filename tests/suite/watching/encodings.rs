@@ -116,7 +116,8 @@ fn workloads() -> Vec<Value> {
     );
     all.push(workload("DaemonSet", "shop", "ready", "web").with(json!({"status": {"numberReady": 2}})));
     all.push(crate::plans::component("shop", "updater", &["--min-replicas=1", "--eviction-tolerance", "0.2"]));
-    let job = job("shop", "full").with(full);
+    let job =
+        job("shop", "full").with(full).with(json!({"spec": {"template": {"spec": {"restartPolicy": "OnFailure"}}}}));
     let schedule = json!({"spec": {"schedule": "@daily", "jobTemplate": {"spec": job["spec"]}}});
     all.extend([object("batch/v1", "CronJob", "shop", "full").with(schedule), job]);
     all

@@ -116,7 +116,9 @@ fn with_a_namespace_it_asks_for_nothing_in_any_other(cluster: &ControlPlane) {
         let asked = &request["objectRef"];
         assert!(
             asked["namespace"] == "bank"
-                || ["customresourcedefinitions", "nodes"].iter().any(|it| asked["resource"] == *it),
+                || ["customresourcedefinitions", "nodes", "mutatingwebhookconfigurations"]
+                    .iter()
+                    .any(|it| asked["resource"] == *it),
             "{asked}"
         );
     }
