@@ -53,23 +53,31 @@ pub fn of_cluster(service: &Service, download: (&str, Duration)) {
     share("… as the table of `plan -A --server`", table.median(), download, None);
 }
 
-/// The pods that have a request outside its bounds.
+/// The pods that have a request outside its bounds or, since all are old, are a tenth off their target.
 fn due() -> usize {
     let number = |amount: &Value| {
         let text = amount.as_str().unwrap();
         text.strip_suffix("Mi")
             .map_or_else(|| text.trim_end_matches('m').parse::<u64>().unwrap(), |it| it.parse::<u64>().unwrap() << 20)
     };
-    let is_outside = |app: &usize| {
+    let is_due = |app: &usize| {
         let (pod, status) = (running::template(*app, 1, false), running::vpa_status(*app, &STANDARD.served_vpa(*app)));
         let recommended = status["recommendation"]["containerRecommendations"].as_array().unwrap();
-        let containers = pod["spec"]["containers"].as_array().unwrap().iter().zip(recommended);
-        itertools::iproduct!(containers, ["cpu", "memory"]).any(|((container, bounds), resource)| {
-            let [lower, upper] = ["lowerBound", "upperBound"].map(|bound| number(&bounds[bound][resource]));
-            !(lower..=upper).contains(&number(&container["resources"]["requests"][resource]))
-        })
+        let (mut is_outside, mut drift) = (false, 0.0);
+        for resource in ["cpu", "memory"] {
+            let (mut requests, mut targets) = (0, 0);
+            for (container, advice) in pod["spec"]["containers"].as_array().unwrap().iter().zip(recommended) {
+                let [lower, target, upper] =
+                    ["lowerBound", "target", "upperBound"].map(|it| number(&advice[it][resource]));
+                let request = number(&container["resources"]["requests"][resource]);
+                is_outside |= !(lower..=upper).contains(&request);
+                (requests, targets) = (requests + request, targets + target);
+            }
+            drift += u64::abs_diff(requests, targets) as f64 / requests as f64;
+        }
+        is_outside || drift >= 0.1
     };
-    (0..STANDARD.apps).filter(is_outside).count() * STANDARD.pods_per_app
+    (0..STANDARD.apps).filter(is_due).count() * STANDARD.pods_per_app
 }
 
 /// The first 28 days have three recommendations an hour, which thinning leaves as it would sixty.
