@@ -13,7 +13,6 @@ use crate::simulation::Simulation;
 use crate::support::{Service, command};
 
 const RUNS: usize = 5;
-const QUESTIONS: usize = 101;
 const MONTH_OF: Fleet = Fleet { apps: 1_000, namespaces: 10, ..STANDARD };
 
 #[derive(Deserialize)]
@@ -91,8 +90,8 @@ pub fn of_a_month(download: (&str, Duration)) {
         }
     }
     // The simulation gives the apps with odd numbers thousands of replicas.
-    let ask = |parity: usize| -> Samples {
-        let samples = (0..QUESTIONS).map(|question| {
+    let ask = |parity: usize, questions: usize| -> Samples {
+        let samples = (0..questions).map(|question| {
             let (app, mut answer) = (question * 74 % MONTH_OF.apps + parity, Vec::new());
             let path = format!(
                 "/v1/plan?namespace={}&name={}&mode=Recreate&since=2026-01-01",
@@ -107,8 +106,8 @@ pub fn of_a_month(download: (&str, Duration)) {
         });
         samples.collect()
     };
-    share("One VPA's look back over 30 days, median", ask(0).median(), download, Some(0.05));
-    let large = ask(1);
+    share("One VPA's look back over 30 days, median", ask(0, 101).median(), download, Some(0.05));
+    let large = ask(1, 11);
     figure(
         "… with thousands of replicas: median; the longest",
         &format!("{}; {}", show(large.median()), show(large.max())),

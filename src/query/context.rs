@@ -63,6 +63,8 @@ pub struct Context<'a> {
     /// `None` for a caller who may see everything.
     pub rights: Option<&'a Rights>,
     pub(super) paging: Option<&'a Paging>,
+    /// The token that the answer gives out, if it does.
+    pub(super) next_page: OnceCell<String>,
 }
 
 impl Context<'_> {
@@ -113,7 +115,7 @@ impl Context<'_> {
 
     /// `list` names the list in its tokens, and `P` is the place of an item in it.
     pub fn pager<P: DeserializeOwned>(&self, list: &'static str) -> Result<Pager<'_, P>, Problem> {
-        Pager::new(self.paging, &self.snapshot.head().store_id, list)
+        Pager::new(self.paging, &self.snapshot.head().store_id, list, &self.next_page)
     }
 
     pub fn reader(&self) -> Read<Reader<'_>> {

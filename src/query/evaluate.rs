@@ -69,7 +69,13 @@ fn with_context<T>(
     rights: Option<&Rights>,
     work: impl FnOnce(&Context<'_>) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
-    let pinned = &state.derived.pin(&state.store, state.settings())?;
+    let mut pinned = state.derived.pin(&state.store, state.settings())?;
+    let held = frame.paging.as_ref().and_then(|paging| state.paged.take(paging.token.as_deref()?));
+    let is_held = match (frame.at, held) {
+        (Some(Moment::Seq(seq)), Some(held)) => pinned.return_to(held, seq),
+        _ => false,
+    };
+    let (pinned, at) = (&pinned, frame.at.filter(|_| !is_held));
     let tenancy = rights.and_then(|rights| Some((&rights.namespace, rights.created?)));
     let reuse = tenancy.map(|(namespace, created)| log::reuse(&pinned.snapshot, namespace, created));
     let own_history = reuse.transpose()?.flatten().map(|horizon| pinned.snapshot.hiding(horizon));
@@ -78,10 +84,10 @@ fn with_context<T>(
     if !frame.is_before_sync && !head.ready {
         return Err(Problem::new(Code::NotSynced, "the first sync has not finished; /v1/status shows how far it is"));
     }
-    if let Some(Moment::Seq(seq)) = frame.at {
+    if let Some(Moment::Seq(seq)) = at {
         require_reached(seq, head.seq, "at")?;
     }
-    let past = frame.at.map(|moment| snapshot.at(moment)).transpose()?;
+    let past = at.map(|moment| snapshot.at(moment)).transpose()?;
     let is_about_all = frame.namespace.is_none();
     let past = past.map(|past| if is_about_all { past.leaving_out_cuts() } else { past });
     let (view, seq, time, synced): (&dyn View, _, _, _) = match &past {
@@ -90,7 +96,7 @@ fn with_context<T>(
     };
     let restricted = rights.map(|rights| Restricted::new(view, rights));
     let view = restricted.as_ref().map_or(view, |restricted| restricted);
-    work(&Context {
+    let context = Context {
         view,
         snapshot,
         pinned,
@@ -102,5 +108,11 @@ fn with_context<T>(
         past_platform: OnceCell::new(),
         rights,
         paging: frame.paging.as_ref(),
-    })
+        next_page: OnceCell::new(),
+    };
+    let answer = work(&context)?;
+    if let Some(token) = context.next_page.into_inner().filter(|_| at.is_none()) {
+        state.paged.hold(token, pinned.held());
+    }
+    Ok(answer)
 }

@@ -1,5 +1,7 @@
 //! Pages of a list. A token holds the last item's place, so it stays good however the list changes.
 
+use std::cell::OnceCell;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use itertools::Itertools;
@@ -78,16 +80,28 @@ pub struct Pager<'a, P> {
     limit: Option<usize>,
     store_id: &'a str,
     list: &'static str,
+    next_page: &'a OnceCell<String>,
 }
 
 impl<'a, P: DeserializeOwned> Pager<'a, P> {
-    pub(super) fn new(paging: Option<&Paging>, store_id: &'a str, list: &'static str) -> Result<Self, Problem> {
+    pub(super) fn new(
+        paging: Option<&Paging>,
+        store_id: &'a str,
+        list: &'static str,
+        next_page: &'a OnceCell<String>,
+    ) -> Result<Self, Problem> {
         let limit = paging.map(|paging| paging.limit.unwrap_or(DEFAULT_PAGE));
         if limit.is_some_and(|limit| !(1..=MAX_PAGE).contains(&limit)) {
             return Err(Problem::parameter(format!("limit must be between 1 and {MAX_PAGE}")));
         }
         let token = paging.and_then(|paging| paging.token.as_deref());
-        Ok(Self { after: token.map(|token| decode(token, store_id, list)).transpose()?, limit, store_id, list })
+        Ok(Self {
+            after: token.map(|token| decode(token, store_id, list)).transpose()?,
+            limit,
+            store_id,
+            list,
+            next_page,
+        })
     }
 }
 
@@ -103,7 +117,9 @@ impl<P: Serialize + Ord> Pager<'_, P> {
     }
 
     pub fn token(&self, after: &P) -> String {
-        encode(self.store_id, self.list, after)
+        let token = encode(self.store_id, self.list, after);
+        self.next_page.set(token.clone()).ok();
+        token
     }
 
     /// Takes a page from items that come in order of place, passing over those already sent.

@@ -19,7 +19,7 @@ use crate::rules::node_groups::capacity::Capacity;
 use crate::rules::sizing::Report;
 use crate::rules::upstream::installation::Installation;
 use crate::rules::upstream::platform::Platform;
-use crate::store::{Snapshot, Store};
+use crate::store::{Commit, Snapshot, Store};
 
 /// A sizing report is large, and is kept mostly for the later pages of one answer.
 const REPORTS_ARE_KEPT_FOR: Duration = Duration::from_secs(60);
@@ -67,16 +67,26 @@ struct KeptReport {
 pub struct Pinned<'a> {
     pub snapshot: Snapshot<'a>,
     pub settings: Arc<Settings>,
+    since: Instant,
     is_kept: bool,
     known: ByNamespace,
     platform: OnceLock<Arc<Platform>>,
     shared: &'a Derived,
 }
 
+/// What a [`Pinned`] needs to return to a state.
+pub struct Held {
+    basis: Basis,
+    pub(super) since: Instant,
+    commit: Commit,
+    known: ByNamespace,
+}
+
 impl Derived {
     pub fn pin<'a>(&'a self, store: &'a Store, settings: Arc<Settings>) -> Read<Pinned<'a>> {
         let (known, is_kept) = (self.by_namespace.lock().clone(), store.is_kept());
-        Ok(Pinned { snapshot: store.snapshot()?, settings, is_kept, known, platform: OnceLock::new(), shared: self })
+        let (snapshot, since) = (store.snapshot()?, Instant::now());
+        Ok(Pinned { snapshot, settings, since, is_kept, known, platform: OnceLock::new(), shared: self })
     }
 
     /// Whether the service has yet to examine some namespaces, so that nothing follows for all of them.
@@ -151,6 +161,20 @@ impl KeptFindings {
 }
 
 impl Pinned<'_> {
+    pub fn held(&self) -> Held {
+        Held { basis: self.basis(), since: self.since, commit: self.snapshot.commit(), known: self.known.clone() }
+    }
+
+    /// Returns to an earlier state, if that is the one at `seq` of this store under these settings.
+    pub fn return_to(&mut self, Held { basis, since, commit, known }: Held, seq: Seq) -> bool {
+        let is_it = basis.seq == seq && self.follows(&basis);
+        if is_it {
+            self.snapshot.return_to(commit);
+            (self.since, self.known, self.platform) = (since, known, OnceLock::new());
+        }
+        is_it
+    }
+
     pub fn scope<'a>(&'a self, namespace: &'a str, now: Time) -> Read<Scope<'a>> {
         let (log, platform) = (self.log(self.snapshot.head().seq), self.platform()?);
         Ok(Scope { view: &self.snapshot, log, platform, namespace, settings: &self.settings, now })

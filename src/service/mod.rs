@@ -16,6 +16,7 @@ mod finding_log;
 mod finding_rounds;
 mod identity_log;
 mod input;
+mod paged_states;
 mod plan;
 mod reconfigure;
 mod replay;

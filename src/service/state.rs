@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 
 use super::claims::Claims;
 use super::derived::Derived;
+use super::paged_states::PagedStates;
 use super::reservations::Reservations;
 use crate::model::{Change, Seq, Settings, SourceId, SourceState, Time};
 use crate::source::{Phase, SourceStatuses};
@@ -24,6 +25,7 @@ pub struct State {
     /// `None` without `--export`.
     pub export: Mutex<Option<ExportStatus>>,
     pub derived: Derived,
+    pub paged: PagedStates,
     pub reservations: Reservations,
     pub claims: Claims,
     pub stopping: CancellationToken,
@@ -75,6 +77,7 @@ impl State {
             config_status: Mutex::default(),
             export: Mutex::default(),
             derived: Derived::default(),
+            paged: PagedStates::default(),
             reservations: Reservations::default(),
             claims: Claims::default(),
             stopping: CancellationToken::new(),

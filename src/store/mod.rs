@@ -31,5 +31,5 @@ pub use error::StoreError;
 pub use format::head::Head;
 pub use history::Past;
 pub use shared::Store;
-pub use snapshot::Snapshot;
+pub use snapshot::{Commit, Snapshot};
 pub use write::Writer;

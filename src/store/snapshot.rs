@@ -30,6 +30,9 @@ pub struct Snapshot<'a> {
     stored_reads: AtomicUsize,
 }
 
+/// A snapshot's state, which can outlive the question.
+pub struct Commit(Arc<Committed>);
+
 impl Store {
     pub fn snapshot(&self) -> Read<Snapshot<'_>> {
         Ok(Snapshot { store: self, committed: self.read()?, stored_reads: AtomicUsize::new(0) })
@@ -47,6 +50,14 @@ impl Snapshot<'_> {
 
     pub fn revisions(&self) -> &Revisions {
         &self.committed.revisions
+    }
+
+    pub fn commit(&self) -> Commit {
+        Commit(Arc::clone(&self.committed))
+    }
+
+    pub fn return_to(&mut self, Commit(committed): Commit) {
+        self.committed = committed;
     }
 
     /// The same state, with no history from before a horizon.

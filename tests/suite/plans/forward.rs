@@ -183,6 +183,18 @@ fn pages_hold_each_plan_once() {
 }
 
 #[test]
+fn a_later_page_is_of_the_first_one_s_state_whether_or_not_that_is_still_held() {
+    let mut stage = undersized(2, "Recreate");
+    stage.apply(&vpa("a", &deployment("bank", "a"), "Off"));
+    let (web, first) = (stage.plan(""), stage.ask("/v1/plan?limit=1"));
+    stage.recommend(100, 128);
+    assert_ne!(stage.plan(""), web);
+    let later = format!("/v1/plan?at={}&continue={}", first["asOf"]["seq"], first["continue"].as_str().unwrap());
+    let [held, from_the_log] = [(); 2].map(|()| stage.ask(&later)["items"].take());
+    assert_eq!((held, from_the_log), (json!([web]), json!([web])));
+}
+
+#[test]
 fn a_check_has_only_the_plans_that_it_alters() {
     let stage = undersized(2, "Off");
     assert_eq!(stage.proposing(json!({"metadata": {"labels": {"team": "a"}}}))["plan"], json!([]));
