@@ -18,6 +18,8 @@ mod rules;
 mod service;
 mod source;
 mod store;
+#[cfg(test)]
+mod test_cluster;
 mod transport;
 
 pub use cli::run;

@@ -63,7 +63,7 @@ pub struct Context<'a> {
     /// `None` for a caller who may see everything.
     pub rights: Option<&'a Rights>,
     pub(super) paging: Option<&'a Paging>,
-    /// The token that the answer gives out, if it does.
+    /// The token of the next page, once the answer has given one out.
     pub(super) next_page: OnceCell<String>,
 }
 

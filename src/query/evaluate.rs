@@ -70,7 +70,7 @@ fn with_context<T>(
     work: impl FnOnce(&Context<'_>) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
     let mut pinned = state.derived.pin(&state.store, state.settings())?;
-    let held = frame.paging.as_ref().and_then(|paging| state.paged.take(paging.token.as_deref()?));
+    let held = frame.paging.as_ref().and_then(|paging| state.paged_states.take(paging.token.as_deref()?));
     let is_held = match (frame.at, held) {
         (Some(Moment::Seq(seq)), Some(held)) => pinned.return_to(held, seq),
         _ => false,
@@ -112,7 +112,7 @@ fn with_context<T>(
     };
     let answer = work(&context)?;
     if let Some(token) = context.next_page.into_inner().filter(|_| at.is_none()) {
-        state.paged.hold(token, pinned.held());
+        state.paged_states.hold(token, pinned.held());
     }
     Ok(answer)
 }

@@ -67,7 +67,7 @@ struct KeptReport {
 pub struct Pinned<'a> {
     pub snapshot: Snapshot<'a>,
     pub settings: Arc<Settings>,
-    since: Instant,
+    pinned_at: Instant,
     is_kept: bool,
     known: ByNamespace,
     platform: OnceLock<Arc<Platform>>,
@@ -77,7 +77,7 @@ pub struct Pinned<'a> {
 /// What a [`Pinned`] needs to return to a state.
 pub struct Held {
     basis: Basis,
-    pub(super) since: Instant,
+    pub(super) pinned_at: Instant,
     commit: Commit,
     known: ByNamespace,
 }
@@ -85,8 +85,8 @@ pub struct Held {
 impl Derived {
     pub fn pin<'a>(&'a self, store: &'a Store, settings: Arc<Settings>) -> Read<Pinned<'a>> {
         let (known, is_kept) = (self.by_namespace.lock().clone(), store.is_kept());
-        let (snapshot, since) = (store.snapshot()?, Instant::now());
-        Ok(Pinned { snapshot, settings, since, is_kept, known, platform: OnceLock::new(), shared: self })
+        let (snapshot, pinned_at) = (store.snapshot()?, Instant::now());
+        Ok(Pinned { snapshot, settings, pinned_at, is_kept, known, platform: OnceLock::new(), shared: self })
     }
 
     /// Whether the service has yet to examine some namespaces, so that nothing follows for all of them.
@@ -162,17 +162,22 @@ impl KeptFindings {
 
 impl Pinned<'_> {
     pub fn held(&self) -> Held {
-        Held { basis: self.basis(), since: self.since, commit: self.snapshot.commit(), known: self.known.clone() }
+        Held {
+            basis: self.basis(),
+            pinned_at: self.pinned_at,
+            commit: self.snapshot.commit(),
+            known: self.known.clone(),
+        }
     }
 
     /// Returns to an earlier state, if that is the one at `seq` of this store under these settings.
-    pub fn return_to(&mut self, Held { basis, since, commit, known }: Held, seq: Seq) -> bool {
-        let is_it = basis.seq == seq && self.follows(&basis);
-        if is_it {
+    pub fn return_to(&mut self, Held { basis, pinned_at, commit, known }: Held, seq: Seq) -> bool {
+        let is_wanted = basis.seq == seq && self.follows(&basis);
+        if is_wanted {
             self.snapshot.return_to(commit);
-            (self.since, self.known, self.platform) = (since, known, OnceLock::new());
+            (self.pinned_at, self.known, self.platform) = (pinned_at, known, OnceLock::new());
         }
-        is_it
+        is_wanted
     }
 
     pub fn scope<'a>(&'a self, namespace: &'a str, now: Time) -> Read<Scope<'a>> {

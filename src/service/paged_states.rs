@@ -13,11 +13,11 @@ use tokio::runtime::Handle;
 use super::derived::Held;
 use crate::budget::Budget;
 
-/// Short, since a state keeps the disk space of the segments that have been replaced since.
+/// The wait for the next page is short, since a state keeps the disk space of the segments that have been replaced since.
 const HELD_FOR: Duration = Duration::from_secs(2);
 const MAX_HELD: usize = 64;
 
-/// By the token of the next page.
+/// The held states, each by the token of its list's next page.
 #[derive(Default)]
 pub struct PagedStates(Arc<Mutex<HashMap<String, Held>>>);
 
@@ -27,7 +27,7 @@ impl PagedStates {
         let (shared, mut held) = (Arc::clone(&self.0), self.0.lock());
         if let Ok(runtime) = Handle::try_current()
             && held.len() < MAX_HELD
-            && state.since.elapsed() < Budget::USUAL.time
+            && state.pinned_at.elapsed() < Budget::USUAL.time
         {
             held.insert(token.clone(), state);
             runtime.spawn(async move {

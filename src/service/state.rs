@@ -25,7 +25,7 @@ pub struct State {
     /// `None` without `--export`.
     pub export: Mutex<Option<ExportStatus>>,
     pub derived: Derived,
-    pub paged: PagedStates,
+    pub paged_states: PagedStates,
     pub reservations: Reservations,
     pub claims: Claims,
     pub stopping: CancellationToken,
@@ -77,7 +77,7 @@ impl State {
             config_status: Mutex::default(),
             export: Mutex::default(),
             derived: Derived::default(),
-            paged: PagedStates::default(),
+            paged_states: PagedStates::default(),
             reservations: Reservations::default(),
             claims: Claims::default(),
             stopping: CancellationToken::new(),

@@ -63,7 +63,7 @@ pub fn unlogged<'a>(scope: Scope<'_>, holding: impl Iterator<Item = &'a Finding>
 mod tests {
     use super::*;
     use crate::model::{Settings, SourceState};
-    use crate::rules::views::memory::{Memory, deployment, vpa};
+    use crate::test_cluster::{Memory, deployment, vpa};
 
     /// A VPA whose target is missing from second 2 on. That is logged in second 3.
     fn with_missing_target() -> (Memory, Finding) {

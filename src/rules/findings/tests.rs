@@ -7,8 +7,8 @@ use super::{Finding, NamespaceFindings, Scope};
 use crate::model::{Key, Kind, Object, Range, Read, Settings, SourceState, Time, Touch, View};
 use crate::rules::proposals::proposal::{self, Base, PodMove, Proposal};
 use crate::rules::upstream::matching::{MatchReason, match_pod};
-use crate::rules::views::memory::{Memory, manifest, object};
 use crate::rules::views::{Overlay, Restricted, Rights};
+use crate::test_cluster::{Memory, manifest, object};
 
 const OWNERS: [&str; 5] = ["Deployment", "Deployment", "ReplicaSet", "deployment", "Service"];
 

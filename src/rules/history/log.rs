@@ -88,7 +88,7 @@ pub(super) fn touches(history: &dyn History, key: &Key, logged: &Logged) -> Read
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::views::memory::{Memory, vpa};
+    use crate::test_cluster::{Memory, vpa};
 
     /// One letter an entry: `g` is a gap, `a` and `d` add and delete the VPA, and `i` finds it in a list.
     fn story(entries: &str) -> Vec<Seq> {

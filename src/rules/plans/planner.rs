@@ -15,7 +15,7 @@ use crate::model::{Key, Kind, Link, Object, Read, Resource, worded};
 use crate::rules::findings::Finding;
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::managed::{Managed, NoWorkload};
-use crate::rules::upstream::size::{Footprint, PodSize};
+use crate::rules::upstream::size::{ByResource, Footprint, PodSize};
 use crate::rules::upstream::surroundings::Surroundings;
 use crate::rules::upstream::updater::{Action, Forecast, Next, Replicas, Step};
 use crate::rules::upstream::webhook::{NextPod, NoRoom};
@@ -23,6 +23,8 @@ use crate::rules::upstream::webhook::{NextPod, NoRoom};
 const CONSTRAINTS: [Kind; 3] = [Kind::LIMIT_RANGE, Kind::QUOTA, Kind::DISRUPTION_BUDGET];
 const ROOM_ON_NODES: &str =
     "a pod that fits the largest node is assumed to find room: selectors, taints and other pods are not followed";
+const OPT_IN: &str =
+    "whether its namespace has the label that VPA's webhook asks for; without it, new pods are not sized";
 
 /// For the VPAs of one namespace.
 pub struct Planner<'a, 'view> {
@@ -37,12 +39,15 @@ struct Outlook {
     /// The VPA that the updater goes by. All the others on the target have the same outlook.
     updater: Option<Key>,
     no_room: Option<Risk>,
-    unsized_while: Option<String>,
-    grows: bool,
+    /// Why the webhook leaves new pods as they are, or may.
+    webhook_doubt: Option<String>,
+    /// Whether the next pod has larger requests than today's, and whether it has larger limits.
+    requests_grow: bool,
+    limits_grow: bool,
 }
 
 /// For each target of several VPAs, the outlook of those that the updater does not go by, once it is worked out.
-type Shared = foldhash::HashMap<Link, Option<Outlook>>;
+type SharedOutlooks = foldhash::HashMap<Link, Option<Outlook>>;
 
 impl<'a, 'view> Planner<'a, 'view> {
     pub fn new(around: &'a Surroundings<'view>) -> Self {
@@ -55,10 +60,10 @@ impl<'a, 'view> Planner<'a, 'view> {
         Self { around, assumed: around.setup.assumptions().into_iter().chain(lacking).collect() }
     }
 
-    /// Each plan takes its VPA's own from `findings`.
+    /// Each plan is judged with those of `findings` that are about its VPA.
     pub fn plans(&self, vpas: &[Arc<Object>], findings: impl IntoIterator<Item = Finding>) -> Read<Vec<Plan>> {
         let mut findings = findings.into_iter().into_group_map_by(|finding| finding.object.clone());
-        let mut shared: Shared =
+        let mut shared: SharedOutlooks =
             vpas.iter().filter_map(|vpa| vpa.target()).duplicates().map(|link| (link.clone(), None)).collect();
         let judged = |vpa: &Arc<Object>| {
             budget::check()?;
@@ -67,7 +72,7 @@ impl<'a, 'view> Planner<'a, 'view> {
         vpas.iter().map(judged).collect()
     }
 
-    fn plan(&self, object: &Object, shared: &mut Shared) -> Read<Plan> {
+    fn plan(&self, object: &Object, shared: &mut SharedOutlooks) -> Read<Plan> {
         let target = object.target().map(|link| link.key(self.around.namespace));
         let mut plan = Plan::blank(object.key.clone(), object.vpa().map(|vpa| vpa.mode.clone()), target);
         let version = self.around.view.with_recommendation(&object.key)?;
@@ -135,19 +140,25 @@ impl<'a, 'view> Planner<'a, 'view> {
             let idle = around.setup.updater_idle(around.now);
             plan.unknown.extend(idle.map(|idle| format!("nothing happens for as long as {idle}")));
         }
-        let [old, new] = [today, next_pod.created()].map(|size| size.footprint().requests);
+        let [old, new] = [today, next_pod.created()].map(PodSize::footprint);
+        let grows = |old: ByResource<u64>, new: ByResource<u64>| new.cpu > old.cpu || new.memory > old.memory;
+        let is_unproven = around.setup.needs_namespace_label(&managed.labels())
+            && !managed.live().any(|(pod, _)| pod.meta.is_admitted());
+        let skipped = next_pod.skipped.as_ref().map(|idle| format!("new pods are not sized for as long as {idle}"));
         Ok(Outlook {
             plan,
             updater,
             no_room: no_room_risk(forecast.no_room.as_ref(), no_room.as_ref()),
-            unsized_while: next_pod.skipped.as_ref().map(ToString::to_string),
-            grows: new.cpu > old.cpu || new.memory > old.memory,
+            webhook_doubt: skipped.or_else(|| is_unproven.then(|| OPT_IN.into())),
+            requests_grow: grows(old.requests, new.requests),
+            limits_grow: grows(old.limits, new.limits),
         })
     }
 
     /// Adds what holds of the target's new pods, if the VPA has a part in sizing them.
     fn for_new_pods(&self, outlook: Outlook, vpa: &Autoscaler) -> Read<Plan> {
-        let (around, Outlook { mut plan, updater, no_room, unsized_while, grows }) = (self.around, outlook);
+        let (around, Outlook { mut plan, updater, no_room, webhook_doubt, requests_grow, limits_grow }) =
+            (self.around, outlook);
         if vpa.record.active {
             plan.risks.extend(no_room);
         }
@@ -156,14 +167,15 @@ impl<'a, 'view> Planner<'a, 'view> {
             let wanted = if updates { &CONSTRAINTS[..] } else { &[Kind::LIMIT_RANGE, Kind::QUOTA] };
             plan.unknown.extend(worded(wanted.iter().filter_map(|kind| sight::hidden(around, kind))));
             plan.unknown.extend((vpa.recommended() == 0).then(|| "it has no recommendation yet".into()));
-            plan.unknown.extend(unsized_while.map(|idle| format!("new pods are not sized for as long as {idle}")));
+            plan.unknown.extend(webhook_doubt);
             match &around.platform.capacity.largest {
-                _ if !grows => {}
+                _ if !requests_grow => {}
                 Ok(_) => plan.assumed.push(ROOM_ON_NODES.into()),
                 Err(cause) => plan.unknown.push(format!("whether a node has room for its larger pods: {cause}")),
             }
-            let scoped = "a ResourceQuota with a scope is assumed to have room";
-            plan.assumed.extend(around.quotas()?.has_scoped.then(|| scoped.into()));
+            if (requests_grow || limits_grow) && around.quotas()?.has_scoped {
+                plan.unknown.push("whether a ResourceQuota with a scope has room for its larger pods".into());
+            }
         }
         Ok(plan)
     }

@@ -137,7 +137,7 @@ pub fn warnings(scope: Scope<'_>, kept: &NamespaceFindings, vpa: &Object) -> Rea
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::views::memory::{Memory, object, vpa};
+    use crate::test_cluster::{Memory, object, vpa};
 
     const ALLOWED: Decision = Decision::Allow { reserves: true };
 

@@ -124,7 +124,7 @@ impl<'a> PodIndex<'a> {
         Ok(workload.map(|workload| CountedPod { object: pod, workload }))
     }
 
-    /// Of a pod that has been counted.
+    /// The object that a pod's controller reference leads to, once that pod has been counted.
     pub fn controller(&self, link: &Link) -> Option<Arc<Object>> {
         self.workloads.get(link)?.as_ref()?.controller.clone()
     }

@@ -123,6 +123,15 @@ impl<'a> Setup<'a> {
         }
     }
 
+    /// Whether the webhook sizes such pods only if their namespace has some label, which cannot be seen.
+    pub fn needs_namespace_label(&self, pod_labels: &Labels) -> bool {
+        let is_opt_in = |webhook: &Webhook| {
+            webhook.namespace_selector.0.iter().any(|term| term.key != NAME_LABEL && !term.holds(&Labels::default()))
+        };
+        let covering = self.installation.webhooks.iter().filter(|webhook| covers(webhook, self.namespace, pod_labels));
+        covering.map(is_opt_in).reduce(|a, b| a && b).unwrap_or(false)
+    }
+
     pub fn recommender_idle(&self, name: Option<&str>) -> Option<Idle> {
         match self.installation.recommender(name, self.namespace) {
             Err(Ignored) => Some(Idle::Ignores(Role::Recommender)),

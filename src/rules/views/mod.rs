@@ -1,8 +1,6 @@
 //! Views that are made from another view.
 
 mod last_known;
-#[cfg(test)]
-pub mod memory;
 mod overlay;
 mod restricted;
 

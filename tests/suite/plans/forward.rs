@@ -168,6 +168,28 @@ fn a_plan_of_the_past_goes_by_that_moment() {
 }
 
 #[test]
+fn larger_pods_under_a_quota_with_a_scope_are_not_called_safe() {
+    let mut stage = undersized(2, "Recreate");
+    stage.apply(&quota(json!({"requests.memory": "1Gi"})).with(json!({"spec": {"scopes": ["NotTerminating"]}})));
+    assert_eq!(stage.plan("")["verdict"], "Unknown");
+    stage.recommend(50, 64);
+    assert_eq!(stage.plan("")["verdict"], "Safe");
+}
+
+#[test]
+fn vpas_on_one_target_each_have_their_own_plan() {
+    let mut stage = undersized(2, "Recreate");
+    for (name, mode) in [("a", "Off"), ("b", "Recreate"), ("z", "Initial")] {
+        stage.apply(&vpa(name, &deployment("shop", "web"), mode));
+    }
+    let alone = ["a", "b", "web", "z"]
+        .map(|name| stage.ask(&format!("/v1/plan?namespace=shop&name={name}"))["items"][0].take());
+    let together = stage.ask("/v1/plan?namespace=shop")["items"].take();
+    assert_eq!(each(&together, "/evictions/total"), ["0", "0", "2", "0"]);
+    assert_eq!(together, json!(alone));
+}
+
+#[test]
 fn pages_hold_each_plan_once() {
     let mut stage = undersized(2, "Off");
     for (namespace, name) in [("bank", "a"), ("shop", "b"), ("shop", "c"), ("zoo", "d")] {

@@ -134,6 +134,23 @@ fn outside_the_webhooks_scope_the_evictions_would_never_end() {
 }
 
 #[test]
+fn a_webhook_that_namespaces_opt_in_to_is_unknown_until_a_pod_shows_it() {
+    let mut stage = undersized(2, "Recreate");
+    let selecting = |operator: &str| {
+        webhook(
+            "kube-system",
+            json!({"namespaceSelector": {"matchExpressions": [{"key": "vpa", "operator": operator}]}}),
+        )
+    };
+    stage.apply(&selecting("DoesNotExist"));
+    assert_eq!(stage.plan("")["verdict"], "Safe");
+    stage.apply(&selecting("Exists"));
+    assert_eq!(stage.plan("")["verdict"], "Unknown");
+    stage.patch("Pod", "web-0", admitted("600m", "800Mi"));
+    assert_eq!(stage.plan("")["verdict"], "Safe");
+}
+
+#[test]
 fn in_place_is_risky_without_its_feature_gate_even_while_no_pod_is_due() {
     for (gates, risks) in [("InPlace=true", &[][..]), ("", &["CannotResize"])] {
         let mut stage = Stage::web(2, "Off");

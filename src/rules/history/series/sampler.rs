@@ -191,7 +191,7 @@ mod tests {
 
     use super::*;
     use crate::model::{Kind, Resources};
-    use crate::rules::views::memory::{Memory, deployment, manifest, vpa};
+    use crate::test_cluster::{Memory, deployment, manifest, vpa};
 
     fn recommending(mode: &str, cpu: &str) -> Value {
         let mut vpa = vpa("web", "web", mode);
