@@ -36,6 +36,7 @@ pub struct Harness {
     shipping: Option<JoinHandle<Option<()>>>,
     opened: Time,
     now: Time,
+    next_due: Option<Time>,
 }
 
 /// A manifest that has been read once, to be checked many times.
@@ -70,7 +71,7 @@ impl Harness {
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
         );
         let now = head.time.max(Time(1_767_225_600_000));
-        let mut harness = Self { state, writer, router, runtime, shipping: None, opened: now, now };
+        let mut harness = Self { state, writer, router, runtime, shipping: None, opened: now, now, next_due: None };
         let pending = harness.state.store.snapshot()?.claims()?;
         harness.replay().claim(pending)?;
         if !head.ready {
@@ -215,7 +216,13 @@ impl Harness {
 
     /// Logs the findings that have opened or closed, as the service does after a commit.
     pub fn log_findings(&mut self) -> anyhow::Result<()> {
-        self.replay().log_findings()
+        self.next_due = self.replay().log_findings()?;
+        Ok(())
+    }
+
+    /// When time alone may next change a finding, as of the last logging.
+    pub fn next_due(&self) -> Option<String> {
+        self.next_due.filter(|due| *due > self.now).map(|due| due.to_string())
     }
 
     /// Takes in audit entries as `/v1/audit` does. Returns how many writes they report.

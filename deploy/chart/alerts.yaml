@@ -84,6 +84,13 @@ groups:
         annotations:
           summary: The fleet's copy of the log is behind.
           description: "{{ $labels.pod }} is {{ $value | humanizeDuration }} behind. What it prunes before shipping it becomes a gap."
+      - alert: VpaHarmsPods
+        expr: max by (namespace, reason) (vpa_index_harms{job="vpa-index"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Pods are suffering under a VPA, or VPA is down.
+          description: "The reason is {{ $labels.reason }}. `vpa-index findings {{ with $labels.namespace }}-n {{ . }}{{ else }}-A{{ end }}` has the cause and the fix."
       - alert: VpaMisconfigured
         expr: max by (reason) (vpa_index_findings{job="vpa-index", severity="error"}) > 0
         for: 30m

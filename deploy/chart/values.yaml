@@ -68,6 +68,10 @@ tls:
   # With either of those: the CA in PEM, to be published for `callers`.
   ca: ""
 
+# The pods' one port, for the API and the webhook. Set 10250 on a private GKE cluster, whose control plane reaches no other
+# unprivileged one.
+containerPort: 8080
+
 service:
   type: ClusterIP
   # 443, or 80 without TLS, if null.

@@ -121,18 +121,21 @@ FROM (
     FROM inferred_edits
     UNION ALL
     -- Each replica dates a finding by its own clock, so an opening counts only after a closing, and the reverse,
-    -- or after an outage. A window function would say that more simply, but no filter gets past one.
-    SELECT class, cluster, api_group, kind, namespace, name, untuple(event), '', '', '', '', '', '', '', ''
+    -- a change only after another one, or any after an outage. A window function would say that more simply, but no
+    -- filter gets past one.
+    SELECT class, cluster, api_group, kind, namespace, name, untuple(event)
     FROM (
         SELECT
             class, cluster, api_group, kind, namespace, name,
-            arraySort(groupArray((time_ms, seq, type, store, version, seen, severity, message, object))) AS sent
+            arraySort(groupArray((
+                time_ms, seq, type, store, version, seen, severity, message, object, '', '', '', '', '', changes, '', details
+            ))) AS sent
         FROM log FINAL
         WHERE class = 'changes' AND kind = 'Finding' AND api_group = 'vpa-index'
         GROUP BY class, cluster, api_group, kind, namespace, name
     ) AS finding
     GLOBAL LEFT JOIN (SELECT cluster, groupArray(until_ms) AS ends FROM outages GROUP BY cluster) AS outage USING cluster
-    ARRAY JOIN arrayCompact(it -> (it.3, arrayCount(until_ms -> until_ms <= it.1, ends)), sent) AS event
+    ARRAY JOIN arrayCompact(it -> (it.3, it.15, arrayCount(until_ms -> until_ms <= it.1, ends)), sent) AS event
     UNION ALL
     SELECT
         -- In the key's own types, so that no cast stands between a filter and the index.

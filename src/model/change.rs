@@ -76,7 +76,7 @@ pub struct Observed {
     pub version: Version,
     /// `metadata.managedFields` as JSON. Read to attribute the change, never stored.
     pub managed_fields: Option<Box<str>>,
-    /// The latest time in a workload's conditions. Read to date a dump, never stored.
+    /// The latest time in a workload's conditions, or a Node's last heartbeat. Read to date a dump, never stored.
     pub last_transition: Option<Time>,
 }
 

@@ -15,7 +15,8 @@ impl Version {
             Body::Unreadable { cause, .. } => json!({"unreadable": cause}),
             Body::Installer => return json!({}),
             Body::Source(state) => return json!({"state": state}),
-            Body::Finding(finding) => return json!({"since": finding.since}),
+            Body::Finding(finding) => return finding.document(),
+            Body::Dump(taken) => return json!({"taken": taken}),
             Body::Settings(text) => return serde_json::from_str(text).unwrap_or_default(),
             body => body.kept().map(|body| body.document(&object.key.kind)).unwrap_or_default(),
         };

@@ -37,6 +37,7 @@ pub enum Flag {
     AdmissionControllerStatusLeaseTimeout,
     MaxAllowedCpuBoost,
     RecommenderName,
+    LeaderElect,
     PodRecommendationMinCpuMillicores,
     PodRecommendationMinMemoryMb,
     Storage,
@@ -56,6 +57,7 @@ impl Flag {
             Self::FeatureGates | Self::VpaObjectNamespace | Self::IgnoredVpaObjectNamespaces => true,
             Self::MaxAllowedCpuBoost => role == Role::AdmissionController,
             Self::RecommenderName
+            | Self::LeaderElect
             | Self::PodRecommendationMinCpuMillicores
             | Self::PodRecommendationMinMemoryMb
             | Self::Storage => role == Role::Recommender,
@@ -73,7 +75,7 @@ impl Flag {
             Self::PodUpdateThreshold => "0.1",
             Self::InRecommendationBoundsEvictionLifetimeThreshold => "12h",
             Self::EvictAfterOomThreshold => "10m",
-            Self::InPlaceSkipDisruptionBudget => "false",
+            Self::InPlaceSkipDisruptionBudget | Self::LeaderElect => "false",
             Self::UseAdmissionControllerStatus => "true",
             Self::AdmissionControllerStatusLeaseName => super::Lease::NAME,
             Self::MaxAllowedCpuBoost => "0",
@@ -87,7 +89,7 @@ impl Flag {
 
     /// Whether it means true when it is given without a value.
     pub fn is_switch(self) -> bool {
-        matches!(self, Self::InPlaceSkipDisruptionBudget | Self::UseAdmissionControllerStatus)
+        matches!(self, Self::LeaderElect | Self::InPlaceSkipDisruptionBudget | Self::UseAdmissionControllerStatus)
     }
 
     /// Whether a text is a value of its type. One with a variable, such as `$(MIN)`, is of none.
@@ -103,7 +105,7 @@ impl Flag {
             | Self::InRecommendationBoundsEvictionLifetimeThreshold
             | Self::EvictAfterOomThreshold
             | Self::AdmissionControllerStatusLeaseTimeout => go_duration(value).is_some(),
-            Self::InPlaceSkipDisruptionBudget | Self::UseAdmissionControllerStatus => go_bool(value).is_some(),
+            _ if self.is_switch() => go_bool(value).is_some(),
             Self::MaxAllowedCpuBoost => Quantity(value.into()).value().is_some(),
             _ => !super::has_variable(value),
         }

@@ -19,3 +19,8 @@ pub fn installer_parts(installer: &Key) -> Option<(&str, &str)> {
 pub fn repository_key() -> Key {
     Kind::INSTALLER.key("", "repository")
 }
+
+/// The record of when a dump was taken.
+pub fn dump_key() -> Key {
+    Kind::DUMP.key("", "time")
+}

@@ -58,6 +58,7 @@ impl Kind {
     pub const SETTINGS: Self = Self::fixed(OWN_GROUP, "Settings");
     pub const STORE: Self = Self::fixed(OWN_GROUP, "Store");
     pub const IDENTITY: Self = Self::fixed(OWN_GROUP, "Identity");
+    pub const DUMP: Self = Self::fixed(OWN_GROUP, "Dump");
     pub const INSTALLER: Self = Self::fixed(OWN_GROUP, "Installer");
 
     pub const VPAS: [Self; 2] = [Self::VPA, Self::KATALYST_VPA];

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Definition, DisruptionBudget, Eviction, Hpa, IndexKey, Kept, Key, Kind, Lease, Limits, Link, Machine, Meta, Node,
-    OpenFinding, Pod, Pool, Quota, Recommendation, Share, SourceId, SourceState, Sources, TemplateCapacity, Text,
+    OpenFinding, Pod, Pool, Quota, Recommendation, Share, SourceId, SourceState, Sources, TemplateCapacity, Text, Time,
     UpdateMode, Vpa, Webhook, Workload,
 };
 
@@ -47,6 +47,8 @@ pub enum Body {
     Source(SourceState),
     Finding(OpenFinding),
     Installer,
+    /// When the files were dumped from a cluster.
+    Dump(Time),
     /// The live overrides in force, as JSON.
     Settings(String),
     /// The ConfigMap that they come from, valid or not.
@@ -78,6 +80,7 @@ impl Body {
             | Self::Source(_)
             | Self::Finding(_)
             | Self::Installer
+            | Self::Dump(_)
             | Self::Settings(_)
             | Self::ConfigMap { .. } => return None,
         })

@@ -88,11 +88,7 @@ impl BlindSpot {
 
 impl fmt::Display for BlindSpot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cause = match self.state {
-            SourceState::NotInFiles if self.source.kind == Kind::EVENT => "it is not read from files",
-            state => state.blindness().unwrap_or_default(),
-        };
-        write!(f, "cannot see {}: {cause}", self.source)
+        write!(f, "cannot see {}: {}", self.source, self.state.blindness().unwrap_or_default())
     }
 }
 

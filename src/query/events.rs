@@ -50,9 +50,10 @@ impl Question for ListEvents {
 
 impl ListEvents {
     pub fn selection(&self) -> Selection {
-        let Self { namespace, query: EventQuery { kind, name, class, follow, .. }, changes, .. } = self.clone();
+        let Self { namespace, query: EventQuery { kind, name, class, severity, follow, .. }, changes, .. } =
+            self.clone();
         let ChangeQuery { user, path } = changes;
-        Selection { namespace, kind, name, class, user, path, is_following: follow == Some(true) }
+        Selection { namespace, kind, name, class, user, path, severity, is_following: follow == Some(true) }
     }
 }
 

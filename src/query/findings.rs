@@ -49,13 +49,25 @@ impl Question for ListFindings {
             unknown.extend(unchecked.map(|what| what.describe(scope)));
             Ok(found)
         });
-        let found = found.flatten_ok().filter_ok(|it| self.query.takes(it)).map_ok(Arc::unwrap_or_clone);
-        let page = pager.page(found, |finding| (finding.object.namespace.to_string(), finding.id.clone()))?;
+        let place = |finding: &Finding| (finding.object.namespace.to_string(), finding.id.clone());
+        let outage = context.unless_cut(outage(context, only))?.flatten().map(|finding| Ok(Arc::new(finding)));
+        let is_first = |a: &Read<Arc<Finding>>, b: &Read<Arc<Finding>>| match (a, b) {
+            (Ok(a), Ok(b)) => place(a) <= place(b),
+            _ => a.is_err(),
+        };
+        let found = found.flatten_ok().merge_by(outage, is_first);
+        let page = pager.page(found.filter_ok(|it| self.query.takes(it)).map_ok(Arc::unwrap_or_clone), place)?;
         let more = targets.len().checked_sub(MAX_UNKNOWN_TARGETS).filter(|more| *more > 0);
         unknown.extend(targets.into_iter().take(MAX_UNKNOWN_TARGETS));
         unknown.extend(more.map(|more| format!("the targets of {more} more VPAs")));
         Ok(Page { unexamined, ..page }.missing(context.unknown(&Kind::VPA, unknown)))
     }
+}
+
+/// The finding on VPA's own components, if the VPAs of a namespace, or of any, need them.
+pub fn outage(context: &Context<'_>, only: Option<&str>) -> Read<Option<Finding>> {
+    let finding = findings::outage(context.scope(only.unwrap_or(""))?)?.finding;
+    finding.map(|finding| dated(context, finding)).transpose()
 }
 
 /// From what is kept, if that is what the caller would find.

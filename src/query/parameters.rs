@@ -207,6 +207,9 @@ pub struct EventQuery {
     /// Only this retention class.
     #[param(inline)]
     pub class: Option<Class>,
+    /// Only the events of findings that have, or just had, this severity.
+    #[param(inline)]
+    pub severity: Option<Severity>,
     /// Stream server-sent events. `Last-Event-ID` takes the place of `after`.
     pub follow: Option<bool>,
 }

@@ -3,18 +3,16 @@
 //! A result is stored with the state that it is true of, and the store's revisions say what has changed since.
 //! Whoever needs a result first, a question or the finding log, brings it up to date.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use itertools::Itertools;
 use parking_lot::Mutex;
 
 use crate::budget::{self, Exhausted};
 use crate::failpoint;
-use crate::model::{Key, Read, Seq, Settings, Severity, Time, Unknown, View};
-use crate::rules::findings::{Finding, Log, NamespaceFindings, Reason, Scope, dates};
+use crate::model::{Key, Read, Seq, Settings, Time, Unknown, View};
+use crate::rules::findings::{Finding, Log, NamespaceFindings, Scope, dates};
 use crate::rules::node_groups::capacity::Capacity;
 use crate::rules::sizing::Report;
 use crate::rules::upstream::installation::Installation;
@@ -141,15 +139,9 @@ impl Derived {
         self.examined().flat_map(|(_, findings)| findings.found.unexamined.clone()).collect()
     }
 
-    /// By namespace, and without those that are accepted.
-    pub fn counts(&self) -> BTreeMap<(String, Reason, Severity), usize> {
-        let mut counts = BTreeMap::new();
-        for (namespace, findings) in self.examined() {
-            let open = findings.found.findings.iter().filter(|finding| finding.accepted.is_none());
-            let own = open.counts_by(|finding| (finding.reason, finding.severity)).into_iter();
-            counts.extend(own.map(|((reason, severity), count)| ((namespace.clone(), reason, severity), count)));
-        }
-        counts
+    /// Those that are kept, of all namespaces.
+    pub fn findings(&self) -> impl Iterator<Item = Arc<Finding>> + use<> {
+        self.examined().flat_map(|(_, findings)| findings.found.findings.clone())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Logs each finding's opening and closing, which is what dates it.
+//! Logs each finding's opening, which is what dates it, its changes and its closing.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use super::state::State;
 use crate::budget::{self, Budget};
 use crate::model::{Change, Kind, Read, Seq, Settings, Time, View};
-use crate::rules::findings::{self, Finding, dates};
+use crate::rules::findings::{self, Finding, Outage, dates};
 use crate::rules::upstream::platform::Platform;
 use crate::source::Sink;
 
@@ -28,6 +28,8 @@ pub struct FindingLog {
     logged: HashMap<String, Vec<Arc<Finding>>>,
     /// The namespaces that were too much to examine, with when to try them again.
     retries: HashMap<String, Time>,
+    /// Of the installation, as of the last round. Its finding is logged in its components' namespace.
+    outage: Outage,
 }
 
 impl FindingLog {
@@ -42,7 +44,9 @@ impl FindingLog {
         state.derived.forget_unused_reports();
         let settings = state.settings();
         let (seq, platform, namespaces) = block_in_place(|| self.outdated(state, &settings))?;
-        let (mut spent, mut is_changed) = (prepared, false);
+        let counting = Instant::now();
+        block_in_place(|| state.incidents.catch_up(&state.store.snapshot()?, &settings))?;
+        let (mut spent, mut is_changed) = (prepared + counting.elapsed(), false);
         for namespace in namespaces {
             let started = Instant::now();
             let changes = block_in_place(|| self.changes_in(state, &namespace, &settings))?;
@@ -91,9 +95,9 @@ impl FindingLog {
     }
 
     /// When there is something to do, even if nothing changes.
-    pub fn next_due(&self, state: &State) -> Option<Time> {
+    pub fn next_due(&self, state: &State, now: Time) -> Option<Time> {
         let due = state.derived.due_times().into_iter().filter_map(|(_, due)| due);
-        due.chain(self.retries.values().copied()).filter(|due| *due > Time::now()).min()
+        due.chain(self.retries.values().copied()).chain(self.outage.due).filter(|due| *due > now).min()
     }
 
     fn outdated(&mut self, state: &State, settings: &Arc<Settings>) -> Read<(Seq, Arc<Platform>, BTreeSet<String>)> {
@@ -108,6 +112,10 @@ impl FindingLog {
             Some(revised) => namespaces.extend(revised),
             None => namespaces.extend(&findings::namespaces(view, settings)? | &view.namespaces(&[Kind::FINDING])?),
         }
+        let before = std::mem::replace(&mut self.outage, findings::outage(pinned.scope("", now)?)?).finding;
+        if before != self.outage.finding {
+            namespaces.extend(before.iter().chain(&self.outage.finding).map(|it| it.object.namespace.to_string()));
+        }
         namespaces.extend(self.retries.extract_if(|_, due| *due <= Time::now()).map(|(namespace, _)| namespace));
         namespaces.retain(|namespace| !self.retries.contains_key(namespace));
         Ok((snapshot.head().seq, Arc::clone(platform), namespaces))
@@ -117,12 +125,17 @@ impl FindingLog {
         let pinned = state.derived.pin(&state.store, Arc::clone(settings))?;
         let (scope, logged) =
             (pinned.scope(namespace, state.now(pinned.snapshot.head()))?, self.logged.remove(namespace));
-        if !findings::may_have_any(scope)? {
+        let outage = self.outage.finding.clone().filter(|finding| finding.object.namespace == namespace);
+        if outage.is_none() && !findings::may_have_any(scope)? {
             state.derived.forget(namespace);
             return Ok(Vec::new());
         }
         let changes = budget::within(BUDGET, || {
-            let holding = pinned.examine(namespace, scope.now)?.found.findings.clone();
+            let mut holding = pinned.examine(namespace, scope.now)?.found.findings.clone();
+            if let Some(finding) = outage {
+                let since = dates::logged_since(scope.view, &finding)?.unwrap_or(scope.now);
+                holding.push(Arc::new(finding.dated(Some(since))));
+            }
             let unlogged = match logged.is_some_and(|logged| logged == holding) {
                 true => dates::Unlogged::default(),
                 false => dates::unlogged(scope, holding.iter().map(Arc::as_ref))?,

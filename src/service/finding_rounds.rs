@@ -55,7 +55,7 @@ impl FindingRounds {
             })?;
         }
         if !std::mem::take(&mut self.is_outdated) {
-            match self.log.next_due(state) {
+            match self.log.next_due(state, Time::now()) {
                 Some(due) => tokio::time::sleep(due.since(Time::now()) + MARGIN).await,
                 None => std::future::pending().await,
             }

@@ -15,6 +15,7 @@ mod derived;
 mod finding_log;
 mod finding_rounds;
 mod identity_log;
+mod incidents;
 mod input;
 mod paged_states;
 mod plan;
@@ -38,6 +39,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use claims::Replicas;
 pub use derived::Pinned;
+pub use incidents::IncidentCounts;
 pub use input::{Input, Reads};
 pub use replay::Replay;
 pub use state::{ConfigStatus, ExportFault, ExportStatus, State};
@@ -45,7 +47,7 @@ pub use timekeeper::ClockStatus;
 #[cfg(feature = "harness")]
 pub use writer_loop::PAUSE_AFTER_COMMIT;
 
-use crate::model::{Cluster, Kind, Range, Settings, Time, View};
+use crate::model::{Change, Cluster, Kind, Range, Settings, Time, View, dump_key};
 use crate::rules::upstream::installation;
 use crate::source::Sink;
 use crate::source::files::Contents;
@@ -107,7 +109,11 @@ impl Service {
             let identities = AbortOnDropHandle::new(tokio::spawn(identities.run(Arc::clone(&state), sink.clone())));
             let sources = async {
                 match (&clusters, files.take()) {
-                    (Some(clusters), _) => Supervisor::new(&state, clusters, &flags, &sink)?.run().await,
+                    (Some(clusters), _) => {
+                        // The folder may have held a dump, whose time would stop the clock.
+                        sink.send(Change::Recorded { key: dump_key(), seen: None }).await?;
+                        Supervisor::new(&state, clusters, &flags, &sink)?.run().await
+                    }
                     (None, Some(contents)) => load(&state, *contents, &sink).await,
                     (None, None) => Ok(()),
                 }

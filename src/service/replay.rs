@@ -20,9 +20,13 @@ pub struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    /// Logs the findings that have opened or closed, as the service does after a commit.
-    pub fn log_findings(&mut self) -> anyhow::Result<()> {
-        self.beside_writer(|state, sink| async move { FindingLog::default().record(&state, &sink).await.map(drop) })
+    /// Logs the findings that have opened or closed, as the service does after a commit. Returns when time alone may
+    /// next change one.
+    pub fn log_findings(&mut self) -> anyhow::Result<Option<Time>> {
+        let (mut log, now) = (FindingLog::default(), self.now);
+        self.beside_writer(
+            |state, sink| async move { log.record(&state, &sink).await.map(|_| log.next_due(&state, now)) },
+        )
     }
 
     pub fn claim(&mut self, claims: Vec<Claim>) -> anyhow::Result<()> {
@@ -41,9 +45,9 @@ impl Replay<'_> {
     }
 
     /// Runs one of the service's tasks to its end, and commits what it sends.
-    fn beside_writer<F>(&mut self, task: impl FnOnce(Arc<State>, Sink) -> F) -> anyhow::Result<()>
+    fn beside_writer<T: Send + 'static, F>(&mut self, task: impl FnOnce(Arc<State>, Sink) -> F) -> anyhow::Result<T>
     where
-        F: Future<Output = anyhow::Result<()>> + Send + 'static,
+        F: Future<Output = anyhow::Result<T>> + Send + 'static,
     {
         let (sink, mut queue) = Sink::channel();
         let running = self.runtime.spawn(task(Arc::clone(self.state), sink));

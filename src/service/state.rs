@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 
 use super::claims::Claims;
 use super::derived::Derived;
+use super::incidents::Incidents;
 use super::paged_states::PagedStates;
 use super::reservations::Reservations;
 use crate::model::{Change, Seq, Settings, SourceId, SourceState, Time};
@@ -25,6 +26,7 @@ pub struct State {
     /// `None` without `--export`.
     pub export: Mutex<Option<ExportStatus>>,
     pub derived: Derived,
+    pub incidents: Incidents,
     pub paged_states: PagedStates,
     pub reservations: Reservations,
     pub claims: Claims,
@@ -71,6 +73,7 @@ impl State {
     pub fn new(store: Arc<Store>, settings: Settings) -> Self {
         Self {
             was_ready: AtomicBool::new(store.is_ready() == Some(true)),
+            incidents: Incidents::after(*store.commits().borrow()),
             store,
             statuses: Arc::default(),
             settings: watch::Sender::new(Arc::new(settings)),

@@ -25,6 +25,7 @@ FAULTS = {
     "VpaIndexKindForbidden": ("vpa_index_forbidden_dependency", "1x180"),
     "VpaIndexExportFailing": ("vpa_index_export_failing", "1x180"),
     "VpaIndexExportBehind": ("vpa_index_export_lag_seconds", "0+60x180"),
+    "VpaHarmsPods": ("vpa_index_harms", "1x180"),
     "VpaMisconfigured": ("vpa_index_findings", "1x180"),
     "VpaMisconfiguredInNamespace": ("vpa_index_namespace_findings", "1x180"),
 }
@@ -34,14 +35,18 @@ BY_HAND = {"job": "vpa-index", "instance": "pod:8080"}
 BY_OPERATOR = {**BY_HAND, "namespace": "ops", "service": "vpa-index-pods"}
 
 
-@pytest.fixture(scope="module")
-def scrape(tmp_path_factory):
+def samples_of(url):
     """Each series's name, labels and value."""
-    flags = ["--from", ROOT / "examples/shop.yaml", "--cluster-name=a", f"--export=http://127.0.0.1:{free_port()}/fleet"]
-    with serving(tmp_path_factory.mktemp("rules"), *flags) as url:
-        lines = requests.get(f"{url}/metrics").text.splitlines()
+    lines = requests.get(f"{url}/metrics").text.splitlines()
     samples = [re.fullmatch(r"(\w+)(.*) (\S+)", line).groups() for line in [*lines, "up 1"] if not line.startswith("#")]
     return [(name, dict(re.findall(r'(\w+)="([^"]*)"', labels)), value) for name, labels, value in samples]
+
+
+@pytest.fixture(scope="module")
+def scrape(tmp_path_factory):
+    flags = ["--from", ROOT / "examples/shop.yaml", "--cluster-name=a", f"--export=http://127.0.0.1:{free_port()}/fleet"]
+    with serving(tmp_path_factory.mktemp("rules"), *flags) as url:
+        return samples_of(url)
 
 
 def series(scrape, target, values):
@@ -87,6 +92,15 @@ def test_a_teams_alert_carries_its_namespace_and_not_the_releases(scrape, tmp_pa
     inputs = series(scrape, BY_OPERATOR, lambda _, value: f"{value}x180")
     query = 'group by (namespace) (ALERTS{alertname="VpaMisconfiguredInNamespace", alertstate="firing"})'
     promtool(tmp_path, charts_rules(), [expecting(inputs, {query: ['{namespace="fleet"}', '{namespace="shop"}']})])
+
+
+@pytest.mark.parametrize("installation", ["by hand", "by the chart"])
+def test_the_harm_in_the_example_pages_its_namespace_within_two_minutes(example, tmp_path, installation):
+    rules, target = (RULES, BY_HAND) if installation == "by hand" else (charts_rules(), BY_OPERATOR)
+    harms = [sample for sample in samples_of(example) if sample[0] == "vpa_index_harms"]
+    query = 'group by (namespace, reason) (ALERTS{alertname="VpaHarmsPods", alertstate="firing", severity="critical"})'
+    inputs = series(harms, target, lambda _, value: f"{value}x10" if value == "0" else f"_x178 {value}x2")
+    promtool(tmp_path, rules, [expecting(inputs, {query: ['{namespace="shop", reason="OutOfMemory"}']})])
 
 
 def test_every_query_of_the_dashboard_finds_series_with_the_labels_that_it_shows(scrape, tmp_path):

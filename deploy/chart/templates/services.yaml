@@ -37,5 +37,5 @@ spec:
     {{- include "vpa-index.selector" . | nindent 4 }}
   ports:
     - name: {{ include "vpa-index.scheme" . }}
-      port: 8080
+      port: {{ include "vpa-index.containerPort" $ }}
       targetPort: api

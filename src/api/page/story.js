@@ -5,7 +5,8 @@ const HEADLINES = {
   SpecChanged: "Spec changed", ConditionChanged: "Conditions changed", RecommendationMoved: "Recommended",
   TargetChanged: "Workload changed", ConstraintChanged: "Constraint changed",
   PodAdmitted: "Pod admitted", PodNotAdmitted: "Pod not admitted", PodUnschedulable: "Pod unschedulable",
-  PodEvicted: "Pod evicted", PodResized: "Pod resized", OomKilled: "OOM kill", FindingOpened: "Finding opened", FindingClosed: "Finding closed",
+  PodEvicted: "Pod evicted", PodResized: "Pod resized", OomKilled: "OOM kill", FindingOpened: "Finding opened", FindingChanged: "Finding changed",
+  FindingClosed: "Finding closed",
   Write: "Audited write",
 };
 

@@ -16,8 +16,9 @@ use crate::cli::outcome::Outcome;
 use crate::cli::render::events::describe;
 use crate::cli::render::follow::Printer;
 use crate::cli::render::{csv, terminal};
+use crate::config::one_of;
 use crate::export::fleet::{EventsAsked, Fleet};
-use crate::model::{Class, Kind, Time};
+use crate::model::{Class, Kind, Severity, Time};
 use crate::query::Page;
 use crate::query::events::ListEvents;
 use crate::query::parameters::{ChangeQuery, EventQuery, Period};
@@ -42,6 +43,9 @@ pub struct EventsArgs {
     /// The retention class [default: changes, or all with --kind Pod or Job]
     #[arg(long, value_parser = class_or_all())]
     class: Option<ClassChoice>,
+    /// Only the events of findings that have, or just had, this severity
+    #[arg(long, value_parser = one_of::<Severity>())]
+    severity: Option<Severity>,
     #[command(flatten)]
     changes: ChangeFlags,
     /// Print them oldest first, and go on as more come. Needs --server
@@ -83,7 +87,7 @@ pub async fn run(args: EventsArgs) -> anyhow::Result<Outcome> {
     let is_among_pods = AMONG_PODS.iter().any(|it| kind.as_deref() == Some(&it.name));
     let is_name_alone = args.name.is_some() && kind.is_none() && args.class.is_none();
     let class = args.class.map_or((!is_among_pods).then_some(Class::Changes), |choice| choice.0);
-    let query = EventQuery { kind, name: args.name, class, ..EventQuery::default() };
+    let query = EventQuery { kind, name: args.name, class, severity: args.severity, ..EventQuery::default() };
     let of_kind = |kind: &Kind| EventQuery { kind: Some(kind.to_string()), class: Some(Class::Pods), ..query.clone() };
     let further = AMONG_PODS.iter().filter(|_| is_name_alone).map(of_kind).collect();
     let period = client.period(args.since, Some(EVENTS_SHOWN_FOR)).await?;
@@ -137,6 +141,9 @@ impl EventsCommand {
                 part.body.items.sort_by_key(|event| (event.time, event.seq));
             }
         }
+        if let Some(severity) = self.query.severity {
+            parts.iter_mut().for_each(|part| part.body.items.retain(|event| event.is_of_severity(severity)));
+        }
         Ok(merged(parts, |page| page.items.sort_by_key(|event| event.time)))
     }
 
@@ -167,7 +174,13 @@ impl EventsCommand {
         let shown = client.show(answer, |answer| {
             rows.unwrap_or_else(|| answer.body.items.iter().rev().map(|event| describe(event, true)).join("\n"))
         })?;
-        client.note_if_none(&shown.body, &matching("events in that period", self.changes.is_filter()), None).await;
+        client
+            .note_if_none(
+                &shown.body,
+                &matching("events in that period", self.changes.is_filter() || self.query.severity.is_some()),
+                None,
+            )
+            .await;
         note_coverage(client, shown.body.coverage, self.period);
         Ok(())
     }

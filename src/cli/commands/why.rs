@@ -124,7 +124,7 @@ async fn why_workload(client: &Client, kind: &str, name: &str) -> anyhow::Result
         client.all(&ListFindings { namespace: client.within(), ..ListFindings::default() }).await?.defused()?.items;
     let shown =
         client.show(answer, |Answer { body: WorkloadDetail { workload, matched, containers, sizing }, as_of }| {
-            let is_on_its_vpas = |it: &Finding| matched.candidates.iter().any(|candidate| candidate.vpa == it.object);
+            let is_on_its_vpas = |it: &Finding| matched.candidates.iter().any(|candidate| it.bears_on(&candidate.vpa));
             let findings = findings.into_iter().filter(is_on_its_vpas).collect_vec();
             paragraphs([
                 wrapped(&verdict(matched, &format!("the pods of {}", reference(workload)))),
@@ -250,7 +250,7 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
                 );
             }
             let findings =
-                findings.iter().flat_map(|page| &page.items).filter(|it| it.object == vpa.key).cloned().collect_vec();
+                findings.iter().flat_map(|page| &page.items).filter(|it| it.bears_on(&vpa.key)).cloned().collect_vec();
             let shared = overlaps.iter().flat_map(|page| &page.items).filter(|it| it.vpas.contains(&vpa.key));
             let others = shared.flat_map(|it| &it.vpas).filter(|key| **key != vpa.key).map(reference).join(", ");
             let others = if others.is_empty() { others } else { format!(" It shares its target with {others}.") };

@@ -16,6 +16,7 @@ pub fn describe(event: &Event, names_object: bool) -> String {
     }
     let what = match (event.r#type, event.key.kind == Kind::FINDING) {
         (EventType::Added, true) => "Found".to_owned(),
+        (EventType::Modified, true) => "Changed".to_owned(),
         (EventType::Deleted, true) => "Cleared".to_owned(),
         _ if event.initial => "First seen".to_owned(),
         (other, _) => format!("{other:?}"),

@@ -48,7 +48,7 @@ fn rank(r#type: ItemType) -> u8 {
         PodEvicted | PodResized => 3,
         PodAdmitted | PodNotAdmitted => 4,
         PodUnschedulable | OomKilled => 5,
-        FindingOpened | FindingClosed => 6,
+        FindingOpened | FindingChanged | FindingClosed => 6,
     }
 }
 

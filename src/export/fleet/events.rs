@@ -22,7 +22,7 @@ const EVENTS: &str = "SELECT * EXCEPT (store, time, paths) FROM events";
 const LAST_OF_EACH: &str = "ORDER BY time_ms DESC, seq DESC LIMIT 1 BY cluster, kind, namespace, name";
 const OF_VPAS: &str =
     "kind IN ('VerticalPodAutoscaler', 'KatalystVerticalPodAutoscaler') AND name != '' AND type != 'Write'";
-const OWN_KINDS: [Kind; 5] = [Kind::SOURCE, Kind::FINDING, Kind::SETTINGS, Kind::STORE, Kind::INSTALLER];
+const OWN_KINDS: [Kind; 6] = [Kind::DUMP, Kind::SOURCE, Kind::FINDING, Kind::SETTINGS, Kind::STORE, Kind::INSTALLER];
 const DAY: Duration = Duration::from_secs(86_400);
 
 pub struct EventsAsked<'a> {

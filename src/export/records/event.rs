@@ -14,6 +14,7 @@ use crate::model::diff::FieldChange;
 use crate::model::{
     Class, Gap, History, Key, Kind, Logged, MissedWrite, Read, Recommendation, Seq, Severity, Time, User, Verb,
 };
+use crate::rules::findings::Finding;
 use crate::rules::history::attribution::AuditedWrite;
 use crate::rules::history::event::{Event, EventType};
 
@@ -115,6 +116,8 @@ struct Details {
     /// The fields of a VPA's status, where they say more than `recommendation`.
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    finding: Option<Box<Finding>>,
 }
 
 impl Details {
@@ -209,6 +212,7 @@ impl LogRow {
             recommendation: None,
             details: Details {
                 gap: event.gap,
+                finding: event.finding,
                 object_time: event.object_time,
                 approximate: event.approximate,
                 ..Details::default()
@@ -301,6 +305,7 @@ impl LogRow {
             severity: Severity::deserialize(StrDeserializer::<serde::de::value::Error>::new(&self.severity)).ok(),
             object,
             gap: self.details.gap,
+            finding: self.details.finding,
             ..Event::default()
         };
         (event, last)

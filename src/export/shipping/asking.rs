@@ -11,7 +11,7 @@ use crate::query::parameters::Paging;
 use crate::query::vpas::ListVpas;
 use crate::query::workloads::{ListWorkloads, Sizing};
 use crate::query::{self, Code, Frame, MAX_PAGE, Page, Problem, Question};
-use crate::rules::findings::Finding;
+use crate::rules::findings::{Finding, Reason};
 use crate::rules::sizing::Totals;
 use crate::service::State;
 
@@ -71,7 +71,9 @@ pub fn ask(state: &State, route: Route, name: &str) -> anyhow::Result<Reply> {
     match route {
         Route::Findings => {
             asking.pages(&ListFindings { namespace, ..Default::default() }, |mut page: Page<Finding>| {
-                page.items.retain(|finding| !is_whole || finding.object.namespace.is_empty());
+                // Every namespace is told of an outage of VPA, which is shipped once.
+                page.items
+                    .retain(|it| is_whole == (it.object.namespace.is_empty() || it.reason == Reason::ComponentDown));
                 (page, Vec::new())
             })
         }

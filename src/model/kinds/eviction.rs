@@ -18,14 +18,16 @@ impl Eviction {
     pub const REASON: &str = "EvictedByVPA";
 }
 
-/// The watch selects them by their reason.
+/// A watch selects them by their reason. Files hold others too, and those name no pod.
 pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Eviction>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Event {
+        reason: Option<Text>,
         involved_object: Option<ObjectIdentity>,
     }
-    let pod = encoded.parse::<Event>()?.involved_object.unwrap_or_default();
+    let Event { reason, involved_object } = encoded.parse()?;
+    let pod = involved_object.filter(|_| reason.as_deref() == Some(Eviction::REASON)).unwrap_or_default();
     let body = Eviction { pod: pod.name, pod_uid: pod.uid };
     Ok(encoded.parse::<Raw<'_, IgnoredAny, IgnoredAny>>()?.metadata.with(body, |_| false).unrelated())
 }

@@ -18,8 +18,6 @@ pub enum Lease {
     Held,
     /// With its last renewal.
     Lapsed(Time),
-    /// It was held in a dump, which was therefore taken at about this time.
-    HeldInDump(Time),
 }
 
 impl Lease {
@@ -37,9 +35,7 @@ impl Kept for Lease {
         match self {
             Self::Held => json!({"status": {"held": true}}),
             Self::Lapsed(time) => json!({"spec": {"renewTime": time}, "status": {"held": false}}),
-            Self::Renewed(time) | Self::HeldInDump(time) => {
-                json!({"spec": {"renewTime": time}, "status": {"held": true}})
-            }
+            Self::Renewed(time) => json!({"spec": {"renewTime": time}, "status": {"held": true}}),
         }
     }
 }

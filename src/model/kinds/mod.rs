@@ -39,5 +39,5 @@ pub use pod_spec::{Container, Requirements};
 pub use quota::Quota;
 pub use vpa::{ContainerPolicy, UpdateMode, Vpa};
 pub use vpa_settings::*;
-pub use webhook::Webhook;
+pub use webhook::{CaBundle, Webhook};
 pub use workload::{QuotaRefusal, ReplicaFailure, Selection, Workload, WorkloadStatus, scale_selection};

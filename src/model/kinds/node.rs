@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::kept::Kept;
 use super::quota::sized_only;
 use crate::model::decode::{Decoded, Encoded, Parsed, Raw, non_empty};
-use crate::model::{ClusterApi, Kind, Resources, Text, place_any};
+use crate::model::{ClusterApi, Kind, Labels, Resources, Text, Time, place_any};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
@@ -18,8 +18,17 @@ pub struct Node {
 }
 
 impl Node {
-    /// The label on the nodes of Karpenter, which picks a node's size to suit the pods that wait.
-    pub const KARPENTER: &str = "karpenter.sh/nodepool";
+    const KARPENTER: &str = "karpenter.sh/nodepool";
+    const EKS_COMPUTE: &str = "eks.amazonaws.com/compute-type";
+
+    /// Whether its size was picked to suit the pods that waited, as by Karpenter, Fargate, and GKE's Autopilot and
+    /// auto-provisioning.
+    pub fn is_made_to_fit(name: &str, labels: &Labels) -> bool {
+        labels.contains_key(Self::KARPENTER)
+            || labels.get(Self::EKS_COMPUTE).is_some_and(|compute| compute == "fargate")
+            || name.starts_with("gk3-")
+            || name.starts_with("gke-") && name.contains("-nap-")
+    }
 }
 
 impl Kept for Node {
@@ -42,6 +51,12 @@ pub fn decode(encoded: Encoded<'_>, api: &ClusterApi) -> Decoded<Parsed<Node>> {
     struct Status {
         allocatable: Option<Resources>,
         node_info: Option<NodeInfo>,
+        conditions: Option<Vec<Condition>>,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Condition {
+        last_heartbeat_time: Option<Time>,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -50,13 +65,14 @@ pub fn decode(encoded: Encoded<'_>, api: &ClusterApi) -> Decoded<Parsed<Node>> {
     }
     let Raw { metadata, spec, status } = encoded.parse::<Raw<'_, Spec, Status>>()?;
     let kept = ["machine", "cluster-namespace", "cluster-name"].map(|name| api.key(name));
+    let heartbeat = status.conditions.iter().flatten().filter_map(|it| it.last_heartbeat_time).max();
     let gke_version =
         status.node_info.and_then(|info| info.kubelet_version).filter(|version| version.contains("-gke."));
     let body =
         Node { provider_id: non_empty(spec.provider_id), allocatable: sized_only(status.allocatable), gke_version };
     let mut node = metadata.with(body, |key| kept.iter().any(|it| it == key));
-    node.meta.labels.retain(|key| key == Node::KARPENTER);
-    Ok(node)
+    node.meta.labels.retain(|key| [Node::KARPENTER, Node::EKS_COMPUTE].contains(&key));
+    Ok(Parsed { last_transition: heartbeat, ..node })
 }
 
 /// The fields that are decoded, by their numbers in Kubernetes's `generated.proto`.

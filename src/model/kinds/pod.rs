@@ -79,6 +79,13 @@ pub struct OomKill {
     pub started: Option<Time>,
 }
 
+impl OomKill {
+    /// How long the container had run.
+    pub fn ran(self) -> Option<Duration> {
+        Some(self.time?.since(self.started?))
+    }
+}
+
 impl Pod {
     /// The `disruption` of a pod that went through the eviction API, as VPA's and a drain's do.
     pub const EVICTED: &str = "EvictionByEvictionAPI";
@@ -100,6 +107,23 @@ impl Pod {
 
     pub fn is_running(&self) -> bool {
         self.phase.as_deref() == Some("Running")
+    }
+
+    pub fn container_status(&self, name: &str) -> Option<&ContainerStatus> {
+        self.status.containers.iter().find(|status| status.name == name)
+    }
+
+    /// The containers that have been OOM-killed since an earlier version of the pod. One kill shows first in a
+    /// container's state, and after the restart in its last state.
+    pub fn killed_since<'a>(&'a self, before: Option<&'a Self>) -> impl Iterator<Item = (&'a Text, OomKill)> {
+        let killed = |pod: &'a Self| pod.status.containers.iter().filter_map(|it| Some((it, it.oom_kill?)));
+        let earlier: HashMap<&Text, _> = before.into_iter().flat_map(killed).map(|it| (&it.0.name, it)).collect();
+        let is_new = move |(status, kill): &(&ContainerStatus, OomKill)| {
+            earlier
+                .get(&status.name)
+                .is_none_or(|(was, old)| old.time != kill.time || kill.time.is_none() && was.restarts < status.restarts)
+        };
+        killed(self).filter(is_new).map(|(status, kill)| (&status.name, kill))
     }
 
     pub fn sidecar_containers(&self) -> impl Iterator<Item = &Container> {

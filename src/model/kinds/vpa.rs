@@ -11,7 +11,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::kept::Kept;
 use crate::model::decode::{Decoded, Parsed, Raw, RawLink, RawSelector, non_empty, parse};
 use crate::model::{
-    ContainerRecommendation, IndexKey, Kind, Link, List, Recommendation, Resources, Selector, Share, Text,
+    ContainerRecommendation, IndexKey, Kind, Link, List, Recommendation, Resources, Role, Selector, Share, Text,
     has_variable, or_default,
 };
 
@@ -76,6 +76,15 @@ impl Vpa {
     /// Whether upstream's updater considers it.
     pub fn updates_running_pods(&self) -> bool {
         self.startup_boost || !matches!(self.mode.as_str(), "Off" | "Initial")
+    }
+
+    /// Whether a component has a part in what it does.
+    pub fn needs(&self, role: Role) -> bool {
+        match role {
+            Role::Recommender => true,
+            Role::Updater => self.updates_running_pods(),
+            Role::AdmissionController => self.active,
+        }
     }
 
     /// Whether the updater evicts pods to resize them, at first or when all else fails.

@@ -122,10 +122,11 @@ impl Vpa {
             conditions: status.and_then(|status| status.conditions).unwrap_or_default(),
             ..VpaSettings::default()
         };
-        // Of two policies for one container the first counts, but of two for `*` the last.
+        // Of two policies for one container the first counts, but of two for `*` the last. Only GKE takes a policy
+        // that names no container, and means the same as `*` by it.
         for mut policy in resource_policy.and_then(|it| it.container_policies).into_iter().flatten() {
             match policy.container_name.take().unwrap_or_default() {
-                name if name == "*" => settings.by_default = policy,
+                name if matches!(name.as_str(), "*" | "") => settings.by_default = policy,
                 name => drop(settings.by_container.entry(name).or_insert(policy)),
             }
         }
@@ -137,6 +138,10 @@ impl VpaSettings {
     /// A container's own policy inherits nothing from `*`.
     pub fn policy(&self, container: &str) -> &SizingPolicy {
         self.by_container.get(container).unwrap_or(&self.by_default)
+    }
+
+    pub fn condition(&self, r#type: &str, status: &str) -> Option<&VpaCondition> {
+        self.conditions.iter().find(|it| it.r#type == r#type && it.status == status)
     }
 
     /// A container's own replaces the VPA's.

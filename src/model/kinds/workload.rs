@@ -48,6 +48,7 @@ pub struct QuotaRefusal {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadStatus {
+    /// A DaemonSet's `desiredNumberScheduled`.
     pub replicas: Option<i64>,
     /// A DaemonSet's `numberReady`.
     pub ready_replicas: Option<i64>,
@@ -93,6 +94,7 @@ impl Kept for Workload {
         });
         if *kind == Kind::DAEMON_SET {
             place(&mut document, &["status"], json!({"numberReady": self.status.ready_replicas}));
+            place_any(&mut document, &["status", "desiredNumberScheduled"], json!(self.status.replicas));
         }
         place_any(&mut document, &["spec", "vpaComponent"], json!(self.component.as_deref().map(Component::document)));
         place_any(
@@ -178,6 +180,7 @@ struct PlainSelector(#[serde(deserialize_with = "labels")] Labels);
 struct Status {
     replicas: Option<i64>,
     ready_replicas: Option<i64>,
+    desired_number_scheduled: Option<i64>,
     number_ready: Option<i64>,
     conditions: Option<Vec<RawCondition>>,
 }
@@ -243,7 +246,7 @@ fn workload<'a, S: Deserialize<'a> + Default>(
         containers,
         resources,
         status: WorkloadStatus {
-            replicas: status.replicas,
+            replicas: status.replicas.or(status.desired_number_scheduled),
             ready_replicas: status.ready_replicas.or(status.number_ready),
         },
         failure: status.conditions.as_deref().and_then(replica_failure),
@@ -345,7 +348,15 @@ pub mod protobuf {
     pub const DAEMON_SET: Schema = &[
         METADATA,
         (2, "spec", Message(&[(1, "selector", SELECTOR), (2, "template", TEMPLATE)])),
-        (3, "status", Message(&[(4, "numberReady", Number), (10, "conditions", CONDITIONS)])),
+        (
+            3,
+            "status",
+            Message(&[
+                (3, "desiredNumberScheduled", Number),
+                (4, "numberReady", Number),
+                (10, "conditions", CONDITIONS),
+            ]),
+        ),
     ];
     pub const REPLICATION_CONTROLLER: Schema = &[
         METADATA,

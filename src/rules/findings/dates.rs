@@ -1,17 +1,28 @@
-//! Since when a finding has held. Its opening and closing are logged, a moment after they happen.
+//! Since when a finding has held. Its opening, its closing and each change of its standing are logged, a moment after
+//! they happen.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use super::components::outage;
 use super::finding::Finding;
 use super::scope::Scope;
-use crate::model::{Action, Body, Change, History, Key, Kind, Object, OpenFinding, Range, Read, Seq, Time, View};
+use crate::model::{
+    Action, Body, Change, FindingDetails, History, Key, Kind, Object, OpenFinding, Range, Read, Seq, Time, View,
+};
+use crate::rules::node_groups::capacity::Capacity;
+use crate::rules::upstream::installation::Installation;
+use crate::rules::upstream::platform::Platform;
 use crate::rules::views::LastKnown;
 
+pub fn logged(view: &dyn View, record: &Key) -> Read<Option<OpenFinding>> {
+    Ok(view
+        .get(record)?
+        .and_then(|record| if let Body::Finding(open) = &record.body { Some(open.clone()) } else { None }))
+}
+
 pub fn logged_since(view: &dyn View, finding: &Finding) -> Read<Option<Time>> {
-    Ok(match view.get(&finding.record_key())?.as_ref().map(|record| &record.body) {
-        Some(Body::Finding(open)) => Some(open.since),
-        _ => None,
-    })
+    Ok(logged(view, &finding.record_key())?.map(|open| open.since))
 }
 
 /// For a finding that holds in `view`, which is the state at `seq`.
@@ -31,32 +42,71 @@ pub fn since(view: &dyn View, history: &dyn History, seq: Seq, finding: &Finding
 #[derive(Default)]
 pub struct Unlogged {
     pub changes: Vec<Change>,
-    /// Whether some stay open only because what they depend on is out of sight.
+    /// Whether some stay as they are only because what they depend on is out of sight.
     pub has_unseen: bool,
+}
+
+/// Whether a finding has the severity, acceptance and urgency that it was last logged with.
+fn is_as_logged(finding: &Finding, open: &OpenFinding) -> bool {
+    let details = open.details.as_deref();
+    open.severity() == Some(finding.severity)
+        && details.and_then(|it| it.accepted.as_ref()) == finding.accepted.as_ref()
+        && details.is_some_and(|it| it.is_harming) == finding.harming
+}
+
+/// The findings of a namespace as they would be if nothing had dropped out of sight. `None` if nothing has.
+fn last_known(scope: Scope<'_>) -> Read<Option<BTreeMap<Key, Arc<Finding>>>> {
+    let Some(view) = LastKnown::new(scope.view, scope.namespace) else { return Ok(None) };
+    let view: &dyn View = &view;
+    let capacity = match scope.platform.capacity.largest {
+        Ok(_) => Arc::clone(&scope.platform.capacity),
+        Err(_) => Arc::new(Capacity::of(view, scope.settings)?),
+    };
+    let platform = &Platform { capacity, installation: Installation::of(view, scope.settings)? };
+    let of_components = outage(Scope { view, platform, namespace: "", ..scope })?.finding.map(Arc::new);
+    let findings = Scope { view, platform, ..scope }.findings()?.findings.into_iter().chain(of_components);
+    Ok(Some(findings.map(|finding| (finding.record_key(), finding)).collect()))
 }
 
 pub fn unlogged<'a>(scope: Scope<'_>, holding: impl Iterator<Item = &'a Finding>) -> Read<Unlogged> {
     let mut opened: BTreeMap<Key, &Finding> = holding.map(|it| (it.record_key(), it)).collect();
-    let mut gone = Vec::new();
+    // Each record that no longer holds as it is, with the finding that takes its place, if any.
+    let mut outdated = Vec::new();
     for record in scope.view.scan(Range::of(&Kind::FINDING, Some(scope.namespace))) {
-        gone.extend(Some(record?.key.clone()).filter(|key| opened.remove(key).is_none()));
+        let record = record?;
+        let Body::Finding(open) = &record.body else { continue };
+        let finding = opened.remove(&record.key);
+        if finding.is_none_or(|finding| !is_as_logged(finding, open)) {
+            outdated.push((record.key.clone(), open.clone(), finding));
+        }
     }
-    let not_holding = gone.len();
-    if let Some(view) = LastKnown::new(scope.view, scope.namespace).filter(|_| !gone.is_empty()) {
-        let unseen = BTreeSet::from_iter(
-            Scope { view: &view, ..scope }.findings()?.findings.iter().map(|finding| finding.record_key()),
-        );
-        gone.retain(|key| !unseen.contains(key));
+    let all = outdated.len();
+    if let Some(unseen) = (all > 0).then(|| last_known(scope)).transpose()?.flatten() {
+        outdated.retain(|(key, open, finding)| {
+            unseen.get(key).is_none_or(|known| finding.is_some() && !is_as_logged(known, open))
+        });
     }
-    let has_unseen = gone.len() < not_holding;
-    let closed = gone.into_iter().map(|key| Change::Recorded { key, seen: None });
-    let opened = opened.into_iter().map(|(key, finding)| {
-        let summary = Some((finding.severity, finding.message.clone()));
-        let open = OpenFinding { since: finding.since.unwrap_or_default(), summary };
-        let seen = Object::own(key.clone(), Body::Finding(open)).into();
-        Change::Recorded { key, seen: Some(Box::new(seen)) }
-    });
-    Ok(Unlogged { changes: closed.chain(opened).collect(), has_unseen })
+    let has_unseen = outdated.len() < all;
+    let outdated = outdated.into_iter().map(|(key, _, finding)| (key, finding));
+    let changes =
+        outdated.chain(opened.into_iter().map(|(key, finding)| (key, Some(finding)))).map(|(key, finding)| {
+            let seen = finding.map(|finding| Box::new(Object::own(key.clone(), Body::Finding(record(finding))).into()));
+            Change::Recorded { key, seen }
+        });
+    Ok(Unlogged { changes: changes.collect(), has_unseen })
+}
+
+fn record(finding: &Finding) -> OpenFinding {
+    let json = serde_json::to_string(finding).unwrap_or_default();
+    OpenFinding {
+        since: finding.since.unwrap_or_default(),
+        summary: Some((finding.severity, finding.message.clone())),
+        details: Some(Box::new(FindingDetails {
+            accepted: finding.accepted.clone(),
+            is_harming: finding.harming,
+            json,
+        })),
+    }
 }
 
 #[cfg(test)]
@@ -70,7 +120,11 @@ mod tests {
         let mut cluster = Memory::of(&[deployment("other"), vpa("web", "web", "Recreate")]);
         let finding = (*cluster.scope(&Settings::default()).findings().unwrap().findings[0]).clone();
         cluster.put(
-            Object::own(finding.record_key(), Body::Finding(OpenFinding { since: Time(1_500), summary: None })).into(),
+            Object::own(
+                finding.record_key(),
+                Body::Finding(OpenFinding { since: Time(1_500), summary: None, details: None }),
+            )
+            .into(),
         );
         (cluster, finding)
     }

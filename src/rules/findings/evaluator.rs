@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::effects::{self, RuleContext, Unchecked};
+use super::effects::{self, Duties, RuleContext, Unchecked};
 use super::finding::{Finding, Reason};
 use super::legacy::{self, Templates};
 use super::pods::{Containers, TargetPods};
@@ -18,7 +18,6 @@ use super::target::{self, Fault, TargetState};
 use super::{hpa, ignored, node_groups, sharing, stale, validation};
 use crate::budget;
 use crate::model::{Body, IndexKey, Key, Kind, Link, Object, Read, Selector, Time, Unknown, View};
-use crate::rules::upstream::managed::Roles;
 use crate::rules::upstream::pod_index::PodIndex;
 use crate::rules::upstream::{overlap, resolve};
 
@@ -108,7 +107,7 @@ impl<'a> Evaluator<'a> {
         Ok(Some(Outcome {
             findings: findings.into_iter().map(Arc::new).collect(),
             unchecked: self.context.unchecked.take(),
-            due: self.context.take_due(),
+            due: self.context.around.due.take(),
             is_wide: self.context.around.has_read_all_pods.take()
                 || self.outcome.is_wide
                 || !matches!(subject, Subject::Target(_)),
@@ -120,8 +119,8 @@ impl<'a> Evaluator<'a> {
     pub fn examine_alone(&mut self, vpa: &Object, earlier: Option<&Outcome>) -> Read<Vec<Finding>> {
         self.begin(earlier);
         let on_target = vpa.target().map(|link| self.on_target(&IndexKey::target(self.namespace, link)));
-        let (_, hpas, roles) = on_target.transpose()?.unwrap_or_default();
-        let mut findings = self.examine_vpa(vpa, &hpas, &roles)?;
+        let (_, hpas, duties) = on_target.transpose()?.unwrap_or_default();
+        let mut findings = self.examine_vpa(vpa, &hpas, &duties)?;
         findings.iter_mut().for_each(|finding| finding.accept_by(&vpa.meta));
         Ok(findings)
     }
@@ -134,21 +133,21 @@ impl<'a> Evaluator<'a> {
     fn findings_of(&mut self, subject: &Subject) -> Read<Option<Vec<Finding>>> {
         let view = self.view;
         Ok(Some(match subject {
-            Subject::NodeGroups => node_groups::examine(view, self.namespace, self.scope().settings)?,
+            Subject::NodeGroups => node_groups::examine(&self.context)?,
             Subject::Undecodable => undecodable(view, self.namespace)?,
             Subject::EvictionLoops => effects::loops(&self.context)?,
             Subject::Vpa(key) => match view.find(key)?.found().filter(|vpa| vpa.target().is_none()) {
-                Some(vpa) => self.examine_vpa(&vpa, &[], &Roles::default())?,
+                Some(vpa) => self.examine_vpa(&vpa, &[], &Duties::default())?,
                 None => return Ok(None),
             },
             Subject::Target(index_key) => {
-                let (vpas, hpas, roles) = self.on_target(index_key)?;
+                let (vpas, hpas, duties) = self.on_target(index_key)?;
                 if vpas.is_empty() {
                     return Ok(None);
                 }
                 let mut findings = sharing::examine(view, &vpas)?;
                 for vpa in &vpas {
-                    findings.extend(self.examine_vpa(vpa, &hpas, &roles)?);
+                    findings.extend(self.examine_vpa(vpa, &hpas, &duties)?);
                 }
                 findings
             }
@@ -156,21 +155,22 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The VPAs by age, and the HPAs.
-    fn on_target(&mut self, index_key: &IndexKey) -> Read<(Autoscalers, Autoscalers, Roles)> {
+    fn on_target(&mut self, index_key: &IndexKey) -> Read<(Autoscalers, Autoscalers, Duties)> {
         let (mut vpas, hpas): (Autoscalers, Autoscalers) =
             self.view.members(index_key, None)?.into_iter().partition(|it| it.key.kind.is_vpa());
         overlap::sort_by_age(&mut vpas);
-        let mut roles = Roles::default();
+        let oldest = vpas.iter().find(|vpa| vpa.key.kind == Kind::VPA).map(|vpa| vpa.key.clone());
+        let mut duties = Duties { oldest, ..Duties::default() };
         for vpa in vpas.iter().filter(|vpa| vpa.vpa().is_some_and(|it| it.active)) {
-            if roles.updater.is_none() && self.target_of(vpa)?.1.is_some() {
-                roles.offer(vpa);
+            if duties.roles.updater.is_none() && self.target_of(vpa)?.1.is_some() {
+                duties.roles.offer(vpa);
             }
         }
-        Ok((vpas, hpas, roles))
+        Ok((vpas, hpas, duties))
     }
 
     /// One VPA's findings, apart from those about sharing its target. `hpas` have the same target.
-    fn examine_vpa(&mut self, vpa: &Object, hpas: &[Arc<Object>], roles: &Roles) -> Read<Vec<Finding>> {
+    fn examine_vpa(&mut self, vpa: &Object, hpas: &[Arc<Object>], duties: &Duties) -> Read<Vec<Finding>> {
         budget::check()?;
         let Some(record) = vpa.vpa() else { return Ok(Vec::new()) };
         let (target, mut findings) = (self.target_of(vpa)?, Vec::from_iter(effects::flapping(&self.context, vpa)?));
@@ -184,10 +184,10 @@ impl<'a> Evaluator<'a> {
                 }
             });
         }
-        let unknown = Containers::default();
+        let (unknown, is_gke) = (Containers::default(), self.scope().platform.is_gke());
         let containers = target.1.as_ref().map_or(&unknown, |pods| &pods.containers);
         if vpa.key.kind == Kind::VPA {
-            findings.extend(validation::examine(vpa, record));
+            findings.extend(validation::examine(vpa, record, is_gke));
             findings.extend(ignored::examine(vpa, record, containers));
         }
         match &*target {
@@ -201,13 +201,13 @@ impl<'a> Evaluator<'a> {
             }
             (TargetState::Unknown(cause), _) => {
                 self.outcome.unexamined.push((vpa.key.clone(), cause.clone()));
-                findings.extend(hpa::examine(vpa, record, hpas, containers)?);
+                findings.extend(hpa::examine(vpa, record, hpas, containers, is_gke)?);
             }
             (TargetState::Works { target, .. }, Some(pods)) => {
-                findings.extend(hpa::examine(vpa, record, hpas, containers)?);
+                findings.extend(hpa::examine(vpa, record, hpas, containers, is_gke)?);
                 findings.extend(stale::examine(self.view, vpa, record, (target, pods))?);
                 findings.extend(pods.selector_findings(vpa));
-                findings.extend(effects::examine(&self.context, vpa, roles, (target, pods))?);
+                findings.extend(effects::examine(&self.context, vpa, duties, (target, pods))?);
             }
             _ => {}
         }

@@ -28,6 +28,9 @@ pub struct Finding {
     /// Why it was accepted. It then fails nothing and raises no alert.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accepted: Option<String>,
+    /// Pods are suffering from it now, or VPA is down. This is what should page.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub harming: bool,
     /// Where a command has read `object`. A server never says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
@@ -85,9 +88,25 @@ pub enum Reason {
     InvalidSpec,
     PolicyIgnored,
     PodLevelResources,
+    OutOfMemory,
+    LimitLowered,
+    ReplacementFailed,
+    UpdateOverdue,
+    ComponentDown,
+    RecommendationStale,
 }
 
 impl Reason {
+    /// Those whose findings can be [`Finding::harming`].
+    pub const HARMS: [Self; 6] = [
+        Self::OutOfMemory,
+        Self::RecommendationCapped,
+        Self::DoesNotFit,
+        Self::ReplacementFailed,
+        Self::EvictionLoop,
+        Self::ComponentDown,
+    ];
+
     pub fn severity(self) -> Severity {
         match self {
             Self::SharedTarget | Self::RecommendationCapped => Severity::Info,
@@ -102,6 +121,9 @@ impl Reason {
             | Self::SpecFlapping
             | Self::PolicyIgnored
             | Self::PodLevelResources
+            | Self::LimitLowered
+            | Self::UpdateOverdue
+            | Self::RecommendationStale
             | Self::Undecodable => Severity::Warning,
             _ => Severity::Error,
         }
@@ -110,9 +132,8 @@ impl Reason {
 
 impl Finding {
     pub(super) fn new(reason: Reason, object: &Key, message: String, fix: String) -> Self {
-        let id = format!("{reason}/{}/{}/{}", object.kind.name, object.namespace, object.name);
         Self {
-            id,
+            id: Self::id_of(reason, object),
             reason,
             severity: reason.severity(),
             object: object.clone(),
@@ -121,11 +142,22 @@ impl Finding {
             patch: None,
             since: None,
             accepted: None,
+            harming: false,
             file: None,
             line: None,
             cluster_name: None,
             starved_at: None,
         }
+    }
+
+    pub(super) fn id_of(reason: Reason, object: &Key) -> String {
+        format!("{reason}/{}/{}/{}", object.kind.name, object.namespace, object.name)
+    }
+
+    /// A harm that is happening is an error, and one that is only foreseen a warning.
+    pub(super) fn happening(self, is_happening: bool) -> Self {
+        let severity = if is_happening { Severity::Error } else { Severity::Warning };
+        Self { severity, harming: is_happening, ..self }
     }
 
     /// Tells apart several findings of one reason on one object.
@@ -157,6 +189,11 @@ impl Finding {
             meta.annotations.get(&format!("{}{}", Meta::ACCEPT, self.reason)).map(|why| clipped(why).into());
     }
 
+    /// For a finding that a VPA's namespace is told of.
+    pub fn bears_on(&self, vpa: &Key) -> bool {
+        self.object == *vpa || self.reason == Reason::ComponentDown && vpa.kind == Kind::VPA
+    }
+
     pub fn dated(self, since: Option<Time>) -> Self {
         Self { since, ..self }
     }
@@ -167,7 +204,7 @@ impl Finding {
         parts.next().filter(|_| parts.take(3).eq([&*object.kind.name, &object.namespace, &object.name]))
     }
 
-    /// Where its opening and closing are logged.
+    /// Where it is logged.
     pub fn record_key(&self) -> Key {
         Kind::FINDING.key(&self.object.namespace, &self.id)
     }

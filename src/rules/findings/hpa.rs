@@ -1,7 +1,7 @@
 //! A VPA and an HPA that react to the same resource of the same workload.
 //!
 //! Utilization is usage over requests, so a VPA that moves the requests moves the HPA's signal.
-//! An average value does not depend on them, but both still answer the same load.
+//! An average value does not depend on them, and some pair the two on purpose.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::pods::Containers;
-use super::policies::{self, names_container};
+use super::policies;
 use crate::budget;
 use crate::model::{Body, JsonText, Kind, Object, Read, ResourceMetric, Severity, Vpa, abridged};
 use crate::rules::upstream::controlled::Controlled;
@@ -19,17 +19,26 @@ use crate::rules::upstream::controlled::Controlled;
 const MAX_PATCHED_METRICS: usize = 100;
 
 /// `hpas` have a target of the same kind and name.
-pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Arc<Object>], containers: &Containers) -> Read<Vec<Finding>> {
+pub fn examine(
+    vpa: &Object,
+    record: &Vpa,
+    hpas: &[Arc<Object>],
+    containers: &Containers,
+    is_gke: Option<bool>,
+) -> Read<Vec<Finding>> {
     let Some(link) =
         vpa.target().filter(|_| vpa.key.kind == Kind::VPA && record.applies_recommendations() && !hpas.is_empty())
     else {
         return Ok(Vec::new());
     };
     let (controlled, target, mut findings) = (Controlled::by(record, &containers.main), link.key(""), Vec::new());
+    let shares_cpu = is_gke != Some(false) && works_with_cpu_hpa(record);
     for object in hpas {
         budget::check()?;
         let Body::Hpa(hpa) = &object.body else { continue };
-        let is_controlled = |it: &&ResourceMetric| controlled.includes(it.container.as_deref(), &it.resource);
+        let is_controlled = |it: &&ResourceMetric| {
+            controlled.includes(it.container.as_deref(), &it.resource) && !(shares_cpu && it.resource == "cpu")
+        };
         let contested = hpa.metrics.iter().filter(is_controlled).filter(|it| is_moved(it, containers)).collect_vec();
         if contested.is_empty() || hpa.pinned_at.is_some() || hpa.target.key("") != target {
             continue;
@@ -42,7 +51,7 @@ pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Arc<Object>], containers: &Co
         let signals = abridged(contested.iter().map(|metric| signal(metric)).unique().collect_vec(), " and ");
         let (severity, effect) = match contested.iter().any(|metric| metric.utilization) {
             true => (Severity::Error, "Utilization is relative to the requests, so each keeps undoing the other."),
-            false => (Severity::Warning, "Both react to the same load, and may overshoot together."),
+            false => (Severity::Info, "That does not depend on the requests, but both react to the same load."),
         };
         let message =
             format!("It sets the {resources} requests of {link}, while {scaler} scales on {signals}. {effect}");
@@ -62,6 +71,8 @@ pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Arc<Object>], containers: &Co
                 None,
             ),
         };
+        let fix =
+            if severity == Severity::Info { format!("None is needed if that is meant. Otherwise: {fix}") } else { fix };
         findings.push(Finding {
             severity,
             patch,
@@ -72,6 +83,13 @@ pub fn examine(vpa: &Object, record: &Vpa, hpas: &[Arc<Object>], containers: &Co
         }
     }
     Ok(findings)
+}
+
+/// With this annotation, GKE's VPA keeps the CPU requests in step with an HPA.
+fn works_with_cpu_hpa(record: &Vpa) -> bool {
+    const POINTER: &str = "/metadata/annotations/gke.io~1autoscaling-hpa-rightsizing-mode";
+    let manifest: Value = serde_json::from_slice(&record.manifest).unwrap_or_default();
+    manifest.pointer(POINTER).is_some_and(|mode| mode == "gke-hpa-rightsizing-mode-policy")
 }
 
 fn signal(ResourceMetric { resource, container, utilization }: &ResourceMetric) -> String {
@@ -99,11 +117,8 @@ fn patch(record: &Vpa, controlled: &Controlled<'_>, contested: &[&ResourceMetric
 /// Takes a metric's resource from the policies that give it. Returns whether each has another left.
 fn release(policies: &mut Vec<Value>, controlled: &Controlled<'_>, metric: &ResourceMetric) -> bool {
     let name = metric.container.as_deref().unwrap_or("*");
-    if !policies.iter().any(|policy| names_container(policy, name)) && controlled.is_given_by("*", &metric.resource) {
-        let default = policies.iter().rfind(|policy| names_container(policy, "*")).and_then(Value::as_object);
-        let mut policy = default.cloned().unwrap_or_default();
-        policy.insert("containerName".into(), name.into());
-        policies.push(policy.into());
+    if controlled.is_given_by("*", &metric.resource) {
+        policies::add_own(policies, name);
     }
     let is_affected = |policy: &Value| match policy.get("containerName").and_then(Value::as_str) {
         Some(own) if name == "*" => controlled.is_given_by(own, &metric.resource),

@@ -6,6 +6,7 @@
 //! [`NamespaceFindings`] keeps a namespace's findings up to date. It has the `evaluator` go through
 //! subjects, such as the VPAs on one target, with a file here for each family of reasons.
 
+mod components;
 mod coverage;
 pub mod dates;
 mod effects;
@@ -26,6 +27,7 @@ mod target;
 mod tests;
 mod validation;
 
+pub use components::{Outage, outage};
 pub use coverage::{
     is_alike_in, is_missed, may_have_any, namespaces, sees_node_groups, unknown_namespace, unknown_targets, unseen,
 };

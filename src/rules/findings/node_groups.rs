@@ -2,13 +2,19 @@
 
 use serde_json::json;
 
-use super::{Finding, Reason};
-use crate::model::{ClusterApi, Read, Settings, View};
+use super::effects::{self, RuleContext};
+use super::{Finding, Reason, Scope};
+use crate::model::{ClusterApi, Read};
 use crate::rules::node_groups::groups::{NodeGroup, Rejection, candidates};
 
-pub fn examine(view: &dyn View, namespace: &str, settings: &Settings) -> Read<Vec<Finding>> {
-    let groups = candidates(view, settings, Some(namespace))?;
-    Ok(groups.iter().filter_map(|group| examine_group(group, &settings.cluster_api)).collect())
+pub fn examine(context: &RuleContext<'_>) -> Read<Vec<Finding>> {
+    let (Scope { view, namespace, settings, .. }, mut findings) = (context.scope, Vec::new());
+    for group in candidates(view, settings, Some(namespace))? {
+        findings.extend(examine_group(&group, &settings.cluster_api));
+        let pool = group.object.filter(|_| group.reason.is_none()).map(|key| view.get(&key)).transpose()?.flatten();
+        findings.extend(pool.map(|pool| effects::flapping(context, &pool)).transpose()?.flatten());
+    }
+    Ok(findings)
 }
 
 fn examine_group(group: &NodeGroup, api: &ClusterApi) -> Option<Finding> {

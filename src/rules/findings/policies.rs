@@ -26,3 +26,13 @@ pub fn patch(record: &Vpa, edit: impl FnOnce(&mut Vec<Value>)) -> Option<JsonTex
 pub fn names_container(policy: &Value, name: &str) -> bool {
     policy.get("containerName").is_some_and(|named| named == name)
 }
+
+/// Gives a container a policy of its own if it has none. That inherits nothing, so it starts as a copy of the default.
+pub fn add_own(policies: &mut Vec<Value>, name: &str) {
+    if !policies.iter().any(|policy| names_container(policy, name)) {
+        let default = policies.iter().rfind(|policy| names_container(policy, "*")).and_then(Value::as_object);
+        let mut policy = default.cloned().unwrap_or_default();
+        policy.insert("containerName".into(), name.into());
+        policies.push(policy.into());
+    }
+}

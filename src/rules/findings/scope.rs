@@ -1,6 +1,6 @@
 //! What an examination reads.
 
-use crate::model::{History, Seq, Settings, Time, View};
+use crate::model::{History, Read, Seq, Settings, Span, Time, View};
 use crate::rules::upstream::platform::Platform;
 use crate::rules::upstream::surroundings::Surroundings;
 
@@ -29,4 +29,11 @@ pub struct Log<'a> {
     pub seq: Seq,
     /// False if the store was made for this one question.
     pub is_kept: bool,
+}
+
+impl Log<'_> {
+    /// From a time to the state.
+    pub fn since(self, time: Time) -> Read<Span> {
+        Ok(Span { after: self.history.seq_at(time)?.min(self.seq), until: self.seq })
+    }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::finding::{Finding, MAX_PER_REASON, Reason};
-use crate::model::{Object, Quantity, Resource, UpdateMode, Vpa, clipped, has_variable};
+use crate::model::{Object, Quantity, Resource, Severity, UpdateMode, Vpa, clipped, has_variable};
 use strum::VariantNames;
 
 #[derive(Default, Deserialize)]
@@ -53,13 +53,14 @@ impl<'a> Field<'a> {
 
 struct Validation<'a> {
     vpa: &'a Object,
+    is_gke: Option<bool>,
     findings: Vec<Finding>,
 }
 
-pub fn examine(vpa: &Object, record: &Vpa) -> Vec<Finding> {
+pub fn examine(vpa: &Object, record: &Vpa, is_gke: Option<bool>) -> Vec<Finding> {
     let Manifest { api_version, spec } = serde_json::from_slice(&record.manifest).unwrap_or_default();
     let (spec, mut validation) =
-        (Field { path: "spec".into(), value: &spec }, Validation { vpa, findings: Vec::new() });
+        (Field { path: "spec".into(), value: &spec }, Validation { vpa, is_gke, findings: Vec::new() });
     // What a cluster holds is in a version that it serves.
     let version =
         api_version.as_str().and_then(|it| it.strip_prefix("autoscaling.k8s.io/")).filter(|_| vpa.meta.uid.is_empty());
@@ -79,9 +80,37 @@ pub fn examine(vpa: &Object, record: &Vpa) -> Vec<Finding> {
 
 impl Validation<'_> {
     fn refuse(&mut self, field: &Field<'_>, fault: &str, fix: String) {
+        self.report(field, Severity::Error, format!("Applying it would be refused: {} {fault}.", field.path), fix);
+    }
+
+    fn report(&mut self, field: &Field<'_>, severity: Severity, message: String, fix: String) {
         if self.findings.len() < MAX_PER_REASON {
-            let message = format!("Applying it would be refused: {} {fault}.", field.path);
-            self.findings.push(Finding::new(Reason::InvalidSpec, &self.vpa.key, message, fix).about(&field.path));
+            let finding = Finding::new(Reason::InvalidSpec, &self.vpa.key, message, fix).about(&field.path);
+            self.findings.push(Finding { severity, ..finding });
+        }
+    }
+
+    fn container_name(&mut self, name: &Field<'_>) {
+        match self.is_gke {
+            Some(false) => self.required(name),
+            None if !name.is_set() || name.value == "" => {
+                let message =
+                    format!("{} is missing. GKE reads that as \"*\", and upstream's VPA rejects it.", name.path);
+                self.report(name, Severity::Warning, message, "Set it to \"*\", which both take.".into());
+            }
+            _ => {}
+        }
+    }
+
+    /// VPA 1.7 takes any name. One that only differs in case leaves a resource alone that was meant to be sized.
+    fn controlled_resource(&mut self, resource: &Field<'_>) {
+        let name = resource.value.as_str().unwrap_or_default();
+        if resource.is_known() && Resource::named(name).is_none() {
+            let is_miscased = Resource::named(&name.to_lowercase()).is_some();
+            let (path, shown) = (&resource.path, resource.shown());
+            let message = format!("{path} is {shown}, which VPA ignores. Releases after 1.7 may reject it.");
+            let severity = if is_miscased { Severity::Error } else { Severity::Warning };
+            self.report(resource, severity, message, "List only \"cpu\" and \"memory\".".into());
         }
     }
 
@@ -102,13 +131,13 @@ impl Validation<'_> {
 
     fn container_policy(&mut self, policy: &Field<'_>) {
         let (mode, values) = (policy.get("mode"), policy.get("controlledValues"));
-        self.required(&policy.get("containerName"));
+        self.container_name(&policy.get("containerName"));
         self.one_of(&mode, &["Auto", "Off"]);
         self.one_of(&values, &["RequestsAndLimits", "RequestsOnly"]);
         if mode.value == "Off" && values.value == "RequestsAndLimits" {
             self.refuse(&values, "is RequestsAndLimits beside the mode \"Off\"", "Remove controlledValues.".into());
         }
-        policy.get("controlledResources").items().for_each(|resource| self.one_of(&resource, &["cpu", "memory"]));
+        policy.get("controlledResources").items().for_each(|resource| self.controlled_resource(&resource));
         let bounds = [policy.get("minAllowed"), policy.get("maxAllowed")];
         for name in bounds.iter().filter_map(|it| it.value.as_object()).flat_map(|it| it.keys()).unique() {
             let [min, max] = bounds.each_ref().map(|it| it.get(name));

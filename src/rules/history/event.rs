@@ -10,6 +10,7 @@ use crate::model::{
     Action, Body, Gap, History, Key, Kind, Logged, OpenFinding, Origin, Read, Recommended, Seq, Severity, Thinned,
     Time, User, Version,
 };
+use crate::rules::findings::Finding;
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -45,12 +46,15 @@ pub struct Event {
     /// Who made it, as the API server knows them. Null unless that is known.
     pub user: Option<User>,
     pub changes: Vec<FieldChange>,
-    /// What it was, for people, where `changes` is empty. Of a finding, its message when it opened.
+    /// What it was, for people, where `changes` is empty. Of a finding, its message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// Of a finding, when it opened.
+    /// Of a finding: from this event on, or the last that it had.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub severity: Option<Severity>,
+    /// The whole finding at this event. With `Deleted`, as it was last logged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Box<Finding>>,
     /// With `Added`, what is kept of the object. With a pod's `Deleted`, its last state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<Value>,
@@ -112,6 +116,7 @@ impl Event {
             }
             Action::Modified { version, changes } => {
                 event.changes = serde_json::from_slice(&changes).unwrap_or_default();
+                event.note_finding(&version);
                 (event.uid, event.resource_version) =
                     (version.object.meta.uid.into(), version.object.meta.resource_version.into());
             }
@@ -158,9 +163,16 @@ impl Event {
     }
 
     fn note_finding(&mut self, version: &Version) {
-        if let Body::Finding(OpenFinding { summary, .. }) = &version.object.body {
+        if let Body::Finding(OpenFinding { summary, details, .. }) = &version.object.body {
             (self.severity, self.message) = summary.clone().unzip();
+            self.finding = details.as_ref().and_then(|details| serde_json::from_str(&details.json).ok());
         }
+    }
+
+    /// Whether it is of a finding that has this severity, or had it just before.
+    pub fn is_of_severity(&self, severity: Severity) -> bool {
+        let was = |change: &FieldChange| change.path == "/severity" && change.from == severity.to_string();
+        self.severity.is_some_and(|own| own == severity || self.changes.iter().any(was))
     }
 
     fn in_words(&self) -> String {

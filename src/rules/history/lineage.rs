@@ -110,3 +110,19 @@ pub fn follow(
     }
     Ok(first)
 }
+
+/// When in a span an object that existed already last came to meet a condition. It is taken to meet it at the end.
+pub fn began(history: &dyn History, key: &Key, span: Span, holds: impl Fn(&Object) -> bool) -> Read<Option<Time>> {
+    let mut since = None;
+    follow(history, key, span, |before, logged| {
+        since = before.filter(|before| !holds(before)).map(|_| logged.entry.time).or(since);
+        Ok(())
+    })?;
+    Ok(since)
+}
+
+/// The pods that were below an owner in a span of any length.
+pub fn pods_during(history: &dyn History, owner: &Key, whole: Span, may_read: MayRead<'_>) -> Read<BTreeSet<Key>> {
+    let pieces = spans(history, &owner.namespace, whole).into_iter();
+    pieces.map(|span| pods_below(history, owner, span, may_read)).flatten_ok().collect()
+}

@@ -6,7 +6,7 @@ use super::attribution::{AuditedWrite, Users};
 use super::event::Event;
 use crate::model::{
     Action, Class, ClusterApi, EventFilter, History, Identity, InFindings, Key, Kind, Logged, OWN_GROUP, Read,
-    Settings, Span, View, worded,
+    Settings, Severity, Span, View, worded,
 };
 use crate::rules::views::Rights;
 
@@ -24,6 +24,8 @@ pub struct Selection {
     pub user: Option<String>,
     /// A JSON Pointer.
     pub path: Option<String>,
+    /// Only the events of findings that have it, or just had it.
+    pub severity: Option<Severity>,
     /// It may get an event before its user is known, and so needs the identity records.
     pub is_following: bool,
 }
@@ -36,7 +38,7 @@ impl Selection {
     }
 
     fn takes(&self, kind: &Kind) -> bool {
-        self.kind.as_ref().is_none_or(|it| kind.is_typed_as(it))
+        self.kind.as_ref().is_none_or(|it| kind.is_typed_as(it)) && (self.severity.is_none() || *kind == Kind::FINDING)
     }
 
     fn asks_for_identities(&self) -> bool {
@@ -46,7 +48,7 @@ impl Selection {
     /// A list that is otherwise whole has them, so that it has no holes.
     fn includes_identities(&self) -> bool {
         let is_whole = [&self.kind, &self.name, &self.user, &self.path].iter().all(|filter| filter.is_none());
-        self.is_following || is_whole || self.asks_for_identities()
+        self.severity.is_none() && (self.is_following || is_whole || self.asks_for_identities())
     }
 }
 
@@ -73,8 +75,9 @@ impl<'a> Reader<'a> {
 
     pub fn filter(&self, selection: &Selection) -> EventFilter {
         let Selection { namespace, name, class: only, .. } = selection.clone();
-        let kinds = (selection.kind.is_some() || self.rights.is_some()).then(|| {
-            let own = [Kind::SOURCE, Kind::FINDING, Kind::SETTINGS, Kind::STORE, Kind::IDENTITY, Kind::INSTALLER];
+        let kinds = (selection.kind.is_some() || selection.severity.is_some() || self.rights.is_some()).then(|| {
+            let own =
+                [Kind::DUMP, Kind::SOURCE, Kind::FINDING, Kind::SETTINGS, Kind::STORE, Kind::IDENTITY, Kind::INSTALLER];
             let known = self.view.sources().kinds().chain(&own).filter(|kind| selection.takes(kind));
             known.filter(|kind| self.may_read(kind, namespace.as_deref())).cloned().collect_vec()
         });
@@ -141,7 +144,10 @@ impl<'a> Reader<'a> {
         let is_hidden =
             |kind: &Kind| self.logged_kinds.contains(kind) && !self.may_read(kind, Some(&event.key.namespace));
         if event.key.kind == Kind::FINDING && NAMED_IN_MESSAGES.iter().any(is_hidden) {
-            event.message = None;
+            (event.message, event.finding) = (None, None);
+        }
+        if event.gap.is_none() && selection.severity.is_some_and(|severity| !event.is_of_severity(severity)) {
+            return Ok(None);
         }
         let touches = selection
             .path

@@ -18,7 +18,7 @@ pub type Size = [f64; 2];
 pub struct Capacity {
     /// By falling CPU and rising memory, or why they are unknown.
     pub largest: Result<Vec<Size>, String>,
-    /// Whether Karpenter or some node group could add nodes of a size that is unknown.
+    /// Whether a provisioner, such as Karpenter, or some node group could add nodes of a size that is unknown.
     pub is_partial: bool,
     /// The kinds that it was read from.
     pub kinds: BTreeSet<Kind>,
@@ -40,7 +40,7 @@ impl Capacity {
         let mut sizes = Vec::new();
         for node in view.list(Range::of(&Kind::NODE, None)) {
             let node = node?;
-            capacity.is_partial |= node.meta.labels.contains_key(Node::KARPENTER);
+            capacity.is_partial |= Node::is_made_to_fit(&node.key.name, &node.meta.labels);
             let size = if let Body::Node(node) = &node.body { both(|it| it.of(&node.allocatable)) } else { None };
             let Some(size) = size else {
                 return Ok(Self { largest: Err("not every node has said what it can allocate".into()), ..capacity });

@@ -27,8 +27,10 @@ impl<'a> Controlled<'a> {
         // Of two policies for one container the first counts, but of two for `*` the last.
         let policies = vpa.policies.iter().rev().map(|policy| (policy.container.as_str(), resources(Some(policy))));
         let mut by_container: HashMap<&str, HashSet<&str>> = policies.collect();
-        by_container.remove("*");
-        let by_default = resources(vpa.policies.iter().rfind(|policy| policy.container == "*"));
+        // Only GKE takes a policy that names no container, and means the same as `*` by it.
+        let is_default = |name: &str| matches!(name, "*" | "");
+        by_container.retain(|name, _| !is_default(name));
+        let by_default = resources(vpa.policies.iter().rfind(|policy| is_default(&policy.container)));
         let named = Vec::from_iter(
             by_container.iter().filter(|(name, _)| containers.is_empty() || containers.contains(**name)),
         );

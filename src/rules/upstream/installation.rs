@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::model::{
-    Body, Component, Flag, GivenFlag, Key, Kind, Lease, Object, Range, Read, ReadError, Role, Settings, Text, Time,
-    View, Webhook,
+    Body, Component, Flag, GivenFlag, Key, Kind, Lease, Object, Range, Read, ReadError, Role, Settings, SourceState,
+    Text, Time, View, Webhook, dump_key,
 };
 
-const SYSTEM: &str = "kube-system";
+pub const SYSTEM: &str = "kube-system";
 const OPENSHIFT: &str = "openshift-vertical-pod-autoscaler";
 /// From this version on, GKE's updater evicts a single replica, and waits for a day.
 const GKE_OWN_DEFAULTS: [u32; 3] = [1, 35, 2];
@@ -24,10 +24,16 @@ pub struct Installation {
     pub components: Vec<Installed>,
     /// VPA's entries in the configurations that can be seen.
     pub webhooks: Vec<Webhook>,
+    /// The configurations that hold them.
+    pub configurations: Vec<Key>,
     /// The kubelet's version, on GKE.
     pub gke: Option<Text>,
-    /// In a dump that has a Lease.
+    /// In a dump that shows when it was taken.
     pub dumped_at: Option<Time>,
+    /// Whether the state is read from files, so that no time passes in it.
+    pub is_of_files: bool,
+    /// Whether no component was found, and a namespace in which one would be believed may not be read.
+    pub is_hidden: bool,
     given: Vec<GivenFlag>,
 }
 
@@ -37,6 +43,7 @@ pub struct Installed {
     pub component: Component,
     /// Whether a replica is ready. A manifest does not say.
     pub is_up: Option<bool>,
+    pub has_several_ready: bool,
     /// Of an updater: the admission controller's Lease, which it checks before each pass.
     pub lease: LeaseState,
 }
@@ -94,7 +101,17 @@ fn all(view: &dyn View, kind: &Kind, namespace: Option<&str>) -> Read<Vec<Arc<Ob
 impl Installation {
     /// `view` is the whole of a state: the installation is the same for every caller.
     pub fn of(view: &dyn View, settings: &Settings) -> Read<Self> {
-        let mut installation = Self { webhooks: webhooks(view)?, given: settings.vpa_flags.clone(), ..Self::default() };
+        let mut configurations = all(view, &Kind::WEBHOOKS, None)?;
+        configurations.retain(|it| matches!(&it.body, Body::Webhooks(entries) if !entries.is_empty()));
+        let dump = unless_pruned(view.get(&dump_key()))?;
+        let mut installation = Self {
+            webhooks: webhooks_in(configurations.iter().map(Arc::as_ref)),
+            configurations: configurations.iter().map(|it| it.key.clone()).collect(),
+            is_of_files: dump.is_some() || view.sources().are_files(),
+            dumped_at: dump.and_then(|dump| if let Body::Dump(taken) = dump.body { Some(taken) } else { None }),
+            given: settings.vpa_flags.clone(),
+            ..Self::default()
+        };
         let believed = namespaces(settings, &installation.webhooks);
         for namespace in &believed {
             for deployment in all(view, &Kind::DEPLOYMENT, Some(namespace))? {
@@ -104,19 +121,19 @@ impl Installation {
                     continue;
                 };
                 let is_up = (!deployment.meta.uid.is_empty()).then(|| workload.status.ready_replicas > Some(0));
-                let lease = if component.role == Role::Updater {
-                    installation.lease(view, namespace)?
-                } else {
-                    LeaseState::Unknown
-                };
+                let is_updater = component.role == Role::Updater;
+                let lease = if is_updater { installation.lease(view, namespace)? } else { LeaseState::Unknown };
                 installation.components.push(Installed {
                     key: deployment.key.clone(),
                     component: component.clone(),
                     is_up,
+                    has_several_ready: workload.status.ready_replicas > Some(1),
                     lease,
                 });
             }
         }
+        let is_forbidden = |it: &String| view.sources().state(&Kind::DEPLOYMENT, it) == SourceState::Forbidden;
+        installation.is_hidden = installation.components.is_empty() && believed.iter().any(is_forbidden);
         let node = unless_pruned(view.list(Range::of(&Kind::NODE, None)).next().transpose())?;
         installation.gke =
             node.and_then(|node| if let Body::Node(node) = &node.body { node.gke_version.clone() } else { None });
@@ -124,18 +141,14 @@ impl Installation {
     }
 
     /// It is in the components' own namespace if their environment says so, and otherwise in `kube-system`.
-    fn lease(&mut self, view: &dyn View, namespace: &str) -> Read<LeaseState> {
+    fn lease(&self, view: &dyn View, namespace: &str) -> Read<LeaseState> {
         let mut states = Vec::new();
         for key in [namespace, SYSTEM].map(|namespace| Kind::LEASE.key(namespace, Lease::NAME)) {
             let stored = unless_pruned(view.get(&key).map(Some))?.filter(|_| view.shows(&key));
             states.push(match stored.as_ref().map(|lease| lease.as_ref().map(|lease| &lease.body)) {
                 Some(Some(Body::Lease(Lease::Lapsed(renewed)))) => LeaseState::Lapsed(*renewed),
-                Some(Some(Body::Lease(Lease::HeldInDump(taken)))) => {
-                    self.dumped_at = Some(*taken);
-                    LeaseState::Held
-                }
                 Some(Some(Body::Lease(_))) => LeaseState::Held,
-                Some(None) if !view.sources().are_files() => LeaseState::Missing,
+                Some(None) if !self.is_of_files => LeaseState::Missing,
                 _ => LeaseState::Unknown,
             });
         }

@@ -122,6 +122,12 @@ impl Managed {
         self.target.workload()?.replicas
     }
 
+    /// How many pods it should have. A DaemonSet's controller says that in the status.
+    pub fn wanted(&self) -> Option<i64> {
+        let workload = self.target.workload()?;
+        if self.target.key.kind == Kind::DAEMON_SET { workload.status.replicas } else { workload.replicas }
+    }
+
     /// Of its next pod.
     pub fn labels(&self) -> Labels {
         let of_template =

@@ -69,6 +69,15 @@ impl<'a> Setup<'a> {
         }
     }
 
+    /// The component that has the namespace's VPAs, if it was found. `recommender` is the one that a VPA names.
+    pub fn component(&self, role: Role, recommender: Option<&str>) -> Result<Option<&'a Installed>, Ignored> {
+        match role {
+            Role::Recommender => self.installation.recommender(recommender, self.namespace),
+            Role::Updater => self.updater,
+            Role::AdmissionController => self.admission,
+        }
+    }
+
     pub fn setting(&self, role: Role, flag: Flag) -> (&str, Basis) {
         let component = if role == Role::Updater { self.updater } else { self.admission };
         self.installation.setting(component.ok().flatten(), flag)

@@ -82,6 +82,11 @@ impl Resource {
     }
 }
 
+/// Whether an amount is less than another by more than upstream's rounding.
+pub fn is_below(amount: u64, other: u64) -> bool {
+    (amount as f64) < other as f64 * 0.99
+}
+
 /// `value × numerator / denominator`, rounded down.
 pub fn scaled(value: u64, numerator: u64, denominator: u64) -> u64 {
     let product = u128::from(value) * u128::from(numerator);

@@ -1,8 +1,9 @@
 //! A made-up day in the cluster of `examples/shop.yaml`, which ends now.
 //!
 //! A release is uninstalled. Then a sync caps the memory of `web` too low, a drain brings pods of that size,
-//! and they are OOM-killed and evicted in a loop until the cap is raised. It reaches the store as a cluster's
-//! objects and audit entries would.
+//! and they are OOM-killed and evicted in a loop until the cap is raised. In the last hour, another drain
+//! gives `thumbnails` a pod whose limit VPA has lowered, and that is still being killed. It all reaches the store as
+//! a cluster's objects and audit entries would.
 
 mod objects;
 mod script;
@@ -12,7 +13,7 @@ use serde_json::Value;
 pub use script::Step;
 
 use crate::model::{ClusterApi, Kind, Time};
-use objects::{COUPONS_POD, coupons, memory_cap, web_pod};
+use objects::{COUPONS_POD, THUMBNAILS_POD, coupons, memory_cap, sized_pod, thumbnails};
 use script::{DAY, Script, UPDATER};
 
 const SHOP: &str = include_str!("../../../examples/shop.yaml");
@@ -26,7 +27,9 @@ pub fn day(now: Time, api: &ClusterApi) -> anyhow::Result<Vec<(Time, Step)>> {
     let mut objects: Vec<Value> = serde_saphyr::from_multiple(SHOP)?;
     objects.retain(|it| it.pointer("/metadata/labels/app").is_none_or(|app| app != "web"));
     let mut pods = [("web-6d4b9-q5hvc", 1), ("web-6d4b9-8tnfd", 2)].map(|(name, node)| (name.to_owned(), node));
-    objects.extend(pods.iter().map(|(name, node)| web_pod(name, *node, "410m", "320Mi")).chain(coupons()));
+    objects.extend(
+        pods.iter().map(|(name, node)| sized_pod(name, *node, "410m", "320Mi")).chain(coupons()).chain(thumbnails()),
+    );
     let mut script = Script::begin(objects, api, now.minus(DAY), now)?;
 
     script.run_until(13 * 60)?;
@@ -47,7 +50,7 @@ pub fn day(now: Time, api: &ClusterApi) -> anyhow::Result<Vec<(Time, Step)>> {
             *name = format!("web-6d4b9-{}", String::from_iter(suffix.take(5).map(char::from)));
             script.admit(name, *node)?;
             script.run_for(4)?;
-            script.kill_for_memory(name)?;
+            script.kill_for_memory(name, 1)?;
             script.run_for(3)?;
         }
     }
@@ -57,6 +60,15 @@ pub fn day(now: Time, api: &ClusterApi) -> anyhow::Result<Vec<(Time, Step)>> {
         script.run_for(10)?;
         script.evict(old, UPDATER)?;
         script.admit(new, *node)?;
+    }
+
+    script.run_until(23 * 60 + 20)?;
+    script.evict(THUMBNAILS_POD, ADMIN.0)?;
+    let starved = "thumbnails-7f6b4-c4wkj";
+    script.admit(starved, 1)?;
+    for kills in 1..=7 {
+        script.run_for(5)?;
+        script.kill_for_memory(starved, kills)?;
     }
     script.run_until(24 * 60)?;
     Ok(script.steps)

@@ -10,39 +10,54 @@ fn controller(kind: &str, name: &str) -> Value {
     json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}])
 }
 
-/// As VPA's webhook leaves it.
-pub fn web_pod(name: &str, node: u8, cpu: &str, memory: &str) -> Value {
-    let updates = "Pod resources updated by web: container 0: cpu request, memory request, memory limit";
+/// A pod of a ReplicaSet, as VPA's webhook leaves it. Its VPA and its container have the name that its own begins with.
+pub fn sized_pod(name: &str, node: u8, cpu: &str, memory: &str) -> Value {
+    let (app, set) = (app_of(name), name.rsplit_once('-').unwrap_or_default().0);
+    let updates = format!("Pod resources updated by {app}: container 0: cpu request, memory request, memory limit");
     let resources = json!({"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory}});
     json!({"apiVersion": "v1", "kind": "Pod",
-        "metadata": {"namespace": "shop", "name": name, "labels": {"app": "web"},
-            "annotations": {"vpaObservedContainers": "web", "vpaUpdates": updates},
-            "ownerReferences": controller("ReplicaSet", "web-6d4b9")},
-        "spec": {"nodeName": format!("worker-{node}"), "containers": [{"name": "web", "resources": resources}]},
+        "metadata": {"namespace": "shop", "name": name, "labels": {"app": app},
+            "annotations": {"vpaObservedContainers": app, "vpaUpdates": updates},
+            "ownerReferences": controller("ReplicaSet", set)},
+        "spec": {"nodeName": format!("worker-{node}"), "containers": [{"name": app, "resources": resources}]},
         "status": {"phase": "Running"}})
 }
 
+pub fn app_of(pod: &str) -> &str {
+    pod.split('-').next().unwrap_or_default()
+}
+
 pub const COUPONS_POD: &str = "coupons-5c9d8-h2x4w";
+pub const THUMBNAILS_POD: &str = "thumbnails-7f6b4-n8rzc";
 
 /// The release that is uninstalled.
 pub fn coupons() -> [Value; 4] {
-    let labels = json!({"app": "coupons"});
-    let containers = json!([{"name": "coupons", "resources": {"requests": {"cpu": "500m", "memory": "512Mi"}}}]);
+    release(COUPONS_POD, &json!({"requests": {"cpu": "500m", "memory": "512Mi"}}))
+}
+
+/// The release whose limit VPA lowers.
+pub fn thumbnails() -> [Value; 4] {
+    release(THUMBNAILS_POD, &json!({"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"memory": "1Gi"}}))
+}
+
+/// A Deployment with this one pod, which is older than its VPA and uses little.
+fn release(pod: &str, resources: &Value) -> [Value; 4] {
+    let (app, set) = (app_of(pod), pod.rsplit_once('-').unwrap_or_default().0);
+    let (labels, containers) = (json!({"app": app}), json!([{"name": app, "resources": resources}]));
     let spec = json!({"replicas": 1, "selector": {"matchLabels": labels},
         "template": {"metadata": {"labels": labels}, "spec": {"containers": containers}}});
-    let recommendation = json!({"containerName": "coupons", "target": {"cpu": "80m", "memory": "262144k"},
+    let recommendation = json!({"containerName": app, "target": {"cpu": "80m", "memory": "262144k"},
         "lowerBound": {"cpu": "55m", "memory": "262144k"}, "upperBound": {"cpu": "150m", "memory": "400Mi"}});
     [
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "shop", "name": "coupons"}, "spec": spec}),
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "shop", "name": app}, "spec": spec}),
         json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "spec": spec,
-            "metadata": {"namespace": "shop", "name": "coupons-5c9d8", "ownerReferences": controller("Deployment", "coupons")}}),
+            "metadata": {"namespace": "shop", "name": set, "ownerReferences": controller("Deployment", app)}}),
         json!({"apiVersion": "v1", "kind": "Pod", "status": {"phase": "Running"},
-            "metadata": {"namespace": "shop", "name": COUPONS_POD, "labels": labels,
-                "ownerReferences": controller("ReplicaSet", "coupons-5c9d8")},
+            "metadata": {"namespace": "shop", "name": pod, "labels": labels, "ownerReferences": controller("ReplicaSet", set)},
             "spec": {"nodeName": "worker-2", "containers": containers}}),
         json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler",
-            "metadata": {"namespace": "shop", "name": "coupons", "creationTimestamp": "2025-02-03T10:00:00Z"},
-            "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "coupons"},
+            "metadata": {"namespace": "shop", "name": app, "creationTimestamp": "2025-02-03T10:00:00Z"},
+            "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": app},
                 "updatePolicy": {"updateMode": "Initial"}},
             "status": {"recommendation": {"containerRecommendations": [recommendation]}}}),
     ]

@@ -1,13 +1,13 @@
 //! Plays the API server, the kubelet and VPA for the example, on a clock of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::f64::consts::TAU;
 use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::objects::web_pod;
+use super::objects::{app_of, sized_pod};
 use crate::model::{
     Change, ClusterApi, Eviction, GapCause, Kind, ListPurpose, Origin, Pod, Position, Quantity, Resource, SourceId,
     Sources, Time,
@@ -37,7 +37,8 @@ pub struct Script {
     objects: BTreeMap<(String, String), Value>,
     /// By VPA, what it recommends at the end of the day if nothing caps it.
     demand: BTreeMap<String, Value>,
-    has_seen_oom_kill: bool,
+    /// The VPAs that have seen an OOM kill.
+    killed: BTreeSet<String>,
     now: Time,
     next_recommendation: Time,
     end: Time,
@@ -70,7 +71,7 @@ impl Script {
         let demand = attended.filter_map(|((_, name), it)| Some((name.clone(), it.pointer(RECOMMENDATION)?.clone())));
         let (demand, kinds, next_recommendation) = (demand.collect(), table(api), now.plus(RECOMMEND_EVERY));
         let mut script =
-            Self { steps: Vec::new(), kinds, objects, demand, has_seen_oom_kill: false, now, next_recommendation, end };
+            Self { steps: Vec::new(), kinds, objects, demand, killed: BTreeSet::new(), now, next_recommendation, end };
         for vpa in script.recommended() {
             script.objects.insert(id_of(&vpa), vpa);
         }
@@ -116,9 +117,13 @@ impl Script {
         let vpas = self.demand.iter().filter_map(|(name, demand)| Some((self.get(&Kind::VPA, name).ok()?, demand)));
         Vec::from_iter(vpas.filter_map(|(mut vpa, demand)| {
             let cap = Quantity(text(&vpa, "/spec/resourcePolicy/containerPolicies/0/maxAllowed/memory").into()).value();
-            let is_raised = self.has_seen_oom_kill || text(demand, "/containerName") != "web";
+            let raised = match (text(demand, "/containerName"), self.killed.contains(text(&vpa, "/metadata/name"))) {
+                ("web", _) if self.killed.is_empty() => 0.82,
+                ("thumbnails", true) => 1.7,
+                _ => 1.0,
+            };
             let wave = 1.0 - 0.2 * turn.sin() + 0.04 * (5.0 * turn).sin();
-            let scales = [BUCKET.powf(wave.log(BUCKET).round()), if is_raised { 1.0 } else { 0.82 }];
+            let scales = [BUCKET.powf(wave.log(BUCKET).round()), raised];
             let amounts = |bound: &str, cap: Option<f64>| {
                 let of = |resource: Resource| Quantity(text(demand, &format!("/{bound}/{resource}")).into()).value();
                 let [cpu, memory] = Resource::ALL.map(|resource| of(resource).unwrap_or_default());
@@ -191,23 +196,25 @@ impl Script {
         Ok(())
     }
 
-    /// A new pod of `web`, of the size that its VPA recommends.
+    /// A new pod, of the size that its VPA recommends.
     pub fn admit(&mut self, name: &str, node: u8) -> anyhow::Result<()> {
-        let vpa = self.get(&Kind::VPA, "web")?;
+        let vpa = self.get(&Kind::VPA, app_of(name))?;
         let [cpu, memory] = Resource::ALL.map(|it| text(&vpa, &format!("{RECOMMENDATION}/target/{it}")));
-        let mut pod = web_pod(name, node, cpu, memory);
+        let mut pod = sized_pod(name, node, cpu, memory);
         merge(&mut pod, json!({"metadata": {"uid": name, "creationTimestamp": self.now}}));
         let change = self.store(pod)?;
         self.commit(change, None);
         Ok(())
     }
 
-    pub fn kill_for_memory(&mut self, pod: &str) -> anyhow::Result<()> {
+    /// The container backs off from its second kill on.
+    pub fn kill_for_memory(&mut self, pod: &str, kills: u8) -> anyhow::Result<()> {
         let ended = json!({"terminated": {"reason": "OOMKilled", "finishedAt": self.now}});
-        let status = json!({"containerStatuses": [{"name": "web", "restartCount": 1, "lastState": ended}]});
+        let state = (kills > 1).then(|| json!({"waiting": {"reason": "CrashLoopBackOff"}}));
+        let status = json!({"containerStatuses": [{"name": app_of(pod), "restartCount": kills, "state": state, "lastState": ended}]});
         let change = self.patch(&Kind::POD, pod, json!({"status": status}))?;
         self.commit(change, None);
-        self.has_seen_oom_kill = true;
+        self.killed.insert(app_of(pod).to_owned());
         Ok(())
     }
 

@@ -7,11 +7,11 @@ use itertools::Itertools;
 use super::error::{FileError, Loaded};
 use super::manifest::{Location, Manifest};
 use super::manifests::Manifests;
-use super::{installers, keda, leases};
+use super::{dump_time, installers, keda};
 use crate::budget;
 use crate::model::{
     Body, Change, ClusterApi, Definition, GapCause, Key, Kind, ListPurpose, Object, Observed, SourceId, SourceState,
-    Sources, group_of, repository_key,
+    Sources, Time, dump_key, group_of, repository_key,
 };
 use crate::source::CHUNK;
 use crate::source::project::{Projection, Shape, table};
@@ -26,6 +26,8 @@ pub struct Contents {
     pub locations: HashMap<Key, Location>,
     /// The files and fields that could not be read.
     pub unknown: Vec<String>,
+    /// When the dump was taken, if it shows that.
+    taken: Option<Time>,
     /// The kinds that were looked for.
     kinds: Vec<Projection>,
     /// Kinds that exist but cannot be read: targets and owners without their CRD, and absent templates.
@@ -79,7 +81,7 @@ impl Manifests {
             more.into_iter().map(|(kind, shape)| Projection { kind, shape }).collect(),
             namespace,
         )?;
-        leases::judge(&mut contents.objects);
+        contents.taken = dump_time::settle(&mut contents.objects);
         if !contents.is_dump() {
             contents.installers.extend(self.objects.iter().filter_map(|it| installers::of(it, api, namespace)));
         }
@@ -102,8 +104,7 @@ impl Manifests {
 impl Contents {
     fn add(&mut self, manifests: &[Manifest], kinds: Vec<Projection>, namespace: &str) -> Loaded<()> {
         let mut places: BTreeMap<Key, &str> = BTreeMap::new();
-        let rows: HashMap<&Kind, &Projection> =
-            kinds.iter().filter(|row| row.kind != Kind::EVENT).map(|row| (&row.kind, row)).collect();
+        let rows: HashMap<&Kind, &Projection> = kinds.iter().map(|row| (&row.kind, row)).collect();
         for manifest in manifests {
             budget::check()?;
             let Some(projection) = rows.get(&manifest.kind) else { continue };
@@ -155,11 +156,9 @@ impl Contents {
         match &row.kind {
             _ if is_workload(row) => self.holds(is_workload) || !self.installers.is_empty(),
             _ if is_cluster_api(row) => self.holds(is_cluster_api),
-            kind if [Kind::CRD, Kind::NODE, Kind::LEASE, Kind::WEBHOOKS].contains(kind) => {
+            kind if [Kind::CRD, Kind::NODE, Kind::LEASE, Kind::WEBHOOKS, Kind::EVENT].contains(kind) => {
                 self.holds(|other| other.kind == *kind)
             }
-            // An eviction says nothing without the pods that came and went, which files don't have.
-            kind if *kind == Kind::EVENT => false,
             _ => true,
         }
     }
@@ -180,6 +179,8 @@ impl Contents {
         changes.extend(
             installers.into_iter().map(|(key, it)| Change::Recorded { key, seen: it.map(|it| Box::new(it.into())) }),
         );
+        let dump = self.taken.map(|taken| Box::new(Object::own(dump_key(), Body::Dump(taken)).into()));
+        changes.push(Change::Recorded { key: dump_key(), seen: dump });
         for (row, is_listed) in self.kinds.iter().zip(listed) {
             let mut objects = by_kind.remove(&row.kind).unwrap_or_default();
             for namespace in scopes(row) {

@@ -12,11 +12,11 @@
 mod contents;
 mod difference;
 mod dump;
+mod dump_time;
 mod error;
 mod folder;
 mod installers;
 mod keda;
-mod leases;
 mod manifest;
 mod manifests;
 mod text;

@@ -126,6 +126,7 @@ pub enum Extension {
     BudgetAllowingUnready,
     /// Each item's `maxLimitRequestRatio`.
     LimitRatios(Vec<Amounts>),
+    WholeFinding(Option<(Severity, String)>, Box<FindingDetails>),
 }
 
 impl Record<model::Object> for Object {
@@ -167,6 +168,9 @@ impl Record<model::Object> for Object {
                 Extension::Workload(Record::of(&workload.resources), Record::of(&workload.failure))
             }
             model::Body::Node(node) => Extension::Node(Record::of(&node.allocatable)),
+            model::Body::Finding(model::OpenFinding { summary, details: Some(details), .. }) => {
+                Extension::WholeFinding(Record::of(summary), Record::of(details))
+            }
             model::Body::Finding(finding) => Extension::Finding(Record::of(&finding.summary)),
             model::Body::Hpa(hpa) if hpa.pinned_at.is_some() => Extension::Hpa(hpa.pinned_at),
             _ => return Self::Plain(Record::of(meta), Record::of(body)),
@@ -191,6 +195,9 @@ impl Record<model::Object> for Object {
             }
             (model::Body::Node(node), Some(Extension::Node(allocatable))) => node.allocatable = allocatable.model(),
             (model::Body::Finding(finding), Some(Extension::Finding(summary))) => finding.summary = summary.model(),
+            (model::Body::Finding(finding), Some(Extension::WholeFinding(summary, details))) => {
+                (finding.summary, finding.details) = (summary.model(), Some(details.model()));
+            }
             (model::Body::Hpa(hpa), Some(Extension::Hpa(pinned_at))) => hpa.pinned_at = pinned_at,
             (
                 model::Body::Pod(pod),
@@ -251,6 +258,7 @@ record!(enum Body: Body {
     Installer,
     Lease(lease: Lease),
     Webhooks(webhooks: Vec<Webhook>),
+    Dump(taken: i64),
 });
 
 record!(struct Vpa: Vpa {
@@ -302,8 +310,11 @@ record!(struct Workload: Workload {
 } without resources, failure, component);
 record!(struct Component: Component { role: Role, version: Option<Text>, flags: Pairs });
 record!(enum Role: Role { Recommender, Updater, AdmissionController });
-record!(enum Lease: Lease { Renewed(time: i64), Held, Lapsed(time: i64), HeldInDump(time: i64) });
-record!(struct Webhook: Webhook { namespace: Option<Text>, namespace_selector: Selector, object_selector: Selector });
+record!(enum Lease: Lease { Renewed(time: i64), Held, Lapsed(time: i64) });
+record!(struct Webhook: Webhook {
+    namespace: Option<Text>, namespace_selector: Selector, object_selector: Selector, ca_bundle: Option<CaBundle>,
+});
+record!(struct CaBundle: CaBundle { fingerprint: u64, expires: i64 });
 record!(struct ReplicaFailure: ReplicaFailure { reason: String, quota: Option<QuotaRefusal> });
 record!(struct QuotaRefusal: QuotaRefusal { name: String, requested: Amounts, used: Amounts, limited: Amounts });
 record!(struct WorkloadStatus: WorkloadStatus { replicas: Option<i64>, ready_replicas: Option<i64> });
@@ -342,7 +353,8 @@ record!(struct Pool: Pool {
 });
 
 record!(enum SourceState: SourceState { Pending, Listed, NotServed, NotScalable, Forbidden, Unwatched, NotInFiles });
-record!(struct OpenFinding: OpenFinding { since: i64 } without summary);
+record!(struct OpenFinding: OpenFinding { since: i64 } without summary, details);
+record!(struct FindingDetails: FindingDetails { accepted: Option<String>, is_harming: bool, json: String });
 record!(enum Severity: Severity { Error, Warning, Info });
 
 record!(struct Identity: Identity { event: u64, subject: Key, about: Attribution });

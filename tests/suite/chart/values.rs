@@ -115,3 +115,11 @@ pub fn the_usual_values_reach_their_objects(cluster: &ControlPlane) {
     let endpoint = &named(&objects, "ServiceMonitor", "vpa-index")["spec"]["endpoints"][0];
     assert_eq!([&endpoint["relabelings"], &endpoint["metricRelabelings"]], [&relabelings; 2]);
 }
+
+pub fn the_pods_port_can_be_one_that_gkes_control_plane_reaches(cluster: &ControlPlane) {
+    let values = json!({"containerPort": 10250, "webhook": {"enabled": true}, "backup": {"enabled": true}});
+    let Release { objects, pod, .. } = Release::render(cluster, "private", &values);
+    assert_eq!(pod["spec"]["containers"][0]["ports"][0]["containerPort"], 10250);
+    let rendered = Value::from(objects).to_string();
+    assert!(rendered.contains("--listen=[::]:10250") && !rendered.contains("\"port\":8080"), "{rendered}");
+}

@@ -24,6 +24,12 @@ fn the_example_holds_an_incident_and_says_that_it_is_made_up() {
 }
 
 #[test]
+fn the_example_ends_with_a_harm_that_goes_on() {
+    let found = Service::start(&["--example"]).items("/v1/findings?reason=OutOfMemory");
+    assert_eq!([each(&found, "/object/name"), each(&found, "/harming")], [["thumbnails"], ["true"]]);
+}
+
+#[test]
 fn the_example_has_no_write_that_changes_nothing() {
     let history = Service::start(&["--example"]).items("/v1/namespaces/shop/vpas/web/history");
     assert!(history.as_array().unwrap().iter().skip(1).all(|event| event["changes"][0].is_object()), "{history:#}");

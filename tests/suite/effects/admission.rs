@@ -1,7 +1,10 @@
 //! `NotAdmitted`.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::*;
 use crate::findings::findings_of;
+use crate::support::certificates::ClientCa;
 use crate::support::objects::{app, pod, vpa};
 
 fn with_missed_pod() -> Stage {
@@ -108,4 +111,46 @@ fn without_history_managed_fields_say_when_the_mode_was_written() {
     };
     assert_eq!(written("2026-01-01T12:00:00Z"), ["NotAdmitted"]);
     assert_eq!(written("2026-01-02T12:00:00Z"), [""; 0]);
+}
+
+#[test]
+fn one_run_of_a_cron_job_may_race_the_webhook_and_two_in_a_row_may_not() {
+    let (mut stage, cron_job) = (Stage::empty(&[]), crate::findings::cron_job("web"));
+    stage.apply(&cron_job);
+    stage.apply(&vpa("web", &cron_job, "Initial"));
+    for name in ["first", "second"] {
+        stage.raises_nothing();
+        let job = crate::support::objects::job("shop", name).owned_by(&cron_job);
+        stage.wait(MINUTE);
+        stage.apply(&job);
+        stage.start(name, json!({}).owned_by(&job));
+    }
+    stage.raises("NotAdmitted", "error");
+}
+
+fn trusting(until_year: i32) -> Value {
+    let [certificate, _] = ClientCa::new().issue("ca", until_year);
+    crate::plans::webhook("vpa", json!({"clientConfig": {"caBundle": BASE64_STANDARD.encode(certificate)}}))
+}
+
+fn missed_under(until_years: &[i32]) -> Value {
+    let mut stage = Stage::web(2, "Initial");
+    until_years.iter().for_each(|year| stage.apply(&trusting(*year)));
+    stage.start("late", json!({}));
+    stage.raises("NotAdmitted", "error")["message"].take()
+}
+
+#[test]
+fn an_expired_certificate_is_named() {
+    says(&missed_under(&[2025]), "caBundle expired at 2025-01-01T00:00:00Z");
+}
+
+#[test]
+fn a_certificate_that_has_just_changed_is_named() {
+    says(&missed_under(&[2030, 2031]), "caBundle was changed before that, at 2026-01-01T00:01:05Z");
+}
+
+#[test]
+fn a_certificate_that_is_valid_and_unchanged_is_not() {
+    assert!(!missed_under(&[2030]).to_string().contains("caBundle"));
 }

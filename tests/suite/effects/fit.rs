@@ -1,6 +1,7 @@
 //! `DoesNotFit`.
 
 use super::*;
+use crate::support::objects::{pod, vpa, workload};
 
 const REASON: &str = "DoesNotFit";
 
@@ -13,8 +14,8 @@ fn oversized(mode: &str) -> Stage {
 }
 
 fn stuck(stage: &mut Stage, memory: &str) {
-    let unschedulable = conditions(json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]));
-    stage.start("stuck", admitted("400m", memory).with(unschedulable).with(json!({"status": {"phase": "Pending"}})));
+    stage.start("stuck", admitted("400m", memory).with(unschedulable()));
+    stage.wait(3 * MINUTE);
 }
 
 fn refusal(figures: &str) -> Value {
@@ -38,6 +39,24 @@ fn a_cap_does_not_clear_it_since_the_updater_never_sees_the_stuck_pod() {
         stage.edit(policy(json!({"maxAllowed": {"memory": "6Gi"}})));
         says(&stage.finding(REASON, "error")["fix"], "delete the Pending pods");
     }
+}
+
+#[test]
+fn turning_the_vpa_off_does_not_clear_it_either_and_deleting_the_pod_does() {
+    let mut stage = oversized("Recreate");
+    stuck(&mut stage, "12Gi");
+    stage.edit(mode("Off"));
+    stage.raises(REASON, "error");
+    stage.remove("Pod", "stuck");
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_clouds_group_at_zero_is_given_three_minutes() {
+    let mut stage = oversized("Recreate");
+    stage.start("stuck", admitted("400m", "12Gi").with(unschedulable()));
+    stage.wait(3 * MINUTE - 1);
+    stage.raises(REASON, "warning");
 }
 
 #[test]
@@ -67,23 +86,25 @@ fn a_node_group_at_zero_counts() {
 }
 
 #[test]
-fn a_pod_that_waits_for_free_room_is_innocent() {
-    let mut stage = oversized("Recreate");
+fn a_pod_that_waits_for_free_room_is_innocent_for_ten_minutes() {
+    let mut stage = oversized("Initial");
     stage.recommend(400, 6 * 1024);
     stuck(&mut stage, "6Gi");
     stage.raises_nothing();
+    stage.wait(7 * MINUTE);
+    says(&stage.raises(REASON, "warning")["message"], "the scheduler finds no room");
 }
 
 #[test]
 fn a_template_that_fits_nowhere_is_not_the_vpas_doing() {
-    let mut stage = oversized("Recreate");
+    let mut stage = oversized("Initial");
     stage.patch("Deployment", "web", json!({"spec": {"template": resources(json!({"requests": {"memory": "9Gi"}}))}}));
     stage.raises_nothing();
 }
 
 #[test]
 fn without_nodes_a_namespace_hears_of_it_only_when_a_pod_is_stuck() {
-    let mut stage = oversized("Recreate");
+    let mut stage = oversized("Initial");
     stage.forbid("Node").unwrap();
     says(&stage.unknown(), "cannot see Node");
     assert_eq!(stage.ask("/v1/findings?namespace=shop")["unknown"], Value::Null);
@@ -129,9 +150,58 @@ fn a_refusal_is_an_error_even_where_others_fill_the_quota_and_it_cannot_be_seen(
         "web",
         refusal("requested: requests.cpu=600m, used: requests.cpu=9500m, limited: requests.cpu=10"),
     );
+    stage.wait(5);
     says(&stage.raises(REASON, "error")["message"], "asks for 600m, with 9500m of 10 in use");
-    stage.patch("Deployment", "web", conditions(json!([])));
+}
+
+/// One of its two pods is evicted, and the quota has room for the template's pod, but not for VPA's.
+fn short_of_quota(kind: &str, status: Value) -> Stage {
+    let (mut stage, owner) = (Stage::empty(&[]), workload(kind, "shop", "web", "web"));
+    stage.apply(&owner.clone().with(json!({"spec": {"replicas": 2}, "status": status})));
+    ["web-0", "web-1"].into_iter().for_each(|pod| stage.start(pod, json!({}).owned_by(&owner)));
+    stage.apply(&pod("shop", "neighbour", "other").with(resources(json!({"requests": {"memory": "2Gi"}}))));
+    stage.apply(&quota(json!({"requests.memory": "2800Mi"})));
+    stage.apply(&vpa("web", &owner, "Recreate"));
+    stage.recommend(100, 800);
+    stage.raises(REASON, "warning");
+    stage.evict("web-0", true);
+    stage
+}
+
+#[test]
+fn what_a_quota_has_left_counts_also_for_kinds_that_report_no_refusal() {
+    for (kind, status) in [("StatefulSet", json!({})), ("DaemonSet", json!({"desiredNumberScheduled": 2}))] {
+        says(&short_of_quota(kind, status).raises(REASON, "error")["message"], "800Mi, with 2176Mi of 2800Mi in use");
+    }
+}
+
+#[test]
+fn a_raised_quota_clears_it_only_when_the_pod_is_back() {
+    let mut stage = short_of_quota("StatefulSet", json!({}));
+    stage.apply(&quota(json!({"requests.memory": "8Gi"})));
+    says(&stage.raises(REASON, "error")["message"], "still lacks 1 pod");
+    stage.start("web-0", admitted("100m", "800Mi").owned_by(&workload("StatefulSet", "shop", "web", "web")));
     stage.raises_nothing();
+}
+
+#[test]
+fn a_daemon_sets_pod_that_outgrows_its_own_node_is_foreseen_and_then_an_error() {
+    let (mut stage, set) = (Stage::empty(&[]), workload("DaemonSet", "shop", "web", "web"));
+    [
+        set.clone().with(json!({"status": {"desiredNumberScheduled": 2, "numberReady": 2}})),
+        node("node-1", "2", "2Gi"),
+        node("large", "8", "32Gi"),
+    ]
+    .iter()
+    .for_each(|it| stage.apply(it));
+    ["web-0", "web-1"].into_iter().for_each(|pod| stage.start(pod, json!({}).owned_by(&set)));
+    stage.apply(&vpa("web", &set, "Recreate"));
+    stage.recommend(100, 4_096);
+    says(&stage.raises(REASON, "warning")["message"], "more than some of its nodes can allocate");
+    stage.evict("web-0", true);
+    stage.start("web-2", admitted("100m", "4Gi").owned_by(&set).with(unschedulable()));
+    stage.wait(3 * MINUTE);
+    stage.raises(REASON, "error");
 }
 
 #[test]
@@ -158,6 +228,8 @@ fn a_refusal_is_innocent_in_a_rolling_update_and_while_a_pod_leaves() {
     stage.patch("Pod", "web-0", json!({"metadata": {"deletionTimestamp": stage.now()}}));
     stage.raises_nothing();
     stage.remove("Pod", "web-0");
+    stage.raises_nothing();
+    stage.wait(5);
     stage.raises(REASON, "error");
 }
 
@@ -182,14 +254,18 @@ fn a_cap_does_not_clear_it_for_a_single_pod_which_the_updater_leaves_alone() {
 }
 
 #[test]
-fn karpenter_is_given_ten_minutes_to_add_a_larger_node() {
-    let mut stage = oversized("Recreate");
-    stage.patch("Node", "a", json!({"metadata": {"labels": {"karpenter.sh/nodepool": "default"}}}));
-    stuck(&mut stage, "12Gi");
-    stage.raises_nothing();
-    says(&stage.unknown(), "nodes of an unknown size may be added");
-    stage.wait(10 * MINUTE);
-    stage.raises(REASON, "error");
+fn a_provisioner_is_given_ten_minutes_to_add_a_larger_node() {
+    let (karpenter, fargate) =
+        (json!({"karpenter.sh/nodepool": "default"}), json!({"eks.amazonaws.com/compute-type": "fargate"}));
+    for (name, labels) in [("a", karpenter), ("a", fargate), ("gk3-shop-1", json!({})), ("gke-shop-nap-1", json!({}))] {
+        let mut stage = oversized("Initial");
+        stage.apply(&node(name, "2", "7Gi").with(json!({"metadata": {"labels": labels}})));
+        stuck(&mut stage, "12Gi");
+        stage.raises_nothing();
+        says(&stage.unknown(), "nodes of an unknown size may be added");
+        stage.wait(7 * MINUTE);
+        stage.raises(REASON, "error");
+    }
 }
 
 fn held_at_6gi() -> Value {

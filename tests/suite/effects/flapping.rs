@@ -50,3 +50,40 @@ fn a_vpa_that_hops_between_targets_has_one_finding_with_one_date() {
     says(&stage.raises("SpecFlapping", "warning")["message"], "/spec/targetRef/kind");
     assert_eq!(each(&stage.told("FindingOpened"), "/message"), ["found: SpecFlapping"]);
 }
+
+#[test]
+fn a_gap_does_not_close_it_for_an_hour() {
+    let mut stage = tug(6, MINUTE);
+    stage.advance(std::time::Duration::from_secs(2 * HOUR));
+    let vpa = stage.object(VPA, "web").to_string();
+    stage.list(VPA, [vpa]).unwrap();
+    says(&stage.raises("SpecFlapping", "warning")["message"], "A gap hides whether that has ended");
+    stage.wait(HOUR);
+    stage.raises_nothing();
+}
+
+fn scaled_by(managers: [&str; 2]) -> Stage {
+    let mut stage = Stage::empty(&[]);
+    let annotations = json!({"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "3"});
+    let group = object("cluster.x-k8s.io/v1beta2", "MachineDeployment", "fleet", "pool");
+    for (manager, replicas) in managers.into_iter().zip([1, 3]).cycle().take(8) {
+        let managed = json!([{"manager": manager, "fieldsV1": {"f:spec": {"f:replicas": {}}}}]);
+        let metadata = json!({"annotations": annotations, "managedFields": managed});
+        stage.wait(MINUTE);
+        stage.apply(&group.clone().with(json!({"metadata": metadata, "spec": {"replicas": replicas}})));
+    }
+    stage
+}
+
+#[test]
+fn a_node_groups_replicas_flap_until_one_writer_leaves_them() {
+    let mut stage = scaled_by(["argocd", "cluster-autoscaler"]);
+    stage.raises("SpecFlapping", "warning");
+    stage.wait(HOUR);
+    stage.raises_nothing();
+}
+
+#[test]
+fn an_autoscaler_alone_is_innocent() {
+    scaled_by(["cluster-autoscaler"; 2]).raises_nothing();
+}

@@ -115,7 +115,10 @@ fn without_the_right_to_events_it_is_unknown() {
     let mut stage = looping();
     stage.forbid("Event").unwrap();
     assert!(!loops(&stage));
-    says(&stage.unknown(), "not checked for EvictionLoop: cannot see Event: reading it is forbidden");
+    says(
+        &stage.unknown(),
+        "not checked for EvictionLoop, ReplacementFailed: cannot see Event: reading it is forbidden",
+    );
 }
 
 #[test]
@@ -141,4 +144,69 @@ fn evicting_pods_whose_resize_in_place_failed_is_no_loop() {
         stage.start(&format!("new-{pod}"), admitted("600m", "800Mi"));
     }
     stage.raises_nothing();
+}
+
+#[test]
+fn one_round_of_evictions_after_an_outage_of_the_webhook_is_no_loop() {
+    let mut stage = evicting();
+    let names = ["a", "b", "c", "d", "e"];
+    names.into_iter().for_each(|name| stage.start(name, json!({})));
+    for name in names {
+        stage.wait(MINUTE);
+        stage.evict(name, true);
+        stage.start(&format!("new-{name}"), admitted("600m", "800Mi"));
+        assert!(!loops(&stage));
+    }
+}
+
+/// The target moves to each of these sizes, and the pod follows.
+fn following(mebibytes: &[u64]) -> Stage {
+    let mut stage = evicting();
+    for size in mebibytes {
+        stage.recommend(600, *size);
+        churn(&mut stage, 1, MINUTE, &admitted("600m", &format!("{size}Mi")));
+    }
+    stage
+}
+
+#[test]
+fn a_target_that_keeps_swinging_back_is_a_loop_until_the_patch() {
+    let mut stage = following(&[300, 1_000, 310, 1_050, 290]);
+    let finding = stage.finding("EvictionLoop", "error");
+    says(&finding["message"], "keeps swinging between 290Mi and 1050Mi");
+    stage.fix(&finding);
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_target_that_climbs_and_comes_down_once_is_no_loop() {
+    assert!(!loops(&following(&[300, 700, 1_500, 3_200, 1_400, 600])));
+}
+
+fn after_a_gap(newest: Value) -> Stage {
+    let mut stage = looping();
+    let other = stage.object("Pod", "web-1");
+    stage.advance(std::time::Duration::from_secs(3 * HOUR));
+    let created = format!("{}Z", &stage.now()[..19]);
+    let newest = stage.object("Pod", "web-0").with(json!({"metadata": {"uid": "new"}})).created(&created).with(newest);
+    stage.list("Pod", [newest.to_string(), other.to_string()]).unwrap();
+    stage.wait(1);
+    stage
+}
+
+#[test]
+fn a_gap_does_not_close_it_and_is_named() {
+    let stage = after_a_gap(json!({}));
+    says(
+        &stage.finding("EvictionLoop", "error")["message"],
+        "A gap hides whether that has ended: changes to Pod since",
+    );
+    assert!(!stage.told("FindingClosed").to_string().contains("EvictionLoop"));
+}
+
+#[test]
+fn after_a_gap_pods_that_last_close_it() {
+    let mut stage = after_a_gap(admitted("600m", "800Mi"));
+    stage.wait(20 * MINUTE);
+    assert!(!loops(&stage));
 }

@@ -87,3 +87,33 @@ fn manifests_without_times_are_innocent() {
     let [web, set, pod] = app("shop", "web");
     raises_nothing(&[vpa("web", &web, "Recreate"), web, set, pod.with(json!({"status": {"phase": "Running"}}))]);
 }
+
+fn blind(replicas: usize) -> Stage {
+    let mut stage = Stage::web(replicas, "Off");
+    stage.recommend(100, 128);
+    stage.edit(conditions(json!([{"type": "NoPodsMatched", "status": "True", "lastTransitionTime": stage.now()}])));
+    stage.wait(89);
+    stage.raises_nothing();
+    stage.wait(1);
+    stage
+}
+
+#[test]
+fn a_recommender_that_sees_no_pods_while_some_run_leaves_a_stale_recommendation() {
+    says(&blind(2).raises("RecommendationStale", "warning")["message"], "says NoPodsMatched");
+}
+
+#[test]
+fn a_restarted_recommender_that_sees_them_clears_that() {
+    let mut stage = blind(2);
+    stage.edit(conditions(json!([])));
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_workload_that_has_just_come_back_from_zero_is_innocent() {
+    let mut stage = blind(0);
+    stage.start("first", json!({}));
+    stage.wait(MINUTE);
+    stage.raises_nothing();
+}

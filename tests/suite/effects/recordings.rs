@@ -108,8 +108,8 @@ fn single_replica() {
 fn quota() {
     let replay = replay("quota");
     assert_eq!(replay.story(), [EVICTED]);
-    says(&replay.stage.raises("DoesNotFit", "error")["message"], "asks for 587m, with 100m of 500m in use");
-    assert_eq!(replay.alarms("web"), ["found: DoesNotFit (quota)"]);
+    says(&replay.stage.raises("DoesNotFit", "error")["message"], "asks for 587m, with 50m of 500m in use");
+    assert_eq!(replay.alarms("web"), ["found: DoesNotFit (quota)", "now error, harming: DoesNotFit (quota)"]);
     assert_eq!(
         replay.messages("web", |it| it == "TargetChanged"),
         ["cannot keep its pods: ReplicaFailure, FailedCreate, exceeded quota team"]

@@ -75,6 +75,12 @@ pub fn oom_killed(restarts: u64, at: &str) -> Value {
     json!({"status": {"containerStatuses": [{"name": "main", "restartCount": restarts, "lastState": ended}]}})
 }
 
+/// A patch that leaves a pod without a node.
+pub fn unschedulable() -> Value {
+    let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+    json!({"spec": {"nodeName": ""}, "status": {"phase": "Pending", "conditions": [condition]}})
+}
+
 pub fn eviction_event(pod: &Value) -> Value {
     let [namespace, name, uid] = ["namespace", "name", "uid"].map(|field| pod["metadata"][field].as_str().unwrap());
     let involved = json!({"kind": "Pod", "namespace": namespace, "name": name, "uid": uid});
@@ -159,6 +165,15 @@ impl Stage {
         self.wait_for(then.duration_since(now).try_into().unwrap_or_default());
     }
 
+    /// With a look at the findings whenever one falls due meanwhile, as the service has.
+    fn live_until(&mut self, time: &str) {
+        let parsed = |time: &str| time.parse::<jiff::Timestamp>().unwrap();
+        while let Some(due) = self.next_due().filter(|due| parsed(due) < parsed(time)) {
+            self.wait_until(&due);
+        }
+        self.wait_until(time);
+    }
+
     fn wait_for(&mut self, time: Duration) {
         self.harness.wait(time).unwrap();
         self.log_findings().unwrap();
@@ -186,7 +201,7 @@ impl Stage {
                 other => other != "VerticalPodAutoscalerCheckpoint",
             };
             namespace = text(&object["metadata"]["namespace"]);
-            self.wait_until(&text(&event["at"]));
+            self.live_until(&text(&event["at"]));
             match event["type"] == "DELETED" {
                 _ if !is_selected => {}
                 true => self.delete(&kind, &namespace, &name).unwrap(),

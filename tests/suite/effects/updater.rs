@@ -16,12 +16,40 @@ fn exhausted(stage: &Stage, spec: Value) -> Value {
 }
 
 #[test]
-fn one_replica_is_too_few_until_the_patch() {
+fn an_assumed_minimum_of_replicas_is_reported_once_the_pod_has_outlasted_three_passes() {
     let mut stage = undersized(1, "Recreate");
+    stage.wait(3 * MINUTE - 1);
+    stage.raises_nothing();
+    stage.wait(1);
     let finding = stage.raises("UpdateBlocked", "warning");
     says(&finding["message"], "memory 128Mi for main, below the lower bound of 400Mi");
     says(&finding["message"], "has 1 live pod, and the updater's --min-replicas is assumed to be 2");
-    stage.fix(&finding);
+}
+
+#[test]
+fn too_few_replicas_get_a_patch_unless_that_would_expose_an_only_pod() {
+    for (replicas, mode, is_patched) in [(2, "Recreate", true), (1, "InPlace", true), (1, "InPlaceOrRecreate", false)] {
+        let mut stage = Stage::empty(&["--updater-min-replicas", "3"]).with_web(replicas, mode);
+        stage.recommend(600, 800);
+        let finding = stage.raises("UpdateBlocked", "warning");
+        if is_patched {
+            stage.fix(&finding);
+            stage.raises_nothing();
+        } else {
+            assert_eq!(finding["patch"], Value::Null);
+            says(&finding["fix"], "take down the only pod");
+        }
+    }
+}
+
+#[test]
+fn a_pod_that_never_starts_holds_the_updater_up_until_it_is_mended() {
+    let mut stage = undersized(2, "Recreate");
+    stage.patch("Pod", "web-0", admitted("600m", "800Mi").with(json!({"status": {"phase": "Pending"}})));
+    stage.raises_nothing();
+    stage.wait(10 * MINUTE);
+    says(&stage.raises("UpdateBlocked", "warning")["fix"], "the pods that do not run");
+    stage.patch("Pod", "web-0", json!({"status": {"phase": "Running"}}));
     stage.raises_nothing();
 }
 
@@ -60,6 +88,7 @@ fn a_direction_that_its_owner_has_ruled_out_is_not_blocked() {
     stage.edit(only("TargetLowerThanRequests"));
     stage.raises_nothing();
     stage.edit(only("TargetHigherThanRequests"));
+    stage.wait(3 * MINUTE);
     stage.raises("UpdateBlocked", "warning");
 }
 

@@ -29,11 +29,11 @@ fn is_cleared_by_its_patch(objects: &[Value], severity: &str) -> Value {
 }
 
 #[test]
-fn utilization_is_an_error_and_an_average_a_warning() {
+fn utilization_is_an_error_and_an_average_info() {
     let found = is_cleared_by_its_patch(&both(json!(null), &[on_pod("cpu", "Utilization")]), "error");
     says(&found["message"], "HPA scaler scales on cpu utilization");
     assert_eq!(found["patch"], policies(json!([{"containerName": "*", "controlledResources": ["memory"]}])));
-    is_cleared_by_its_patch(&both(json!(null), &[on_pod("memory", "AverageValue")]), "warning");
+    is_cleared_by_its_patch(&both(json!(null), &[on_pod("memory", "AverageValue")]), "info");
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn a_patch_adds_no_default_where_every_container_has_a_policy() {
     let off = json!({"containerName": "proxy", "mode": "Off"});
     let found = is_cleared_by_its_patch(
         &both(json!([{"containerName": "main"}, off]), &[on_pod("memory", "AverageValue")]),
-        "warning",
+        "info",
     );
     assert_eq!(found["patch"], policies(json!([{"containerName": "main", "controlledResources": ["cpu"]}, off])));
 }
@@ -66,7 +66,7 @@ fn a_patch_adds_no_default_where_every_container_has_a_policy() {
 #[test]
 fn the_number_that_is_set_counts_and_not_the_type() {
     for (r#type, number, severity) in
-        [("AverageValue", "averageUtilization", "error"), ("Utilization", "averageValue", "warning")]
+        [("AverageValue", "averageUtilization", "error"), ("Utilization", "averageValue", "info")]
     {
         let metric = on_pod("cpu", r#type).with(json!({"resource": {"target": {number: 70}}}));
         raises(&both(json!(null), &[metric]), "HpaConflict", severity);

@@ -76,7 +76,7 @@ fn rollout(name: &str) -> [Value; 3] {
     [rollout, set, pod]
 }
 
-fn cron_job(name: &str) -> Value {
+pub fn cron_job(name: &str) -> Value {
     object("batch/v1", "CronJob", "shop", name)
         .with(json!({"spec": {"schedule": "@daily", "jobTemplate": {"spec": {"template": pod_template(name)}}}}))
 }

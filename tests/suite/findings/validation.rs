@@ -35,7 +35,7 @@ fn what_would_be_refused_is_named_by_its_field() {
         (in_policy(json!({"mode": "Initial"})), "[main].mode cannot be"),
         (in_policy(json!({"mode": "Off", "controlledValues": "RequestsAndLimits"})), "beside the mode"),
         (in_policy(json!({"controlledValues": "Requests"})), "controlledValues cannot be"),
-        (in_policy(json!({"controlledResources": ["CPU"]})), "cannot be \"CPU\""),
+        (in_policy(json!({"controlledResources": ["CPU"]})), "is \"CPU\", which VPA ignores"),
         (
             in_policy(json!({"minAllowed": {"memory": "512Mi"}, "maxAllowed": {"memory": "300Mi"}})),
             "above the maxAllowed",

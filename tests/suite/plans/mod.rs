@@ -6,7 +6,7 @@ mod commands;
 mod forward;
 mod installation;
 mod look_back;
-mod recorded;
+pub mod recorded;
 
 use serde_json::{Value, json};
 
@@ -75,7 +75,7 @@ fn lease(namespace: &str, renewed: &str) -> Value {
         .with(json!({"spec": {"renewTime": renewed}}))
 }
 
-fn webhook(served_from: &str, scope: Value) -> Value {
+pub fn webhook(served_from: &str, scope: Value) -> Value {
     let entry = json!({"name": "vpa.k8s.io", "sideEffects": "None", "admissionReviewVersions": ["v1"], "failurePolicy": "Ignore",
         "clientConfig": {"service": {"namespace": served_from, "name": "vpa-webhook"}}});
     json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",

@@ -106,12 +106,12 @@ fn check_calls_risky_those_of_the_twelve_that_came_to_harm() {
     );
 }
 
-fn scene(name: &str) -> Vec<String> {
+pub fn scene(name: &str) -> Vec<String> {
     recording(&format!("outcomes/{name}.jsonl.gz")).lines().map(String::from).collect()
 }
 
 /// With the updater's flags, since most scenes lack its Deployment.
-fn replayed(lines: Vec<String>) -> Stage {
+pub fn replayed(lines: Vec<String>) -> Stage {
     let mut stage = Stage::empty(&["--vpa-flag=min-replicas=1", "--vpa-flag=updater-interval=30s"]);
     stage.replay(lines);
     stage

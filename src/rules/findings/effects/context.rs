@@ -1,24 +1,32 @@
 //! What the rules on effects read besides a VPA and its pods: the clock, the log, and the model's surroundings.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::Unchecked;
-use crate::model::{Action, Class, Kind, Logged, Object, Origin, Read, Span, Time, View};
-use crate::rules::findings::Scope;
+use crate::model::{
+    Action, Class, ContainerStatus, EventFilter, Eviction, Key, Kind, Logged, Object, OpenFinding, Origin, Read, Span,
+    Time, View,
+};
+use crate::rules::findings::{Scope, dates};
+use crate::rules::history::{evictions, lineage};
 use crate::rules::upstream::surroundings::{Surroundings, once};
 
 pub const HOUR: Duration = Duration::from_secs(3_600);
+/// A container that has run for this long is out of its crash loop.
+const STEADY_AFTER: Duration = Duration::from_mins(5);
+/// Of a namespace's evictions, only the latest so many are followed up.
+const MAX_EVICTIONS: usize = 1_000;
 
 pub struct RuleContext<'a> {
     pub scope: Scope<'a>,
     pub around: Surroundings<'a>,
     /// Of the subject that is being examined.
     pub unchecked: RefCell<BTreeSet<Unchecked>>,
-    /// When time alone may change the outcome of that subject.
-    due: Cell<Option<Time>>,
     last_hour: OnceCell<Span>,
+    log_began: OnceCell<Time>,
+    evictions: OnceCell<VecDeque<(Time, Eviction)>>,
 }
 
 /// Since when a VPA has been in some state.
@@ -32,8 +40,8 @@ pub enum Since {
 
 impl<'a> RuleContext<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
-        let (unchecked, due, last_hour) = Default::default();
-        Self { scope, around: scope.surroundings(), unchecked, due, last_hour }
+        let (unchecked, last_hour, log_began, evictions) = Default::default();
+        Self { scope, around: scope.surroundings(), unchecked, last_hour, log_began, evictions }
     }
 
     pub fn view(&self) -> &dyn View {
@@ -42,15 +50,68 @@ impl<'a> RuleContext<'a> {
 
     /// How a rule reads the clock. If the time is yet to come, the subject falls due then.
     pub fn has_passed(&self, time: Time) -> bool {
-        if self.scope.now < time {
-            self.due.set(Some(self.due.get().map_or(time, |due| due.min(time))));
-        }
-        time <= self.scope.now
+        self.around.has_passed(time)
     }
 
-    /// Of the subject that has just been examined.
-    pub fn take_due(&self) -> Option<Time> {
-        self.due.take().into_iter().chain(self.around.due.take()).min()
+    /// Whether the log follows a cluster, so that a rule can wait and see.
+    pub fn is_live(&self) -> bool {
+        self.scope.log.is_kept && !self.scope.platform.installation.is_of_files
+    }
+
+    /// The finding with this id as it was last logged, if it is open. A harm that has begun needs less evidence to go on.
+    pub fn logged(&self, id: &str) -> Read<Option<OpenFinding>> {
+        dates::logged(self.view(), &Kind::FINDING.key(self.scope.namespace, id))
+    }
+
+    pub fn log_began(&self) -> Read<Time> {
+        once(&self.log_began, || self.scope.log.history.time_at(1)).copied()
+    }
+
+    /// VPA's latest in the namespace, oldest first: an hour's worth, and an hour's quiet after them.
+    pub fn evictions(&self) -> Read<&VecDeque<(Time, Eviction)>> {
+        once(&self.evictions, || {
+            let (Scope { log, namespace, now, .. }, mut reports) = (self.scope, VecDeque::new());
+            if self.view().sources().shows(&Kind::EVENT, namespace) {
+                for report in evictions::reported(log.history, namespace, self.span_since(now.minus(2 * HOUR))?)? {
+                    reports.push_back(report?);
+                    reports.drain(..reports.len().saturating_sub(MAX_EVICTIONS));
+                }
+            }
+            Ok(reports)
+        })
+    }
+
+    /// The latest gap in one of these kinds that has ended in the last hour, in words. Rules that count an hour's
+    /// events cannot tell meanwhile whether a harm has ended.
+    pub fn recent_gap(&self, kinds: &[Kind]) -> Read<Option<String>> {
+        let (span, namespace) = (self.last_hour()?, Some(self.scope.namespace.to_owned()));
+        let (classes, kinds) = (vec![Class::Changes], Some(kinds.to_vec()));
+        let filter = EventFilter { classes, kinds, namespace, name: None, identities: false };
+        let last = span.clip(self.scope.log.history.gaps(&filter, span.after)?).last().transpose()?;
+        Ok(last.filter(|_| self.is_live()).and_then(|Logged { key, entry, .. }| match entry.action {
+            Action::Gap(gap) if !self.has_passed(entry.time.plus(HOUR)) => Some(gap.describe(&key.kind)),
+            _ => None,
+        }))
+    }
+
+    /// Whether a container keeps ending, for any cause but want of memory. It runs now and then meanwhile.
+    pub fn crash_loops(&self, pod: &Object, status: &ContainerStatus) -> Read<bool> {
+        if status.restarts < 2 || status.oom_kill.is_some() {
+            return Ok(false);
+        }
+        if status.is_crash_looping || !self.is_live() {
+            return Ok(status.is_crash_looping);
+        }
+        let runs = |then: &Object| {
+            then.pod().and_then(|pod| pod.container_status(&status.name)).is_none_or(|it| !it.is_crash_looping)
+        };
+        let since = self.began(&pod.key, STEADY_AFTER, runs)?;
+        Ok(since.is_some_and(|since| !self.has_passed(since.plus(STEADY_AFTER))))
+    }
+
+    /// When an object last came to meet a condition, if that was no longer ago than `within`.
+    pub fn began(&self, key: &Key, within: Duration, holds: impl Fn(&Object) -> bool) -> Read<Option<Time>> {
+        lineage::began(self.scope.log.history, key, self.span_since(self.scope.now.minus(within))?, holds)
     }
 
     pub fn could_not_check(&self, what: Unchecked) {
@@ -68,8 +129,7 @@ impl<'a> RuleContext<'a> {
 
     /// From a time to the state that is examined.
     pub fn span_since(&self, time: Time) -> Read<Span> {
-        let log = self.scope.log;
-        Ok(Span { after: log.history.seq_at(time)?.min(log.seq), until: log.seq })
+        self.scope.log.since(time)
     }
 
     /// An object at an earlier time, if the log has it.

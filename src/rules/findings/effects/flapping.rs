@@ -1,4 +1,4 @@
-//! A spec that two writers keep taking from each other.
+//! A VPA's spec, or a node group's replicas, that two writers keep taking from each other.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -11,6 +11,7 @@ use crate::model::{Action, Class, Kind, Object, Read, Text, Time, abridged, clip
 use crate::rules::findings::{Finding, Reason};
 
 const CHANGES: usize = 6;
+const FIX: &str = "Leave the field to one writer: take it out of the other's manifest, or have that one ignore it.";
 /// Of an hour's entries, only the first so many are read.
 const MAX_ENTRIES: usize = 1_000;
 
@@ -25,21 +26,24 @@ struct Field {
     managers: BTreeSet<Text>,
 }
 
-pub fn examine(context: &RuleContext<'_>, vpa: &Object) -> Read<Option<Finding>> {
+pub fn examine(context: &RuleContext<'_>, object: &Object) -> Read<Option<Finding>> {
     // Each change of the spec raises the generation. A manifest has none.
-    let (log, generation) = (context.scope.log, vpa.meta.generation);
-    if vpa.key.kind != Kind::VPA || (1..=CHANGES as i64).contains(&generation) {
+    let (log, generation) = (context.scope.log, object.meta.generation);
+    let is_pool = object.pool().is_some();
+    if object.key.kind != Kind::VPA && !is_pool || (1..=CHANGES as i64).contains(&generation) {
         return Ok(None);
     }
     if !log.is_kept && generation > 0 {
         context.could_not_check(Unchecked::History);
     }
     let mut fields = BTreeMap::<String, Field>::new();
-    for logged in log.history.entries_during(&vpa.key, &[Class::Changes], context.last_hour()?).take(MAX_ENTRIES) {
+    for logged in log.history.entries_during(&object.key, &[Class::Changes], context.last_hour()?).take(MAX_ENTRIES) {
         let entry = logged?.entry;
         let Action::Modified { changes, .. } = &entry.action else { continue };
         let changes: Vec<FieldChange> = serde_json::from_slice(changes).unwrap_or_default();
-        for FieldChange { path, from, to, .. } in changes.into_iter().filter(|it| it.path.starts_with("/spec/")) {
+        let counts =
+            |it: &FieldChange| if is_pool { it.path == "/spec/replicas" } else { it.path.starts_with("/spec/") };
+        for FieldChange { path, from, to, .. } in changes.into_iter().filter(counts) {
             let field = fields.entry(path).or_default();
             field.returns += usize::from(field.left.contains(&to.to_string()));
             field.left.insert(from.to_string());
@@ -48,8 +52,11 @@ pub fn examine(context: &RuleContext<'_>, vpa: &Object) -> Read<Option<Finding>>
             field.managers.extend(entry.manager.clone());
         }
     }
-    fields.retain(|_, field| field.returns >= CHANGES - 1);
-    let Some((path, worst)) = fields.iter().rev().max_by_key(|(_, field)| field.changes) else { return Ok(None) };
+    // An autoscaler alone takes a node group's replicas up and down all day.
+    fields.retain(|_, field| field.returns >= CHANGES - 1 && (!is_pool || field.managers.len() > 1));
+    let Some((path, worst)) = fields.iter().rev().max_by_key(|(_, field)| field.changes) else {
+        return after_gap(context, object);
+    };
     // The count falls when the first of them is an hour old.
     fields.values().filter_map(|field| field.first).for_each(|first| _ = context.has_passed(first.plus(HOUR)));
 
@@ -64,6 +71,16 @@ pub fn examine(context: &RuleContext<'_>, vpa: &Object) -> Read<Option<Finding>>
     };
     let message =
         format!("{} has gone back and forth {} times in an hour.{others} {by}.", clipped(path), worst.changes);
-    let fix = "Leave the field to one writer: take it out of the other's manifest, or have that one ignore it.";
-    Ok(Some(Finding::new(Reason::SpecFlapping, &vpa.key, message, fix.into())))
+    Ok(Some(Finding::new(Reason::SpecFlapping, &object.key, message, FIX.into())))
+}
+
+/// One that was open stays so while a gap may hide its changes.
+fn after_gap(context: &RuleContext<'_>, object: &Object) -> Read<Option<Finding>> {
+    if context.logged(&Finding::id_of(Reason::SpecFlapping, &object.key))?.is_none() {
+        return Ok(None);
+    }
+    Ok(context.recent_gap(std::slice::from_ref(&object.key.kind))?.map(|gap| {
+        let message = format!("Its spec was going back and forth. A gap hides whether that has ended: {gap}.");
+        Finding::new(Reason::SpecFlapping, &object.key, message, FIX.into())
+    }))
 }

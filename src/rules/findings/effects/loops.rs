@@ -1,174 +1,171 @@
-//! Evictions by VPA after which the replacement asks for the same as before.
+//! Evictions by VPA that keep coming and settle nothing: each replacement is due again at its birth, or the target
+//! keeps swinging back.
 //!
-//! The pods that were evicted are gone, so this reads the log. Which pod replaced which is told by the
-//! order of the pods' own entries, which no clock can upset: a replacement comes after its eviction.
+//! The pods that were evicted are gone, so this reads the log.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use itertools::Itertools;
 use serde_json::json;
 
-use super::context::HOUR;
+use super::context::{HOUR, Since};
+use super::lives::{self, Evicted, Life};
 use super::working_vpa::WorkingVpa;
 use super::{RuleContext, Unchecked};
+use crate::model::diff::FieldChange;
 use crate::model::{
-    IndexKey, Key, Kind, Link, Object, Origin, Pod, Read, Resource, Seq, Span, Text, Time, show_duration,
+    Action, Class, Flag, IndexKey, Key, Kind, Meta, Object, Range, Read, Resource, Role, Span, Time, go_bool,
+    show_duration,
 };
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::history::{evictions, lineage};
+use crate::rules::history::circumstances;
+use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::managed::Roles;
-use crate::rules::upstream::{overlap, owners};
+use crate::rules::upstream::overlap;
+use crate::rules::upstream::size::PodSize;
+use crate::rules::upstream::updater::due_at_birth;
 
 const FUTILE_EVICTIONS: usize = 4;
-/// Of a namespace's evictions, only the latest so many are followed up.
-const MAX_EVICTIONS: usize = 1_000;
-
-/// One pod, from its creation on.
-struct Life {
-    last: Object,
-    /// 0 if it was there before.
-    born: Seq,
-    left: Option<Seq>,
-    /// When VPA evicted it.
-    evicted: Option<Time>,
-}
-
-impl Life {
-    /// Those in force. After a resize that failed, the spec is already what the replacement will get.
-    fn requests(&self) -> Vec<(Text, [Option<f64>; 2])> {
-        let containers = self.last.pod().into_iter().flat_map(Pod::sized_containers);
-        containers.map(|it| (it.name, Resource::ALL.map(|resource| resource.of(&it.requests)))).collect()
-    }
-}
-
-/// The pods that had a name in a span. A StatefulSet's replacement has the same.
-fn lives(context: &RuleContext<'_>, pod: &Key, span: Span) -> Read<Vec<Life>> {
-    let mut lives: Vec<Life> = Vec::new();
-    let life = |last: &Object, born| Life { last: last.clone(), born, left: None, evicted: None };
-    let first = lineage::follow(context.scope.log.history, pod, span, |before, logged| {
-        let after = logged.entry.action.object();
-        match (before, after) {
-            (None, Some(new)) => {
-                lives.push(life(new, if logged.entry.origin == Origin::FirstList { 0 } else { logged.seq }))
-            }
-            (Some(old), _) if lives.is_empty() => lives.push(life(old, 0)),
-            _ => {}
-        }
-        if let Some(life) = lives.last_mut() {
-            let is_leaving = after.and_then(Object::live_pod).is_none_or(|pod| pod.status.disruption.is_some());
-            life.left = life.left.or(is_leaving.then_some(logged.seq));
-            after.into_iter().for_each(|after| life.last.clone_from(after));
-        }
-        Ok(())
-    })?;
-    Ok(if lives.is_empty() { Vec::from_iter(first.map(|first| life(&first, 0))) } else { lives })
-}
+/// The longest that so many evictions in an hour are apart, on average. After that, a loop is no longer acute.
+const PAUSE: Duration = Duration::from_mins(20);
+/// How often a size must turn around, and by what factor it must have moved each time.
+const REVERSALS: usize = 3;
+const SWING: f64 = 1.2;
+const STOP: &str = "Until then, set updateMode to Initial.";
 
 /// For a VPA that could be in a loop.
 pub(super) fn note_blind_spots(working: &WorkingVpa<'_, '_>) {
     if working.vpa.record.evicts() && working.managed.live().any(|(_, pod)| pod.is_running()) {
-        match working.context.scope.log.is_kept {
-            true => drop(working.context.sees(&Kind::EVENT, Unchecked::Evictions)),
-            false => working.context.could_not_check(Unchecked::History),
+        working.context.sees(&Kind::EVENT, Unchecked::Evictions);
+        if !working.context.scope.log.is_kept {
+            working.context.could_not_check(Unchecked::History);
         }
     }
 }
 
 /// Those of the whole namespace, since an Event names only a pod.
 pub fn examine(context: &RuleContext<'_>) -> Read<Vec<Finding>> {
-    let (view, namespace, now) = (context.view(), context.scope.namespace, context.scope.now);
+    let (view, namespace, mut findings) = (context.view(), context.scope.namespace, Vec::new());
     if ![Kind::EVENT, Kind::POD].iter().all(|kind| view.sources().shows(kind, namespace)) {
-        return Ok(Vec::new());
+        return Ok(findings);
     }
-    // An hour for the evictions, and an hour's quiet after them.
-    let (span, mut reports) = (context.span_since(now.minus(2 * HOUR))?, VecDeque::new());
-    for report in evictions::reported(context.scope.log.history, namespace, span)? {
-        reports.push_back(report?);
-        reports.drain(..reports.len().saturating_sub(MAX_EVICTIONS));
-    }
+    let reports = context.evictions()?;
     let newest = reports.iter().map(|(time, _)| *time).max().filter(|_| reports.len() >= FUTILE_EVICTIONS);
-    if newest.is_none_or(|newest| context.has_passed(newest.plus(HOUR))) {
-        return Ok(Vec::new());
-    }
-
-    let (mut by_top, mut tops) = (BTreeMap::<Key, (Link, Object, Vec<Life>)>::new(), HashMap::new());
-    let mut unfound = reports.len();
-    for (name, reports) in reports.iter().into_group_map_by(|(_, eviction)| &eviction.pod) {
-        let times: HashMap<&Text, Time> = reports.into_iter().map(|(time, it)| (&it.pod_uid, *time)).collect();
-        for life in lives(context, &Kind::POD.key(namespace, name), span)? {
-            let life = Life { evicted: times.get(&life.last.meta.uid).copied(), ..life };
-            unfound = unfound.saturating_sub(life.evicted.iter().len());
-            let controller = life.last.controller().cloned();
-            if !tops.contains_key(&controller) {
-                tops.insert(controller.clone(), owners::walk(view, namespace, controller.as_ref())?.top().cloned());
-            }
-            if let Some(Some(top)) = tops.get(&controller)
-                && let Some(object) = top.object.as_deref()
-            {
-                let known = by_top.entry(top.owner.clone());
-                known.or_insert_with(|| (top.link.clone(), object.clone(), Vec::new())).2.push(life);
+    if newest.is_some_and(|newest| !context.has_passed(newest.plus(HOUR))) {
+        let span = context.span_since(context.scope.now.minus(2 * HOUR))?;
+        let (workloads, unfound) = lives::evicted(context, span)?;
+        if unfound >= FUTILE_EVICTIONS {
+            context.could_not_check(if context.scope.log.is_kept { Unchecked::Gap } else { Unchecked::History });
+        }
+        for mut workload in workloads {
+            // In a loop, VPA evicts pods that it has brought about itself.
+            let evicted = || workload.pods.iter().filter(|life| life.evicted.is_some());
+            if evicted().count() >= FUTILE_EVICTIONS && evicted().any(|life| life.born > 0) {
+                workload.complete(context, span)?;
+                findings.extend(of_workload(context, &workload, span)?);
             }
         }
     }
-    if unfound >= FUTILE_EVICTIONS {
-        context.could_not_check(Unchecked::History);
-    }
-
-    let mut findings = Vec::new();
-    for (link, target, mut pods) in by_top.into_values().filter(|(.., pods)| pods.len() >= FUTILE_EVICTIONS) {
-        let oldest = pods.iter().map(|life| life.last.meta.created).min().flatten();
-        let followed: HashSet<Key> = pods.iter().map(|life| life.last.key.clone()).collect();
-        let owned = context.around.pods.borrow_mut().owned_by(&target)?;
-        for pod in owned.iter().map(|counted| &counted.object) {
-            if pod.meta.created >= oldest && !followed.contains(&pod.key) {
-                pods.extend(lives(context, &pod.key, span)?);
-            }
-        }
-        findings.extend(of_workload(context, &link, &pods)?);
-    }
-    Ok(findings)
+    let carried = after_gap(context, &findings)?;
+    Ok([findings, carried].concat())
 }
 
-/// The latest evictions that changed nothing, without a break, and the pod that came last.
-fn futile(pods: &[Life]) -> Option<(Vec<Time>, &Life)> {
-    let mut newcomers = pods.iter().sorted_by_key(|life| life.born);
-    let evicted = pods.iter().filter_map(|life| Some((life.left?, life.evicted?, life)));
-    let (mut times, mut last) = (Vec::new(), None);
-    for (left, time, old) in evicted.sorted_by_key(|(left, ..)| *left) {
-        let Some(new) = newcomers.find(|new| new.born > left) else { break };
-        if new.requests() == old.requests() {
-            times.push(time)
-        } else {
-            times.clear()
-        }
-        last = Some(new);
-    }
-    let newest = pods.iter().max_by_key(|life| life.born)?;
-    times.sort();
-    (newest.requests() == last?.requests()).then_some((times, newest))
-}
-
-fn of_workload(context: &RuleContext<'_>, link: &Link, pods: &[Life]) -> Read<Option<Finding>> {
-    let Some((times, newest)) = futile(pods) else { return Ok(None) };
-    let (Some(first), Some(last)) = (times.first(), times.last()) else { return Ok(None) };
-    let is_dense = times.iter().zip(times.iter().skip(FUTILE_EVICTIONS - 1)).any(|(a, b)| b.since(*a) <= HOUR);
-    if !is_dense || context.has_passed(last.plus(HOUR)) {
-        return Ok(None);
-    }
-    let mut vpas = context.view().members(&IndexKey::target(context.scope.namespace, link), Some(&Kind::VPA))?;
+/// The VPA that evicts on a target, and the one that sizes there if that is another.
+fn actors(context: &RuleContext<'_>, target: &IndexKey) -> Read<Option<(Arc<Object>, Option<Key>)>> {
+    let mut vpas = context.view().members(target, Some(&Kind::VPA))?;
     overlap::sort_by_age(&mut vpas);
     let mut roles = Roles::default();
     vpas.iter().for_each(|vpa| roles.offer(vpa));
-    let evicts =
-        |vpa: &&Arc<Object>| Some(&vpa.key) == roles.updater.as_ref() && vpa.vpa().is_some_and(|it| it.evicts());
-    let Some(evictor) = vpas.iter().find(evicts).map(|vpa| &vpa.key) else { return Ok(None) };
+    let evictor = vpas.into_iter().find(|vpa| Some(&vpa.key) == roles.updater.as_ref() && evicts(vpa));
+    Ok(evictor.map(|evictor| (Arc::clone(&evictor), roles.sizer.filter(|sizer| *sizer != evictor.key))))
+}
 
-    let (cause, fix, mode) = match roles.sizer.as_ref().filter(|sizer| *sizer != evictor) {
-        _ if !newest.last.meta.is_admitted() => (
+fn evicts(vpa: &Object) -> bool {
+    vpa.vpa().is_some_and(|record| record.evicts())
+}
+
+/// Whether a pod of this size is due under a VPA as it is now. Without the LimitRanges, that cannot be told.
+fn is_due_now(context: &RuleContext<'_>, vpa: &Key, size: &PodSize) -> Read<Option<bool>> {
+    let vpa = context.view().with_recommendation(vpa)?.and_then(|it| Autoscaler::of_version(&it.version));
+    let sees_caps = context.view().sources().shows(&Kind::LIMIT_RANGE, context.scope.namespace);
+    let ranges = context.around.ranges()?;
+    Ok(vpa.filter(|_| sees_caps).map(|vpa| due_at_birth(&vpa, size, ranges).is_some()))
+}
+
+fn of_workload(context: &RuleContext<'_>, workload: &Evicted, span: Span) -> Read<Option<Finding>> {
+    let Some((evictor, sizer)) = actors(context, &IndexKey::target(context.scope.namespace, &workload.link))? else {
+        return Ok(None);
+    };
+    // An earlier loop ended when the VPA stopped evicting.
+    let since = match context.since(&evictor, context.scope.now.minus(2 * HOUR), evicts)? {
+        Since::Known(since) if context.is_live() => since,
+        Since::NotYet => return Ok(None),
+        _ => Time::default(),
+    };
+    let is_loop = |times: &Vec<Time>| {
+        times.iter().zip(times.iter().skip(FUTILE_EVICTIONS - 1)).any(|(a, b)| b.since(*a) <= HOUR)
+            && times.last().is_some_and(|last| !context.has_passed(last.plus(HOUR)))
+    };
+    let mut times = futile(context, workload, &evictor.key, span)?;
+    times.retain(|time| *time >= since);
+    let (times, (effect, fix, mode)) = match is_loop(&times) {
+        true => (times, why_futile(workload, sizer)),
+        false => match swings(&workload.pods, since.max(last_edit(context, &evictor.key, span)?)) {
+            Some((times, resource, range)) if is_loop(&times) => {
+                (times, why_swinging(context, &evictor, resource, range))
+            }
+            _ => return Ok(None),
+        },
+    };
+    let (Some(first), Some(last)) = (times.first(), times.last()) else { return Ok(None) };
+    let (link, count, lasted) = (&workload.link, times.len(), show_duration(last.since(*first)));
+    let message = format!("VPA has evicted pods of {link} {count} times in {lasted}, and {effect}.");
+    let finding = Finding::new(Reason::EvictionLoop, &evictor.key, message, fix);
+    let finding = Finding { harming: !context.has_passed(last.plus(PAUSE)), ..finding };
+    Ok(Some(finding.patched(json!({"spec": {"updatePolicy": {"updateMode": mode}}}))))
+}
+
+/// The evictions since the last pod that came out right. One did not if it was due at its birth, or if it asks for
+/// just what the pod that was evicted last did.
+fn futile(context: &RuleContext<'_>, Evicted { pods, .. }: &Evicted, evictor: &Key, span: Span) -> Read<Vec<Time>> {
+    let history = context.scope.log.history;
+    let evicted =
+        pods.iter().filter_map(|life| Some((life.evicted?, life))).sorted_by_key(|(time, _)| *time).collect_vec();
+    let is_due =
+        pods.last().map(|newest| is_due_now(context, evictor, &newest.size)).transpose()?.flatten() == Some(true);
+    let limit_ranges =
+        circumstances::keys_since(context.view(), history, &Kind::LIMIT_RANGE, context.scope.namespace, span.after)?;
+    let was_due = |life: &Life| -> Read<bool> {
+        let vpa = history.version_before(evictor, life.born)?.as_ref().and_then(Autoscaler::of_version);
+        let ranges = circumstances::ranges_before(history, &limit_ranges, life.born)?;
+        Ok(vpa.is_some_and(|vpa| due_at_birth(&vpa, &life.size, &ranges).is_some()))
+    };
+    let (mut streak, mut is_borne_out, mut settled) = (0, false, None);
+    for life in pods.iter().rev() {
+        let by_then = life.last.meta.created.map(|created| created.plus(2 * Meta::WEBHOOK_LAG));
+        let before = evicted.get(..evicted.partition_point(|(time, _)| Some(*time) <= by_then)).unwrap_or_default();
+        let old = before.iter().rfind(|(_, old)| !std::ptr::eq(*old, life));
+        let is_same = old.is_some_and(|(_, old)| old.size.main_requests() == life.size.main_requests());
+        if life.born == 0 || !(is_same || is_due && was_due(life)?) {
+            settled = life.last.meta.created;
+            break;
+        }
+        (streak, is_borne_out) = (streak + 1, is_borne_out || life.evicted.is_some());
+    }
+    let times = evicted.iter().map(|(time, _)| *time).filter(|time| is_borne_out && Some(*time) > settled);
+    // An eviction counts once its replacement has come.
+    Ok(times.take(streak).collect())
+}
+
+/// What comes of the evictions, the fix, and the mode that stops them.
+type Explanation = (String, String, &'static str);
+
+fn why_futile(workload: &Evicted, sizer: Option<Key>) -> Explanation {
+    let (cause, fix, mode) = match sizer {
+        _ if workload.pods.last().is_some_and(|newest| !newest.last.meta.is_admitted()) => (
             "VPA's admission webhook does not see the replacements".to_owned(),
-            "Make sure that the API server can reach vpa-admission-controller. Until then, set updateMode to Initial."
-                .to_owned(),
+            format!("Make sure that the API server can reach vpa-admission-controller. {STOP}"),
             "Initial",
         ),
         Some(Key { name: sizer, .. }) => (
@@ -181,15 +178,89 @@ fn of_workload(context: &RuleContext<'_>, link: &Link, pods: &[Life]) -> Read<Op
         None => (
             "The webhook sees the replacements, so something undoes its work, or the updater goes by other numbers"
                 .to_owned(),
-            "Look for another mutating webhook that sets resources. Until then, set updateMode to Initial.".to_owned(),
+            format!("Look for another mutating webhook that sets resources. {STOP}"),
             "Initial",
         ),
     };
-    let message = format!(
-        "VPA has evicted pods of {link} {} times in {}, and each replacement asks for the same as before. {cause}.",
-        times.len(),
-        show_duration(last.since(*first))
-    );
-    let finding = Finding::new(Reason::EvictionLoop, evictor, message, fix);
-    Ok(Some(finding.patched(json!({"spec": {"updatePolicy": {"updateMode": mode}}}))))
+    (format!("each replacement is due again. {cause}"), fix, mode)
+}
+
+/// What people do to a spec explains the swings before it.
+fn last_edit(context: &RuleContext<'_>, vpa: &Key, span: Span) -> Read<Time> {
+    let mut last = Time::default();
+    for logged in context.scope.log.history.entries_during(vpa, &[Class::Changes], span) {
+        let entry = logged?.entry;
+        let Action::Modified { changes, .. } = &entry.action else { continue };
+        let changes: Vec<FieldChange> = serde_json::from_slice(changes).unwrap_or_default();
+        if changes.iter().any(|change| change.path.starts_with("/spec")) {
+            last = entry.time;
+        }
+    }
+    Ok(last)
+}
+
+/// The pods' sizes at their births trace the target. Returns the evictions, and the least and most of what swings.
+fn swings(pods: &[Life], since: Time) -> Option<(Vec<Time>, Resource, (u64, u64))> {
+    let is_counted = |life: &&Life| life.evicted.is_some_and(|time| time >= since) && life.last.meta.is_admitted();
+    let evicted = pods.iter().filter(is_counted).collect_vec();
+    let swinging = Resource::ALL.into_iter().rev().find_map(|resource| {
+        let sizes = evicted.iter().copied().chain(pods.last()).map(|life| life.size.main_requests()[resource]);
+        let levels = sizes.dedup_by(|a, b| (*a.max(b) as f64) < *a.min(b) as f64 * SWING || a == b).collect_vec();
+        let reversals = levels.iter().tuple_windows().filter(|(a, b, c)| (a < b) != (b < c)).count();
+        levels.into_iter().minmax().into_option().filter(|_| reversals >= REVERSALS).map(|range| (resource, range))
+    });
+    swinging
+        .map(|(resource, range)| (evicted.iter().filter_map(|life| life.evicted).sorted().collect(), resource, range))
+}
+
+fn why_swinging(context: &RuleContext<'_>, vpa: &Object, resource: Resource, (least, most): (u64, u64)) -> Explanation {
+    let (installation, name) =
+        (&context.scope.platform.installation, vpa.vpa().and_then(|it| it.settings()?.recommender));
+    let recommender = context.around.setup.component(Role::Recommender, name.as_deref()).ok().flatten();
+    let elects = go_bool(installation.setting(recommender, Flag::LeaderElect).0) == Some(true);
+    let [least, most] = [least, most].map(|amount| resource.show_units(amount));
+    let effect = format!("its target for {resource} keeps swinging between {least} and {most}");
+    match recommender.filter(|it| it.has_several_ready && !elects) {
+        Some(it) => (
+            format!("{effect}. Several replicas of {} run without --leader-elect, and overwrite each other", it.key),
+            format!("Run one replica of the recommender, or give it --leader-elect. {STOP}"),
+            "Initial",
+        ),
+        None => (
+            effect,
+            format!(
+                "Look for a second recommender that writes to this VPA, or raise minAllowed.{resource} to {most}. {STOP}"
+            ),
+            "Initial",
+        ),
+    }
+}
+
+/// A loop that was open stays so while a gap may hide its evictions, unless its pods show that it has ended.
+fn after_gap(context: &RuleContext<'_>, found: &[Finding]) -> Read<Vec<Finding>> {
+    let (view, namespace, prefix) = (context.view(), context.scope.namespace, format!("{}/", Reason::EvictionLoop));
+    let records =
+        view.scan(Range { after: Some((namespace, Some(&prefix))), ..Range::of(&Kind::FINDING, Some(namespace)) });
+    let mut carried = Vec::new();
+    for record in records.take_while(|it| it.as_ref().map_or(true, |it| it.key.name.starts_with(&prefix))) {
+        let id = record?.key.name.clone();
+        let vpa = view.get(&Kind::VPA.key(namespace, id.rsplit('/').next().unwrap_or_default()))?;
+        let Some((vpa, link)) = vpa.as_ref().and_then(|vpa| Some((vpa, vpa.target()?))) else { continue };
+        if found.iter().any(|finding| finding.id == id) || !evicts(vpa) {
+            continue;
+        }
+        let Some(gap) = context.recent_gap(&[Kind::POD, Kind::EVENT])? else { break };
+        let target = view.get(&link.key(namespace))?;
+        let owned = target.map(|target| context.around.pods.borrow_mut().owned_by(&target)).transpose()?;
+        let live = owned.iter().flatten().filter_map(|it| Some((&it.object.meta, it.object.live_pod()?)));
+        let Some((meta, pod)) = live.max_by_key(|(meta, _)| meta.created) else { continue };
+        let is_young = meta.created.is_some_and(|created| !context.has_passed(created.plus(PAUSE)));
+        if is_young || is_due_now(context, &vpa.key, &PodSize::of(meta, pod))? != Some(false) {
+            let message =
+                format!("VPA was evicting pods of {link} in a loop. A gap hides whether that has ended: {gap}.");
+            let fix = "Its earlier events have the cause. To be safe, set updateMode to Initial.".to_owned();
+            carried.push(Finding { harming: is_young, ..Finding::new(Reason::EvictionLoop, &vpa.key, message, fix) });
+        }
+    }
+    Ok(carried)
 }

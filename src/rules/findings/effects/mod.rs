@@ -1,7 +1,10 @@
 //! What a VPA does to its pods, or fails to do.
 //!
-//! These rules read what upstream leaves behind: annotations, conditions, Events and the log. Each
-//! kind that they need besides the pods is optional. Where one is out of sight, a rule that would
+//! A finding here is a harm that is seen, one that the model of upstream foresees, or a difference between that model
+//! and what happens. A harm that is seen is reported whatever its cause, and holds until the pods have recovered, even
+//! if the VPA has been turned off meanwhile. One harm is one finding, so each rule is told what the earlier ones found.
+//!
+//! Each kind that the rules need besides the pods is optional. Where one is out of sight, a rule that would
 //! have read it says so through [`RuleContext::could_not_check`], and raises nothing.
 
 mod admission;
@@ -9,8 +12,17 @@ mod capped;
 mod context;
 mod fit;
 mod flapping;
+mod kills;
+mod left_out;
+mod limits;
+mod lives;
 mod loops;
+mod out_of_memory;
+mod overdue;
+mod quota;
 mod recommender;
+mod remedies;
+mod replacement;
 mod unchecked;
 mod updater;
 mod working_vpa;
@@ -28,15 +40,23 @@ use std::sync::Arc;
 
 use super::finding::Finding;
 use super::pods::TargetPods;
-use crate::model::{Object, Read};
+use crate::model::{Key, Object, Read};
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::managed::{Managed, Roles};
 use working_vpa::WorkingVpa;
 
+/// What the VPAs on one target each answer for.
+#[derive(Default)]
+pub struct Duties {
+    pub roles: Roles,
+    /// Where none is active any more, the oldest answers for the harm that the pods still suffer.
+    pub oldest: Option<Key>,
+}
+
 pub fn examine(
     context: &RuleContext<'_>,
     object: &Object,
-    roles: &Roles,
+    Duties { roles, oldest }: &Duties,
     (target, pods): (&Arc<Object>, &TargetPods),
 ) -> Read<Vec<Finding>> {
     let recommendation = context.view().with_recommendation(&object.key)?.map(|it| it.version.recommendation);
@@ -46,20 +66,34 @@ pub fn examine(
     let managed = Managed::new(context.view(), Arc::clone(target), selected, roles, vpa)?;
     let (containers, next_pod, forecast) = (&pods.containers, OnceCell::new(), OnceCell::new());
     let working = WorkingVpa { context, object, vpa, link, containers, managed, next_pod, forecast };
+    let is_own = |role: Option<&Key>| role == Some(&object.key);
+    if let Some(finding) = left_out::examine(&working) {
+        return Ok(vec![finding]);
+    }
 
-    let mut findings = Vec::from_iter(recommender::silent(&working)?);
-    if roles.sizer.as_ref() == Some(&object.key) {
+    let mut findings = Vec::from_iter(recommender::examine(&working)?);
+    if is_own(roles.sizer.as_ref()) {
+        working.note_hidden_components();
         findings.extend(admission::missed(&working)?);
-        let is_sizing = vpa.record.applies_recommendations() && vpa.recommended() > 0;
-        if is_sizing {
+    }
+    let mut is_cure_blocked = false;
+    if is_own(roles.sizer.as_ref().or(oldest.as_ref())) {
+        if working.is_sizing() {
             findings.extend(capped::examine(&working)?);
         }
-        if is_sizing || vpa.record.startup_boost {
-            findings.extend(fit::examine(&working)?);
-        }
+        is_cure_blocked = out_of_memory::examine(&working, &mut findings)?;
+        findings.extend(limits::examine(&working, &findings)?);
+        findings.extend(fit::examine(&working)?);
+        findings.extend(quota::examine(&working)?);
     }
-    if roles.updater.as_ref() == Some(&object.key) {
-        findings.extend(updater::blocked(&working)?);
+    if is_own(roles.updater.as_ref().or(roles.sizer.as_ref()).or(oldest.as_ref())) {
+        replacement::examine(&working, &mut findings)?;
+    }
+    if is_own(roles.updater.as_ref()) {
+        if !is_cure_blocked {
+            findings.extend(updater::blocked(&working, &findings)?);
+        }
+        findings.extend(overdue::examine(&working)?);
         findings.extend(updater::all_at_once(&working)?);
         loops::note_blind_spots(&working);
     }

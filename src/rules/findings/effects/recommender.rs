@@ -1,4 +1,4 @@
-//! A VPA for which no recommender works.
+//! A VPA for which no recommender works, or whose recommender does not see its pods.
 
 use std::time::Duration;
 
@@ -6,10 +6,11 @@ use super::context::Since;
 use super::working_vpa::WorkingVpa;
 use crate::model::{Object, Pod, Read, Resource, Text, Time, clipped};
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::history::lineage;
 
 /// The recommender makes a pass every minute, and a new pod's metrics take another one or two.
 const PATIENCE: Duration = Duration::from_secs(600);
+/// A pod that has run for a pass and a half should be known to the recommender.
+const NOTICED_AFTER: Duration = Duration::from_secs(90);
 /// The most telling first, each with the status in which it speaks of trouble.
 const CONDITIONS: [(&str, &str); 4] = [
     ("ConfigUnsupported", "True"),
@@ -20,40 +21,59 @@ const CONDITIONS: [(&str, &str); 4] = [
 
 /// Since when a pod has run, looking no further back than needed. A pod may have waited long for a node,
 /// which only the log shows. Otherwise it has run since its creation, and a manifest's for ever.
-fn running_since(working: &WorkingVpa<'_, '_>) -> Read<Option<Time>> {
-    let (from, mut starts) = (working.context.scope.now.minus(PATIENCE), Vec::new());
+fn running_since(working: &WorkingVpa<'_, '_>, within: Duration) -> Read<Option<Time>> {
+    let (from, mut starts) = (working.context.scope.now.minus(within), Vec::new());
     let runs = |object: &Object| object.pod().is_some_and(Pod::is_running);
     for pod in working.managed.live().map(|(pod, _)| pod).filter(|pod| runs(pod)) {
-        let mut since = pod.meta.created.unwrap_or_default();
-        lineage::follow(
-            working.context.scope.log.history,
-            &pod.key,
-            working.context.span_since(from)?,
-            |before, logged| {
-                if before.is_some_and(|before| !runs(before)) {
-                    since = logged.entry.time;
-                }
-                Ok(())
-            },
-        )?;
+        let since = working.context.began(&pod.key, within, runs)?.filter(|_| working.context.is_live());
+        let since = since.or(pod.meta.created).unwrap_or_default();
         starts.push(since);
-        if since <= from {
+        if since <= from.min(working.context.around.now.minus(within)) {
             break;
         }
     }
     Ok(starts.into_iter().min())
 }
 
-pub(super) fn silent(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
-    let Some(created) = working.object.meta.created else { return Ok(None) };
-    let is_wanted = |name: &Text| Resource::ALL.iter().any(|it| working.vpa.settings.policy(name).controls(*it));
-    if working.vpa.recommended() > 0 || !working.containers.main.iter().any(is_wanted) {
+pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
+    if working.vpa.recommended() > 0 { stale(working) } else { silent(working) }
+}
+
+/// The recommender keeps the last recommendation of a VPA whose pods it does not see.
+fn stale(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
+    let holding = |r#type: &str| working.vpa.settings.condition(r#type, "True");
+    let Some(blind) = holding("NoPodsMatched") else { return Ok(None) };
+    let Some(first_pod) = running_since(working, NOTICED_AFTER)? else { return Ok(None) };
+    // The pods that showed it may have been replaced since.
+    if working.logged(Reason::RecommendationStale)?.is_none()
+        && !working
+            .context
+            .has_passed(first_pod.max(blind.last_transition_time.unwrap_or_default()).plus(NOTICED_AFTER))
+    {
         return Ok(None);
     }
-    let Some(first_pod) = running_since(working)? else { return Ok(None) };
-    let conditions = &working.vpa.settings.conditions;
-    let holding =
-        |(r#type, status): &(&str, &str)| conditions.iter().find(|it| it.r#type == *r#type && it.status == *status);
+    let idle = working.context.around.setup.recommender_idle(working.vpa.settings.recommender.as_deref());
+    let said = holding("ConfigUnsupported").and_then(|it| it.message.as_deref());
+    let cause = match idle {
+        Some(idle) => format!(" The cause is that {idle}."),
+        None => said.map(|said| format!(" It also says {:?}.", clipped(said))).unwrap_or_default(),
+    };
+    let message = format!(
+        "Pods of {} run, and its recommender says NoPodsMatched, so the recommendation no longer follows their use.{cause}",
+        working.link
+    );
+    let fix = "Restart the recommender, and look in its log for a kind that it may not list or watch.";
+    Ok(Some(working.finding(Reason::RecommendationStale, message, fix.into())))
+}
+
+fn silent(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
+    let Some(created) = working.object.meta.created else { return Ok(None) };
+    let is_wanted = |name: &Text| Resource::ALL.iter().any(|it| working.vpa.settings.policy(name).controls(*it));
+    if !working.containers.main.iter().any(is_wanted) {
+        return Ok(None);
+    }
+    let Some(first_pod) = running_since(working, PATIENCE)? else { return Ok(None) };
+    let holding = |(r#type, status): &(&str, &str)| working.vpa.settings.condition(r#type, status);
     let withdrawn = holding(&("RecommendationProvided", "False")).and_then(|it| it.last_transition_time);
     let on_target = match working.context.since(working.object, working.context.scope.now.minus(PATIENCE), |_| true)? {
         Since::Known(since) => since,

@@ -8,6 +8,11 @@ pub enum Unchecked {
     History,
     /// The log does not reach back to when the VPA was turned on.
     Activation,
+    /// The log has a gap where it would say which pods were evicted.
+    Gap,
+    /// A pod is due, and nothing says for how long it has been.
+    Passes,
+    Components,
     Evictions,
     Budgets,
     LimitRanges,
@@ -21,8 +26,11 @@ impl Unchecked {
         match self {
             Self::History => &[EvictionLoop, SpecFlapping],
             Self::Activation => &[NotAdmitted],
-            Self::Evictions => &[EvictionLoop],
-            Self::Budgets => &[UpdateBlocked, EvictsAllAtOnce],
+            Self::Gap => &[EvictionLoop],
+            Self::Passes => &[UpdateOverdue],
+            Self::Components => &[ComponentDown],
+            Self::Evictions => &[EvictionLoop, ReplacementFailed],
+            Self::Budgets => &[UpdateBlocked, UpdateOverdue, EvictsAllAtOnce],
             Self::LimitRanges => &[RecommendationCapped, UpdateBlocked, DoesNotFit],
             Self::Quotas | Self::Nodes => &[DoesNotFit],
         }
@@ -30,7 +38,7 @@ impl Unchecked {
 
     /// Whether it is about what has happened, which no proposal can change.
     pub fn is_of_the_past(self) -> bool {
-        matches!(self, Self::History | Self::Activation | Self::Evictions)
+        !matches!(self, Self::Budgets | Self::LimitRanges | Self::Quotas | Self::Nodes)
     }
 
     /// It names the namespace only where the cause is particular to that.
@@ -47,6 +55,9 @@ impl Unchecked {
             Self::Activation => {
                 format!("no history says whether a VPA in {namespace} was on when its pods were created")
             }
+            Self::Gap => format!("pods that VPA evicted in {namespace} came and went in a gap of the history"),
+            Self::Passes => "that takes a watch over several passes of the updater, which `serve` keeps".into(),
+            Self::Components => "VPA's components were not found; --vpa-namespace says where they run".into(),
             Self::Evictions => blind(&Kind::EVENT),
             Self::Budgets => blind(&Kind::DISRUPTION_BUDGET),
             Self::LimitRanges => blind(&Kind::LIMIT_RANGE),

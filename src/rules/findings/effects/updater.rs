@@ -1,22 +1,21 @@
 //! An updater that cannot act, or that nothing holds back.
 
-use std::time::Duration;
-
 use itertools::Itertools;
 use serde_json::json;
 
-use super::Unchecked;
+use super::context::Since;
 use super::working_vpa::WorkingVpa;
+use super::{Unchecked, overdue, remedies};
 use crate::budget;
-use crate::model::{Kind, Meta, Read, Resize, Time};
+use crate::model::{Kind, Meta, Read, Text};
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::upstream::setup::Idle;
+use crate::rules::upstream::installation::Basis;
 use crate::rules::upstream::updater::{Obstacle, Step};
 
-/// A rollout, a drain or a busy node holds the updater up for a while. After this long, it is stuck.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// A pod that is still there after so many passes bears out an obstacle that rests on an assumed setting.
+const PASSES_TO_BEAR_OUT: u32 = 3;
 
-pub(super) fn blocked(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
+pub(super) fn blocked(working: &WorkingVpa<'_, '_>, found: &[Finding]) -> Read<Option<Finding>> {
     let (record, managed) = (&working.vpa.record, &working.managed);
     if working.vpa.recommended() == 0 || managed.is_batch() || !(record.evicts() || record.resizes_in_place()) {
         return Ok(None);
@@ -31,19 +30,26 @@ pub(super) fn blocked(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     {
         return Ok(None);
     }
-    // In a rollout the old pods are leaving anyway, and the counts mean nothing.
-    let is_settled = managed.live().map(|(pod, _)| pod.controller()).all_equal();
+    // The updater waits for pods that are down, and the finding on those says what to do.
+    let lacks_pods = |it: &Finding| it.harming && matches!(it.reason, Reason::DoesNotFit | Reason::ReplacementFailed);
+    let (is_waiting, remedies) = (found.iter().any(lacks_pods), remedies::Remedies::new(working));
+    let is_own = |obstacle: &&Obstacle| !is_waiting || !matches!(obstacle, Obstacle::Tolerance { .. });
     for (pod, motive, obstacles) in forecast.stuck.iter().filter(|(_, motive, _)| motive.is_outside_bounds()) {
-        let fixes = obstacles.iter().filter_map(|obstacle| fix(working, obstacle, is_settled)).collect_vec();
+        let fixes = obstacles.iter().filter(is_own).filter_map(|it| remedies.if_lasting(pod, it)).collect_vec();
         if fixes.is_empty() {
             continue;
+        }
+        let is_assumed = |it: &Obstacle| matches!(it, Obstacle::TooFewReplicas { basis: Some(Basis::Assumed), .. });
+        if obstacles.iter().all(is_assumed) && !is_borne_out(working, pod)? {
+            return Ok(None);
         }
         let causes = obstacles.iter().join("; and ");
         let message = format!("The pod {pod} {}, and the updater cannot act: {causes}.", motive.describe(false));
         let finding = working.finding(Reason::UpdateBlocked, message, fixes.join(" "));
         return Ok(Some(match obstacles[..] {
-            // Upstream's webhook refuses an `updatePolicy` without a mode.
-            [Obstacle::TooFewReplicas { pods, .. }] => {
+            // A patch may be applied unread, so none lets the updater take down an only pod.
+            [Obstacle::TooFewReplicas { pods, .. }] if pods > 1 || !remedies.may_take_pods_down() => {
+                // Upstream's webhook refuses an `updatePolicy` without a mode.
                 finding.patched(json!({"spec": {"updatePolicy": {"updateMode": record.mode, "minReplicas": pods}}}))
             }
             _ => finding,
@@ -52,36 +58,18 @@ pub(super) fn blocked(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     Ok(None)
 }
 
-/// `None` for an obstacle that goes by itself, or that another finding is about.
-fn fix(working: &WorkingVpa<'_, '_>, obstacle: &Obstacle, is_settled: bool) -> Option<String> {
-    let (evicts, wanted) = (working.vpa.record.evicts(), working.managed.replicas().unwrap_or(0));
-    let is_stuck = |since: &Time| working.context.has_passed(since.plus(PATIENCE));
-    let or_evict = |other: &str| (!evicts).then(|| format!("Set updateMode to InPlaceOrRecreate, or {other}."));
-    match obstacle {
-        Obstacle::UpdaterIdle(Idle::Ignores(_)) => Some(
-            "Change the updater's --vpa-object-namespace or --ignored-vpa-object-namespaces, or set updateMode to \"Off\".".into(),
-        ),
-        Obstacle::FeatureGateOff(gate) => Some(format!("Run the updater with --feature-gates={gate}=true, or choose another mode.")),
-        // A workload that only lacks pods for now has enough.
-        Obstacle::TooFewReplicas { pods, min, .. } if is_settled && wanted < *min => {
-            let price = if *pods == 1 && evicts { ", if it may be down while its pod is replaced" } else { "" };
-            Some(format!("Set spec.updatePolicy.minReplicas to {pods}{price}; or run {min} replicas."))
+/// Where the log does not reach back to when the pod fell due, there is nothing to wait for.
+fn is_borne_out(working: &WorkingVpa<'_, '_>, pod: &Text) -> Read<bool> {
+    let wait = working.context.around.setup.interval.saturating_mul(PASSES_TO_BEAR_OUT);
+    Ok(match working.pod(pod).filter(|_| working.context.is_live()) {
+        Some(pod) if working.logged(Reason::UpdateBlocked)?.is_none() => {
+            match overdue::due_since(working, pod, wait)? {
+                Since::Known(since) => working.context.has_passed(since.plus(wait)),
+                Since::AtLeast(_) | Since::NotYet => true,
+            }
         }
-        Obstacle::NoneReady => Some("Delete its pods, so that the webhook sizes their replacements.".into()),
-        Obstacle::DisruptionBudget { is_permanent: true, .. } if is_settled => {
-            Some("Let that budget allow one disruption, or run more replicas than it needs.".into())
-        }
-        Obstacle::DisruptionBudget { since: Some(since), .. } if is_settled && is_stuck(since) => {
-            Some("Mend the unready pods under that budget.".into())
-        }
-        Obstacle::SeveralBudgets(_) if is_settled => Some("Leave one budget over these pods.".into()),
-        Obstacle::ResizeUnfinished(Resize::Infeasible, _) | Obstacle::ResizeRefused(_) => or_evict("maxAllowed to what there is room for"),
-        Obstacle::ResizeUnfinished(Resize::Deferred | Resize::Error, since) if since.as_ref().is_none_or(is_stuck) => {
-            or_evict("delete the pod")
-        }
-        Obstacle::QosClassChanges(..) => or_evict("delete the pods once, so that the webhook sizes their replacements"),
-        _ => None,
-    }
+        _ => true,
+    })
 }
 
 /// The updater counts the replicas of the built-in controllers alone. It takes any other for having

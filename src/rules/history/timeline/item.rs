@@ -66,6 +66,7 @@ pub enum ItemType {
     PodResized,
     OomKilled,
     FindingOpened,
+    FindingChanged,
     FindingClosed,
     Gap,
     Deleted,
@@ -115,7 +116,7 @@ impl Item {
 
     pub fn with_user(self, users: Users<'_>) -> Read<Self> {
         let user = match self.r#type {
-            ItemType::FindingOpened | ItemType::FindingClosed | ItemType::Gap => None,
+            ItemType::FindingOpened | ItemType::FindingChanged | ItemType::FindingClosed | ItemType::Gap => None,
             ItemType::Write => return Ok(self),
             _ => users.of(&self.object, self.seq)?,
         };

@@ -25,7 +25,7 @@ use super::attribution::Users;
 use super::lineage::{self, MayRead, TargetPeriods};
 use super::{circumstances, log};
 use crate::model::{
-    Action, Class, EventFilter, History, Key, Kind, Logged, Period, Read, Seq, SourceState, Span, Time, View,
+    Action, Body, Class, EventFilter, History, Key, Kind, Logged, Period, Read, Seq, SourceState, Span, Time, View,
 };
 use crate::rules::findings::Finding;
 use crate::rules::upstream::setup::Setup;
@@ -91,9 +91,12 @@ impl<'a> Timeline<'a> {
         Ok(Box::new(span.clip(self.history.events(&filter, span.after)?).filter_map_ok(move |logged| {
             let reason = Finding::reason_on(&logged.key.name, self.vpa)?;
             let subject = logged.key.name.splitn(5, '/').nth(4).map(|it| format!(" ({it})")).unwrap_or_default();
-            let (r#type, verb) = match logged.entry.action {
-                Action::Added(_) => (ItemType::FindingOpened, "found"),
-                Action::Deleted { .. } => (ItemType::FindingClosed, "cleared"),
+            let (r#type, verb) = match &logged.entry.action {
+                Action::Added(_) => (ItemType::FindingOpened, "found".to_owned()),
+                Action::Deleted { .. } => (ItemType::FindingClosed, "cleared".to_owned()),
+                Action::Modified { version, .. } if let Body::Finding(open) = &version.object.body => {
+                    (ItemType::FindingChanged, format!("now {}", open.standing()?))
+                }
                 _ => return None,
             };
             Some(Item { object: self.vpa.clone(), ..Item::of(&logged, r#type, format!("{verb}: {reason}{subject}")) })

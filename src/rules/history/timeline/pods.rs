@@ -106,24 +106,14 @@ fn resize(old: &Pod, new: &Pod, logged: &Logged) -> Vec<String> {
     edit.into_iter().chain(outcome).collect()
 }
 
-/// One kill shows first in a container's state, and after the restart in its last state.
 fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<(Option<Time>, String)> {
-    let earlier: HashMap<&Text, _> =
-        old.iter().flat_map(|pod| &pod.status.containers).map(|it| (&it.name, it)).collect();
-    let killed = new.status.containers.iter().filter(|status| {
-        let (Some(kill), was) = (status.oom_kill, earlier.get(&status.name)) else { return false };
-        was.is_none_or(|was| {
-            was.oom_kill.map(|old| old.time) != Some(kill.time) || kill.time.is_none() && was.restarts < status.restarts
-        })
-    });
     let limits = || new.containers.iter().cloned().chain(new.sized_containers()).map(|it| (it.name, it.limits));
-    let (killed, memory) = (killed.collect_vec(), Resource::Memory);
+    let (killed, memory) = (new.killed_since(old).collect_vec(), Resource::Memory);
     let limits: HashMap<Text, _> = if killed.is_empty() { HashMap::new() } else { limits().collect() };
-    Vec::from_iter(killed.into_iter().map(|status| {
-        let limit = limits.get(&status.name).and_then(|limits| memory.of(limits));
+    Vec::from_iter(killed.into_iter().map(|(name, kill)| {
+        let limit = limits.get(name).and_then(|limits| memory.of(limits));
         let limit = limit.map_or_else(|| "no limit".into(), |limit| format!("a limit of {}", memory.show(limit)));
-        let time = status.oom_kill.and_then(|kill| kill.time);
-        (time, format!("OOM-killed in the container {}, with {limit}", clipped(&status.name)))
+        (kill.time, format!("OOM-killed in the container {}, with {limit}", clipped(name)))
     }))
 }
 

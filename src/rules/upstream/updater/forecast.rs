@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::motive::Comparison;
+use super::motive::due_at_birth;
 use super::passes::{Conditions, Passes};
 use super::replicas::Replicas;
 use super::step::{Motive, Obstacle, Rest, Step};
@@ -130,8 +130,7 @@ impl Forecast {
             forecast.count_change(pods as u64, old, new);
         }
         if forecast.evictions.total > 0 && forecast.no_room.is_none() {
-            let replacement = Comparison::of(vpa, &next_pod.sized, under.ranges);
-            forecast.repeats = replacement.outside.filter(|_| replacement.meets_requirements);
+            forecast.repeats = due_at_birth(vpa, &next_pod.sized, under.ranges);
         }
         steps.sort_by_key(|(place, _)| *place);
         let named = steps.into_iter().map(|(place, step)| (name(place), step));

@@ -12,7 +12,7 @@ mod replicas;
 mod step;
 
 pub use forecast::{Forecast, Tally};
-pub use motive::cause_for;
+pub use motive::{cause_for, due_at_birth};
 pub use passes::{Conditions, Passes};
 pub use replicas::{Kill, Replicas};
-pub use step::{Action, Cause, Next, Obstacle, Rest, Step};
+pub use step::{Action, Cause, Motive, Next, Obstacle, Rest, Step};

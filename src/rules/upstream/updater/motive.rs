@@ -51,6 +51,12 @@ impl Comparison {
     }
 }
 
+/// Why a pod of this size would be due as soon as it runs, if it would.
+pub fn due_at_birth(vpa: &Autoscaler, size: &PodSize, ranges: &Ranges) -> Option<Motive> {
+    let comparison = Comparison::of(vpa, size, ranges);
+    comparison.outside.filter(|_| comparison.meets_requirements)
+}
+
 fn outside(grant: &Grant<'_>) -> Option<Motive> {
     let (container, resource) = (grant.container.name.clone(), grant.resource);
     let Some(request) = grant.request() else { return Some(Motive::NoRequest { container, resource }) };

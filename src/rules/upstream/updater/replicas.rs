@@ -1,5 +1,6 @@
 //! A workload's pods as the updater sees them, in groups by their direct controller.
 
+use std::cell::LazyCell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -82,23 +83,12 @@ pub struct Kill {
 impl Kill {
     /// Those that a pod shows, and did not before.
     pub fn new_in(before: Option<&Object>, after: &Object) -> Vec<Self> {
-        let kills = |object: &Object| Vec::from_iter(object.pod().into_iter().flat_map(oom_kills));
-        let (old, new) = (before.map(kills).unwrap_or_default(), kills(after));
-        let size = after.pod().filter(|_| old != new).map(|pod| PodSize::of(&after.meta, pod));
-        let new = new.into_iter().filter(|kill| !old.contains(kill));
-        new.filter_map(|(container, _, ran)| {
-            Some(Self { limit: size.as_ref()?.container(&container)?.limits.memory, container, ran })
-        })
-        .collect()
+        let Some(pod) = after.pod() else { return Vec::new() };
+        let size = LazyCell::new(|| PodSize::of(&after.meta, pod));
+        Vec::from_iter(pod.killed_since(before.and_then(Object::pod)).filter_map(|(name, kill)| {
+            Some(Self { limit: size.container(name)?.limits.memory, container: name.clone(), ran: kill.ran()? })
+        }))
     }
-}
-
-/// The containers whose last run was ended by one, each with its time and the length of that run.
-fn oom_kills(pod: &Pod) -> impl Iterator<Item = (Text, Time, Duration)> {
-    pod.status.containers.iter().filter_map(|status| {
-        let kill = status.oom_kill?;
-        Some((status.name.clone(), kill.time?, kill.time?.since(kill.started?)))
-    })
 }
 
 impl Replica {
@@ -131,7 +121,7 @@ impl Replica {
             stage,
             is_starting: false,
             started: progress.started.or(meta.created).unwrap_or_default(),
-            oom_kills: oom_kills(pod).map(|(container, _, ran)| (container, ran)).collect(),
+            oom_kills: pod.killed_since(None).filter_map(|(name, kill)| Some((name.clone(), kill.ran()?))).collect(),
             resize: pod.status.resize.map(|resize| (resize, progress.resizing_since)),
             boosted: meta
                 .annotations
