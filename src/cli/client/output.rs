@@ -13,6 +13,7 @@ use crate::query::status::{GetStatus, Status};
 use crate::query::vpas::VpaDetail;
 use crate::query::workloads::{Sizing, WorkloadDetail};
 use crate::query::{Answer, AsOf, Page};
+use crate::rules::findings::NOT_CHECKED;
 use crate::rules::node_groups::placement::Placement;
 use crate::rules::proposals::proposal::Checked;
 use crate::rules::upstream::matching::PodMatch;
@@ -101,12 +102,15 @@ impl Client {
         // No cluster that is missing or stale may hide behind a count.
         let (of_clusters, others) = unknown.split_at(cluster_warnings.min(unknown.len()));
         of_clusters.iter().for_each(|cause| terminal::warning(cause));
-        match others {
-            [] => {}
-            [first, _, _, _, ..] if self.is_table() => {
-                terminal::warning(&format!("{first}; and {} more, which -o json lists", others.len() - 1))
+        // A rule that could not be applied is routine, and must not crowd out a part of the answer that is missing.
+        let (of_rules, of_parts): (Vec<&String>, Vec<_>) = others.iter().partition(|it| it.contains(NOT_CHECKED));
+        for causes in [of_parts, of_rules] {
+            match causes.as_slice() {
+                [first, _, _, _, ..] if self.is_table() => {
+                    terminal::warning(&format!("{first}; and {} more, which -o json lists", causes.len() - 1))
+                }
+                few => few.iter().for_each(|cause| terminal::warning(cause)),
             }
-            few => few.iter().for_each(|cause| terminal::warning(cause)),
         }
     }
 

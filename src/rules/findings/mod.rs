@@ -31,7 +31,7 @@ pub use components::{Outage, outage};
 pub use coverage::{
     is_alike_in, is_missed, may_have_any, namespaces, sees_node_groups, unknown_namespace, unknown_targets, unseen,
 };
-pub use effects::{NO_WEBHOOK, newly_starved};
+pub use effects::{NO_WEBHOOK, NOT_CHECKED, newly_starved};
 pub use finding::{Finding, Reason};
 pub use namespace::{Found, NamespaceFindings};
 pub use scope::{Log, Scope};

@@ -128,7 +128,7 @@ fn without_history_it_is_unknown_where_pods_could_be_evicted() {
         let objects = [vpa("web", &web, mode), web, set, pod.with(json!({"status": {"phase": phase}}))];
         Service::of(&objects, &[]).get("/v1/findings")["unknown"].take()
     };
-    says(&unknown("Recreate", json!("Running"))[0], "EvictionLoop, SpecFlapping: that takes the history");
+    says(&unknown("Recreate", json!("Running"))[0], "SpecFlapping, UpdateOverdue: that takes the history");
     assert_eq!([unknown("Initial", json!("Running")), unknown("Recreate", Value::Null)], [Value::Null, Value::Null]);
 }
 

@@ -127,6 +127,25 @@ fn memory_that_vpa_leaves_alone_is_not_its_doing() {
 }
 
 #[test]
+fn a_sidecar_that_vpa_never_saw_is_not_its_doing() {
+    let mut stage = lowered("Recreate");
+    stage.patch(
+        "Pod",
+        "a",
+        json!({"metadata": {"annotations": {"vpaObservedContainers": "other"}}}).with(limited("1", "1Gi")),
+    );
+    (0..3).for_each(|_| kill(&mut stage, "a", 20));
+    stage.raises_nothing();
+}
+
+#[test]
+fn it_is_reported_in_a_namespace_that_only_the_updater_ignores() {
+    let mut stage = starving("Recreate");
+    stage.apply(&crate::plans::component("kube-system", "updater", &["--vpa-object-namespace=other"]));
+    assert_eq!(stage.reasons(), [REASON, "PolicyIgnored"]);
+}
+
+#[test]
 fn a_cap_that_kills_is_one_finding_which_is_the_caps() {
     let mut stage = starving("Recreate");
     stage.edit(policy(json!({"maxAllowed": {"memory": "400Mi"}})));

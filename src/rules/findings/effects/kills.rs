@@ -3,6 +3,7 @@
 //! A pod shows only its last one. The earlier ones, and those of the pods that VPA has replaced, are in the log.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -144,14 +145,17 @@ fn logged(working: &WorkingVpa<'_, '_>, name: &str, live: &[&Object]) -> Read<Ve
     let (history, hour) = (context.scope.log.history, context.last_hour()?);
     let day = context.span_since(context.scope.now.minus(2 * SLOWEST))?;
     let may_read = |kind: &Kind| context.view().sources().shows(kind, context.scope.namespace);
-    let mut gone = lineage::pods_during(history, &working.managed.target.key, hour, &may_read)?;
+    let is_young = |pod: &Object| pod.meta.created > Some(context.around.now.minus(HOUR));
+    let mut gone = match live.is_empty() || live.iter().any(|pod| is_young(pod)) {
+        true => lineage::pods_during(history, &working.managed.target.key, hour, &may_read)?,
+        false => BTreeSet::new(),
+    };
     gone.retain(|key| live.iter().take(MAX_FOLLOWED).all(|pod| pod.key != *key));
     // A StatefulSet's replacement has the name of the pod that was killed.
     gone.retain(|key| {
-        working.pod(&key.name).is_none_or(|pod| {
-            pod.live_pod().is_none_or(|it| it.container_status(name).is_some())
-                || pod.meta.created > Some(context.around.now.minus(HOUR))
-        })
+        working
+            .pod(&key.name)
+            .is_none_or(|pod| pod.live_pod().is_none_or(|it| it.container_status(name).is_some()) || is_young(pod))
     });
     let of_live = live.iter().take(MAX_FOLLOWED).map(|pod| (&pod.key, day));
     for (key, span) in of_live.chain(gone.iter().take(10 * MAX_FOLLOWED).map(|key| (key, hour))) {

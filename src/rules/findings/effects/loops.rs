@@ -37,9 +37,9 @@ const STOP: &str = "Until then, set updateMode to Initial.";
 /// For a VPA that could be in a loop.
 pub(super) fn note_blind_spots(working: &WorkingVpa<'_, '_>) {
     if working.vpa.record.evicts() && working.managed.live().any(|(_, pod)| pod.is_running()) {
-        working.context.sees(&Kind::EVENT, Unchecked::Evictions);
-        if !working.context.scope.log.is_kept {
-            working.context.could_not_check(Unchecked::History);
+        match working.context.scope.log.is_kept {
+            true => drop(working.context.sees(&Kind::EVENT, Unchecked::Evictions)),
+            false => working.context.could_not_check(Unchecked::History),
         }
     }
 }
@@ -255,11 +255,15 @@ fn after_gap(context: &RuleContext<'_>, found: &[Finding]) -> Read<Vec<Finding>>
         let live = owned.iter().flatten().filter_map(|it| Some((&it.object.meta, it.object.live_pod()?)));
         let Some((meta, pod)) = live.max_by_key(|(meta, _)| meta.created) else { continue };
         let is_young = meta.created.is_some_and(|created| !context.has_passed(created.plus(PAUSE)));
-        if is_young || is_due_now(context, &vpa.key, &PodSize::of(meta, pod))? != Some(false) {
+        let may_be_due = is_due_now(context, &vpa.key, &PodSize::of(meta, pod))? != Some(false);
+        if is_young || may_be_due {
             let message =
                 format!("VPA was evicting pods of {link} in a loop. A gap hides whether that has ended: {gap}.");
             let fix = "Its earlier events have the cause. To be safe, set updateMode to Initial.".to_owned();
-            carried.push(Finding { harming: is_young, ..Finding::new(Reason::EvictionLoop, &vpa.key, message, fix) });
+            carried.push(Finding {
+                harming: is_young && may_be_due,
+                ..Finding::new(Reason::EvictionLoop, &vpa.key, message, fix)
+            });
         }
     }
     Ok(carried)

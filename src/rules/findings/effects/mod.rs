@@ -32,7 +32,7 @@ pub use capped::newly_starved;
 pub use context::RuleContext;
 pub use flapping::examine as flapping;
 pub use loops::examine as loops;
-pub use unchecked::Unchecked;
+pub use unchecked::{NOT_CHECKED, Unchecked};
 
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -67,21 +67,23 @@ pub fn examine(
     let (containers, next_pod, forecast) = (&pods.containers, OnceCell::new(), OnceCell::new());
     let working = WorkingVpa { context, object, vpa, link, containers, managed, next_pod, forecast };
     let is_own = |role: Option<&Key>| role == Some(&object.key);
-    if let Some(finding) = left_out::examine(&working) {
-        return Ok(vec![finding]);
-    }
 
-    let mut findings = Vec::from_iter(recommender::examine(&working)?);
-    if is_own(roles.sizer.as_ref()) {
+    // Where a component is told to leave the VPA alone, only harm to the pods is worth more than saying so.
+    let mut findings = Vec::from_iter(left_out::examine(&working));
+    let is_served = findings.is_empty();
+    if is_served {
+        findings.extend(recommender::examine(&working)?);
+    }
+    if is_served && is_own(roles.sizer.as_ref()) {
         working.note_hidden_components();
         findings.extend(admission::missed(&working)?);
     }
     let mut is_cure_blocked = false;
     if is_own(roles.sizer.as_ref().or(oldest.as_ref())) {
-        if working.is_sizing() {
+        if is_served && working.is_sizing() {
             findings.extend(capped::examine(&working)?);
         }
-        is_cure_blocked = out_of_memory::examine(&working, &mut findings)?;
+        is_cure_blocked = out_of_memory::examine(&working, is_served, &mut findings)?;
         findings.extend(limits::examine(&working, &findings)?);
         findings.extend(fit::examine(&working)?);
         findings.extend(quota::examine(&working)?);
@@ -89,7 +91,7 @@ pub fn examine(
     if is_own(roles.updater.as_ref().or(roles.sizer.as_ref()).or(oldest.as_ref())) {
         replacement::examine(&working, &mut findings)?;
     }
-    if is_own(roles.updater.as_ref()) {
+    if is_served && is_own(roles.updater.as_ref()) {
         if !is_cure_blocked {
             findings.extend(updater::blocked(&working, &findings)?);
         }

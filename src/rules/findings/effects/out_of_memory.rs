@@ -12,7 +12,7 @@ use crate::model::{Object, Read, Resource, Severity, Text, clipped};
 use crate::rules::findings::finding::MAX_PER_REASON;
 use crate::rules::findings::pods::sample;
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::upstream::size::{PodSize, is_below};
+use crate::rules::upstream::size::{PodSize, is_below, observed_containers};
 use crate::rules::upstream::updater::Step;
 
 /// Why the kills go on.
@@ -24,14 +24,16 @@ struct Diagnosis {
 }
 
 /// Adds to `found`, where a cap's finding may say it already. Returns whether it has named the updater's obstacle.
-pub(super) fn examine(working: &WorkingVpa<'_, '_>, found: &mut Vec<Finding>) -> Read<bool> {
+pub(super) fn examine(working: &WorkingVpa<'_, '_>, is_served: bool, found: &mut Vec<Finding>) -> Read<bool> {
     let is_open = working.logged(Reason::OutOfMemory)?.is_some();
     let statuses = working.managed.pods.iter().filter_map(|pod| pod.pod()).flat_map(|pod| &pod.status.containers);
     let mut names = BTreeSet::from_iter(statuses.filter(|it| it.oom_kill.is_some()).map(|it| &it.name));
     names.extend(working.containers.main.iter().filter(|_| is_open));
     let (mut own, is_main) = (None, |name: &&Text| working.containers.any_main.contains(*name));
     for name in names.into_iter().filter(is_main).take(MAX_PER_REASON) {
-        let Some(starving) = kills::starving(working, name, &answered_for(working, name)?, is_open)? else { continue };
+        let Some(starving) = kills::starving(working, name, &answered_for(working, name, is_served)?, is_open)? else {
+            continue;
+        };
         let id = format!("{}/{}", Finding::id_of(Reason::RecommendationCapped, &working.object.key), clipped(name));
         match found.iter_mut().find(|it| it.id == id && it.severity == Severity::Error) {
             Some(of_cap) => of_cap.harming = starving.is_acute,
@@ -60,12 +62,15 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>, found: &mut Vec<Finding>) ->
 }
 
 /// All its pods while the VPA controls the container's memory, and afterwards those that it has left with too little.
-fn answered_for<'a>(working: &'a WorkingVpa<'_, '_>, name: &str) -> Read<Vec<&'a Object>> {
+fn answered_for<'a>(working: &'a WorkingVpa<'_, '_>, name: &str, is_served: bool) -> Read<Vec<&'a Object>> {
     let vpa = working.vpa;
-    let controls = vpa.record.applies_recommendations() && vpa.settings.policy(name).controls(Resource::Memory);
+    let controls =
+        is_served && vpa.record.applies_recommendations() && vpa.settings.policy(name).controls(Resource::Memory);
     let mut pods = Vec::new();
     for pod in &working.managed.pods {
-        if controls || working.lowered(pod, name, Resource::Memory)?.is_some() {
+        // VPA never sizes a container that another webhook adds after its own.
+        let is_observed = || observed_containers(&pod.meta).is_none_or(|names| names.contains(name));
+        if controls && is_observed() || working.lowered(pod, name, Resource::Memory)?.is_some() {
             pods.push(&**pod);
         }
     }

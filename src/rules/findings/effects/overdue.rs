@@ -36,7 +36,7 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
         context.could_not_check(Unchecked::Components);
     }
     if !context.is_live() {
-        context.could_not_check(Unchecked::Passes);
+        context.could_not_check(Unchecked::History);
         return Ok(None);
     }
     let sees_budgets = !is_eviction || context.sees(&Kind::DISRUPTION_BUDGET, Unchecked::Budgets);

@@ -76,8 +76,9 @@ fn silent(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     let holding = |(r#type, status): &(&str, &str)| working.vpa.settings.condition(r#type, status);
     let withdrawn = holding(&("RecommendationProvided", "False")).and_then(|it| it.last_transition_time);
     let on_target = match working.context.since(working.object, working.context.scope.now.minus(PATIENCE), |_| true)? {
-        Since::Known(since) => since,
-        Since::AtLeast(_) => created,
+        // The log dates an old dump's objects by when it was loaded.
+        Since::Known(since) if working.context.scope.platform.installation.dumped_at.is_none() => since,
+        Since::Known(_) | Since::AtLeast(_) => created,
         Since::NotYet => return Ok(None),
     };
     if !working.context.has_passed(on_target.max(first_pod).max(withdrawn.unwrap_or_default()).plus(PATIENCE)) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde_json::json;
 
+use super::Unchecked;
 use super::context::HOUR;
 use super::fit::{self, SCALE_UP};
 use super::working_vpa::WorkingVpa;
@@ -62,6 +63,9 @@ fn seen(working: &WorkingVpa<'_, '_>, is_throttled: bool) -> Read<Option<Finding
     let suspects = working.managed.live().filter(|(_, pod)| is_suspect(pod)).collect_vec();
     if lacking == 0 && suspects.is_empty() {
         return Ok(None);
+    }
+    if working.vpa.record.evicts() {
+        context.sees(&Kind::EVENT, Unchecked::Evictions);
     }
     // Its evictions may lie too far back by now. The pods that are older than those cannot be their replacements.
     let open =

@@ -3,6 +3,9 @@
 use crate::model::Kind;
 use crate::rules::findings::{Reason, Scope};
 
+/// Begins what is said of each.
+pub const NOT_CHECKED: &str = "not checked for";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
 pub enum Unchecked {
     History,
@@ -10,8 +13,6 @@ pub enum Unchecked {
     Activation,
     /// The log has a gap where it would say which pods were evicted.
     Gap,
-    /// A pod is due, and nothing says for how long it has been.
-    Passes,
     Components,
     Evictions,
     Budgets,
@@ -24,10 +25,9 @@ impl Unchecked {
     pub fn hides(self) -> &'static [Reason] {
         use Reason::*;
         match self {
-            Self::History => &[EvictionLoop, SpecFlapping],
+            Self::History => &[EvictionLoop, SpecFlapping, UpdateOverdue],
             Self::Activation => &[NotAdmitted],
             Self::Gap => &[EvictionLoop],
-            Self::Passes => &[UpdateOverdue],
             Self::Components => &[ComponentDown],
             Self::Evictions => &[EvictionLoop, ReplacementFailed],
             Self::Budgets => &[UpdateBlocked, UpdateOverdue, EvictsAllAtOnce],
@@ -51,12 +51,11 @@ impl Unchecked {
                 .unwrap_or_default()
         };
         let cause = match self {
-            Self::History => "that takes the history of the last hour, which `serve` records".into(),
+            Self::History => "that takes the history of the last hour, which `serve` records of a cluster".into(),
             Self::Activation => {
                 format!("no history says whether a VPA in {namespace} was on when its pods were created")
             }
             Self::Gap => format!("pods that VPA evicted in {namespace} came and went in a gap of the history"),
-            Self::Passes => "that takes a watch over several passes of the updater, which `serve` keeps".into(),
             Self::Components => "VPA's components were not found; --vpa-namespace says where they run".into(),
             Self::Evictions => blind(&Kind::EVENT),
             Self::Budgets => blind(&Kind::DISRUPTION_BUDGET),
@@ -69,6 +68,6 @@ impl Unchecked {
                 .err()
                 .unwrap_or_else(|| "nodes of an unknown size may be added".into()),
         };
-        format!("not checked for {}: {cause}", itertools::join(self.hides(), ", "))
+        format!("{NOT_CHECKED} {}: {cause}", itertools::join(self.hides(), ", "))
     }
 }
