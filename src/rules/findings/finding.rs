@@ -98,8 +98,9 @@ pub enum Reason {
 
 impl Reason {
     /// Those whose findings can be [`Finding::harming`].
-    pub const HARMS: [Self; 6] = [
+    pub const HARMS: [Self; 7] = [
         Self::OutOfMemory,
+        Self::LimitLowered,
         Self::RecommendationCapped,
         Self::DoesNotFit,
         Self::ReplacementFailed,

@@ -93,6 +93,8 @@ fn a_pod_that_waits_for_free_room_is_innocent_for_ten_minutes() {
     stage.raises_nothing();
     stage.wait(7 * MINUTE);
     says(&stage.raises(REASON, "warning")["message"], "the scheduler finds no room");
+    ["web-0", "web-1"].into_iter().for_each(|pod| stage.remove("Pod", pod));
+    stage.raises(REASON, "error");
 }
 
 #[test]
@@ -194,12 +196,14 @@ fn a_daemon_sets_pod_that_outgrows_its_own_node_is_foreseen_and_then_an_error() 
     ]
     .iter()
     .for_each(|it| stage.apply(it));
-    ["web-0", "web-1"].into_iter().for_each(|pod| stage.start(pod, json!({}).owned_by(&set)));
+    stage.start("web-0", json!({}).owned_by(&set));
+    stage.start("web-1", json!({"spec": {"nodeName": "large"}}).owned_by(&set));
     stage.apply(&vpa("web", &set, "Recreate"));
     stage.recommend(100, 4_096);
     says(&stage.raises(REASON, "warning")["message"], "more than some of its nodes can allocate");
     stage.evict("web-0", true);
     stage.start("web-2", admitted("100m", "4Gi").owned_by(&set).with(unschedulable()));
+    stage.raises(REASON, "warning");
     stage.wait(3 * MINUTE);
     stage.raises(REASON, "error");
 }

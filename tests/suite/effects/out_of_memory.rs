@@ -91,7 +91,8 @@ fn one_kill_in_each_pod_that_vpa_then_cures_is_innocent() {
 fn one_kill_after_restarts_of_long_ago_is_innocent() {
     let mut stage = lowered("Initial");
     stage.patch("Pod", "a", json!({"status": {"containerStatuses": [{"name": "main", "restartCount": 7}]}}));
-    kill(&mut stage, "a", 5 * HOUR);
+    stage.wait(30 * 24 * HOUR);
+    kill(&mut stage, "a", 5 * MINUTE);
     stage.raises_nothing();
 }
 
@@ -228,4 +229,46 @@ fn a_memory_limit_that_will_fall_below_what_is_wanted_is_foreseen_until_the_cap_
     says(&stage.finding("LimitLowered", "warning")["message"], "falls from 400Mi to 300Mi");
     stage.edit(policy(json!({"maxAllowed": {"memory": "400Mi"}})));
     stage.raises_nothing();
+}
+
+#[test]
+fn accepting_a_cap_does_not_accept_its_kills() {
+    let mut stage = starving("Recreate");
+    let accepting = json!({"metadata": {"annotations": {"vpa-index/accept-RecommendationCapped": "meant"}}});
+    stage.edit(policy(json!({"maxAllowed": {"memory": "400Mi"}})).with(accepting));
+    stage.recommend(200, 700);
+    let finding = stage.finding(REASON, "error");
+    assert_eq!((&finding["harming"], &finding["patch"]), (&json!(true), &Value::Null));
+    says(&finding["fix"], "raise maxAllowed.memory and minAllowed.memory");
+}
+
+#[test]
+fn curing_slow_kills_does_not_make_them_acute() {
+    let mut stage = lowered("Initial");
+    (0..3).for_each(|_| kill(&mut stage, "a", HOUR));
+    stage.wait(30 * MINUTE);
+    sized(&mut stage, "c", "2Gi");
+    stage.remove("Pod", "a");
+    assert_eq!(stage.raises(REASON, "error")["harming"], Value::Null);
+}
+
+#[test]
+fn restarts_that_add_up_to_the_pods_age_need_no_history() {
+    let mut stage = lowered("Initial");
+    stage.wait(HOUR);
+    stage.patch("Pod", "a", json!({"status": {"containerStatuses": [{"name": "main", "restartCount": 3}]}}));
+    kill(&mut stage, "a", 16 * MINUTE);
+    stage.raises(REASON, "error");
+}
+
+#[test]
+fn a_crash_loop_that_an_eviction_began_is_harming_and_one_finding() {
+    let mut stage = lowered("Recreate");
+    sized(&mut stage, "web-rs-old", "400Mi");
+    stage.wait(2 * MINUTE);
+    stage.evict("web-rs-old", true);
+    sized(&mut stage, "web-rs-new", "400Mi");
+    stage.patch("Pod", "web-rs-new", crashing(true));
+    stage.wait(3 * HOUR);
+    assert_eq!(stage.raises("LimitLowered", "warning")["harming"], true);
 }

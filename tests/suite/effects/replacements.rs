@@ -70,7 +70,9 @@ fn a_replacement_gets_five_minutes_to_find_a_node() {
     stage.wait(5 * MINUTE - 1);
     stage.raises_nothing();
     stage.wait(1);
-    says(&stage.raises(REASON, "error")["message"], "finds no node: web-rs-c");
+    let finding = stage.raises(REASON, "error");
+    says(&finding["message"], "finds no node: web-rs-c. VPA has raised it from cpu 100m");
+    says(&finding["fix"], "Then delete the Pending pods");
 }
 
 fn crashing() -> Value {
@@ -100,5 +102,35 @@ fn it_is_foreseen_where_not_even_the_templates_pod_would_be_let_in() {
     let finding = stage.raises(REASON, "warning");
     says(&finding["message"], "is assumed to run with --min-replicas=2");
     stage.fix(&finding);
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_drain_that_takes_a_good_replacement_is_innocent() {
+    let mut stage = replaced_by(json!({}));
+    stage.edit(mode("Initial"));
+    stage.wait(HOUR);
+    stage.evict("web-rs-c", false);
+    stage.wait(5 * MINUTE);
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_rollout_that_fails_just_after_a_good_replacement_is_innocent() {
+    let mut stage = replaced_by(json!({}));
+    stage.edit(mode("Initial"));
+    stage.wait(MINUTE);
+    stage.start("web-rs-surge", admitted("600m", "800Mi").with(json!({"status": {"phase": "Pending"}})));
+    stage.wait(15 * MINUTE);
+    stage.raises_nothing();
+}
+
+#[test]
+fn a_replacement_that_never_becomes_ready_is_an_error_until_it_does() {
+    let mut stage = replaced_by(conditions(json!([{"type": "Ready", "status": "False"}])));
+    stage.edit(mode("Initial"));
+    stage.wait(10 * MINUTE);
+    says(&stage.raises(REASON, "error")["message"], "does not become ready: web-rs-c");
+    stage.patch("Pod", "web-rs-c", conditions(json!([])));
     stage.raises_nothing();
 }

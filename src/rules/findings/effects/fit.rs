@@ -2,13 +2,14 @@
 //!
 //! Overhead, DaemonSets and taints are left out, so it errs on the side of not blaming VPA.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::Unchecked;
 use super::working_vpa::WorkingVpa;
-use crate::model::{Kind, Object, Read, Resource, abridged};
+use crate::model::{Kind, Object, Range, Read, Resource, Text, abridged};
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::node_groups::capacity::Size;
 use crate::rules::upstream::size::{Footprint, Part, PodSize};
@@ -49,7 +50,8 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     }
     // A cap that is out of sight may yet make the next pod fit.
     let foreseen = Some(sized).filter(|_| is_exact);
-    let found = too_large(working, &pending, foreseen).or_else(|| without_room(working, &pending, plain));
+    let found =
+        too_large(working, &pending, foreseen).map_or_else(|| without_room(working, &pending), |it| Ok(Some(it)))?;
     let found = match found {
         None if is_exact => on_its_own_node(working, sized)?,
         found => found,
@@ -61,16 +63,26 @@ fn has_waited(working: &WorkingVpa<'_, '_>, pod: &Object, time: Duration) -> boo
     pod.meta.created.is_none_or(|created| working.context.has_passed(created.plus(time)))
 }
 
-fn finding(working: &WorkingVpa<'_, '_>, message: String, has_pending: bool) -> Finding {
+pub fn fix(working: &WorkingVpa<'_, '_>, has_pending: bool) -> String {
     // The updater never sees a pod that has no node, so a stuck one stays when the target fits again.
     let then = if has_pending { " Then delete the Pending pods." } else { "" };
     let lower = match working.vpa.record.startup_boost {
         true => "Lower the startup boost, which comes after the caps, or set",
         false => "Set",
     };
-    let fix =
-        format!("{lower} maxAllowed below what a node has free beside its DaemonSets, or add larger nodes.{then}");
-    working.finding(Reason::DoesNotFit, message, fix)
+    format!("{lower} maxAllowed below what a node has free beside its DaemonSets, or add larger nodes.{then}")
+}
+
+fn finding(working: &WorkingVpa<'_, '_>, message: String, has_pending: bool) -> Finding {
+    working.finding(Reason::DoesNotFit, message, fix(working, has_pending))
+}
+
+/// `from … to …`, if a pod asks for more than its template.
+pub fn enlarged(working: &WorkingVpa<'_, '_>, object: &Object) -> Read<Option<String>> {
+    let plain = at_most(&working.next_pod()?.plain).on_node();
+    let size = object.pod().map(|pod| PodSize::of(&object.meta, pod).footprint().on_node());
+    let size = size.filter(|size| object.meta.is_admitted() && size.iter().zip(plain).any(|(own, plain)| *own > plain));
+    Ok(size.map(|size| format!("from {} to {}", show(plain), show(size))))
 }
 
 fn too_large(working: &WorkingVpa<'_, '_>, pending: &Pending<'_>, next: Option<Size>) -> Option<Finding> {
@@ -105,21 +117,42 @@ fn too_large(working: &WorkingVpa<'_, '_>, pending: &Pending<'_>, next: Option<S
     Some(finding(working, message, !pending.is_empty()).happening(is_stuck))
 }
 
-/// Whether the template's pod would have found room is unknown, but a DaemonSet's pod has only one node to go to.
-fn without_room(working: &WorkingVpa<'_, '_>, pending: &Pending<'_>, plain: Size) -> Option<Finding> {
+/// Whether the template's pod would have found room is unknown. So it is an error only where the workload has no pod
+/// left, or where a DaemonSet's pod is too large for one of the nodes that lack it.
+fn without_room(working: &WorkingVpa<'_, '_>, pending: &Pending<'_>) -> Read<Option<Finding>> {
+    let Some((oldest, _)) = pending.iter().min_by_key(|(pod, _)| pod.meta.created) else { return Ok(None) };
+    let Some(growth) = enlarged(working, oldest)? else { return Ok(None) };
     let is_daemon = working.managed.target.key.kind == Kind::DAEMON_SET;
-    let patience = if is_daemon { UNSEEN_SCALE_UP } else { SCALE_UP };
-    let has_grown = |size: &Size| size.iter().zip(plain).any(|(own, planned)| *own > planned);
-    let stuck =
-        pending.iter().filter(|(pod, size)| has_grown(size) && has_waited(working, pod, patience)).collect_vec();
+    let is_too_large = is_daemon && outgrows_a_node(working, oldest)?;
+    if !is_too_large && !has_waited(working, oldest, SCALE_UP) {
+        return Ok(None);
+    }
     let message = format!(
-        "It raised a pod of {} from {} to {}, and the scheduler finds no room for that. Pending: {}.",
+        "It raised a pod of {} {growth}, and the scheduler finds no room for that. Pending: {}.",
         working.link,
-        show(plain),
-        show(stuck.first()?.1),
-        abridged(stuck.iter().map(|(pod, _)| &pod.key.name), ", ")
+        abridged(pending.iter().map(|(pod, _)| &pod.key.name), ", ")
     );
-    Some(finding(working, message, true).happening(is_daemon))
+    let is_harm = match is_too_large {
+        true => has_waited(working, oldest, UNSEEN_SCALE_UP),
+        false => !working.managed.is_batch() && !working.managed.live().any(|(_, pod)| pod.is_running()),
+    };
+    Ok(Some(finding(working, message, true).happening(is_harm)))
+}
+
+fn outgrows_a_node(working: &WorkingVpa<'_, '_>, object: &Object) -> Read<bool> {
+    let (around, plain) = (&working.context.around, at_most(&working.next_pod()?.plain));
+    let size = object.pod().map(|pod| PodSize::of(&object.meta, pod).footprint()).unwrap_or_default();
+    let served: HashSet<&Text> = working.managed.live().filter_map(|(_, pod)| pod.node.as_ref()).collect();
+    for node in around.view.list(Range::of(&Kind::NODE, None)) {
+        let name = &node?.key.name;
+        if !served.contains(name)
+            && around.too_small(Some(name), size)?.is_some()
+            && around.too_small(Some(name), plain)?.is_none()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn on_its_own_node(working: &WorkingVpa<'_, '_>, sized: Size) -> Read<Option<Finding>> {

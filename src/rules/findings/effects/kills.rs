@@ -10,12 +10,13 @@ use itertools::Itertools;
 
 use super::context::{HOUR, RuleContext};
 use super::working_vpa::WorkingVpa;
-use crate::model::{Kind, Meta, Object, OomKill, Read, Resource, Text, Time};
+use crate::model::{ContainerStatus, Kind, Meta, Object, OomKill, Read, Resource, Text, Time};
 use crate::rules::history::lineage;
 use crate::rules::upstream::size::{Units, is_below};
 
 /// So many kills, each after the last, are more than VPA's usual cure takes.
 const REPEATED: usize = 3;
+const MANY_RESTARTS: u32 = 10;
 /// A container that backs off is started again within five minutes, so one that is not killed for this long has
 /// left a crash loop.
 const QUIET: Duration = Duration::from_mins(15);
@@ -23,6 +24,8 @@ const QUIET: Duration = Duration::from_mins(15);
 const CURE: Duration = Duration::from_mins(5);
 /// A container that leaks is killed hours apart. Beyond this, its kills count as separate.
 const SLOWEST: Duration = Duration::from_hours(12);
+/// A Job may run as seldom as this.
+const WEEK: Duration = Duration::from_hours(7 * 24);
 /// The least for which a larger replacement must run.
 const PROBATION: Duration = Duration::from_mins(1);
 /// The log of so many live pods is read, and of ten times as many that have left.
@@ -82,6 +85,16 @@ impl Kill {
         }
     }
 
+    /// By its pod's status alone, which counts every restart of any cause. They are taken for kills in a row if the
+    /// container backs off, if runs like this one add up to the pod's age, or if they are many and this run was short.
+    fn ends_a_row(&self, status: &ContainerStatus) -> bool {
+        let ends = u32::try_from(status.restarts).unwrap_or(0).saturating_add(u32::from(status.is_crash_looping));
+        let age = self.time.zip(self.pod_created).map(|(time, created)| time.since(created));
+        let is_typical = age.is_none_or(|age| age <= self.outlived_after(QUIET, SLOWEST).saturating_mul(ends));
+        ends as usize >= REPEATED
+            && (status.is_crash_looping || is_typical || ends >= MANY_RESTARTS && self.ran < Some(HOUR))
+    }
+
     /// A container has recovered once it has run twice as long as it did before it was killed.
     fn outlived_after(&self, least: Duration, most: Duration) -> Duration {
         self.ran.unwrap_or_default().saturating_mul(2).clamp(least, most)
@@ -97,46 +110,55 @@ pub fn starving<'a>(
 ) -> Read<Option<Starving<'a>>> {
     let context = working.context;
     let is_within = |time: Option<Time>, period: Duration| time.is_some_and(|it| !context.has_passed(it.plus(period)));
-    let succeeded = |pod: &&&Object| pod.pod().is_some_and(|pod| pod.phase.as_deref() == Some("Succeeded"));
-    let last_success = pods.iter().filter(succeeded).map(|pod| pod.meta.created).max();
-    let (mut current, mut failed_runs, mut repeats, mut is_acute) = (Vec::new(), 0, false, false);
+    let (mut current, mut failed_runs, mut repeats, mut is_acute) = (Vec::new(), Vec::new(), false, false);
     for pod in pods {
         let Some(status) = pod.pod().and_then(|it| it.container_status(name)) else { continue };
         let Some(kill) = status.oom_kill.map(|kill| Kill::of(pod, name, kill)) else { continue };
-        let is_live = pod.live_pod().is_some();
-        let is_unrecovered = match is_live {
-            true if status.is_crash_looping => true,
-            true => {
-                is_within(kill.time, kill.outlived_after(QUIET, SLOWEST))
-                    && Kill::shown(context, pod, name)?
-                        .is_some_and(|then| then.memory.is_none() || then.memory >= kill.memory)
-            }
-            // A Job's pod is not restarted, and only a later run shows a cure.
-            false => {
-                working.managed.is_batch()
-                    && Some(pod.meta.created) > last_success
-                    && is_within(kill.time, 7 * 24 * HOUR)
-            }
-        };
-        if is_unrecovered {
-            let ends = usize::try_from(status.restarts).unwrap_or(0) + usize::from(status.is_crash_looping);
-            failed_runs += usize::from(!is_live);
-            repeats |= failed_runs > 1 || ends >= REPEATED && (status.is_crash_looping || kill.ran < Some(QUIET));
-            is_acute |= is_live && status.is_crash_looping || is_within(kill.time, QUIET);
+        if pod.live_pod().is_none() {
+            failed_runs.extend((working.managed.is_batch() && is_within(kill.time, WEEK)).then_some((kill, *pod)));
+        } else if status.is_crash_looping
+            || is_within(kill.time, kill.outlived_after(QUIET, SLOWEST))
+                && Kill::shown(context, pod, name)?
+                    .is_some_and(|then| then.memory.is_none() || then.memory >= kill.memory)
+        {
+            repeats |= kill.ends_a_row(status);
+            is_acute |= status.is_crash_looping || is_within(kill.time, QUIET);
             current.push((kill.time, *pod));
         }
     }
+    let failed_runs = uncured(failed_runs, pods, name);
+    let first_kill = failed_runs.iter().filter_map(|(kill, _)| kill.time).min().map(Time::start_of_second);
+    repeats |= failed_runs.len() > 1
+        && failed_runs.iter().any(|(kill, _)| first_kill.is_some() && kill.pod_created >= first_kill);
+    is_acute |= failed_runs.iter().any(|(kill, _)| is_within(kill.time, QUIET));
+    current.extend(failed_runs.into_iter().map(|(kill, pod)| (kill.time, pod)));
+
     current.sort_by_key(|(time, _)| Reverse(*time));
     let pods = current.into_iter().map(|(_, pod)| pod).collect_vec();
     let holds = match pods.is_empty() {
         false => repeats || is_open || is_repeated(&logged(working, name, &pods)?, &pods),
-        true if is_open => {
-            is_acute = true;
-            logged(working, name, &[])?.last().is_some_and(|last| is_on_probation(working, name, last))
+        true if is_open && !working.managed.is_batch() => {
+            let last = logged(working, name, &[])?.pop().filter(|last| is_on_probation(working, name, last));
+            is_acute = last.as_ref().is_some_and(|last| is_within(last.time, QUIET));
+            last.is_some()
         }
         true => false,
     };
     Ok(holds.then_some(Starving { pods, is_acute }))
+}
+
+/// A Job's pod is not restarted. Only a later one shows a cure, by succeeding or by running with more memory.
+fn uncured<'a>(mut failed: Vec<(Kill, &'a Object)>, pods: &[&Object], name: &str) -> Vec<(Kill, &'a Object)> {
+    let Some(most) = failed.iter().map(|(kill, _)| kill.memory).max() else { return failed };
+    let cures = |object: &&&Object| {
+        object.pod().is_some_and(|pod| {
+            let is_unharmed = pod.is_running() && pod.container_status(name).is_none_or(|it| it.oom_kill.is_none());
+            pod.phase.as_deref() == Some("Succeeded") || is_unharmed && memory_of(object, name) > most
+        })
+    };
+    let cured = pods.iter().filter(cures).map(|pod| pod.meta.created).max();
+    failed.retain(|(kill, _)| Some(kill.pod_created) > cured);
+    failed
 }
 
 /// The kills of the last day in some live pods, and of the last hour in those that have left. Oldest first.

@@ -19,6 +19,11 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>, found: &[Finding]) -> Read<O
     if !working.is_sizing() || found.iter().any(says_more) { Ok(None) } else { foreseen(working, found) }
 }
 
+/// Whether a finding is of a crash loop under a lowered limit.
+pub(super) fn is_seen(finding: &Finding) -> bool {
+    finding.reason == Reason::LimitLowered && finding.id.ends_with(Resource::Cpu.name())
+}
+
 /// Too little CPU makes a container miss its probes, most of all while it starts.
 fn throttled(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     let mut looping = Vec::new();
@@ -42,7 +47,10 @@ fn throttled(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     );
     let (restore, patch) = restoring(working, name, Resource::Cpu)?.unwrap_or_default();
     let fix = format!("{restore} Delete the pods if the updater does not replace them.").trim_start().to_owned();
-    Ok(Some(Finding { patch, ..working.finding(Reason::LimitLowered, message, fix) }))
+    // Any crash loop may be under such a limit, so it is urgent only once an eviction has been seen to begin it.
+    let finding = working.finding(Reason::LimitLowered, message, fix).about(Resource::Cpu.name());
+    let harming = working.context.logged(&finding.id)?.and_then(|open| open.details).is_some_and(|it| it.is_harming);
+    Ok(Some(Finding { patch, harming, ..finding }))
 }
 
 /// Only a cap takes the next pod's limit below what the recommender wants.
@@ -69,7 +77,10 @@ fn foreseen(working: &WorkingVpa<'_, '_>, found: &[Finding]) -> Read<Option<Find
         let fix = format!("To keep the limit, {fix}; or set controlledValues to RequestsOnly.");
         // A proposal that starves the pods gets one error for that.
         let starved_at = found.iter().all(|it| it.starved_at.is_none()).then_some(request as f64);
-        return Ok(Some(Finding { starved_at, ..working.finding(Reason::LimitLowered, message, fix) }));
+        return Ok(Some(Finding {
+            starved_at,
+            ..working.finding(Reason::LimitLowered, message, fix).about(memory.name())
+        }));
     }
     Ok(None)
 }
@@ -86,15 +97,17 @@ pub(super) fn restoring(
     let is_lowered = sized.zip(planned).is_some_and(|(sized, planned)| is_below(sized, planned));
     let Some(request) = request.filter(|_| is_lowered) else { return Ok(None) };
     let least = resource.quantity(request).0;
+    let is_capped =
+        Units::of(&working.vpa.settings.policy(name).max_allowed)[resource].is_some_and(|most| most < request);
+    let bounds = if is_capped { format!("maxAllowed.{resource} and minAllowed") } else { "minAllowed".to_owned() };
     let fix = format!(
-        "To restore the limit, raise minAllowed.{resource} for {} to {least}, or set controlledValues to RequestsOnly.",
+        "To restore the limit, raise {bounds}.{resource} for {} to {least}, or set controlledValues to RequestsOnly.",
         clipped(name)
     );
-    let most = Units::of(&working.vpa.settings.policy(name).max_allowed)[resource];
     let patch = policies::patch(&working.vpa.record, |all| {
         policies::add_own(all, name);
         let own = all.iter_mut().find(|policy| policies::names_container(policy, name));
         own.into_iter().for_each(|own| place(own, &["minAllowed", resource.name()], Value::from(least.as_str())));
     });
-    Ok(Some((fix, patch.filter(|_| most.is_none_or(|most| request <= most)))))
+    Ok(Some((fix, patch.filter(|_| !is_capped))))
 }

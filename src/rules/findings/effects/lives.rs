@@ -29,7 +29,7 @@ pub struct Evicted {
 }
 
 /// The pods that had a name in a span. A StatefulSet's replacement has the same.
-fn lives(context: &RuleContext<'_>, pod: &Key, span: Span) -> Read<Vec<Life>> {
+pub fn lives(context: &RuleContext<'_>, pod: &Key, span: Span) -> Read<Vec<Life>> {
     let mut lives: Vec<(Object, Seq)> = Vec::new();
     let first = lineage::follow(context.scope.log.history, pod, span, |before, logged| {
         let after = logged.entry.action.object();

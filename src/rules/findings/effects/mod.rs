@@ -23,6 +23,7 @@ mod quota;
 mod recommender;
 mod remedies;
 mod replacement;
+mod rounds;
 mod unchecked;
 mod updater;
 mod working_vpa;

@@ -35,7 +35,10 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>, is_served: bool, found: &mut
             continue;
         };
         let id = format!("{}/{}", Finding::id_of(Reason::RecommendationCapped, &working.object.key), clipped(name));
-        match found.iter_mut().find(|it| it.id == id && it.severity == Severity::Error) {
+        let mut of_cap = found.iter_mut().find(|it| it.id == id && it.severity == Severity::Error);
+        // Whoever accepts a cap has not accepted a crash loop.
+        of_cap.iter_mut().for_each(|it| it.accept_by(&working.object.meta));
+        match of_cap.filter(|it| it.accepted.is_none()) {
             Some(of_cap) => of_cap.harming = starving.is_acute,
             None if own.as_ref().is_none_or(|(_, other): &(_, Starving<'_>)| other.pods.is_empty()) => {
                 own = Some((name, starving));

@@ -5,23 +5,33 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::Unchecked;
-use super::context::HOUR;
 use super::fit::{self, SCALE_UP};
+use super::rounds::Round;
 use super::working_vpa::WorkingVpa;
-use crate::model::{Kind, Meta, Object, Pod, Read, Text, Time, abridged, clipped, count};
+use super::{Unchecked, limits};
+use crate::model::{Kind, Object, Pod, Read, Time, abridged, clipped, count};
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::upstream::owners;
 
 /// A controller that says that it was refused has had its tries by then.
 const AFTER_REFUSAL: Duration = Duration::from_mins(1);
 const AFTER_SILENCE: Duration = Duration::from_mins(3);
 /// Time enough for an autoscaler to add a node like those that there are.
 const FOR_ROOM: Duration = Duration::from_mins(5);
-/// The evictions of a few passes count as one round.
-const ROUND: Duration = Duration::from_mins(5);
-/// A generated name is cut to so many bytes, and then gets five letters.
-const NAME_STEM: usize = 58;
+/// What goes wrong with a pod that is older than this has nothing to do with its birth.
+const INFANCY: Duration = Duration::from_mins(30);
+
+/// What is wrong with a replacement that exists.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+enum Trouble {
+    #[strum(to_string = "finds no node")]
+    NoNode,
+    #[strum(to_string = "does not start")]
+    NoStart,
+    #[strum(to_string = "does not become ready")]
+    Unready,
+    #[strum(to_string = "is in a crash loop")]
+    CrashLoop,
+}
 
 /// `found` has the VPA's other findings. One on the size of its pods has the last word, unless it only guesses.
 pub(super) fn examine(working: &WorkingVpa<'_, '_>, found: &mut Vec<Finding>) -> Read<()> {
@@ -29,12 +39,20 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>, found: &mut Vec<Finding>) ->
     if working.managed.is_batch() || found.iter().any(|it| of_size(it) && it.harming) {
         return Ok(());
     }
-    let is_throttled = found.iter().any(|it| it.reason == Reason::LimitLowered);
-    if let Some(finding) = seen(working, is_throttled)? {
-        found.retain(|it| !(of_size(it) && it.id.ends_with(fit::SUBJECT)));
-        found.push(finding);
-    } else if working.vpa.record.evicts() && working.is_sizing() && !found.iter().any(of_size) {
-        found.extend(foreseen(working)?);
+    match seen(working)? {
+        Some((_, Some(Trouble::CrashLoop)))
+            if let Some(throttled) = found.iter_mut().find(|it| limits::is_seen(it)) =>
+        {
+            throttled.harming = true;
+        }
+        Some((finding, _)) => {
+            found.retain(|it| !(of_size(it) && it.id.ends_with(fit::SUBJECT)));
+            found.push(finding);
+        }
+        None if working.vpa.record.evicts() && working.is_sizing() && !found.iter().any(of_size) => {
+            found.extend(foreseen(working)?);
+        }
+        None => {}
     }
     Ok(())
 }
@@ -46,73 +64,110 @@ fn foreseen(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
         working.link,
         working.assumptions()
     );
-    let fix = "Make room for a new pod. Until then, set updateMode to Initial.";
-    Ok(Some(without_evictions(working.finding(Reason::ReplacementFailed, message, fix.into())).happening(false)))
+    Ok(Some(failed(working, message, "Make room for a new pod.").happening(false)))
 }
 
-fn without_evictions(finding: Finding) -> Finding {
-    finding.patched(json!({"spec": {"updatePolicy": {"updateMode": "Initial"}}}))
+fn failed(working: &WorkingVpa<'_, '_>, message: String, mend: &str) -> Finding {
+    let finding = |fix: String| working.finding(Reason::ReplacementFailed, message, fix).happening(true);
+    match working.vpa.record.evicts() {
+        true => finding(format!("{mend} Until then, set updateMode to Initial, so that VPA takes no more pods."))
+            .patched(json!({"spec": {"updatePolicy": {"updateMode": "Initial"}}})),
+        false => finding(mend.to_owned()),
+    }
 }
 
-fn seen(working: &WorkingVpa<'_, '_>, is_throttled: bool) -> Read<Option<Finding>> {
-    let (context, lacking) = (working.context, working.lacking());
+/// With the trouble of a replacement that exists.
+fn seen(working: &WorkingVpa<'_, '_>) -> Read<Option<(Finding, Option<Trouble>)>> {
+    let lacking = working.lacking();
     let is_suspect = |pod: &Pod| {
-        pod.phase.as_deref() == Some("Pending")
-            || !is_throttled && pod.status.containers.iter().any(|it| it.restarts > 1)
+        pod.phase.is_some() && !pod.is_ready() || pod.status.containers.iter().any(|status| status.restarts > 1)
     };
-    let suspects = working.managed.live().filter(|(_, pod)| is_suspect(pod)).collect_vec();
+    let suspects = working.managed.live().filter(|(_, pod)| is_suspect(pod)).map(|(it, _)| &**it).collect_vec();
     if lacking == 0 && suspects.is_empty() {
         return Ok(None);
     }
     if working.vpa.record.evicts() {
-        context.sees(&Kind::EVENT, Unchecked::Evictions);
+        working.context.sees(&Kind::EVENT, Unchecked::Evictions);
     }
+    let open = working.logged(Reason::ReplacementFailed)?;
+    let mut down = Vec::new();
     // Its evictions may lie too far back by now. The pods that are older than those cannot be their replacements.
-    let open =
-        working.logged(Reason::ReplacementFailed)?.filter(|open| open.details.as_ref().is_some_and(|it| it.is_harming));
-    let open_since = open.map(|open| open.since.minus(2 * SCALE_UP));
-    let evicted = if open_since.is_some() { Vec::new() } else { evictions(working)? };
-    if lacking > 0 && (open_since.is_some() || is_unreplaced(working, &evicted)) {
-        return Ok(Some(missing(working, lacking)));
-    }
-
-    let (mut down, mut state) = (Vec::new(), "");
-    for (object, pod) in suspects {
-        let Some(created) = object.meta.created else { continue };
-        let replaces =
-            |(time, _): &&(Time, &Text)| (time.minus(2 * Meta::WEBHOOK_LAG)..=time.plus(ROUND)).contains(&created);
-        let before = evicted.iter().rfind(replaces);
-        if before.is_none() && open_since.is_none_or(|since| created < since) {
-            continue;
+    if let Some(open) = open.filter(|open| open.details.as_ref().is_some_and(|it| it.is_harming)) {
+        if lacking > 0 {
+            return Ok(Some((missing(working, lacking), None)));
         }
-        let is_made_to_fit = context.scope.platform.capacity.is_partial;
-        let has_waited = |time: Duration| open_since.is_some() || context.has_passed(created.plus(time));
-        let own = match pod.is_running() {
-            false if pod.node.is_none() => {
-                has_waited(if is_made_to_fit { SCALE_UP } else { FOR_ROOM }).then_some("finds no node")
+        let since = open.since.min(working.context.around.now).minus(INFANCY);
+        for pod in suspects.into_iter().filter(|pod| pod.meta.created >= Some(since)) {
+            down.extend(trouble(working, pod)?.map(|trouble| (trouble, pod)));
+        }
+    } else if let Some(round) = Round::last(working)? {
+        if lacking > 0 && round.lacks_replacements() && is_overdue(working, &round) {
+            return Ok(Some((missing(working, lacking), None)));
+        }
+        for pod in suspects.into_iter().filter(|pod| round.has_brought(pod)) {
+            if let Some(trouble) = trouble(working, pod)?
+                && is_due_to_eviction(working, &round, pod, trouble)?
+            {
+                down.push((trouble, pod));
             }
-            false => has_waited(SCALE_UP).then_some("does not start"),
-            true => crashes_anew(working, object, before)?.then_some("is in a crash loop"),
-        };
-        if let Some(own) = own {
-            state = if down.is_empty() { own } else { state };
-            down.push(&object.key.name);
         }
     }
-    let Some(first) = down.first() else { return Ok(None) };
-    let message =
-        format!("VPA evicted a pod of {}, and its replacement {state}: {}.", working.link, abridged(&down, ", "));
-    Ok(Some(failed(working, message, format!("Mend what `kubectl describe pod {first}` says."))))
+    let Some((trouble, first)) = down.iter().min_by_key(|(trouble, _)| *trouble).copied() else { return Ok(None) };
+    let names = abridged(down.iter().filter(|it| it.0 == trouble).map(|it| &it.1.key.name).collect_vec(), ", ");
+    let message = format!("VPA evicted a pod of {}, and its replacement {trouble}: {names}.", working.link);
+    let finding = match fit::enlarged(working, first)?.filter(|_| trouble == Trouble::NoNode) {
+        Some(growth) => {
+            let message = format!("{message} VPA has raised it {growth}.");
+            working.finding(Reason::ReplacementFailed, message, fit::fix(working, true)).happening(true)
+        }
+        None => failed(working, message, &format!("Mend what `kubectl describe pod {}` says.", first.key.name)),
+    };
+    Ok(Some((finding, Some(trouble))))
 }
 
-fn failed(working: &WorkingVpa<'_, '_>, message: String, mend: String) -> Finding {
-    let finding = |fix: String| working.finding(Reason::ReplacementFailed, message, fix).happening(true);
-    match working.vpa.record.evicts() {
-        true => without_evictions(finding(format!(
-            "{mend} Until then, set updateMode to Initial, so that it takes no more."
-        ))),
-        false => finding(mend),
+/// OOM kills have a finding of their own.
+fn trouble(working: &WorkingVpa<'_, '_>, object: &Object) -> Read<Option<Trouble>> {
+    let Some(pod) = object.pod() else { return Ok(None) };
+    let statuses = || pod.status.containers.iter();
+    let crashes = statuses().map(|status| working.context.crash_loops(object, status));
+    Ok(match pod.is_running() {
+        false if pod.node.is_none() => Some(Trouble::NoNode),
+        false => Some(Trouble::NoStart),
+        true if crashes.process_results(|mut all| all.any(|loops| loops))? => Some(Trouble::CrashLoop),
+        true => (!pod.is_ready() && statuses().all(|status| status.oom_kill.is_none())).then_some(Trouble::Unready),
+    })
+}
+
+/// Whether a replacement has had its time, and its trouble is new. A workload that was ill before is not VPA's doing.
+fn is_due_to_eviction(working: &WorkingVpa<'_, '_>, round: &Round<'_>, pod: &Object, trouble: Trouble) -> Read<bool> {
+    let (context, created) = (working.context, pod.meta.created.unwrap_or_default());
+    let has_waited = |time: Duration| context.has_passed(created.plus(time));
+    let is_unready = |then: &Object| then.pod().is_some_and(|then| !then.is_ready());
+    Ok(match trouble {
+        Trouble::NoNode if !context.scope.platform.capacity.is_partial => has_waited(FOR_ROOM),
+        Trouble::NoNode | Trouble::NoStart => has_waited(SCALE_UP),
+        Trouble::Unready => {
+            has_waited(SCALE_UP)
+                && context.began(&pod.key, context.scope.now.since(created), is_unready)?.is_none()
+                && round.took_a_healthy_pod(context)?
+        }
+        Trouble::CrashLoop => !has_waited(INFANCY) && round.took_a_healthy_pod(context)?,
+    })
+}
+
+/// Whether the controller has had its time to make the pods that a round lacks.
+fn is_overdue(working: &WorkingVpa<'_, '_>, round: &Round<'_>) -> bool {
+    let (context, managed) = (working.context, &working.managed);
+    // A StatefulSet waits for the old pod, whose deletion timestamp is the end of its grace period.
+    let gone = managed.pods.iter().filter_map(|pod| pod.meta.deleting).fold(round.ended, Time::max);
+    if managed.target.workload().is_some_and(|workload| workload.failure.is_some()) {
+        return context.has_passed(gone.plus(AFTER_REFUSAL));
     }
+    // It may also wait for an earlier pod to be ready. A replacement may have come and gone before the log began.
+    let is_waiting = managed.target.key.kind == Kind::STATEFUL_SET && managed.live().any(|(_, pod)| !pod.is_ready());
+    !is_waiting
+        && context.has_passed(gone.plus(AFTER_SILENCE))
+        && (round.is_logged || !context.has_passed(gone.plus(INFANCY)))
 }
 
 fn missing(working: &WorkingVpa<'_, '_>, lacking: usize) -> Finding {
@@ -123,54 +178,5 @@ fn missing(working: &WorkingVpa<'_, '_>, lacking: usize) -> Finding {
         None => "its controller has made no new one".to_owned(),
     };
     let message = format!("{} lacks {} since VPA's eviction: {cause}.", working.link, count(lacking, "pod"));
-    failed(working, message, format!("Mend what the Events of {} say.", working.link))
-}
-
-/// VPA's recent evictions of the workload's pods, oldest first. A pod's name tells its controller even where the
-/// log does not have the pod.
-fn evictions<'a>(working: &WorkingVpa<'a, '_>) -> Read<Vec<(Time, &'a Text)>> {
-    let (context, reported) = (working.context, working.context.evictions()?);
-    if reported.is_empty() {
-        return Ok(Vec::new());
-    }
-    let links = std::slice::from_ref(working.link);
-    let sets = owners::descendants_among(context.view(), context.scope.namespace, links, Some(&[Kind::REPLICA_SET]))?;
-    let own = Some(&working.link.name).filter(|_| working.managed.target.key.kind != Kind::DEPLOYMENT);
-    let stems = sets.iter().map(|key| &key.name).chain(own).map(|name| format!("{name}-")).collect_vec();
-    let is_own = |pod: &str| {
-        let suffix =
-            |stem: &String| pod.strip_prefix(stem.as_str()).or_else(|| pod.strip_prefix(stem.get(..NAME_STEM)?));
-        stems.iter().filter_map(suffix).any(|suffix| !suffix.contains('-'))
-    };
-    let recent = reported.iter().filter(|(time, it)| is_own(&it.pod) && !context.has_passed(time.plus(2 * HOUR)));
-    Ok(recent.map(|(time, eviction)| (*time, &eviction.pod)).sorted().collect())
-}
-
-/// Whether the last round has taken more pods than have come since, and those have had their time.
-fn is_unreplaced(working: &WorkingVpa<'_, '_>, evicted: &[(Time, &Text)]) -> bool {
-    let (managed, Some((last, _))) = (&working.managed, evicted.last()) else { return false };
-    let round = evicted.iter().map(|(time, _)| *time).filter(|time| last.since(*time) <= ROUND).collect_vec();
-    let began = round.first().map(|time| time.minus(2 * Meta::WEBHOOK_LAG));
-    let is_refused = managed.target.workload().is_some_and(|workload| workload.failure.is_some());
-    // A StatefulSet waits for the old pod, whose deletion timestamp is the end of its grace period.
-    let gone = managed.pods.iter().filter_map(|pod| pod.meta.deleting).fold(*last, Time::max);
-    managed.live().filter(|(pod, _)| pod.meta.created >= began).count() < round.len()
-        && working.context.has_passed(gone.plus(if is_refused { AFTER_REFUSAL } else { AFTER_SILENCE }))
-}
-
-/// A workload that was crashing already is not VPA's doing. `evicted` is the pod that this one replaced.
-fn crashes_anew(working: &WorkingVpa<'_, '_>, pod: &Object, evicted: Option<&(Time, &Text)>) -> Read<bool> {
-    let context = working.context;
-    if let Some((time, name)) = evicted {
-        let (key, before) =
-            (Kind::POD.key(context.scope.namespace, name), context.span_since(time.minus(AFTER_REFUSAL))?);
-        let then = context.scope.log.history.object_before(&key, before.after.saturating_add(1))?;
-        if !then.is_some_and(|(_, then)| {
-            then.pod().is_some_and(|it| it.is_ready() && it.status.containers.iter().all(|it| !it.is_crash_looping))
-        }) {
-            return Ok(false);
-        }
-    }
-    let statuses = pod.pod().into_iter().flat_map(|pod| &pod.status.containers);
-    statuses.map(|status| context.crash_loops(pod, status)).process_results(|mut all| all.any(|loops| loops))
+    failed(working, message, &format!("Mend what the Events of {} say.", working.link))
 }
