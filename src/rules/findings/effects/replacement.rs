@@ -86,7 +86,8 @@ fn seen(working: &WorkingVpa<'_, '_>) -> Read<Option<(Finding, Option<Trouble>)>
     if lacking == 0 && suspects.is_empty() {
         return Ok(None);
     }
-    if working.vpa.record.evicts() {
+    // Without a recommendation, the updater has no cause to evict.
+    if working.vpa.record.evicts() && working.is_sizing() {
         working.context.sees(&Kind::EVENT, Unchecked::Evictions);
     }
     let open = working.logged(Reason::ReplacementFailed)?;
