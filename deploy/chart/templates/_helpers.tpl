@@ -90,11 +90,6 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ ternary "https" "http" .Values.tls.enabled }}
 {{- end }}
 
-{{/* `--reuse-values` leaves a value that an earlier chart lacked empty. */}}
-{{- define "vpa-index.containerPort" -}}
-{{ .Values.containerPort | default 8080 }}
-{{- end }}
-
 {{- define "vpa-index.servicePort" -}}
 {{ .Values.service.port | default (ternary 443 80 .Values.tls.enabled) }}
 {{- end }}

@@ -15,25 +15,25 @@ spec:
   policyTypes: [Ingress, Egress]
   ingress:
     {{- with $policy.from }}
-    - ports: [{port: {{ include "vpa-index.containerPort" $ }}}]
+    - ports: [{port: {{ $.Values.containerPort }}}]
       from: {{ toJson . }}
     {{- end }}
     {{- if .Values.serviceMonitor.enabled }}
-    - ports: [{port: {{ include "vpa-index.containerPort" $ }}}]
+    - ports: [{port: {{ $.Values.containerPort }}}]
       from:
         - namespaceSelector:
             matchLabels:
               kubernetes.io/metadata.name: {{ quote .Values.serviceMonitor.prometheusNamespace }}
     {{- end }}
     {{- if .Values.ingress.enabled }}
-    - ports: [{port: {{ include "vpa-index.containerPort" $ }}}]
+    - ports: [{port: {{ $.Values.containerPort }}}]
       from:
         - namespaceSelector:
             matchLabels:
               kubernetes.io/metadata.name: {{ required "with the NetworkPolicy, ingress.enabled needs ingress.controllerNamespace" .Values.ingress.controllerNamespace | quote }}
     {{- end }}
     {{- if .Values.backup.enabled }}
-    - ports: [{port: {{ include "vpa-index.containerPort" $ }}}]
+    - ports: [{port: {{ $.Values.containerPort }}}]
       from:
         - podSelector:
             matchLabels:
@@ -41,7 +41,7 @@ spec:
     {{- end }}
     {{- if include "vpa-index.isCalled" . }}
     # Shutting the API server out would go unnoticed, because the webhook fails open.
-    - ports: [{port: {{ include "vpa-index.containerPort" $ }}}]
+    - ports: [{port: {{ $.Values.containerPort }}}]
       {{- with $apiServers }}
       from: {{ toJson . }}
       {{- end }}

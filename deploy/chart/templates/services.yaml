@@ -37,5 +37,5 @@ spec:
     {{- include "vpa-index.selector" . | nindent 4 }}
   ports:
     - name: {{ include "vpa-index.scheme" . }}
-      port: {{ include "vpa-index.containerPort" $ }}
+      port: {{ $.Values.containerPort }}
       targetPort: api

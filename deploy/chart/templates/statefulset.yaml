@@ -55,7 +55,7 @@ spec:
           {{- include "vpa-index.containerSettings" . | nindent 10 }}
           args:
             - serve
-            - --listen=[::]:{{ include "vpa-index.containerPort" $ }}
+            - --listen=[::]:{{ $.Values.containerPort }}
             # Below the volume's root, which belongs to root and so cannot be made private.
             - --data-dir=/data/vpa-index
             - --max-disk={{ .Values.maxDisk }}
@@ -123,7 +123,7 @@ spec:
             {{- end }}
           ports:
             - name: api
-              containerPort: {{ include "vpa-index.containerPort" $ }}
+              containerPort: {{ $.Values.containerPort }}
           # Opening a large store, or migrating it, comes before the first answer.
           startupProbe:
             httpGet: {path: /livez, port: api, scheme: {{ $scheme }}}

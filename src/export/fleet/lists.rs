@@ -18,7 +18,7 @@ use crate::query::parameters::{FindingQuery, SizingQuery, VpaQuery};
 use crate::query::vpas::{self, VpaSummary};
 use crate::query::workloads::Sizing;
 use crate::rules::findings::Finding;
-use crate::rules::sizing::{Report, Totals, WorkloadSize};
+use crate::rules::sizing::{Report, WorkloadSize};
 
 const ANSWERS: &str = "SELECT cluster, namespace, items, notes FROM current_answers";
 const HAS_NEWS: &str = "namespace = '*' OR items != '[]' OR JSONHas(notes, 'error') OR JSONHas(notes, 'totals')";
@@ -74,8 +74,9 @@ impl Fleet {
         namespace: Option<&str>,
         query: FindingQuery,
     ) -> anyhow::Result<Vec<Part<Page<Finding>>>> {
-        let add = |page: &mut Page<Finding>, items: Vec<Finding>, _: &[Totals]| {
-            page.items.extend(items.into_iter().filter(|it| query.takes(it)))
+        let add = |page: &mut Page<Finding>, items: Vec<Finding>, notes: &Notes| {
+            let outage = notes.outage.as_deref().filter(|_| namespace.is_some()).cloned();
+            page.items.extend(items.into_iter().chain(outage).filter(|it| query.takes(it)))
         };
         self.gather(Route::Findings, namespace, add, |page, unknown| {
             page.items.sort_by(|a, b| (&a.object.namespace, &a.id).cmp(&(&b.object.namespace, &b.id)));
@@ -89,9 +90,8 @@ impl Fleet {
         let takes = |it: &VpaSummary| {
             filter.takes_one_with(it.target.as_ref().map(|it| (&*it.kind.name, it.name.as_str())), &it.labels)
         };
-        let add = |page: &mut Page<_>, items: Vec<VpaSummary>, _: &[Totals]| {
-            page.items.extend(items.into_iter().filter(takes))
-        };
+        let add =
+            |page: &mut Page<_>, items: Vec<VpaSummary>, _: &Notes| page.items.extend(items.into_iter().filter(takes));
         self.gather(Route::Vpas, namespace, add, |page, unknown| {
             page.items.sort_by_cached_key(|it| vpas::place(&it.key));
             page.unknown = unknown;
@@ -106,8 +106,8 @@ impl Fleet {
         query: SizingQuery,
         keeps_items: bool,
     ) -> anyhow::Result<Vec<Part<Sizing>>> {
-        let add = |sizing: &mut Sizing, items: Vec<Arc<WorkloadSize>>, totals: &[Totals]| {
-            let Some(all) = totals.first() else { return };
+        let add = |sizing: &mut Sizing, items: Vec<Arc<WorkloadSize>>, notes: &Notes| {
+            let Some(all) = notes.totals.first() else { return };
             let (taken, sum) =
                 Report::behind(items, all).select(all.namespace.as_deref().unwrap_or_default(), query.filter());
             sizing.page.items.extend(taken.into_iter().filter(|_| keeps_items));
@@ -125,7 +125,7 @@ impl Fleet {
         &self,
         route: Route,
         namespace: Option<&str>,
-        add: impl Fn(&mut B, Vec<T>, &[Totals]),
+        add: impl Fn(&mut B, Vec<T>, &Notes),
         finish: impl Fn(&mut B, Vec<String>),
     ) -> anyhow::Result<Vec<Part<B>>> {
         let select = self.select(ANSWERS, "").and_with("route = {route:String}", Some(route));
@@ -143,7 +143,7 @@ impl Fleet {
             });
             let (gathered, is_whole) = (by_cluster.entry(row.cluster).or_default(), row.namespace == WHOLE_CLUSTER);
             if !is_whole || namespace.is_none() {
-                add(&mut gathered.body, items, &row.notes.totals);
+                add(&mut gathered.body, items, &row.notes);
             }
             if is_whole {
                 gathered.whole = Some(row.notes)

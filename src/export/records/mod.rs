@@ -11,6 +11,7 @@ pub use columns::{VERSION, json, millis, number};
 pub use event::{LogRow, RowType};
 
 use crate::model::{Class, Kind, Seq, Time};
+use crate::rules::findings::Finding;
 use crate::rules::sizing::Totals;
 
 /// In the place of a namespace.
@@ -61,6 +62,10 @@ pub struct Notes {
     pub unknown: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub totals: Vec<Totals>,
+    /// `ComponentDown`, where this namespace's VPAs need the component. It is an item only of the whole cluster's
+    /// answer, so that it is listed and counted once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outage: Option<Box<Finding>>,
     /// Why the items are not all there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

@@ -12,7 +12,6 @@ use crate::query::vpas::ListVpas;
 use crate::query::workloads::{ListWorkloads, Sizing};
 use crate::query::{self, Code, Frame, MAX_PAGE, Page, Problem, Question};
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::sizing::Totals;
 use crate::service::State;
 
 /// An answer is one row, which the service, ClickHouse and a command each hold whole. This is some 20,000 usual items.
@@ -70,16 +69,22 @@ pub fn ask(state: &State, route: Route, name: &str) -> anyhow::Result<Reply> {
     let asking = Asking { state, subject, takes_items: !is_whole || route == Route::Findings };
     match route {
         Route::Findings => {
-            asking.pages(&ListFindings { namespace, ..Default::default() }, |mut page: Page<Finding>| {
-                // Every namespace is told of an outage of VPA, which is shipped once.
-                page.items
-                    .retain(|it| is_whole == (it.object.namespace.is_empty() || it.reason == Reason::ComponentDown));
-                (page, Vec::new())
+            asking.pages(&ListFindings { namespace, ..Default::default() }, |mut page: Page<Finding>, notes| {
+                let is_outage = |finding: &Finding| finding.reason == Reason::ComponentDown;
+                if let Some(outage) = page.items.iter().find(|finding| !is_whole && is_outage(finding)) {
+                    notes.outage = Some(Box::new(outage.clone()));
+                }
+                page.items.retain(|finding| is_whole == (finding.object.namespace.is_empty() || is_outage(finding)));
+                page
             })
         }
-        Route::Vpas => asking.pages(&ListVpas { namespace, ..Default::default() }, |page| (page, Vec::new())),
-        Route::Workloads => asking
-            .pages(&ListWorkloads { namespace, ..Default::default() }, |Sizing { page, totals, .. }| (page, totals)),
+        Route::Vpas => asking.pages(&ListVpas { namespace, ..Default::default() }, |page, _| page),
+        Route::Workloads => {
+            asking.pages(&ListWorkloads { namespace, ..Default::default() }, |Sizing { page, totals, .. }, notes| {
+                notes.totals = if is_whole { Vec::new() } else { totals };
+                page
+            })
+        }
     }
 }
 
@@ -90,10 +95,11 @@ struct Asking<'a> {
 }
 
 impl Asking<'_> {
+    /// `split` moves into the notes what an answer has beside its page.
     fn pages<Q: Question, T: Serialize>(
         &self,
         question: &Q,
-        parts: impl Fn(Q::Answer) -> (Page<T>, Vec<Totals>),
+        split: impl Fn(Q::Answer, &mut Notes) -> Page<T>,
     ) -> anyhow::Result<Reply> {
         let (Self { state, subject, takes_items }, mut token, mut answer) = (self, None, Answer::default());
         loop {
@@ -102,8 +108,8 @@ impl Asking<'_> {
             let asked = budget::within(budget, || {
                 query::ask(state, question, Frame { paging: Some(paging), ..Frame::default() })
             });
-            let (page, totals) = match asked.unwrap_or_else(|exhausted| Err(exhausted.into())) {
-                Ok(answered) => parts(answered.body),
+            let page = match asked.unwrap_or_else(|exhausted| Err(exhausted.into())) {
+                Ok(answered) => split(answered.body, &mut answer.notes),
                 Err(Problem { code: Code::KindForbidden | Code::KindUnseen, detail, .. }) => {
                     return Ok(Reply::Refused(detail));
                 }
@@ -116,7 +122,6 @@ impl Asking<'_> {
             if !takes_items {
                 return Ok(Reply::Answered(answer));
             }
-            answer.notes.totals = totals;
             if !answer.add(&page.items)? {
                 let (count, limit) = (answer.count(), MAX_ANSWER_BYTES >> 20);
                 answer.notes.error = Some(format!(

@@ -33,7 +33,7 @@ impl Leases {
         for held in stored.into_iter().map(|current| current.object).filter(|it| it.body == Body::Lease(Lease::Held)) {
             // After a restart, the last renewal is no later than this first look.
             let renewed = *self.0.entry(held.key.clone()).or_insert(now);
-            log.observe(Object { body: Body::Lease(Lease::at(renewed, now)), ..Object::clone(&held) }.into())?;
+            log.inferred(Object { body: Body::Lease(Lease::at(renewed, now)), ..Object::clone(&held) })?;
         }
         Ok(())
     }

@@ -102,6 +102,12 @@ impl<'a, 'db> Recorder<'a, 'db> {
         self.observe(last)
     }
 
+    /// Logs what follows from an object's silence. That state has no version of its own.
+    pub fn inferred(&mut self, mut object: Object) -> Read<()> {
+        object.meta.resource_version.clear();
+        self.observe(object.into())
+    }
+
     /// Whether the periodic comparison may have found only fields that the release before a migration did not keep.
     /// That is no sign that the watch has missed anything.
     fn may_only_fill_in(&self, old: &Current, new: &Object) -> bool {

@@ -41,6 +41,24 @@ const OF_LOG: [&str; 12] = [
 ];
 
 #[test]
+fn a_namespace_is_told_of_an_outage_of_vpa_and_all_namespaces_once() {
+    let database = ClickHouse::start();
+    let down = crate::plans::component("kube-system", "updater", &[])
+        .with(json!({"metadata": {"uid": "updater"}, "status": {"readyReplicas": null}}));
+    let of =
+        |namespace: &str, mode: &str| [deployment(namespace, "web"), vpa("web", &deployment(namespace, "web"), mode)];
+    let objects = [&of("shop", "Recreate")[..], &of("bank", "Recreate"), &of("lab", "Off"), &[down]].concat();
+    let service = Service::of(&objects, &strs(&export_flags(&database.url(), "prod")));
+    wait_until_shipped(&database, || service.get("/v1/status"));
+    let reasons = |scope: &str| {
+        let answer = cli(&["findings", scope, "-o", "json", "--fleet", &database.url()]).json();
+        each(&answer["items"], "/reason")
+    };
+    let told = ["--namespace=shop", "--namespace=lab", "-A"].map(reasons);
+    assert_eq!(told, [vec!["ComponentDown"], vec![], vec!["ComponentDown"]]);
+}
+
+#[test]
 fn whatever_has_happened_the_fleet_answers_as_the_service_does() {
     let database = ClickHouse::start();
     for seed in 0..rounds(2, 20) {

@@ -112,6 +112,15 @@ fn a_lapsed_lease_stops_the_updater_until_it_is_renewed() {
 }
 
 #[test]
+fn a_lapse_does_not_repeat_the_version_of_the_last_renewal() {
+    let mut stage = undersized(2, "Recreate");
+    install(&mut stage, "kube-system", &[]);
+    stage.wait(5 * MINUTE);
+    let versions = each(&stage.ask("/v1/events?kind=Lease")["items"], "/resourceVersion");
+    assert!(versions.len() == 2 && versions[0] != versions[1], "{versions:?}");
+}
+
+#[test]
 fn an_updater_that_is_down_or_ignores_the_namespace_does_nothing() {
     let down = component("kube-system", "updater", &[]).with(json!({"status": {"readyReplicas": null}}));
     for updater in [down, component("kube-system", "updater", &["--ignored-vpa-object-namespaces=a,shop"])] {

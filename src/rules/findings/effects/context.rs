@@ -127,6 +127,12 @@ impl<'a> RuleContext<'a> {
         is_seen
     }
 
+    /// The pods that were below a workload during a span, as far as their kinds are in sight.
+    pub fn pods_during(&self, workload: &Key, span: Span) -> Read<BTreeSet<Key>> {
+        let may_read = |kind: &Kind| self.view().sources().shows(kind, self.scope.namespace);
+        lineage::pods_during(self.scope.log.history, workload, span, &may_read)
+    }
+
     /// From a time to the state that is examined.
     pub fn span_since(&self, time: Time) -> Read<Span> {
         self.scope.log.since(time)

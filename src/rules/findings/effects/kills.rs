@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::context::{HOUR, RuleContext};
 use super::working_vpa::WorkingVpa;
-use crate::model::{ContainerStatus, Kind, Meta, Object, OomKill, Read, Resource, Text, Time};
+use crate::model::{ContainerStatus, Meta, Object, OomKill, Read, Resource, Text, Time};
 use crate::rules::history::lineage;
 use crate::rules::upstream::size::{Units, is_below};
 
@@ -26,7 +26,7 @@ const CURE: Duration = Duration::from_mins(5);
 const SLOWEST: Duration = Duration::from_hours(12);
 /// A Job may run as seldom as this.
 const WEEK: Duration = Duration::from_hours(7 * 24);
-/// The least for which a larger replacement must run.
+/// The least time for which a larger replacement must run.
 const PROBATION: Duration = Duration::from_mins(1);
 /// The log of so many live pods is read, and of ten times as many that have left.
 const MAX_FOLLOWED: usize = 20;
@@ -60,7 +60,7 @@ impl Kill {
         Self { pod: pod.key.name.clone(), pod_created, time: kill.time, ran: kill.ran(), memory }
     }
 
-    /// The one that a pod shows. It still does after a resize in place has cured it.
+    /// The kill that a pod's status shows, which it still does after a resize in place has cured it.
     pub fn shown(context: &RuleContext<'_>, pod: &Object, name: &str) -> Read<Option<Self>> {
         let Some(kill) = pod.pod().and_then(|it| it.container_status(name)?.oom_kill) else { return Ok(None) };
         let (now, then) = (Self::of(pod, name, kill), kill.time.map(|time| context.as_it_was(pod, time)).transpose()?);
@@ -85,8 +85,9 @@ impl Kill {
         }
     }
 
-    /// By its pod's status alone, which counts every restart of any cause. They are taken for kills in a row if the
-    /// container backs off, if runs like this one add up to the pod's age, or if they are many and this run was short.
+    /// Whether this kill ends a row, by its pod's status alone. That counts restarts of any cause, which are taken for
+    /// kills if the container backs off, if runs like this one add up to the pod's age, or if they are many and this
+    /// run was short.
     fn ends_a_row(&self, status: &ContainerStatus) -> bool {
         let ends = u32::try_from(status.restarts).unwrap_or(0).saturating_add(u32::from(status.is_crash_looping));
         let age = self.time.zip(self.pod_created).map(|(time, created)| time.since(created));
@@ -147,7 +148,7 @@ pub fn starving<'a>(
     Ok(holds.then_some(Starving { pods, is_acute }))
 }
 
-/// A Job's pod is not restarted. Only a later one shows a cure, by succeeding or by running with more memory.
+/// The failed runs that no later one has cured, by succeeding or by running with more memory.
 fn uncured<'a>(mut failed: Vec<(Kill, &'a Object)>, pods: &[&Object], name: &str) -> Vec<(Kill, &'a Object)> {
     let Some(most) = failed.iter().map(|(kill, _)| kill.memory).max() else { return failed };
     let cures = |object: &&&Object| {
@@ -166,10 +167,9 @@ fn logged(working: &WorkingVpa<'_, '_>, name: &str, live: &[&Object]) -> Read<Ve
     let (context, mut kills) = (working.context, Vec::new());
     let (history, hour) = (context.scope.log.history, context.last_hour()?);
     let day = context.span_since(context.scope.now.minus(2 * SLOWEST))?;
-    let may_read = |kind: &Kind| context.view().sources().shows(kind, context.scope.namespace);
     let is_young = |pod: &Object| pod.meta.created > Some(context.around.now.minus(HOUR));
     let mut gone = match live.is_empty() || live.iter().any(|pod| is_young(pod)) {
-        true => lineage::pods_during(history, &working.managed.target.key, hour, &may_read)?,
+        true => context.pods_during(&working.managed.target.key, hour)?,
         false => BTreeSet::new(),
     };
     gone.retain(|key| live.iter().take(MAX_FOLLOWED).all(|pod| pod.key != *key));
@@ -201,7 +201,7 @@ fn is_repeated(kills: &[Kill], pods: &[&Object]) -> bool {
     last.any(|kill| std::iter::successors(Some(kill), before).nth(REPEATED - 1).is_some())
 }
 
-/// After the killed pods are gone. A replacement that has no more memory gets the benefit of no doubt.
+/// Whether the killed pods' replacements have yet to run for long enough. One with no more memory must run longer.
 fn is_on_probation(working: &WorkingVpa<'_, '_>, name: &str, last: &Kill) -> bool {
     let Some((newest, _)) = working.managed.newest() else { return false };
     let has_more = last.memory.zip(memory_of(newest, name)).is_some_and(|(had, has)| is_below(had, has));

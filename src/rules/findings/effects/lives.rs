@@ -86,8 +86,7 @@ impl Evicted {
                 true => itertools::Either::Left(&pod.key),
                 false => itertools::Either::Right(&pod.key),
             });
-        let may_read = |kind: &Kind| context.view().sources().shows(kind, context.scope.namespace);
-        let mut others = lineage::pods_during(context.scope.log.history, &self.target.key, span, &may_read)?;
+        let mut others = context.pods_during(&self.target.key, span)?;
         others.extend(new.into_iter().cloned());
         self.pods.iter().for_each(|life| _ = others.remove(&life.last.key));
         for key in others.iter().filter(|key| !old.contains(key)) {

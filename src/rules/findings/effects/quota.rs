@@ -9,7 +9,6 @@ use super::fit::at_most;
 use super::working_vpa::WorkingVpa;
 use crate::model::{Kind, Object, QuotaRefusal, Read, Severity, clipped, count};
 use crate::rules::findings::{Finding, Reason};
-use crate::rules::history::lineage;
 use crate::rules::upstream::owners;
 use crate::rules::upstream::quotas::OverQuota;
 use crate::rules::upstream::size::{Footprint, PodSize};
@@ -98,7 +97,7 @@ impl Excess {
     }
 }
 
-/// By the namespace's pods, since a refusal's own figures count a pod that has left meanwhile.
+/// The excess by the namespace's live pods, since a refusal's own figures count a pod that has left meanwhile.
 fn for_what_is_left(
     working: &WorkingVpa<'_, '_>,
     plain: Footprint,
@@ -119,11 +118,9 @@ fn for_what_is_left(
 /// Whether a pod is leaving or has just left, so that a refusal may have counted it.
 fn is_making_room(working: &WorkingVpa<'_, '_>) -> Read<bool> {
     let (context, managed) = (working.context, &working.managed);
-    let (history, span) = (context.scope.log.history, context.span_since(context.scope.now.minus(RETRIED_AFTER))?);
-    let may_read = |kind: &Kind| context.is_live() && context.view().sources().shows(kind, context.scope.namespace);
-    let mut left = None;
-    for key in lineage::pods_during(history, &managed.target.key, span, &may_read)? {
-        if working.pod(&key.name).is_none() {
+    let (span, mut left) = (context.span_since(context.scope.now.minus(RETRIED_AFTER))?, None);
+    for key in context.pods_during(&managed.target.key, span)? {
+        if context.is_live() && working.pod(&key.name).is_none() {
             left = left.max(context.began(&key, RETRIED_AFTER, |_| false)?);
         }
     }
@@ -131,7 +128,8 @@ fn is_making_room(working: &WorkingVpa<'_, '_>) -> Read<bool> {
         || left.is_some_and(|left| !context.has_passed(left.plus(RETRIED_AFTER))))
 }
 
-/// For a quota that is out of sight, or has a scope. It is VPA's doing if the template's own pod would have been let in.
+/// The excess by a refusal's own figures, for a quota that is out of sight or has a scope.
+/// The refusal is VPA's doing if the template's own pod would have been let in.
 fn by_its_figures(refusal: &QuotaRefusal, plain: Footprint) -> Option<Excess> {
     let figures = refusal.requested.iter().map(|(name, requested)| {
         let (resource, own) = plain.counted_as(name)?;

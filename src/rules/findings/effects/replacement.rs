@@ -76,7 +76,7 @@ fn failed(working: &WorkingVpa<'_, '_>, message: String, mend: &str) -> Finding 
     }
 }
 
-/// With the trouble of a replacement that exists.
+/// The finding for a replacement that is missing or unwell, and what is wrong with one that exists.
 fn seen(working: &WorkingVpa<'_, '_>) -> Read<Option<(Finding, Option<Trouble>)>> {
     let lacking = working.lacking();
     let is_suspect = |pod: &Pod| {
@@ -126,7 +126,7 @@ fn seen(working: &WorkingVpa<'_, '_>) -> Read<Option<(Finding, Option<Trouble>)>
     Ok(Some((finding, Some(trouble))))
 }
 
-/// OOM kills have a finding of their own.
+/// What is wrong with a pod, apart from OOM kills, which have a finding of their own.
 fn trouble(working: &WorkingVpa<'_, '_>, object: &Object) -> Read<Option<Trouble>> {
     let Some(pod) = object.pod() else { return Ok(None) };
     let statuses = || pod.status.containers.iter();

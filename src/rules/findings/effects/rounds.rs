@@ -25,11 +25,11 @@ pub struct Round<'a> {
     pub ended: Time,
     /// The UIDs of the first pods to come since, one for each eviction. One that left without having run is not counted.
     replacements: BTreeSet<Text>,
-    /// Whether the log was being kept then, and so has each of them.
+    /// Whether the log was being kept then, and so has every replacement.
     pub is_logged: bool,
 }
 
-/// Those of the last two hours. A pod's name tells its controller, even where the log does not have the pod.
+/// The workload's evictions of the last two hours. A pod's name tells its controller, even where the log does not have the pod.
 fn evictions<'a>(working: &WorkingVpa<'a, '_>) -> Read<Vec<(Time, &'a Text)>> {
     let (context, reported) = (working.context, working.context.evictions()?);
     if reported.is_empty() {
@@ -55,11 +55,10 @@ impl<'a> Round<'a> {
         evicted.retain(|(time, _)| ended.since(*time) <= ROUND);
         // A replacement may be a moment ahead of the Event.
         let began = evicted.first().map_or(ended, |(time, _)| *time).minus(2 * Meta::WEBHOOK_LAG);
-        let (history, span) = (context.scope.log.history, context.span_since(began)?);
-        let may_read = |kind: &Kind| context.view().sources().shows(kind, context.scope.namespace);
+        let span = context.span_since(began)?;
         let identity = |pod: &Object| (pod.meta.created, pod.meta.uid.clone());
         let mut come = BTreeSet::from_iter(working.managed.live().map(|(pod, _)| identity(pod)));
-        for key in lineage::pods_during(history, &working.managed.target.key, span, &may_read)? {
+        for key in context.pods_during(&working.managed.target.key, span)? {
             if working.pod(&key.name).is_none_or(|pod| pod.meta.created >= Some(began)) {
                 let ran = lives(context, &key, span)?
                     .into_iter()

@@ -89,8 +89,8 @@ impl WorkingVpa<'_, '_> {
         self.context.around.setup.assumptions().iter().map(|it| format!(" Note that {it}.")).collect()
     }
 
-    /// For an active VPA. Components that are looked for and not found may be a managed cluster's, and are noted
-    /// only where a pod waits for the updater.
+    /// Notes that VPA's components are unchecked, where their namespace may not be read. Components that are looked for
+    /// and not found may be a managed cluster's, and are noted only where a pod waits for the updater.
     pub fn note_hidden_components(&self) {
         if self.context.scope.platform.installation.is_hidden && self.managed.live().any(|(_, pod)| pod.is_running()) {
             self.context.could_not_check(Unchecked::Components);
