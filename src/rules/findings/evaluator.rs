@@ -55,6 +55,8 @@ pub struct Outcome {
     /// Whether it has read more than one top controller, what lies below that and the namespace's constraints.
     /// The fix for a missing target, for one, names the workload that was probably meant.
     pub is_wide: bool,
+    /// Whether it has read VPA's Events. One names only a pod, which may be gone by the time that it arrives.
+    pub reads_evictions: bool,
     /// The target's selectors that catch no pod of another workload.
     pub tight_selectors: Vec<Selector>,
 }
@@ -108,6 +110,7 @@ impl<'a> Evaluator<'a> {
             findings: findings.into_iter().map(Arc::new).collect(),
             unchecked: self.context.unchecked.take(),
             due: self.context.around.due.take(),
+            reads_evictions: self.context.has_read_evictions.take(),
             is_wide: self.context.around.has_read_all_pods.take()
                 || self.outcome.is_wide
                 || !matches!(subject, Subject::Target(_)),

@@ -4,6 +4,7 @@
 //!
 //! - the controllers above the object, before and after it, and above the pods below it;
 //! - the controllers whose selectors catch one of those pods as a stranger;
+//! - every subject that [reads evictions](Outcome::reads_evictions), if it is an Event;
 //! - every subject that [reads the namespace at large](Outcome::is_wide);
 //! - all of them, if it constrains the whole namespace, as a LimitRange does.
 
@@ -207,6 +208,10 @@ impl NamespaceFindings {
                 reach.subjects.insert(on(&Link::named(&key.kind.name, &key.name)));
                 pods.extend(evaluator.pods().below(&key.kind.name, &key.name)?);
             }
+        }
+        if changes.iter().any(|change| change.key.kind == Kind::EVENT) {
+            let readers = self.outcomes.iter().filter(|(_, outcome)| outcome.reads_evictions);
+            reach.subjects.extend(readers.map(|(subject, _)| subject.clone()));
         }
         owners.extend(pods.iter().map(|pod| pod.workload.link.clone()));
         for owner in &owners {

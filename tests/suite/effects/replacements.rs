@@ -33,6 +33,16 @@ fn a_replacement_that_is_refused_for_a_minute_is_an_error() {
 }
 
 #[test]
+fn an_event_that_arrives_after_its_pod_is_gone_counts() {
+    let mut stage = undersized();
+    let event = eviction_event(&stage.object("Pod", "web-rs-a"));
+    stage.remove("Pod", "web-rs-a");
+    stage.apply(&event);
+    stage.wait(3 * MINUTE);
+    stage.raises(REASON, "error");
+}
+
+#[test]
 fn it_outlasts_its_patch_and_a_day_and_closes_when_the_pod_is_back() {
     let mut stage = refused(true);
     stage.fix(&stage.raises(REASON, "error"));

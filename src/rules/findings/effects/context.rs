@@ -1,6 +1,6 @@
 //! What the rules on effects read besides a VPA and its pods: the clock, the log, and the model's surroundings.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
@@ -22,8 +22,9 @@ const MAX_EVICTIONS: usize = 1_000;
 pub struct RuleContext<'a> {
     pub scope: Scope<'a>,
     pub around: Surroundings<'a>,
-    /// Of the subject that is being examined.
+    /// This and the next are of the subject that is being examined.
     pub unchecked: RefCell<BTreeSet<Unchecked>>,
+    pub has_read_evictions: Cell<bool>,
     last_hour: OnceCell<Span>,
     log_began: OnceCell<Time>,
     evictions: OnceCell<VecDeque<(Time, Eviction)>>,
@@ -40,8 +41,8 @@ pub enum Since {
 
 impl<'a> RuleContext<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
-        let (unchecked, last_hour, log_began, evictions) = Default::default();
-        Self { scope, around: scope.surroundings(), unchecked, last_hour, log_began, evictions }
+        let (unchecked, has_read_evictions, last_hour, log_began, evictions) = Default::default();
+        Self { scope, around: scope.surroundings(), unchecked, has_read_evictions, last_hour, log_began, evictions }
     }
 
     pub fn view(&self) -> &dyn View {
@@ -69,6 +70,7 @@ impl<'a> RuleContext<'a> {
 
     /// VPA's latest in the namespace, oldest first: an hour's worth, and an hour's quiet after them.
     pub fn evictions(&self) -> Read<&VecDeque<(Time, Eviction)>> {
+        self.has_read_evictions.set(true);
         once(&self.evictions, || {
             let (Scope { log, namespace, now, .. }, mut reports) = (self.scope, VecDeque::new());
             if self.view().sources().shows(&Kind::EVENT, namespace) {
