@@ -14,7 +14,7 @@ use super::capacity::{self, Held, Lane, Lost};
 use crate::budget::{self, Budget};
 use crate::failpoint;
 use crate::query::parameters::{Paging, When};
-use crate::query::{Answer, AsOf, Code, Context, Frame, Problem, Question, evaluate};
+use crate::query::{Code, Context, Frame, Problem, Question, evaluate};
 use crate::rules::views::Rights;
 
 pub type Reply = Result<Response, Problem>;
@@ -158,8 +158,8 @@ impl Ask {
         self.frame = self.frame.around(&question);
         let is_example = self.app.is_example;
         let respond = move |context: &Context<'_>| -> Reply {
-            let answer =
-                Answer { body: question.answer(context)?, as_of: AsOf { example: is_example, ..context.as_of } };
+            let mut answer = context.dated(question.answer(context)?);
+            answer.as_of.example = is_example;
             budget::check()?;
             // axum's `Json` writes through a buffer that is slower for a long answer.
             let json = serde_json::to_vec(&answer).map_err(|error| Problem::new(Code::Internal, error.to_string()))?;

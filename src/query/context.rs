@@ -34,6 +34,9 @@ pub struct AsOf {
     /// For the present, the last contact with the cluster.
     pub time: Time,
     pub synced: bool,
+    /// The answer rests on a recommendation from up to an hour before, since the exact one has been thinned away.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approximate: bool,
     /// The data is made up, by `serve --example`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub example: bool,
@@ -68,6 +71,12 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// Dates an answer that has been worked out in this context.
+    pub fn dated<T>(&self, body: T) -> Answer<T> {
+        let approximate = self.past.is_some_and(|past| past.has_approximated.get());
+        Answer { body, as_of: AsOf { approximate, ..self.as_of } }
+    }
+
     /// For rules that read the clock.
     pub fn now(&self) -> Time {
         if self.past.is_some() { self.as_of.time } else { self.state.now(self.snapshot.head()) }

@@ -44,9 +44,7 @@ impl Frame {
 
 /// For a caller who may see everything.
 pub fn ask<Q: Question>(state: &State, question: &Q, frame: Frame) -> Result<Answer<Q::Answer>, Problem> {
-    evaluate(state, &frame.around(question), None, |context| {
-        Ok(Answer { body: question.answer(context)?, as_of: context.as_of })
-    })
+    evaluate(state, &frame.around(question), None, |context| Ok(context.dated(question.answer(context)?)))
 }
 
 /// `rights` is `None` for a caller who may see everything. Damage that the work meets is reported to the store.
@@ -102,7 +100,7 @@ fn with_context<T>(
         pinned,
         state,
         settings: &pinned.settings,
-        as_of: AsOf { seq, time, synced, example: false },
+        as_of: AsOf { seq, time, synced, approximate: false, example: false },
         is_about_all,
         past: past.as_ref(),
         past_platform: OnceCell::new(),

@@ -124,6 +124,7 @@ impl Client {
         while let token @ Some(_) = whole.body.take_token() {
             let next = self.backend.ask(question, at, self.backend.paging(token)).await?;
             whole.body.append(next.body);
+            whole.as_of.approximate |= next.as_of.approximate;
             if !Q::IS_ABOUT_STATE {
                 whole.as_of = next.as_of;
             }

@@ -125,6 +125,11 @@ impl Client {
                 "not in sync with the cluster, last heard from at {time}; `status` says why"
             )),
         }
+        if as_of.approximate {
+            terminal::note(
+                "The recommendations of that time have been thinned, so this goes by some from up to an hour before.",
+            );
+        }
         if as_of.example {
             terminal::note("This is the made-up example, not a cluster.");
         }

@@ -1,6 +1,6 @@
 //! The store as the rules see it at a past moment, which takes one segment a class.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -25,6 +25,8 @@ pub struct Past<'a> {
     sources: Sources,
     /// In an answer about all namespaces, the cuts for which a namespace has been left out so far.
     left_out: Option<RefCell<Vec<Horizon>>>,
+    /// Whether it has handed out an earlier recommendation in the place of one that was thinned away.
+    pub has_approximated: Cell<bool>,
 }
 
 impl<'a> Past<'a> {
@@ -37,7 +39,15 @@ impl<'a> Past<'a> {
         if seq < horizon.seq.max(1) {
             return Err(horizon.pruned());
         }
-        let mut past = Self { history, head, seq, asked, sources: Sources::default(), left_out: None };
+        let mut past = Self {
+            history,
+            head,
+            seq,
+            asked,
+            sources: Sources::default(),
+            left_out: None,
+            has_approximated: Cell::new(false),
+        };
         let records: Vec<Arc<Object>> = past.scan(Range::of(&Kind::SOURCE, None)).try_collect()?;
         records.iter().for_each(|record| past.sources.note(record));
         match past.end_of_first_list()? {
@@ -220,7 +230,9 @@ impl View for Past<'_> {
         self.require(&vpa.kind, Some(&vpa.namespace))?;
         let Some(version) = self.history.version_at(vpa, self.seq)? else { return Ok(None) };
         self.require_updates(vpa)?;
-        Ok(Some(Recommending { version, approximate: self.is_thinned(vpa)? }))
+        let approximate = self.is_thinned(vpa)?;
+        self.has_approximated.update(|earlier| earlier || approximate);
+        Ok(Some(Recommending { version, approximate }))
     }
 
     fn filed(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Vec<Arc<Object>>> {

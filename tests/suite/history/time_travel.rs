@@ -76,6 +76,13 @@ impl Said {
         {
             ignored.push("deleted");
         }
+        let steps = answer["items"].as_array().into_iter().flatten().map(|pod| &pod["next"]);
+        let is_pruned = |step: &Value| step["message"].as_str().is_some_and(|it| it.contains("class recommendations"));
+        for step in steps.filter(|step| is_pruned(step)) {
+            let reach = retention["recommendations"]["seq"].as_u64().unwrap();
+            assert!(step["action"] == "Unknown" && self.seq < reach, "{path} is retained, but: {answer}");
+            ignored.push("next");
+        }
         if status == 410 {
             let reach = retention[answer["class"].as_str().unwrap()]["seq"].as_u64().unwrap();
             assert!(self.seq < reach, "{path} is retained, but: {answer}");
@@ -85,6 +92,8 @@ impl Said {
             let exact_since = retention["recommendations"]["exactSince"].as_str().unwrap_or_default();
             assert!(self.time.as_str() <= exact_since, "{path} is within {retention}, but: {answer}");
             ignored.extend(["approximate", "containers", "recommendation", "resourceVersion", "status"]);
+            assert_eq!(answer["asOf"]["approximate"], true, "{path}");
+            ignored.extend(["plan", "next"]);
             tally.approximate += 1;
         } else {
             tally.exact += 1;
