@@ -22,6 +22,11 @@ fn gist(caller: &Http, question: &Question) -> String {
     for finding in answer.get_mut("added").and_then(Value::as_array_mut).into_iter().flatten() {
         finding["id"].take();
     }
+    // A look back's averages are over a period that ends as it is asked for.
+    let items = answer.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten();
+    for past in items.filter_map(|plan| plan.get_mut("past")?.as_object_mut()) {
+        past.retain(|field, _| field != "cpu" && field != "memory");
+    }
     format!("{} {}", reply.status, Value::Object(answer))
 }
 
