@@ -102,8 +102,9 @@ impl Harness {
         let bookmark = |kind: Kind| {
             anyhow::Ok(Change::Bookmark { position: self.position(&kind)?, source: SourceId::everywhere(kind) })
         };
-        let leases = self.state.store.snapshot()?.sources().shows(&Kind::LEASE, "").then_some(Kind::LEASE);
-        let bookmarks: Vec<Change> = [Kind::VPA].into_iter().chain(leases).map(bookmark).collect::<Result<_, _>>()?;
+        let sources = self.state.store.snapshot()?.sources().clone();
+        let lapsing = [Kind::LEASE, Kind::CHECKPOINT].into_iter().filter(|kind| sources.shows(kind, ""));
+        let bookmarks: Vec<Change> = [Kind::VPA].into_iter().chain(lapsing).map(bookmark).collect::<Result<_, _>>()?;
         self.commit(bookmarks)?;
         Ok(self.writer.store_positions()?)
     }

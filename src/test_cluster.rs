@@ -157,6 +157,11 @@ impl History for Memory {
         Ok(versions.filter(|it| it.object.index_keys().contains(index_key)).map(|it| it.object.key).collect())
     }
 
+    fn logged_objects(&self, range: Range<'_>) -> Box<dyn Iterator<Item = Read<Key>> + '_> {
+        let keys = self.log.iter().map(|it| it.key.clone()).filter(|key| range.contains(key));
+        Box::new(std::collections::BTreeSet::from_iter(keys).into_iter().map(Ok))
+    }
+
     fn breaks(&self) -> Vec<Seq> {
         (0..self.log.len() as Seq).step_by(5).collect()
     }

@@ -7,6 +7,7 @@
 
 mod answering;
 mod baselines;
+mod checkpoints;
 mod churn;
 mod commands;
 mod fleet;
@@ -34,14 +35,27 @@ mod week;
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-const PARTS: [&str; 11] =
-    ["syncing", "answering", "lookups", "scale", "sealed", "week", "cap", "churn", "isolation", "shipping", "fleet"];
+const PARTS: [&str; 12] = [
+    "syncing",
+    "answering",
+    "checkpoints",
+    "lookups",
+    "scale",
+    "sealed",
+    "week",
+    "cap",
+    "churn",
+    "isolation",
+    "shipping",
+    "fleet",
+];
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["part", "syncing"] => syncing::run(),
         ["part", "answering"] => answering::run(),
+        ["part", "checkpoints"] => checkpoints::run(),
         ["part", "lookups"] => lookups::run(),
         ["part", "scale"] => scale::run(),
         ["part", "sealed"] => volume::sealed(),

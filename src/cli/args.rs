@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::commands::{
-    backup, check, events, findings, fleet, history, machines, node_groups, plan, sizing, status, timeline, vpas, why,
+    backup, check, checkpoints, events, findings, fleet, history, machines, node_groups, plan, sizing, status,
+    timeline, vpas, why,
 };
 use super::flags::{QueryFlags, StoreFlags};
 use crate::config::ServeFlags;
@@ -82,6 +83,15 @@ Examples:
   vpa-index plan -A --mode Recreate --since 30d --server http://127.0.0.1:8080
   vpa-index plan -A --mode InPlaceOrRecreate --all-contexts -o csv")]
     Plan(plan::PlanArgs),
+    /// Show what VPA has learned, or print a kept copy of it to give back
+    #[command(after_help = "\
+Examples:
+  vpa-index checkpoints -A
+  vpa-index checkpoints web -n shop --server http://127.0.0.1:8080
+  vpa-index checkpoints web -n shop --at 2h -o manifest --server http://127.0.0.1:8080
+  vpa-index checkpoints web -n shop --for shop-v2/web -o manifest
+  vpa-index checkpoints -A -o manifest > checkpoints.yaml")]
+    Checkpoints(checkpoints::CheckpointsArgs),
     /// List targets that have more than one VPA
     #[command(after_help = "\
 Examples:

@@ -67,6 +67,7 @@ async fn execute(command: Command) -> anyhow::Result<Outcome> {
         Command::Overlaps(args) => commands::overlaps::run(args).await,
         Command::Findings(args) => commands::findings::run(args).await,
         Command::Plan(args) => commands::plan::run(args).await,
+        Command::Checkpoints(args) => commands::checkpoints::run(args).await,
         Command::Check(args) => commands::check::run(args).await,
         Command::Machines(args) => commands::machines::run(args).await,
         Command::NodeGroups(args) => commands::node_groups::run(args).await,

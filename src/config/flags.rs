@@ -8,7 +8,7 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum};
 
 use super::values::{
-    one_of, parse_address, parse_cluster_name, parse_config_map, parse_disk_size, parse_interval, parse_namespace,
+    among, parse_address, parse_cluster_name, parse_config_map, parse_disk_size, parse_interval, parse_namespace,
     parse_period, parse_timeout,
 };
 use crate::model::{Class, ClusterApi, DiscoverySpec, FixedGroup, Flag, GivenFlag, OverlapPolicy, Retention, Settings};
@@ -61,7 +61,7 @@ pub struct ExportFlags {
     pub cluster_name: Option<String>,
     /// The retention classes to ship
     #[arg(long, env = "VPA_INDEX_EXPORT_CLASSES", value_name = "CLASSES", value_delimiter = ',',
-        default_value = "changes,pods,recommendations", value_parser = one_of::<Class>())]
+        default_value = "changes,pods,recommendations", value_parser = among(&Class::SHIPPED))]
     pub export_classes: Vec<Class>,
     /// How long events may gather before they are sent
     #[arg(long, env = "VPA_INDEX_EXPORT_EVERY", value_name = "TIME", default_value = "10s", value_parser = parse_interval)]

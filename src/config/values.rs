@@ -37,9 +37,13 @@ pub fn parse_cluster_name(text: &str) -> Result<String, String> {
 
 /// Takes a variant by the name that it is shown with.
 pub fn one_of<T: VariantArray + Display + Copy + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    among(T::VARIANTS)
+}
+
+pub fn among<T: Display + Copy + Send + Sync>(all: &'static [T]) -> impl TypedValueParser<Value = T> {
     let named =
-        |name: String| T::VARIANTS.iter().copied().find(|it| it.to_string() == name).ok_or("it is not one of them");
-    PossibleValuesParser::new(T::VARIANTS.iter().map(T::to_string)).try_map(named)
+        move |name: String| all.iter().copied().find(|it| it.to_string() == name).ok_or("it is not one of them");
+    PossibleValuesParser::new(all.iter().map(T::to_string)).try_map(named)
 }
 
 pub fn parse_namespace(text: &str) -> Result<String, String> {

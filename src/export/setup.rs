@@ -69,7 +69,7 @@ impl Setup {
         match class {
             Class::Changes => self.changes_days,
             Class::Pods => self.pods_days,
-            Class::Recommendations => self.recommendations_days,
+            Class::Recommendations | Class::Checkpoints => self.recommendations_days,
         }
     }
 
@@ -163,7 +163,7 @@ pub async fn init(database: &Database, choose: impl Fn(Setup) -> Setup) -> anyho
     database.execute(&wanted.create_database(&database.name), false).await?;
     // Tables without a `setup` are of an earlier run that ended halfway.
     let has_tables = exists(table("log")).await?;
-    let differs = |before: &Setup| Class::ALL.into_iter().any(|class| before.days(class) != wanted.days(class));
+    let differs = |before: &Setup| Class::SHIPPED.into_iter().any(|class| before.days(class) != wanted.days(class));
     let settings = Select::new("SELECT name FROM system.settings", "");
     let needs = Needs {
         upgrade: has_tables && before.as_ref().is_none_or(|before| before.version < SCHEMA),

@@ -26,8 +26,12 @@ pub enum Class {
     /// Pods, VPA's Events on them, Jobs that no VPA targets, and updates that touch only a status.
     Pods,
     Recommendations,
+    /// Copies of VPA's checkpoints. They have a class of their own because each segment repeats its live objects.
+    Checkpoints,
 }
 
 impl Class {
-    pub const ALL: [Self; 3] = [Self::Changes, Self::Pods, Self::Recommendations];
+    pub const ALL: [Self; 4] = [Self::Changes, Self::Pods, Self::Recommendations, Self::Checkpoints];
+    /// Those that a fleet's database can hold.
+    pub const SHIPPED: [Self; 3] = [Self::Changes, Self::Pods, Self::Recommendations];
 }

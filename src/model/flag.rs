@@ -37,6 +37,7 @@ pub enum Flag {
     AdmissionControllerStatusLeaseTimeout,
     MaxAllowedCpuBoost,
     RecommenderName,
+    RecommenderInterval,
     LeaderElect,
     PodRecommendationMinCpuMillicores,
     PodRecommendationMinMemoryMb,
@@ -57,6 +58,7 @@ impl Flag {
             Self::FeatureGates | Self::VpaObjectNamespace | Self::IgnoredVpaObjectNamespaces => true,
             Self::MaxAllowedCpuBoost => role == Role::AdmissionController,
             Self::RecommenderName
+            | Self::RecommenderInterval
             | Self::LeaderElect
             | Self::PodRecommendationMinCpuMillicores
             | Self::PodRecommendationMinMemoryMb
@@ -71,7 +73,7 @@ impl Flag {
             Self::MinReplicas => "2",
             Self::EvictionTolerance => "0.5",
             Self::EvictionRateLimit => "-1",
-            Self::UpdaterInterval | Self::AdmissionControllerStatusLeaseTimeout => "1m",
+            Self::UpdaterInterval | Self::RecommenderInterval | Self::AdmissionControllerStatusLeaseTimeout => "1m",
             Self::PodUpdateThreshold => "0.1",
             Self::InRecommendationBoundsEvictionLifetimeThreshold => "12h",
             Self::EvictAfterOomThreshold => "10m",
@@ -102,6 +104,7 @@ impl Flag {
             | Self::PodRecommendationMinCpuMillicores
             | Self::PodRecommendationMinMemoryMb => value.parse().is_ok_and(f64::is_finite),
             Self::UpdaterInterval
+            | Self::RecommenderInterval
             | Self::InRecommendationBoundsEvictionLifetimeThreshold
             | Self::EvictAfterOomThreshold
             | Self::AdmissionControllerStatusLeaseTimeout => go_duration(value).is_some(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Class, Horizon, Identity, IndexKey, Key, Kind, Logged, Object, Read, Seq, Time, Version};
+use super::{Class, Horizon, Identity, IndexKey, Key, Kind, Logged, Object, Range, Read, Seq, Time, Version};
 
 /// Oldest first.
 pub type Entries<'a> = Box<dyn Iterator<Item = Read<Logged>> + 'a>;
@@ -41,6 +41,9 @@ pub trait History {
 
     /// At least the objects that were filed under an index key at the start of a span, or in it.
     fn filed_during(&self, index_key: &IndexKey, span: Span) -> Read<Vec<Key>>;
+
+    /// At least the objects in a range that exist, or have a retained entry in their primary class, in order.
+    fn logged_objects(&self, range: Range<'_>) -> Box<dyn Iterator<Item = Read<Key>> + '_>;
 
     /// Where the history of pods is best cut into spans, each of which is cheap to read as one.
     fn breaks(&self) -> Vec<Seq>;

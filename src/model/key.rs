@@ -33,6 +33,7 @@ impl PartialEq for Kind {
 
 impl Kind {
     pub const VPA: Self = Self::fixed("autoscaling.k8s.io", "VerticalPodAutoscaler");
+    pub const CHECKPOINT: Self = Self::fixed("autoscaling.k8s.io", "VerticalPodAutoscalerCheckpoint");
     pub const KATALYST_VPA: Self = Self::fixed("autoscaling.katalyst.kubewharf.io", "KatalystVerticalPodAutoscaler");
     pub const POD: Self = Self::fixed("", "Pod");
     pub const DEPLOYMENT: Self = Self::fixed("apps", "Deployment");
@@ -89,6 +90,11 @@ impl Kind {
 
     pub fn is_vpa(&self) -> bool {
         Self::VPAS.contains(self)
+    }
+
+    /// Whether it is a VPA or a checkpoint. They come from CRDs, as custom owners of pods do.
+    pub fn is_of_vpa(&self) -> bool {
+        self.is_vpa() || *self == Self::CHECKPOINT
     }
 
     /// Whether discovery resolves `spelling` to this kind: it also accepts all lowercase.

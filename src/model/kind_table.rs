@@ -3,7 +3,8 @@
 use super::decode::protobuf::Schema;
 use super::decode::{Decoded, Encoded, Parsed};
 use super::kinds::{
-    config_map, definition, disruption_budget, eviction, hpa, lease, limit_range, node, pod, quota, webhook, workload,
+    checkpoint, config_map, definition, disruption_budget, eviction, hpa, lease, limit_range, node, pod, quota,
+    webhook, workload,
 };
 use super::{Body, Class, ClusterApi, Kind, OWN_GROUP};
 
@@ -60,7 +61,7 @@ const fn owner(plural: &'static str, schema: Schema) -> Facts {
 }
 
 #[rustfmt::skip]
-static TABLE: [(Kind, Facts); 19] = {
+static TABLE: [(Kind, Facts); 20] = {
     use InFindings::{Examined, Indirectly, Never};
     [
         (Kind::POD, Facts {
@@ -94,6 +95,11 @@ static TABLE: [(Kind, Facts); 19] = {
         (Kind::QUOTA, row("v1", "resourcequotas", Indirectly, |encoded, _| {
             Ok(quota::decode(encoded)?.map(Body::Quota))
         })),
+        (Kind::CHECKPOINT, Facts {
+            class: Class::Checkpoints,
+            decode: Some(|encoded, _| Ok(checkpoint::decode(encoded)?.map(Body::Checkpoint))),
+            ..OWN
+        }),
         (Kind::LEASE, row("v1", "leases", Never, |encoded, _| Ok(lease::decode(encoded)?.map(Body::Lease)))),
         (Kind::WEBHOOKS, Facts {
             is_namespaced: false,
@@ -162,6 +168,7 @@ impl Class {
     pub fn homes(kind: &Kind) -> &'static [Self] {
         match Self::primary(kind) {
             Self::Pods => &[Self::Pods],
+            Self::Checkpoints => &[Self::Checkpoints],
             _ if *kind == Kind::JOB => &[Self::Changes, Self::Pods],
             _ => &[Self::Changes],
         }
@@ -172,7 +179,7 @@ impl Class {
         if kind.is_vpa() {
             Some(Self::Recommendations)
         } else {
-            (Self::primary(kind) != Self::Pods && kind.group != OWN_GROUP).then_some(Self::Pods)
+            (Self::primary(kind) == Self::Changes && kind.group != OWN_GROUP).then_some(Self::Pods)
         }
     }
 

@@ -35,6 +35,11 @@ impl Meta {
             && (labels, annotations, owners) == (&other.labels, &other.annotations, &other.owners)
     }
 
+    /// A manifest has no UID, so it is taken for the object that has its name.
+    pub fn is_of_other_life(&self, other: &Self) -> bool {
+        !self.uid.is_empty() && !other.uid.is_empty() && self.uid != other.uid
+    }
+
     pub fn document(&self) -> Value {
         json!({
             "creationTimestamp": self.created.map(Time::in_seconds),

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Definition, DisruptionBudget, Eviction, Hpa, IndexKey, Kept, Key, Kind, Lease, Limits, Link, Machine, Meta, Node,
-    OpenFinding, Pod, Pool, Quota, Recommendation, Share, SourceId, SourceState, Sources, TemplateCapacity, Text, Time,
-    UpdateMode, Vpa, Webhook, Workload,
+    Checkpoint, Definition, DisruptionBudget, Eviction, Hpa, IndexKey, Kept, Key, Kind, Lease, Limits, Link, Machine,
+    Meta, Node, OpenFinding, Pod, Pool, Quota, Recommendation, Share, SourceId, SourceState, Sources, TemplateCapacity,
+    Text, Time, UpdateMode, Vpa, Webhook, Workload,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +38,7 @@ pub enum Body {
     LimitRange(Vec<Limits>),
     Quota(Quota),
     Lease(Lease),
+    Checkpoint(Checkpoint),
     Webhooks(Vec<Webhook>),
     /// It exists but could not be decoded. A VPA keeps its target if that much is legible.
     Unreadable {
@@ -75,6 +76,7 @@ impl Body {
             Self::LimitRange(body) => body,
             Self::Quota(body) => body,
             Self::Lease(body) => body,
+            Self::Checkpoint(body) => body,
             Self::Webhooks(body) => body,
             Self::Unreadable { .. }
             | Self::Source(_)
@@ -136,6 +138,10 @@ impl Object {
         if let Body::Workload(workload) = &self.body { Some(workload) } else { None }
     }
 
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        if let Body::Checkpoint(checkpoint) = &self.body { Some(checkpoint) } else { None }
+    }
+
     pub fn machine(&self) -> Option<&Machine> {
         if let Body::Machine(machine) = &self.body { Some(machine) } else { None }
     }
@@ -180,6 +186,7 @@ impl Share for Object {
                 own.template_labels.share(&self.meta.labels);
             }
             (Body::Vpa(own), Body::Vpa(other)) => own.share(other),
+            (Body::Checkpoint(own), Body::Checkpoint(other)) => own.vpa.share(&other.vpa),
             _ => {}
         }
     }

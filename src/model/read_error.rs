@@ -81,3 +81,8 @@ impl std::fmt::Display for Horizon {
         }
     }
 }
+
+/// For a read that an answer can go without, so that a part of the past that is no longer kept does not spoil it.
+pub fn unless_pruned<T: Default>(read: Read<T>) -> Read<T> {
+    if let Err(ReadError::Pruned(_)) = read { Ok(T::default()) } else { read }
+}

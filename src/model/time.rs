@@ -8,8 +8,6 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
-const HOUR_MILLIS: i64 = 3_600_000;
-
 /// A position in the log. Entries count from 1, without holes.
 pub type Seq = u64;
 
@@ -31,12 +29,17 @@ impl Time {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }
 
+    /// Of the second, hour or day in UTC that it lies in.
+    pub fn start_of(self, period: Duration) -> Self {
+        Self(self.0.saturating_sub(self.0.rem_euclid(Self(0).plus(period).0.max(1))))
+    }
+
     pub fn start_of_second(self) -> Self {
-        Self(self.0.saturating_sub(self.0.rem_euclid(1_000)))
+        self.start_of(Duration::from_secs(1))
     }
 
     pub fn start_of_hour(self) -> Self {
-        Self(self.0.saturating_sub(self.0.rem_euclid(HOUR_MILLIS)))
+        self.start_of(Duration::from_hours(1))
     }
 
     /// Reads a time as people give it: RFC 3339, a date, a while before `now`, or as the page shows it.

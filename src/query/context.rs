@@ -139,15 +139,15 @@ impl Context<'_> {
         self.rights.is_none_or(|rights| rights.allow(kind, namespace))
     }
 
-    /// Refuses an answer about VPAs where none can be seen: an empty one would be a guess.
     pub fn require_vpas(&self, namespace: Option<&str>) -> Result<(), Problem> {
-        let blind = self.view.blind_spots(&[Kind::VPA], namespace);
-        let scopes = namespace.map_or_else(|| self.view.sources().scopes(&Kind::VPA), |namespace| vec![namespace]);
-        if blind.len() < scopes.len() {
-            Ok(())
-        } else {
-            Err(self.unseen(&Kind::VPA, &scopes, worded(blind).join("; ")))
-        }
+        self.require_kind(&Kind::VPA, namespace)
+    }
+
+    /// Refuses an answer about a kind where none of it can be seen: an empty one would be a guess.
+    pub fn require_kind(&self, kind: &Kind, namespace: Option<&str>) -> Result<(), Problem> {
+        let blind = self.view.blind_spots(std::slice::from_ref(kind), namespace);
+        let scopes = namespace.map_or_else(|| self.view.sources().scopes(kind), |namespace| vec![namespace]);
+        if blind.len() < scopes.len() { Ok(()) } else { Err(self.unseen(kind, &scopes, worded(blind).join("; "))) }
     }
 
     fn unseen(&self, kind: &Kind, scopes: &[&str], cause: String) -> Problem {

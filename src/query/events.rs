@@ -107,7 +107,8 @@ pub fn start(context: &Context<'_>, filter: &EventFilter, after: Option<Seq>, pe
     require_reached(after.unwrap_or(0), context.snapshot.head().seq, "after")?;
     log::start(context.snapshot, filter, after, period).map_err(|error| {
         let advice = "add class=changes for what is kept longest";
-        Problem::from(error).or_without(Class::Pods, advice).or_without(Class::Recommendations, advice)
+        let shorter = [Class::Pods, Class::Recommendations, Class::Checkpoints];
+        shorter.into_iter().fold(Problem::from(error), |problem, class| problem.or_without(class, advice))
     })
 }
 

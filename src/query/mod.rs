@@ -8,6 +8,7 @@
 //! hides what the caller may not see, and dates the answer. Nothing here knows who asks, or how.
 
 pub mod check;
+pub mod checkpoints;
 mod context;
 mod evaluate;
 pub mod events;

@@ -180,6 +180,15 @@ impl FindingQuery {
 
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+pub struct CheckpointQuery {
+    /// Only those of VPAs of this name.
+    pub name: Option<String>,
+    /// Only those that exist, each with its manifest in the place of its copies.
+    pub manifests: Option<bool>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct PlanQuery {
     /// Only VPAs of this name.
     pub name: Option<String>,

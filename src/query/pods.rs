@@ -102,6 +102,7 @@ impl Question for GetPod {
         let top = matched.owner_chain.iter().find(|link| link.state == LinkState::Top);
         let vpa = matched.vpa.map(|vpa| context.recommending(context.find(&vpa)?, &self.wanted)).transpose()?;
         let containers = sizes::containers(
+            context.view,
             &Sizes::of(pod.pod()),
             top.and_then(|it| it.object.as_deref()),
             vpa.map(|it| it.version).as_ref(),

@@ -169,6 +169,7 @@ impl Question for GetVpa {
         let vpa = context.recommending(vpa, &self.wanted)?;
         let (object, target) = (&vpa.version.object, owner_chain.first().and_then(|link| link.object.as_deref()));
         let containers = sizes::containers(
+            context.view,
             &sizes::below(context.view, &self.vpa.namespace, object.target())?,
             target,
             Some(&vpa.version),

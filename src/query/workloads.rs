@@ -167,7 +167,7 @@ impl Question for GetWorkload {
         let vpa = matched.vpa.as_ref().or(sizing.as_ref().and_then(|it| it.vpa.as_ref()));
         let vpa = vpa.map(|vpa| context.recommending(context.find(vpa)?, &wanted)).transpose()?;
         let pods = sizes::below(view, namespace, Some(&workloads::link_to(&key)))?;
-        let containers = sizes::containers(&pods, Some(&workload), vpa.map(|it| it.version).as_ref())?;
+        let containers = sizes::containers(context.view, &pods, Some(&workload), vpa.map(|it| it.version).as_ref())?;
         let matched = PodMatch { owner_chain: context.visible_links(matched.owner_chain), ..matched };
         Ok(WorkloadDetail { workload: key, matched, containers, sizing })
     }

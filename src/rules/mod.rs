@@ -5,6 +5,7 @@
 
 pub mod findings;
 pub mod history;
+pub mod learning;
 pub mod listing;
 pub mod node_groups;
 pub mod plans;

@@ -25,8 +25,8 @@ impl State {
             sources.kinds().map(|it| ((it.group.to_string(), plural(it)), it)).collect();
         let locate = |group: &str, resource: &str, namespace: &str, name: &str| {
             let key = kinds.get(&(group.to_owned(), resource.to_owned()))?.key(namespace, name);
-            // Of these kinds only a few objects are watched, and no write of a Lease is logged.
-            let is_logged = ![Kind::EVENT, Kind::LEASE].contains(&key.kind)
+            // Of these kinds only a few objects are watched, or only a few of the writes are logged.
+            let is_logged = ![Kind::EVENT, Kind::LEASE, Kind::CHECKPOINT].contains(&key.kind)
                 && (key.kind != Kind::CONFIG_MAP || snapshot.get(&key).is_ok_and(|it| it.is_some()));
             (is_logged && sources.state(&key.kind, namespace) != SourceState::Unwatched).then_some(key)
         };

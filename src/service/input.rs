@@ -34,6 +34,7 @@ pub enum Reads {
     Targets,
     /// The same, with the pods and what bears on their size.
     Pods,
+    Checkpoints,
     /// Cluster API's objects, and the nodes.
     Machines,
 }

@@ -26,7 +26,11 @@ impl Reads {
             Self::Everything => true,
             Self::Vpas => kind.is_vpa(),
             Self::Targets => kind.is_vpa() || row.owns_pods() || *kind == Kind::CRD,
-            Self::Pods => Self::Targets.takes(row) || [Kind::POD, Kind::LIMIT_RANGE, Kind::WEBHOOKS].contains(kind),
+            Self::Pods => {
+                Self::Targets.takes(row)
+                    || [Kind::POD, Kind::LIMIT_RANGE, Kind::WEBHOOKS, Kind::CHECKPOINT].contains(kind)
+            }
+            Self::Checkpoints => *kind == Kind::CHECKPOINT,
             Self::Machines => is_cluster_api(shape) || matches!(shape, Shape::Node(_)),
         }
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
 
 use super::engine::batch::Tree;
 use super::engine::blocks::Block;
@@ -11,6 +12,7 @@ use super::engine::db::Db;
 use super::engine::log;
 use super::engine::positions::{Positions, StoredPosition};
 use super::error::StoreError;
+use super::format::catalogue::Catalogue;
 use super::format::head::Head;
 use super::history::EventLog;
 use super::present::{Present, Stored};
@@ -40,16 +42,20 @@ impl Contents {
         let positions = db.scan(Tree::Positions, &[], &[]);
         let positions =
             positions.map(|entry| entry.and_then(|(source, stored)| StoredPosition::decode(&source, &stored)));
-        let contents = Self::read_log(db, segments, Block::decompress)?;
+        let contents = Self::read_log::<Catalogue>(db, segments, Block::decompress)?;
         Ok(Self { positions: positions.collect::<Read<_>>()?, ..contents })
     }
 
     /// Without the positions. `open` gives the encoded rows of one of the log's blocks.
-    pub fn read_log(db: &Db, segments: &Path, open: fn(&Block) -> Read<Bytes>) -> Result<Self, StoreError> {
+    pub fn read_log<C: DeserializeOwned + Into<Catalogue>>(
+        db: &Db,
+        segments: &Path,
+        open: fn(&Block) -> Read<Bytes>,
+    ) -> Result<Self, StoreError> {
         let (revision, head) = db.head()?;
         let head = head.ok_or(StoreError::NewerRecords(revision))?;
         let mut history = EventLog { began: head.began, ..EventLog::default() };
-        history.adopt(segments, log::catalogue(db)?);
+        history.adopt(segments, log::catalogue::<C>(db)?.into());
         for class in Class::ALL {
             let blocks = log::blocks(db, class, history.catalogue.classes[class].sealed().seq);
             history.logs[class].recent = log::rows(blocks.map(|block| open(&block?)))?;

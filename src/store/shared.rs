@@ -59,10 +59,14 @@ impl Store {
 
     pub(super) fn publish(&self, committed: Option<Committed>) {
         let seq = committed.as_ref().map(|committed| committed.head.seq);
-        // Freeing the old one can take a while, and must not hold up a reader.
-        let replaced = std::mem::replace(&mut *self.published.write(), committed.map(Arc::new));
+        let replaced = self.replace(committed);
         seq.map(|seq| self.committed.send_replace(seq));
         drop(replaced);
+    }
+
+    /// Wakes nobody. Returns the old state, since freeing that can take a while and must not hold up a reader.
+    pub(super) fn replace(&self, committed: Option<Committed>) -> Option<Arc<Committed>> {
+        std::mem::replace(&mut *self.published.write(), committed.map(Arc::new))
     }
 
     /// Holds up the writer until dropped. Never take two at once.

@@ -199,6 +199,10 @@ impl History for Snapshot<'_> {
         self.log().filed_during(index_key, span)
     }
 
+    fn logged_objects(&self, range: Range<'_>) -> Box<dyn Iterator<Item = Read<Key>> + '_> {
+        self.log().logged_objects(range)
+    }
+
     fn breaks(&self) -> Vec<Seq> {
         self.log().breaks()
     }

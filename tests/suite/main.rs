@@ -16,6 +16,7 @@ mod fleet;
 mod gate;
 mod history;
 mod identities;
+mod learning;
 mod matching;
 mod monitoring;
 mod plans;

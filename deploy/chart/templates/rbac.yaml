@@ -8,7 +8,7 @@
 {{- end }}
 
 {{- define "vpa-index.workloadRules" }}
-- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
+- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers, verticalpodautoscalercheckpoints], verbs: [list, watch]}
 - {apiGroups: [autoscaling.katalyst.kubewharf.io], resources: [katalystverticalpodautoscalers], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch]}

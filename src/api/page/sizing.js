@@ -77,7 +77,7 @@ function workloadRow(workload, resource) {
     cell(balance.shortfall),
     pods === null ? muted("unknown") : number(pods),
     named(muted(workload.kind)),
-    vpa ? named(objectLink(vpa, vpa.name), mode === "Off" && [" ", badge(mode)]) : noVpa);
+    vpa ? named(objectLink(vpa, vpa.name), mode === "Off" && [" ", badge(mode)], " ", learnedBadge(workload.containers)) : noVpa);
 }
 
 /** @param {Client} client @param {Place} place @returns {Promise<View>} */

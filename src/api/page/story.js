@@ -3,6 +3,7 @@
 /** @type {Record<string, string | undefined>} */
 const HEADLINES = {
   SpecChanged: "Spec changed", ConditionChanged: "Conditions changed", RecommendationMoved: "Recommended",
+  LearningReset: "Learning reset", LearningRestored: "Learning restored",
   TargetChanged: "Workload changed", ConstraintChanged: "Constraint changed",
   PodAdmitted: "Pod admitted", PodNotAdmitted: "Pod not admitted", PodUnschedulable: "Pod unschedulable",
   PodEvicted: "Pod evicted", PodResized: "Pod resized", OomKilled: "OOM kill", FindingOpened: "Finding opened", FindingChanged: "Finding changed",

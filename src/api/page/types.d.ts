@@ -24,13 +24,16 @@ interface Vpa extends Key {
   recommendation: { containerRecommendations: (Bounds & { containerName: string })[] } | null;
 }
 interface OwnerLink extends Key { state: string; detail?: string }
-interface VpaDetail extends Vpa { ownerChain: OwnerLink[]; object: unknown }
+interface Learning { since: string | null; samples: number; seconds: number; reset?: string; tentative: boolean }
+interface Learner { name: string; learning?: Learning }
+interface VpaDetail extends Vpa { containers: Learner[]; ownerChain: OwnerLink[]; object: unknown }
 interface Pod extends Key { node: string | null; state: string | null; oomKilled: string[]; requests: Record<string, Resources> }
 interface Overlap { target: Key; vpas: Key[]; winner: Key | null }
 
 type Balance = Record<"requested" | "recommended" | "excess" | "shortfall" | "uncovered" | "undetermined", number | null>;
 interface Workload extends Key, Record<Resource, Balance> {
   vpa: Key | null; mode: string | null; vpaUnknown?: string; pods: number | null; fromTemplate?: boolean; approximate?: boolean;
+  containers: Learner[];
 }
 interface Totals extends Record<Resource, Balance> { namespace?: string; pods: number | null }
 interface Sizing extends Page<Workload> { totals: Totals[]; total: Totals }

@@ -34,7 +34,7 @@ async function vpaView(client, { path: [, namespace, name], params: { kind, at: 
   const heading = html("div", { class: "line" },
     html("h1", {}, html("a", { class: "muted", href: linkTo(["vpas"], { namespace }) }, namespace), muted(" / "), name),
     kind === KATALYST && badge("Katalyst"),
-    !(vpa instanceof Problem) && [modeBadge(vpa), vpa.created && muted("created ", ago(vpa.created, moment))]);
+    !(vpa instanceof Problem) && [modeBadge(vpa), learnedBadge(vpa.containers), vpa.created && muted("created ", ago(vpa.created, moment))]);
   const then = !(vpa instanceof Problem) && ` This is how it was at ${utc(moment.time)}, before it and its pods began to go.`;
   const content = [
     heading,

@@ -3,6 +3,15 @@
 /** @param {Vpa} vpa */
 const modeBadge = ({ mode, active }) => (mode === null ? badge("Undecodable", "warning") : badge(mode, active ? "info" : ""));
 
+/** How long a VPA has learned of the container that it knows least. @param {Learner[]} containers */
+function learnedBadge(containers) {
+  const [least] = containers.flatMap((it) => it.learning ?? []).sort((a, b) => Number(b.tentative) - Number(a.tentative) || a.seconds - b.seconds);
+  if (!least) return null;
+  const doubt = least.reset ? `It was reset at ${utc(least.reset)}.` : "That is under a day.";
+  const title = `${counted(least.samples, "sample")}.${least.tentative ? ` ${doubt} Its target may be far off, so nothing counts as freed.` : ""}`;
+  return dress(badge(`learned ${duration(1e3 * least.seconds)}`, least.tentative ? "warning" : ""), { title });
+}
+
 /** What one pod should ask for. @param {Vpa} vpa @param {string} resource */
 function recommendedTotal({ recommendation }, resource) {
   const known = (recommendation?.containerRecommendations ?? []).map((it) => quantity(it.target[resource])).filter(Number.isFinite);

@@ -3,6 +3,7 @@
 mod admission;
 mod audit;
 mod backup;
+mod checkpoints;
 mod events;
 mod finding_metrics;
 mod findings;
@@ -48,6 +49,7 @@ pub fn all() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(findings::list_findings))
         .routes(routes!(findings::check))
         .routes(routes!(plan::list_plans))
+        .routes(routes!(checkpoints::list_checkpoints))
         .routes(routes!(admission::admit))
         .routes(routes!(admission::admit_with_key))
         .routes(routes!(audit::audit))

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 
 use crate::model::Key;
 use crate::query::Question;
+use crate::query::checkpoints::ListCheckpoints;
 use crate::query::events::{ListEvents, VpaHistory};
 use crate::query::findings::ListFindings;
 use crate::query::machines::{ListMachines, ListNodeGroups, PodMachine};
@@ -94,6 +95,12 @@ impl Request for GetVpa {
 impl Request for VpaPods {
     fn uri(&self) -> Uri {
         of_vpa(&self.vpa, "/pods")
+    }
+}
+
+impl Request for ListCheckpoints {
+    fn uri(&self) -> Uri {
+        list("checkpoints", self).with(&self.query)
     }
 }
 

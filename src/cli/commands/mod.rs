@@ -2,6 +2,7 @@
 
 pub mod backup;
 pub mod check;
+pub mod checkpoints;
 pub mod events;
 pub mod findings;
 pub mod fleet;

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::checkpoints::learned;
 use super::sizing::{change, show};
 use super::table::{Columns, Table, or_dash, wrap};
 use super::terminal::{BOLD, DIM, GREEN, RED, YELLOW, paint, severity};
@@ -85,10 +86,13 @@ fn remarks(plan: &Plan) -> Vec<String> {
 /// The risky come last, since the end of a long output is what stays on the screen.
 pub fn plans_table(plans: &[Plan], columns: Columns) -> String {
     let has_resizes = plans.iter().any(|plan| plan.resizes.is_some_and(|it| it.total > 0));
+    let has_learning = plans.iter().any(|plan| plan.learning.is_some());
     let sections =
         [(Verdict::Safe, GREEN), (Verdict::Unknown, YELLOW), (Verdict::Risky, RED)].map(|(verdict, color)| {
-            let headings = ["CLUSTER", "NAMESPACE", "VPA", "MODE", "PODS", "EVICTIONS", "RESIZES", "CPU", "MEMORY"];
-            let mut table = Table::new(&headings).with(columns).only_if(has_resizes, "RESIZES");
+            let headings =
+                ["CLUSTER", "NAMESPACE", "VPA", "MODE", "PODS", "EVICTIONS", "RESIZES", "CPU", "MEMORY", "LEARNED"];
+            let mut table =
+                Table::new(&headings).with(columns).only_if(has_resizes, "RESIZES").only_if(has_learning, "LEARNED");
             let own = plans.iter().filter(|plan| plan.verdict == verdict).collect_vec();
             for plan in &own {
                 let names =
@@ -97,7 +101,7 @@ pub fn plans_table(plans: &[Plan], columns: Columns) -> String {
                 let counts = [or_dash(plan.mode.as_ref()), pods, tally(plan.evictions), tally(plan.resizes)];
                 let changes = Resource::ALL.map(|resource| (resource, plan.change(resource)));
                 let changes = changes.map(|(resource, Change { freed, added })| change(resource, freed, added));
-                table.row_with([&names[..], &counts, &changes].concat(), remarks(plan));
+                table.row_with([&names[..], &counts, &changes, &[learned(plan.learning)]].concat(), remarks(plan));
             }
             let title = paint(color.bold(), format_args!("{verdict}: {}", count(own.len(), "VPA")));
             (!own.is_empty()).then(|| format!("{title}\n{}", table.render()))
@@ -115,9 +119,10 @@ pub fn totals(plans: &[Plan]) -> String {
             passes: sum.passes.max(it.passes),
         })
     };
-    let amounts = |field: fn(Change) -> Option<Amount>| {
+    let is_tentative = |plan: &Plan| plan.learning.is_some_and(|learning| learning.tentative);
+    let amounts = |field: &dyn Fn(&Plan, Change) -> Option<Amount>| {
         let sum = |resource| {
-            plans.iter().filter_map(|plan| field(plan.change(resource))).fold(Amount::default(), Amount::plus)
+            plans.iter().filter_map(|plan| field(plan, plan.change(resource))).fold(Amount::default(), Amount::plus)
         };
         Resource::ALL.map(|resource| format!("{resource} {}", show(resource, Some(sum(resource))))).join(" and ")
     };
@@ -130,7 +135,11 @@ pub fn totals(plans: &[Plan]) -> String {
         sums.into_iter().filter(|(_, sum)| sum.total > 0).map(|(what, sum)| format!("{what}: {}", tally(Some(sum))));
     let mut text = match { sums }.join("; ") {
         none if none.is_empty() => "Nothing is evicted or resized now.".to_owned(),
-        sums => format!("In all, {sums}. That frees {}, and adds {}.", amounts(|it| it.freed), amounts(|it| it.added)),
+        sums => format!(
+            "In all, {sums}. That frees {}, and adds {}.",
+            amounts(&|plan, it| it.freed.filter(|_| !is_tentative(plan))),
+            amounts(&|_, it| it.added)
+        ),
     };
     text.extend((uncounted > 0).then(|| format!(" {} could not be counted.", count(uncounted, "VPA"))));
     let pasts = plans.iter().filter_map(|plan| plan.past.as_ref()).map(|past| (past.evictions, past.resizes));

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::table::{Table, amount, or_dash};
+use super::checkpoints::learned;
+use super::table::{Table, amount, or_dash, wrap};
 use super::terminal::{RED, YELLOW, paint};
 use crate::model::{Resource, Resources};
 use crate::query::pods::PodSummary;
@@ -14,8 +15,20 @@ pub fn sizes_table(containers: &[ContainerSize]) -> String {
     let has = |field: fn(&ContainerSize) -> &Resources| containers.iter().any(|it| !field(it).is_empty());
     let is_capped =
         |it: &ContainerSize| ![&Resources::new(), &it.recommended.target].contains(&&it.recommended.uncapped_target);
-    let headings =
-        ["CONTAINER", "RESOURCE", "REQUEST", "TEMPLATE", "LIMIT", "LOWER", "TARGET", "UPPER", "UNCAPPED", "MIN", "MAX"];
+    let headings = [
+        "CONTAINER",
+        "RESOURCE",
+        "REQUEST",
+        "TEMPLATE",
+        "LIMIT",
+        "LOWER",
+        "TARGET",
+        "UPPER",
+        "UNCAPPED",
+        "MIN",
+        "MAX",
+        "LEARNED",
+    ];
     let is_recommended = has(|it| &it.recommended.target);
     let mut table = ["LOWER", "TARGET", "UPPER"]
         .into_iter()
@@ -26,7 +39,8 @@ pub fn sizes_table(containers: &[ContainerSize]) -> String {
         )
         .only_if(containers.iter().any(is_capped), "UNCAPPED")
         .only_if(has(|it| &it.min_allowed), "MIN")
-        .only_if(has(|it| &it.max_allowed), "MAX");
+        .only_if(has(|it| &it.max_allowed), "MAX")
+        .only_if(containers.iter().any(|it| it.learning.is_some()), "LEARNED");
     for it in containers {
         let requested = it.requests.iter().chain(&it.template_requests).flat_map(Resources::keys);
         let requested = requested.filter(|name| Resource::named(name).is_some());
@@ -52,10 +66,19 @@ pub fn sizes_table(containers: &[ContainerSize]) -> String {
                 cell(it.template_requests.as_ref()),
                 limit_cell([&it.limits, &it.template_limits].map(|limits| limits.as_ref().map(|it| cell(Some(it))))),
             ];
-            table.row(cells.into_iter().chain(rest.map(|amounts| cell(Some(amounts)))).collect_vec());
+            table.row(
+                cells
+                    .into_iter()
+                    .chain(rest.map(|amounts| cell(Some(amounts))))
+                    .chain([learned(it.learning)])
+                    .collect_vec(),
+            );
         }
     }
-    table.render()
+    let tentative = containers.iter().filter_map(|it| Some((&it.name, it.learning.filter(|it| it.tentative)?)));
+    let notes =
+        tentative.map(|(name, learning)| format!("! The target for {name} has only {learning}, and may be far off."));
+    table.render() + &notes.map(|note| paint(YELLOW, wrap(&note, 0)) + "\n").join("")
 }
 
 /// From the pods' and the template's, where each is known.

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::checkpoints::learned;
 use super::table::{Columns, Table, or_dash, reference, vpa_name, wrap};
 use super::terminal::{BOLD, DIM, YELLOW, paint};
 use crate::model::Resource;
+use crate::rules::learning::Learning;
 use crate::rules::sizing::{Amount, Balance, Totals, WorkloadSize};
 
 /// For a figure that is unknown, or that there is nothing to work out from.
@@ -54,8 +56,11 @@ pub fn workloads_table(workloads: &[Arc<WorkloadSize>], columns: Columns) -> Str
         "MEMORY",
         "TARGET",
         "CHANGE",
+        "LEARNED",
     ];
-    let mut table = Table::new(&headings).with(columns);
+    let learning = |workload: &WorkloadSize| Learning::least(workload.containers.iter().filter_map(|it| it.learning));
+    let mut table =
+        Table::new(&headings).with(columns).only_if(workloads.iter().any(|it| learning(it).is_some()), "LEARNED");
     for it in workloads {
         let vpa = it.vpa.as_ref().map_or_else(|| if it.vpa_unknown.is_some() { "?" } else { "none" }.into(), vpa_name);
         let pods = it.pods.map_or("?".into(), |pods| format!("{pods}{}", if it.from_template { "*" } else { "" }));
@@ -70,10 +75,15 @@ pub fn workloads_table(workloads: &[Arc<WorkloadSize>], columns: Columns) -> Str
             [or_dash(it.cluster_name.as_ref()), it.key.namespace.to_string(), reference(&it.key), vpa, mode, pods]
                 .into_iter()
                 .chain(figures)
+                .chain([learned(learning(it))])
                 .collect_vec(),
         );
     }
     let notes = [
+        (
+            workloads.iter().any(|it| learning(it).is_some_and(|learning| learning.tentative)),
+            "! It has learned for under a day, or was reset. Its target may be far off, so nothing counts as freed.",
+        ),
         (
             workloads.iter().any(|it| it.from_template),
             "* No pod runs. The figures are for one pod of the template, and count in no total.",

@@ -43,7 +43,7 @@ fn rank(r#type: ItemType) -> u8 {
     use ItemType::*;
     match r#type {
         Created | Deleted | Gap => 0,
-        SpecChanged | TargetChanged | ConstraintChanged | Write => 1,
+        SpecChanged | TargetChanged | ConstraintChanged | LearningReset | LearningRestored | Write => 1,
         ConditionChanged | RecommendationMoved => 2,
         PodEvicted | PodResized => 3,
         PodAdmitted | PodNotAdmitted => 4,

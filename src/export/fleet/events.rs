@@ -144,7 +144,7 @@ impl Fleet {
             .and_with("namespace IN ({namespace:String}, '')", asked.namespace)
             .and_with("time_ms >= {since:Int64}", asked.period.since.map(|it| it.0));
         let (rows, gaps) = futures::try_join!(self.database.rows(&rows), self.database.rows(&gaps))?;
-        let classes = Class::ALL.into_iter().filter(is_read).collect();
+        let classes = Class::SHIPPED.into_iter().filter(is_read).collect();
         Ok(Found { kind, classes, rows: by_cluster(rows), gaps: by_cluster(gaps), lives: Lives::default() })
     }
 

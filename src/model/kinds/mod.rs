@@ -5,6 +5,8 @@
 //! came in. A new kind is a file here, a variant of [`Body`](super::Body) with its stored record, and a row of the
 //! [table of kinds](super::Facts).
 
+pub mod checkpoint;
+mod checkpoint_status;
 mod component;
 pub mod config_map;
 pub mod definition;
@@ -24,6 +26,8 @@ mod vpa_settings;
 pub mod webhook;
 pub mod workload;
 
+pub use checkpoint::{Checkpoint, EarlierLearning};
+pub use checkpoint_status::{CheckpointStatus, Samples, StatusRest};
 pub use component::Component;
 pub use definition::{Definition, ScalePaths, ServedVersion};
 pub use disruption_budget::{DisruptionBudget, ExhaustedBudget};

@@ -94,6 +94,7 @@ pub enum Reason {
     UpdateOverdue,
     ComponentDown,
     RecommendationStale,
+    LearningLost,
 }
 
 impl Reason {
@@ -125,6 +126,7 @@ impl Reason {
             | Self::LimitLowered
             | Self::UpdateOverdue
             | Self::RecommendationStale
+            | Self::LearningLost
             | Self::Undecodable => Severity::Warning,
             _ => Severity::Error,
         }

@@ -9,6 +9,7 @@
 mod components;
 mod coverage;
 pub mod dates;
+mod discarding;
 mod effects;
 mod evaluator;
 mod finding;
@@ -19,6 +20,7 @@ mod namespace;
 mod node_groups;
 mod pods;
 mod policies;
+mod restoring;
 mod scope;
 mod sharing;
 mod stale;
@@ -31,6 +33,7 @@ pub use components::{Outage, outage};
 pub use coverage::{
     is_alike_in, is_missed, may_have_any, namespaces, sees_node_groups, unknown_namespace, unknown_targets, unseen,
 };
+pub use discarding::discarded;
 pub use effects::{NO_WEBHOOK, NOT_CHECKED, newly_starved};
 pub use finding::{Finding, Reason};
 pub use namespace::{Found, NamespaceFindings};

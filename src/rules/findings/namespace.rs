@@ -3,6 +3,7 @@
 //! The next state's findings, or a proposal's, cost only the subjects that the difference reaches. A change reaches:
 //!
 //! - the controllers above the object, before and after it, and above the pods below it;
+//! - the target of a checkpoint's VPA;
 //! - the controllers whose selectors catch one of those pods as a stranger;
 //! - every subject that [reads evictions](Outcome::reads_evictions), if it is an Event;
 //! - every subject that [reads the namespace at large](Outcome::is_wide);
@@ -187,7 +188,9 @@ impl NamespaceFindings {
     /// `None` if it is the whole namespace.
     fn reach(&self, evaluator: &Evaluator<'_>, changes: &[Touch]) -> Read<Option<Reach>> {
         let Scope { view, namespace, .. } = evaluator.scope();
-        let is_constraint = |kind: &Kind| *kind != Kind::EVENT && kind.facts().in_findings == InFindings::Indirectly;
+        let is_constraint = |kind: &Kind| {
+            ![Kind::EVENT, Kind::CHECKPOINT].contains(kind) && kind.facts().in_findings == InFindings::Indirectly
+        };
         // No pod has been read in a namespace without VPAs.
         if self.outcomes.len() <= Subject::COMMON.len() || changes.iter().any(|change| is_constraint(&change.key.kind))
         {
@@ -202,6 +205,12 @@ impl NamespaceFindings {
             owners.extend(object.as_deref().and_then(Object::above).cloned());
             if key.kind.is_vpa() {
                 reach.subjects.insert(Subject::Vpa(key.clone()));
+            } else if key.kind == Kind::CHECKPOINT {
+                // One that is gone no longer says whose it was, but its name begins with that VPA's.
+                let names = key.name.match_indices('-').filter_map(|(end, _)| key.name.get(..end));
+                for vpa in view.objects(names.map(|name| Kind::VPA.key(namespace, name))) {
+                    reach.subjects.insert(Subject::of(&*vpa?));
+                }
             } else if key.kind == Kind::POD {
                 pods.extend(object.map(|pod| evaluator.pods().count(pod)).transpose()?.flatten());
             } else {

@@ -199,7 +199,7 @@ fn not_scalable(view: &dyn View, namespace: &str, link: &Link, fault: Fault) -> 
 
 /// The well-known kinds first, then the custom ones that are in sight and can be scaled.
 pub fn owner_kinds(view: &dyn View) -> Vec<Kind> {
-    let custom = view.sources().kinds().filter(|kind| !is_builtin_group(&kind.group) && !kind.is_vpa());
+    let custom = view.sources().kinds().filter(|kind| !is_builtin_group(&kind.group) && !kind.is_of_vpa());
     Kind::WELL_KNOWN.into_iter().chain(custom.cloned().collect::<BTreeSet<Kind>>()).collect()
 }
 

@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use crate::model::{Key, Resource, Resources, Severity, Text, Time};
 use crate::rules::findings::Finding;
+use crate::rules::learning::Learning;
 use crate::rules::sizing::Amount;
 use crate::rules::upstream::size::ContainerUnits;
 use crate::rules::upstream::updater::{Next, Tally};
@@ -34,6 +35,9 @@ pub struct Plan {
     pub cpu: Change,
     /// In bytes.
     pub memory: Change,
+    /// Of the container that has learned least, where a checkpoint says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learning: Option<Learning>,
     /// What the next pass does, once for each action and reason. The message is that of the first such pod.
     pub next: Vec<NextForPods>,
     pub risks: Vec<Risk>,
@@ -141,7 +145,7 @@ impl Plan {
     /// One that says nothing yet.
     pub(super) fn blank(vpa: Key, mode: Option<Text>, target: Option<Key>) -> Self {
         let (cluster_name, pods, containers, next_pod, evictions, resizes, cpu, memory) = Default::default();
-        let (next, risks, findings, past, assumed, unknown) = Default::default();
+        let (learning, next, risks, findings, past, assumed, unknown) = Default::default();
         Self {
             cluster_name,
             vpa,
@@ -155,6 +159,7 @@ impl Plan {
             resizes,
             cpu,
             memory,
+            learning,
             next,
             risks,
             findings,

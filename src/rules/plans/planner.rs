@@ -13,6 +13,7 @@ use super::sight;
 use crate::budget;
 use crate::model::{Key, Kind, Link, Object, Read, Resource, worded};
 use crate::rules::findings::Finding;
+use crate::rules::learning::Learning;
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::managed::{Managed, NoWorkload};
 use crate::rules::upstream::size::{ByResource, Footprint, PodSize};
@@ -159,6 +160,9 @@ impl<'a, 'view> Planner<'a, 'view> {
     fn for_new_pods(&self, outlook: Outlook, vpa: &Autoscaler) -> Read<Plan> {
         let (around, Outlook { mut plan, updater, no_room, webhook_doubt, requests_grow, limits_grow }) =
             (self.around, outlook);
+        let recommended = plan.containers.iter().filter(|container| vpa.advice(&container.name).is_some());
+        let learning = recommended.map(|container| Learning::of(around.view, &vpa.key, &container.name));
+        plan.learning = learning.flatten_ok().process_results(|all| Learning::least(all))?;
         if vpa.record.active {
             plan.risks.extend(no_room);
         }
@@ -167,6 +171,8 @@ impl<'a, 'view> Planner<'a, 'view> {
             let wanted = if updates { &CONSTRAINTS[..] } else { &[Kind::LIMIT_RANGE, Kind::QUOTA] };
             plan.unknown.extend(worded(wanted.iter().filter_map(|kind| sight::hidden(around, kind))));
             plan.unknown.extend((vpa.recommended() == 0).then(|| "it has no recommendation yet".into()));
+            let tentative = plan.learning.filter(|learning| learning.tentative);
+            plan.unknown.extend(tentative.map(|it| format!("whether its target is enough, since it has only {it}")));
             plan.unknown.extend(webhook_doubt);
             match &around.platform.capacity.largest {
                 _ if !requests_grow => {}

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde_json::value::RawValue;
 
 use crate::model::{Body, History, IndexKey, Key, Kind, Object, OverlapPolicy, Read, Seq, View, Vpa, abridged};
-use crate::rules::findings::{NamespaceFindings, Reason, Scope};
+use crate::rules::findings::{NamespaceFindings, Reason, Scope, discarded};
 use crate::rules::upstream::overlap::{self, OverlapCheck};
 use crate::rules::views::Overlay;
 
@@ -123,7 +123,9 @@ pub fn warnings(scope: Scope<'_>, kept: &NamespaceFindings, vpa: &Object) -> Rea
     let sharing = sharing.into_iter().filter(|(_, others)| !others.is_empty()).map(|(reason, others)| {
         format!("{reason}: {} is also the target of {}.", target_of(vpa), abridged(others, ", "))
     });
-    let found = kept.of_proposed(Scope { view: &Overlay::new(scope.view, [vpa.clone()])?, ..scope }, vpa)?;
+    let after = Overlay::new(scope.view, [vpa.clone()])?;
+    let mut found = kept.of_proposed(Scope { view: &after, ..scope }, vpa)?;
+    found.extend(discarded(scope, &after, vpa)?);
     Ok(sharing
         .chain(
             found

@@ -101,6 +101,9 @@ pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
         findings::newly_starved(&old, &mut new);
         let reached = plans::reached(before, &after, namespace, is_local.then_some(&changed))?;
         effects.plan.extend(plans::altered(&reached, [(scope, &old), (Scope { view: &after, ..scope }, &new)])?);
+        for vpa in (&after as &dyn View).objects(reached) {
+            new.extend(findings::discarded(scope, &after, &*vpa?)?);
+        }
         for finding in only_in(&new, &old) {
             match still_unknown(before, &after, &finding)? {
                 Some(cause) => unexamined.push((finding.object, cause)),

@@ -15,6 +15,7 @@ use crate::model::{
     Body, ClusterApi, ContainerRecommendation, IndexKey, Key, Kind, Object, Range, Read, Recommending, Resource,
     Resources, View,
 };
+use crate::rules::learning::Learning;
 use crate::rules::upstream::controlled::Controlled;
 use crate::rules::upstream::installation::Installation;
 use crate::rules::upstream::limit_ranges::Ranges;
@@ -34,7 +35,7 @@ impl Report {
         let size = |controller: &Controller| {
             budget::check()?;
             let pods = Some(controller.pods).filter(|pods| *pods > 0 || is_whole);
-            Ok(Arc::new(compare(controller, pods, &choose(view, controller)?, (&setup, &ranges))))
+            compare(view, controller, pods, (&setup, &ranges)).map(Arc::new)
         };
         Ok(Self {
             workloads: inventory.controllers.iter().map(size).collect::<Read<_>>()?,
@@ -89,11 +90,12 @@ struct Advice<'a> {
 }
 
 fn compare(
+    view: &dyn View,
     controller: &Controller,
     pods: Option<usize>,
-    choice: &Choice,
     (setup, ranges): (&Setup<'_>, &Ranges),
-) -> WorkloadSize {
+) -> Read<WorkloadSize> {
+    let choice = choose(view, controller)?;
     let chosen = choice.as_ref().ok().and_then(Option::as_ref);
     let record = chosen.and_then(|it| it.version.object.vpa());
     let advice = Advice {
@@ -103,11 +105,14 @@ fn compare(
         is_unknown: choice.is_err(),
     };
     let from_template = pods == Some(0) && !controller.containers.is_empty();
-    let containers: Box<[_]> =
-        controller.containers.iter().map(|container| advice.on(container, from_template)).collect();
+    let size = |container: &Container| {
+        let learning = chosen.map(|vpa| Learning::of(view, &vpa.version.object.key, &container.name)).transpose()?;
+        Ok(advice.on(container, from_template, learning.flatten()))
+    };
+    let containers = controller.containers.iter().map(size).collect::<Read<Box<[_]>>>()?;
     let mut balances = pods.map(|_| controller.out_of_reach).unwrap_or_default();
     containers.iter().for_each(|container| balances += container.balances);
-    WorkloadSize {
+    Ok(WorkloadSize {
         cluster_name: None,
         key: controller.owner.key.clone(),
         vpa: chosen.map(|it| it.version.object.key.clone()),
@@ -118,11 +123,16 @@ fn compare(
         approximate: chosen.is_some_and(|it| it.approximate),
         containers,
         balances,
-    }
+    })
 }
 
 impl Advice<'_> {
-    fn on(&self, Container { name, template, defaulted, alike }: &Container, from_template: bool) -> SizedContainer {
+    fn on(
+        &self,
+        Container { name, template, defaulted, alike }: &Container,
+        from_template: bool,
+        learning: Option<Learning>,
+    ) -> SizedContainer {
         let controls = |it: Resource| self.controlled.as_ref().is_some_and(|by| by.includes(Some(name), it.name()));
         let bound = |field: fn(&ContainerRecommendation) -> &Resources| {
             let amounts = Amounts::only(field(self.recommended.get(name.as_str())?), controls);
@@ -148,6 +158,9 @@ impl Advice<'_> {
                 Some(floor) if floors.contains(&resource) => {
                     Cover::Target(floor.min(requests.get(resource).unwrap_or_default()))
                 }
+                Some(target) if learning.is_some_and(|learning| learning.tentative) => {
+                    Cover::Target(target.max(requests.get(resource).unwrap_or_default()))
+                }
                 Some(target) => Cover::Target(target),
                 None if self.is_unknown || controls(resource) => Cover::Undetermined,
                 None => Cover::Uncovered,
@@ -163,6 +176,7 @@ impl Advice<'_> {
             uncapped_target,
             at_floor: floors.iter().map(Resource::to_string).collect(),
             never_applied: target.is_some() && !is_reached,
+            learning,
             target,
             balances,
         }

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::amounts::{Amount, Amounts, Balance, Balances, Cover};
 use crate::model::{Key, Resource};
+use crate::rules::learning::Learning;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -69,6 +70,9 @@ pub struct SizedContainer {
     /// VPA's webhook never sees this container, so its requests count as `uncovered`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub never_applied: bool,
+    /// How much is behind the target. No excess is counted against one that is `tentative`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learning: Option<Learning>,
     #[serde(flatten)]
     pub balances: Balances,
 }

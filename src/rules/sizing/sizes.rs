@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use crate::budget;
 use crate::model::{Container, ContainerRecommendation, Link, Object, Pod, Read, ReadError, Resources, Version, View};
+use crate::rules::learning::Learning;
 use crate::rules::upstream::owners;
 
 /// By container.
@@ -120,6 +121,9 @@ pub struct ContainerSize {
     pub max_allowed: Resources,
     #[serde(flatten)]
     pub recommended: Bounds,
+    /// How much is behind the recommendation, where a checkpoint says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learning: Option<Learning>,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -153,7 +157,12 @@ pub fn below(view: &dyn View, namespace: &str, owner: Option<&Link>) -> Read<Siz
 }
 
 /// By name.
-pub fn containers(pods: &Sizes, workload: Option<&Object>, vpa: Option<&Version>) -> Read<Vec<ContainerSize>> {
+pub fn containers(
+    view: &dyn View,
+    pods: &Sizes,
+    workload: Option<&Object>,
+    vpa: Option<&Version>,
+) -> Read<Vec<ContainerSize>> {
     let (usual, template) = (pods.requests.usual(), in_template(workload));
     let (limits, template_limits) = (pods.limits.usual(), of_template(workload, |container| &container.limits));
     let settings = vpa.and_then(|vpa| vpa.object.vpa()?.settings()).unwrap_or_default();
@@ -174,6 +183,7 @@ pub fn containers(pods: &Sizes, workload: Option<&Object>, vpa: Option<&Version>
             min_allowed: policy.min_allowed.clone(),
             max_allowed: policy.max_allowed.clone(),
             recommended: recommended.get(name).map(|it| Bounds::from(*it)).unwrap_or_default(),
+            learning: vpa.map(|vpa| Learning::of(view, &vpa.object.key, name)).transpose()?.flatten(),
         })
     };
     names.sorted().dedup().map(size).collect()

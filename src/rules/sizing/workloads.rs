@@ -11,7 +11,7 @@ use crate::rules::upstream::owners;
 /// The well-known kinds, owners before what they usually own, and the custom ones that are watched.
 pub fn kinds(view: &dyn View, api: &ClusterApi) -> Vec<Kind> {
     let is_custom = |kind: &&Kind| {
-        kind.facts().resource.is_none() && !kind.is_vpa() && kind.group != OWN_GROUP && kind.group != api.group
+        kind.facts().resource.is_none() && !kind.is_of_vpa() && kind.group != OWN_GROUP && kind.group != api.group
     };
     Kind::WELL_KNOWN.iter().chain(view.sources().kinds().filter(is_custom)).cloned().collect()
 }

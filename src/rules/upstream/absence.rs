@@ -76,7 +76,7 @@ pub fn of(view: &dyn View, missing: &Key) -> Read<Absence> {
 
 fn workloads_in(view: &dyn View, namespace: &str) -> Read<Vec<Key>> {
     let may_own_pods =
-        |kind: &&Kind| Kind::WELL_KNOWN.contains(kind) || !is_builtin_group(&kind.group) && !kind.is_vpa();
+        |kind: &&Kind| Kind::WELL_KNOWN.contains(kind) || !is_builtin_group(&kind.group) && !kind.is_of_vpa();
     let objects = view.sources().kinds().filter(may_own_pods).flat_map(|it| view.list(Range::of(it, Some(namespace))));
     objects.filter_ok(|it| it.workload().is_some()).map_ok(|it| it.key.clone()).collect()
 }

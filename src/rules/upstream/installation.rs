@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::model::{
-    Body, Component, Flag, GivenFlag, Key, Kind, Lease, Object, Range, Read, ReadError, Role, Settings, SourceState,
-    Text, Time, View, Webhook, dump_key,
+    Body, Component, Flag, GivenFlag, Key, Kind, Lease, Object, Range, Read, Role, Settings, SourceState, Text, Time,
+    View, Webhook, dump_key, unless_pruned,
 };
 
 pub const SYSTEM: &str = "kube-system";
@@ -87,11 +87,6 @@ pub fn namespaces(settings: &Settings, webhooks: &[Webhook]) -> Vec<String> {
         Some(given) => vec![given.clone()],
         None => served_from.chain([SYSTEM, OPENSHIFT]).unique().map(String::from).collect(),
     }
-}
-
-/// A part of the past that is no longer kept must not spoil an answer about another namespace.
-fn unless_pruned<T: Default>(read: Read<T>) -> Read<T> {
-    if let Err(ReadError::Pruned(_)) = read { Ok(T::default()) } else { read }
 }
 
 fn all(view: &dyn View, kind: &Kind, namespace: Option<&str>) -> Read<Vec<Arc<Object>>> {

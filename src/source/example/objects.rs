@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::model::Time;
+
 pub fn memory_cap(memory: &str) -> Value {
     json!({"resourcePolicy": {"containerPolicies": [{"containerName": "web", "maxAllowed": {"memory": memory}}]}})
 }
@@ -21,6 +23,21 @@ pub fn sized_pod(name: &str, node: u8, cpu: &str, memory: &str) -> Value {
             "ownerReferences": controller("ReplicaSet", set)},
         "spec": {"nodeName": format!("worker-{node}"), "containers": [{"name": app, "resources": resources}]},
         "status": {"phase": "Running"}})
+}
+
+/// With a sample for each minute since it began to learn.
+pub fn checkpoint(vpa: &Value, container: &str, began: Time, now: Time) -> Value {
+    let [namespace, name] = ["/metadata/namespace", "/metadata/name"]
+        .map(|field| vpa.pointer(field).and_then(Value::as_str).unwrap_or_default());
+    let (samples, first, last) = (now.since(began).as_secs() / 60, began.in_seconds(), now.in_seconds());
+    let histogram =
+        |weights: Value| json!({"bucketWeights": weights, "referenceTimestamp": first, "totalWeight": samples});
+    json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscalerCheckpoint",
+        "metadata": {"namespace": namespace, "name": format!("{name}-{container}")},
+        "spec": {"vpaObjectName": name, "containerName": container},
+        "status": {"firstSampleStart": first, "lastSampleStart": last, "lastUpdateTime": last, "totalSamplesCount": samples,
+            "cpuHistogram": histogram(json!({"18": 4_100, "19": 10_000, "20": 6_300})),
+            "memoryHistogram": histogram(json!({"17": 10_000, "18": 2_700})), "version": "v3"}})
 }
 
 pub fn app_of(pod: &str) -> &str {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::objects::{app_of, sized_pod};
+use super::objects::{app_of, checkpoint, sized_pod};
 use crate::model::{
     Change, ClusterApi, Eviction, GapCause, Kind, ListPurpose, Origin, Pod, Position, Quantity, Resource, SourceId,
     Sources, Time,
@@ -72,8 +72,8 @@ impl Script {
         let (demand, kinds, next_recommendation) = (demand.collect(), table(api), now.plus(RECOMMEND_EVERY));
         let mut script =
             Self { steps: Vec::new(), kinds, objects, demand, killed: BTreeSet::new(), now, next_recommendation, end };
-        for vpa in script.recommended() {
-            script.objects.insert(id_of(&vpa), vpa);
+        for written in script.pass() {
+            script.objects.insert(id_of(&written), written);
         }
 
         let mut manifests = Manifests::default();
@@ -104,11 +104,21 @@ impl Script {
         while self.next_recommendation <= time {
             self.now = self.now.max(self.next_recommendation);
             self.next_recommendation = self.next_recommendation.plus(RECOMMEND_EVERY);
-            let changes = self.recommended().into_iter().map(|vpa| self.store(vpa)).collect::<anyhow::Result<_>>()?;
+            let changes = self.pass().into_iter().map(|written| self.store(written)).collect::<anyhow::Result<_>>()?;
             self.steps.push((self.now, Step::Changes(changes)));
         }
         self.now = self.now.max(time);
         Ok(())
+    }
+
+    /// What the recommender writes.
+    fn pass(&self) -> Vec<Value> {
+        let vpas = self.demand.iter().filter_map(|(name, demand)| Some((self.get(&Kind::VPA, name).ok()?, demand)));
+        let saved = vpas.map(|(vpa, demand)| {
+            let learned = if text(&vpa, "/metadata/name") == "thumbnails" { 2 } else { 20 };
+            checkpoint(&vpa, text(demand, "/containerName"), self.end.minus(learned * DAY), self.now)
+        });
+        self.recommended().into_iter().chain(saved).collect()
     }
 
     /// The VPAs whose recommendation is now another. CPU follows the day, and an OOM kill raises memory.

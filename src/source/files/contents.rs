@@ -156,7 +156,9 @@ impl Contents {
         match &row.kind {
             _ if is_workload(row) => self.holds(is_workload) || !self.installers.is_empty(),
             _ if is_cluster_api(row) => self.holds(is_cluster_api),
-            kind if [Kind::CRD, Kind::NODE, Kind::LEASE, Kind::WEBHOOKS, Kind::EVENT].contains(kind) => {
+            kind if [Kind::CRD, Kind::NODE, Kind::LEASE, Kind::WEBHOOKS, Kind::EVENT, Kind::CHECKPOINT]
+                .contains(kind) =>
+            {
                 self.holds(|other| other.kind == *kind)
             }
             _ => true,

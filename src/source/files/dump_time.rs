@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Body, Key, Kind, Lease, Observed, Time, manager};
+use crate::model::{Body, Checkpoint, Key, Kind, Lease, Observed, Time, manager};
 
-/// Judges VPA's Lease by that time, and drops the other Leases and Events, as a cluster's watches do.
+/// Judges VPA's Lease and checkpoints by that time, and drops the other Leases and Events, as a cluster's watches do.
 pub fn settle(objects: &mut BTreeMap<Key, Box<Observed>>) -> Option<Time> {
     let latest = objects.values().filter_map(|seen| latest_time(seen)).max().unwrap_or_default();
+    let patience = Checkpoint::patience(objects.keys().filter(|key| key.kind == Kind::CHECKPOINT).count());
     let mut is_shown = false;
     objects.retain(|key, seen| match &mut seen.version.object.body {
         Body::Lease(lease) => {
@@ -18,6 +19,11 @@ pub fn settle(objects: &mut BTreeMap<Key, Box<Observed>>) -> Option<Time> {
             }
             is_shown |= *lease == Lease::Held;
             key.name == Lease::NAME
+        }
+        Body::Checkpoint(checkpoint) => {
+            let is_dumped = !seen.version.object.meta.uid.is_empty();
+            checkpoint.is_lapsed = is_dumped && checkpoint.status.written.is_some_and(|it| latest.since(it) > patience);
+            true
         }
         Body::Eviction(eviction) => {
             is_shown |= seen.version.object.meta.created.is_some();
@@ -34,6 +40,7 @@ pub fn settle(objects: &mut BTreeMap<Key, Box<Observed>>) -> Option<Time> {
 fn latest_time(Observed { version, managed_fields, last_transition }: &Observed) -> Option<Time> {
     let in_status = match &version.object.body {
         Body::Lease(Lease::Renewed(renewed)) => Some(*renewed),
+        Body::Checkpoint(checkpoint) => checkpoint.status.written,
         Body::Vpa(_) => managed_fields.as_deref().and_then(|it| manager::recommender(it).time),
         Body::Pod(pod) => pod.status.containers.iter().filter_map(|it| it.oom_kill?.time).max(),
         _ => *last_transition,

@@ -62,7 +62,10 @@ const INERT_KINDS: [&str; 20] = [
 pub fn of(manifest: &Manifest, api: &ClusterApi, namespace: &str) -> Option<Object> {
     let Kind { group, name: kind } = &manifest.kind;
     let is_in = |inert: &&str| group.strip_suffix(inert).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    let is_inert = INERT_GROUPS.iter().any(is_in) || INERT_KINDS.contains(&&**kind) || *group == api.group;
+    let is_inert = INERT_GROUPS.iter().any(is_in)
+        || INERT_KINDS.contains(&&**kind)
+        || *group == api.group
+        || manifest.kind == Kind::CHECKPOINT;
     let is_workload = Kind::WELL_KNOWN.contains(&manifest.kind);
     if is_inert || is_builtin_group(group) && !is_workload && group != OWN_GROUP {
         return None;

@@ -6,6 +6,7 @@
 
 use std::cmp::Reverse;
 
+use super::format_2;
 use super::load::{fill_sled, load, rebuild_sled};
 use super::progress::UNWATCHED;
 use crate::model::{Class, Entry, Gap, GapCause, Kind, Position, Read, Seq, SourceState, Sources, Time};
@@ -17,7 +18,7 @@ use crate::store::error::StoreError;
 use crate::store::format::catalogue::{ByClass, ClassCatalogue, Loss, SegmentListing};
 use crate::store::format::head::{Head, Point};
 use crate::store::format::row::{Role, Row};
-use crate::store::format::{FORMAT, REVISION, Record, keys};
+use crate::store::format::{FORMAT, REVISION, Record, codec, keys};
 use crate::store::history::EventLog;
 use crate::store::segment::{self, Origin, Segment, Summary};
 
@@ -49,9 +50,10 @@ pub fn recover(folder: &Folder, cause: &str, last: Option<&Committed>) -> Result
 
 /// What each readable segment says of itself, the latest first. The others are set aside.
 fn summaries(folder: &Folder) -> Result<Vec<Summary>, StoreError> {
+    let decode = |bytes: &[u8]| format_2::summary(bytes)?.map_or_else(|| codec::decode(bytes), Ok);
     let mut summaries = Vec::new();
     for path in segment::files(&folder.segments()) {
-        match Segment::check_file(path.clone())? {
+        match Segment::check_file(path.clone(), decode)? {
             Ok(summary) if summary.revision > REVISION => return Err(StoreError::NewerRecords(summary.revision)),
             Ok(summary) => summaries.push(summary),
             Err(cause) => folder.set_aside(&path, &cause)?,

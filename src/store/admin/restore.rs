@@ -7,7 +7,7 @@ use std::path::Path;
 use super::backup::{Record, SIGNATURE};
 use super::import::Import;
 use super::progress::Progress;
-use super::{format_1, verify};
+use super::{format_1, format_2, verify};
 use crate::model::Seq;
 use crate::store::committed::Contents;
 use crate::store::engine::files::private_file;
@@ -42,7 +42,7 @@ pub fn restore(backup: impl io::Read, path: &Path, progress: Progress<'_>) -> Re
     let restored = folder.replace_store(|store| {
         let segments = store.join(SEGMENTS);
         let mut contents = if format > 1 {
-            read_backup(&mut records, &segments, progress)?
+            read_backup(&mut records, format, &segments, progress)?
         } else {
             let mut import = Import::new(&segments);
             let contents = format_1::read_backup(&mut records, &mut import)?;
@@ -107,11 +107,18 @@ impl Records<'_> {
     }
 }
 
-fn read_backup(records: &mut Records<'_>, segments: &Path, progress: Progress<'_>) -> Result<Contents, StoreError> {
+fn read_backup(
+    records: &mut Records<'_>,
+    format: u32,
+    segments: &Path,
+    progress: Progress<'_>,
+) -> Result<Contents, StoreError> {
     let (mut contents, mut catalogue) = (Contents::default(), Catalogue::default());
     let (mut anchors, mut copied) = (ByClass::<Anchors>::default(), 0);
     loop {
-        match codec::decode(records.read()?)? {
+        let bytes = records.read()?;
+        let old_head = (format == 2).then(|| format_2::backup_head(bytes)).transpose()?.flatten();
+        match old_head.map_or_else(|| codec::decode(bytes), |both| Ok(Record::Head(Box::new(both))))? {
             Record::Revision(..=REVISION) => {}
             Record::Revision(newer) => return Err(StoreError::NewerRecords(newer)),
             Record::Head(both) => (contents.head, catalogue) = *both,

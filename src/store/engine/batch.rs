@@ -19,11 +19,13 @@ pub enum Tree {
     Log,
     /// Id → a claim that no event has confirmed yet. Only a kill makes anyone read it.
     Claims,
+    /// Checkpoint → a later status than the log has. Only a start reads it.
+    Spares,
 }
 
 impl Tree {
-    pub const ALL: [Self; 7] =
-        [Self::Meta, Self::Catalogue, Self::Positions, Self::State, Self::Index, Self::Log, Self::Claims];
+    pub const ALL: [Self; 8] =
+        [Self::Meta, Self::Catalogue, Self::Positions, Self::State, Self::Index, Self::Log, Self::Claims, Self::Spares];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -34,6 +36,7 @@ impl Tree {
             Self::Index => "index",
             Self::Log => "log",
             Self::Claims => "claims",
+            Self::Spares => "spares",
         }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 
 use super::batch::{Batch, Tree};
 use super::blocks::{Block, StoredRow};
@@ -81,7 +82,8 @@ pub fn put_catalogue(batch: &mut Batch, catalogue: &Catalogue) -> Read<()> {
     Ok(())
 }
 
-pub fn catalogue(db: &Db) -> Read<Catalogue> {
+/// `C` is the catalogue as the store's format has it.
+pub fn catalogue<C: DeserializeOwned>(db: &Db) -> Read<C> {
     let stored = db.get(Tree::Catalogue, CATALOGUE_KEY)?.unwrap_or_default();
     codec::decode(codec::checked(&stored).ok_or_else(|| damaged("its catalogue is gone or has a wrong checksum"))?)
 }

@@ -99,6 +99,13 @@ pub struct ByClass<T> {
     changes: T,
     pods: T,
     recommendations: T,
+    checkpoints: T,
+}
+
+impl<T> From<[T; 4]> for ByClass<T> {
+    fn from([changes, pods, recommendations, checkpoints]: [T; 4]) -> Self {
+        Self { changes, pods, recommendations, checkpoints }
+    }
 }
 
 impl<T> Index<Class> for ByClass<T> {
@@ -109,6 +116,7 @@ impl<T> Index<Class> for ByClass<T> {
             Class::Changes => &self.changes,
             Class::Pods => &self.pods,
             Class::Recommendations => &self.recommendations,
+            Class::Checkpoints => &self.checkpoints,
         }
     }
 }
@@ -119,6 +127,7 @@ impl<T> IndexMut<Class> for ByClass<T> {
             Class::Changes => &mut self.changes,
             Class::Pods => &mut self.pods,
             Class::Recommendations => &mut self.recommendations,
+            Class::Checkpoints => &mut self.checkpoints,
         }
     }
 }

@@ -85,6 +85,7 @@ convert! {
     Map<Quantity>: Map<Quantity> = Clone::clone, Into::into;
     Text: Quantity = |quantity: &Quantity| quantity.0.clone(), Quantity;
     ByteBuf: Bytes = |bytes: &Bytes| ByteBuf::from(bytes.to_vec()), |bytes: ByteBuf| bytes.into_vec().into();
+    ByteBuf: List<u8> = |bytes: &List<u8>| ByteBuf::from(bytes.to_vec()), |bytes: ByteBuf| bytes.as_slice().into();
     i64: Time = |time: &Time| time.0, Time;
     ByteBuf: Vec<u8> = |bytes: &Vec<u8>| ByteBuf::from(bytes.clone()), ByteBuf::into_vec;
 }

@@ -186,6 +186,7 @@ pub fn class_byte(class: Class) -> u8 {
         Class::Changes => b'c',
         Class::Pods => b'p',
         Class::Recommendations => b'r',
+        Class::Checkpoints => b'k',
     }
 }
 

@@ -27,8 +27,8 @@ pub trait Part {
     /// The groups of a kind: one for each namespace.
     fn groups(&self, kind: &[u8]) -> Read<Vec<Bytes>>;
 
-    /// At least the objects that exist at `seq`, under `prefix` and from `start` on, in order.
-    fn objects_at(&self, prefix: &[u8], start: &[u8], seq: Seq) -> Iter<'_, Bytes>;
+    /// At least the objects that exist at the start of a span or in it, under `prefix` and from `start` on, in order.
+    fn objects_during(&self, prefix: &[u8], start: &[u8], span: Span) -> Iter<'_, Bytes>;
 
     /// At least the objects that are filed under an index key at the start of a span, or in it.
     fn filed_during(&self, index_key: &[u8], span: Span) -> Read<Vec<Bytes>>;

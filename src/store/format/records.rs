@@ -259,6 +259,7 @@ record!(enum Body: Body {
     Lease(lease: Lease),
     Webhooks(webhooks: Vec<Webhook>),
     Dump(taken: i64),
+    Checkpoint(checkpoint: Checkpoint),
 });
 
 record!(struct Vpa: Vpa {
@@ -311,6 +312,16 @@ record!(struct Workload: Workload {
 record!(struct Component: Component { role: Role, version: Option<Text>, flags: Pairs });
 record!(enum Role: Role { Recommender, Updater, AdmissionController });
 record!(enum Lease: Lease { Renewed(time: i64), Held, Lapsed(time: i64) });
+record!(struct Checkpoint: Checkpoint {
+    vpa: Text, container: Text, status: CheckpointStatus, seen: i64, is_lapsed: bool,
+    earlier: Option<Box<EarlierLearning>>,
+} without is_unlogged);
+record!(struct CheckpointStatus: CheckpointStatus { samples: Samples, written: Option<i64>, rest: StatusRest });
+record!(struct Samples: Samples { first: Option<i64>, last: Option<i64>, count: u64 });
+record!(enum StatusRest: StatusRest { Histograms(packed: ByteBuf), Verbatim(json: Text) });
+record!(struct EarlierLearning: EarlierLearning {
+    samples: Samples, written: i64, seen: i64, ended: i64, was_deleted: bool,
+});
 record!(struct Webhook: Webhook {
     namespace: Option<Text>, namespace_selector: Selector, object_selector: Selector, ca_bundle: Option<CaBundle>,
 });
@@ -375,7 +386,7 @@ record!(struct Claim: Claim {
 record!(enum Channel: Channel { Admission, AuditWebhook, AuditLog });
 record!(enum Proof: Proof { NameAndTime, Uid, Response(version: String), Content(fingerprint: u64), Lost });
 
-record!(enum Class: Class { Changes, Pods, Recommendations });
+record!(enum Class: Class { Changes, Pods, Recommendations, Checkpoints });
 record!(enum Cluster: Cluster { Workload, Management });
 record!(struct ClusterIdentity: ClusterIdentity { uid: Option<String>, epoch: u64 });
 record!(struct Position: Position { resource_version: String, basis: String, contact: i64 });

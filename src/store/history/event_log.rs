@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use itertools::Itertools;
 
 use super::log::Log;
 use crate::budget;
-use crate::model::{Class, Horizon, Key, Kind, Read, Seq, Time, Version};
+use crate::model::{Class, Horizon, Key, Kind, Range, Read, Seq, Span, Time, Version};
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::head::Point;
 use crate::store::format::keys;
@@ -90,7 +91,27 @@ impl EventLog {
         seq: Seq,
     ) -> Iter<'_, Bytes> {
         let parts = classes.iter().flat_map(|class| self.logs[*class].parts_at(seq));
-        merged(parts.map(|part| part.objects_at(prefix, start, seq)), Ord::cmp)
+        merged(parts.map(|part| part.objects_during(prefix, start, Span { after: seq, until: seq })), Ord::cmp)
+    }
+
+    pub(in crate::store) fn logged_objects(&self, range: Range<'_>) -> Iter<'_, Key> {
+        let (class, (prefix, start)) = (Class::primary(range.kind), keys::range(range));
+        let span = Span { after: self.horizon(class).seq, until: Seq::MAX };
+        let log = &self.logs[class];
+        let parts = log.parts_at(span.after).chain(log.parts_during(span).map(|(part, _)| part));
+        let objects = merged(parts.map(|part| part.objects_during(&prefix, &start, span)), Ord::cmp);
+        Box::new(objects.map(|object| keys::Parts(&object?).object()))
+    }
+
+    /// An object's last row that is no deletion, in its primary class.
+    pub(in crate::store) fn last_version_row(&self, key: &Key) -> Read<Option<Row>> {
+        let (object, log) = (keys::object(key), &self.logs[Class::primary(&key.kind)]);
+        for (part, _) in Vec::from_iter(log.parts_after(0)).into_iter().rev() {
+            if let Some(row) = part.rows_of(&object, 0).filter_ok(|row| row.role.lasts()).last() {
+                return row.map(Some);
+            }
+        }
+        Ok(None)
     }
 
     /// The last known point that meets a condition which holds up to some point.

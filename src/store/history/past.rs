@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use itertools::Itertools;
 
@@ -103,6 +104,15 @@ impl<'a> Past<'a> {
 
     pub fn time(&self) -> Read<Time> {
         self.asked.map_or_else(|| self.history.time_at(self.seq), Ok)
+    }
+
+    /// The last instant that the moment stands for. An entry stands for all up to the next.
+    pub fn end(&self) -> Read<Time> {
+        Ok(match self.asked {
+            Some(time) => time,
+            None if self.seq >= self.head.seq => Time(i64::MAX),
+            None => self.history.time_at(self.seq + 1)?.minus(Duration::from_millis(1)),
+        })
     }
 
     /// Whether every source was current then. `current_at` is now, if they all are.

@@ -73,8 +73,8 @@ impl Recent {
         self.row(self.by_object.get_prev(&(object.clone(), seq)).filter(|(found, _)| *found == object)?)
     }
 
-    fn is_alive(&self, object: &Bytes, seq: Seq) -> bool {
-        self.last_row(object.clone(), seq).is_some_and(|row| row.role.lasts())
+    fn is_alive(&self, object: &Bytes, span: Span) -> bool {
+        self.last_row(object.clone(), span.until).is_some_and(|row| row.role.lasts() || row.seq > span.after)
     }
 
     fn first_object_from(&self, start: &[u8]) -> Option<&Bytes> {
@@ -119,12 +119,12 @@ impl Part for Recent {
         Ok(groups)
     }
 
-    fn objects_at(&self, prefix: &[u8], start: &[u8], seq: Seq) -> Iter<'_, Bytes> {
+    fn objects_during(&self, prefix: &[u8], start: &[u8], span: Span) -> Iter<'_, Bytes> {
         let next = |object: &&Bytes| self.first_object_from(&[object, &[0][..]].concat());
         let (objects, prefix) =
             (std::iter::successors(self.first_object_from(prefix.max(start)), next), prefix.to_vec());
         let objects = objects.take_while(move |object| object.starts_with(&prefix));
-        Box::new(objects.filter(move |object| self.is_alive(object, seq)).cloned().map(Ok))
+        Box::new(objects.filter(move |object| self.is_alive(object, span)).cloned().map(Ok))
     }
 
     fn filed_during(&self, index_key: &[u8], span: Span) -> Read<Vec<Bytes>> {
@@ -136,9 +136,7 @@ impl Part for Recent {
             *done = row.seq;
         }
         let objects = filed.range(index_key.to_vec()..).map_while(|entry| entry.strip_prefix(index_key));
-        let was_alive = |row: &Row| row.role.lasts() || row.seq > span.after;
-        let objects = objects.map(Bytes::copy_from_slice);
-        Ok(objects.filter(|object| self.last_row(object.clone(), span.until).is_some_and(was_alive)).collect())
+        Ok(objects.map(Bytes::copy_from_slice).filter(|object| self.is_alive(object, span)).collect())
     }
 
     fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>> {

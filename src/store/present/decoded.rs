@@ -59,6 +59,10 @@ impl Decoded {
         }
     }
 
+    pub fn count(&self, kind: &Kind) -> usize {
+        self.of_kind(kind).map_or(0, |of_kind| of_kind.objects.len())
+    }
+
     pub fn get(&self, key: &Key) -> Option<&Current> {
         self.of_kind(&key.kind)?.objects.get(&Name::of(key)).map(|found| &found.0)
     }

@@ -1,8 +1,8 @@
 //! Meeting the disk cap: the namespace that uses the most gives first, until it uses no more than
 //! the next.
 //!
-//! It gives up its recommendations, then its pods, then its changes, each oldest first and a segment
-//! at a time. A class's newest segment is never touched, since it has the live objects.
+//! It gives up its recommendations, then its pods, its checkpoints and its changes, each oldest first and
+//! a segment at a time. A class's newest segment is never touched, since it has the live objects.
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::store::format::head::Point;
 use crate::store::format::keys;
 use crate::store::segment::Segment;
 
-const GIVEN_UP_IN_ORDER: [Class; 3] = [Class::Recommendations, Class::Pods, Class::Changes];
+const GIVEN_UP_IN_ORDER: [Class; 4] = [Class::Recommendations, Class::Pods, Class::Checkpoints, Class::Changes];
 
 /// The percentage of the cap that history and the present get together. The rest is room for sled to grow and for
 /// the segment being written.

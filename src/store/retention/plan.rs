@@ -36,7 +36,7 @@ impl Planner<'_> {
         match class {
             Class::Changes => self.retention.changes,
             Class::Pods => self.retention.pods,
-            Class::Recommendations => self.retention.recommendations,
+            Class::Recommendations | Class::Checkpoints => self.retention.recommendations,
         }
     }
 

@@ -45,10 +45,10 @@ impl Segment {
     }
 
     /// What a file says of itself if all its checksums are right, and otherwise the damage.
-    pub fn check_file(path: PathBuf) -> Read<Result<Summary, String>> {
+    pub fn check_file(path: PathBuf, decode: fn(&[u8]) -> Read<Summary>) -> Read<Result<Summary, String>> {
         let table = Table::new(path);
         let summary = table.check().and_then(|summary| {
-            let mut summary: Summary = codec::decode(&summary).map_err(|error| table.damaged(error))?;
+            let mut summary = decode(&summary).map_err(|error| table.damaged(error))?;
             summary.listing.file_bytes = table.size()?;
             Ok(summary)
         });
@@ -172,14 +172,10 @@ impl Part for Segment {
         self.table.section(Section::Groups)?.scan(kind, &[])?.map_ok(|(group, _)| group).collect()
     }
 
-    fn objects_at(&self, prefix: &[u8], start: &[u8], seq: Seq) -> Iter<'_, Bytes> {
+    fn objects_during(&self, prefix: &[u8], start: &[u8], span: Span) -> Iter<'_, Bytes> {
         let objects = self.table.section(Section::Objects).and_then(|objects| objects.scan(prefix, start));
         Box::new(flattened(objects).filter_map(move |entry| {
-            entry
-                .and_then(
-                    |(object, moments)| Ok(overlaps(&moments, Span { after: seq, until: seq })?.then_some(object)),
-                )
-                .transpose()
+            entry.and_then(|(object, moments)| Ok(overlaps(&moments, span)?.then_some(object))).transpose()
         }))
     }
 

@@ -11,7 +11,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::PendingCommit;
-use super::leases::Leases;
+use super::heartbeats::Heartbeats;
 use super::recorder::Recorder;
 use crate::model::{
     Action, CLOCK_TOLERANCE, Change, Entry, Gap, GapCause, Identity, Key, ListPurpose, Origin, Position, Range, Read,
@@ -28,7 +28,7 @@ pub struct Ingest {
     listings: HashMap<SourceId, OpenList>,
     /// Positions not yet stored. They go with the next commit, whatever causes it.
     positions: HashMap<SourceId, Option<Position>>,
-    leases: Leases,
+    heartbeats: Heartbeats,
 }
 
 struct OpenList {
@@ -66,11 +66,10 @@ impl Ingest {
             Change::Listed { source, seen } => {
                 let Some(listing) = self.listings.get_mut(&source) else { return Ok(None) };
                 (log.origin, log.gap) = (listing.origin, Some((&source, &mut listing.gap)));
-                for mut observed in seen {
-                    self.leases.judge(&mut observed, now);
+                for observed in seen {
                     let Key { namespace, name, .. } = &observed.version.object.key;
                     listing.seen.as_mut().map(|seen| seen.insert((namespace.clone(), name.clone())));
-                    log.observe(observed)?;
+                    self.heartbeats.observe(&mut log, observed, now)?;
                 }
             }
             Change::Unchanged { source, names } => {
@@ -79,7 +78,9 @@ impl Ingest {
                 }
             }
             Change::ListFinished { source, position } => {
-                if !self.finish_list(log.pending, time, &source)? {
+                let is_done = self.finish_list(log.pending, time, &source)?
+                    && position.as_ref().map_or(Ok(true), |_| self.heartbeats.expire(&mut log, &source, now))?;
+                if !is_done {
                     return Ok(Some(Change::ListFinished { source, position }));
                 }
                 log.set_state(&source, SourceState::Listed)?;
@@ -94,21 +95,22 @@ impl Ingest {
                 let stored = position.map(|position| StoredPosition { position, listed, is_void: false });
                 log.pending.put_position(&source, stored)?;
             }
-            Change::Watched { source, mut seen, position, origin } => {
-                self.leases.judge(&mut seen, position.contact);
+            Change::Watched { source, seen, position, origin } => {
                 log.origin = marked(origin);
-                log.observe(*seen)?;
+                self.heartbeats.observe(&mut log, *seen, position.contact)?;
                 self.positions.insert(source, Some(position));
             }
             Change::Deleted { source, key, last, position, origin } => {
                 log.origin = marked(origin);
                 last.map(|last| log.observe_last(*last)).transpose()?;
-                log.delete(&key, Some(&position.resource_version))?;
+                self.heartbeats.delete(&mut log, &key, Some(&position.resource_version))?;
                 self.positions.insert(source, Some(position));
             }
             Change::Bookmark { source, position } => {
                 log.set_state(&source, SourceState::Listed)?;
-                self.leases.expire(&mut log, &source, position.contact)?;
+                if !self.heartbeats.expire(&mut log, &source, position.contact)? {
+                    return Ok(Some(Change::Bookmark { source, position }));
+                }
                 self.positions.insert(source, Some(position));
             }
             Change::Unavailable { source, state } => {
@@ -192,7 +194,7 @@ impl Ingest {
             });
             let mut log = Recorder { pending, time, origin: *origin, gap: Some((source, gap)) };
             while let Some(key) = missing.pop_if(|_| !log.pending.is_full()) {
-                log.delete(&key, None)?;
+                self.heartbeats.delete(&mut log, &key, None)?;
             }
             if !missing.is_empty() {
                 return Ok(false);

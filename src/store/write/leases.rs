@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::recorder::Recorder;
-use crate::model::{Body, Key, Kind, Lease, Object, Observed, Range, Read, SourceId, Time};
+use crate::model::{Body, Key, Lease, Object, Observed, Range, Read, SourceId, Time};
 
 /// The last renewal of each.
 #[derive(Default)]
@@ -26,9 +26,6 @@ impl Leases {
 
     /// Logs the lapses in a source that is known to be current up to `now`.
     pub fn expire(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, now: Time) -> Read<()> {
-        if source.kind != Kind::LEASE {
-            return Ok(());
-        }
         let stored: Vec<_> = log.pending.present.scan(Range::of_source(source)).try_collect()?;
         for held in stored.into_iter().map(|current| current.object).filter(|it| it.body == Body::Lease(Lease::Held)) {
             // After a restart, the last renewal is no later than this first look.

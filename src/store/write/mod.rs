@@ -1,8 +1,10 @@
 //! From a reported change to a commit: `ingest` follows lists and watches, `recorder` decides what
 //! is logged, a `pending` commit collects it, and the `writer` commits that.
 
+mod checkpoints;
 mod coverage;
 mod dating;
+mod heartbeats;
 mod ingest;
 mod leases;
 mod pending;

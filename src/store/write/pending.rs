@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Action, Class, Entry, IndexKey, Key, Kind, Link, Read, Seq, Touch};
+use crate::model::{Action, Class, Entry, IndexKey, Key, Kind, Link, Object, Read, Seq, Touch};
 use crate::store::committed::{Committed, sources_in};
 use crate::store::engine::batch::{Batch, Tree};
 use crate::store::engine::db::Db;
@@ -145,6 +145,12 @@ impl<'a> PendingCommit<'a> {
         Ok(())
     }
 
+    /// Puts a later version of an object into the present, and nowhere else. It must have the same index keys.
+    pub fn refresh(&mut self, object: Object) -> Read<()> {
+        let Some(Current { seq, home, .. }) = self.current(&object.key)? else { return Ok(()) };
+        self.edit(|present| drop(present.put(seq, home, object.into())))
+    }
+
     /// After a start, the first change waits here until all objects are decoded.
     fn edit<T>(&mut self, edit: impl FnOnce(&mut Decoded) -> T) -> Read<T> {
         match self.present.to_mut() {
@@ -158,6 +164,14 @@ impl<'a> PendingCommit<'a> {
 
     pub fn current(&self, key: &Key) -> Read<Option<Current>> {
         self.present.get(key)
+    }
+
+    /// An object's last version in the log, even if it has been deleted since.
+    pub fn last_logged(&self, key: &Key) -> Read<Option<Object>> {
+        let object = keys::object(key);
+        let own = self.rows.iter().map(|(_, row)| row).rfind(|row| row.object == object && row.role.lasts());
+        let row = own.map_or_else(|| self.last.history.last_version_row(key), |row| Ok(Some(row.clone())))?;
+        Ok(row.map(|row| row.entry()).transpose()?.and_then(|entry| Some(entry.action.into_version()?.object)))
     }
 
     /// Whether a VPA's `targetRef` names the object.

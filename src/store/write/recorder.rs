@@ -95,7 +95,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
     pub fn observe_last(&mut self, mut last: Observed) -> Read<()> {
         let new = &mut last.version.object;
         let Some(old) = self.pending.current(&new.key)?.map(|old| old.object) else { return Ok(()) };
-        if is_other_life(&old, new) || old.body == new.body {
+        if old.meta.is_of_other_life(&new.meta) || old.body == new.body {
             return Ok(());
         }
         new.meta.resource_version.clear();
@@ -106,6 +106,21 @@ impl<'a, 'db> Recorder<'a, 'db> {
     pub fn inferred(&mut self, mut object: Object) -> Read<()> {
         object.meta.resource_version.clear();
         self.observe(object.into())
+    }
+
+    /// Logs a version that the present has had since it was written.
+    pub fn belated(&mut self, class: Class, object: Object, written: Time) -> Read<()> {
+        let (key, action) = (object.key.clone(), Action::Modified { version: object.into(), changes: b"[]".into() });
+        let entry = Entry { object_time: Some(written), origin: Origin::CaughtUp, ..Entry::own(self.time, action) };
+        self.pending.log(class, class, key, entry)
+    }
+
+    /// For a difference from a list that is no sign that the watch has missed anything.
+    pub fn passing_over_gap(&mut self, log: impl FnOnce(&mut Self) -> Read<()>) -> Read<()> {
+        let gap = self.gap.take();
+        let logged = log(self);
+        self.gap = gap;
+        logged
     }
 
     /// Whether the periodic comparison may have found only fields that the release before a migration did not keep.
@@ -120,7 +135,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
     pub fn observe(&mut self, Observed { version: new, managed_fields, .. }: Observed) -> Read<()> {
         let key = new.object.key.clone();
         let mut old = self.pending.current(&key)?;
-        if old.take_if(|old| is_other_life(&old.object, &new.object)).is_some() {
+        if old.take_if(|old| old.object.meta.is_of_other_life(&new.object.meta)).is_some() {
             self.delete(&key, None)?;
         }
         let managed_fields = managed_fields.as_deref().unwrap_or_default();
@@ -157,12 +172,6 @@ impl<'a, 'db> Recorder<'a, 'db> {
             }
         }
     }
-}
-
-/// A manifest has no UID, so it is taken for the object that has its name.
-fn is_other_life(old: &Object, new: &Object) -> bool {
-    let (old, new) = (&old.meta.uid, &new.meta.uid);
-    !old.is_empty() && !new.is_empty() && old != new
 }
 
 /// The class in which an update is logged, if at all.

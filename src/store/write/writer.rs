@@ -11,6 +11,7 @@ use super::ingest::Ingest;
 use super::pending::{Commit, PendingCommit};
 use crate::model::{Change, Coverage, ListedVersion, Position, Read, ReadError, SourceId, Time};
 use crate::store::admin::{self, Progress};
+use crate::store::committed::Committed;
 use crate::store::engine::db::Db;
 use crate::store::engine::folder::Mode;
 use crate::store::engine::guarded::Load;
@@ -184,6 +185,9 @@ impl Writer {
         let mut pending = PendingCommit::new(&last, &db);
         let outcome = fill(&mut pending)?;
         if pending.changes_nothing() {
+            if let Cow::Owned(refreshed) = pending.present {
+                self.store.replace(Some(Committed { present: refreshed, ..Committed::clone(&last) }));
+            }
             return Ok(outcome);
         }
         let frees_room = pending.frees_room

@@ -20,7 +20,7 @@ pub struct Stage {
     /// By kind and name.
     objects: BTreeMap<(String, String), Value>,
     writes: u64,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Deref for Stage {
@@ -126,12 +126,17 @@ fn field_set(value: &Value) -> Value {
 impl Stage {
     pub fn empty(flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self {
-            harness: Harness::open(folder.path(), flags).unwrap(),
-            objects: BTreeMap::new(),
-            writes: 0,
-            _folder: folder,
-        }
+        Self { harness: Harness::open(folder.path(), flags).unwrap(), objects: BTreeMap::new(), writes: 0, folder }
+    }
+
+    /// With nothing but what is on the disk, at the same time.
+    pub fn restarted(self) -> Self {
+        let (now, Self { harness, objects, writes, folder }) = (self.now(), self);
+        drop(harness);
+        let mut harness = Harness::open(folder.path(), &[]).unwrap();
+        let [opened, now] = [harness.now(), now].map(|time| time.parse::<jiff::Timestamp>().unwrap());
+        harness.advance(now.duration_since(opened).try_into().unwrap());
+        Self { harness, objects, writes, folder }
     }
 
     /// Deployment `web` with the pods `web-0` and so on, at 100m and 128Mi. A minute later, VPA `web`.
@@ -198,7 +203,7 @@ impl Stage {
             let is_selected = match &*kind {
                 "Event" => object["reason"] == "EvictedByVPA",
                 "Lease" => name == "vpa-admission-controller",
-                other => other != "VerticalPodAutoscalerCheckpoint",
+                _ => true,
             };
             namespace = text(&object["metadata"]["namespace"]);
             self.live_until(&text(&event["at"]));

@@ -40,6 +40,10 @@ pub fn lenient_vpa() -> Value {
     custom("autoscaling.k8s.io", "VerticalPodAutoscaler", &["v1"], &json!({"status": {}}))
 }
 
+pub fn checkpoint() -> Value {
+    real_or("vpa.yaml", custom("autoscaling.k8s.io", "VerticalPodAutoscalerCheckpoint", &["v1"], &json!({})))
+}
+
 pub fn katalyst_vpa() -> Value {
     let small = custom(
         "autoscaling.katalyst.kubewharf.io",

@@ -88,6 +88,21 @@ pub fn vpa(name: &str, target: &Value, mode: &str) -> Value {
     vpa.with(json!({"spec": {"targetRef": reference(target), "updatePolicy": {"updateMode": mode}}}))
 }
 
+/// As the recommender writes it at `now`, with a sample for each minute since it began.
+pub fn checkpoint(vpa: &Value, container: &str, began: jiff::Timestamp, now: jiff::Timestamp) -> Value {
+    let [namespace, name] = ["namespace", "name"].map(|field| vpa["metadata"][field].as_str().unwrap());
+    let (samples, [first, last]) =
+        (now.duration_since(began).as_mins() + 1, [began, now].map(|time| format!("{time:.0}")));
+    let histogram =
+        |bucket: &str| json!({"bucketWeights": {bucket: 10_000}, "referenceTimestamp": first, "totalWeight": samples});
+    object("autoscaling.k8s.io/v1", "VerticalPodAutoscalerCheckpoint", namespace, &format!("{name}-{container}")).with(
+        json!({
+        "spec": {"vpaObjectName": name, "containerName": container},
+        "status": {"cpuHistogram": histogram("25"), "memoryHistogram": histogram("45"), "version": "v3",
+            "firstSampleStart": first, "lastSampleStart": last, "lastUpdateTime": last, "totalSamplesCount": samples}}),
+    )
+}
+
 pub fn katalyst_vpa(name: &str, target: &Value) -> Value {
     let namespace = target["metadata"]["namespace"].as_str().unwrap();
     object("autoscaling.katalyst.kubewharf.io/v1alpha1", "KatalystVerticalPodAutoscaler", namespace, name)

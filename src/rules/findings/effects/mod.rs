@@ -13,6 +13,7 @@ mod context;
 mod fit;
 mod flapping;
 mod kills;
+mod learning;
 mod left_out;
 mod limits;
 mod lives;
@@ -74,6 +75,7 @@ pub fn examine(
     let is_served = findings.is_empty();
     if is_served {
         findings.extend(recommender::examine(&working)?);
+        findings.extend(learning::examine(&working)?);
     }
     if is_served && is_own(roles.sizer.as_ref()) {
         working.note_hidden_components();

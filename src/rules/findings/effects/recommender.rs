@@ -1,16 +1,24 @@
 //! A VPA for which no recommender works, or whose recommender does not see its pods.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use itertools::Itertools;
+
+use super::Unchecked;
 use super::context::Since;
 use super::working_vpa::WorkingVpa;
-use crate::model::{Object, Pod, Read, Resource, Text, Time, clipped};
+use crate::model::{
+    Checkpoint, Class, Flag, Kind, Object, Pod, Read, Resource, Role, Text, Time, clipped, go_duration,
+};
 use crate::rules::findings::{Finding, Reason};
+use crate::rules::learning::checkpoint_of;
 
 /// The recommender makes a pass every minute, and a new pod's metrics take another one or two.
 const PATIENCE: Duration = Duration::from_secs(600);
 /// A pod that has run for a pass and a half should be known to the recommender.
 const NOTICED_AFTER: Duration = Duration::from_secs(90);
+const MISSED_PASSES: u32 = 5;
 /// The most telling first, each with the status in which it speaks of trouble.
 const CONDITIONS: [(&str, &str); 4] = [
     ("ConfigUnsupported", "True"),
@@ -36,11 +44,14 @@ fn running_since(working: &WorkingVpa<'_, '_>, within: Duration) -> Read<Option<
 }
 
 pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
-    if working.vpa.recommended() > 0 { stale(working) } else { silent(working) }
+    if working.vpa.recommended() == 0 {
+        return silent(working);
+    }
+    blind(working)?.map_or_else(|| unwritten(working), |finding| Ok(Some(finding)))
 }
 
 /// The recommender keeps the last recommendation of a VPA whose pods it does not see.
-fn stale(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
+fn blind(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     let holding = |r#type: &str| working.vpa.settings.condition(r#type, "True");
     let Some(blind) = holding("NoPodsMatched") else { return Ok(None) };
     let Some(first_pod) = running_since(working, NOTICED_AFTER)? else { return Ok(None) };
@@ -64,6 +75,64 @@ fn stale(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     );
     let fix = "Restart the recommender, and look in its log for a kind that it may not list or watch.";
     Ok(Some(working.finding(Reason::RecommendationStale, message, fix.into())))
+}
+
+/// A recommender that works writes every checkpoint at each pass, even if it has nothing new to recommend.
+fn unwritten(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
+    let (context, name) = (working.context, working.vpa.settings.recommender.as_deref());
+    if !working.managed.live().any(|(_, pod)| pod.is_running()) {
+        return Ok(None);
+    }
+    let recommender = context.around.setup.component(Role::Recommender, name).ok().flatten();
+    let setting = |flag: Flag| context.scope.platform.installation.setting(recommender, flag).0;
+    let checkpoints = checkpoints(working)?;
+    if checkpoints.is_empty() || setting(Flag::Storage) != Flag::Storage.default_value() {
+        context.could_not_check(Unchecked::Checkpoints);
+        return Ok(None);
+    }
+    let lapses = checkpoints.iter().map(|it| it.checkpoint().filter(|it| it.is_lapsed).map(Checkpoint::written));
+    let Some(written) = lapses.collect::<Option<Vec<Time>>>().and_then(|all| all.into_iter().max()) else {
+        return Ok(None);
+    };
+    let passes = go_duration(setting(Flag::RecommenderInterval)).unwrap_or_default().saturating_mul(MISSED_PASSES);
+    // A recommender that is seen to be down has a finding of its own.
+    let is_stale = context.around.setup.recommender_idle(name).is_none()
+        && context.has_passed(written.plus(passes))
+        && !has_moved(working, passes)?
+        && (working.logged(Reason::RecommendationStale)?.is_some()
+            || running_since(working, passes)?.is_some_and(|first_pod| context.has_passed(first_pod.plus(passes))));
+    let message = format!(
+        "Pods of {} run, and its recommender has not written its checkpoint since {}, so the recommendation no longer follows their use.",
+        working.link,
+        written.in_seconds()
+    );
+    let fix = "Make sure that the recommender runs, and look in its log for why it saves no checkpoint.";
+    Ok(is_stale.then(|| working.finding(Reason::RecommendationStale, message, fix.into())))
+}
+
+/// Those of its pods' containers. One that is deleted while nobody writes it still counts, or that would end the finding.
+fn checkpoints(working: &WorkingVpa<'_, '_>) -> Read<Vec<Arc<Object>>> {
+    let (context, vpa, names) = (working.context, &working.object.key, &working.containers.main);
+    let existing: Vec<_> =
+        names.iter().map(|name| checkpoint_of(context.view(), vpa, name)).flatten_ok().try_collect()?;
+    let is_gone = existing.is_empty() && context.view().sources().shows(&Kind::CHECKPOINT, &vpa.namespace);
+    let Some(open) = is_gone.then(|| working.logged(Reason::RecommendationStale)).transpose()?.flatten() else {
+        return Ok(existing);
+    };
+    let opened = context.span_since(open.since)?.after.saturating_add(1);
+    let then = names.iter().map(|name| context.scope.log.history.object_before(&Checkpoint::key(vpa, name), opened));
+    then.flatten_ok().map_ok(|(_, checkpoint)| checkpoint).collect()
+}
+
+/// Whether the recommendation has lately given way to another, which shows that the recommender works.
+fn has_moved(working: &WorkingVpa<'_, '_>, within: Duration) -> Read<bool> {
+    let (context, vpa) = (working.context, &working.object.key);
+    let (history, span) = (context.scope.log.history, context.span_since(context.scope.now.minus(within))?);
+    let Some(last) = history.entries_during(vpa, &[Class::Recommendations], span).last().transpose()? else {
+        return Ok(false);
+    };
+    let had_one = history.version_before(vpa, last.seq)?.is_some_and(|before| !before.recommendation.is_empty());
+    Ok(had_one && !context.has_passed(last.entry.time.plus(within)))
 }
 
 fn silent(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {

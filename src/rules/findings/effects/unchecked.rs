@@ -15,6 +15,7 @@ pub enum Unchecked {
     Gap,
     Components,
     Evictions,
+    Checkpoints,
     Budgets,
     LimitRanges,
     Quotas,
@@ -30,6 +31,7 @@ impl Unchecked {
             Self::Gap => &[EvictionLoop],
             Self::Components => &[ComponentDown],
             Self::Evictions => &[EvictionLoop, ReplacementFailed],
+            Self::Checkpoints => &[LearningLost, RecommendationStale],
             Self::Budgets => &[UpdateBlocked, UpdateOverdue, EvictsAllAtOnce],
             Self::LimitRanges => &[RecommendationCapped, UpdateBlocked, DoesNotFit],
             Self::Quotas | Self::Nodes => &[DoesNotFit],
@@ -58,6 +60,10 @@ impl Unchecked {
             Self::Gap => format!("pods that VPA evicted in {namespace} came and went in a gap of the history"),
             Self::Components => "VPA's components were not found; --vpa-namespace says where they run".into(),
             Self::Evictions => blind(&Kind::EVENT),
+            Self::Checkpoints if view.sources().shows(&Kind::CHECKPOINT, namespace) => {
+                "the recommender keeps no checkpoints of some VPAs, as with --storage=prometheus".into()
+            }
+            Self::Checkpoints => blind(&Kind::CHECKPOINT),
             Self::Budgets => blind(&Kind::DISRUPTION_BUDGET),
             Self::LimitRanges => blind(&Kind::LIMIT_RANGE),
             Self::Quotas => blind(&Kind::QUOTA),

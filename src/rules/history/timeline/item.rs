@@ -56,6 +56,8 @@ pub enum ItemType {
     SpecChanged,
     ConditionChanged,
     RecommendationMoved,
+    LearningReset,
+    LearningRestored,
     TargetChanged,
     /// A LimitRange, a quota, a budget or the webhook's configuration was edited in a way that bore on the pods.
     ConstraintChanged,
@@ -117,6 +119,7 @@ impl Item {
     pub fn with_user(self, users: Users<'_>) -> Read<Self> {
         let user = match self.r#type {
             ItemType::FindingOpened | ItemType::FindingChanged | ItemType::FindingClosed | ItemType::Gap => None,
+            ItemType::LearningReset | ItemType::LearningRestored => None,
             ItemType::Write => return Ok(self),
             _ => users.of(&self.object, self.seq)?,
         };

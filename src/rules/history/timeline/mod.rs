@@ -1,14 +1,15 @@
 //! One VPA's story: what was done to it and to its target, and what became of the pods.
 //!
-//! Nothing of it is stored. It is read from the log in five strands, which are merged by sequence
-//! number: the VPA's own entries, its findings, the gaps, its constraints, and the workload with its pods. What the
-//! log learned late is then put in `order`.
+//! Nothing of it is stored. It is read from the log in six strands, which are merged by sequence
+//! number: the VPA's own entries, its checkpoints, its findings, the gaps, its constraints, and the workload with its
+//! pods. What the log learned late is then put in `order`.
 
 mod causes;
 mod constraints;
 mod edits;
 mod evictor;
 mod item;
+mod learning;
 mod order;
 mod own;
 mod pods;
@@ -73,6 +74,7 @@ impl<'a> Timeline<'a> {
         // A move is measured from the last one, so this strand is always read from the start.
         let strands = [
             own::items(self.history, self.vpa, whole)?,
+            self.learning(rest)?,
             self.findings(rest)?,
             self.pod_gaps(rest),
             constraints,
@@ -81,6 +83,12 @@ impl<'a> Timeline<'a> {
         let place = |(item, strand): &(Read<Item>, usize)| (item.as_ref().ok().map(|item| item.seq), *strand);
         let numbered = strands.into_iter().enumerate().map(|(strand, items)| items.map(move |item| (item, strand)));
         Ok(Box::new(numbered.kmerge_by(move |a, b| place(a) < place(b)).map(|(item, _)| item)))
+    }
+
+    fn learning(self, span: Span) -> Read<Items<'a>> {
+        let is_shown = self.vpa.kind == Kind::VPA && (self.may_read)(&Kind::CHECKPOINT);
+        let items = is_shown.then(|| learning::items(self.history, self.vpa, span)).transpose()?;
+        Ok(Box::new(items.into_iter().flatten().map(Ok)))
     }
 
     fn findings(self, span: Span) -> Read<Items<'a>> {

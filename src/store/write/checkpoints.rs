@@ -1,0 +1,132 @@
+//! Which of a checkpoint's writes are kept. The recommender makes one every minute.
+//!
+//! | A write | Goes to |
+//! |---|---|
+//! | Each | The present, in memory |
+//! | The first of an hour | Also the tree `spares`, in the place of the last, for the next run after a kill |
+//! | The first of a day | Also the log |
+//! | The last before a break in the learning, a deletion or a lapse, and the first after it | Also the log |
+
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::recorder::Recorder;
+use crate::model::{Body, Checkpoint, Class, Key, Kind, Object, Observed, Origin, Range, Read, SourceId, Time};
+use crate::store::engine::batch::Tree;
+use crate::store::format::{Record, codec, keys, records};
+
+const HOUR: Duration = Duration::from_hours(1);
+const DAY: Duration = Duration::from_hours(24);
+
+#[derive(Default)]
+pub struct Checkpoints {
+    /// When this run first heard of any. Of the writes before that, up to an hour's are lost.
+    since: Option<Time>,
+}
+
+fn holding(object: &Object, checkpoint: Checkpoint) -> Object {
+    Object { key: object.key.clone(), meta: object.meta.clone(), body: Body::Checkpoint(checkpoint) }
+}
+
+fn patience(log: &Recorder<'_, '_>) -> Read<Duration> {
+    Ok(Checkpoint::patience(log.pending.present.decoded()?.count(&Kind::CHECKPOINT)))
+}
+
+impl Checkpoints {
+    /// Brings the spares into the present, once, and returns when that was.
+    fn begin(&mut self, log: &mut Recorder<'_, '_>) -> Read<Time> {
+        if let Some(since) = self.since {
+            return Ok(since);
+        }
+        for spare in log.pending.db.scan(Tree::Spares, &[], &[]) {
+            let (key, record) = spare?;
+            let spare =
+                Object { key: keys::Parts(&key).object()?, ..codec::decode::<records::Object>(&record)?.model() };
+            let logged = log.pending.current(&spare.key)?.map(|current| current.object);
+            if let Some((logged, later)) = logged.as_deref().and_then(Object::checkpoint).zip(spare.checkpoint())
+                && logged.seen < later.seen
+            {
+                log.pending.refresh(holding(&spare, Checkpoint { is_unlogged: true, ..later.clone() }))?;
+            }
+        }
+        Ok(*self.since.insert(log.time))
+    }
+
+    pub fn observe(&mut self, log: &mut Recorder<'_, '_>, mut seen: Observed, now: Time) -> Read<()> {
+        self.begin(log)?;
+        let Object { key, meta, body } = &mut seen.version.object;
+        let old = log.pending.current(key)?.map(|current| current.object);
+        let last = old.as_deref().filter(|old| !old.meta.is_of_other_life(meta)).and_then(Object::checkpoint);
+        let Body::Checkpoint(new) = body else { return log_last(log, key).and_then(|()| log.observe(seen)) };
+        new.seen = log.time;
+        // In a list, the number of checkpoints is known only at its end.
+        new.is_lapsed |= log.origin.is_watched() && now.since(new.written()) > patience(log)?;
+        let Some(last) = last.filter(|last| (&last.vpa, &last.container) == (&new.vpa, &new.container)) else {
+            log_last(log, key)?;
+            if log.origin != Origin::FirstList
+                && let Some(ended) = log.pending.last_logged(key)?.as_ref().and_then(Object::checkpoint)
+            {
+                new.follow(ended, true);
+            }
+            return log.observe(seen);
+        };
+        if new.status == last.status && (last.is_lapsed || !new.is_lapsed) {
+            return Ok(());
+        }
+        if new.breaks_with(last) {
+            log_last(log, key)?;
+            let logged = log.pending.current(key)?.map(|current| current.object);
+            new.follow(logged.as_deref().and_then(Object::checkpoint).unwrap_or(last), false);
+            return log.observe(seen);
+        }
+        new.follow(last, false);
+        let is_first_of = |period: Duration| new.written().start_of(period) != last.written().start_of(period);
+        if is_first_of(DAY) || new.is_lapsed != last.is_lapsed {
+            return log.passing_over_gap(|log| log.observe(seen));
+        }
+        let is_spare = is_first_of(HOUR);
+        new.is_unlogged = true;
+        if is_spare {
+            let record = codec::encode(&records::Object::of(&seen.version.object))?;
+            log.pending.batch.put(Tree::Spares, keys::object(&seen.version.object.key), record);
+        }
+        log.pending.refresh(seen.version.object)
+    }
+
+    /// Must come before a checkpoint's deletion is logged.
+    pub fn keep_last(&mut self, log: &mut Recorder<'_, '_>, key: &Key) -> Read<()> {
+        self.begin(log)?;
+        log.pending.batch.remove(Tree::Spares, keys::object(key));
+        log_last(log, key)
+    }
+
+    /// Logs the lapses in a source that is known to be current up to `now`. Returns false if the commit filled up first.
+    pub fn expire(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, now: Time) -> Read<bool> {
+        let (since, patience) = (self.begin(log)?, patience(log)?);
+        let has_lapsed = |checkpoint: &Checkpoint| {
+            let written = if checkpoint.seen < since { checkpoint.written().max(since) } else { checkpoint.written() };
+            !checkpoint.is_lapsed && now.since(written) > patience
+        };
+        let stored = log.pending.present.decoded()?.scan(Range::of_source(source)).map(|current| &current.object);
+        for object in stored.filter(|object| object.checkpoint().is_some_and(has_lapsed)).cloned().collect_vec() {
+            let Some(last) = object.checkpoint().filter(|_| !log.pending.is_full()) else { return Ok(false) };
+            log.inferred(holding(&object, Checkpoint { is_lapsed: true, is_unlogged: false, ..last.clone() }))?;
+        }
+        Ok(true)
+    }
+}
+
+/// Logs the present status ahead of what ends it, with a time at which nothing later held.
+fn log_last(log: &mut Recorder<'_, '_>, key: &Key) -> Read<()> {
+    let Some(object) = log.pending.current(key)?.map(|current| current.object) else { return Ok(()) };
+    let Some(last) = object.checkpoint().filter(|last| last.is_unlogged || last.seen >= log.time) else {
+        return Ok(());
+    };
+    let seen = last.seen.min(log.time.minus(Duration::from_millis(1)));
+    let mut copy = holding(&object, Checkpoint { seen, is_unlogged: false, ..last.clone() });
+    if !last.is_unlogged {
+        copy.meta.resource_version.clear();
+    }
+    log.belated(Class::Checkpoints, copy, last.written())
+}
