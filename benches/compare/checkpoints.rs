@@ -129,7 +129,9 @@ fn asked(cluster: &ControlPlane) -> Service {
 fn ask(service: &Service) {
     let mut connection = Connection::open(&service.url).unwrap();
     STANDARD.check_findings(connection.get("/v1/findings"));
-    ["/v1/workloads?limit=5000", "/v1/plan?limit=5000"].map(|path| connection.pages(path));
+    for path in ["/v1/workloads?limit=5000", "/v1/plan?limit=5000"] {
+        connection.pages(path);
+    }
 }
 
 /// Only the first write of an hour reaches the disk, so no others are made, and only on the last day all of those.

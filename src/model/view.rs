@@ -49,6 +49,11 @@ impl<'a> Range<'a> {
         Self { kind, namespace, after: None }
     }
 
+    /// The objects of a key's kind and namespace whose names sort after it.
+    pub fn following(key: &'a Key) -> Self {
+        Self { after: Some((&key.namespace, Some(&key.name))), ..Self::of(&key.kind, Some(&key.namespace)) }
+    }
+
     pub fn of_source(source: &'a SourceId) -> Self {
         Self::of(&source.kind, Some(source.namespace.as_str()).filter(|namespace| !namespace.is_empty()))
     }

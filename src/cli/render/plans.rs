@@ -119,10 +119,9 @@ pub fn totals(plans: &[Plan]) -> String {
             passes: sum.passes.max(it.passes),
         })
     };
-    let is_tentative = |plan: &Plan| plan.learning.is_some_and(|learning| learning.tentative);
-    let amounts = |field: &dyn Fn(&Plan, Change) -> Option<Amount>| {
+    let amounts = |field: fn(Change) -> Option<Amount>| {
         let sum = |resource| {
-            plans.iter().filter_map(|plan| field(plan, plan.change(resource))).fold(Amount::default(), Amount::plus)
+            plans.iter().filter_map(|plan| field(plan.counted_change(resource))).fold(Amount::default(), Amount::plus)
         };
         Resource::ALL.map(|resource| format!("{resource} {}", show(resource, Some(sum(resource))))).join(" and ")
     };
@@ -135,11 +134,7 @@ pub fn totals(plans: &[Plan]) -> String {
         sums.into_iter().filter(|(_, sum)| sum.total > 0).map(|(what, sum)| format!("{what}: {}", tally(Some(sum))));
     let mut text = match { sums }.join("; ") {
         none if none.is_empty() => "Nothing is evicted or resized now.".to_owned(),
-        sums => format!(
-            "In all, {sums}. That frees {}, and adds {}.",
-            amounts(&|plan, it| it.freed.filter(|_| !is_tentative(plan))),
-            amounts(&|_, it| it.added)
-        ),
+        sums => format!("In all, {sums}. That frees {}, and adds {}.", amounts(|it| it.freed), amounts(|it| it.added)),
     };
     text.extend((uncounted > 0).then(|| format!(" {} could not be counted.", count(uncounted, "VPA"))));
     let pasts = plans.iter().filter_map(|plan| plan.past.as_ref()).map(|past| (past.evictions, past.resizes));

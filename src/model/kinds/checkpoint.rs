@@ -14,6 +14,8 @@ use crate::model::{Key, Kind, Text, Time};
 /// A sample's weight halves each day. After four, what came before would be a sixteenth of the whole, which is less
 /// than the tenth that the target's percentile leaves out.
 const FORGOTTEN_AFTER: Duration = Duration::from_hours(4 * 24);
+/// A target from less has not seen a daily peak.
+const ENOUGH: Duration = Duration::from_hours(24);
 /// Less than this is no loss to speak of.
 const WORTH_KEEPING: Duration = Duration::from_hours(1);
 
@@ -24,8 +26,8 @@ pub struct Checkpoint {
     pub status: CheckpointStatus,
     /// When this status arrived. The log may have got it much later.
     pub seen: Time,
-    /// The recommender has not written it for longer than its [patience](Self::patience).
-    pub is_lapsed: bool,
+    /// The [patience](Self::patience) that the recommender has overrun, if it has not written it for that long.
+    pub lapsed_after: Option<Duration>,
     /// The most that it knew before a break in its learning, whether or not that has come back.
     pub earlier: Option<Box<EarlierLearning>>,
     /// The present has it, and the log only an older one.
@@ -79,6 +81,10 @@ impl Checkpoint {
         Duration::from_millis(400 * checkpoints as u64).max(Duration::from_mins(5))
     }
 
+    pub fn is_lapsed(&self) -> bool {
+        self.lapsed_after.is_some()
+    }
+
     /// By the recommender's clock, where it says.
     pub fn written(&self) -> Time {
         self.status.written.unwrap_or(self.seen)
@@ -87,6 +93,11 @@ impl Checkpoint {
     /// What it knew before a reset, until that is back or has been made up for.
     pub fn lost(&self) -> Option<&EarlierLearning> {
         self.earlier.as_deref().filter(|earlier| self.status.samples.fall_short_of(earlier.samples))
+    }
+
+    /// Whether a target from it may be far off.
+    pub fn is_tentative(&self) -> bool {
+        self.status.samples.learned() < ENOUGH || self.lost().is_some()
     }
 
     /// Whether its learning is other than that of the status before it: begun anew, cut short or restored.
@@ -130,7 +141,7 @@ impl Kept for Checkpoint {
         json!({
             "spec": {"vpaObjectName": self.vpa, "containerName": self.container},
             "status": {"firstSampleStart": first, "lastSampleStart": last, "lastUpdateTime": written,
-                "totalSamplesCount": count, "lapsed": self.is_lapsed},
+                "totalSamplesCount": count, "lapsed": self.is_lapsed()},
         })
     }
 }

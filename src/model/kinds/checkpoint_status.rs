@@ -160,7 +160,8 @@ mod tests {
 
         #[test]
         fn any_status_that_is_read_comes_back_as_it_was(place in 0..USUAL.len(), cut in 0..3usize, edit in r#"[0-9 .e-]{0,4}|"new":1,"#) {
-            let json = [&USUAL[..place], &edit, &USUAL[USUAL.len().min(place + cut)..]].concat();
+            let mut json = USUAL.to_owned();
+            json.replace_range(place..USUAL.len().min(place + cut), &edit);
             let read = CheckpointStatus::parse(&json).map(|status| status.json());
             assert_eq!(read.unwrap_or_else(|_| json.clone()), json);
         }

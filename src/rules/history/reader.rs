@@ -143,8 +143,8 @@ impl<'a> Reader<'a> {
         let mut event = Event::of(self.history, logged)?;
         let is_hidden =
             |kind: &Kind| self.logged_kinds.contains(kind) && !self.may_read(kind, Some(&event.key.namespace));
-        let tells_of_checkpoint = event.key.name.starts_with("LearningLost/").then_some(&Kind::CHECKPOINT);
-        if event.key.kind == Kind::FINDING && NAMED_IN_MESSAGES.iter().chain(tells_of_checkpoint).any(is_hidden) {
+        let tells_of_checkpoint = event.key.name.starts_with("LearningLost/").then_some(Kind::CHECKPOINT);
+        if event.key.kind == Kind::FINDING && NAMED_IN_MESSAGES.iter().chain(&tells_of_checkpoint).any(is_hidden) {
             (event.message, event.finding) = (None, None);
         }
         if event.gap.is_none() && selection.severity.is_some_and(|severity| !event.is_of_severity(severity)) {

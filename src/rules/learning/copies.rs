@@ -55,8 +55,11 @@ pub fn kept(history: &dyn History, key: &Key, until: Time) -> Read<(Vec<KeptCopy
         let Some(object) = version(logged) else { continue };
         let Some(next) = object.checkpoint().filter(|next| next.seen <= until) else { break };
         match last.as_ref().and_then(Object::checkpoint).zip(copies.last_mut()) {
-            // A lapse logs the same status again.
-            Some((last, copy)) if copy.before.is_none() && last.status == next.status => continue,
+            // A status is logged again at its lapse, and with an earlier time if the next came in the same instant.
+            Some((last, copy)) if copy.before.is_none() && last.status == next.status => {
+                copy.time = copy.time.min(next.seen);
+                continue;
+            }
             Some((last, copy)) => copy.before = copy.before.or(Break::between(last, next)),
             None => {}
         }

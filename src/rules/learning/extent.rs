@@ -10,9 +10,6 @@ use utoipa::ToSchema;
 
 use crate::model::{Checkpoint, Key, Kind, Object, Range, Read, Time, View, show_duration, unless_pruned};
 
-/// A target from less has not seen a daily peak.
-const ENOUGH: Duration = Duration::from_hours(24);
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Learning {
@@ -31,7 +28,7 @@ pub struct Learning {
 impl From<&Checkpoint> for Learning {
     fn from(checkpoint: &Checkpoint) -> Self {
         let (samples, reset) = (checkpoint.status.samples, checkpoint.lost().map(|earlier| earlier.ended));
-        let tentative = samples.learned() < ENOUGH || reset.is_some();
+        let tentative = checkpoint.is_tentative();
         Self { since: samples.first, samples: samples.count, seconds: samples.learned().as_secs(), reset, tentative }
     }
 }
@@ -70,10 +67,10 @@ pub fn checkpoint_of(view: &dyn View, vpa: &Key, container: &str) -> Read<Option
 
 /// Those of all of a VPA's containers.
 pub fn checkpoints_of(view: &dyn View, vpa: &Key) -> Read<Vec<Arc<Object>>> {
-    let (namespace, prefix) = (vpa.namespace.as_str(), Checkpoint::key(vpa, "").name);
-    let range = Range { after: Some((namespace, Some(&prefix))), ..Range::of(&Kind::CHECKPOINT, Some(namespace)) };
-    let named =
-        view.list(range).take_while(|object| object.as_ref().map_or(true, |it| it.key.name.starts_with(&*prefix)));
+    let prefix = Checkpoint::key(vpa, "");
+    let named = view
+        .list(Range::following(&prefix))
+        .take_while(|object| object.as_ref().map_or(true, |it| it.key.name.starts_with(&*prefix.name)));
     unless_pruned(named.filter_ok(|object| is_of(object, vpa)).collect())
 }
 

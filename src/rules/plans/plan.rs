@@ -142,6 +142,12 @@ impl From<&ContainerUnits> for ContainerResources {
 }
 
 impl Plan {
+    /// Its share in a total: a target that may be far off frees nothing for sure.
+    pub fn counted_change(&self, resource: Resource) -> Change {
+        let (change, is_tentative) = (self.change(resource), self.learning.is_some_and(|learning| learning.tentative));
+        Change { freed: change.freed.filter(|_| !is_tentative), ..change }
+    }
+
     /// One that says nothing yet.
     pub(super) fn blank(vpa: Key, mode: Option<Text>, target: Option<Key>) -> Self {
         let (cluster_name, pods, containers, next_pod, evictions, resizes, cpu, memory) = Default::default();

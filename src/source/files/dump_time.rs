@@ -22,7 +22,8 @@ pub fn settle(objects: &mut BTreeMap<Key, Box<Observed>>) -> Option<Time> {
         }
         Body::Checkpoint(checkpoint) => {
             let is_dumped = !seen.version.object.meta.uid.is_empty();
-            checkpoint.is_lapsed = is_dumped && checkpoint.status.written.is_some_and(|it| latest.since(it) > patience);
+            let is_lapsed = is_dumped && checkpoint.status.written.is_some_and(|it| latest.since(it) > patience);
+            checkpoint.lapsed_after = is_lapsed.then_some(patience);
             true
         }
         Body::Eviction(eviction) => {

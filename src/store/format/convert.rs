@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde_bytes::ByteBuf;
@@ -86,6 +87,7 @@ convert! {
     Text: Quantity = |quantity: &Quantity| quantity.0.clone(), Quantity;
     ByteBuf: Bytes = |bytes: &Bytes| ByteBuf::from(bytes.to_vec()), |bytes: ByteBuf| bytes.into_vec().into();
     ByteBuf: List<u8> = |bytes: &List<u8>| ByteBuf::from(bytes.to_vec()), |bytes: ByteBuf| bytes.as_slice().into();
+    u64: Duration = |span: &Duration| span.as_millis().try_into().unwrap_or(u64::MAX), Duration::from_millis;
     i64: Time = |time: &Time| time.0, Time;
     ByteBuf: Vec<u8> = |bytes: &Vec<u8>| ByteBuf::from(bytes.clone()), ByteBuf::into_vec;
 }

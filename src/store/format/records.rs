@@ -313,7 +313,7 @@ record!(struct Component: Component { role: Role, version: Option<Text>, flags: 
 record!(enum Role: Role { Recommender, Updater, AdmissionController });
 record!(enum Lease: Lease { Renewed(time: i64), Held, Lapsed(time: i64) });
 record!(struct Checkpoint: Checkpoint {
-    vpa: Text, container: Text, status: CheckpointStatus, seen: i64, is_lapsed: bool,
+    vpa: Text, container: Text, status: CheckpointStatus, seen: i64, lapsed_after: Option<u64>,
     earlier: Option<Box<EarlierLearning>>,
 } without is_unlogged);
 record!(struct CheckpointStatus: CheckpointStatus { samples: Samples, written: Option<i64>, rest: StatusRest });

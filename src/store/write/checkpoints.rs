@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Each | The present, in memory |
 //! | The first of an hour | Also the tree `spares`, in the place of the last, for the next run after a kill |
-//! | The first of a day | Also the log |
+//! | The first of a day, and one that changes what the rules say | Also the log |
 //! | The last before a break in the learning, a deletion or a lapse, and the first after it | Also the log |
 
 use std::time::Duration;
@@ -61,7 +61,9 @@ impl Checkpoints {
         let Body::Checkpoint(new) = body else { return log_last(log, key).and_then(|()| log.observe(seen)) };
         new.seen = log.time;
         // In a list, the number of checkpoints is known only at its end.
-        new.is_lapsed |= log.origin.is_watched() && now.since(new.written()) > patience(log)?;
+        if log.origin.is_watched() {
+            new.lapsed_after = Some(patience(log)?).filter(|patience| now.since(new.written()) > *patience);
+        }
         let Some(last) = last.filter(|last| (&last.vpa, &last.container) == (&new.vpa, &new.container)) else {
             log_last(log, key)?;
             if log.origin != Origin::FirstList
@@ -71,7 +73,7 @@ impl Checkpoints {
             }
             return log.observe(seen);
         };
-        if new.status == last.status && (last.is_lapsed || !new.is_lapsed) {
+        if new.status == last.status && (last.is_lapsed() || !new.is_lapsed()) {
             return Ok(());
         }
         if new.breaks_with(last) {
@@ -82,7 +84,9 @@ impl Checkpoints {
         }
         new.follow(last, false);
         let is_first_of = |period: Duration| new.written().start_of(period) != last.written().start_of(period);
-        if is_first_of(DAY) || new.is_lapsed != last.is_lapsed {
+        let marks =
+            |checkpoint: &Checkpoint| [checkpoint.is_lapsed(), checkpoint.lost().is_some(), checkpoint.is_tentative()];
+        if is_first_of(DAY) || marks(new) != marks(last) {
             return log.passing_over_gap(|log| log.observe(seen));
         }
         let is_spare = is_first_of(HOUR);
@@ -106,12 +110,13 @@ impl Checkpoints {
         let (since, patience) = (self.begin(log)?, patience(log)?);
         let has_lapsed = |checkpoint: &Checkpoint| {
             let written = if checkpoint.seen < since { checkpoint.written().max(since) } else { checkpoint.written() };
-            !checkpoint.is_lapsed && now.since(written) > patience
+            !checkpoint.is_lapsed() && now.since(written) > patience
         };
         let stored = log.pending.present.decoded()?.scan(Range::of_source(source)).map(|current| &current.object);
         for object in stored.filter(|object| object.checkpoint().is_some_and(has_lapsed)).cloned().collect_vec() {
             let Some(last) = object.checkpoint().filter(|_| !log.pending.is_full()) else { return Ok(false) };
-            log.inferred(holding(&object, Checkpoint { is_lapsed: true, is_unlogged: false, ..last.clone() }))?;
+            let lapsed = Checkpoint { lapsed_after: Some(patience), is_unlogged: false, ..last.clone() };
+            log.inferred(holding(&object, lapsed))?;
         }
         Ok(true)
     }

@@ -92,6 +92,10 @@ pub fn kinds_that_a_caller_cannot_list_are_left_out(service: &Service) {
         let path = format!("/v1/namespaces/bank/vpas/vault{route}?kind=KatalystVerticalPodAutoscaler");
         assert_problem(&team.fetch(&path), 403, "Katalyst");
     }
+    assert_problem(&team.fetch("/v1/checkpoints?namespace=bank"), 403, "VerticalPodAutoscalerCheckpoint");
+    let learning =
+        |caller: &Http| caller.get("/v1/namespaces/bank/vpas/vault")["containers"][0]["learning"].is_object();
+    assert_eq!([learning(&admin), learning(&team)], [true, false]);
     for list in ["machines?", "node-groups?all=true&"] {
         let page = team.get(&format!("/v1/{list}namespace=bank"));
         assert!(page["items"] == json!([]) && page["unknown"][0].as_str().unwrap().contains("forbidden"), "{page}");
@@ -138,7 +142,7 @@ pub fn rights_to_vpas_everywhere_show_only_vpas(service: &Service) {
         questions::all(&admin, "bank", "bank", "vault", &now).iter().filter(|it| !it.path.contains("/match"))
     {
         let answer = question.put_to(&reader).text();
-        for word in ["vault-pod", "vault-rs", "vault-fixed", "node-of-vault", "128Mi"] {
+        for word in ["vault-pod", "vault-rs", "vault-fixed", "node-of-vault", "128Mi", "vault-main", "1970-01-01"] {
             assert_lacks(&question.path, &answer, word);
         }
     }

@@ -102,6 +102,7 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
         "get /v1/namespaces/{ns}/workloads/{workload}" => {
             vec![get(Namespace, ""), get(Namespace, "?kind=deployment.apps")]
         }
+        "get /v1/checkpoints" => lists(&["manifests=true", &format!("name={name}")]),
         "get /v1/overlaps" => lists(&[]),
         "get /v1/findings" => lists(&["severity=error"]),
         "get /v1/plan" => lists(&["mode=Recreate&since=1h", &format!("name={name}&mode=InPlace")]),

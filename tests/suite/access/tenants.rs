@@ -12,7 +12,7 @@ fn a_shared_cluster_keeps_its_teams_apart() {
     let mut cluster = ControlPlane::start();
     let cluster_api = ["Machine", "MachineSet", "MachineDeployment"]
         .map(|kind| crds::custom("cluster.x-k8s.io", kind, &["v1beta1"], &json!({})));
-    cluster.install(&[&cluster_api[..], &[crds::katalyst_vpa(), crds::rollout()]].concat());
+    cluster.install(&[&cluster_api[..], &[crds::katalyst_vpa(), crds::rollout(), crds::checkpoint()]].concat());
     // The shop's pod runs on the bank's Machine.
     cluster.apply_all(&[team("shop", "web"), team("bank", "vault")].concat());
     cluster.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "shared"},
@@ -63,8 +63,10 @@ fn team(namespace: &str, name: &str) -> Vec<Value> {
     let machines = of_cluster_api("MachineSet").owned_by(&pool);
     let machine = of_cluster_api("Machine").owned_by(&machines).with(json!({
         "spec": {"providerID": format!("test:///{name}")}, "status": {"nodeRef": {"name": format!("node-of-{name}")}}}));
+    let sizer = vpa(name, &deployment, "Recreate").with(recommendation(200));
     vec![
-        vpa(name, &deployment, "Recreate").with(recommendation(200)),
+        crate::support::objects::checkpoint(&sizer, "main", jiff::Timestamp::UNIX_EPOCH, jiff::Timestamp::now()),
+        sizer,
         vpa(&format!("{name}-twin"), &deployment, "Recreate"),
         katalyst_vpa(name, &deployment),
         pod.with(json!({"spec": {"nodeName": "shared"}})),

@@ -107,6 +107,7 @@ fn a_template_that_fits_nowhere_is_not_the_vpas_doing() {
 #[test]
 fn without_nodes_a_namespace_hears_of_it_only_when_a_pod_is_stuck() {
     let mut stage = oversized("Initial");
+    stage.save("web", 48 * HOUR);
     stage.forbid("Node").unwrap();
     says(&stage.unknown(), "cannot see Node");
     assert_eq!(stage.ask("/v1/findings?namespace=shop")["unknown"], Value::Null);

@@ -69,10 +69,12 @@ scenes! {
     /// At 16:04:00 the webhook does not know a Job yet.
     cronjob_race: "";
     /// VPA cures a template that is too small. The recommender dies at 16:06:42, and the pods outgrow their size.
+    /// Its silence shows at the first bookmark after 16:11:41, and a replay has one only before each line.
     recommender_dead: "
         16:02:43 error! OutOfMemory web
         16:05:25 cleared OutOfMemory web
-        16:07:44 error! OutOfMemory web";
+        16:07:44 error! OutOfMemory web
+        16:13:44 warning RecommendationStale web";
     /// The recommender restarts twice at 16:25. It and the updater are at zero from 16:33:55 to 16:49:52.
     components_stopped: "
         16:02:43 error! OutOfMemory checkout
@@ -92,11 +94,16 @@ scenes! {
         16:13:32 error! RecommendationCapped checkout
         16:17:55 cleared RecommendationCapped checkout
         16:17:55 error! OutOfMemory checkout";
-    /// Two VPAs lose what they have learned, and their next pods start far too small.
+    /// Two VPAs lose what they have learned, and their next pods start far too small. `lost` gets its checkpoint back at
+    /// 16:26:40, OOM kills drive the target of `recreated` up again, and `kept` is the control.
     checkpoint_reset: "
+        16:20:42 error LearningLost recreated
+        16:25:15 error LearningLost lost
         16:26:37 error! OutOfMemory recreated
+        16:26:40 cleared LearningLost lost
         16:26:40 error! OutOfMemory lost
-        16:28:55 cleared OutOfMemory lost";
+        16:28:55 cleared OutOfMemory lost
+        16:29:01 cleared LearningLost recreated";
     /// Twelve VPAs are turned on at 16:11:14. `huge` is capped at 16:17:42, and its pod stays Pending.
     turn_on: "
         16:11:14 error HpaConflict hpa

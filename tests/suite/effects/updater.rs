@@ -162,6 +162,7 @@ fn budgets_that_are_out_of_sight_are_unknown_only_where_they_matter() {
     let mut stage = Stage::web(2, "Recreate");
     stage.forbid("PodDisruptionBudget").unwrap();
     stage.recommend(100, 128);
+    stage.save("web", 48 * HOUR);
     assert_eq!(stage.unknown(), "null");
     stage.recommend(600, 800);
     says(&stage.unknown(), "cannot see PodDisruptionBudget");

@@ -26,7 +26,7 @@ fn the_last_before_a_reset_holds_from_when_it_was_written() {
     stage.start_over("web");
     stage.seal().unwrap();
     assert_eq!(stage.status_at(&written), last);
-    assert_eq!(each(&stage.checkpoints("")[0]["copies"], "/before"), ["null", "Reset", "null"]);
+    assert_eq!(each(&stage.checkpoints("")[0]["copies"], "/before"), ["", "Reset", ""]);
 }
 
 #[test]
@@ -61,7 +61,8 @@ fn after_a_restart_the_copy_before_a_reset_is_at_most_an_hour_older() {
     stage.advance(std::time::Duration::from_secs(HOUR));
     let now: Timestamp = stage.now().parse().unwrap();
     let young = checkpoint(&stage.object(VPA, "web"), "main", now, now);
-    stage.list(CHECKPOINT, [stage.object(CHECKPOINT, "web-main").with(young).to_string()]).unwrap();
+    let listed = stage.object(CHECKPOINT, "web-main").with(young).to_string();
+    stage.list(CHECKPOINT, [listed]).unwrap();
     assert_eq!(stage.status_at(&written), first_of_hour);
 }
 

@@ -1,5 +1,7 @@
 //! How much is behind a number.
 
+use std::collections::HashMap;
+
 use super::*;
 use crate::effects::stage::row;
 
@@ -18,6 +20,28 @@ fn freed(stage: &Stage) -> Value {
 #[test]
 fn a_target_from_under_a_day_frees_nothing() {
     assert_eq!([23 * HOUR, 25 * HOUR].map(|learned| freed(&after(learned))), [json!(0), json!(128 << 20)]);
+}
+
+#[test]
+fn it_frees_as_soon_as_its_day_is_full() {
+    let mut stage = after(23 * HOUR);
+    let before = freed(&stage);
+    stage.learn(2 * HOUR, 10 * MINUTE);
+    assert_eq!([before, freed(&stage)], [json!(0), json!(128 << 20)]);
+}
+
+#[test]
+fn a_spreadsheet_has_the_mark_and_nothing_freed_to_add_up() {
+    let mut stage = after(5 * HOUR);
+    stage.recommend(100, 32);
+    for (command, freed, nothing) in
+        [("sizing", "memoryExcessBytes", "0"), ("plan --mode Recreate", "memoryFreedBytes", "")]
+    {
+        let printed = stage.run(&format!("{command} -n shop -o csv"));
+        let row: HashMap<String, String> =
+            csv::Reader::from_reader(printed.as_bytes()).deserialize().next().unwrap().unwrap();
+        assert_eq!(["learnedSeconds", "tentative", freed].map(|column| &row[column]), ["18000", "true", nothing]);
+    }
 }
 
 #[test]

@@ -39,7 +39,7 @@ impl Stage {
     }
 
     /// Writes a checkpoint whose first sample is so many seconds old, and returns its status.
-    fn save(&mut self, vpa: &str, learned: u64) -> Value {
+    pub fn save(&mut self, vpa: &str, learned: u64) -> Value {
         let now: Timestamp = self.now().parse().unwrap();
         let owner = json!({"metadata": {"namespace": "shop", "name": vpa}});
         let mut saved = checkpoint(&owner, "main", now - SignedDuration::from_secs(learned.cast_signed()), now);

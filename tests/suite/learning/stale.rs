@@ -55,6 +55,20 @@ fn a_recommender_of_many_checkpoints_gets_its_time() {
 }
 
 #[test]
+fn a_recommender_that_was_down_gets_its_time_again() {
+    let mut stage = unwritten(&[], 0);
+    let recommender = crate::plans::component("kube-system", "recommender", &[]);
+    stage.apply(&recommender.clone().with(json!({"status": {"readyReplicas": 0}})));
+    stage.wait(HOUR);
+    stage.apply(&recommender);
+    let reasons = [4, 2].map(|minutes| {
+        stage.wait(minutes * MINUTE);
+        stage.reasons()
+    });
+    assert_eq!(reasons, [vec![], vec![STALE]]);
+}
+
+#[test]
 fn a_recommendation_that_still_moves_is_not_stale() {
     let mut stage = unwritten(&[], 6);
     stage.recommend(110, 128);

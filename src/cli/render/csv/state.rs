@@ -9,11 +9,13 @@ use crate::cli::render::table::vpa_name;
 use crate::model::{ContainerRecommendation, Resource};
 use crate::query::vpas::VpaSummary;
 use crate::rules::findings::Finding;
+use crate::rules::learning::Learning;
 use crate::rules::plans::{ContainerResources, Plan};
 use crate::rules::sizing::{Amount, Amounts, Balance, Balances, SizedContainer, Totals, WorkloadSize};
 
 const BOUNDS: [&str; 4] = ["Target", "LowerBound", "UpperBound", "UncappedTarget"];
 const BALANCE: [&str; 6] = ["Requested", "Recommended", "Excess", "Shortfall", "Uncovered", "Undetermined"];
+const LEARNING: [&str; 2] = ["learnedSeconds", "tentative"];
 
 /// The figures come once for each resource, with their unit: `cpuTargetCores`.
 fn headings(first: &[&str], figures: &[&str]) -> Vec<String> {
@@ -36,10 +38,15 @@ fn figures(balance: &Balance) -> [Option<Amount>; 6] {
     [requested, recommended, excess, shortfall, uncovered, undetermined]
 }
 
+fn learned(learning: Option<Learning>) -> Vec<String> {
+    vec![shown(learning.map(|it| it.seconds)), shown(learning.map(|it| it.tentative))]
+}
+
 /// A row for each container. The sums of a template's row are empty, so that a column adds up to what runs.
 pub fn workloads(workloads: &[Arc<WorkloadSize>], is_several: bool) -> anyhow::Result<String> {
     let first = ["namespace", "kind", "name", "vpa", "mode", "pods", "fromTemplate", "container"];
-    let headings = headings(&first, &[&["Request", "TemplateRequest"][..], &BOUNDS, &BALANCE].concat());
+    let mut headings = headings(&first, &[&["Request", "TemplateRequest"][..], &BOUNDS, &BALANCE].concat());
+    headings.extend(LEARNING.map(String::from));
     let rows = workloads.iter().flat_map(|workload| {
         let vpa = workload.vpa.as_ref().map(vpa_name).or(workload.vpa_unknown.is_none().then(|| "(none)".into()));
         let of = |container: Option<&SizedContainer>, balances: Balances| {
@@ -57,10 +64,11 @@ pub fn workloads(workloads: &[Arc<WorkloadSize>], is_several: bool) -> anyhow::R
                 [&it.requests, &it.template_requests, &it.target, &it.lower_bound, &it.upper_bound, &it.uncapped_target]
             });
             let balances = if workload.from_template { Balances::default() } else { balances };
-            row(&first, |resource| {
+            let cells = row(&first, |resource| {
                 let each = of_one_pod.map(|all| all.map(|it| it.as_ref()?.get(resource))).unwrap_or_default();
                 [each, figures(balances.get(resource))].concat()
-            })
+            });
+            [cells, learned(container.and_then(|it| it.learning))].concat()
         };
         let rest = workload.beside_containers();
         let has_rest = workload.containers.is_empty() || rest != Balances::zero() && workload.pods.is_some();
@@ -157,15 +165,18 @@ pub fn plans(plans: &[Plan], is_several: bool) -> anyhow::Result<String> {
             let figures = |resource: Resource| {
                 let request = |it: Option<&ContainerResources>| Amounts::of(&it?.requests).get(resource);
                 let limit = |it: Option<&ContainerResources>| Amounts::of(&it?.limits).get(resource);
-                let change = whole.map(|it| it.change(resource)).unwrap_or_default();
+                let change = whole.map(|it| it.counted_change(resource)).unwrap_or_default();
                 let (was, would) =
                     past.map(|it| it.averages(resource)).map(|it| (it.requested, it.would_request)).unzip();
                 [request(today), request(next), limit(today), limit(next), change.freed, change.added, was, would]
             };
-            in_cluster(plan.cluster_name.as_deref(), row(&first, figures))
+            let cells = [row(&first, figures), learned(whole.and_then(|it| it.learning))].concat();
+            in_cluster(plan.cluster_name.as_deref(), cells)
         })
     });
-    table([by_cluster(is_several, headings(&[&of_row[..], &of_plan].concat(), &figures))].into_iter().chain(rows))
+    let mut headings = headings(&[&of_row[..], &of_plan].concat(), &figures);
+    headings.extend(LEARNING.map(String::from));
+    table([by_cluster(is_several, headings)].into_iter().chain(rows))
 }
 
 pub fn findings(findings: &[Finding], is_several: bool) -> anyhow::Result<String> {

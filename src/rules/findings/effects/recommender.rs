@@ -9,7 +9,7 @@ use super::Unchecked;
 use super::context::Since;
 use super::working_vpa::WorkingVpa;
 use crate::model::{
-    Checkpoint, Class, Flag, Kind, Object, Pod, Read, Resource, Role, Text, Time, clipped, go_duration,
+    Checkpoint, Class, Flag, Key, Kind, Object, Pod, Read, Resource, Role, Text, Time, clipped, go_duration,
 };
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::learning::checkpoint_of;
@@ -90,8 +90,8 @@ fn unwritten(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
         context.could_not_check(Unchecked::Checkpoints);
         return Ok(None);
     }
-    let lapses = checkpoints.iter().map(|it| it.checkpoint().filter(|it| it.is_lapsed).map(Checkpoint::written));
-    let Some(written) = lapses.collect::<Option<Vec<Time>>>().and_then(|all| all.into_iter().max()) else {
+    let lapses = checkpoints.iter().map(|it| it.checkpoint().and_then(|it| Some((it.written(), it.lapsed_after?))));
+    let Some((written, patience)) = lapses.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max()) else {
         return Ok(None);
     };
     let passes = go_duration(setting(Flag::RecommenderInterval)).unwrap_or_default().saturating_mul(MISSED_PASSES);
@@ -99,6 +99,8 @@ fn unwritten(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     let is_stale = context.around.setup.recommender_idle(name).is_none()
         && context.has_passed(written.plus(passes))
         && !has_moved(working, passes)?
+        && !recommender
+            .map_or(Ok(false), |recommender| is_just_back(working, &recommender.key, passes.max(patience)))?
         && (working.logged(Reason::RecommendationStale)?.is_some()
             || running_since(working, passes)?.is_some_and(|first_pod| context.has_passed(first_pod.plus(passes))));
     let message = format!(
@@ -122,6 +124,13 @@ fn checkpoints(working: &WorkingVpa<'_, '_>) -> Read<Vec<Arc<Object>>> {
     let opened = context.span_since(open.since)?.after.saturating_add(1);
     let then = names.iter().map(|name| context.scope.log.history.object_before(&Checkpoint::key(vpa, name), opened));
     then.flatten_ok().map_ok(|(_, checkpoint)| checkpoint).collect()
+}
+
+/// Whether a recommender that was down has not yet had the time to write all its checkpoints.
+fn is_just_back(working: &WorkingVpa<'_, '_>, recommender: &Key, needed: Duration) -> Read<bool> {
+    let is_up = |then: &Object| then.workload().is_some_and(|it| it.status.ready_replicas > Some(0));
+    let back = working.context.began(recommender, needed, is_up)?.filter(|_| working.context.is_live());
+    Ok(back.is_some_and(|back| !working.context.has_passed(back.plus(needed))))
 }
 
 /// Whether the recommendation has lately given way to another, which shows that the recommender works.

@@ -3,16 +3,15 @@
 use itertools::Itertools;
 
 use super::item::{Item, ItemType};
-use crate::model::{Checkpoint, Class, History, Key, Kind, Logged, Object, Range, Read, Span, show_duration};
+use crate::model::{Checkpoint, Class, History, Key, Logged, Object, Range, Read, Span, show_duration};
 use crate::rules::learning::copies::Break;
 
 pub fn items(history: &dyn History, vpa: &Key, span: Span) -> Read<Vec<Item>> {
-    let (namespace, prefix) = (vpa.namespace.as_str(), Checkpoint::key(vpa, "").name);
-    let range = Range { after: Some((namespace, Some(&prefix))), ..Range::of(&Kind::CHECKPOINT, Some(namespace)) };
+    let prefix = Checkpoint::key(vpa, "");
     let mut items = Vec::new();
-    for key in history.logged_objects(range) {
+    for key in history.logged_objects(Range::following(&prefix)) {
         let key = key?;
-        if !key.name.starts_with(&*prefix) {
+        if !key.name.starts_with(&*prefix.name) {
             break;
         }
         // The copy before a new checkpoint may be from long before the span.
