@@ -72,8 +72,11 @@ impl Question for ListCheckpoints {
 
 impl ListCheckpoints {
     fn item(&self, context: &Context<'_>, key: &Key, undecodable: &mut Vec<String>) -> Read<Option<CheckpointSummary>> {
-        let CheckpointQuery { name, manifests } = &self.query;
-        let is_asked = |checkpoint: &Checkpoint| name.as_ref().is_none_or(|name| checkpoint.vpa == *name);
+        let CheckpointQuery { name, container, manifests } = &self.query;
+        let is_asked = |checkpoint: &Checkpoint| {
+            name.as_ref().is_none_or(|name| checkpoint.vpa == *name)
+                && container.as_ref().is_none_or(|container| checkpoint.container == *container)
+        };
         let present = context.snapshot.get(key)?;
         let is_named = name.as_ref().is_none_or(|name| key.name.starts_with(name));
         if !is_named && !present.as_deref().and_then(Object::checkpoint).is_some_and(is_asked) {

@@ -183,6 +183,8 @@ impl FindingQuery {
 pub struct CheckpointQuery {
     /// Only those of VPAs of this name.
     pub name: Option<String>,
+    /// Only those of this container.
+    pub container: Option<String>,
     /// Only those that exist, each with its manifest in the place of its copies.
     pub manifests: Option<bool>,
 }

@@ -25,6 +25,9 @@ first, and use `kubectl replace --force -f -`: `apply` mixes a copy with a check
 pub struct CheckpointsArgs {
     /// Only those of this VPA, each with its copies
     name: Option<String>,
+    /// Only those of this container
+    #[arg(long, value_name = "NAME")]
+    container: Option<String>,
     /// With -o manifest, address them to this VPA
     #[arg(long = "for", value_name = "[NS/]VPA", requires = "name", value_parser = parse_heir)]
     heir: Option<Heir>,
@@ -45,7 +48,7 @@ fn parse_heir(text: &str) -> Result<Heir, String> {
     Ok(Heir { namespace: namespace.map(parse_namespace).transpose()?, name })
 }
 
-pub async fn run(CheckpointsArgs { name, heir, query }: CheckpointsArgs) -> anyhow::Result<Outcome> {
+pub async fn run(CheckpointsArgs { name, container, heir, query }: CheckpointsArgs) -> anyhow::Result<Outcome> {
     let wants_manifests = query.output == Format::Manifest;
     ensure!(wants_manifests || heir.is_none(), "--for needs -o manifest");
     let name = name.as_deref().map(|name| {
@@ -55,7 +58,7 @@ pub async fn run(CheckpointsArgs { name, heir, query }: CheckpointsArgs) -> anyh
     });
     let name = name.transpose()?;
     let client = Client::open(query.reading(Reads::Checkpoints)).await?;
-    let query = CheckpointQuery { name, manifests: wants_manifests.then_some(true) };
+    let query = CheckpointQuery { name, container, manifests: wants_manifests.then_some(true) };
     let question = ListCheckpoints { namespace: client.within(), query };
     let mut answer = client.all(&question).await?;
     if wants_manifests {
@@ -95,10 +98,11 @@ async fn why_none(client: &Client, mut question: ListCheckpoints) -> anyhow::Res
     let copies = ever.iter().flat_map(|item| item.copies.iter().flatten()).map(|copy| copy.time).collect_vec();
     let when = if client.flags.at.is_some() { "existed at that moment" } else { "exists" };
     let of_vpa = question.query.name.map(|name| format!(" of VPA {name}")).unwrap_or_default();
+    let of_container = question.query.container.map(|name| format!(" for container {name}")).unwrap_or_default();
     let place = client.scope().map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
     let kept = copies
         .iter()
         .max()
         .map(|last| format!("; of {}, --at {last} gives the last", count(copies.len(), "kept version")));
-    Ok(format!("no checkpoint{of_vpa} {when}{place}{}", kept.unwrap_or_default()))
+    Ok(format!("no checkpoint{of_vpa}{of_container} {when}{place}{}", kept.unwrap_or_default()))
 }

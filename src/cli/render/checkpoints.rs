@@ -45,7 +45,7 @@ pub fn checkpoints_table(checkpoints: &[CheckpointSummary], columns: Columns, no
 
 /// Each time is exact, so that it can be given as `--at`.
 pub fn copies_table(checkpoints: &[CheckpointSummary]) -> String {
-    let mut table = Table::new(&["CONTAINER", "COPY AT", "LEARNED", "SAMPLES", "LAST BEFORE"]);
+    let mut table = Table::new(&["CONTAINER", "COPY AT", "LEARNED", "SAMPLES", "ENDED BY"]);
     for item in checkpoints {
         for copy in item.copies.iter().flatten() {
             table.row([
@@ -53,7 +53,7 @@ pub fn copies_table(checkpoints: &[CheckpointSummary]) -> String {
                 copy.time.to_string(),
                 show_duration(Duration::from_secs(copy.seconds)),
                 copy.samples.to_string(),
-                copy.before.map(|end| format!("a {end}")).unwrap_or_default(),
+                copy.before.map(|end| end.to_string()).unwrap_or_default(),
             ]);
         }
     }

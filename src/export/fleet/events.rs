@@ -123,6 +123,10 @@ impl Fleet {
 
     async fn find(&self, asked: &EventsAsked<'_>) -> anyhow::Result<Found> {
         let kind = asked.kind.map(|text| self.kind_typed_as(text)).transpose()?;
+        anyhow::ensure!(
+            asked.class != Some(Class::Checkpoints) && kind != Some(Kind::CHECKPOINT),
+            "a fleet keeps no checkpoints: ask the cluster's own service, with --server or --in-cluster"
+        );
         let is_read = |class: &Class| {
             asked.class.is_none_or(|it| it == *class)
                 && kind.as_ref().is_none_or(|it| ClusterApi::default().classes_of(it).contains(class))

@@ -28,7 +28,7 @@ pub struct Checkpoint {
     pub seen: Time,
     /// The [patience](Self::patience) that the recommender has overrun, if it has not written it for that long.
     pub lapsed_after: Option<Duration>,
-    /// The most that it knew before a break in its learning, whether or not that has come back.
+    /// The most that it knew before its learning started over, whether or not that has come back.
     pub earlier: Option<Box<EarlierLearning>>,
     /// The present has it, and the log only an older one.
     pub is_unlogged: bool,
@@ -36,6 +36,8 @@ pub struct Checkpoint {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EarlierLearning {
+    /// The VPA that had it: this one, or one whose place this has taken.
+    pub vpa: Text,
     pub samples: Samples,
     /// When the last copy that had them was written, and when it arrived.
     pub written: Time,
@@ -56,7 +58,7 @@ impl Samples {
         self.learned() >= WORTH_KEEPING
     }
 
-    /// Whether they could fall short of any others.
+    /// Whether they could fall short of any others. Old samples that expire leave more than that.
     pub fn are_young(self) -> bool {
         self.learned() < FORGOTTEN_AFTER
     }
@@ -77,8 +79,9 @@ impl Checkpoint {
 
     /// How long the recommender may leave one of so many unwritten. It writes each once a minute, but an older one
     /// makes only five requests a second, and gets time for two rounds.
-    pub fn patience(checkpoints: usize) -> Duration {
-        Duration::from_millis(400 * checkpoints as u64).max(Duration::from_mins(5))
+    /// Where the count is not that of the whole cluster, there may be thousands more.
+    pub fn patience(checkpoints: usize, is_whole_cluster: bool) -> Duration {
+        Duration::from_millis(400 * checkpoints as u64).max(Duration::from_mins(if is_whole_cluster { 5 } else { 60 }))
     }
 
     pub fn is_lapsed(&self) -> bool {
@@ -105,17 +108,18 @@ impl Checkpoint {
         !self.status.samples.go_on_from(last.status.samples)
     }
 
-    /// Takes over what the status before it remembers, and remembers that one if it breaks with it.
+    /// Takes over what the status before it remembers, and remembers that one if it starts over from it.
     pub fn follow(&mut self, last: &Self, was_deleted: bool) {
         // Neither a second reset nor a restored copy that is overwritten again hides the first loss.
         let is_outgrown = |earlier: &EarlierLearning| {
             last.status.samples.learned() > earlier.samples.learned()
                 || last.seen.since(earlier.ended) > FORGOTTEN_AFTER
         };
-        self.earlier = match self.breaks_with(last) && last.earlier.as_deref().is_none_or(is_outgrown) {
+        let starts_over = self.breaks_with(last) && self.status.samples.fall_short_of(last.status.samples);
+        self.earlier = match starts_over && last.earlier.as_deref().is_none_or(is_outgrown) {
             true => {
-                let (samples, written, ended) = (last.status.samples, last.written(), self.seen);
-                Some(Box::new(EarlierLearning { samples, written, seen: last.seen, ended, was_deleted }))
+                let (vpa, samples, written, ended) = (last.vpa.clone(), last.status.samples, last.written(), self.seen);
+                Some(Box::new(EarlierLearning { vpa, samples, written, seen: last.seen, ended, was_deleted }))
             }
             false => last.earlier.clone(),
         };

@@ -24,8 +24,8 @@ pub fn discarded(before: Scope<'_>, after: &dyn View, vpa: &Object) -> Read<Opti
     let message = format!("{cause}, so the recommender will discard {learned}. Its target may then fall far.");
     let name = vpa.vpa().and_then(|vpa| vpa.settings()?.recommender);
     let recommender = before.platform.installation.recommender(name.as_deref(), before.namespace).ok().flatten();
-    let restore = Restore { from: &old.key, to: &vpa.key, at: None };
-    let (saving, steps) = (restore.printing(), steps(&restore, recommender));
+    let restore = Restore { from: &old.key, to: &vpa.key, container: None, at: None };
+    let (saving, steps) = (restore.printing(), steps(&[restore], recommender));
     let fix = format!("To carry it over, run `{saving} > {SAVED}` before the change. After it, {steps}");
     let mut finding = Finding::new(Reason::LearningLost, &vpa.key, message, fix).about("change");
     finding.accept_by(&vpa.meta);

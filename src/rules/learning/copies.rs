@@ -29,6 +29,7 @@ pub struct KeptCopy {
 #[strum(serialize_all = "lowercase")]
 pub enum Break {
     Reset,
+    Expiry,
     Restore,
     Deletion,
 }
@@ -36,7 +37,11 @@ pub enum Break {
 impl Break {
     pub fn between(last: &Checkpoint, next: &Checkpoint) -> Option<Self> {
         let is_less = next.status.samples.learned() < last.status.samples.learned();
-        next.breaks_with(last).then_some(if is_less { Self::Reset } else { Self::Restore })
+        next.breaks_with(last).then_some(match is_less {
+            true if next.status.samples.are_young() => Self::Reset,
+            true => Self::Expiry,
+            false => Self::Restore,
+        })
     }
 }
 

@@ -10,7 +10,9 @@ use crate::model::{Body, Checkpoint, Key, Kind, Lease, Observed, Time, manager};
 /// Judges VPA's Lease and checkpoints by that time, and drops the other Leases and Events, as a cluster's watches do.
 pub fn settle(objects: &mut BTreeMap<Key, Box<Observed>>) -> Option<Time> {
     let latest = objects.values().filter_map(|seen| latest_time(seen)).max().unwrap_or_default();
-    let patience = Checkpoint::patience(objects.keys().filter(|key| key.kind == Kind::CHECKPOINT).count());
+    let count = |kind: Kind| objects.keys().filter(|key| key.kind == kind).count();
+    // Only a dump of the whole cluster is likely to have Nodes.
+    let patience = Checkpoint::patience(count(Kind::CHECKPOINT), count(Kind::NODE) > 0);
     let mut is_shown = false;
     objects.retain(|key, seen| match &mut seen.version.object.body {
         Body::Lease(lease) => {

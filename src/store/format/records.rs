@@ -320,7 +320,7 @@ record!(struct CheckpointStatus: CheckpointStatus { samples: Samples, written: O
 record!(struct Samples: Samples { first: Option<i64>, last: Option<i64>, count: u64 });
 record!(enum StatusRest: StatusRest { Histograms(packed: ByteBuf), Verbatim(json: Text) });
 record!(struct EarlierLearning: EarlierLearning {
-    samples: Samples, written: i64, seen: i64, ended: i64, was_deleted: bool,
+    vpa: Text, samples: Samples, written: i64, seen: i64, ended: i64, was_deleted: bool,
 });
 record!(struct Webhook: Webhook {
     namespace: Option<Text>, namespace_selector: Selector, object_selector: Selector, ca_bundle: Option<CaBundle>,

@@ -12,7 +12,10 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::recorder::Recorder;
-use crate::model::{Body, Checkpoint, Class, Key, Kind, Object, Observed, Origin, Range, Read, SourceId, Time};
+use super::succession::predecessors;
+use crate::model::{
+    Body, Checkpoint, Class, EarlierLearning, Key, Kind, Object, Observed, Origin, Range, Read, SourceId, Time,
+};
 use crate::store::engine::batch::Tree;
 use crate::store::format::{Record, codec, keys, records};
 
@@ -29,8 +32,8 @@ fn holding(object: &Object, checkpoint: Checkpoint) -> Object {
     Object { key: object.key.clone(), meta: object.meta.clone(), body: Body::Checkpoint(checkpoint) }
 }
 
-fn patience(log: &Recorder<'_, '_>) -> Read<Duration> {
-    Ok(Checkpoint::patience(log.pending.present.decoded()?.count(&Kind::CHECKPOINT)))
+fn patience(log: &Recorder<'_, '_>, source: &SourceId) -> Read<Duration> {
+    Ok(Checkpoint::patience(log.pending.present.decoded()?.count(&Kind::CHECKPOINT), source.namespace.is_empty()))
 }
 
 impl Checkpoints {
@@ -53,7 +56,13 @@ impl Checkpoints {
         Ok(*self.since.insert(log.time))
     }
 
-    pub fn observe(&mut self, log: &mut Recorder<'_, '_>, mut seen: Observed, now: Time) -> Read<()> {
+    pub fn observe(
+        &mut self,
+        log: &mut Recorder<'_, '_>,
+        source: &SourceId,
+        mut seen: Observed,
+        now: Time,
+    ) -> Read<()> {
         self.begin(log)?;
         let Object { key, meta, body } = &mut seen.version.object;
         let old = log.pending.current(key)?.map(|current| current.object);
@@ -62,7 +71,7 @@ impl Checkpoints {
         new.seen = log.time;
         // In a list, the number of checkpoints is known only at its end.
         if log.origin.is_watched() {
-            new.lapsed_after = Some(patience(log)?).filter(|patience| now.since(new.written()) > *patience);
+            new.lapsed_after = Some(patience(log, source)?).filter(|patience| now.since(new.written()) > *patience);
         }
         let Some(last) = last.filter(|last| (&last.vpa, &last.container) == (&new.vpa, &new.container)) else {
             log_last(log, key)?;
@@ -71,6 +80,7 @@ impl Checkpoints {
             {
                 new.follow(ended, true);
             }
+            inherit(log, key, new)?;
             return log.observe(seen);
         };
         if new.status == last.status && (last.is_lapsed() || !new.is_lapsed()) {
@@ -83,6 +93,7 @@ impl Checkpoints {
             return log.observe(seen);
         }
         new.follow(last, false);
+        inherit(log, key, new)?;
         let is_first_of = |period: Duration| new.written().start_of(period) != last.written().start_of(period);
         let marks =
             |checkpoint: &Checkpoint| [checkpoint.is_lapsed(), checkpoint.lost().is_some(), checkpoint.is_tentative()];
@@ -107,7 +118,7 @@ impl Checkpoints {
 
     /// Logs the lapses in a source that is known to be current up to `now`. Returns false if the commit filled up first.
     pub fn expire(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, now: Time) -> Read<bool> {
-        let (since, patience) = (self.begin(log)?, patience(log)?);
+        let (since, patience) = (self.begin(log)?, patience(log, source)?);
         let has_lapsed = |checkpoint: &Checkpoint| {
             let written = if checkpoint.seen < since { checkpoint.written().max(since) } else { checkpoint.written() };
             !checkpoint.is_lapsed() && now.since(written) > patience
@@ -120,6 +131,34 @@ impl Checkpoints {
         }
         Ok(true)
     }
+}
+
+/// Has a young checkpoint remember that of a VPA whose place its own has taken. Each write looks for one, since the
+/// old VPA may be deleted later than the new one is made, or its watch may lag.
+fn inherit(log: &mut Recorder<'_, '_>, key: &Key, new: &mut Checkpoint) -> Read<()> {
+    if new.lost().is_some() || !new.status.samples.are_young() || log.origin == Origin::FirstList {
+        return Ok(());
+    }
+    for (vpa, deleted) in predecessors(log.pending, &Kind::VPA.key(&key.namespace, &new.vpa))? {
+        let old_key = Checkpoint::key(&vpa, &new.container);
+        let present = log.pending.current(&old_key)?.map(|current| Object::clone(&current.object));
+        let old = present.map_or_else(|| log.pending.last_logged(&old_key), |present| Ok(Some(present)))?;
+        let Some(old) = old.as_ref().and_then(Object::checkpoint).filter(|old| old.vpa == vpa.name) else { continue };
+        let mut heir = new.clone();
+        heir.follow(old, false);
+        if let Some(lost) = heir.lost().filter(|lost| new.earlier.as_ref().is_none_or(|own| own.seen < lost.seen)) {
+            // The recommender may write a checkpoint once more after its VPA has gone.
+            new.earlier = Some(Box::new(EarlierLearning { written: lost.written.min(deleted), ..lost.clone() }));
+            log_unlogged(log, &old_key)?;
+        }
+    }
+    Ok(())
+}
+
+fn log_unlogged(log: &mut Recorder<'_, '_>, key: &Key) -> Read<()> {
+    let Some(object) = log.pending.current(key)?.map(|current| current.object) else { return Ok(()) };
+    let Some(last) = object.checkpoint().filter(|last| last.is_unlogged) else { return Ok(()) };
+    log.belated(Class::Checkpoints, holding(&object, Checkpoint { is_unlogged: false, ..last.clone() }), last.written())
 }
 
 /// Logs the present status ahead of what ends it, with a time at which nothing later held.

@@ -14,9 +14,15 @@ pub struct Heartbeats {
 
 impl Heartbeats {
     /// `now` is up to when the source is known to be current.
-    pub fn observe(&mut self, log: &mut Recorder<'_, '_>, mut seen: Observed, now: Time) -> Read<()> {
+    pub fn observe(
+        &mut self,
+        log: &mut Recorder<'_, '_>,
+        source: &SourceId,
+        mut seen: Observed,
+        now: Time,
+    ) -> Read<()> {
         if seen.version.object.key.kind == Kind::CHECKPOINT {
-            return self.checkpoints.observe(log, seen, now);
+            return self.checkpoints.observe(log, source, seen, now);
         }
         self.leases.judge(&mut seen, now);
         log.observe(seen)

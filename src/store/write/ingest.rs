@@ -69,7 +69,7 @@ impl Ingest {
                 for observed in seen {
                     let Key { namespace, name, .. } = &observed.version.object.key;
                     listing.seen.as_mut().map(|seen| seen.insert((namespace.clone(), name.clone())));
-                    self.heartbeats.observe(&mut log, observed, now)?;
+                    self.heartbeats.observe(&mut log, &source, observed, now)?;
                 }
             }
             Change::Unchanged { source, names } => {
@@ -97,7 +97,7 @@ impl Ingest {
             }
             Change::Watched { source, seen, position, origin } => {
                 log.origin = marked(origin);
-                self.heartbeats.observe(&mut log, *seen, position.contact)?;
+                self.heartbeats.observe(&mut log, &source, *seen, position.contact)?;
                 self.positions.insert(source, Some(position));
             }
             Change::Deleted { source, key, last, position, origin } => {

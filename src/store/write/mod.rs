@@ -10,6 +10,7 @@ mod leases;
 mod pending;
 mod positions;
 mod recorder;
+mod succession;
 mod writer;
 
 pub use coverage::retract;

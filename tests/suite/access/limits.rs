@@ -32,7 +32,9 @@ fn a_body_may_have_8_mib() {
 
 #[test]
 fn nesting_aliases_headers_and_pages_are_bounded() {
-    let service = Service::of(&shop(), &[]);
+    let (sizer, time) = (shop().pop().unwrap(), jiff::Timestamp::UNIX_EPOCH);
+    let service =
+        Service::of(&[shop(), vec![crate::support::objects::checkpoint(&sizer, "main", time, time)]].concat(), &[]);
     let manifest = pod("shop", "new", "web");
     let head = "apiVersion: v1\nkind: Pod\nmetadata: {name: new, namespace: shop}\n";
     let nested = |depth: usize| {

@@ -27,7 +27,7 @@ fn cluster() -> ControlPlane {
         .iter()
         .chain(&machines)
         .map(|(group, kind, version)| crds::custom(group, kind, &[version], &json!({})));
-    cluster.install(&Vec::from_iter(kinds.chain([crds::katalyst_vpa(), crds::rollout()])));
+    cluster.install(&Vec::from_iter(kinds.chain([crds::katalyst_vpa(), crds::rollout(), crds::checkpoint()])));
     cluster.apply_all(&shop());
     cluster
 }

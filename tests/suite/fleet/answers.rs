@@ -206,6 +206,7 @@ fn what_a_fleet_cannot_answer_is_refused_with_the_way_out() {
         ("events -A --at 7", &["--at takes a time"]),
         ("events -A --follow", &["--follow needs --server"]),
         ("events -A --kind Identity", &["each event has its user"]),
+        ("events -A --class checkpoints", &["keeps no checkpoints", "--server"]),
         ("history nope -n shop", &["no event of", "shop/nope"]),
         ("vpas -A --cluster-name north", &["no cluster named north", "east, west"]),
         ("vpas -A --all-contexts", &["not both"]),

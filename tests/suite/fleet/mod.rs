@@ -130,7 +130,9 @@ fn without_cluster(mut answer: Value, cluster: &str) -> Value {
     answer
 }
 
-fn comparable(answer: Value) -> Value {
+/// Copies of checkpoints are not shipped.
+fn comparable(mut answer: Value) -> Value {
+    answer["items"].as_array_mut().unwrap().retain(|item| item["kind"] != "VerticalPodAutoscalerCheckpoint");
     json!({"items": answer["items"], "totals": answer["totals"], "total": answer["total"],
         "unknown": answer["unknown"], "gaps": answer["coverage"]["gaps"]})
 }

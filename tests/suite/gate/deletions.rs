@@ -21,11 +21,11 @@ fn a_workload_that_is_renamed_without_its_vpa_fails() {
 }
 
 #[test]
-fn a_vpa_that_is_renamed_passes() {
+fn a_vpa_that_is_renamed_passes_with_a_warning_about_its_learning() {
     let [cart, sizer] = sized("cart");
     let ran = check(&[cart.clone(), sizer], &[vpa("sizer", &cart, "Recreate"), cart], "");
-    assert_eq!((ran.code, &*ran.err), (0, "No finding is added or cleared, and no pod changes its VPA.\n"));
-    assert!(ran.out.starts_with("Alters the plan of 1 VPA:"), "{ran:?}");
+    assert!(ran.code == 0 && ran.out.starts_with("Adds 1 finding:") && ran.out.contains("LearningLost"), "{ran:?}");
+    assert!(ran.out.contains("Alters the plan of 1 VPA:") && !ran.out.contains("changes its VPA"), "{ran:?}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `LearningLost`.
 
+use itertools::Itertools;
+
 use super::*;
 use crate::effects::stage::{policy, recommending};
 
@@ -118,6 +120,39 @@ fn old_samples_that_expire_are_none() {
 }
 
 #[test]
+fn they_hide_no_reset_that_follows() {
+    let mut stage = Stage::web(2, "Initial");
+    for (mebibytes, days) in [(400, 40), (400, 9), (2_400, 9)] {
+        stage.recommend(100, mebibytes);
+        stage.wait(1);
+        stage.save("web", days * DAY);
+        stage.wait(MINUTE);
+    }
+    stage.start_over("web");
+    says(&stage.raises(LOST, "error"), &["where it had 9 days", "from 2400Mi"]);
+    assert_eq!(each(&stage.checkpoints("")[0]["copies"], "/before"), ["Expiry", "", "Reset", ""]);
+}
+
+#[test]
+fn its_fix_gives_each_container_its_own_last_copy_and_leaves_the_others_alone() {
+    let mut stage = Stage::learned("Initial");
+    let containers = ["main", "side", "kept"].map(|name| json!({"name": name, "image": "app:1"}));
+    stage.patch("Deployment", "web", json!({"spec": {"template": {"spec": {"containers": containers}}}}));
+    ["web-0", "web-1"].iter().for_each(|pod| stage.patch("Pod", pod, json!({"spec": {"containers": containers}})));
+    let mut last = Vec::new();
+    for container in ["side", "kept", "main", "side", "kept"] {
+        stage.wait(1);
+        last.push(stage.save_of("web", container, 8 * DAY));
+    }
+    stage.wait(MINUTE);
+    stage.start_over("web");
+    stage.save_of("web", "side", MINUTE);
+    let printed = printings(&stage.raises(LOST, "error")).into_iter().map(|command| stage.run(&command));
+    let statuses = printed.map(|text| serde_saphyr::from_str::<Value>(&text).unwrap()["status"].take());
+    assert_eq!(Vec::from_iter(statuses), last[2..4]);
+}
+
+#[test]
 fn a_reset_while_the_service_was_down_is_noticed() {
     let mut stage = Stage::learned("Initial").restarted();
     stage.advance(std::time::Duration::from_secs(HOUR));
@@ -179,6 +214,56 @@ fn a_renamed_vpa_is_offered_what_its_predecessor_knew() {
     stage.remove(CHECKPOINT, "site-main");
     stage.apply(&serde_saphyr::from_str(&stage.run(command)).unwrap());
     stage.raises_nothing();
+}
+
+fn site() -> Value {
+    vpa("site", &deployment("shop", "web"), "Initial")
+}
+
+#[test]
+fn a_rename_is_noticed_in_whatever_order_its_steps_arrive() {
+    let steps: [fn(&mut Stage); 4] = [
+        |stage| stage.remove(VPA, "web"),
+        |stage| stage.remove(CHECKPOINT, "web-main"),
+        |stage| stage.apply(&site().with(recommending(json!({"target": {"memory": "360Mi"}})))),
+        |stage| drop(stage.save("site", MINUTE)),
+    ];
+    for (number, order) in steps.iter().permutations(steps.len()).enumerate() {
+        let mut stage = Stage::learned("Initial");
+        for step in order {
+            step(&mut stage);
+            stage.wait(1);
+        }
+        stage.save("site", 2 * MINUTE);
+        assert_eq!(stage.reasons(), [LOST], "order {number}");
+    }
+}
+
+#[test]
+fn a_rename_loses_what_was_learned_up_to_the_last_write() {
+    let mut stage = Stage::web(2, "Initial");
+    stage.recommend(100, 2_400);
+    stage.save("web", MINUTE);
+    let last = stage.learn(10 * HOUR, 10 * MINUTE);
+    stage.remove(VPA, "web");
+    stage.apply(&site());
+    stage.start_over("site");
+    let stage = stage.restarted();
+    let found = stage.raises(LOST, "error");
+    says(&found, &["where it had 10 h"]);
+    assert_eq!(serde_saphyr::from_str::<Value>(&stage.run(&printing(&found))).unwrap()["status"], last);
+}
+
+#[test]
+fn a_rename_is_a_reset_to_the_marks_and_the_timeline() {
+    let mut stage = Stage::learned("Off");
+    stage.remove(VPA, "web");
+    stage.apply(&site());
+    stage.save("site", 30 * HOUR);
+    assert_eq!(stage.checkpoints("name=site")[0]["tentative"], true);
+    let story = stage.ask("/v1/namespaces/shop/vpas/site/timeline")["items"].take();
+    let reset = story.as_array().unwrap().iter().filter(|item| item["type"] == "LearningReset").exactly_one();
+    says(reset.unwrap(), &["from that of VPA web", "in the place of 8 days"]);
 }
 
 #[test]

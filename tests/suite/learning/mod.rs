@@ -22,9 +22,14 @@ fn says(finding: &Value, parts: &[&str]) {
     parts.iter().for_each(|part| crate::findings::says(&finding["message"], part));
 }
 
-/// The command in a finding's fix that prints the checkpoints.
+/// The commands in a finding's fix that print the checkpoints.
+fn printings(finding: &Value) -> Vec<String> {
+    let commands = finding["fix"].as_str().unwrap().split("`vpa-index ").skip(1);
+    commands.map(|command| command.split(" |").next().unwrap().to_owned()).collect()
+}
+
 fn printing(finding: &Value) -> String {
-    finding["fix"].as_str().unwrap().split("`vpa-index ").nth(1).unwrap().split(" |").next().unwrap().to_owned()
+    printings(finding).remove(0)
 }
 
 /// The recommender's part, for the container `main`.
@@ -40,9 +45,13 @@ impl Stage {
 
     /// Writes a checkpoint whose first sample is so many seconds old, and returns its status.
     pub fn save(&mut self, vpa: &str, learned: u64) -> Value {
+        self.save_of(vpa, "main", learned)
+    }
+
+    fn save_of(&mut self, vpa: &str, container: &str, learned: u64) -> Value {
         let now: Timestamp = self.now().parse().unwrap();
         let owner = json!({"metadata": {"namespace": "shop", "name": vpa}});
-        let mut saved = checkpoint(&owner, "main", now - SignedDuration::from_secs(learned.cast_signed()), now);
+        let mut saved = checkpoint(&owner, container, now - SignedDuration::from_secs(learned.cast_signed()), now);
         self.apply(&saved);
         saved["status"].take()
     }

@@ -106,18 +106,24 @@ fn a_recommender_that_keeps_none_is_unknown() {
     }
 }
 
-#[test]
-fn a_dump_is_judged_by_its_own_time() {
+/// In a dump whose checkpoint was written at 00:01:05, and whose latest time is in this object.
+fn dumped_with(latest: Value, taken: &str) -> Vec<String> {
     let stage = unwritten(&[], 0);
     let objects =
         [("Deployment", "web"), ("ReplicaSet", "web-rs"), ("Pod", "web-0"), (VPA, "web"), (CHECKPOINT, "web-main")];
-    let reasons = ["2026-01-01T00:02:00Z", "2026-01-01T01:00:00Z"].map(|taken| {
-        let heartbeat =
-            json!({"status": {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": taken}]}});
-        let node = crate::effects::stage::node("node-1", "4", "8Gi").with(heartbeat);
-        let dir = crate::cli::Workdir::new();
-        dir.dump("dump.json", &[&objects.map(|(kind, name)| stage.object(kind, name))[..], &[node]].concat());
-        each(&dir.run("findings -A --from dump.json -o json").json()["items"], "/reason")
-    });
+    let latest = latest.with(json!({"metadata": {"uid": "u", "creationTimestamp": format!("2026-01-01T{taken}:00Z")}}));
+    let dir = crate::cli::Workdir::new();
+    dir.dump("dump.json", &[&objects.map(|(kind, name)| stage.object(kind, name))[..], &[latest]].concat());
+    each(&dir.run("findings -A --from dump.json -o json").json()["items"], "/reason")
+}
+
+#[test]
+fn a_dump_is_judged_by_its_own_time() {
+    let reasons = ["00:02", "00:10"].map(|taken| dumped_with(crate::effects::stage::node("node-1", "4", "8Gi"), taken));
     assert_eq!(reasons, [vec![], vec![STALE]]);
+}
+
+#[test]
+fn where_the_number_of_checkpoints_is_unknown_it_gets_an_hour() {
+    assert_eq!(["00:55", "01:05"].map(|taken| dumped_with(deployment("shop", "api"), taken)), [vec![], vec![STALE]]);
 }

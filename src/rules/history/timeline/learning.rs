@@ -3,7 +3,9 @@
 use itertools::Itertools;
 
 use super::item::{Item, ItemType};
-use crate::model::{Checkpoint, Class, History, Key, Logged, Object, Range, Read, Span, show_duration};
+use crate::model::{
+    Checkpoint, Class, EarlierLearning, History, Key, Logged, Object, Range, Read, Span, show_duration,
+};
 use crate::rules::learning::copies::Break;
 
 pub fn items(history: &dyn History, vpa: &Key, span: Span) -> Read<Vec<Item>> {
@@ -19,17 +21,27 @@ pub fn items(history: &dyn History, vpa: &Key, span: Span) -> Read<Vec<Item>> {
             Span { after: 0, ..span }.clip(history.entries_of(&key, &[Class::Checkpoints], 0)).try_collect()?;
         let versions =
             entries.iter().filter_map(|it| Some((it, it.entry.action.object().and_then(Object::checkpoint)?)));
-        for ((_, last), (logged, next)) in versions.filter(|(_, it)| it.vpa == vpa.name).tuple_windows() {
-            let [was, is] = [last, next].map(|it| show_duration(it.status.samples.learned()));
-            let (r#type, verb) = match Break::between(last, next).filter(|_| logged.seq > span.after) {
-                Some(Break::Reset) if next.status.samples.are_young() => (ItemType::LearningReset, "started over"),
-                Some(Break::Restore) => (ItemType::LearningRestored, "was restored"),
-                _ => continue,
-            };
-            let message = format!("the learning for {} {verb}: {is} of samples in the place of {was}", next.container);
-            items.push(Item { object: vpa.clone(), ..Item::of(logged, r#type, message) });
+        let mut last = None;
+        for (logged, next) in versions.filter(|(_, it)| it.vpa == vpa.name) {
+            if let Some((r#type, message)) = told(last.replace(next), next).filter(|_| logged.seq > span.after) {
+                items.push(Item { object: vpa.clone(), ..Item::of(logged, r#type, message) });
+            }
         }
     }
     items.sort_by_key(|item| item.seq);
     Ok(items)
+}
+
+fn told(last: Option<&Checkpoint>, next: &Checkpoint) -> Option<(ItemType, String)> {
+    let is_news = |lost: &&EarlierLearning| last.is_none_or(|last| last.earlier.as_deref() != Some(*lost));
+    let (r#type, verb, was) = match (last.and_then(|last| Some((Break::between(last, next)?, last))), next.lost()) {
+        (Some((Break::Reset, last)), _) => (ItemType::LearningReset, "started over".into(), last.status.samples),
+        (Some((Break::Restore, last)), _) => (ItemType::LearningRestored, "was restored".into(), last.status.samples),
+        (_, lost) => {
+            let lost = lost.filter(is_news).filter(|lost| lost.vpa != next.vpa)?;
+            (ItemType::LearningReset, format!("started over from that of VPA {}", lost.vpa), lost.samples)
+        }
+    };
+    let [was, is] = [was, next.status.samples].map(|samples| show_duration(samples.learned()));
+    Some((r#type, format!("the learning for {} {verb}: {is} of samples in the place of {was}", next.container)))
 }
