@@ -4,8 +4,9 @@ import os
 import shutil
 
 import pytest
+from objects import checkpoint
 from playwright.sync_api import expect, sync_playwright
-from servers import PATIENCE, SHOP, TARGET, serving
+from servers import PATIENCE, SHOP, TARGET, dump, serving
 
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 
@@ -14,7 +15,8 @@ QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networ
 def shop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     (folder / "keys").write_text("webhook-key\n")
-    with serving(folder, "--from", SHOP, "--vpa-metrics", "--webhook-key-file", folder / "keys") as url:
+    learned = dump(folder, [checkpoint("shop", "web", 8 * 24, container="web")])
+    with serving(folder, "--from", SHOP, "--from", learned, "--vpa-metrics", "--webhook-key-file", folder / "keys") as url:
         yield url
 
 

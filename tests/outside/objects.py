@@ -52,6 +52,17 @@ def vpa(namespace, name, target, container="main", policy="*", cpu="250m", **met
     }
 
 
+def checkpoint(namespace, vpa_name, hours, container="main"):
+    last = f"2026-03-{1 + hours // 24:02}T{hours % 24:02}:00:00Z"
+    return {
+        "apiVersion": "autoscaling.k8s.io/v1",
+        "kind": "VerticalPodAutoscalerCheckpoint",
+        "metadata": {"namespace": namespace, "name": f"{vpa_name}-{container}"},
+        "spec": {"vpaObjectName": vpa_name, "containerName": container},
+        "status": {"firstSampleStart": "2026-03-01T00:00:00Z", "lastSampleStart": last, "totalSamplesCount": 60 * hours},
+    }
+
+
 # Path parameters and bodies that examples/shop.yaml can answer.
 NAMES = {"ns": "shop", "vpa": "web", "workload": "web", "pod": "web-6d4b9-x7k2p", "key": "webhook-key"}
 VPA = vpa("shop", "third", "web")

@@ -1,7 +1,7 @@
 """The page's sizing view."""
 
 import pytest
-from objects import deployment, pod_of, vpa
+from objects import checkpoint, deployment, pod_of, vpa
 from playwright.sync_api import expect
 from reading import part, visit
 from servers import dump, serving
@@ -42,6 +42,18 @@ def test_the_list_is_sorted_and_filtered(page, review):
     expect(names(page)).to_have_text(["a/thin", "a/fat", "b/idle template"])
     page.get_by_role("button", name="without a VPA").click()
     expect(names(page)).to_have_text(["a/free"])
+
+
+def test_a_young_target_is_marked_and_frees_nothing(page, tmp_path):
+    running, ages = [deployment("a", "old"), deployment("a", "young")], {"old": 8 * 24, "young": 5}
+    learners = [it for name, hours in ages.items() for it in [vpa("a", name, name, cpu="25m"), checkpoint("a", name, hours)]]
+    with serving(tmp_path, "--from", dump(tmp_path, [*running, *map(pod_of, running), *learners])) as url:
+        visit(page, f"{url}/#/sizing")
+        expect(tile(page, "Could be freed")).to_have_text("75m")
+        expect(page.get_by_text("learned 8")).to_be_visible()
+        for place in ["sizing", "vpas/a/young"]:
+            visit(page, f"{url}/#/{place}")
+            expect(page.get_by_title("Its target may be far off")).to_contain_text("learned 5")
 
 
 def test_what_is_unknown_is_not_shown_as_zero(page, tmp_path):

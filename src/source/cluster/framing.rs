@@ -129,8 +129,10 @@ impl Framing {
             return Ok(Some(None));
         }
         let mut values = serde_json::Deserializer::from_slice(buffer).into_iter::<IgnoredAny>();
+        // serde_json calls a number invalid, and not cut short, if the bytes end after its sign, point or exponent.
+        let may_end_in_number = buffer.last().is_some_and(|last| b"-+.eE".contains(last));
         let length = match values.next().transpose() {
-            Err(error) if !error.is_eof() => return Err(senseless(error)),
+            Err(error) if !error.is_eof() && !may_end_in_number => return Err(senseless(error)),
             // A number may go on beyond the last byte that has come.
             Ok(_) if values.byte_offset() < buffer.len() => values.byte_offset(),
             _ => {
@@ -159,7 +161,7 @@ mod tests {
     use super::*;
 
     const JSON: &[u8] = br#"{"apiVersion":"v1", "count":12,"items":[{"a":"]}"},
-        {"items":[1]}],"metadata":{"resourceVersion":"7"}}"#;
+        {"items":[1,-2.5e-7,1E+2]}],"metadata":{"resourceVersion":"7"}}"#;
     const PROTOBUF: &[u8] = b"k8s\0\x0a\x01x\x12\x0d\x0a\x03\x12\x017\x12\x02ab\x12\x02cd\x1a\x00";
 
     fn read(answer: &[u8], piece: usize) -> Result<(Vec<Bytes>, String), Fault> {
@@ -175,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_list_gives_the_same_items_however_its_bytes_arrive() {
-        for (answer, items) in [(JSON, [r#"{"a":"]}"}"#, r#"{"items":[1]}"#]), (PROTOBUF, ["ab", "cd"])] {
+        for (answer, items) in [(JSON, [r#"{"a":"]}"}"#, r#"{"items":[1,-2.5e-7,1E+2]}"#]), (PROTOBUF, ["ab", "cd"])] {
             for piece in 1..=answer.len() {
                 assert_eq!(read(answer, piece).unwrap(), (items.map(Bytes::from).into(), "7".into()), "{piece}");
             }

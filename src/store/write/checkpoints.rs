@@ -14,7 +14,8 @@ use itertools::Itertools;
 use super::recorder::Recorder;
 use super::succession::predecessors;
 use crate::model::{
-    Body, Checkpoint, Class, EarlierLearning, Key, Kind, Object, Observed, Origin, Range, Read, SourceId, Time,
+    Body, Checkpoint, Class, EarlierLearning, Key, Kind, Object, Observed, Origin, Range, Read, ReadError, SourceId,
+    Time,
 };
 use crate::store::engine::batch::Tree;
 use crate::store::format::{Record, codec, keys, records};
@@ -30,6 +31,11 @@ pub struct Checkpoints {
 
 fn holding(object: &Object, checkpoint: Checkpoint) -> Object {
     Object { key: object.key.clone(), meta: object.meta.clone(), body: Body::Checkpoint(checkpoint) }
+}
+
+/// A damaged segment must not stop the writer. The read has marked it, so it is set aside and reported as a gap.
+fn unless_lost<T: Default>(read: Read<T>) -> Read<T> {
+    if let Err(ReadError::Unavailable(_)) = read { Ok(T::default()) } else { read }
 }
 
 fn patience(log: &Recorder<'_, '_>, source: &SourceId) -> Read<Duration> {
@@ -76,7 +82,7 @@ impl Checkpoints {
         let Some(last) = last.filter(|last| (&last.vpa, &last.container) == (&new.vpa, &new.container)) else {
             log_last(log, key)?;
             if log.origin != Origin::FirstList
-                && let Some(ended) = log.pending.last_logged(key)?.as_ref().and_then(Object::checkpoint)
+                && let Some(ended) = unless_lost(log.pending.last_logged(key))?.as_ref().and_then(Object::checkpoint)
             {
                 new.follow(ended, true);
             }
@@ -139,10 +145,11 @@ fn inherit(log: &mut Recorder<'_, '_>, key: &Key, new: &mut Checkpoint) -> Read<
     if new.lost().is_some() || !new.status.samples.are_young() || log.origin == Origin::FirstList {
         return Ok(());
     }
-    for (vpa, deleted) in predecessors(log.pending, &Kind::VPA.key(&key.namespace, &new.vpa))? {
+    for (vpa, deleted) in unless_lost(predecessors(log.pending, &Kind::VPA.key(&key.namespace, &new.vpa)))? {
         let old_key = Checkpoint::key(&vpa, &new.container);
         let present = log.pending.current(&old_key)?.map(|current| Object::clone(&current.object));
-        let old = present.map_or_else(|| log.pending.last_logged(&old_key), |present| Ok(Some(present)))?;
+        let old =
+            present.map_or_else(|| unless_lost(log.pending.last_logged(&old_key)), |present| Ok(Some(present)))?;
         let Some(old) = old.as_ref().and_then(Object::checkpoint).filter(|old| old.vpa == vpa.name) else { continue };
         let mut heir = new.clone();
         heir.follow(old, false);

@@ -139,6 +139,10 @@ impl Stage {
         Self { harness, objects, writes, folder }
     }
 
+    pub fn data_dir(&self) -> &std::path::Path {
+        self.folder.path()
+    }
+
     /// Deployment `web` with the pods `web-0` and so on, at 100m and 128Mi. A minute later, VPA `web`.
     pub fn web(replicas: usize, mode: &str) -> Self {
         Self::empty(&[]).with_web(replicas, mode)

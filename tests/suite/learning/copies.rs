@@ -78,6 +78,21 @@ fn copies_go_when_recommendations_do() {
 }
 
 #[test]
+fn a_damaged_history_does_not_keep_a_new_checkpoint_out() {
+    let mut stage = Stage::learned("Off");
+    stage.remove(CHECKPOINT, "web-main");
+    stage.seal().unwrap();
+    let segments = std::fs::read_dir(stage.data_dir().join("store/segments")).unwrap();
+    let cut = segments.map(|file| std::fs::write(file.unwrap().path(), "cut").unwrap()).count();
+    let mut stage = stage.restarted();
+    let now = stage.now().parse().unwrap();
+    let young = checkpoint(&stage.object(VPA, "web"), "main", now, now);
+    stage.watch(CHECKPOINT, [young.to_string()]).unwrap();
+    stage.tidy().unwrap();
+    assert!(cut > 1 && stage.checkpoints("manifests=true")[0]["manifest"]["status"] == young["status"]);
+}
+
+#[test]
 fn a_status_with_an_unknown_field_comes_back_whole() {
     let mut stage = Stage::learned("Off");
     stage.patch(CHECKPOINT, "web-main", json!({"status": {"gpuHistogram": {"bucketWeights": {"700": 70_000}}}}));
