@@ -45,15 +45,15 @@ def test_the_list_is_sorted_and_filtered(page, review):
 
 
 def test_a_young_target_is_marked_and_frees_nothing(page, tmp_path):
-    running, ages = [deployment("a", "old"), deployment("a", "young")], {"old": 8 * 24, "young": 5}
-    learners = [it for name, hours in ages.items() for it in [vpa("a", name, name, cpu="25m"), checkpoint("a", name, hours)]]
+    running, ages = [deployment("old", "web"), deployment("young", "web")], {"old": 8 * 24, "young": 5}
+    learners = [it for home, hours in ages.items() for it in [vpa(home, "web", "web", cpu="25m"), checkpoint(home, "web", hours)]]
     with serving(tmp_path, "--from", dump(tmp_path, [*running, *map(pod_of, running), *learners])) as url:
         visit(page, f"{url}/#/sizing")
         expect(tile(page, "Could be freed")).to_have_text("75m")
-        expect(page.get_by_text("learned 8")).to_be_visible()
-        for place in ["sizing", "vpas/a/young"]:
+        expect(page.get_by_text("learned 8d")).to_be_visible()
+        for place in ["sizing", "vpas/young/web"]:
             visit(page, f"{url}/#/{place}")
-            expect(page.get_by_title("Its target may be far off")).to_contain_text("learned 5")
+            expect(page.get_by_title("Its target may be far off")).to_contain_text("learned 5h")
 
 
 def test_what_is_unknown_is_not_shown_as_zero(page, tmp_path):

@@ -154,14 +154,12 @@ impl Advice<'_> {
         for (requests, pods) in alike.iter().map(|it| (&it.requests, it.pods)).chain(of_template) {
             let cover = |resource: Resource| match target.as_ref().and_then(|it| it.get(resource)) {
                 _ if !is_reached => Cover::Uncovered,
-                // Nothing says that it needs as much as the floor.
-                Some(floor) if floors.contains(&resource) => {
-                    Cover::Target(floor.min(requests.get(resource).unwrap_or_default()))
+                Some(target) => {
+                    let request = requests.get(resource).unwrap_or_default();
+                    // Nothing says that it needs as much as the floor, or as little as a tentative target.
+                    let needed = if floors.contains(&resource) { target.min(request) } else { target };
+                    Cover::Target(if learning.is_some_and(|it| it.tentative) { needed.max(request) } else { needed })
                 }
-                Some(target) if learning.is_some_and(|learning| learning.tentative) => {
-                    Cover::Target(target.max(requests.get(resource).unwrap_or_default()))
-                }
-                Some(target) => Cover::Target(target),
                 None if self.is_unknown || controls(resource) => Cover::Undetermined,
                 None => Cover::Uncovered,
             };

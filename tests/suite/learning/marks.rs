@@ -23,6 +23,14 @@ fn a_target_from_under_a_day_frees_nothing() {
 }
 
 #[test]
+fn a_young_target_at_the_recommenders_floor_frees_nothing_either() {
+    let mut stage = after(HOUR);
+    stage.recommend(25, 64);
+    let workload = stage.ask("/v1/workloads")["items"][0].take();
+    assert_eq!([&workload["containers"][0]["atFloor"][0], &workload["cpu"]["excess"]], [&json!("cpu"), &json!(0)]);
+}
+
+#[test]
 fn it_frees_as_soon_as_its_day_is_full() {
     let mut stage = after(23 * HOUR);
     let before = freed(&stage);
