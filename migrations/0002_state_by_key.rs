@@ -25,7 +25,7 @@ use crate::store::format::head::{Head, Point, WatchedSpan};
 use crate::store::format::{codec, records};
 use crate::store::segment::{self, Origin, Summary};
 
-/// Of the records in its segments.
+/// The revision of the records in this format's segments.
 const REVISION: u32 = 1;
 
 #[derive(Deserialize)]

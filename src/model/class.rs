@@ -32,6 +32,6 @@ pub enum Class {
 
 impl Class {
     pub const ALL: [Self; 4] = [Self::Changes, Self::Pods, Self::Recommendations, Self::Checkpoints];
-    /// Those that a fleet's database can hold.
+    /// The classes that a fleet's database can hold.
     pub const SHIPPED: [Self; 3] = [Self::Changes, Self::Pods, Self::Recommendations];
 }

@@ -77,6 +77,7 @@ pub fn run(
         let now = timekeeper.now(writer)?;
         writer.note_coverage(now, tracker.coverage(now), waited == Ok(0))?;
         if waited == Ok(0) {
+            writer.store_spares()?;
             writer.store_positions()?;
             return writer.sync();
         }

@@ -14,9 +14,9 @@ use crate::model::{Key, Kind, Text, Time};
 /// A sample's weight halves each day. After four, what came before would be a sixteenth of the whole, which is less
 /// than the tenth that the target's percentile leaves out.
 const FORGOTTEN_AFTER: Duration = Duration::from_hours(4 * 24);
-/// A target from less has not seen a daily peak.
+/// A target from a shorter span of samples has not seen a daily peak.
 const ENOUGH: Duration = Duration::from_hours(24);
-/// Less than this is no loss to speak of.
+/// Losing a shorter span of samples than this is no harm.
 const WORTH_KEEPING: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,30 +26,30 @@ pub struct Checkpoint {
     pub status: CheckpointStatus,
     /// When this status arrived. The log may have got it much later.
     pub seen: Time,
-    /// The [patience](Self::patience) that the recommender has overrun, if it has not written it for that long.
+    /// The [patience](Self::patience) that the recommender has overrun, if the checkpoint has gone unwritten.
     pub lapsed_after: Option<Duration>,
-    /// The most that it knew before its learning started over, whether or not that has come back.
+    /// The most that the checkpoint knew before its learning started over, whether or not that has come back.
     pub earlier: Option<Box<EarlierLearning>>,
-    /// The present has it, and the log only an older one.
+    /// This status is only in the present. The log has an older one.
     pub is_unlogged: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EarlierLearning {
-    /// The VPA that had it: this one, or one whose place this has taken.
+    /// The VPA that had these samples: the checkpoint's own, or one whose place that has taken.
     pub vpa: Text,
     pub samples: Samples,
-    /// When the last copy that had them was written, and when it arrived.
+    /// When the last copy with these samples was written, and when that copy arrived.
     pub written: Time,
     pub seen: Time,
-    /// When the first status without them arrived.
+    /// When the first status without these samples arrived.
     pub ended: Time,
-    /// Whether that was the status of a new object.
+    /// Whether the checkpoint was deleted and made again in between.
     pub was_deleted: bool,
 }
 
 impl Samples {
-    /// Whether these are so much less than those that a target from them may be far off.
+    /// Whether these samples are so much fewer than the `earlier` ones that a target from them may be far off.
     pub fn fall_short_of(self, earlier: Self) -> bool {
         earlier.are_worth_keeping() && self.learned() < FORGOTTEN_AFTER.min(earlier.learned() / 2)
     }
@@ -58,7 +58,7 @@ impl Samples {
         self.learned() >= WORTH_KEEPING
     }
 
-    /// Whether they could fall short of any others. Old samples that expire leave more than that.
+    /// Whether the samples span too little to make up for any loss. An expiry of old samples leaves more than that.
     pub fn are_young(self) -> bool {
         self.learned() < FORGOTTEN_AFTER
     }
@@ -72,13 +72,13 @@ impl Samples {
 }
 
 impl Checkpoint {
-    /// Where the recommender writes a container's.
+    /// The key under which the recommender writes a container's checkpoint.
     pub fn key(vpa: &Key, container: &str) -> Key {
         Kind::CHECKPOINT.key(&vpa.namespace, &format!("{}-{container}", vpa.name))
     }
 
-    /// How long the recommender may leave one of so many unwritten. It writes each once a minute, but an older one
-    /// makes only five requests a second, and gets time for two rounds.
+    /// How long a checkpoint may go unwritten, given how many there are. The recommender writes each once a minute, but
+    /// an older release makes only five requests a second, and gets time for two rounds.
     /// Where the count is not that of the whole cluster, there may be thousands more.
     pub fn patience(checkpoints: usize, is_whole_cluster: bool) -> Duration {
         Duration::from_millis(400 * checkpoints as u64).max(Duration::from_mins(if is_whole_cluster { 5 } else { 60 }))
@@ -88,27 +88,27 @@ impl Checkpoint {
         self.lapsed_after.is_some()
     }
 
-    /// By the recommender's clock, where it says.
+    /// When the status was written: by the recommender's clock, or failing that by its arrival.
     pub fn written(&self) -> Time {
         self.status.written.unwrap_or(self.seen)
     }
 
-    /// What it knew before a reset, until that is back or has been made up for.
+    /// What the checkpoint knew before a reset, until that is back or has been made up for.
     pub fn lost(&self) -> Option<&EarlierLearning> {
         self.earlier.as_deref().filter(|earlier| self.status.samples.fall_short_of(earlier.samples))
     }
 
-    /// Whether a target from it may be far off.
+    /// Whether a target from this checkpoint may be far off.
     pub fn is_tentative(&self) -> bool {
         self.status.samples.learned() < ENOUGH || self.lost().is_some()
     }
 
-    /// Whether its learning is other than that of the status before it: begun anew, cut short or restored.
+    /// Whether the learning does not go on from the `last` status: it has begun anew, been cut short or been restored.
     pub fn breaks_with(&self, last: &Self) -> bool {
         !self.status.samples.go_on_from(last.status.samples)
     }
 
-    /// Takes over what the status before it remembers, and remembers that one if it starts over from it.
+    /// Takes over the `last` status's earlier learning, or remembers `last` itself if the learning has started over.
     pub fn follow(&mut self, last: &Self, was_deleted: bool) {
         // Neither a second reset nor a restored copy that is overwritten again hides the first loss.
         let is_outgrown = |earlier: &EarlierLearning| {
@@ -138,7 +138,7 @@ impl Checkpoint {
 }
 
 impl Kept for Checkpoint {
-    /// Without the histograms, whose differences would outweigh the copy itself.
+    /// The document leaves out the histograms, whose differences would outweigh the copy itself.
     fn document(&self, _: &Kind) -> Value {
         let Samples { first, last, count } = self.status.samples;
         let [first, last, written] = [first, last, self.status.written].map(|time| time.map(Time::in_seconds));

@@ -22,7 +22,7 @@ pub struct Samples {
 }
 
 impl Samples {
-    /// As upstream measures its confidence: their span, and at most a minute for each.
+    /// How long VPA has learned, as upstream measures its confidence: the samples' span, and at most a minute for each.
     pub fn learned(self) -> Duration {
         let span = self.last.zip(self.first).map(|(last, first)| last.since(first)).unwrap_or_default();
         span.min(Duration::from_secs(self.count.saturating_mul(60)))
@@ -39,7 +39,7 @@ pub struct CheckpointStatus {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StatusRest {
-    /// Of CPU and then of memory, as [`Histogram::pack`] writes them. The store keeps these bytes as they are.
+    /// CPU's histogram and then memory's, as [`Histogram::pack`] writes them. The store keeps these very bytes.
     Histograms(List<u8>),
     /// All of the status.
     Verbatim(Text),
@@ -127,7 +127,7 @@ impl CheckpointStatus {
         Ok(packed.filter(|packed| packed.json() == json).unwrap_or_else(|| with(StatusRest::Verbatim(json.into()))))
     }
 
-    /// As it came.
+    /// The status's JSON, as it came.
     pub fn json(&self) -> String {
         let mut packed: &[u8] = match &self.rest {
             StatusRest::Histograms(packed) => packed,

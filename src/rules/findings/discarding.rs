@@ -11,7 +11,7 @@ use crate::model::{IndexKey, Kind, Object, Read, Selection, View, show_duration}
 use crate::rules::learning::checkpoints_of;
 use crate::rules::upstream::resolve::{Resolution, resolve};
 
-/// For a VPA as it is in `after`.
+/// The warning for a VPA, as it is in `after`, if the change to it discards learning.
 pub fn discarded(before: Scope<'_>, after: &dyn View, vpa: &Object) -> Read<Option<Finding>> {
     let Some((old, cause)) = predecessor(before.view, after, vpa)? else { return Ok(None) };
     let checkpoints = checkpoints_of(before.view, &old.key)?;
@@ -32,7 +32,7 @@ pub fn discarded(before: Scope<'_>, after: &dyn View, vpa: &Object) -> Read<Opti
     Ok(Some(finding))
 }
 
-/// The VPA whose learning it would go without, and why.
+/// The existing VPA whose learning the proposed one would go without, and why.
 fn predecessor(before: &dyn View, after: &dyn View, vpa: &Object) -> Read<Option<(Arc<Object>, String)>> {
     let Some(link) = vpa.target().filter(|_| vpa.key.kind == Kind::VPA) else { return Ok(None) };
     let Some(old) = before.get(&vpa.key)? else {

@@ -8,7 +8,7 @@ use crate::rules::upstream::installation::{Installed, SYSTEM};
 pub struct Restore<'a> {
     pub from: &'a Key,
     pub to: &'a Key,
-    /// `None` for all.
+    /// `None` for all containers.
     pub container: Option<&'a str>,
     /// `None` for a copy that has been saved as [`SAVED`].
     pub at: Option<Time>,
@@ -27,7 +27,7 @@ impl Restore<'_> {
     }
 }
 
-/// `kubectl apply` would mix the copy's buckets with those of the checkpoint that exists.
+/// The steps use `replace`, since `kubectl apply` would mix the copy's buckets with those of the checkpoint that exists.
 pub fn steps(restores: &[Restore<'_>], recommender: Option<&Installed>) -> String {
     let (namespace, name) =
         recommender.map_or((SYSTEM, "vpa-recommender"), |found| (&found.key.namespace, &found.key.name));

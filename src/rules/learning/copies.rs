@@ -14,7 +14,7 @@ const LOOK_AHEAD: usize = 3;
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KeptCopy {
-    /// When it arrived. As `at`, this gives the copy.
+    /// When the copy arrived. As `at`, this gives the copy.
     pub time: Time,
     pub since: Option<Time>,
     pub samples: u64,
@@ -49,7 +49,7 @@ fn version(logged: Logged) -> Option<Object> {
     logged.entry.action.into_version().map(|version| version.object).filter(|object| object.checkpoint().is_some())
 }
 
-/// Those that had arrived by a time, oldest first, and the last of them whole.
+/// The copies that had arrived by a time, oldest first, and the last of them whole.
 pub fn kept(history: &dyn History, key: &Key, until: Time) -> Read<(Vec<KeptCopy>, Option<Object>)> {
     let (mut copies, mut last) = (Vec::<KeptCopy>::new(), None::<Object>);
     for logged in history.entries_of(key, &[Class::Checkpoints], 0) {

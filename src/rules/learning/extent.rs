@@ -39,7 +39,7 @@ impl Learning {
         Ok(checkpoint_of(view, vpa, container)?.and_then(|object| object.checkpoint().map(Self::from)))
     }
 
-    /// The one that is least to be relied on.
+    /// The learning that is least to be relied on.
     pub fn least(all: impl IntoIterator<Item = Self>) -> Option<Self> {
         all.into_iter().min_by_key(|learning| (!learning.tentative, learning.seconds))
     }
@@ -65,7 +65,7 @@ pub fn checkpoint_of(view: &dyn View, vpa: &Key, container: &str) -> Read<Option
     Ok(unless_pruned(view.get(&Checkpoint::key(vpa, container)))?.filter(|object| is_of(object, vpa)))
 }
 
-/// Those of all of a VPA's containers.
+/// The checkpoints of all of a VPA's containers.
 pub fn checkpoints_of(view: &dyn View, vpa: &Key) -> Read<Vec<Arc<Object>>> {
     let prefix = Checkpoint::key(vpa, "");
     let named = view
@@ -74,7 +74,7 @@ pub fn checkpoints_of(view: &dyn View, vpa: &Key) -> Read<Vec<Arc<Object>>> {
     unless_pruned(named.filter_ok(|object| is_of(object, vpa)).collect())
 }
 
-/// A name alone does not say: `web-api-app` may be of VPA `web` or of `web-api`.
+/// A checkpoint's name does not say whose it is: `web-api-app` may be of VPA `web` or of `web-api`.
 fn is_of(checkpoint: &Object, vpa: &Key) -> bool {
     checkpoint.checkpoint().is_some_and(|checkpoint| checkpoint.vpa == vpa.name)
 }

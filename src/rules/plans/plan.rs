@@ -142,7 +142,7 @@ impl From<&ContainerUnits> for ContainerResources {
 }
 
 impl Plan {
-    /// Its share in a total: a target that may be far off frees nothing for sure.
+    /// The plan's share in a total: a target that may be far off frees nothing for sure.
     pub fn counted_change(&self, resource: Resource) -> Change {
         let (change, is_tentative) = (self.change(resource), self.learning.is_some_and(|learning| learning.tentative));
         Change { freed: change.freed.filter(|_| !is_tentative), ..change }

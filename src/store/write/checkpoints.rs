@@ -3,7 +3,7 @@
 //! | A write | Goes to |
 //! |---|---|
 //! | Each | The present, in memory |
-//! | The first of an hour | Also the tree `spares`, in the place of the last, for the next run after a kill |
+//! | The first of an hour, and the last before the service stops | Also the tree `spares`, for the next run |
 //! | The first of a day, and one that changes what the rules say | Also the log |
 //! | The last before a break in the learning, a deletion or a lapse, and the first after it | Also the log |
 
@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::PendingCommit;
 use super::recorder::Recorder;
 use super::succession::predecessors;
 use crate::model::{
@@ -25,7 +26,7 @@ const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Default)]
 pub struct Checkpoints {
-    /// When this run first heard of any. Of the writes before that, up to an hour's are lost.
+    /// When this run first heard of any checkpoint. A kill may have lost up to an hour of the writes before that.
     since: Option<Time>,
 }
 
@@ -36,6 +37,12 @@ fn holding(object: &Object, checkpoint: Checkpoint) -> Object {
 /// A damaged segment must not stop the writer. The read has marked it, so it is set aside and reported as a gap.
 fn unless_lost<T: Default>(read: Read<T>) -> Read<T> {
     if let Err(ReadError::Unavailable(_)) = read { Ok(T::default()) } else { read }
+}
+
+/// Keeps a status that the log lacks for the next run, in the place of the checkpoint's last spare.
+pub fn put_spare(pending: &mut PendingCommit<'_>, checkpoint: &Object) -> Read<()> {
+    pending.batch.put(Tree::Spares, keys::object(&checkpoint.key), codec::encode(&records::Object::of(checkpoint))?);
+    Ok(())
 }
 
 fn patience(log: &Recorder<'_, '_>, source: &SourceId) -> Read<Duration> {
@@ -109,8 +116,7 @@ impl Checkpoints {
         let is_spare = is_first_of(HOUR);
         new.is_unlogged = true;
         if is_spare {
-            let record = codec::encode(&records::Object::of(&seen.version.object))?;
-            log.pending.batch.put(Tree::Spares, keys::object(&seen.version.object.key), record);
+            put_spare(log.pending, &seen.version.object)?;
         }
         log.pending.refresh(seen.version.object)
     }
@@ -156,16 +162,10 @@ fn inherit(log: &mut Recorder<'_, '_>, key: &Key, new: &mut Checkpoint) -> Read<
         if let Some(lost) = heir.lost().filter(|lost| new.earlier.as_ref().is_none_or(|own| own.seen < lost.seen)) {
             // The recommender may write a checkpoint once more after its VPA has gone.
             new.earlier = Some(Box::new(EarlierLearning { written: lost.written.min(deleted), ..lost.clone() }));
-            log_unlogged(log, &old_key)?;
+            log_last(log, &old_key)?;
         }
     }
     Ok(())
-}
-
-fn log_unlogged(log: &mut Recorder<'_, '_>, key: &Key) -> Read<()> {
-    let Some(object) = log.pending.current(key)?.map(|current| current.object) else { return Ok(()) };
-    let Some(last) = object.checkpoint().filter(|last| last.is_unlogged) else { return Ok(()) };
-    log.belated(Class::Checkpoints, holding(&object, Checkpoint { is_unlogged: false, ..last.clone() }), last.written())
 }
 
 /// Logs the present status ahead of what ends it, with a time at which nothing later held.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::PendingCommit;
 use crate::model::{Action, Class, IndexKey, Key, Kind, Read, Span, Time};
 
-/// A VPA on a target whose last one went no longer ago than this takes that one's place.
+/// A new VPA takes the place of one on the same target that was deleted no longer than this before it came.
 const RENAMED_WITHIN: Duration = Duration::from_hours(24);
 
 /// The VPAs that were on a VPA's target until it came or later, each with the time of its deletion.

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::checkpoints::put_spare;
 use super::ingest::Ingest;
 use super::pending::{Commit, PendingCommit};
-use crate::model::{Change, Coverage, ListedVersion, Position, Read, ReadError, SourceId, Time};
+use crate::model::{Change, Coverage, Kind, ListedVersion, Position, Range, Read, ReadError, SourceId, Time};
 use crate::store::admin::{self, Progress};
 use crate::store::committed::Committed;
 use crate::store::engine::db::Db;
@@ -129,6 +130,24 @@ impl Writer {
         };
         self.ingest = ingest;
         written
+    }
+
+    /// Keeps the checkpoints' latest writes for the next run, whose watch resumes beyond them.
+    pub fn store_spares(&mut self) -> Result<(), StoreError> {
+        let last = self.store.read()?;
+        // A present that is not yet decoded has taken no write.
+        let Present::Decoded(present) = &last.present else { return Ok(()) };
+        let checkpoints = present.scan(Range::of(&Kind::CHECKPOINT, None)).map(|current| &current.object);
+        let mut unlogged = checkpoints.filter(|object| object.checkpoint().is_some_and(|it| it.is_unlogged)).peekable();
+        while unlogged.peek().is_some() {
+            self.write(|pending| {
+                while let Some(checkpoint) = unlogged.next_if(|_| !pending.is_full()) {
+                    put_spare(pending, checkpoint)?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     pub fn position(&mut self, source: &SourceId) -> Result<Option<Position>, StoreError> {

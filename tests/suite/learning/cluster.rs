@@ -102,6 +102,17 @@ fn a_reset_after_a_kill_is_restored_from_a_backup() {
 }
 
 #[test]
+fn the_latest_write_outlasts_a_stop() {
+    let learned = Learned::new();
+    let service = learned.serve("data");
+    learned.save(&learned.checkpoint(8 * 24 * 60 + 1));
+    let shown = |service: &Service| service.items("/v1/checkpoints?manifests=true")[0]["manifest"]["status"].take();
+    settles("the write", learned.status(), || shown(&service));
+    service.stop();
+    assert_eq!(shown(&learned.serve("data")), learned.status());
+}
+
+#[test]
 fn one_cluster_seeds_another_without_a_service() {
     let (old, new) = (Learned::new(), Learned::new());
     old.cluster.apply(&checkpoint(

@@ -15,8 +15,9 @@ use crate::rules::findings::{Finding, Reason};
 use crate::rules::learning::checkpoint_of;
 use crate::rules::upstream::size::Units;
 
-/// A target has fallen by much at the first share of what it was, and has recovered at the second.
+/// Below this share of what it was, a target opens the finding.
 const FALLEN: f64 = 2.0 / 3.0;
+/// At this share of what it was, a target closes the finding.
 const RECOVERED: f64 = 0.8;
 /// Between a checkpoint's last good write and the next lie a few updates of its VPA, unless it was gone for long.
 const MAX_UPDATES: usize = 200;
@@ -24,12 +25,12 @@ const MAX_UPDATES: usize = 200;
 /// What a container's learning has started over from.
 struct Loss<'a> {
     container: &'a str,
-    /// What it has learned since.
+    /// What the container has learned since.
     samples: Samples,
     earlier: EarlierLearning,
     /// The VPA that had the earlier learning.
     owner: Key,
-    /// The entries in which the owner last had a target from that.
+    /// The entries in which the owner last had a target from the earlier learning.
     span: Span,
     falls: Vec<Fall>,
 }

@@ -112,7 +112,8 @@ fn unwritten(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     Ok(is_stale.then(|| working.finding(Reason::RecommendationStale, message, fix.into())))
 }
 
-/// Those of its pods' containers. One that is deleted while nobody writes it still counts, or that would end the finding.
+/// The checkpoints of the pods' containers. One that is deleted while the finding is open still counts, since its
+/// deletion must not end the finding.
 fn checkpoints(working: &WorkingVpa<'_, '_>) -> Read<Vec<Arc<Object>>> {
     let (context, vpa, names) = (working.context, &working.object.key, &working.containers.main);
     let existing: Vec<_> =
