@@ -127,7 +127,10 @@ impl Head {
 
 fn position(source: &[u8], stored: &[u8]) -> Read<(SourceId, StoredPosition)> {
     let position = codec::decode::<records::Position>(stored)?.model();
-    Ok((positions::source(source)?, StoredPosition { position, listed: None, is_void: false }))
+    Ok((
+        positions::source(source)?,
+        StoredPosition { position, listed: None, is_void: false, trail: Default::default() },
+    ))
 }
 
 /// The class and object of a stream of entries. Its name is `e`, the class's letter and the key.

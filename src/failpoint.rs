@@ -23,6 +23,14 @@ pub fn pass(name: &str) {
     }
 }
 
+/// The same for a task.
+pub async fn pass_async(name: &str) {
+    if folder_of(name).is_some() {
+        let name = name.to_owned();
+        tokio::task::spawn_blocking(move || pass(&name)).await.ok();
+    }
+}
+
 /// Spends the work's budget if there is a folder of this name with one for the subject in it.
 pub fn exhaust(name: &str, subject: &str) -> Result<(), Exhausted> {
     let is_set = folder_of(name).is_some_and(|folder| folder.join(subject).exists());

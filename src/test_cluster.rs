@@ -85,7 +85,7 @@ impl Memory {
     }
 
     pub fn gap(&mut self, kind: &Kind) {
-        self.push(kind.key("", ""), Action::Gap(Gap { reason: GapCause::WatchExpired, since: None }));
+        self.push(kind.key("", ""), Action::Gap(Gap::since(None, GapCause::WatchExpired)));
     }
 
     fn push(&mut self, key: Key, action: Action) {

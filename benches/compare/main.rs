@@ -17,6 +17,7 @@ mod isolation;
 mod load;
 mod lookups;
 mod measure;
+mod peers;
 mod plans;
 mod running;
 mod runs;
@@ -35,10 +36,11 @@ mod week;
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-const PARTS: [&str; 12] = [
+const PARTS: [&str; 13] = [
     "syncing",
     "answering",
     "checkpoints",
+    "peers",
     "lookups",
     "scale",
     "sealed",
@@ -56,6 +58,7 @@ fn main() {
         ["part", "syncing"] => syncing::run(),
         ["part", "answering"] => answering::run(),
         ["part", "checkpoints"] => checkpoints::run(),
+        ["part", "peers"] => peers::run(),
         ["part", "lookups"] => lookups::run(),
         ["part", "scale"] => scale::run(),
         ["part", "sealed"] => volume::sealed(),

@@ -27,19 +27,20 @@ const CHANGED: usize = STANDARD.apps / 100;
 
 /// What one start took.
 #[derive(Clone, Copy)]
-struct Start {
-    answered: Duration,
-    synced: Duration,
+pub struct Start {
+    pub answered: Duration,
+    pub synced: Duration,
     /// When it has answered with all findings.
     examined: Duration,
     /// The CPU time of the API server and etcd until then.
-    cost: Duration,
+    pub cost: Duration,
 }
 
-struct Started {
-    start: Start,
+pub struct Started {
+    pub start: Start,
+    pub address: String,
     connection: Connection,
-    _process: Process,
+    pub process: Process,
 }
 
 pub fn run() {
@@ -68,7 +69,7 @@ pub fn run() {
     figure("… with a new recommendation for every VPA too: time; CPU", &format!("{time}; {cost}"), &beside);
 
     assert_eq!(part(&["million", data.path().to_str().unwrap()]).status().unwrap().code(), None);
-    let answered = serve(&cluster, data.path()).start.answered;
+    let answered = serve(&cluster, data.path(), &[]).start.answered;
     faster(
         "First answer after a million more events and `kill -9`",
         answered,
@@ -78,16 +79,16 @@ pub fn run() {
 }
 
 fn first_sync(cluster: &ControlPlane) {
-    let (ours, theirs) = in_turns(cluster, |_| serve(cluster, tempfile::tempdir().unwrap().path()).start);
+    let (ours, theirs) = in_turns(cluster, |_| serve(cluster, tempfile::tempdir().unwrap().path(), &[]).start);
     compare("First sync", (ours, theirs), 0.5, Some(1.0));
 }
 
 /// The first kill comes the moment that the first sync ends. Returns the last sequence number.
 fn after_kills(cluster: &ControlPlane, data: &Path) -> u64 {
-    let mut seq = serve(cluster, data).seq();
+    let mut seq = serve(cluster, data, &[]).seq();
     let (ours, theirs) = in_turns(cluster, |round| {
         change(cluster, round);
-        let mut started = serve(cluster, data);
+        let mut started = serve(cluster, data, &[]);
         started.check(seq, 0, 0);
         seq = started.seq();
         started.start
@@ -102,17 +103,22 @@ fn after_kills(cluster: &ControlPlane, data: &Path) -> u64 {
 /// Each start is from a copy of the store, which stays as it is.
 fn after_expiry(cluster: &ControlPlane, data: &Path, seq: u64, recommended: usize) -> (Start, Start) {
     in_turns(cluster, |_| {
-        let copy = TempDir::new().unwrap();
-        assert!(Command::new("cp").arg("-a").arg(data.join(".")).arg(copy.path()).status().unwrap().success());
-        rustix::fs::sync();
-        let mut started = serve(cluster, copy.path());
+        let copy = copy_of(data);
+        let mut started = serve(cluster, copy.path(), &[]);
         started.check(seq, 1, recommended);
         started.start
     })
 }
 
+pub fn copy_of(data: &Path) -> TempDir {
+    let copy = TempDir::new().unwrap();
+    assert!(Command::new("cp").arg("-a").arg(data.join(".")).arg(copy.path()).status().unwrap().success());
+    rustix::fs::sync();
+    copy
+}
+
 /// The medians of ours and of the informers'.
-fn in_turns(cluster: &ControlPlane, mut ours: impl FnMut(usize) -> Start) -> (Start, Start) {
+pub fn in_turns(cluster: &ControlPlane, mut ours: impl FnMut(usize) -> Start) -> (Start, Start) {
     await_caches(cluster);
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..RUNS).map(|round| (ours(round), sync_informers(cluster))).unzip();
     let medians = |starts: &[Start]| {
@@ -149,11 +155,14 @@ fn change(cluster: &ControlPlane, round: usize) {
 }
 
 /// Timed from the start of its process. Dropping it is a `kill -9`.
-fn serve(cluster: &ControlPlane, data: &Path) -> Started {
+pub fn serve(cluster: &ControlPlane, data: &Path, flags: &[&str]) -> Started {
     let (address, mut serve) = (format!("127.0.0.1:{}", free_port()), command());
-    serve.args(["serve", "--listen", &address, "--kubeconfig", &cluster.kubeconfig("admin"), "--data-dir"]).arg(data);
+    serve
+        .args(["serve", "--listen", &address, "--kubeconfig", &cluster.kubeconfig("admin"), "--data-dir"])
+        .arg(data)
+        .args(flags);
     let (is_new, before, started) = (!data.join("store").exists(), cluster.cpu_time(), Instant::now());
-    let process = Process::spawn(&mut serve, &cluster.path("vpa-index.log"));
+    let process = Process::spawn(&mut serve, &cluster.path(&format!("vpa-index-{address}.log")));
     let pause = |millis| std::thread::sleep(Duration::from_millis(millis));
     let mut connection =
         std::iter::repeat_with(|| Connection::open(&address).inspect_err(|_| pause(1))).flatten().next().unwrap();
@@ -170,15 +179,15 @@ fn serve(cluster: &ControlPlane, data: &Path) -> Started {
     let (synced, cost) = (started.elapsed(), cluster.cpu_time() - before);
     let answered = early.unwrap_or_else(|| answer(&mut connection));
     STANDARD.check_findings(connection.get("/v1/findings"));
-    Started { start: Start { answered, synced, examined: started.elapsed(), cost }, connection, _process: process }
+    Started { start: Start { answered, synced, examined: started.elapsed(), cost }, connection, address, process }
 }
 
 impl Started {
-    fn get(&mut self, path: &str) -> Value {
+    pub fn get(&mut self, path: &str) -> Value {
         serde_json::from_str(self.connection.get(path)).unwrap()
     }
 
-    fn seq(&mut self) -> u64 {
+    pub fn seq(&mut self) -> u64 {
         self.get("/v1/status")["asOf"]["seq"].as_u64().unwrap()
     }
 

@@ -84,6 +84,13 @@ groups:
         annotations:
           summary: The fleet's copy of the log is behind.
           description: "{{ $labels.pod }} is {{ $value | humanizeDuration }} behind. What it prunes before shipping it becomes a gap."
+      - alert: VpaIndexPeerFailing
+        expr: vpa_index_peer_state{job="vpa-index", state=~"Unreachable|Refused"} == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica of vpa-index cannot use its peer, so an outage would leave a gap.
+          description: "For {{ $labels.pod }}, {{ $labels.peer }} is {{ $labels.state }}. `vpa-index status` has the error."
       - alert: VpaHarmsPods
         expr: max by (namespace, reason) (vpa_index_harms{job="vpa-index"}) > 0
         for: 1m

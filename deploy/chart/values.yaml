@@ -10,7 +10,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Each replica is an independent watcher with a history of its own.
+# With two or more, each catches up from the others after an outage, so that the history has no gap.
 replicas: 1
 
 # Watch only these namespaces, with a Role in each. Empty watches the whole cluster.

@@ -47,7 +47,27 @@ pub struct ServeFlags {
     #[command(flatten)]
     pub monitoring: MonitoringFlags,
     #[command(flatten)]
+    pub replicas: PeerFlags,
+    #[command(flatten)]
     pub export: ExportFlags,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Replicas")]
+pub struct PeerFlags {
+    /// Another replica of the same cluster, to catch up from (repeatable). This one's own URL is passed over
+    #[arg(long = "peer", env = "VPA_INDEX_PEER", hide_env_values = true, value_name = "URL", value_delimiter = ',',
+        conflicts_with_all = ["from", "example"])]
+    pub peers: Vec<String>,
+    /// A token with the rights of a backup, for --peer. Read again when it changes
+    #[arg(long, env = "VPA_INDEX_PEER_TOKEN_FILE", value_name = "FILE", requires = "peers")]
+    pub peer_token_file: Option<PathBuf>,
+    /// The PEM certificates to trust for --peer [default: the system's]
+    #[arg(long, env = "VPA_INDEX_PEER_CA_FILE", value_name = "FILE", requires = "peers")]
+    pub peer_ca_file: Option<PathBuf>,
+    /// The name that the peers' certificate holds [default: that in each one's URL]
+    #[arg(long, env = "VPA_INDEX_PEER_TLS_NAME", value_name = "NAME", requires = "peers")]
+    pub peer_tls_name: Option<String>,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -186,9 +206,6 @@ pub struct AccessFlags {
     /// Let the admission webhook only record who writes, and neither deny nor warn
     #[arg(long, env = "VPA_INDEX_WEBHOOK_NEVER_DENIES", value_parser = BoolishValueParser::new())]
     pub webhook_never_denies: bool,
-    /// How many replicas share the admission webhook's calls. With several, a review names only who creates a VPA
-    #[arg(long, env = "VPA_INDEX_REPLICAS", value_name = "N", default_value = "1")]
-    pub replicas: u32,
     /// Neither record nor show who made a change
     #[arg(long, env = "VPA_INDEX_NO_IDENTITIES", value_parser = BoolishValueParser::new())]
     pub no_identities: bool,

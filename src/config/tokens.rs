@@ -1,5 +1,7 @@
 //! A file of tokens, one a line. Only their digests are kept.
 
+use anyhow::Context;
+use http::HeaderValue;
 use ring::digest::{SHA256, digest};
 use subtle::{Choice, ConstantTimeEq};
 
@@ -23,6 +25,14 @@ fn lines(file: &[u8]) -> Vec<String> {
 /// What a client sends from the same kind of file, or from one of credentials.
 pub fn first_token(file: &[u8]) -> Option<String> {
     lines(file).into_iter().next()
+}
+
+/// An `Authorization` header with the first token of a file.
+pub fn bearer(file: &[u8]) -> anyhow::Result<HeaderValue> {
+    let header = first_token(file).and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
+    let mut header = header.context("it holds no usable token")?;
+    header.set_sensitive(true);
+    Ok(header)
 }
 
 #[derive(Default)]

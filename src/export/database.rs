@@ -22,7 +22,7 @@ use crate::config::Reloading;
 use crate::config::tokens::first_token;
 use crate::model::clipped;
 use crate::service::ExportFault;
-use crate::transport::{Peer, Transport, parse_url};
+use crate::transport::{Server, Transport, parse_url};
 
 const INSERT_TIMEOUT: Duration = Duration::from_secs(30);
 /// For an answer to begin, and for each further row. A statement on a cluster waits 180 s for its hosts.
@@ -114,7 +114,7 @@ impl Database {
             format!("{}://{}", uri.scheme_str().unwrap_or_default(), uri.authority().map_or("", |it| it.as_str()));
         let credentials = login.credentials_file.map(|path| Reloading::new(vec![path.into()], basic_authorization));
         Ok(Self {
-            transport: Transport::new(base, login.ca_file, Peer { program: "ClickHouse's HTTP interface", ca_flag })?,
+            transport: Transport::new(base, login.ca_file, Server { program: "ClickHouse's HTTP interface", ca_flag })?,
             name,
             settings,
             credentials: credentials.transpose().context(credentials_flag)?,

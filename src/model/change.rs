@@ -8,7 +8,8 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::{
-    Claim, Class, GapCause, Identity, Key, Link, Meta, Object, Origin, SourceId, SourceState, Text, Time, Version,
+    Claim, Class, GapCause, Identity, Key, Link, Meta, MissedWrite, Object, Origin, Relayed, SourceId, SourceState,
+    Text, Time, Version,
 };
 
 #[derive(Debug)]
@@ -47,6 +48,19 @@ pub enum Change {
     Bookmark {
         source: SourceId,
         position: Position,
+    },
+    /// A peer's events, each of which moves its source's position.
+    Relayed(Vec<Relayed>),
+    /// A peer had no further event up to this position.
+    Reached {
+        source: SourceId,
+        position: Position,
+    },
+    /// Takes the place of `ListStarted` for the objects with which a peer's watch began at this position.
+    PeerListStarted {
+        source: SourceId,
+        position: Position,
+        writes: Vec<MissedWrite>,
     },
     /// `NotServed` also means that none of its objects is left.
     Unavailable {
@@ -104,6 +118,10 @@ pub fn compare_versions(a: &str, b: &str) -> Option<Ordering> {
     (is_number(a) && is_number(b)).then(|| (a.len(), a).cmp(&(b.len(), b)))
 }
 
+pub fn is_later_version(a: &str, b: &str) -> bool {
+    compare_versions(a, b) == Some(Ordering::Greater)
+}
+
 impl<T: Into<Version>> From<T> for Observed {
     fn from(version: T) -> Self {
         Self { version: version.into(), managed_fields: None, last_transition: None }
@@ -134,6 +152,14 @@ pub struct Position {
     /// When it differs, the position is void.
     pub basis: String,
     pub contact: Time,
+}
+
+impl Position {
+    /// Whether the bases agree but for the epoch, which each store counts for itself.
+    pub fn has_definition_of(&self, other: &Self) -> bool {
+        let [own, other] = [self, other].map(|position| position.basis.splitn(3, ' ').step_by(2));
+        own.eq(other)
+    }
 }
 
 /// Its name is part of a position's basis.

@@ -52,12 +52,19 @@ pub enum Origin {
     Inferred,
     /// A watch event that was replayed after a break, and so happened before its time.
     CaughtUp,
+    /// A peer witnessed it at this time.
+    Relayed,
 }
 
 impl Origin {
     /// Whether the entry is one real event.
     pub fn is_watched(self) -> bool {
-        matches!(self, Self::Witnessed | Self::CaughtUp)
+        matches!(self, Self::Witnessed | Self::CaughtUp | Self::Relayed)
+    }
+
+    /// Whether the event happened moments before the entry's time.
+    pub fn is_timely(self) -> bool {
+        matches!(self, Self::Witnessed | Self::Relayed)
     }
 }
 
@@ -69,6 +76,15 @@ impl Entry {
 
     pub fn of_gap(time: Time, gap: Gap) -> Self {
         Self::own(time, Action::Gap(gap))
+    }
+
+    /// `Some` for an event that was logged late, with when it happened if that is known.
+    pub fn caught_up(&self) -> Option<Option<Time>> {
+        match self.origin {
+            Origin::CaughtUp => Some(self.object_time),
+            Origin::Relayed => Some(Some(self.time)),
+            _ => None,
+        }
     }
 }
 
@@ -126,6 +142,16 @@ impl Action {
         self.version().map(|version| &version.object)
     }
 
+    /// Empty where the entry had no version of its own.
+    pub fn resource_version(&self) -> &str {
+        match self {
+            Self::Added(version) | Self::Modified { version, .. } => &version.object.meta.resource_version,
+            Self::Deleted { resource_version, .. } => resource_version,
+            Self::Recommended(last) | Self::Thinned(Thinned { last, .. }) => &last.resource_version,
+            Self::Gap(_) | Self::Identity(_) => "",
+        }
+    }
+
     pub fn into_recommended(self) -> Option<Recommended> {
         match self {
             Self::Recommended(last) | Self::Thinned(Thinned { last, .. }) => Some(last),
@@ -142,20 +168,33 @@ impl Version {
     }
 }
 
-/// A stretch in which changes may have been missed. It ends at the time of its event.
+/// A stretch in which changes may have been missed. Without `until`, it ends at the time of its event.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Gap {
     pub reason: GapCause,
     /// The last moment at which the source is known to have been current.
     pub since: Option<Time>,
+    /// From when on a peer had seen it all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
 }
 
 impl Gap {
+    pub fn since(since: Option<Time>, reason: GapCause) -> Self {
+        Self { reason, since, until: None }
+    }
+
     /// For a gap in this kind.
     pub fn describe(&self, kind: &Kind) -> String {
+        format!("{} ({:?})", self.extent(kind), self.reason)
+    }
+
+    /// The same without the reason.
+    pub fn extent(&self, kind: &Kind) -> String {
         let since = self.since.map_or_else(|| "an unknown time".into(), Time::in_seconds);
+        let until = self.until.map(|until| format!(" and until {}", until.in_seconds())).unwrap_or_default();
         let of = if *kind == Kind::STORE { "anything" } else { &kind.name };
-        format!("changes to {of} since {since} may have been missed ({:?})", self.reason)
+        format!("changes to {of} since {since}{until} may have been missed")
     }
 }
 

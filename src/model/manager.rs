@@ -18,7 +18,7 @@ use super::{Text, Time};
 const SAMPLE: usize = 16;
 
 /// Who made a change and when, as far as that is certain.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Author {
     pub manager: Option<Text>,
     pub time: Option<Time>,

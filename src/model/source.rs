@@ -22,6 +22,15 @@ impl SourceId {
         Self { kind, namespace: Text::new() }
     }
 
+    /// `None` for the whole cluster.
+    pub fn scope(&self) -> Option<&str> {
+        Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty())
+    }
+
+    pub fn has(&self, key: &Key) -> bool {
+        key.kind == self.kind && !key.name.is_empty() && self.scope().is_none_or(|namespace| key.namespace == namespace)
+    }
+
     /// Where its state is recorded.
     pub fn key(&self) -> Key {
         Kind::SOURCE.key(&self.namespace, &self.kind.to_string())

@@ -55,7 +55,7 @@ impl<'a> Range<'a> {
     }
 
     pub fn of_source(source: &'a SourceId) -> Self {
-        Self::of(&source.kind, Some(source.namespace.as_str()).filter(|namespace| !namespace.is_empty()))
+        Self::of(&source.kind, source.scope())
     }
 
     pub fn contains(&self, key: &Key) -> bool {

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::{Context, Problem, Question};
 use crate::model::{Class, Kind, Limit, Seq, SourceState, Time, View};
 use crate::rules::upstream::overview::Overview;
-use crate::service::{ClockStatus, ConfigStatus, ExportStatus};
+use crate::service::{ClockStatus, ConfigStatus, ExportStatus, PeerStatus, Peers};
 use crate::source::{Phase, SourceProgress};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -34,6 +34,9 @@ pub struct Status {
     /// With `--export`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub export: Option<ExportStatus>,
+    /// With `--peer`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub peers: Vec<PeerStatus>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -170,6 +173,7 @@ impl Question for GetStatus {
             },
             clock: ClockStatus::of(head.time),
             export: state.export.lock().clone(),
+            peers: state.peers.get().map(Peers::statuses).unwrap_or_default(),
             retention: Class::ALL.into_iter().map(|class| (class, reach(context, class))).collect(),
         })
     }

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use tokio::task::block_in_place;
 
-use super::claims::Due;
+use super::claims::{Due, replicas};
+use super::peers::peer::PeerState;
 use super::state::State;
 use crate::budget::{self, Budget};
 use crate::model::{Change, Channel, Key, Kind, Loss, REVIEW_TO_WRITE, Read, ReadError, Seq, Text, Time, View};
@@ -28,7 +29,7 @@ pub struct IdentityLog {
     listening_since: Time,
     /// The last event that the claims were held against.
     seen: Seq,
-    /// Until when a write may have been reviewed by another replica.
+    /// Until when a write may have been reviewed by a replica that passes nothing on.
     shares_reviews_until: Option<Time>,
 }
 
@@ -50,7 +51,7 @@ impl IdentityLog {
         let Ok(snapshot) = state.store.snapshot() else { return };
         let (head, now) = (snapshot.head(), self.listening_since);
         let lost = head.ready.then(|| Loss::of_batches_during(head.time.max(head.contact), now));
-        state.claims.note_losses(lost.flatten(), now);
+        state.claims.note_own_losses(lost.flatten(), now);
     }
 
     /// Ends when the writer does.
@@ -109,7 +110,7 @@ impl IdentityLog {
         // A stall is noted before the events that waited are committed, so the snapshot has none of a later one.
         for (since, until) in state.statuses.take_stalls() {
             let reviews = Loss::everywhere(Channel::Admission, since, until.plus(BACKLOG));
-            state.claims.note_losses([reviews].into_iter().chain(Loss::of_batches_during(since, until)), now);
+            state.claims.note_own_losses([reviews].into_iter().chain(Loss::of_batches_during(since, until)), now);
         }
         let (mut join, mut joined) = (Join::new(&snapshot, reception), Joined::default());
         for due in state.claims.due(now, is_current, has_changed) {
@@ -129,16 +130,24 @@ impl IdentityLog {
     }
 
     fn reception(&mut self, state: &State, view: &dyn View, now: Time) -> Read<Reception> {
+        let any_peer_is = |states: &[PeerState]| state.peers.get().is_some_and(|peers| peers.any_is(states));
+        let has_strangers = || -> Read<bool> {
+            let known = 1 + state.peers.get().map_or(0, |peers| peers.others().count());
+            let running = state.claims.own_pod.get().map_or(Ok(1), |pod| replicas::count(view, pod))?;
+            Ok(usize::try_from(running).is_ok_and(|running| running > known) || any_peer_is(&[PeerState::Refused]))
+        };
         if state.claims.has_reviews()
-            && let Some(replicas) = state.claims.replicas.get()
-            && replicas.are_several(view)?
+            && has_strangers()?
             && self.shares_reviews_until.replace(now.plus(REVIEW_TO_WRITE)).is_none()
         {
             tracing::warn!(
-                "other replicas get some of the admission reviews, so a review names only who creates a VPA"
+                "a replica that is no usable --peer gets some of the admission reviews, so a review names only who creates a VPA"
             );
         }
-        let shares_reviews = self.shares_reviews_until.is_some_and(|until| now <= until);
-        Ok(Reception { listening_since: self.listening_since, shares_reviews })
+        Ok(Reception {
+            listening_since: state.claims.heard_since().map_or(self.listening_since, |it| it.min(self.listening_since)),
+            shares_reviews: self.shares_reviews_until.is_some_and(|until| now <= until),
+            lacks_peer: any_peer_is(&[PeerState::Unreachable]),
+        })
     }
 }

@@ -1,11 +1,12 @@
 //! The clusters or files that a service reads.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Context;
 
 use crate::config::ClusterFlags;
-use crate::model::Settings;
+use crate::model::{Cluster, Settings};
 use crate::source::cluster::{Client, Kubeconfig};
 use crate::source::files::{self, Contents};
 
@@ -40,6 +41,13 @@ pub enum Reads {
 }
 
 impl Input {
+    /// Of each cluster's API server, for replicas to compare.
+    pub fn addresses(&self) -> BTreeMap<Cluster, u64> {
+        let Self::Clusters(clusters) = self else { return BTreeMap::new() };
+        let management = clusters.management.iter().map(|client| (Cluster::Management, client.address()));
+        management.chain([(Cluster::Workload, clusters.workload.address())]).collect()
+    }
+
     /// Reads the files, or the kubeconfigs. Nothing is written, and no cluster is asked yet.
     pub async fn prepare(
         flags: &ClusterFlags,

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! supervisor ─starts─► watchers ─┐
-//! files ─────────────────────────┼─ Sink ─► writer_loop ─► store
+//! files, peers ──────────────────┼─ Sink ─► writer_loop ─► store
 //! findings, identities, settings ┘
 //! ```
 //!
@@ -18,6 +18,7 @@ mod identity_log;
 mod incidents;
 mod input;
 mod paged_states;
+mod peers;
 mod plan;
 mod reconfigure;
 mod replay;
@@ -32,15 +33,17 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, bail};
+use futures::future::join_all;
 use tokio::runtime::Handle;
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 
-pub use claims::Replicas;
 pub use derived::Pinned;
 pub use incidents::IncidentCounts;
 pub use input::{Input, Reads};
+pub use peers::answering::reply as reply_to_peer;
+pub use peers::peer::{PeerState, PeerStatus, Peers};
+pub use peers::seed::seed;
 pub use replay::Replay;
 pub use state::{ConfigStatus, ExportFault, ExportStatus, State};
 pub use timekeeper::ClockStatus;
@@ -54,6 +57,8 @@ use crate::source::files::Contents;
 use crate::store::{Mode, Progress, Writer};
 use finding_log::FindingLog;
 use identity_log::IdentityLog;
+use peers::catch_up;
+use peers::following::Follower;
 use supervisor::Supervisor;
 use timekeeper::Timekeeper;
 
@@ -106,8 +111,16 @@ impl Service {
             state.claims.open(sink.downgrade(), pending, Time::now());
             let identities = IdentityLog::new(Time::now());
             identities.note_outage(&state);
-            let identities = AbortOnDropHandle::new(tokio::spawn(identities.run(Arc::clone(&state), sink.clone())));
+            state.derived.set_partial(clusters.is_some());
+            let mut helpers = JoinSet::new();
             let sources = async {
+                let peers = state.peers.get().into_iter().flat_map(Peers::others);
+                let followers = join_all(peers.map(|peer| Follower::start(Arc::clone(&state), Arc::clone(peer))));
+                // The log's times never fall, so nothing else may be logged before the peers' events.
+                let (followers, caught_up) = tokio::join!(followers, catch_up::at_start(&state, &sink));
+                caught_up?;
+                followers.into_iter().for_each(|follower| drop(helpers.spawn(follower.run())));
+                helpers.spawn(identities.run(Arc::clone(&state), sink.clone()));
                 match (&clusters, files.take()) {
                     (Some(clusters), _) => {
                         // The folder may have held a dump, whose time would stop the clock.
@@ -126,7 +139,7 @@ impl Service {
                 _ = health.wait_for(|health| health.damage.is_some()) => Ok(()),
                 Err(error) = sources => Err(error),
             };
-            drop((sink, identities));
+            drop((sink, helpers));
             give_up.store(true, Ordering::Relaxed);
             let written;
             (written, writer) = writer_loop.await.context("the writer crashed")?;

@@ -1,7 +1,7 @@
 //! What the running service knows, shared by the tasks that keep it and by those who ask.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use super::claims::Claims;
 use super::derived::Derived;
 use super::incidents::Incidents;
 use super::paged_states::PagedStates;
+use super::peers::peer::Peers;
 use super::reservations::Reservations;
 use crate::model::{Change, Seq, Settings, SourceId, SourceState, Time};
 use crate::source::{Phase, SourceStatuses};
@@ -30,6 +31,8 @@ pub struct State {
     pub paged_states: PagedStates,
     pub reservations: Reservations,
     pub claims: Claims,
+    /// Only `serve` has them.
+    pub peers: OnceLock<Peers>,
     pub stopping: CancellationToken,
     was_ready: AtomicBool,
 }
@@ -83,6 +86,7 @@ impl State {
             paged_states: PagedStates::default(),
             reservations: Reservations::default(),
             claims: Claims::default(),
+            peers: OnceLock::new(),
             stopping: CancellationToken::new(),
         }
     }
@@ -97,6 +101,11 @@ impl State {
             self.was_ready.store(is_ready, Ordering::Relaxed);
         }
         self.was_ready.load(Ordering::Relaxed)
+    }
+
+    /// Whether this run has yet to catch up, while a peer may be serving callers better.
+    pub fn lags_behind_peer(&self) -> bool {
+        !self.statuses.was_synced() && self.peers.get().is_some_and(Peers::may_serve_better)
     }
 
     /// Keeps a probe that meets a commit from lagging behind an answer given from `head`.

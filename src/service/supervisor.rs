@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep_until};
 use super::finding_rounds::FindingRounds;
 use super::input::Clusters;
 use super::input::Reads;
+use super::peers::catch_up;
 use super::plan::{self, Wanted};
 use super::reconfigure::{self, DesiredConfig};
 use super::state::State;
@@ -64,9 +65,13 @@ impl<'a> Supervisor<'a> {
             let mut connection =
                 Connection::new(client?.clone(), cluster, identity, sink.clone(), Arc::clone(&state.statuses));
             connection.is_brief = !state.store.is_kept();
+            let (state, sink) = (Arc::clone(state), sink.clone());
+            connection.catch_up = Some(Box::new(move |source| {
+                let (state, sink) = (Arc::clone(&state), sink.clone());
+                Box::pin(async move { catch_up::instead_of_list(&state, &sink, &source).await })
+            }));
             Some((cluster, Arc::new(connection)))
         });
-        state.derived.set_partial(true);
         state.statuses.sources().keys().for_each(|source| state.statuses.remove(source));
         Ok(Self {
             state,

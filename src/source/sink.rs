@@ -5,7 +5,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::model::{Change, ListedVersion, Position, SourceId};
 
 /// One `Change::Listed` ends with this many objects, or once they have taken this many bytes in the list.
-pub(super) const CHUNK: usize = 12;
+pub const CHUNK: usize = 12;
 pub(super) const CHUNK_BYTES: usize = 64 << 10;
 /// With [`CHUNK`], this bounds what waits for a slow disk. Beyond it the watches wait.
 pub const QUEUE: usize = 384;

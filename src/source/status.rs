@@ -73,6 +73,7 @@ pub struct SourceStatuses {
     stalled: Mutex<Vec<(Time, Time)>>,
     contact: AtomicI64,
     synced: AtomicBool,
+    was_synced: AtomicBool,
     /// Signalled when a source changes phase or fails again.
     pub changed: Notify,
 }
@@ -155,7 +156,13 @@ impl SourceStatuses {
         let sources = self.sources.lock();
         let synced = self.note_if_settled(&sources);
         self.synced.store(synced, Ordering::Release);
+        self.was_synced.fetch_or(synced, Ordering::Release);
         synced
+    }
+
+    /// At any time in this run.
+    pub fn was_synced(&self) -> bool {
+        self.was_synced.load(Ordering::Acquire)
     }
 
     pub fn is_synced(&self) -> bool {

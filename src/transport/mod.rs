@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use axum::body::Body;
 use http::{Request, Response, Uri};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::client::legacy::{Client, ResponseFuture};
 use hyper_util::rt::TokioExecutor;
@@ -24,15 +24,20 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The words for a server in messages.
 #[derive(Clone, Copy)]
-pub struct Peer {
+pub struct Server {
     pub program: &'static str,
     pub ca_flag: &'static str,
 }
 
+/// A server is there, but TLS has failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Untrusted(String);
+
 pub struct Transport {
     send: Box<dyn Fn(Request<Body>) -> ResponseFuture + Send + Sync>,
     base: String,
-    peer: Peer,
+    server: Server,
 }
 
 /// An address that names no scheme is HTTP.
@@ -69,28 +74,44 @@ pub fn tls_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a
 
 impl Transport {
     /// Each request's path is appended to `base`.
-    pub fn new(base: String, ca_file: Option<&Path>, peer: Peer) -> anyhow::Result<Self> {
+    pub fn new(base: String, ca_file: Option<&Path>, server: Server) -> anyhow::Result<Self> {
+        Self::named(base, ca_file, None, server)
+    }
+
+    /// With the name that the certificate must hold, where that is not the one in `base`.
+    pub fn named(base: String, ca_file: Option<&Path>, tls_name: Option<&str>, server: Server) -> anyhow::Result<Self> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        Self::over(tcp, base, ca_file.map(read_ca_file).transpose()?.as_deref(), peer)
+        Self::over(tcp, base, ca_file.map(read_ca_file).transpose()?.as_deref(), tls_name, server)
     }
 
     /// With connections that `connector` makes, and the PEM certificates to trust in place of the system's.
-    pub fn over<C>(connector: C, base: String, ca: Option<&[u8]>, peer: Peer) -> anyhow::Result<Self>
+    pub fn over<C>(
+        connector: C,
+        base: String,
+        ca: Option<&[u8]>,
+        tls_name: Option<&str>,
+        server: Server,
+    ) -> anyhow::Result<Self>
     where
         HttpsConnector<C>: Connect + Clone + Send + Sync + 'static,
     {
-        let (builder, flag) = (HttpsConnectorBuilder::new(), peer.ca_flag);
+        let (builder, flag) = (HttpsConnectorBuilder::new(), server.ca_flag);
         let tls = match ca {
             None if base.starts_with("https:") => builder
                 .with_provider_and_native_roots(crypto())
                 .with_context(|| format!("found no certificates to trust; pass {flag}"))?,
             _ => builder.with_tls_config(trusting(ca).context(flag)?),
         };
-        let connector = tls.https_or_http().enable_http1().wrap_connector(connector);
+        let mut tls = tls.https_or_http();
+        if let Some(name) = tls_name {
+            let name = name.to_owned().try_into().with_context(|| format!("{name:?} is no name for a certificate"))?;
+            tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name));
+        }
+        let connector = tls.enable_http1().wrap_connector(connector);
         let client = Client::builder(TokioExecutor::new()).pool_idle_timeout(IDLE_TIMEOUT).build(connector);
-        Ok(Self { send: Box::new(move |request| client.request(request)), base, peer })
+        Ok(Self { send: Box::new(move |request| client.request(request)), base, server })
     }
 
     pub fn base(&self) -> &str {
@@ -99,7 +120,7 @@ impl Transport {
 
     /// `timeout` is for the answer to begin.
     pub async fn send(&self, mut request: Request<Body>, timeout: Duration) -> anyhow::Result<Response<Body>> {
-        let (base, Peer { program, ca_flag }) = (&self.base, self.peer);
+        let (base, Server { program, ca_flag }) = (&self.base, self.server);
         *request.uri_mut() = format!("{base}{}", request.uri()).parse()?;
         let sent = tokio::time::timeout(timeout, (self.send)(request)).await;
         let response =
@@ -115,7 +136,8 @@ impl Transport {
                     _ if !error.is_connect() && base.starts_with("http:") => "if it serves TLS, use https://",
                     _ => &format!("is {program} running there?"),
                 };
-                anyhow!("cannot reach {base}: {cause}; {advice}")
+                let message = format!("cannot reach {base}: {cause}; {advice}");
+                if tls_error(&error).is_some() { Untrusted(message).into() } else { anyhow!(message) }
             })?;
         Ok(response.map(Body::new))
     }

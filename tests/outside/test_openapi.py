@@ -25,6 +25,9 @@ def test_real_answers_fit_their_schemas(request, server, names):
         needed = [it.name for it in operation.path_parameters]
         if server == "week" and "vpa" not in needed and operation.path != "/v1/events":
             continue
+        # Only a replica can word its body.
+        if operation.path == "/v1/peer":
+            continue
         body = {"body": BODIES[operation.path], "media_type": "application/json"} if operation.method == "post" else {}
         case = operation.Case(path_parameters={name: names[name] for name in needed}, **body)
         response = case.call_and_validate(checks=checks)

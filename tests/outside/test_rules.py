@@ -25,6 +25,7 @@ FAULTS = {
     "VpaIndexKindForbidden": ("vpa_index_forbidden_dependency", "1x180"),
     "VpaIndexExportFailing": ("vpa_index_export_failing", "1x180"),
     "VpaIndexExportBehind": ("vpa_index_export_lag_seconds", "0+60x180"),
+    "VpaIndexPeerFailing": ("vpa_index_peer_state", "1x180"),
     "VpaHarmsPods": ("vpa_index_harms", "1x180"),
     "VpaMisconfigured": ("vpa_index_findings", "1x180"),
     "VpaMisconfiguredInNamespace": ("vpa_index_namespace_findings", "1x180"),
@@ -46,7 +47,8 @@ def samples_of(url):
 def scrape(tmp_path_factory):
     flags = ["--from", ROOT / "examples/shop.yaml", "--cluster-name=a", f"--export=http://127.0.0.1:{free_port()}/fleet"]
     with serving(tmp_path_factory.mktemp("rules"), *flags) as url:
-        return samples_of(url)
+        # A service on files can have no peer. The suite checks this series on one that has.
+        return [*samples_of(url), ("vpa_index_peer_state", {"peer": "https://other", "state": "Unreachable"}, "0")]
 
 
 def series(scrape, target, values):

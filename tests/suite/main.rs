@@ -19,6 +19,7 @@ mod identities;
 mod learning;
 mod matching;
 mod monitoring;
+mod peers;
 mod plans;
 mod sizing;
 mod support;

@@ -111,3 +111,19 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- define "vpa-index.isCalled" -}}
 {{ if or .Values.webhook.enabled .Values.audit.enabled }}true{{ end }}
 {{- end }}
+
+{{- define "vpa-index.hasPeers" -}}
+{{ if gt (int .Values.replicas) 1 }}true{{ end }}
+{{- end }}
+
+{{/* Takes the root and a replica's number. */}}
+{{- define "vpa-index.replicaUrl" -}}
+{{- $root := index . 0 }}
+{{- $name := include "vpa-index.name" $root -}}
+{{ include "vpa-index.scheme" $root }}://{{ $name }}-{{ index . 1 }}.{{ $name }}-pods.{{ $root.Release.Namespace }}.svc:{{ $root.Values.containerPort }}
+{{- end }}
+
+{{/* Where a pod of the release finds a token for the service. Empty with auth.mode none. */}}
+{{- define "vpa-index.tokenFile" -}}
+{{ get (dict "kubernetes" "/var/run/secrets/kubernetes.io/serviceaccount/token" "token" "/secrets/auth/tokens") .Values.auth.mode }}
+{{- end }}

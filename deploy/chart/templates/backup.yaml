@@ -4,10 +4,10 @@
 {{- $own := printf "%s-backup" $name }}
 {{- $metadata := include "vpa-index.metadataWith" (list . "-backup" dict) }}
 {{- $mode := .Values.auth.mode }}
-{{- /* Each replica has its own history, so it is always the same one. A tls.secret may hold only the Service's name. */}}
-{{- $address := printf "%s:%s" (include "vpa-index.host" .) (include "vpa-index.servicePort" .) }}
-{{- if gt (int .Values.replicas) 1 }}
-{{- $address = printf "%s-0.%s-pods.%s.svc:8080" $name $name .Release.Namespace }}
+{{- /* Each replica numbers its events its own way, so it is always the same one. A tls.secret may hold only the Service's name. */}}
+{{- $url := printf "%s://%s:%s" (include "vpa-index.scheme" .) (include "vpa-index.host" .) (include "vpa-index.servicePort" .) }}
+{{- if include "vpa-index.hasPeers" . }}
+{{- $url = include "vpa-index.replicaUrl" (list . 0) }}
 {{- end }}
 apiVersion: v1
 kind: ServiceAccount
@@ -63,14 +63,12 @@ spec:
                 - backup
                 - /backups
                 - --keep={{ $backup.keep }}
-                - --server={{ include "vpa-index.scheme" . }}://{{ $address }}
+                - --server={{ $url }}
                 {{- if .Values.tls.enabled }}
                 - --ca-file=/secrets/tls/ca.crt
                 {{- end }}
-                {{- if eq $mode "kubernetes" }}
-                - --token-file=/var/run/secrets/kubernetes.io/serviceaccount/token
-                {{- else if eq $mode "token" }}
-                - --token-file=/secrets/auth/tokens
+                {{- with include "vpa-index.tokenFile" . }}
+                - --token-file={{ . }}
                 {{- end }}
               resources:
                 requests: {cpu: 50m, memory: 32Mi}

@@ -1,5 +1,6 @@
 {{- $policy := .Values.networkPolicy }}
 {{- if $policy.enabled }}
+{{- $peers := list (dict "podSelector" (dict "matchLabels" (include "vpa-index.selector" . | fromYaml))) | toJson }}
 {{- $apiServers := list }}
 {{- range $policy.apiServerCidrs }}
 {{- $apiServers = append $apiServers (dict "ipBlock" (dict "cidr" .)) }}
@@ -32,6 +33,10 @@ spec:
             matchLabels:
               kubernetes.io/metadata.name: {{ required "with the NetworkPolicy, ingress.enabled needs ingress.controllerNamespace" .Values.ingress.controllerNamespace | quote }}
     {{- end }}
+    {{- if include "vpa-index.hasPeers" . }}
+    - ports: [{port: {{ $.Values.containerPort }}}]
+      from: {{ $peers }}
+    {{- end }}
     {{- if .Values.backup.enabled }}
     - ports: [{port: {{ $.Values.containerPort }}}]
       from:
@@ -62,6 +67,10 @@ spec:
       {{- with $export.to }}
       to: {{ toJson . }}
       {{- end }}
+    {{- end }}
+    {{- if include "vpa-index.hasPeers" . }}
+    - ports: [{port: {{ $.Values.containerPort }}}]
+      to: {{ $peers }}
     {{- end }}
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
 {{- end }}

@@ -59,6 +59,9 @@
 {{- if eq .Values.auth.mode "kubernetes" }}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- if include "vpa-index.hasPeers" . }}
+- {nonResourceURLs: [/v1/backup], verbs: [backup]}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -1,5 +1,6 @@
 {{- $name := include "vpa-index.name" . }}
 {{- $scheme := include "vpa-index.scheme" . | upper }}
+{{- $hasPeers := include "vpa-index.hasPeers" . }}
 {{- $secrets := dict }}
 {{- if .Values.tls.enabled }}
 {{- $_ := set $secrets "tls" (include "vpa-index.tlsSecret" .) }}
@@ -33,6 +34,10 @@ spec:
   replicas: {{ .Values.replicas }}
   serviceName: {{ $name }}-pods
   podManagementPolicy: Parallel
+  {{- if $hasPeers }}
+  # The Service sends reviews to a new pod only a moment after it is ready.
+  minReadySeconds: 10
+  {{- end }}
   selector:
     matchLabels:
       {{- include "vpa-index.selector" . | nindent 6 }}
@@ -49,6 +54,16 @@ spec:
       {{- include "vpa-index.podSettings" . | nindent 6 }}
       {{- with .Values.affinity }}
       affinity: {{ toJson . }}
+      {{- end }}
+      {{- if $hasPeers }}
+      # A cluster of one node still runs them all.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "vpa-index.selector" . | nindent 14 }}
       {{- end }}
       containers:
         - name: vpa-index
@@ -80,8 +95,18 @@ spec:
             {{- if $secrets.webhook }}
             - --webhook-key-file=/secrets/webhook/key
             {{- end }}
-            {{- if and .Values.webhook.enabled (gt (int .Values.replicas) 1) }}
-            - --replicas={{ .Values.replicas }}
+            {{- if $hasPeers }}
+            {{- range until (int .Values.replicas) }}
+            - --peer={{ include "vpa-index.replicaUrl" (list $ .) }}
+            {{- end }}
+            {{- with include "vpa-index.tokenFile" . }}
+            - --peer-token-file={{ . }}
+            {{- end }}
+            {{- if $secrets.tls }}
+            - --peer-ca-file=/secrets/tls/ca.crt
+            # A tls.secret need hold only the Service's name.
+            - --peer-tls-name={{ include "vpa-index.host" . }}
+            {{- end }}
             {{- end }}
             {{- if eq (toString .Values.webhook.deny) "false" }}
             - --webhook-never-denies
@@ -124,7 +149,7 @@ spec:
           ports:
             - name: api
               containerPort: {{ $.Values.containerPort }}
-          # Opening a large store, or migrating it, comes before the first answer.
+          # Opening a large store, migrating it, or taking a peer's, comes before the first answer.
           startupProbe:
             httpGet: {path: /livez, port: api, scheme: {{ $scheme }}}
             periodSeconds: 2
@@ -135,7 +160,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: api, scheme: {{ $scheme }}}
+            httpGet: {path: "/readyz{{ if $hasPeers }}?current=true{{ end }}", port: api, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
           resources:

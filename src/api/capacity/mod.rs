@@ -19,6 +19,7 @@ pub enum Lane {
     Webhook,
     Audit,
     Followers,
+    Peers,
 }
 
 pub struct Capacity {
@@ -27,6 +28,7 @@ pub struct Capacity {
     webhook: (Quota, Turns),
     audit: (Quota, Turns),
     followers: (Quota, Turns),
+    peers: (Quota, Turns),
     pub backups: Quota,
     /// In KiB.
     pub uploads: Quota,
@@ -41,6 +43,7 @@ impl Default for Capacity {
             webhook: lane(128, "reviews at once"),
             audit: lane(128, "bodies of audit entries at once"),
             followers: lane(256, "followers"),
+            peers: lane(1_024, "pages for peers at once"),
             backups: Quota::new(2, "2 backups at once".into()),
             uploads: Quota::new(64 << 10, "64 MiB of request bodies at once".into()),
         }
@@ -55,6 +58,7 @@ impl Capacity {
             Lane::Webhook => &self.webhook,
             Lane::Audit => &self.audit,
             Lane::Followers => &self.followers,
+            Lane::Peers => &self.peers,
         }
     }
 }

@@ -21,7 +21,7 @@ const STRANDS = {
 /** @param {LogEvent} event */
 function gapText({ gap, time }) {
   if (!gap) return "";
-  const length = gap.since ? `for ${duration(Date.parse(time) - Date.parse(gap.since))}, since ${utc(gap.since)}` : "before this";
+  const length = gap.since ? `for ${duration(Date.parse(gap.until ?? time) - Date.parse(gap.since))}, since ${utc(gap.since)}` : "before this";
   return `Changes may have been missed ${length}: ${GAP_CAUSES[gap.reason] ?? gap.reason}.`;
 }
 

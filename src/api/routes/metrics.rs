@@ -6,6 +6,7 @@ use axum::body::Body;
 use axum::http::header;
 use axum::response::IntoResponse;
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use prometheus::proto::MetricFamily;
 use strum::VariantArray;
 
@@ -16,7 +17,7 @@ use crate::api::capacity::Lane;
 use crate::api::exposition::{self, family, labels, single, source_labels};
 use crate::model::{Class, Limit, Time, Via};
 use crate::query::{Context, Problem};
-use crate::service::{ClockStatus, ExportFault, ExportStatus};
+use crate::service::{ClockStatus, ExportFault, ExportStatus, PeerState, PeerStatus, Peers};
 use crate::source::SourceProgress;
 
 fn own(context: &Context<'_>) -> Vec<MetricFamily> {
@@ -129,6 +130,21 @@ fn of_export(context: &Context<'_>) -> Vec<MetricFamily> {
     ]
 }
 
+fn of_peers(context: &Context<'_>) -> Vec<MetricFamily> {
+    let peers = context.state.peers.get().map(Peers::statuses).unwrap_or_default();
+    let states = peers.iter().cartesian_product(PeerState::VARIANTS).map(|(peer, state)| {
+        (labels([("peer", &peer.url), ("state", &state.to_string())]), f64::from(peer.state == *state))
+    });
+    let per_peer = |name: &str, help: &str, value: fn(&PeerStatus) -> u64| {
+        family(name, help, peers.iter().map(|peer| (labels([("peer", &peer.url)]), value(peer) as f64)))
+    };
+    vec![
+        family("vpa_index_peer_state", "Whether a peer is in this state.", states),
+        per_peer("vpa_index_peer_events_total", "Events taken from a peer.", |peer| peer.events),
+        per_peer("vpa_index_peer_claims_total", "Reported writes taken from a peer.", |peer| peer.claims),
+    ]
+}
+
 /// Metrics in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = 200, description = "The metrics", content_type = "text/plain", body = String)))]
 pub async fn metrics(ask: Ask) -> Reply {
@@ -141,7 +157,9 @@ pub async fn metrics(ask: Ask) -> Reply {
     let first = ask
         .compute(move |context| {
             let findings = finding_metrics::families(context, &visible)?;
-            exposition::text([own(context), of_clocks(context), findings, of_export(context), requests].concat())
+            exposition::text(
+                [own(context), of_clocks(context), findings, of_export(context), of_peers(context), requests].concat(),
+            )
         })
         .await?;
     let rest = stream::try_unfold((ask, shows_vpas.then(Cursor::default)), |(ask, cursor)| async move {

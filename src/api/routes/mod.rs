@@ -11,6 +11,7 @@ mod follow;
 mod machines;
 mod metrics;
 mod overlaps;
+mod peer;
 mod plan;
 mod pods;
 mod recommendations;
@@ -59,6 +60,7 @@ pub fn all() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(machines::list_node_groups))
         .routes(routes!(machines::pod_machine))
         .routes(routes!(backup::backup))
+        .routes(routes!(peer::peer))
         .routes(routes!(metrics::metrics))
         .routes(routes!(openapi::document))
         .routes(routes!(page::page))

@@ -3,12 +3,23 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use crate::api::app::App;
 use crate::api::ask::{Ask, Reply};
 use crate::api::capacity::Lane;
+use crate::api::extract::Query;
 use crate::query::status::{GetStatus, Status};
 use crate::query::{Answer, Code, Problem};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Readiness {
+    /// Also fail while this run has yet to catch up and a peer may be current.
+    #[serde(default)]
+    current: bool,
+}
 
 /// Whether the process is alive
 #[utoipa::path(get, path = "/livez", responses((status = 200, description = "It is", body = String)))]
@@ -17,12 +28,14 @@ pub async fn livez() -> &'static str {
 }
 
 /// Whether the store holds a finished sync, from this run or an earlier one
-#[utoipa::path(get, path = "/readyz", responses((status = 200, description = "It does", body = String)))]
-pub async fn readyz(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
-    if app.state.is_ready() {
-        Ok("ok\n")
-    } else {
+#[utoipa::path(get, path = "/readyz", params(Readiness), responses((status = 200, description = "It does", body = String)))]
+pub async fn readyz(State(app): State<Arc<App>>, Query(asked): Query<Readiness>) -> Result<&'static str, Problem> {
+    if !app.state.is_ready() {
         Err(Problem::new(Code::NotSynced, "the first sync has not finished"))
+    } else if asked.current && app.state.lags_behind_peer() {
+        Err(Problem::new(Code::NotSynced, "it is catching up, and a peer may be current"))
+    } else {
+        Ok("ok\n")
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::Context;
 use http::HeaderValue;
 use serde_json::{Value, json};
 
-use crate::config::tokens::first_token;
+use crate::config::tokens::bearer;
 use crate::source::cluster::Client;
 
 pub enum Credentials {
@@ -34,14 +34,6 @@ impl Credentials {
             Self::Cluster(client, account) => Some(from_cluster(client, account).await?),
         })
     }
-}
-
-/// With the first token of a file.
-fn bearer(file: &[u8]) -> anyhow::Result<HeaderValue> {
-    let header = first_token(file).and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
-    let mut header = header.context("it holds no usable token")?;
-    header.set_sensitive(true);
-    Ok(header)
 }
 
 /// The kubeconfig's own token. A client certificate cannot be passed on, so then it is one of the

@@ -16,11 +16,11 @@ use super::request::Uri;
 use crate::cli::flags::ServerFlags;
 use crate::query::{Answer, AsOf, Problem};
 use crate::source::cluster::Kubeconfig;
-use crate::transport::{Peer, Transport, parse_url};
+use crate::transport::{Server, Transport, parse_url};
 
 /// For an answer to begin, and for each further part of it.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
-const SERVER: Peer = Peer { program: "`vpa-index serve`", ca_flag: "--ca-file" };
+const SERVER: Server = Server { program: "`vpa-index serve`", ca_flag: "--ca-file" };
 
 pub struct Remote {
     transport: Transport,

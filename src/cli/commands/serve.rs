@@ -20,7 +20,7 @@ use crate::cli::render::terminal;
 use crate::config::{ClusterFlags, LogFormat, ServeFlags};
 use crate::export::Shipper;
 use crate::model::{Key, Kind};
-use crate::service::{Input, Reads, Replicas, Service, State};
+use crate::service::{Input, Peers, Reads, Service, State, seed};
 use crate::source::cluster::Kubeconfig;
 use crate::store::Mode;
 
@@ -44,16 +44,17 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     }
     let pod = cluster.as_ref().and_then(|_| own_pod(&flags.cluster));
     let access = Access::new(&flags.access, flags.listen, cluster.as_ref())?;
+    let peers = Peers::new(&flags.replicas, input.addresses())?;
     let shipper = Shipper::new(&flags.export)?;
     let tls = flags.access.tls_cert.zip(flags.access.tls_key).map(|(certificate, key)| Tls::load(certificate, key));
     let tls = tls.transpose()?;
     // The usual soft limit of 1,024 is below the number of connections that are allowed.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
-    let listener = listen(flags.listen)
-        .map_err(|error| anyhow!("cannot listen on {}: {error}; choose another --listen", flags.listen))?;
+    let cannot_listen = |error| anyhow!("cannot listen on {}: {error}; choose another --listen", flags.listen);
+    let socket = bind(flags.listen).map_err(cannot_listen)?;
 
-    let interruption = interruption()?;
+    let mut interruption = Box::pin(interruption()?);
     let temporary;
     let (folder, mode) = match (flags.data_dir, &cluster) {
         (Some(folder), _) => (folder, Mode::Serve),
@@ -67,9 +68,18 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
             (temporary.path().to_owned(), if flags.example { Mode::Serve } else { Mode::Temporary })
         }
     };
+    // Until it listens it refuses its peers at once, so replicas that are all new do not wait for each other.
+    if let Input::Clusters(clusters) = &input {
+        tokio::select! {
+            () = seed(&peers, clusters, &settings, &folder) => {}
+            () = &mut interruption => return Ok(Outcome::Fine),
+        }
+    }
+    let listener = socket.listen(1_024).and_then(|()| TcpListener::from_std(socket.into())).map_err(cannot_listen)?;
     let service = Service::open(&folder, mode, settings, flags.configmap.is_some(), &log_migration())?;
     let (state, monitoring) = (Arc::clone(&service.state), flags.monitoring);
-    state.claims.replicas.get_or_init(|| Replicas { declared: flags.access.replicas, pod });
+    pod.map(|pod| state.claims.own_pod.set(pod));
+    state.peers.get_or_init(|| peers);
     let mut app = App::new(Arc::clone(&state))?;
     (app.access, app.never_denies, app.is_example) = (access, flags.access.webhook_never_denies, flags.example);
     app.vpa_metrics = monitoring.vpa_metrics.then_some(VpaMetrics {
@@ -103,10 +113,10 @@ fn own_pod(flags: &ClusterFlags) -> Option<Key> {
 }
 
 /// `[::]` is every address that the machine has, of either family, whatever its settings.
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+fn bind(address: SocketAddr) -> std::io::Result<Socket> {
     let socket = match Socket::new(Domain::for_address(address), Type::STREAM, None) {
         Err(_) if address.ip() == Ipv6Addr::UNSPECIFIED => {
-            return listen((Ipv4Addr::UNSPECIFIED, address.port()).into());
+            return bind((Ipv4Addr::UNSPECIFIED, address.port()).into());
         }
         socket => socket?,
     };
@@ -116,8 +126,7 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.set_reuse_address(true)?;
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
-    socket.listen(1_024)?;
-    TcpListener::from_std(socket.into())
+    Ok(socket)
 }
 
 fn start_logging(format: Option<LogFormat>) {

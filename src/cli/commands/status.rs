@@ -77,6 +77,12 @@ pub async fn run(StatusArgs { flags, fleet }: StatusArgs) -> anyhow::Result<Outc
             fact("Shipped", format!("as {}, up to event {}, {lag} behind", export.cluster_name, export.seq));
             export.error.iter().for_each(|error| fact("Error", paint(RED, error)));
         }
+        for peer in &status.peers {
+            let seeded = if peer.seeded { "its history, " } else { "" };
+            let (url, state, events, claims) = (&peer.url, peer.state, peer.events, peer.claims);
+            fact("Peer", format!("{url} is {state}; took {seeded}{events} events and {claims} reported writes"));
+            peer.error.iter().for_each(|error| fact("Error", paint(RED, error)));
+        }
         let clock_error = status.clock.iter().flat_map(|clock| &clock.error);
         let errors = status.store.error.iter().chain(&status.config.error).chain(clock_error);
         errors.for_each(|error| fact("Error", paint(RED, error)));

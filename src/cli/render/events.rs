@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::table::{reference, wrap};
 use super::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::model::diff::{FieldChange, diff};
-use crate::model::{Kind, Time, User};
+use crate::model::{Kind, User};
 use crate::rules::history::attribution::AuditedWrite;
 use crate::rules::history::event::{Event, EventType};
 
@@ -39,9 +39,7 @@ pub fn describe(event: &Event, names_object: bool) -> String {
 
     let mut lines = vec![heading.join("  ")];
     if let Some(gap) = &event.gap {
-        let since = gap.since.map_or_else(|| "an unknown time".into(), Time::in_seconds);
-        let of = if event.key.kind == Kind::STORE { "anything" } else { &event.key.kind.name };
-        lines.push(format!("  {:?}: changes to {of} since {since} may have been missed.", gap.reason));
+        lines.push(format!("  {:?}: {}.", gap.reason, gap.extent(&event.key.kind)));
     }
     for AuditedWrite { time, verb, key, user: by } in &event.writes {
         let object = if key.name.is_empty() { format!("{}s", key.kind.name) } else { reference(key) };

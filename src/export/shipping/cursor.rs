@@ -96,7 +96,7 @@ impl Position {
         let gap = |Horizon { seq, time, namespace }: &Horizon| Logged {
             seq: *seq,
             key: Kind::STORE.key(namespace, ""),
-            entry: Entry::of_gap(*time, Gap { reason: GapCause::NotShipped, since: Some(self.time) }),
+            entry: Entry::of_gap(*time, Gap::since(Some(self.time), GapCause::NotShipped)),
         };
         self.known.difference(&known).map(gap).collect()
     }

@@ -101,8 +101,8 @@ impl Event {
             key,
             inferred: entry.origin == Origin::Inferred,
             initial: entry.origin == Origin::FirstList,
-            caught_up: entry.origin == Origin::CaughtUp,
-            object_time: entry.object_time.filter(|_| entry.origin == Origin::CaughtUp),
+            caught_up: entry.caught_up().is_some(),
+            object_time: entry.caught_up().flatten(),
             approximate: matches!(entry.action, Action::Thinned(_)),
             manager: entry.manager.map(String::from),
             ..Self::default()

@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 
-use crate::model::{Action, Body, Class, EventFilter, Eviction, History, Kind, Origin, Read, Span, Time};
+use crate::model::{Action, Body, Class, EventFilter, Eviction, History, Kind, Read, Span, Time};
 
 /// A namespace's, oldest first, each with its time. They stay in the log after their Events expire.
 pub fn reported<'a>(
@@ -16,7 +16,7 @@ pub fn reported<'a>(
     Ok(span.clip(entries).filter_map_ok(|logged| {
         let Action::Added(version) = logged.entry.action else { return None };
         let Body::Eviction(eviction) = version.object.body else { return None };
-        let earlier = version.object.meta.created.filter(|_| logged.entry.origin != Origin::Witnessed);
+        let earlier = version.object.meta.created.filter(|_| !logged.entry.origin.is_timely());
         Some((earlier.unwrap_or(logged.entry.time), eviction))
     }))
 }

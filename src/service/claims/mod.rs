@@ -3,9 +3,10 @@
 //! A claim counts from the moment that it is noted. It is also stored before its sender is answered, since
 //! nobody would send it again after a kill.
 
+mod feed;
 mod losses;
 mod pool;
-mod replicas;
+pub mod replicas;
 mod unstored;
 
 use std::collections::HashMap;
@@ -14,12 +15,13 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
+pub(super) use feed::WAIT_FOR_NEWS;
 pub(super) use pool::Due;
 pub use pool::Full;
-pub use replicas::Replicas;
 
 use crate::model::{Change, Claim, Key, Kind, Loss, Time, Via};
 use crate::source::{Sink, Stopped, WeakSink};
+use feed::Feed;
 use pool::{ClaimCounts, Pool};
 
 #[derive(Default)]
@@ -29,24 +31,55 @@ pub struct Claims {
     sink: watch::Sender<Option<WeakSink>>,
     /// With one sender at a time, a claim's release cannot overtake the claim.
     sending: tokio::sync::Mutex<()>,
-    pub replicas: OnceLock<Replicas>,
+    /// The pod that this process would be running in.
+    pub own_pod: OnceLock<Key>,
+    pub feed: Feed,
+    /// The earliest time since which a peer has passed on all that it was given.
+    heard_since: Mutex<Option<Time>>,
     pub(super) arrived: Notify,
 }
 
 impl Claims {
     /// Only an audit entry's claim can find no room. A review is never sent again, so older ones give way to it.
     pub fn note(&self, claim: &Arc<Claim>, now: Time) -> Result<(), Full> {
+        self.note_passed(claim, false, now).inspect(|()| self.feed.push(Arc::clone(claim), false, now))
+    }
+
+    /// For what a peer was given, which is passed on no further.
+    pub(super) fn note_passed(&self, claim: &Arc<Claim>, is_withdrawn: bool, now: Time) -> Result<(), Full> {
+        if is_withdrawn {
+            self.pool.lock().release(&claim.key, claim.id);
+            return Ok(());
+        }
         let noted = self.pool.lock().add(claim, now);
         self.arrived.notify_one();
         noted
     }
 
-    /// Takes back the claim of a write that is known not to happen.
-    pub fn withdraw(&self, claim: &Claim) {
-        self.pool.lock().release(&claim.key, claim.id);
+    pub(super) fn note_heard_since(&self, since: Time) {
+        let mut known = self.heard_since.lock();
+        *known = Some(known.map_or(since, |known| known.min(since)));
     }
 
+    pub(super) fn heard_since(&self) -> Option<Time> {
+        *self.heard_since.lock()
+    }
+
+    /// Takes back the claim of a write that is known not to happen.
+    pub fn withdraw(&self, claim: &Arc<Claim>) {
+        self.pool.lock().release(&claim.key, claim.id);
+        self.feed.push(Arc::clone(claim), true, Time::now());
+    }
+
+    /// For reports that were sent here and not read, and so have reached no peer either.
     pub fn note_losses(&self, losses: impl IntoIterator<Item = Loss>, now: Time) {
+        self.note_own_losses(
+            losses.into_iter().inspect(|loss| self.feed.push(Arc::new(loss.to_stored()), false, now)),
+            now,
+        );
+    }
+
+    pub(super) fn note_own_losses(&self, losses: impl IntoIterator<Item = Loss>, now: Time) {
         for loss in losses {
             self.pool.lock().lose(loss, now);
             self.arrived.notify_one();
@@ -90,7 +123,13 @@ impl Claims {
 
     /// From now on, claims are stored through this sink.
     pub fn open(&self, sink: WeakSink, stored: Vec<Claim>, now: Time) {
-        stored.into_iter().for_each(|claim| self.pool.lock().restore(Arc::new(claim), now));
+        for claim in stored.into_iter().map(Arc::new) {
+            // A kill may have come before any peer had asked for it.
+            if Loss::stored_as(&claim).is_none() {
+                self.feed.push(Arc::clone(&claim), false, now);
+            }
+            self.pool.lock().restore(claim, now);
+        }
         self.sink.send_replace(Some(sink));
     }
 

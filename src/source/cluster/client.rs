@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::kubeconfig::Kubeconfig;
 use super::session::Session;
+use crate::model::decode::ObjectIdentity;
 use crate::model::decode::protobuf::{self, Malformed};
 use crate::model::{Clock, Time};
 use crate::source::Stopped;
@@ -96,6 +97,23 @@ impl Client {
             tells_time: false,
             frozen: CancellationToken::new(),
         })
+    }
+
+    /// A fingerprint of the server's URL and CA, which stands in for the cluster's UID where that may not be read.
+    pub fn address(&self) -> u64 {
+        self.session.address
+    }
+
+    /// That of the `kube-system` namespace, where it may be read.
+    pub async fn uid(&self) -> Result<Option<String>, Fault> {
+        match self.get_bytes("/api/v1/namespaces/kube-system").await {
+            Ok(json) => {
+                Ok(ObjectIdentity::of(&String::from_utf8_lossy(&json)).ok().map(|identity| identity.uid.into()))
+            }
+            Err(Fault::Forbidden(_)) => Ok(None),
+            Err(Fault::NotFound) => Err(Fault::Refused(404, "it has no kube-system namespace yet".into())),
+            Err(fault) => Err(fault),
+        }
     }
 
     /// The kubeconfig's own token, as a header.

@@ -7,20 +7,24 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use tokio::sync::{Mutex, Semaphore, watch};
 
 use super::client::{Client, Fault};
-use crate::model::decode::ObjectIdentity;
-use crate::model::{Change, Cluster, ClusterIdentity};
-use crate::source::{Sink, SourceStatuses};
+use crate::model::{Change, Cluster, ClusterIdentity, SourceId};
+use crate::source::{Sink, SourceStatuses, Stopped};
 
 /// Each list that is read in pages holds one in memory.
 const LISTS_AT_ONCE: usize = 4;
+
+/// Takes a source's missed events from elsewhere, and says whether the store then has a later position for it.
+pub type CatchUp = Box<dyn Fn(SourceId) -> BoxFuture<'static, Result<bool, Stopped>> + Send + Sync>;
 
 pub struct Connection {
     pub client: Client,
     /// For a command, to which a list is enough where it may not watch.
     pub is_brief: bool,
+    pub catch_up: Option<CatchUp>,
     pub(super) cluster: Cluster,
     pub(super) sink: Sink,
     pub(super) statuses: Arc<SourceStatuses>,
@@ -38,21 +42,23 @@ impl Connection {
         statuses: Arc<SourceStatuses>,
     ) -> Self {
         let (lists, epoch) = (Semaphore::new(LISTS_AT_ONCE), watch::Sender::new(identity.epoch));
-        Self { client, is_brief: false, cluster, sink, statuses, lists, epoch, identity: Mutex::new(identity) }
+        Self {
+            client,
+            is_brief: false,
+            catch_up: None,
+            cluster,
+            sink,
+            statuses,
+            lists,
+            epoch,
+            identity: Mutex::new(identity),
+        }
     }
 
     pub(super) async fn check_identity(&self) -> Result<(), Fault> {
         let server = &self.client.server;
-        let answer = self.client.get_bytes("/api/v1/namespaces/kube-system").await;
+        let uid = self.client.uid().await?;
         let mut identity = self.identity.lock().await;
-        let uid = match answer {
-            Ok(json) => {
-                ObjectIdentity::of(&String::from_utf8_lossy(&json)).ok().map(|identity| String::from(identity.uid))
-            }
-            Err(Fault::Forbidden(_)) => None,
-            Err(Fault::NotFound) => return Err(Fault::Refused(404, "it has no kube-system namespace yet".into())),
-            Err(fault) => return Err(fault),
-        };
         let caveat = format!(
             "the kube-system namespace of {server} may not be read, so another cluster at that address would go unnoticed"
         );

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use tower::{BoxError, Layer, ServiceExt};
 
 use super::kubeconfig::{Login, address_of};
+use crate::model::fingerprint;
 use crate::transport::explain;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
@@ -25,6 +26,8 @@ const PLUGIN_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct Session {
     login: Login,
     pub server: String,
+    /// A fingerprint of the server's URL and CA.
+    pub address: u64,
     current: Mutex<Arc<Authenticated>>,
     /// Held while a client is being made.
     pace: Arc<tokio::sync::Mutex<Pace>>,
@@ -33,6 +36,7 @@ pub struct Session {
 pub struct Authenticated {
     pub kube: kube::Client,
     server: String,
+    address: u64,
     expiry: Option<Timestamp>,
     /// It puts the user's token on a request. One who impersonates another has none to show.
     token: Option<AuthLayer>,
@@ -52,9 +56,10 @@ impl Authenticated {
         let agent = concat!("vpa-index/", env!("CARGO_PKG_VERSION"));
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(agent)));
         let server = address_of(&config);
+        let address = fingerprint(format!("{server} {:?}", config.root_cert).as_bytes());
         let failed = |error: kube::Error| anyhow!("cannot connect to {server}: {}", explain(&error));
         let token = config.auth_layer().map_err(failed)?.filter(|_| config.auth_info.impersonate.is_none());
-        Ok(Self { kube: config.try_into().map_err(failed)?, server, expiry, token })
+        Ok(Self { kube: config.try_into().map_err(failed)?, server, address, expiry, token })
     }
 
     pub async fn bearer(&self) -> anyhow::Result<Option<HeaderValue>> {
@@ -73,7 +78,13 @@ impl Session {
     pub async fn open(login: Login) -> anyhow::Result<Self> {
         let first = Arc::new(Authenticated::by(&login).await?);
         let pace = Pace { last: Instant::now(), pause: SHORTEST_PAUSE, failure: None };
-        Ok(Self { login, server: first.server.clone(), current: Mutex::new(first), pace: Arc::new(pace.into()) })
+        Ok(Self {
+            login,
+            server: first.server.clone(),
+            address: first.address,
+            current: Mutex::new(first),
+            pace: Arc::new(pace.into()),
+        })
     }
 
     /// One that has expired, if there is no other to be had.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!     ┌─► check identity ─► locate ─┬─ position: probe ─┬─► watch ─┐
-//!     │                             └─ none: list ────────┘          │
+//!     │                             └─ none: peer, list ──┘          │
 //!     └───────── clean end, or a fault and a visible wait ◄──────────┘
 //! ```
 //!
@@ -63,6 +63,8 @@ pub struct Watcher {
     position: Option<Position>,
     /// Why the position was given up, until a list has made a new one.
     lost: Option<GapCause>,
+    /// That has not been counted as a gap yet.
+    is_loss_new: bool,
     /// The one that was given up, if it had only expired.
     expired: Option<Position>,
     /// It is shown as current after a short silence, and a replay may yet go on.
@@ -95,6 +97,7 @@ impl Watcher {
             // A list of it was cut short, or one of another scope has overtaken its position.
             lost: (was_followed && position.is_none()).then_some(GapCause::NotWatched),
             position,
+            is_loss_new: false,
             expired: None,
             is_presumed: false,
             was_list_cut: false,
@@ -139,9 +142,20 @@ impl Watcher {
     }
 
     fn lose(&mut self, cause: GapCause) {
-        tracing::warn!(source = %self.source, ?cause, "cannot resume; listing again");
-        (self.position, self.lost) = (None, Some(cause));
-        self.report(|progress| (progress.phase, progress.gaps) = (Phase::Connecting, progress.gaps + 1));
+        (self.position, self.lost, self.is_loss_new) = (None, Some(cause), true);
+        self.report(|progress| progress.phase = Phase::Connecting);
+    }
+
+    /// Whether a peer has made the list needless, for now.
+    async fn catch_up(&mut self) -> Result<bool, Stopped> {
+        let has_only_stopped = matches!(self.lost, Some(GapCause::WatchExpired | GapCause::NotWatched));
+        let Some(catch_up) = self.connection.catch_up.as_ref().filter(|_| has_only_stopped) else { return Ok(false) };
+        if !catch_up(self.source.clone()).await? {
+            return Ok(false);
+        }
+        self.position = self.connection.sink.position(&self.source).await?;
+        (self.lost, self.expired, self.is_loss_new) = (None, None, false);
+        Ok(true)
     }
 
     /// Returns how long to wait.
@@ -211,7 +225,12 @@ impl Watcher {
                 self.report(|progress| progress.resumes += 1);
                 (position, Some(current))
             }
+            None if self.catch_up().await? => return Ok(Duration::ZERO),
             None => {
+                if std::mem::take(&mut self.is_loss_new) {
+                    tracing::warn!(source = %self.source, cause = ?self.lost.unwrap_or(GapCause::NotWatched), "cannot resume; listing again");
+                    self.report(|progress| progress.gaps += 1);
+                }
                 let listed = self.relist(&endpoint, basis).await;
                 // A server or a proxy that refuses a list of metadata may still give a plain one.
                 self.expired.take_if(|_| matches!(listed, Err(Fault::Refused(..))));

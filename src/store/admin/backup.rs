@@ -7,7 +7,6 @@
 //! Its segments stay on disk until it is over, whatever is pruned.
 
 use std::collections::VecDeque;
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -19,7 +18,7 @@ use crate::store::engine::positions;
 use crate::store::format::catalogue::Catalogue;
 use crate::store::format::head::Head;
 use crate::store::format::row::Row;
-use crate::store::format::{self, FORMAT, REVISION, codec, records};
+use crate::store::format::{self, FORMAT, REVISION, codec, compression, records};
 use crate::store::segment::Segment;
 use crate::store::snapshot::Snapshot;
 
@@ -96,7 +95,8 @@ impl Backup {
                 self.is_over = true;
             }
         }
-        compress(&std::mem::take(&mut self.pending)).map_err(|error| ReadError::Unavailable(error.to_string()))
+        compression::checked_frame(&std::mem::take(&mut self.pending))
+            .map_err(|error| ReadError::Unavailable(error.to_string()))
     }
 
     fn push_piece_of(&mut self, segment: Arc<Segment>) -> Read<()> {
@@ -121,11 +121,4 @@ impl Iterator for Backup {
     fn next(&mut self) -> Option<Self::Item> {
         (!self.is_over).then(|| self.fill().inspect_err(|_| self.is_over = true))
     }
-}
-
-fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
-    encoder.include_checksum(true)?;
-    encoder.write_all(bytes)?;
-    encoder.finish()
 }

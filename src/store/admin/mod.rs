@@ -23,5 +23,5 @@ pub use load::load;
 pub use open::open;
 pub use progress::Progress;
 pub use recover::recover;
-pub use restore::restore;
+pub use restore::{is_vacant, restore};
 pub use stopped::{rebuild, verify};

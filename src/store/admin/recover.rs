@@ -102,7 +102,7 @@ fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
     let began = if is_empty { gap.time } else { head.began };
     let mut history = EventLog { began, ..EventLog::default() };
     history.adopt(&folder.segments(), catalogue);
-    let entry = Entry::of_gap(gap.time, Gap { reason: GapCause::StoreDamaged, since: (!is_empty).then_some(since) });
+    let entry = Entry::of_gap(gap.time, Gap::since((!is_empty).then_some(since), GapCause::StoreDamaged));
     history.logs[Class::Changes].recent.push(Row::new(keys::object(&key).into(), gap.seq, Role::Gap, &entry)?);
     let head = Head { store_id: Head::new_id(), seq: gap.seq, time: gap.time, began, ready: false, ..head };
     Ok(Contents { positions: void_positions(&history, since.min(head.contact))?, head, history })
@@ -116,7 +116,7 @@ fn void_positions(history: &EventLog, contact: Time) -> Read<Positions> {
         record.iter().for_each(|record| sources.note(&record.object));
     }
     let position = Position { resource_version: String::new(), basis: String::new(), contact };
-    let stored = StoredPosition { position, listed: None, is_void: true };
+    let stored = StoredPosition { position, listed: None, is_void: true, trail: Default::default() };
     let listed = sources.iter().filter(|(_, state)| *state == SourceState::Listed);
     Ok(listed.map(|(source, _)| (source, stored.clone())).collect())
 }

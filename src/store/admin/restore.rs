@@ -28,11 +28,15 @@ fn unusable(cause: impl std::fmt::Display) -> StoreError {
     StoreError::Refused(format!("the backup is damaged or cut short: {cause}"))
 }
 
+/// Whether a backup can be restored there. A fresh volume has a `lost+found`, and a failed restore leaves the lock.
+pub fn is_vacant(path: &Path) -> bool {
+    let mut entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+    entries.all(|entry| ["lock", "lost+found", "store.new"].iter().any(|name| entry.file_name() == *name))
+}
+
 /// Makes a store in an empty folder, and checks it. Returns the last sequence number.
 pub fn restore(backup: impl io::Read, path: &Path, progress: Progress<'_>) -> Result<Seq, StoreError> {
-    // A fresh volume has a `lost+found`, and a failed restore leaves the lock.
-    let mut entries = std::fs::read_dir(path).into_iter().flatten().flatten();
-    if entries.any(|entry| ["lock", "lost+found", "store.new"].iter().all(|name| entry.file_name() != *name)) {
+    if !is_vacant(path) {
         return Err(StoreError::Refused(format!("{} is not empty; restore into a new folder", path.display())));
     }
     let mut stream = BufReader::new(zstd::Decoder::new(backup).map_err(unusable)?);

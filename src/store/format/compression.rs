@@ -1,6 +1,7 @@
 //! zstd, with contexts that each thread keeps: setting one up costs as much as reading a page.
 
 use std::cell::RefCell;
+use std::io::{self, Write};
 
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
@@ -13,6 +14,14 @@ pub fn compress(bytes: &[u8], level: i32) -> Result<Vec<u8>, &'static str> {
     let mut packed = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));
     let result = COMPRESSOR.with_borrow_mut(|context| context.compress(&mut packed, bytes, level));
     result.map(|_| packed).map_err(zstd_safe::get_error_name)
+}
+
+/// A frame with a checksum, for bytes that leave the store.
+pub fn checked_frame(bytes: &[u8]) -> io::Result<Vec<u8>> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
+    encoder.include_checksum(true)?;
+    encoder.write_all(bytes)?;
+    encoder.finish()
 }
 
 pub fn decompress(packed: &[u8]) -> Result<Vec<u8>, &'static str> {

@@ -59,7 +59,7 @@ macro_rules! record {
     };
 }
 
-pub(super) use record;
+pub(in crate::store) use record;
 
 macro_rules! convert {
     ($($record:ty: $model:ty = $of:expr, $back:expr;)*) => {$(

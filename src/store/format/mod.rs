@@ -7,7 +7,7 @@ pub mod catalogue;
 pub mod chunk;
 pub mod codec;
 pub mod compression;
-mod convert;
+pub mod convert;
 pub mod head;
 pub mod keys;
 mod numbers;
@@ -15,6 +15,7 @@ pub mod part;
 pub mod patch;
 pub mod records;
 pub mod row;
+pub mod trail;
 pub mod varint;
 
 pub use convert::Record;

@@ -25,7 +25,8 @@ pub enum Entry {
 impl Entry {
     pub fn of(entry: &model::Entry) -> Self {
         let (origin, manager, action) = (Record::of(&entry.origin), entry.manager.clone(), Record::of(&entry.action));
-        match entry.object_time {
+        // A gap has no object, so its end is stored in the place of the object's time.
+        match if let model::Action::Gap(gap) = &entry.action { gap.until } else { entry.object_time } {
             None => Self::Plain(origin, manager, action),
             Some(time) => Self::WithObjectTime(origin, manager, action, time.0),
         }
@@ -36,11 +37,15 @@ impl Entry {
             Self::Plain(origin, manager, action) => (origin, manager, action, None),
             Self::WithObjectTime(origin, manager, action, time) => (origin, manager, action, Some(time)),
         };
-        model::Entry { time, object_time: object_time.model(), origin: origin.model(), manager, action: action.model() }
+        let (mut action, mut object_time) = (action.model(), object_time.model());
+        if let model::Action::Gap(gap) = &mut action {
+            gap.until = object_time.take();
+        }
+        model::Entry { time, object_time, origin: origin.model(), manager, action }
     }
 }
 
-record!(enum Origin: Origin { Witnessed, FirstList, Inferred, CaughtUp });
+record!(enum Origin: Origin { Witnessed, FirstList, Inferred, CaughtUp, Relayed });
 
 record!(enum Action: Action {
     Added(version: Version),
@@ -55,7 +60,7 @@ record!(enum Action: Action {
 record!(struct Version: Version { object: Object, recommendation: Recommendation });
 record!(struct Recommended: Recommended { resource_version: Text, generation: Decimal, recommendation: Recommendation });
 record!(struct Thinned: Thinned { first: u64, last: Recommended, lowest: Recommendation, highest: Recommendation });
-record!(struct Gap: Gap { reason: GapCause, since: Option<i64> });
+record!(struct Gap: Gap { reason: GapCause, since: Option<i64> } without until);
 
 record!(enum GapCause: GapCause {
     WatchExpired, ClusterRestored, DefinitionChanged, NotWatched, Reconciled, NewSnapshot, StoreDamaged, NotShipped,

@@ -75,8 +75,8 @@ impl Row {
         }
         let mut entry = Entry { time, ..self.entry()? };
         match &mut entry.action {
-            Action::Gap(gap) => gap.since = gap.since.filter(|since| *since <= time),
-            _ if entry.origin == Origin::Witnessed && self.key()?.kind.group != OWN_GROUP => {
+            Action::Gap(gap) => [gap.since, gap.until] = [gap.since, gap.until].map(|end| end.filter(|it| *it <= time)),
+            _ if entry.origin.is_timely() && self.key()?.kind.group != OWN_GROUP => {
                 (entry.origin, entry.object_time) = (Origin::CaughtUp, entry.object_time.filter(|own| *own <= time));
             }
             _ => {}

@@ -9,7 +9,8 @@ use itertools::Itertools;
 use super::EventLog;
 use crate::budget;
 use crate::model::{
-    Class, Entries, Entry, EventFilter, Gap, GapCause, IndexKey, Key, Kind, Logged, Range, Read, Seq, Sources, Span,
+    Class, Entries, Entry, EventFilter, Gap, GapCause, IndexKey, Key, Kind, Logged, Range, Read, Seq, SourceId,
+    Sources, Span,
 };
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, flattened, merged};
@@ -98,6 +99,14 @@ impl EventLog {
     pub fn retained(&self, class: Class, after: Seq) -> Entries<'_> {
         let after = after.max(self.horizon(class).seq);
         decoded(by_seq([self.selected(class, Selection::default(), after), self.lost(class, after)]))
+    }
+
+    /// All that is retained of one source's objects in a class beyond `after`, with the hours that were thinned.
+    pub(in crate::store) fn retained_of(&self, source: &SourceId, class: Class, after: Seq) -> Entries<'_> {
+        let selection =
+            Selection { groups: Some(vec![keys::range(Range::of_source(source)).0]), ..Selection::default() };
+        let rows = self.selected(class, selection, after.max(self.horizon(class).seq));
+        decoded(Box::new(rows.filter_ok(|row| row.role != Role::Gap)))
     }
 
     pub(in crate::store) fn gaps(&self, sources: &Sources, filter: &EventFilter, after: Seq) -> Read<Iter<'_, Logged>> {
@@ -193,7 +202,7 @@ impl EventLog {
         let losses = self.catalogue.classes[class].losses.iter();
         Box::new(losses.filter_map(move |loss| {
             let place = loss.gap_at.filter(|place| place.seq > after)?;
-            let gap = Entry::of_gap(place.time, Gap { reason: GapCause::StoreDamaged, since: Some(loss.since) });
+            let gap = Entry::of_gap(place.time, Gap::since(Some(loss.since), GapCause::StoreDamaged));
             Some(Row::new(keys::object(&Kind::STORE.key("", "")).into(), place.seq, Role::Gap, &gap))
         }))
     }

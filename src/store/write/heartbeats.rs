@@ -35,6 +35,12 @@ impl Heartbeats {
         log.delete(key, resource_version)
     }
 
+    pub fn note_relayed(&mut self, source: &SourceId) {
+        if source.kind == Kind::LEASE {
+            self.leases.forget_renewals();
+        }
+    }
+
     /// Logs the lapses in a source that is known to be current up to `now`. Returns false if the commit filled up first.
     pub fn expire(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, now: Time) -> Read<bool> {
         match &source.kind {

@@ -13,12 +13,12 @@ use itertools::Itertools;
 use super::PendingCommit;
 use super::heartbeats::Heartbeats;
 use super::recorder::Recorder;
+use super::relay;
 use crate::model::{
-    Action, CLOCK_TOLERANCE, Change, Entry, Gap, GapCause, Identity, Key, ListPurpose, Origin, Position, Range, Read,
-    SourceId, SourceState, Text, Time,
+    Attribution, CLOCK_TOLERANCE, Change, Class, Gap, GapCause, Identity, Key, ListPurpose, MissedWrite, Origin,
+    Position, Range, Read, SourceId, SourceState, Text, Time, is_later_version,
 };
 use crate::store::engine::batch::Tree;
-use crate::store::engine::positions::StoredPosition;
 use crate::store::format::head::Point;
 use crate::store::format::{Record, codec, records};
 
@@ -47,12 +47,7 @@ impl Ingest {
     }
 
     pub fn store_positions(&mut self, pending: &mut PendingCommit<'_>) -> Read<()> {
-        for (source, position) in self.positions.drain() {
-            let listed = pending.positions.get(&source).cloned().and_then(|stored| stored.listed);
-            pending
-                .put_position(&source, position.map(|position| StoredPosition { position, listed, is_void: false }))?;
-        }
-        Ok(())
+        self.positions.drain().try_for_each(|(source, position)| pending.move_position(&source, position, None))
     }
 
     /// Returns the change if the pending commit filled up before all of it was applied.
@@ -62,7 +57,15 @@ impl Ingest {
         // Times never fall. So while the clock is behind the log, an event happens before the time that it gets.
         let marked = |origin: Origin| if time.since(now) > CLOCK_TOLERANCE { Origin::CaughtUp } else { origin };
         match change {
-            Change::ListStarted { source, purpose } => self.start_list(&mut log, &source, purpose)?,
+            Change::ListStarted { source, purpose } => self.start_list(&mut log, &source, purpose, None)?,
+            Change::PeerListStarted { source, position, writes } => {
+                self.start_list(
+                    &mut log,
+                    &source,
+                    ListPurpose::Recover(GapCause::WatchExpired),
+                    Some((position, writes)),
+                )?;
+            }
             Change::Listed { source, seen } => {
                 let Some(listing) = self.listings.get_mut(&source) else { return Ok(None) };
                 (log.origin, log.gap) = (listing.origin, Some((&source, &mut listing.gap)));
@@ -78,8 +81,11 @@ impl Ingest {
                 }
             }
             Change::ListFinished { source, position } => {
+                // A peer's list is of the past, and so shows no lapse.
+                let is_peers = log.pending.positions.get(&source).is_some_and(|it| it.trail.awaited.is_some());
+                let is_present = position.is_some() && !is_peers;
                 let is_done = self.finish_list(log.pending, time, &source)?
-                    && position.as_ref().map_or(Ok(true), |_| self.heartbeats.expire(&mut log, &source, now))?;
+                    && (!is_present || self.heartbeats.expire(&mut log, &source, now)?);
                 if !is_done {
                     return Ok(Some(Change::ListFinished { source, position }));
                 }
@@ -88,12 +94,10 @@ impl Ingest {
                 let listed = position.as_ref().map(|position| position.contact);
                 let standing =
                     log.pending.positions.get(&source).cloned().filter(|it| !it.is_void).map(|it| it.position);
-                if position.is_some() {
+                if is_present {
                     log.pending.head.contact = log.pending.head.contact.max(now);
                 }
-                let position = position.map(|new| standing.unwrap_or(new));
-                let stored = position.map(|position| StoredPosition { position, listed, is_void: false });
-                log.pending.put_position(&source, stored)?;
+                log.pending.move_position(&source, position.map(|new| standing.unwrap_or(new)), listed)?;
             }
             Change::Watched { source, seen, position, origin } => {
                 log.origin = marked(origin);
@@ -111,6 +115,26 @@ impl Ingest {
                 if !self.heartbeats.expire(&mut log, &source, position.contact)? {
                     return Ok(Some(Change::Bookmark { source, position }));
                 }
+                self.positions.insert(source, Some(position));
+            }
+            Change::Relayed(events) => {
+                for event in events {
+                    let source = SourceId { kind: event.key.kind.clone(), namespace: event.scope.clone() };
+                    let stored = || pending.positions.get(&source).map(|stored| stored.position.clone());
+                    let Some(mut position) = self.positions.remove(&source).unwrap_or_else(stored) else { continue };
+                    relay::log(pending, &mut self.heartbeats, (&source, &mut position), event, now)?;
+                    self.positions.insert(source, Some(position));
+                }
+            }
+            Change::Reached { source, mut position } => {
+                self.store_positions(pending)?;
+                self.heartbeats.note_relayed(&source);
+                let Some(own) = pending.positions.get(&source).map(|stored| &stored.position) else { return Ok(None) };
+                // A checkpoint's write is in a peer's present before its position is stored.
+                if is_later_version(&own.resource_version, &position.resource_version) {
+                    position.resource_version.clone_from(&own.resource_version);
+                }
+                position.contact = position.contact.min(now).max(own.contact);
                 self.positions.insert(source, Some(position));
             }
             Change::Unavailable { source, state } => {
@@ -133,10 +157,7 @@ impl Ingest {
                 log.pending.batch.put(Tree::Claims, claim.id.to_be_bytes().into(), record);
             }
             Change::Released(id) => log.pending.batch.remove(Tree::Claims, id.to_be_bytes().into()),
-            Change::Attributed(class, identity) => {
-                let key = Identity::key_of(&identity.written().namespace, identity.event);
-                log.pending.log(class, class, key, Entry::own(time, Action::Identity(*identity)))?;
-            }
+            Change::Attributed(class, identity) => log.pending.attribute(class, time, *identity)?,
             Change::Identified { cluster, identity } => drop(log.pending.head.clusters.insert(cluster, identity)),
             Change::Synced => {
                 let head = &mut log.pending.head;
@@ -150,7 +171,14 @@ impl Ingest {
         Ok(None)
     }
 
-    fn start_list(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, purpose: ListPurpose) -> Read<()> {
+    /// A peer's list comes with its position, and with the audited writes in the gap before that.
+    fn start_list(
+        &mut self,
+        log: &mut Recorder<'_, '_>,
+        source: &SourceId,
+        purpose: ListPurpose,
+        from_peer: Option<(Position, Vec<MissedWrite>)>,
+    ) -> Read<()> {
         self.store_positions(log.pending)?;
         let stored = log.pending.positions.get(source).cloned();
         let holds_objects = log.pending.present.scan(Range::of_source(source)).next().transpose()?.is_some();
@@ -159,6 +187,9 @@ impl Ingest {
         let has_past = holds_objects || was_listed || stored.is_some();
 
         let (ListPurpose::Recover(reason) | ListPurpose::Compare(reason)) = purpose;
+        let (peers, writes) = from_peer.unzip();
+        let awaited = peers.as_ref().map(|position| position.resource_version.clone());
+        let is_repeated = awaited.is_some() && stored.as_ref().is_some_and(|stored| stored.trail.awaited == awaited);
         let since = match (stored, reason) {
             // The periodic comparison can tell only that the watch went wrong after the last list.
             (Some(stored), GapCause::Reconciled) => stored.listed,
@@ -166,12 +197,25 @@ impl Ingest {
             (None, GapCause::NewSnapshot) => Some(log.pending.head.contact),
             (None, _) => None,
         };
+        let until = peers.map(|position| position.contact.max(since.unwrap_or_default()).min(log.time));
         let is_later_dump = reason == GapCause::NewSnapshot && log.pending.head.ready;
-        let mut gap = (has_past || is_later_dump).then_some(Gap { reason, since });
+        let mut gap = (has_past || is_later_dump).then_some(Gap { reason, since, until });
         if let ListPurpose::Recover(_) = purpose {
             log.pending.void_positions(source)?;
-            if let Some(gap) = gap.take() {
+            if let Some(gap) = gap.take().filter(|_| !is_repeated) {
                 log.gap(source, gap)?;
+                let (event, subject) = (log.pending.head.seq, source.gap_key());
+                for about in writes.into_iter().flatten().map(Attribution::Missed) {
+                    log.pending.attribute(
+                        Class::Changes,
+                        log.time,
+                        Identity { event, subject: subject.clone(), about },
+                    )?;
+                }
+            }
+            if awaited.is_some() {
+                self.heartbeats.note_relayed(source);
+                log.pending.edit_trail(source, |trail, _| trail.awaited = awaited)?;
             }
             if state != Some(SourceState::Listed) {
                 log.set_state(source, SourceState::Pending)?;
@@ -192,7 +236,7 @@ impl Ingest {
                 let missing = stored.filter(|key| !seen.contains(&(key.namespace.clone(), key.name.clone())));
                 missing.cloned().collect_vec().into_iter().rev().collect()
             });
-            let mut log = Recorder { pending, time, origin: *origin, gap: Some((source, gap)) };
+            let mut log = Recorder { origin: *origin, gap: Some((source, gap)), ..Recorder::new(pending, time) };
             while let Some(key) = missing.pop_if(|_| !log.pending.is_full()) {
                 self.heartbeats.delete(&mut log, &key, None)?;
             }
@@ -207,7 +251,7 @@ impl Ingest {
     /// A kind that is no longer served has no objects: that is a list with nothing in it.
     fn empty_out(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId) -> Read<bool> {
         if self.listings.get(source).is_none_or(|listing| listing.missing.is_none()) {
-            self.start_list(log, source, ListPurpose::Compare(GapCause::DefinitionChanged))?;
+            self.start_list(log, source, ListPurpose::Compare(GapCause::DefinitionChanged), None)?;
         }
         self.finish_list(log.pending, log.time, source)
     }

@@ -24,6 +24,11 @@ impl Leases {
         }
     }
 
+    /// A peer tells only whether a Lease is held, so the renewals seen before say nothing any more.
+    pub fn forget_renewals(&mut self) {
+        self.0.clear();
+    }
+
     /// Logs the lapses in a source that is known to be current up to `now`.
     pub fn expire(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, now: Time) -> Read<()> {
         let stored: Vec<_> = log.pending.present.scan(Range::of_source(source)).try_collect()?;

@@ -10,6 +10,7 @@ mod leases;
 mod pending;
 mod positions;
 mod recorder;
+mod relay;
 mod succession;
 mod writer;
 

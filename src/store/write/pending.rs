@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Action, Class, Entry, IndexKey, Key, Kind, Link, Object, Read, Seq, Touch};
+use crate::model::{
+    Action, Class, Entry, Identity, IndexKey, Key, Kind, Link, Object, Read, Seq, Thinned, Time, Touch,
+};
 use crate::store::committed::{Committed, sources_in};
 use crate::store::engine::batch::{Batch, Tree};
 use crate::store::engine::db::Db;
@@ -128,16 +130,22 @@ impl<'a> PendingCommit<'a> {
         self.apply(self.head.seq, home, key, entry.action)
     }
 
+    /// In the class of its event, so that it is kept as long.
+    pub fn attribute(&mut self, class: Class, time: Time, identity: Identity) -> Read<()> {
+        let key = Identity::key_of(&identity.written().namespace, identity.event);
+        self.log(class, class, key, Entry::own(time, Action::Identity(identity)))
+    }
+
     fn apply(&mut self, seq: Seq, home: Class, key: Key, action: Action) -> Read<()> {
         let refiled = match action {
             Action::Added(version) | Action::Modified { version, .. } => {
                 self.edit(|present| present.put(seq, home, version))?
             }
             Action::Deleted { .. } => self.edit(|present| present.remove(&key))?,
-            Action::Recommended(update) => {
+            Action::Recommended(update) | Action::Thinned(Thinned { last: update, .. }) => {
                 self.edit(|present| present.recommend(&key, update)).map(|()| Refiled::default())?
             }
-            Action::Thinned(_) | Action::Gap(_) | Action::Identity(_) => return Ok(()),
+            Action::Gap(_) | Action::Identity(_) => return Ok(()),
         };
         index::entries(refiled.removed, &key).for_each(|entry| self.batch.remove(Tree::Index, entry));
         index::entries(refiled.added, &key).for_each(|entry| self.batch.put(Tree::Index, entry, &[]));
@@ -160,6 +168,11 @@ impl<'a> PendingCommit<'a> {
                 self.edit(edit)
             }
         }
+    }
+
+    /// That of the last entry, if this commit has one.
+    pub fn last_class(&self) -> Option<Class> {
+        self.rows.last().map(|(class, _)| *class)
     }
 
     pub fn current(&self, key: &Key) -> Read<Option<Current>> {

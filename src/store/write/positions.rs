@@ -1,9 +1,12 @@
 //! Where each source's watch resumes, as a pending commit has it.
 
+use std::sync::Arc;
+
 use super::PendingCommit;
-use crate::model::{Read, SourceId};
+use crate::model::{Position, Read, SourceId, Time};
 use crate::store::engine::batch::Tree;
 use crate::store::engine::positions::{self, StoredPosition};
+use crate::store::format::trail::{Mark, Trail};
 
 impl PendingCommit<'_> {
     pub(super) fn put_position(&mut self, source: &SourceId, stored: Option<StoredPosition>) -> Read<()> {
@@ -18,12 +21,40 @@ impl PendingCommit<'_> {
         Ok(())
     }
 
+    /// The log must have all of the source's events up to the position. `listed` is the time of a list that has ended.
+    pub(super) fn move_position(
+        &mut self,
+        source: &SourceId,
+        position: Option<Position>,
+        listed: Option<Time>,
+    ) -> Read<()> {
+        let Some(position) = position else { return self.put_position(source, None) };
+        let last = self.positions.get(source);
+        let mut trail = last.map(|last| Arc::clone(&last.trail)).unwrap_or_default();
+        if trail.current.is_none() {
+            let trail = Arc::make_mut(&mut trail);
+            if last.is_some_and(|last| last.position.basis != position.basis) {
+                trail.ended.clear();
+            }
+            (trail.current, trail.awaited) = (Some(Mark::of(&position, self.head.seq)), None);
+        }
+        let listed = listed.or_else(|| last?.listed);
+        self.put_position(source, Some(StoredPosition { position, listed, is_void: false, trail }))
+    }
+
+    pub(super) fn edit_trail(&mut self, source: &SourceId, edit: impl FnOnce(&mut Trail, &Position)) -> Read<()> {
+        let Some(mut stored) = self.positions.get(source).cloned() else { return Ok(()) };
+        edit(Arc::make_mut(&mut stored.trail), &stored.position);
+        self.put_position(source, Some(stored))
+    }
+
     /// A list moves its objects past the position of every source that has any of them: its own, and
     /// that of a wider or narrower scope to which the settings may return.
     pub(super) fn void_positions(&mut self, listed: &SourceId) -> Read<()> {
-        for (source, stored) in self.positions.clone() {
+        for (source, mut stored) in self.positions.clone() {
             let scopes = [&source.namespace, &listed.namespace];
             if source.kind == listed.kind && (source == *listed || scopes.iter().any(|scope| scope.is_empty())) {
+                Arc::make_mut(&mut stored.trail).end(Mark::of(&stored.position, self.head.seq));
                 self.put_position(&source, Some(StoredPosition { is_void: true, ..stored }))?;
             }
         }

@@ -18,11 +18,13 @@ pub struct Recorder<'a, 'db> {
     pub origin: Origin,
     /// A gap to log ahead of the first entry, if there is one.
     pub gap: Option<(&'a SourceId, &'a mut Option<Gap>)>,
+    /// As a peer has worked it out.
+    pub author: Option<Author>,
 }
 
 impl<'a, 'db> Recorder<'a, 'db> {
     pub fn new(pending: &'a mut PendingCommit<'db>, time: Time) -> Self {
-        Self { pending, time, origin: Origin::Witnessed, gap: None }
+        Self { pending, time, origin: Origin::Witnessed, gap: None, author: None }
     }
 
     pub fn gap(&mut self, source: &SourceId, gap: Gap) -> Read<()> {
@@ -37,6 +39,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
             _ => self.time,
         };
         self.pending.end_watching(since);
+        self.pending.edit_trail(source, |trail, position| trail.note_gap(gap.reason, position.contact, self.time))?;
         self.pending.log(Class::Changes, Class::Changes, source.gap_key(), Entry::of_gap(self.time, gap))
     }
 
@@ -77,7 +80,8 @@ impl<'a, 'db> Recorder<'a, 'db> {
         let class = minor.filter(|_| old.is_some_and(|old| old.home == home)).unwrap_or(home);
         // The object's own time is by the audit log's clock, which helps the join. The other classes have too many
         // witnessed entries to store it with each.
-        let is_dated = self.origin != Origin::Witnessed || class == Class::Changes;
+        let is_dated = !self.origin.is_timely() || class == Class::Changes;
+        let by = self.author.clone().unwrap_or(by);
         let object_time = by.time.filter(|_| is_dated);
         let entry = Entry { time: self.time, object_time, origin: self.origin, manager: by.manager, action };
         self.pending.log(class, home, key.clone(), entry)
@@ -89,6 +93,12 @@ impl<'a, 'db> Recorder<'a, 'db> {
         let resource_version = resource_version.map_or(meta.resource_version, Text::from);
         let action = Action::Deleted { uid: meta.uid, resource_version };
         self.write(key, Some(&old), None, Author::default(), action)
+    }
+
+    /// Logs a peer's update of a recommendation, or its hour of them.
+    pub fn recommend(&mut self, key: &Key, action: Action) -> Read<()> {
+        let Some(old) = self.pending.current(key)? else { return Ok(()) };
+        self.write(key, Some(&old), Some(Class::Recommendations), Author::default(), action)
     }
 
     /// Logs what a deletion shows of a pod that no update did. That state had no version of its own.
@@ -142,7 +152,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
         let Some(old) = old else {
             // Of an object found in a list, all that is known is who wrote it last.
             let creator = match self.origin {
-                Origin::Witnessed | Origin::CaughtUp => manager::creator(managed_fields),
+                origin if origin.is_watched() => manager::creator(managed_fields),
                 _ if key.kind == Kind::VPA && new.object.meta.generation > 1 => manager::last_turned(managed_fields),
                 _ => Author::default(),
             };

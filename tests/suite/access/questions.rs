@@ -79,6 +79,8 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
         "get /" | "get /livez" | "get /readyz" => vec![get(Nothing, "")],
         "get /openapi.json" => vec![get(Entry, "")],
         "get /metrics" | "get /v1/status" | "get /v1/backup" => vec![get(Cluster, "")],
+        // Only a replica can word its body, so `peers/faults.rs` asks it.
+        "post /v1/peer" => Vec::new(),
         "post /v1/admission" => vec![post(Cluster, "", &admission_review(&rival))],
         "post /v1/admission/{key}" => vec![post(WebhookKey, "", &admission_review(&rival))],
         "post /v1/audit" => vec![post(OwnRight, "", &audit_entry("get", &rival, "nobody", now))],

@@ -3,6 +3,7 @@
 mod in_cluster;
 mod kubelet;
 mod release;
+mod replicas;
 mod upgrades;
 mod values;
 
@@ -60,6 +61,7 @@ fn the_chart_installs_and_the_service_syncs_on_its_rights_alone() {
     in_one_namespace(&cluster);
     with_everything_on(&cluster);
     with_a_webhook_that_only_records(&cluster);
+    replicas::two_replicas_find_and_trust_each_other(&cluster);
     shipping_to_a_fleet(&cluster);
     the_backup_job_keeps_its_newest_backups(&cluster);
 }
@@ -127,7 +129,6 @@ fn with_everything_on(cluster: &ControlPlane) {
         cluster.try_apply("test&dryRun=All&fieldValidation=Strict", "", object).ok();
     }
     cluster.apply_all(&release.objects);
-    assert!(release.arguments(&release.pod).contains(&"--replicas=2".to_owned()));
     let (service, admin) = release.run("admin-token");
     assert_eq!((unwatched(&admin), &admin.get("/v1/status")["config"]), (vec![], &json!({"error": null})));
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::http::Http;
 use crate::support::objects::{Edit, object};
+use crate::support::process::free_port;
 use crate::support::service::Ran;
 use crate::support::{ControlPlane, Service, command, each, eventually, settles};
 
@@ -35,6 +36,9 @@ pub struct Release<'a> {
     namespace: &'static str,
     pub objects: Vec<Value>,
     pub pod: Value,
+    /// The loopback ports that stand for the replicas' names, and the replica that is run.
+    pub ports: [u16; 2],
+    pub replica: usize,
 }
 
 impl<'a> Release<'a> {
@@ -58,7 +62,7 @@ impl<'a> Release<'a> {
         let mut pod = object("v1", "Pod", namespace, "vpa-index-0").with(template.clone());
         let claim = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data-vpa-index-0"}});
         pod["spec"]["volumes"].as_array_mut().unwrap().push(claim);
-        Self { cluster, namespace, objects, pod }
+        Self { cluster, namespace, objects, pod, ports: [free_port(), free_port()], replica: 0 }
     }
 
     fn assert_restricted(&self) {
@@ -109,9 +113,17 @@ impl<'a> Release<'a> {
         let as_account = cluster.api.with_token(&token);
         eventually("its rights", || as_account.fetch("/api/v1/namespaces/shop/pods").status == 200);
 
-        let args =
-            Vec::from_iter(self.arguments(&self.pod).iter().map(|arg| arg.replace("=[::]:8080", "=127.0.0.1:0")));
-        assert!(args.contains(&"--listen=127.0.0.1:0".into()), "{args:?}");
+        let account = cluster.path(&format!("{namespace}/var/run/secrets/kubernetes.io/serviceaccount"));
+        std::fs::create_dir_all(&account).and_then(|()| std::fs::write(account.join("token"), &token)).unwrap();
+        let address = |replica: usize| format!("127.0.0.1:{}", self.ports[replica]);
+        let on_loopback = |arg: String| {
+            let named = |replica: usize| format!("vpa-index-{replica}.vpa-index-pods.{namespace}.svc:8080");
+            let arg = arg.replace(&named(0), &address(0)).replace(&named(1), &address(1));
+            arg.replace("[::]:8080", &address(self.replica)).replace("/data/", &format!("/data-{}/", self.replica))
+        };
+        let args = Vec::from_iter(self.arguments(&self.pod).into_iter().map(on_loopback));
+        let addresses = args.iter().filter(|arg| arg.starts_with("--listen=") || arg.starts_with("--peer="));
+        assert!(addresses.clone().count() > 0 && addresses.clone().all(|arg| arg.contains("127.0.0.1:")), "{args:?}");
         let mut serve = command();
         serve.args(args).envs(each(&container["env"], "/name").into_iter().zip(each(&container["env"], "/value")));
         let service =

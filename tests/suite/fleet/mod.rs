@@ -24,13 +24,13 @@ use crate::support::{ClickHouse, Service, cli, eventually, settles};
 
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
 /// Every event of every class.
-const WHOLE_LOG: &str = "events -A --since 2020-01-01 --class all";
+pub const WHOLE_LOG: &str = "events -A --since 2020-01-01 --class all";
 
 fn web(mode: &str) -> Value {
     vpa("web", &deployment("shop", "web"), mode)
 }
 
-fn export_flags(url: &str, cluster: &str) -> [String; 3] {
+pub fn export_flags(url: &str, cluster: &str) -> [String; 3] {
     [format!("--export={url}"), format!("--cluster-name={cluster}"), "--export-every=200ms".to_owned()]
 }
 
@@ -45,7 +45,7 @@ fn shop(url: &str, cluster: &str, more: &[&str]) -> Service {
 
 /// Returns once the log, the present answers, and then a heartbeat, have arrived.
 #[track_caller]
-fn wait_until_shipped(database: &ClickHouse, status: impl Fn() -> Value) {
+pub fn wait_until_shipped(database: &ClickHouse, status: impl Fn() -> Value) {
     let answered =
         "arrayMap(it -> parseDateTime64BestEffort(it.2), JSONExtractKeysAndValues(details, 'answered', 'String'))";
     let is_answered =
@@ -89,7 +89,7 @@ impl ClickHouse {
     }
 
     #[track_caller]
-    fn json(&self, line: &str) -> Value {
+    pub fn json(&self, line: &str) -> Value {
         self.ask(&format!("{line} -o json")).json()
     }
 

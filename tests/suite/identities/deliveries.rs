@@ -19,7 +19,7 @@ fn a_report_that_may_be_missing_rules_out_its_rivals() {
     a_review_whose_connection_breaks_casts_doubt_on_all(&cluster);
     a_batch_that_breaks_off_keeps_what_needs_no_other_entry(&cluster);
     what_waited_out_a_short_pause_is_marked_and_unnamed(&cluster);
-    one_of_several_replicas_names_only_who_creates(&cluster);
+    a_replica_that_is_refused_by_its_peer_names_only_who_creates(&cluster);
     a_replica_finds_the_others_in_its_own_workload(&cluster);
     a_review_whose_token_cannot_be_checked_casts_doubt_on_all(&mut cluster);
 }
@@ -40,7 +40,7 @@ fn create(cluster: &ControlPlane, name: &str) -> Value {
 }
 
 /// With its fields in the order of an API server's.
-fn review(operation: &str, user: &str, object: &Value) -> String {
+pub fn review(operation: &str, user: &str, object: &Value) -> String {
     let (old, new) = if operation == "CREATE" { (&Value::Null, object) } else { (object, &Value::Null) };
     let heading = json!({"uid": "1", "kind": {"group": "autoscaling.k8s.io", "kind": "VerticalPodAutoscaler"},
         "namespace": "shop", "name": object["metadata"]["name"], "operation": operation, "userInfo": {"username": user}});
@@ -128,8 +128,10 @@ fn what_waited_out_a_short_pause_is_marked_and_unnamed(cluster: &ControlPlane) {
     assert_eq!((&event["caughtUp"], &event["user"]), (&json!(true), &Value::Null));
 }
 
-fn one_of_several_replicas_names_only_who_creates(cluster: &ControlPlane) {
-    let (service, _) = serve(cluster, &["--replicas=2"]);
+fn a_replica_that_is_refused_by_its_peer_names_only_who_creates(cluster: &ControlPlane) {
+    // This peer runs, and so may get reviews, but passes none on.
+    let (stranger, _) = serve(cluster, &["--auth=kubernetes"]);
+    let (service, _) = serve(cluster, &["--peer", &stranger.url]);
     // The UID is only known after the creation, and a review that comes over a second later is not held against it.
     eventually("a review to come in time", || {
         let object = create(cluster, &format!("shared-{}", fastrand::u32(..)));

@@ -2,7 +2,7 @@
 
 mod commands;
 mod coverage;
-mod deliveries;
+pub mod deliveries;
 mod filters;
 pub mod gaps;
 pub mod intake;
@@ -79,7 +79,7 @@ impl Simulation {
     }
 }
 
-fn users(events: &Value) -> Vec<String> {
+pub fn users(events: &Value) -> Vec<String> {
     let names = each(events, "/user/name").into_iter().zip(each(events, "/user/certain"));
     Vec::from_iter(names.map(|(name, certain)| match certain.as_str() {
         "true" => name,

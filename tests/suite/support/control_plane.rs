@@ -108,6 +108,13 @@ impl ControlPlane {
         eventually("etcd", || Http::new(&self.etcd_url).try_send("GET", "/version", &[], &[]).is_ok());
     }
 
+    #[track_caller]
+    pub fn etcdctl(&self, args: &[&str]) {
+        let ran =
+            Ran::of(Command::new("etcdctl").current_dir(&self.folder).args(["--endpoints", &self.etcd_url]).args(args));
+        assert_eq!(ran.code, 0, "{ran:?}");
+    }
+
     pub fn kill_etcd(&mut self) {
         self.etcd = None;
     }

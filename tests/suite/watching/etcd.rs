@@ -1,8 +1,6 @@
 //! What happens beneath the API server: compaction, a restore, and another cluster altogether.
 //! The watch cache is off, since it would turn each of these into a plain 410.
 
-use std::process::Command;
-
 use super::proxy::Proxy;
 use super::*;
 use crate::support::objects::{app, deployment, object, vpa};
@@ -20,13 +18,6 @@ fn it_notices_what_happens_to_etcd() {
     another_cluster_at_the_address_is_refused(&mut cluster, &installation);
 }
 
-fn etcdctl(cluster: &ControlPlane, args: &[&str]) {
-    let mut etcdctl = Command::new("etcdctl");
-    let ran =
-        etcdctl.current_dir(&cluster.folder).args(["--endpoints", &cluster.etcd_url]).args(args).output().unwrap();
-    assert!(ran.status.success(), "{ran:?}");
-}
-
 /// Moves the cluster's resourceVersion on, and returns it.
 fn write(cluster: &ControlPlane) -> u64 {
     let noise = object("v1", "ConfigMap", "shop", "noise").with(json!({"data": {"n": fastrand::u64(..).to_string()}}));
@@ -42,8 +33,8 @@ fn wipe(cluster: &mut ControlPlane) {
 fn a_restore_is_noticed_at_once_or_by_the_comparison(cluster: &mut ControlPlane, installation: &Installation) {
     let web = deployment("shop", "web");
     // A snapshot holds only what etcd has committed to its backend, which a compaction forces.
-    etcdctl(cluster, &["compact", "--physical", &write(cluster).to_string()]);
-    etcdctl(cluster, &["snapshot", "save", "snapshot"]);
+    cluster.etcdctl(&["compact", "--physical", &write(cluster).to_string()]);
+    cluster.etcdctl(&["snapshot", "save", "snapshot"]);
     (0..100).for_each(|_| _ = write(cluster));
     cluster.apply(&vpa("undone", &web, "Off"));
     let sleeper = Installation::new(cluster.kubeconfig("indexer"));
@@ -52,7 +43,7 @@ fn a_restore_is_noticed_at_once_or_by_the_comparison(cluster: &mut ControlPlane,
     let (start, reached) = (seq(&service), write(cluster));
 
     wipe(cluster);
-    etcdctl(cluster, &["snapshot", "restore", "snapshot", "--data-dir=etcd"]);
+    cluster.etcdctl(&["snapshot", "restore", "snapshot", "--data-dir=etcd"]);
     cluster.start_etcd();
     cluster.start_apiserver();
     await_story(&service, VPA, start, &["Gap ClusterRestored", "Deleted undone, inferred"]);
@@ -99,7 +90,7 @@ fn lists_are_paged_and_gzipped_and_begun_again_if_they_expire(cluster: &ControlP
     eventually("the first page to be under way", || proxy.is_holding_back());
     assert_eq!(["/readyz", "/v1/vpas"].map(|path| service.fetch(path).status), [503, 503]);
     cluster.delete(&object("v1", "Event", "shop", "event-000"));
-    etcdctl(cluster, &["compact", &write(cluster).to_string()]);
+    cluster.etcdctl(&["compact", &write(cluster).to_string()]);
     proxy.thaw();
     service.wait_until_synced();
 

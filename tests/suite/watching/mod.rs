@@ -21,7 +21,7 @@ use tempfile::TempDir;
 use crate::support::objects::Edit;
 use crate::support::{ControlPlane, Service, command, each, settles};
 
-const VPA: &str = "VerticalPodAutoscaler";
+pub const VPA: &str = "VerticalPodAutoscaler";
 
 /// A kubeconfig and a data folder, on which the service can be started again and again.
 pub struct Installation {
@@ -107,7 +107,7 @@ pub fn assert_seamless(service: &Service, after: u64) {
 }
 
 /// The URIs of the lists that a user has asked for, in the audit log from entry `from` on.
-fn lists_by(cluster: &ControlPlane, user: &str, from: usize) -> Vec<String> {
+pub fn lists_by(cluster: &ControlPlane, user: &str, from: usize) -> Vec<String> {
     let requests = cluster.requests_by(user).split_off(from);
     let lists = requests.iter().filter(|request| request["verb"] == "list");
     lists.map(|request| request["requestURI"].as_str().unwrap().to_owned()).collect()

@@ -13,7 +13,7 @@ use tokio::net::UnixStream;
 use super::credentials::Credentials;
 use crate::cli::flags::{Place, ServerFlags};
 use crate::source::cluster::{Client, Kubeconfig};
-use crate::transport::{Peer, Transport, read_ca_file};
+use crate::transport::{Server, Transport, read_ca_file};
 use installation::Installation;
 
 /// For each of a few small requests.
@@ -23,7 +23,7 @@ pub async fn connect(
     kubeconfig: &Kubeconfig,
     place: &Place,
     flags: &ServerFlags,
-    peer: Peer,
+    server: Server,
 ) -> anyhow::Result<(Transport, Credentials)> {
     let client = Client::new(kubeconfig, TIMEOUT).await?;
     let found = Installation::find(&client, place).await?;
@@ -45,7 +45,7 @@ pub async fn connect(
     };
     let base = format!("{}://{}", if ca.is_some() { "https" } else { "http" }, found.host());
     let connector = tower::service_fn(move |_| forward(client.clone(), found.clone()));
-    Ok((Transport::over(connector, base, ca.as_deref(), peer)?, credentials))
+    Ok((Transport::over(connector, base, ca.as_deref(), None, server)?, credentials))
 }
 
 /// A socket pair, because that is a connection as hyper knows one, and no other process can reach it.

@@ -7,6 +7,8 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::step::{LAG, SKEW};
 use crate::model::{
     Action, Attribution, Channel, Claim, Class, EventFilter, History, Identity, Logged, MissedWrite, Origin, Proof,
@@ -61,7 +63,9 @@ impl Missed {
 fn gap_around(history: &dyn History, claim: &Claim) -> Read<Option<Logged>> {
     // The list that ends a gap comes a moment after the gap's event.
     let after = history.seq_at(claim.received.minus(LAG))?;
-    let next = history.gaps(&EventFilter::of(&claim.key.kind, &claim.key.namespace, &[]), after)?.next().transpose()?;
+    let has_ended = |logged: &Logged| matches!(&logged.entry.action, Action::Gap(gap) if gap.until.is_some_and(|it| it.plus(LAG) < claim.received));
+    let gaps = history.gaps(&EventFilter::of(&claim.key.kind, &claim.key.namespace, &[]), after)?;
+    let next = gaps.filter_ok(|logged| !has_ended(logged)).next().transpose()?;
     Ok(next.filter(|logged| {
         matches!(&logged.entry.action, Action::Gap(gap) if gap.since.is_none_or(|it| it.minus(SKEW) <= claim.completed))
     }))

@@ -40,10 +40,12 @@ pub struct Candidate {
 /// How much of the API server's reports reaches this process.
 #[derive(Clone, Copy)]
 pub struct Reception {
-    /// Since when its calls have been answered.
+    /// Since when its calls have been answered, here or by a peer.
     pub listening_since: Time,
-    /// Whether other replicas get some of the reviews.
+    /// Whether some reviews go to a replica that does not pass them on.
     pub shares_reviews: bool,
+    /// Whether a peer is out of reach, so that the API server may be calling it in vain.
+    pub lacks_peer: bool,
 }
 
 /// Joins the claims on one object after another, and collects the records that are news.
@@ -109,11 +111,12 @@ impl<'a> Join<'a> {
     }
 
     fn may_miss_rival(&self, step: &Step, claim: &Claim, losses: &[Loss]) -> bool {
-        let Reception { listening_since, shares_reviews } = self.reception;
+        let Reception { listening_since, shares_reviews, lacks_peer } = self.reception;
         let span @ (since, until) = step.span_of_rival(claim);
         // A write goes ahead unreviewed while the service is down.
         let spans_outage = since < listening_since && listening_since <= until;
-        claim.channel == Channel::Admission && (shares_reviews || spans_outage)
+        let may_be_refused = lacks_peer && !step.follows_promptly(claim);
+        claim.channel == Channel::Admission && (shares_reviews || spans_outage || may_be_refused)
             || losses.iter().any(|loss| loss.may_hide_rival(claim, span))
     }
 
@@ -174,6 +177,11 @@ impl<'a> Join<'a> {
                     place.insert(Author { class, key: step.key.clone(), evidence: stored.clone(), stored })
                 }
             };
+            // What this replica has missed casts no doubt on the word of the peer that the event came from.
+            let is_peers = step.is_caught_up && author.stored.user().is_some_and(|user| user.name == claim.user.name);
+            if belief == Belief::Doubted && is_peers {
+                continue;
+            }
             author.evidence.add(via, claimant.clone());
             if (belief, via) == (Belief::Doubted, Via::Audit) {
                 author.evidence.doubt_audit();

@@ -15,6 +15,8 @@ use crate::model::{
 pub const SKEW: Duration = Duration::from_secs(1);
 /// From a write to the commit of its event, while the watch is live.
 pub const LAG: Duration = Duration::from_secs(5);
+/// From a review to its write's event, unless another webhook is slow.
+const PROMPT: Duration = Duration::from_secs(2);
 /// How far apart clocks are that something keeps in step.
 const USUAL_SKEW: Duration = Duration::from_millis(50);
 /// [`LAG`] for an event that was caught up on, and does not say when it happened.
@@ -54,6 +56,7 @@ pub struct Step {
     is_new_generation: bool,
     manager: Option<String>,
     is_witnessed: bool,
+    pub is_caught_up: bool,
     pub logged: Time,
     /// When the write can have been made.
     earliest: Time,
@@ -70,6 +73,11 @@ pub struct Removal {
 impl Step {
     pub fn is_witnessed_since(&self, time: Time) -> bool {
         self.is_witnessed && time <= self.logged
+    }
+
+    /// Whether its event came within moments of a review, as that of the reviewed write does.
+    pub fn follows_promptly(&self, claim: &Claim) -> bool {
+        self.logged <= claim.received.plus(PROMPT)
     }
 
     /// Whether the request began after the event was logged, unless this machine's clock is behind.
@@ -237,7 +245,8 @@ impl Steps<'_> {
             fingerprint: after.filter(|_| self.with_fingerprints).map(Version::fingerprint),
             is_new_generation: old.zip(new).is_some_and(|(old, new)| old.meta.generation != new.meta.generation),
             manager: entry.manager.as_deref().map(String::from),
-            is_witnessed: entry.origin == Origin::Witnessed,
+            is_witnessed: entry.origin.is_timely(),
+            is_caught_up: entry.caught_up().is_some(),
             logged: entry.time,
             earliest,
             latest,
@@ -250,8 +259,8 @@ fn window(entry: &Entry) -> Option<(Time, Time)> {
     let second = entry.object_time.map(|start| (start.minus(SKEW), start.plus(Duration::from_secs(1))));
     let seen = entry.time.plus(SKEW);
     match (entry.origin, second) {
-        (Origin::Witnessed, Some((start, end))) => Some((start.min(entry.time), end.max(seen))),
-        (Origin::Witnessed, None) => Some((entry.time.minus(LAG), seen)),
+        (Origin::Witnessed | Origin::Relayed, Some((start, end))) => Some((start.min(entry.time), end.max(seen))),
+        (Origin::Witnessed | Origin::Relayed, None) => Some((entry.time.minus(LAG), seen)),
         (Origin::CaughtUp, Some((start, end))) => Some((start, end.plus(SKEW))),
         (Origin::CaughtUp, None) => Some((entry.time.minus(REPLAY_LAG), seen)),
         (Origin::FirstList | Origin::Inferred, _) => None,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::model::{History, Key, Logged, Object, Origin, Read};
+use crate::model::{History, Key, Logged, Object, Read};
 use crate::rules::history::circumstances;
 use crate::rules::upstream::setup::Setup;
 use crate::rules::upstream::updater::{Cause, cause_for};
@@ -26,7 +26,7 @@ pub struct Causes<'a> {
 impl Causes<'_> {
     /// `pod` is as it was before the entry. What a VPA said at the time of an entry that was not witnessed is unknown.
     pub fn of(&self, pod: &Object, Logged { seq, entry, .. }: &Logged, is_eviction: bool) -> Read<Option<Cause>> {
-        let Some(limit_ranges) = self.limit_ranges.filter(|_| entry.origin == Origin::Witnessed) else {
+        let Some(limit_ranges) = self.limit_ranges.filter(|_| entry.origin.is_timely()) else {
             return Ok(None);
         };
         let nearby =

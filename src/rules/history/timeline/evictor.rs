@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::model::{Action, Body, History, Kind, Logged, Origin, Read, Seq, SourceId, SourceState, Span, Text, Time};
+use crate::model::{Action, Body, History, Kind, Logged, Read, Seq, SourceId, SourceState, Span, Text, Time};
 use crate::rules::history::evictions;
 use crate::rules::history::lineage::MayRead;
 
@@ -52,7 +52,7 @@ impl<'a> Evictor<'a> {
         let reports = evictions::reported(history, self.namespace, Span { after, until })?;
         let gaps = history.entries_of(&Kind::EVENT.key(self.namespace, ""), &[], after).filter_map_ok(|logged| {
             let Action::Gap(gap) = logged.entry.action else { return None };
-            Some((gap.since.unwrap_or_default(), logged.entry.time))
+            Some((gap.since.unwrap_or_default(), gap.until.unwrap_or(logged.entry.time)))
         });
         Ok(Heard {
             evicted: reports.map_ok(|(time, eviction)| (eviction.pod_uid, time)).try_collect()?,
@@ -74,7 +74,7 @@ impl<'a> Evictor<'a> {
         }
         let (time, due) = (logged.entry.time, logged.entry.time.plus(USUAL_DELAY));
         // Of an entry that was not witnessed, the time is only the latest at which it can have happened.
-        let earliest = if logged.entry.origin == Origin::Witnessed { time } else { time.minus(LONGEST_DELAY) };
+        let earliest = if logged.entry.origin.is_timely() { time } else { time.minus(LONGEST_DELAY) };
         let is_in_gap = heard.gaps.iter().any(|(since, until)| *since <= due && earliest <= *until);
         Ok((!is_in_gap && due <= self.heard_until && self.was_watched(logged.seq)?).then_some(false))
     }

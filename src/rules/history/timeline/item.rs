@@ -78,13 +78,13 @@ pub enum ItemType {
 
 impl Item {
     pub(super) fn of(logged: &Logged, r#type: ItemType, message: String) -> Self {
-        let (inferred, caught_up) = (logged.entry.origin == Origin::Inferred, logged.entry.origin == Origin::CaughtUp);
+        let (inferred, caught_up) = (logged.entry.origin == Origin::Inferred, logged.entry.caught_up());
         Self {
             seq: logged.seq,
             time: logged.entry.time,
             inferred,
-            caught_up,
-            object_time: logged.entry.object_time.filter(|_| inferred || caught_up),
+            caught_up: caught_up.is_some(),
+            object_time: caught_up.unwrap_or(logged.entry.object_time.filter(|_| inferred)),
             r#type,
             message,
             object: logged.key.clone(),
@@ -97,12 +97,17 @@ impl Item {
 
     /// Gives an item that was not witnessed the time that its object shows, if any.
     pub(super) fn happened_at(self, time: Option<Time>) -> Self {
-        Self { object_time: time.filter(|_| self.inferred || self.caught_up).or(self.object_time), ..self }
+        Self { object_time: time.filter(|_| self.was_logged_late()).or(self.object_time), ..self }
     }
 
     /// Whether it is about a time before the one at which it was recorded.
     pub fn is_late(&self) -> bool {
-        self.inferred || self.caught_up || matches!(self.r#type, ItemType::Gap | ItemType::Write)
+        self.was_logged_late() || matches!(self.r#type, ItemType::Gap | ItemType::Write)
+    }
+
+    /// What a peer witnessed is logged under the peer's time.
+    fn was_logged_late(&self) -> bool {
+        self.inferred || self.caught_up && self.object_time != Some(self.time)
     }
 
     /// When it happened or, for a gap, began. Where that is unknown, the latest that it can be.

@@ -1,0 +1,130 @@
+//! What replicas of one cluster ask each other. `store/peer/wire.rs` has the bytes.
+
+use std::sync::Arc;
+
+use super::{Claim, Entry, Evidence, Key, MissedWrite, Position, Seq, SourceId, Text, Time, Version};
+
+#[derive(Clone, Debug)]
+pub enum PeerRequest {
+    Greeting,
+    /// The claims beyond a cursor, or without one the recent ones. With a cursor, the peer waits a moment for news.
+    Claims(Option<FeedCursor>),
+    /// What the peer saw beyond these positions without a gap, in the order of its log.
+    Events(Vec<Wanted>),
+    /// The objects with which the peer's watch next began, at or beyond a position.
+    State(Box<Wanted>),
+}
+
+#[derive(Debug)]
+pub struct PeerReply {
+    pub greeting: Greeting,
+    pub answer: PeerAnswer,
+}
+
+#[derive(Debug)]
+pub enum PeerAnswer {
+    Nothing,
+    Claims(PassedClaims),
+    Events(EventPage),
+    State(StatePage),
+}
+
+/// Who answers. Every reply has it, since another process may have taken the address.
+#[derive(Clone, Debug)]
+pub struct Greeting {
+    /// Tells one process from every other.
+    pub run: u64,
+    pub store_id: String,
+    pub time: Time,
+    /// Whether its store holds a finished sync.
+    pub is_ready: bool,
+    pub is_synced: bool,
+    pub workload: Option<ClusterMark>,
+    pub management: Option<ClusterMark>,
+    /// What is kept of an object depends on Cluster API's group.
+    pub capi_group: String,
+    /// None stands for all.
+    pub namespaces: Vec<String>,
+}
+
+/// What tells one cluster from another.
+#[derive(Clone, Debug)]
+pub struct ClusterMark {
+    /// Of `kube-system`, where that may be read.
+    pub uid: Option<String>,
+    /// A fingerprint of the API server's URL and CA.
+    pub address: u64,
+}
+
+impl ClusterMark {
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.uid.as_ref().zip(other.uid.as_ref()).map_or(self.address == other.address, |(own, other)| own == other)
+    }
+}
+
+/// A source of the replica that asks.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub source: SourceId,
+    pub position: Position,
+    /// The asker's last contact before the last restore of etcd that it noticed.
+    pub before_restore: Option<Time>,
+    /// Where in the peer's log the page before this one ended, or at which entry its state was.
+    pub cursor: Option<Seq>,
+    /// The last object of a state's page before this one.
+    pub last_key: Option<Key>,
+}
+
+#[derive(Debug)]
+pub struct EventPage {
+    pub events: Vec<Relayed>,
+    /// One for each source that was asked about.
+    pub progress: Vec<RelayProgress>,
+}
+
+#[derive(Debug)]
+pub enum RelayProgress {
+    /// Why the peer cannot vouch for the span.
+    Refused(String),
+    /// More may follow beyond this entry of the peer's.
+    GoesOn(Seq),
+    /// That was all up to this position.
+    Reached(Position),
+}
+
+/// An entry of a peer's log.
+#[derive(Debug)]
+pub struct Relayed {
+    /// The namespace of the asker's source, which is empty for the whole cluster.
+    pub scope: Text,
+    pub key: Key,
+    pub entry: Entry,
+    pub evidence: Option<Evidence>,
+}
+
+#[derive(Debug)]
+pub struct StatePage {
+    pub seq: Seq,
+    /// That of the list which gave the peer this state.
+    pub position: Position,
+    /// On the first page, the audited writes that the peer's own gap lists.
+    pub writes: Vec<MissedWrite>,
+    /// An empty page is the last.
+    pub objects: Vec<(Key, Version)>,
+}
+
+/// A place among the claims that one run of a replica has been given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FeedCursor {
+    pub run: u64,
+    pub next: u64,
+}
+
+#[derive(Debug)]
+pub struct PassedClaims {
+    /// In order, with the losses among them as those are stored. Each says whether it is being withdrawn.
+    pub claims: Vec<(Arc<Claim>, bool)>,
+    pub cursor: FeedCursor,
+    /// With the earlier answers, these are all that the peer was given since this time.
+    pub since: Time,
+}

@@ -1,0 +1,276 @@
+//! The replicas that `--peer` names: asking one, whether to believe it, and how each is doing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use axum::body::Body;
+use http::{HeaderValue, Method, Request, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use itertools::Itertools;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+use utoipa::ToSchema;
+
+use crate::config::tokens::bearer;
+use crate::config::{PeerFlags, Reloading};
+use crate::model::{Cluster, ClusterMark, Greeting, PeerReply, PeerRequest, Time, clipped};
+use crate::store::PEER_SKEW;
+use crate::store::wire::{self, WireError};
+use crate::transport::{Server, Transport, Untrusted, parse_url};
+
+/// A peer that takes longer to say who it is counts as absent.
+pub const GREETING_TIMEOUT: Duration = Duration::from_secs(3);
+/// A replica that cannot become current must not be kept out of its Service for ever.
+const LONGEST_HELD_BACK: Duration = Duration::from_mins(10);
+const MAX_PROBLEM_BYTES: usize = 16 << 10;
+const SERVER: Server = Server { program: "`vpa-index serve`", ca_flag: "--peer-ca-file" };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::VariantArray)]
+pub enum PeerState {
+    /// It has not been asked yet.
+    Connecting,
+    /// It answers, and is synced.
+    Current,
+    /// It answers, and is not synced.
+    Behind,
+    /// No usable answer came in time.
+    Unreachable,
+    /// It runs, but its certificate, our rights, its version, its cluster or its clock is wrong.
+    Refused,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PeerStatus {
+    pub url: String,
+    pub state: PeerState,
+    /// Why it is `Unreachable` or `Refused`.
+    pub error: Option<String>,
+    pub store_id: Option<String>,
+    pub last_contact: Option<Time>,
+    /// Whether this run's store began as its backup.
+    pub seeded: bool,
+    /// How many events this run has taken from it.
+    pub events: u64,
+    /// How many reported writes.
+    pub claims: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PeerFault {
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error("it is this replica")]
+    Itself,
+}
+
+pub struct Peer {
+    pub url: String,
+    flags: PeerFlags,
+    transport: Mutex<Arc<Transport>>,
+    token: Option<Arc<Reloading<HeaderValue>>>,
+    /// `None` once the address has turned out to be this replica's own, so that all replicas can have the same flags.
+    status: Mutex<Option<PeerStatus>>,
+}
+
+pub struct Peers {
+    all: Vec<Arc<Peer>>,
+    /// Of each cluster's API server, as in a [`ClusterMark`].
+    addresses: BTreeMap<Cluster, u64>,
+    started: Instant,
+}
+
+impl Peers {
+    pub fn new(flags: &PeerFlags, addresses: BTreeMap<Cluster, u64>) -> anyhow::Result<Self> {
+        let token =
+            flags.peer_token_file.clone().map(|path| Reloading::new(vec![path], |files| bearer(&files.concat())));
+        let token = token.transpose().context("--peer-token-file")?.map(Arc::new);
+        let urls: Vec<String> = flags.peers.iter().map(|url| base_of(url)).try_collect()?;
+        let all = urls.into_iter().unique().map(|url| Peer::new(url, flags, token.clone()));
+        Ok(Self { all: all.map_ok(Arc::new).try_collect()?, addresses, started: Instant::now() })
+    }
+
+    pub fn others(&self) -> impl Iterator<Item = &Arc<Peer>> {
+        self.all.iter().filter(|peer| peer.status.lock().is_some())
+    }
+
+    pub fn statuses(&self) -> Vec<PeerStatus> {
+        self.all.iter().filter_map(|peer| peer.status.lock().clone()).collect()
+    }
+
+    pub fn any_is(&self, states: &[PeerState]) -> bool {
+        self.all.iter().any(|peer| peer.status.lock().as_ref().is_some_and(|it| states.contains(&it.state)))
+    }
+
+    /// Whether callers may be better off with a peer, if this replica has yet to catch up.
+    pub fn may_serve_better(&self) -> bool {
+        self.started.elapsed() < LONGEST_HELD_BACK
+            && self.any_is(&[PeerState::Connecting, PeerState::Current, PeerState::Refused])
+    }
+
+    pub fn mark(&self, cluster: Cluster, uid: Option<String>) -> Option<ClusterMark> {
+        Some(ClusterMark { uid, address: *self.addresses.get(&cluster)? })
+    }
+}
+
+/// The text is not repeated in an error, since it may hold a password.
+fn base_of(url: &str) -> anyhow::Result<String> {
+    ensure!(!url.contains('@'), "--peer takes no user or password; pass --peer-token-file");
+    let uri = parse_url(url).filter(|uri| uri.query().is_none());
+    let uri = uri.context("--peer is not a URL such as https://vpa-index-1:8080, without a query")?;
+    Ok(uri.to_string().trim_end_matches('/').to_owned())
+}
+
+fn transport_to(url: &str, flags: &PeerFlags) -> anyhow::Result<Transport> {
+    Transport::named(url.to_owned(), flags.peer_ca_file.as_deref(), flags.peer_tls_name.as_deref(), SERVER)
+}
+
+impl Peer {
+    fn new(url: String, flags: &PeerFlags, token: Option<Arc<Reloading<HeaderValue>>>) -> anyhow::Result<Self> {
+        let status = PeerStatus {
+            url: url.clone(),
+            state: PeerState::Connecting,
+            error: None,
+            store_id: None,
+            last_contact: None,
+            seeded: false,
+            events: 0,
+            claims: 0,
+        };
+        let transport = Mutex::new(Arc::new(transport_to(&url, flags)?));
+        Ok(Self { url, flags: flags.clone(), transport, token, status: Mutex::new(Some(status)) })
+    }
+
+    pub fn report(&self, edit: impl FnOnce(&mut PeerStatus)) {
+        self.status.lock().as_mut().map(edit);
+    }
+
+    /// The reply of a replica that may be believed, given who asks. The outcome shows in the status.
+    pub async fn ask(&self, own: &Greeting, request: &PeerRequest, patience: Duration) -> Result<PeerReply, PeerFault> {
+        let asked = Time::now();
+        let late = |_| PeerFault::Unreachable(format!("{} gave no answer in {} s", self.url, patience.as_secs()));
+        let reply = timeout(patience, self.exchange(request, patience)).await.map_err(late).flatten();
+        let reply = reply.and_then(|reply| believe(own, &reply.greeting, asked).map(|()| reply));
+        self.note(reply.as_ref().map(|reply| &reply.greeting));
+        reply
+    }
+
+    async fn exchange(&self, request: &PeerRequest, patience: Duration) -> Result<PeerReply, PeerFault> {
+        let body = self.send(Method::POST, "/v1/peer", wire::encode_request(request)?.into(), patience).await?;
+        let message = Limited::new(body, wire::MAX_MESSAGE_BYTES).collect().await;
+        let message = message.map_err(|error| PeerFault::Unreachable(format!("its answer broke off: {error}")))?;
+        Ok(tokio::task::block_in_place(|| wire::decode_reply(&message.to_bytes()))?)
+    }
+
+    /// `patience` is for the answer to begin.
+    pub async fn send(&self, method: Method, path: &str, body: Body, patience: Duration) -> Result<Body, PeerFault> {
+        let request = Request::builder().method(method).uri(path).body(body);
+        let mut request = request.map_err(|error| PeerFault::Unreachable(error.to_string()))?;
+        let token = self.token.as_ref().map(|token| HeaderValue::clone(&token.get()));
+        request.headers_mut().extend(token.clone().map(|token| (header::AUTHORIZATION, token)));
+        let transport = Arc::clone(&self.transport.lock());
+        let response = transport.send(request, patience).await.map_err(|error| self.fault_of(&error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
+        }
+        let problem = timeout(patience, Limited::new(response.into_body(), MAX_PROBLEM_BYTES).collect()).await;
+        let problem = problem.ok().and_then(Result::ok).map(|body| body.to_bytes()).unwrap_or_default();
+        Err(refusal(status, &problem, token.as_ref()))
+    }
+
+    fn fault_of(&self, error: &anyhow::Error) -> PeerFault {
+        if !error.is::<Untrusted>() {
+            return PeerFault::Unreachable(error.to_string());
+        }
+        // The CA's file may have been renewed together with the peer's certificate.
+        if let Ok(renewed) = transport_to(&self.url, &self.flags) {
+            *self.transport.lock() = Arc::new(renewed);
+        }
+        PeerFault::Refused(error.to_string())
+    }
+
+    fn note(&self, outcome: Result<&Greeting, &PeerFault>) {
+        let mut known = self.status.lock();
+        let Some(status) = known.as_mut() else { return };
+        let state = match outcome {
+            Ok(greeting) if greeting.is_synced => PeerState::Current,
+            Ok(_) => PeerState::Behind,
+            Err(PeerFault::Unreachable(_)) => PeerState::Unreachable,
+            Err(PeerFault::Refused(_)) => PeerState::Refused,
+            Err(PeerFault::Itself) => return *known = None,
+        };
+        match outcome {
+            Ok(greeting) => {
+                if status.error.take().is_some() {
+                    tracing::info!(peer = self.url, "a peer answers again");
+                }
+                (status.store_id, status.last_contact) = (Some(clipped(&greeting.store_id).into()), Some(Time::now()));
+            }
+            Err(fault) => {
+                if status.state != state {
+                    tracing::warn!(peer = self.url, cause = %fault, "cannot use a peer");
+                }
+                status.error = Some(fault.to_string());
+            }
+        }
+        status.state = state;
+    }
+}
+
+impl From<WireError> for PeerFault {
+    fn from(error: WireError) -> Self {
+        match error {
+            WireError::OtherDialect(_) => Self::Refused(error.to_string()),
+            WireError::Damaged => Self::Unreachable(error.to_string()),
+        }
+    }
+}
+
+fn refusal(status: StatusCode, problem: &[u8], token: Option<&HeaderValue>) -> PeerFault {
+    #[derive(Deserialize)]
+    struct Problem {
+        detail: String,
+    }
+    let detail = serde_json::from_slice(problem).map(|Problem { detail }| detail).unwrap_or_default();
+    // Whatever answers at that address may quote the request.
+    let token = token.and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
+    let detail = token.into_iter().fold(detail, |detail, token| detail.replace(token, "[token]"));
+    let advice = match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "; --peer-token-file needs the rights of a backup",
+        StatusCode::NOT_FOUND => "; is it an older version of vpa-index?",
+        _ => "",
+    };
+    let cause = format!("it answered {status}: {}{advice}", clipped(&detail));
+    match status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS {
+        true => PeerFault::Refused(cause),
+        false => PeerFault::Unreachable(cause),
+    }
+}
+
+fn believe(own: &Greeting, peer: &Greeting, asked: Time) -> Result<(), PeerFault> {
+    if own.run == peer.run {
+        return Err(PeerFault::Itself);
+    }
+    let is_same = |own: &Option<ClusterMark>, peers: &Option<ClusterMark>| Some(own.as_ref()?.is_same(peers.as_ref()?));
+    let has_cluster = is_same(&own.workload, &peer.workload) == Some(true);
+    let cause = if !has_cluster || is_same(&own.management, &peer.management) == Some(false) {
+        // A replica learns its cluster's UID in its first sync.
+        if !own.is_ready || !peer.is_ready {
+            return Err(PeerFault::Unreachable("it is not known to watch the same cluster".into()));
+        }
+        "it watches another cluster"
+    } else if own.capi_group != peer.capi_group {
+        "it has another --capi-group"
+    } else if !(asked.minus(PEER_SKEW)..=Time::now().plus(PEER_SKEW)).contains(&peer.time) {
+        "its clock differs from ours by over 5 s"
+    } else {
+        return Ok(());
+    };
+    Err(PeerFault::Refused(cause.into()))
+}

@@ -1,0 +1,85 @@
+//! Which stretches of a source the store can vouch for to a replica.
+
+use std::time::Duration;
+
+use crate::model::{Class, Position, Seq, SourceId, Time, Wanted};
+use crate::store::format::trail::Mark;
+use crate::store::snapshot::Snapshot;
+
+/// Two replicas' times of one moment differ by no more than this, or neither believes the other.
+pub const PEER_SKEW: Duration = Duration::from_secs(5);
+/// What was logged this long before a replica's last contact is taken to have reached it.
+const WATCH_LAG: Duration = Duration::from_secs(60);
+
+/// Watched without a gap, from one mark through the other.
+pub struct Stretch {
+    pub from: Mark,
+    pub until: Mark,
+    /// Whether the present is its end.
+    pub is_current: bool,
+}
+
+/// What the store has of a replica's source.
+pub struct Watched {
+    /// The same source, or the one for the whole cluster.
+    pub source: SourceId,
+    /// Oldest first.
+    pub stretches: Vec<Stretch>,
+}
+
+impl Mark {
+    /// The basis is the asker's, whose epoch is its own count.
+    pub(super) fn position_for(&self, wanted: &Wanted) -> Position {
+        Position { resource_version: self.version.clone(), basis: wanted.position.basis.clone(), contact: self.time }
+    }
+}
+
+impl Snapshot<'_> {
+    /// What to ask a peer about a source, and whether its events can go on from there. If they cannot, a peer's state
+    /// was partly taken in, and only that or a later one can follow.
+    pub fn wanted(&self, source: &SourceId) -> Option<(Wanted, bool)> {
+        let stored = self.committed.positions.get(source)?;
+        let mut position = stored.position.clone();
+        if stored.is_void {
+            position.resource_version = stored.trail.awaited.clone()?;
+        }
+        let before_restore = stored.trail.restore.map(|(last_contact, _)| last_contact);
+        Some((
+            Wanted { source: source.clone(), position, before_restore, cursor: None, last_key: None },
+            !stored.is_void,
+        ))
+    }
+
+    pub fn sources_with_positions(&self) -> impl Iterator<Item = &SourceId> {
+        self.committed.positions.keys()
+    }
+
+    /// Fails with the reason why nothing that the store has is of use.
+    pub(super) fn watched(&self, wanted: &Wanted) -> Result<Watched, &'static str> {
+        let covering = [wanted.source.clone(), SourceId::everywhere(wanted.source.kind.clone())];
+        let found = covering.into_iter().filter_map(|source| Some((self.committed.positions.get(&source)?, source)));
+        let (stored, source) = found.min_by_key(|(stored, _)| stored.is_void).ok_or("it does not watch that scope")?;
+        if !stored.position.has_definition_of(&wanted.position) {
+            return Err("it reads another version of the kind");
+        }
+        if stored.trail.restore.is_some_and(|(_, noticed)| wanted.position.contact < noticed) {
+            return Err("etcd has been restored since");
+        }
+        let until = Mark::of(&stored.position, self.head().seq);
+        let current = stored.trail.current.clone().map(|from| Stretch { from, until, is_current: true });
+        let ended = stored.trail.ended.iter().cloned().map(|(from, until)| Stretch { from, until, is_current: false });
+        let stretches = ended.chain(current);
+        let stretches = Vec::from_iter(stretches.filter(|stretch| Some(stretch.from.time) > wanted.before_restore));
+        Ok(Watched { source, stretches })
+    }
+
+    /// Whether the source's entries beyond `after` are retained, but for those that the asker had by `contact`.
+    pub(super) fn retains(&self, source: &SourceId, after: Seq, contact: Time) -> bool {
+        let (kinds, namespace) = (std::slice::from_ref(&source.kind), source.scope());
+        Class::of(&source.kind).all(|class| {
+            let losses = self.log().losses(class).map(|(_, whole)| whole);
+            let mut horizons = losses.chain([self.log().horizon_for(class, Some(kinds), namespace)]);
+            horizons.all(|horizon| horizon.seq <= after || horizon.time.plus(WATCH_LAG) < contact)
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! A review or an audit entry reaches one replica, and both name its user.
+
+use super::*;
+use crate::identities::deliveries::review;
+use crate::identities::users;
+use crate::support::objects::audit_entry;
+
+#[test]
+fn replicas_pass_their_claims_on() {
+    let cluster = ControlPlane::start();
+    let (scene, replicas) = (Scene::new(&cluster, "shop"), [(); 2].map(|()| Replica::of(&cluster)));
+    let flags = [replicas[0].as_peer(), replicas[1].as_peer()];
+    let start = |index: usize| replicas[index].start(&[&flags[0], &flags[1]]);
+    let pair = [start(0), start(1)];
+    pair.iter().for_each(|service| await_peer(service, "Current"));
+    both_name_who_one_was_told_of(&scene, &pair);
+    neither_names_one_of_two_rivals(&scene, &pair);
+    both_name_who_an_audit_entry_shows(&scene, &pair);
+    let [survivor, lost] = pair;
+    drop(lost);
+    await_peer(&survivor, "Unreachable");
+    a_replica_that_was_down_gets_the_names_with_the_events(&scene, &survivor, || start(1));
+}
+
+/// Has a service review the deletion of a new VPA for each of these users, and deletes that.
+fn delete_as(scene: &Scene<'_>, name: &str, reviews: &[(&Service, &str)]) {
+    let object = scene.cluster.apply(&scene.vpa(name, "Off"));
+    for (service, user) in reviews {
+        service.send("POST", "/v1/admission/the-key", &[], review("DELETE", user, &object).as_bytes()).ok();
+    }
+    scene.cluster.delete(&object);
+}
+
+#[track_caller]
+fn await_users(service: &Service, name: &str, expected: [&str; 2]) {
+    let path = format!("/v1/events?kind={VPA}&name={name}");
+    settles(name, expected.map(str::to_owned).to_vec(), || users(&service.items(&path)));
+}
+
+fn both_name_who_one_was_told_of(scene: &Scene<'_>, pair: &[Service; 2]) {
+    delete_as(scene, "first", &[(&pair[0], "alice")]);
+    delete_as(scene, "second", &[(&pair[1], "bob")]);
+    for service in pair {
+        await_users(service, "first", ["-", "alice"]);
+        await_users(service, "second", ["-", "bob"]);
+        assert_eq!(peer(service)["claims"], 1);
+    }
+}
+
+fn neither_names_one_of_two_rivals(scene: &Scene<'_>, pair: &[Service; 2]) {
+    delete_as(scene, "disputed", &[(&pair[0], "refused"), (&pair[1], "bob")]);
+    delete_as(scene, "afterwards", &[(&pair[0], "alice")]);
+    for service in pair {
+        await_users(service, "afterwards", ["-", "alice"]);
+        await_users(service, "disputed", ["-", "-"]);
+    }
+}
+
+fn both_name_who_an_audit_entry_shows(scene: &Scene<'_>, pair: &[Service; 2]) {
+    let now = jiff::Timestamp::now().to_string();
+    let created = scene.cluster.apply(&scene.vpa("audited", "Off"));
+    let entry = audit_entry("create", &created, "carol", &now)
+        .with(json!({"level": "RequestResponse", "responseObject": created}));
+    pair[0].post("/v1/audit/the-key", &entry).ok();
+    scene.cluster.delete(&created);
+    await_users(&pair[1], "audited", ["carol", "-"]);
+}
+
+fn a_replica_that_was_down_gets_the_names_with_the_events(
+    scene: &Scene<'_>,
+    survivor: &Service,
+    start: impl Fn() -> Service,
+) {
+    // While a peer is away, a review is believed only if its event follows promptly.
+    let mut name = String::new();
+    eventually("a prompt deletion", || {
+        name = format!("alone-{}", fastrand::u32(..));
+        delete_as(scene, &name, &[(survivor, "alice")]);
+        let records = || survivor.items("/v1/events?kind=Identity").to_string();
+        eventually("the join", || records().contains(&name));
+        users(&survivor.items(&format!("/v1/events?kind={VPA}&name={name}"))) == ["-", "alice"]
+    });
+    await_users(&start(), &name, ["-", "alice"]);
+}
