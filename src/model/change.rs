@@ -77,6 +77,8 @@ pub enum Change {
     Released(u64),
     /// In the class of its event, so that it is kept as long.
     Attributed(Class, Box<Identity>),
+    /// The same under the log's last time, which leaves a peer's events their own.
+    AttributedEarlier(Class, Box<Identity>),
     Identified {
         cluster: Cluster,
         identity: ClusterIdentity,
@@ -159,6 +161,12 @@ impl Position {
     pub fn has_definition_of(&self, other: &Self) -> bool {
         let [own, other] = [self, other].map(|position| position.basis.splitn(3, ' ').step_by(2));
         own.eq(other)
+    }
+
+    /// The same position, marked as one from before a restore of etcd.
+    pub fn of_ended_epoch(self) -> Self {
+        let parts = self.basis.splitn(3, ' ').enumerate().map(|(place, part)| if place == 1 { "ended" } else { part });
+        Self { basis: itertools::join(parts, " "), ..self }
     }
 }
 

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Class, Horizon, Identity, IndexKey, Key, Kind, Logged, Object, Range, Read, Seq, Time, Version};
+use super::{
+    Attribution, Class, Evidence, Horizon, Identity, IndexKey, Key, Kind, Logged, Object, Range, Read, Seq, Time,
+    Version,
+};
 
 /// Oldest first.
 pub type Entries<'a> = Box<dyn Iterator<Item = Read<Logged>> + 'a>;
@@ -30,6 +33,14 @@ pub trait History {
         let mut found = Vec::new();
         self.visit_identities((class, namespace, event), usize::MAX, &mut |identity| found.push(identity))?;
         Ok(found)
+    }
+
+    /// The latest record about an event's author.
+    fn evidence(&self, class: Class, key: &Key, event: Seq) -> Read<Option<Evidence>> {
+        Ok(match self.identities(class, Some(&key.namespace), event)?.pop().map(|identity| identity.about) {
+            Some(Attribution::Author(evidence)) => Some(evidence),
+            _ => None,
+        })
     }
 
     /// One object's entries of these classes, and its kind's gaps. Unlike [`Self::events`], it has

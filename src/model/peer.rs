@@ -13,6 +13,8 @@ pub enum PeerRequest {
     Events(Vec<Wanted>),
     /// The objects with which the peer's watch next began, at or beyond a position.
     State(Box<Wanted>),
+    /// What the peer has learned late of who made the events that the asker has.
+    Names(NamesWanted),
 }
 
 #[derive(Debug)]
@@ -27,6 +29,7 @@ pub enum PeerAnswer {
     Claims(PassedClaims),
     Events(EventPage),
     State(StatePage),
+    Names(NamePage),
 }
 
 /// Who answers. Every reply has it, since another process may have taken the address.
@@ -43,6 +46,7 @@ pub struct Greeting {
     pub management: Option<ClusterMark>,
     /// What is kept of an object depends on Cluster API's group.
     pub capi_group: String,
+    pub records_users: bool,
     /// None stands for all.
     pub namespaces: Vec<String>,
 }
@@ -67,12 +71,30 @@ impl ClusterMark {
 pub struct Wanted {
     pub source: SourceId,
     pub position: Position,
-    /// The asker's last contact before the last restore of etcd that it noticed.
-    pub before_restore: Option<Time>,
+    pub footing: Footing,
+    /// Of the last restore of etcd that the asker noticed: its last contact before that, and when it noticed.
+    pub restore: Option<(Time, Time)>,
     /// Where in the peer's log the page before this one ended, or at which entry its state was.
     pub cursor: Option<Seq>,
     /// The last object of a state's page before this one.
     pub last_key: Option<Key>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Footing {
+    /// It has all events up to the position.
+    AtPosition,
+    /// It has part of a peer's state of that version, so only that state or a later one can follow.
+    InState,
+    /// It has nothing of the source, and was last current at the position's time.
+    Unlisted,
+}
+
+impl Wanted {
+    pub fn of(source: &SourceId, position: Position) -> Self {
+        let (source, footing) = (source.clone(), Footing::AtPosition);
+        Self { source, position, footing, restore: None, cursor: None, last_key: None }
+    }
 }
 
 #[derive(Debug)]
@@ -86,6 +108,8 @@ pub struct EventPage {
 pub enum RelayProgress {
     /// Why the peer cannot vouch for the span.
     Refused(String),
+    /// etcd has been restored since the position, which the asker cannot see once the versions have overtaken it.
+    Restored,
     /// More may follow beyond this entry of the peer's.
     GoesOn(Seq),
     /// That was all up to this position.
@@ -111,6 +135,29 @@ pub struct StatePage {
     pub writes: Vec<MissedWrite>,
     /// An empty page is the last.
     pub objects: Vec<(Key, Version)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct NamesWanted {
+    pub learned_since: Time,
+    pub events_until: Time,
+    pub cursor: Option<Seq>,
+}
+
+#[derive(Debug, Default)]
+pub struct NamePage {
+    pub names: Vec<LateName>,
+    /// `None` on the last page.
+    pub cursor: Option<Seq>,
+}
+
+/// Who made the event that gave an object this version.
+#[derive(Debug)]
+pub struct LateName {
+    pub key: Key,
+    pub version: String,
+    pub time: Time,
+    pub evidence: Evidence,
 }
 
 /// A place among the claims that one run of a replica has been given.

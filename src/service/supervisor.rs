@@ -17,7 +17,7 @@ use super::plan::{self, Wanted};
 use super::reconfigure::{self, DesiredConfig};
 use super::state::State;
 use crate::model::{Change, Cluster, Kind, Read, ReadError, Settings, SourceId, SourceState, View};
-use crate::source::cluster::{Connection, CrdState, Plan, ServedKinds, Watcher};
+use crate::source::cluster::{CatchUp, Connection, CrdState, Plan, ServedKinds, Watcher};
 use crate::source::{Phase, Sink, SourceProgress};
 use crate::store::Snapshot;
 
@@ -60,16 +60,18 @@ impl<'a> Supervisor<'a> {
         let head = state.store.snapshot()?.head().clone();
         let clients =
             [(Cluster::Workload, Some(&clusters.workload)), (Cluster::Management, clusters.management.as_ref())];
+        let has_peers = state.peers.get().is_some_and(|peers| peers.others().next().is_some());
         let connections = clients.into_iter().filter_map(|(cluster, client)| {
             let identity = head.clusters.get(&cluster).cloned().unwrap_or_default();
             let mut connection =
                 Connection::new(client?.clone(), cluster, identity, sink.clone(), Arc::clone(&state.statuses));
             connection.is_brief = !state.store.is_kept();
             let (state, sink) = (Arc::clone(state), sink.clone());
-            connection.catch_up = Some(Box::new(move |source| {
+            let catch_up: CatchUp = Box::new(move |source, basis| {
                 let (state, sink) = (Arc::clone(&state), sink.clone());
-                Box::pin(async move { catch_up::instead_of_list(&state, &sink, &source).await })
-            }));
+                Box::pin(async move { catch_up::instead_of_list(&state, &sink, &source, &basis).await })
+            });
+            connection.catch_up = has_peers.then_some(catch_up);
             Some((cluster, Arc::new(connection)))
         });
         state.statuses.sources().keys().for_each(|source| state.statuses.remove(source));

@@ -89,7 +89,7 @@ impl Snapshot<'_> {
 
     /// Whether a source was followed, and so has something to lose, even if it cannot resume.
     pub fn was_followed(&self, source: &SourceId) -> Read<bool> {
-        Ok(self.committed.positions.contains_key(source)
+        Ok(self.committed.positions.get(source).is_some_and(|stored| !stored.trail.is_retired)
             || self.scan(Range::of_source(source)).next().transpose()?.is_some())
     }
 

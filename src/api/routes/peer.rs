@@ -24,7 +24,7 @@ pub async fn peer(ask: Ask, request: Request) -> Reply {
     let request =
         wire::decode_request(&upload.bytes, MAX_BODY_BYTES).map_err(|error| Problem::body(error.to_string()))?;
     let (state, mut ask) = (Arc::clone(&ask.app.state), ask.trusted());
-    let is_large = matches!(request, PeerRequest::Events(_) | PeerRequest::State(_));
+    let is_large = !matches!(request, PeerRequest::Greeting | PeerRequest::Claims(_));
     if let PeerRequest::Claims(Some(cursor)) = request {
         state.stopping.run_until_cancelled(state.claims.feed.wait_for_news(cursor)).await;
     }

@@ -16,6 +16,7 @@ pub fn greeting(state: &State, snapshot: &Snapshot<'_>) -> Greeting {
         workload: mark(Cluster::Workload),
         management: mark(Cluster::Management),
         capi_group: settings.cluster_api.group.clone(),
+        records_users: !settings.no_identities,
         namespaces: settings.namespaces.clone(),
     }
 }
@@ -25,6 +26,8 @@ pub fn reply(state: &State, request: &PeerRequest) -> Read<PeerReply> {
     let answer = match request {
         PeerRequest::Greeting => PeerAnswer::Nothing,
         PeerRequest::Claims(cursor) => PeerAnswer::Claims(state.claims.feed.beyond(*cursor, Time::now())),
+        PeerRequest::Names(wanted) if with_users => PeerAnswer::Names(snapshot.names_for_peer(wanted)?),
+        PeerRequest::Names(_) => PeerAnswer::Nothing,
         PeerRequest::Events(wanted) => PeerAnswer::Events(snapshot.events_for_peer(wanted, with_users)?),
         PeerRequest::State(wanted) => {
             snapshot.state_for_peer(wanted, with_users)?.map_or(PeerAnswer::Nothing, PeerAnswer::State)

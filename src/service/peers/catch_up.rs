@@ -4,27 +4,29 @@
 //! catch-up goes on from there.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use itertools::Itertools;
+use tokio::task::block_in_place;
 
 use super::answering::greeting;
 use super::peer::{GREETING_TIMEOUT, Peer, PeerFault, Peers};
 use crate::failpoint;
 use crate::model::{
-    Change, EventPage, Key, Kind, Observed, PeerAnswer, PeerRequest, Position, ReadError, RelayProgress, SourceId,
-    StatePage, Version, View, Wanted, is_later_version,
+    Change, EventPage, Footing, Key, Kind, NamePage, NamesWanted, Observed, PeerAnswer, PeerReply, PeerRequest,
+    Position, ReadError, RelayProgress, SourceId, StatePage, Version, View, Wanted, is_later_version,
 };
 use crate::service::state::State;
 use crate::source::{CHUNK, Phase, Sink, Stopped};
 
-const PAGE_TIMEOUT: Duration = Duration::from_secs(10);
 /// In all, a peer may keep us waiting this long, and [`WAIT_PER_EVENT`] more for each event that it has given.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const WAIT_PER_EVENT: Duration = Duration::from_millis(1);
+const WAIT_PER_PAGE_OF_NAMES: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_millis(250);
-/// For each page. Giving up costs a gap, so one lost connection must not do it.
+/// For each request. Giving up costs a gap, so one lost connection must not do it.
 const ATTEMPTS: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
@@ -45,52 +47,60 @@ enum Fault {
 /// order and under its times. Even where the API server could replay an event, only a peer has its time and its user.
 pub async fn at_start(state: &State, sink: &Sink) -> Result<(), Stopped> {
     // A store that cannot be read is found out by the supervisor.
-    let Ok(snapshot) = state.store.snapshot() else { return Ok(()) };
-    let sources = snapshot.sources_with_positions().cloned().collect_vec();
-    drop(snapshot);
-    for mut visit in visits(state, sink, &sources).await {
+    let resumable = state.store.snapshot().map(|snapshot| {
+        snapshot.sources_with_positions().filter(|source| snapshot.position(source).is_some()).cloned().collect_vec()
+    });
+    let sources = resumable.unwrap_or_default();
+    let peers = if sources.is_empty() { Vec::new() } else { visits(state, sink).await };
+    for mut visit in peers {
         sources.iter().for_each(|source| state.statuses.update(source, |progress| progress.phase = Phase::Resuming));
-        let outcome = visit.take_events(&sources).await;
+        // The names come first, since the events move the positions that say which names may be missing.
+        let outcome = visit.take_names().await.and(visit.take_events(&sources).await);
         visit.conclude(outcome).await?;
     }
+    state.peers.get().inspect(|peers| peers.is_catching_up.store(false, Ordering::Release));
     Ok(())
 }
 
-/// For a source whose watch cannot resume. Returns whether it has a later position to try now.
+/// For a source whose watch cannot resume, or has never begun. Returns whether it has another position to try now.
 ///
 /// A peer's own gap is crossed only when neither the API server nor any peer has an event beyond the position.
-pub async fn instead_of_list(state: &State, sink: &Sink, source: &SourceId) -> Result<bool, Stopped> {
+pub async fn instead_of_list(state: &State, sink: &Sink, source: &SourceId, basis: &str) -> Result<bool, Stopped> {
     let (sources, before) = (std::slice::from_ref(source), sink.position(source).await?);
     let has_moved = async || {
-        let version = |position: Option<Position>| position.map(|position| position.resource_version);
-        Ok(version(sink.position(source).await?).is_some_and(|now| Some(now) != version(before.clone())))
+        let place = |position: Option<Position>| position.map(|position| (position.resource_version, position.basis));
+        Ok(place(sink.position(source).await?).is_some_and(|now| Some(now) != place(before.clone())))
     };
+    let wanted = state.store.snapshot().ok().and_then(|snapshot| match snapshot.was_followed(source).ok()? {
+        true => snapshot.wanted(source),
+        false => snapshot.wanted_anew(source, basis.to_owned()),
+    });
+    let Some(wanted) = wanted else { return Ok(false) };
     let mut offers = Vec::new();
-    for mut visit in visits(state, sink, sources).await {
+    for mut visit in visits(state, sink).await {
         let outcome = visit.take_events(sources).await;
         let has_answered = visit.conclude(outcome).await?.is_some();
         if has_moved().await? {
             return Ok(true);
         }
         if has_answered {
-            let outcome = visit.first_page_of_state(source).await;
-            offers.extend(visit.conclude(outcome).await?.flatten().map(|offer| (visit, offer)));
+            let outcome = visit.first_page_of_state(&wanted).await;
+            offers.extend(visit.conclude(outcome).await?.flatten().map(|page| (visit, page)));
         }
     }
-    let earliest = offers.into_iter().min_by_key(|(_, (_, page))| page.position.contact);
-    let Some((mut visit, (wanted, page))) = earliest else { return Ok(false) };
+    let earliest = offers.into_iter().min_by_key(|(_, page)| page.position.contact);
+    let Some((mut visit, page)) = earliest else { return Ok(false) };
     let outcome = visit.take_state(wanted, page).await;
     visit.conclude(outcome).await?;
     has_moved().await
 }
 
 /// To the peers that answer, the synced ones first. Absent ones cost one wait together.
-async fn visits<'a>(state: &'a State, sink: &'a Sink, sources: &[SourceId]) -> Vec<Visit<'a>> {
-    let peers = state.peers.get().filter(|_| !sources.is_empty()).into_iter().flat_map(Peers::others);
-    let greeted = peers.map(async |peer| {
-        let own = greeting(state, &state.store.snapshot().ok()?);
-        let is_synced = peer.ask(&own, &PeerRequest::Greeting, GREETING_TIMEOUT).await.ok()?.greeting.is_synced;
-        Some((is_synced, Visit { state, sink, peer, store_id: None, waited: Duration::ZERO, taken: 0 }))
+async fn visits<'a>(state: &'a State, sink: &'a Sink) -> Vec<Visit<'a>> {
+    let greeted = state.peers.get().into_iter().flat_map(Peers::others).map(async |peer| {
+        let mut visit = Visit { state, sink, peer, store_id: None, patience: GREETING_TIMEOUT, taken: 0 };
+        let is_synced = visit.exchange(&PeerRequest::Greeting).await.ok()?.greeting.is_synced;
+        Some((is_synced, Visit { patience: LONGEST_WAIT, ..visit }))
     });
     let answered = join_all(greeted).await.into_iter().flatten();
     answered.sorted_by_key(|(is_synced, _)| !is_synced).map(|(_, visit)| visit).collect()
@@ -102,8 +112,9 @@ struct Visit<'a> {
     peer: &'a Arc<Peer>,
     /// The store that the cursors are of.
     store_id: Option<String>,
-    waited: Duration,
-    taken: u32,
+    /// How much longer the peer may keep us waiting.
+    patience: Duration,
+    taken: usize,
 }
 
 impl Visit<'_> {
@@ -115,37 +126,63 @@ impl Visit<'_> {
             .ok())
     }
 
-    async fn ask(&mut self, request: &PeerRequest) -> Result<PeerAnswer, Fault> {
-        let mut attempts = 0;
-        loop {
-            if self.waited >= LONGEST_WAIT + WAIT_PER_EVENT * self.taken {
+    async fn exchange(&mut self, request: &PeerRequest) -> Result<PeerReply, Fault> {
+        let mut attempts = 1;
+        let reply = loop {
+            if self.patience.is_zero() {
                 return Err(Fault::Slow);
             }
             let (own, started) = (greeting(self.state, &self.state.store.snapshot()?), Instant::now());
-            let reply = self.peer.ask(&own, request, PAGE_TIMEOUT).await;
-            (self.waited, attempts) = (self.waited + started.elapsed(), attempts + 1);
+            let reply = self.peer.ask(&own, request, self.patience.min(LONGEST_WAIT)).await;
+            self.patience = self.patience.saturating_sub(started.elapsed());
             match reply {
-                Err(PeerFault::Unreachable(_)) if attempts < ATTEMPTS => tokio::time::sleep(RETRY_AFTER).await,
-                reply => {
-                    let reply = reply?;
-                    let is_same_store =
-                        *self.store_id.get_or_insert(reply.greeting.store_id.clone()) == reply.greeting.store_id;
-                    return is_same_store.then_some(reply.answer).ok_or(Fault::Senseless);
-                }
+                Err(PeerFault::Unreachable(_)) if attempts < ATTEMPTS && !self.patience.is_zero() => attempts += 1,
+                reply => break reply?,
             }
-        }
+            tokio::time::sleep(RETRY_AFTER).await;
+        };
+        let store_id = self.store_id.get_or_insert_with(|| reply.greeting.store_id.clone());
+        (*store_id == reply.greeting.store_id).then_some(reply).ok_or(Fault::Senseless)
+    }
+
+    async fn ask(&mut self, request: &PeerRequest) -> Result<PeerAnswer, Fault> {
+        Ok(self.exchange(request).await?.answer)
     }
 
     fn count(&mut self, events: usize) {
-        self.taken = self.taken.saturating_add(u32::try_from(events).unwrap_or(u32::MAX));
+        self.taken += events;
+        self.patience += WAIT_PER_EVENT.saturating_mul(u32::try_from(events).unwrap_or(u32::MAX));
         self.peer.report(|status| status.events += events as u64);
+    }
+
+    async fn take_names(&mut self) -> Result<(), Fault> {
+        let mut next = self.state.store.snapshot()?.names_wanted().filter(|_| !self.state.settings().no_identities);
+        while let Some(wanted) = next.take() {
+            let PeerAnswer::Names(NamePage { names, cursor }) = self.ask(&PeerRequest::Names(wanted)).await? else {
+                break;
+            };
+            let identities: Vec<_> = block_in_place(|| {
+                let snapshot = self.state.store.snapshot()?;
+                names.into_iter().map(|name| snapshot.identity_for(name)).flatten_ok().try_collect()
+            })?;
+            for (class, identity) in identities {
+                self.sink.send(Change::AttributedEarlier(class, Box::new(identity))).await?;
+            }
+            // The next page's records build on these.
+            self.sink.committed().await?;
+            next = cursor
+                .filter(|cursor| Some(*cursor) > wanted.cursor)
+                .map(|cursor| NamesWanted { cursor: Some(cursor), ..wanted });
+            self.patience += if next.is_some() { WAIT_PER_PAGE_OF_NAMES } else { Duration::ZERO };
+        }
+        Ok(())
     }
 
     async fn take_events(&mut self, sources: &[SourceId]) -> Result<(), Fault> {
         let mut all = {
             let snapshot = self.state.store.snapshot()?;
-            let resumable = sources.iter().filter_map(|source| snapshot.wanted(source)).filter(|(_, resumes)| *resumes);
-            resumable.map(|(wanted, _)| wanted).collect_vec()
+            let all = sources.iter().filter_map(|source| snapshot.wanted(source));
+            all.filter(|wanted| wanted.footing == Footing::AtPosition).collect_vec()
         };
         while !all.is_empty() {
             let PeerAnswer::Events(EventPage { mut events, progress }) =
@@ -174,6 +211,10 @@ impl Visit<'_> {
                         let position = Position { basis: wanted.position.basis, ..reached };
                         self.sink.send(Change::Reached { source: wanted.source, position }).await?;
                     }
+                    RelayProgress::Restored => {
+                        let position = wanted.position.of_ended_epoch();
+                        self.sink.send(Change::Reached { source: wanted.source, position }).await?;
+                    }
                     RelayProgress::Refused(cause) => {
                         tracing::info!(peer = self.peer.url, source = %wanted.source, cause, "a peer cannot vouch");
                     }
@@ -186,13 +227,9 @@ impl Visit<'_> {
         Ok(())
     }
 
-    async fn first_page_of_state(&mut self, source: &SourceId) -> Result<Option<(Wanted, StatePage)>, Fault> {
-        let Some((wanted, resumes)) = self.state.store.snapshot()?.wanted(source) else { return Ok(None) };
-        let PeerAnswer::State(page) = self.ask(&PeerRequest::State(Box::new(wanted.clone()))).await? else {
-            return Ok(None);
-        };
-        let (own, offered) = (&wanted.position.resource_version, &page.position.resource_version);
-        Ok((is_later_version(offered, own) || !resumes && offered == own).then_some((wanted, page)))
+    async fn first_page_of_state(&mut self, wanted: &Wanted) -> Result<Option<StatePage>, Fault> {
+        let answer = self.ask(&PeerRequest::State(Box::new(wanted.clone()))).await?;
+        Ok(if let PeerAnswer::State(page) = answer { Some(page) } else { None })
     }
 
     /// Logs a gap up to where the peer's watch began, and the differences to the peer's objects of that moment.
@@ -200,7 +237,9 @@ impl Visit<'_> {
         let StatePage { seq, position, mut writes, mut objects } = first;
         let (source, position) = (wanted.source.clone(), Position { basis: wanted.position.basis.clone(), ..position });
         writes.retain(|_| !self.state.settings().no_identities);
-        self.state.statuses.update(&source, |progress| progress.gaps += 1);
+        self.state
+            .statuses
+            .update(&source, |progress| progress.gaps += u64::from(wanted.footing == Footing::AtPosition));
         self.sink.send(Change::PeerListStarted { source: source.clone(), position: position.clone(), writes }).await?;
         while let Some((last, _)) = objects.last() {
             if !objects.iter().all(|(key, _)| source.has(key)) {

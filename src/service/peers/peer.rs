@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
@@ -83,6 +84,8 @@ pub struct Peers {
     /// Of each cluster's API server, as in a [`ClusterMark`].
     addresses: BTreeMap<Cluster, u64>,
     started: Instant,
+    /// Until the catch-up at the start has ended.
+    pub(super) is_catching_up: AtomicBool,
 }
 
 impl Peers {
@@ -92,7 +95,12 @@ impl Peers {
         let token = token.transpose().context("--peer-token-file")?.map(Arc::new);
         let urls: Vec<String> = flags.peers.iter().map(|url| base_of(url)).try_collect()?;
         let all = urls.into_iter().unique().map(|url| Peer::new(url, flags, token.clone()));
-        Ok(Self { all: all.map_ok(Arc::new).try_collect()?, addresses, started: Instant::now() })
+        Ok(Self {
+            all: all.map_ok(Arc::new).try_collect()?,
+            addresses,
+            started: Instant::now(),
+            is_catching_up: true.into(),
+        })
     }
 
     pub fn others(&self) -> impl Iterator<Item = &Arc<Peer>> {
@@ -107,10 +115,12 @@ impl Peers {
         self.all.iter().any(|peer| peer.status.lock().as_ref().is_some_and(|it| states.contains(&it.state)))
     }
 
-    /// Whether callers may be better off with a peer, if this replica has yet to catch up.
+    /// Whether callers may be better off with a peer, if this replica has yet to catch up. A peer that is behind with
+    /// one kind may have all the others.
     pub fn may_serve_better(&self) -> bool {
+        let is_needed = self.is_catching_up.load(Ordering::Acquire) && self.any_is(&[PeerState::Behind]);
         self.started.elapsed() < LONGEST_HELD_BACK
-            && self.any_is(&[PeerState::Connecting, PeerState::Current, PeerState::Refused])
+            && (is_needed || self.any_is(&[PeerState::Connecting, PeerState::Current, PeerState::Refused]))
     }
 
     pub fn mark(&self, cluster: Cluster, uid: Option<String>) -> Option<ClusterMark> {

@@ -49,6 +49,7 @@ pub async fn seed(peers: &Peers, clusters: &Clusters, settings: &Settings, folde
         workload: peers.mark(Cluster::Workload, uid_once_known(&clusters.workload).await),
         management,
         capi_group: settings.cluster_api.group.clone(),
+        records_users: !settings.no_identities,
         namespaces: settings.namespaces.clone(),
     };
     let mut candidates = peers.others().collect_vec();
@@ -57,15 +58,15 @@ pub async fn seed(peers: &Peers, clusters: &Clusters, settings: &Settings, folde
             join_all(candidates.iter().map(|peer| peer.ask(&own, &PeerRequest::Greeting, GREETING_TIMEOUT))).await;
         let greeted = std::mem::take(&mut candidates).into_iter().zip(greeted);
         for (peer, reply) in greeted.sorted_by_key(|(_, reply)| !reply.as_ref().is_ok_and(|it| it.greeting.is_synced)) {
-            // The ConfigMap may widen the scope, and has not been read yet.
-            let is_in_scope =
-                |peer: &Greeting| clusters.config_map.is_some() || is_within(&peer.namespaces, &own.namespaces);
             match reply.map(|reply| reply.greeting) {
                 Ok(greeting) if !greeting.is_ready => {}
-                Ok(greeting) if !is_in_scope(&greeting) => {
+                Ok(greeting)
+                    if !is_within(&greeting.namespaces, &own.namespaces)
+                        || greeting.records_users && !own.records_users =>
+                {
                     tracing::warn!(
                         peer = peer.url,
-                        "a peer's history is not taken, since it has namespaces that we leave out"
+                        "a peer's history has namespaces or users that our flags leave out"
                     );
                 }
                 Ok(_) => match restore(peer, folder).await {

@@ -17,8 +17,8 @@ use crate::source::{Sink, SourceStatuses, Stopped};
 /// Each list that is read in pages holds one in memory.
 const LISTS_AT_ONCE: usize = 4;
 
-/// Takes a source's missed events from elsewhere, and says whether the store then has a later position for it.
-pub type CatchUp = Box<dyn Fn(SourceId) -> BoxFuture<'static, Result<bool, Stopped>> + Send + Sync>;
+/// Given a source and its basis, takes its missed events from elsewhere, and says whether its position has changed.
+pub type CatchUp = Box<dyn Fn(SourceId, String) -> BoxFuture<'static, Result<bool, Stopped>> + Send + Sync>;
 
 pub struct Connection {
     pub client: Client,

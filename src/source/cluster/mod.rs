@@ -20,7 +20,7 @@ mod session;
 mod watcher;
 
 pub use client::{Client, Fault};
-pub use connection::Connection;
+pub use connection::{CatchUp, Connection};
 pub use discovery::{fixed_plural, segment, usual_plural};
 pub use kubeconfig::Kubeconfig;
 pub use served::{Served, ServedKinds};

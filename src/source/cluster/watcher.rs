@@ -147,10 +147,10 @@ impl Watcher {
     }
 
     /// Whether a peer has made the list needless, for now.
-    async fn catch_up(&mut self) -> Result<bool, Stopped> {
-        let has_only_stopped = matches!(self.lost, Some(GapCause::WatchExpired | GapCause::NotWatched));
+    async fn catch_up(&mut self, basis: &str) -> Result<bool, Stopped> {
+        let has_only_stopped = matches!(self.lost, None | Some(GapCause::WatchExpired | GapCause::NotWatched));
         let Some(catch_up) = self.connection.catch_up.as_ref().filter(|_| has_only_stopped) else { return Ok(false) };
-        if !catch_up(self.source.clone()).await? {
+        if !catch_up(self.source.clone(), basis.to_owned()).await? {
             return Ok(false);
         }
         self.position = self.connection.sink.position(&self.source).await?;
@@ -225,7 +225,7 @@ impl Watcher {
                 self.report(|progress| progress.resumes += 1);
                 (position, Some(current))
             }
-            None if self.catch_up().await? => return Ok(Duration::ZERO),
+            None if self.catch_up(&basis).await? => return Ok(Duration::ZERO),
             None => {
                 if std::mem::take(&mut self.is_loss_new) {
                     tracing::warn!(source = %self.source, cause = ?self.lost.unwrap_or(GapCause::NotWatched), "cannot resume; listing again");

@@ -17,6 +17,8 @@ pub struct Trail {
     pub restore: Option<(Time, Time)>,
     /// The version of a peer's state that is partly taken in.
     pub awaited: Option<String>,
+    /// The kind is no longer served, and its position is kept only for peers.
+    pub is_retired: bool,
 }
 
 /// A position, and the entry up to which the log has the source's events from before it.

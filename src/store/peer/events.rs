@@ -5,16 +5,16 @@
 
 use itertools::Itertools;
 
-use super::vouching::{PEER_SKEW, Stretch};
+use super::vouching::{PEER_SKEW, Stretch, refused};
 use crate::budget;
 use crate::model::{
-    Attribution, Class, EventPage, Evidence, History, Kind, Logged, Origin, Read, RelayProgress, Relayed, Seq,
-    SourceId, Span, Wanted, is_later_version,
+    Class, EventPage, History, Kind, Logged, Origin, Read, RelayProgress, Relayed, Seq, SourceId, Span, Wanted,
+    is_later_version,
 };
 use crate::store::format::trail::Mark;
 use crate::store::snapshot::Snapshot;
 
-const PAGE_EVENTS: usize = 4_096;
+pub(super) const PAGE_EVENTS: usize = 4_096;
 /// Large objects end a page sooner, well within a question's memory.
 pub(super) const PAGE_BYTES: i64 = 16 << 20;
 
@@ -46,7 +46,7 @@ impl Snapshot<'_> {
             let (Wanted { source, position, .. }, class, logged) = next?;
             let (seq, version) = (logged.seq, logged.entry.action.resource_version());
             if version.is_empty() || is_later_version(version, &position.resource_version) {
-                let evidence = if with_users { self.evidence(class, &logged)? } else { None };
+                let evidence = if with_users { self.evidence(class, &logged.key, seq)? } else { None };
                 let Logged { key, entry, .. } = logged;
                 events.push(Relayed { scope: source.namespace.clone(), key, entry, evidence });
             }
@@ -61,18 +61,18 @@ impl Snapshot<'_> {
             }
         }
         let progress = all.iter().zip(offers).map(|(wanted, offer)| match (offer, page_end) {
-            (Err(cause), _) => RelayProgress::Refused(cause.into()),
+            (Err(refusal), _) => refusal,
             (Ok(offer), Some(end)) => RelayProgress::GoesOn(offer.after.max(end)),
             (Ok(offer), None) => RelayProgress::Reached(offer.until.position_for(wanted)),
         });
         Ok(EventPage { events, progress: progress.collect() })
     }
 
-    fn offer(&self, wanted: &Wanted) -> Read<Result<Offer, &'static str>> {
+    fn offer(&self, wanted: &Wanted) -> Read<Result<Offer, RelayProgress>> {
         let (version, contact) = (&wanted.position.resource_version, wanted.position.contact);
         let stretches = match self.watched(wanted) {
             Ok(watched) => watched.stretches,
-            Err(cause) => return Ok(Err(cause)),
+            Err(refusal) => return Ok(Err(refusal)),
         };
         let has_position = |Stretch { from, until, .. }: &Stretch| {
             // A position from before the stretch can lie among its versions only if etcd has given those out twice.
@@ -80,13 +80,13 @@ impl Snapshot<'_> {
             (has_begun || *version == from.version) && !is_later_version(version, &until.version)
         };
         let Some(Stretch { from, until, is_current }) = stretches.into_iter().rfind(has_position) else {
-            return Ok(Err("it was not watching at our position"));
+            return Ok(Err(refused("it was not watching at our position")));
         };
         let span = Span { after: from.seq, until: until.seq };
         let after = wanted.cursor.map_or_else(|| self.place_of(wanted, span), |cursor| Ok(cursor.max(from.seq)))?;
         Ok(match self.retains(&wanted.source, after, contact) {
             true => Ok(Offer { after, until, is_current }),
-            false => Err("it no longer has all events since our position"),
+            false => Err(refused("it no longer has all events since our position")),
         })
     }
 
@@ -117,13 +117,5 @@ impl Snapshot<'_> {
         });
         let place = |next: &Read<(Class, Logged)>| next.as_ref().ok().map(|(_, logged)| logged.seq);
         classes.collect_vec().into_iter().kmerge_by(move |a, b| place(a) < place(b))
-    }
-
-    fn evidence(&self, class: Class, logged: &Logged) -> Read<Option<Evidence>> {
-        let latest = self.identities(class, Some(&logged.key.namespace), logged.seq)?.pop();
-        Ok(latest.and_then(|identity| match identity.about {
-            Attribution::Author(evidence) => Some(evidence),
-            Attribution::Missed(_) => None,
-        }))
     }
 }

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::events::PAGE_BYTES;
 use crate::budget;
 use crate::model::{
-    Action, Class, Entry, History, Identity, Kind, MissedWrite, Range, Read, Relayed, Seq, SourceId, Span, StatePage,
-    Time, Wanted, is_later_version,
+    Action, Class, Entry, Footing, History, Identity, Kind, MissedWrite, Range, Read, Relayed, Seq, SourceId, Span,
+    StatePage, Time, Wanted, is_later_version,
 };
 use crate::store::format::keys;
 use crate::store::snapshot::Snapshot;
@@ -19,8 +19,16 @@ impl Snapshot<'_> {
     /// `None` if the store has no such state.
     pub fn state_for_peer(&self, wanted: &Wanted, with_users: bool) -> Read<Option<StatePage>> {
         let Ok(watched) = self.watched(wanted) else { return Ok(None) };
-        let found = watched.stretches.iter().map(|stretch| &stretch.from).find(|from| {
-            !is_later_version(&wanted.position.resource_version, &from.version)
+        let (own, mut starts) = (&wanted.position, watched.stretches.iter().map(|stretch| &stretch.from));
+        let began = starts.clone().next().map(|first| first.time);
+        let found = starts.find(|from| {
+            let is_next = match wanted.footing {
+                Footing::AtPosition => is_later_version(&from.version, &own.resource_version),
+                Footing::InState => !is_later_version(&own.resource_version, &from.version),
+                // What was watched here all along was out of the asker's scope, and is none of its history.
+                Footing::Unlisted => began >= Some(own.contact),
+            };
+            is_next
                 && wanted.cursor.is_none_or(|seq| seq == from.seq)
                 && self.retains(&wanted.source, from.seq, Time(0))
         });

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use crate::model::{Class, Position, Seq, SourceId, Time, Wanted};
+use crate::model::{Class, Footing, Position, RelayProgress, Seq, SourceId, Time, Wanted};
 use crate::store::format::trail::Mark;
 use crate::store::snapshot::Snapshot;
 
 /// Two replicas' times of one moment differ by no more than this, or neither believes the other.
 pub const PEER_SKEW: Duration = Duration::from_secs(5);
 /// What was logged this long before a replica's last contact is taken to have reached it.
-const WATCH_LAG: Duration = Duration::from_secs(60);
+pub const WATCH_LAG: Duration = Duration::from_secs(60);
 
 /// Watched without a gap, from one mark through the other.
 pub struct Stretch {
@@ -27,6 +27,10 @@ pub struct Watched {
     pub stretches: Vec<Stretch>,
 }
 
+pub fn refused(cause: &str) -> RelayProgress {
+    RelayProgress::Refused(cause.into())
+}
+
 impl Mark {
     /// The basis is the asker's, whose epoch is its own count.
     pub(super) fn position_for(&self, wanted: &Wanted) -> Position {
@@ -35,19 +39,22 @@ impl Mark {
 }
 
 impl Snapshot<'_> {
-    /// What to ask a peer about a source, and whether its events can go on from there. If they cannot, a peer's state
-    /// was partly taken in, and only that or a later one can follow.
-    pub fn wanted(&self, source: &SourceId) -> Option<(Wanted, bool)> {
+    /// What to ask a peer about a source that has a position.
+    pub fn wanted(&self, source: &SourceId) -> Option<Wanted> {
         let stored = self.committed.positions.get(source)?;
-        let mut position = stored.position.clone();
+        let mut wanted = Wanted { restore: stored.trail.restore, ..Wanted::of(source, stored.position.clone()) };
         if stored.is_void {
-            position.resource_version = stored.trail.awaited.clone()?;
+            (wanted.position.resource_version, wanted.footing) = (stored.trail.awaited.clone()?, Footing::InState);
         }
-        let before_restore = stored.trail.restore.map(|(last_contact, _)| last_contact);
-        Some((
-            Wanted { source: source.clone(), position, before_restore, cursor: None, last_key: None },
-            !stored.is_void,
-        ))
+        Some(wanted)
+    }
+
+    /// The same for a source that has never been listed, in a store that has missed a span in which it may have begun.
+    pub fn wanted_anew(&self, source: &SourceId, basis: String) -> Option<Wanted> {
+        let head = self.head();
+        let contact = head.watching.as_ref().or(self.log().catalogue.watched.last()).filter(|_| head.ready)?.until.time;
+        let position = Position { resource_version: String::new(), basis, contact };
+        Some(Wanted { footing: Footing::Unlisted, ..Wanted::of(source, position) })
     }
 
     pub fn sources_with_positions(&self) -> impl Iterator<Item = &SourceId> {
@@ -55,21 +62,25 @@ impl Snapshot<'_> {
     }
 
     /// Fails with the reason why nothing that the store has is of use.
-    pub(super) fn watched(&self, wanted: &Wanted) -> Result<Watched, &'static str> {
+    pub(super) fn watched(&self, wanted: &Wanted) -> Result<Watched, RelayProgress> {
         let covering = [wanted.source.clone(), SourceId::everywhere(wanted.source.kind.clone())];
         let found = covering.into_iter().filter_map(|source| Some((self.committed.positions.get(&source)?, source)));
-        let (stored, source) = found.min_by_key(|(stored, _)| stored.is_void).ok_or("it does not watch that scope")?;
+        let (stored, source) =
+            found.min_by_key(|(stored, _)| stored.is_void).ok_or_else(|| refused("it does not watch that scope"))?;
         if !stored.position.has_definition_of(&wanted.position) {
-            return Err("it reads another version of the kind");
+            return Err(refused("it reads another version of the kind"));
         }
-        if stored.trail.restore.is_some_and(|(_, noticed)| wanted.position.contact < noticed) {
-            return Err("etcd has been restored since");
+        if let Some((before, _)) = stored.trail.restore.filter(|(_, noticed)| wanted.position.contact < *noticed) {
+            let is_known = wanted.restore.is_some_and(|(_, noticed)| noticed > before);
+            return Err(if is_known { refused("it noticed a restore of etcd later") } else { RelayProgress::Restored });
         }
         let until = Mark::of(&stored.position, self.head().seq);
         let current = stored.trail.current.clone().map(|from| Stretch { from, until, is_current: true });
         let ended = stored.trail.ended.iter().cloned().map(|(from, until)| Stretch { from, until, is_current: false });
         let stretches = ended.chain(current);
-        let stretches = Vec::from_iter(stretches.filter(|stretch| Some(stretch.from.time) > wanted.before_restore));
+        let stretches = Vec::from_iter(
+            stretches.filter(|stretch| wanted.restore.is_none_or(|(before, _)| stretch.from.time > before)),
+        );
         Ok(Watched { source, stretches })
     }
 

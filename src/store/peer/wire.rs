@@ -20,24 +20,34 @@ pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 record!(enum PeerRequest: PeerRequest {
     Greeting, Claims(cursor: Option<FeedCursor>), Events(wanted: Vec<Wanted>), State(wanted: Box<Wanted>),
+    Names(wanted: NamesWanted),
 });
 record!(struct PeerReply: PeerReply { greeting: Greeting, answer: PeerAnswer });
-record!(enum PeerAnswer: PeerAnswer { Nothing, Claims(claims: PassedClaims), Events(page: EventPage), State(page: StatePage) });
+record!(enum PeerAnswer: PeerAnswer {
+    Nothing, Claims(claims: PassedClaims), Events(page: EventPage), State(page: StatePage), Names(page: NamePage),
+});
 record!(struct Greeting: Greeting {
     run: u64, store_id: String, time: i64, is_ready: bool, is_synced: bool, workload: Option<ClusterMark>,
-    management: Option<ClusterMark>, capi_group: String, namespaces: Vec<String>,
+    management: Option<ClusterMark>, capi_group: String, records_users: bool, namespaces: Vec<String>,
 });
 record!(struct ClusterMark: ClusterMark { uid: Option<String>, address: u64 });
 record!(struct SourceId: SourceId { kind: Kind, namespace: Text });
 record!(struct Wanted: Wanted {
-    source: SourceId, position: Position, before_restore: Option<i64>, cursor: Option<u64>, last_key: Option<Key>,
+    source: SourceId, position: Position, footing: Footing, restore: Option<(i64, i64)>,
+    cursor: Option<u64>, last_key: Option<Key>,
 });
+record!(enum Footing: Footing { AtPosition, InState, Unlisted });
 record!(struct EventPage: EventPage { events: Vec<Relayed>, progress: Vec<RelayProgress> });
-record!(enum RelayProgress: RelayProgress { Refused(cause: String), GoesOn(after: u64), Reached(position: Position) });
+record!(enum RelayProgress: RelayProgress {
+    Refused(cause: String), Restored, GoesOn(after: u64), Reached(position: Position),
+});
 record!(struct Relayed: Relayed { scope: Text, key: Key, entry: DatedEntry, evidence: Option<Evidence> });
 record!(struct StatePage: StatePage {
     seq: u64, position: Position, writes: Vec<MissedWrite>, objects: Vec<(Key, Version)>,
 });
+record!(struct NamesWanted: NamesWanted { learned_since: i64, events_until: i64, cursor: Option<u64> });
+record!(struct NamePage: NamePage { names: Vec<LateName>, cursor: Option<u64> });
+record!(struct LateName: LateName { key: Key, version: String, time: i64, evidence: Evidence });
 record!(struct FeedCursor: FeedCursor { run: u64, next: u64 });
 record!(struct PassedClaims: PassedClaims { claims: Vec<(Box<Claim>, bool)>, cursor: FeedCursor, since: i64 });
 

@@ -143,8 +143,11 @@ impl Ingest {
                 }
                 self.listings.remove(&source);
                 // A watch that was only forbidden can resume once it is allowed again.
-                if log.state(&source)? != Some(state) && state != SourceState::Forbidden {
-                    self.positions.insert(source.clone(), None);
+                match state {
+                    _ if log.state(&source)? == Some(state) => {}
+                    SourceState::Forbidden => {}
+                    SourceState::NotServed => log.pending.retire_position(&source)?,
+                    _ => drop(self.positions.insert(source.clone(), None)),
                 }
                 log.set_state(&source, state)?;
             }
@@ -158,6 +161,7 @@ impl Ingest {
             }
             Change::Released(id) => log.pending.batch.remove(Tree::Claims, id.to_be_bytes().into()),
             Change::Attributed(class, identity) => log.pending.attribute(class, time, *identity)?,
+            Change::AttributedEarlier(class, identity) => pending.attribute(class, pending.head.time, *identity)?,
             Change::Identified { cluster, identity } => drop(log.pending.head.clusters.insert(cluster, identity)),
             Change::Synced => {
                 let head = &mut log.pending.head;
@@ -180,7 +184,7 @@ impl Ingest {
         from_peer: Option<(Position, Vec<MissedWrite>)>,
     ) -> Read<()> {
         self.store_positions(log.pending)?;
-        let stored = log.pending.positions.get(source).cloned();
+        let stored = log.pending.positions.get(source).filter(|stored| !stored.trail.is_retired).cloned();
         let holds_objects = log.pending.present.scan(Range::of_source(source)).next().transpose()?.is_some();
         let state = log.state(source)?;
         let was_listed = matches!(state, Some(SourceState::Listed | SourceState::Unwatched));
@@ -197,7 +201,7 @@ impl Ingest {
             (None, GapCause::NewSnapshot) => Some(log.pending.head.contact),
             (None, _) => None,
         };
-        let until = peers.map(|position| position.contact.max(since.unwrap_or_default()).min(log.time));
+        let until = peers.as_ref().map(|position| position.contact.max(since.unwrap_or_default()).min(log.time));
         let is_later_dump = reason == GapCause::NewSnapshot && log.pending.head.ready;
         let mut gap = (has_past || is_later_dump).then_some(Gap { reason, since, until });
         if let ListPurpose::Recover(_) = purpose {
@@ -213,9 +217,9 @@ impl Ingest {
                     )?;
                 }
             }
-            if awaited.is_some() {
+            if let Some(peers) = peers {
                 self.heartbeats.note_relayed(source);
-                log.pending.edit_trail(source, |trail, _| trail.awaited = awaited)?;
+                log.pending.await_state(source, peers)?;
             }
             if state != Some(SourceState::Listed) {
                 log.set_state(source, SourceState::Pending)?;

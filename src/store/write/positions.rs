@@ -36,7 +36,7 @@ impl PendingCommit<'_> {
             if last.is_some_and(|last| last.position.basis != position.basis) {
                 trail.ended.clear();
             }
-            (trail.current, trail.awaited) = (Some(Mark::of(&position, self.head.seq)), None);
+            (trail.current, trail.awaited, trail.is_retired) = (Some(Mark::of(&position, self.head.seq)), None, false);
         }
         let listed = listed.or_else(|| last?.listed);
         self.put_position(source, Some(StoredPosition { position, listed, is_void: false, trail }))
@@ -46,6 +46,25 @@ impl PendingCommit<'_> {
         let Some(mut stored) = self.positions.get(source).cloned() else { return Ok(()) };
         edit(Arc::make_mut(&mut stored.trail), &stored.position);
         self.put_position(source, Some(stored))
+    }
+
+    /// A replica that was down may yet ask for the events that came before its kind ceased to be served.
+    pub(super) fn retire_position(&mut self, source: &SourceId) -> Read<()> {
+        let Some(mut stored) = self.positions.get(source).cloned() else { return Ok(()) };
+        let trail = Arc::make_mut(&mut stored.trail);
+        trail.end(Mark::of(&stored.position, self.head.seq));
+        trail.is_retired = true;
+        self.put_position(source, Some(StoredPosition { is_void: true, ..stored }))
+    }
+
+    /// Notes which of a peer's states is being taken in.
+    pub(super) fn await_state(&mut self, source: &SourceId, peers: Position) -> Read<()> {
+        let awaited = Some(peers.resource_version.clone());
+        if self.positions.get(source).is_none_or(|stored| stored.trail.is_retired) {
+            let unlisted = StoredPosition { position: peers, listed: None, is_void: true, trail: Arc::default() };
+            self.put_position(source, Some(unlisted))?;
+        }
+        self.edit_trail(source, |trail, _| trail.awaited = awaited)
     }
 
     /// A list moves its objects past the position of every source that has any of them: its own, and

@@ -3,9 +3,9 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::*;
-use crate::support::objects::{checkpoint, recommendation};
+use crate::support::objects::{checkpoint, katalyst_vpa, recommendation};
 use crate::support::{cli, each};
-use crate::watching::{lists_by, seq};
+use crate::watching::{await_state, lists_by, seq};
 
 #[test]
 fn a_replica_takes_what_it_missed_from_its_peer() {
@@ -17,6 +17,7 @@ fn a_replica_takes_what_it_missed_from_its_peer() {
     a_kill_in_the_middle_loses_and_doubles_nothing(&Scene::new(&cluster, "killed"), &running);
     a_running_replica_asks_when_its_watch_has_expired(&Scene::new(&cluster, "cut"), &running);
     a_checkpoints_latest_write_comes_too(&Scene::new(&cluster, "learning"), &running);
+    a_kind_that_was_defined_or_removed_meanwhile_has_its_events(&Scene::new(&cluster, "defined"), &running);
 }
 
 /// A replica with a history of its own that has been killed, and its last event.
@@ -135,4 +136,28 @@ fn a_checkpoints_latest_write_comes_too(scene: &Scene<'_>, peer: &Service) {
     let service = replica.start(&["--peer", &peer.url]);
     assert_eq!(samples(&service), last);
     assert!(!scene.story(&service, "VerticalPodAutoscalerCheckpoint", start).iter().any(|it| it.contains("inferred")));
+}
+
+fn a_kind_that_was_defined_or_removed_meanwhile_has_its_events(scene: &Scene<'_>, peer: &Service) {
+    let (kind, object) =
+        ("KatalystVerticalPodAutoscaler", |name| katalyst_vpa(name, &deployment(scene.namespace, "web")));
+    let (replica, start) = killed(scene, peer, &[]);
+    let come_and_go = |name| {
+        scene.cluster.apply(&object(name));
+        scene.cluster.delete(&object(name));
+        eventually("the peer", || scene.story(peer, kind, 0).contains(&format!("Deleted {name}")));
+    };
+    scene.cluster.install(&[crds::katalyst_vpa()]);
+    await_state(peer, kind, "Watching");
+    come_and_go("first");
+    let service = replica.start(&["--peer", &peer.url]);
+    assert_eq!(scene.story(&service, kind, start), ["Added first, caughtUp", "Deleted first, caughtUp"]);
+
+    let start = seq(&service);
+    drop(service);
+    come_and_go("last");
+    scene.cluster.delete(&crds::katalyst_vpa());
+    await_state(peer, kind, "NotServed");
+    let service = replica.start(&["--peer", &peer.url]);
+    assert_eq!(scene.story(&service, kind, start), ["Added last, caughtUp", "Deleted last, caughtUp"]);
 }

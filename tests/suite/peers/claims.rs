@@ -20,6 +20,7 @@ fn replicas_pass_their_claims_on() {
     drop(lost);
     await_peer(&survivor, "Unreachable");
     a_replica_that_was_down_gets_the_names_with_the_events(&scene, &survivor, || start(1));
+    a_name_that_came_after_a_kill_is_taken_too(&scene, survivor, start);
 }
 
 /// Has a service review the deletion of a new VPA for each of these users, and deletes that.
@@ -59,9 +60,7 @@ fn neither_names_one_of_two_rivals(scene: &Scene<'_>, pair: &[Service; 2]) {
 fn both_name_who_an_audit_entry_shows(scene: &Scene<'_>, pair: &[Service; 2]) {
     let now = jiff::Timestamp::now().to_string();
     let created = scene.cluster.apply(&scene.vpa("audited", "Off"));
-    let entry = audit_entry("create", &created, "carol", &now)
-        .with(json!({"level": "RequestResponse", "responseObject": created}));
-    pair[0].post("/v1/audit/the-key", &entry).ok();
+    pair[0].post("/v1/audit/the-key", &creation_by("carol", &created, &now)).ok();
     scene.cluster.delete(&created);
     await_users(&pair[1], "audited", ["carol", "-"]);
 }
@@ -81,4 +80,23 @@ fn a_replica_that_was_down_gets_the_names_with_the_events(
         users(&survivor.items(&format!("/v1/events?kind={VPA}&name={name}"))) == ["-", "alice"]
     });
     await_users(&start(), &name, ["-", "alice"]);
+}
+
+fn a_name_that_came_after_a_kill_is_taken_too(scene: &Scene<'_>, survivor: Service, start: impl Fn(usize) -> Service) {
+    let (killed, now) = (start(1), jiff::Timestamp::now().to_string());
+    let created = scene.cluster.apply(&scene.vpa("named-late", "Off"));
+    scene.cluster.delete(&created);
+    await_users(&killed, "named-late", ["-", "-"]);
+    drop(killed);
+    survivor.post("/v1/audit/the-key", &creation_by("carol", &created, &now)).ok();
+    await_users(&survivor, "named-late", ["carol", "-"]);
+    // After a restart, the peer has the name in its log alone.
+    eventually("the claim to be released", || survivor.fetch("/metrics").text().contains("vpa_index_claims_pending 0"));
+    survivor.stop();
+    let _survivor = start(0);
+    await_users(&start(1), "named-late", ["carol", "-"]);
+}
+
+fn creation_by(user: &str, created: &Value, time: &str) -> Value {
+    audit_entry("create", created, user, time).with(json!({"level": "RequestResponse", "responseObject": created}))
 }

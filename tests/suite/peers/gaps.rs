@@ -15,6 +15,7 @@ fn a_gap_is_what_neither_replica_saw() {
     a_peers_gap_is_ours_and_no_more(&Scene::new(&cluster, "inside"));
     a_gap_that_we_saw_the_start_of_is_narrower(&Scene::new(&cluster, "overlap"));
     a_gap_that_we_saw_all_of_is_none(&Scene::new(&cluster, "before"));
+    a_stretch_without_events_is_passed(&Scene::new(&cluster, "quiet"));
     a_kill_while_crossing_a_gap_loses_nothing(&Scene::new(&cluster, "crossing"));
     a_peer_of_a_narrower_scope_vouches_for_nothing(&Scene::new(&cluster, "scoped"));
     a_peer_that_has_pruned_the_span_vouches_for_nothing(&Scene::new(&cluster, "pruned"));
@@ -113,6 +114,21 @@ fn a_gap_that_we_saw_all_of_is_none(scene: &Scene<'_>) {
     assert_eq!(scene.story(&own, VPA, start), ["Added late, caughtUp", "Deleted late, caughtUp"]);
 }
 
+fn a_stretch_without_events_is_passed(scene: &Scene<'_>) {
+    let ([replica, other], own, mut peer) = pair(scene, &[]);
+    let start = seq(&own);
+    drop(own);
+    for _ in 0..2 {
+        drop(peer);
+        scene.expire_all_but(&[]);
+        peer = other.start(&[]);
+    }
+    come_and_go(scene, "late");
+    scene.expire_all_but(&[&peer]);
+    let story = ["Gap WatchExpired", "Gap WatchExpired", "Added late, caughtUp", "Deleted late, caughtUp"];
+    assert_eq!(scene.story(&replica.start(&[&other.as_peer()]), VPA, start), story);
+}
+
 fn a_kill_while_crossing_a_gap_loses_nothing(scene: &Scene<'_>) {
     let ([replica, other], own, peer) = pair(scene, &[]);
     let start = seq(&own);
@@ -190,7 +206,7 @@ fn what_was_thinned_stays_marked(scene: &Scene<'_>) {
 }
 
 #[test]
-fn a_peer_vouches_for_nothing_from_the_other_side_of_a_restore_of_etcd() {
+fn a_peer_tells_of_a_restore_of_etcd_that_has_overtaken_our_position() {
     let mut cluster = cluster();
     let scene = Scene::new(&cluster, "restored");
     cluster.etcdctl(&["compact", "--physical", &scene.mark(&[]).to_string()]);
@@ -213,11 +229,10 @@ fn a_peer_vouches_for_nothing_from_the_other_side_of_a_restore_of_etcd() {
     cluster.apply(&scene.vpa("redone", "Off"));
     // The peer's new versions now take in the replica's old position.
     while scene.mark(&[&peer]) <= reached {}
-    scene.expire_all_but(&[&peer]);
     let own = replica.start(&[&other.as_peer()]);
     assert_eq!(
         scene.story(&own, VPA, start),
-        ["Gap WatchExpired", "Added redone, inferred", "Deleted undone, inferred"]
+        ["Gap ClusterRestored", "Added redone, inferred", "Deleted undone, inferred"]
     );
     assert_eq!(super::peer(&own)["events"], 0);
 }

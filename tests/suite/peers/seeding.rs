@@ -13,7 +13,11 @@ fn an_empty_volume_starts_from_a_peers_history_if_that_is_ours() {
     cluster.delete(&scene.vpa("past", "Off"));
     scene.mark(&[&peer]);
     it_has_the_whole_past_under_an_id_of_its_own(&cluster, &peer);
-    for (cluster, flags) in [(&other_cluster, &[][..]), (&cluster, &["--namespace=shop"])] {
+    for (cluster, flags) in [
+        (&other_cluster, &[][..]),
+        (&cluster, &["--namespace=shop", "--configmap=shop/none"]),
+        (&cluster, &["--no-identities"]),
+    ] {
         let service = Replica::of(cluster).start(&[&["--peer", &peer.url], flags].concat());
         assert_eq!((scene.story(&service, VPA, 0), &super::peer(&service)["seeded"]), (vec![], &json!(false)));
     }

@@ -173,7 +173,7 @@ impl<'a> Join<'a> {
             let author = match self.authors.entry(seq) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(place) => {
-                    let stored = users::evidence(self.history, class, &step.key, seq)?.unwrap_or_default();
+                    let stored = self.history.evidence(class, &step.key, seq)?.unwrap_or_default();
                     place.insert(Author { class, key: step.key.clone(), evidence: stored.clone(), stored })
                 }
             };

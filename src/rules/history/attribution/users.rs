@@ -7,9 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::model::{
-    Attribution, Class, Evidence, History, Key, Kind, MissedWrite, OWN_GROUP, Read, Seq, Time, User, Verb, Via,
-};
+use crate::model::{Class, History, Key, Kind, MissedWrite, OWN_GROUP, Read, Seq, Time, User, Verb, Via};
 
 pub const MAX_WRITES_IN_GAP: usize = 1_000;
 
@@ -53,7 +51,7 @@ impl<'a> Users<'a> {
     pub fn of(self, key: &Key, event: Seq) -> Read<Option<User>> {
         let Some(history) = self.0.filter(|_| key.kind.group != OWN_GROUP) else { return Ok(None) };
         let recorded =
-            |event: Seq| Class::of(&key.kind).find_map(|class| evidence(history, class, key, event).transpose());
+            |event: Seq| Class::of(&key.kind).find_map(|class| history.evidence(class, key, event).transpose());
         let mut found = recorded(event);
         if found.is_none() && history.object_before(key, event + 1)?.is_none() {
             let mut marking = event;
@@ -108,12 +106,4 @@ impl<'a> Users<'a> {
         let more = firsts.values().filter(|(_, is_wanted)| *is_wanted).count() - listed.len() + unread;
         Ok((listed.into_values().collect(), more))
     }
-}
-
-/// The latest record about an event's author.
-pub(super) fn evidence(history: &dyn History, class: Class, key: &Key, event: Seq) -> Read<Option<Evidence>> {
-    Ok(match history.identities(class, Some(&key.namespace), event)?.pop().map(|identity| identity.about) {
-        Some(Attribution::Author(evidence)) => Some(evidence),
-        _ => None,
-    })
 }
