@@ -8,7 +8,7 @@ use itertools::Itertools;
 use tokio::task::block_in_place;
 
 use super::claims::{Due, replicas};
-use super::peers::peer::PeerState;
+use super::peers::status::PeerState;
 use super::state::State;
 use crate::budget::{self, Budget};
 use crate::model::{Change, Channel, Key, Kind, Loss, REVIEW_TO_WRITE, Read, ReadError, Seq, Text, Time, View};

@@ -13,7 +13,7 @@ use super::claims::Claims;
 use super::derived::Derived;
 use super::incidents::Incidents;
 use super::paged_states::PagedStates;
-use super::peers::peer::Peers;
+use super::peers::all::Peers;
 use super::reservations::Reservations;
 use crate::model::{Change, Seq, Settings, SourceId, SourceState, Time};
 use crate::source::{Phase, SourceStatuses};

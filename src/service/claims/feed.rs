@@ -93,3 +93,38 @@ impl Feed {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Proof;
+
+    fn review(id: u64, time: Time) -> Arc<Claim> {
+        Arc::new(Claim { id, proof: Proof::Uid, completed: time, ..Loss::of_review(time).to_stored() })
+    }
+
+    /// The ids, with `None` for a loss.
+    fn passed(claims: &PassedClaims) -> Vec<Option<u64>> {
+        claims.claims.iter().map(|(claim, _)| Loss::stored_as(claim).is_none().then_some(claim.id)).collect()
+    }
+
+    #[test]
+    fn a_peer_that_has_fallen_behind_is_told_of_a_loss() {
+        let (feed, start) = (Feed::default(), Time::now());
+        let behind = feed.beyond(None, start).cursor;
+        feed.push(review(1, start), false, start);
+        let (current, later) = (feed.beyond(Some(behind), start).cursor, start.plus(2 * KEPT_FOR));
+        feed.push(review(2, later), false, later);
+        assert_eq!(passed(&feed.beyond(Some(current), later)), [Some(2)]);
+        assert_eq!(passed(&feed.beyond(Some(behind), later)), [None, Some(2)]);
+    }
+
+    #[test]
+    fn a_peer_that_starts_gets_only_the_recent_claims() {
+        let (feed, start) = (Feed::default(), Time::now());
+        let later = start.plus(2 * RECENT);
+        feed.push(review(1, start), false, start);
+        feed.push(review(2, later), false, later);
+        assert_eq!(passed(&feed.beyond(None, later)), [Some(2)]);
+    }
+}

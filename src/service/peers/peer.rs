@@ -1,64 +1,26 @@
-//! The replicas that `--peer` names: asking one, whether to believe it, and how each is doing.
+//! One peer: asking it, and whether to believe its answer.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, ensure};
 use axum::body::Body;
 use http::{HeaderValue, Method, Request, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
-use itertools::Itertools;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::time::timeout;
-use utoipa::ToSchema;
 
-use crate::config::tokens::bearer;
+use super::status::{PeerState, PeerStatus};
 use crate::config::{PeerFlags, Reloading};
-use crate::model::{Cluster, ClusterMark, Greeting, PeerReply, PeerRequest, Time, clipped};
+use crate::model::{ClusterMark, Greeting, PeerReply, PeerRequest, Time, clipped};
 use crate::store::PEER_SKEW;
 use crate::store::wire::{self, WireError};
-use crate::transport::{Server, Transport, Untrusted, parse_url};
+use crate::transport::{Server, Transport, Untrusted};
 
 /// A peer that takes longer to say who it is counts as absent.
 pub const GREETING_TIMEOUT: Duration = Duration::from_secs(3);
-/// A replica that cannot become current must not be kept out of its Service for ever.
-const LONGEST_HELD_BACK: Duration = Duration::from_mins(10);
 const MAX_PROBLEM_BYTES: usize = 16 << 10;
 const SERVER: Server = Server { program: "`vpa-index serve`", ca_flag: "--peer-ca-file" };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::VariantArray)]
-pub enum PeerState {
-    /// It has not been asked yet.
-    Connecting,
-    /// It answers, and is synced.
-    Current,
-    /// It answers, and is not synced.
-    Behind,
-    /// No usable answer came in time.
-    Unreachable,
-    /// It runs, but its certificate, our rights, its version, its cluster or its clock is wrong.
-    Refused,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PeerStatus {
-    pub url: String,
-    pub state: PeerState,
-    /// Why it is `Unreachable` or `Refused`.
-    pub error: Option<String>,
-    pub store_id: Option<String>,
-    pub last_contact: Option<Time>,
-    /// Whether this run's store began as its backup.
-    pub seeded: bool,
-    /// How many events this run has taken from it.
-    pub events: u64,
-    /// How many reported writes.
-    pub claims: u64,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum PeerFault {
@@ -79,81 +41,20 @@ pub struct Peer {
     status: Mutex<Option<PeerStatus>>,
 }
 
-pub struct Peers {
-    all: Vec<Arc<Peer>>,
-    /// Of each cluster's API server, as in a [`ClusterMark`].
-    addresses: BTreeMap<Cluster, u64>,
-    started: Instant,
-    /// Until the catch-up at the start has ended.
-    pub(super) is_catching_up: AtomicBool,
-}
-
-impl Peers {
-    pub fn new(flags: &PeerFlags, addresses: BTreeMap<Cluster, u64>) -> anyhow::Result<Self> {
-        let token =
-            flags.peer_token_file.clone().map(|path| Reloading::new(vec![path], |files| bearer(&files.concat())));
-        let token = token.transpose().context("--peer-token-file")?.map(Arc::new);
-        let urls: Vec<String> = flags.peers.iter().map(|url| base_of(url)).try_collect()?;
-        let all = urls.into_iter().unique().map(|url| Peer::new(url, flags, token.clone()));
-        Ok(Self {
-            all: all.map_ok(Arc::new).try_collect()?,
-            addresses,
-            started: Instant::now(),
-            is_catching_up: true.into(),
-        })
-    }
-
-    pub fn others(&self) -> impl Iterator<Item = &Arc<Peer>> {
-        self.all.iter().filter(|peer| peer.status.lock().is_some())
-    }
-
-    pub fn statuses(&self) -> Vec<PeerStatus> {
-        self.all.iter().filter_map(|peer| peer.status.lock().clone()).collect()
-    }
-
-    pub fn any_is(&self, states: &[PeerState]) -> bool {
-        self.all.iter().any(|peer| peer.status.lock().as_ref().is_some_and(|it| states.contains(&it.state)))
-    }
-
-    /// Whether callers may be better off with a peer, if this replica has yet to catch up. A peer that is behind with
-    /// one kind may have all the others.
-    pub fn may_serve_better(&self) -> bool {
-        let is_needed = self.is_catching_up.load(Ordering::Acquire) && self.any_is(&[PeerState::Behind]);
-        self.started.elapsed() < LONGEST_HELD_BACK
-            && (is_needed || self.any_is(&[PeerState::Connecting, PeerState::Current, PeerState::Refused]))
-    }
-
-    pub fn mark(&self, cluster: Cluster, uid: Option<String>) -> Option<ClusterMark> {
-        Some(ClusterMark { uid, address: *self.addresses.get(&cluster)? })
-    }
-}
-
-/// The text is not repeated in an error, since it may hold a password.
-fn base_of(url: &str) -> anyhow::Result<String> {
-    ensure!(!url.contains('@'), "--peer takes no user or password; pass --peer-token-file");
-    let uri = parse_url(url).filter(|uri| uri.query().is_none());
-    let uri = uri.context("--peer is not a URL such as https://vpa-index-1:8080, without a query")?;
-    Ok(uri.to_string().trim_end_matches('/').to_owned())
-}
-
 fn transport_to(url: &str, flags: &PeerFlags) -> anyhow::Result<Transport> {
     Transport::named(url.to_owned(), flags.peer_ca_file.as_deref(), flags.peer_tls_name.as_deref(), SERVER)
 }
 
 impl Peer {
-    fn new(url: String, flags: &PeerFlags, token: Option<Arc<Reloading<HeaderValue>>>) -> anyhow::Result<Self> {
-        let status = PeerStatus {
-            url: url.clone(),
-            state: PeerState::Connecting,
-            error: None,
-            store_id: None,
-            last_contact: None,
-            seeded: false,
-            events: 0,
-            claims: 0,
-        };
+    pub fn new(url: String, flags: &PeerFlags, token: Option<Arc<Reloading<HeaderValue>>>) -> anyhow::Result<Self> {
+        let status = PeerStatus::of(url.clone());
         let transport = Mutex::new(Arc::new(transport_to(&url, flags)?));
         Ok(Self { url, flags: flags.clone(), transport, token, status: Mutex::new(Some(status)) })
+    }
+
+    /// `None` if the address is this replica's own.
+    pub fn status(&self) -> Option<PeerStatus> {
+        self.status.lock().clone()
     }
 
     pub fn report(&self, edit: impl FnOnce(&mut PeerStatus)) {
@@ -163,7 +64,8 @@ impl Peer {
     /// The reply of a replica that may be believed, given who asks. The outcome shows in the status.
     pub async fn ask(&self, own: &Greeting, request: &PeerRequest, patience: Duration) -> Result<PeerReply, PeerFault> {
         let asked = Time::now();
-        let late = |_| PeerFault::Unreachable(format!("{} gave no answer in {} s", self.url, patience.as_secs()));
+        let late =
+            |_| PeerFault::Unreachable(format!("{} gave no answer in {:.0} s", self.url, patience.as_secs_f64()));
         let reply = timeout(patience, self.exchange(request, patience)).await.map_err(late).flatten();
         let reply = reply.and_then(|reply| believe(own, &reply.greeting, asked).map(|()| reply));
         self.note(reply.as_ref().map(|reply| &reply.greeting));

@@ -14,7 +14,8 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
-use super::peer::{GREETING_TIMEOUT, Peer, PeerFault, Peers};
+use super::all::Peers;
+use super::peer::{GREETING_TIMEOUT, Peer, PeerFault};
 use crate::model::{Cluster, Greeting, PeerRequest, Settings, Time};
 use crate::service::input::Clusters;
 use crate::source::cluster::Client;

@@ -110,3 +110,28 @@ pub fn encode_reply(reply: &model::PeerReply) -> Result<Vec<u8>, WireError> {
 pub fn decode_reply(message: &[u8]) -> Result<model::PeerReply, WireError> {
     decode(message, MAX_MESSAGE_BYTES).map(PeerReply::model)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cursor_in(message: &[u8]) -> Option<model::FeedCursor> {
+        let request = decode_request(message, 1 << 10).ok()?;
+        Some(if let model::PeerRequest::Claims(Some(cursor)) = request { cursor } else { panic!("{request:?}") })
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded(2_000))]
+
+        #[test]
+        fn a_damaged_message_is_refused_or_means_the_same(run: u64, next: u64, place: usize, flip in 1..=u8::MAX) {
+            let cursor = model::FeedCursor { run, next };
+            let mut message = encode_request(&model::PeerRequest::Claims(Some(cursor))).unwrap();
+            assert_eq!(cursor_in(&message), Some(cursor));
+            let place = place % message.len();
+            assert_eq!(cursor_in(&message[..place]), None);
+            message[place] ^= flip;
+            assert!(cursor_in(&message).is_none_or(|read| read == cursor));
+        }
+    }
+}

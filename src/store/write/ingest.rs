@@ -16,7 +16,7 @@ use super::recorder::Recorder;
 use super::relay;
 use crate::model::{
     Attribution, CLOCK_TOLERANCE, Change, Class, Gap, GapCause, Identity, Key, ListPurpose, MissedWrite, Origin,
-    Position, Range, Read, SourceId, SourceState, Text, Time, is_later_version,
+    Position, Range, Read, SourceId, SourceState, Text, Time,
 };
 use crate::store::engine::batch::Tree;
 use crate::store::format::head::Point;
@@ -59,12 +59,8 @@ impl Ingest {
         match change {
             Change::ListStarted { source, purpose } => self.start_list(&mut log, &source, purpose, None)?,
             Change::PeerListStarted { source, position, writes } => {
-                self.start_list(
-                    &mut log,
-                    &source,
-                    ListPurpose::Recover(GapCause::WatchExpired),
-                    Some((position, writes)),
-                )?;
+                let purpose = ListPurpose::Recover(GapCause::WatchExpired);
+                self.start_list(&mut log, &source, purpose, Some((position, writes)))?;
             }
             Change::Listed { source, seen } => {
                 let Some(listing) = self.listings.get_mut(&source) else { return Ok(None) };
@@ -126,25 +122,20 @@ impl Ingest {
                     self.positions.insert(source, Some(position));
                 }
             }
-            Change::Reached { source, mut position } => {
+            Change::Reached { source, position } => {
                 self.store_positions(pending)?;
                 self.heartbeats.note_relayed(&source);
-                let Some(own) = pending.positions.get(&source).map(|stored| &stored.position) else { return Ok(None) };
-                // A checkpoint's write is in a peer's present before its position is stored.
-                if is_later_version(&own.resource_version, &position.resource_version) {
-                    position.resource_version.clone_from(&own.resource_version);
-                }
-                position.contact = position.contact.min(now).max(own.contact);
-                self.positions.insert(source, Some(position));
+                let Some(own) = pending.positions.get(&source) else { return Ok(None) };
+                self.positions.insert(source, Some(relay::reached(&own.position, position, now)));
             }
             Change::Unavailable { source, state } => {
                 if state == SourceState::NotServed && !self.empty_out(&mut log, &source)? {
                     return Ok(Some(Change::Unavailable { source, state }));
                 }
                 self.listings.remove(&source);
-                // A watch that was only forbidden can resume once it is allowed again.
                 match state {
                     _ if log.state(&source)? == Some(state) => {}
+                    // A watch that was only forbidden can resume once it is allowed again.
                     SourceState::Forbidden => {}
                     SourceState::NotServed => log.pending.retire_position(&source)?,
                     _ => drop(self.positions.insert(source.clone(), None)),

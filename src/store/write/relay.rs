@@ -55,3 +55,12 @@ pub fn log(
     };
     pending.attribute(class, time, Identity { event, subject: key, about: Attribution::Author(evidence) })
 }
+
+/// The position once a peer has given all up to its own. A checkpoint's write can be in the peer's present before
+/// that position is stored, so ours may be the later one.
+pub fn reached(own: &Position, mut peers: Position, now: Time) -> Position {
+    if is_later_version(&own.resource_version, &peers.resource_version) {
+        peers.resource_version.clone_from(&own.resource_version);
+    }
+    Position { contact: peers.contact.min(now).max(own.contact), ..peers }
+}

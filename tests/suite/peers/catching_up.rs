@@ -56,6 +56,12 @@ fn an_edit_and_its_revert_keep_their_order_times_and_managers(scene: &Scene<'_>,
     assert_eq!(each(&own, "/objectTime"), each(&own, "/time"));
     let before_revert = service.get(&format!("/v1/namespaces/ordered/vpas/web?at={}", each(&own, "/time")[1]));
     assert!(before_revert.to_string().contains(r#""updateMode":"Recreate""#), "{before_revert}");
+    let timeline = |service: &Service| {
+        let mut items = service.items("/v1/namespaces/ordered/vpas/web/timeline").as_array().unwrap().clone();
+        items.retain(|item| item["type"] == "SpecChanged");
+        each(&json!(items), "/message")
+    };
+    assert_eq!((timeline(&service).len(), timeline(&service)), (2, timeline(peer)));
     let mut lists = lists_by(cluster, "indexer", requests);
     lists.retain(|uri| {
         (uri.contains("/pods?") || uri.contains("/verticalpodautoscalers?")) && !uri.ends_with("limit=1")

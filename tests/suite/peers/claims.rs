@@ -19,6 +19,7 @@ fn replicas_pass_their_claims_on() {
     let [survivor, lost] = pair;
     drop(lost);
     await_peer(&survivor, "Unreachable");
+    while_a_peer_is_away_a_stale_review_names_nobody(&scene, &survivor);
     a_replica_that_was_down_gets_the_names_with_the_events(&scene, &survivor, || start(1));
     a_name_that_came_after_a_kill_is_taken_too(&scene, survivor, start);
 }
@@ -63,6 +64,17 @@ fn both_name_who_an_audit_entry_shows(scene: &Scene<'_>, pair: &[Service; 2]) {
     pair[0].post("/v1/audit/the-key", &creation_by("carol", &created, &now)).ok();
     scene.cluster.delete(&created);
     await_users(&pair[1], "audited", ["carol", "-"]);
+}
+
+/// The write of that review may have been refused, and the true author's review sent to the peer in vain.
+fn while_a_peer_is_away_a_stale_review_names_nobody(scene: &Scene<'_>, survivor: &Service) {
+    let object = scene.cluster.apply(&scene.vpa("stale", "Off"));
+    survivor.send("POST", "/v1/admission/the-key", &[], review("DELETE", "refused", &object).as_bytes()).ok();
+    let reviewed = std::time::Instant::now();
+    eventually("the review to be stale", || reviewed.elapsed().as_millis() > 2_100);
+    scene.cluster.delete(&object);
+    eventually("the join", || survivor.items("/v1/events?kind=Identity").to_string().contains("stale"));
+    await_users(survivor, "stale", ["-", "-"]);
 }
 
 fn a_replica_that_was_down_gets_the_names_with_the_events(
