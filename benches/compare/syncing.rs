@@ -18,6 +18,7 @@ use crate::informers::{self, Synced};
 use crate::load::Connection;
 use crate::measure::{Samples, faster, figure, part, share, show};
 use crate::standard_cluster::{self, WRITERS};
+use crate::support::http::Http;
 use crate::support::process::{Process, free_port};
 use crate::support::{ControlPlane, command, each};
 
@@ -39,7 +40,6 @@ pub struct Start {
 pub struct Started {
     pub start: Start,
     pub address: String,
-    connection: Connection,
     pub process: Process,
 }
 
@@ -88,7 +88,7 @@ fn after_kills(cluster: &ControlPlane, data: &Path) -> u64 {
     let mut seq = serve(cluster, data, &[]).seq();
     let (ours, theirs) = in_turns(cluster, |round| {
         change(cluster, round);
-        let mut started = serve(cluster, data, &[]);
+        let started = serve(cluster, data, &[]);
         started.check(seq, 0, 0);
         seq = started.seq();
         started.start
@@ -104,7 +104,7 @@ fn after_kills(cluster: &ControlPlane, data: &Path) -> u64 {
 fn after_expiry(cluster: &ControlPlane, data: &Path, seq: u64, recommended: usize) -> (Start, Start) {
     in_turns(cluster, |_| {
         let copy = copy_of(data);
-        let mut started = serve(cluster, copy.path(), &[]);
+        let started = serve(cluster, copy.path(), &[]);
         started.check(seq, 1, recommended);
         started.start
     })
@@ -179,20 +179,20 @@ pub fn serve(cluster: &ControlPlane, data: &Path, flags: &[&str]) -> Started {
     let (synced, cost) = (started.elapsed(), cluster.cpu_time() - before);
     let answered = early.unwrap_or_else(|| answer(&mut connection));
     STANDARD.check_findings(connection.get("/v1/findings"));
-    Started { start: Start { answered, synced, examined: started.elapsed(), cost }, connection, address, process }
+    Started { start: Start { answered, synced, examined: started.elapsed(), cost }, address, process }
 }
 
 impl Started {
-    pub fn get(&mut self, path: &str) -> Value {
-        serde_json::from_str(self.connection.get(path)).unwrap()
+    pub fn get(&self, path: &str) -> Value {
+        Http::new(&format!("http://{}", self.address)).get(path)
     }
 
-    pub fn seq(&mut self) -> u64 {
+    pub fn seq(&self) -> u64 {
         self.get("/v1/status")["asOf"]["seq"].as_u64().unwrap()
     }
 
     /// That by `synced` it had logged one round of changes and nothing else, and listed as often as it should.
-    fn check(&mut self, after: u64, lists: usize, recommended: usize) {
+    fn check(&self, after: u64, lists: usize, recommended: usize) {
         let (status, mut events, mut token) = (self.get("/v1/status"), Vec::new(), Some(String::new()));
         while let Some(given) = token {
             let page = self.get(&format!("/v1/events?after={after}&limit=5000&continue={given}"));

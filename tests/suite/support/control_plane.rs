@@ -103,6 +103,7 @@ impl ControlPlane {
             format!("--advertise-client-urls={}", self.etcd_url),
             "--listen-peer-urls=http://127.0.0.1:0".into(),
             "--unsafe-no-fsync".into(),
+            format!("--quota-backend-bytes={}", 8u64 << 30),
         ];
         self.etcd = Some(self.spawn(self.etcd_program, &flags));
         eventually("etcd", || Http::new(&self.etcd_url).try_send("GET", "/version", &[], &[]).is_ok());
