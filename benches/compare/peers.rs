@@ -45,7 +45,8 @@ pub fn run() {
         check(&replica, &peer, seq, round);
         replica.start
     });
-    let (before, idle) = (cluster.cpu_time(), time(|| std::thread::sleep(ours.synced)));
+    let before = cluster.cpu_time();
+    std::thread::sleep(ours.synced);
     let idle_cost = cluster.cpu_time() - before;
     share("First answer after an hour down", ours.answered, ("informers' sync", theirs.synced), Some(0.05));
     let (rate, ingest) = (UPDATES as f64 / ours.synced.as_secs_f64(), ingest_rate(copy_of(data.path()).path()));
@@ -57,12 +58,10 @@ pub fn run() {
         "0.5×",
         2.0 * rate >= ingest,
     );
-    share("… its cost to the API server and etcd, in CPU", ours.cost, ("informers", theirs.cost), Some(0.05));
-    figure(
-        "… of which they use when idle for as long",
-        &show(idle_cost.mul_f64(ours.synced.div_duration_f64(idle))),
-        "",
-    );
+    let beside = ("informers", theirs.cost);
+    share("… its cost to the API server and etcd, in CPU", ours.cost_after_peer, beside, Some(0.05));
+    share("… with all that they use while it asks only its peer", ours.cost, beside, None);
+    figure("… what they use in as long with no replica starting", &show(idle_cost), "");
     figure("… peak memory: the replica; its peer", &format!("{peak}; {} MiB", peak_mib(peer.process.id())), "");
     share("An empty volume to `synced`, from a peer with no past", seeded.synced, ("informers", theirs.synced), None);
 }

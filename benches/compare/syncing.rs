@@ -35,6 +35,8 @@ pub struct Start {
     examined: Duration,
     /// The CPU time of the API server and etcd until then.
     pub cost: Duration,
+    /// The same without the time of catching up from a peer, in which they are asked nothing but the time.
+    pub cost_after_peer: Duration,
 }
 
 pub struct Started {
@@ -128,6 +130,7 @@ pub fn in_turns(cluster: &ControlPlane, mut ours: impl FnMut(usize) -> Start) ->
             synced: median(|it| it.synced),
             examined: median(|it| it.examined),
             cost: median(|it| it.cost),
+            cost_after_peer: median(|it| it.cost_after_peer),
         }
     };
     (medians(&ours), medians(&theirs))
@@ -140,7 +143,7 @@ fn compare(what: &str, (ours, theirs): (Start, Start), time: f64, cost: Option<f
 
 fn sync_informers(cluster: &ControlPlane) -> Start {
     let Synced { after, cost, .. } = informers::sync(cluster);
-    Start { answered: after, synced: after, examined: after, cost }
+    Start { answered: after, synced: after, examined: after, cost, cost_after_peer: cost }
 }
 
 /// Of one app in 100, other ones in each round, deletes a pod and edits the five other objects.
@@ -172,14 +175,18 @@ pub fn serve(cluster: &ControlPlane, data: &Path, flags: &[&str]) -> Started {
         started.elapsed()
     };
     let early = (!is_new).then(|| answer(&mut connection));
+    let mut before_watches = before;
     while !connection.get("/v1/status").contains(r#""synced":true"#) {
         assert!(started.elapsed() < Duration::from_secs(120), "it never synced");
+        let used = (!flags.is_empty() && !is_new).then(|| cluster.cpu_time());
+        before_watches = used.filter(|_| !process.log().contains("caught up from a peer")).unwrap_or(before_watches);
         pause(10);
     }
     let (synced, cost) = (started.elapsed(), cluster.cpu_time() - before);
+    let cost_after_peer = cost - (before_watches - before);
     let answered = early.unwrap_or_else(|| answer(&mut connection));
     STANDARD.check_findings(connection.get("/v1/findings"));
-    Started { start: Start { answered, synced, examined: started.elapsed(), cost }, address, process }
+    Started { start: Start { answered, synced, examined: started.elapsed(), cost, cost_after_peer }, address, process }
 }
 
 impl Started {
