@@ -77,7 +77,7 @@ pub enum Change {
     Released(u64),
     /// In the class of its event, so that it is kept as long.
     Attributed(Class, Box<Identity>),
-    /// The same under the log's last time, which leaves a peer's events their own.
+    /// As `Attributed`, but under the log's last time, so that a peer's events can still follow under their own times.
     AttributedEarlier(Class, Box<Identity>),
     Identified {
         cluster: Cluster,

@@ -52,7 +52,7 @@ pub enum Origin {
     Inferred,
     /// A watch event that was replayed after a break, and so happened before its time.
     CaughtUp,
-    /// A peer witnessed it at this time.
+    /// A peer witnessed the event at the entry's time.
     Relayed,
 }
 
@@ -174,7 +174,7 @@ pub struct Gap {
     pub reason: GapCause,
     /// The last moment at which the source is known to have been current.
     pub since: Option<Time>,
-    /// From when on a peer had seen it all.
+    /// The time from which a peer had seen every change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Time>,
 }

@@ -32,14 +32,14 @@ pub enum PeerAnswer {
     Names(NamePage),
 }
 
-/// Who answers. Every reply has it, since another process may have taken the address.
+/// Which replica answers. Every reply has a greeting, since another process may have taken the address.
 #[derive(Clone, Debug)]
 pub struct Greeting {
     /// Tells one process from every other.
     pub run: u64,
     pub store_id: String,
     pub time: Time,
-    /// Whether its store holds a finished sync.
+    /// Whether the replica's store holds a finished sync.
     pub is_ready: bool,
     pub is_synced: bool,
     pub workload: Option<ClusterMark>,
@@ -47,14 +47,14 @@ pub struct Greeting {
     /// What is kept of an object depends on Cluster API's group.
     pub capi_group: String,
     pub records_users: bool,
-    /// None stands for all.
+    /// An empty list stands for all namespaces.
     pub namespaces: Vec<String>,
 }
 
 /// What tells one cluster from another.
 #[derive(Clone, Debug)]
 pub struct ClusterMark {
-    /// Of `kube-system`, where that may be read.
+    /// The UID of `kube-system`, where that may be read.
     pub uid: Option<String>,
     /// A fingerprint of the API server's URL and CA.
     pub address: u64,
@@ -82,11 +82,11 @@ pub struct Wanted {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Footing {
-    /// It has all events up to the position.
+    /// The asker has all events up to the position.
     AtPosition,
-    /// It has part of a peer's state of that version, so only that state or a later one can follow.
+    /// The asker has part of a peer's state of that version, so only that state or a later one can follow.
     InState,
-    /// It has nothing of the source, and was last current at the position's time.
+    /// The asker has nothing of the source, and was last current at the position's time.
     Unlisted,
 }
 
@@ -112,7 +112,7 @@ pub enum RelayProgress {
     Restored,
     /// More may follow beyond this entry of the peer's.
     GoesOn(Seq),
-    /// That was all up to this position.
+    /// The peer has given every event up to this position.
     Reached(Position),
 }
 
@@ -129,7 +129,7 @@ pub struct Relayed {
 #[derive(Debug)]
 pub struct StatePage {
     pub seq: Seq,
-    /// That of the list which gave the peer this state.
+    /// The position of the list that gave the peer this state.
     pub position: Position,
     /// On the first page, the audited writes that the peer's own gap lists.
     pub writes: Vec<MissedWrite>,
@@ -169,9 +169,9 @@ pub struct FeedCursor {
 
 #[derive(Debug)]
 pub struct PassedClaims {
-    /// In order, with the losses among them as those are stored. Each says whether it is being withdrawn.
+    /// The claims and the losses in their order of arrival, each with whether it is being withdrawn.
     pub claims: Vec<(Arc<Claim>, bool)>,
     pub cursor: FeedCursor,
-    /// With the earlier answers, these are all that the peer was given since this time.
+    /// This answer and the earlier ones have every claim that the peer was given since this time.
     pub since: Time,
 }

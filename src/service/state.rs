@@ -31,7 +31,7 @@ pub struct State {
     pub paged_states: PagedStates,
     pub reservations: Reservations,
     pub claims: Claims,
-    /// Only `serve` has them.
+    /// Only `serve` sets the peers.
     pub peers: OnceLock<Peers>,
     pub stopping: CancellationToken,
     was_ready: AtomicBool,

@@ -160,7 +160,7 @@ impl SourceStatuses {
         synced
     }
 
-    /// At any time in this run.
+    /// Whether every source has been current at any time in this run.
     pub fn was_synced(&self) -> bool {
         self.was_synced.load(Ordering::Acquire)
     }

@@ -4,7 +4,7 @@
 {{- $own := printf "%s-backup" $name }}
 {{- $metadata := include "vpa-index.metadataWith" (list . "-backup" dict) }}
 {{- $mode := .Values.auth.mode }}
-{{- /* Each replica numbers its events its own way, so it is always the same one. A tls.secret may hold only the Service's name. */}}
+{{- /* Each replica numbers its events its own way, so the backup is always of the first. A tls.secret may hold only the Service's name. */}}
 {{- $url := printf "%s://%s:%s" (include "vpa-index.scheme" .) (include "vpa-index.host" .) (include "vpa-index.servicePort" .) }}
 {{- if include "vpa-index.hasPeers" . }}
 {{- $url = include "vpa-index.replicaUrl" (list . 0) }}

@@ -35,7 +35,7 @@ spec:
   serviceName: {{ $name }}-pods
   podManagementPolicy: Parallel
   {{- if $hasPeers }}
-  # The Service sends reviews to a new pod only a moment after it is ready.
+  # The Service sends reviews to a new pod only a moment after it is ready, so the next pod must wait.
   minReadySeconds: 10
   {{- end }}
   selector:
@@ -56,7 +56,7 @@ spec:
       affinity: {{ toJson . }}
       {{- end }}
       {{- if $hasPeers }}
-      # A cluster of one node still runs them all.
+      # The spread is only preferred, so that a cluster of one node still runs every replica.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

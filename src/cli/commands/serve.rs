@@ -68,7 +68,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
             (temporary.path().to_owned(), if flags.example { Mode::Serve } else { Mode::Temporary })
         }
     };
-    // Until it listens it refuses its peers at once, so replicas that are all new do not wait for each other.
+    // Until the socket listens, peers are refused at once, so replicas that are all new do not wait for each other.
     if let Input::Clusters(clusters) = &input {
         tokio::select! {
             () = seed(&peers, clusters, &settings, &folder) => {}

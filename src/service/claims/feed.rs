@@ -9,11 +9,11 @@ use tokio::sync::watch;
 
 use crate::model::{Channel, Claim, FeedCursor, Loss, PassedClaims, Time};
 
-/// A peer that has had all is answered after this long, so that it knows that we are there.
+/// A peer that has had every claim is answered after this long, so that it knows that this replica is up.
 pub const WAIT_FOR_NEWS: Duration = Duration::from_secs(2);
 /// A peer that was cut off for this long still gets the rival of a claim that it believed.
 const KEPT_FOR: Duration = Duration::from_mins(10);
-/// A peer that starts gets older names with their events. These claims may still be waiting for theirs.
+/// A peer that starts gets older names with their events. Only claims this recent may still await an event.
 const RECENT: Duration = Duration::from_secs(120);
 const MAX_WEIGHT: usize = 8 << 20;
 
@@ -26,12 +26,12 @@ pub struct Feed {
 }
 
 struct Kept {
-    /// Each with its arrival, and whether it is being withdrawn.
+    /// Each claim with its time of arrival, and whether it is being withdrawn.
     claims: VecDeque<(Time, Arc<Claim>, bool)>,
-    /// The number of the first of them.
+    /// The number of the oldest claim that is kept.
     first: u64,
     weight: usize,
-    /// None that arrived after this time has been dropped.
+    /// No claim that arrived after this time has been dropped.
     whole_since: Time,
     /// For each channel, when the writes of all dropped claims were made.
     dropped: Vec<Loss>,

@@ -124,7 +124,7 @@ impl Claims {
     /// From now on, claims are stored through this sink.
     pub fn open(&self, sink: WeakSink, stored: Vec<Claim>, now: Time) {
         for claim in stored.into_iter().map(Arc::new) {
-            // A kill may have come before any peer had asked for it.
+            // A kill may have come before any peer had asked for the claim.
             if Loss::stored_as(&claim).is_none() {
                 self.feed.push(Arc::clone(&claim), false, now);
             }

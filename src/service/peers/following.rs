@@ -1,6 +1,6 @@
 //! Takes the claims that the API server gave only to a peer.
 //!
-//! A replica asks for them, and is never told: the rights of a backup must not be enough to make up a name.
+//! Claims are fetched and never pushed, since the rights of a backup must not be enough to make up a name.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::model::{Channel, Claim, FeedCursor, PassedClaims, PeerAnswer, PeerRep
 use crate::service::claims::WAIT_FOR_NEWS;
 use crate::service::state::State;
 
-/// A replica that has just started takes reviews at once, and they should reach us before their events do.
+/// A peer that has just started takes reviews at once, and each should reach this replica before its event does.
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 const LOOK_FOR_ROOM_EVERY: Duration = Duration::from_millis(50);
 
@@ -27,7 +27,7 @@ impl Follower {
     /// Returns once the peer's recent claims are in, or the peer has turned out to be absent.
     pub async fn start(state: Arc<State>, peer: Arc<Peer>) -> Self {
         let mut follower = Self { state, peer, cursor: None };
-        // Nothing makes room among the claims yet, so this must not wait for that. `run` asks again.
+        // The join has not started and so makes no room among the claims, which bounds this wait. `run` asks again.
         timeout(2 * GREETING_TIMEOUT, follower.take(GREETING_TIMEOUT)).await.ok();
         follower
     }

@@ -7,15 +7,15 @@ use crate::model::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::VariantArray)]
 pub enum PeerState {
-    /// It has not been asked yet.
+    /// The peer has not been asked yet.
     Connecting,
-    /// It answers, and is synced.
+    /// The peer answers, and is synced.
     Current,
-    /// It answers, and is not synced.
+    /// The peer answers, and is not synced.
     Behind,
     /// No usable answer came in time.
     Unreachable,
-    /// It runs, but its certificate, our rights, its version, its cluster or its clock is wrong.
+    /// The peer runs, but its certificate, our rights, its version, its cluster or its clock is wrong.
     Refused,
 }
 
@@ -24,15 +24,15 @@ pub enum PeerState {
 pub struct PeerStatus {
     pub url: String,
     pub state: PeerState,
-    /// Why it is `Unreachable` or `Refused`.
+    /// Why the peer is `Unreachable` or `Refused`.
     pub error: Option<String>,
     pub store_id: Option<String>,
     pub last_contact: Option<Time>,
-    /// Whether this run's store began as its backup.
+    /// Whether this run's store began as the peer's backup.
     pub seeded: bool,
-    /// How many events this run has taken from it.
+    /// How many events this run has taken from the peer.
     pub events: u64,
-    /// How many reported writes.
+    /// How many reported writes this run has taken from the peer.
     pub claims: u64,
 }
 

@@ -26,7 +26,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const WAIT_PER_EVENT: Duration = Duration::from_millis(1);
 const WAIT_PER_PAGE_OF_NAMES: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_millis(250);
-/// For each request. Giving up costs a gap, so one lost connection must not do it.
+/// How often each request is tried. Giving up costs a gap, which one lost connection must not cause.
 const ATTEMPTS: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +43,7 @@ pub enum Fault {
     Stopped(#[from] Stopped),
 }
 
-/// To the peers that answer, the synced ones first. Absent ones cost one wait together.
+/// A visit to each peer that answers, the synced ones first. The absent peers cost one wait together.
 pub async fn visits<'a>(state: &'a State, sink: &'a Sink) -> Vec<Visit<'a>> {
     let greeted = state.peers.get().into_iter().flat_map(Peers::others).map(async |peer| {
         let mut visit = Visit { state, sink, peer, store_id: None, patience: GREETING_TIMEOUT, taken: 0 };
@@ -116,7 +116,7 @@ impl Visit<'_> {
             for (class, identity) in identities {
                 self.sink.send(Change::AttributedEarlier(class, Box::new(identity))).await?;
             }
-            // The next page's records build on these.
+            // The next page's records are merged with this page's.
             self.sink.committed().await?;
             next = cursor
                 .filter(|cursor| Some(*cursor) > wanted.cursor)

@@ -104,7 +104,7 @@ impl Client {
         self.session.address
     }
 
-    /// That of the `kube-system` namespace, where it may be read.
+    /// The UID of the `kube-system` namespace, where it may be read.
     pub async fn uid(&self) -> Result<Option<String>, Fault> {
         match self.get_bytes("/api/v1/namespaces/kube-system").await {
             Ok(json) => {

@@ -63,9 +63,9 @@ pub struct Watcher {
     position: Option<Position>,
     /// Why the position was given up, until a list has made a new one.
     lost: Option<GapCause>,
-    /// That has not been counted as a gap yet.
+    /// The loss of the position has not been counted as a gap yet.
     is_loss_new: bool,
-    /// The one that was given up, if it had only expired.
+    /// The position that was given up, if it had only expired.
     expired: Option<Position>,
     /// It is shown as current after a short silence, and a replay may yet go on.
     is_presumed: bool,

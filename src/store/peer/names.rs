@@ -1,5 +1,5 @@
 //! Names that became known after their events. An audit entry comes up to minutes late, so a replica that was killed
-//! has its last events without them.
+//! has its last events without their names.
 
 use itertools::Itertools;
 
@@ -12,7 +12,7 @@ use crate::model::{
 use crate::store::snapshot::Snapshot;
 
 impl Snapshot<'_> {
-    /// From the first to the last of the sources' last contacts.
+    /// Which names this store may lack, going by its sources' last contacts.
     pub fn names_wanted(&self) -> Option<NamesWanted> {
         let contacts = self.committed.positions.values().filter(|it| !it.is_void).map(|it| it.position.contact);
         let (first, last) = contacts.minmax().into_option()?;

@@ -15,7 +15,7 @@ pub const WATCH_LAG: Duration = Duration::from_secs(60);
 pub struct Stretch {
     pub from: Mark,
     pub until: Mark,
-    /// Whether the present is its end.
+    /// Whether the stretch reaches the present.
     pub is_current: bool,
 }
 

@@ -130,7 +130,7 @@ impl<'a> PendingCommit<'a> {
         self.apply(self.head.seq, home, key, entry.action)
     }
 
-    /// In the class of its event, so that it is kept as long.
+    /// Logs an identity in its event's class, so that both are kept equally long.
     pub fn attribute(&mut self, class: Class, time: Time, identity: Identity) -> Read<()> {
         let key = Identity::key_of(&identity.written().namespace, identity.event);
         self.log(class, class, key, Entry::own(time, Action::Identity(identity)))
@@ -170,7 +170,7 @@ impl<'a> PendingCommit<'a> {
         }
     }
 
-    /// That of the last entry, if this commit has one.
+    /// The class of the last entry, if this commit has one.
     pub fn last_class(&self) -> Option<Class> {
         self.rows.last().map(|(class, _)| *class)
     }

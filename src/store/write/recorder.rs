@@ -18,7 +18,7 @@ pub struct Recorder<'a, 'db> {
     pub origin: Origin,
     /// A gap to log ahead of the first entry, if there is one.
     pub gap: Option<(&'a SourceId, &'a mut Option<Gap>)>,
-    /// As a peer has worked it out.
+    /// A relayed event's manager and time, as the peer has worked them out.
     pub author: Option<Author>,
 }
 

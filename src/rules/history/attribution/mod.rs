@@ -40,7 +40,7 @@ pub struct Candidate {
 /// How much of the API server's reports reaches this process.
 #[derive(Clone, Copy)]
 pub struct Reception {
-    /// Since when its calls have been answered, here or by a peer.
+    /// Since when the API server's calls have been answered, here or by a peer.
     pub listening_since: Time,
     /// Whether some reviews go to a replica that does not pass them on.
     pub shares_reviews: bool,

@@ -75,7 +75,7 @@ impl Step {
         self.is_witnessed && time <= self.logged
     }
 
-    /// Whether its event came within moments of a review, as that of the reviewed write does.
+    /// Whether this event came within moments of a review, as a reviewed write's own event does.
     pub fn follows_promptly(&self, claim: &Claim) -> bool {
         self.logged <= claim.received.plus(PROMPT)
     }
