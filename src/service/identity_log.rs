@@ -141,7 +141,7 @@ impl IdentityLog {
             && self.shares_reviews_until.replace(now.plus(REVIEW_TO_WRITE)).is_none()
         {
             tracing::warn!(
-                "a replica that is no usable --peer gets some of the admission reviews, so a review names only who creates a VPA"
+                "some reviews go to a replica that is no usable --peer, so a review names only who creates a VPA"
             );
         }
         Ok(Reception {

@@ -48,7 +48,7 @@ interface User { name: string; groups: string[]; impersonatedBy: string | null; 
 interface LogEvent extends Key {
   seq: number; time: string; type: "Added" | "Modified" | "Deleted" | "Gap";
   inferred: boolean; initial?: boolean; caughtUp?: boolean; objectTime?: string; manager: string | null; changes: FieldChange[];
-  gap?: { reason: string; since: string | null };
+  gap?: { reason: string; since: string | null; until?: string };
   user: User | null; message?: string;
 }
 

@@ -28,7 +28,8 @@ pub async fn livez() -> &'static str {
 }
 
 /// Whether the store holds a finished sync, from this run or an earlier one
-#[utoipa::path(get, path = "/readyz", params(Readiness), responses((status = 200, description = "It does", body = String)))]
+#[utoipa::path(get, path = "/readyz", params(Readiness),
+    responses((status = 200, description = "It does", body = String)))]
 pub async fn readyz(State(app): State<Arc<App>>, Query(asked): Query<Readiness>) -> Result<&'static str, Problem> {
     if !app.state.is_ready() {
         Err(Problem::new(Code::NotSynced, "the first sync has not finished"))

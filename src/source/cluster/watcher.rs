@@ -228,7 +228,8 @@ impl Watcher {
             None if self.catch_up(&basis).await? => return Ok(Duration::ZERO),
             None => {
                 if std::mem::take(&mut self.is_loss_new) {
-                    tracing::warn!(source = %self.source, cause = ?self.lost.unwrap_or(GapCause::NotWatched), "cannot resume; listing again");
+                    let cause = self.lost.unwrap_or(GapCause::NotWatched);
+                    tracing::warn!(source = %self.source, ?cause, "cannot resume; listing again");
                     self.report(|progress| progress.gaps += 1);
                 }
                 let listed = self.relist(&endpoint, basis).await;

@@ -25,7 +25,7 @@ struct Offer {
     is_current: bool,
 }
 
-/// `None` where the entry has no place among the versions: it follows from a silence, or is a checkpoint's earlier write.
+/// `None` for an entry with no place among the versions: one that follows from a silence, or a checkpoint's old write.
 fn ordered_version(Logged { key, entry, .. }: &Logged) -> Option<&str> {
     let may_be_belated = key.kind == Kind::CHECKPOINT && entry.origin == Origin::CaughtUp;
     Some(entry.action.resource_version()).filter(|version| !version.is_empty() && !may_be_belated)

@@ -1,4 +1,4 @@
-//! A source's objects for a replica: as a list left them after a gap of the store's own, or as only the present has them.
+//! A source's objects for a replica: as one of the store's own lists left them, or as only the present has them.
 
 use itertools::Itertools;
 

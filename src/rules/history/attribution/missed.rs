@@ -63,7 +63,10 @@ impl Missed {
 fn gap_around(history: &dyn History, claim: &Claim) -> Read<Option<Logged>> {
     // The list that ends a gap comes a moment after the gap's event.
     let after = history.seq_at(claim.received.minus(LAG))?;
-    let has_ended = |logged: &Logged| matches!(&logged.entry.action, Action::Gap(gap) if gap.until.is_some_and(|it| it.plus(LAG) < claim.received));
+    let has_ended = |logged: &Logged| match &logged.entry.action {
+        Action::Gap(gap) => gap.until.is_some_and(|until| until.plus(LAG) < claim.received),
+        _ => false,
+    };
     let gaps = history.gaps(&EventFilter::of(&claim.key.kind, &claim.key.namespace, &[]), after)?;
     let next = gaps.filter_ok(|logged| !has_ended(logged)).next().transpose()?;
     Ok(next.filter(|logged| {
