@@ -105,6 +105,7 @@ fn latency_is_by_route_so_that_names_make_no_series() {
 fn metrics_follow_a_cluster() {
     let (mut cluster, data) = (ControlPlane::start(), tempfile::tempdir().unwrap());
     let export = format!("--export=http://127.0.0.1:{}/fleet", free_port());
+    let peer = format!("--peer=http://127.0.0.1:{}", free_port());
     let flags = [
         "--data-dir",
         data.path().to_str().unwrap(),
@@ -112,6 +113,7 @@ fn metrics_follow_a_cluster() {
         "default/settings",
         "--vpa-metrics",
         &export,
+        &peer,
         "--cluster-name=a",
     ];
     let service = Service::on(&cluster, &flags);
