@@ -12,6 +12,7 @@ use super::values::{
     parse_period, parse_timeout,
 };
 use crate::model::{Class, ClusterApi, DiscoverySpec, FixedGroup, Flag, GivenFlag, OverlapPolicy, Retention, Settings};
+use crate::source::files::{Programs, Progress, Reader};
 
 #[derive(Args, Clone, Debug)]
 pub struct ServeFlags {
@@ -126,6 +127,12 @@ pub struct ClusterFlags {
     /// Pass over the files and folders that fit, such as 'dev/*' (repeatable)
     #[arg(long, env = "VPA_INDEX_EXCLUDE", value_name = "GLOB", value_parser = |text: &str| glob::Pattern::new(text.trim_end_matches('/')))]
     pub exclude: Vec<glob::Pattern>,
+    /// Read folders as they are written, and run neither kustomize nor Helm
+    #[arg(long, env = "VPA_INDEX_NO_RENDER", value_parser = BoolishValueParser::new())]
+    pub no_render: bool,
+    /// How long kustomize or Helm may take for one root. All together may take ten times as long
+    #[arg(long, env = "VPA_INDEX_RENDER_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = parse_timeout)]
+    pub render_timeout: Duration,
     /// The cluster to read [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
     #[arg(long, env = "VPA_INDEX_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
@@ -138,6 +145,14 @@ pub struct ClusterFlags {
     /// Cluster API's version [default: the preferred one]
     #[arg(long, env = "CAPI_VERSION", value_name = "VERSION")]
     pub capi_version: Option<String>,
+}
+
+impl ClusterFlags {
+    /// `namespace` is for the objects that name none.
+    pub fn reader<'a>(&'a self, api: &'a ClusterApi, namespace: &'a str, progress: Progress<'a>) -> Reader<'a> {
+        let programs = (!self.no_render).then(|| Programs::new(self.render_timeout, progress));
+        Reader { excluded: &self.exclude, api, namespace, programs }
+    }
 }
 
 #[derive(Args, Clone, Debug)]

@@ -29,8 +29,8 @@ pub trait View {
 
     fn scan(&self, range: Range<'_>) -> Objects<'_>;
 
-    /// Whether a proposal deletes this object or the release that makes it, and brings nothing that may make it again.
-    fn is_removed(&self, _key: &Key) -> bool {
+    /// Whether a proposal shows that this workload will not exist, whatever is out of sight.
+    fn is_ruled_out(&self, _key: &Key) -> bool {
         false
     }
 }

@@ -48,7 +48,8 @@ impl Check {
         let snapshot = state.store.snapshot()?;
         let definition = |kind: &Kind| resolve::definition(&snapshot, &kind.group, &kind.name).ok()?;
         let settings = state.settings();
-        let contents = manifests.contents(&settings.cluster_api, namespace, definition)?;
+        let mut contents = manifests.contents(&settings.cluster_api, namespace, definition)?;
+        contents.refuse_repeats(|_| true)?;
         let new_installers = manifests.new_installers(&settings.cluster_api, namespace);
         let applied = contents.objects.into_values().map(|observed| observed.version.object).chain(contents.installers);
         let deleted = manifests.deleted(&settings.cluster_api, namespace)?;

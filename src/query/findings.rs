@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::parameters::FindingQuery;
 use super::{Context, Page, Problem, Question};
 use crate::model::{Kind, Read, View, worded};
-use crate::rules::findings::{self, Finding, Found, NO_WEBHOOK, Reason, dates};
+use crate::rules::findings::{self, Finding, Found, NO_WEBHOOK, Reason, Tally, dates};
 
 const MAX_UNKNOWN_TARGETS: usize = 100;
 
@@ -39,10 +39,11 @@ impl Question for ListFindings {
         let unexamined = Vec::from_iter(namespaces.extract_if(.., too_much));
         unknown.extend(unexamined.iter().filter_map(|namespace| context.pinned.why_unexamined(namespace)));
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
-        let mut targets: Vec<String> = Vec::new();
+        let (mut targets, mut tallies): (Vec<String>, Vec<(&String, Tally)>) = Default::default();
         let found = namespaces.iter().map(|namespace| -> Read<_> {
-            let (Found { findings: found, unchecked, unexamined, .. }, scope) =
+            let (Found { findings: found, unchecked, unexamined, vpas, .. }, scope) =
                 (context.unless_cut(findings_in(context, namespace))?.unwrap_or_default(), context.scope(namespace)?);
+            tallies.push((namespace, Tally::of(vpas, unexamined.len())));
             targets.extend(findings::unknown_targets(&unexamined, &unseen));
             let unchecked =
                 unchecked.into_iter().filter(|what| what.hides().iter().any(|it| self.query.takes_reason(*it)));
@@ -56,7 +57,13 @@ impl Question for ListFindings {
             _ => a.is_err(),
         };
         let found = found.flatten_ok().merge_by(outage, is_first);
-        let page = pager.page(found.filter_ok(|it| self.query.takes(it)).map_ok(Arc::unwrap_or_clone), place)?;
+        let mut page = pager.page(found.filter_ok(|it| self.query.takes(it)).map_ok(Arc::unwrap_or_clone), place)?;
+        let (first, last) = (pager.after.as_ref().map(|it| &it.0), page.r#continue.as_ref().and(page.items.last()));
+        tallies.retain(|(it, _)| {
+            first != Some(it) && last.is_none_or(|last| it.as_str() <= last.object.namespace.as_str())
+        });
+        page.vpas = Some(Tally::default());
+        tallies.into_iter().for_each(|(_, tally)| page.count(Some(tally)));
         let more = targets.len().checked_sub(MAX_UNKNOWN_TARGETS).filter(|more| *more > 0);
         unknown.extend(targets.into_iter().take(MAX_UNKNOWN_TARGETS));
         unknown.extend(more.map(|more| format!("the targets of {more} more VPAs")));

@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 use super::parameters::Paging;
 use super::problem::Problem;
 use crate::budget;
+use crate::rules::findings::Tally;
 use crate::rules::history::coverage::LogCoverage;
 
 const DEFAULT_PAGE: usize = 1_000;
@@ -32,6 +33,9 @@ pub struct Page<T> {
     /// Of findings: the namespaces that were too much to examine. `unknown` says why.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     pub unexamined: Vec<String>,
+    /// Of findings. Each namespace counts on one page, so that the pages add up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vpas: Option<Tally>,
     /// Of events, a history and a timeline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<LogCoverage>,
@@ -55,6 +59,7 @@ impl<T> Paged for Page<T> {
         join(&mut self.unknown, later.unknown);
         join(&mut self.unexamined, later.unexamined);
         self.items.extend(later.items);
+        self.count(later.vpas);
         (self.r#continue, self.coverage) = (later.r#continue, later.coverage);
     }
 }
@@ -148,11 +153,22 @@ impl<P: Serialize + Ord> Pager<'_, P> {
 
 impl<T> Default for Page<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), r#continue: None, unknown: Vec::new(), unexamined: Vec::new(), coverage: None }
+        Self {
+            items: Vec::new(),
+            r#continue: None,
+            unknown: Vec::new(),
+            unexamined: Vec::new(),
+            vpas: None,
+            coverage: None,
+        }
     }
 }
 
 impl<T> Page<T> {
+    pub fn count(&mut self, more: Option<Tally>) {
+        more.into_iter().for_each(|more| *self.vpas.get_or_insert_default() += more);
+    }
+
     pub fn missing(self, unknown: Vec<String>) -> Self {
         Self { unknown, ..self }
     }

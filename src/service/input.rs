@@ -8,7 +8,7 @@ use anyhow::Context;
 use crate::config::ClusterFlags;
 use crate::model::{Cluster, Settings};
 use crate::source::cluster::{Client, Kubeconfig};
-use crate::source::files::{self, Contents};
+use crate::source::files::{self, Contents, Loaded, Progress};
 
 pub enum Input {
     Clusters(Box<Clusters>),
@@ -48,18 +48,19 @@ impl Input {
         management.chain([(Cluster::Workload, clusters.workload.address())]).collect()
     }
 
-    /// Reads the files, or the kubeconfigs. Nothing is written, and no cluster is asked yet.
-    pub async fn prepare(
+    /// Nothing is written. `namespace` is for the objects that name none.
+    pub fn read_files(
         flags: &ClusterFlags,
         settings: &Settings,
         namespace: &str,
-        timeout: Duration,
-        reads: Reads,
-    ) -> anyhow::Result<Self> {
-        if !flags.from.is_empty() {
-            let contents = files::read_contents(&flags.from, &flags.exclude, &settings.cluster_api, namespace)?;
-            return Ok(Self::Files(Box::new(contents)));
-        }
+        progress: Progress<'_>,
+    ) -> Loaded<Self> {
+        let reader = flags.reader(&settings.cluster_api, namespace, progress);
+        Ok(Self::Files(Box::new(files::read_together(&flags.from, &reader, |key| settings.watches(&key.namespace))?)))
+    }
+
+    /// Reads the kubeconfigs. No cluster is asked yet.
+    pub async fn connect(flags: &ClusterFlags, timeout: Duration, reads: Reads) -> anyhow::Result<Self> {
         let workload = Kubeconfig { path: flags.kubeconfig.clone(), context: flags.context.first().cloned() };
         let mut management = None;
         if flags.cloud_config.is_some() {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::backend::Backend;
-use super::files::FileNotes;
+use super::files::{FileNotes, rendering};
 use super::local::{Local, REQUEST_TIMEOUT};
 use super::remote::Remote;
 use super::request::Request;
@@ -57,12 +57,11 @@ impl<T: Serialize + DeserializeOwned> Fetched<T> {
 impl Client {
     /// Of a cluster, only the namespace in question is read: that is quick, and needs no more rights.
     pub async fn open(flags: QueryFlags) -> anyhow::Result<Self> {
-        let namespaces = if flags.all_namespaces { Vec::new() } else { vec![flags.default_namespace()] };
-        let settings = narrowed(flags.rules.settings(), namespaces);
+        let settings = in_question(&flags);
         Self::open_with(flags, settings, FileNotes::default(), None).await
     }
 
-    /// `world` takes the place of a cluster.
+    /// `world` takes the place of a cluster. What is to be said of it is in `files` already.
     pub async fn open_with(
         flags: QueryFlags,
         settings: Settings,
@@ -82,11 +81,18 @@ impl Client {
             (None, None) => {
                 let input = match world {
                     Some(contents) => Input::Files(Box::new(contents)),
-                    None => Input::prepare(&flags.cluster, &settings, &namespace, REQUEST_TIMEOUT, flags.reads).await?,
+                    None if flags.cluster.from.is_empty() => {
+                        Input::connect(&flags.cluster, REQUEST_TIMEOUT, flags.reads).await?
+                    }
+                    None => {
+                        let input =
+                            rendering(|progress| Input::read_files(&flags.cluster, &settings, &namespace, progress))?;
+                        if let Input::Files(contents) = &input {
+                            files.add(contents);
+                        }
+                        input
+                    }
                 };
-                if let Input::Files(contents) = &input {
-                    files.add(contents);
-                }
                 Backend::Local(Local::synced(input, settings).await?)
             }
         };
@@ -135,6 +141,11 @@ impl Client {
     pub async fn check(&self, manifests: String) -> anyhow::Result<Fetched<Checked>> {
         self.backend.check(manifests, &self.namespace, self.flags.at).await.map(Fetched::from)
     }
+}
+
+/// The settings for the namespace that the flags ask about, or for all.
+pub fn in_question(flags: &QueryFlags) -> Settings {
+    narrowed(flags.rules.settings(), if flags.all_namespaces { Vec::new() } else { vec![flags.default_namespace()] })
 }
 
 /// Limits what is watched to these namespaces, Cluster API's kinds included, and to where VPA's components may be.

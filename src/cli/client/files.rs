@@ -7,39 +7,72 @@ use itertools::Itertools;
 use crate::cli::render::terminal;
 use crate::config::parse_namespace;
 use crate::model::Key;
-use crate::source::files::{Contents, Location};
+use crate::rules::findings::Finding;
+use crate::source::files::{Contents, Location, Progress};
 
 /// Beyond these, warnings are only counted.
 const MAX_WARNINGS: usize = 10;
 
 #[derive(Default)]
 pub struct FileNotes {
-    pub locations: HashMap<Key, Location>,
+    locations: HashMap<Key, Location>,
+    roots: HashMap<Key, String>,
     /// They have been warned of.
     pub doubts: Vec<String>,
+    /// The files that seem to hold VPAs, and gave none.
+    pub unread: Vec<String>,
 }
 
 impl FileNotes {
-    /// Of an object that is in several, the first location counts.
+    /// Takes the place of what is known of the same objects.
     pub fn add(&mut self, contents: &Contents) {
-        let new = doubts(contents).filter(|doubt| !self.doubts.contains(doubt)).collect_vec();
+        self.warn(doubts(contents));
+        self.locate(contents);
+        self.unread.extend(contents.unread.iter().cloned());
+    }
+
+    pub fn locate(&mut self, contents: &Contents) {
+        self.locations.extend(contents.locations.clone());
+        self.roots.retain(|key, _| !contents.locations.contains_key(key));
+        self.roots.extend(contents.roots.clone());
+    }
+
+    pub fn warn(&mut self, doubts: impl IntoIterator<Item = String>) {
+        let new = doubts.into_iter().unique().filter(|doubt| !self.doubts.contains(doubt)).collect_vec();
         new.iter().take(MAX_WARNINGS).for_each(|doubt| terminal::warning(doubt));
         if new.len() > MAX_WARNINGS {
-            terminal::warning(&format!("and {} more about the files", new.len() - MAX_WARNINGS));
+            terminal::warning(&format!("and {} more about the files, which -o json lists", new.len() - MAX_WARNINGS));
         }
         self.doubts.extend(new);
-        for (key, location) in &contents.locations {
-            self.locations.entry(key.clone()).or_insert_with(|| location.clone());
+    }
+
+    /// `changed` is where a change has caused the finding. Otherwise it goes where its object is written.
+    pub fn place(&self, finding: &mut Finding, changed: Option<&Location>) {
+        if let Some(location) = changed.or(self.locations.get(&finding.object)) {
+            (finding.file, finding.line) = (Some(location.file.trim_start_matches("./").into()), Some(location.line));
         }
+        finding.root = self.roots.get(&finding.object).cloned();
     }
 }
 
-/// What could not be read, and namespaces that no cluster would take: a typo there parts a VPA from its target.
+/// What could not be read, and namespaces that no cluster would take.
 pub fn doubts(contents: &Contents) -> impl Iterator<Item = String> {
-    let firsts = contents.objects.keys().filter(|key| !key.namespace.is_empty()).unique_by(|key| &key.namespace);
-    let namespaces = firsts.filter_map(|key| {
+    contents.unknown.iter().cloned().chain(odd_namespaces(contents.objects.keys()))
+}
+
+/// A typo in a namespace parts a VPA from its target.
+pub fn odd_namespaces<'a>(keys: impl Iterator<Item = &'a Key>) -> impl Iterator<Item = String> {
+    keys.filter(|key| !key.namespace.is_empty()).unique_by(|key| &key.namespace).filter_map(|key| {
         let cause = parse_namespace(&key.namespace).err()?;
         Some(format!("{} {}: {cause}; it is read as a namespace of its own", key.kind.name, key.name))
-    });
-    contents.unknown.iter().cloned().chain(namespaces)
+    })
+}
+
+/// Runs a job that may render, with its progress on a terminal.
+pub fn rendering<T>(job: impl FnOnce(Progress<'_>) -> T) -> T {
+    let bar = std::sync::OnceLock::new();
+    job(&|done, next| {
+        let bar = bar.get_or_init(|| terminal::progress("{spinner} rendering: {wide_msg}"));
+        bar.set_message(format!("{done} done, now {}", terminal::plain(next)));
+    })
 }

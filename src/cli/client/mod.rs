@@ -13,9 +13,9 @@ pub mod remote;
 pub mod request;
 mod several;
 
-pub use asking::{Client, Fetched, narrowed, with_recommendations_if_kept};
+pub use asking::{Client, Fetched, in_question, narrowed, with_recommendations_if_kept};
 pub use backend::is_refusal;
-pub use files::{FileNotes, doubts};
+pub use files::{FileNotes, doubts, odd_namespaces, rendering};
 pub use log::note_coverage;
 pub use output::matching;
 pub use several::merged;

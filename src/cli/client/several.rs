@@ -69,6 +69,7 @@ impl<T: Named + Serialize + DeserializeOwned> Merge for Page<T> {
     fn merge(&mut self, cluster: &str, mut part: Self) {
         part.items.iter_mut().for_each(|item| item.name_cluster(cluster));
         self.items.append(&mut part.items);
+        self.count(part.vpas);
         self.unknown.extend(part.unknown.iter().map(|cause| about(cluster, cause)));
         let both = |a: LogCoverage, b: LogCoverage| LogCoverage { since: a.since.max(b.since), gaps: a.gaps + b.gaps };
         self.coverage = self.coverage.into_iter().chain(part.coverage).reduce(both);

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 
-use crate::cli::client::{Client, FileNotes, narrowed};
+use crate::cli::client::{Client, FileNotes, narrowed, odd_namespaces, rendering};
 use crate::cli::flags::{QueryFlags, formats};
 use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
@@ -17,17 +19,20 @@ use crate::cli::render::table::{Columns, Table, or_dash, reference, vpa_name};
 use crate::cli::render::terminal::{self, BOLD, paint, severity};
 use crate::model::{ClusterApi, OWN_GROUP, count};
 use crate::rules::proposals::proposal::Checked;
-use crate::source::files::{self, Manifests};
+use crate::source::files::{self, Change, Manifests, Proposed, Revision};
 
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&gate::FORMATS))))]
 pub struct CheckArgs {
-    /// The manifests: files or folders; - is standard input
-    #[arg(long = "filename", short, value_name = "FILE", required = true, num_args = 1..)]
+    /// The manifests: files or folders; - is standard input [default with --base-ref: .]
+    #[arg(long = "filename", short, value_name = "FILE", required_unless_present = "base_ref", num_args = 1..)]
     files: Vec<PathBuf>,
     /// The manifests before the change. What only they have is deleted. With no other source, they are the cluster
     #[arg(long, value_name = "PATH", num_args = 1..)]
     base: Vec<PathBuf>,
+    /// Take the base from git: the same paths at this revision
+    #[arg(long, value_name = "REF", conflicts_with = "base", value_parser = NonEmptyStringValueParser::new())]
+    base_ref: Option<String>,
     /// kubectl needs this for the subfolders that are always read here
     #[arg(long = "recursive", short = 'R', hide = true)]
     _recursive: bool,
@@ -37,46 +42,84 @@ pub struct CheckArgs {
     query: QueryFlags,
 }
 
-pub async fn run(CheckArgs { files, base, gate, query, .. }: CheckArgs) -> anyhow::Result<Outcome> {
+pub async fn run(CheckArgs { files, base, base_ref, gate, query, .. }: CheckArgs) -> anyhow::Result<Outcome> {
     let readers_of_input = files.iter().chain(&base).chain(&query.cluster.from).filter(|path| path.as_os_str() == "-");
     anyhow::ensure!(readers_of_input.count() < 2, "standard input can be read only once; put one of them in a file");
-    let (mut settings, namespace) = (query.rules.settings(), query.default_namespace());
-    let (mut proposal, mut notes, mut world) =
-        (files::read(&files, &query.cluster.exclude)?, FileNotes::default(), None);
-    // Read here as well, so that a fault is named by its file and line.
-    notes.add(&proposal.contents(&settings.cluster_api, &namespace, |_| None)?);
-    if !base.is_empty() {
-        let base = files::read(&base, &query.cluster.exclude)?.without_undecodable(&settings.cluster_api);
-        proposal = proposal.changes_since(&base, &settings.cluster_api, &namespace);
-        world =
-            (!query.names_source()).then(|| base.contents(&settings.cluster_api, &namespace, |_| None)).transpose()?;
-    }
-    let body = proposal.for_sending(&settings.cluster_api);
-    if world.is_none() {
-        let namespaces = namespaces(&proposal, &settings.cluster_api, &namespace);
-        settings = narrowed(settings, namespaces);
-    }
+    let (settings, namespace) = (query.rules.settings(), query.default_namespace());
+    let files = if files.is_empty() { vec![".".into()] } else { files };
+    let revision =
+        base_ref.map(|it| Revision::export(&it, &files).with_context(|| format!("--base-ref {it}"))).transpose()?;
+    let base = revision.as_ref().map_or_else(|| base.iter().map_into().collect(), |it| it.paths.clone());
+    let is_own_world = !base.is_empty() && !query.names_source();
+    let Change { worlds, notes, unread, hides_vpas } = rendering(|progress| {
+        files::read_change(
+            &files,
+            &base,
+            &query.cluster.reader(&settings.cluster_api, &namespace, progress),
+            !is_own_world,
+        )
+    })?;
+    let (has_base, mut file_notes) = (!base.is_empty(), FileNotes::default());
+    file_notes.warn(notes);
 
-    let client = Client::open_with(query, settings, notes, world).await?;
-    let mut answer = client.check(body).await?;
-    let Checked { added, removed, unknown, .. } = answer.verbatim();
-    gate.amend(added.iter_mut().chain(removed), unknown, &client.files);
-    let has_base = !base.is_empty();
+    let (mut client, mut last, mut whole): (Option<Client>, _, _) = (None, None, Checked::default());
+    if !is_own_world {
+        let namespaces = namespaces(worlds.iter().map(|it| &it.manifests), &settings.cluster_api, &namespace);
+        client = Some(
+            Client::open_with(query.clone(), narrowed(settings.clone(), namespaces), FileNotes::default(), None)
+                .await?,
+        );
+    }
+    for Proposed { manifests, base, contents, places } in worlds {
+        let touched = manifests
+            .objects
+            .iter()
+            .filter_map(|it| it.key(&namespace))
+            .filter(|key| contents.objects.contains_key(key));
+        file_notes.warn(odd_namespaces(touched.collect_vec().iter()));
+        base.iter().chain([&contents]).for_each(|side| file_notes.locate(side));
+        let asked = match client.take().filter(|_| !is_own_world) {
+            Some(source) => source,
+            None => Client::open_with(query.clone(), settings.clone(), FileNotes::default(), base).await?,
+        };
+        let mut answer = asked.check(manifests.for_sending(&settings.cluster_api)).await?;
+        let mut effects = std::mem::take(answer.verbatim());
+        for finding in &mut effects.added {
+            let vpa = contents.objects.get(&finding.object).map(|seen| &seen.version.object);
+            let target = vpa.and_then(|vpa| vpa.target()).map(|link| link.key(&finding.object.namespace));
+            asked.files.place(finding, None);
+            file_notes.place(finding, places.of(&finding.object, target.as_ref(), vpa.is_some()));
+        }
+        for finding in &mut effects.removed {
+            [&asked.files, &file_notes].iter().for_each(|notes| notes.place(finding, None));
+        }
+        whole.append(effects);
+        (client, last) = (Some(asked), Some(answer));
+    }
+    let (mut client, mut answer) = client.zip(last).context("the files hold nothing")?;
+    client.files.doubts.splice(..0, file_notes.doubts);
+    (whole.added, whole.removed, whole.vpas.unread) =
+        (gate::distinct(whole.added), gate::distinct(whole.removed), unread);
+    gate.amend(whole.added.iter_mut().chain(&mut whole.removed), &mut whole.unknown, &client.files);
+    *answer.verbatim() = whole;
+
     let shown = client.show(answer, |answer| {
-        let effects @ Checked { added: findings, removed: cleared, unmanaged, plan, unknown, .. } = &answer.body;
-        let report = Report { summary: summary(effects, has_base), findings, cleared, unmanaged, plan, unknown };
+        let effects @ Checked { added: findings, removed: cleared, unmanaged, plan, unknown, vpas, .. } = &answer.body;
+        let summary = summary(effects, has_base);
+        let report = Report { summary, findings, cleared, unmanaged, plan, unknown, tally: Some(vpas) };
         report.render(client.flags.output).unwrap_or_else(|| tables(effects))
     })?;
     if client.is_table() && shown.body.added.is_empty() {
         terminal::note(&summary(&shown.body, has_base));
     }
-    Ok(gate.outcome(&shown.body.added))
+    gate::note_tally(&shown.body.vpas, client.flags.output);
+    Ok(gate.outcome(&shown.body.added, hides_vpas || !shown.body.unchecked.is_empty()))
 }
 
 /// Those to read of a cluster. None stands for all, since a CRD can change an owner walk in any.
-fn namespaces(proposal: &Manifests, api: &ClusterApi, default: &str) -> Vec<String> {
-    let own = proposal
-        .sent(api)
+fn namespaces<'a>(proposals: impl Iterator<Item = &'a Manifests>, api: &ClusterApi, default: &str) -> Vec<String> {
+    let own = proposals
+        .flat_map(|proposal| proposal.sent(api))
         .filter(|it| it.kind.group != OWN_GROUP)
         .map(|it| it.key(default).map_or_else(|| default.to_owned(), |key| key.namespace.into()));
     match own.unique().collect_vec() {
@@ -95,7 +138,7 @@ fn summary(Checked { added, removed, pods, unmanaged, unknown, .. }: &Checked, h
         (0, _) => format!("No finding is added{scope}."),
         (added, _) => format!("The change adds {}.", count(added, "finding")),
     };
-    if has_base { findings } else { findings + " Deletions were not checked: that takes --base." }
+    if has_base { findings } else { findings + " Deletions were not checked: that takes --base or --base-ref." }
 }
 
 fn tables(effects: &Checked) -> String {

@@ -14,7 +14,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::api::access::Access;
 use crate::api::{self, App, Tls, VpaMetrics};
-use crate::cli::client::doubts;
+use crate::cli::client::{doubts, rendering};
 use crate::cli::outcome::{Outcome, interruption};
 use crate::cli::render::terminal;
 use crate::config::{ClusterFlags, LogFormat, ServeFlags};
@@ -31,7 +31,10 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     let namespace = if let [only] = flags.namespaces.as_slice() { only } else { "default" };
     let mut input = match flags.example {
         true => Input::Example,
-        false => Input::prepare(&flags.cluster, &settings, namespace, flags.watch_timeout, Reads::Everything).await?,
+        false if flags.cluster.from.is_empty() => {
+            Input::connect(&flags.cluster, flags.watch_timeout, Reads::Everything).await?
+        }
+        false => rendering(|progress| Input::read_files(&flags.cluster, &settings, namespace, progress))?,
     };
     let mut cluster = None;
     match &mut input {

@@ -24,9 +24,9 @@ pub fn findings_table(findings: &[Finding], columns: Columns, now: Option<Time>)
         ];
         let mut lines = vec![finding.message.clone(), paint(DIM, format_args!("Fix: {}", finding.fix))];
         lines.extend(finding.accepted.as_ref().map(|why| format!("Accepted: {why}")));
-        lines.extend(
-            finding.file.as_ref().zip(finding.line).map(|(file, line)| paint(DIM, format_args!("In {file}:{line}"))),
-        );
+        let root = finding.root.as_ref().map(|root| format!(", rendered from {root}")).unwrap_or_default();
+        let place = finding.file.as_ref().zip(finding.line);
+        lines.extend(place.map(|(file, line)| paint(DIM, format_args!("In {file}:{line}{root}"))));
         table.row_with(cells, lines);
     }
     table.render()

@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use super::{plans, terminal};
 use crate::cli::flags::Format;
 use crate::model::{Key, Severity, count};
-use crate::rules::findings::Finding;
+use crate::rules::findings::{Finding, Tally};
 use crate::rules::plans::Plan;
 
 /// Of each section, so that a comment stays under GitHub's limit of 65,536 characters.
 const MAX_SECTION_BYTES: usize = 15_000;
+const MAX_UNREAD: usize = 10;
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 #[derive(Default)]
@@ -25,10 +26,27 @@ pub struct Report<'a> {
     pub unmanaged: &'a [Key],
     pub plan: &'a [Plan],
     pub unknown: &'a [String],
+    /// Of an answer from files.
+    pub tally: Option<&'a Tally>,
 }
 
-fn subject(Finding { object, cluster_name, .. }: &Finding) -> String {
-    format!("{object}{}", cluster_name.as_ref().map(|cluster| format!(" in cluster {cluster}")).unwrap_or_default())
+/// The last lines of an answer from files.
+pub fn coverage(tally: &Tally) -> Vec<String> {
+    let named = tally.unread.iter().take(MAX_UNREAD).join(", ");
+    let unread = match tally.unread.len() {
+        0 => None,
+        1..=MAX_UNREAD => Some(format!("VPAs that were not read seem to be in {named}")),
+        all => Some(format!(
+            "VPAs that were not read seem to be in {named} and {}, which -o json lists",
+            count(all - MAX_UNREAD, "other file")
+        )),
+    };
+    unread.into_iter().chain([tally.to_string()]).collect()
+}
+
+fn subject(Finding { object, cluster_name, root, .. }: &Finding) -> String {
+    let cluster = cluster_name.as_ref().map(|cluster| format!(" in cluster {cluster}"));
+    format!("{object}{}", cluster.or(root.as_ref().map(|root| format!(" of {root}"))).unwrap_or_default())
 }
 
 fn text(finding: &Finding) -> String {
@@ -51,6 +69,10 @@ impl Report<'_> {
         self.findings.iter().sorted_by_key(|it| (it.accepted.is_some(), it.severity))
     }
 
+    fn coverage(&self) -> impl Iterator<Item = String> {
+        self.tally.into_iter().flat_map(coverage)
+    }
+
     fn remarks(&self) -> impl Iterator<Item = String> {
         let unmanaged = self.unmanaged.iter().map(|workload| format!("{workload} loses its VPA."));
         let plans = self.plan.iter().filter_map(|plan| Some(format!("{}: {}", plan.vpa, plans::summary(plan)?)));
@@ -70,7 +92,9 @@ impl Report<'_> {
             format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), finding.reason, data(&text(finding)))
         });
         let remarks = self.remarks().map(|remark| format!("::notice title=vpa-index::{}\n", data(&remark)));
-        annotations.chain(remarks).chain([format!("{}\n", self.summary)]).collect()
+        // The runner takes `##[` for a command anywhere in a line, and a file's name may hold that.
+        let tally = self.coverage().map(|line| line.replace("##[", "## [") + "\n");
+        annotations.chain(remarks).chain([format!("{}\n", self.summary)]).chain(tally).collect()
     }
 
     fn sarif(&self) -> Value {
@@ -81,13 +105,14 @@ impl Report<'_> {
             let cluster = finding.cluster_name.as_ref().map(|cluster| format!("{cluster}/")).unwrap_or_default();
             let object =
                 json!([{"kind": "resource", "fullyQualifiedName": format!("{cluster}{kind}/{namespace}/{name}")}]);
-            let location = match finding.file.as_ref().zip(finding.line) {
-                Some((file, line)) => json!({"logicalLocations": object, "physicalLocation": {
-                    "artifactLocation": {"uri": utf8_percent_encode(file, IN_PATH).to_string()},
-                    "region": {"startLine": line},
-                }}),
-                None => json!({"logicalLocations": object}),
-            };
+            // GitHub refuses all results if one has no file, and takes a path that does not exist.
+            let file =
+                finding.file.clone().unwrap_or_else(|| format!("cluster/{cluster}{namespace}/{}/{name}", kind.name));
+            let location = json!({"logicalLocations": object, "physicalLocation": {
+                "artifactLocation": {"uri": utf8_percent_encode(&file, IN_PATH).to_string()},
+                "region": {"startLine": finding.line.unwrap_or(1)},
+            }});
+            let root = finding.root.as_ref().map(|root| format!("{root}/")).unwrap_or_default();
             let suppressions = finding.accepted.iter().map(|why| json!({"kind": "external", "justification": why}));
             let is_note = finding.severity == Severity::Info || finding.accepted.is_some();
             json!({
@@ -95,12 +120,13 @@ impl Report<'_> {
                 "level": if is_note { json!("note") } else { json!(finding.severity) },
                 "message": message(&text(finding)),
                 "locations": [location],
-                "partialFingerprints": {"findingId/v1": cluster + &finding.id},
+                "partialFingerprints": {"findingId/v1": cluster + &root + &finding.id},
                 "suppressions": Value::from_iter(suppressions),
             })
         });
         let rules = self.findings.iter().map(|it| it.reason).unique().map(|reason| json!({"id": reason}));
         let remarks = self.remarks().map(|remark| json!({"level": "warning", "message": message(&remark)}));
+        let remarks = remarks.chain(self.coverage().map(|it| json!({"level": "note", "message": message(&it)})));
         json!({
             "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
             "version": "2.1.0",
@@ -138,7 +164,8 @@ impl Report<'_> {
             section("What VPA will do", plans.collect()),
             section("Not checked", self.unknown.iter().map(|it| prose(it)).collect()),
         ];
-        format!("### vpa-index\n\n{}\n{}", prose(&self.summary), sections.concat())
+        let tally = self.coverage().map(|line| format!("\n{}\n", prose(&line))).join("");
+        format!("### vpa-index\n\n{}\n{}{tally}", prose(&self.summary), sections.concat())
     }
 }
 

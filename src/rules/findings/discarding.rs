@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::finding::{Finding, Reason};
 use super::restoring::{Restore, SAVED, steps};
 use super::scope::Scope;
-use crate::model::{IndexKey, Kind, Object, Read, Selection, View, show_duration};
+use crate::model::{IndexKey, Kind, Object, Read, Selection, View, are_namesakes, show_duration};
 use crate::rules::learning::checkpoints_of;
 use crate::rules::upstream::resolve::{Resolution, resolve};
 
@@ -48,8 +48,12 @@ fn predecessor(before: &dyn View, after: &dyn View, vpa: &Object) -> Read<Option
     };
     let was = resolve(before, &vpa.key.namespace, old_link)?;
     // A VPA whose target is broken learns nothing.
-    if !matches!(was, Resolution::Found(_) | Resolution::Unknown(_)) {
-        return Ok(None);
+    let is_on_owner = link.kind != old_link.kind && are_namesakes(&old_link.name, &link.name);
+    match was {
+        Resolution::Found(_) => {}
+        // An unseen workload that is named after the new target is likely that one's, and so was no target.
+        Resolution::Unknown(_) if !is_on_owner => {}
+        _ => return Ok(None),
     }
     let recommender = |vpa: &Object| vpa.vpa()?.settings()?.recommender.filter(|name| name != "default");
     let cause = match (selection(was), selection(resolve(after, &vpa.key.namespace, link)?)) {

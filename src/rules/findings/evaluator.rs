@@ -47,6 +47,8 @@ impl Subject {
 #[derive(Default, PartialEq)]
 pub struct Outcome {
     pub findings: Vec<Arc<Finding>>,
+    /// How many VPAs the subject has.
+    pub vpas: usize,
     /// The VPAs whose target could not be examined, each with the cause.
     pub unexamined: Vec<(Key, Unknown)>,
     pub unchecked: BTreeSet<Unchecked>,
@@ -176,6 +178,7 @@ impl<'a> Evaluator<'a> {
     fn examine_vpa(&mut self, vpa: &Object, hpas: &[Arc<Object>], duties: &Duties) -> Read<Vec<Finding>> {
         budget::check()?;
         let Some(record) = vpa.vpa() else { return Ok(Vec::new()) };
+        self.outcome.vpas += 1;
         let (target, mut findings) = (self.target_of(vpa)?, Vec::from_iter(effects::flapping(&self.context, vpa)?));
         if let Some(selector) = &record.legacy_selector {
             self.outcome.is_wide = true;
@@ -190,7 +193,7 @@ impl<'a> Evaluator<'a> {
         let (unknown, is_gke) = (Containers::default(), self.scope().platform.is_gke());
         let containers = target.1.as_ref().map_or(&unknown, |pods| &pods.containers);
         if vpa.key.kind == Kind::VPA {
-            findings.extend(validation::examine(vpa, record, is_gke));
+            findings.extend(validation::examine(self.view, vpa, record, is_gke)?);
             findings.extend(ignored::examine(vpa, record, containers));
         }
         match &*target {

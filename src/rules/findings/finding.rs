@@ -36,6 +36,9 @@ pub struct Finding {
     pub file: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u64>,
+    /// The overlay, chart or cluster's folder from which a command has rendered `object`. A server never says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root: Option<String>,
     /// Where a command has asked several clusters. A server never says.
     #[serde(default, rename = "clusterName", skip_serializing_if = "Option::is_none")]
     pub cluster_name: Option<String>,
@@ -148,6 +151,7 @@ impl Finding {
             harming: false,
             file: None,
             line: None,
+            root: None,
             cluster_name: None,
             starved_at: None,
         }

@@ -23,7 +23,9 @@ mod policies;
 mod restoring;
 mod scope;
 mod sharing;
+mod slips;
 mod stale;
+mod tally;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -38,3 +40,5 @@ pub use effects::{NO_WEBHOOK, NOT_CHECKED, newly_starved};
 pub use finding::{Finding, Reason};
 pub use namespace::{Found, NamespaceFindings};
 pub use scope::{Log, Scope};
+pub use stale::newly_stale;
+pub use tally::{Tally, unexamined};

@@ -42,6 +42,8 @@ pub struct NamespaceFindings {
 pub struct Found {
     /// By id.
     pub findings: Vec<Arc<Finding>>,
+    /// How many VPAs the subjects have.
+    pub vpas: usize,
     /// The VPAs whose target could not be examined, each with the cause.
     pub unexamined: Vec<(Key, Unknown)>,
     pub unchecked: BTreeSet<Unchecked>,
@@ -52,6 +54,7 @@ pub struct Found {
 impl Found {
     fn add(&mut self, outcome: &Outcome) {
         self.findings.extend_from_slice(&outcome.findings);
+        self.vpas += outcome.vpas;
         self.unexamined.extend_from_slice(&outcome.unexamined);
         self.unchecked.extend(&outcome.unchecked);
     }

@@ -89,7 +89,7 @@ impl TargetPods {
 }
 
 impl Containers {
-    fn of(target: &Object, owned: &[CountedPod]) -> Self {
+    pub fn of(target: &Object, owned: &[CountedPod]) -> Self {
         let template = target.workload().map(|it| (&it.containers, &it.resources));
         let pods = owned.iter().filter_map(|counted| counted.object.pod()).map(|it| (&it.containers, &it.resources));
         let specs = template.into_iter().chain(pods).filter(|(containers, _)| !containers.is_empty()).collect_vec();

@@ -3,13 +3,16 @@
 //! Only pods show what a webhook injects. Without any, a name is stale only where an injected
 //! sidecar is no likely explanation.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use serde_json::Value;
 
 use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::pods::{Containers, TargetPods};
 use super::policies::{self, names_container};
-use crate::model::{ContainerPolicy, JsonText, Object, Read, View, Vpa, abridged, has_variable};
+use crate::model::{ContainerPolicy, JsonText, Object, Read, Text, View, Vpa, abridged, has_variable};
+use crate::rules::upstream::resolve::{Resolution, resolve};
 
 /// Parts of the names of the sidecars that are commonly injected.
 const INJECTED: [&str; 9] = ["istio", "linkerd", "envoy", "vault-agent", "daprd", "consul", "kuma", "sidecar", "otc-"];
@@ -63,6 +66,50 @@ pub fn examine(
     Ok(findings.collect())
 }
 
+/// For a VPA as it is in `after`: the policies that named a container of the template, and that a proposal parts from
+/// it. No injected sidecar explains those.
+pub fn newly_stale(before: &dyn View, after: &dyn View, vpa: &Object) -> Read<Vec<Finding>> {
+    let (Some(record), Some(link), Some(old)) = (vpa.vpa(), vpa.target(), before.get(&vpa.key)?) else {
+        return Ok(Vec::new());
+    };
+    let template = |view: &dyn View, vpa: &Object| -> Read<Containers> {
+        Ok(match vpa.target().map(|link| resolve(view, &vpa.key.namespace, link)).transpose()? {
+            Some(Resolution::Found(target)) => Containers::of(&target, &[]),
+            _ => Containers::default(),
+        })
+    };
+    let (had, real) = (template(before, &old)?, template(after, vpa)?);
+    if real.main.is_empty() || real.main.iter().any(|name| has_variable(name)) {
+        return Ok(Vec::new());
+    }
+    let names = |vpa: &Object| -> BTreeSet<Text> {
+        vpa.vpa().into_iter().flat_map(|it| &it.policies).map(|it| it.container.clone()).collect()
+    };
+    let (old_names, names) = (names(&old), names(vpa));
+    let is_edited_away = old_names.difference(&names).any(|name| real.main.contains(name));
+    let is_parted =
+        |name: &str| had.main.contains(name) || is_edited_away && !old_names.contains(name) && !may_be_injected(name);
+    let is_stale = |name: &str| !matches!(name, "*" | "") && !real.has(name) && !has_variable(name) && is_parted(name);
+    let stale = record.policies.iter().filter(|it| is_stale(&it.container)).unique_by(|it| &it.container).collect_vec();
+    let findings = stale.iter().take(MAX_PER_REASON).map(|policy| {
+        let (name, has) = (policy.container.as_str(), abridged(&real.main, ", "));
+        let message = format!("Its policy names the container {name:?}, but {link} has only {has}.");
+        let added = real.main.difference(&had.main).filter(|it| !names.contains(*it)).collect_vec();
+        let (fix, patch) = match added.is_empty() {
+            true => mend(record, policy, &real, &stale),
+            false => (rename_or_remove(name, &added), None),
+        };
+        let mut finding = Finding { patch, ..Finding::new(Reason::StaleContainer, &vpa.key, message, fix).about(name) };
+        finding.accept_by(&vpa.meta);
+        finding
+    });
+    Ok(findings.collect())
+}
+
+fn rename_or_remove(name: &str, candidates: &[&Text]) -> String {
+    format!("Rename the container policy for {name:?} to {}, or remove it.", abridged(candidates, " or "))
+}
+
 /// A running recommender would write the checkpoint again, and waiting does not clear it.
 fn forget(vpa: &str, container: &str) -> String {
     format!("Stop the recommender, delete the VerticalPodAutoscalerCheckpoint {vpa}-{container}, and start it again.")
@@ -90,8 +137,6 @@ fn mend(
             };
             (format!("Rename the container policy for {name:?} to {only:?}."), policies::patch(record, rename))
         }
-        others => {
-            (format!("Rename the container policy for {name:?} to {}, or remove it.", abridged(others, " or ")), None)
-        }
+        others => (rename_or_remove(name, others), None),
     }
 }

@@ -1,22 +1,18 @@
 //! What the API server, by the CRD's schema, or upstream's webhook would refuse.
 //!
-//! Feature gates cannot be seen, so all are taken to be on. Fields that are unknown here pass, since a
-//! later VPA may have them, and so does a variable that is yet to be filled in.
+//! Feature gates cannot be seen, so all are taken to be on. A variable that is yet to be filled in passes.
 
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::finding::{Finding, MAX_PER_REASON, Reason};
-use crate::model::{Object, Quantity, Resource, Severity, UpdateMode, Vpa, clipped, has_variable};
+use super::slips;
+use crate::model::{
+    Definition, Kind, Object, Quantity, Read, Resource, Severity, UpdateMode, View, Vpa, clipped, has_variable,
+};
+use crate::rules::upstream::resolve;
 use strum::VariantNames;
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Manifest {
-    api_version: Value,
-    spec: Value,
-}
 
 /// A part of the spec, which is null where it is absent.
 #[derive(Clone)]
@@ -57,15 +53,14 @@ struct Validation<'a> {
     findings: Vec<Finding>,
 }
 
-pub fn examine(vpa: &Object, record: &Vpa, is_gke: Option<bool>) -> Vec<Finding> {
-    let Manifest { api_version, spec } = serde_json::from_slice(&record.manifest).unwrap_or_default();
-    let (spec, mut validation) =
-        (Field { path: "spec".into(), value: &spec }, Validation { vpa, is_gke, findings: Vec::new() });
-    // What a cluster holds is in a version that it serves.
-    let version =
-        api_version.as_str().and_then(|it| it.strip_prefix("autoscaling.k8s.io/")).filter(|_| vpa.meta.uid.is_empty());
-    if version.is_some_and(|it| !["v1", "v1beta2", "v1beta1"].contains(&it)) {
-        validation.one_of(&Field { path: "apiVersion".into(), value: &api_version }, &["autoscaling.k8s.io/v1"]);
+pub fn examine(view: &dyn View, vpa: &Object, record: &Vpa, is_gke: Option<bool>) -> Read<Vec<Finding>> {
+    let manifest: Value = serde_json::from_slice(&record.manifest).unwrap_or_default();
+    let top = |name: &str| Field { path: name.into(), value: manifest.get(name).unwrap_or(&Value::Null) };
+    let (spec, mut validation) = (top("spec"), Validation { vpa, is_gke, findings: Vec::new() });
+    // What a cluster holds is in a version that it serves, and has lost its unknown fields.
+    if vpa.meta.uid.is_empty() {
+        validation.api_version(&top("apiVersion"), resolve::definition(view, &Kind::VPA.group, &Kind::VPA.name)?);
+        validation.findings.extend(slips::examine(&vpa.key, &manifest));
     }
     validation.update_policy(&spec.get("updatePolicy"));
     validation.startup_boost(&spec.get("startupBoost"));
@@ -75,7 +70,7 @@ pub fn examine(vpa: &Object, record: &Vpa, is_gke: Option<bool>) -> Vec<Finding>
     if recommenders.items().nth(1).is_some() {
         validation.refuse(&recommenders, "names more than one", "Keep one recommender.".into());
     }
-    validation.findings.into_iter().unique_by(|finding| finding.id.clone()).collect()
+    Ok(validation.findings.into_iter().unique_by(|finding| finding.id.clone()).take(MAX_PER_REASON).collect())
 }
 
 impl Validation<'_> {
@@ -87,6 +82,21 @@ impl Validation<'_> {
         if self.findings.len() < MAX_PER_REASON {
             let finding = Finding::new(Reason::InvalidSpec, &self.vpa.key, message, fix).about(&field.path);
             self.findings.push(Finding { severity, ..finding });
+        }
+    }
+
+    fn api_version(&mut self, field: &Field<'_>, crd: Option<Definition>) {
+        let Some(version) = field.value.as_str().and_then(|it| it.strip_prefix("autoscaling.k8s.io/")) else { return };
+        let fix = |version: &str| format!("Set it to \"autoscaling.k8s.io/{version}\".");
+        match crd.as_ref().and_then(|crd| Some((crd, crd.preferred()?))) {
+            _ if !field.is_known() => {}
+            Some((crd, preferred)) if crd.served.iter().all(|it| it.name != version) => {
+                self.refuse(field, &format!("is {}, which is not served", field.shown()), fix(&preferred.name));
+            }
+            None if !["v1", "v1beta2", "v1beta1"].contains(&version) => {
+                self.refuse(field, &format!("cannot be {}", field.shown()), fix("v1"));
+            }
+            _ => {}
         }
     }
 

@@ -3,3 +3,4 @@
 pub mod admission;
 mod plans;
 pub mod proposal;
+mod retargets;

@@ -38,7 +38,8 @@ pub fn reached(
     namespace: &str,
     changed: Option<&Vec<Key>>,
 ) -> Read<BTreeSet<Key>> {
-    let is_constraint = |key: &Key| key.kind.facts().in_findings == InFindings::Indirectly;
+    let is_constraint =
+        |key: &Key| key.kind != Kind::INSTALLER && key.kind.facts().in_findings == InFindings::Indirectly;
     let Some(changed) = changed.filter(|changed| !changed.iter().any(is_constraint)) else {
         return after.list(Range::of(&Kind::VPA, Some(namespace))).map_ok(|vpa| vpa.key.clone()).collect();
     };

@@ -7,13 +7,13 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::plans;
-use crate::model::{IndexKey, Key, Kind, Link, Object, Range, Read, Unknown, View, worded};
-use crate::rules::findings::{self, Finding, Found, NamespaceFindings, Reason, Scope};
+use super::{plans, retargets};
+use crate::model::{ANYWHERE, BY_NAME, Key, Kind, Link, Object, Range, Read, Unknown, View, worded};
+use crate::rules::findings::{self, Finding, Found, NamespaceFindings, Reason, Scope, Tally};
 use crate::rules::plans::Plan;
 use crate::rules::upstream::resolve::{Resolution, resolve};
 use crate::rules::upstream::winners::Winners;
-use crate::rules::upstream::{absence, overlap, owners};
+use crate::rules::upstream::{absence, owners};
 use crate::rules::views::Overlay;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -27,9 +27,30 @@ pub struct Checked {
     /// Of the VPAs whose plan the change alters.
     #[serde(default)]
     pub plan: Vec<Plan>,
+    #[serde(default)]
+    pub vpas: Tally,
+    /// The VPAs that the change adds or edits, and that could not be held against their target.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<Key>,
     /// What could not be seen, and so was not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown: Vec<String>,
+}
+
+impl Checked {
+    /// Takes in the answer for another alternative of the same change.
+    pub fn append(&mut self, other: Self) {
+        let Self { added, removed, pods, unmanaged, plan, vpas, unchecked, unknown } = other;
+        self.added.extend(added);
+        self.removed.extend(removed);
+        self.pods.extend(pods);
+        self.plan.extend(plan);
+        self.vpas += vpas;
+        for (own, more) in [(&mut self.unmanaged, unmanaged), (&mut self.unchecked, unchecked)] {
+            *own = own.drain(..).chain(more).unique().collect();
+        }
+        self.unknown.extend(unknown);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -70,41 +91,51 @@ impl Proposal {
 pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
     let (before, settings) = (base.scope.view, base.scope.settings);
     let unseen = findings::unseen(before, settings, proposal.only_namespace());
-    let mut effects = Checked { unknown: worded(&unseen), ..Checked::default() };
+    let mut effects = Checked::default();
+    effects.unknown.extend(proposal.keys().next().into_iter().flat_map(|_| worded(&unseen)));
     let defines_kinds = proposal.keys().any(|key| key.kind == Kind::CRD);
     // A CRD can change an owner walk anywhere.
     let mut namespaces = if defines_kinds { findings::namespaces(before, settings)? } else { BTreeSet::new() };
     namespaces.extend(proposal.keys().map(|key| key.namespace.to_string()));
     let installers = proposal.deleted.iter().filter(|key| key.kind == Kind::INSTALLER).cloned().collect_vec();
     for installer in &installers {
-        effects.unknown.push(format!("what goes with {}: its workloads are not in the manifests", installer.name));
+        let causes = absence::is_release(installer)
+            .then(|| format!("what goes with {}: its workloads are not in the manifests", installer.name));
+        effects.unknown.extend(causes);
         namespaces.extend(before.get(installer)?.map(|installer| installer.key.namespace.to_string()));
     }
-    namespaces.remove("");
+    namespaces.retain(|it| ![ANYWHERE, BY_NAME].contains(&it.as_str()));
 
-    let after = Overlay::new(before, proposal.applied)?.without(proposal.deleted)?.installing(proposal.new_installers);
+    let Proposal { applied, deleted, new_installers } = proposal;
+    let after = Overlay::new(before, applied)?.without(deleted)?.installing(new_installers.clone());
+    let mistaken = retargets::mistaken(before, &after, &after.changed().cloned().collect_vec(), &new_installers)?;
+    let after = after.ruling_out(mistaken);
     effects.unknown.extend(plans::unjudged(base.scope, &after)?);
     let is_local = !defines_kinds && after.sources() == before.sources();
     let mut changed = after.changed().map(|key| (key.namespace.as_str(), key.clone())).into_group_map();
-    let installer = after.changed().find(|key| key.kind == Kind::INSTALLER && key.namespace.is_empty());
+    let is_roaming = |key: &&Key| key.kind == Kind::INSTALLER && [ANYWHERE, BY_NAME].contains(&&*key.namespace);
+    let (installer, mut all_reached) = (after.changed().find(is_roaming), BTreeSet::new());
     for namespace in &namespaces {
         let (scope, mut changed) =
             (Scope { namespace, ..base.scope }, changed.remove(&**namespace).unwrap_or_default());
         // An installer that is in no namespace may install into any.
         changed.extend(installer.cloned());
         let known = is_local.then(|| (base.kept)(namespace)).transpose()?.flatten();
-        let [Found { findings: old, .. }, Found { findings: new, mut unexamined, unchecked, .. }] = match known {
+        let [earlier, Found { findings: new, mut unexamined, unchecked, .. }] = match known {
             Some(known) => known.compare(scope, &after, &changed)?,
             None => [scope.findings()?, Scope { view: &after, ..scope }.findings()?],
         };
-        let [old, mut new] = [old, new].map(|findings| findings.into_iter().map(Arc::unwrap_or_clone).collect_vec());
+        let [old, mut new] =
+            [earlier.findings, new].map(|findings| findings.into_iter().map(Arc::unwrap_or_clone).collect_vec());
         findings::newly_starved(&old, &mut new);
         let reached = plans::reached(before, &after, namespace, is_local.then_some(&changed))?;
         effects.plan.extend(plans::altered(&reached, [(scope, &old), (Scope { view: &after, ..scope }, &new)])?);
-        for vpa in (&after as &dyn View).objects(reached) {
-            new.extend(findings::discarded(scope, &after, &*vpa?)?);
+        for vpa in (&after as &dyn View).objects(reached.iter().cloned()) {
+            let vpa = vpa?;
+            new.extend(findings::discarded(scope, &after, &vpa)?);
+            new.extend(findings::newly_stale(before, &after, &vpa)?);
         }
-        for finding in only_in(&new, &old) {
+        for finding in only_in(&new, &old).into_iter().unique_by(|finding| finding.id.clone()) {
             match still_unknown(before, &after, &finding)? {
                 Some(cause) => unexamined.push((finding.object, cause)),
                 None => effects.added.push(finding),
@@ -114,14 +145,21 @@ pub fn effects(base: &Base<'_>, proposal: Proposal) -> Read<Checked> {
         let doubted: BTreeSet<&Key> = unexamined.iter().map(|(vpa, _)| vpa).collect();
         let is_doubted = |it: &Finding| it.reason == Reason::TargetMissing && doubted.contains(&it.object);
         effects.removed.extend(only_in(&old, &new).into_iter().filter(|it| !is_doubted(it)));
+
+        let edited: BTreeSet<&Key> = changed.iter().filter(|key| key.kind.is_vpa()).collect();
+        effects.unchecked.extend(doubted.intersection(&edited).map(|vpa| (*vpa).clone()));
+        let was_doubted: BTreeSet<&Key> = earlier.unexamined.iter().map(|(vpa, _)| vpa).collect();
+        unexamined.retain(|(vpa, _)| edited.contains(vpa) || reached.contains(vpa) || !was_doubted.contains(vpa));
         effects.unknown.extend(findings::unknown_targets(&unexamined, &unseen));
-        let unchecked = unchecked.into_iter().filter(|what| !what.is_of_the_past());
+        let unchecked = unchecked.into_iter().filter(|what| !what.is_of_the_past() && !reached.is_empty());
         effects.unknown.extend(unchecked.map(|what| what.describe(scope)));
         effects.pods.extend(moved_pods(scope, &after, is_local.then_some(&changed))?);
         let stays = |workload: &Key| !installers.iter().any(|it| absence::is_named_after(workload, it));
-        effects.unmanaged.extend(unmanaged(before, &after, &changed)?.into_iter().filter(stays));
+        effects.unmanaged.extend(retargets::unmanaged(before, &after, &changed)?.into_iter().filter(stays));
+        all_reached.extend(reached.into_iter().chain(edited.into_iter().cloned()));
     }
-    Ok(Checked { unknown: effects.unknown.into_iter().unique().collect(), ..effects })
+    let unknown = effects.unknown.into_iter().unique().collect();
+    Ok(Checked { unknown, vpas: tally(&after, all_reached)?, ..effects })
 }
 
 /// A finding that changes its severity, or is no longer accepted, counts as another.
@@ -138,7 +176,7 @@ fn still_unknown(before: &dyn View, after: &dyn View, finding: &Finding) -> Read
     Ok(match target(before)? {
         Some(link) if finding.reason == Reason::TargetMissing && target(after)?.as_ref() == Some(&link) => {
             match resolve(before, &vpa.namespace, &link)? {
-                Resolution::Unknown(cause) if !after.is_removed(&link.key(&vpa.namespace)) => Some(cause),
+                Resolution::Unknown(cause) if !after.is_ruled_out(&link.key(&vpa.namespace)) => Some(cause),
                 _ => None,
             }
         }
@@ -146,24 +184,13 @@ fn still_unknown(before: &dyn View, after: &dyn View, finding: &Finding) -> Read
     })
 }
 
-fn unmanaged(before: &dyn View, after: &dyn View, changed: &[Key]) -> Read<BTreeSet<Key>> {
-    let mut workloads = BTreeSet::new();
-    let earlier: Vec<Arc<Object>> =
-        before.objects(changed.iter().filter(|key| key.kind.is_vpa()).cloned()).try_collect()?;
-    for (namespace, link) in earlier.iter().filter_map(|vpa| Some((&vpa.key.namespace, vpa.target()?))).unique() {
-        // `None` without a VPA, and else whether one is active.
-        let care = |view: &dyn View| -> Read<Option<bool>> {
-            let on_target = view.members(&IndexKey::target(namespace, link), None)?;
-            Ok(on_target.iter().filter(|it| it.key.kind.is_vpa()).map(|vpa| overlap::is_active(vpa)).max())
-        };
-        let may_exist = |view: &dyn View| -> Read<bool> {
-            Ok(matches!(resolve(view, namespace, link)?, Resolution::Found(_) | Resolution::Unknown(_)))
-        };
-        if care(after)? < care(before)? && may_exist(before)? && may_exist(after)? {
-            workloads.insert(link.key(namespace));
-        }
-    }
-    Ok(workloads)
+/// Of manifests, all VPAs count. Of a cluster, only those in `reached`.
+fn tally(after: &dyn View, reached: BTreeSet<Key>) -> Read<Tally> {
+    let vpas: Vec<Arc<Object>> = match absence::is_repository(after)? {
+        true => Kind::VPAS.iter().flat_map(|kind| after.list(Range::of(kind, None))).try_collect()?,
+        false => after.objects(reached).try_collect()?,
+    };
+    Ok(Tally::of(vpas.len(), findings::unexamined(after, &vpas)?.len()))
 }
 
 /// Without `changed`, anything may have.

@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use crate::model::builtin::is_builtin_group;
 use crate::model::{
-    IndexKey, Key, Kind, Link, Range, Read, Unknown, View, has_variable, installer_parts, repository_key,
+    ANYWHERE, BY_NAME, IndexKey, Key, Kind, Link, Range, Read, UNPLACED, Unknown, View, are_namesakes, has_variable,
+    installer_parts, repository_key,
 };
 
 /// Namespaces that a cluster's installer fills, by how their names begin.
@@ -25,12 +26,14 @@ pub fn is_repository(view: &dyn View) -> Read<bool> {
     Ok(view.get(&repository_key())?.is_some())
 }
 
-/// Charts and operators name what they make after their release or resource.
+/// Whether the installer reaches the workload's namespace, and has a name like its.
 pub fn is_named_after(workload: &Key, installer: &Key) -> bool {
-    let holds = |whole: &str, part: &str| format!("-{whole}-").contains(&format!("-{part}-"));
-    ["", &workload.namespace].contains(&&*installer.namespace)
-        && installer_parts(installer)
-            .is_some_and(|(_, name)| holds(&workload.name, name) || holds(name, &workload.name))
+    let is_alike = |(kind, name): (&str, &str)| match kind {
+        UNPLACED => name == workload.name,
+        _ => are_namesakes(&workload.name, name),
+    };
+    [ANYWHERE, BY_NAME, &workload.namespace].contains(&&*installer.namespace)
+        && installer_parts(installer).is_some_and(is_alike)
 }
 
 /// Whether it surely makes workloads, which of an operator's resource is only a guess.
@@ -38,21 +41,30 @@ pub fn is_release(installer: &Key) -> bool {
     installer_parts(installer).is_some_and(|(kind, _)| matches!(kind, "HelmRelease" | "HelmChart" | "Application"))
 }
 
+/// Those that may make something in a namespace.
+pub fn installers_for(view: &dyn View, namespace: &str) -> Read<Vec<Key>> {
+    let scopes = [namespace, ANYWHERE, BY_NAME].map(|it| view.scan(Range::of(&Kind::INSTALLER, Some(it))));
+    scopes.into_iter().flatten().map_ok(|it| it.key.clone()).collect()
+}
+
 pub fn of(view: &dyn View, missing: &Key) -> Read<Absence> {
-    let scopes = [missing.namespace.as_str(), ""].map(|it| view.scan(Range::of(&Kind::INSTALLER, Some(it))));
-    let mut installers: Vec<Key> = scopes.into_iter().flatten().map_ok(|it| it.key.clone()).try_collect()?;
-    if installers.is_empty() || missing.name.is_empty() || view.is_removed(missing) {
+    let mut installers = installers_for(view, &missing.namespace)?;
+    if installers.is_empty() || missing.name.is_empty() || view.is_ruled_out(missing) {
         return Ok(Absence::Certain);
     }
     installers.retain(|it| *it != repository_key());
-    installers.sort_by_key(|it| !is_release(it));
+    installers.sort_by_key(|it| (!is_release(it), it.namespace != missing.namespace));
     let Key { kind, namespace, name } = missing;
     let unknown = |by: &str| Ok(Absence::Unknown(Unknown::MayBeMade { workload: missing.clone(), by: by.to_owned() }));
     if has_variable(name) {
         return unknown("its name has a variable that is yet to be filled in");
     }
-    if let Some(installer) = installers.iter().find(|it| is_named_after(missing, it)) {
-        return unknown(&format!("{} may make it", installer.name));
+    match installers.iter().find(|it| is_named_after(missing, it)) {
+        Some(installer) if installer_parts(installer).is_some_and(|(kind, _)| kind == UNPLACED) => {
+            return unknown("there is one of that name, and it or the VPA names no namespace; give theirs with -n");
+        }
+        Some(installer) => return unknown(&format!("{} may make it", installer.name)),
+        None => installers.retain(|it| it.namespace != BY_NAME),
     }
     let neighbours = workloads_in(view, namespace)?;
     let is_alike = |it: &&Key| if it.kind == *kind { is_typo_of(name, &it.name) } else { it.name == *name };
@@ -94,7 +106,7 @@ fn first_without_vpa(view: &dyn View, candidates: impl Iterator<Item = Key>) -> 
 }
 
 /// One slip in one word. Numbers and short words, as in `redis-2` or `api-eu`, tell real workloads apart.
-fn is_typo_of(written: &str, real: &str) -> bool {
+pub fn is_typo_of(written: &str, real: &str) -> bool {
     let letters = |name: &str| name.to_ascii_lowercase().replace(['-', '_'], "");
     let is_slip = |(a, b): (&str, &str)| {
         let is_word = |word: &str| word.len() <= 63 && word.chars().all(|it| it.is_ascii_alphabetic());

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::absence::{self, Absence};
 use crate::model::{
     Body, Definition, IndexKey, Kind, Link, Object, Presence, Read, Selection, Selector, SourceState, Unknown, View,
-    builtin, group_of,
+    builtin, common_definitions, group_of,
 };
 
 pub enum Resolution {
@@ -26,7 +26,7 @@ pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution
         Some(kind) => kind,
         None => match scalable_kind(view, namespace, link)? {
             Ok(kind) => kind,
-            Err(Resolution::Unknown(_)) if view.is_removed(&link.key(namespace)) => return Ok(Resolution::Missing),
+            Err(Resolution::Unknown(_)) if view.is_ruled_out(&link.key(namespace)) => return Ok(Resolution::Missing),
             Err(resolution) => return Ok(resolution),
         },
     };
@@ -36,7 +36,7 @@ pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution
             Absence::Unknown(cause) => Resolution::Unknown(cause),
             Absence::Certain | Absence::NearMiss(_) => Resolution::Missing,
         },
-        Presence::Unknown(_) if view.is_removed(&key) => Resolution::Missing,
+        Presence::Unknown(_) if view.is_ruled_out(&key) => Resolution::Missing,
         Presence::Unknown(cause) => Resolution::Unknown(cause),
         Presence::Found(object) => match object.workload().map(|workload| &workload.selection) {
             Some(Selection::ScaleFails(cause)) => Resolution::ScaleFails(cause.clone()),
@@ -49,10 +49,16 @@ pub fn resolve(view: &dyn View, namespace: &str, link: &Link) -> Read<Resolution
 
 pub fn definition(view: &dyn View, group: &str, spelling: &str) -> Read<Option<Definition>> {
     let crds = view.members(&IndexKey::defines(group, spelling), None)?;
-    Ok(crds.into_iter().find_map(|crd| match &crd.body {
+    let defined = crds.into_iter().find_map(|crd| match &crd.body {
         Body::Definition(definition) if definition.kind.answers_to(spelling) => Some(definition.clone()),
         _ => None,
-    }))
+    });
+    if defined.is_some() || builtin::is_builtin_group(group) || !absence::is_repository(view)? {
+        return Ok(defined);
+    }
+    let is_it = |it: &Definition| it.kind.group == group && it.kind.answers_to(spelling);
+    // A store may have been filled by a release that did not know the kind.
+    Ok(common_definitions().find(is_it).filter(|it| view.sources().kinds().any(|listed| *listed == it.kind)))
 }
 
 /// The kind that a scale read would reach, or else how that read ends.

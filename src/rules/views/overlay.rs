@@ -8,8 +8,8 @@ use itertools::Itertools;
 use crate::budget;
 use crate::model::builtin::is_builtin_group;
 use crate::model::{
-    Body, IndexKey, Key, Kind, Object, Objects, Range, Read, Recommending, Selection, SourceId, SourceState, Sources,
-    Version, View,
+    BY_NAME, Body, IndexKey, Key, Kind, Object, Objects, Range, Read, Recommending, Selection, SourceId, SourceState,
+    Sources, Version, View,
 };
 use crate::rules::upstream::{absence, recommender, resolve};
 
@@ -19,6 +19,8 @@ pub struct Overlay<'a> {
     deleted: BTreeSet<Key>,
     /// Those that the proposal adds, and does not only edit or leave.
     new_installers: Vec<Key>,
+    /// Targets that the proposal names by mistake.
+    mistaken: BTreeSet<Key>,
     index: HashMap<IndexKey, Vec<Key>>,
     sources: Sources,
 }
@@ -31,6 +33,7 @@ impl<'a> Overlay<'a> {
             proposed: BTreeMap::new(),
             deleted: BTreeSet::new(),
             new_installers: Vec::new(),
+            mistaken: BTreeSet::new(),
             index: HashMap::new(),
             sources,
         };
@@ -77,6 +80,10 @@ impl<'a> Overlay<'a> {
     /// They may take over from what is deleted.
     pub fn installing(self, new_installers: Vec<Key>) -> Self {
         Self { new_installers, ..self }
+    }
+
+    pub fn ruling_out(self, mistaken: Vec<Key>) -> Self {
+        Self { mistaken: mistaken.into_iter().collect(), ..self }
     }
 
     /// What is applied or deleted.
@@ -156,7 +163,11 @@ impl View for Overlay<'_> {
         )
     }
 
-    fn is_removed(&self, key: &Key) -> bool {
+    /// A mistaken target is, and so is one that is deleted, alone or with its release, unless something new makes it.
+    fn is_ruled_out(&self, key: &Key) -> bool {
+        if self.mistaken.contains(key) {
+            return true;
+        }
         let is_for_it = |installer: &Key| absence::is_named_after(key, installer);
         if self.deleted.contains(key) {
             return !self.new_installers.iter().any(is_for_it);
@@ -164,7 +175,7 @@ impl View for Overlay<'_> {
         let mut gone = self.deleted.range(Kind::INSTALLER.key("", "")..).take_while(|it| it.kind == Kind::INSTALLER);
         let is_made_by =
             |other: Read<Arc<Object>>| other.is_ok_and(|it| absence::is_release(&it.key) && is_for_it(&it.key));
-        self.new_installers.is_empty()
+        !self.new_installers.iter().any(|it| it.namespace != BY_NAME || is_for_it(it))
             && gone.any(|it| absence::is_release(it) && is_for_it(it))
             && !self.scan(Range::of(&Kind::INSTALLER, None)).any(is_made_by)
     }

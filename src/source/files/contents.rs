@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 
-use super::error::{FileError, Loaded};
+use super::error::Loaded;
 use super::manifest::{Location, Manifest};
 use super::manifests::Manifests;
+use super::repeats::{self, Repeat};
 use super::{dump_time, installers, keda};
 use crate::budget;
 use crate::model::{
     Body, Change, ClusterApi, Definition, GapCause, Key, Kind, ListPurpose, Object, Observed, SourceId, SourceState,
-    Sources, Time, dump_key, group_of, repository_key,
+    Sources, Time, common_definitions, dump_key, group_of, repository_key,
 };
 use crate::source::CHUNK;
 use crate::source::project::{Projection, Shape, table};
@@ -24,14 +25,21 @@ pub struct Contents {
     pub installers: Vec<Object>,
     /// Of the objects that findings can be on.
     pub locations: HashMap<Key, Location>,
+    /// Of the VPAs that were rendered: what from.
+    pub roots: HashMap<Key, String>,
+    /// The files that seem to hold VPAs, and gave none.
+    pub unread: Vec<String>,
+    /// It is the base of a change that brings workloads, so having none is no blind spot.
+    pub(super) is_base_of_workloads: bool,
+    pub(super) repeats: Vec<Repeat>,
     /// The files and fields that could not be read.
     pub unknown: Vec<String>,
     /// When the dump was taken, if it shows that.
-    taken: Option<Time>,
+    pub(super) taken: Option<Time>,
     /// The kinds that were looked for.
-    kinds: Vec<Projection>,
+    pub(super) kinds: Vec<Projection>,
     /// Kinds that exist but cannot be read: targets and owners without their CRD, and absent templates.
-    undefined: Vec<Kind>,
+    pub(super) undefined: Vec<Kind>,
 }
 
 impl Manifests {
@@ -42,10 +50,11 @@ impl Manifests {
         namespace: &str,
         definition: impl Fn(&Kind) -> Option<Definition>,
     ) -> Loaded<Contents> {
-        let mut contents = Contents { unknown: self.skipped.clone(), ..Contents::default() };
+        let mut contents = Contents::default();
         contents.add(&self.objects, table(api), namespace)?;
         let mut of_keda = Contents::default();
         of_keda.add(&Vec::from_iter(self.objects.iter().filter_map(keda::hpa)), table(api), namespace)?;
+        contents.repeats.append(&mut of_keda.repeats);
         of_keda.objects.into_iter().for_each(|(key, hpa)| _ = contents.objects.entry(key).or_insert(hpa));
 
         // Which other kinds matter is said by the CRDs and the pools just read.
@@ -53,6 +62,9 @@ impl Manifests {
         let held: BTreeSet<&Kind> = self.objects.iter().map(|it| &it.kind).collect();
         let mut definitions: BTreeMap<Kind, Definition> =
             held.iter().filter_map(|kind| Some(((*kind).clone(), definition(kind)?))).collect();
+        for common in common_definitions().filter(|_| !contents.is_dump()) {
+            definitions.entry(common.kind.clone()).or_insert(common);
+        }
         for observed in contents.objects.values() {
             match &observed.version.object.body {
                 Body::Definition(crd) => drop(definitions.insert(crd.kind.clone(), crd.clone())),
@@ -102,6 +114,13 @@ impl Manifests {
 }
 
 impl Contents {
+    /// Fails if an object is given twice and bears on a VPA that is judged. `is_judged` gets the VPA, its target and
+    /// that object. Of any other, the first is read, and that is noted.
+    pub fn refuse_repeats(&mut self, is_judged: impl Fn(&[&Key]) -> bool) -> Loaded<()> {
+        self.unknown.extend(repeats::refuse(&self.objects, &self.repeats, is_judged)?);
+        Ok(())
+    }
+
     fn add(&mut self, manifests: &[Manifest], kinds: Vec<Projection>, namespace: &str) -> Loaded<()> {
         let mut places: BTreeMap<Key, &str> = BTreeMap::new();
         let rows: HashMap<&Kind, &Projection> = kinds.iter().map(|row| (&row.kind, row)).collect();
@@ -117,19 +136,19 @@ impl Contents {
             self.unknown.extend(
                 variables.iter().map(|path| format!("{path} of {key}: it is a variable that is yet to be filled in")),
             );
-            if key.kind.is_vpa() || matches!(projection.shape, Shape::Pool(_)) {
-                self.locations.extend(manifest.location.clone().map(|location| (key.clone(), location)));
+            match (places.get(&key), self.objects.get(&key)) {
+                (Some(first), Some(known)) if known.version != observed.version => {
+                    self.repeats.push(Repeat::new(observed.version.object, first, &manifest.place));
+                }
+                (Some(_), _) => {}
+                _ => {
+                    if key.kind.is_vpa() || matches!(projection.shape, Shape::Pool(_)) {
+                        self.locations.extend(manifest.location.clone().map(|location| (key.clone(), location)));
+                    }
+                    places.insert(key.clone(), &manifest.place);
+                    self.objects.insert(key, Box::new(observed));
+                }
             }
-            if let Some(first) = places.insert(key.clone(), &manifest.place)
-                && self.objects.get(&key).is_some_and(|it| it.version != observed.version)
-            {
-                return Err(FileError::Repeated {
-                    key: Box::new(key),
-                    first: first.to_owned(),
-                    second: manifest.place.clone(),
-                });
-            }
-            self.objects.insert(key, Box::new(observed));
         }
         self.kinds.extend(kinds);
         Ok(())
@@ -141,7 +160,7 @@ impl Contents {
     }
 
     /// Only a cluster gives pods their owners, and every workload a UID.
-    fn is_dump(&self) -> bool {
+    pub(super) fn is_dump(&self) -> bool {
         let objects = self.objects.values().map(|it| &it.version.object);
         let (pods, workloads) =
             (objects.clone().filter(|it| it.pod().is_some()), objects.filter(|it| it.workload().is_some()));
@@ -150,11 +169,14 @@ impl Contents {
     }
 
     /// Without any pod, workload or installer, the absence of a workload says nothing.
+    pub(super) fn shows_workloads(&self) -> bool {
+        self.holds(is_workload) || !self.installers.is_empty()
+    }
+
     fn is_listed(&self, row: &Projection) -> bool {
-        let is_workload = |row: &Projection| row.kind == Kind::POD || row.owns_pods();
         let is_cluster_api = |row: &Projection| matches!(row.shape, Shape::Machine(_) | Shape::Pool(_));
         match &row.kind {
-            _ if is_workload(row) => self.holds(is_workload) || !self.installers.is_empty(),
+            _ if is_workload(row) => self.is_base_of_workloads || self.shows_workloads(),
             _ if is_cluster_api(row) => self.holds(is_cluster_api),
             kind if [Kind::CRD, Kind::NODE, Kind::LEASE, Kind::WEBHOOKS, Kind::EVENT, Kind::CHECKPOINT]
                 .contains(kind) =>
@@ -214,4 +236,8 @@ impl Contents {
         changes.push(Change::Synced);
         changes
     }
+}
+
+fn is_workload(row: &Projection) -> bool {
+    row.kind == Kind::POD || row.owns_pods()
 }

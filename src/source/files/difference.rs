@@ -1,9 +1,11 @@
 //! The difference between two trees of manifests, as a proposal.
 //!
-//! An installer that both trees have goes along as a stand-in, since a cluster does not show it. That
-//! also tells it from a new one, which may take over a workload that the change deletes.
+//! An installer that both trees have goes along as a stand-in, since a cluster does not show it. That one is
+//! marked as old, unlike a new one, which may take over a workload that the change deletes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+
+use itertools::Itertools;
 
 use super::installers;
 use super::manifest::Manifest;
@@ -14,39 +16,41 @@ use crate::source::project::table;
 impl Manifests {
     /// What is new or changed since `base`, and as deletions what only `base` has.
     pub fn changes_since(&self, base: &Self, api: &ClusterApi, namespace: &str) -> Self {
-        let earlier: HashMap<Key, &Manifest> =
-            base.objects.iter().filter_map(|it| Some((it.key(namespace)?, it))).collect();
+        let earlier = base.objects.iter().filter_map(|it| Some((it.key(namespace)?, it))).into_group_map();
         let kept: HashSet<Key> = self.objects.iter().filter_map(|it| it.key(namespace)).collect();
         let is_same = |it: &Manifest| {
-            it.key(namespace).and_then(|key| earlier.get(&key)).is_some_and(|old| old.value() == it.value())
+            let mut namesakes = it.key(namespace).and_then(|key| earlier.get(&key)).into_iter().flatten();
+            namesakes.any(|old| old.json == it.json || old.value() == it.value())
         };
         let gone = base.objects.iter().filter(|it| it.key(namespace).is_some_and(|key| !kept.contains(&key)));
         let mut changes = Self {
             objects: self.objects.iter().filter(|it| !is_same(it)).cloned().collect(),
             deletions: gone.chain(&self.deletions).cloned().collect(),
             has_list: true,
-            skipped: Vec::new(),
         };
         let [before, after] = [base, self].map(|tree| installer_keys(tree.objects.iter(), api, namespace));
-        for key in before.intersection(&after) {
-            installer_parts(key).into_iter().for_each(|(kind, name)| changes.add_stand_in(&key.namespace, kind, name));
+        changes.objects.retain(|it| it.kind.group != OWN_GROUP);
+        changes.deletions.retain(|it| it.kind.group != OWN_GROUP);
+        for key in before.union(&after).sorted() {
+            let Some((kind, name)) = installer_parts(key) else { continue };
+            let stand_in = Manifest::stand_in(&key.namespace, kind, name, before.contains(key));
+            if after.contains(key) { &mut changes.objects } else { &mut changes.deletions }.push(stand_in);
         }
         changes
     }
 
     pub fn new_installers(&self, api: &ClusterApi, namespace: &str) -> Vec<Key> {
-        let [stand_ins, real] = [true, false].map(|is_own| {
-            installer_keys(self.objects.iter().filter(|it| (it.kind.group == OWN_GROUP) == is_own), api, namespace)
-        });
-        real.difference(&stand_ins).cloned().collect()
+        let is_old = |it: &Manifest| it.kind.group == OWN_GROUP && it.value().get("old") == Some(&true.into());
+        let [old, all] = [true, false]
+            .map(|only_old| installer_keys(self.objects.iter().filter(|it| !only_old || is_old(it)), api, namespace));
+        all.difference(&old).cloned().collect()
     }
 
     /// For a base: the change that mends a broken object must be able to pass.
-    pub fn without_undecodable(mut self, api: &ClusterApi) -> Self {
+    pub fn drop_undecodable(&mut self, api: &ClusterApi) {
         let rows = table(api);
         self.objects
             .retain(|it| rows.iter().find(|row| row.kind == it.kind).is_none_or(|row| it.project(row, "").is_ok()));
-        self
     }
 }
 

@@ -1,7 +1,6 @@
 //! Why files or a request's body cannot be read. No message quotes them: they may hold secrets.
 
 use crate::budget::Exhausted;
-use crate::model::Key;
 use crate::model::decode::DecodeError;
 
 pub type Loaded<T> = Result<T, FileError>;
@@ -11,6 +10,8 @@ pub type Loaded<T> = Result<T, FileError>;
 pub enum FileError {
     #[error("{place}: {cause}")]
     Io { place: String, cause: std::io::Error },
+    #[error("{0}")]
+    Unreadable(String),
     #[error("{0} is compressed; unpack it, or pipe it through zcat into -")]
     Compressed(String),
     #[error("{place}: {cause}")]
@@ -20,10 +21,8 @@ pub enum FileError {
     Malformed { place: String, cause: String },
     #[error("{place}: {object}: {cause}")]
     Undecodable { place: String, object: String, cause: DecodeError },
-    #[error(
-        "{key} is given twice, differently: in {first} and in {second}; keep one, or pass what kustomize or Helm renders"
-    )]
-    Repeated { key: Box<Key>, first: String, second: String },
+    #[error("{0}; keep one, or pass what kustomize or Helm renders")]
+    Repeated(String),
     #[error("found no Kubernetes object in {places}; {advice}")]
     Empty { places: String, advice: String },
     #[error("expected {wanted}, {found}")]

@@ -8,10 +8,12 @@ use serde_json::Value;
 
 use super::manifest::Manifest;
 use crate::model::builtin::is_builtin_group;
-use crate::model::{ClusterApi, Kind, OWN_GROUP, Object, Text, has_variable, installer};
+use crate::model::{BY_NAME, ClusterApi, Kind, OWN_GROUP, Object, Text, has_variable, installer};
 
+/// What `flux bootstrap` calls the repository, and the Kustomization that syncs it.
+pub const FLUX_OWN: &str = "flux-system";
 /// With their subgroups.
-const INERT_GROUPS: [&str; 22] = [
+const INERT_GROUPS: [&str; 24] = [
     "autoscaling.k8s.io",
     "autoscaling.katalyst.kubewharf.io",
     "bitnami.com",
@@ -25,6 +27,7 @@ const INERT_GROUPS: [&str; 22] = [
     "externaldns.k8s.io",
     "image.toolkit.fluxcd.io",
     "k8s.aws",
+    "k8up.io",
     "kyverno.io",
     "metallb.io",
     "networking.gke.io",
@@ -34,40 +37,66 @@ const INERT_GROUPS: [&str; 22] = [
     "source.toolkit.fluxcd.io",
     "storage.k8s.io",
     "traefik.io",
+    "velero.io",
 ];
-const INERT_KINDS: [&str; 20] = [
-    "AlertmanagerConfig",
-    "AnalysisTemplate",
+const INERT_KINDS: [&str; 8] = [
     "AppProject",
     "ClusterTriggerAuthentication",
-    "GRPCRoute",
-    "GrafanaDashboard",
-    "HTTPRoute",
-    "PodMonitor",
-    "PodMonitoring",
-    "Probe",
-    "PrometheusRule",
-    "ReferenceGrant",
+    "ReplicationDestination",
+    "ReplicationSource",
     "Rollout",
-    "Route",
+    "ScaledJob",
     "ScaledObject",
-    "SecretProviderClass",
-    "ServiceMonitor",
-    "TCPRoute",
-    "TLSRoute",
     "TriggerAuthentication",
 ];
+/// How the kinds end that configure, route, back up or watch, and run no workload that stays.
+const INERT_ENDINGS: [&str; 22] = [
+    "Backup",
+    "Binding",
+    "Class",
+    "Config",
+    "Configuration",
+    "Dashboard",
+    "Datasource",
+    "Endpoint",
+    "Filter",
+    "Grant",
+    "Issuer",
+    "Monitor",
+    "Monitoring",
+    "Policy",
+    "Probe",
+    "Repository",
+    "Route",
+    "Rule",
+    "Schedule",
+    "Secret",
+    "Template",
+    "User",
+];
+
+fn is_inert(Kind { group, name }: &Kind) -> bool {
+    let is_in = |inert: &&str| group.strip_suffix(inert).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    // The GPU operator's ClusterPolicy is all of its workloads.
+    let has_ending = INERT_ENDINGS.iter().any(|ending| name.ends_with(ending)) && group != "nvidia.com";
+    group != OWN_GROUP && (INERT_GROUPS.iter().any(is_in) || INERT_KINDS.contains(&&**name) || has_ending)
+}
+
+/// Whether a custom kind is neither read by a rule nor an installer.
+pub fn is_bystander(kind: &Kind) -> bool {
+    let is_read = kind.is_of_vpa()
+        || *kind == Kind::SCALED_OBJECT
+        || kind.name == "Rollout"
+        || kind.group.contains("cluster.x-k8s.io");
+    is_inert(kind) && !is_read
+}
 
 /// `namespace` is for a manifest that names none.
 pub fn of(manifest: &Manifest, api: &ClusterApi, namespace: &str) -> Option<Object> {
     let Kind { group, name: kind } = &manifest.kind;
-    let is_in = |inert: &&str| group.strip_suffix(inert).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    let is_inert = INERT_GROUPS.iter().any(is_in)
-        || INERT_KINDS.contains(&&**kind)
-        || *group == api.group
-        || manifest.kind == Kind::CHECKPOINT;
     let is_workload = Kind::WELL_KNOWN.contains(&manifest.kind);
-    if is_inert || is_builtin_group(group) && !is_workload && group != OWN_GROUP {
+    if is_inert(&manifest.kind) || *group == api.group || is_builtin_group(group) && !is_workload && group != OWN_GROUP
+    {
         return None;
     }
     let key = manifest.key(namespace)?;
@@ -76,12 +105,21 @@ pub fn of(manifest: &Manifest, api: &ClusterApi, namespace: &str) -> Option<Obje
     let installs_in = match (&**group, &**kind) {
         // It may turn out to have any name or namespace.
         _ if is_workload => Some((has_variable(&key.name) || has_variable(&key.namespace)).then_some(key.namespace)?),
-        ("argoproj.io", "ApplicationSet") => None,
+        ("argoproj.io", "ApplicationSet") => {
+            at("/spec/template/spec/destination/namespace").filter(|it| !it.contains("{{"))
+        }
         ("argoproj.io", "Application") => at("/spec/destination/namespace"),
+        // It syncs the repository that these files are from.
+        ("kustomize.toolkit.fluxcd.io", _)
+            if key.name == FLUX_OWN && at("/spec/sourceRef/name").is_some_and(|it| it == FLUX_OWN) =>
+        {
+            return None;
+        }
         ("kustomize.toolkit.fluxcd.io", _) => at("/spec/targetNamespace"),
+        (OWN_GROUP, _) => at("/metadata/namespace"),
         (_, "HelmRelease" | "HelmChart") => at("/spec/targetNamespace").or(Some(key.namespace)),
-        // Without a namespace, it may be cluster-scoped.
-        _ => at("/metadata/namespace"),
+        // Without a namespace, it may be cluster-scoped, and only its name ties a workload to it.
+        _ => at("/metadata/namespace").or(Some(BY_NAME.into())),
     };
     let name = at("/spec/values/fullnameOverride").or_else(|| at("/spec/releaseName")).unwrap_or(key.name);
     Some(installer(&installs_in.filter(|it| !has_variable(it)).unwrap_or_default(), kind, &name))

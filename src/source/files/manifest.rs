@@ -8,7 +8,7 @@ use super::error::{FileError, Loaded, malformed};
 use crate::budget;
 use crate::model::decode::DecodeError;
 use crate::model::decode::ObjectIdentity;
-use crate::model::{JsonSize, Key, Kind, Observed, has_variable};
+use crate::model::{JsonSize, Key, Kind, Link, OWN_GROUP, Observed, has_variable};
 use crate::source::project::{Projection, Shape};
 
 /// Of one object, the fields that may be unknown because they are variables.
@@ -27,12 +27,18 @@ pub struct Manifest {
     /// The file and the place in it.
     pub place: String,
     pub location: Option<Location>,
-    pub(super) json: Box<str>,
+    pub(super) json: Arc<str>,
     /// Where this is set, `json` has only the name and the namespace.
     pub(super) decoded: Option<Box<Observed>>,
 }
 
 impl Manifest {
+    /// One for an installer, so that a server hears of it too. `is_old` says that the change does not add it.
+    pub fn stand_in(namespace: &str, kind: &str, name: &str, is_old: bool) -> Self {
+        let json = json!({"metadata": {"namespace": namespace, "name": name}, "old": is_old}).to_string().into();
+        Self { kind: Kind::new(OWN_GROUP, kind), place: name.into(), location: None, json, decoded: None }
+    }
+
     /// In its own namespace, or else in `namespace`. `None` if it has no name.
     pub fn key(&self, namespace: &str) -> Option<Key> {
         let own = ObjectIdentity::of(&self.json).ok().filter(|it| !it.name.is_empty())?;
@@ -42,6 +48,31 @@ impl Manifest {
             own => own,
         };
         Some(self.kind.key(namespace, &own.name))
+    }
+
+    pub fn has_namespace(&self) -> bool {
+        ObjectIdentity::of(&self.json).is_ok_and(|it| !it.namespace.is_empty())
+    }
+
+    /// Gives it a namespace if it names none.
+    pub fn default_to(&mut self, namespace: &str) {
+        if self.kind.facts().is_namespaced && !self.has_namespace() {
+            let mut object = self.value();
+            let metadata = object.get_mut("metadata").and_then(Value::as_object_mut);
+            metadata.map(|metadata| metadata.insert("namespace".into(), namespace.into()));
+            self.json = object.to_string().into();
+        }
+    }
+
+    /// What a VPA, an HPA or a ScaledObject in `namespace` scales.
+    pub fn target(&self, namespace: &str) -> Option<Key> {
+        let is_horizontal = [Kind::HPA, Kind::SCALED_OBJECT].contains(&self.kind);
+        let object = (self.kind.is_vpa() || is_horizontal).then(|| self.value())?;
+        let reference = object.pointer(if is_horizontal { "/spec/scaleTargetRef" } else { "/spec/targetRef" })?;
+        let field = |name: &str, default: &str| reference.get(name).and_then(Value::as_str).unwrap_or(default).into();
+        let link =
+            Link { api_version: field("apiVersion", ""), kind: field("kind", "Deployment"), name: field("name", "") };
+        Some(link.key(namespace))
     }
 
     pub fn required_key(&self, namespace: &str) -> Loaded<Key> {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use super::error::{FileError, Loaded, malformed};
 use super::manifest::{Location, Manifest};
@@ -48,13 +48,11 @@ impl<'a> Origin<'a> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Manifests {
     pub objects: Vec<Manifest>,
     /// Those with `$patch: delete`, as kustomize spells a deletion.
     pub deletions: Vec<Manifest>,
-    /// The files that were passed over, each with the cause.
-    pub skipped: Vec<String>,
     /// Whether there was a list, which says something even when empty.
     pub has_list: bool,
 }
@@ -117,16 +115,8 @@ impl Manifests {
         self.has_list |= other.has_list;
     }
 
-    /// A manifest for an installer, so that a server hears of it too. An empty namespace stands for any.
     pub fn add_stand_in(&mut self, namespace: &str, kind: &str, name: &str) {
-        let json = json!({"metadata": {"namespace": namespace, "name": name}}).to_string().into();
-        self.objects.push(Manifest {
-            kind: Kind::new(OWN_GROUP, kind),
-            place: name.into(),
-            location: None,
-            json,
-            decoded: None,
-        });
+        self.objects.push(Manifest::stand_in(namespace, kind, name, false));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -136,7 +126,12 @@ impl Manifests {
     /// Whether it is a template that happens to be valid YAML, because its expressions are in quotes.
     pub fn has_template(&self) -> bool {
         let named = self.objects.iter().filter(|it| it.kind.is_vpa() || Kind::WELL_KNOWN.contains(&it.kind));
-        named.filter_map(|it| it.key("")).any(|key| key.name.contains("{{") || key.namespace.contains("{{"))
+        let has_open_name =
+            |it: &Manifest| it.key("").is_some_and(|key| key.name.contains("{{") || key.namespace.contains("{{"));
+        let has_open_spec = |it: &Manifest| {
+            it.kind.is_vpa() && it.value().get("spec").is_some_and(|spec| spec.to_string().contains("{{"))
+        };
+        named.filter(|it| it.json.contains("{{")).any(|it| has_open_name(it) || has_open_spec(it))
     }
 
     /// The one object that a request is about.

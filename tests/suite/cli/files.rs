@@ -109,10 +109,10 @@ fn folders_several_files_and_standard_input_are_read() {
     let mut piped = dir.command("why vpa web -n other -o json --from repo/base --from -");
     assert_read("standard input", &Ran::of(piped.stdin(File::open(file).unwrap())));
     assert_refused(&dir.run("vpas --from -"), &["no Kubernetes object in standard input"]);
-    dir.write("repo/dev/vpa.yaml", vpa.replace("Off", "Initial"));
+    dir.write("repo/prod/eu/again.yaml", vpa.replace("Off", "Initial"));
     assert_refused(
         &dir.run("vpas --from repo"),
-        &["twice", "repo/dev/vpa.yaml, line 1", "repo/prod/eu/vpa.yaml, line 1"],
+        &["twice", "repo/prod/eu/again.yaml, line 1", "repo/prod/eu/vpa.yaml, line 1"],
     );
 }
 

@@ -5,7 +5,7 @@ mod dumps;
 mod example;
 mod files;
 pub mod manual;
-mod output;
+pub mod output;
 mod past;
 mod remote;
 mod sources;
@@ -46,9 +46,10 @@ impl Workdir {
         self.write(name, objects::list(objects).to_string())
     }
 
-    fn command(&self, line: &str) -> Command {
+    pub fn command(&self, line: &str) -> Command {
         let mut command = command();
-        command.current_dir(&self.0).args(line.split_whitespace());
+        // kustomize and Helm are found there.
+        command.env("PATH", std::env::var_os("PATH").unwrap()).current_dir(&self.0).args(line.split_whitespace());
         command
     }
 

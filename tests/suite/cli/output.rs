@@ -10,7 +10,7 @@ use crate::support::objects::{Edit, app, deployment, recommendation, vpa};
 use crate::support::service::Ran;
 
 /// What a shell line shows on a terminal of 72 columns. `$V` is the binary.
-fn on_terminal(dir: &Workdir, line: &str) -> String {
+pub fn on_terminal(dir: &Workdir, line: &str) -> String {
     let line = format!("stty cols 72 rows 24; {line}");
     let mut script = Command::new("script");
     match cfg!(target_os = "linux") {
@@ -26,13 +26,13 @@ fn on_terminal(dir: &Workdir, line: &str) -> String {
 fn colour_progress_and_wrapping_are_for_terminals_only() {
     let dir = Workdir::new();
     let piped = dir.run("findings -n shop --reason HpaConflict --from shop.yaml");
-    assert!(!piped.out.contains('\x1b') && piped.err.is_empty(), "{piped:?}");
+    assert!(!piped.out.contains('\x1b') && piped.err == "4 VPAs: 4 checked, 0 unknown\n", "{piped:?}");
     assert!(piped.out.lines().any(|line| line.len() > 100), "{piped:?}");
 
     let shown = on_terminal(&dir, "$V findings -n shop --reason HpaConflict --from shop.yaml");
     let (progress, table) = shown.rsplit_once("\x1b[2K").unwrap_or_else(|| panic!("no line was erased: {shown:?}"));
     assert!(progress.contains("reading: ") && table.contains("\x1b[31merror\x1b[0m"), "{shown:?}");
-    let table = anstream::adapter::strip_str(table).to_string();
+    let table = anstream::adapter::strip_str(table).to_string().replace(&piped.err, "");
     assert!(table.lines().all(|line| line.len() <= 72), "{table}");
     assert!(table.split_whitespace().eq(piped.out.split_whitespace()), "{table}");
 
@@ -68,11 +68,11 @@ fn an_empty_table_is_no_clean_bill_after_a_filter_or_with_a_blind_spot() {
         ("findings --from vpa.json", "No findings in what could be seen.\n"),
         (
             "check -f vpa.json --from vpa.json",
-            "seen, and no pod changes its VPA. Deletions were not checked: that takes --base.\n",
+            "seen, and no pod changes its VPA. Deletions were not checked: that takes --base or --base-ref.\n",
         ),
     ] {
         let ran = dir.run(line);
-        assert!(ran.code == 0 && ran.out.is_empty() && ran.err.ends_with(note), "{line}: {ran:?}");
+        assert!(ran.code == 0 && ran.out.is_empty() && ran.err.contains(note), "{line}: {ran:?}");
     }
 }
 

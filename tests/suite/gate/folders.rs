@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{brief, findings, sized};
 use crate::cli::{Workdir, assert_refused};
-use crate::findings::{hpa, says};
+use crate::findings::{hpa, policies, says};
 use crate::support::objects::{Edit, deployment, vpa};
 
 const UNQUOTED: &str = "\
@@ -60,26 +60,34 @@ fn a_variable_makes_only_its_field_unknown() {
 }
 
 #[test]
-fn an_overlay_is_called_that_and_its_patches_are_no_objects() {
+fn without_rendering_an_overlay_is_read_as_written_and_its_patches_are_no_objects() {
     let dir = repository();
     dir.write("repo/base/kustomization.yaml", "resources: [app.json]\n");
-    assert_eq!(dir.run("findings -A --from repo").code, 1, "a plain list of resources needs no rendering");
-    dir.write("repo/prod/kustomization.yaml", "resources: [../base]\nnamePrefix: eu-\npatches: [{path: more.yaml}]\n");
-    dir.dump("repo/prod/more.yaml", &[deployment("shop", "api").with(json!({"spec": {"replicas": 5}}))]);
-    let ran = dir.run("findings -A -o json --from repo");
-    assert_eq!(ran.code, 0, "{ran:?}");
-    says(&ran.json()["unknown"][0], "`kustomize build repo/prod`");
-    assert_refused(&dir.run("findings -A --from repo/prod"), &["kustomize overlay", "`kustomize build repo/prod`"]);
+    dir.write("repo/prod/kustomization.yaml", "resources: [../base]\npatches: [{path: more.yaml}]\n");
+    dir.dump("repo/prod/more.yaml", &[deployment("shop", "typo")]);
+    let answer = dir.run("findings -A -o json --from repo --no-render").json();
+    assert_eq!(brief(&answer["items"]), ["TargetMissing typo"]);
+    says(&answer["unknown"][0], "`kustomize build repo/prod`");
 }
 
 #[test]
-fn a_helm_template_is_called_that() {
+fn without_rendering_a_helm_template_is_called_that() {
     let dir = repository();
     dir.write("repo/chart/Chart.yaml", "apiVersion: v2\nname: api\n");
     dir.write("repo/chart/templates/vpa.yaml", "{{- if .Values.on }}\nkind: VerticalPodAutoscaler\n{{- end }}\n");
-    says(&dir.run("findings -A -o json --from repo").json()["unknown"][0], "`helm template repo/chart`");
+    says(&dir.run("findings -A -o json --from repo --no-render").json()["unknown"][0], "`helm template repo/chart`");
     assert_refused(&dir.run("findings --from repo/chart/templates"), &["a template", "`helm template`"]);
     assert_refused(&dir.run("findings --from repo/chart/templates/vpa.yaml"), &["not valid YAML", "Helm template"]);
+}
+
+#[test]
+fn a_template_that_is_valid_yaml_is_not_judged() {
+    let (dir, [api, sizer]) = (Workdir::new(), sized("api"));
+    dir.dump("repo/api.json", &[api]);
+    let policy = json!({"containerName": "*", "minAllowed": {"cpu": "{{ .cpu }}"}});
+    dir.write("repo/vpa.yaml", sizer.with(policies(json!([policy]))).to_string());
+    let answer = dir.run("findings -A -o json --from repo").json();
+    assert_eq!((&answer["items"], &answer["vpas"]["unread"]), (&json!([]), &json!(["repo/vpa.yaml"])));
 }
 
 #[test]

@@ -43,6 +43,9 @@ fn what_makes_no_workload_here_excuses_nothing() {
         helm_release("all").with(json!({"metadata": {"namespace": "blog"}})),
         object("monitoring.coreos.com/v1", "ServiceMonitor", "shop", "cache"),
         object("cert-manager.io/v1", "Certificate", "shop", "cache"),
+        object("velero.io/v1", "Schedule", "shop", "cache"),
+        object("postgresql.cnpg.io/v1", "ScheduledBackup", "shop", "cache"),
+        object("example.com/v1", "Fleet", "shop", "all").with(json!({"metadata": {"namespace": null}})),
     ] {
         assert!(verdict("cache", &[api(), other]).unwrap().starts_with("Delete the VPA"));
     }
@@ -102,7 +105,7 @@ fn a_custom_kind_is_unserved_only_in_a_dump_with_every_crd() {
 #[test]
 fn findings_and_why_name_a_target_that_was_not_checked() {
     let dir = Workdir::new();
-    dir.dump("all.json", &[api(), vpa("sizer", &object("argoproj.io/v1alpha1", "Rollout", "shop", "web"), "Initial")]);
+    dir.dump("all.json", &[api(), vpa("sizer", &object("example.com/v1", "Cache", "shop", "web"), "Initial")]);
     for command in ["findings", "why vpa sizer"] {
         let ran = dir.run(&format!("{command} -n shop -o json --from all.json"));
         says(&ran.json()["unknown"][0], "the target of VerticalPodAutoscaler shop/sizer");

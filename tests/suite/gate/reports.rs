@@ -67,7 +67,7 @@ fn report(target: &str, flags: &str) -> String {
 fn github_gets_one_command_for_a_finding_with_its_place() {
     let lines = report("x%0A\n::error::y", "-o github");
     let start = "::error file=a%2Cb%25.yaml,line=3,title=TargetMissing::VerticalPodAutoscaler shop/sizer: Its target, Deployment x%250A";
-    assert!(lines.starts_with(start) && lines.lines().count() == 2, "{lines}");
+    assert!(lines.starts_with(start) && lines.lines().count() == 3, "{lines}");
     assert!(report("x", "-o github --accept TargetMissing").starts_with("::notice "));
 }
 
@@ -95,8 +95,5 @@ fn in_markdown_text_stays_text() {
 fn a_comment_on_many_findings_fits_githubs_limit() {
     let many = plus(&orphan(), (0..600).map(|number| sized(&format!("gone-{number}"))[1].clone()));
     let comment = findings(&many, "-o markdown").out;
-    assert!(
-        comment.len() < 65_536 && comment.contains("601 findings") && comment.trim_end().ends_with("others"),
-        "{comment}"
-    );
+    assert!(comment.len() < 65_536 && comment.contains("601 findings") && comment.contains(" others\n"), "{comment}");
 }

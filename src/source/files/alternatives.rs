@@ -1,0 +1,86 @@
+//! Which parts of a repository go into one cluster.
+//!
+//! Two parts are alternatives if their environments differ, or if both have an object of one name. A [`World`] is as
+//! many parts as fit together, and each part is in at least one. The two trees of a change are divided alike, so that
+//! each world has a before and an after.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::pair::{Member, Pair, are_opposed};
+use super::part::{Environment, Files, Part};
+use super::reader::Reader;
+use super::world::{Choice, World};
+use crate::model::Key;
+
+/// Each world that has something to judge, as it is in each of the trees. There is at least one. `is_over_cluster`
+/// says that the VPAs may be elsewhere, so that every world has.
+pub fn apart<'a>(trees: &[&'a Files], reader: &Reader<'_>, is_over_cluster: bool) -> Vec<Vec<World<'a>>> {
+    let (pairs, pools) = (Pair::all(trees, reader), reader.api.pools());
+    let is_judged = |it: &&Member<'_>| it.key.kind.is_vpa() || pools.contains(&it.key.kind);
+    let words = pairs.iter().map(|pair| HashSet::<&str>::from_iter(pair.id.split(['/', ' ', '-', '.']))).collect_vec();
+    let (mut placed, mut worlds) = (HashSet::new(), Vec::new());
+    for (seed, own_words) in pairs.iter().zip(&words) {
+        if placed.contains(seed.id) {
+            continue;
+        }
+        // Of several parts that would fit, the one with the most alike path is likely to be meant.
+        let order = pairs.iter().zip(&words).sorted_by_cached_key(|(pair, words)| {
+            (pair.id != seed.id, Reverse(words.intersection(own_words).count()), placed.contains(pair.id))
+        });
+        let (chosen, outside) = fitting(order.map(|(pair, _)| pair), true);
+
+        // What has been judged is judged again only if a new part has its target, or another autoscaler on that.
+        let (old, new): (Vec<&Pair<'_>>, Vec<_>) = chosen.iter().partition(|pair| placed.contains(pair.id));
+        let new = new.into_iter().flat_map(Pair::all_members).collect_vec();
+        let news: HashSet<&Key> = new.iter().map(|it| it.target.as_ref().unwrap_or(&it.key)).collect();
+        let again = old.into_iter().flat_map(Pair::all_members);
+        let again = again.filter(|it| it.target.as_ref().is_some_and(|target| news.contains(target)));
+        let judged: HashSet<&Key> = new.into_iter().chain(again).filter(is_judged).map(|it| &it.key).collect();
+        let namespaces: HashSet<&str> = judged.iter().map(|key| key.namespace.as_str()).collect();
+        let is_wanted = |pair: &Pair<'_>, member: &Member<'_>| match placed.contains(pair.id) {
+            true if is_judged(&member) => judged.contains(&member.key),
+            true if member.key.kind.facts().is_namespaced && member.key.kind.facts().decode.is_some() => {
+                namespaces.contains(member.key.namespace.as_str())
+            }
+            _ => true,
+        };
+        if is_over_cluster || !judged.is_empty() {
+            let choice = Choice { chosen: &chosen, outside: &outside, is_wanted: &is_wanted };
+            worlds.push(choice.worlds(trees, reader));
+        }
+        placed.extend(chosen.iter().map(|pair| pair.id));
+    }
+    if worlds.is_empty() {
+        let (chosen, outside) = fitting(pairs.iter(), false);
+        worlds.push(Choice { chosen: &chosen, outside: &outside, is_wanted: &|_, _| true }.worlds(trees, reader));
+    }
+    worlds
+}
+
+/// For a question that takes one cluster: all parts but those that repeat another's object, which are returned.
+pub fn together<'a>(files: &'a Files, reader: &Reader<'_>) -> (World<'a>, Vec<&'a Part>) {
+    let pairs = Pair::all(&[files], reader);
+    let (chosen, outside) = fitting(pairs.iter(), false);
+    let world = Choice { chosen: &chosen, outside: &outside, is_wanted: &|_, _| true }.worlds(&[files], reader).pop();
+    (world.unwrap_or_default(), outside.iter().filter_map(|pair| pair.part(0)).collect())
+}
+
+/// Those that fit the ones before them, and the rest.
+fn fitting<'a, 'b>(
+    pairs: impl Iterator<Item = &'b Pair<'a>>,
+    by_environment: bool,
+) -> (Vec<&'b Pair<'a>>, Vec<&'b Pair<'a>>) {
+    let (mut environment, mut claims) = (Environment::new(), HashSet::new());
+    pairs.partition(|pair| {
+        let is_elsewhere = by_environment && are_opposed(pair.environment, &environment);
+        let fits = !is_elsewhere && !pair.claims.iter().any(|it| claims.contains(it));
+        if fits {
+            environment.extend(pair.environment.clone());
+            claims.extend(&pair.claims);
+        }
+        fits
+    })
+}

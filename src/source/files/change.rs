@@ -1,0 +1,102 @@
+//! A change to a repository, as a proposal for each of its worlds.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::alternatives;
+use super::contents::Contents;
+use super::error::Loaded;
+use super::manifest::Manifest;
+use super::manifests::Manifests;
+use super::part::{Files, Note, Part};
+use super::places::{Keyed, Paths, Places};
+use super::reader::Reader;
+use super::world::World;
+use crate::model::{Key, OWN_GROUP};
+
+pub struct Change {
+    pub worlds: Vec<Proposed>,
+    /// Only about the files that it touches.
+    pub notes: Vec<String>,
+    pub unread: Vec<String>,
+    /// Whether it touches a file that seems to hold VPAs and was not read, or keeps one from being read.
+    pub hides_vpas: bool,
+}
+
+/// What a change does to one world.
+pub struct Proposed {
+    pub manifests: Manifests,
+    /// What it is laid over, unless that is a cluster.
+    pub base: Option<Contents>,
+    /// Of the head.
+    pub contents: Contents,
+    pub places: Places,
+}
+
+impl Change {
+    pub fn of(
+        mut head: Files,
+        mut base: Option<Files>,
+        paths: &Paths<'_>,
+        reader: &Reader<'_>,
+        is_over_cluster: bool,
+    ) -> Loaded<Self> {
+        let is_touched = |file: &String| paths.first_difference(file).is_some();
+        let touched: Vec<&Note> = head.notes.iter().filter(|note| note.files.iter().any(is_touched)).collect();
+        let is_hidden = |file: &String| is_touched(file) || touched.iter().any(|note| note.files.contains(file));
+        let hides_vpas = head.unread.iter().any(is_hidden);
+        let mut notes = touched.iter().map(|note| note.text.clone()).unique().collect_vec();
+        if let Some(base) = &mut base {
+            // What can no longer be rendered is unknown, and not deleted.
+            let failed: HashSet<&String> = head.parts.iter().filter(|it| it.is_failed).map(|it| &it.id).collect();
+            base.parts.retain(|part| !failed.contains(&part.id) || part.is_failed);
+            base.parts.iter_mut().for_each(|part| part.manifests.drop_undecodable(reader.api));
+            let taken_out = take_out(&mut head, base, paths);
+            notes.extend(
+                taken_out.iter().map(|it| format!("nothing brings in {} any more, so it counts as deleted", it.name)),
+            );
+        }
+        let trees = [&head].into_iter().chain(&base).collect_vec();
+        let worlds = alternatives::apart(&trees, reader, is_over_cluster).into_iter().filter_map(|sides| {
+            let mut sides = sides.into_iter();
+            Some(Proposed::new(&sides.next()?, sides.next().as_ref(), paths, reader))
+        });
+        Ok(Self { worlds: worlds.try_collect()?, notes, unread: head.unread.clone(), hides_vpas })
+    }
+}
+
+/// A folder that another brought in, and no longer does, has not become a root: it has been taken out. Where a root
+/// is gone or newly fails, that cannot be told.
+fn take_out(head: &mut Files, base: &Files, paths: &Paths<'_>) -> Vec<Part> {
+    let [earlier, later] = [base, head].map(|it| HashSet::<String>::from_iter(it.parts.iter().map(|it| it.id.clone())));
+    let is_gone = |part: &Part| part.mark.is_some() && !later.contains(&part.id);
+    if base.parts.iter().any(is_gone) || head.parts.iter().any(|it| it.is_failed && !earlier.contains(&it.id)) {
+        return Vec::new();
+    }
+    let was_there = |mark: &String| paths.first_difference(mark).is_none();
+    head.parts.extract_if(.., |it| !earlier.contains(&it.id) && it.mark.as_ref().is_some_and(was_there)).collect()
+}
+
+impl Proposed {
+    fn new(head: &World<'_>, base: Option<&World<'_>>, paths: &Paths<'_>, reader: &Reader<'_>) -> Loaded<Self> {
+        // Read here, so that a fault is named by its file and line.
+        let mut contents = head.contents(reader)?;
+        let manifests = match base {
+            Some(base) => head.manifests.changes_since(&base.manifests, reader.api, reader.namespace),
+            None => head.manifests.clone(),
+        };
+        let [applied, deleted] = [&manifests.objects, &manifests.deletions].map(|all| keyed(all, reader.namespace));
+        let touched: HashSet<&Key> = applied.iter().chain(&deleted).map(|(key, _)| key).collect();
+        contents.refuse_repeats(|related| related.iter().any(|key| touched.contains(key)))?;
+        let places = Places::new([&applied, &deleted], head, base, paths);
+        let base = base.map(|it| it.contents(reader)).transpose()?;
+        let base = base.map(|it| Contents { is_base_of_workloads: contents.shows_workloads(), ..it });
+        Ok(Self { base, contents, places, manifests })
+    }
+}
+
+fn keyed<'a>(manifests: &'a [Manifest], namespace: &str) -> Keyed<'a> {
+    let real = manifests.iter().filter(|it| it.kind.group != OWN_GROUP);
+    real.filter_map(|it| Some((it.key(namespace)?, it))).collect()
+}

@@ -1,0 +1,77 @@
+//! A part as it is in each of the trees that are compared, with its objects by name.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+
+use super::manifest::Manifest;
+use super::part::{Environment, Files, Part};
+use super::reader::Reader;
+use crate::model::{InFindings, Key, Kind, common_definitions};
+
+pub struct Member<'a> {
+    pub part: &'a Part,
+    pub manifest: &'a Manifest,
+    pub key: Key,
+    /// Of a VPA or an HPA.
+    pub target: Option<Key>,
+}
+
+pub struct Pair<'a> {
+    pub id: &'a str,
+    pub environment: &'a Environment,
+    /// By the number of the tree, as far as each has the part.
+    sides: HashMap<usize, (&'a Part, Vec<Member<'a>>)>,
+    /// The objects that no other part of a cluster can have too, each with the number of its tree.
+    pub claims: HashSet<(usize, Key)>,
+}
+
+pub fn are_opposed(a: &Environment, b: &Environment) -> bool {
+    a.iter().any(|(respect, value)| b.get(respect).is_some_and(|other| other != value))
+}
+
+impl<'a> Pair<'a> {
+    pub fn all(trees: &[&'a Files], reader: &Reader<'_>) -> Vec<Self> {
+        let scalable: HashSet<Kind> = common_definitions().map(|it| it.kind).chain([Kind::SCALED_OBJECT]).collect();
+        let is_claimed = |Key { kind, name, .. }: &Key| {
+            let facts = reader.api.facts(kind);
+            let is_read = facts.is_namespaced && facts.decode.is_some() && facts.in_findings != InFindings::Never;
+            !name.is_empty() && (is_read || kind.is_vpa() || scalable.contains(kind))
+        };
+        let (mut pairs, mut places): (Vec<Self>, _) = (Vec::new(), HashMap::new());
+        for (side, tree) in trees.iter().enumerate() {
+            for part @ Part { id, environment, manifests, .. } in &tree.parts {
+                let place = *places.entry(id).or_insert_with(|| {
+                    pairs.push(Self { id, environment, sides: HashMap::new(), claims: HashSet::new() });
+                    pairs.len() - 1
+                });
+                let Some(pair) = pairs.get_mut(place) else { continue };
+                let members = manifests.objects.iter().map(|manifest| {
+                    let key = manifest.key(reader.namespace).unwrap_or_else(|| manifest.kind.key("", ""));
+                    Member { part, manifest, target: manifest.target(&key.namespace), key }
+                });
+                let members = members.collect_vec();
+                pair.claims.extend(members.iter().filter(|it| is_claimed(&it.key)).map(|it| (side, it.key.clone())));
+                pair.sides.entry(side).or_insert((part, Vec::new())).1.extend(members);
+            }
+        }
+        pairs
+    }
+
+    pub fn part(&self, side: usize) -> Option<&'a Part> {
+        self.sides.get(&side).map(|(part, _)| *part)
+    }
+
+    pub fn members(&self, side: usize) -> &[Member<'a>] {
+        self.sides.get(&side).map_or(&[], |(_, members)| members)
+    }
+
+    /// Of every tree.
+    pub fn all_members(&self) -> impl Iterator<Item = &Member<'a>> {
+        self.sides.values().flat_map(|(_, members)| members)
+    }
+
+    pub fn goes_with(&self, other: &Self) -> bool {
+        !are_opposed(self.environment, other.environment) && self.claims.is_disjoint(&other.claims)
+    }
+}
