@@ -12,6 +12,7 @@ import requests
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
+BINARY = TARGET / "debug/vpa-index"
 SHOP = ROOT / "examples/shop.yaml"
 # Generous, because it only matters when a test is about to fail.
 PATIENCE = int(os.environ.get("VPA_INDEX_TEST_PATIENCE", 120))
@@ -42,7 +43,7 @@ def serving(folder, *flags, token=None, wait=True):
     """Yields the URL of `vpa-index serve`, which sees no kubeconfig but one that the flags name."""
     log = folder / "vpa-index.log"
     env = {"HOME": folder, "KUBECONFIG": "/nonexistent", "TMPDIR": folder}
-    command = [TARGET / "debug/vpa-index", "serve", "--listen=127.0.0.1:0", *flags]
+    command = [BINARY, "serve", "--listen=127.0.0.1:0", *flags]
     with running(command, log, env=env) as process:
 
         def announced():

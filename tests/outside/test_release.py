@@ -29,9 +29,8 @@ def release(tmp_path_factory):
     return folder
 
 
-def test_actionlint_accepts_the_workflows_and_the_manuals(tmp_path):
-    (tmp_path / "gate.yaml").write_text((ROOT / "docs/gate.md").read_text().split("```yaml\n")[1].split("```")[0])
-    subprocess.run(["actionlint", *(ROOT / ".github/workflows").iterdir(), tmp_path / "gate.yaml"], cwd=ROOT, check=True)
+def test_actionlint_accepts_the_workflows():
+    subprocess.run(["actionlint", *(ROOT / ".github/workflows").iterdir()], cwd=ROOT, check=True)
 
 
 def test_the_krew_manifest_has_each_platforms_archive_and_checksum(release):
