@@ -33,7 +33,7 @@ pub struct Page<T> {
     /// Of findings: the namespaces that were too much to examine. `unknown` says why.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     pub unexamined: Vec<String>,
-    /// Of findings. Each namespace counts on one page, so that the pages add up.
+    /// How many VPAs the findings cover. Each namespace counts on one page, so that the pages add up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vpas: Option<Tally>,
     /// Of events, a history and a timeline.

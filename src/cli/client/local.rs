@@ -70,6 +70,8 @@ impl Local {
 
 async fn until_ready(state: &State) -> anyhow::Result<()> {
     let bar = terminal::progress("{spinner} reading: {msg}");
+    // Files are loaded at once, and a repository may have hundreds of alternatives to load.
+    let mut pause = Duration::from_millis(1);
     loop {
         let sources: Vec<SourceProgress> = state.statuses.sources().into_values().collect();
         let failing = sources.iter().find(|it| it.failures >= FAILURES_TO_GIVE_UP).and_then(|it| it.error.as_ref());
@@ -90,6 +92,7 @@ async fn until_ready(state: &State) -> anyhow::Result<()> {
         );
         let objects = if listed > 0 { format!(", {listed} objects") } else { String::new() };
         bar.set_message(format!("{done} of {} kinds{objects}", sources.len()));
-        tokio::time::sleep(Duration::from_millis(10)).await;
+        tokio::time::sleep(pause).await;
+        pause = pause.mul_f64(1.1).min(Duration::from_millis(10));
     }
 }

@@ -8,7 +8,7 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 
-use crate::cli::client::{Client, FileNotes, narrowed, odd_namespaces, rendering};
+use crate::cli::client::{Client, Fetched, FileNotes, narrowed, odd_namespaces, rendering};
 use crate::cli::flags::{QueryFlags, formats};
 use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
@@ -52,54 +52,33 @@ pub async fn run(CheckArgs { files, base, base_ref, gate, query, .. }: CheckArgs
     let base = revision.as_ref().map_or_else(|| base.iter().map_into().collect(), |it| it.paths.clone());
     let is_own_world = !base.is_empty() && !query.names_source();
     let Change { worlds, notes, unread, hides_vpas } = rendering(|progress| {
-        files::read_change(
-            &files,
-            &base,
-            &query.cluster.reader(&settings.cluster_api, &namespace, progress),
-            !is_own_world,
-        )
+        let reader = query.cluster.reader(&settings.cluster_api, &namespace, progress);
+        files::read_change(&files, &base, &reader, !is_own_world)
     })?;
     let (has_base, mut file_notes) = (!base.is_empty(), FileNotes::default());
     file_notes.warn(notes);
 
-    let (mut client, mut last, mut whole): (Option<Client>, _, _) = (None, None, Checked::default());
+    let (mut last, mut whole) = (None, Checked::default());
+    let mut source = None;
     if !is_own_world {
         let namespaces = namespaces(worlds.iter().map(|it| &it.manifests), &settings.cluster_api, &namespace);
-        client = Some(
-            Client::open_with(query.clone(), narrowed(settings.clone(), namespaces), FileNotes::default(), None)
-                .await?,
-        );
+        let settings = narrowed(settings.clone(), namespaces);
+        source = Some(Client::open_with(query.clone(), settings, FileNotes::default(), None).await?);
     }
-    for Proposed { manifests, base, contents, places } in worlds {
-        let touched = manifests
-            .objects
-            .iter()
-            .filter_map(|it| it.key(&namespace))
-            .filter(|key| contents.objects.contains_key(key));
-        file_notes.warn(odd_namespaces(touched.collect_vec().iter()));
-        base.iter().chain([&contents]).for_each(|side| file_notes.locate(side));
-        let asked = match client.take().filter(|_| !is_own_world) {
+    for mut world in worlds {
+        world.base.iter().chain([&world.contents]).for_each(|side| file_notes.locate(side));
+        let client = match source.take().filter(|_| !is_own_world) {
             Some(source) => source,
-            None => Client::open_with(query.clone(), settings.clone(), FileNotes::default(), base).await?,
+            None => Client::open_with(query.clone(), settings.clone(), FileNotes::default(), world.base.take()).await?,
         };
-        let mut answer = asked.check(manifests.for_sending(&settings.cluster_api)).await?;
-        let mut effects = std::mem::take(answer.verbatim());
-        for finding in &mut effects.added {
-            let vpa = contents.objects.get(&finding.object).map(|seen| &seen.version.object);
-            let target = vpa.and_then(|vpa| vpa.target()).map(|link| link.key(&finding.object.namespace));
-            asked.files.place(finding, None);
-            file_notes.place(finding, places.of(&finding.object, target.as_ref(), vpa.is_some()));
-        }
-        for finding in &mut effects.removed {
-            [&asked.files, &file_notes].iter().for_each(|notes| notes.place(finding, None));
-        }
-        whole.append(effects);
-        (client, last) = (Some(asked), Some(answer));
+        let mut answer = judge(&client, &world, &settings.cluster_api, &mut file_notes).await?;
+        whole.append(std::mem::take(answer.verbatim()));
+        (source, last) = (Some(client), Some(answer));
     }
-    let (mut client, mut answer) = client.zip(last).context("the files hold nothing")?;
+    let (mut client, mut answer) = source.zip(last).context("the files hold nothing")?;
     client.files.doubts.splice(..0, file_notes.doubts);
-    (whole.added, whole.removed, whole.vpas.unread) =
-        (gate::distinct(whole.added), gate::distinct(whole.removed), unread);
+    (whole.added, whole.removed) = (gate::distinct(whole.added), gate::distinct(whole.removed));
+    whole.vpas.unread = unread;
     gate.amend(whole.added.iter_mut().chain(&mut whole.removed), &mut whole.unknown, &client.files);
     *answer.verbatim() = whole;
 
@@ -116,7 +95,30 @@ pub async fn run(CheckArgs { files, base, base_ref, gate, query, .. }: CheckArgs
     Ok(gate.outcome(&shown.body.added, hides_vpas || !shown.body.unchecked.is_empty()))
 }
 
-/// Those to read of a cluster. None stands for all, since a CRD can change an owner walk in any.
+/// The answer for one world, with each finding put in its file.
+async fn judge(
+    client: &Client,
+    world: &Proposed,
+    api: &ClusterApi,
+    notes: &mut FileNotes,
+) -> anyhow::Result<Fetched<Checked>> {
+    let Proposed { manifests, contents, places, .. } = world;
+    let touched = manifests.objects.iter().filter_map(|it| it.key(&client.namespace));
+    notes.warn(odd_namespaces(touched.filter_map(|key| Some(contents.objects.get_key_value(&key)?.0))));
+    let mut answer = client.check(manifests.for_sending(api)).await?;
+    let Checked { added, removed, .. } = answer.verbatim();
+    for finding in added.iter_mut().chain(&mut *removed) {
+        [&client.files, notes].iter().for_each(|notes| notes.place(finding, None));
+    }
+    for finding in added {
+        let vpa = contents.objects.get(&finding.object).map(|seen| &seen.version.object);
+        let target = vpa.and_then(|vpa| vpa.target()).map(|link| link.key(&finding.object.namespace));
+        notes.place(finding, places.of(&finding.object, target.as_ref(), vpa.is_some()));
+    }
+    Ok(answer)
+}
+
+/// The namespaces to read of a cluster. None stands for all, since a CRD can change an owner walk in any.
 fn namespaces<'a>(proposals: impl Iterator<Item = &'a Manifests>, api: &ClusterApi, default: &str) -> Vec<String> {
     let own = proposals
         .flat_map(|proposal| proposal.sent(api))

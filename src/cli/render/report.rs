@@ -26,7 +26,7 @@ pub struct Report<'a> {
     pub unmanaged: &'a [Key],
     pub plan: &'a [Plan],
     pub unknown: &'a [String],
-    /// Of an answer from files.
+    /// Only an answer from files shows its count of VPAs.
     pub tally: Option<&'a Tally>,
 }
 

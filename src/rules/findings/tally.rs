@@ -13,7 +13,7 @@ use crate::model::{Key, Object, Read, Unknown, View, count};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Tally {
     pub read: usize,
-    /// Those that were held against their target.
+    /// The VPAs that were held against their target.
     pub checked: usize,
     /// The files that seem to hold VPAs which a command could not read. A server never says.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

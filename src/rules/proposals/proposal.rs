@@ -184,7 +184,7 @@ fn still_unknown(before: &dyn View, after: &dyn View, finding: &Finding) -> Read
     })
 }
 
-/// Of manifests, all VPAs count. Of a cluster, only those in `reached`.
+/// Where the view is of manifests, all its VPAs count. In a cluster, only the VPAs in `reached` do.
 fn tally(after: &dyn View, reached: BTreeSet<Key>) -> Read<Tally> {
     let vpas: Vec<Arc<Object>> = match absence::is_repository(after)? {
         true => Kind::VPAS.iter().flat_map(|kind| after.list(Range::of(kind, None))).try_collect()?,

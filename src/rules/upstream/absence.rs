@@ -41,7 +41,7 @@ pub fn is_release(installer: &Key) -> bool {
     installer_parts(installer).is_some_and(|(kind, _)| matches!(kind, "HelmRelease" | "HelmChart" | "Application"))
 }
 
-/// Those that may make something in a namespace.
+/// The installers that may make something in a namespace.
 pub fn installers_for(view: &dyn View, namespace: &str) -> Read<Vec<Key>> {
     let scopes = [namespace, ANYWHERE, BY_NAME].map(|it| view.scan(Range::of(&Kind::INSTALLER, Some(it))));
     scopes.into_iter().flatten().map_ok(|it| it.key.clone()).collect()

@@ -163,7 +163,8 @@ impl View for Overlay<'_> {
         )
     }
 
-    /// A mistaken target is, and so is one that is deleted, alone or with its release, unless something new makes it.
+    /// A mistaken target is ruled out, and so is one that is deleted, alone or with its release, unless something
+    /// new makes it.
     fn is_ruled_out(&self, key: &Key) -> bool {
         if self.mistaken.contains(key) {
             return true;

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::alternatives;
 use super::contents::Contents;
 use super::error::Loaded;
 use super::manifest::Manifest;
 use super::manifests::Manifests;
-use super::part::{Files, Note, Part};
+use super::part::{Files, Note};
 use super::places::{Keyed, Paths, Places};
 use super::reader::Reader;
 use super::world::World;
+use super::{alternatives, succession};
 use crate::model::{Key, OWN_GROUP};
 
 pub struct Change {
@@ -29,7 +29,7 @@ pub struct Proposed {
     pub manifests: Manifests,
     /// What it is laid over, unless that is a cluster.
     pub base: Option<Contents>,
-    /// Of the head.
+    /// The objects of the head.
     pub contents: Contents,
     pub places: Places,
 }
@@ -43,16 +43,22 @@ impl Change {
         is_over_cluster: bool,
     ) -> Loaded<Self> {
         let is_touched = |file: &String| paths.first_difference(file).is_some();
-        let touched: Vec<&Note> = head.notes.iter().filter(|note| note.files.iter().any(is_touched)).collect();
+        let earlier = base.iter().flat_map(|it| &it.parts);
+        let was_failed: HashSet<&String> = earlier.filter(|it| it.failure.is_some()).map(|it| &it.id).collect();
+        let failures = head.parts.iter().filter(|it| !was_failed.contains(&it.id)).filter_map(|it| it.failure.as_ref());
+        let touched: Vec<&Note> =
+            head.notes.iter().filter(|note| note.files.iter().any(is_touched)).chain(failures).collect();
         let is_hidden = |file: &String| is_touched(file) || touched.iter().any(|note| note.files.contains(file));
         let hides_vpas = head.unread.iter().any(is_hidden);
         let mut notes = touched.iter().map(|note| note.text.clone()).unique().collect_vec();
         if let Some(base) = &mut base {
-            // What can no longer be rendered is unknown, and not deleted.
-            let failed: HashSet<&String> = head.parts.iter().filter(|it| it.is_failed).map(|it| &it.id).collect();
-            base.parts.retain(|part| !failed.contains(&part.id) || part.is_failed);
             base.parts.iter_mut().for_each(|part| part.manifests.drop_undecodable(reader.api));
-            let taken_out = take_out(&mut head, base, paths);
+            let taken_out = succession::take_out(&mut head, base, paths);
+            succession::follow_moves(&head, base, reader.namespace);
+            // What can no longer be rendered is unknown, and not deleted.
+            let failed: HashSet<&String> =
+                head.parts.iter().filter(|it| it.failure.is_some()).map(|it| &it.id).collect();
+            base.parts.retain(|part| !failed.contains(&part.id) || part.failure.is_some());
             notes.extend(
                 taken_out.iter().map(|it| format!("nothing brings in {} any more, so it counts as deleted", it.name)),
             );
@@ -64,18 +70,6 @@ impl Change {
         });
         Ok(Self { worlds: worlds.try_collect()?, notes, unread: head.unread.clone(), hides_vpas })
     }
-}
-
-/// A folder that another brought in, and no longer does, has not become a root: it has been taken out. Where a root
-/// is gone or newly fails, that cannot be told.
-fn take_out(head: &mut Files, base: &Files, paths: &Paths<'_>) -> Vec<Part> {
-    let [earlier, later] = [base, head].map(|it| HashSet::<String>::from_iter(it.parts.iter().map(|it| it.id.clone())));
-    let is_gone = |part: &Part| part.mark.is_some() && !later.contains(&part.id);
-    if base.parts.iter().any(is_gone) || head.parts.iter().any(|it| it.is_failed && !earlier.contains(&it.id)) {
-        return Vec::new();
-    }
-    let was_there = |mark: &String| paths.first_difference(mark).is_none();
-    head.parts.extract_if(.., |it| !earlier.contains(&it.id) && it.mark.as_ref().is_some_and(was_there)).collect()
 }
 
 impl Proposed {

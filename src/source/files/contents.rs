@@ -25,11 +25,11 @@ pub struct Contents {
     pub installers: Vec<Object>,
     /// Of the objects that findings can be on.
     pub locations: HashMap<Key, Location>,
-    /// Of the VPAs that were rendered: what from.
+    /// The root from which each rendered VPA came.
     pub roots: HashMap<Key, String>,
     /// The files that seem to hold VPAs, and gave none.
     pub unread: Vec<String>,
-    /// It is the base of a change that brings workloads, so having none is no blind spot.
+    /// Whether these files are the base of a change that brings workloads. Having none is then no blind spot.
     pub(super) is_base_of_workloads: bool,
     pub(super) repeats: Vec<Repeat>,
     /// The files and fields that could not be read.

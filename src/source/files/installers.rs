@@ -109,7 +109,7 @@ pub fn of(manifest: &Manifest, api: &ClusterApi, namespace: &str) -> Option<Obje
             at("/spec/template/spec/destination/namespace").filter(|it| !it.contains("{{"))
         }
         ("argoproj.io", "Application") => at("/spec/destination/namespace"),
-        // It syncs the repository that these files are from.
+        // Flux's own Kustomization syncs the repository that these files are from.
         ("kustomize.toolkit.fluxcd.io", _)
             if key.name == FLUX_OWN && at("/spec/sourceRef/name").is_some_and(|it| it == FLUX_OWN) =>
         {

@@ -33,7 +33,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// One for an installer, so that a server hears of it too. `is_old` says that the change does not add it.
+    /// A manifest for an installer, so that a server hears of it too. `is_old` says that the change does not add it.
     pub fn stand_in(namespace: &str, kind: &str, name: &str, is_old: bool) -> Self {
         let json = json!({"metadata": {"namespace": namespace, "name": name}, "old": is_old}).to_string().into();
         Self { kind: Kind::new(OWN_GROUP, kind), place: name.into(), location: None, json, decoded: None }

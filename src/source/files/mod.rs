@@ -17,6 +17,7 @@ mod contents;
 mod difference;
 mod dump;
 mod dump_time;
+mod environment;
 mod error;
 mod installers;
 mod keda;
@@ -28,6 +29,7 @@ mod places;
 mod programs;
 mod reader;
 mod repeats;
+mod succession;
 mod text;
 mod world;
 
@@ -139,7 +141,7 @@ fn read(paths: &[Given], reader: &Reader<'_>, purpose: Purpose) -> Loaded<Files>
     files.parts.extend((!named.is_empty()).then(|| Part { manifests: named, ..Part::default() }));
     // An empty pipe is a command that failed, not a cluster that was emptied.
     let is_revision = paths.iter().any(|given| given.top.is_some());
-    if files.parts.iter().all(|part| part.manifests.is_empty() && !part.is_failed) && !is_revision {
+    if files.parts.iter().all(|part| part.manifests.is_empty() && part.failure.is_none()) && !is_revision {
         let name = |Given { shown, .. }: &Given| {
             if shown.as_os_str() == "-" { STANDARD_INPUT.into() } else { shown.display().to_string() }
         };

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
+use super::environment::Rivals;
 use super::manifest::Manifest;
 use super::part::{Environment, Files, Part};
 use super::reader::Reader;
@@ -13,13 +14,14 @@ pub struct Member<'a> {
     pub part: &'a Part,
     pub manifest: &'a Manifest,
     pub key: Key,
-    /// Of a VPA or an HPA.
+    /// The workload that the object scales, if it is a VPA or an HPA.
     pub target: Option<Key>,
 }
 
 pub struct Pair<'a> {
     pub id: &'a str,
-    pub environment: &'a Environment,
+    place: &'a str,
+    pub environment: Environment,
     /// By the number of the tree, as far as each has the part.
     sides: HashMap<usize, (&'a Part, Vec<Member<'a>>)>,
     /// The objects that no other part of a cluster can have too, each with the number of its tree.
@@ -40,9 +42,15 @@ impl<'a> Pair<'a> {
         };
         let (mut pairs, mut places): (Vec<Self>, _) = (Vec::new(), HashMap::new());
         for (side, tree) in trees.iter().enumerate() {
-            for part @ Part { id, environment, manifests, .. } in &tree.parts {
+            for part @ Part { id, place: path, environment, manifests, .. } in &tree.parts {
                 let place = *places.entry(id).or_insert_with(|| {
-                    pairs.push(Self { id, environment, sides: HashMap::new(), claims: HashSet::new() });
+                    pairs.push(Self {
+                        id,
+                        place: path,
+                        environment: environment.clone(),
+                        sides: HashMap::new(),
+                        claims: HashSet::new(),
+                    });
                     pairs.len() - 1
                 });
                 let Some(pair) = pairs.get_mut(place) else { continue };
@@ -55,7 +63,21 @@ impl<'a> Pair<'a> {
                 pair.sides.entry(side).or_insert((part, Vec::new())).1.extend(members);
             }
         }
+        let rivals = Self::rivals(&pairs);
+        pairs.iter_mut().for_each(|pair| pair.environment.extend(rivals.environment(pair.place)));
         pairs
+    }
+
+    /// From the parts that have an object of one name, or are in one folder of alternatives.
+    fn rivals(pairs: &[Self]) -> Rivals<'a> {
+        let (mut rivals, mut by_claim, mut by_holder) = (Rivals::default(), HashMap::new(), HashMap::new());
+        for Self { place, environment, claims, .. } in pairs {
+            let holders = environment.keys().filter(|respect| respect.ends_with('/'));
+            let earlier = claims.iter().filter_map(|claim| by_claim.insert(claim, *place));
+            let earlier = earlier.chain(holders.filter_map(|holder| by_holder.insert(holder, *place)));
+            earlier.sorted().dedup().for_each(|other| rivals.learn(other, place));
+        }
+        rivals
     }
 
     pub fn part(&self, side: usize) -> Option<&'a Part> {
@@ -66,12 +88,21 @@ impl<'a> Pair<'a> {
         self.sides.get(&side).map_or(&[], |(_, members)| members)
     }
 
-    /// Of every tree.
+    /// The members in every tree.
     pub fn all_members(&self) -> impl Iterator<Item = &Member<'a>> {
         self.sides.values().flat_map(|(_, members)| members)
     }
 
+    /// Whether it has this object in each tree that it is in.
+    pub fn always_has(&self, key: &Key) -> bool {
+        self.sides.keys().all(|side| self.claims.contains(&(*side, key.clone())))
+    }
+
+    pub fn ever_has(&self, key: &Key) -> bool {
+        self.sides.keys().any(|side| self.claims.contains(&(*side, key.clone())))
+    }
+
     pub fn goes_with(&self, other: &Self) -> bool {
-        !are_opposed(self.environment, other.environment) && self.claims.is_disjoint(&other.claims)
+        !are_opposed(&self.environment, &other.environment) && self.claims.is_disjoint(&other.claims)
     }
 }

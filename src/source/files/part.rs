@@ -11,7 +11,7 @@ pub type Environment = BTreeMap<String, String>;
 pub struct Files {
     pub parts: Vec<Part>,
     pub notes: Vec<Note>,
-    /// Of files that are no manifests.
+    /// The names in files that are no manifests.
     pub leads: Vec<Lead>,
     /// The files that seem to hold VPAs, and gave none.
     pub unread: Vec<String>,
@@ -23,14 +23,17 @@ pub struct Part {
     /// The same in two checkouts.
     pub id: String,
     pub name: String,
-    /// The kustomization or `Chart.yaml`, if nothing else brings the part in.
+    /// The path of its root, from the folder that the user named.
+    pub place: String,
+    /// The kustomization, the `Chart.yaml` or the first file, if nothing else brings the part in.
     pub mark: Option<String>,
     pub environment: Environment,
     pub manifests: Manifests,
     /// The files that shape the objects without holding them: kustomizations, patches and values.
     pub inputs: Vec<String>,
     pub leads: Vec<Lead>,
-    pub is_failed: bool,
+    /// Why the part was not rendered.
+    pub failure: Option<Note>,
 }
 
 /// Something that was passed over, with the cause.
@@ -47,6 +50,6 @@ pub struct Lead {
     pub name: String,
     /// One word, which stands before the name in a message.
     pub by: &'static str,
-    /// Otherwise the workload's name may have more words.
+    /// Whether the workload must have exactly this name, and no more words.
     pub is_exact: bool,
 }

@@ -12,8 +12,10 @@ use super::text::decode;
 use super::world::World;
 use crate::model::Key;
 
-/// Of more new objects of one kind, the rest are not tried as the new name of a deleted one.
+/// At most this many new objects are tried as the new name of a deleted one.
 const MAX_SUCCESSORS: usize = 100;
+/// In percent, of the old and the new name of an object that has also moved to another file.
+const MIN_LIKENESS: u64 = 75;
 
 /// The paths of the head, each with its counterpart in the base.
 pub struct Paths<'a> {
@@ -29,14 +31,25 @@ fn read(path: &Path) -> Option<String> {
 }
 
 impl Paths<'_> {
-    /// The first line at which a file of the head differs from the base's. `None` if they are the same.
-    pub fn first_difference(&self, file: &str) -> Option<u64> {
+    /// Where a file of the head would be in the base, and how it would be shown.
+    fn in_base(&self, file: &str) -> Option<[PathBuf; 2]> {
         let absolute = |path: &Path| -> PathBuf { std::path::absolute(path).unwrap_or_default().clean() };
         let names = self.head.iter().zip(self.base).filter_map(|(head, base)| {
             Some((pathdiff::diff_paths(absolute(file.as_ref()), absolute(&head.shown))?, base))
         });
-        let Some((name, base)) = names.min_by_key(|(name, _)| name.starts_with("..")) else { return Some(1) };
-        let (new, old) = (read(file.as_ref()), read(&base.path.join(name).clean()));
+        let (name, base) = names.min_by_key(|(name, _)| name.starts_with(".."))?;
+        Some([&base.path, &base.shown].map(|path| path.join(&name).clean()))
+    }
+
+    fn is_same_file(&self, new: &Manifest, old: &Manifest) -> bool {
+        let shown = new.location.as_ref().and_then(|it| self.in_base(&it.file)).map(|[_, shown]| shown);
+        shown.is_some() && shown == old.location.as_ref().map(|it| Path::new(&*it.file).clean())
+    }
+
+    /// The first line at which a file of the head differs from the base's. `None` if they are the same.
+    pub fn first_difference(&self, file: &str) -> Option<u64> {
+        let Some([earlier, _]) = self.in_base(file) else { return Some(1) };
+        let (new, old) = (read(file.as_ref()), read(&earlier));
         let [new_lines, old_lines] = [&new, &old].map(|text| text.iter().flat_map(|it| it.lines()));
         let same = new_lines.clone().zip(old_lines).take_while(|(new, old)| new == old).count();
         (new != old).then(|| (same + 1).min(new_lines.count()).max(1) as u64)
@@ -47,7 +60,7 @@ impl Paths<'_> {
 #[derive(Default)]
 pub struct Places {
     by_key: HashMap<Key, Location>,
-    /// Of the autoscalers, by their target.
+    /// The autoscalers' places, by their target.
     by_target: HashMap<Key, Location>,
     /// The change's first place in each namespace.
     by_namespace: HashMap<String, Location>,
@@ -73,7 +86,12 @@ impl Places {
             let inputs = head.parts.get(key).into_iter().flat_map(|part| &part.inputs);
             let names_it =
                 |it: &Location| read((*it.file).as_ref()).is_some_and(|text| text.contains(key.name.as_str()));
-            let by_input = || inputs.filter_map(|file| changed(file)).min_by_key(|it| !names_it(it));
+            // Nearly every change to a chart also raises its version.
+            let by_input = || {
+                inputs
+                    .filter_map(|file| changed(file))
+                    .min_by_key(|it| (it.file.ends_with("Chart.yaml"), !names_it(it)))
+            };
             let Some(location) = own.or_else(by_input).or(manifest.location.clone()) else { continue };
             places.by_target.extend(manifest.target(&key.namespace).map(|target| (target, location.clone())));
             places.by_namespace.entry(key.namespace.to_string()).or_insert(location.clone());
@@ -81,18 +99,17 @@ impl Places {
         }
         let new = applied.iter().filter(|(key, _)| base.is_none_or(|base| !base.parts.contains_key(key)));
         let successors = new.into_group_map_by(|(key, _)| &key.namespace);
-        let file_name =
-            |it: &Manifest| it.location.as_ref().and_then(|it| it.file.rsplit('/').next().map(str::to_owned));
         for (key, old) in deleted {
             // A workload is renamed, or keeps its name under another kind.
             let candidates = successors.get(&key.namespace).into_iter().flatten();
             let candidates = candidates
                 .filter(|(new, it)| new.kind == key.kind || new.name == key.name && it.json.contains("\"containers\""));
-            let renamed = candidates.take(MAX_SUCCESSORS).max_by_key(|(new, manifest)| {
-                (file_name(manifest) == file_name(old), (strsim::jaro_winkler(&new.name, &key.name) * 1e3) as u64)
+            let rated = candidates.take(MAX_SUCCESSORS).map(|(new, manifest)| {
+                (paths.is_same_file(manifest, old), (strsim::jaro_winkler(&new.name, &key.name) * 100.0) as u64, new)
             });
-            let location = renamed.and_then(|(new, _)| places.by_key.get(new)).cloned();
-            // Otherwise it may have been taken out of a kustomization's list.
+            let renamed = rated.max().filter(|(is_same_file, likeness, _)| *is_same_file || *likeness >= MIN_LIKENESS);
+            let location = renamed.and_then(|(.., new)| places.by_key.get(new)).cloned();
+            // An object without a successor may have been taken out of a kustomization's list.
             let inputs = head
                 .parts
                 .values()

@@ -73,7 +73,7 @@ impl<'a> Programs<'a> {
         for (program, arguments) in commands.iter().filter_map(|it| it.split_first()) {
             let mut command = Command::new(program);
             command.args(arguments).current_dir(folder.path());
-            // They are to know no cluster, no alias and no plugin.
+            // The programs are to know no cluster, no alias and no plugin.
             command.env("KUBECONFIG", "/dev/null").env("KUBERC", "off").env("HELM_PLUGINS", folder.path().join("none"));
             match command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -143,7 +143,7 @@ fn limit_memory(child: &Child) {
 #[cfg(not(target_os = "linux"))]
 fn limit_memory(_: &Child) {}
 
-/// Both programs put the cause at the end of a chain of contexts.
+/// kustomize and Helm both put the cause at the end of a chain of contexts.
 fn cause_in(errors: &str) -> Option<String> {
     let is_error = |line: &&str| ["error", "fatal"].iter().any(|start| line.to_lowercase().starts_with(start));
     let error = errors.lines().skip_while(|line| !is_error(line)).take_while(|line| !line.is_empty()).take(10);

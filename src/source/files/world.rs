@@ -21,6 +21,8 @@ pub struct World<'a> {
     pub manifests: Manifests,
     /// The part that each object is from.
     pub parts: HashMap<Key, &'a Part>,
+    /// The objects from parts that are not in it, each with its part's id.
+    pub borrowed: Vec<(&'a str, Key)>,
 }
 
 impl<'a> World<'a> {
@@ -50,7 +52,7 @@ type Sizer<'a, 'b> = (&'b Pair<'a>, &'b Member<'a>, &'b Key);
 type StandIns = BTreeSet<[String; 3]>;
 
 impl<'a, 'b> Choice<'a, 'b> {
-    /// One for each tree.
+    /// The world as it is in each tree.
     pub fn worlds(&self, trees: &[&'a Files], reader: &Reader<'_>) -> Vec<World<'a>> {
         trees.iter().enumerate().map(|(side, files)| self.world(side, files, reader)).collect()
     }
@@ -72,15 +74,21 @@ impl<'a, 'b> Choice<'a, 'b> {
     }
 
     /// A VPA may be in a world with only one of several parts that it goes with. Its target is then taken from
-    /// another of those parts, or else whatever there may make it.
+    /// another of those parts, or else whatever there may make it. A target that the change takes from this world
+    /// is not made up for.
     fn borrow(&self, world: &mut World<'a>, vpas: &[Sizer<'a, 'b>], side: usize, reader: &Reader<'_>) -> StandIns {
-        let lacking = vpas.iter().filter(|(.., target)| !world.parts.contains_key(target)).collect_vec();
+        let is_own = |target: &Key| self.chosen.iter().any(|pair| pair.ever_has(target));
+        let lacking =
+            vpas.iter().filter(|(.., target)| !world.parts.contains_key(target) && !is_own(target)).collect_vec();
         let mut stand_ins = StandIns::new();
         for (_, of_one_part) in &lacking.into_iter().chunk_by(|(own, ..)| own.id) {
             let (owns, targets): (Vec<&Pair<'_>>, BTreeSet<&Key>) = of_one_part.map(|(own, _, it)| (*own, *it)).unzip();
             let others = self.outside.iter().filter(|other| owns.first().is_some_and(|own| other.goes_with(own)));
             let members = others.flat_map(|pair| pair.members(side)).collect_vec();
-            members.iter().filter(|it| targets.contains(&it.key)).unique_by(|it| &it.key).for_each(|it| world.add(it));
+            for member in members.iter().filter(|it| targets.contains(&it.key)).unique_by(|it| &it.key) {
+                world.add(member);
+                world.borrowed.push((&member.part.id, member.key.clone()));
+            }
             let unfound = targets.iter().filter(|target| !world.parts.contains_key(target)).collect_vec();
             let makers = members.iter().filter(|_| !unfound.is_empty());
             for Key { namespace, name, .. } in
@@ -104,7 +112,7 @@ impl<'a, 'b> Choice<'a, 'b> {
         for (own, _, target) in vpas {
             // A part that was rendered shows all that it makes for its own VPAs.
             let may_serve = |from: &Pair<'_>| {
-                !are_opposed(from.environment, own.environment) && (from.id != own.id || reader.programs.is_none())
+                !are_opposed(&from.environment, &own.environment) && (from.id != own.id || reader.programs.is_none())
             };
             for run in runs(&target.name) {
                 let mut named = leads.get(run).into_iter().flatten();

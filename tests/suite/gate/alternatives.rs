@@ -91,3 +91,51 @@ fn an_object_given_twice_is_refused_only_if_a_vpa_in_question_needs_it() {
     assert_eq!(check(&base, &plus(&base, [vpa("api", &api, "Off")]), "").code, 0);
     assert_refused(&check(&sized("web"), &base, ""), &["given twice"]);
 }
+
+#[test]
+fn names_that_are_alternatives_in_one_place_are_so_in_all() {
+    let [web, sizer] = sized("web");
+    for pattern in ["REGION/WHAT", "WHAT/overlays/REGION"] {
+        let repository = Repository::new();
+        for (region, what, object) in
+            [("eu", "web", &web), ("us", "web", &web), ("eu", "vpas", &sizer), ("us", "hpas", &hpa(&web, &[]))]
+        {
+            let folder = pattern.replace("REGION", region).replace("WHAT", what);
+            repository.objects(&format!("{folder}/all.yaml"), std::slice::from_ref(object));
+        }
+        let answer = repository.findings();
+        assert_eq!((&answer["items"], counts(&answer)), (&json!([]), [1, 1]), "{pattern}");
+    }
+}
+
+#[test]
+fn a_workload_that_one_alternative_loses_is_not_taken_from_another() {
+    for stage in ["dev", "prod"] {
+        let (repository, [web, sizer]) = (Repository::new(), sized("web"));
+        repository.objects("envs/common/vpa.yaml", &[sizer]);
+        ["dev", "prod"]
+            .iter()
+            .for_each(|it| repository.objects(&format!("envs/{it}/web.yaml"), std::slice::from_ref(&web)));
+        repository.commit();
+        repository.objects(&format!("envs/{stage}/web.yaml"), &[deployment("shop", "site")]);
+        assert_eq!(placed(&repository.check()["added"]), ["TargetMissing shop/web"], "{stage}");
+    }
+}
+
+#[test]
+fn a_vpa_whose_target_is_in_one_alternative_counts_once() {
+    let (repository, targets) = (Repository::new(), ["dev", "prod"].map(|stage| (stage, deployment(stage, "web"))));
+    repository.objects("vpas/all.yaml", &targets.each_ref().map(|(_, it)| vpa("web", it, "Initial")));
+    targets.into_iter().for_each(|(stage, it)| repository.objects(&format!("{stage}/web.yaml"), &[it]));
+    assert_eq!(counts(&repository.findings()), [2, 2]);
+}
+
+#[test]
+fn a_renamed_root_keeps_its_base() {
+    let repository = Repository::new();
+    repository.objects("clusters/old/all.yaml", &[deployment("shop", "api"), sized("gone")[1].clone()]);
+    repository.commit();
+    repository.git("mv clusters/old clusters/new");
+    let answer = repository.check();
+    assert_eq!([&answer["added"], &answer["removed"]], [&json!([]); 2]);
+}

@@ -71,15 +71,12 @@ fn fluxs_variables_are_filled_in_as_far_as_they_are_known() {
 fn a_flux_release_of_a_local_chart_has_its_name_and_values() {
     let repository = Repository::new();
     repository.chart("charts/web");
-    let chart =
-        json!({"spec": {"chart": "./charts/web", "sourceRef": {"kind": "GitRepository", "name": "flux-system"}}});
-    let release = |spec: Value| {
-        let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "shop", "cart");
-        repository.objects("release.yaml", &[release.with(json!({"spec": json!({"chart": chart}).with(spec)}))]);
+    let judged = |spec: Value| {
+        repository.objects("release.yaml", &[release("shop", spec)]);
         repository.findings()
     };
-    assert_eq!(placed(&release(json!({"values": {"target": "gone"}}))["items"]), ["TargetMissing shop/cart"]);
-    says(&release(json!({"postRenderers": [{"kustomize": {}}]}))["unknown"][0], "post-renderer, which is not run");
+    assert_eq!(placed(&judged(json!({"values": {"target": "gone"}}))["items"]), ["TargetMissing shop/cart"]);
+    says(&judged(json!({"postRenderers": [{"kustomize": {}}]}))["unknown"][0], "post-renderer, which is not run");
 }
 
 #[test]
@@ -142,4 +139,58 @@ fn a_short_path_of_another_repository_is_not_taken_for_ours() {
         counts(&repository.findings())[1]
     });
     assert_eq!(checked, [1, 0]);
+}
+
+fn release(namespace: &str, spec: Value) -> Value {
+    let chart = json!({"chart": "./charts/web", "sourceRef": {"kind": "GitRepository", "name": "flux-system"}});
+    let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", namespace, "cart");
+    release.with(json!({"spec": json!({"chart": {"spec": chart}}).with(spec)}))
+}
+
+#[test]
+fn each_release_has_the_values_of_its_own_namespace_and_a_change_to_them_is_marked_there() {
+    let repository = Repository::new();
+    repository.chart("charts/web");
+    let values = |namespace: &str, target: &str| {
+        let data = json!({"data": {"values.yaml": format!("target: {target}")}});
+        repository
+            .objects(&format!("flux/{namespace}.yaml"), &[object("v1", "ConfigMap", namespace, "values").with(data)]);
+    };
+    let from = json!({"valuesFrom": [{"kind": "ConfigMap", "name": "values"}]});
+    repository.objects("flux/releases.yaml", &["bank", "shop"].map(|it| release(it, from.clone())));
+    ["bank", "shop"].iter().for_each(|namespace| values(namespace, "cart"));
+    repository.commit();
+    values("bank", "gone");
+    let added = &repository.check()["added"];
+    assert_eq!((&placed(added)[0][..], &added[0]["file"]), ("TargetMissing bank/cart", &json!("repo/flux/bank.yaml")));
+    assert!(!added.to_string().contains("shop"), "{added:#}");
+}
+
+#[test]
+fn a_release_that_a_change_keeps_from_being_rendered_is_unknown_even_if_another_renders_its_chart() {
+    let repository = Repository::new();
+    repository.chart("charts/web");
+    repository.put("charts/web/own.yaml", "");
+    let source = |files: Value| json!({"source": {"path": "charts/web", "helm": {"valueFiles": files}}});
+    repository
+        .objects("argo.yaml", &[application("a", source(json!([]))), application("b", source(json!(["own.yaml"])))]);
+    repository.commit();
+    repository.git("rm --quiet charts/web/own.yaml");
+    let ran = repository.run("check -f repo --base-ref HEAD --fail-on unknown");
+    assert!(ran.code == 1 && ran.err.contains("own.yaml are not in the checkout"), "{ran:?}");
+}
+
+#[test]
+fn a_plain_folder_goes_with_its_application_unless_a_set_may_take_over() {
+    let set = object("argoproj.io/v1alpha1", "ApplicationSet", "argocd", "all");
+    let codes = [None, Some(set)].map(|set| {
+        let (repository, [web, sizer]) = (Repository::new(), sized("web"));
+        repository.objects("apps/web/web.yaml", &[web]);
+        repository.objects("vpas/all.yaml", &[sizer]);
+        repository.objects("argo.yaml", &[application("site", json!({"source": {"path": "apps/web"}}))]);
+        repository.commit();
+        repository.objects("argo.yaml", set.as_slice());
+        repository.run("check -f repo --base-ref HEAD").code
+    });
+    assert_eq!(codes, [1, 0]);
 }

@@ -131,17 +131,18 @@ fn a_chart_is_rendered_with_each_set_of_values_that_it_keeps() {
 fn a_local_dependency_is_rendered_and_a_remote_one_may_make_a_target() {
     let repository = Repository::new();
     repository.chart("web");
-    repository.put("all/values.yaml", "web: {target: cache}");
+    repository.put("all/values.yaml", "site: {target: cache}");
     for (remote, expected) in
         [(None, [1, 1]), (Some(json!({"name": "cache", "repository": "oci://charts.test"})), [1, 0])]
     {
-        let local = json!({"name": "web", "version": "1.0.0", "repository": "file://../web"});
+        let local = json!({"name": "web", "alias": "site", "version": "1.0.0", "repository": "file://../web"});
         let dependencies = Vec::from_iter([local].into_iter().chain(remote));
         repository.put(
             "all/Chart.yaml",
             json!({"apiVersion": "v2", "name": "all", "version": "1.0.0", "dependencies": dependencies}),
         );
-        assert_eq!(counts(&repository.findings()), expected);
+        let answer = repository.findings();
+        assert_eq!((counts(&answer), &answer["vpas"]["unread"]), (expected, &Value::Null));
     }
 }
 

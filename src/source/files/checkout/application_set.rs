@@ -35,9 +35,10 @@ pub fn applications(tree: &Tree<'_>, set: &Value) -> Option<Vec<Value>> {
             })
             .into_owned();
         let filled: Value = serde_json::from_str(&filled).ok()?;
-        let (spec, name) = (filled.get("spec")?, text_at(&filled, "/metadata/name")?);
+        let (spec, metadata) = (filled.get("spec")?, json!({"name": text_at(&filled, "/metadata/name")?}));
         let is_open = |field: &&str| spec.get(field).is_some_and(|it| it.to_string().contains("{{"));
-        let application = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": name}, "spec": spec});
+        let application =
+            json!({"apiVersion": set.get("apiVersion"), "kind": "Application", "metadata": metadata, "spec": spec});
         (!["source", "sources", "destination"].iter().any(is_open)).then_some(application)
     };
     let generated = generated?.concat();
@@ -63,7 +64,7 @@ fn generate(tree: &Tree<'_>, generator: &Value) -> Option<Vec<Parameters>> {
     Some(included.difference(&excluded).map(|path| of_folder(path)).collect())
 }
 
-/// Those that fit a pattern, as paths from the top of the repository.
+/// The folders that fit a pattern, as paths from the top of the repository.
 fn folders(tree: &Tree<'_>, pattern: &str) -> Vec<PathBuf> {
     let start: PathBuf =
         Path::new(pattern).iter().take_while(|it| !it.to_string_lossy().contains(['*', '?', '['])).collect();

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::fields::{Fields, only, text_at};
 use super::files::Checkout;
 use super::helm::{CHART, Release, Values};
+use super::known::Lookup;
 use super::layer::{Layer, kustomization_in};
 use super::rewriting;
 use super::tree::{is_manifest, repository_name};
-use super::variables::Lookup;
 use crate::model::Kind;
 use crate::source::files::error::Loaded;
 use crate::source::files::part::Environment;
@@ -50,7 +50,7 @@ pub struct Deployer<'a> {
     pub checkout: &'a Checkout<'a>,
     pub object: &'a Value,
     pub file: &'a Path,
-    pub lookup: Lookup<'a>,
+    pub lookup: &'a Lookup<'a>,
 }
 
 pub fn deploys(kind: &Kind) -> bool {
@@ -103,7 +103,7 @@ pub fn unseen(values: &str) -> Values {
     Values::Unknown(format!("its values in {} are not in the checkout", values.rsplit('@').next().unwrap_or(values)))
 }
 
-/// Those that both Flux and Argo CD pass on to kustomize under its own names.
+/// The options that both Flux and Argo CD pass on to kustomize under its own names.
 pub fn kustomize_fields(options: &Value) -> Fields {
     only(options, &["commonAnnotations", "components", "namePrefix", "nameSuffix", "namespace", "patches"])
 }

@@ -1,6 +1,7 @@
 //! Renders a root of the checkout, and then all that its objects deploy from the checkout, level by level.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -9,9 +10,10 @@ use serde_json::Value;
 use super::deployer::{Deployer, Followed, Job, Source, deploys};
 use super::fields::text_at;
 use super::files::{Checkout, Rendered};
+use super::known::{Known, Lookup};
 use super::variables::Variables;
 use super::{application_set, helm, kustomize};
-use crate::model::Kind;
+use crate::model::{Key, Kind};
 use crate::source::files::error::Loaded;
 use crate::source::files::installers::FLUX_OWN;
 use crate::source::files::manifest::Manifest;
@@ -29,62 +31,91 @@ pub struct Member {
     pub rendered: Rendered,
 }
 
-/// A job, with its deployer's name and file.
-type Ordered = (Job, String, Option<PathBuf>);
+/// What has asked for a job.
+#[derive(Default)]
+struct Parent {
+    name: String,
+    namespace: String,
+    file: PathBuf,
+    influences: Vec<String>,
+}
 
 /// The root comes first.
 pub fn render(checkout: &Checkout<'_>, root: Job) -> Loaded<Vec<Member>> {
-    let (mut members, mut next): (Vec<Member>, Vec<Ordered>) = (Vec::new(), vec![(root, String::new(), None)]);
-    let (mut known, mut followed): (HashMap<(String, String), Manifest>, _) = (HashMap::new(), HashSet::new());
-    for level in 1.. {
-        let jobs = std::mem::take(&mut next);
+    let mut family = Family { checkout, known: Known::default(), followed: HashSet::new(), next: Vec::new() };
+    let (mut members, mut jobs) = (Vec::new(), vec![(root, Parent::default())]);
+    for level in 1..=MAX_LEVELS {
         let rendered: Vec<Rendered> =
-            jobs.par_iter().map(|(job, ..)| render_one(checkout, job)).collect::<Loaded<_>>()?;
-        let sources = rendered.iter().flat_map(|it| &it.manifests.objects);
-        let sources = sources.filter(|it| it.kind == Kind::CONFIG_MAP || it.kind.name == "GitRepository");
-        known.extend(sources.filter_map(|it| Some(((it.kind.name.to_string(), it.key("")?.name.into()), it.clone()))));
-        let lookup = |kind: &str, name: &str| known.get(&(kind.to_owned(), name.to_owned())).map(Manifest::value);
-
-        for ((job, deployer, file), mut rendered) in jobs.into_iter().zip(rendered) {
-            let Job { folder, post_build, mut environment, .. } = job;
-            post_build.iter().for_each(|it| Variables::of(it, &lookup).fill(&mut rendered.manifests));
-            rendered.inputs.extend(file);
-            let objects = std::mem::take(&mut rendered.manifests.objects);
-            let objects = Vec::from_iter(objects.into_iter().flat_map(|it| with_applications(checkout, it)));
-            environment.extend(objects.iter().find_map(own_sync));
-            for manifest in objects {
-                let Some(key) = deploys(&manifest.kind).then(|| manifest.key("")).flatten() else {
-                    rendered.manifests.objects.push(manifest);
-                    continue;
-                };
-                let (object, file) = (manifest.value(), file_of(checkout, &manifest, &rendered, &folder));
-                let mut found =
-                    follow(&Deployer { checkout, object: &object, file: &file, lookup: &lookup }, &manifest.kind)?;
-                if level == MAX_LEVELS || followed.len() > MAX_MEMBERS {
-                    let text =
-                        format!("{key} is not followed: it is over {MAX_LEVELS} deep, or one of over {MAX_MEMBERS}");
-                    rendered
-                        .notes
-                        .extend(found.jobs.first().map(|_| Note { text, files: vec![checkout.tree.shown(&file)] }));
-                    found = Followed::default();
-                }
-                for mut job in found.jobs.into_iter().filter(|job| followed.insert((key.clone(), job.folder.clone()))) {
-                    // An Application for the cluster that it is in goes wherever its parent went.
-                    let own = std::mem::replace(&mut job.environment, environment.clone());
-                    job.environment.extend(
-                        own.into_iter().filter(|(field, it)| !it.is_empty() || !environment.contains_key(field)),
-                    );
-                    next.push((job, key.to_string(), Some(file.clone())));
-                }
-                rendered.manifests.objects.extend((!found.is_whole).then_some(manifest));
-            }
-            members.push(Member { deployer, folder, environment, rendered });
+            jobs.par_iter().map(|(job, _)| render_one(checkout, job)).collect::<Loaded<_>>()?;
+        family.known.learn(rendered.iter().flat_map(|it| &it.manifests.objects));
+        for ((job, parent), mut rendered) in jobs.into_iter().zip(rendered) {
+            let Parent { name, namespace, file, influences } = parent;
+            let lookup =
+                Lookup { checkout, known: &family.known, namespace: &namespace, file: &file, used: influences.into() };
+            job.post_build.iter().for_each(|it| Variables::of(it, &lookup).fill(&mut rendered.manifests));
+            rendered.influences = lookup.used.take();
+            rendered.inputs.extend((level > 1).then_some(file));
+            let mut member = Member { deployer: name, folder: job.folder, environment: job.environment, rendered };
+            family.follow_all(&mut member, level == MAX_LEVELS)?;
+            members.push(member);
         }
-        if next.is_empty() {
-            break;
-        }
+        jobs = std::mem::take(&mut family.next);
     }
     Ok(members)
+}
+
+struct Family<'a> {
+    checkout: &'a Checkout<'a>,
+    known: Known,
+    followed: HashSet<(Key, PathBuf)>,
+    next: Vec<(Job, Parent)>,
+}
+
+impl Family<'_> {
+    /// Takes the objects that it can follow out of the member, and queues their jobs.
+    fn follow_all(&mut self, member: &mut Member, is_too_deep: bool) -> Loaded<()> {
+        let (checkout, Member { folder, environment, rendered, .. }) = (self.checkout, member);
+        let objects = std::mem::take(&mut rendered.manifests.objects);
+        let objects = Vec::from_iter(objects.into_iter().flat_map(|it| with_applications(checkout, it)));
+        environment.extend(objects.iter().find_map(own_sync));
+        let shaping = LazyCell::new(|| Vec::from_iter(rendered.inputs.iter().map(|path| checkout.tree.shown(path))));
+        let (mut kept, mut notes) = (Vec::new(), Vec::new());
+        for manifest in objects {
+            let Some(key) = deploys(&manifest.kind).then(|| manifest.key("")).flatten() else {
+                kept.push(manifest);
+                continue;
+            };
+            let (object, file) = (manifest.value(), file_of(checkout, &manifest, rendered, folder));
+            let lookup = Lookup {
+                checkout,
+                known: &self.known,
+                namespace: &key.namespace,
+                file: &file,
+                used: Vec::new().into(),
+            };
+            let mut found = follow(&Deployer { checkout, object: &object, file: &file, lookup: &lookup }, &key.kind)?;
+            if !found.jobs.is_empty() && (is_too_deep || self.followed.len() > MAX_MEMBERS) {
+                let text = format!("{key} is not followed: it is over {MAX_LEVELS} deep, or one of over {MAX_MEMBERS}");
+                notes.push(Note { text, files: vec![checkout.tree.shown(&file)] });
+                found = Followed::default();
+            }
+            for mut job in found.jobs.into_iter().filter(|job| self.followed.insert((key.clone(), job.folder.clone())))
+            {
+                // An Application for the cluster that it is in goes wherever its parent went.
+                let own = std::mem::replace(&mut job.environment, environment.clone());
+                job.environment
+                    .extend(own.into_iter().filter(|(field, it)| !it.is_empty() || !environment.contains_key(field)));
+                let influences = [&lookup.used.borrow()[..], &shaping].concat();
+                let (name, namespace) = (key.to_string(), key.namespace.to_string());
+                self.next.push((job, Parent { name, namespace, file: file.clone(), influences }));
+            }
+            kept.extend((!found.is_whole).then_some(manifest));
+        }
+        drop(shaping);
+        rendered.manifests.objects = kept;
+        rendered.notes.extend(notes);
+        Ok(())
+    }
 }
 
 fn follow(deployer: &Deployer<'_>, kind: &Kind) -> Loaded<Followed> {
@@ -101,7 +132,7 @@ fn render_one(checkout: &Checkout<'_>, job: &Job) -> Loaded<Rendered> {
         Source::Kustomization(layer) => kustomize::render(checkout, layer)?,
         Source::Chart(release) => {
             let mut rendered = helm::render(checkout, release);
-            if rendered.is_failed && job.namespace.is_some() {
+            if rendered.failure.is_some() && job.namespace.is_some() {
                 rendered.manifests.add_stand_in(&release.namespace, "HelmChart", &release.name);
             }
             rendered

@@ -60,7 +60,9 @@ pub struct Rendered {
     pub inputs: Vec<PathBuf>,
     pub notes: Vec<Note>,
     pub leads: Vec<Lead>,
-    pub is_failed: bool,
+    /// As they are shown: the files that shape what deploys the objects, and those with its values or variables.
+    pub influences: Vec<String>,
+    pub failure: Option<Note>,
 }
 
 impl Rendered {
@@ -74,7 +76,8 @@ impl Rendered {
     /// Without its objects, which would be wrong as they are written.
     pub fn failed(mut self, tree: &Tree<'_>, text: String) -> Self {
         let files = self.inputs.iter().chain(&self.sources).map(|path| tree.shown(path)).collect();
-        self.notes.push(Note { text, files });
-        Self { manifests: Manifests::default(), is_failed: true, ..self }
+        let note = Note { text, files };
+        self.notes.push(note.clone());
+        Self { manifests: Manifests::default(), failure: Some(note), ..self }
     }
 }

@@ -43,7 +43,7 @@ impl Deployer<'_> {
         }
         let mut is_whole = true;
         for source in items(self.object.pointer("/spec/valuesFrom")) {
-            let map = (self.lookup)("ConfigMap", text_at(source, "/name")?);
+            let map = self.lookup.find("ConfigMap", None, text_at(source, "/name")?);
             let map = map.filter(|_| text_at(source, "/kind") == Some("ConfigMap"));
             let key = text_at(source, "/valuesKey").unwrap_or("values.yaml");
             let text = map.as_ref().and_then(|map| map.get("data")?.get(key)?.as_str());
@@ -67,7 +67,8 @@ impl Deployer<'_> {
 
     fn flux_folder(&self, source: Option<&Value>, path: &str) -> Option<PathBuf> {
         let (kind, name) = (text_at(source?, "/kind")?, text_at(source?, "/name")?);
-        let repository = (self.lookup)(kind, name).filter(|_| kind == "GitRepository");
+        let repository =
+            self.lookup.find(kind, text_at(source?, "/namespace"), name).filter(|_| kind == "GitRepository");
         // An artifact is often made of one folder of the repository, with paths that start there.
         let is_packed = |top: &Path| self.checkout.tree.resolve(top, path).ok().filter(|it| it.is_dir() && it != top);
         let packed = || self.file.ancestors().skip(1).find_map(is_packed).filter(|_| kind != "GitRepository");

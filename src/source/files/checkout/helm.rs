@@ -56,6 +56,8 @@ struct Copy {
     files: BTreeMap<PathBuf, Vec<u8>>,
     /// Where each of those files came from.
     sources: HashMap<PathBuf, PathBuf>,
+    /// Helm names a dependency's templates by its alias. Each is here with the folder that it stands for.
+    aliases: Vec<(PathBuf, PathBuf)>,
     bytes: usize,
     /// The dependencies that are not in the checkout.
     missing: Vec<String>,
@@ -91,6 +93,8 @@ impl Copy {
                         continue;
                     }
                 }
+                self.aliases
+                    .extend(text_at(dependency, "/alias").map(|alias| (place.with_file_name(alias), place.clone())));
                 kept.push(dependency.clone());
             }
             *dependencies = kept.into();
@@ -194,6 +198,10 @@ fn template(checkout: &Checkout<'_>, release: &Release, copy: &Copy) -> Result<M
         let line = manifest.location.as_ref().map_or(0, |it| it.line);
         let template = templates.range(..=line).next_back().and_then(|(_, path)| path.split_once('/'));
         let staged = template.map(|(_, path)| Path::new("chart").join(path)).unwrap_or_default();
+        let unaliased = |path: PathBuf, (alias, folder): &(PathBuf, PathBuf)| {
+            path.strip_prefix(alias).map(|rest| folder.join(rest)).unwrap_or(path)
+        };
+        let staged = copy.aliases.iter().rev().fold(staged, unaliased);
         let text = copy.files.get(&staged).map(|bytes| decode(bytes)).unwrap_or_default();
         let kind = format!("kind: {}", manifest.kind.name);
         let line = (1..).zip(text.lines()).find(|(_, line)| line.trim_end() == kind).map_or(1, |(number, _)| number);

@@ -32,7 +32,7 @@ pub fn render(checkout: &Checkout<'_>, layer: &Layer) -> Loaded<Rendered> {
     let is_read = rendered.manifests.objects.iter().any(|it| checkout.matters(it));
     let has_stand_ins = layers.iter().any(|it| !it.stand_ins.is_empty());
     let needs_kustomize = (is_read || has_stand_ins) && layers.iter().any(|it| it.transforms);
-    let built = match (layers.iter().find_map(|it| it.fault.clone()), &checkout.reader.programs) {
+    let built = match (layer.fault.clone(), &checkout.reader.programs) {
         (Some(fault), Some(_)) => Err(fault),
         (None, Some(programs)) if needs_kustomize => build(checkout, programs, &layers),
         _ => {

@@ -28,9 +28,10 @@ pub struct Layer {
     /// The kustomization, its patches and the like.
     pub inputs: Vec<PathBuf>,
     pub notes: Vec<Note>,
+    /// Why this layer, or one below it, cannot be rendered.
     pub fault: Option<String>,
     pub is_component: bool,
-    /// Whether it alters its resources.
+    /// Whether the kustomization alters its resources.
     pub transforms: bool,
     /// Whether any resource is left out, here or below.
     pub is_partial: bool,

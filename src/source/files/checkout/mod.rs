@@ -9,13 +9,13 @@
 mod application_set;
 mod argo;
 mod deployer;
-mod environment;
 mod family;
 mod fields;
 mod files;
 mod flux;
 mod helm;
 mod hints;
+mod known;
 mod kustomize;
 mod layer;
 mod plain;

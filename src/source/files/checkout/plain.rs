@@ -14,9 +14,9 @@ use crate::source::files::part::{Lead, Note};
 #[derive(Default)]
 pub struct Plain {
     pub manifests: Manifests,
-    /// Why it was passed over.
+    /// Why the file was passed over.
     pub note: Option<Note>,
-    /// Of a template.
+    /// The workloads' names, if the file is a template.
     pub leads: Vec<Lead>,
 }
 

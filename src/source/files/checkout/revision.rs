@@ -69,7 +69,8 @@ impl Revision {
     }
 }
 
-/// Manifests, links, and whatever a chart or a kustomization may read. Links come last, so that nothing is written through one.
+/// Manifests, links, and whatever a chart or a kustomization may read. Links come last, so that nothing is written
+/// through one.
 fn needed<'a>(listing: &'a [u8], named: &[PathBuf]) -> Vec<Entry<'a>> {
     let entries = listing.split(|byte| *byte == 0).filter_map(|line| {
         let (head, path) = line.split_at_checked(line.iter().position(|byte| *byte == b'\t')?)?;

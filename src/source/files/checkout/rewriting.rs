@@ -17,7 +17,7 @@ use crate::source::files::part::Note;
 use crate::source::files::programs::digest;
 
 const MAX_DEPTH: usize = 50;
-/// These fields name no file, and are copied.
+/// The fields that name no file, and so are copied as they are.
 const TRANSFORMING: [&str; 10] = [
     "commonAnnotations",
     "commonLabels",
@@ -30,7 +30,7 @@ const TRANSFORMING: [&str; 10] = [
     "replicas",
     "vars",
 ];
-/// These change nothing that a rule reads.
+/// The fields that change nothing that a rule reads.
 const IGNORED: [&str; 7] =
     ["apiVersion", "buildMetadata", "helmGlobals", "kind", "metadata", "sortOptions", "validators"];
 /// The built-in transformers that read no file, each without the ending `Transformer`.
@@ -40,7 +40,7 @@ const SELF_CONTAINED: [&str; 8] =
 /// The error says why the kustomization cannot be rendered.
 type Staged<T> = Result<T, String>;
 
-/// Of the kustomization in a folder. `above` are the folders that lead to it.
+/// The layer of the kustomization in a folder. `above` are the folders that lead to it.
 pub fn in_folder(checkout: &Checkout<'_>, folder: &Path, above: &[&Path]) -> Loaded<Arc<Layer>> {
     let faulty =
         |fault: String, inputs| Layer { folder: folder.into(), fault: Some(fault), inputs, ..Layer::default() };
@@ -63,7 +63,7 @@ pub fn in_folder(checkout: &Checkout<'_>, folder: &Path, above: &[&Path]) -> Loa
     Ok(layer)
 }
 
-/// Of a kustomization that is written in `file`, and whose paths start from `folder`.
+/// The layer of a kustomization that is written in `file`, and whose paths start from `folder`.
 pub fn of(
     checkout: &Checkout<'_>,
     fields: &Fields,
@@ -108,6 +108,7 @@ impl Rewriter<'_> {
             Ok(path) if path.is_dir() => {
                 let below = in_folder(self.checkout, &path, above)?;
                 self.layer.is_partial |= below.is_partial;
+                self.layer.fault = self.layer.fault.take().or(below.fault.clone());
                 self.layer.transforms |= is_component;
                 if is_component { &mut self.layer.components } else { &mut self.layer.bases }.push(below);
             }
@@ -224,7 +225,7 @@ impl Rewriter<'_> {
         self.read(reference).map(|text| self.add_file(text))
     }
 
-    /// Of an entry that is either YAML or the path of some.
+    /// The documents of an entry that is either YAML or the path of some.
     fn inline_or_file(&mut self, entry: &str) -> Staged<Vec<Value>> {
         documents(&if entry.contains('\n') || entry.contains(": ") { entry.to_owned() } else { self.read(entry)? })
     }

@@ -7,12 +7,12 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::deployer::{Job, Source};
-use super::environment;
 use super::family::{self, Member};
 use super::files::Checkout;
 use super::survey::{Glance, Root, Survey};
 use super::tree::Tree;
 use crate::model::{BY_NAME, Kind};
+use crate::source::files::environment;
 use crate::source::files::error::Loaded;
 use crate::source::files::part::{Files, Lead, Part};
 
@@ -88,14 +88,17 @@ fn render(checkout: &Checkout<'_>, roots: Vec<Root>) -> Loaded<Vec<Family>> {
 }
 
 fn report(tree: &Tree<'_>, files: BTreeMap<PathBuf, Glance>, families: Vec<Family>, number: usize, into: &mut Files) {
-    let mut read: HashSet<String> = HashSet::new();
+    let (mut read, mut failed): (HashSet<String>, HashSet<String>) = Default::default();
     for Family { mark, place, chart, members } in families {
         for Member { deployer, folder, environment, mut rendered } in members {
             let inputs = rendered.inputs.iter().map(|path| tree.shown(path)).unique().collect_vec();
             let vpas = rendered.manifests.objects.iter().filter(|it| it.kind.is_vpa());
             let with_vpas = vpas.filter_map(|it| Some(it.location.as_ref()?.file.to_string())).collect_vec();
             read.extend(inputs.iter().filter(|_| !with_vpas.is_empty()).cloned().chain(with_vpas.iter().cloned()));
+            failed.extend(rendered.failure.iter().flat_map(|_| &rendered.sources).map(|path| tree.shown(path)));
             let is_root = deployer.is_empty();
+            let first_file = if inputs.is_empty() { rendered.sources.first() } else { Some(&mark) };
+            let own_mark = first_file.filter(|_| is_root && place == folder).map(|path| tree.shown(path));
             // Whoever installs the chart may give it another name, namespace and values.
             let guess = chart.clone().filter(|_| is_root).map(|name| Lead { name, by: "chart", is_exact: false });
             if guess.is_some() && !rendered.manifests.objects.iter().any(|it| Kind::WELL_KNOWN.contains(&it.kind)) {
@@ -111,17 +114,20 @@ fn report(tree: &Tree<'_>, files: BTreeMap<PathBuf, Glance>, families: Vec<Famil
                     true => tree.shown(&place),
                     false => format!("{}, through {deployer}", tree.shown(&place)),
                 },
-                mark: (is_root && !inputs.is_empty() && place == folder).then(|| tree.shown(&mark)),
+                place: tree.name(&place),
+                mark: own_mark,
                 environment,
                 manifests: rendered.manifests,
-                inputs,
+                inputs: inputs.into_iter().chain(rendered.influences).unique().collect(),
                 leads: rendered.leads,
-                is_failed: rendered.is_failed,
+                failure: rendered.failure,
             });
         }
     }
     for (path, glance) in files {
         into.leads.extend(glance.leads);
-        into.unread.extend(glance.has_vpa.then(|| tree.shown(&path)).filter(|name| !read.contains(name)));
+        into.unread.extend(
+            glance.has_vpa.then(|| tree.shown(&path)).filter(|name| !read.contains(name) || failed.contains(name)),
+        );
     }
 }

@@ -25,7 +25,7 @@ impl From<&PathBuf> for Given {
     }
 }
 
-/// Its paths, and all that it takes and gives, are canonical.
+/// All paths that a tree holds, takes and gives are canonical.
 pub struct Tree<'a> {
     shown: &'a Path,
     pub folder: PathBuf,

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::fields::{items, text_at};
 use super::hints::Pattern;
+use super::known::Lookup;
 use crate::model::has_variable;
 use crate::source::files::manifests::Manifests;
 
@@ -17,9 +18,6 @@ const MAX_TEXT_BYTES: usize = 1024;
 /// How the names of the fields end that a rule reads as numbers.
 const NUMBERS: [&str; 4] = ["eplicas", "Count", "Seconds", "Utilization"];
 
-/// Finds an object that the cluster is known to have, by its kind and name.
-pub type Lookup<'a> = &'a dyn Fn(&str, &str) -> Option<Value>;
-
 pub struct Variables {
     values: HashMap<String, String>,
     /// A default applies only if no source of values is out of sight.
@@ -27,11 +25,11 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub fn of(post_build: &Value, lookup: Lookup<'_>) -> Self {
+    pub fn of(post_build: &Value, lookup: &Lookup<'_>) -> Self {
         let mut variables = Self { values: HashMap::new(), is_complete: true };
         for source in items(post_build.get("substituteFrom")) {
             let name = text_at(source, "/name").filter(|_| text_at(source, "/kind") == Some("ConfigMap"));
-            match name.and_then(|name| lookup("ConfigMap", name)) {
+            match name.and_then(|name| lookup.find("ConfigMap", None, name)) {
                 Some(map) => variables.take(map.get("data")),
                 None => variables.is_complete = false,
             }
