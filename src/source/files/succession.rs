@@ -34,7 +34,8 @@ pub fn take_out(head: &mut Files, base: &Files, paths: &Paths<'_>) -> Vec<Part> 
     head.parts.extract_if(.., |it| !earlier.contains(&it.id) && it.mark.as_ref().is_some_and(was_there)).collect()
 }
 
-/// Gives each part that is gone the id of the new part that has the most of its objects, so that a move changes nothing.
+/// Gives each part that is gone the id of the new part that has the most of its objects, so that a move changes
+/// nothing.
 pub fn follow_moves(head: &Files, base: &mut Files, namespace: &str) {
     let (mut taken, later) = (ids(base), ids(head));
     let new = head.parts.iter().filter(|part| !taken.contains(&part.id));

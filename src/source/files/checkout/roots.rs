@@ -11,9 +11,10 @@ use super::family::{self, Member};
 use super::files::Checkout;
 use super::survey::{Glance, Root, Survey};
 use super::tree::Tree;
-use crate::model::{BY_NAME, Kind};
+use crate::model::{BY_NAME, Kind, OWN_GROUP};
 use crate::source::files::environment;
 use crate::source::files::error::Loaded;
+use crate::source::files::manifest::Manifest;
 use crate::source::files::part::{Files, Lead, Part};
 
 struct Family {
@@ -101,8 +102,9 @@ fn report(tree: &Tree<'_>, files: BTreeMap<PathBuf, Glance>, families: Vec<Famil
             let own_mark = first_file.filter(|_| is_root && place == folder).map(|path| tree.shown(path));
             // Whoever installs the chart may give it another name, namespace and values.
             let guess = chart.clone().filter(|_| is_root).map(|name| Lead { name, by: "chart", is_exact: false });
-            if guess.is_some() && !rendered.manifests.objects.iter().any(|it| Kind::WELL_KNOWN.contains(&it.kind)) {
-                // A chart without any workload is meant to be installed beside another.
+            let may_run = |it: &Manifest| Kind::WELL_KNOWN.contains(&it.kind) || it.kind.group == OWN_GROUP;
+            if guess.is_some() && !rendered.manifests.objects.iter().any(may_run) {
+                // A chart without any workload or remote dependency is meant to be installed beside another.
                 let targets = rendered.manifests.objects.iter().filter_map(|it| it.target("")).collect_vec();
                 targets.iter().for_each(|it| rendered.manifests.add_stand_in(BY_NAME, "release", &it.name));
             }
