@@ -11,7 +11,7 @@ use super::manifests::Manifests;
 use super::pair::{Member, Pair, are_opposed};
 use super::part::{Files, Part};
 use super::reader::Reader;
-use crate::model::{ANYWHERE, BY_NAME, Key, UNPLACED};
+use crate::model::{ANYWHERE, BY_NAME, Key, UNPLACED, installer_parts};
 
 /// A longer name is only matched by its start.
 const MAX_WORDS: usize = 20;
@@ -91,12 +91,11 @@ impl<'a, 'b> Choice<'a, 'b> {
             }
             let unfound = targets.iter().filter(|target| !world.parts.contains_key(target)).collect_vec();
             let makers = members.iter().filter(|_| !unfound.is_empty());
-            for Key { namespace, name, .. } in
-                makers.filter_map(|it| Some(installers::of(it.manifest, reader.api, reader.namespace)?.key))
-            {
-                let reaches = |target: &&&Key| [ANYWHERE, BY_NAME, &target.namespace].contains(&&*namespace);
-                let parts = name.split_once(' ').filter(|_| unfound.iter().any(reaches));
-                stand_ins.extend(parts.map(|(kind, name)| [&namespace, kind, name].map(str::to_owned)));
+            for installer in makers.filter_map(|it| installers::of(it.manifest, reader.api, reader.namespace)) {
+                let namespace = installer.key.namespace.as_str();
+                let reaches = |target: &&&Key| [ANYWHERE, BY_NAME, &target.namespace].contains(&namespace);
+                let parts = installer_parts(&installer.key).filter(|_| unfound.iter().any(reaches));
+                stand_ins.extend(parts.map(|(kind, name)| [namespace, kind, name].map(str::to_owned)));
             }
         }
         stand_ins

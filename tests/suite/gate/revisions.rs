@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{NONE, Repository, counts, placed, sized, unplaced};
 use crate::cli::assert_refused;
 use crate::findings::{hpa, says};
-use crate::support::objects::deployment;
+use crate::support::objects::{deployment, vpa};
 use crate::support::service::Ran;
 
 /// Committed: `web` and its VPA in files of their own, under an overlay.
@@ -132,4 +132,33 @@ fn a_folder_that_is_taken_out_of_its_kustomization_is_deleted() {
         (placed(&answer["added"]), place(&answer)),
         (vec!["TargetMissing shop/web".into()], "repo/all/kustomization.yaml:1".into())
     );
+}
+
+#[test]
+fn an_old_error_in_a_submodule_is_not_added() {
+    let repository = committed();
+    repository
+        .objects("vendor/all.yaml", &[deployment("blog", "api"), vpa("gone", &deployment("blog", "gone"), "Off")]);
+    ["init --quiet", "add --all", "commit --quiet --message=own"]
+        .iter()
+        .for_each(|it| drop(repository.git(&format!("-C vendor {it}"))));
+    repository.commit();
+    assert_eq!(placed(&repository.findings()["items"]), ["TargetMissing blog/gone"]);
+    assert_eq!(placed(&repository.check()["added"]), NONE);
+}
+
+#[test]
+fn an_old_error_in_a_downloaded_dependency_is_not_added() {
+    let (repository, dependencies) = (Repository::new(), json!([{"name": "web", "version": "1.0.0"}]));
+    repository.put(
+        "all/Chart.yaml",
+        json!({"apiVersion": "v2", "name": "all", "version": "1.0.0", "dependencies": dependencies}),
+    );
+    repository.put("all/values.yaml", "web: {target: gone}");
+    repository.commit();
+    repository.chart("../web");
+    let packing = ["package", &repository.path("web"), "--destination", &repository.path("repo/all/charts")];
+    assert_eq!(Ran::of(std::process::Command::new("helm").args(packing)).code, 0);
+    assert_eq!(placed(&repository.findings()["items"]), ["TargetMissing default/all"]);
+    assert_eq!(placed(&repository.check()["added"]), NONE);
 }

@@ -59,7 +59,12 @@ impl Revision {
             anyhow::Ok(absolute.strip_prefix(&top)?.to_owned())
         };
         let named: Vec<PathBuf> = paths.iter().map(below_top).try_collect()?;
-        write(&top, &needed(&listed.stdout, &named), &copy)?;
+        let entries = needed(&listed.stdout, &named);
+        let of_mode = |is_it: fn(&str) -> bool| entries.iter().filter(|it| is_it(it.mode)).collect_vec();
+        write(&top, &of_mode(|mode| ![LINK, SUBMODULE].contains(&mode)), &copy)?;
+        copy_downloads(&top, &entries, &copy)?;
+        // Links come last, so that nothing is written through one.
+        write(&top, &of_mode(|mode| mode == LINK), &copy)?;
         let given = paths.iter().zip(named).map(|(shown, below)| {
             let path = Some(copy.join(below)).filter(|it| it.canonicalize().is_ok_and(|it| it.starts_with(&copy)));
             let path = path.map_or_else(|| tempfile::tempdir_in(&copy).map(TempDir::keep), Ok)?;
@@ -69,31 +74,60 @@ impl Revision {
     }
 }
 
-/// Manifests, links, and whatever a chart or a kustomization may read. Links come last, so that nothing is written
-/// through one.
+/// Manifests, links, submodules, and whatever a chart or a kustomization may read.
 fn needed<'a>(listing: &'a [u8], named: &[PathBuf]) -> Vec<Entry<'a>> {
     let entries = listing.split(|byte| *byte == 0).filter_map(|line| {
         let (head, path) = line.split_at_checked(line.iter().position(|byte| *byte == b'\t')?)?;
         let (mode, _, id) = str::from_utf8(head).ok()?.split(' ').collect_tuple()?;
         let path = Path::new(OsStr::from_bytes(path.get(1..)?));
         let is_plain = path.components().all(|it| matches!(it, Component::Normal(_)));
-        (is_plain && mode != SUBMODULE).then_some(Entry { mode, id, path })
+        is_plain.then_some(Entry { mode, id, path })
     });
     let mut entries = entries.collect_vec();
     let is_mark = |path: &&Path| is_kustomization(path) || path.ends_with(CHART);
     let marked: HashSet<&Path> = entries.iter().map(|it| it.path).filter(is_mark).filter_map(Path::parent).collect();
     entries.retain(|Entry { mode, path, .. }| {
-        *mode == LINK
+        [LINK, SUBMODULE].contains(mode)
             || is_manifest(path)
             || is_foreign(path)
             || named.iter().any(|it| it == path)
             || path.ancestors().any(|it| marked.contains(it))
     });
-    entries.sort_by_key(|it| it.mode == LINK);
     entries
 }
 
-fn write(top: &Path, entries: &[Entry<'_>], copy: &Path) -> anyhow::Result<()> {
+/// Takes from the work tree what the revision only names, where both name the same: a submodule, and the archives
+/// that `helm dependency build` leaves. Otherwise all that they hold would count as added by the change.
+fn copy_downloads(top: &Path, entries: &[Entry<'_>], copy: &Path) -> std::io::Result<()> {
+    let is_inside = |path: &Path| top.join(path).canonicalize().is_ok_and(|it| it == top.join(path));
+    let is_same =
+        |path: &Path| is_inside(path) && std::fs::read(top.join(path)).ok() == std::fs::read(copy.join(path)).ok();
+    let is_at = |folder: &Path, id: &str| {
+        git(&top.join(folder))
+            .args(["rev-parse", "HEAD"])
+            .output()
+            .is_ok_and(|it| it.stdout.trim_ascii() == id.as_bytes())
+    };
+    for Entry { mode, id, path } in entries {
+        let (folder, depth) = match *mode {
+            SUBMODULE if is_inside(path) && is_at(path, id) => (path.to_path_buf(), usize::MAX),
+            _ if path.ends_with(CHART) && is_same(path) => (path.with_file_name("charts"), 1),
+            _ => continue,
+        };
+        let files = walkdir::WalkDir::new(top.join(&folder)).max_depth(depth).into_iter();
+        for file in files.filter_entry(|it| is_inside(&folder) && it.file_name() != ".git").flatten() {
+            let to = copy.join(file.path().strip_prefix(top).unwrap_or(&folder));
+            let is_download = *mode == SUBMODULE || to.extension().is_some_and(|it| it == "tgz");
+            if is_download && file.file_type().is_file() && !to.exists() {
+                std::fs::create_dir_all(to.parent().unwrap_or(copy))?;
+                std::fs::copy(file.path(), to)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write(top: &Path, entries: &[&Entry<'_>], copy: &Path) -> anyhow::Result<()> {
     let mut ids = tempfile::tempfile()?;
     ids.write_all(entries.iter().map(|it| format!("{}\n", it.id)).join("").as_bytes())?;
     std::io::Seek::rewind(&mut ids)?;
