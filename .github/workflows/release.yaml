@@ -1,3 +1,18 @@
+# On a tag vVERSION, runs CI and then publishes these from the repository OWNER/REPO:
+#
+# - On the GitHub release: vpa-index-OS-ARCH.tar.gz for linux and darwin on amd64 and arm64, the krew
+#   manifest, the chart's archive and SHA256SUMS. A version with a hyphen is a pre-release.
+# - The image for both architectures, as ghcr.io/OWNER/REPO:VERSION.
+# - The chart, which names that image, as oci://ghcr.io/OWNER/charts/vpa-index.
+#
+# GitHub makes a new package private, so make both public after the first release. Users then run:
+#
+#   kubectl krew install --manifest-url https://github.com/OWNER/REPO/releases/latest/download/vpa-index.yaml
+#   helm install vpa-index oci://ghcr.io/OWNER/charts/vpa-index --namespace vpa-index --create-namespace
+#
+# The Linux binaries need glibc 2.34 or later. The macOS ones are not notarised, and nothing is submitted to
+# krew's index. The tests run actionlint on this file, and deploy/release/assemble on made-up archives.
+# deploy/release/archive has run only on Linux for amd64, and the image and krew have not been tried.
 name: Release
 
 on:

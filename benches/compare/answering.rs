@@ -1,4 +1,7 @@
 //! The binary on the standard cluster once it is synced: how fast it answers, and in how much memory.
+//!
+//! A new CRD outdates the findings of every namespace. "Anew" is the first answer after that, which the service's
+//! own threads help to work out.
 
 use std::io::{BufRead, BufReader};
 use std::time::{Duration, Instant};

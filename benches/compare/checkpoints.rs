@@ -1,4 +1,15 @@
 //! What it costs to keep two checkpoints for each VPA of the standard cluster, which are all rewritten each minute.
+//!
+//! Each has 30 to 90 buckets of CPU and 5 to 25 of memory. Every weight is new at every write, so nothing
+//! compresses. Each is rewritten three times, as fast as the API server takes it, and the service's CPU is given
+//! for one round a minute. Peak memory is through a first sync, all findings, the sizing report and all plans,
+//! before and after those rounds.
+//!
+//! In a first sync, the API server needs about 3 s of CPU to encode their 55 MB of JSON, and vpa-index 1 s to read
+//! and store them.
+//!
+//! The month is 34 simulated days. Only the first write of an hour reaches the disk, so there are two writes a day,
+//! and one an hour on the last day.
 
 use std::time::{Duration, Instant};
 

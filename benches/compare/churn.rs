@@ -1,4 +1,7 @@
 //! What the dead cost: a million CronJob runs beside 4,000 live apps, all within the retention.
+//!
+//! The runs come as fast as the store takes them, beside a lookup every 5 ms. The longest commit includes any step
+//! of upkeep.
 
 use std::path::Path;
 use std::process::{Command, Stdio};

@@ -1,4 +1,6 @@
 //! The commands on the standard cluster, timed from the start of their process to its end.
+//!
+//! `vpas -A` and `kubectl` take turns, and each prints its table of all VPAs.
 
 use std::process::Command;
 use std::time::{Duration, Instant};

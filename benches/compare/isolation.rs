@@ -1,4 +1,10 @@
 //! What one tenant's questions cost another, with `--auth kubernetes` and a real API server.
+//!
+//! One namespace has 5,000 VPAs, and five of its pods are replaced each second. Another has 50. One caller repeats
+//! each of 19 questions for 6 s, while another asks about the small namespace. The questions are the largest lists,
+//! present and past findings, a scrape with `--vpa-metrics`, a backup, and checks that are as costly as the limits
+//! allow. A row that names a question shows the worst of them. Extra memory is the peak during a question's round,
+//! less the resident size before it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};

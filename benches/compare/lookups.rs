@@ -1,4 +1,6 @@
 //! Lookups by uniformly chosen keys, in generated stores.
+//!
+//! Under ingestion, a lookup is due every millisecond and is timed from when it was due, so pauses count in full.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};

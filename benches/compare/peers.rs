@@ -1,6 +1,15 @@
 //! A replica of the standard cluster that was down for an hour of its recommendations, which a peer has seen.
 //!
 //! The updates are put straight into etcd, which is several times quicker. The peer has them from the API server.
+//!
+//! The replica starts five times from a copy of its store, in turns with the informers. The run fails on a list or
+//! a gap, or unless 20 VPAs have the peer's versions, times and changes.
+//!
+//! The replica's cost to the API server counts from the end of the catch-up until `synced`, since before that it
+//! asks only for the time. That server and etcd use some CPU with no replica starting too. That figure is one
+//! sample, and varies from 0.3 to 1.3 s between runs.
+//!
+//! The baseline for ingest is 200,000 such updates into the same store, from their JSON until their upkeep is done.
 
 use std::path::Path;
 use std::time::Duration;

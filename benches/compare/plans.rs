@@ -1,4 +1,11 @@
 //! Plans: those of the whole standard cluster, and one VPA's look back over 30 days.
+//!
+//! The plans of all 10,200 VPAs come in pages of 5,000, as the median of five. Nearly every pod is due, and the
+//! evictions or resizes are checked against the generated pods that are outside their bounds or have drifted.
+//!
+//! A look back is asked of a simulated month of 1,000 apps: 28 days with three recommendations an hour, and two
+//! days with one a minute. It is asked about 101 workloads of three replicas, and 11 that the edits have scaled to
+//! thousands.
 
 use std::time::Duration;
 

@@ -1,4 +1,6 @@
 //! How time and memory grow with the cluster, from generated streams.
+//!
+//! The findings are worked out on one thread, with nothing kept.
 
 use std::time::Duration;
 

@@ -1,4 +1,8 @@
 //! What `--export` costs one service: the same events with no export, with ClickHouse, and with none that answers.
+//!
+//! The cluster has 4,000 VPAs, whose recommendations come in a new order and at uneven times each minute. Full
+//! ingest is two simulated hours as fast as the store takes them, as the median of three runs in turns. The CPU is
+//! the whole process's, which also makes the JSON. The real pace is four minutes on the clock.
 
 use std::time::{Duration, Instant};
 

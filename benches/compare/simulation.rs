@@ -1,4 +1,6 @@
 //! A cluster's life, minute by minute: every VPA gets a new recommendation, CronJobs run, and people edit.
+//!
+//! Half the edits are to a VPA's bounds, and half to a Deployment's replicas.
 
 use std::time::Duration;
 

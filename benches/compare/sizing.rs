@@ -1,4 +1,7 @@
 //! The whole sizing report of the standard cluster.
+//!
+//! That is all 10,000 rows, sorted, in two pages with the totals, as the median of five. A total is checked against
+//! the sum of what was generated.
 
 use std::time::Duration;
 

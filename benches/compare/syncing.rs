@@ -1,6 +1,11 @@
 //! The binary becoming current on the standard cluster: from nothing, after a kill, and after its watches expired.
 //!
 //! Each start is taken in turns with the informers', so that a slow spell of the machine falls on both.
+//!
+//! A start is timed from the start of its process, as the median of five. "1% changed" is one app in 100, of which
+//! a pod is deleted and five other objects are edited. Restarting the API server expires the watches. The run fails
+//! unless the log has exactly those changes by `synced`: with no list and no gap after a kill, and with one of each
+//! for every kind after an expiry.
 
 use std::path::Path;
 use std::process::Command;

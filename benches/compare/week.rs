@@ -2,6 +2,12 @@
 //!
 //! The first four days have three recommendations an hour, which thinning leaves as it would sixty.
 //! In the last day, each update that is added has one thinned for it.
+//!
+//! Ingest is six more hours, until their upkeep is done too. One thread also makes and parses the JSON, which the
+//! service parses beside its writer. Each question is asked 500 times, of edits from anywhere in the week.
+//!
+//! The month is the week's largest size plus the last day's growth: 23 more days of changes and of hourly
+//! recommendations, and 8 of pods, which then expire.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,4 @@
-# docs/operations.md explains the choices.
+# docs/operations.md explains the choices. A misspelt value is refused.
 
 image:
   # Build it from deploy/Dockerfile, and push it where your nodes can pull it.
@@ -43,7 +43,8 @@ rbac:
   # With `namespaces`, also grant the reads outside them: CRDs, Nodes, webhook configurations, kube-system's UID and Cluster API.
   clusterReads: false
   # Events, PodDisruptionBudgets, LimitRanges, ResourceQuotas, Nodes, and VPA's Lease and webhook configuration.
-  # Without, the findings and plans that need them are unknown.
+  # Without, the findings and plans that need them are unknown. RBAC cannot narrow a right to some Events, but
+  # the service asks only for those of the reason EvictedByVPA.
   effects: true
 
 auth:
@@ -59,6 +60,7 @@ callers: []
 tls:
   enabled: true
   # A Secret with tls.crt, tls.key and ca.crt. If empty, the chart makes one and keeps it over upgrades.
+  # Your own certificate must hold the Service's name, NAME.NAMESPACE.svc. The chart's lasts ten years.
   secret: ""
   # Has cert-manager make that Secret instead, so that the chart renders the same each time.
   certManager:
@@ -96,7 +98,7 @@ ingress:
   controllerNamespace: ""
 
 persistence:
-  # Above maxDisk, for the file system's own needs.
+  # A fifth above maxDisk, or the cap in force is lower. The chart refuses a size that is not above maxDisk.
   size: 12Gi
   storageClass: ""
   # What you have enlarged the claims to, if the chart cannot look that up, as under Argo CD.
@@ -104,6 +106,8 @@ persistence:
 maxDisk: 10GiB
 
 # A CronJob that backs up the first replica to a volume of its own, which outlasts the release.
+# Its account may do nothing else; with auth.mode token, it uses the service's first token. Where volumes
+# are bound on first use, `helm --wait` waits until the job has run once.
 backup:
   enabled: false
   schedule: "17 3 * * *"
@@ -113,7 +117,7 @@ backup:
   # A claim of your own, in the place of those two.
   existingClaim: ""
 
-# Live overrides, in a ConfigMap. A change of them needs no restart.
+# Live overrides, in a ConfigMap. A change of them needs no restart. docs/operations.md has the fields.
 settings: {}
 #  overlapPolicy: any
 #  retention: {pods: 7d}

@@ -35,6 +35,12 @@ pub struct Cli {
 pub enum Command {
     /// Watch a cluster, keep its history, and serve the HTTP API and the page
     #[command(after_help = "\
+A TIME is written as 90s, 2h30m or 400d, and a SIZE as 500MiB, 10Gi or 10GB. In a variable, a switch
+is true or false. Namespaces, peers, KEYS and CLASSES are separated by commas, and other repeatable
+values by semicolons, except that the variables of --from and --exclude hold one value.
+
+On Linux, the default store is under $XDG_DATA_HOME/vpa-index or ~/.local/share/vpa-index.
+
 Examples:
   vpa-index serve
   vpa-index serve --example
@@ -51,6 +57,10 @@ Examples:
     Findings(findings::FindingsArgs),
     /// Explain which VPA controls a pod or a workload, or what a VPA controls
     #[command(after_help = "\
+REQUEST and LIMIT are in force in the live pods, and TEMPLATE is the request in the workload's pod
+template. LOWER, TARGET and UPPER are the recommendation. MIN and MAX are the caps of the VPA's
+policy, and UNCAPPED is the target before those caps.
+
 Examples:
   vpa-index why pod web-6d4b-x7k2p -n shop
   vpa-index why deploy/web -n shop
@@ -106,6 +116,9 @@ Examples:
     Check(check::CheckArgs),
     /// Tell what happened to a VPA and its pods, and why, oldest first
     #[command(after_help = "\
+Without --since, it tells all that is retained. Three or more items that say the same are folded
+into one line, except in JSON, YAML and CSV.
+
 Examples:
   vpa-index timeline web -n shop --since 6h --server http://127.0.0.1:8080
   vpa-index timeline pod/web-6d4b-x7k2p -n shop --server http://127.0.0.1:8080
@@ -113,12 +126,17 @@ Examples:
     Timeline(timeline::TimelineArgs),
     /// Show a VPA's recommendation over time and each change to it, newest first
     #[command(after_help = "\
+MIN and MAX are the lowest and the highest target of the period. ALLOWED shows the policy's caps.
+
 Examples:
   vpa-index history web -n shop --server http://127.0.0.1:8080
   vpa-index history web -n shop --since 2d --data-dir /data")]
     History(history::HistoryArgs),
     /// Show what changed, of any kind, and who changed it, newest first
     #[command(after_help = "\
+With --follow, an event is printed again if its user becomes known later, and -o json prints one
+event a line.
+
 Examples:
   vpa-index events -n shop --since 2h --server http://127.0.0.1:8080
   vpa-index events -A --since 90d --path /spec --user alice -o csv --data-dir /data
@@ -126,6 +144,9 @@ Examples:
     Events(events::EventsArgs),
     /// List Cluster API Machines
     #[command(after_help = "\
+The column DELETION appears once a Machine is being deleted, or is marked with the delete-machine
+annotation and so goes first when its group shrinks.
+
 Examples:
   vpa-index machines -A --node ip-10-0-1-7
   vpa-index machines --pod web-6d4b-x7k2p -n shop --at 3h --server http://127.0.0.1:8080")]

@@ -19,7 +19,7 @@ pub struct ServeFlags {
     /// The store [default: a folder per cluster in your data folder; temporary with --from]
     #[arg(long, env = "VPA_INDEX_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
-    /// Where to serve HTTP. Any address but loopback needs --auth
+    /// Where to serve HTTP; :8080 is all of IPv4, and [::]:8080 adds IPv6. Any address but loopback needs --auth
     #[arg(long, env = "VPA_INDEX_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = parse_address)]
     pub listen: SocketAddr,
     /// Watch VPAs and workloads only in this namespace (repeatable)
@@ -84,7 +84,7 @@ pub struct ExportFlags {
     #[arg(long, env = "VPA_INDEX_EXPORT_CLASSES", value_name = "CLASSES", value_delimiter = ',',
         default_value = "changes,pods,recommendations", value_parser = among(&Class::SHIPPED))]
     pub export_classes: Vec<Class>,
-    /// How long events may gather before they are sent
+    /// How long events may gather before they are sent, and the time between heartbeats
     #[arg(long, env = "VPA_INDEX_EXPORT_EVERY", value_name = "TIME", default_value = "10s", value_parser = parse_interval)]
     pub export_every: Duration,
     /// A line USER:PASSWORD for --export. Read again when it changes
@@ -195,7 +195,7 @@ pub struct RetentionFlags {
     /// Pods, Jobs that no VPA targets, and owners' status updates
     #[arg(long, env = "VPA_INDEX_RETAIN_PODS", value_name = "TIME", default_value = "14d", value_parser = parse_period)]
     retain_pods: Duration,
-    /// Recommendations, at least by the hour
+    /// Recommendations, at least by the hour, and copies of checkpoints
     #[arg(long, env = "VPA_INDEX_RETAIN_RECOMMENDATIONS", value_name = "TIME", default_value = "30d", value_parser = parse_period)]
     retain_recommendations: Duration,
     /// Recommendations, every one

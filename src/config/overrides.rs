@@ -2,6 +2,10 @@
 //!
 //! As in cluster-autoscaler, field names match in any case and an unknown field is no error, but
 //! here it is reported. A field that is absent leaves its flag in force.
+//!
+//! A field that is present replaces all values of its flag, so `nodeGroups: []` clears `--nodes`, and an empty
+//! `namespaces` means everywhere. `nodeGroups` has the format that cluster-autoscaler read before 1.3, except that
+//! `minSize: 0` needs no `supportScaleToZero` and a repeated name is an error.
 
 use anyhow::{anyhow, bail};
 use itertools::Itertools;

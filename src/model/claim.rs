@@ -30,6 +30,14 @@ pub struct Claim {
     pub proof: Proof,
 }
 
+/// What a reported write did.
+///
+/// - `create`: It created the object, possibly by an apply.
+/// - `update`: It replaced, patched, scaled or resized the object.
+/// - `updateStatus`: It wrote the status. A gap does not list such writes.
+/// - `delete`: It deleted the object, or a whole collection.
+/// - `evict`: It evicted the pod.
+/// - `bind`: It gave the pod its node. A gap does not list such writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "camelCase")]
@@ -60,6 +68,7 @@ pub enum Channel {
     AuditLog,
 }
 
+/// How the API server reported a write: `admission` by calling the webhook, or `audit` in an audit entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

@@ -4,6 +4,9 @@
 //! time runs on by the monotonic clock, and takes a step only where the other two have both taken it.
 //!
 //! A clock is held as its *lead* over the monotonic one, in milliseconds, which is constant while all is well.
+//!
+//! Where no API server answers, as with files, events are dated by the machine's clock, and history is pruned by
+//! the store's last contact plus the time since the start.
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;

@@ -198,25 +198,29 @@ impl Gap {
     }
 }
 
+/// Why changes may have been missed.
+///
+/// - `WatchExpired`: The API server no longer had the events since the position.
+/// - `ClusterRestored`: The cluster went back in time, as after an etcd restore.
+/// - `DefinitionChanged`: The kind's served version or scale paths changed, or it stopped being served.
+/// - `NotWatched`: The kind was out of scope or watched in another scope, or a list was cut short.
+/// - `Reconciled`: The periodic comparison found changes that the watch had not reported. The gap begins at the
+///   list before.
+/// - `NewSnapshot`: Files were loaded again. They show states, and not what happened between them.
+/// - `StoreDamaged`: A damaged part of the store was set aside, with the history that it held.
+/// - `NotShipped`: In a fleet, the service pruned events before it could ship them.
+/// - `StoreReplaced`: In a fleet, one store of a cluster ended before the next began, as after the loss of a
+///   volume. No differences are logged for such a gap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum GapCause {
-    /// The API server no longer had the events since the position.
     WatchExpired,
-    /// The cluster went back in time, as after an etcd restore.
     ClusterRestored,
-    /// The kind's served version or scale paths changed, or it stopped being served.
     DefinitionChanged,
-    /// The kind was out of scope, or a list was cut short.
     NotWatched,
-    /// The periodic comparison found changes that the watch had not reported.
     Reconciled,
-    /// Files show states, not what happened between them.
     NewSnapshot,
-    /// A damaged part of the store was set aside, with the history that it held.
     StoreDamaged,
-    /// Only in a fleet: the service pruned events before it could ship them.
     NotShipped,
-    /// Only in a fleet: one store of a cluster ended before the next began.
     StoreReplaced,
 }
 

@@ -6,6 +6,8 @@ use utoipa::ToSchema;
 
 use super::{Time, place_any};
 
+/// How much a finding matters. An `error` fails a gate, a `warning` fails one only on request, and `info` never
+/// does.
 #[derive(
     Clone,
     Copy,

@@ -10,7 +10,11 @@ use utoipa::ToSchema;
 
 use super::{Quantity, Text, parse_duration};
 
-/// Which of them a Deployment is.
+/// Which of VPA's components a Deployment is.
+///
+/// - `recommender`: It writes the recommendations.
+/// - `updater`: It evicts and resizes pods.
+/// - `admission-controller`: Its webhook sizes new pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]

@@ -2,6 +2,9 @@
 //!
 //! Claims arrive late, twice and in any order. So each record holds all that is known so far, and
 //! [`Claimant::merge`] adds to that.
+//!
+//! A late claim therefore needs only the last record, and none of the earlier claims. Claims themselves stay out of
+//! the log, since many are of writes that never happened.
 
 use std::sync::Arc;
 

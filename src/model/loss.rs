@@ -1,4 +1,16 @@
 //! Reports of writes that went missing. Where the true author's claim may be among them, no rival is believed.
+//!
+//! - A review that gave way, or was too large or unreadable, casts doubt on other users' reviews of its object. If
+//!   not even its start was read, it casts doubt on those of all objects.
+//! - An outage or a stall of the service casts doubt on the reviews of what was written meanwhile. Past a minute,
+//!   it also casts doubt on the entries that the audit webhook may have given up.
+//! - An unreadable audit entry casts doubt on the entries about writes between its neighbours.
+//! - A body of audit entries that was refused or broke off casts doubt on the entries about the 150 s after the
+//!   last one that was read.
+//! - A join that went over its budget casts doubt on that object's claims.
+//!
+//! A log file that is sent at least five minutes later gives the audited names after all. Nothing can be known of a
+//! report that the API server never sent, or gave up on before any of it was read.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -3,6 +3,8 @@
 //! A write that changes a field takes it over, so the writer is whoever owns the changed fields
 //! afterwards. The entries' timestamps are no help in finding it: they count whole seconds,
 //! and a write through `/scale` has none. A removed field has no owner, so a removal names nobody.
+//!
+//! Nobody is named either where the changed fields have several owners or are not kept.
 
 use std::collections::HashSet;
 

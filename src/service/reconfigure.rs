@@ -2,6 +2,11 @@
 //!
 //! The ConfigMap is watched and stored like any object. The overrides in force are a record of
 //! their own, which is both the audit trail and the last good settings after a restart.
+//!
+//! An edit restarts only the watches whose scope changed. The objects of a namespace that leaves the scope become
+//! unknown, and are not logged as deleted. An empty or missing `settings` key counts as an invalid edit, whereas
+//! deleting the ConfigMap brings back the flags. If the first start cannot read the ConfigMap, it goes by the flags
+//! until it can.
 
 use std::sync::Arc;
 

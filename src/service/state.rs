@@ -60,15 +60,17 @@ pub struct ExportStatus {
     pub gaps: u64,
 }
 
+/// Why shipping to the fleet is stuck.
+///
+/// - `Unreachable`: There is no connection to ClickHouse, or no answer within 30 s.
+/// - `Denied`: ClickHouse refuses the credentials, or their user lacks a grant.
+/// - `Refused`: ClickHouse gives any other error, such as a missing table or quorum.
+/// - `Store`: The service's own store cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::VariantArray)]
 pub enum ExportFault {
-    /// No connection, or no answer in time.
     Unreachable,
-    /// The credentials, or the rights that go with them.
     Denied,
-    /// Any other error of ClickHouse's, such as a missing table or quorum.
     Refused,
-    /// The service's own store cannot be read.
     Store,
 }
 

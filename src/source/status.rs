@@ -10,24 +10,33 @@ use utoipa::ToSchema;
 
 use crate::model::{Coverage, SourceId, Time};
 
+/// What a source is doing. A source is one kind, in one namespace or in all. Each of the first four states keeps
+/// `synced` false.
+///
+/// - `Connecting`: It is waiting for the API server.
+/// - `Listing`: It is reading all of its objects.
+/// - `Resuming`: It is replaying what happened since its position.
+/// - `Failing`: It is retrying after an error.
+/// - `Watching`: It is current.
+/// - `NotServed`: The cluster has no such kind.
+/// - `NotScalable`: It is a custom owner kind without a scale subresource, whose objects don't matter.
+/// - `Forbidden`: vpa-index may not read it, so what depends on it is unknown.
+/// - `Loaded`: It was read from files.
+/// - `NotInFiles`: The files hold no such object, so what depends on it is unknown.
+/// - `Stored`: It is as a stopped service left it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum Phase {
     #[default]
     Connecting,
     Listing,
-    /// Replaying what happened since the position.
     Resuming,
     Watching,
-    /// Retrying after an error.
     Failing,
     NotServed,
-    /// A custom owner kind without a scale subresource, whose objects don't matter.
     NotScalable,
     Forbidden,
-    /// Read from files.
     Loaded,
     NotInFiles,
-    /// As a stopped service left it.
     Stored,
 }
 

@@ -9,7 +9,7 @@
 //!
 //! The log is the truth; state and indexes are derived from it. There is one [`Writer`]. It publishes
 //! each commit once that is flushed, so a [`Snapshot`] is consistent and shows nothing that a kill
-//! could take back. `docs/architecture.md` has the layout.
+//! could take back. `engine/batch.rs` lists sled's trees, and `segment` has a segment's layout.
 
 mod admin;
 mod committed;

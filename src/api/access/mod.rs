@@ -3,6 +3,24 @@
 //! With `--auth none` or `token`, a caller who gets in sees everything. With `kubernetes`, the
 //! API server says who a token belongs to and which kinds they may list where. Any failure to find
 //! out is a refusal.
+//!
+//! With `none`, a web page could reach a loopback port through its visitor's browser. So a request is refused if
+//! its `Origin` is not its own `Host`, and on loopback also if that `Host` is neither `localhost` nor a loopback
+//! address.
+//!
+//! With `kubernetes`, a 403 does not depend on what exists, and a question needs the right to `list` these kinds:
+//!
+//! - Anything in one namespace, its Machines too: VPAs there. One of Katalyst's VPAs needs both kinds of VPA.
+//! - A stored pod, its VPA or its Machine: also pods. The pods of a timeline or a series need their owners too, and
+//!   who evicted them needs Events.
+//! - A plan's counts: pods, their owners, LimitRanges, budgets and quotas. An eviction's cause needs LimitRanges,
+//!   and a constraint's edits need its kind.
+//! - Checkpoints, `learning`, and the findings that rest on them: checkpoints.
+//! - The events of findings: every kind in the namespace's log except CRDs, Nodes, ConfigMaps, Leases, webhook
+//!   configurations, Events, budgets, LimitRanges and quotas. Their `message` and `finding` need the last four too.
+//!   Checkpoints are needed only for the events of `LearningLost`.
+//! - The events of the settings: ConfigMaps in all namespaces.
+//! - A list without a namespace, the status, and a check of several namespaces or of a CRD: VPAs in all namespaces.
 
 mod reviews;
 

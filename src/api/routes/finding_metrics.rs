@@ -1,4 +1,8 @@
 //! The series about findings and incidents: how many there are and where, and what keeps some from being found.
+//!
+//! The counts cover every reason, whichever kinds the scraper may list. Only the names of namespaces depend on its
+//! rights. `vpa_index_forbidden_dependency` is 1 for a forbidden kind of VPA, for forbidden HPAs, and for a
+//! forbidden kind that hides a VPA's target or pods.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -126,8 +130,8 @@ pub fn families(context: &Context<'_>, visible: &Visible) -> Read<Vec<MetricFami
         needed.push((source_labels(&source), f64::from(findings::is_missed(context.view, &source, &unexamined)?)));
     }
     Ok(vec![
-        family("vpa_index_findings", "Findings that hold.", totals),
-        family("vpa_index_namespace_findings", "Findings that hold in a namespace.", by_namespace),
+        family("vpa_index_findings", "Findings that hold and are not accepted.", totals),
+        family("vpa_index_namespace_findings", "Unaccepted findings, by namespace.", by_namespace),
         family("vpa_index_harms", "Findings from which pods are suffering now.", harms),
         evictions,
         oom_kills,

@@ -1,4 +1,9 @@
 //! `/metrics`: the service's own series, and then those of the VPAs as the client takes them.
+//!
+//! No label of the service's own series names a pod or a VPA. A source has the labels `group`, `kind` and `scope`,
+//! which is its namespace or is empty for the whole cluster. Counters start with the process. The series about
+//! findings and about the reach of history are absent until the first sync has ended, and those about the export
+//! and the peers are absent without their flags.
 
 use std::sync::Arc;
 
@@ -42,13 +47,13 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
         per_source("vpa_index_events_total", "Watch events received.", &|it| Some(it.events as f64)),
         per_source("vpa_index_resumes_total", "Watches resumed from a position.", &|it| Some(it.resumes as f64)),
         per_source("vpa_index_relists_total", "Lists that a lost watch made necessary.", &|it| Some(it.relists as f64)),
-        per_source("vpa_index_gaps_total", "Watches that could not be resumed.", &|it| Some(it.gaps as f64)),
+        per_source("vpa_index_gaps_total", "Lost watches that no peer made up for.", &|it| Some(it.gaps as f64)),
         per_source(
             "vpa_index_last_contact_age_seconds",
             "Time since the API server last answered for this kind.",
             &|it| Some(now.since(it.contact?).as_secs_f64()),
         ),
-        flag("vpa_index_synced", "Whether every source is current.", context.as_of.synced),
+        flag("vpa_index_synced", "Whether every source is current and the store is writing.", context.as_of.synced),
         flag(
             "vpa_index_config_error",
             "Whether the ConfigMap's content is invalid and not in force.",
@@ -64,12 +69,12 @@ fn own(context: &Context<'_>) -> Vec<MetricFamily> {
         ),
         single(
             "vpa_index_store_max_disk_bytes",
-            "The cap on the data folder's size.",
+            "The cap in force on the data folder's size: --max-disk, or less on a small volume.",
             state.store.disk_cap(context.settings.retention.max_disk) as f64,
         ),
         per_class(
             "vpa_index_oldest_record_timestamp_seconds",
-            "How far back each class of history reaches.",
+            "How far back each class of history reaches in every namespace.",
             &|class| history.horizon_for(class, None, None).time.0 as f64 / 1e3,
         ),
         per_class(
@@ -107,8 +112,8 @@ fn of_clocks(context: &Context<'_>) -> Vec<MetricFamily> {
     let offsets = offsets.filter_map(|(clock, offset)| Some((labels([("clock", clock)]), offset?)));
     let is_off = status.as_ref().is_some_and(|status| status.error.is_some());
     vec![
-        single("vpa_index_clock_off", "Whether any clock is off.", f64::from(is_off)),
-        family("vpa_index_clock_offset_seconds", "How far a clock is ahead of the time that is gone by.", offsets),
+        single("vpa_index_clock_off", "Whether a clock is off by more than 5 seconds.", f64::from(is_off)),
+        family("vpa_index_clock_offset_seconds", "How far a clock is ahead of the time given to events.", offsets),
     ]
 }
 
@@ -122,7 +127,7 @@ fn of_export(context: &Context<'_>) -> Vec<MetricFamily> {
         single("vpa_index_export_sequence", "The last event that ClickHouse has acknowledged.", seq as f64),
         single(
             "vpa_index_export_lag_seconds",
-            "How far the fleet's copy is behind.",
+            "Time since ClickHouse last had all that was recorded.",
             Time::now().since(time).as_secs_f64(),
         ),
         family("vpa_index_export_failing", "Whether shipping is stuck for this cause.", faults),

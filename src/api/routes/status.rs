@@ -28,6 +28,8 @@ pub async fn livez() -> &'static str {
 }
 
 /// Whether the store holds a finished sync, from this run or an earlier one
+///
+/// It therefore still passes while the API server is out of reach. The metric `vpa_index_synced` tells that.
 #[utoipa::path(get, path = "/readyz", params(Readiness),
     responses((status = 200, description = "It does", body = String)))]
 pub async fn readyz(State(app): State<Arc<App>>, Query(asked): Query<Readiness>) -> Result<&'static str, Problem> {
@@ -41,6 +43,8 @@ pub async fn readyz(State(app): State<Arc<App>>, Query(asked): Query<Readiness>)
 }
 
 /// Sources, settings and the store
+///
+/// It answers before the first sync too.
 #[utoipa::path(get, path = "/v1/status", responses((status = 200, description = "The status", body = Answer<Status>)))]
 pub async fn status(ask: Ask) -> Reply {
     ask.in_lane(Lane::Lookups).answer(GetStatus).await

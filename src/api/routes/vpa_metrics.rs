@@ -1,6 +1,9 @@
 //! The nine VPA series that kube-state-metrics dropped in 2.9, under the same names.
 //!
 //! A series' samples must stand together, so each is a pass over the VPAs, read a chunk at a time.
+//!
+//! The series of one scrape may therefore be of slightly different moments. Only upstream's VPAs are covered. Each
+//! makes 8 series, up to 8 more for each recommended container, and 4 for each container policy.
 
 use std::collections::BTreeMap;
 

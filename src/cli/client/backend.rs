@@ -1,4 +1,7 @@
 //! Where a question goes, and what a refusal becomes.
+//!
+//! The backend is an enum and not a trait, because a method that is generic over the question cannot be called
+//! through `dyn`.
 
 use anyhow::bail;
 use axum::body::Body;

@@ -1,4 +1,7 @@
 //! The service in this process, over a stopped service's store or a temporary one.
+//!
+//! Even a single question fills a store, because some rules read an object's first entry in the log. Such a
+//! question has no budget.
 
 use std::path::Path;
 use std::sync::Arc;

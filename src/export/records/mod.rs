@@ -1,4 +1,16 @@
 //! The tables' rows, as they are written and read back. `docs/fleet.md` describes them.
+//!
+//! Rows that repeat an event fold into one:
+//!
+//! - Creations and deletions fold by UID and type. A watched one outranks an inferred one, then one that has its
+//!   user, then the earliest.
+//! - Watched edits fold by UID and resourceVersion. An inferred edit keeps only the changes that no other event in
+//!   its span of versions has.
+//! - A finding's events fold by its id and their changes, unless another of its events or a `StoreReplaced` gap
+//!   lies between them.
+//! - Gaps, the sources' states and the settings fold by sequence number and time, so each replica's own all stay.
+//!
+//! Two updates of a recommendation that share a resourceVersion fold even across a restore of etcd.
 
 mod columns;
 mod event;

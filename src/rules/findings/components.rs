@@ -1,4 +1,11 @@
 //! VPA's own components that are down. That is one finding for the installation, whichever namespaces need them.
+//!
+//! All VPAs need the recommender, active ones need the admission controller, and those that change running pods
+//! need the updater. The updater also counts as down while it finds the admission controller's Lease lapsed or
+//! missing. Without history there is no waiting, so a component that has no ready replica is down at once.
+//!
+//! The finding is worked out for each answer, and costs nothing while all components are up. It is logged and
+//! counted once, in the components' namespace.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -1,5 +1,8 @@
 //! Since when a finding has held. Its opening, its closing and each change of its standing are logged, a moment after
 //! they happen.
+//!
+//! The date therefore survives restarts, and cannot be earlier than the store's first sync. A finding that closes
+//! and returns gets a new date.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -12,7 +12,12 @@ pub const MAX_PER_REASON: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
-    /// The same for as long as the finding holds, in any store.
+    /// `Reason/Kind/namespace/name`, which is the same in any store for as long as the finding holds.
+    ///
+    /// Some reasons add a part: `HpaConflict` the HPA, `StaleContainer` and `RecommendationCapped` the container,
+    /// `LimitLowered` the resource, `DoesNotFit` one of `nodes`, `quota` and `limits`, `InvalidSpec` the field, and
+    /// `PolicyIgnored` its cause and the container. The id of `ComponentDown` is
+    /// `ComponentDown/Installation/NAMESPACE/vpa`.
     pub id: String,
     pub reason: Reason,
     pub severity: Severity,

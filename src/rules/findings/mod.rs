@@ -5,6 +5,13 @@
 //!
 //! [`NamespaceFindings`] keeps a namespace's findings up to date. It has the `evaluator` go through
 //! subjects, such as the VPAs on one target, with a file here for each family of reasons.
+//!
+//! These are deliberately not reported:
+//!
+//! - An idle CronJob, a workload at zero, and a Deployment's rolling update, even one that renames a container.
+//! - A policy for an injected sidecar, and a recommendation for another container while the selector leaks.
+//! - An HPA whose `minReplicas` equals its `maxReplicas`, and a memory-only VPA beside a CPU HPA.
+//! - Pods that are finished, are being deleted or have no controller, as far as selectors go.
 
 mod components;
 mod coverage;

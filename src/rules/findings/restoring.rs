@@ -1,4 +1,7 @@
 //! The steps that give a VPA what it, or another, had learned.
+//!
+//! `kubectl apply` is exact only where the checkpoint does not exist, and on the client's side it also drops a
+//! null.
 
 use itertools::Itertools;
 

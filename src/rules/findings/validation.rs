@@ -1,6 +1,10 @@
 //! What the API server, by the CRD's schema, or upstream's webhook would refuse.
 //!
 //! Feature gates cannot be seen, so all are taken to be on. A variable that is yet to be filled in passes.
+//!
+//! A cluster can hold such a VPA if the webhook was absent or older when the VPA was written. Without the CRD in
+//! sight, `v1beta1` and `v1beta2` pass. Two faults are only warnings: another resource in `controlledResources`,
+//! which VPA 1.7 takes, and a policy without `containerName` where the cluster may be GKE's.
 
 use itertools::Itertools;
 use serde::Deserialize;

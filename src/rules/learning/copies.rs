@@ -24,6 +24,12 @@ pub struct KeptCopy {
     pub before: Option<Break>,
 }
 
+/// What ended a checkpoint's learning.
+///
+/// - `Reset`: The learning started over.
+/// - `Expiry`: Old samples were dropped, and four days or more were left.
+/// - `Restore`: A status with more samples, from another start, took its place.
+/// - `Deletion`: The checkpoint was deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[schema(as = LearningBreak)]
 #[strum(serialize_all = "lowercase")]

@@ -30,6 +30,18 @@ pub struct NodeGroup {
     pub message: Option<String>,
 }
 
+/// Why a candidate is not a node group. The first reason that applies is given.
+///
+/// - `OwnedByMachineDeployment`: It is a MachineSet whose MachineDeployment is scaled in its place.
+/// - `FilteredOut`: No discovery spec matches it.
+/// - `InvalidBounds`: A size is not an integer of 0 or more, or the maximum is below the minimum. A missing size
+///   counts as 0.
+/// - `NoBounds`: Both sizes are missing or 0.
+/// - `Paused`: It has the annotation `cluster.x-k8s.io/paused`, even as "false". `spec.paused` does not count.
+/// - `ZeroWithoutCapacity`: It is at zero replicas and a node's CPU or memory is not known, or a capacity
+///   annotation does not parse.
+/// - `NotFound`: `--nodes` or the ConfigMap names it, but there is no such resource.
+/// - `Unknown`: It cannot be read, or it is at zero and its template cannot be seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum Rejection {
     OwnedByMachineDeployment,
@@ -38,7 +50,6 @@ pub enum Rejection {
     NoBounds,
     Paused,
     ZeroWithoutCapacity,
-    /// `--nodes` or the ConfigMap names it, but there is no such resource.
     NotFound,
     Unknown,
 }

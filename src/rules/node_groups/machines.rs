@@ -1,6 +1,9 @@
 //! From a Machine to its node group, and from a group to its Machines.
 //!
 //! A Machine is in the group that owns it, or in the MachinePool of its cluster that lists its provider id.
+//!
+//! So a group's Machines are found by ownership, whereas cluster-autoscaler lists them by the group's selector. A
+//! Machine without a MachineSet or a MachinePool, such as one of the control plane, has no group.
 
 use std::sync::Arc;
 

@@ -26,12 +26,22 @@ pub struct Placement {
     pub message: String,
 }
 
+/// Whether a pod's Machine was found.
+///
+/// - `Found`: `machine` is the pod's. The message says how it was found, and whether its group is unknown.
+/// - `NotScheduled`: The pod has no node yet.
+/// - `NoMachine`: No Machine in the watched namespaces fits. `nodeGroup` is still set if a MachinePool lists the
+///   node.
+/// - `Ambiguous`: Several Machines fit, or only the name or the short id fits while Machines of several clusters
+///   are watched. The Node's annotation `cluster.x-k8s.io/cluster-name`, or a discovery term `clusterName=`,
+///   settles that.
+/// - `Unknown`: The pod, the Nodes or the Machines cannot be seen, or the Node names a namespace that is not
+///   watched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum PlacementReason {
     Found,
     NotScheduled,
     NoMachine,
-    /// Machines of several clusters fit.
     Ambiguous,
     Unknown,
 }

@@ -4,6 +4,9 @@
 //! a VPA ─`planner`─► `plan`: the next pod, the passes, `risks`      a pod ─`next_step`─► what the next pass does to it
 //!       ─`replay` of the kept recommendations─► `look_back`: its `past`
 //! ```
+//!
+//! Plans are not cached, because they are asked for rarely and each new recommendation outdates one. Where
+//! upstream's versions differ, the model follows the newest.
 
 mod look_back;
 mod next_step;

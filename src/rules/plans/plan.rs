@@ -54,13 +54,16 @@ pub struct Plan {
     pub unknown: Vec<String>,
 }
 
+/// Whether a plan can be followed without harm.
+///
+/// - `Safe`: Neither of the others applies. Pods may still be evicted.
+/// - `Risky`: The plan has a risk, or an error or a warning that is not accepted.
+/// - `Unknown`: No risk is seen, but something in `unknown` could hide one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[schema(as = PlanVerdict)]
 pub enum Verdict {
     Safe,
-    /// It has a risk, or an error or a warning that is not accepted.
     Risky,
-    /// No risk is seen, but something in `unknown` could hide one.
     Unknown,
 }
 
@@ -103,6 +106,12 @@ pub struct Risk {
     pub message: String,
 }
 
+/// What could go wrong when the updater acts.
+///
+/// - `NoReadyPod`: A pass takes down the last ready pod, or may do so whenever that pod is due.
+/// - `ReplacementFails`: A new pod is refused, or fits no node.
+/// - `EvictsAgain`: Each replacement is due again. Only the first round of evictions is counted.
+/// - `CannotResize`: An in-place mode has to evict, or does nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 pub enum RiskReason {
     NoReadyPod,

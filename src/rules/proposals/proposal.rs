@@ -1,4 +1,7 @@
 //! What applying and deleting some objects would change: the findings, and which VPA has which pod.
+//!
+//! The pods that a changed template would create are not simulated. A workload that loses its last VPA is listed,
+//! and fails nothing.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -10,6 +10,14 @@ use super::amounts::{Amount, Balance, Balances};
 use super::report::{Report, WorkloadSize};
 use crate::model::Resource;
 
+/// The order of workloads. The largest figure comes first, then the figures of templates, then the workloads
+/// without one.
+///
+/// - `name`: By namespace and name.
+/// - `cpu`, `memory`: By the excess and the shortfall together.
+/// - `cpu-excess`, `memory-excess`: By what could be freed.
+/// - `cpu-shortfall`, `memory-shortfall`: By what is short.
+/// - `cpu-uncovered`, `memory-uncovered`: By what no VPA controls.
 #[derive(
     Clone,
     Copy,

@@ -2,6 +2,9 @@
 //!
 //! In a cluster or a dump of one, it does not exist. Manifests are less than a cluster: something
 //! else may make it, and then its absence is unknown, unless it looks like a slip.
+//!
+//! [`of`] tries the cases in order. The first is a workload that a proposal itself rules out, by deleting it or its
+//! release (`views/overlay.rs`) or by pointing a VPA at it by mistake (`proposals/retargets.rs`).
 
 use itertools::Itertools;
 

@@ -58,14 +58,16 @@ pub enum LeaseState {
 }
 
 /// Where a setting comes from.
+///
+/// - `given`: It is from a flag of vpa-index.
+/// - `read`: It is from the component's command line, where a flag that is absent has its default.
+/// - `assumed`: The component was not found, or the flag's value is a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[schema(as = SettingBasis)]
 pub enum Basis {
-    /// By a flag of vpa-index.
     Given,
-    /// From the component's command line, where a flag that is absent has its default.
     Read,
     Assumed,
 }

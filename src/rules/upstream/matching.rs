@@ -33,15 +33,20 @@ pub struct PodMatch {
     pub katalyst_unknown: Option<String>,
 }
 
+/// Why a pod has the VPA that it has, or none. `vpa` is null with all but the first.
+///
+/// - `Matched`: `vpa` controls the pod.
+/// - `NoTopController`: The pod has no controller, or none that VPA can read.
+/// - `OwnerWalkFails`: A link of the pod's owner chain is broken.
+/// - `NoVpa`: No VPA targets the top controller.
+/// - `NoEligibleVpa`: The VPAs that target the top controller are off, or their selectors don't fit.
+/// - `Unknown`: Something that decides the answer cannot be seen. `message` says what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum MatchReason {
     Matched,
-    /// The pod has no controller, or none that VPA can read.
     NoTopController,
     OwnerWalkFails,
-    /// No VPA targets the top controller.
     NoVpa,
-    /// Those that do are off, or their selectors don't fit.
     NoEligibleVpa,
     Unknown,
 }
@@ -53,15 +58,23 @@ pub struct Candidate {
     pub detail: String,
 }
 
+/// Why one VPA does or does not control a pod.
+///
+/// - `Controls`: The VPA controls the pod.
+/// - `NotOldest`: The VPA fits, but so does one that is older, or as old with a smaller name.
+/// - `ModeOff`: Its mode is `Off`, and it has no startup boost.
+/// - `SelectorMismatch`: Its target's selector does not match the pod's labels.
+/// - `SelectorUnusable`: Its target gives no selector that VPA can use.
+/// - `NotTopController`: Its target is in the pod's owner chain, but is not the top controller.
+/// - `OwnerWalkFails`: The pod's owner chain is broken.
+/// - `Unknown`: Something that decides the verdict cannot be seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum Verdict {
     Controls,
-    /// It fits, but so does one that is older, or as old with a smaller name.
     NotOldest,
     ModeOff,
     SelectorMismatch,
     SelectorUnusable,
-    /// Its target is in the chain, but is not the top controller.
     NotTopController,
     OwnerWalkFails,
     Unknown,

@@ -32,12 +32,16 @@ pub struct ComponentOverview {
     pub settings: Vec<Setting>,
 }
 
+/// Whether a component of VPA runs.
+///
+/// - `Up`: A replica is ready.
+/// - `Down`: No replica is ready.
+/// - `Unknown`: The component is only a manifest.
+/// - `NotFound`: The component is not installed, or is out of sight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 pub enum ComponentState {
     Up,
-    /// No replica is ready.
     Down,
-    /// It is only a manifest.
     Unknown,
     NotFound,
 }

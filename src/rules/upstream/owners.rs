@@ -17,15 +17,18 @@ use crate::model::{IndexKey, Key, Kind, Link, Object, Read, Unknown, View};
 /// No real chain comes near this, and each link of one may be asked about.
 const MAX_DEPTH: usize = 100;
 
+/// What the walk up an owner chain made of one link.
+///
+/// - `Followed`: The link is a controller with a higher one above it.
+/// - `Top`: The link is the top controller, which is the only target on which a VPA works.
+/// - `Skipped`: Its scale read gives 404, so the walk stops below it.
+/// - `Broken`: The walk fails here, and no VPA controls the pod.
+/// - `Unknown`: The link cannot be seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub enum LinkState {
-    /// A controller with a higher one above it.
     Followed,
-    /// The top controller: the only target on which a VPA works.
     Top,
-    /// Its scale read gives 404, so the walk stops below it.
     Skipped,
-    /// The walk fails here, and no VPA controls the pod.
     Broken,
     Unknown,
 }

@@ -1,4 +1,13 @@
 //! What VPA's admission webhook makes of a workload's next pod, and whether that pod can run.
+//!
+//! 1. The API server fills in requests from limits, and both from a LimitRange's defaults.
+//! 2. The target, after `capping`, becomes the request. A limit keeps its ratio to that, unless `RequestsOnly`
+//!    leaves it alone.
+//! 3. A startup boost is added, past all those caps.
+//! 4. The pod is refused if it breaks a LimitRange, its own limit or its pod-level request, or if a quota has no
+//!    room for it.
+//!
+//! Native sidecars, and containers that a later webhook injects, are left as they are.
 
 use std::fmt;
 use std::rc::Rc;

@@ -1,4 +1,13 @@
 //! When this replica asks its peers for what it has missed, and for what.
+//!
+//! - If the peer watched without a gap, this replica needs no list and logs no gap.
+//! - If the peer had a gap too, or began later, the gap covers only what neither saw.
+//! - If the peer has pruned or lost part of the span, watches a narrower scope, or has seen a restore of etcd
+//!   since, this replica lists the kind and logs a gap. It does the same if the peer is refused, absent, slow or
+//!   damaged.
+//!
+//! Events that are taken at the start keep the peer's times. Those that are taken later come after others in the
+//! log, so their true time is in `objectTime`.
 
 use std::sync::atomic::Ordering;
 

@@ -1,4 +1,8 @@
 //! An empty data folder starts as a peer's backup, so that a new replica has the past.
+//!
+//! The replica does not listen meanwhile. It takes no backup from a peer that watches more namespaces than it does,
+//! or that records users where it must not. If no peer gives one, its history begins now, and only another empty
+//! folder gets the past after all.
 
 use std::io;
 use std::path::Path;

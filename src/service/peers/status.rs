@@ -5,17 +5,19 @@ use utoipa::ToSchema;
 
 use crate::model::Time;
 
+/// How another replica is doing.
+///
+/// - `Connecting`: The peer has not been asked yet.
+/// - `Current`: The peer answers, and is synced.
+/// - `Behind`: The peer answers, and is not synced.
+/// - `Unreachable`: No usable answer came in time.
+/// - `Refused`: The peer runs, but its certificate, our rights, its version, its cluster or its clock is wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::VariantArray)]
 pub enum PeerState {
-    /// The peer has not been asked yet.
     Connecting,
-    /// The peer answers, and is synced.
     Current,
-    /// The peer answers, and is not synced.
     Behind,
-    /// No usable answer came in time.
     Unreachable,
-    /// The peer runs, but its certificate, our rights, its version, its cluster or its clock is wrong.
     Refused,
 }
 

@@ -4,6 +4,13 @@
 //! everything up to it. That happens behind the same address when it leads to another cluster, or
 //! when etcd is restored. The first is refused. The second starts a new epoch, which voids every
 //! position of the old one.
+//!
+//! So every reconnect compares the UID of `kube-system`, and probes the current version with a list of one item. A
+//! restored cluster that has overtaken the position passes both checks, and is left to the periodic comparison.
+//!
+//! A separate management cluster has its own identity and positions. While one of the two clusters is down, what
+//! was last seen of it is still served, and the other stays current. Adding or dropping `--cloud-config` moves the
+//! sources: after a gap, the objects that the new cluster lacks are logged as deleted.
 
 use std::sync::Arc;
 

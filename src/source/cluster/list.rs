@@ -2,6 +2,11 @@
 //!
 //! Pages cost an API server several times what a whole list from its cache does. So a list that does not fit its
 //! first page is asked for whole. Pages remain for a server whose cache is behind, or that has none.
+//!
+//! The first page is a consistent read, and the whole list is asked to be no older than that page, so no list is
+//! stale. A cache is usually behind on an etcd before 3.5.13, and Events have none. Pages are also used after a
+//! list that was cut off, and for the periodic comparison of a custom kind, which needs the list's version ahead of
+//! its items.
 
 use std::cmp::Ordering;
 

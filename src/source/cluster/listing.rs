@@ -3,6 +3,11 @@
 //! After a watch has expired, most objects are as the store has them. So that list asks only for metadata, and
 //! fetches what has changed at the list's own version. Where too much has changed for that to pay, it starts over with
 //! whole objects.
+//!
+//! An object counts as unchanged if it has the stored UID, and a version from the stored one up to the position.
+//! Like a resumed watch, this trusts that no version was used twice. So two things are left to the periodic
+//! comparison: an etcd that was restored without `--bump-revision` and has overtaken the position, and a field that
+//! a new release keeps of an unchanged object. Every other cause of a gap gets a plain list.
 
 use std::cmp::Ordering;
 

@@ -2,6 +2,13 @@
 //!
 //! kube's own differ: it sends loopback through a proxy, refuses an empty entry in `NO_PROXY`, and
 //! lets that variable overrule `proxy-url`.
+//!
+//! The first rule that applies decides:
+//!
+//! 1. The cluster's `proxy-url` is used, whatever the environment says.
+//! 2. `localhost` and loopback addresses are reached directly.
+//! 3. So is a server for which `NO_PROXY` has `*`, its name, a domain above it, its address or its network.
+//! 4. `HTTPS_PROXY` is used, or `HTTP_PROXY` for an `http://` server.
 
 use std::net::IpAddr;
 

@@ -1,6 +1,10 @@
 //! kube's client, made again from the kubeconfig when its credentials are refused or have expired.
 //!
 //! Making one runs the exec plugin, so the pause between two doubles for as long as they keep coming.
+//!
+//! That happens on a 401 or a failed TLS handshake, when a plugin's token or certificate expires, and each minute
+//! for a `tokenFile`. A running service keeps the context that it started with, and refuses a changed `server`
+//! until it is restarted.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

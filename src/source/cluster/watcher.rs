@@ -8,6 +8,11 @@
 //!
 //! Every reconnect goes through the checks. A position is given up only when it is known to be
 //! useless, and the list that follows says why.
+//!
+//! No server marks the end of a replay. A resumed watch has caught up when it reaches the version that was probed
+//! before it, or has been silent for a second. It is shown as current sooner: after 120 ms of silence and one more
+//! request that the server has answered. The time of its position waits for the full second, so that a late 410 is
+//! still dated rightly, and a late event makes the source `Resuming` again.
 
 use std::cmp::Ordering;
 use std::sync::Arc;

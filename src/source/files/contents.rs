@@ -1,4 +1,15 @@
 //! From manifests to the objects that the rules read, and to what they leave unknown.
+//!
+//! Files are a whole cluster if they hold a pod with a controller, or if all their workloads have a UID. Otherwise
+//! they are a repository, and `rules/upstream/absence.rs` decides what a missing target means.
+//!
+//! - A whole cluster that holds VPA's own CRD is taken to hold every CRD, so a custom kind that it lacks is not
+//!   served.
+//! - Without any PodDisruptionBudget, LimitRange or ResourceQuota, there is none. Without any Node or checkpoint,
+//!   the nodes' sizes or what VPA has learned are unknown.
+//! - An old API version, such as `v1beta2` or `extensions/v1beta1`, is read as the current kind.
+//! - An object without a namespace is in that of `-n` or of the context. For `serve`, it is in the `--namespace` if
+//!   there is exactly one, and otherwise in `default`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

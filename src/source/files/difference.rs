@@ -2,6 +2,9 @@
 //!
 //! An installer that both trees have goes along as a stand-in, since a cluster does not show it. That one is
 //! marked as old, unlike a new one, which may take over a workload that the change deletes.
+//!
+//! Deleting a Namespace deletes nothing that is in it. A tree without any object is refused, but an empty `List`
+//! stands for a tree that is meant to be empty.
 
 use std::collections::HashSet;
 

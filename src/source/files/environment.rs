@@ -1,4 +1,12 @@
 //! Which cluster or stage a root is for, by the names of folders.
+//!
+//! Two roots are for different environments in any of these cases:
+//!
+//! - They are in different folders of one `clusters`, `overlays` or the like, and neither folder is a shared one
+//!   such as `base`.
+//! - Their paths name different stages, such as `dev` and `prod`.
+//! - Their paths have names, such as `eu` and `us`, that alone tell two alternatives apart elsewhere.
+//! - Different Flux installations sync them, or their Applications have different destinations.
 
 use std::collections::HashMap;
 

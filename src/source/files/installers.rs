@@ -1,6 +1,17 @@
 //! Which manifests may make workloads that the files do not show.
 //!
 //! Any custom resource may be an operator's, so the list here is of those that are known to make none.
+//!
+//! Each installer may make workloads in these namespaces:
+//!
+//! - A HelmRelease, a HelmChart or a chart's remote dependency: in its `targetNamespace`, or else its own.
+//! - An Application or an ApplicationSet that is not followed: in its `destination.namespace`, or else any.
+//! - A Flux Kustomization that is not followed, other than Flux's own: in its `targetNamespace`, or else any.
+//! - A kustomization's `helmCharts`, or its remote or missing resource: in the kustomization's, or else any.
+//! - A template of no chart, whose workload's name is an expression: in any.
+//! - Any other custom resource: in its own.
+//! - A custom resource without a namespace, a chart that nothing here installs, a workload of a root that failed,
+//!   or a `name` in Terraform, Jsonnet or a template: in any, but only workloads that are named after it.
 
 use std::cell::LazyCell;
 

@@ -1,4 +1,8 @@
 //! Where in a pull request's diff a finding belongs.
+//!
+//! A finding goes on the VPA if that changed, or else on its target or the target's successor, or else on another
+//! autoscaler of that target. Where the object's own file is unchanged, the place is the first changed line of a
+//! patch, a kustomization or the values.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -5,6 +5,8 @@
 //! a CRC-32 of all before it, so a backup that is cut short is refused.
 //!
 //! Its segments stay on disk until it is over, whatever is pruned.
+//!
+//! The lengths are little-endian, so a backup does not depend on the machine's byte order.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

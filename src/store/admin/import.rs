@@ -1,6 +1,9 @@
 //! Makes segments of an older format's entries, which may come in any order and any number.
 //!
 //! They are sorted on disk, and then sealed a batch at a time as the writer would have sealed them.
+//!
+//! Format 1 did not record when the service was stopped, so only its gaps and lists make a past moment unsynced.
+//! Its history stays in the classes in which it was logged.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;

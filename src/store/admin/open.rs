@@ -2,6 +2,8 @@
 //!
 //! A migration fills a new store, which replaces the old only when it is complete. So a
 //! kill halfway costs only the time.
+//!
+//! From format 2 the segments are linked where the volume allows that, so only a second sled needs room.
 
 use std::path::Path;
 

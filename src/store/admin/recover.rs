@@ -3,6 +3,9 @@
 //! Nothing is lost if a running service has the unsealed rows in memory, or if sled's log can still be read.
 //! Otherwise the store is made again from its segments, which describe themselves, and what was not
 //! yet sealed becomes a gap.
+//!
+//! Each segment carries a copy of the head and the catalogue for this purpose. A store that is made from them gets
+//! a new id, and its sequence numbers go on.
 
 use std::cmp::Reverse;
 

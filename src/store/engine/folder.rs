@@ -8,6 +8,9 @@
 //! store/       `format`, `sled/` and `segments/`
 //! damaged-*/   what was set aside, with the cause
 //! ```
+//!
+//! A rollback of the whole folder, as from a volume snapshot, takes `mark` with it. That is a sound older store,
+//! and it catches up as a restored one does.
 
 use std::collections::HashMap;
 use std::fs::{self, File, Permissions, TryLockError};

@@ -1,5 +1,7 @@
 //! bincode, always with the same options and always from a slice: from a reader, a corrupt length
 //! would abort the process.
+//!
+//! bincode is pinned because 1.3.3 is its last usable release.
 
 use bincode::Options;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,7 @@
 //! A damaged segment is set aside, and its span is noted as lost.
+//!
+//! That costs the segment's events and the moments between them. The loss of a class's newest segment also costs
+//! the moments since, but not their events.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

@@ -3,6 +3,10 @@
 //!
 //! Expiry only moves a horizon and forgets segments. All else is a [`task::Task`], which writes new
 //! segments on a thread of its own; the writer then swaps them in with one commit.
+//!
+//! A task syncs its files before that commit, and the rows and files that it replaces go only after it. So a kill
+//! at any point leaves each event readable exactly once. The writer waits only for a correction of times, and for
+//! the cuts that free a full disk. `plan` says when each task is due.
 
 mod cap;
 mod damage;

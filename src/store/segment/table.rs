@@ -6,6 +6,9 @@
 //!
 //! No file is held open and nothing is held in memory for a table, beyond one cache that all share.
 //! A table that fails a check remembers it, so that upkeep can set it aside.
+//!
+//! The format is our own. That of `grenad` has no checksums, panics on damage, and decompresses a block anew for
+//! every seek, so only its sorter is used, by the migration.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};

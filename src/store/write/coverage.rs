@@ -2,6 +2,9 @@
 //!
 //! A span grows only while the service runs, and so a kill ends it by itself. It is taken back as
 //! far as a source turns out not to have been current after all.
+//!
+//! A moment is therefore not synced while the service was stopped or could not write, during an outage, inside a
+//! gap, or while a kind was being listed. A kill takes up to 5 seconds off the span before it.
 
 use itertools::Itertools;
 

@@ -1,6 +1,9 @@
 //! A pod that a node has room for as its template has it, and none as VPA sizes it.
 //!
 //! Overhead, DaemonSets and taints are left out, so it errs on the side of not blaming VPA.
+//!
+//! A node's free room is not followed. Where nodes are made to fit, or a node group is out of sight, nothing is
+//! foreseen, and a pod must have waited for ten minutes.
 
 use std::collections::HashSet;
 use std::time::Duration;

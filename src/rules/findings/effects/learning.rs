@@ -1,4 +1,7 @@
 //! A VPA that has lost what it had learned, and whose target has fallen with that.
+//!
+//! The cause that the finding names is a guess from what changed at the time. The finding needs history, so without
+//! any only the mark `tentative` shows a young target.
 
 use std::cmp::Reverse;
 use std::time::Duration;

@@ -1,4 +1,8 @@
 //! A limit that VPA lowers along with the request, since it keeps their ratio.
+//!
+//! The harm is seen when a container whose CPU limit is below its template's has restarted twice, not for want of
+//! memory, and has backed off in the last five minutes. It is foreseen when a cap takes the next pod's memory limit
+//! below both today's limit and what the recommender wants.
 
 use serde_json::Value;
 

@@ -2,6 +2,10 @@
 //! keeps swinging back.
 //!
 //! The pods that were evicted are gone, so this reads the log.
+//!
+//! The finding closes when a new pod comes out right, when no VPA on the target evicts any more, or an hour after
+//! the last eviction. A target that swings is put down to replicas of the recommender without `--leader-elect`,
+//! where those are seen.
 
 use std::sync::Arc;
 use std::time::Duration;

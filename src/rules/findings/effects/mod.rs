@@ -6,6 +6,15 @@
 //!
 //! Each kind that the rules need besides the pods is optional. Where one is out of sight, a rule that would
 //! have read it says so through [`RuleContext::could_not_check`], and raises nothing.
+//!
+//! All of it is read from the traces that upstream leaves:
+//!
+//! - The webhook saw a pod: the annotation `vpaObservedContainers` or `vpaUpdates`.
+//! - A pod was evicted: its condition `DisruptionTarget`. VPA did it if an Event `EvictedByVPA` has the pod's UID.
+//! - A container ran out of memory: its state or its last state is `OOMKilled`.
+//! - A resize took effect or did not: the resources in the container's status, and the pod's conditions.
+//! - A replacement was refused: the workload's condition `ReplicaFailure`, which StatefulSets, DaemonSets and Jobs
+//!   do not have.
 
 mod admission;
 mod capped;

@@ -1,4 +1,8 @@
 //! A container that keeps being OOM-killed, and why VPA does not cure it.
+//!
+//! `kills` decides when the finding opens and closes. The finding is harming while the container backs off, and for
+//! 15 minutes after a kill. A cap that kills is reported as `RecommendationCapped` instead, unless that finding is
+//! accepted or the kills outlast the cap.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,7 @@
 //! A pod that the updater should have changed many passes ago, by the model, while nothing has moved.
+//!
+//! The wait starts again with any new pod, and with any change to the VPA's spec, a constraint or the updater. Jobs
+//! are left out.
 
 use std::time::Duration;
 

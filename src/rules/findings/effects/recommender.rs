@@ -1,4 +1,7 @@
 //! A VPA for which no recommender works, or whose recommender does not see its pods.
+//!
+//! The wait for a recommendation counts from the latest of three moments: the VPA came to its target, its first pod
+//! began to run, or its recommendation was withdrawn.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,8 @@
 //! What gets the updater past an obstacle.
+//!
+//! An obstacle that cannot pass by itself is reported at once: a missing feature gate, a DaemonSet with no ready
+//! pod, two budgets, or one that would allow no disruption with every pod healthy. A budget that is only used up, a
+//! Pending pod and an unfinished resize are reported after [`PATIENCE`].
 
 use std::time::Duration;
 

@@ -1,4 +1,13 @@
 //! A pod that VPA took away, whose replacement does not run for any cause but its size.
+//!
+//! The finding needs VPA's Event for an eviction of the last two hours, and then holds until the workload has its
+//! pods. Jobs are left out. A replacement gets this long:
+//!
+//! - If it is refused: one minute after the old pod's grace period.
+//! - If it is never created: three minutes after that period. Without history, this is known for half an hour.
+//! - If it finds no node: five minutes, or ten where nodes are made to fit.
+//! - If it does not start, or never becomes ready though the evicted pod was well: ten minutes.
+//! - If it crash-loops in its first half hour though the evicted pod was well: two restarts.
 
 use std::time::Duration;
 

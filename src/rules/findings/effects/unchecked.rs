@@ -1,4 +1,18 @@
 //! What a rule needed and could not have.
+//!
+//! | Out of sight | Not checked |
+//! |---|---|
+//! | History | `EvictionLoop`, `SpecFlapping`, `UpdateOverdue` |
+//! | Events | `EvictionLoop`, `ReplacementFailed` |
+//! | The pods that came and went in a gap | `EvictionLoop` |
+//! | VPA's components | `ComponentDown` |
+//! | Checkpoints | `LearningLost`, and one cause of `RecommendationStale` |
+//! | PodDisruptionBudgets | `UpdateOverdue`, `EvictsAllAtOnce`, and one cause of `UpdateBlocked` |
+//! | LimitRanges | Their cap, and what that could change of `UpdateBlocked` and of a foreseen `DoesNotFit` |
+//! | ResourceQuotas | A foreseen `DoesNotFit` |
+//! | Nodes | `DoesNotFit` on nodes |
+//!
+//! Each is said only where the rule could have applied, as when an evicting VPA has running pods.
 
 use crate::model::Kind;
 use crate::rules::findings::{Reason, Scope};

@@ -1,4 +1,7 @@
 //! An updater that cannot act, or that nothing holds back.
+//!
+//! `UpdateBlocked` is not raised for Jobs. `EvictsAllAtOnce` does not wait for a pod to fall due: it needs as many
+//! pods as the updater's minimum of replicas, of which two or more have no PodDisruptionBudget.
 
 use itertools::Itertools;
 use serde_json::json;

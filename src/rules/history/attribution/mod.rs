@@ -7,6 +7,19 @@
 //!
 //! A claim names nobody unless an event fits it. A wrong name is worse than none, so one that a refused or idle
 //! write could have made names nobody either where the true author's claim may be missing.
+//!
+//! | Claim | Joined by | Certain |
+//! |---|---|---|
+//! | A review of a creation or a deletion | UID | yes |
+//! | A review of an update | UID, the version that it replaces, and the proposed content | yes |
+//! | An audit entry with the response | The response's UID and version | yes, unless it may have changed nothing |
+//! | An audit entry of a deletion that shows it was no dry run | UID | yes |
+//! | Any other audit entry, and every eviction | Name and time | no |
+//!
+//! Where two users fit, nobody is named. So a refused review hides the author of the same write within 30 s.
+//!
+//! While a peer is unreachable, the API server may be calling it in vain. A review of an update or a deletion then
+//! names its user only if the event follows within 2 s.
 
 mod missed;
 mod step;

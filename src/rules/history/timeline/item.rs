@@ -49,6 +49,28 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> R
     T::deserialize(deserializer).map(Some)
 }
 
+/// What an item of a timeline tells.
+///
+/// - `Created`, `Deleted`: The VPA was created or first seen, or was deleted.
+/// - `SpecChanged`: The VPA's spec was edited.
+/// - `ConditionChanged`: A condition of the VPA came, went or changed its status.
+/// - `RecommendationMoved`: A target or an uncapped target came or went, or is 1.2 times larger or smaller than
+///   when it was last told.
+/// - `LearningReset`, `LearningRestored`: A container's checkpoint started over, or got an earlier start.
+/// - `TargetChanged`: The target was created, edited or deleted, or began or ceased to report `ReplicaFailure`.
+/// - `ConstraintChanged`: A LimitRange, a quota, a budget or the webhook's configuration changed in a way that bore
+///   on the pods.
+/// - `PodAdmitted`: A pod was created, and VPA's webhook saw it.
+/// - `PodNotAdmitted`: A pod was created while the VPA was active, and VPA's webhook did not see it.
+/// - `PodUnschedulable`: The scheduler found no node for a pod.
+/// - `PodEvicted`: A pod was evicted or preempted. A plain deletion is not told.
+/// - `PodResized`: A pod's resources were changed in place, or its node granted or refused that.
+/// - `OomKilled`: A container was killed for want of memory.
+/// - `FindingOpened`, `FindingChanged`, `FindingClosed`: A finding on the VPA began, changed its standing, or
+///   ended.
+/// - `Gap`: Changes to VPAs, to the target's kind or to pods may have been missed, from `since` on.
+/// - `Write`: The audit log reports a write inside a gap. A pod that came and went in the gap is not known to be
+///   the target's, so only the list of events has its writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, strum::Display)]
 #[schema(as = TimelineType)]
 pub enum ItemType {
@@ -59,7 +81,6 @@ pub enum ItemType {
     LearningReset,
     LearningRestored,
     TargetChanged,
-    /// A LimitRange, a quota, a budget or the webhook's configuration was edited in a way that bore on the pods.
     ConstraintChanged,
     PodAdmitted,
     PodNotAdmitted,
@@ -72,7 +93,6 @@ pub enum ItemType {
     FindingClosed,
     Gap,
     Deleted,
-    /// The audit log reports it inside a gap.
     Write,
 }
 

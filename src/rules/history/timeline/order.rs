@@ -2,6 +2,8 @@
 //!
 //! A list gives its objects by name, and each kind catches up at its own pace. So the items of one catch-up form a
 //! run, which is sorted by the objects' own times.
+//!
+//! An inferred eviction without such a time stands at the start of its gap, and any other such item at the end.
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -219,11 +219,40 @@ impl fmt::Display for Obstacle {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Next {
     pub action: Action,
-    /// One word, such as `BelowLowerBound`. With `Blocked`, it is the first obstacle.
+    /// One word. With `Evict` and `Resize`, it is why the pod is due:
+    ///
+    /// - `NoRequest`, `BelowLowerBound`, `AboveUpperBound`: A request in force is missing, or outside its bounds
+    ///   after the caps.
+    /// - `QuickOom`: A container was OOM-killed soon after its start, and the target differs from its requests.
+    /// - `Drifted`: The pod is old enough, and far enough from the target.
+    /// - `BoostOver`: Its startup boost has run out.
+    ///
+    /// With `Blocked`, it is the first obstacle:
+    ///
+    /// - `UpdaterIdle`: The updater is down, ignores the namespace, or finds the admission controller's Lease
+    ///   lapsed or missing.
+    /// - `TooFewReplicas`: The controller has fewer pods than `minReplicas`, or else than the updater's minimum.
+    /// - `Tolerance`: The pass has taken its share of the replicas, or too many are down. A later pass may take the
+    ///   pod.
+    /// - `NoneReady`, `ScaledToZero`: The DaemonSet has no ready pod, or the controller wants none.
+    /// - `DisruptionBudget`, `SeveralBudgets`: The API server would refuse the eviction.
+    /// - `NotStarted`, `ResizeUnfinished`, `FeatureGateOff`: The pod cannot be resized yet, or the updater lacks
+    ///   the mode's feature gate.
+    /// - `QosClassChanges`, `ResizeRefused`: The resize would change the pod's QoS class, or exceed a LimitRange, a
+    ///   quota or what its node can allocate.
+    ///
+    /// With `Keep`, it is why the pod is not due, such as `WithinBounds` or `NotScheduled`.
     pub reason: String,
     pub message: String,
 }
 
+/// What the updater's next pass does to a pod.
+///
+/// - `Evict`: It evicts the pod.
+/// - `Resize`: It resizes the pod in place.
+/// - `Blocked`: It wants to do one of those, and may not.
+/// - `Unknown`: It goes by something that cannot be seen.
+/// - `Keep`: It leaves the pod alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, strum::Display)]
 #[schema(as = NextAction)]
 pub enum Action {
@@ -237,6 +266,7 @@ pub enum Action {
 /// Why the updater evicted or resized a pod.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Cause {
+    /// One of the reasons that a pod's `next` has with `Evict` and `Resize`.
     pub reason: String,
     pub message: String,
 }

@@ -1,4 +1,7 @@
 //! What Argo CD would render for an Application.
+//!
+//! An Application gives its destination's namespace, and its `helm`, `kustomize` or `directory` options. A plugin
+//! is never run, so an Application that has one stays an installer.
 
 use std::path::{Path, PathBuf};
 

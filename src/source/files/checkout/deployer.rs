@@ -1,4 +1,8 @@
 //! What Flux and Argo CD have in common: an object that names a path, and what is to be rendered there.
+//!
+//! A path is this repository's if it exists in the checkout, whatever the URL and the revision say. There are two
+//! exceptions. A path of a single folder is not, if the URL's last part differs from that of every git remote. The
+//! top of the repository is only if the URL matches a remote, or if the source is `flux-system`.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

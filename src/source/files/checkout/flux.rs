@@ -1,4 +1,8 @@
 //! What Flux would render for a Kustomization or a HelmRelease.
+//!
+//! A Kustomization gives its `targetNamespace`, patches, components, prefix and suffix, and the `postBuild`
+//! variables that are inline or in a ConfigMap of the checkout. A HelmRelease of a local chart gives its name, its
+//! namespace, its `valuesFiles`, its `valuesFrom` a ConfigMap of the checkout, and its `values`.
 
 use std::path::{Path, PathBuf};
 

@@ -5,6 +5,10 @@
 //!                           ▲                               │
 //!                           └──────── `flux`, `argo` ◄──────┘
 //! ```
+//!
+//! A root is rendered without its remote or missing resources, its `helmCharts`, its plugins' output and a chart's
+//! remote dependencies. Those reach the rules as installers. With `--no-render`, an overlay's resources are read as
+//! they are written, which can raise an error that the cluster would not have.
 
 mod application_set;
 mod argo;

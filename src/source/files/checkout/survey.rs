@@ -1,4 +1,9 @@
 //! Finds what in a folder could be rendered: each kustomization that no other includes, each chart, each loose file.
+//!
+//! Loose files are those that end in `.yaml`, `.yml` or `.json`. A file that the kustomization beside it does not
+//! list, and a template of no chart, are skipped with a warning. A chart that nothing installs is rendered under
+//! its own name in the namespace of `-n`. If it can make a VPA, it is also rendered with each `values*` file, and
+//! with each file in `ci/` that mentions VPA.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
