@@ -37,10 +37,6 @@ fn commit(harness: &mut Harness, object: &Value) {
     harness.watch(object["kind"].as_str().unwrap(), [object.to_string()]).unwrap();
 }
 
-fn manual(page: &str) -> String {
-    std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap()
-}
-
 /// Values by series, each as it is written: `name{label="value"}`.
 struct Scrape(BTreeMap<String, f64>);
 

@@ -8,7 +8,6 @@ mod discovery;
 mod findings;
 pub mod fleet;
 mod life;
-mod manual;
 mod placement;
 mod scope;
 mod settings;

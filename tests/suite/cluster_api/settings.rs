@@ -231,7 +231,7 @@ fn only_watches_whose_scope_changes_start_anew(cluster: &ControlPlane, service: 
 }
 
 fn the_manuals_example_applies(cluster: &ControlPlane, service: &Service) {
-    let example = include_str!("../../../docs/configuration.md").split("```yaml").nth(1).unwrap();
+    let example = include_str!("../../../docs/operations.md").split("```yaml").nth(1).unwrap();
     cluster.apply(&serde_saphyr::from_str(example.split("```").next().unwrap()).unwrap());
     await_verdicts(service, &["lab FilteredOut", "spare NoBounds", "workers 2-20"]);
     assert_eq!(config(service), json!({"error": null}));

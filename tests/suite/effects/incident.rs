@@ -45,5 +45,5 @@ fn incident() -> Stage {
 
 #[test]
 fn the_guide_shows_what_it_gives() {
-    incident().gives_what_the_guide_shows("web");
+    incident().gives_what_the_manual_shows("web");
 }

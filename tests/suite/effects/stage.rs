@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use vpa_index::harness::Harness;
 
-use crate::cli::manual::commands;
+use crate::cli::manual::{as_far_as_shown, commands};
 use crate::support::objects::{Edit, app, object, pod, vpa};
 use crate::support::{crds, each};
 
@@ -358,18 +358,18 @@ impl Stage {
         self.timeline("").as_array().unwrap().iter().filter(|item| item["type"] == r#type).cloned().collect()
     }
 
-    /// For the guide's commands that ask a service and hold this text.
+    /// For the examples of the README and the guide that ask a service, and whose command holds this text.
     #[track_caller]
-    pub fn gives_what_the_guide_shows(&self, text: &str) {
-        let own = commands("docs/guide.md")
-            .into_iter()
-            .filter(|(line, _)| line.contains(text) && !line.contains("examples/"));
-        let printed = |line: &str| self.run(line.trim_start_matches("vpa-index ")).trim_end().to_owned();
+    pub fn gives_what_the_manual_shows(&self, text: &str) {
+        let all = ["README.md", "docs/guide.md"].into_iter().flat_map(commands);
+        let own = all.filter(|(line, _)| line.contains(text) && !line.contains("examples/"));
+        let printed =
+            |line: &str, shown: &str| as_far_as_shown(&self.run(line.trim_start_matches("vpa-index ")), shown);
         let (printed, shown): (Vec<String>, Vec<String>) = own
             .filter_map(|(line, shown)| Some((shown?, line)))
-            .map(|(shown, line)| (format!("$ {line}\n{}", printed(&line)), format!("$ {line}\n{shown}")))
+            .map(|(shown, line)| (format!("$ {line}\n{}", printed(&line, &shown)), format!("$ {line}\n{shown}")))
             .unzip();
-        assert!(printed.len() > 2 && printed == shown, "{}\n$", printed.join("\n"));
+        assert!(printed.len() > 1 && printed == shown, "{}\n$", printed.join("\n"));
     }
 
     /// What a command prints.

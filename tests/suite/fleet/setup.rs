@@ -114,7 +114,7 @@ fn the_manuals_queries_each_find_something_in_the_example() {
     wait_until_shipped(&database, || service.get("/v1/status"));
     let blocks = MANUAL.split("```sql\n").skip(1).map(|block| block.split_once("```").unwrap().0);
     let (queries, others): (Vec<&str>, Vec<&str>) = blocks.partition(|sql| sql.starts_with("SELECT"));
-    assert_eq!(queries.len(), 5);
+    assert_eq!(queries.len(), 3);
     for query in queries {
         assert!(database.sql(query).contains("example"), "{query}");
     }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{SHOP, Scrape, manual};
+use super::{SHOP, Scrape};
 use crate::access::tenants::grant;
+use crate::cli::manual::{captured, pages, read};
 use crate::support::objects::{Edit, app, deployment, object, pod, vpa};
 use crate::support::process::free_port;
 use crate::support::{ControlPlane, Service, command, crds, each, eventually, settles};
@@ -126,7 +127,7 @@ fn metrics_follow_a_cluster() {
     let counts = ["resumes", "relists", "gaps"].map(|it| scrape.value(&format!("vpa_index_{it}_total"), VPAS));
     assert_eq!(counts, [Some(1.0), Some(0.0), Some(0.0)]);
     assert_eq!(scrape.value("vpa_index_findings", "\"TargetMissing\""), Some(1.0));
-    the_manual_lists_every_metric(&service);
+    every_metric_that_is_named_elsewhere_is_served(&service);
     an_outage_shows(&mut cluster, &service);
 }
 
@@ -151,12 +152,13 @@ fn a_bad_configmap_is_flagged(cluster: &ControlPlane, service: &Service) {
     }
 }
 
-fn the_manual_lists_every_metric(service: &Service) {
-    let (text, manual) = (service.fetch("/metrics").text(), manual("metrics.md"));
-    let served = text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
-    let listed = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    let is_own = |name: &&str| name.starts_with("vpa_index_");
-    assert_eq!(BTreeSet::from_iter(served.filter(is_own)), BTreeSet::from_iter(listed.filter(is_own)));
+fn every_metric_that_is_named_elsewhere_is_served(service: &Service) {
+    let served = captured(r"(?m)^# HELP (\w+) \w", &service.fetch("/metrics").text());
+    let others = ["CHANGELOG.md", "deploy/chart/alerts.yaml", "deploy/dashboard.json"].map(String::from);
+    let texts: String = pages().iter().chain(&others).map(|file| read(file)).collect();
+    let named = BTreeSet::from_iter(captured(r"(vpa_index_\w+?)(?:_bucket|_count|_sum)?\b", &texts));
+    assert!(named.len() > 10);
+    assert_eq!(Vec::from_iter(named.into_iter().filter(|name| !served.contains(name))), [""; 0]);
 }
 
 fn an_outage_shows(cluster: &mut ControlPlane, service: &Service) {

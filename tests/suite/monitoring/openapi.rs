@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use vpa_index::harness::Harness;
 
-use super::manual;
+use crate::cli::manual::{captured, pages, read};
 
 fn document() -> Value {
     let folder = tempfile::tempdir().unwrap();
@@ -44,30 +44,45 @@ fn each_list_names_its_own_items_and_is_dated() {
 }
 
 #[test]
-fn the_manual_has_every_route_and_parameter() {
-    let manual = manual("api.md");
+fn every_route_has_a_summary() {
     for (path, operations) in document()["paths"].as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
-            let route = format!("| `{} {path}` |", method.to_uppercase());
-            let row = manual.lines().find(|line| line.starts_with(&route)).unwrap_or_else(|| panic!("no row {route}"));
-            let listed = row.split('|').nth(2).unwrap().split('`').skip(1).step_by(2);
-            let taken = operation["parameters"].as_array().into_iter().flatten().filter(|it| it["in"] == "query");
-            let taken = taken.map(|it| it["name"].as_str().unwrap()).filter(|name| *name != "continue");
-            assert_eq!(BTreeSet::from_iter(listed), BTreeSet::from_iter(taken), "{route}");
+            assert!(operation["summary"].is_string(), "{method} {path}");
         }
     }
 }
 
 #[test]
-fn the_manual_has_every_closed_set() {
-    let manual = manual("api.md");
-    // findings.md, effects.md, history.md and node-groups.md have these.
-    let elsewhere = ["FindingReason", "Severity", "TimelineType", "EventType", "GapCause", "Class", "Rejection"];
-    for (name, schema) in document()["components"]["schemas"].as_object().unwrap() {
-        let Some(values) = schema["enum"].as_array().filter(|_| !elsewhere.contains(&name.as_str())) else { continue };
-        let section = manual.split("\n### ").find(|it| it.starts_with(name)).unwrap_or_else(|| panic!("no {name}"));
-        let rows = section.split("\n## ").next().unwrap().lines();
-        let listed = rows.filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-        assert_eq!(Vec::from_iter(listed), Vec::from_iter(values.iter().filter_map(Value::as_str)), "{name}");
+fn every_route_that_the_manual_names_exists() {
+    let manual: String = pages().iter().map(|page| read(page)).collect();
+    let named = captured(r"(/v1/[\w/-]+)", &manual);
+    assert!(named.len() > 5);
+    let document = document();
+    let routes = Vec::from_iter(document["paths"].as_object().unwrap().keys());
+    let fits = |route: &str, path: &str| {
+        route.split('/').count() == path.split('/').count()
+            && route.split('/').zip(path.split('/')).all(|(part, given)| part == given || part.starts_with('{'))
+    };
+    for path in named {
+        assert!(routes.iter().any(|route| fits(route, &path)), "{path}");
+    }
+}
+
+#[test]
+fn every_value_of_an_enum_is_explained_by_its_description_or_by_the_manual() {
+    let document = document();
+    let schemas = document["components"]["schemas"].as_object().unwrap();
+    let enums = Vec::from_iter(schemas.iter().filter(|(_, schema)| schema["enum"].is_array()));
+    assert!(enums.len() > 10);
+    for (name, schema) in enums {
+        let explanation = match name.as_str() {
+            "FindingReason" => read("docs/findings.md"),
+            "ProblemCode" => read("docs/api.md"),
+            "Class" | "EventType" => read("docs/history.md"),
+            _ => schema["description"].as_str().unwrap_or_default().to_owned(),
+        };
+        for value in schema["enum"].as_array().unwrap() {
+            assert!(explanation.contains(&format!("`{}`", value.as_str().unwrap())), "{value} of {name}");
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::*;
+use crate::cli::manual::OF_THE_RECORDING;
 use crate::support::cli;
 
 fn from_dump(dump: &str, args: &[&str]) -> Value {
@@ -191,6 +192,6 @@ fn a_new_limit_range_is_told_before_the_evictions_that_it_causes() {
 }
 
 #[test]
-fn the_guide_shows_what_turning_them_on_gives() {
-    replayed(scene("turn-on")).gives_what_the_guide_shows("-n rollout");
+fn the_manual_shows_what_turning_them_on_gives() {
+    replayed(scene("turn-on")).gives_what_the_manual_shows(OF_THE_RECORDING);
 }
