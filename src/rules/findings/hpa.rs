@@ -85,7 +85,7 @@ pub fn examine(
     Ok(findings)
 }
 
-/// With this annotation, GKE's VPA keeps the CPU requests in step with an HPA.
+/// With `gke.io/autoscaling-hpa-rightsizing-mode`, GKE's VPA keeps the CPU requests in step with an HPA.
 fn works_with_cpu_hpa(record: &Vpa) -> bool {
     const POINTER: &str = "/metadata/annotations/gke.io~1autoscaling-hpa-rightsizing-mode";
     let manifest: Value = serde_json::from_slice(&record.manifest).unwrap_or_default();
