@@ -1,4 +1,4 @@
-//! What a VPA's workload requested, over time.
+//! What a VPA's workload requested, and its limits, over time.
 
 use std::collections::HashMap;
 
@@ -6,14 +6,14 @@ use itertools::Itertools;
 
 use super::lineage::{self, MayRead, TargetPeriods};
 use crate::model::{History, Key, Object, Read, Seq, Span, Time};
-use crate::rules::sizing::sizes::{self, Requests, Tally};
+use crate::rules::sizing::sizes::{Size, Sizes};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Requested {
     pub target: Option<Key>,
-    pub by_template: Requests,
+    pub by_template: Size,
     /// Empty while there is no live pod.
-    pub by_pods: Requests,
+    pub by_pods: Size,
 }
 
 /// From an entry on. The time is `None` where that entry is not the workload's own.
@@ -52,19 +52,19 @@ pub fn steps<'a>(
 }
 
 enum Edit {
-    Template(Requests),
+    Template(Size),
     /// Before and after, each empty where the pod is not live.
-    Pod(Requests, Requests),
+    Pod(Size, Size),
 }
 
 fn of_target(history: &dyn History, target: &Key, span: Span, may_read: MayRead<'_>) -> Read<Vec<Step>> {
     let mut edits: Vec<(Seq, Time, Edit)> = Vec::new();
     let first = lineage::follow(history, target, span, |before, logged| {
-        let [old, new] = [before, logged.entry.action.object()].map(sizes::in_template);
+        let [old, new] = [before, logged.entry.action.object()].map(Size::of_template);
         edits.extend((old != new).then_some((logged.seq, logged.entry.time, Edit::Template(new))));
         Ok(())
     })?;
-    let in_force = |pod: Option<&Object>| pod.and_then(Object::live_pod).map(sizes::in_force).unwrap_or_default();
+    let in_force = |pod: Option<&Object>| pod.and_then(Object::live_pod).map(Size::of_pod).unwrap_or_default();
     let mut first_pods = Vec::new();
     for pod in lineage::pods_below(history, target, span, may_read)? {
         let first = lineage::follow(history, &pod, span, |before, logged| {
@@ -75,9 +75,9 @@ fn of_target(history: &dyn History, target: &Key, span: Span, may_read: MayRead<
         first_pods.extend(first.map(|pod| (pod.meta.created, in_force(Some(&pod)))));
     }
 
-    let mut tally = Tally::default();
+    let mut tally = Sizes::default();
     first_pods.into_iter().sorted_by_key(|(created, _)| *created).for_each(|(_, pod)| tally.add(pod));
-    let by_template = sizes::in_template(first.as_ref());
+    let by_template = Size::of_template(first.as_ref());
     let mut requested = Requested { target: Some(target.clone()), by_template, by_pods: tally.usual() };
     let mut steps = vec![Step { seq: span.after, time: None, requested: requested.clone() }];
     for (seq, time, edit) in edits.into_iter().sorted_by_key(|(seq, ..)| *seq) {

@@ -28,8 +28,24 @@ fn of_template(workload: Option<&Object>, field: fn(&Container) -> &Resources) -
     containers.rev().map(|container| (container.name.to_string(), field(container).clone())).collect()
 }
 
-pub fn in_template(workload: Option<&Object>) -> Requests {
-    of_template(workload, |container| &container.requests)
+/// The requests and limits of a pod, of a template, or of most of some pods.
+#[derive(Clone, Default, PartialEq)]
+pub struct Size {
+    pub requests: Requests,
+    pub limits: Requests,
+}
+
+impl Size {
+    pub fn of_pod(pod: &Pod) -> Self {
+        Self { requests: in_force(pod), limits: limits_in_force(pod) }
+    }
+
+    pub fn of_template(workload: Option<&Object>) -> Self {
+        Self {
+            requests: of_template(workload, |container| &container.requests),
+            limits: of_template(workload, |container| &container.limits),
+        }
+    }
 }
 
 /// The requests and limits of some pods.
@@ -43,24 +59,35 @@ impl Sizes {
     /// The oldest pod goes first.
     pub fn of<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Self {
         let mut sizes = Self::default();
-        for pod in pods {
-            sizes.requests.add(in_force(pod));
-            sizes.limits.add(limits_in_force(pod));
-        }
+        pods.into_iter().for_each(|pod| sizes.add(Size::of_pod(pod)));
         sizes
+    }
+
+    pub fn add(&mut self, pod: Size) {
+        self.requests.add(pod.requests);
+        self.limits.add(pod.limits);
+    }
+
+    pub fn remove(&mut self, pod: &Size) {
+        self.requests.remove(&pod.requests);
+        self.limits.remove(&pod.limits);
+    }
+
+    pub fn usual(&self) -> Size {
+        Size { requests: self.requests.usual(), limits: self.limits.usual() }
     }
 }
 
 /// How many pods request what.
 #[derive(Default)]
-pub struct Tally {
+struct Tally {
     /// For each container's requests: the pods that have them, and when one last joined.
     counts: BTreeMap<String, BTreeMap<Resources, (usize, usize)>>,
     added: usize,
 }
 
 impl Tally {
-    pub fn add(&mut self, pod: Requests) {
+    fn add(&mut self, pod: Requests) {
         self.added += 1;
         for (container, requests) in pod {
             let (count, joined) = self.counts.entry(container).or_default().entry(requests).or_default();
@@ -68,7 +95,7 @@ impl Tally {
         }
     }
 
-    pub fn remove(&mut self, pod: &Requests) {
+    fn remove(&mut self, pod: &Requests) {
         for (container, requests) in pod {
             let Some(counts) = self.counts.get_mut(container) else { continue };
             counts.get_mut(requests).into_iter().for_each(|(count, _)| *count = count.saturating_sub(1));
@@ -77,7 +104,7 @@ impl Tally {
     }
 
     /// What most pods request or, of as many, the newer.
-    pub fn usual(&self) -> Requests {
+    fn usual(&self) -> Requests {
         let usual = |counts: &BTreeMap<Resources, _>| Some(counts.iter().max_by_key(|(_, rank)| **rank)?.0.clone());
         self.counts.iter().filter_map(|(container, counts)| Some((container.clone(), usual(counts)?))).collect()
     }
@@ -163,8 +190,8 @@ pub fn containers(
     workload: Option<&Object>,
     vpa: Option<&Version>,
 ) -> Read<Vec<ContainerSize>> {
-    let (usual, template) = (pods.requests.usual(), in_template(workload));
-    let (limits, template_limits) = (pods.limits.usual(), of_template(workload, |container| &container.limits));
+    let Size { requests: usual, limits } = pods.usual();
+    let Size { requests: template, limits: template_limits } = Size::of_template(workload);
     let settings = vpa.and_then(|vpa| vpa.object.vpa()?.settings()).unwrap_or_default();
     let recommended: HashMap<&str, _> = vpa.map(|vpa| vpa.recommendation.by_container()).unwrap_or_default();
     let names = usual.keys().chain(template.keys()).map(String::as_str).chain(recommended.keys().copied());

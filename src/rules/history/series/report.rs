@@ -38,6 +38,13 @@ pub struct Request {
     pub from_template: bool,
     #[schema(value_type = BTreeMap<String, String>)]
     pub template_requests: Resources,
+    /// As `requests` and `templateRequests`.
+    #[serde(default, skip_serializing_if = "Resources::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub limits: Resources,
+    #[serde(default, skip_serializing_if = "Resources::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub template_limits: Resources,
     #[serde(default, skip_serializing_if = "Resources::is_empty")]
     #[schema(value_type = BTreeMap<String, String>)]
     pub min_allowed: Resources,

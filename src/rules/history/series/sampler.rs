@@ -127,19 +127,25 @@ impl Sampler {
 
     /// Between one pod and its replacement, or two runs of a job, the last pods' requests stand.
     fn request(&mut self, mut new: Requested) {
-        if new.by_pods.is_empty() && new.target == self.requested.target {
+        if new.by_pods.requests.is_empty() && new.target == self.requested.target {
             new.by_pods = std::mem::take(&mut self.requested.by_pods);
         }
         self.requested = new;
     }
 
     fn request_of(&self, container: &str) -> Request {
-        let template_requests = self.requested.by_template.get(container).cloned().unwrap_or_default();
-        let (of_pods, policy) = (self.requested.by_pods.get(container), self.settings.policy(container));
+        let Requested { by_template, by_pods, .. } = &self.requested;
+        let (from_template, policy) = (!by_pods.requests.contains_key(container), self.settings.policy(container));
+        let in_force = if from_template { by_template } else { by_pods };
+        let [requests, limits, template_requests, template_limits] =
+            [&in_force.requests, &in_force.limits, &by_template.requests, &by_template.limits]
+                .map(|by_container| by_container.get(container).cloned().unwrap_or_default());
         Request {
-            requests: of_pods.unwrap_or(&template_requests).clone(),
-            from_template: of_pods.is_none(),
+            requests,
+            from_template,
             template_requests,
+            limits,
+            template_limits,
             min_allowed: policy.min_allowed.clone(),
             max_allowed: policy.max_allowed.clone(),
         }
