@@ -7,6 +7,7 @@ mod api;
 mod budget;
 mod cli;
 mod config;
+mod csv;
 mod export;
 mod failpoint;
 #[cfg(feature = "harness")]

@@ -24,6 +24,7 @@ pub struct App {
     /// The admission webhook only records who writes.
     pub never_denies: bool,
     pub is_example: bool,
+    pub is_from_files: bool,
     pub(super) capacity: Capacity,
     pub(super) sent: Sent,
     pub(super) requests: RequestMetrics,
@@ -48,6 +49,7 @@ impl App {
             vpa_metrics: None,
             never_denies: false,
             is_example: false,
+            is_from_files: false,
             capacity: Capacity::default(),
             sent,
             requests,

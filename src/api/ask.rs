@@ -156,10 +156,10 @@ impl Ask {
     /// A lookup of the present is first tried on the spot.
     pub async fn answer<Q: Question>(mut self, question: Q) -> Reply {
         self.frame = self.frame.around(&question);
-        let is_example = self.app.is_example;
+        let (is_example, is_from_files) = (self.app.is_example, self.app.is_from_files);
         let respond = move |context: &Context<'_>| -> Reply {
             let mut answer = context.dated(question.answer(context)?);
-            answer.as_of.example = is_example;
+            (answer.as_of.example, answer.as_of.from_files) = (is_example, is_from_files);
             budget::check()?;
             // axum's `Json` writes through a buffer that is slower for a long answer.
             let json = serde_json::to_vec(&answer).map_err(|error| Problem::new(Code::Internal, error.to_string()))?;

@@ -11,6 +11,7 @@ pub mod access;
 mod app;
 mod ask;
 mod capacity;
+mod download;
 mod exposition;
 mod extract;
 mod guard;

@@ -40,6 +40,15 @@ pub struct AsOf {
     /// The data is made up, by `serve --example`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub example: bool,
+    /// The server has read files, by `serve --from`, and watches no cluster.
+    #[serde(default, rename = "fromFiles", skip_serializing_if = "std::ops::Not::not")]
+    pub from_files: bool,
+}
+
+impl AsOf {
+    pub fn new(seq: Seq, time: Time, synced: bool) -> Self {
+        Self { seq, time, synced, approximate: false, example: false, from_files: false }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

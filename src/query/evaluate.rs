@@ -100,7 +100,7 @@ fn with_context<T>(
         pinned,
         state,
         settings: &pinned.settings,
-        as_of: AsOf { seq, time, synced, approximate: false, example: false },
+        as_of: AsOf::new(seq, time, synced),
         is_about_all,
         past: past.as_ref(),
         past_platform: OnceCell::new(),

@@ -36,7 +36,10 @@ impl Question for ListEvents {
         let is_bounded = query.after.is_some() || period.since.is_some();
         let after = start(context, &filter, pager.after.filter(|_| is_bounded).or(query.after), period)?;
         require_same_log(context, query)?;
-        let entries = period.clip(history.events(&filter, after.max(pager.after.unwrap_or(0)))?);
+        let from = after.max(pager.after.unwrap_or(0));
+        let entries =
+            if query.gaps == Some(true) { history.gaps(&filter, from) } else { history.events(&filter, from) };
+        let entries = period.clip(entries?);
         let start = period.start(history, [])?.max(query.after.unwrap_or(0));
         let coverage = context.coverage(Asked { filter: &filter, object: None, after: start, period })?;
         let page = Page { coverage, ..page_of(&reader, &selection, &pager, entries)? };

@@ -190,10 +190,14 @@ pub struct CheckpointQuery {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct PlanQuery {
     /// Only VPAs of this name.
     pub name: Option<String>,
+    /// Only VPAs that have this `updateMode`, whatever `mode` assumes.
+    #[param(inline)]
+    pub current_mode: Option<UpdateMode>,
     /// As if the VPAs that are asked about had this `updateMode`.
     #[param(inline)]
     pub mode: Option<UpdateMode>,
@@ -221,6 +225,8 @@ pub struct EventQuery {
     /// Only the events of findings that have, or just had, this severity.
     #[param(inline)]
     pub severity: Option<Severity>,
+    /// Only the gaps. Not with `follow`.
+    pub gaps: Option<bool>,
     /// Stream server-sent events. `Last-Event-ID` takes the place of `after`.
     pub follow: Option<bool>,
 }

@@ -71,11 +71,14 @@ impl Question for ListPlans {
 impl ListPlans {
     /// The first `room` beyond a name.
     fn plans_in(&self, context: &Context<'_>, namespace: &str, after: Option<&str>, room: usize) -> Read<Vec<Plan>> {
-        let PlanQuery { name, mode, since } = &self.query;
-        let asked: Vec<Arc<Object>> = match name {
+        let PlanQuery { name, current_mode, mode, since } = &self.query;
+        let mut asked: Vec<Arc<Object>> = match name {
             Some(name) => context.view.objects([Kind::VPA.key(namespace, name)]).try_collect()?,
             None => context.view.list(Range::of(&Kind::VPA, Some(namespace))).try_collect()?,
         };
+        if let Some(current) = current_mode.map(|mode| mode.to_string()) {
+            asked.retain(|object| object.vpa().is_some_and(|vpa| *vpa.mode == *current));
+        }
         if asked.is_empty() {
             return Ok(Vec::new());
         }
@@ -95,7 +98,9 @@ impl ListPlans {
             around.pods.borrow_mut().read_all()?;
         }
         let mut plans = Planner::new(&around).plans(&vpas, found)?;
-        let mode_of = |vpa: &Key| mode.filter(|_| name.as_ref().is_none_or(|name| vpa.name == *name));
+        let is_narrowed = name.is_some() || current_mode.is_some();
+        let is_asked = |key: &Key| !is_narrowed || asked.iter().any(|vpa| vpa.key.name == key.name);
+        let mode_of = |vpa: &Key| mode.filter(|_| is_asked(vpa));
         let may_read = |kind: &Kind| view.sources().shows(kind, namespace);
         if let Some(since) = *since {
             let (history, until) = (context.snapshot, context.as_of.seq);

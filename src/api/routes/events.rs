@@ -7,7 +7,7 @@ use crate::api::ask::{Ask, Reply};
 use crate::api::extract::{Named, Query};
 use crate::query::events::{ListEvents, VpaHistory};
 use crate::query::parameters::{ChangeQuery, EventQuery, HistoryQuery, Paging, Period, WhichKind, Within};
-use crate::query::{Answer, Page};
+use crate::query::{Answer, Page, Problem};
 use crate::rules::history::event::Event;
 
 /// The log, oldest first
@@ -22,6 +22,7 @@ pub async fn list_events(
 ) -> Reply {
     let events = ListEvents { namespace, query, changes, period };
     match events.query.follow {
+        Some(true) if events.query.gaps == Some(true) => Err(Problem::parameter("gaps cannot be given with follow")),
         Some(true) => follow::stream(ask, headers, events).await,
         _ => ask.paged(paging).answer(events).await,
     }

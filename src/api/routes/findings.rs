@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::api::ask::{Ask, Reply};
+use crate::api::download::{Sheet, Wanted};
 use crate::api::extract::{Query, Upload};
+use crate::csv;
 use crate::query::check::Check;
 use crate::query::findings::ListFindings;
 use crate::query::parameters::{DefaultNamespace, FindingQuery, Paging, When, Within};
@@ -12,14 +14,17 @@ use crate::rules::findings::Finding;
 use crate::rules::proposals::proposal::Checked;
 
 /// VPAs that do nothing or do harm, and node groups that cannot scale
-#[utoipa::path(get, path = "/v1/findings", params(Within, FindingQuery, When, Paging),
-    responses((status = 200, description = "A page of findings, by namespace and id", body = Answer<Page<Finding>>)))]
+#[utoipa::path(get, path = "/v1/findings", params(Within, FindingQuery, When, Paging, Wanted),
+    responses((status = 200, description = "A page of findings, by namespace and id",
+        content((Answer<Page<Finding>> = "application/json"), (String = "text/csv")))))]
 pub async fn list_findings(
     ask: Ask,
     (Query(Within { namespace }), Query(query)): (Query<Within>, Query<FindingQuery>),
-    (Query(when), Query(paging)): (Query<When>, Query<Paging>),
+    (Query(when), Query(paging), Query(wanted)): (Query<When>, Query<Paging>, Query<Wanted>),
 ) -> Reply {
-    ask.at(&when).paged(paging).answer(ListFindings { namespace, query }).await
+    let question = ListFindings { namespace, query };
+    let sheet = Sheet { name: "findings", question, table: |page| csv::findings(&page.items, false) };
+    sheet.answer(ask, wanted, when, paging).await
 }
 
 /// What applying manifests, and deleting those with `$patch: delete`, would change. Nothing is written

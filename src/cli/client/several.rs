@@ -109,10 +109,7 @@ pub fn merged<T: Merge>(parts: Vec<Part<T>>, order: impl FnOnce(&mut T)) -> Fetc
     let warnings =
         clusters.iter().flat_map(|cluster| cluster.warnings.iter().map(|text| about(&cluster.cluster_name, text)));
     body.unknown_mut().splice(..0, warnings);
-    Fetched {
-        answer: Answer { body, as_of: AsOf { seq: 0, time, synced, approximate: false, example: false } },
-        clusters,
-    }
+    Fetched { answer: Answer { body, as_of: AsOf::new(0, time, synced) }, clusters }
 }
 
 impl Client {

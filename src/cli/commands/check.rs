@@ -15,9 +15,9 @@ use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
 use crate::cli::render::plans::{assumptions, plans_table};
 use crate::cli::render::report::Report;
-use crate::cli::render::table::{Columns, Table, or_dash, reference, vpa_name};
+use crate::cli::render::table::{Columns, Table, or_dash};
 use crate::cli::render::terminal::{self, BOLD, paint, severity};
-use crate::model::{ClusterApi, OWN_GROUP, count};
+use crate::model::{ClusterApi, OWN_GROUP, count, reference, vpa_name};
 use crate::rules::proposals::proposal::Checked;
 use crate::source::files::{self, Change, Manifests, Proposed, Revision};
 

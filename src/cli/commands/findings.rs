@@ -7,10 +7,10 @@ use crate::cli::client::{Client, Fetched, FileNotes, in_question, matching, rend
 use crate::cli::flags::{Format, QueryFlags, SeveralFlags, formats, repeatable};
 use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
-use crate::cli::render::csv;
 use crate::cli::render::findings::findings_table;
 use crate::cli::render::report::Report;
 use crate::config::one_of;
+use crate::csv;
 use crate::model::{Kind, Severity, abridged, count};
 use crate::query::findings::ListFindings;
 use crate::query::parameters::FindingQuery;

@@ -5,9 +5,9 @@ use itertools::Itertools;
 use crate::cli::client::Client;
 use crate::cli::flags::QueryFlags;
 use crate::cli::outcome::Outcome;
-use crate::cli::render::table::{Table, or_dash, reference, vpa_name};
+use crate::cli::render::table::{Table, or_dash};
 use crate::cli::render::terminal::severity;
-use crate::model::Kind;
+use crate::model::{Kind, reference, vpa_name};
 use crate::query::overlaps::ListOverlaps;
 use crate::service::Reads;
 

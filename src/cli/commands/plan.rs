@@ -3,13 +3,13 @@
 use anyhow::bail;
 use clap::Args;
 
-use crate::cli::client::Client;
+use crate::cli::client::{Client, matching};
 use crate::cli::flags::{FleetFlags, Format, QueryFlags, formats, parse_time, repeatable};
 use crate::cli::kinds::parse_vpa;
 use crate::cli::outcome::Outcome;
-use crate::cli::render::csv;
 use crate::cli::render::plans::{assumptions, plans_table};
 use crate::config::one_of;
+use crate::csv;
 use crate::model::{Kind, Time, UpdateMode};
 use crate::query::parameters::PlanQuery;
 use crate::query::plan::ListPlans;
@@ -20,6 +20,9 @@ use crate::query::plan::ListPlans;
 pub struct PlanArgs {
     /// Only this VPA
     name: Option<String>,
+    /// Only the VPAs that have this updateMode now
+    #[arg(long, value_name = "MODE", value_parser = one_of::<UpdateMode>())]
+    current_mode: Option<UpdateMode>,
     /// As if the VPAs had this updateMode
     #[arg(long, value_parser = one_of::<UpdateMode>())]
     mode: Option<UpdateMode>,
@@ -33,7 +36,9 @@ pub struct PlanArgs {
     all_contexts: bool,
 }
 
-pub async fn run(PlanArgs { name, mode, since, query, all_contexts }: PlanArgs) -> anyhow::Result<Outcome> {
+pub async fn run(
+    PlanArgs { name, current_mode, mode, since, query, all_contexts }: PlanArgs,
+) -> anyhow::Result<Outcome> {
     if since.is_some() {
         query.require_history()?;
     }
@@ -45,13 +50,13 @@ pub async fn run(PlanArgs { name, mode, since, query, all_contexts }: PlanArgs) 
         None => None,
     };
     let client = Client::open_any(query, FleetFlags::default(), all_contexts).await?;
-    let query = PlanQuery { name, mode, since };
+    let query = PlanQuery { name, current_mode, mode, since };
     let of_one = async |one: &Client| one.all(&ListPlans { namespace: one.within(), query: query.clone() }).await;
     let answer = client.list(of_one, async |_| bail!("a fleet's database holds no plans"), |_| ()).await?;
     let sheet = client.sheet(&answer, |page| csv::plans(&page.items, client.is_several()))?;
     let shown = client.show(answer, |answer| {
         sheet.unwrap_or_else(|| plans_table(&answer.body.items, client.columns()) + &assumptions(&answer.body.items))
     })?;
-    client.note_if_none(&shown.body, "VPAs", Some(&Kind::VPA)).await;
+    client.note_if_none(&shown.body, &matching("VPAs", current_mode.is_some()), Some(&Kind::VPA)).await;
     Ok(Outcome::Fine)
 }

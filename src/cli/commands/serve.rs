@@ -85,6 +85,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
     state.peers.get_or_init(|| peers);
     let mut app = App::new(Arc::clone(&state))?;
     (app.access, app.never_denies, app.is_example) = (access, flags.access.webhook_never_denies, flags.example);
+    app.is_from_files = matches!(input, Input::Files(_));
     app.vpa_metrics = monitoring.vpa_metrics.then_some(VpaMetrics {
         labels: monitoring.vpa_metrics_labels,
         annotations: monitoring.vpa_metrics_annotations,

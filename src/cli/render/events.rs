@@ -1,11 +1,11 @@
 //! Events, which read like `git log -p`.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::table::{reference, wrap};
+use super::table::wrap;
 use super::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
-use crate::model::diff::{FieldChange, diff};
-use crate::model::{Kind, User};
+use crate::model::diff::FieldChange;
+use crate::model::{Kind, User, reference};
 use crate::rules::history::attribution::AuditedWrite;
 use crate::rules::history::event::{Event, EventType};
 
@@ -56,7 +56,7 @@ pub fn describe(event: &Event, names_object: bool) -> String {
         let severity = event.severity.map(|it| format!("{}: ", terminal::severity(it))).unwrap_or_default();
         lines.push(format!("  {}", wrap(&(severity + message), 2)));
     }
-    for FieldChange { path, from, to, item } in initial_spec(event).iter().chain(&event.changes) {
+    for FieldChange { path, from, to, item } in event.initial_spec().iter().chain(&event.changes) {
         let item = item.as_ref().map(|item| paint(DIM, format_args!("  # {item}"))).unwrap_or_default();
         let sides = [(RED, '-', from), (GREEN, '+', to)].into_iter().filter(|(.., value)| !value.is_null());
         lines.extend(
@@ -64,16 +64,6 @@ pub fn describe(event: &Event, names_object: bool) -> String {
         );
     }
     lines.join("\n") + "\n"
-}
-
-/// The fields that a new VPA begins with, unless a path has chosen others.
-pub fn initial_spec(event: &Event) -> Vec<FieldChange> {
-    let spec = event
-        .object
-        .as_ref()
-        .and_then(|object| object.get("spec"))
-        .filter(|_| event.key.kind.is_vpa() && event.changes.is_empty());
-    spec.map(|spec| diff(&Value::Null, &json!({"spec": spec}))).unwrap_or_default()
 }
 
 /// `alice`, `alice as bob`, or with a join by name and time `alice (probably)`.

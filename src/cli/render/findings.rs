@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::table::{Columns, Table, age, or_dash, reference};
+use super::table::{Columns, Table, age, or_dash};
 use super::terminal::{DIM, paint, severity};
-use crate::model::Time;
+use crate::model::{Time, reference};
 use crate::rules::findings::Finding;
 
 /// The worst first. `now` is `None` where there is no history to date them by.

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::events::describe;
-use super::{csv, terminal};
+use super::terminal;
 use crate::cli::flags::Format;
+use crate::csv;
 use crate::model::{Seq, User};
 use crate::rules::history::event::{Event, EventType};
 

@@ -1,7 +1,6 @@
 //! Answers as text for people. Nothing here knows a command.
 
 pub mod checkpoints;
-pub mod csv;
 pub mod events;
 pub mod findings;
 pub mod fleet;

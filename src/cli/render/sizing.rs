@@ -5,9 +5,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::checkpoints::learned;
-use super::table::{Columns, Table, or_dash, reference, vpa_name, wrap};
+use super::table::{Columns, Table, or_dash, wrap};
 use super::terminal::{BOLD, DIM, YELLOW, paint};
-use crate::model::Resource;
+use crate::model::{Resource, reference, vpa_name};
 use crate::rules::learning::Learning;
 use crate::rules::sizing::{Amount, Balance, Totals, WorkloadSize};
 

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use unicode_width::UnicodeWidthStr;
 
 use super::terminal::{self, BOLD, paint};
-use crate::model::{Key, Kind, Quantity, Resource, Time};
+use crate::model::{Quantity, Resource, Time};
 
 /// Any narrower, a wrapped column is harder to read than an overlong line.
 const MIN_WRAPPED: usize = 24;
@@ -91,20 +91,6 @@ impl Table {
 
 pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
-}
-
-/// `Kind/name`, as kubectl takes it.
-pub fn reference(key: &Key) -> String {
-    match &key.kind {
-        kind if *kind == Kind::VPA => format!("vpa/{}", key.name),
-        kind if *kind == Kind::KATALYST_VPA => format!("kvpa/{}", key.name),
-        kind => format!("{}/{}", kind.name, key.name),
-    }
-}
-
-/// A name among VPAs, where upstream's need no kind.
-pub fn vpa_name(key: &Key) -> String {
-    if key.kind == Kind::VPA { key.name.to_string() } else { reference(key) }
 }
 
 pub fn age(since: Option<Time>, now: Time) -> String {

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::model::Severity;
+use crate::model::escaping::{escape, is_active};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -34,35 +35,13 @@ pub fn severity(severity: Severity) -> String {
     paint(style, severity)
 }
 
-/// Control characters, and those that reorder or break a line.
-fn is_active(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 fn is_printable(text: &[u8]) -> bool {
     text.iter().all(|byte| matches!(byte, b'\n' | b' '..=b'~'))
-}
-
-fn escape(text: &str, is_kept: fn(char) -> bool) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        match is_active(c) && !is_kept(c) {
-            true => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
-            false => escaped.push(c),
-        }
-    }
-    escaped
 }
 
 /// For text that is in no answer.
 pub fn plain(text: &str) -> String {
     escape(text, |_| false)
-}
-
-/// The same where line breaks and tabs have their place.
-pub fn plain_lines(text: &str) -> String {
-    escape(text, |c| matches!(c, '\n' | '\t'))
 }
 
 /// Escapes every string of an answer, so that no renderer has to remember to.

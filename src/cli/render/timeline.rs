@@ -6,9 +6,9 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::events::user;
-use super::table::{Table, or_dash, reference};
+use super::table::{Table, or_dash};
 use super::terminal::{RED, YELLOW, paint};
-use crate::model::{Kind, abridged, count, show_duration};
+use crate::model::{Kind, abridged, count, reference, show_duration};
 use crate::rules::history::timeline::{Item, ItemType};
 use crate::rules::upstream::updater::Cause;
 

@@ -156,7 +156,7 @@ impl Member {
             warnings.push("services that watch different clusters or namespaces ship under this one name; give each its own --cluster-name".into());
         }
         let synced = self.leader.is_synced();
-        let as_of = AsOf { seq, time: until.min(heartbeat.contact_ms), synced, approximate: false, example: false };
+        let as_of = AsOf::new(seq, until.min(heartbeat.contact_ms), synced);
         Freshness { cluster_name: cluster.clone(), as_of: Some(as_of), warnings }
     }
 

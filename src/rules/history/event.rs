@@ -92,6 +92,13 @@ impl Event {
         Ok(event)
     }
 
+    /// The fields that a new VPA begins with, unless a path has chosen others.
+    pub fn initial_spec(&self) -> Vec<FieldChange> {
+        let object = self.object.as_ref().filter(|_| self.key.kind.is_vpa() && self.changes.is_empty());
+        let spec = object.and_then(|object| object.get("spec"));
+        spec.map(|spec| diff(&Value::Null, &serde_json::json!({"spec": spec}))).unwrap_or_default()
+    }
+
     /// With no more than the entry itself says. Of a recommendation's update, that is only the numbers beside it.
     pub fn as_logged(history: &dyn History, Logged { seq, key, entry }: Logged) -> Read<(Self, Option<Recommended>)> {
         let mut update = None;

@@ -64,9 +64,13 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
     let path = path.replace("{pod}", &format!("{name}-pod")).replace("{key}", "webhook-key");
     let get = |needs, query: &str| Question { needs, path: format!("{path}{query}"), body: None };
     let post = |needs, query: &str, body: &Value| Question { body: Some(body.clone()), ..get(needs, query) };
-    let lists = |filters: &[&str]| {
+    let lists = |filters: &[&str]| -> Vec<Question> {
         let both = |it: &&str| [get(Namespace, &format!("?namespace={ns}&{it}")), get(Cluster, &format!("?{it}"))];
         filters.iter().chain(&["", "limit=1"]).flat_map(both).collect()
+    };
+    let with_sheet = |filters: &[&str]| {
+        let sheets = [get(Namespace, &format!("?namespace={ns}&format=csv")), get(Cluster, "?format=csv")];
+        [lists(filters), sheets.into()].concat()
     };
     // A manifest's own namespace wins over the parameter's.
     let posts = |manifest: &Value| {
@@ -100,14 +104,18 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
         "get /v1/vpas" => {
             lists(&[&format!("targetKind=Deployment&targetName={name}"), &format!("targetName={name}"), "deleted=true"])
         }
-        "get /v1/workloads" => lists(&["withoutVpa=true", "offBy=0&sort=cpu"]),
+        "get /v1/workloads" => with_sheet(&["withoutVpa=true", "offBy=0&sort=cpu"]),
         "get /v1/namespaces/{ns}/workloads/{workload}" => {
             vec![get(Namespace, ""), get(Namespace, "?kind=deployment.apps")]
         }
         "get /v1/checkpoints" => lists(&["manifests=true", &format!("name={name}")]),
         "get /v1/overlaps" => lists(&[]),
-        "get /v1/findings" => lists(&["severity=error"]),
-        "get /v1/plan" => lists(&["mode=Recreate&since=1h", &format!("name={name}&mode=InPlace")]),
+        "get /v1/findings" => with_sheet(&["severity=error"]),
+        "get /v1/plan" => with_sheet(&[
+            "mode=Recreate&since=1h",
+            "currentMode=Recreate&mode=Off",
+            &format!("name={name}&mode=InPlace"),
+        ]),
         "get /v1/node-groups" => lists(&["all=true"]),
         "get /v1/machines" => lists(&[
             &format!("cluster={name}"),
@@ -120,6 +128,7 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
             "kind=Finding",
             "kind=Machine",
             "path=/spec",
+            "gaps=true",
             &format!("follow=true&until={now}"),
         ]),
         "post /v1/match" => posts(&pod),

@@ -1,6 +1,7 @@
 //! The commands, through the built binary.
 
 mod arguments;
+mod downloads;
 mod dumps;
 mod example;
 mod files;

@@ -1,7 +1,6 @@
 //! Events and timeline items as rows.
 
 use super::cells::{by_cluster, in_cluster, optional, table, text, value};
-use crate::cli::render::events::initial_spec;
 use crate::model::diff::FieldChange;
 use crate::model::{Key, Seq, Time, User};
 use crate::rules::history::event::Event;
@@ -66,7 +65,7 @@ fn event_rows(record: &Event) -> Vec<Vec<String>> {
         let further = [&[optional(event.manager.as_deref())][..], &field.unwrap_or_default(), &rest].concat();
         row(event.seq, event.time, &format!("{:?}", event.r#type), &event.key, event.user.as_ref(), &further)
     };
-    let created = initial_spec(event);
+    let created = event.initial_spec();
     let mut rows = Vec::from_iter(event.changes.iter().chain(&created).map(|change| of_change(Some(change))));
     if rows.is_empty() {
         rows.push(of_change(None));

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::cells::{by_cluster, in_cluster, optional, table, text};
-use crate::cli::render::table::vpa_name;
-use crate::model::{ContainerRecommendation, Resource};
+use crate::model::{ContainerRecommendation, Resource, vpa_name};
 use crate::query::vpas::VpaSummary;
 use crate::rules::findings::Finding;
 use crate::rules::learning::Learning;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::cli::render::terminal;
+use crate::model::escaping::plain_lines;
 
 /// A spreadsheet takes these for the start of a formula, the wide forms in some languages.
 const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
@@ -30,11 +30,7 @@ pub fn text(text: &str) -> String {
     let word = text.trim_matches(|it: char| it.is_ascii_digit() || "-/. ".contains(it)).to_lowercase();
     let is_date = word.len() < text.len() && word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(&word));
     let is_shown_as_it_is = text.len() < 12 && text.parse::<f64>().is_ok_and(|number| number.to_string() == text);
-    format!(
-        "{}{}",
-        if is_formula || is_date || is_numeric && !is_shown_as_it_is { "'" } else { "" },
-        terminal::plain_lines(text)
-    )
+    format!("{}{}", if is_formula || is_date || is_numeric && !is_shown_as_it_is { "'" } else { "" }, plain_lines(text))
 }
 
 pub fn value(value: &Value) -> String {
