@@ -4,6 +4,8 @@
 //! and they are OOM-killed and evicted in a loop until the cap is raised. In the last hour, another drain
 //! gives `thumbnails` a pod whose limit VPA has lowered, and that is still being killed. It all reaches the store as
 //! a cluster's objects and audit entries would.
+//!
+//! Beside that, the VPAs of `backoffice` are `Off`, and give a plan of each verdict.
 
 mod objects;
 mod script;
@@ -13,8 +15,10 @@ use serde_json::Value;
 pub use script::Step;
 
 use crate::model::{ClusterApi, Kind, Time};
-use objects::{COUPONS_POD, THUMBNAILS_POD, coupons, memory_cap, sized_pod, thumbnails};
-use script::{DAY, Script, UPDATER};
+use objects::{
+    COUPONS_POD, THUMBNAILS_POD, YOUNG_VPA, addition, components, coupons, memory_cap, sized_pod, thumbnails, waiting,
+};
+use script::{DAY, Script, UPDATER, id_of, merge};
 
 const SHOP: &str = include_str!("../../../examples/shop.yaml");
 
@@ -26,10 +30,17 @@ const ADMIN: (&str, &str) = ("kubernetes-admin", "kubectl-edit");
 pub fn day(now: Time, api: &ClusterApi) -> anyhow::Result<Vec<(Time, Step)>> {
     let mut objects: Vec<Value> = serde_saphyr::from_multiple(SHOP)?;
     objects.retain(|it| it.pointer("/metadata/labels/app").is_none_or(|app| app != "web"));
+    for object in &mut objects {
+        let (kind, name) = id_of(object);
+        merge(object, addition(&kind, &name));
+    }
     let mut pods = [("web-6d4b9-q5hvc", 1), ("web-6d4b9-8tnfd", 2)].map(|(name, node)| (name.to_owned(), node));
     objects.extend(
         pods.iter().map(|(name, node)| sized_pod(name, *node, "410m", "320Mi")).chain(coupons()).chain(thumbnails()),
     );
+    objects.extend(waiting().into_iter().chain(components()));
+    let is_young = |object: &mut Value| id_of(object) == (Kind::VPA.name.to_string(), YOUNG_VPA.to_owned());
+    let young = Vec::from_iter(objects.extract_if(.., is_young));
     let mut script = Script::begin(objects, api, now.minus(DAY), now)?;
 
     script.run_until(13 * 60)?;
@@ -38,6 +49,9 @@ pub fn day(now: Time, api: &ClusterApi) -> anyhow::Result<Vec<(Time, Step)>> {
         script.delete(&kind, name, (kind == Kind::DEPLOYMENT).then_some(HELM.0))?;
     }
     script.delete(&Kind::VPA, "coupons", Some(HELM.0))?;
+
+    script.run_until(17 * 60)?;
+    young.into_iter().try_for_each(|vpa| script.create_vpa(vpa))?;
 
     script.run_until(18 * 60)?;
     script.edit("web", ARGO_CD, &memory_cap("200Mi"))?;

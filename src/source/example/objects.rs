@@ -14,7 +14,7 @@ fn controller(kind: &str, name: &str) -> Value {
 
 /// A pod of a ReplicaSet, as VPA's webhook leaves it. Its VPA and its container have the name that its own begins with.
 pub fn sized_pod(name: &str, node: u8, cpu: &str, memory: &str) -> Value {
-    let (app, set) = (app_of(name), name.rsplit_once('-').unwrap_or_default().0);
+    let (app, set) = (app_of(name), owner_of(name));
     let updates = format!("Pod resources updated by {app}: container 0: cpu request, memory request, memory limit");
     let resources = json!({"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory}});
     json!({"apiVersion": "v1", "kind": "Pod",
@@ -40,42 +40,104 @@ pub fn checkpoint(vpa: &Value, container: &str, began: Time, now: Time) -> Value
             "memoryHistogram": histogram(json!({"17": 10_000, "18": 2_700})), "version": "v3"}})
 }
 
+/// A pod's name is its ReplicaSet's with a suffix, and that is its Deployment's with another.
+fn owner_of(name: &str) -> &str {
+    name.rsplit_once('-').unwrap_or_default().0
+}
+
 pub fn app_of(pod: &str) -> &str {
-    pod.split('-').next().unwrap_or_default()
+    owner_of(owner_of(pod))
 }
 
 pub const COUPONS_POD: &str = "coupons-5c9d8-h2x4w";
 pub const THUMBNAILS_POD: &str = "thumbnails-7f6b4-n8rzc";
 
 /// The release that is uninstalled.
-pub fn coupons() -> [Value; 4] {
-    release(COUPONS_POD, &json!({"requests": {"cpu": "500m", "memory": "512Mi"}}))
+pub fn coupons() -> Vec<Value> {
+    let resources = json!({"requests": {"cpu": "500m", "memory": "512Mi"}});
+    release("shop", &[COUPONS_POD], &resources, "Initial", (80, 250))
 }
 
 /// The release whose limit VPA lowers.
-pub fn thumbnails() -> [Value; 4] {
-    release(THUMBNAILS_POD, &json!({"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"memory": "1Gi"}}))
+pub fn thumbnails() -> Vec<Value> {
+    let resources = json!({"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"memory": "1Gi"}});
+    release("shop", &[THUMBNAILS_POD], &resources, "Initial", (80, 250))
 }
 
-/// A Deployment with this one pod, which is older than its VPA and uses little.
-fn release(pod: &str, resources: &Value) -> [Value; 4] {
-    let (app, set) = (app_of(pod), pod.rsplit_once('-').unwrap_or_default().0);
-    let (labels, containers) = (json!({"app": app}), json!([{"name": app, "resources": resources}]));
-    let spec = json!({"replicas": 1, "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": {"containers": containers}}});
-    let recommendation = json!({"containerName": app, "target": {"cpu": "80m", "memory": "262144k"},
-        "lowerBound": {"cpu": "55m", "memory": "262144k"}, "upperBound": {"cpu": "150m", "memory": "400Mi"}});
+/// The VPA that is too young to be trusted.
+pub const YOUNG_VPA: &str = "mailer";
+
+/// Releases whose VPAs are `Off`. Two are safe to turn on, one has a single pod, and one is [`YOUNG_VPA`].
+pub fn waiting() -> Vec<Value> {
+    let off = |pods: &[&str], [cpu, memory, limit]: [&str; 3], target| {
+        let resources = json!({"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": limit}});
+        release("backoffice", pods, &resources, "Off", target)
+    };
+    let catalog = ["catalog-84c6f-2jq7d", "catalog-84c6f-9wzkm", "catalog-84c6f-f5tbx", "catalog-84c6f-r8hnv"];
     [
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "shop", "name": app}, "spec": spec}),
-        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "spec": spec,
-            "metadata": {"namespace": "shop", "name": set, "ownerReferences": controller("Deployment", app)}}),
-        json!({"apiVersion": "v1", "kind": "Pod", "status": {"phase": "Running"},
-            "metadata": {"namespace": "shop", "name": pod, "labels": labels, "ownerReferences": controller("ReplicaSet", set)},
-            "spec": {"nodeName": "worker-2", "containers": containers}}),
-        json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler",
-            "metadata": {"namespace": "shop", "name": app, "creationTimestamp": "2025-02-03T10:00:00Z"},
-            "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": app},
-                "updatePolicy": {"updateMode": "Initial"}},
-            "status": {"recommendation": {"containerRecommendations": [recommendation]}}}),
+        off(&catalog, ["1", "1Gi", "2Gi"], (320, 900)),
+        off(&["invoices-6b7d5-k4p2s", "invoices-6b7d5-xc9lg"], ["500m", "768Mi", "2Gi"], (140, 600)),
+        off(&["ledger-59f8b-t6vqw"], ["2", "4Gi", "4Gi"], (650, 1_400)),
+        off(&["mailer-7d9c4-b2mzr", "mailer-7d9c4-h7xkd"], ["250m", "300Mi", "1Gi"], (60, 280)),
     ]
+    .concat()
+}
+
+/// VPA's own three Deployments.
+pub fn components() -> Vec<Value> {
+    let pods = ["vpa-recommender-6c8f9-w5rjt", "vpa-updater-5d7b8-qn2xs", "vpa-admission-controller-79c6d-z4mkp"];
+    let of_pod = |pod: &str| {
+        let container = json!({"name": "main", "image": format!("registry.k8s.io/autoscaling/{}:1.5.1", app_of(pod)),
+            "resources": {"requests": {"cpu": "50m", "memory": "200Mi"}}});
+        deployment("kube-system", &[pod], &container)
+    };
+    pods.into_iter().flat_map(of_pod).collect()
+}
+
+/// What the day needs and an object of `examples/shop.yaml` lacks: the sizes of the nodes, and a limit for `web`.
+pub fn addition(kind: &str, name: &str) -> Value {
+    let resources = json!({"requests": {"cpu": "250m", "memory": "256Mi"}, "limits": {"memory": "256Mi"}});
+    match (kind, name) {
+        ("Node", _) => json!({"status": {"allocatable": {"cpu": "16", "memory": "64Gi"}}}),
+        ("Deployment", "web") | ("ReplicaSet", "web-6d4b9") => {
+            json!({"spec": {"template": {"spec": {"containers": [{"name": "web", "resources": resources}]}}}})
+        }
+        _ => json!({}),
+    }
+}
+
+/// A Deployment with these pods, which are older than its VPA. The target is in millicores and MiB.
+fn release(namespace: &str, pods: &[&str], resources: &Value, mode: &str, target: (u32, u32)) -> Vec<Value> {
+    let app = app_of(pods.first().copied().unwrap_or_default());
+    let percent = |cpu: u32, memory: u32| json!({"cpu": format!("{}m", target.0 * cpu / 100), "memory": format!("{}Mi", target.1 * memory / 100)});
+    let recommendation = json!({"containerName": app, "target": percent(100, 100),
+        "lowerBound": percent(69, 100), "upperBound": percent(188, 160)});
+    let vpa = json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler",
+        "metadata": {"namespace": namespace, "name": app, "creationTimestamp": "2025-02-03T10:00:00Z"},
+        "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": app},
+            "updatePolicy": {"updateMode": mode}},
+        "status": {"recommendation": {"containerRecommendations": [recommendation]}}});
+    [deployment(namespace, pods, &json!({"name": app, "resources": resources})), vec![vpa]].concat()
+}
+
+/// With its ReplicaSet and its pods, after whose names they are named.
+fn deployment(namespace: &str, pods: &[&str], container: &Value) -> Vec<Value> {
+    let first = pods.first().copied().unwrap_or_default();
+    let (app, set) = (app_of(first), owner_of(first));
+    let labels = json!({"app": app});
+    let spec = json!({"replicas": pods.len(), "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}}});
+    let owners = [
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": namespace, "name": app},
+            "spec": spec, "status": {"replicas": pods.len(), "readyReplicas": pods.len()}}),
+        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "spec": spec,
+            "metadata": {"namespace": namespace, "name": set, "ownerReferences": controller("Deployment", app)}}),
+    ];
+    let pods = pods.iter().map(|pod| {
+        json!({"apiVersion": "v1", "kind": "Pod", "status": {"phase": "Running"},
+            "metadata": {"namespace": namespace, "name": pod, "labels": labels,
+                "ownerReferences": controller("ReplicaSet", set)},
+            "spec": {"nodeName": "worker-2", "containers": [container]}})
+    });
+    owners.into_iter().chain(pods).collect()
 }

@@ -48,12 +48,12 @@ fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
-fn id_of(object: &Value) -> (String, String) {
+pub fn id_of(object: &Value) -> (String, String) {
     (text(object, "/kind").to_owned(), text(object, "/metadata/name").to_owned())
 }
 
 /// Maps are merged, and all else is replaced.
-fn merge(object: &mut Value, patch: Value) {
+pub fn merge(object: &mut Value, patch: Value) {
     match (object, patch) {
         (Value::Object(fields), Value::Object(changes)) => {
             changes.into_iter().for_each(|(name, change)| merge(fields.entry(name).or_insert(Value::Null), change));
@@ -116,7 +116,8 @@ impl Script {
         let vpas = self.demand.iter().filter_map(|(name, demand)| Some((self.get(&Kind::VPA, name).ok()?, demand)));
         let saved = vpas.map(|(vpa, demand)| {
             let learned = if text(&vpa, "/metadata/name") == "thumbnails" { 2 } else { 20 };
-            checkpoint(&vpa, text(demand, "/containerName"), self.end.minus(learned * DAY), self.now)
+            let created = text(&vpa, "/metadata/creationTimestamp").parse().unwrap_or_default();
+            checkpoint(&vpa, text(demand, "/containerName"), self.end.minus(learned * DAY).max(created), self.now)
         });
         self.recommended().into_iter().chain(saved).collect()
     }
@@ -185,6 +186,16 @@ impl Script {
         json!({"level": "Metadata", "stage": "ResponseComplete", "verb": verb, "user": {"username": user},
             "responseStatus": {"code": 200}, "requestReceivedTimestamp": self.now, "stageTimestamp": self.now,
             "objectRef": {"apiGroup": kind.group, "resource": resource, "namespace": "shop", "name": name}})
+    }
+
+    /// The recommendation in the manifest is what the recommender writes from its next pass on.
+    pub fn create_vpa(&mut self, mut vpa: Value) -> anyhow::Result<()> {
+        let (_, name) = id_of(&vpa);
+        self.demand.extend(vpa.pointer(RECOMMENDATION).map(|demand| (name.clone(), demand.clone())));
+        merge(&mut vpa, json!({"metadata": {"uid": name, "creationTimestamp": self.now.in_seconds()}, "status": null}));
+        let change = self.store(vpa)?;
+        self.commit(change, None);
+        Ok(())
     }
 
     /// Of a VPA's container policies.

@@ -39,3 +39,19 @@ fn the_example_has_no_write_that_changes_nothing() {
 fn the_example_never_goes_into_a_real_store() {
     assert_refused(&Workdir::new().run("serve --example --data-dir store"), &["--example", "--data-dir"]);
 }
+
+#[test]
+fn the_example_has_vpas_that_are_off_with_each_verdict() {
+    let plans = Service::start(&["--example"]).items("/v1/plan?currentMode=Off&mode=Recreate");
+    assert_eq!(each(&plans, "/vpa/name"), ["catalog", "invoices", "ledger", "mailer"]);
+    assert_eq!(each(&plans, "/verdict"), ["Safe", "Safe", "Risky", "Unknown"]);
+}
+
+#[test]
+fn the_examples_series_shows_a_limit_being_lowered() {
+    let series = Service::start(&["--example"]).get("/v1/namespaces/shop/vpas/thumbnails/recommendations");
+    let mut limits = each(&series["containers"][0]["points"], "/limits/memory");
+    limits.dedup();
+    assert!(limits.ends_with(&["1Gi", "262144000"].map(String::from)), "{limits:?}");
+    assert_eq!(series["containers"][0]["templateLimits"], json!({"memory": "1Gi"}));
+}
