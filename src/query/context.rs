@@ -33,6 +33,7 @@ pub struct AsOf {
     pub seq: Seq,
     /// For the present, the last contact with the cluster.
     pub time: Time,
+    /// Whether every source was current at that moment. Otherwise the answer is only the last known state.
     pub synced: bool,
     /// The answer rests on a recommendation from up to an hour before, since the exact one has been thinned away.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

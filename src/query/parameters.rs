@@ -113,7 +113,9 @@ pub struct WithRecommendations {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct VpaQuery {
+    /// Only VPAs whose target has this kind.
     pub target_kind: Option<String>,
+    /// Only VPAs whose target has this name.
     pub target_name: Option<String>,
     /// On the VPA's own labels, as kubectl's `-l`.
     pub label_selector: Option<String>,
@@ -162,8 +164,10 @@ pub struct WorkloadKind {
 #[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FindingQuery {
+    /// Only findings of exactly this severity.
     #[param(inline)]
     pub severity: Option<Severity>,
+    /// Only findings for this reason.
     #[param(inline)]
     pub reason: Option<Reason>,
 }
@@ -218,6 +222,7 @@ pub struct EventQuery {
     pub after_time: Option<Time>,
     /// A kind, or `Kind.group`.
     pub kind: Option<String>,
+    /// Only the events of objects with this name.
     pub name: Option<String>,
     /// Only this retention class.
     #[param(inline)]
@@ -259,9 +264,11 @@ pub struct HistoryQuery {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct MachineQuery {
+    /// Only Machines of this cluster.
     pub cluster: Option<String>,
     /// A node group's id.
     pub node_group: Option<String>,
+    /// Only the Machines of nodes with this name.
     pub node: Option<String>,
     /// In full, or the part after the last slash.
     #[serde(rename = "providerID")]

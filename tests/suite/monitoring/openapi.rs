@@ -44,10 +44,14 @@ fn each_list_names_its_own_items_and_is_dated() {
 }
 
 #[test]
-fn every_route_has_a_summary() {
+fn every_route_and_query_parameter_is_described() {
     for (path, operations) in document()["paths"].as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
             assert!(operation["summary"].is_string(), "{method} {path}");
+            let parameters = operation["parameters"].as_array().into_iter().flatten();
+            for parameter in parameters.filter(|parameter| parameter["in"] == "query") {
+                assert!(parameter["description"].is_string(), "{} of {path}", parameter["name"]);
+            }
         }
     }
 }
