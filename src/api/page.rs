@@ -12,23 +12,29 @@ use base64::engine::general_purpose::STANDARD;
 use ring::digest::{SHA256, digest};
 
 /// They share one scope, and only the last does anything when it loads.
-const SCRIPTS: [&str; 19] = [
+const SCRIPTS: &[&str] = &[
     include_str!("page/dom.js"),
     include_str!("page/format.js"),
+    include_str!("page/lists.js"),
     include_str!("page/place.js"),
     include_str!("page/client.js"),
+    include_str!("page/listing.js"),
+    include_str!("page/download.js"),
     include_str!("page/notices.js"),
     include_str!("page/search.js"),
     include_str!("page/moment.js"),
     include_str!("page/findings.js"),
     include_str!("page/vpas.js"),
     include_str!("page/sizing.js"),
+    include_str!("page/plan.js"),
+    include_str!("page/plans.js"),
     include_str!("page/scales.js"),
     include_str!("page/chart.js"),
     include_str!("page/recommendations.js"),
     include_str!("page/story.js"),
     include_str!("page/timeline.js"),
     include_str!("page/vpa.js"),
+    include_str!("page/health.js"),
     include_str!("page/status.js"),
     include_str!("page/redraw.js"),
     include_str!("page/main.js"),

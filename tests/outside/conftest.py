@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from objects import checkpoint
+from objects import checkpoint, deployment, vpa
 from playwright.sync_api import expect, sync_playwright
 from servers import PATIENCE, SHOP, TARGET, dump, serving
 
@@ -39,6 +39,15 @@ def turns(tmp_path_factory):
 @pytest.fixture(scope="session")
 def example(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("example"), "--example") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def large(tmp_path_factory):
+    """More of everything than a view's first page holds: 1,200 workloads, each with an Off VPA that has a finding."""
+    folder, names = tmp_path_factory.mktemp("large"), [(f"team-{it % 100}", f"app-{it}") for it in range(1_200)]
+    vpas = [vpa(namespace, name, name, policy="gone", mode="Off") for namespace, name in names]
+    with serving(folder, "--from", dump(folder, [*vpas, *(deployment(*name) for name in names)])) as url:
         yield url
 
 

@@ -39,13 +39,14 @@ def pod_of(workload):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
 
 
-def vpa(namespace, name, target, container="main", policy="*", cpu="250m", **metadata):
+def vpa(namespace, name, target, container="main", policy="*", cpu="250m", mode=None, **metadata):
     return {
         "apiVersion": "autoscaling.k8s.io/v1",
         "kind": "VerticalPodAutoscaler",
         "metadata": {"namespace": namespace, "name": name, **metadata},
         "spec": {
             "targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": target},
+            **({"updatePolicy": {"updateMode": mode}} if mode else {}),
             "resourcePolicy": {"containerPolicies": [{"containerName": policy, "minAllowed": {"cpu": "10m"}, "maxAllowed": {"cpu": "4"}}]},
         },
         "status": {"recommendation": {"containerRecommendations": [{"containerName": container, "target": {"cpu": cpu}}]}},

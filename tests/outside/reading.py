@@ -29,3 +29,31 @@ def enter(page, label, text):
 def middle(locator):
     box = locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def tile(page, name):
+    return page.get_by_role("group", name=name).locator("b")
+
+
+def hold(page, pattern):
+    """Keeps these requests waiting, until the function that it returns is called."""
+    held = []
+    page.route(pattern, lambda route: route.continue_() if held is None else held.append(route))
+
+    def release():
+        nonlocal held
+        waiting, held = held, None
+        for route in waiting:
+            route.continue_()
+
+    return release
+
+
+def amend(page, pattern, change):
+    """Changes the real answers, for what would take a cluster."""
+    def fulfill(route):
+        answer = route.fetch().json()
+        change(answer)
+        route.fulfill(json=answer)
+
+    page.route(pattern, fulfill)

@@ -68,6 +68,12 @@ def replayed(folder, *states):
     return serving(folder, *flags(states[-1]))
 
 
+def printed(url, line):
+    """What a command prints when it asks this server."""
+    command = [BINARY, *line.split(), "--server", url]
+    return subprocess.run(command, env={"KUBECONFIG": "/nonexistent"}, capture_output=True).stdout.decode()
+
+
 def dump(folder, objects):
     path = folder / "objects.json"
     path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))

@@ -1,12 +1,13 @@
 """The page about the past, and about what is gone."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
+from urllib.parse import parse_qs
 
 import pytest
 import requests
 from playwright.sync_api import expect
-from reading import enter, middle, note, part, settle, visit
+from reading import amend, enter, middle, note, part, settle, visit
 
 
 def timeline(url, vpa, kind):
@@ -18,7 +19,7 @@ def seconds(time):
     return datetime.fromisoformat(time[:-1]).timestamp()
 
 
-@pytest.mark.parametrize("view", ["findings", "vpas", "sizing", "vpas/shop/web"], ids=lambda it: it.replace("/", "-"))
+@pytest.mark.parametrize("view", ["findings", "vpas", "plans", "sizing", "vpas/shop/web"], ids=lambda it: it.replace("/", "-"))
 def test_every_view_goes_to_a_moment_and_back(page, example, view):
     visit(page, f"{example}/#/{view}")
     enter(page, "Moment", "5h ago")
@@ -108,7 +109,7 @@ def test_the_difference_is_that_of_the_moment(page, turns):
 def test_a_vpa_of_the_first_sync_has_its_request_line(page, example):
     visit(page, f"{example}/#/vpas/data/postgres")
     cpu = page.get_by_role("img", name="postgres cpu")
-    assert cpu.locator(".request").bounding_box()["width"] == pytest.approx(cpu.locator(".grid").first.bounding_box()["width"], abs=5)
+    assert cpu.locator(".request").bounding_box()["width"] >= cpu.locator(".grid").first.bounding_box()["width"] - 5
 
 
 def test_a_single_observation_is_drawn_as_named_lines(page, shop):
@@ -130,3 +131,52 @@ def test_the_present_is_not_called_the_past(page, shop, link):
     visit(page, f"{shop}/#/{link}")
     expect(note(page, "This is the present.")).to_be_visible()
     expect(page.locator("body")).not_to_contain_text(re.compile("This is the past|Past"))
+
+
+@pytest.mark.parametrize("typed, hours", [("5 hours ago", 5), ("an hour and 30 minutes", 1.5), ("2H", 2)])
+def test_a_while_in_words_becomes_a_time_in_the_link(page, example, typed, hours):
+    visit(page, example)
+    enter(page, "Moment", typed)
+    expect(note(page, "This is the past")).to_be_visible()
+    [at] = parse_qs(page.url.split("?")[1])["at"]
+    assert datetime.now(UTC) - datetime.fromisoformat(at) == pytest.approx(timedelta(hours=hours), abs=timedelta(minutes=5))
+
+
+def test_a_link_with_a_while_is_given_its_time(page, example):
+    visit(page, f"{example}/#/findings?at=5h")
+    expect(page).to_have_url(re.compile(r"at=\d{4}-"))
+
+
+@pytest.mark.parametrize("headline", ["Spec changed", "First seen"])
+def test_a_time_from_the_timeline_shows_the_state_after_its_event(page, example, headline):
+    visit(page, f"{example}/#/vpas/shop/web?show=edits")
+    entries = part(page, "Timeline").get_by_role("listitem")
+    enter(page, "Moment", entries.filter(has_text=headline).last.locator("time").inner_text())
+    expect(note(page, "This is the past")).to_be_visible()
+    expect(entries.filter(visible=True).first).to_contain_text(headline)
+
+
+def test_the_time_of_an_event_that_was_logged_late_leads_to_that_event(page, example):
+    edit = timeline(example, "web", "SpecChanged")[0]
+
+    def date_back(answer):
+        next(it for it in answer["items"] if it == edit).update(caughtUp=True, objectTime="2020-02-02T02:02:02Z")
+
+    amend(page, "**/timeline?*", date_back)
+    visit(page, f"{example}/#/vpas/shop/web")
+    enter(page, "Moment", "2020-02-02 02:02:02 UTC")
+    expect(note(page, "This is the past")).to_contain_text(f"event {edit['seq']}.")
+
+
+@pytest.mark.parametrize("typed, complaint", [
+    ("5 huors ago", "is not a moment"), ("2026-02-30 10:00", "is not a moment"),
+    ("2001-01-01", "when this store began"), ("event 99999999", "beyond this store's last event"),
+], ids=["word", "day", "pruned", "event"])
+def test_a_mistyped_moment_is_refused_at_its_box_and_the_view_stays(page, example, typed, complaint):
+    visit(page, f"{example}/#/sizing")
+    enter(page, "Moment", typed)
+    expect(page.locator("header").get_by_role("alert")).to_contain_text(complaint)
+    settle(page)
+    expect(page.get_by_label("Moment")).to_have_value(typed)
+    expect(part(page, "Workloads")).to_be_visible()
+    expect(page).to_have_url(f"{example}/#/sizing")

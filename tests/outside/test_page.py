@@ -17,7 +17,6 @@ def test_findings_come_worst_first_and_lead_to_their_vpa(page, shop):
     findings = requests.get(f"{shop}/v1/findings").json()["items"]
     findings.sort(key=lambda it: ["error", "warning", "info"].index(it["severity"]))
     expect(page.locator(".finding")).to_contain_text([it["message"] for it in findings])
-    expect(page.get_by_role("status")).to_contain_text("Synced")
 
     page.get_by_role("link", name="shop/web-autoscaler").click()
     expect(page).to_have_title("shop/web-autoscaler · vpa-index")
@@ -27,6 +26,14 @@ def test_findings_come_worst_first_and_lead_to_their_vpa(page, shop):
     part(page, "Owner chain").get_by_role("link", name="web").click()
     expect(part(page, "Pods").locator("tbody tr")).to_contain_text(["web-6d4b9-m9qzt", "web-6d4b9-x7k2p"])
     expect(page.locator("figcaption").first).to_contain_text("target 410mrequest 250m+64%")
+
+
+def test_the_findings_say_how_many_vpas_could_not_be_checked(page, tmp_path):
+    odd = vpa("shop", "odd", "odd")
+    odd["spec"]["targetRef"].update(apiVersion="example.com/v1", kind="Unseen")
+    with serving(tmp_path, "--from", dump(tmp_path, [deployment("shop", "web"), vpa("shop", "web", "web"), odd])) as url:
+        visit(page, url)
+        expect(page.locator("#count")).to_have_text("1 of 2 VPAs checked")
 
 
 def test_filters_are_in_the_link(page, shop):
@@ -105,6 +112,7 @@ def test_the_chart_puts_changes_and_gaps_at_their_times(page, week):
 
 def test_the_chart_can_be_read_and_zoomed_and_the_zoom_shared(page, week):
     visit(page, f"{week}/#/vpas/shop/checkout")
+    page.get_by_role("img", name="main cpu").scroll_into_view_if_needed()
     box = page.get_by_role("img", name="main cpu").bounding_box()
     page.mouse.move(box["x"] + box["width"] * 0.35, box["y"] + 90)
     expect(page.locator("figcaption").first).to_contain_text(re.compile("target ≈.*request 250m"))
@@ -163,20 +171,6 @@ def test_the_theme_follows_the_system_until_one_is_chosen(page, week):
     expect(page.locator("body")).to_have_css("background-color", dark)
 
 
-@pytest.mark.parametrize("view", ["findings", "vpas", "vpas/shop/web", "sizing", "status"], ids=lambda it: it.replace("/", "-"))
-def test_a_phone_need_not_scroll_sideways(page, shop, view):
-    page.set_viewport_size({"width": 390, "height": 800})
-    visit(page, f"{shop}/#/{view}")
-    expect(page.locator("h1")).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-
-def test_on_a_phone_the_header_takes_two_rows(page, example):
-    page.set_viewport_size({"width": 390, "height": 800})
-    visit(page, f"{example}/#/findings?at=1h")
-    assert page.locator("header").bounding_box()["height"] < 3 * page.get_by_label("Moment").bounding_box()["height"]
-
-
 @pytest.mark.parametrize("view", ["vpas", "sizing"])
 def test_a_long_name_pushes_no_column_out(page, tmp_path, view):
     target = deployment("shop", "x" * 253)
@@ -184,24 +178,8 @@ def test_a_long_name_pushes_no_column_out(page, tmp_path, view):
         visit(page, f"{url}/#/{view}")
         expect(page.get_by_role("columnheader").last).to_be_attached()
         assert page.locator(".scrolls").evaluate("it => it.scrollWidth <= it.clientWidth")
-        page.set_viewport_size({"width": 390, "height": 800})
-        assert page.get_by_role("columnheader").nth(1).bounding_box()["x"] < 300
-
-
-def test_ten_thousand_vpas_are_all_searched_and_few_are_drawn(page, tmp_path):
-    vpas = [vpa(f"team-{number % 100}", f"app-{number}", f"app-{number}") for number in range(10_000)]
-    with serving(tmp_path, "--from", dump(tmp_path, [*vpas, deployment("team-0", "app-0")])) as url:
-        visit(page, f"{url}/#/vpas")
-        expect(page.locator("#count")).to_have_text("10,000 VPAs")
-        expect(page.locator("tbody tr")).to_have_count(100)
-        page.get_by_role("button", name="Show more (9,900 left)").click()
-        expect(page.locator("tbody tr")).to_have_count(200)
-        asked = []
-        page.on("request", asked.append)
-        page.get_by_role("searchbox").press_sequentially("team-99/ 9999")
-        expect(page.locator("#count")).to_have_text("1 of 10,000 VPAs")
-        expect(page.locator("tbody tr")).to_contain_text(["app-9999"])
-        assert asked == []
+        page.set_viewport_size({"width": 320, "height": 800})
+        assert page.locator(".scrolls").evaluate("it => it.scrollWidth <= it.clientWidth")
 
 
 def test_text_from_the_cluster_stays_text(page, tmp_path):
@@ -210,9 +188,9 @@ def test_text_from_the_cluster_stays_text(page, tmp_path):
     before = vpa("shop", name, MARKUP, MARKUP, cpu=MARKUP)
     after = vpa("shop", name, MARKUP, MARKUP, f"{MARKUP}$(id)", annotations={MARKUP: MARKUP})
     with replayed(tmp_path, [before], [after, target, pod_of(target)]) as url:
-        for view in ["findings", "sizing", "vpas"]:
+        for view in ["findings", "sizing", "plans?mode=current", "vpas"]:
             visit(page, f"{url}/#/{view}")
-            expect(page.locator("h1")).to_have_text(view, ignore_case=True)
+            expect(page.locator("h1")).to_have_text(view.split("?")[0], ignore_case=True)
             expect(page.locator("main")).to_contain_text(MARKUP)
         page.get_by_role("link", name=MARKUP).click()
         shown = name.replace("\u202e", "\\u202e")

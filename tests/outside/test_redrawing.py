@@ -4,27 +4,13 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from reading import middle, part, settle, visit
+from reading import hold, middle, note, part, settle, visit
 
 FAULTS = {
     "proxy": lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"),
     "cut": lambda route: route.abort("connectionreset"),
     "busy": lambda route: route.fulfill(status=503, json={"code": "Overloaded", "detail": "too much at once"}),
 }
-
-
-def hold(page, pattern):
-    """Keeps these requests waiting, until the function that it returns is called."""
-    held = []
-    page.route(pattern, lambda route: route.continue_() if held is None else held.append(route))
-
-    def release():
-        nonlocal held
-        waiting, held = held, None
-        for route in waiting:
-            route.continue_()
-
-    return release
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -103,3 +89,34 @@ def test_a_redraw_keeps_the_zoom_the_scroll_position_and_the_focus(page, example
     expect(page.get_by_role("button", name="1h", pressed=True)).to_be_attached()
     expect(page.get_by_role("button", name="pods")).to_be_focused()
     assert page.evaluate("scrollY") == 400
+
+
+def test_without_the_server_the_pressed_button_is_that_of_the_figures_shown(page, shop):
+    visit(page, f"{shop}/#/sizing?resource=memory")
+    page.route("**/v1/**", FAULTS["cut"])
+    page.get_by_role("button", name="CPU").click()
+    expect(page.get_by_role("alert")).to_contain_text("The view is from before.")
+    pressed = page.get_by_role("navigation", name="Resource").get_by_role("button", pressed=True)
+    expect(pressed).to_have_text("Memory")
+    page.unroute_all()
+    expect(pressed).to_have_text("CPU")
+
+
+@pytest.mark.parametrize("link", ["Spec changed", "Pod evicted"])
+def test_enter_on_a_timeline_entry_keeps_the_focus_on_it(page, example, link):
+    visit(page, f"{example}/#/vpas/shop/web")
+    entry = part(page, "Timeline").get_by_role("link", name=link).nth(1)
+    address = entry.get_attribute("href")
+    entry.press("Enter")
+    expect(note(page, "This is the past")).to_be_visible()
+    settle(page)
+    expect(page.locator(":focus")).to_have_text(link)
+    expect(page.locator(":focus")).to_have_attribute("href", address)
+    expect(page.locator(":focus")).to_be_in_viewport()
+
+
+def test_enter_on_now_passes_the_focus_to_the_next_button(page, example):
+    visit(page, f"{example}/#/findings?at=2h")
+    page.get_by_role("button", name="Now").press("Enter")
+    expect(note(page, "This is the past")).to_have_count(0)
+    expect(page.get_by_role("button", name="Refresh")).to_be_focused()

@@ -50,6 +50,20 @@ function remembered(storage, name) {
 
 const token = remembered(() => sessionStorage, "vpa-index-token");
 
+/** @param {Response} response @returns {Promise<any>} undefined if it is no JSON */
+async function readJson(response) {
+  const text = await response.text();
+  try {
+    return JSON.parse(text);
+  } catch {}
+}
+
+/** @param {Response} response @param {any} body @param {Params} params */
+function refusal({ status }, body, params) {
+  const foreign = { detail: `The answer, with status ${status}, is not vpa-index's.` };
+  return new Problem(status, typeof body?.detail === "string" ? body : foreign, Boolean(params.at));
+}
+
 /** The requests of one view, which end when another view takes its place. */
 class Client {
   #ending = new AbortController();
@@ -58,6 +72,8 @@ class Client {
   /** The parts of the view that load by themselves, each until its first answer or failure.
    * @type {Promise<unknown>[]} */
   panels = [];
+  /** The later pages that lists are waiting for. @type {Promise<unknown>[]} */
+  laterPages = [];
   #slow = 0;
   #onSlow;
 
@@ -71,62 +87,62 @@ class Client {
     this.#onSlow(false);
   }
 
-  /** Waits longer with each failure. @param {number} failures @param {() => void} attempt */
-  retry(failures, attempt) {
-    setTimeout(() => this.signal.aborted || attempt(), Math.min(15e3, 500 * 2 ** failures));
+  /** Unless the view has ended by then. @param {number} millis @param {() => void} work */
+  after(millis, work) {
+    setTimeout(() => this.signal.aborted || work(), millis);
   }
 
-  /** @param {string} url */
-  async #fetch(url) {
+  /** Waits longer with each failure. @param {number} failures @param {() => void} attempt */
+  retry(failures, attempt) {
+    this.after(Math.min(15e3, 500 * 2 ** failures), attempt);
+  }
+
+  /** The time limits hold until `read` has finished.
+   * @template T @param {string[]} path under /v1 @param {Params} params
+   * @param {(response: Response) => Promise<T>} read */
+  async #fetch(path, params, read) {
     const headers = token.get() ? { authorization: `Bearer ${token.get()}` } : undefined;
     const timeout = new AbortController();
     let isSlow = false;
     const count = (/** @type {number} */ change) => this.signal.aborted || this.#onSlow((this.#slow += change) > 0);
-    const timers = [setTimeout(() => ((isSlow = true), count(1)), SLOW_MILLIS), setTimeout(() => timeout.abort(), TIMEOUT_MILLIS)];
+    const timers = [
+      setTimeout(() => ((isSlow = true), count(1)), SLOW_MILLIS),
+      setTimeout(() => timeout.abort(), TIMEOUT_MILLIS),
+    ];
     try {
-      const response = await fetch(url, { headers, signal: AbortSignal.any([this.signal, timeout.signal]) });
+      const signal = AbortSignal.any([this.signal, timeout.signal]);
+      // Relative, so that the page also works under a proxy's path.
+      const response = await fetch(`v1/${address(path, params)}`, { headers, signal });
       // The header counts whole seconds.
       serverLead = Date.parse(response.headers.get("date") ?? "") + 1e3 - Date.now() || 0;
-      return { status: response.status, text: await response.text() };
+      return { response, content: await read(response) };
     } catch {
-      const detail = timeout.signal.aborted ? `The server did not answer in ${TIMEOUT_MILLIS / 1e3} s.` : "The connection failed.";
-      throw new Problem(0, { detail });
+      const silence = `The server did not answer in ${TIMEOUT_MILLIS / 1e3} s.`;
+      throw new Problem(0, { detail: timeout.signal.aborted ? silence : "The connection failed." });
     } finally {
       timers.forEach(clearTimeout);
       if (isSlow) count(-1);
     }
   }
 
-  /** @param {string[]} path under /v1 @param {Params} [params] @returns {Promise<any>} */
+  /** @param {string[]} path @param {Params} [params] @returns {Promise<any>} */
   async get(path, params = {}) {
-    // Relative, so that the page also works under a proxy's path.
-    const { status, text } = await this.#fetch(`v1/${address(path, params)}`);
-    let body;
-    try {
-      body = JSON.parse(text);
-    } catch {}
-    if (status === 200 && body?.asOf) return body;
-    const foreign = { detail: `The answer, with status ${status}, is not vpa-index's.` };
-    throw new Problem(status, typeof body?.detail === "string" ? body : foreign, Boolean(params.at));
+    const { response, content } = await this.#fetch(path, params, readJson);
+    if (response.status === 200 && content?.asOf) return content;
+    throw refusal(response, content, params);
   }
 
-  /** @param {string[]} path @param {Params} params @returns {Promise<any[]>} every page */
-  async pages(path, params) {
-    /** @type {any[]} */
-    const pages = [];
-    // The later pages of a state's list are of the same state as the first.
-    const pinned = () => ("at" in params && !params.at && pages.length > 0 ? { at: pages[0].asOf.seq } : {});
-    do pages.push(await this.get(path, { ...params, ...pinned(), limit: 5000, continue: pages.at(-1)?.continue }));
-    while (pages.at(-1).continue);
-    return pages;
-  }
-
-  /** A whole list, as one page. @param {string[]} path @param {Params} params
-   * @returns {Promise<any>} */
-  async list(path, params) {
-    const pages = await this.pages(path, params);
-    const unknown = [...new Set(pages.flatMap((page) => page.unknown ?? []))];
-    return { ...pages[0], items: pages.flatMap((page) => page.items), unknown };
+  /** A whole list as CSV, which may take longer than the time limits once it has begun.
+   * @param {string[]} path @param {Params} params */
+  async sheet(path, params) {
+    /** @param {Response} response */
+    const fileName = (response) => /filename="(.+\.csv)"/.exec(response.headers.get("content-disposition") ?? "")?.[1];
+    const readRefusal = async (/** @type {Response} */ response) => fileName(response) ?? readJson(response);
+    const { response, content } = await this.#fetch(path, { ...params, format: "csv" }, readRefusal);
+    const name = fileName(response);
+    if (!name) throw refusal(response, content, params);
+    const cut = () => Promise.reject(new Problem(0, { detail: "The connection ended before the last row." }));
+    return new File([await response.blob().catch(cut)], name, { type: "text/csv" });
   }
 
   /** Recommendations are pruned first, and the rest of an old answer is still worth having.

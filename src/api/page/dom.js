@@ -48,50 +48,24 @@ const muted = (...children) => html("span", { class: "muted" }, children);
 const badge = (text, tone = "") => html("span", { class: `badge ${tone}` }, text);
 /** @param {string} title @param {Child[]} children */
 const section = (title, ...children) => html("section", { "aria-label": title }, html("h2", {}, title), children);
-/** @param {Child[]} cells */
-const row = (...cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell)));
 
 /** A name from the cluster, which may be longer than its column. @param {Child[]} children */
 const named = (...children) => html("span", { class: "name" }, children);
 
-/** A row of exclusive buttons.
+/** A row of exclusive buttons. Whoever draws the choice calls `press`, so that the mark never runs ahead of the view.
  * @param {string} label @param {[string, Child][]} options by value @param {string | undefined} chosen
  * @param {(value: string) => void} choose */
 function choices(label, options, chosen, choose) {
-  const buttons = options.map(([value, text]) => html("button", { value, click: () => (press(value), choose(value)) }, text));
-  const press = (/** @type {string | undefined} */ value) => buttons.forEach((it) => (it.ariaPressed = String(it.value === value)));
+  const buttons = options.map(([value, text]) => html("button", { value, click: () => choose(value) }, text));
+  /** @param {string | undefined} value */
+  const press = (value) => buttons.forEach((button) => (button.ariaPressed = String(button.value === value)));
   press(chosen);
   return Object.assign(html("nav", { class: "choices", "aria-label": label }, buttons), { press });
 }
 
-/** How far the reader has opened each list and fold of this view, by name, so that a redraw keeps that.
- * @type {Map<string, number>} */
-const opened = new Map();
-
-/** @param {string} name @param {Child} summary @param {Child[]} children */
-function fold(name, summary, ...children) {
-  const toggle = () => void opened.set(name, Number(details.open));
-  const details = html("details", { open: Boolean(opened.get(name)), toggle }, html("summary", {}, summary), children);
-  return details;
-}
-
-/** @param {string[]} headings @param {HTMLElement} body */
-function table(headings, body) {
-  const head = html("thead", {}, html("tr", {}, headings.map((heading) => html("th", { scope: "col" }, heading))));
-  return html("div", { class: "card scrolls" }, html("table", {}, head, body));
-}
-
-/** Draws a list a step at a time, so that its length costs nothing until someone asks for more.
- * @template T @param {string} name @param {T[]} items @param {number} step @param {HTMLElement} into
- * @param {(item: T) => Node} draw @returns the button that draws the next step */
-function inSteps(name, items, step, into, draw) {
-  const more = html("button", { class: "more", click: () => drawUpTo(into.childElementCount + step) });
-  function drawUpTo(/** @type {number} */ count) {
-    opened.set(name, count);
-    items.slice(into.childElementCount, count).forEach((item) => into.append(draw(item)));
-    const left = items.length - into.childElementCount;
-    fill(more, `Show more (${number(left)} left)`).hidden = left === 0;
-  }
-  drawUpTo(opened.get(name) ?? step);
-  return more;
+/** One figure of a view's summary.
+ * @param {string} label @param {string} tone @param {Child} figure @param {Child} remark */
+function tile(label, tone, figure, remark) {
+  const attributes = { class: `card tile ${tone}`, role: "group", "aria-label": label };
+  return html("div", attributes, muted(label), html("b", {}, figure), muted(remark));
 }

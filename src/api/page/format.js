@@ -17,13 +17,23 @@ function quantity(text = "") {
   return Number.isFinite(value) ? value : NaN;
 }
 
-/** @param {string} resource @param {number} value in cores or bytes */
+/** To the nearest whole number, and a half to the even one, as Rust rounds. @param {number} value */
+const rounded = (value) => (value % 1 === 0.5 ? 2 * Math.round(value / 2) : Math.round(value));
+
+/** As the command `sizing` prints it. @param {string} resource @param {number} value in cores or bytes */
 function amount(resource, value) {
   if (Number.isNaN(value)) return "–";
-  const short = (/** @type {number} */ it) => String(it >= 100 ? Math.round(it) : Number(it.toPrecision(3)));
-  if (resource === "cpu") return value > 0 && value < 1 ? `${short(value * 1e3)}m` : short(value);
-  const suffix = ["Ti", "Gi", "Mi", "Ki"].find((it) => value >= (SUFFIXES[it] ?? 1)) ?? "";
-  return short(value / (SUFFIXES[suffix] ?? 1)) + suffix;
+  // `toFixed` would round an exact half up.
+  const tenths = (/** @type {number} */ of) => (of % 0.5 === 0.25 ? rounded(10 * of) / 10 : of).toFixed(1);
+  if (resource === "cpu") {
+    if (Number.isInteger(value)) return String(value);
+    return value >= 10 ? tenths(value) : `${rounded(value * 1e3)}m`;
+  }
+  const [ki, mi, gi] = [2 ** 10, 2 ** 20, 2 ** 30].map((unit) => value / unit);
+  if (ki < 1) return String(rounded(value));
+  if (mi < 1) return `${rounded(ki)}Ki`;
+  if (Number.isInteger(gi)) return `${gi}Gi`;
+  return gi >= 10 ? `${tenths(gi)}Gi` : `${rounded(mi)}Mi`;
 }
 
 /** @param {number} value */
@@ -41,7 +51,8 @@ function duration(millis) {
   return Math.floor(Math.max(0, millis) / size) + unit;
 }
 
-/** How far a target is from a request, in percent. NaN without either. @param {number} target @param {number} request */
+/** How far a target is from a request, in percent. NaN without either.
+ * @param {number} target @param {number} request */
 const percentOff = (target, request) => (request > 0 ? Math.round((target / request - 1) * 100) : NaN);
 /** @param {number} percent */
 const signed = (percent) => `${percent > 0 ? "+" : ""}${number(percent || 0)}%`;

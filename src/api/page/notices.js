@@ -1,6 +1,6 @@
 // What the page says when it cannot show everything. An empty list is never left to speak for itself.
 
-/** @param {Severity | "past"} tone @param {string} title @param {Child[]} children */
+/** @param {Severity | "past" | "good"} tone @param {string} title @param {Child[]} children */
 function notice(tone, title, ...children) {
   const role = tone === "error" ? "alert" : "note";
   return html("div", { class: `notice ${tone}`, role }, html("strong", {}, title), " ", children);
@@ -9,7 +9,7 @@ function notice(tone, title, ...children) {
 /** @param {Child[]} children */
 const nothing = (...children) => html("p", { class: "card nothing" }, children);
 
-/** @param {Page<unknown>} page */
+/** @param {{unknown?: string[]}} answer */
 function unknownNotice({ unknown = [] }) {
   const causes = html("ul", {}, unknown.map((cause) => html("li", {}, cause)));
   return unknown.length > 0 && notice("warning", "This may be incomplete.", causes);
@@ -19,15 +19,19 @@ function unknownNotice({ unknown = [] }) {
 function problemNotice(error, advice) {
   if (!(error instanceof Problem)) return notice("error", "The page failed.", String(error));
   /** @type {Record<number, string | undefined>} */
-  const titles = { 0: "Cannot reach vpa-index.", 403: "Not allowed.", 404: "Not found.", 410: "No longer retained.", 503: "No answer." };
+  const titles = {
+    0: "Cannot reach vpa-index.", 403: "Not allowed.", 404: "Not found.", 410: "No longer retained.", 503: "No answer.",
+  };
   const title = titles[[502, 504].includes(error.status) ? 0 : error.status] ?? "Cannot answer.";
   return notice("error", title, sentence(error.message), error.mayPass && " Trying again… ", advice);
 }
 
 /** @param {string} detail */
-const sentence = (detail) => detail.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)).replace(/\.?$/, ".");
+const sentence = (detail) =>
+  detail.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)).replace(/(?<![.?!])$/, ".");
 
-/** A part of a view that loads, fails and tries again by itself. @param {Client} client @param {() => Promise<Child>} load */
+/** A part of a view that loads, fails and tries again by itself.
+ * @param {Client} client @param {() => Promise<Child>} load */
 function panel(client, load) {
   const part = html("div", { "aria-busy": "true" }, nothing("Loading…"));
   const attempt = async (failures = 0) => {
@@ -43,7 +47,8 @@ function panel(client, load) {
   return part;
 }
 
-/** @param {string} label @param {Attributes} attributes @param {Child} advice @param {(text: string) => void} then */
+/** @param {string} label @param {Attributes} attributes @param {Child} advice
+ * @param {(text: string) => void} then */
 function askFor(label, attributes, advice, then) {
   const input = html("input", { required: true, autocomplete: "off", ...attributes });
   const submit = (/** @type {SubmitEvent} */ event) => {
@@ -51,7 +56,8 @@ function askFor(label, attributes, advice, then) {
     then(input.value.trim());
   };
   const field = html("label", {}, html("strong", {}, label), input);
-  return html("form", { class: "card ask", submit }, field, html("p", { class: "muted" }, advice), html("button", {}, "Continue"));
+  return html("form", { class: "card ask", submit },
+    field, html("p", { class: "muted" }, advice), html("button", {}, "Continue"));
 }
 
 /** @param {() => void} retry */

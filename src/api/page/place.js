@@ -1,7 +1,7 @@
 // The address. All that decides what is shown is in its fragment, so every view can be shared:
 //
 //   #/findings?namespace=&severity=&q=     #/vpas?namespace=&show=&q=     #/status
-//   #/sizing?namespace=&resource=&sort=&show=&q=
+//   #/sizing?namespace=&resource=&sort=&show=&q=     #/plans?namespace=&mode=&q=
 //   #/vpas/NAMESPACE/NAME?kind=&range=&from=&to=&show=
 //
 // `at` moves all but the status into the past. The token is never there.
@@ -34,14 +34,20 @@ function linkTo(path, params = {}) {
 const linkWith = (changes) => linkTo(here().path, { ...here().params, ...changes });
 
 /** Notes in the address what is already shown. @param {Params} changes */
-const amend = (changes) => history.replaceState(null, "", linkWith(changes));
+const amend = (changes) => history.replaceState(history.state, "", linkWith(changes));
 
-/** Unlike a link, it takes effect at once, and so before a click that may be under way. @param {string} link */
-function go(link) {
+/** Unlike a link, it takes effect at once, and so before a click that may be under way.
+ * @param {string} link @param {Occasion} [occasion] */
+function go(link, occasion) {
   if (link === location.hash) return;
   history.pushState(null, "", link);
-  arrive();
+  arrive(occasion);
 }
+
+/** Buttons that set one parameter of the address. The view that comes of it has the new one pressed.
+ * @param {string} label @param {string} parameter @param {string} chosen @param {[string, Child][]} options */
+const pick = (label, parameter, chosen, options) =>
+  choices(label, options, chosen, (value) => go(linkWith({ [parameter]: value })));
 
 /** A link to this view at another moment, with whatever zoom and search it has by the time it is followed.
  * @param {string | number} at @param {Attributes} attributes @param {Child[]} children */

@@ -2,115 +2,169 @@
 
 /** The parts of a namespace's bar, from left to right. All but the last add up to what is requested. */
 const PARTS = /** @type {const} */ ([
-  ["needed", "needed"], ["excess", "could be freed"], ["uncovered", "no VPA"], ["undetermined", "no recommendation"], ["shortfall", "short"],
+  ["needed", "needed"], ["excess", "could be freed"], ["uncovered", "no VPA"], ["undetermined", "no recommendation"],
+  ["shortfall", "short"],
 ]);
+/** The figures that a list can be sorted by, with their headings. */
+const FIGURES = { excess: "Could be freed", shortfall: "Short", uncovered: "No VPA" };
 const OFF_BY = 25;
 
+/** @typedef {keyof typeof FIGURES | "name"} Order */
+
 /** @param {Balance} balance */
-function partsOf({ requested, excess, shortfall, uncovered, undetermined }) {
-  const needed = (requested ?? 0) - (excess ?? 0) - (uncovered ?? 0) - (undetermined ?? 0);
-  return { needed: Math.max(0, needed), excess: excess ?? 0, uncovered: uncovered ?? 0, undetermined: undetermined ?? 0, shortfall: shortfall ?? 0 };
+function partsOf(balance) {
+  const { requested, excess, shortfall, uncovered, undetermined } =
+    Object.fromEntries(Object.entries(balance).map(([name, figure]) => [name, figure ?? 0]));
+  const needed = Math.max(0, requested - excess - uncovered - undetermined);
+  return { needed, excess, uncovered, undetermined, shortfall };
 }
 
-/** @param {Totals} total @param {Resource} resource */
-function tiles(total, resource) {
+/** @param {Totals} total @param {Resource} resource @param {boolean} hasVpas */
+function sizingTiles(total, resource, hasVpas) {
   const balance = total[resource];
-  const figure = (/** @type {number | null} */ value) =>
-    value === null ? "unknown" : amount(resource, value) + (resource === "cpu" && value >= 1 ? (value === 1 ? " core" : " cores") : "");
-  /** @param {string} label @param {keyof Balance} field @param {string} remark */
-  const tile = (label, field, remark) => html("div", { class: `card tile ${field}`, role: "group", "aria-label": label },
-    muted(label), html("b", {}, figure(balance[field])), muted(remark));
-  const share = (/** @type {number | null} */ part) =>
-    part === null ? "no recommendation to go by" : balance.requested ? `${number(Math.round((100 * part) / balance.requested))}% of the requests` : "";
+  /** @param {number | null} value */
+  function figure(value) {
+    const text = value === null ? "unknown" : amount(resource, value);
+    return resource === "cpu" && Number(text) > 0 ? `${text} ${value === 1 ? "core" : "cores"}` : text;
+  }
+  /** @param {string} label @param {keyof Balance} field @param {string} [ifUnknown] */
+  function share(label, field, ifUnknown = "") {
+    const part = balance[field];
+    const percent = balance.requested && `${number(Math.round((100 * (part ?? 0)) / balance.requested))}%`;
+    return tile(label, field, figure(part), part === null ? ifUnknown : percent ? `${percent} of the requests` : "");
+  }
+  const pods = total.pods === null ? "no pods in sight" : `by ${counted(total.pods, "pod")}`;
   return html("div", { class: "tiles" },
-    tile("Requested", "requested", total.pods === null ? "no pods in sight" : `by ${counted(total.pods, "pod")}`),
-    tile("Could be freed", "excess", share(balance.excess)),
-    tile("Short", "shortfall", share(balance.shortfall)),
-    tile("No VPA", "uncovered", balance.uncovered === null ? "" : share(balance.uncovered)));
+    tile("Requested", "requested", figure(balance.requested), pods),
+    hasVpas && [
+      share(FIGURES.excess, "excess", "no target to go by"),
+      share(FIGURES.shortfall, "shortfall", "no target to go by"),
+      share(FIGURES.uncovered, "uncovered"),
+      share("No recommendation", "undetermined"),
+    ]);
 }
 
-/** @param {Totals[]} totals @param {Resource} resource @param {string} sort */
-function namespaceChart(totals, resource, sort) {
-  const bars = totals.filter((it) => it[resource].requested !== null).map((it) => ({ ...it, parts: partsOf(it[resource]) }));
-  const length = (/** @type {typeof bars[0]} */ it) => (it[resource].requested ?? 0) + it.parts.shortfall;
-  const longest = bars.reduce((most, it) => Math.max(most, length(it)), 0);
+/** Each namespace has the figure that they are ranked by, beside its requests.
+ * @param {Totals[]} totals @param {Resource} resource @param {Order} order */
+function namespaceChart(totals, resource, order) {
+  const known = totals.filter((total) => total[resource].requested !== null);
+  const bars = known.map(({ namespace = "", [resource]: balance }) =>
+    ({ namespace, balance, parts: partsOf(balance) }));
+  const longest = bars.reduce((most, bar) => Math.max(most, (bar.balance.requested ?? 0) + bar.parts.shortfall), 0);
   if (longest === 0) return null;
-  const figure = (/** @type {typeof bars[0]} */ it) => it.parts[PARTS.find(([part]) => part === sort)?.[0] ?? "needed"];
-  if (sort !== "name") bars.sort((a, b) => figure(b) - figure(a));
-  const list = html("div", { class: "bars" });
-  const more = inSteps("namespaces", bars, 12, list, ({ namespace = "", parts, [resource]: balance }) => {
+  const field = order === "name" ? "excess" : order;
+  if (order !== "name") bars.sort((a, b) => b.parts[field] - a.parts[field]);
+  const list = html("div", { role: "rowgroup" });
+  const cell = (/** @type {Child} */ child) => html("div", { role: "cell" }, child);
+  const more = inSteps({ name: "namespaces", size: 12 }, bars, list, ({ namespace, balance, parts }) => {
     let start = 0;
     const present = PARTS.filter(([part]) => parts[part] > 0);
     const words = present.map(([part, label]) => `${amount(resource, parts[part])} ${label}`);
     const pieces = present.map(([part], index) => {
-      const [x, width] = [start, parts[part]].map((it) => `${(100 * it) / longest}%`);
+      const [x, width] = [start, parts[part]].map((value) => `${(100 * value) / longest}%`);
       start += parts[part];
       return svg("rect", { class: part, x, width, height: "100%" }, svg("title", {}, words[index]));
     });
-    return html("div", {},
+    return html("div", { role: "row" }, [
       named(html("a", { href: linkWith({ namespace }) }, namespace)),
+      html("b", {}, amount(resource, balance[field] ?? NaN)),
+      muted(amount(resource, balance.requested ?? NaN)),
       svg("svg", { role: "img", "aria-label": `${namespace}: ${words.join(", ")}` }, pieces),
-      muted(amount(resource, balance.requested ?? NaN)));
+    ].map(cell));
   });
-  const legend = PARTS.filter(([part]) => bars.some((it) => it.parts[part] > 0)).map(([part, label]) => html("span", { class: `key part ${part}` }, label));
-  return section("By namespace", html("div", { class: "card" }, html("div", { class: "line legend" }, legend), list, more));
+  const legend = PARTS.filter(([part]) => bars.some((bar) => bar.parts[part] > 0))
+    .map(([part, label]) => html("span", { class: `key part ${part}` }, label));
+  const headings = ["Namespace", FIGURES[field], "Requested", html("div", { class: "line legend" }, legend)];
+  const head = html("div", { role: "row" }, headings.map((heading, index) =>
+    html("div", { role: "columnheader", "aria-sort": index === 1 && order !== "name" && "descending" }, heading)));
+  const chart = html("div", { class: "bars", role: "table" }, head, list);
+  return section("By namespace", html("div", { class: "card" }, chart, more));
 }
 
-/** @param {Workload} workload @param {Resource} resource */
-function workloadRow(workload, resource) {
-  const { vpa, vpaUnknown, mode, pods, fromTemplate, approximate, [resource]: balance } = workload;
-  const cell = (/** @type {number | null} */ value) => (value === null ? muted("–") : (fromTemplate ? muted : nodes)(amount(resource, value)));
-  const percent = percentOff(balance.recommended ?? NaN, balance.requested ?? NaN);
-  const template = dress(badge("template"), { title: "No pod runs. The figures are for one pod of the template, and count in no total." });
-  const noVpa = vpaUnknown ? dress(badge("unknown", "warning"), { title: vpaUnknown }) : muted("none");
-  const partial = dress(badge("partial"), { title: "A container has no recommendation yet, and counts with what it requests." });
+/** How far the recommendation is from the requests. @param {Balance} balance */
+function distanceBadge({ requested, recommended, excess, shortfall, undetermined }) {
   // What is freed and what is short do not cancel out.
-  const remark = balance.excess && balance.shortfall ? badge("both ways", "warning")
-    : balance.undetermined && balance.recommended !== null ? partial
-    : Number.isFinite(percent) && badge(signed(percent), Math.abs(percent) > OFF_BY ? "warning" : "");
-  // The figures come early, as a phone shows few columns.
-  return row(
-    [named(muted(`${workload.namespace}/`), html("wbr"), workload.name), fromTemplate && [" ", template]],
-    cell(balance.requested),
-    [approximate && "≈", cell(balance.recommended), " ", remark],
-    cell(balance.excess),
-    cell(balance.shortfall),
-    pods === null ? muted("unknown") : number(pods),
-    named(muted(workload.kind)),
-    vpa ? named(objectLink(vpa, vpa.name), mode === "Off" && [" ", badge(mode)], " ", learnedBadge(workload.containers)) : noVpa);
+  if (excess && shortfall) return badge("both ways", "warning");
+  const title = "A container has no recommendation yet, and counts with what it requests.";
+  if (undetermined && recommended !== null) return dress(badge("partial"), { title });
+  const percent = percentOff(recommended ?? NaN, requested ?? NaN);
+  return Number.isFinite(percent) && badge(signed(percent), Math.abs(percent) > OFF_BY ? "warning" : "");
+}
+
+/** Without a VPA nothing is recommended, and all that is requested is what the list is sorted by.
+ * @param {Resource} resource @param {Order} order @param {boolean} hasVpas @returns {(Column<Workload> | false)[]} */
+function workloadColumns(resource, order, hasVpas) {
+  /** @param {Workload} workload @param {keyof Balance} field */
+  function figure({ fromTemplate, [resource]: balance }, field) {
+    const value = balance[field];
+    return value === null || fromTemplate ? muted(amount(resource, value ?? NaN)) : amount(resource, value);
+  }
+  /** @param {keyof typeof FIGURES} field @returns {Column<Workload>} */
+  const sortable = (field) => [FIGURES[field], (it) => figure(it, field), field === order ? "sorted" : undefined];
+  const title = "No pod runs. The figures are for one pod of the template, and count in no total.";
+  /** @param {Workload} workload */
+  function vpaOf({ vpa, vpaUnknown, mode, containers }) {
+    if (!vpa) return vpaUnknown ? dress(badge("unknown", "warning"), { title: vpaUnknown }) : muted("none");
+    return named(objectLink(vpa, vpa.name), mode === "Off" && [" ", badge(mode)], " ", learnedBadge(containers));
+  }
+  return [
+    ["Workload", ({ namespace, name, fromTemplate }) =>
+      named(muted(`${namespace}/`), html("wbr"), name, fromTemplate && [" ", dress(badge("template"), { title })])],
+    ["Requested", (it) => figure(it, "requested"), !hasVpas && order !== "name" ? "sorted" : undefined],
+    hasVpas && ["Recommended", (it) => html("span", { class: "unbroken" },
+      it.approximate && "≈", figure(it, "recommended"), " ", distanceBadge(it[resource]))],
+    hasVpas && sortable("excess"),
+    hasVpas && sortable("shortfall"),
+    hasVpas && order === "uncovered" && sortable("uncovered"),
+    ["Pods", ({ pods }) => (pods === null ? muted("unknown") : number(pods))],
+    ["Kind", ({ kind }) => named(muted(kind))],
+    hasVpas && ["VPA", vpaOf, "long"],
+  ];
 }
 
 /** @param {Client} client @param {Place} place @returns {Promise<View>} */
 async function sizingView(client, { params }) {
-  const { namespace, at, sort = "excess", show = "" } = params;
+  const { namespace, at, show = "" } = params;
   const resource = params.resource === "memory" ? "memory" : "cpu";
-  const filter = { withoutVpa: show === "without" || undefined, offBy: show === "off" ? OFF_BY : undefined };
-  /** @type {Answer<Sizing>} */
-  const page = await client.list(["workloads"], { namespace, at, sort: sort === "name" ? sort : `${resource}-${sort}`, ...filter });
-  offerNamespaces(page.totals.map((it) => it.namespace ?? ""));
-  const [results, count] = [html("div"), html("span", { class: "muted", id: "count", "aria-live": "polite" })];
-  const none = `No ${show ? "such " : ""}workloads ${namespace ? `in ${namespace}` : "in any namespace"}${page.unknown?.length ? ", in what can be seen" : ""}.`;
+  const hasVpas = show !== "without";
+  /** @type {[Order, string][]} */
+  const orders = hasVpas
+    ? [["excess", "could be freed"], ["shortfall", "short"], ["uncovered", "no VPA"], ["name", "name"]]
+    : [["uncovered", "requested"], ["name", "name"]];
+  const [order] = orders.find(([name]) => name === params.sort) ?? orders[0];
+  const query = {
+    namespace, at, sort: order === "name" ? order : `${resource}-${order}`,
+    withoutVpa: !hasVpas || undefined, offBy: show === "off" ? OFF_BY : undefined,
+  };
+  // The server sorts and adds up, so the later pages are only fetched for a search or for a reader who gets that far.
+  /** @type {Listing<Workload>} */
+  const listing = await firstPage(client, ["workloads"], query);
+  /** @type {Sizing} */
+  const { totals, total } = listing.pages[0];
+  offerNamespaces(totals.map((sum) => sum.namespace ?? ""));
+  const count = html("span", { class: "muted", id: "count", "aria-live": "polite" });
 
-  const search = searchBox("Search workloads", (find) => {
-    const [found, body] = [find(page.items, (it) => it, (it) => [it.kind, it.vpa?.name, it.mode]), html("tbody")];
-    fill(count, found.length < page.items.length && `${number(found.length)} of `, counted(page.items.length, "workload"));
-    fill(results, found.length === 0 ? nothing(page.items.length > 0 ? "No workload matches." : none) : [
-      table(["Workload", "Requested", "Recommended", "Could be freed", "Short", "Pods", "Kind", "VPA"], body),
-      inSteps("workloads", found, 100, body, (it) => workloadRow(it, resource)),
-    ]);
+  const list = searchable("Search workloads", [listing], (find) => {
+    const found = find(listing.items, (workload) => workload, ({ kind, vpa, mode }) => [kind, vpa?.name, mode]);
+    const all = listing.isWhole ? listing.items.length : total.workloads;
+    const matches = found === listing.items ? all : found.length;
+    fill(count, countOf(matches, all, "workload"));
+    if (found.length === 0) return noneFound(listing, show ? "such workloads" : "workloads", namespace);
+    const need = (/** @type {number} */ rows) => listing.need(rows);
+    const steps = { name: "workloads", size: 100, total: matches, need };
+    return table(workloadColumns(resource, order, hasVpas), found, steps);
   });
-  /** @param {string} label @param {string} name @param {string} chosen @param {[string, string][]} options */
-  const pick = (label, name, chosen, options) => choices(label, options, chosen, (value) => go(linkWith({ [name]: value })));
   const content = [
     html("div", { class: "line" }, html("h1", {}, "Sizing"),
       pick("Resource", "resource", resource, [["cpu", "CPU"], ["memory", "Memory"]]),
-      html("span", { class: "end" }, pick("Which", "show", show, [["", "all"], ["off", `off by over ${OFF_BY}%`], ["without", "without a VPA"]]))),
-    unknownNotice(page),
-    page.totals.length > 0 && [tiles(page.total, resource), namespaceChart(page.totals, resource, sort)],
+      html("span", { class: "end" },
+        pick("Which", "show", show, [["", "all"], ["off", `off by over ${OFF_BY}%`], ["without", "without a VPA"]])),
+      downloadButton(["workloads"], query)),
+    list.caveats,
+    totals.length > 0 && [sizingTiles(total, resource, hasVpas), namespaceChart(totals, resource, order)],
     section("Workloads",
-      html("div", { class: "line legend" }, count, muted("sorted by"),
-        pick("Order", "sort", sort, [["excess", "could be freed"], ["shortfall", "short"], ["uncovered", "no VPA"], ["name", "name"]]), search),
-      results),
+      html("div", { class: "line legend" }, count, muted("sorted by"), pick("Order", "sort", order, orders), list.box),
+      list.results),
   ];
-  return { title: "Sizing", asOf: page.asOf, content };
+  return { title: "Sizing", asOf: listing.asOf, content };
 }

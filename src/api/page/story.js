@@ -6,18 +6,20 @@ const HEADLINES = {
   LearningReset: "Learning reset", LearningRestored: "Learning restored",
   TargetChanged: "Workload changed", ConstraintChanged: "Constraint changed",
   PodAdmitted: "Pod admitted", PodNotAdmitted: "Pod not admitted", PodUnschedulable: "Pod unschedulable",
-  PodEvicted: "Pod evicted", PodResized: "Pod resized", OomKilled: "OOM kill", FindingOpened: "Finding opened", FindingChanged: "Finding changed",
-  FindingClosed: "Finding closed",
+  PodEvicted: "Pod evicted", PodResized: "Pod resized", OomKilled: "OOM kill",
+  FindingOpened: "Finding opened", FindingChanged: "Finding changed", FindingClosed: "Finding closed",
   Write: "Audited write",
 };
 
 /** @param {FieldChange} change */
 const isOfStatus = ({ path }) => path.startsWith("/status");
 
-/** @param {Client} client @param {string[]} path @param {string | undefined} kind @returns {Promise<Page<Entry>>} oldest first */
+/** @param {Client} client @param {string[]} path @param {string | undefined} kind
+ * @returns {Promise<Page<Entry>>} oldest first */
 async function readStory(client, path, kind) {
+  const read = (/** @type {string} */ part) => wholeList(client, [...path, part], { kind });
   /** @type {[Page<TimelineItem>, Page<LogEvent>]} */
-  const [timeline, history] = await Promise.all([client.list([...path, "timeline"], { kind }), client.list([...path, "history"], { kind })]);
+  const [timeline, history] = await Promise.all([read("timeline"), read("history")]);
   const untold = new Map(history.items.map((event) => [event.seq, event]));
   /** @type {Entry[]} */
   const told = timeline.items.map((item) => {
@@ -42,34 +44,41 @@ function headline({ type, event }) {
   if (type === "Created" && event?.initial) return "First seen";
   if (type !== "MetadataChanged") return HEADLINES[type] ?? type;
   const fields = new Set(event?.changes.filter((it) => !isOfStatus(it)).map((it) => it.path.split("/")[2]));
-  const only = ["labels", "annotations", "finalizers"].find((field) => fields.size === 1 && fields.has(field)) ?? "metadata";
-  return fields.has("deletionTimestamp") ? "Deletion requested" : `${only[0].toUpperCase()}${only.slice(1)} changed`;
+  const only = ["Labels", "Annotations", "Finalizers"].find((it) => fields.size === 1 && fields.has(it.toLowerCase()));
+  return fields.has("deletionTimestamp") ? "Deletion requested" : `${only ?? "Metadata"} changed`;
 }
 
 /** In plain text, for a tooltip. @param {Entry} entry */
 function describe(entry) {
   const { time, user, object, message, cause } = entry;
   const by = user && `${user.certain ? "by" : "probably by"} ${user.name}`;
-  return [utc(time), headline(entry), object.kind === "Pod" && object.name, message, cause?.message, by].filter(Boolean).join("\n");
+  const lines = [utc(time), headline(entry), object.kind === "Pod" && object.name, message, cause?.message, by];
+  return lines.filter(Boolean).join("\n");
 }
 
 /** What befalls a pod may be the effect of all that comes earlier here, and of any type that is not here. */
-const EFFECTS = [["PodEvicted", "PodResized"], ["PodAdmitted", "PodNotAdmitted"], ["PodUnschedulable", "OomKilled"], ["FindingOpened", "FindingClosed"]];
+const EFFECTS = [
+  ["PodEvicted", "PodResized"], ["PodAdmitted", "PodNotAdmitted"], ["PodUnschedulable", "OomKilled"],
+  ["FindingOpened", "FindingClosed"],
+];
 
 /** @param {Entry} entry @param {Entry} effect */
 function mayCause(entry, effect) {
   const [earlier, later] = [entry, effect].map(({ type }) => EFFECTS.findIndex((types) => types.includes(type)));
-  return earlier < later || entry.event !== undefined || (entry.type === "OomKilled" && effect.cause?.reason === "QuickOom");
+  const isQuickOom = entry.type === "OomKilled" && effect.cause?.reason === "QuickOom";
+  return earlier < later || entry.event !== undefined || isQuickOom;
 }
 
-/** Gathers what befell many pods alike, until something that may cause it or a quiet hour. @param {Entry[]} entries oldest first */
+/** Gathers what befell many pods alike, until something that may cause it or a quiet hour.
+ * @param {Entry[]} entries oldest first @returns {Entry[][]} in the order of their newest entries */
 function folded(entries) {
   /** @type {Entry[][]} */
   const groups = [];
   /** @type {Map<string, Entry[]>} */
   const open = new Map();
   for (const entry of entries) {
-    const likeness = JSON.stringify([entry.type, entry.object.kind, entry.message, entry.cause?.reason, entry.user, entry.inferred, entry.caughtUp]);
+    const { type, object, message, cause, user, inferred, caughtUp } = entry;
+    const likeness = JSON.stringify([type, object.kind, message, cause?.reason, user, inferred, caughtUp]);
     const group = open.get(likeness);
     if (group && Date.parse(entry.time) - Date.parse(group[group.length - 1].time) < HOUR) {
       group.push(entry);
@@ -79,5 +88,6 @@ function folded(entries) {
     for (const [other, [first]] of open) if (mayCause(entry, first)) open.delete(other);
     if (entry.object.kind === "Pod") open.set(likeness, groups[groups.length - 1]);
   }
-  return groups;
+  const byNewest = new Map(groups.map((group) => [group.at(-1), group]));
+  return entries.map((entry) => byNewest.get(entry)).filter((group) => group !== undefined);
 }
