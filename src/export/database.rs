@@ -8,12 +8,11 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use axum::body::Body;
 use base64::Engine;
-use futures::{StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http::{HeaderValue, Request, Response, StatusCode, header};
 use serde::de::DeserializeOwned;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use tokio::time::timeout;
-use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
 use super::batch::Batch;
@@ -88,7 +87,7 @@ fn basic_authorization(files: &[Vec<u8>]) -> anyhow::Result<HeaderValue> {
     Ok(header)
 }
 
-fn reader(response: Response<Body>) -> impl tokio::io::AsyncRead {
+fn reader(response: Response<Body>) -> impl AsyncBufRead {
     StreamReader::new(response.into_body().into_data_stream().map_err(io::Error::other))
 }
 
@@ -161,32 +160,29 @@ impl Database {
         answer.find("Code: ").and_then(|start| answer.get(start..)).map_or(Ok(()), |error| bail!("{}", clipped(error)))
     }
 
-    /// Hands over each row as it arrives.
-    pub async fn select<T: DeserializeOwned>(
+    /// The answer's lines in one of ClickHouse's formats, as they arrive.
+    pub async fn lines(
         &self,
         select: &Select,
-        mut take: impl FnMut(T) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        let sql = format!("{} FORMAT JSONEachRow", select.sql());
+        format: &str,
+    ) -> anyhow::Result<impl Stream<Item = anyhow::Result<String>> + use<>> {
+        let sql = format!("{} FORMAT {format}", select.sql());
         let request = self.request(select.parameters().chain([("database", self.name.as_str())])).body(sql.into());
-        let mut lines = FramedRead::new(reader(self.send(request, QUERY_TIMEOUT).await?), LinesCodec::new());
-        while let Some(line) = timeout(QUERY_TIMEOUT, lines.next()).await.context("ClickHouse's answer stalled")? {
-            let line = line.context("ClickHouse's answer broke off")?;
-            let unreadable =
-                |error| anyhow!("cannot make sense of {}'s answer ({error}): {}", self.url(), clipped(&line));
-            take(serde_json::from_str(&line).map_err(unreadable)?)?;
-        }
-        Ok(())
+        let lines = reader(self.send(request, QUERY_TIMEOUT).await?).lines();
+        Ok(stream::try_unfold(lines, async |mut lines| {
+            let line = timeout(QUERY_TIMEOUT, lines.next_line()).await.context("ClickHouse's answer stalled")?;
+            Ok(line.context("ClickHouse's answer broke off")?.map(|line| (line, lines)))
+        }))
+    }
+
+    /// ClickHouse reports an error in the place of a row once it has begun to answer, so the message quotes the line.
+    pub fn unreadable(&self, line: &str, cause: impl Display) -> anyhow::Error {
+        anyhow!("cannot make sense of {}'s answer ({cause}): {}", self.url(), clipped(line))
     }
 
     pub async fn rows<T: DeserializeOwned>(&self, select: &Select) -> anyhow::Result<Vec<T>> {
-        let mut rows = Vec::new();
-        self.select(select, |row| {
-            rows.push(row);
-            Ok(())
-        })
-        .await?;
-        Ok(rows)
+        let row = |line: String| serde_json::from_str(&line).map_err(|error| self.unreadable(&line, error));
+        self.lines(select, "JSONEachRow").await?.map(|line| row(line?)).try_collect().await
     }
 
     fn request<'a>(&self, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> http::request::Builder {

@@ -23,13 +23,17 @@ impl Select {
     }
 
     /// With a value, adds a condition and gives that value to the first `{name:Type}` in it.
-    pub fn and_with(mut self, condition: &'static str, value: Option<impl Display>) -> Self {
-        let name = condition.split(['{', ':']).nth(1).unwrap_or_default();
+    pub fn and_with(self, condition: &'static str, value: Option<impl Display>) -> Self {
         let Some(value) = value else { return self };
+        self.with(condition.split(['{', ':']).nth(1).unwrap_or_default(), value).and(condition)
+    }
+
+    /// Gives a value to `{name:Type}`, wherever that stands.
+    pub fn with(mut self, name: &str, value: impl Display) -> Self {
         // A value is read as a field of tab-separated text.
         let escaped = value.to_string().replace('\\', r"\\").replace('\t', r"\t").replace('\n', r"\n");
         self.parameters.push((format!("param_{name}"), escaped));
-        self.and(condition)
+        self
     }
 
     pub fn sql(&self) -> String {

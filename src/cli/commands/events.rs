@@ -122,7 +122,7 @@ impl EventsCommand {
     }
 
     async fn of_fleet(&self, fleet: &Fleet) -> anyhow::Result<Fetched<Page<Event>>> {
-        let ask = async |EventQuery { kind, name, class, .. }: &EventQuery| {
+        let ask = async |EventQuery { kind, name, class, severity, .. }: &EventQuery| {
             let (namespace, kind, name) = (self.client.scope(), kind.as_deref(), name.as_deref());
             fleet
                 .events(&EventsAsked {
@@ -130,6 +130,7 @@ impl EventsCommand {
                     kind,
                     name,
                     class: *class,
+                    severity: *severity,
                     changes: &self.changes,
                     period: self.period,
                 })
@@ -141,9 +142,6 @@ impl EventsCommand {
                 part.body.items.extend(further.body.items);
                 part.body.items.sort_by_key(|event| (event.time, event.seq));
             }
-        }
-        if let Some(severity) = self.query.severity {
-            parts.iter_mut().for_each(|part| part.body.items.retain(|event| event.is_of_severity(severity)));
         }
         Ok(merged(parts, |page| page.items.sort_by_key(|event| event.time)))
     }

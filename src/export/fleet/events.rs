@@ -11,7 +11,7 @@ use super::lives::{Life, Lives, place};
 use super::members::Member;
 use crate::export::records::{LogRow, RowType};
 use crate::export::select::Select;
-use crate::model::{Class, ClusterApi, Key, Kind, Time};
+use crate::model::{Class, ClusterApi, Key, Kind, Severity, Time};
 use crate::query::Page;
 use crate::query::parameters::{ChangeQuery, Period};
 use crate::rules::history::coverage::LogCoverage;
@@ -22,6 +22,10 @@ const EVENTS: &str = "SELECT * EXCEPT (store, time, paths) FROM events";
 const LAST_OF_EACH: &str = "ORDER BY time_ms DESC, seq DESC LIMIT 1 BY cluster, kind, namespace, name";
 const OF_VPAS: &str =
     "kind IN ('VerticalPodAutoscaler', 'KatalystVerticalPodAutoscaler') AND name != '' AND type != 'Write'";
+/// An update's row has only its numbers, so what it changed cannot be told from its text.
+const MAY_HOLD_WORD: &str = "position(changes, {word:String}) > 0 OR position(object, {word:String}) > 0 \
+    OR type = 'Write' OR class = 'recommendations'";
+const IS_NO_UPDATE: &str = "class != 'recommendations' OR type != 'Modified'";
 const OWN_KINDS: [Kind; 6] = [Kind::DUMP, Kind::SOURCE, Kind::FINDING, Kind::SETTINGS, Kind::STORE, Kind::INSTALLER];
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -31,6 +35,7 @@ pub struct EventsAsked<'a> {
     pub kind: Option<&'a str>,
     pub name: Option<&'a str>,
     pub class: Option<Class>,
+    pub severity: Option<Severity>,
     pub changes: &'a ChangeQuery,
     pub period: Period,
 }
@@ -49,12 +54,29 @@ fn by_cluster(rows: Vec<LogRow>) -> HashMap<String, Vec<LogRow>> {
     rows.into_iter().sorted_by_key(place).into_group_map_by(|row| row.cluster.clone())
 }
 
+/// The longest part of a JSON Pointer's segment that a pointer and a JSON text spell alike.
+fn plain_word(segment: &str) -> &str {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+    let unescaped = segment.split("~0").flat_map(|part| part.split("~1"));
+    unescaped.flat_map(|part| part.split(|c| !is_plain(c))).max_by_key(|word| word.len()).unwrap_or_default()
+}
+
 impl EventsAsked<'_> {
     fn on_objects(&self, select: Select) -> Select {
         // A write without a name may be of any object of its kind.
         select
             .and_with("namespace = {namespace:String}", self.namespace)
             .and_with("name IN ({name:String}, '')", self.name)
+    }
+
+    /// Leaves out rows that cannot touch the path. [`Event::narrow_to`] decides on the others.
+    fn near_path(&self, select: Select) -> Select {
+        let Some(path) = self.changes.path.as_deref().filter(|path| !path.is_empty()) else { return select };
+        // A list's index is not in the text of its elements, and an edit to the spec may show only in the generation.
+        let fields = path.split('/').filter(|field| !field.bytes().all(|it| it.is_ascii_digit()) && path != "/spec");
+        let word = fields.map(plain_word).rfind(|word| !word.is_empty());
+        let select = select.and_with(MAY_HOLD_WORD, word);
+        if path.split('/').nth(1) == Some("status") { select } else { select.and(IS_NO_UPDATE) }
     }
 
     fn in_period(&self, select: Select) -> Select {
@@ -91,6 +113,7 @@ impl Fleet {
             kind: Some(&kind),
             name: Some(&vpa.name),
             class,
+            severity: None,
             changes,
             period,
         };
@@ -134,7 +157,8 @@ impl Fleet {
         let (name, group) = kind.as_ref().map(|it| (&it.name, &it.group)).unzip();
         let group = group.filter(|_| asked.kind.is_some_and(|text| text.contains('.')));
         let rows = asked
-            .in_period(asked.on_objects(self.select(EVENTS, "")))
+            .near_path(asked.in_period(asked.on_objects(self.select(EVENTS, ""))))
+            .and_with("kind = {finding:String}", asked.severity.map(|_| Kind::FINDING.name))
             .and("type != 'Gap'")
             .and_with("class = {class:String}", asked.class)
             .and_with("kind = {kind:String}", name)
@@ -204,7 +228,9 @@ impl Fleet {
             if let Some(life) = is_update.then(|| found.lives.of(cluster, &event.key)).flatten() {
                 life.describe(&mut event);
             }
-            if asked.changes.path.as_ref().map_or(Ok(true), |path| event.narrow_to(path, |_| Ok(last)))? {
+            if asked.severity.is_none_or(|severity| event.is_of_severity(severity))
+                && asked.changes.path.as_ref().map_or(Ok(true), |path| event.narrow_to(path, |_| Ok(last)))?
+            {
                 items.push(event);
             }
         }

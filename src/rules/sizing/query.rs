@@ -67,7 +67,7 @@ impl Order {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Filter {
     pub without_vpa: bool,
     /// A percentage of what a container requests.

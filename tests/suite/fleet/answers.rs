@@ -10,7 +10,7 @@ use crate::support::objects::{Edit, app, deployment, pod, recommendation, vpa};
 use crate::support::service::Ran;
 use crate::support::{ClickHouse, Service, cli, command, each, rounds, settles};
 
-const OF_STATE: [&str; 12] = [
+const OF_STATE: [&str; 14] = [
     "findings -A",
     "findings -n shop",
     "findings -A --severity error",
@@ -22,6 +22,8 @@ const OF_STATE: [&str; 12] = [
     "sizing -A --sort memory-excess --off-by 20",
     "sizing -A --without-vpa",
     "sizing -A --totals",
+    "sizing -n shop --totals",
+    "sizing -A --totals --without-vpa",
     "sizing -n nowhere",
 ];
 
@@ -77,6 +79,37 @@ fn whatever_has_happened_the_fleet_answers_as_the_service_does() {
         OF_STATE.iter().chain(&OF_LOG).for_each(|line| drop(database.assert_agrees(&cluster, &server, line)));
         let types = each(&database.assert_agrees(&cluster, &server, WHOLE_LOG), "/type");
         assert!(["Added", "Modified", "Deleted", "Gap"].iter().all(|it| types.contains(&it.to_string())));
+    }
+}
+
+#[test]
+fn rows_that_clickhouse_leaves_out_for_a_path_are_none_that_touch_it() {
+    let (database, mut store) = (ClickHouse::start(), Simulation::new(&[]));
+    let (target, label) = (deployment("shop", "web"), "example.com/te~am");
+    let web = vpa("web", &target, "Off").with(recommendation(100));
+    let policy = json!({"containerName": "main", "maxAllowed": {"cpu": "2"}});
+    let edits = [
+        json!({"metadata": {"labels": {label: "a"}}}),
+        json!({"spec": {"resourcePolicy": {"containerPolicies": [policy]}}}),
+        recommendation(200),
+    ];
+    store.put(&[target, web.clone()]);
+    edits.into_iter().fold(web, |web, edit| {
+        let edited = web.with(edit);
+        store.put(std::slice::from_ref(&edited));
+        edited
+    });
+    store.delete("VerticalPodAutoscaler", "shop", "web").unwrap();
+    store.ship(&database, "a");
+    let server = store.url();
+    for (path, types) in [
+        ("/metadata/labels/example.com~1te~0am", &["Modified", "Deleted"][..]),
+        ("/spec/resourcePolicy/containerPolicies/0", &["Modified", "Deleted"]),
+        ("/spec/resourcePolicy/containerPolicies/0/maxAllowed/cpu", &["Modified", "Deleted"]),
+        ("/status/recommendation/containerRecommendations/0/target", &["Added", "Modified", "Deleted"]),
+    ] {
+        let line = format!("events -n shop --since 2020-01-01 --kind vpa --class all --path {path}");
+        assert_eq!(each(&database.assert_agrees("a", &server, &line), "/type"), types, "{path}");
     }
 }
 
