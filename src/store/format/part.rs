@@ -27,14 +27,28 @@ pub trait Part {
     /// The groups of a kind: one for each namespace.
     fn groups(&self, kind: &[u8]) -> Read<Vec<Bytes>>;
 
-    /// At least the objects that exist at the start of a span or in it, under `prefix` and from `start` on, in order.
-    fn objects_during(&self, prefix: &[u8], start: &[u8], span: Span) -> Iter<'_, Bytes>;
+    /// The objects under `prefix` and from `start` on, in order, each with whether it may exist at the start of a span
+    /// or in it.
+    fn objects_during(&self, prefix: &[u8], start: &[u8], span: Span) -> Iter<'_, (Bytes, bool)>;
 
     /// At least the objects that are filed under an index key at the start of a span, or in it.
     fn filed_during(&self, index_key: &[u8], span: Span) -> Read<Vec<Bytes>>;
 
     /// The last event that meets a condition which holds up to some point.
     fn last_event(&self, is_early: &dyn Fn(Point) -> bool) -> Read<Option<Point>>;
+}
+
+/// At least the objects of these parts that exist at the start of a span or in it, in order.
+///
+/// The dead are dropped after the merge. Before it, a part would pass over all of its dead to find its first item,
+/// however few items are then read, and a reader that seeks to each namespace would pay that every time.
+pub fn objects_during<'a>(
+    parts: impl Iterator<Item = &'a dyn Part>,
+    (prefix, start): (&[u8], &[u8]),
+    span: Span,
+) -> Iter<'a, Bytes> {
+    let objects = merged(parts.map(|part| part.objects_during(prefix, start, span)), Ord::cmp);
+    Box::new(objects.filter_map_ok(|(object, may_exist)| may_exist.then_some(object)))
 }
 
 /// Makes the failure to begin reading the first thing that is read.

@@ -13,7 +13,7 @@ use crate::model::{Class, Horizon, Key, Kind, Range, Read, Seq, Span, Time, Vers
 use crate::store::format::catalogue::{ByClass, Catalogue};
 use crate::store::format::head::Point;
 use crate::store::format::keys;
-use crate::store::format::part::{Iter, merged};
+use crate::store::format::part::{Iter, objects_during};
 use crate::store::format::row::Row;
 use crate::store::present::Current;
 use crate::store::segment::Segment;
@@ -91,7 +91,7 @@ impl EventLog {
         seq: Seq,
     ) -> Iter<'_, Bytes> {
         let parts = classes.iter().flat_map(|class| self.logs[*class].parts_at(seq));
-        merged(parts.map(|part| part.objects_during(prefix, start, Span { after: seq, until: seq })), Ord::cmp)
+        objects_during(parts, (prefix, start), Span { after: seq, until: seq })
     }
 
     pub(in crate::store) fn logged_objects(&self, range: Range<'_>) -> Iter<'_, Key> {
@@ -99,7 +99,7 @@ impl EventLog {
         let span = Span { after: self.horizon(class).seq, until: Seq::MAX };
         let log = &self.logs[class];
         let parts = log.parts_at(span.after).chain(log.parts_during(span).map(|(part, _)| part));
-        let objects = merged(parts.map(|part| part.objects_during(&prefix, &start, span)), Ord::cmp);
+        let objects = objects_during(parts, (&prefix, &start), span);
         Box::new(objects.map(|object| keys::Parts(&object?).object()))
     }
 

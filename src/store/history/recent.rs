@@ -119,12 +119,12 @@ impl Part for Recent {
         Ok(groups)
     }
 
-    fn objects_during(&self, prefix: &[u8], start: &[u8], span: Span) -> Iter<'_, Bytes> {
+    fn objects_during(&self, prefix: &[u8], start: &[u8], span: Span) -> Iter<'_, (Bytes, bool)> {
         let next = |object: &&Bytes| self.first_object_from(&[object, &[0][..]].concat());
         let (objects, prefix) =
             (std::iter::successors(self.first_object_from(prefix.max(start)), next), prefix.to_vec());
         let objects = objects.take_while(move |object| object.starts_with(&prefix));
-        Box::new(objects.filter(move |object| self.is_alive(object, span)).cloned().map(Ok))
+        Box::new(objects.map(move |object| Ok((object.clone(), self.is_alive(object, span)))))
     }
 
     fn filed_during(&self, index_key: &[u8], span: Span) -> Read<Vec<Bytes>> {

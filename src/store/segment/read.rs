@@ -172,11 +172,12 @@ impl Part for Segment {
         self.table.section(Section::Groups)?.scan(kind, &[])?.map_ok(|(group, _)| group).collect()
     }
 
-    fn objects_during(&self, prefix: &[u8], start: &[u8], span: Span) -> Iter<'_, Bytes> {
+    fn objects_during(&self, prefix: &[u8], start: &[u8], span: Span) -> Iter<'_, (Bytes, bool)> {
         let objects = self.table.section(Section::Objects).and_then(|objects| objects.scan(prefix, start));
-        Box::new(flattened(objects).filter_map(move |entry| {
-            entry.and_then(|(object, moments)| Ok(overlaps(&moments, span)?.then_some(object))).transpose()
-        }))
+        Box::new(
+            flattened(objects)
+                .map(move |entry| entry.and_then(|(object, moments)| Ok((object, overlaps(&moments, span)?)))),
+        )
     }
 
     fn filed_during(&self, index_key: &[u8], span: Span) -> Read<Vec<Bytes>> {
