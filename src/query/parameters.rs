@@ -145,6 +145,9 @@ pub struct SizingQuery {
     /// Only those with a container whose excess or shortfall is more than this percentage of its requests.
     #[param(minimum = 0)]
     pub off_by: Option<f64>,
+    /// `false` leaves out each namespace's totals, which are the same on every page.
+    #[param(default = true)]
+    pub totals: Option<bool>,
 }
 
 impl SizingQuery {

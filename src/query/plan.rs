@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::findings::findings_in;
 use super::parameters::PlanQuery;
 use super::{Context, Page, Problem, Question};
+use crate::budget;
 use crate::model::{Key, Kind, Object, Range, Read, View};
 use crate::rules::findings::{self, Finding, Scope};
 use crate::rules::plans::{LookBack, Plan, Planner};
@@ -15,8 +16,11 @@ use crate::rules::views::Overlay;
 
 /// A look back reads a VPA's whole period, so a page has few of them.
 const MAX_LOOK_BACKS: usize = 100;
-/// From so many plans on, reading a namespace's pods at once is quicker than finding each workload's.
+/// From so many plans on, reading a namespace's pods at once is quicker than finding each workload's, unless the
+/// namespace has so many times more VPAs than the page.
 const MANY: usize = 8;
+/// A namespace may be as large as a cluster, so each VPA in another mode adds to the budget what its copy takes.
+const BYTES_PER_CHANGED_VPA: usize = 4 << 10;
 
 #[derive(Clone, Default)]
 pub struct ListPlans {
@@ -83,18 +87,20 @@ impl ListPlans {
             return Ok(Vec::new());
         }
         let changed = Vec::from_iter(asked.iter().filter_map(|vpa| vpa.in_mode((*mode)?)));
+        budget::allow(changed.len() * BYTES_PER_CHANGED_VPA);
         let overlay = (!changed.is_empty()).then(|| Overlay::new(context.view, changed)).transpose()?;
         let view = overlay.as_ref().map_or::<&dyn View, _>(context.view, |overlay| overlay);
         let on_page = asked.iter().filter(|vpa| Some(vpa.key.name.as_str()) > after).take(room);
         let vpas: Vec<Arc<Object>> = view.objects(on_page.map(|vpa| vpa.key.clone())).try_collect()?;
 
+        let reads_all_pods = vpas.len() >= MANY && vpas.len() * MANY >= asked.len();
         let scope = Scope { view, ..context.scope(namespace)? };
         let mut found = Vec::from_iter(findings_in(context, namespace)?.findings.into_iter().map(Arc::unwrap_or_clone));
         if overlay.is_some() {
-            found = afterwards(&found, scope.findings_on(&vpas)?);
+            found = afterwards(&found, scope.findings_on(&vpas, reads_all_pods)?);
         }
         let around = scope.surroundings();
-        if vpas.len() >= MANY {
+        if reads_all_pods {
             around.pods.borrow_mut().read_all()?;
         }
         let mut plans = Planner::new(&around).plans(&vpas, found)?;

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::parameters::{SizingQuery, WithRecommendations, WorkloadKind};
 use super::{Code, Context, Page, Paged, Problem, Question};
-use crate::model::{Key, Kind, Read, SourceState, View};
+use crate::model::{Key, Kind, Object, Read, SourceState, View};
 use crate::rules::findings::{is_alike_in, unknown_namespace};
 use crate::rules::sizing::sizes::{self, ContainerSize};
 use crate::rules::sizing::{self, Report, Totals, WorkloadSize, workloads};
@@ -24,7 +25,7 @@ pub struct Sizing {
     #[serde(flatten)]
     #[schema(inline, value_type = Page<WorkloadSize>)]
     pub page: Page<Arc<WorkloadSize>>,
-    /// By namespace, over the whole query and not just this page.
+    /// By namespace, over the whole query and not just this page. Empty with `totals=false`.
     pub totals: Vec<Totals>,
     /// Their sum.
     pub total: Totals,
@@ -98,16 +99,18 @@ impl Question for ListWorkloads {
         let installation = context.installation()?;
         let (mut rows, mut totals, mut total, mut doubts) = (Vec::new(), Vec::new(), Totals::default(), Vec::new());
         let is_without_pods = sizing::is_without_pods(view)?;
+        let after = pager.after.as_ref().map(|(rank, namespace, name, kind)| (*rank, &**namespace, &**name, kind));
         for namespace in &namespaces {
             let Some(report) = context.unless_cut(report_on(context, namespace, &installation))? else { continue };
             let (taken, sum) = report.select(namespace, filter);
             let sum = sum.map(|sum| if is_without_pods { sum.unknown() } else { sum });
-            rows.extend(taken.into_iter().map(|it| (order.rank(&it), it)));
-            totals.extend(sum.inspect(|sum| total += sum));
+            rows.extend(taken.into_iter().map(|it| (order.rank(&it), it)).filter(|row| Some(place(row)) > after));
+            totals.extend(sum.inspect(|sum| total += sum).filter(|_| self.query.totals != Some(false)));
             doubts.extend(report.doubts.iter().take(MAX_DOUBTS + 1).cloned());
         }
-        rows.sort_by(|(a, of_a), (b, of_b)| (a, by_name(&of_a.key)).cmp(&(b, by_name(&of_b.key))));
-        let page = pager.page(rows.into_iter().map(|(_, it)| Read::Ok(it)), |it| {
+        let room = pager.room().min(rows.len());
+        let rows = rows.into_iter().k_smallest_relaxed_by(room, |a, b| place(a).cmp(&place(b)));
+        let page = pager.page(rows.map(|(_, it)| Read::Ok(it)), |it| {
             (order.rank(it), it.key.namespace.to_string(), it.key.name.to_string(), it.key.kind.clone())
         })?;
 
@@ -122,8 +125,8 @@ impl Question for ListWorkloads {
     }
 }
 
-fn by_name(key: &Key) -> (&str, &str, &Kind) {
-    (&key.namespace, &key.name, &key.kind)
+fn place((rank, row): &((u8, u64), Arc<WorkloadSize>)) -> ((u8, u64), &str, &str, &Kind) {
+    (*rank, &row.key.namespace, &row.key.name, &row.key.kind)
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -160,9 +163,7 @@ impl Question for GetWorkload {
         let (view, workload) = (context.view, context.find(&key)?);
         let matched = workloads::match_workload(view, &workload, context.settings)?;
         let top = matched.owner_chain.iter().find(|it| it.state == LinkState::Top).and_then(|it| it.object.as_ref());
-        let report = top.map(|_| report_on(context, namespace, &context.installation()?)).transpose()?;
-        let sizing =
-            report.and_then(|it| it.workloads.iter().find(|it| Some(&it.key) == top.map(|top| &top.key)).cloned());
+        let sizing = top.map(|top| row_of(context, top)).transpose()?.flatten();
         let wanted = WithRecommendations { recommendations: None };
         let vpa = matched.vpa.as_ref().or(sizing.as_ref().and_then(|it| it.vpa.as_ref()));
         let vpa = vpa.map(|vpa| context.recommending(context.find(vpa)?, &wanted)).transpose()?;
@@ -171,6 +172,15 @@ impl Question for GetWorkload {
         let matched = PodMatch { owner_chain: context.visible_links(matched.owner_chain), ..matched };
         Ok(WorkloadDetail { workload: key, matched, containers, sizing })
     }
+}
+
+fn row_of(context: &Context<'_>, top: &Arc<Object>) -> Read<Option<Arc<WorkloadSize>>> {
+    let installation = context.installation()?;
+    if let Some(row) = Report::row_of(context.view, top, &installation)? {
+        return Ok(Some(row));
+    }
+    let report = report_on(context, &top.key.namespace, &installation)?;
+    Ok(report.workloads.iter().find(|row| row.key == top.key).cloned())
 }
 
 fn kind_named(context: &Context<'_>, text: &str) -> Result<Kind, Problem> {

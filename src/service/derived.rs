@@ -291,6 +291,10 @@ impl Pinned<'_> {
                 && (seq <= kept.until || last_change <= kept.until)
         };
         let (basis, until, report) = match kept.filter(holds) {
+            // The pages of one list ask for every namespace's report in turn, and need not each renew it.
+            Some(kept) if seq <= kept.until && kept.used.elapsed() < REPORTS_ARE_KEPT_FOR / 10 => {
+                return Ok(Arc::clone(&kept.report));
+            }
             Some(kept) => (kept.basis.clone(), kept.until.max(seq), Arc::clone(&kept.report)),
             None => {
                 let report =

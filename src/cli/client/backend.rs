@@ -39,7 +39,11 @@ impl Backend {
     ) -> anyhow::Result<Answer<Q::Answer>> {
         let (at, uri) = (at.filter(|_| Q::IS_ABOUT_STATE), question.uri());
         let answer = match self {
-            Self::Remote(remote) => remote.ask(question.uri().with(When { at }).with(paging), None).await,
+            Self::Remote(remote) => {
+                let is_later = paging.as_ref().is_some_and(|paging| paging.token.is_some());
+                let uri = if is_later { question.later_uri() } else { question.uri() };
+                remote.ask(uri.with(When { at }).with(paging), None).await
+            }
             Self::Local(local) => {
                 block_in_place(|| Ok(query::ask(&local.state, question, Frame { at, paging, ..Frame::default() })?))
             }

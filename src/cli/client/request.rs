@@ -10,7 +10,7 @@ use crate::query::events::{ListEvents, VpaHistory};
 use crate::query::findings::ListFindings;
 use crate::query::machines::{ListMachines, ListNodeGroups, PodMachine};
 use crate::query::overlaps::ListOverlaps;
-use crate::query::parameters::{WhichKind, Within};
+use crate::query::parameters::{SizingQuery, WhichKind, Within};
 use crate::query::plan::ListPlans;
 use crate::query::pods::{GetPod, PodVpa};
 use crate::query::recommendations::Recommendations;
@@ -25,6 +25,11 @@ pub trait Request: Question<Answer: DeserializeOwned> {
     const IS_ABOUT_STATE: bool = true;
 
     fn uri(&self) -> Uri;
+
+    /// For the pages after the first, which need not repeat what that has said of the whole list.
+    fn later_uri(&self) -> Uri {
+        self.uri()
+    }
 }
 
 pub struct Uri(pub String);
@@ -107,6 +112,10 @@ impl Request for ListCheckpoints {
 impl Request for ListWorkloads {
     fn uri(&self) -> Uri {
         list("workloads", self).with(self.query)
+    }
+
+    fn later_uri(&self) -> Uri {
+        list("workloads", self).with(SizingQuery { totals: Some(false), ..self.query })
     }
 }
 

@@ -44,14 +44,18 @@ pub async fn run(
     SizingArgs { sort, without_vpa, off_by, totals, query, several }: SizingArgs,
 ) -> anyhow::Result<Outcome> {
     let client = Client::open_any(query.reading(Reads::Pods), several.fleet, several.all_contexts).await?;
-    let query = SizingQuery { sort: Some(sort), without_vpa: Some(without_vpa), off_by };
-    let of_one = async |one: &Client| one.all(&ListWorkloads { namespace: one.within(), query }).await;
+    let query = SizingQuery { sort: Some(sort), without_vpa: Some(without_vpa), off_by, totals: None };
+    let of_one = async |one: &Client| {
+        let question = ListWorkloads { namespace: one.within(), query };
+        if totals { one.first(&question).await } else { one.all(&question).await }
+    };
     let order = |sizing: &mut Sizing| sizing.page.items.sort_by_cached_key(|it| sort.rank(it));
     let mut answer =
         client.list(of_one, async |fleet| fleet.workloads(client.scope(), query, !totals).await, order).await?;
     let columns = client.columns();
     if totals {
-        answer.verbatim().page.items.clear();
+        let page = &mut answer.verbatim().page;
+        (page.items, page.r#continue) = (Vec::new(), None);
     }
     let sheet = client.sheet(&answer, |it| {
         if totals { csv::totals(&it.totals, columns.cluster) } else { csv::workloads(&it.page.items, columns.cluster) }

@@ -26,10 +26,25 @@ type Choice = Result<Option<Recommending>, String>;
 
 impl Report {
     pub fn of(view: &dyn View, namespace: &str, api: &ClusterApi, installation: &Installation) -> Read<Self> {
+        Self::from_inventory(view, namespace, &Inventory::of(view, namespace, api)?, installation)
+    }
+
+    /// One top controller's row, at the cost of its own pods. Without pods it is `None`, since whether the controller
+    /// really has none depends on the whole namespace.
+    pub fn row_of(view: &dyn View, top: &Arc<Object>, installation: &Installation) -> Read<Option<Arc<WorkloadSize>>> {
+        let mut report = Self::from_inventory(view, &top.key.namespace, &Inventory::below(view, top)?, installation)?;
+        Ok(report.workloads.pop().filter(|row| row.pods > Some(0)))
+    }
+
+    fn from_inventory(
+        view: &dyn View,
+        namespace: &str,
+        inventory: &Inventory,
+        installation: &Installation,
+    ) -> Read<Self> {
         let ranges =
             view.list(Range::of(&Kind::LIMIT_RANGE, Some(namespace))).process_results(|all| Ranges::of(all))?;
         let setup = Setup::of(installation, namespace);
-        let inventory = Inventory::of(view, namespace, api)?;
         // A pod whose workload is unknown may be that of one which seems to have none.
         let is_whole = inventory.sees_pods && inventory.doubts.is_empty();
         let size = |controller: &Controller| {

@@ -12,6 +12,10 @@ use crate::model::{
     Body, ClusterApi, Key, Kind, Link, Matcher, Object, Pod, Range, Read, Selection, Time, View, worded,
 };
 use crate::rules::upstream::owners::{self, LinkState};
+use crate::rules::upstream::pod_index::PodIndex;
+
+/// A namespace may be as large as a cluster, so each owner adds to the budget what an ordinary one takes of a report.
+const BYTES_PER_OWNER: usize = 4 << 10;
 
 pub struct Inventory {
     pub(super) controllers: Vec<Controller>,
@@ -111,20 +115,37 @@ impl Ends<'_> {
 
 impl Inventory {
     pub fn of(view: &dyn View, namespace: &str, api: &ClusterApi) -> Read<Self> {
+        let list = |kind: &Kind| view.list(Range::of(kind, Some(namespace)));
+        let kinds = workloads::kinds(view, api);
+        Self::among(view, namespace, kinds.iter().flat_map(list), list(&Kind::POD))
+    }
+
+    /// With only one top controller and the pods below it.
+    pub fn below(view: &dyn View, top: &Arc<Object>) -> Read<Self> {
+        let namespace = top.key.namespace.as_str();
+        let pods = PodIndex::new(view, namespace).owned_by(top)?.into_iter().map(|pod| Ok(pod.object));
+        Self::among(view, namespace, std::iter::once(Ok(Arc::clone(top))), pods)
+    }
+
+    fn among(
+        view: &dyn View,
+        namespace: &str,
+        owners: impl Iterator<Item = Read<Arc<Object>>>,
+        pods: impl Iterator<Item = Read<Arc<Object>>>,
+    ) -> Read<Self> {
         let (mut ends, mut tops) = (Ends { view, namespace, known: HashMap::new() }, BTreeMap::new());
         let (mut loose_pods, mut loose, mut doubts) = (0, Balances::zero(), BTreeSet::new());
-        for kind in workloads::kinds(view, api) {
-            for owner in view.list(Range::of(&kind, Some(namespace))).filter_ok(|it| it.workload().is_some()) {
-                budget::check()?;
-                let owner = owner?;
-                match ends.of(&owner)? {
-                    End::Top(top) if top == owner.key => drop(tops.insert(top, Counting::new(&owner))),
-                    End::Unknown(cause) => drop(doubts.insert(cause)),
-                    _ => {}
-                }
+        for owner in owners.filter_ok(|it| it.workload().is_some()) {
+            budget::allow(BYTES_PER_OWNER);
+            budget::check()?;
+            let owner = owner?;
+            match ends.of(&owner)? {
+                End::Top(top) if top == owner.key => drop(tops.insert(top, Counting::new(&owner))),
+                End::Unknown(cause) => drop(doubts.insert(cause)),
+                _ => {}
             }
         }
-        for object in view.list(Range::of(&Kind::POD, Some(namespace))) {
+        for object in pods {
             budget::check()?;
             let object = object?;
             if let Body::Unreadable { cause, .. } = &object.body {

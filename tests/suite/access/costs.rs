@@ -107,6 +107,32 @@ fn a_check_a_review_and_findings_read_no_more_in_a_large_namespace() {
 }
 
 #[test]
+fn a_question_about_one_workload_reads_no_more_in_a_large_namespace() {
+    let mut store = Simulation::new(&[]);
+    store.put(&[apps("small", 10), apps("large", 400)].concat());
+    for question in ["/v1/namespaces/NS/workloads/app-1", "/v1/plan?namespace=NS&name=app-1&mode=Off"] {
+        let reads = ["small", "large"].map(|namespace| {
+            store.request(&format!("/v1/findings?namespace={namespace}"), None).unwrap();
+            let before = store.reads();
+            assert_eq!(store.request(&question.replace("NS", namespace), None).unwrap().0, 200);
+            store.reads() - before
+        });
+        assert!(reads[0] == reads[1] && reads[0] > 0, "{question}: {reads:?}");
+    }
+}
+
+#[test]
+#[ignore = "it takes a minute to fill the store"]
+fn a_namespace_as_large_as_a_cluster_has_its_sizing_and_its_plans_in_another_mode() {
+    let mut store = Simulation::new(&[]);
+    let mut objects = apps("large", 60_000);
+    objects.sort_by_cached_key(|object| object["kind"].to_string());
+    objects.chunks(4_000).for_each(|objects| _ = store.put(objects));
+    assert_eq!(store.get("/v1/workloads?limit=1").unwrap().1["total"]["workloads"], 60_000);
+    assert_eq!(store.get("/v1/plan?limit=1&mode=Off").unwrap().1["items"][0]["mode"], "Off");
+}
+
+#[test]
 fn a_workload_whose_pods_would_not_fit_the_budget_one_by_one_has_findings_in_the_past_too() {
     let ([target, set, pod], mut store) = (app("shop", "web"), Simulation::new(&[]));
     let labels = Value::from_iter((0..200).map(|index| (format!("example.com/label-{index}"), "x".repeat(60))));

@@ -46,6 +46,22 @@ fn every_page_has_the_totals_of_the_whole_query() {
 }
 
 #[test]
+fn a_page_can_go_without_the_totals_of_each_namespace() {
+    let stage = staged(&review());
+    let [whole, page] = ["", "?totals=false"].map(|query| stage.ask(&format!("/v1/workloads{query}")));
+    assert_eq!(page, whole.with(json!({"totals": []})));
+}
+
+#[test]
+fn a_workload_asked_about_alone_has_its_row_of_the_list() {
+    let stage = staged(&review());
+    for row in stage.ask("/v1/workloads")["items"].as_array().unwrap() {
+        let [namespace, name, kind] = ["namespace", "name", "kind"].map(|field| row[field].as_str().unwrap());
+        assert_eq!(stage.ask(&format!("/v1/namespaces/{namespace}/workloads/{name}?kind={kind}"))["sizing"], *row);
+    }
+}
+
+#[test]
 fn a_bad_parameter_is_refused() {
     let stage = staged(&review());
     let token = stage.ask("/v1/workloads?sort=cpu&limit=1")["continue"].take();
