@@ -2,12 +2,12 @@
 //!
 //! A tree of small maps takes up to a hundred times the memory of its text.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 /// A JSON value, kept as text.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct JsonText(Box<RawValue>);
 
 impl From<Value> for JsonText {
@@ -19,6 +19,13 @@ impl From<Value> for JsonText {
 impl PartialEq for JsonText {
     fn eq(&self, other: &Self) -> bool {
         self.0.get() == other.0.get()
+    }
+}
+
+/// By way of a tree, so that it can also be written as YAML.
+impl Serialize for JsonText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::from_str::<Value>(self.0.get()).map_err(serde::ser::Error::custom)?.serialize(serializer)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::Text;
@@ -141,7 +141,7 @@ pub fn group_of(api_version: &str) -> Option<&str> {
 }
 
 /// A reference to an object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, ToSchema)]
 #[schema(as = ObjectReference)]
 pub struct Key {
     #[serde(flatten)]
@@ -151,6 +151,21 @@ pub struct Key {
     pub namespace: Text,
     #[schema(value_type = String)]
     pub name: Text,
+}
+
+/// By its fields, because serde would first copy them into a tree to find those of the flattened kind.
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Fields {
+            group: String,
+            kind: String,
+            namespace: Text,
+            name: Text,
+        }
+        let Fields { group, kind, namespace, name } = Fields::deserialize(deserializer)?;
+        Ok(Self { kind: Kind { group: group.into(), name: kind.into() }, namespace, name })
+    }
 }
 
 impl fmt::Display for Key {

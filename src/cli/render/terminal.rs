@@ -36,7 +36,8 @@ pub fn severity(severity: Severity) -> String {
 }
 
 fn is_printable(text: &[u8]) -> bool {
-    text.iter().all(|byte| matches!(byte, b'\n' | b' '..=b'~'))
+    // Without an early exit, the compiler can test many bytes at once.
+    text.iter().fold(true, |all, byte| all & matches!(byte, b'\n' | b' '..=b'~'))
 }
 
 /// For text that is in no answer.
@@ -95,7 +96,8 @@ pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
             self.0.flush()
         }
     }
-    let mut out = Escaping(BufWriter::with_capacity(64 << 10, std::io::stdout().lock()));
+    // The buffer passes on only whole writes, so no character is cut in two.
+    let mut out = BufWriter::with_capacity(64 << 10, Escaping(std::io::stdout().lock()));
     let written = serde_json::to_writer_pretty(&mut out, value).map_err(std::io::Error::from);
     has_reader(written.and_then(|()| writeln!(out)).and_then(|()| out.flush())).map(drop)
 }
@@ -106,9 +108,8 @@ pub fn json_line(value: &impl Serialize) -> anyhow::Result<String> {
 
 /// An answer with text that could act on a terminal comes in the style of JSON, which is YAML too.
 pub fn yaml(value: &impl Serialize) -> anyhow::Result<String> {
-    let value = serde_json::to_value(value)?;
-    let yaml = serde_saphyr::to_string(&value)?;
-    Ok(if yaml.contains(|c| is_active(c) && c != '\n') { json(&value) } else { yaml })
+    let yaml = serde_saphyr::to_string(value)?;
+    Ok(if yaml.contains(|c| is_active(c) && c != '\n') { json(&serde_json::to_value(value)?) } else { yaml })
 }
 
 /// How wide prose may be. `None` in a pipe, where a line stays whole for grep.

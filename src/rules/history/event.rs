@@ -201,7 +201,9 @@ impl Event {
         let below = |outer: &str, inner: &str| {
             inner.strip_prefix(outer).filter(|it| it.is_empty() || it.starts_with('/')).map(str::to_owned)
         };
-        if let Some(object) = self.object.as_ref().filter(|_| self.r#type == EventType::Added) {
+        let has_it = |object: &Value| object.pointer(path).is_some_and(|value| !value.is_null());
+        if self.r#type == EventType::Added {
+            let Some(object) = self.object.as_ref().filter(|object| has_it(object)) else { return Ok(false) };
             self.changes = diff(&Value::Null, object);
         }
         // Of an edit to a field that is not kept, such as an image, only the generation tells.
@@ -214,11 +216,9 @@ impl Event {
                 || below(&change.path, path).is_some_and(differs_there)
                 || is_generation_enough && change.path == "/metadata/generation"
         });
-        let has_it = |object: &Value| object.pointer(path).is_some_and(|value| !value.is_null());
         Ok(match self.r#type {
-            EventType::Added => self.object.as_ref().is_some_and(has_it),
             EventType::Deleted => last(self)?.as_ref().is_some_and(has_it),
-            EventType::Gap => true,
+            EventType::Added | EventType::Gap => true,
             EventType::Modified | EventType::Identified => !self.changes.is_empty(),
         })
     }

@@ -85,6 +85,13 @@ fn assert_yaml_equals_json(dir: &Workdir, line: &str) -> String {
 }
 
 #[test]
+fn a_findings_patch_is_yaml_too() {
+    let (dir, web) = (Workdir::new(), deployment("shop", "web"));
+    dir.dump("dump.json", &[crate::support::heavy::stale_policies(&web, 1), web]);
+    assert!(assert_yaml_equals_json(&dir, "findings -A --from dump.json").contains("patch:"));
+}
+
+#[test]
 fn yaml_reads_back_as_the_json() {
     let lookalikes = [
         "Off",
