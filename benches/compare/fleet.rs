@@ -14,7 +14,8 @@ use crate::support::{ClickHouse, cli, each, settles};
 
 const CLUSTERS: usize = 100;
 const MINUTES: usize = 60;
-const CLUSTER: Fleet = Fleet { apps: 1_000, namespaces: 20, ..STANDARD };
+/// No updater is simulated, so in a mode that evicts, every VPA would have the finding that it is overdue.
+const CLUSTER: Fleet = Fleet { apps: 1_000, namespaces: 20, mode: "Off", ..STANDARD };
 /// In each cluster, so many VPAs lose their Deployment.
 const ORPHANS: usize = 20;
 const RUNS: usize = 7;
@@ -42,7 +43,7 @@ pub fn run() {
         let values = clusters.iter().flat_map(|it| each(&it.harness.get(path).unwrap().1[list], field));
         Expected { list: list.to_owned(), field: field.to_owned(), values: values.sorted().collect() }
     };
-    let findings = own(&clusters, "/v1/findings", "items", "/id");
+    let findings = own(&clusters, "/v1/findings?limit=5000", "items", "/id");
     let count = findings.values.len();
     assert_eq!(findings.values.iter().filter(|id| id.starts_with("TargetMissing")).count(), CLUSTERS * ORPHANS);
     settles("the last findings", count as u64, || database.number("SELECT count() FROM findings"));

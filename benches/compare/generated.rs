@@ -15,9 +15,12 @@ pub struct Fleet {
     pub pods_per_app: usize,
     /// Fleets whose seeds are far apart share names, but no UID or recommendation.
     pub seed: usize,
+    /// The VPAs' `updateMode`.
+    pub mode: &'static str,
 }
 
-pub const STANDARD: Fleet = Fleet { prefix: "team", apps: 10_000, namespaces: 100, pods_per_app: 3, seed: 0 };
+pub const STANDARD: Fleet =
+    Fleet { prefix: "team", apps: 10_000, namespaces: 100, pods_per_app: 3, seed: 0, mode: "Recreate" };
 /// What the writer takes off its queue at once when it is behind.
 pub const BATCH: usize = 384;
 
@@ -81,11 +84,7 @@ impl Fleet {
     }
 
     pub fn vpa(&self, app: usize) -> Value {
-        objects::vpa(
-            &name(app),
-            &objects::object("apps/v1", "Deployment", &self.namespace(app), &name(app)),
-            "Recreate",
-        )
+        objects::vpa(&name(app), &objects::object("apps/v1", "Deployment", &self.namespace(app), &name(app)), self.mode)
     }
 
     /// For one app in 100, a second VPA on its Deployment, and one on a Deployment that is gone.

@@ -6,12 +6,14 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice, clippy::unwrap_used)]
 
 mod answering;
+mod asking;
 mod baselines;
 mod checkpoints;
 mod churn;
 mod commands;
 mod fleet;
 mod generated;
+mod identities;
 mod informers;
 mod isolation;
 mod load;
@@ -36,10 +38,12 @@ mod week;
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-const PARTS: [&str; 13] = [
+const PARTS: [&str; 15] = [
     "syncing",
     "answering",
+    "asking",
     "checkpoints",
+    "identities",
     "peers",
     "lookups",
     "scale",
@@ -57,7 +61,12 @@ fn main() {
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["part", "syncing"] => syncing::run(),
         ["part", "answering"] => answering::run(),
+        ["part", "asking"] => asking::run(),
+        ["part", "shape", name, folder] => asking::Shape::named(name).write(folder.as_ref()),
+        ["part", "ask", name, folder] => asking::ask_all(asking::Shape::named(name), folder.as_ref()),
+        ["part", "listen", folder] => asking::listen(folder.as_ref()),
         ["part", "checkpoints"] => checkpoints::run(),
+        ["part", "identities"] => identities::run(),
         ["part", "peers"] => peers::run(),
         ["part", "lookups"] => lookups::run(),
         ["part", "scale"] => scale::run(),

@@ -24,6 +24,26 @@ pub fn time(work: impl FnOnce()) -> Duration {
     started.elapsed()
 }
 
+pub struct Measured {
+    pub took: Duration,
+    pub peak_mib: u64,
+    pub output: String,
+}
+
+/// A command, from the start of its process to its end. The status 1 only says that it has findings.
+pub fn measure(program: &mut Command) -> Measured {
+    let [out, err] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
+    let (started, mut peak_mib) = (Instant::now(), 0);
+    let mut child = program.stdout(out.reopen().unwrap()).stderr(err.reopen().unwrap()).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        peak_mib = try_peak_mib(child.id()).unwrap_or(peak_mib);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    let (took, [output, errors]) = (started.elapsed(), [out, err].map(|file| std::fs::read_to_string(file).unwrap()));
+    assert!(matches!(child.wait().unwrap().code(), Some(0 | 1)), "{program:?}: {errors}");
+    Measured { took, peak_mib, output }
+}
+
 pub struct Samples(Vec<Duration>);
 
 impl FromIterator<Duration> for Samples {

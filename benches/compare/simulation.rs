@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use vpa_index::harness::Harness;
 
@@ -72,9 +72,21 @@ impl Simulation {
     pub fn run_and_edit(&mut self) {
         let by = |minutes: usize, a_day: usize| minutes * a_day * self.fleet.apps / 1_000 / MINUTES_A_DAY;
         let [runs, edits] = [RUNS_A_DAY, EDITS_A_DAY].map(|a_day| by(self.minutes, a_day)..by(self.minutes + 1, a_day));
-        self.runs.run(&mut self.harness, runs.len());
+        if !runs.is_empty() {
+            self.runs.run(&mut self.harness, runs.len());
+        }
         edits.for_each(|number| self.edit(number));
         self.minutes += 1;
+    }
+
+    /// Sets the most CPU that an app's VPA allows, and returns the VPA as it was stored.
+    pub fn edit_bounds(&mut self, app: usize, cpu: &str) -> Value {
+        let policy = json!({"containerName": "*", "maxAllowed": {"cpu": cpu}});
+        let vpa = self.fleet.served_vpa(app).with(json!({"spec": {"resourcePolicy": {"containerPolicies": [policy]}}}));
+        self.recommenders[app].edit(&vpa);
+        let stored = self.recommenders[app].next();
+        self.harness.watch("VerticalPodAutoscaler", [&stored]).unwrap();
+        serde_json::from_str(&stored).unwrap()
     }
 
     /// Half the edits are to a VPA's bounds, and half to a Deployment's replicas.
@@ -82,11 +94,7 @@ impl Simulation {
         let app = number * 7_919 % self.fleet.apps;
         if number.is_multiple_of(2) {
             let cpu = format!("{}m", 1_000 + number);
-            let policy = json!({"containerName": "*", "maxAllowed": {"cpu": cpu}});
-            let vpa =
-                self.fleet.served_vpa(app).with(json!({"spec": {"resourcePolicy": {"containerPolicies": [policy]}}}));
-            self.recommenders[app].edit(&vpa);
-            self.harness.watch("VerticalPodAutoscaler", [self.recommenders[app].next()]).unwrap();
+            self.edit_bounds(app, &cpu);
             self.vpa_edits.push((app, self.harness.seq(), cpu));
         } else {
             let edit = json!({"metadata": {"resourceVersion": (2_000 + number).to_string(), "generation": number}, "spec": {"replicas": number}});

@@ -44,7 +44,7 @@ fn serve_three_callers(flags: &str) -> (Service, [Http; 3], tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("shop.json"), list(&shop()).to_string()).unwrap();
     std::fs::write(folder.path().join("tokens"), "first\nsecond\nthird").unwrap();
-    crate::findings::webhook::issue_certificate(folder.path());
+    crate::support::certificates::issue_certificate(folder.path());
     let mut serve = command();
     serve.current_dir(&folder).args(["serve", "--from=shop.json", "--auth=token", "--token-file=tokens"]);
     let service = Service::launch(serve.args(flags.split_whitespace()));

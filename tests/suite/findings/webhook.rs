@@ -1,23 +1,14 @@
 //! The validating webhook: registered with a real API server, and asked directly.
 
-use std::path::Path;
 use std::sync::Barrier;
 
-use base64::Engine;
 use serde_json::{Value, json};
 
 use super::{hpa, plus, says};
+use crate::support::certificates::issue_certificate;
 use crate::support::objects::{Edit, app, deployment, katalyst_vpa, list, recommendation, vpa};
 use crate::support::service::Ran;
 use crate::support::{ControlPlane, Service, command, crds, each, eventually, rounds, settles};
-
-/// Writes a new certificate and key, and returns the certificate as a `caBundle`.
-pub fn issue_certificate(folder: &Path) -> String {
-    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    std::fs::write(folder.join("tls.crt"), issued.cert.pem()).unwrap();
-    std::fs::write(folder.join("tls.key"), issued.signing_key.serialize_pem()).unwrap();
-    base64::engine::general_purpose::STANDARD.encode(issued.cert.pem())
-}
 
 /// It fails closed, so that a call which does not get through cannot pass for an approval.
 fn register(cluster: &ControlPlane, name: &str, url: &str, ca_bundle: &str) {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use serde_json::{Value, json};
 
 use crate::access::tenants::bind;
-use crate::findings::webhook::issue_certificate;
+use crate::support::certificates::issue_certificate;
 use crate::support::http::{Http, Reply};
 use crate::support::objects::{Edit, deployment, vpa};
 use crate::support::process::free_port;

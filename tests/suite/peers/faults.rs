@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 
 use super::*;
-use crate::findings::webhook::issue_certificate;
+use crate::support::certificates::issue_certificate;
 use crate::support::service::Ran;
 use crate::watching::{grant, seq};
 

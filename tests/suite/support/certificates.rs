@@ -1,9 +1,19 @@
-//! Client certificates that a control plane accepts.
+//! A service's certificate, and client certificates that a control plane accepts.
+
+use std::path::Path;
 
 use base64::Engine;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
+
+/// Writes a new `tls.crt` and `tls.key` for a service on loopback, and returns the certificate as a `caBundle`.
+pub fn issue_certificate(folder: &Path) -> String {
+    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    std::fs::write(folder.join("tls.crt"), issued.cert.pem()).unwrap();
+    std::fs::write(folder.join("tls.key"), issued.signing_key.serialize_pem()).unwrap();
+    base64::engine::general_purpose::STANDARD.encode(issued.cert.pem())
+}
 
 pub struct ClientCa {
     issuer: CertifiedIssuer<'static, KeyPair>,
