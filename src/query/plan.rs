@@ -93,14 +93,13 @@ impl ListPlans {
         let on_page = asked.iter().filter(|vpa| Some(vpa.key.name.as_str()) > after).take(room);
         let vpas: Vec<Arc<Object>> = view.objects(on_page.map(|vpa| vpa.key.clone())).try_collect()?;
 
-        let reads_all_pods = vpas.len() >= MANY && vpas.len() * MANY >= asked.len();
         let scope = Scope { view, ..context.scope(namespace)? };
         let mut found = Vec::from_iter(findings_in(context, namespace)?.findings.into_iter().map(Arc::unwrap_or_clone));
         if overlay.is_some() {
-            found = afterwards(&found, scope.findings_on(&vpas, reads_all_pods)?);
+            found = afterwards(&found, scope.findings_on(&vpas)?);
         }
         let around = scope.surroundings();
-        if reads_all_pods {
+        if vpas.len() >= MANY && vpas.len() * MANY >= asked.len() {
             around.pods.borrow_mut().read_all()?;
         }
         let mut plans = Planner::new(&around).plans(&vpas, found)?;

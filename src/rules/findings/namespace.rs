@@ -86,11 +86,9 @@ impl Scope<'_> {
     }
 
     /// Those of some VPAs' subjects, without `since`.
-    pub fn findings_on(self, vpas: &[Arc<Object>], reads_all_pods: bool) -> Read<Vec<Finding>> {
+    pub fn findings_on(self, vpas: &[Arc<Object>]) -> Read<Vec<Finding>> {
         let (mut evaluator, mut findings) = (Evaluator::new(self), Vec::new());
-        if reads_all_pods {
-            evaluator.pods().read_all()?;
-        }
+        evaluator.pods().read_all()?;
         for subject in BTreeSet::from_iter(vpas.iter().map(|vpa| Subject::of(vpa))) {
             let outcome = evaluator.examine(&subject, None)?.unwrap_or_default();
             findings.extend(outcome.findings.into_iter().map(Arc::unwrap_or_clone));

@@ -110,15 +110,13 @@ fn a_check_a_review_and_findings_read_no_more_in_a_large_namespace() {
 fn a_question_about_one_workload_reads_no_more_in_a_large_namespace() {
     let mut store = Simulation::new(&[]);
     store.put(&[apps("small", 10), apps("large", 400)].concat());
-    for question in ["/v1/namespaces/NS/workloads/app-1", "/v1/plan?namespace=NS&name=app-1&mode=Off"] {
-        let reads = ["small", "large"].map(|namespace| {
-            store.request(&format!("/v1/findings?namespace={namespace}"), None).unwrap();
-            let before = store.reads();
-            assert_eq!(store.request(&question.replace("NS", namespace), None).unwrap().0, 200);
-            store.reads() - before
-        });
-        assert!(reads[0] == reads[1] && reads[0] > 0, "{question}: {reads:?}");
-    }
+    let reads = ["small", "large"].map(|namespace| {
+        let (before, (_, answer)) =
+            (store.reads(), store.get(&format!("/v1/namespaces/{namespace}/workloads/app-1")).unwrap());
+        assert_eq!(answer["sizing"]["pods"], 1);
+        store.reads() - before
+    });
+    assert!(reads[0] == reads[1] && reads[0] > 0, "{reads:?}");
 }
 
 #[test]

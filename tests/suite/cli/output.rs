@@ -87,8 +87,13 @@ fn assert_yaml_equals_json(dir: &Workdir, line: &str) -> String {
 #[test]
 fn a_findings_patch_is_yaml_too() {
     let (dir, web) = (Workdir::new(), deployment("shop", "web"));
-    dir.dump("dump.json", &[crate::support::heavy::stale_policies(&web, 1), web]);
-    assert!(assert_yaml_equals_json(&dir, "findings -A --from dump.json").contains("patch:"));
+    let policies = |names: &[&str]| {
+        let policies = Vec::from_iter(names.iter().map(|name| json!({"containerName": name})));
+        json!({"spec": {"resourcePolicy": {"containerPolicies": policies}}})
+    };
+    dir.dump("dump.json", &[vpa("web", &web, "Off").with(policies(&["main", "gone"])), web]);
+    let answer: Value = serde_saphyr::from_str(&dir.run("findings -A --from dump.json -o yaml").out).unwrap();
+    assert_eq!(answer["items"][0]["patch"], policies(&["main"]));
 }
 
 #[test]
