@@ -123,14 +123,12 @@ fn of_route(route: &str, ns: &str, home: &str, name: &str, now: &str) -> Vec<Que
             &format!("providerID={name}"),
             &format!("nodeGroup=MachineDeployment/{home}/{name}"),
         ]),
-        "get /v1/events" => lists(&[
-            &format!("name={name}"),
-            "kind=Finding",
-            "kind=Machine",
-            "path=/spec",
-            "gaps=true",
-            &format!("follow=true&until={now}"),
-        ]),
+        "get /v1/events" => {
+            let (named, followed) = (format!("name={name}"), format!("follow=true&until={now}"));
+            let of_objects = lists(&[&named, "kind=Finding", "kind=Machine", "path=/spec", &followed]);
+            // A gap names no object, so it is the same in every namespace that its source covers.
+            [of_objects, vec![get(Cluster, "?gaps=true")]].concat()
+        }
         "post /v1/match" => posts(&pod),
         "post /v1/overlaps/check" => [posts(&rival), posts(&katalyst_vpa("rival", &deployment))].concat(),
         "post /v1/check" => {
