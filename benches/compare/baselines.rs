@@ -74,7 +74,7 @@ pub fn await_caches(cluster: &ControlPlane) {
     }
 }
 
-/// Of the four lists, as the median of three.
+/// The time to download the four lists, as the median of three.
 pub fn bare_download(cluster: &ControlPlane) -> Duration {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let client = runtime.block_on(client(&cluster.kubeconfig("admin")));

@@ -53,7 +53,7 @@ impl Churn {
         self.harness.tidy().unwrap();
     }
 
-    /// Of a namespace with runs, at moments spread evenly over the history.
+    /// Asks about a namespace with runs, at moments spread evenly over the history.
     fn findings(&self) -> Duration {
         let present = self.harness.get("/v1/findings?namespace=team-0").unwrap().1["items"].take();
         let ask = |index: usize| {

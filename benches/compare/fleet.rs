@@ -82,7 +82,7 @@ fn simulate(number: usize, database: &ClickHouse) -> Simulation {
     simulation
 }
 
-/// As each service would. Without it, a store that was filled in a rush goes on syncing every 5 ms.
+/// Does the upkeep that each service would. Without that, a store that was filled in a rush goes on syncing every 5 ms.
 fn tidy(clusters: &mut [Simulation]) {
     clusters.iter_mut().for_each(|cluster| cluster.harness.tidy().unwrap());
 }
@@ -94,7 +94,7 @@ fn cpu_at_rest(database: &ClickHouse) -> f64 {
     1e3 * (crate::support::process::cpu_seconds(database.process.id()) - before) / idle.as_secs_f64()
 }
 
-/// As the parts lie, with no merge forced.
+/// Measures the parts as they lie, with no merge forced.
 fn measure_rows(database: &ClickHouse) {
     let parts = |sum: &str, of: &str| {
         database.number(&format!("SELECT sum({sum}) FROM system.parts WHERE active AND database = 'fleet' AND {of}"))

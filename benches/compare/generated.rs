@@ -8,7 +8,7 @@ use crate::support::objects::{self, Edit};
 
 #[derive(Clone, Copy)]
 pub struct Fleet {
-    /// Of its namespaces' names.
+    /// The start of its namespaces' names.
     pub prefix: &'static str,
     pub apps: usize,
     pub namespaces: usize,
@@ -155,7 +155,7 @@ pub fn feed(harness: &mut Harness, kind: &str, objects: impl Iterator<Item = Str
     harness.tidy().unwrap();
 }
 
-/// The same, with upkeep left running beside it, as in the service.
+/// As [`feed`], with upkeep left running beside it, as in the service.
 pub fn feed_without_waiting(harness: &mut Harness, kind: &str, objects: impl Iterator<Item = String>) {
     for (count, batch) in itertools::Itertools::chunks(objects, BATCH).into_iter().enumerate() {
         harness.watch(kind, batch).unwrap();

@@ -75,7 +75,7 @@ fn take_audit_log(cluster: &ControlPlane, service: &Service) {
     figure("… the changes of that user; of one who made none", &ours, "");
 }
 
-/// It fails closed, so that no write passes without a call.
+/// The webhook fails closed, so that no write passes without a call.
 fn register(cluster: &ControlPlane, url: &str, ca_bundle: &str) {
     let rule =
         json!({"apiGroups": ["autoscaling.k8s.io"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]});

@@ -131,7 +131,7 @@ fn check(replica: &Started, peer: &Started, after: u64, round: usize) {
     }
 }
 
-/// Of the same updates into the same store, from their JSON until their upkeep is done.
+/// Ingests the same updates into the same store, from their JSON until their upkeep is done.
 fn ingest_rate(data: &Path) -> f64 {
     let mut harness = Harness::open(data, &[]).unwrap();
     let stored =

@@ -74,7 +74,7 @@ impl Runs {
         self.run_timed(harness, count, |commit| commit());
     }
 
-    /// The same, with each of the ten commits made by way of `around`.
+    /// As [`Self::run`], with each of the ten commits made by way of `around`.
     pub fn run_timed(&mut self, harness: &mut Harness, count: usize, mut around: impl FnMut(&mut dyn FnMut())) {
         let (mut jobs, mut pods): (Vec<Value>, Vec<Value>) = (0..count).map(|_| self.job_and_pod(harness)).unzip();
         let kubelet = managed(&[("kubelet", json!({"f:status": {"f:phase": {}}}))]);

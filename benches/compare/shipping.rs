@@ -172,7 +172,7 @@ fn own_cpu_seconds() -> f64 {
     cpu_seconds(std::process::id())
 }
 
-/// Of the whole machine, both ways and with TCP's headers.
+/// The whole machine's traffic on loopback, both ways and with TCP's headers.
 fn loopback_bytes() -> u64 {
     std::fs::read_to_string("/sys/class/net/lo/statistics/tx_bytes").unwrap().trim().parse().unwrap()
 }

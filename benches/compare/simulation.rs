@@ -12,7 +12,7 @@ use crate::generated::{BATCH, Fleet, Recommender, feed_without_waiting};
 use crate::runs::Runs;
 use crate::support::objects::Edit;
 
-/// These two are for every 1,000 VPAs.
+/// The runs and the edits are for every 1,000 VPAs.
 const RUNS_A_DAY: usize = 12_500;
 const EDITS_A_DAY: usize = 500;
 const MINUTES_A_DAY: usize = 1_440;

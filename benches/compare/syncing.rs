@@ -28,7 +28,7 @@ use crate::support::process::{Process, free_port};
 use crate::support::{ControlPlane, command, each};
 
 const RUNS: usize = 5;
-/// Of the apps, each of which has six objects changed.
+/// The changed share of the apps, each of which has six objects changed.
 const CHANGED: usize = STANDARD.apps / 100;
 
 /// What one start took.
@@ -40,7 +40,7 @@ pub struct Start {
     examined: Duration,
     /// The CPU time of the API server and etcd until then.
     pub cost: Duration,
-    /// The same without the time of catching up from a peer, in which they are asked nothing but the time.
+    /// Their CPU time apart from a catch-up from a peer, during which they are asked only for the time.
     pub cost_after_peer: Duration,
 }
 

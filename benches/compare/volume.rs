@@ -24,7 +24,7 @@ impl Simulation {
         self.harness.get("/v1/status").unwrap().1["store"]["diskBytes"].as_u64().unwrap()
     }
 
-    /// Of changes, pods and recommendations, whose segments' names begin with those letters.
+    /// The sealed bytes of changes, pods and recommendations, whose segments' names begin with those letters.
     pub fn segment_bytes(&self) -> [f64; 3] {
         ["c", "p", "r"].map(|class| {
             let files = std::fs::read_dir(self.folder.path().join("store/segments")).unwrap().flatten();

@@ -2,20 +2,16 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
-
-use parking_lot::Mutex;
 
 use super::access::{Access, Caller};
 use super::capacity::Capacity;
 use super::exposition::RequestMetrics;
 use super::sent::Sent;
+use super::throttle::Throttle;
 use crate::model::{Loss, Time, Via};
 use crate::query::{Code, Problem};
 use crate::service::State;
 use crate::source::claims::stream::Bookmark;
-
-const WARN_OF_STRANGERS_EVERY: Duration = Duration::from_secs(10);
 
 pub struct App {
     pub state: Arc<State>,
@@ -28,7 +24,7 @@ pub struct App {
     pub(super) capacity: Capacity,
     pub(super) sent: Sent,
     pub(super) requests: RequestMetrics,
-    warned_of_stranger: Mutex<Option<Instant>>,
+    warnings_of_strangers: Throttle,
     /// Whether a report has been believed for its token, and not for a key.
     is_reported_to_by_token: AtomicBool,
 }
@@ -40,7 +36,7 @@ pub struct VpaMetrics {
 }
 
 impl App {
-    /// It trusts everyone, until `access` is set.
+    /// The app trusts everyone, until `access` is set.
     pub fn new(state: Arc<State>) -> anyhow::Result<Self> {
         let (sent, requests) = (Sent::new(*state.store.commits().borrow()), RequestMetrics::new()?);
         Ok(Self {
@@ -53,7 +49,7 @@ impl App {
             capacity: Capacity::default(),
             sent,
             requests,
-            warned_of_stranger: Mutex::default(),
+            warnings_of_strangers: Throttle::default(),
             is_reported_to_by_token: AtomicBool::new(false),
         })
     }
@@ -75,9 +71,7 @@ impl App {
             let losses = if via == Via::Admission { vec![Loss::of_review(now)] } else { Bookmark::default().rest(now) };
             self.state.claims.note_losses(losses, now);
         }
-        let mut warned = self.warned_of_stranger.lock();
-        if warned.is_none_or(|last| last.elapsed() >= WARN_OF_STRANGERS_EVERY) {
-            *warned = Some(Instant::now());
+        if self.warnings_of_strangers.is_due() {
             tracing::warn!(%via, cause = problem.detail, "a report of writes was refused");
         }
     }

@@ -130,7 +130,7 @@ impl Upload {
         self.parse(ask, move |manifests| Ok(manifests.only(&kinds, &namespace)?)).await
     }
 
-    /// Its quota is held for as long as `ask` is.
+    /// The body's quota is held for as long as `ask` is.
     pub async fn read<T: Send + 'static>(
         self,
         ask: &mut Ask,

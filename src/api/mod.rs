@@ -23,6 +23,7 @@ mod router;
 mod routes;
 mod sent;
 mod server;
+mod throttle;
 
 pub use app::{App, VpaMetrics};
 pub use router::router;

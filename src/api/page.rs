@@ -11,7 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ring::digest::{SHA256, digest};
 
-/// They share one scope, and only the last does anything when it loads.
+/// The scripts share one scope, and only the last does anything when it loads.
 const SCRIPTS: &[&str] = &[
     include_str!("page/dom.js"),
     include_str!("page/format.js"),

@@ -45,7 +45,7 @@ pub struct ServerFlags {
 #[derive(Clone, Default)]
 pub struct Place {
     pub namespace: Option<String>,
-    /// Of the Service, or of one pod.
+    /// The name of the Service, or of one pod.
     pub name: Option<String>,
 }
 
@@ -106,7 +106,7 @@ impl FleetFlags {
     }
 }
 
-/// Of the commands that can read several contexts. They also change `--context` with [`repeatable`].
+/// The flags of the commands that can read several contexts, which also change `--context` with [`repeatable`].
 #[derive(Args)]
 #[command(next_help_heading = "Source")]
 pub struct SeveralFlags {

@@ -36,7 +36,7 @@ pub fn events(events: &[Event], is_several: bool) -> anyhow::Result<String> {
     table([by_cluster(is_several, headings(&OF_EVENTS))].into_iter().chain(events.iter().flat_map(event_rows)))
 }
 
-/// The same without headings.
+/// One more event's rows, without headings.
 pub fn further_event(event: &Event) -> anyhow::Result<String> {
     table(event_rows(event))
 }

@@ -1,6 +1,7 @@
 //! What a question is answered from, and the refusals that several questions share.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -130,6 +131,15 @@ impl Context<'_> {
         let limited = (self.is_about_all && !watched.contains(&""))
             .then(|| format!("this is not the whole cluster: the watched namespaces are {}", watched.join(", ")));
         limited.into_iter().chain(self.left_out()).chain(worded(causes)).unique().collect()
+    }
+
+    /// Takes the namespaces that were too much to examine out of an answer about all, which they must not spoil.
+    /// Returns them, and why each is unknown.
+    pub fn set_aside_unexamined(&self, namespaces: &mut BTreeSet<String>) -> (Vec<String>, Vec<String>) {
+        let cause = |namespace: &String| self.is_about_all.then(|| self.pinned.why_unexamined(namespace)).flatten();
+        let unexamined = Vec::from_iter(namespaces.extract_if(.., |namespace| cause(namespace).is_some()));
+        let causes = unexamined.iter().filter_map(cause).collect();
+        (unexamined, causes)
     }
 
     /// `list` names the list in its tokens, and `P` is the place of an item in it.

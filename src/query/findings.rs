@@ -34,10 +34,8 @@ impl Question for ListFindings {
         unknown.extend(only.map(|it| findings::unknown_namespace(context.view, it)).transpose()?.flatten());
         let mut namespaces =
             only.map_or_else(|| findings::namespaces(context.view, context.settings), |it| Ok([it.to_owned()].into()))?;
-        // One namespace that is too much must not spoil the answer about all.
-        let too_much = |namespace: &String| only.is_none() && context.pinned.why_unexamined(namespace).is_some();
-        let unexamined = Vec::from_iter(namespaces.extract_if(.., too_much));
-        unknown.extend(unexamined.iter().filter_map(|namespace| context.pinned.why_unexamined(namespace)));
+        let (unexamined, causes) = context.set_aside_unexamined(&mut namespaces);
+        unknown.extend(causes);
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, ..)| namespace >= after));
         let (mut targets, mut tallies): (Vec<String>, Vec<(&String, Tally)>) = Default::default();
         let found = namespaces.iter().map(|namespace| -> Read<_> {

@@ -36,7 +36,7 @@ pub struct Page<T> {
     /// How many VPAs the findings cover. Each namespace counts on one page, so that the pages add up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vpas: Option<Tally>,
-    /// Of events, a history and a timeline.
+    /// How much of the period the log covers, for events, a history and a timeline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<LogCoverage>,
 }

@@ -50,9 +50,8 @@ impl Question for ListPlans {
         namespaces.retain(|namespace| pager.after.as_ref().is_none_or(|(after, _)| namespace >= after));
         let mut unknown =
             Vec::from_iter(only.map(|it| findings::unknown_namespace(context.view, it)).transpose()?.flatten());
-        let too_much = |namespace: &String| only.is_none() && context.pinned.why_unexamined(namespace).is_some();
-        let unexamined = Vec::from_iter(namespaces.extract_if(.., too_much));
-        unknown.extend(unexamined.iter().filter_map(|namespace| context.pinned.why_unexamined(namespace)));
+        let (unexamined, causes) = context.set_aside_unexamined(&mut namespaces);
+        unknown.extend(causes);
 
         let mut room = pager.room();
         let plans = namespaces.iter().map(|namespace| -> Read<_> {
@@ -116,7 +115,7 @@ impl ListPlans {
     }
 }
 
-/// As `check` judges them. One that holds today keeps its date.
+/// The findings in another mode, as `check` judges them. A finding that holds today keeps its date.
 fn afterwards(today: &[Finding], mut then: Vec<Finding>) -> Vec<Finding> {
     findings::newly_starved(today, &mut then);
     let dates: HashMap<&str, _> = today.iter().map(|finding| (finding.id.as_str(), finding.since)).collect();

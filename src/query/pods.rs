@@ -24,7 +24,7 @@ pub struct PodSummary {
     /// The phase, unless one of these says more: `Terminating`, `CrashLoopBackOff`, `Unschedulable`,
     /// `ResizeInfeasible`, `ResizeDeferred`, `ResizeInProgress` or `ResizeError`.
     pub state: Option<String>,
-    /// Of all its containers.
+    /// The restarts of all its containers.
     pub restarts: i64,
     /// The containers whose latest end was for want of memory.
     pub oom_killed: Vec<String>,
@@ -132,7 +132,7 @@ impl Question for PodVpa {
     }
 }
 
-/// The same about a pod that need not exist.
+/// Which VPA would control a pod that need not exist.
 #[derive(Clone)]
 pub struct MatchManifest {
     pub pod: Object,

@@ -25,7 +25,7 @@ pub struct Status {
     pub installation: Option<Overview>,
     pub config: ConfigStatus,
     pub store: StoreStatus,
-    /// Of a running service that keeps a history.
+    /// Only a running service that keeps a history has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clock: Option<ClockStatus>,
     /// How far back each class reaches.

@@ -57,7 +57,7 @@ pub struct VpaDetail {
     pub owner_chain: Vec<OwnerLink>,
     /// What the target's pods request, beside the template, the caps and the recommendation.
     pub containers: Vec<ContainerSize>,
-    /// As upstream's recommender has set them.
+    /// The conditions that upstream's recommender has set.
     pub conditions: Vec<VpaCondition>,
     /// The whole object, less `managedFields` and last-applied.
     pub object: Value,

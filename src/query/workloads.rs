@@ -146,7 +146,7 @@ pub struct WorkloadDetail {
 pub struct GetWorkload {
     pub namespace: String,
     pub name: String,
-    /// As it was typed: only the store knows the custom kinds.
+    /// The kind as it was typed, since only the store knows the custom kinds.
     pub kind: WorkloadKind,
 }
 

@@ -10,19 +10,19 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use crate::api::capacity::Turns;
+use crate::api::throttle::Throttle;
 use crate::config::tokens::{Digest, digest_of};
 use crate::model::Time;
 use crate::query::{Code, Problem};
 use crate::source::cluster::{Client, Fault, segment};
 
-/// So a revoked right or token works for at most this long.
+/// A revoked right or token works for at most this long.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 const MAX_REMEMBERED: usize = 20_000;
 /// For one user, or for one address while its tokens have yet to be reviewed.
 const REVIEWS_AT_ONCE: usize = 16;
 /// Including the wait for a turn.
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
-const WARN_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -76,12 +76,12 @@ struct ReviewCache<V> {
     /// Each cache has its own, so that a flood of bad tokens does not hold up those who are known.
     turns: Turns,
     known: Mutex<HashMap<Digest, Remembered<V>>>,
-    warned: Mutex<Option<Instant>>,
+    warnings: Throttle,
 }
 
 impl<V: Clone> ReviewCache<V> {
     fn new(kind: &'static str) -> Self {
-        Self { kind, turns: Turns::new(REVIEWS_AT_ONCE), known: Mutex::default(), warned: Mutex::default() }
+        Self { kind, turns: Turns::new(REVIEWS_AT_ONCE), known: Mutex::default(), warnings: Throttle::default() }
     }
 
     fn answer_to(&self, question: Digest) -> Arc<OnceCell<V>> {
@@ -113,10 +113,7 @@ impl<V: Clone> ReviewCache<V> {
             Ok(Err(fault)) => fault.to_string(),
             Err(_) => "it took too long".to_owned(),
         };
-        // Anyone can cause a review, and must not be able to fill the log by it.
-        let mut warned = self.warned.lock();
-        if warned.is_none_or(|last| last.elapsed() >= WARN_EVERY) {
-            *warned = Some(Instant::now());
+        if self.warnings.is_due() {
             tracing::warn!(kind, cause, "a review failed");
         }
         Err(Problem::new(

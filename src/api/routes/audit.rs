@@ -55,7 +55,7 @@ pub async fn audit(ask: Ask, request: Request) -> Reply {
     receive(ask.trusted(), request).await
 }
 
-/// The same, with a key in place of a token
+/// Audit entries, with a key in place of a token
 #[utoipa::path(post, path = "/v1/audit/{key}",
     params(("key" = String, Path, description = "A line of `--webhook-key-file`"), CallOptions),
     request_body(description = "An `audit.k8s.io/v1` EventList, or Events as JSON lines", content((Object = "application/json"), (String = "application/x-ndjson"))),

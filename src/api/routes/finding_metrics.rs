@@ -20,7 +20,7 @@ use crate::rules::findings::{self, Finding, Reason};
 use crate::service::IncidentCounts;
 
 const REVIEWS_AT_ONCE: usize = 8;
-/// These two together are within a scrape's usual time-out.
+/// Examining and the reviews together stay within a scrape's usual time-out.
 const EXAMINING: Duration = Duration::from_secs(4);
 const REVIEWS_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -59,8 +59,8 @@ impl Visible {
     }
 }
 
-/// Of the namespaces that have findings or incidents, those whose VPAs the caller may list. It is none if that cannot
-/// be found out.
+/// The namespaces with findings or incidents whose VPAs the caller may list. None is visible if that cannot be
+/// found out.
 pub async fn visible_namespaces(ask: &Ask) -> Visible {
     examine_if_partial(ask).await;
     let reviewed = async {

@@ -150,7 +150,7 @@ impl Follower {
         });
         let (store_id, head, Chunk { events, last, full_at }) = answer.await?;
         if let Some(last) = last {
-            // Or a power cut could give the event's number to another.
+            // An event is synced before it is sent, since a power cut could give its number to another.
             let store = self.ask.app.state.store.clone();
             let synced =
                 tokio::task::spawn_blocking(move || store.make_durable(last)).await.map_err(Problem::internal)?;

@@ -154,7 +154,7 @@ fn of_peers(context: &Context<'_>) -> Vec<MetricFamily> {
 #[utoipa::path(get, path = "/metrics", responses((status = 200, description = "The metrics", content_type = "text/plain", body = String)))]
 pub async fn metrics(ask: Ask) -> Reply {
     ask.app.access.require_path(&ask.caller, "get", "/metrics").await?;
-    // These name VPAs, so they need the right to list them.
+    // The VPAs' series name VPAs, so they need the right to list them.
     let shows_vpas = ask.app.vpa_metrics.is_some() && ask.rights().await.is_ok();
     let visible = finding_metrics::visible_namespaces(&ask).await;
     let ask = ask.trusted().even_before_first_sync().in_lane(Lane::Lookups).keeping_a_place()?;

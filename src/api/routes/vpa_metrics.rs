@@ -17,7 +17,7 @@ use crate::model::{ContainerRecommendation, Key, Kind, Labels, Object, Range, Re
 use crate::query::{Context, Problem};
 
 const CHUNK_LABELS: usize = 10_000;
-/// Of one VPA. No pod has as many.
+/// The most containers that are exported for one VPA. No pod has as many.
 const MAX_CONTAINERS: usize = 100;
 const MODES: [&str; 6] = ["Off", "Initial", "Recreate", "Auto", "InPlaceOrRecreate", "InPlace"];
 const SERIES: [(&str, &str, Part); 9] = [
@@ -150,7 +150,7 @@ fn samples(view: &dyn View, object: &Object, part: Part, exported: &VpaMetrics) 
     })
 }
 
-/// As kube-state-metrics names them: snake case, with `_conflictN` where keys then collide.
+/// The allowed labels, as kube-state-metrics names them: snake case, with `_conflictN` where keys then collide.
 fn allowed(prefix: &str, given: &Labels, allow_list: &[String]) -> Vec<(String, String)> {
     let mut by_name: BTreeMap<String, Vec<&Text>> = BTreeMap::new();
     for (key, value) in given.iter().filter(|(key, _)| allow_list.iter().any(|it| it == "*" || it == key)) {

@@ -5,12 +5,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::backend::Backend;
-use super::files::{FileNotes, rendering};
+use super::files::FileNotes;
 use super::local::{Local, REQUEST_TIMEOUT};
 use super::remote::Remote;
 use super::request::Request;
 use crate::cli::flags::QueryFlags;
-use crate::cli::render::terminal;
+use crate::cli::render::{progress, terminal};
 use crate::export::fleet::Freshness;
 use crate::model::{Class, DiscoverySpec, Moment, Settings};
 use crate::query::parameters::{Paging, WithRecommendations};
@@ -31,7 +31,7 @@ pub struct Client {
 pub struct Fetched<T> {
     #[serde(flatten)]
     pub(super) answer: Answer<T>,
-    /// Of an answer from several.
+    /// How fresh each cluster's part is, in an answer from several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) clusters: Vec<Freshness>,
 }
@@ -85,8 +85,9 @@ impl Client {
                         Input::connect(&flags.cluster, REQUEST_TIMEOUT, flags.reads).await?
                     }
                     None => {
-                        let input =
-                            rendering(|progress| Input::read_files(&flags.cluster, &settings, &namespace, progress))?;
+                        let input = progress::rendering(|progress| {
+                            Input::read_files(&flags.cluster, &settings, &namespace, progress)
+                        })?;
                         if let Input::Files(contents) = &input {
                             files.add(contents);
                         }
@@ -104,7 +105,7 @@ impl Client {
         (!self.flags.all_namespaces).then_some(&self.namespace)
     }
 
-    /// The same, as a question holds it.
+    /// The scope, as a question holds it.
     pub fn within(&self) -> Option<String> {
         self.scope().map(str::to_owned)
     }

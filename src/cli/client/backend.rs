@@ -24,7 +24,7 @@ const FOR_ONE_CLUSTER: &str = "that is a question for one cluster";
 pub enum Backend {
     Remote(Box<Remote>),
     Local(Local),
-    /// These two answer only lists, as [`super::several`] says.
+    /// A fleet and several contexts answer only lists, as [`super::several`] says.
     Fleet(Box<Fleet>),
     Contexts(Vec<String>),
 }

@@ -8,7 +8,7 @@ use crate::cli::render::terminal;
 use crate::config::parse_namespace;
 use crate::model::Key;
 use crate::rules::findings::Finding;
-use crate::source::files::{Contents, Location, Progress};
+use crate::source::files::{Contents, Location};
 
 /// Beyond these, warnings are only counted.
 const MAX_WARNINGS: usize = 10;
@@ -17,7 +17,7 @@ const MAX_WARNINGS: usize = 10;
 pub struct FileNotes {
     locations: HashMap<Key, Location>,
     roots: HashMap<Key, String>,
-    /// They have been warned of.
+    /// The doubts that the user has been warned of.
     pub doubts: Vec<String>,
     /// The files that seem to hold VPAs, and gave none.
     pub unread: Vec<String>,
@@ -65,14 +65,5 @@ pub fn odd_namespaces<'a>(keys: impl Iterator<Item = &'a Key>) -> impl Iterator<
     keys.filter(|key| !key.namespace.is_empty()).unique_by(|key| &key.namespace).filter_map(|key| {
         let cause = parse_namespace(&key.namespace).err()?;
         Some(format!("{} {}: {cause}; it is read as a namespace of its own", key.kind.name, key.name))
-    })
-}
-
-/// Runs a job that may render, with its progress on a terminal.
-pub fn rendering<T>(job: impl FnOnce(Progress<'_>) -> T) -> T {
-    let bar = std::sync::OnceLock::new();
-    job(&|done, next| {
-        let bar = bar.get_or_init(|| terminal::progress("{spinner} rendering: {wide_msg}"));
-        bar.set_message(format!("{done} done, now {}", terminal::plain(next)));
     })
 }

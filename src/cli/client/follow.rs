@@ -38,7 +38,7 @@ struct Following<'a> {
 }
 
 impl Client {
-    /// It ends only with an error that trying again would not mend.
+    /// The stream ends only with an error that trying again would not mend.
     pub async fn follow(&self, question: ListEvents) -> anyhow::Result<impl Stream<Item = anyhow::Result<Event>>> {
         let following = Following { client: self, question, last: None };
         let lines = following.connect().await?;

@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cli::outcome::interruption;
-use crate::cli::render::terminal;
+use crate::cli::render::progress;
 use crate::model::Settings;
 use crate::query::{self, Frame};
 use crate::service::{Input, Service, State};
@@ -34,8 +34,7 @@ pub struct Local {
 
 impl Local {
     pub fn stored(path: &Path, settings: Settings) -> anyhow::Result<Self> {
-        let service =
-            terminal::showing_progress(|progress| Service::open(path, Mode::Inspect, settings, true, progress))?;
+        let service = progress::on_store(|progress| Service::open(path, Mode::Inspect, settings, true, progress))?;
         Ok(Self { state: service.state, _ingestion: None })
     }
 
@@ -72,7 +71,7 @@ impl Local {
 }
 
 async fn until_ready(state: &State) -> anyhow::Result<()> {
-    let bar = terminal::progress("{spinner} reading: {msg}");
+    let bar = progress::bar("{spinner} reading: {msg}");
     // Files are loaded at once, and a repository may have hundreds of alternatives to load.
     let mut pause = Duration::from_millis(1);
     loop {

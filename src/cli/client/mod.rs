@@ -15,7 +15,7 @@ mod several;
 
 pub use asking::{Client, Fetched, in_question, narrowed, with_recommendations_if_kept};
 pub use backend::is_refusal;
-pub use files::{FileNotes, doubts, odd_namespaces, rendering};
+pub use files::{FileNotes, doubts, odd_namespaces};
 pub use log::note_coverage;
 pub use output::matching;
 pub use several::merged;

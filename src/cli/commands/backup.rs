@@ -18,7 +18,7 @@ use crate::cli::client::local::Local;
 use crate::cli::client::remote::{ANSWER_TIMEOUT, Remote};
 use crate::cli::flags::ServerFlags;
 use crate::cli::outcome::{Outcome, interruption};
-use crate::cli::render::terminal;
+use crate::cli::render::{progress, terminal};
 use crate::model::Settings;
 use crate::source::cluster::Kubeconfig;
 
@@ -36,7 +36,7 @@ pub struct BackupArgs {
     /// The kubeconfig for --in-cluster
     #[arg(long, env = "VPA_INDEX_KUBECONFIG", value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// Its context
+    /// That kubeconfig's context
     #[arg(long, env = "VPA_INDEX_CONTEXT", value_name = "NAME")]
     context: Option<String>,
 }
@@ -87,7 +87,7 @@ pub async fn run(BackupArgs { file, keep, service, kubeconfig, context }: Backup
     Ok(Outcome::Fine)
 }
 
-/// One that is dated later than the new one neither goes nor counts.
+/// A backup that is dated later than the new one neither goes nor counts.
 fn delete_old(folder: &Path, new: &Path, keep: NonZeroUsize) -> std::io::Result<()> {
     // The new one's name must outlast a power cut before the others go.
     std::fs::File::open(folder)?.sync_all()?;
@@ -100,7 +100,7 @@ fn delete_old(folder: &Path, new: &Path, keep: NonZeroUsize) -> std::io::Result<
 }
 
 async fn download(mut body: Body, out: &mut impl Write) -> anyhow::Result<u64> {
-    let (bar, mut size) = (terminal::progress("{spinner} backing up: {bytes}"), 0);
+    let (bar, mut size) = (progress::bar("{spinner} backing up: {bytes}"), 0);
     while let Some(frame) = tokio::time::timeout(ANSWER_TIMEOUT, body.frame()).await.context("the backup stalled")? {
         let bytes = frame.context("the backup was cut short")?.into_data().unwrap_or_default();
         out.write_all(&bytes).and_then(|()| out.flush()).context("cannot write the backup")?;

@@ -8,12 +8,13 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 
-use crate::cli::client::{Client, Fetched, FileNotes, narrowed, odd_namespaces, rendering};
+use crate::cli::client::{Client, Fetched, FileNotes, narrowed, odd_namespaces};
 use crate::cli::flags::{QueryFlags, formats};
 use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
 use crate::cli::render::plans::{assumptions, plans_table};
+use crate::cli::render::progress;
 use crate::cli::render::report::Report;
 use crate::cli::render::table::{Columns, Table, or_dash};
 use crate::cli::render::terminal::{self, BOLD, paint, severity};
@@ -51,7 +52,7 @@ pub async fn run(CheckArgs { files, base, base_ref, gate, query, .. }: CheckArgs
         base_ref.map(|it| Revision::export(&it, &files).with_context(|| format!("--base-ref {it}"))).transpose()?;
     let base = revision.as_ref().map_or_else(|| base.iter().map_into().collect(), |it| it.paths.clone());
     let is_own_world = !base.is_empty() && !query.names_source();
-    let Change { worlds, notes, unread, hides_vpas } = rendering(|progress| {
+    let Change { worlds, notes, unread, hides_vpas } = progress::rendering(|progress| {
         let reader = query.cluster.reader(&settings.cluster_api, &namespace, progress);
         files::read_change(&files, &base, &reader, !is_own_world)
     })?;

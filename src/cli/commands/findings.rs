@@ -3,11 +3,12 @@
 use anyhow::Context;
 use clap::Args;
 
-use crate::cli::client::{Client, Fetched, FileNotes, in_question, matching, rendering};
+use crate::cli::client::{Client, Fetched, FileNotes, in_question, matching};
 use crate::cli::flags::{Format, QueryFlags, SeveralFlags, formats, repeatable};
 use crate::cli::gate::{self, GateFlags};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
+use crate::cli::render::progress;
 use crate::cli::render::report::Report;
 use crate::config::one_of;
 use crate::csv;
@@ -83,7 +84,7 @@ async fn from_files(
     ask: impl AsyncFn(&Client) -> anyhow::Result<Fetched<Page<Finding>>>,
 ) -> anyhow::Result<(Client, Fetched<Page<Finding>>)> {
     let (settings, namespace) = (in_question(&flags), flags.default_namespace());
-    let worlds = rendering(|progress| {
+    let worlds = progress::rendering(|progress| {
         let reader = flags.cluster.reader(&settings.cluster_api, &namespace, progress);
         files::read_apart(&flags.cluster.from, &reader, |key| settings.watches(&key.namespace))
     })?;

@@ -14,9 +14,9 @@ use tracing_subscriber::EnvFilter;
 
 use crate::api::access::Access;
 use crate::api::{self, App, Tls, VpaMetrics};
-use crate::cli::client::{doubts, rendering};
+use crate::cli::client::doubts;
 use crate::cli::outcome::{Outcome, interruption};
-use crate::cli::render::terminal;
+use crate::cli::render::{progress, terminal};
 use crate::config::{ClusterFlags, LogFormat, ServeFlags};
 use crate::export::Shipper;
 use crate::model::{Key, Kind};
@@ -34,7 +34,7 @@ pub async fn run(flags: ServeFlags) -> anyhow::Result<Outcome> {
         false if flags.cluster.from.is_empty() => {
             Input::connect(&flags.cluster, flags.watch_timeout, Reads::Everything).await?
         }
-        false => rendering(|progress| Input::read_files(&flags.cluster, &settings, namespace, progress))?,
+        false => progress::rendering(|progress| Input::read_files(&flags.cluster, &settings, namespace, progress))?,
     };
     let mut cluster = None;
     match &mut input {

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use crate::cli::outcome::Outcome;
-use crate::cli::render::terminal;
+use crate::cli::render::{progress, terminal};
 use crate::store;
 
 pub fn run(folder: &Path) -> anyhow::Result<Outcome> {
-    let report = terminal::showing_progress(|progress| store::verify(folder, progress))?;
+    let report = progress::on_store(|progress| store::verify(folder, progress))?;
     let conclusion = if !report.damage.is_empty() {
         "The store is damaged. Restore a backup into a new folder, or let `serve` set the damaged part aside.".into()
     } else if !report.mismatches.is_empty() {

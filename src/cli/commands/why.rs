@@ -13,23 +13,23 @@ use crate::cli::kinds::{kind_name, parse_kind};
 use crate::cli::outcome::Outcome;
 use crate::cli::render::findings::findings_table;
 use crate::cli::render::manifest::{left_out, manifest};
-use crate::cli::render::sizes::{next_step, pod_state, sizes_table};
+use crate::cli::render::sizes::{pod_state, sizes_table};
 use crate::cli::render::sizing::workloads_table;
-use crate::cli::render::table::{Columns, Table, or_dash, wrap};
-use crate::cli::render::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
-use crate::model::{Key, Kind, Resource, VpaCondition, count, reference};
+use crate::cli::render::table::{Columns, or_dash, wrap};
+use crate::cli::render::terminal::{self, BOLD, paint};
+use crate::cli::render::why::{
+    candidates_table, chain, conditions_table, next_pass, paragraphs, pods_table, verdict, wrapped,
+};
+use crate::model::{Key, Kind, count, reference};
 use crate::query::findings::ListFindings;
 use crate::query::overlaps::ListOverlaps;
 use crate::query::parameters::{WithRecommendations, WorkloadKind};
-use crate::query::pods::{GetPod, PodSummary, PodVpa};
+use crate::query::pods::{GetPod, PodVpa};
 use crate::query::vpas::{GetVpa, VpaDetail, VpaPods};
 use crate::query::workloads::{GetWorkload, WorkloadDetail};
 use crate::query::{Answer, Problem};
 use crate::rules::findings::Finding;
-use crate::rules::upstream::matching::{MatchReason, PodMatch, Verdict};
-use crate::rules::upstream::owners::{LinkState, OwnerLink};
-
-const PODS_SHOWN: usize = 10;
+use crate::rules::upstream::matching::{MatchReason, PodMatch};
 
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_parser(formats(&[Format::Manifest]))))]
@@ -67,54 +67,6 @@ async fn print_manifest(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
     client.show(answer, |_| text)?;
     left_out(&object).into_iter().for_each(|field| terminal::note(&format!("Its {field} are left out.")));
     Ok(Outcome::Fine)
-}
-
-fn chain(root: &str, links: &[OwnerLink]) -> String {
-    let mut table = Table::default();
-    table.row([root.to_owned()]);
-    for (depth, link) in links.iter().enumerate() {
-        let detail = link.detail.as_deref().unwrap_or_default();
-        let remark = match link.state {
-            LinkState::Followed => String::new(),
-            LinkState::Top => paint(GREEN, "top controller"),
-            LinkState::Skipped => paint(DIM, format_args!("skipped: {detail}")),
-            LinkState::Broken => paint(RED, format_args!("broken: {detail}")),
-            LinkState::Unknown => paint(YELLOW, format_args!("unknown: {detail}")),
-        };
-        table.row([format!("{}└─ {}", "   ".repeat(depth), reference(&link.owner)), remark]);
-    }
-    table.render()
-}
-
-fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).join("\n")
-}
-
-/// A sentence a line. `whom` is what was matched.
-fn verdict(matched: &PodMatch, whom: &str) -> String {
-    let verdict = match (&matched.vpa, matched.reason) {
-        (Some(vpa), _) => paint(GREEN.bold(), format_args!("{} controls {whom}", reference(vpa))),
-        (None, MatchReason::Unknown) => paint(YELLOW.bold(), "Unknown"),
-        (None, _) => paint(BOLD, format_args!("No VPA controls {whom}")),
-    };
-    let mut lines = format!("{verdict}: {}.\n", matched.message);
-    let [updater, katalyst] = [&matched.updater_vpa, &matched.katalyst_vpa].map(|vpa| vpa.as_ref().map(reference));
-    lines.extend(updater.map(|vpa| format!("The updater picks {vpa} instead, and goes by that one's numbers.\n")));
-    lines.extend(katalyst.map(|vpa| format!("Katalyst applies {vpa}.\n")));
-    lines
-}
-
-fn wrapped(lines: &str) -> String {
-    lines.lines().map(|line| wrap(line, 0) + "\n").collect()
-}
-
-fn candidates_table(matched: &PodMatch) -> String {
-    let mut candidates = Table::new(&["VPA", "VERDICT", "WHY"]);
-    for it in &matched.candidates {
-        let style = if it.verdict == Verdict::Controls { GREEN } else { YELLOW };
-        candidates.row([it.vpa.name.to_string(), paint(style, format_args!("{:?}", it.verdict)), it.detail.clone()]);
-    }
-    candidates.render()
 }
 
 async fn why_workload(client: &Client, kind: &str, name: &str) -> anyhow::Result<Outcome> {
@@ -182,26 +134,6 @@ async fn why_pod(client: &Client, name: &str) -> anyhow::Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-fn conditions_table(conditions: &[VpaCondition]) -> String {
-    let mut table = Table::new(&["CONDITION", "STATUS", "MESSAGE"])
-        .only_if(conditions.iter().any(|it| it.message.is_some()), "MESSAGE");
-    for it in conditions {
-        table.row([it.r#type.clone(), it.status.clone(), it.message.clone().unwrap_or_default()]);
-    }
-    table.render()
-}
-
-/// A line for each thing that the updater does next, with the reasoning for the first such pod.
-fn next_pass(pods: &[PodSummary]) -> String {
-    let by_step = pods.iter().sorted_by_key(|pod| (pod.next.action, &pod.next.reason));
-    let groups = by_step.dedup_by_with_count(|a, b| (a.next.action, &a.next.reason) == (b.next.action, &b.next.reason));
-    let line = |(pods, first): (usize, &PodSummary)| {
-        let others = if pods > 1 { format!(" and {} more", pods - 1) } else { String::new() };
-        format!("{} for {}{others}: {}.\n", first.next.action, first.key.name, first.next.message)
-    };
-    groups.map(line).collect()
-}
-
 /// Pods are kept for less long than VPAs, so what reads them may be gone while the VPA is not.
 fn unless_pruned<T: Serialize + DeserializeOwned>(fetched: anyhow::Result<Fetched<T>>) -> anyhow::Result<Option<T>> {
     match fetched {
@@ -231,24 +163,6 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
                 None => format!("{own} ({mode}): its pods and findings of that time have been pruned."),
             };
             let pods = pods.as_ref().map_or(&[][..], |pods| &pods.items);
-            let mut table = Table::new(&["POD", "STATE", "RESTARTS", "NODE", "NEXT", "REQUESTS"]);
-            let troubled_first =
-                pods.iter().sorted_by_key(|pod| (pod.state == pod.phase && pod.oom_killed.is_empty(), pod.next.action));
-            for (shown, pod) in (1..=PODS_SHOWN).zip(troubled_first) {
-                let more =
-                    (shown == PODS_SHOWN && pods.len() > shown).then(|| format!("and {} more", pods.len() - shown));
-                table.row_with(
-                    [
-                        pod.key.name.to_string(),
-                        pod_state(pod),
-                        pod.restarts.to_string(),
-                        or_dash(pod.node.as_ref()),
-                        next_step(&pod.next),
-                        pod.requests.values().map(Resource::show_all).join("; "),
-                    ],
-                    Vec::from_iter(more),
-                );
-            }
             let findings =
                 findings.iter().flat_map(|page| &page.items).filter(|it| it.bears_on(&vpa.key)).cloned().collect_vec();
             let shared = overlaps.iter().flat_map(|page| &page.items).filter(|it| it.vpas.contains(&vpa.key));
@@ -260,7 +174,7 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
                 findings_table(&findings, Columns::default(), client.flags.has_history().then_some(as_of.time)),
                 conditions_table(conditions),
                 sizes_table(containers),
-                table.render(),
+                pods_table(pods),
                 wrapped(&next_pass(pods)),
             ])
         },

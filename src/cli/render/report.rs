@@ -12,7 +12,7 @@ use crate::model::{Key, Severity, count};
 use crate::rules::findings::{Finding, Tally};
 use crate::rules::plans::Plan;
 
-/// Of each section, so that a comment stays under GitHub's limit of 65,536 characters.
+/// The limit on each section, so that a comment stays under GitHub's limit of 65,536 characters.
 const MAX_SECTION_BYTES: usize = 15_000;
 const MAX_UNREAD: usize = 10;
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');

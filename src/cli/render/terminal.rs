@@ -3,11 +3,8 @@
 
 use std::fmt::Display;
 use std::io::{BufWriter, ErrorKind, Write};
-use std::sync::LazyLock;
-use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -80,7 +77,7 @@ pub fn json(value: &Value) -> String {
     escape(&format!("{value:#}\n"), |c| c == '\n')
 }
 
-/// The same, printed as it is made, since a long list takes several times its memory as text.
+/// Prints what [`json`] gives as it is made, since a long list takes several times its memory as text.
 pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     struct Escaping<W>(W);
     impl<W: Write> Write for Escaping<W> {
@@ -150,26 +147,4 @@ pub fn error(text: &str) {
 
 fn complain(style: Style, level: &str, text: &str) {
     writeln!(anstream::stderr(), "{}: {}", paint(style.bold(), level), plain(text)).ok();
-}
-
-/// Shown only on a terminal, and gone when dropped.
-pub fn progress(template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-    static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-    let bar = BARS.add(ProgressBar::no_length().with_style(style));
-    bar.enable_steady_tick(Duration::from_millis(100));
-    bar
-}
-
-/// Runs a long job on a store, with a bar for each of its steps.
-pub fn showing_progress<T>(job: impl FnOnce(crate::store::Progress<'_>) -> T) -> T {
-    let bar = std::cell::OnceCell::new();
-    job(&|step, done, total| {
-        let bar = bar.get_or_init(|| progress("{spinner} {msg} {bar:40} {percent}% {elapsed}"));
-        if bar.length() != Some(total) || done < bar.position() {
-            bar.set_length(total);
-            bar.set_message(step.to_owned());
-        }
-        bar.set_position(done);
-    })
 }

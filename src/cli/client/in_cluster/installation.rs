@@ -25,7 +25,7 @@ struct List<T> {
 #[derive(Clone)]
 pub struct Installation {
     pub namespace: String,
-    /// Of its Service, StatefulSet and ServiceAccount.
+    /// The name of its Service, StatefulSet and ServiceAccount.
     pub name: String,
     pub pod: String,
     pub port: u16,
@@ -51,7 +51,7 @@ fn is_ready(pod: &Pod) -> bool {
 }
 
 impl Installation {
-    /// Of several replicas the first that is ready, so that one command's sequence numbers suit the next.
+    /// Takes the first replica that is ready, so that one command's sequence numbers suit the next.
     pub async fn find(client: &Client, place: &Place) -> anyhow::Result<Self> {
         let namespace = match &place.namespace {
             Some(namespace) => namespace.clone(),
