@@ -19,8 +19,10 @@ mod isolation;
 mod load;
 mod lookups;
 mod measure;
+mod migration;
 mod peers;
 mod plans;
+mod repositories;
 mod running;
 mod runs;
 mod scale;
@@ -38,10 +40,11 @@ mod week;
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-const PARTS: [&str; 15] = [
+const PARTS: [&str; 17] = [
     "syncing",
     "answering",
     "asking",
+    "repositories",
     "checkpoints",
     "identities",
     "peers",
@@ -51,6 +54,7 @@ const PARTS: [&str; 15] = [
     "week",
     "cap",
     "churn",
+    "migration",
     "isolation",
     "shipping",
     "fleet",
@@ -67,6 +71,8 @@ fn main() {
         ["part", "listen", folder] => asking::listen(folder.as_ref()),
         ["part", "checkpoints"] => checkpoints::run(),
         ["part", "identities"] => identities::run(),
+        ["part", "repositories"] => repositories::run(),
+        ["part", "migration"] => migration::run(),
         ["part", "peers"] => peers::run(),
         ["part", "lookups"] => lookups::run(),
         ["part", "scale"] => scale::run(),

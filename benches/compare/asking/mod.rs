@@ -1,7 +1,8 @@
 //! Every way of asking, on each shape of cluster: the commands with each source and format, and the routes.
 //!
-//! Each time goes to standard error, with the peak memory and the answer's size, and the table gets the worst of each sort. A question is
-//! asked once, of a server that has answered the ones before it, so nothing is warmed up for it.
+//! Each time goes to standard error, with the peak memory and the answer's size, and the table gets the worst of each
+//! sort. A question is asked once, of a server that has answered the ones before it, so nothing is warmed up for it.
+//! Only the standard cluster is read through a real API server.
 
 mod questions;
 mod shapes;
@@ -13,8 +14,9 @@ use std::time::Duration;
 
 use vpa_index::harness::Harness;
 
-use crate::generated::{name, pod_name};
+use crate::generated::{STANDARD, name, pod_name};
 use crate::measure::{Measured, figure, measure, part, show, time};
+use crate::standard_cluster;
 use crate::support::command;
 use crate::support::http::Http;
 use crate::support::objects::admission_review;
@@ -43,6 +45,21 @@ pub fn run() {
         assert!(part(&["shape", shape.name]).arg(folder.path()).status().unwrap().success());
         ask_all(shape, folder.path());
     }
+    ask_cluster();
+}
+
+fn ask_cluster() {
+    let (cluster, shape) = (standard_cluster::with_faults(), Shape { name: "standard", fleet: STANDARD, minutes: 0 });
+    let (kubeconfig, folder) = (cluster.kubeconfig("admin"), cluster.folder.path());
+    shape.write_change(folder);
+    let mut asker = Asker { shape, folder: folder.to_owned(), then: 0, timed: Vec::new() };
+    let is_of_absent_kind =
+        |line: &str| ["checkpoints", "machines", "node-groups"].iter().any(|it| line.starts_with(it));
+    for (question, _) in OF_STATE.into_iter().filter(|((line, ..), _)| !is_of_absent_kind(line)) {
+        asker.command(question, ("--kubeconfig", &kubeconfig), "table");
+    }
+    let Timed { question, took, .. } = asker.timed.iter().max_by_key(|it| it.took).unwrap();
+    figure("The standard cluster with nothing deployed: the slowest command", &show(*took), &format!("`{question}`"));
 }
 
 /// A part of its own, which prints its address and answers until its input ends.
@@ -68,13 +85,13 @@ pub fn ask_all(shape: Shape, folder: &Path) {
     let mut asker = Asker { shape, folder: folder.to_owned(), then, timed: Vec::new() };
     ROUTES.into_iter().for_each(|question| asker.route(&http, question));
     for (question, formats) in OF_STATE.into_iter().chain(OF_HISTORY) {
-        ["table"].iter().chain(formats).for_each(|format| asker.command(question, ["--server", &http.url], format));
+        ["table"].iter().chain(formats).for_each(|format| asker.command(question, ("--server", &http.url), format));
     }
     assert!(server.wait().unwrap().success());
     for (question, _) in OF_STATE.into_iter().chain(OF_HISTORY) {
-        asker.command(question, ["--data-dir", &data], "table");
+        asker.command(question, ("--data-dir", &data), "table");
     }
-    OF_STATE.into_iter().for_each(|(question, _)| asker.command(question, ["--from", &dump], "table"));
+    OF_STATE.into_iter().for_each(|(question, _)| asker.command(question, ("--from", &dump), "table"));
     report(shape, &asker.timed);
 }
 
@@ -100,10 +117,9 @@ impl Asker {
         self.note("a route", question, "", Measured { took, peak_mib: 0, output: reply.unwrap().text() });
     }
 
-    fn command(&mut self, question: Question, [flag, source]: [&str; 2], format: &str) {
+    fn command(&mut self, question: Question, (flag, source): (&'static str, &str), format: &str) {
         let measured = measure(command().args(self.filled(question.0).split(' ')).args([flag, source, "-o", format]));
-        let source = ["--server", "--data-dir", "--from"].into_iter().find(|it| *it == flag).unwrap();
-        self.note(source, question, &format!(" -o {format}"), measured);
+        self.note(flag, question, &format!(" -o {format}"), measured);
     }
 
     fn note(&mut self, source: &'static str, (line, text, times): Question, format: &str, measured: Measured) {
@@ -118,17 +134,16 @@ impl Asker {
 }
 
 fn report(shape: Shape, timed: &[Timed]) {
-    let worst = |sources: &[&str], is_list: Option<bool>| {
-        let of_sort =
-            timed.iter().filter(|it| sources.contains(&it.source) && is_list.is_none_or(|is| is == it.is_list));
+    let worst = |source: &str, is_list: Option<bool>| {
+        let of_sort = timed.iter().filter(|it| it.source == source && is_list.is_none_or(|is| is == it.is_list));
         of_sort.max_by_key(|it| it.took).unwrap()
     };
     for (sort, Timed { question, took, .. }) in [
-        ("route", worst(&["a route"], None)),
-        ("command with a short answer", worst(&["--server"], Some(false))),
-        ("list", worst(&["--server"], Some(true))),
-        ("command on a stopped store", worst(&["--data-dir"], None)),
-        ("command on a dump", worst(&["--from"], None)),
+        ("route", worst("a route", None)),
+        ("command with a short answer", worst("--server", Some(false))),
+        ("list", worst("--server", Some(true))),
+        ("command on a stopped store", worst("--data-dir", None)),
+        ("command on a dump", worst("--from", None)),
     ] {
         figure(&format!("{}: the slowest {sort}", shape.name), &show(*took), &format!("`{question}`"));
     }

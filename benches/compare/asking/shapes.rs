@@ -11,9 +11,11 @@ use crate::generated::{Fleet, Recommender, STANDARD, feed, machine, name, served
 use crate::simulation::Simulation;
 use crate::support::objects::{Edit, audit_entry, checkpoint, list, object, vpa};
 
-/// The app that questions about one thing ask about. Every hour its VPA is edited by [`USER`], and its pods are replaced.
+/// The app in the questions about one thing. Every hour, [`USER`] edits its VPA and its pods are replaced.
 pub const APP: usize = 2;
 pub const USER: &str = "deployer";
+/// The time at which a simulation begins.
+const START: &str = "2026-01-01T00:00:00Z";
 const MINUTES_A_DAY: usize = 1_440;
 
 #[derive(Clone, Copy)]
@@ -46,7 +48,7 @@ impl Shape {
     /// Writes `data`, `dump.json` and a change to [`APP`] as `change.json`.
     pub fn write(self, folder: &Path) {
         let mut simulation = Simulation::start(self.fleet, &[]);
-        let beside = self.beside_apps(simulation.harness.now().parse().unwrap());
+        let beside = self.beside_apps();
         for alike in beside.chunk_by(|a, b| a["kind"] == b["kind"]) {
             feed(&mut simulation.harness, alike[0]["kind"].as_str().unwrap(), alike.iter().map(Value::to_string));
         }
@@ -54,12 +56,20 @@ impl Shape {
         let Simulation { harness, folder: data, .. } = simulation;
         drop(harness);
         assert!(std::process::Command::new("mv").arg(data.keep()).arg(folder.join("data")).status().unwrap().success());
+        self.write_dump(&folder.join("dump.json"));
+        self.write_change(folder);
+    }
 
-        let mut dump = BufWriter::new(std::fs::File::create(folder.join("dump.json")).unwrap());
+    pub fn write_change(self, folder: &Path) {
+        std::fs::write(folder.join("change.json"), list(&[self.rival()]).to_string()).unwrap();
+    }
+
+    /// The objects with which the history begins.
+    pub fn write_dump(self, path: &Path) {
+        let (mut dump, beside) = (BufWriter::new(std::fs::File::create(path).unwrap()), self.beside_apps());
         let objects = (0..self.fleet.apps).flat_map(|app| self.app(app)).chain(beside.iter().map(Value::to_string));
         let items = itertools::Itertools::format(objects, ",\n");
         writeln!(dump, r#"{{"apiVersion":"v1","kind":"List","items":[{items}]}}"#).and(dump.flush()).unwrap();
-        std::fs::write(folder.join("change.json"), list(&[self.rival()]).to_string()).unwrap();
     }
 
     /// A second VPA for [`APP`].
@@ -79,7 +89,8 @@ impl Shape {
     }
 
     /// The faulty VPAs, a checkpoint for each app, and a node group with its Machines.
-    fn beside_apps(self, now: Timestamp) -> Vec<Value> {
+    fn beside_apps(self) -> Vec<Value> {
+        let now: Timestamp = START.parse().unwrap();
         let began = now - SignedDuration::from_hours(9 * 24);
         let checkpoints = (0..self.fleet.apps).map(|app| checkpoint(&self.fleet.vpa(app), "main", began, now));
         let bound = |end: &str| format!("cluster.x-k8s.io/cluster-api-autoscaler-node-group-{end}-size");
