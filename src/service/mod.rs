@@ -17,6 +17,7 @@ mod finding_rounds;
 mod identity_log;
 mod incidents;
 mod input;
+mod loading;
 mod paged_states;
 mod peers;
 mod plan;
@@ -51,12 +52,9 @@ pub use timekeeper::ClockStatus;
 #[cfg(feature = "harness")]
 pub use writer_loop::PAUSE_AFTER_COMMIT;
 
-use crate::model::{Change, Cluster, Kind, Range, Settings, Time, View, dump_key};
-use crate::rules::upstream::installation;
+use crate::model::{Change, ReadError, Settings, Time, dump_key};
 use crate::source::Sink;
-use crate::source::files::Contents;
-use crate::store::{Mode, Progress, Writer};
-use finding_log::FindingLog;
+use crate::store::{Mode, Progress, StoreError, Writer};
 use identity_log::IdentityLog;
 use peers::catch_up;
 use peers::following::Follower;
@@ -128,7 +126,7 @@ impl Service {
                         sink.send(Change::Recorded { key: dump_key(), seen: None }).await?;
                         Supervisor::new(&state, clusters, &flags, &sink)?.run().await
                     }
-                    (None, Some(contents)) => load(&state, *contents, &sink).await,
+                    (None, Some(contents)) => loading::load(&state, *contents, &sink).await,
                     (None, None) => Ok(()),
                 }
             };
@@ -158,36 +156,8 @@ impl Service {
 
 fn damage_in(outcome: &anyhow::Result<()>) -> Option<String> {
     let error = outcome.as_ref().err()?;
-    match error.downcast_ref::<crate::model::ReadError>() {
-        Some(crate::model::ReadError::Damaged(cause)) => Some(cause.clone()),
-        _ => error.downcast_ref::<crate::store::StoreError>()?.damage().map(str::to_owned),
+    match error.downcast_ref::<ReadError>() {
+        Some(ReadError::Damaged(cause)) => Some(cause.clone()),
+        _ => error.downcast_ref::<StoreError>()?.damage().map(str::to_owned),
     }
-}
-
-async fn load(state: &State, contents: Contents, sink: &Sink) -> anyhow::Result<()> {
-    let settings = state.settings();
-    let changes = {
-        let snapshot = state.store.snapshot()?;
-        if snapshot.head().clusters.contains_key(&Cluster::Workload) {
-            bail!(
-                "this data folder holds a cluster's history, which files would overwrite; give them another --data-dir"
-            );
-        }
-        let installers =
-            snapshot.scan(Range::of(&Kind::INSTALLER, None)).map(|it| it.map(|installer| installer.key.clone()));
-        let webhooks = installation::webhooks_in(contents.objects.values().map(|seen| &seen.version.object));
-        let components = installation::namespaces(&settings, &webhooks);
-        contents.into_changes((snapshot.sources(), installers.collect::<Result<_, _>>()?), |row| {
-            plan::scopes_in_files(row, &settings, &components)
-        })
-    };
-    let phases = State::phases_after(&changes);
-    for change in changes {
-        sink.send(change).await?;
-    }
-    sink.committed().await?;
-    state.set_phases(phases);
-    FindingLog::default().record(state, sink).await?;
-    state.statuses.declare_synced();
-    Ok(())
 }

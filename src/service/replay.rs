@@ -6,6 +6,7 @@ use tokio::runtime::Handle;
 
 use super::finding_log::FindingLog;
 use super::identity_log::IdentityLog;
+use super::loading;
 use super::state::State;
 use crate::model::{Claim, Coverage, Time};
 use crate::source::example::{self, Step};
@@ -70,7 +71,7 @@ impl Replay<'_> {
             match step {
                 Step::Audit(entry) => self.claim(self.state.read_audit(&entry)?.claims)?,
                 Step::Changes(changes) => {
-                    self.state.set_phases(State::phases_after(&changes));
+                    loading::set_phases(self.state, loading::phases_after(&changes));
                     self.writer.apply(time, changes)?;
                     self.writer.note_coverage(time, Coverage { current_since: Some(began), lost_since: None }, true)?;
                     self.writer.store_positions()?;

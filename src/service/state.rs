@@ -15,8 +15,8 @@ use super::incidents::Incidents;
 use super::paged_states::PagedStates;
 use super::peers::all::Peers;
 use super::reservations::Reservations;
-use crate::model::{Change, Seq, Settings, SourceId, SourceState, Time};
-use crate::source::{Phase, SourceStatuses};
+use crate::model::{Seq, Settings, Time};
+use crate::source::SourceStatuses;
 use crate::store::{Head, Store};
 
 pub struct State {
@@ -115,19 +115,6 @@ impl State {
         if head.ready && !self.was_ready.load(Ordering::Relaxed) {
             self.was_ready.store(true, Ordering::Relaxed);
         }
-    }
-
-    /// Without watchers, a source's status follows from what is sent for it.
-    pub(super) fn phases_after(changes: &[Change]) -> Vec<(SourceId, Phase)> {
-        Vec::from_iter(changes.iter().filter_map(|change| match change {
-            Change::ListFinished { source, .. } => Some((source.clone(), Phase::Loaded)),
-            Change::Unavailable { source, state: SourceState::NotInFiles } => Some((source.clone(), Phase::NotInFiles)),
-            _ => None,
-        }))
-    }
-
-    pub(super) fn set_phases(&self, phases: Vec<(SourceId, Phase)>) {
-        phases.into_iter().for_each(|(source, phase)| self.statuses.update(&source, |progress| progress.phase = phase));
     }
 
     pub fn is_synced(&self) -> bool {

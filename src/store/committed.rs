@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -12,11 +13,12 @@ use super::engine::db::Db;
 use super::engine::log;
 use super::engine::positions::{Positions, StoredPosition};
 use super::error::StoreError;
-use super::format::catalogue::Catalogue;
-use super::format::head::Head;
+use super::format::catalogue::{ByClass, Catalogue};
+use super::format::head::{Head, Point};
 use super::history::EventLog;
 use super::present::{Present, Stored};
 use super::revisions::Revisions;
+use super::segment::Origin;
 use crate::model::{Class, Kind, Range, Read, Sources};
 
 #[derive(Clone)]
@@ -69,6 +71,18 @@ impl Committed {
         let present = Present::Stored(Arc::new(Stored::read(db, &history)?));
         let (sources, revisions) = (sources_in(&present)?, Revisions::starting_at(head.seq));
         Ok(Self { head, history, positions, present, sources, revisions })
+    }
+
+    /// What a segment that is begun now records of the store.
+    pub fn origin(&self) -> Origin {
+        let (mut sealed, mut now) = (ByClass::<Point>::default(), self.head.point());
+        now.time =
+            self.head.watching.map_or(now.time, |span| span.until.time).max(now.time.plus(Duration::from_millis(1)));
+        for class in Class::ALL {
+            let first = self.history.logs[class].recent.rows().next();
+            sealed[class] = first.map_or(now, |row| Point { seq: row.seq - 1, time: row.time });
+        }
+        Origin { head: self.head.clone(), catalogue: self.history.catalogue.clone(), sealed }
     }
 }
 

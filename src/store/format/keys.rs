@@ -135,9 +135,10 @@ pub fn object(key: &Key) -> Vec<u8> {
     Builder::new(&[]).object(key).0
 }
 
-/// Whether an object's key has no name, as that of a gap.
-pub fn is_gap(object: &[u8]) -> bool {
-    object.ends_with(&[END, END])
+/// Whether the disk cap leaves an object's rows alone. Gaps, whose keys have no name, and the sources' states say
+/// what the rest of the history is worth, and take up next to nothing.
+pub fn is_spared(object: &[u8]) -> bool {
+    object.ends_with(&[END, END]) || object.starts_with(&kind(&Kind::SOURCE))
 }
 
 pub fn kind(kind: &Kind) -> Vec<u8> {

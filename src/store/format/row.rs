@@ -1,12 +1,14 @@
 //! A row: one entry of the log as the store handles it, which is mostly without decoding it.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::head::Point;
 use super::patch::Packed;
 use super::{codec, keys, records};
-use crate::model::{Action, Class, Entry, Identity, Key, Kind, OWN_GROUP, Origin, Read, Seq, Time};
+use crate::model::{Action, Class, Entry, Identity, IndexKey, Key, Kind, OWN_GROUP, Origin, Read, Seq, Time};
 
 /// What a row takes up in memory beside its bytes, with its place in an index.
 const OVERHEAD_BYTES: usize = 160;
@@ -113,7 +115,16 @@ impl Row {
         Ok(entry)
     }
 
-    /// About what it takes up in memory.
+    /// The index keys by which a question about the past can look the row's object up.
+    pub fn index_keys(&self) -> Read<BTreeSet<IndexKey>> {
+        let version =
+            (self.role == Role::Version).then(|| self.entry()).transpose()?.and_then(|it| it.action.into_version());
+        let mut index_keys = version.map(|version| version.object.index_keys()).unwrap_or_default();
+        index_keys.retain(|index_key| !matches!(index_key, IndexKey::Needs(..)));
+        Ok(index_keys)
+    }
+
+    /// About what the row takes up in memory.
     pub fn weight(&self) -> u64 {
         (self.object.len() + self.record.bytes.len() + OVERHEAD_BYTES) as u64
     }

@@ -15,7 +15,6 @@ use crate::model::{
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, flattened, merged};
 use crate::store::format::row::{Role, Row};
-use crate::store::segment::is_spared;
 
 fn by_seq<'a>(streams: impl IntoIterator<Item = Iter<'a, Row>>) -> Iter<'a, Row> {
     let events = streams.into_iter().map(|rows| Box::new(rows.filter_ok(Row::is_event)) as Iter<'a, Row>);
@@ -192,7 +191,7 @@ impl EventLog {
         let cuts = &self.catalogue.classes[class].cuts;
         let is_cut = |row: &Row| {
             let cut = row.key().ok().and_then(|key| cuts.get(key.namespace.as_str()));
-            cut.is_some_and(|cut| row.seq <= cut.horizon.seq && !is_spared(&row.object))
+            cut.is_some_and(|cut| row.seq <= cut.horizon.seq && !keys::is_spared(&row.object))
         };
         Box::new(rows.filter_ok(move |row| cuts.is_empty() || !is_cut(row)))
     }

@@ -16,7 +16,6 @@ use crate::store::format::head::Point;
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part};
 use crate::store::format::row::Row;
-use crate::store::segment::index_keys_of;
 
 #[derive(Clone, Default)]
 pub struct Recent {
@@ -132,7 +131,7 @@ impl Part for Recent {
         for row in self.after(*done) {
             budget::check()?;
             let entry = |index_key: &IndexKey| [&keys::index_key(index_key).0, &row.object[..]].concat();
-            budget::uncounted(|| index_keys_of(row).map(|keys| filed.extend(keys.iter().map(entry))))?;
+            budget::uncounted(|| row.index_keys().map(|keys| filed.extend(keys.iter().map(entry))))?;
             *done = row.seq;
         }
         let objects = filed.range(index_key.to_vec()..).map_while(|entry| entry.strip_prefix(index_key));

@@ -15,9 +15,11 @@ mod leap;
 mod plan;
 mod room;
 mod schedule;
+mod seal;
 mod task;
 mod thin;
 mod upkeep;
+mod usage;
 
 pub use plan::SEGMENT_AGE;
 pub use schedule::Upkeep;

@@ -11,6 +11,7 @@ use crate::model::{Class, Seq};
 use crate::store::error::StoreError;
 use crate::store::format::catalogue::{Catalogue, SegmentListing};
 use crate::store::format::head::Point;
+use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, merged};
 use crate::store::format::row::{Role, Row};
 use crate::store::segment::{self, Builder, Origin, Segment};
@@ -83,8 +84,7 @@ impl Task {
             let row = row?;
             let is_ahead = row.seq <= output.last.seq && row.time > output.last.time;
             let row = if is_ahead { row.dated_back_to(output.last.time)? } else { row };
-            let cut =
-                (!catalogued.cuts.is_empty() && !segment::is_spared(&row.object)).then(|| row.key()).transpose()?;
+            let cut = (!catalogued.cuts.is_empty() && !keys::is_spared(&row.object)).then(|| row.key()).transpose()?;
             let cut = cut.and_then(|key| catalogued.cuts.get(key.namespace.as_str())).map_or(0, |cut| cut.horizon.seq);
             // Up to here, an object keeps only the row that still holds.
             let folded = base.max(cut);

@@ -1,6 +1,6 @@
 //! Writes a segment from rows in the order of object and sequence number.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 
 use super::files;
-use super::summary::{Group, Origin, Summary, is_spared};
+use super::moments::{self, Moments};
+use super::summary::{Group, Origin, Summary};
 use super::table::{Section, TableWriter};
 use crate::model::{Class, IndexKey, Seq};
 use crate::store::engine::files::private_folder;
@@ -33,9 +34,6 @@ pub struct Builder {
     journal: Vec<(Point, u64)>,
     postings: Vec<(Box<[u8]>, Moments)>,
 }
-
-/// From the first sequence number up to the second.
-type Moments = (Seq, Seq);
 
 struct OpenGroup {
     key: Vec<u8>,
@@ -105,7 +103,7 @@ impl Builder {
         let Some((first, chunk)) = object.chunk.take() else { return Ok(()) };
         let start = self.table.size(Section::Rows);
         self.put(Section::Rows, &keys::Builder::new(&object.key).seq(first).0, &chunk.bytes)?;
-        if let Some(open) = self.groups.last_mut().filter(|_| !is_spared(&object.key)) {
+        if let Some(open) = self.groups.last_mut().filter(|_| !keys::is_spared(&object.key)) {
             open.rows.get_or_insert(start..start).end = self.table.size(Section::Rows);
         }
         Ok(())
@@ -113,7 +111,7 @@ impl Builder {
 
     fn end_object(&mut self, mut object: OpenObject) -> Result<(), StoreError> {
         self.end_chunk(&mut object)?;
-        self.put(Section::Objects, &object.key, &encode(object.exists.unwrap_or_default()))?;
+        self.put(Section::Objects, &object.key, &moments::encode(object.exists.unwrap_or_default()))?;
         for (index_key, moments) in object.index_keys {
             self.postings.push((keys::index_key(&index_key).seq(self.objects).0.into(), moments));
         }
@@ -160,7 +158,7 @@ impl Builder {
         self.write_journal()?;
         self.postings.sort_unstable();
         for (key, moments) in std::mem::take(&mut self.postings) {
-            self.put(Section::Postings, &key, &encode(moments))?;
+            self.put(Section::Postings, &key, &moments::encode(moments))?;
         }
         let (class, listing, origin) = (Record::of(&self.class), self.listing.clone(), origin.clone());
         let summary = codec::encode(&Summary { revision: REVISION, class, listing, origin })?;
@@ -184,32 +182,10 @@ impl OpenObject {
         }
         if row.role == Role::Version {
             self.exists.get_or_insert((row.seq, 0)).1 = Seq::MAX;
-            for index_key in index_keys_of(row)? {
+            for index_key in row.index_keys()? {
                 self.index_keys.entry(index_key).or_insert((row.seq, 0)).1 = Seq::MAX;
             }
         }
         Ok(())
     }
-}
-
-/// The index keys by which a question about the past can look the row's object up.
-pub fn index_keys_of(row: &Row) -> crate::model::Read<BTreeSet<IndexKey>> {
-    let version = (row.role == Role::Version).then(|| row.entry()).transpose()?.and_then(|it| it.action.into_version());
-    let mut index_keys = version.map(|version| version.object.index_keys()).unwrap_or_default();
-    index_keys.retain(|index_key| !matches!(index_key, IndexKey::Needs(..)));
-    Ok(index_keys)
-}
-
-/// The first moment, and how many there are: 0 for no end.
-fn encode((from, until): Moments) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(8);
-    varint::put(&mut bytes, from);
-    varint::put(&mut bytes, if until == Seq::MAX { 0 } else { until.saturating_sub(from).max(1) });
-    bytes
-}
-
-/// Whether the moments that [`encode`] wrote include a span's start, or any moment in it.
-pub fn overlaps(mut moments: &[u8], span: crate::model::Span) -> crate::model::Read<bool> {
-    let (from, count) = (varint::take(&mut moments)?, varint::take(&mut moments)?);
-    Ok(from <= span.until && (count == 0 || span.after.saturating_sub(from) < count))
 }

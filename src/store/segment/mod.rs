@@ -13,11 +13,12 @@
 
 mod build;
 mod files;
+mod moments;
 mod read;
 mod summary;
 mod table;
 
-pub use build::{Builder, index_keys_of};
+pub use build::Builder;
 pub use files::{files, path};
 pub use read::Segment;
-pub use summary::{Origin, Summary, is_spared};
+pub use summary::{Origin, Summary};

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytes::Bytes;
 use itertools::Itertools;
 
-use super::build::overlaps;
 use super::files;
+use super::moments::overlaps;
 use super::summary::{Group, Summary};
 use super::table::{Section, Table};
 use crate::model::{Class, Read, Seq, Span, Time};

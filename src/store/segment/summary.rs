@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Kind;
 use crate::store::format::catalogue::{ByClass, Catalogue, SegmentListing};
 use crate::store::format::head::{Head, Point};
-use crate::store::format::{keys, records};
+use crate::store::format::records;
 
 /// What a segment holds of one kind in one namespace.
 #[derive(Default, Serialize, Deserialize)]
@@ -32,10 +31,4 @@ pub struct Summary {
     pub class: records::Class,
     pub listing: SegmentListing,
     pub origin: Origin,
-}
-
-/// Whether the disk cap leaves an object's rows alone. Gaps and the sources' states say what the
-/// rest of the history is worth, and take up next to nothing.
-pub fn is_spared(object: &[u8]) -> bool {
-    keys::is_gap(object) || object.starts_with(&keys::kind(&Kind::SOURCE))
 }
