@@ -26,7 +26,7 @@ use crate::service::{Replay, State};
 use crate::source::claims::review::Review;
 use crate::source::claims::stream::Entries;
 use crate::source::project::{self, Projection, Shape};
-use crate::store::{Mode, Writer};
+use crate::store::{Mode, UNWATCHED, Writer};
 
 pub struct Harness {
     state: Arc<State>,
@@ -63,7 +63,7 @@ impl Harness {
     /// the clock at 2026-01-01T00:00:00Z.
     pub fn open(path: &Path, flags: &[&str]) -> anyhow::Result<Self> {
         let settings = Flags::try_parse_from([&["harness"], flags].concat())?.serve.settings();
-        let (store, writer) = Writer::open(path, Mode::Serve, &|_, _, _| ())?;
+        let (store, writer) = Writer::open(path, Mode::Serve, UNWATCHED)?;
         let (head, rows) = (store.snapshot()?.head().clone(), project::table(&settings.cluster_api));
         let state = Arc::new(State::new(store, settings));
         let (router, runtime) = (

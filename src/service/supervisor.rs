@@ -10,8 +10,7 @@ use tokio::task::{AbortHandle, JoinSet, block_in_place};
 use tokio::time::{Instant, sleep_until};
 
 use super::finding_rounds::FindingRounds;
-use super::input::Clusters;
-use super::input::Reads;
+use super::input::{Clusters, Reads};
 use super::peers::catch_up;
 use super::plan::{self, Wanted};
 use super::reconfigure::{self, DesiredConfig};

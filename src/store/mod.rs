@@ -26,7 +26,7 @@ mod shared;
 mod snapshot;
 mod write;
 
-pub use admin::{Backup, Progress, is_vacant, rebuild, restore, verify};
+pub use admin::{Backup, Progress, UNWATCHED, is_vacant, rebuild, restore, verify};
 pub use engine::folder::Mode;
 pub use error::StoreError;
 pub use format::head::Head;

@@ -95,7 +95,7 @@ impl Store {
 
     /// Whether it outlasts the process, and so has a past.
     pub fn is_kept(&self) -> bool {
-        self.folder.mode != super::Mode::Temporary
+        self.folder.mode != Mode::Temporary
     }
 
     /// Only tests and benchmarks count.

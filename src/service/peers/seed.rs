@@ -121,7 +121,7 @@ async fn restore(peer: &Peer, folder: &Path) -> anyhow::Result<()> {
     });
     let chunks = Box::pin(chunks.map(|chunk: anyhow::Result<_>| chunk.map_err(io::Error::other)));
     let (backup, folder) = (SyncIoBridge::new(StreamReader::new(chunks)), folder.to_owned());
-    let seq = spawn_blocking(move || store::restore(backup, &folder, &|_, _, _| ())).await??;
+    let seq = spawn_blocking(move || store::restore(backup, &folder, store::UNWATCHED)).await??;
     tracing::info!(peer = peer.url, seq, "started from a peer's history");
     Ok(())
 }

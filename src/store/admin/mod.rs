@@ -21,7 +21,7 @@ mod verify;
 pub use backup::Backup;
 pub use load::load;
 pub use open::open;
-pub use progress::Progress;
+pub use progress::{Progress, UNWATCHED};
 pub use recover::recover;
 pub use restore::{is_vacant, restore};
 pub use stopped::{rebuild, verify};

@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 use super::format_2;
 use super::load::{fill_sled, load, rebuild_sled};
 use super::progress::UNWATCHED;
-use crate::model::{Class, Entry, Gap, GapCause, Kind, Position, Read, Seq, SourceState, Sources, Time};
+use crate::model::{Class, Kind, Position, Read, Seq, SourceState, Sources, Time};
 use crate::store::committed::{Committed, Contents};
 use crate::store::engine::db::Db;
 use crate::store::engine::folder::Folder;
@@ -20,7 +20,7 @@ use crate::store::engine::positions::{Positions, StoredPosition};
 use crate::store::error::StoreError;
 use crate::store::format::catalogue::{ByClass, ClassCatalogue, Loss, SegmentListing};
 use crate::store::format::head::{Head, Point};
-use crate::store::format::row::{Role, Row};
+use crate::store::format::row::Row;
 use crate::store::format::{FORMAT, REVISION, Record, codec, keys};
 use crate::store::history::EventLog;
 use crate::store::segment::{self, Origin, Segment, Summary};
@@ -100,13 +100,11 @@ fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
         }
     }
     catalogue.watched.extend(head.watching.take());
-    let key = Kind::STORE.key("", "");
-    catalogue.kinds.insert(keys::kind(&key.kind));
+    catalogue.kinds.insert(keys::kind(&Kind::STORE));
     let began = if is_empty { gap.time } else { head.began };
     let mut history = EventLog { began, ..EventLog::default() };
     history.adopt(&folder.segments(), catalogue);
-    let entry = Entry::of_gap(gap.time, Gap::since((!is_empty).then_some(since), GapCause::StoreDamaged));
-    history.logs[Class::Changes].recent.push(Row::new(keys::object(&key).into(), gap.seq, Role::Gap, &entry)?);
+    history.logs[Class::Changes].recent.push(Row::of_damage(gap, (!is_empty).then_some(since))?);
     let head = Head { store_id: Head::new_id(), seq: gap.seq, time: gap.time, began, ready: false, ..head };
     Ok(Contents { positions: void_positions(&history, since.min(head.contact))?, head, history })
 }

@@ -41,15 +41,21 @@ pub struct Report {
     pub repeats: Vec<String>,
 }
 
+impl Report {
+    fn require_sound(self) -> Result<(), StoreError> {
+        self.damage.into_iter().chain(self.mismatches).next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
+    }
+}
+
 /// Fails unless a store that has just been made is whole.
 pub fn require_sound(store: &Path, progress: Progress<'_>) -> Result<(), StoreError> {
     let db = Db::new(Sled::open(&store.join(SLED))?)?;
     let report = check(&db, &Contents::read(&db, &store.join(SEGMENTS))?, progress)?;
-    report.damage.into_iter().chain(report.mismatches).next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
+    report.require_sound()
 }
 
 pub fn require_sound_log(contents: &Contents, progress: Progress<'_>) -> Result<(), StoreError> {
-    check_log(contents, progress)?.damage.into_iter().next().map_or(Ok(()), |problem| Err(damaged(problem).into()))
+    check_log(contents, progress)?.require_sound()
 }
 
 /// To a query, a damaged segment is a passing fault. Here nothing will set it aside.
@@ -120,7 +126,7 @@ fn all_events(history: &EventLog) -> Iter<'_, Row> {
     });
     let events =
         parts.map(|rows| Box::new(rows.filter(|row| row.as_ref().map_or(true, Row::is_event))) as Iter<'_, Row>);
-    merged(events, |a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq)))
+    merged(events, Row::by_object_and_seq)
 }
 
 /// Finds watch events that carry a resourceVersion which their object has had before.

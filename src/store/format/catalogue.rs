@@ -137,6 +137,11 @@ impl Catalogue {
         Class::ALL.into_iter().flat_map(|class| self.classes[class].segments.iter().map(move |it| (class, it)))
     }
 
+    /// Whether some cut has yet to be carried out.
+    pub fn has_cut_rows(&self) -> bool {
+        self.listings().any(|(_, listing)| listing.has_cut_rows)
+    }
+
     pub fn segment_bytes(&self) -> u64 {
         self.listings().map(|(_, listing)| listing.file_bytes).sum()
     }

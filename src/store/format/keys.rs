@@ -75,7 +75,7 @@ impl Builder {
 pub struct Parts<'a>(pub &'a [u8]);
 
 impl<'a> Parts<'a> {
-    pub fn byte(&mut self) -> Read<u8> {
+    fn byte(&mut self) -> Read<u8> {
         self.0.split_off_first().copied().ok_or_else(|| damaged("a key is cut short"))
     }
 

@@ -10,7 +10,7 @@ use super::codec::damaged;
 use crate::model::{Read, ReadError};
 
 /// Smaller records are stored whole, and compressed with their neighbours.
-pub const LARGE: usize = 4 << 10;
+const LARGE: usize = 4 << 10;
 /// Far above any object. Stops a corrupt size.
 const MAX_RECORD: u64 = 256 << 20;
 
@@ -79,7 +79,7 @@ impl Anchor {
     }
 }
 
-pub fn between(anchor: &[u8], record: &[u8]) -> Read<Vec<u8>> {
+fn between(anchor: &[u8], record: &[u8]) -> Read<Vec<u8>> {
     // At its defaults zstd would forget the start of a large anchor.
     let reach = (anchor.len() + record.len()).next_power_of_two().ilog2().clamp(12, 27);
     let mut patch = Vec::with_capacity(zstd_safe::compress_bound(record.len()));
@@ -95,7 +95,7 @@ pub fn between(anchor: &[u8], record: &[u8]) -> Read<Vec<u8>> {
     Ok(patch)
 }
 
-pub fn apply(anchor: &[u8], patch: &[u8]) -> Read<Vec<u8>> {
+fn apply(anchor: &[u8], patch: &[u8]) -> Read<Vec<u8>> {
     let unfit = || damaged("a patch does not fit its anchor");
     let size = zstd_safe::get_frame_content_size(patch).ok().flatten().filter(|size| *size <= MAX_RECORD);
     let mut record = Vec::with_capacity(size.ok_or_else(unfit)? as usize);

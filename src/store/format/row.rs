@@ -1,5 +1,6 @@
 //! A row: one entry of the log as the store handles it, which is mostly without decoding it.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
@@ -8,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::head::Point;
 use super::patch::Packed;
 use super::{codec, keys, records};
-use crate::model::{Action, Class, Entry, Identity, IndexKey, Key, Kind, OWN_GROUP, Origin, Read, Seq, Time};
+use crate::model::{
+    Action, Class, Entry, Gap, GapCause, Identity, IndexKey, Key, Kind, OWN_GROUP, Origin, Read, Seq, Time,
+};
 
 /// What a row takes up in memory beside its bytes, with its place in an index.
 const OVERHEAD_BYTES: usize = 160;
@@ -64,6 +67,12 @@ impl Row {
         Ok(Self { object, seq, time: entry.time, role, record: Packed::whole(record) })
     }
 
+    /// The gap that stands for what damage to the store has cost.
+    pub fn of_damage(place: Point, since: Option<Time>) -> Read<Self> {
+        let gap = Entry::of_gap(place.time, Gap::since(since, GapCause::StoreDamaged));
+        Self::new(keys::object(&Kind::STORE.key("", "")).into(), place.seq, Role::Gap, &gap)
+    }
+
     /// The marker that goes with this row of `class`, and the class for it.
     pub fn marker(&self, class: Class, key: &Key) -> Option<(Class, Self)> {
         let other = Class::secondary(&key.kind).filter(|other| self.role == Role::Deletion && *other != class)?;
@@ -84,6 +93,11 @@ impl Row {
             _ => {}
         }
         Self::new(self.object, self.seq, self.role, &entry)
+    }
+
+    /// The order in which a segment has its rows.
+    pub fn by_object_and_seq(&self, other: &Self) -> Ordering {
+        (&self.object, self.seq).cmp(&(&other.object, other.seq))
     }
 
     pub fn point(&self) -> Point {

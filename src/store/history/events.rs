@@ -9,8 +9,7 @@ use itertools::Itertools;
 use super::EventLog;
 use crate::budget;
 use crate::model::{
-    Class, Entries, Entry, EventFilter, Gap, GapCause, IndexKey, Key, Kind, Logged, Range, Read, Seq, SourceId,
-    Sources, Span,
+    Class, Entries, EventFilter, IndexKey, Key, Kind, Logged, Range, Read, Seq, SourceId, Sources, Span,
 };
 use crate::store::format::keys;
 use crate::store::format::part::{Iter, Part, flattened, merged};
@@ -201,8 +200,7 @@ impl EventLog {
         let losses = self.catalogue.classes[class].losses.iter();
         Box::new(losses.filter_map(move |loss| {
             let place = loss.gap_at.filter(|place| place.seq > after)?;
-            let gap = Entry::of_gap(place.time, Gap::since(Some(loss.since), GapCause::StoreDamaged));
-            Some(Row::new(keys::object(&Kind::STORE.key("", "")).into(), place.seq, Role::Gap, &gap))
+            Some(Row::of_damage(place, Some(loss.since)))
         }))
     }
 }

@@ -35,8 +35,7 @@ impl Log {
     /// The last row of each object that the newest segment or the recent rows have, in the order of their keys.
     #[expect(clippy::result_large_err, reason = "`coalesce` returns the items that it keeps apart as an `Err`")]
     pub fn last_rows(&self) -> Iter<'_, Row> {
-        let rows =
-            merged(self.parts_at(Seq::MAX).map(Part::all_rows), |a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq)));
+        let rows = merged(self.parts_at(Seq::MAX).map(Part::all_rows), Row::by_object_and_seq);
         Box::new(rows.coalesce(|earlier, later| match (&earlier, &later) {
             (Ok(a), Ok(b)) if a.object == b.object => Ok(later),
             _ => Err((earlier, later)),

@@ -10,7 +10,7 @@ use crate::model::{
     Version, View,
 };
 use crate::source::project;
-use crate::store::{Mode, Store, Writer};
+use crate::store::{Mode, Store, UNWATCHED, Writer};
 
 const KINDS: [Kind; 4] = [Kind::VPA, Kind::POD, Kind::DEPLOYMENT, Kind::JOB];
 const NAMESPACES: [&str; 3] = ["shop", "shop-2", "z"];
@@ -69,7 +69,7 @@ fn answers(store: &Store) -> Vec<(String, Vec<Version>)> {
 fn the_stored_present_equals_the_decoded_one() {
     for seed in 0..2 {
         let (mut random, folder) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
-        let open = |mode| Writer::open(folder.path(), mode, &|_, _, _| ()).unwrap();
+        let open = |mode| Writer::open(folder.path(), mode, UNWATCHED).unwrap();
         let (store, mut writer) = open(Mode::Serve);
         // Each round is late enough for the rows of the one before to be sealed.
         for round in 0..4 {

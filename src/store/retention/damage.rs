@@ -4,7 +4,6 @@
 //! the moments since, but not their events.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use itertools::Itertools;
 
@@ -42,8 +41,7 @@ impl Writer {
             recent.extend(committed.history.logs[class].recent.rows().cloned());
             let outputs = vec![Output { after: listing.last, last: loss.until, is_thinned: false }];
             let task = Task { class, inputs: Vec::new(), recent, replaces: Vec::new(), outputs };
-            let id = self.upkeep.take_ids(&task);
-            rebased = task.run(&store.folder.segments(), id, &committed.origin(), &AtomicBool::new(false))?;
+            rebased = self.run_now(&task)?;
             self.anchors[class] = Default::default();
             self.fold_into_state(class)?;
         }

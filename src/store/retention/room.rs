@@ -3,7 +3,6 @@
 //! It frees only what the retention and the cap would take anyway. Each step needs no more than the reserve.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use super::{Task, cap, plan};
 use crate::model::Class;
@@ -33,15 +32,13 @@ impl Writer {
         if let Some(choice) = self.choose_cuts(size)? {
             return self.install(choice).map(|()| true);
         }
-        if let Some(task) = self.rewrite_that_fits()? {
-            let (id, origin) = (self.upkeep.take_ids(&task), self.store.read()?.origin());
-            let written = task.run(&self.store.folder.segments(), id, &origin, &AtomicBool::new(false));
-            if let Ok(written) = written {
-                return self.edit_segments(|catalogue| task.install(written, catalogue)).map(|()| true);
-            }
+        if let Some(task) = self.rewrite_that_fits()?
+            && let Ok(written) = self.run_now(&task)
+        {
+            return self.edit_segments(|catalogue| task.install(written, catalogue)).map(|()| true);
         }
         // Deleting a whole segment takes other namespaces' rows too, but it is the one step that writes no file.
-        let has_cut_rows = self.store.read()?.history.catalogue.listings().any(|(_, listing)| listing.has_cut_rows);
+        let has_cut_rows = self.store.read()?.history.catalogue.has_cut_rows();
         Ok(has_cut_rows && size > self.cap() && self.edit_segments(cap::drop_oldest)?)
     }
 

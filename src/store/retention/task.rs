@@ -45,7 +45,7 @@ impl Task {
         is_cancelled: &AtomicBool,
     ) -> Result<Vec<SegmentListing>, StoreError> {
         let (mut recent, mut origin) = (Vec::from_iter(&self.recent), origin.clone());
-        recent.sort_unstable_by(|a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq)));
+        recent.sort_unstable_by(|a, b| a.by_object_and_seq(b));
         self.note_thinning(&mut origin.catalogue);
         let outputs = (first_id..).zip(&self.outputs);
         let written =
@@ -76,7 +76,7 @@ impl Task {
         let mut lasting_changes = HashSet::new();
         let recent: Iter<'_, Row> = Box::new(recent.iter().map(|&row| Ok(row.clone())));
         let parts = self.inputs.iter().map(|input| input.all_rows()).chain([recent]);
-        let mut rows = merged(parts, |a, b| (&a.object, a.seq).cmp(&(&b.object, b.seq))).peekable();
+        let mut rows = merged(parts, Row::by_object_and_seq).peekable();
         while let Some(row) = rows.next() {
             if is_cancelled.load(Ordering::Relaxed) {
                 return Err(StoreError::Refused("the upkeep was cancelled".into()));

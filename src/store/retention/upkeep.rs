@@ -2,6 +2,7 @@
 //!
 //! Two jobs may run beside it: a seal, which ingestion depends on, and one of any other kind.
 
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use super::job::{Edit, Job};
@@ -12,7 +13,7 @@ use crate::store::committed::Committed;
 use crate::store::engine::folder::Mode;
 use crate::store::engine::volume::MIN_FREE_BYTES;
 use crate::store::error::StoreError;
-use crate::store::format::catalogue::Catalogue;
+use crate::store::format::catalogue::{Catalogue, SegmentListing};
 use crate::store::format::row::Row;
 use crate::store::write::Writer;
 
@@ -66,6 +67,12 @@ impl Writer {
             let written = task.run(&folder, id, &origin, is_cancelled)?;
             Ok(Box::new(move |catalogue: &mut _| task.install(written, catalogue)) as Edit)
         })
+    }
+
+    /// Runs a task on the writer's own thread, however little room the disk has.
+    pub(super) fn run_now(&mut self, task: &Task) -> Result<Vec<SegmentListing>, StoreError> {
+        let (id, origin) = (self.upkeep.take_ids(task), self.store.read()?.origin());
+        task.run(&self.store.folder.segments(), id, &origin, &AtomicBool::new(false))
     }
 
     pub(super) fn install(&mut self, mut job: Job) -> Result<(), StoreError> {

@@ -31,7 +31,7 @@ impl Writer {
     pub(super) fn choose_cuts(&self, size: u64) -> Result<Option<Job>, StoreError> {
         let history = &self.store.read()?.history;
         let excess = cap::excess(&history.catalogue, size, self.cap());
-        if excess == 0 || history.catalogue.listings().any(|(_, listing)| listing.has_cut_rows) {
+        if excess == 0 || history.catalogue.has_cut_rows() {
             return Ok(None);
         }
         let mut segments = ByClass::<Vec<_>>::default();

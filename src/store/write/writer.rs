@@ -78,8 +78,7 @@ impl Writer {
     pub fn apply(&mut self, now: Time, changes: impl IntoIterator<Item = Change>) -> Result<(), StoreError> {
         let mut queue = VecDeque::from_iter(changes);
         while !queue.is_empty() {
-            let mut ingest = std::mem::take(&mut self.ingest);
-            let written = self.write(|pending| {
+            self.write_with_ingest(|ingest, pending| {
                 while let Some(change) = queue.pop_front_if(|_| !pending.is_full()) {
                     if let Some(rest) = ingest.apply(pending, now, change)? {
                         queue.push_front(rest);
@@ -91,9 +90,7 @@ impl Writer {
                     ingest.store_positions(pending)?;
                 }
                 Ok(())
-            });
-            self.ingest = ingest;
-            written?;
+            })?;
             self.keep_log_short(now)?;
         }
         Ok(())
@@ -123,11 +120,15 @@ impl Writer {
 
     /// Stores the positions that were waiting for a commit.
     pub fn store_positions(&mut self) -> Result<(), StoreError> {
+        if self.ingest.has_positions() { self.write_with_ingest(Ingest::store_positions) } else { Ok(()) }
+    }
+
+    fn write_with_ingest(
+        &mut self,
+        fill: impl FnOnce(&mut Ingest, &mut PendingCommit<'_>) -> Read<()>,
+    ) -> Result<(), StoreError> {
         let mut ingest = std::mem::take(&mut self.ingest);
-        let written = match ingest.has_positions() {
-            true => self.write(|pending| ingest.store_positions(pending)),
-            false => Ok(()),
-        };
+        let written = self.write(|pending| fill(&mut ingest, pending));
         self.ingest = ingest;
         written
     }
