@@ -40,6 +40,7 @@ pub enum Exhausted {
     Cancelled,
 }
 
+#[derive(Clone)]
 struct Running {
     budget: Budget,
     deadline: Instant,
@@ -110,15 +111,17 @@ pub fn with_stack<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> std
     let enter =
         |left: Option<Running>| RUNNING.set(left.map(|it| Running { baseline: it.baseline + allocated(), ..it }));
     let left = leave();
-    let (outcome, left) = std::thread::scope(|scope| {
+    let joined = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(bytes).spawn_scoped(scope, || {
-            enter(left);
+            enter(left.clone());
             (work(), leave())
         });
         thread?.join().map_err(|_| std::io::Error::other("its thread panicked"))
-    })?;
+    });
+    // A thread that failed hands nothing back, and the rest of the work must not go on without a budget.
+    let (outcome, left) = joined.map_or_else(|error| (Err(error), left), |(outcome, later)| (Ok(outcome), later));
     enter(left);
-    Ok(outcome)
+    outcome
 }
 
 /// For work whose result is kept for all: it counts while it is made, and no longer once it is.
@@ -164,6 +167,14 @@ mod tests {
         let hoard =
             || with_stack(1 << 20, || Vec::from_iter((0..100).map(|_| mebibyte()))).map(|_held| check()).is_ok();
         assert_eq!(within(Budget::USUAL, hoard), Err(Exhausted::Memory));
+    }
+
+    #[test]
+    fn the_budget_outlasts_a_thread_that_fails() {
+        let work = || {
+            with_stack(1 << 20, || std::panic::resume_unwind(Box::new(()))).map(|()| true).is_err() && check().is_ok()
+        };
+        assert_eq!(within(Budget::of(Duration::ZERO), work), Err(Exhausted::Time(Duration::ZERO)));
     }
 
     #[test]
