@@ -51,7 +51,8 @@ struct Running {
 
 thread_local! {
     static RUNNING: RefCell<Option<Running>> = const { RefCell::new(None) };
-    static COUNTERS: Option<(ThreadLocal<u64>, ThreadLocal<u64>)> = allocatedp::read().ok().zip(deallocatedp::read().ok());
+    static COUNTERS: Option<(ThreadLocal<u64>, ThreadLocal<u64>)> =
+        allocatedp::read().ok().zip(deallocatedp::read().ok());
 }
 
 /// Has this thread allocate from jemalloc's first arena. Each arena keeps what was freed in it for
@@ -124,7 +125,7 @@ pub fn with_stack<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> std
     outcome
 }
 
-/// For work whose result is kept for all: it counts while it is made, and no longer once it is.
+/// Runs work whose result is kept for all. Its memory counts while the result is being made, and not afterwards.
 pub fn for_keeping<T>(work: impl FnOnce() -> T) -> T {
     let (held, outcome) = (held_bytes(), work());
     RUNNING.with_borrow_mut(|running| running.iter_mut().for_each(|running| running.baseline = allocated() - held));
@@ -138,7 +139,7 @@ pub fn allow(bytes: usize) {
     });
 }
 
-/// For work on what all share.
+/// Runs work on something that all share, such as a cache, without counting the memory that it leaves allocated.
 pub fn uncounted<T>(work: impl FnOnce() -> T) -> T {
     let (before, outcome) = (allocated(), work());
     RUNNING.with_borrow_mut(|running| running.iter_mut().for_each(|running| running.baseline += allocated() - before));

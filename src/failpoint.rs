@@ -1,6 +1,6 @@
 //! Places at which a test can hold a thread or make work fail, so that it need not count on the work being slow.
 //!
-//! They act only with the feature `harness`, on what the folder in `VPA_INDEX_FAILPOINTS` holds.
+//! Failpoints act only with the feature `harness`, on what the folder in `VPA_INDEX_FAILPOINTS` holds.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -23,7 +23,7 @@ pub fn pass(name: &str) {
     }
 }
 
-/// The same for a task.
+/// As [`pass`], for an async task.
 pub async fn pass_async(name: &str) {
     if folder_of(name).is_some() {
         let name = name.to_owned();

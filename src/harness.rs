@@ -1,6 +1,6 @@
 //! The store and the routes without a cluster or a socket, on a clock that the caller sets.
 //!
-//! It lets tests and benchmarks put a year of history, or millions of events, through the same
+//! The harness lets tests and benchmarks put a year of history, or millions of events, through the same
 //! projection, writer and router that `serve` uses.
 
 use std::path::Path;
@@ -56,7 +56,7 @@ impl Drop for Harness {
 }
 
 impl Harness {
-    /// What the service leaves to readers between commits. A caller that mimics it does the same.
+    /// How long the service pauses between commits. A caller that mimics it does the same.
     pub const PAUSE_AFTER_COMMIT: Duration = crate::service::PAUSE_AFTER_COMMIT;
 
     /// `flags` are those of `serve`. In a new store, every kind starts out listed and empty, and
@@ -136,7 +136,7 @@ impl Harness {
             .with_context(|| format!("{kind} is not in the table of kinds"))
     }
 
-    /// A stored one is kept, so that a service can still resume from it.
+    /// A stored position is kept, so that a service can still resume from it.
     fn position(&self, kind: &Kind) -> anyhow::Result<Position> {
         let stored = self.state.store.snapshot()?.position(&SourceId::everywhere(kind.clone()));
         let (resource_version, basis) = stored.map(|it| (it.resource_version, it.basis)).unwrap_or_default();
@@ -164,7 +164,7 @@ impl Harness {
         self.delete_all(kind, [(namespace, name)])
     }
 
-    /// By namespace and name, in one commit.
+    /// Deletes objects by namespace and name, in one commit.
     pub fn delete_all<'a>(
         &mut self,
         kind: &str,
@@ -186,7 +186,7 @@ impl Harness {
         self.list_for(ListPurpose::Recover(GapCause::WatchExpired), kind, objects)
     }
 
-    /// The same as the periodic comparison's list.
+    /// Commits objects' JSON as the periodic comparison's list.
     pub fn compare(&mut self, kind: &str, objects: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
         self.list_for(ListPurpose::Compare(GapCause::Reconciled), kind, objects)
     }
@@ -292,7 +292,7 @@ impl Harness {
         })
     }
 
-    /// Also answers on a loopback port, until it is dropped.
+    /// Also answers on a loopback port, until the harness is dropped.
     pub fn listen(&self) -> anyhow::Result<std::net::SocketAddr> {
         let listener = self.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
         let address = listener.local_addr()?;

@@ -1,4 +1,5 @@
-//! The one cache of what is derived from the present: each namespace's findings, and its sizing report.
+//! The one cache of what is derived from the present: each namespace's findings and sizing report, and the sizes of the
+//! largest nodes.
 //!
 //! A result is stored with the state that it is true of, and the store's revisions say what has changed since.
 //! Whoever needs a result first, a question or the finding log, brings it up to date.
@@ -55,7 +56,7 @@ struct KeptFindings {
 struct KeptReport {
     basis: Basis,
     installation: Installation,
-    /// It is also true of the later states up to this one.
+    /// The report is also true of the later states up to this one.
     until: Seq,
     used: Instant,
     report: Arc<Report>,
@@ -92,7 +93,7 @@ impl Derived {
         self.is_partial.load(Ordering::Acquire)
     }
 
-    /// Returns what it was before.
+    /// Returns whether the findings were partial before.
     pub fn set_partial(&self, is_partial: bool) -> bool {
         self.is_partial.swap(is_partial, Ordering::AcqRel)
     }
@@ -139,7 +140,7 @@ impl Derived {
         self.examined().flat_map(|(_, findings)| findings.found.unexamined.clone()).collect()
     }
 
-    /// Those that are kept, of all namespaces.
+    /// The findings that are kept, of all namespaces.
     pub fn findings(&self) -> impl Iterator<Item = Arc<Finding>> + use<> {
         self.examined().flat_map(|(_, findings)| findings.found.findings.clone())
     }
@@ -215,7 +216,7 @@ impl Pinned<'_> {
         self.shared.is_partial() || self.shared.examined().any(|(_, findings)| findings.found.has_admitted)
     }
 
-    /// The latest that are no newer than the snapshot. Others may have stored some since that was taken.
+    /// The latest findings that are no newer than the snapshot. Others may have stored some since that was taken.
     fn kept(&self, namespace: &str) -> Option<Arc<KeptFindings>> {
         let of = |all: &ByNamespace| all.get(namespace)?.findings.clone();
         let latest = of(&self.shared.by_namespace.lock());

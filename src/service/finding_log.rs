@@ -28,7 +28,7 @@ pub struct FindingLog {
     logged: HashMap<String, Vec<Arc<Finding>>>,
     /// The namespaces that were too much to examine, with when to try them again.
     retries: HashMap<String, Time>,
-    /// Of the installation, as of the last round. Its finding is logged in its components' namespace.
+    /// The outage of VPA's installation, as of the last round. Its finding is logged in its components' namespace.
     outage: Outage,
 }
 
@@ -64,7 +64,7 @@ impl FindingLog {
     }
 
     /// Examines every namespace on several threads, so that [`Self::record`] has only later changes left.
-    /// A thread that meets a fault leaves it to that too.
+    /// A thread that meets a fault leaves that namespace to [`Self::record`] too.
     fn prepare(&self, state: &State) -> Read<()> {
         let settings = state.settings();
         let mut namespaces = findings::namespaces(&state.store.snapshot()?, &settings)?;
@@ -82,7 +82,7 @@ impl FindingLog {
         let threads =
             std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(namespaces.lock().len());
         std::thread::scope(|scope| {
-            // One that cannot be started leaves more to the others.
+            // A thread that cannot be started leaves more to the others.
             (1..threads).for_each(|_| {
                 drop(std::thread::Builder::new().spawn_scoped(scope, || {
                     budget::share_arena();

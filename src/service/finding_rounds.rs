@@ -16,7 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct FindingRounds {
-    /// The running round has the log meanwhile.
+    /// Empty while a round runs, since the round has the log.
     log: FindingLog,
     running: JoinSet<(FindingLog, anyhow::Result<()>)>,
     /// Whether a round was asked for while one was running.

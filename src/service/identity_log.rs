@@ -19,7 +19,7 @@ use crate::source::Sink;
 const BUDGET: Budget = Budget::of(Duration::from_secs(15));
 /// While claims are pending, they are looked at this often even without a commit.
 const TICK: Duration = Duration::from_millis(250);
-/// Without claims, it looks this often for losses that can be forgotten.
+/// Without claims, the log looks this often for losses that can be forgotten.
 const IDLE_TICK: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(5);
 /// After a stall, the calls that had waited are read within this time, and their senders may have given up.
@@ -36,7 +36,7 @@ pub struct IdentityLog {
 #[derive(Default)]
 struct Joined {
     changes: Vec<Change>,
-    /// Each with the claims that are of no more use.
+    /// What has been joined, each with the ids of its claims that are of no more use.
     due: Vec<(Due, Vec<u64>)>,
 }
 
@@ -93,7 +93,7 @@ impl IdentityLog {
     }
 
     fn join(&mut self, state: &State, now: Time) -> Read<Joined> {
-        // Taken before the snapshot, which then has all that a current source had to give.
+        // The statuses are taken before the snapshot, which then has all that a current source had to give.
         let (sources, is_synced) = (state.statuses.sources(), state.is_synced());
         let unsettled =
             sources.iter().map(|(source, it)| (&source.kind, !it.phase.is_settled())).into_grouping_map().max();

@@ -33,7 +33,7 @@ pub enum Reads {
     Vpas,
     /// The VPAs and what they can target.
     Targets,
-    /// The same, with the pods and what bears on their size.
+    /// The VPAs and their targets, with the pods and what bears on their size.
     Pods,
     Checkpoints,
     /// Cluster API's objects, and the nodes.
@@ -41,7 +41,7 @@ pub enum Reads {
 }
 
 impl Input {
-    /// Of each cluster's API server, for replicas to compare.
+    /// The address of each cluster's API server, for replicas to compare.
     pub fn addresses(&self) -> BTreeMap<Cluster, u64> {
         let Self::Clusters(clusters) = self else { return BTreeMap::new() };
         let management = clusters.management.iter().map(|client| (Cluster::Management, client.address()));

@@ -13,7 +13,8 @@ use tokio::runtime::Handle;
 use super::derived::Held;
 use crate::budget::Budget;
 
-/// The wait for the next page is short, since a state keeps the disk space of the segments that have been replaced since.
+/// The wait for the next page is short, since a state keeps the disk space of the segments that have been replaced
+/// since.
 const HELD_FOR: Duration = Duration::from_secs(2);
 const MAX_HELD: usize = 64;
 

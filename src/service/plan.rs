@@ -16,7 +16,7 @@ use crate::store::Snapshot;
 
 /// Anyone who can create a pod can name a kind. Beyond this many, they stay unknown.
 const MAX_KINDS_ON_DEMAND: usize = 200;
-/// Of the kinds that a namespace names and nothing serves, this many are recorded as such.
+/// How many of the kinds that a namespace names, and nothing serves, are recorded as not served.
 const MAX_UNSERVED_PER_NAMESPACE: usize = 10;
 
 impl Reads {
@@ -70,7 +70,8 @@ fn scopes(row: &Projection, settings: &Settings, components: &[String]) -> Vec<S
         Some(named) if is_cluster_api(&row.shape) && !named.is_empty() => {
             let fixed = settings.fixed_groups.iter().filter_map(|it| groups::parse_id(&it.id, &settings.cluster_api));
             let named = named.into_iter().cloned().chain(fixed.map(|key| key.namespace.into()));
-            // A spec may name an impossible namespace, and then matches nothing. Nor does this one.
+            // A spec may name an impossible namespace, and then matches nothing. Neither does `_`, which takes its
+            // place.
             or_everywhere(named.map(|name| parse_namespace(&name).unwrap_or_else(|_| "_".into())).collect())
         }
         _ => scopes_in_files(row, settings, components),
@@ -147,7 +148,7 @@ fn custom_owners(snapshot: &Snapshot<'_>, served: &Served, wanted: &mut Wanted) 
             }
         }
     }
-    // One that is watched stays so, or each return of its last user would be a gap.
+    // A kind that is watched stays so, or each return of its last user would be a gap.
     let watched =
         sources.iter().filter(|(it, state)| *state == SourceState::Listed && !is_builtin_group(&it.kind.group));
     for kind in watched.map(|(source, _)| source.kind).dedup() {

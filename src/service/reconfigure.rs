@@ -35,13 +35,13 @@ pub enum DesiredConfig {
     NoOverrides,
     Text(String),
     Unusable(String),
-    /// Its first list is still running.
+    /// The ConfigMap's first list is still running.
     Pending,
-    /// It is not in the store, which may be from a run that was given another name.
+    /// The ConfigMap is not in the store, which may be from a run that was given another name.
     Unconfirmed,
 }
 
-/// `is_current` says whether its watch has caught up with the cluster.
+/// `is_current` says whether the ConfigMap's watch has caught up with the cluster.
 pub fn desired(view: &dyn View, config_map: Option<&(String, String)>, is_current: bool) -> Read<DesiredConfig> {
     let Some((namespace, name)) = config_map else { return Ok(DesiredConfig::NoOverrides) };
     let state = view.sources().state(&Kind::CONFIG_MAP, namespace);

@@ -14,7 +14,7 @@ const RESERVED_FOR: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct Reservations(Mutex<HashMap<String, Arc<Mutex<Reserved>>>>);
 
-/// Oldest first.
+/// One namespace's reservations, oldest first.
 #[derive(Default)]
 pub struct Reserved(VecDeque<(Instant, Reservation)>);
 

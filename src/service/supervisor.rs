@@ -20,7 +20,7 @@ use crate::source::cluster::{CatchUp, Connection, CrdState, Plan, ServedKinds, W
 use crate::source::{Phase, Sink, SourceProgress};
 use crate::store::Snapshot;
 
-/// Under a stream of commits, it plans no more often than this.
+/// Under a stream of commits, the supervisor plans no more often than this.
 const PAUSE: Duration = Duration::from_millis(25);
 /// A kind that fails this often in a row no longer holds back the first answers.
 const FAILURES_TO_GO_WITHOUT: u32 = 4;
@@ -96,7 +96,7 @@ impl<'a> Supervisor<'a> {
         loop {
             let grace_ends = self.grace_ends.filter(|_| !self.is_past_grace());
             match self.step().await {
-                // The writer is mending it, and commits when it has.
+                // The writer is mending the store, and commits when it has.
                 Err(error) if matches!(error.downcast_ref(), Some(ReadError::Unavailable(_))) => {}
                 stepped => stepped?,
             }
@@ -132,7 +132,7 @@ impl<'a> Supervisor<'a> {
     }
 
     async fn step(&mut self) -> anyhow::Result<()> {
-        // Taken before planning: what a source has stored by now is in the plan.
+        // The statuses are taken before planning, so what a source has stored by now is in the plan.
         let progress = self.state.statuses.sources();
         let is_current = progress.iter().any(|(source, it)| source.kind == Kind::CONFIG_MAP && it.phase.is_settled());
         let desired =
@@ -199,7 +199,7 @@ impl<'a> Supervisor<'a> {
             } else if let Some(connection) = self.connections.get(&plan.cluster) {
                 let position =
                     self.read(|snapshot| Ok((snapshot.position(&source), snapshot.was_followed(&source)?)))?;
-                // Answers may go out without it, and must not call it unwatched.
+                // Answers may go out before the source has listed, and must not call it unwatched.
                 if self.read(|snapshot| snapshot.get(&source.key()))?.is_none() {
                     self.sink.send(Change::Unavailable { source: source.clone(), state: SourceState::Pending }).await?;
                 }

@@ -17,8 +17,8 @@ const TIDY_EVERY: Duration = Duration::from_secs(1);
 const POLL_JOB_EVERY: Duration = Duration::from_millis(50);
 /// A commit survives a kill at once. Against a power cut, a stream of them is synced this often.
 const SYNC_EVERY: Duration = Duration::from_millis(500);
-/// Readers wait for each commit. Without this pause, a steady stream of events would be committed one
-/// by one, back to back, and leave them no time.
+/// Each commit has a cost of its own, however small it is. Without this pause, a steady stream of events would be
+/// committed one by one, back to back.
 pub const PAUSE_AFTER_COMMIT: Duration = Duration::from_millis(4);
 /// A turn that takes longer, as on a full disk or a suspended machine, was no time of watching. The join takes an
 /// event that is not marked to be at most [`LAG`] late, and the watch needs a little of that itself.
@@ -27,9 +27,10 @@ const STALL: Duration = LAG.saturating_sub(Duration::from_millis(500));
 /// Tells the store when the sources were current, less the time in which nothing could be stored.
 struct CoverageTracker<'a> {
     statuses: &'a SourceStatuses,
-    /// By both clocks: the monotonic one stands still while the machine sleeps, and the other can be set back.
+    /// The last turn by both clocks: the monotonic one stands still while the machine sleeps, and the other can be set
+    /// back.
     last_turn: Option<(Time, Instant)>,
-    /// What the watchers had received by then had been waiting.
+    /// When the last stall ended. What the watchers had received by then had been waiting.
     stalled_until: Option<Time>,
 }
 
@@ -114,7 +115,7 @@ pub fn run(
     }
 }
 
-/// One who has stopped waiting needs no answer.
+/// A caller that has stopped waiting needs no answer.
 fn answer(writer: &mut Writer, question: Question) -> Result<(), StoreError> {
     match question {
         Question::Barrier(done) => {

@@ -48,7 +48,7 @@ impl Contents {
         Ok(Self { positions: positions.collect::<Read<_>>()?, ..contents })
     }
 
-    /// Without the positions. `open` gives the encoded rows of one of the log's blocks.
+    /// Reads all but the positions. `open` gives the encoded rows of one of the log's blocks.
     pub fn read_log<C: DeserializeOwned + Into<Catalogue>>(
         db: &Db,
         segments: &Path,

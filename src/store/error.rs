@@ -9,7 +9,10 @@ use crate::model::ReadError;
 pub enum StoreError {
     #[error("{} is in use by another vpa-index; stop that one, or ask it with --server", .0.display())]
     InUse(PathBuf),
-    #[error("{} holds store format {found}, but this vpa-index reads formats up to {known}; upgrade it", path.display())]
+    #[error(
+        "{} holds store format {found}, but this vpa-index reads formats up to {known}; upgrade it",
+        path.display()
+    )]
     TooNew { path: PathBuf, found: u32, known: u32 },
     #[error("the store or backup has records of revision {0}, which need a newer vpa-index")]
     NewerRecords(u32),

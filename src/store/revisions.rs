@@ -1,6 +1,6 @@
 //! Which objects have lately changed in a way that a finding or a sizing report could notice, by namespace.
 //!
-//! It lives in memory, begins when the store is opened, and forgets the oldest changes. A clone costs nothing.
+//! The list lives in memory, begins when the store is opened, and forgets the oldest changes. A clone costs nothing.
 
 use std::sync::Arc;
 
@@ -65,12 +65,12 @@ impl Revisions {
         (revision.last, revision.forgotten) = (seq, seq);
     }
 
-    /// The later of a namespace's own and that of all.
+    /// The later of two sequence numbers: the namespace's own, and the one for all namespaces.
     fn latest(&self, namespace: &str, of: fn(&Revision) -> Seq) -> Seq {
         [namespace, ""].into_iter().filter_map(|it| self.by_namespace.get(it)).map(of).max().unwrap_or(0)
     }
 
-    /// Nothing in the namespace has changed beyond this.
+    /// The sequence number beyond which nothing in the namespace has changed.
     pub fn last_in(&self, namespace: &str) -> Seq {
         self.latest(namespace, |it| it.last)
     }

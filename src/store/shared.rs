@@ -26,7 +26,7 @@ pub struct Store {
     pub(super) health: watch::Sender<Health>,
     /// The most that the folder may take up for its volume's sake, once the upkeep has measured that.
     pub(super) volume_cap: Mutex<Option<u64>>,
-    /// Last, so that the folder stays locked until sled is closed.
+    /// The last field, so that the folder stays locked until sled is closed.
     pub(super) folder: Folder,
 }
 
@@ -93,12 +93,12 @@ impl Store {
         Some(self.read().ok()?.head.time)
     }
 
-    /// Whether it outlasts the process, and so has a past.
+    /// Whether the store outlasts the process, and so has a past.
     pub fn is_kept(&self) -> bool {
         self.folder.mode != Mode::Temporary
     }
 
-    /// Only tests and benchmarks count.
+    /// Reads are counted only for tests and benchmarks.
     pub(super) fn count_read(&self) {
         if cfg!(feature = "harness") {
             self.reads.fetch_add(1, Ordering::Relaxed);

@@ -26,7 +26,7 @@ const MAX_STORED_READS: usize = 200;
 pub struct Snapshot<'a> {
     store: &'a Store,
     pub(super) committed: Arc<Committed>,
-    /// How many it has made before the present was decoded.
+    /// How many reads the snapshot has made before the present was decoded.
     stored_reads: AtomicUsize,
 }
 

@@ -43,7 +43,7 @@ impl Losses {
         losses.flat_map(HashMap::values).map(|(loss, _)| loss.clone()).collect()
     }
 
-    /// Forgets those that concern no claim which has arrived since this time.
+    /// Forgets the losses that concern no claim which has arrived since this time.
     pub fn expire(&mut self, oldest_arrival: Time, unstored: &mut Unstored) {
         self.by_scope.retain(|_, losses| {
             for (id, _) in losses.extract_if(|_, (_, noted)| noted.plus(KEPT_FOR) < oldest_arrival) {

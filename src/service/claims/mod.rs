@@ -45,7 +45,7 @@ impl Claims {
         self.note_passed(claim, false, now).inspect(|()| self.feed.push(Arc::clone(claim), false, now))
     }
 
-    /// For what a peer was given, which is passed on no further.
+    /// Notes a claim without passing it on, as for one that a peer was given.
     pub(super) fn note_passed(&self, claim: &Arc<Claim>, is_withdrawn: bool, now: Time) -> Result<(), Full> {
         if is_withdrawn {
             self.pool.lock().release(&claim.key, claim.id);
@@ -71,7 +71,7 @@ impl Claims {
         self.feed.push(Arc::clone(claim), true, Time::now());
     }
 
-    /// For reports that were sent here and not read, and so have reached no peer either.
+    /// Notes the loss of reports that were sent here and not read, and so have reached no peer either.
     pub fn note_losses(&self, losses: impl IntoIterator<Item = Loss>, now: Time) {
         self.note_own_losses(
             losses.into_iter().inspect(|loss| self.feed.push(Arc::new(loss.to_stored()), false, now)),
@@ -150,7 +150,7 @@ impl Claims {
         self.pool.lock().losses.about(key)
     }
 
-    /// Once what came of the join is committed. The `finished` claims are of no more use.
+    /// Must wait until what came of the join is committed. The `finished` claims are of no more use.
     pub(super) fn note_joined(&self, due: Due, finished: &[u64]) {
         self.pool.lock().note_joined(due, finished);
     }

@@ -17,13 +17,13 @@ const MAX_AUDITED_WEIGHT: usize = 32 << 20;
 const MAX_REVIEWS_WEIGHT: usize = 16 << 20;
 /// Refused writes are reviewed too, so one tenant's must not take the room of all.
 const MAX_REVIEWS_WEIGHT_IN_NAMESPACE: usize = 2 << 20;
-/// After a write, for its event and the claims of its rivals.
+/// How long after a write its claim waits for the event and for the claims of its rivals.
 const RIPE_AFTER: Duration = Duration::from_secs(3);
-/// After a delivery, for the rest of a log that comes in parts.
+/// How long after its delivery a claim waits for the rest of a log that comes in parts.
 const QUIET: Duration = Duration::from_secs(1);
 /// The audit webhook retries for about 100 s, and a dead watch is noticed after 60.
 const ENTRY_KEPT_FOR: Duration = Duration::from_secs(120);
-/// Even if its watch is never current.
+/// No claim is kept longer, even if its watch is never current.
 const LONGEST_KEPT: Duration = Duration::from_secs(3_600);
 
 #[derive(Clone, Copy, Default)]
@@ -53,12 +53,12 @@ pub struct Pool {
 struct Pending {
     claim: Arc<Claim>,
     arrived: Time,
-    /// Its place in the order of arrival, which a time in milliseconds does not give.
+    /// The claim's place in the order of arrival, which a time in milliseconds does not give.
     number: u64,
     stage: Stage,
 }
 
-/// How far it had come when it was last joined.
+/// How far a claim had come when it was last joined.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     New,

@@ -1,4 +1,4 @@
-//! What the store has yet to be told of the claims. However long it stalls, this is no more than the pool holds.
+//! What the store has yet to be told of the claims. However long the store stalls, that is no more than the pool holds.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

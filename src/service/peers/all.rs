@@ -20,10 +20,10 @@ const LONGEST_HELD_BACK: Duration = Duration::from_mins(10);
 
 pub struct Peers {
     all: Vec<Arc<Peer>>,
-    /// Of each cluster's API server, as in a [`ClusterMark`].
+    /// The address of each cluster's API server, as in a [`ClusterMark`].
     addresses: BTreeMap<Cluster, u64>,
     started: Instant,
-    /// Until the catch-up at the start has ended.
+    /// True until the catch-up at the start has ended.
     pub(super) is_catching_up: AtomicBool,
 }
 

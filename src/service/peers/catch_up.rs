@@ -18,8 +18,9 @@ use crate::model::{Position, SourceId};
 use crate::service::state::State;
 use crate::source::{Phase, Sink, Stopped};
 
-/// Before any watch begins, and so before anything is logged under today's time: all sources together, in the peer's
-/// order and under its times. Even where the API server could replay an event, only a peer has its time and its user.
+/// Runs before any watch begins, and so before anything is logged under today's time. It takes all sources together, in
+/// the peer's order and under its times. Even where the API server could replay an event, only a peer has its time and
+/// its user.
 pub async fn at_start(state: &State, sink: &Sink) -> Result<(), Stopped> {
     // A store that cannot be read is found out by the supervisor.
     let resumable = state.store.snapshot().map(|snapshot| {
@@ -37,7 +38,8 @@ pub async fn at_start(state: &State, sink: &Sink) -> Result<(), Stopped> {
     Ok(())
 }
 
-/// For a source whose watch cannot resume, or has never begun. Returns whether it has another position to try now.
+/// Asks the peers about a source whose watch cannot resume, or has never begun. Returns whether it has another position
+/// to try now.
 ///
 /// A peer's own gap is crossed only when neither the API server nor any peer has an event beyond the position.
 pub async fn instead_of_list(state: &State, sink: &Sink, source: &SourceId, basis: &str) -> Result<bool, Stopped> {

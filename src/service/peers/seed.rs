@@ -93,7 +93,7 @@ pub async fn seed(peers: &Peers, clusters: &Clusters, settings: &Settings, folde
     tracing::warn!("no peer has given its history, so this replica's begins now");
 }
 
-/// No namespaces stand for all.
+/// An empty list stands for all namespaces.
 fn is_within(some: &[String], others: &[String]) -> bool {
     others.is_empty() || !some.is_empty() && some.iter().all(|namespace| others.contains(namespace))
 }

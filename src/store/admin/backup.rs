@@ -4,7 +4,7 @@
 //! `vpa-index backup FORMAT`, then records, each a 32-bit length and bincode. The last record holds
 //! a CRC-32 of all before it, so a backup that is cut short is refused.
 //!
-//! Its segments stay on disk until it is over, whatever is pruned.
+//! A backup's segments stay on disk until it is over, whatever is pruned.
 //!
 //! The lengths are little-endian, so a backup does not depend on the machine's byte order.
 
@@ -29,12 +29,12 @@ const CHUNK_BYTES: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub enum Record<'a> {
-    /// Always the first.
+    /// The first record of every backup.
     Revision(u32),
     Head(Box<(Head, Catalogue)>),
     Position(ByteBuf, ByteBuf),
     Row(records::Class, #[serde(borrow)] StoredRow<'a>),
-    /// A piece of a segment's file, by its id and where in it.
+    /// A piece of a segment's file, with the segment's id and the piece's offset.
     Segment(u64, u64, ByteBuf),
     End {
         checksum: u32,

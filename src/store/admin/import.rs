@@ -1,6 +1,6 @@
 //! Makes segments of an older format's entries, which may come in any order and any number.
 //!
-//! They are sorted on disk, and then sealed a batch at a time as the writer would have sealed them.
+//! The entries are sorted on disk, and then sealed a batch at a time as the writer would have sealed them.
 //!
 //! Format 1 did not record when the service was stopped, so only its gaps and lists make a past moment unsynced.
 //! Its history stays in the classes in which it was logged.
@@ -28,7 +28,7 @@ use crate::store::segment;
 use crate::store::write::retract;
 
 const SORTED_IN_MEMORY: usize = 16 << 20;
-/// Of one segment's rows, which are in memory together.
+/// The most that one segment's rows may weigh, since they are in memory together.
 const BATCH_WEIGHT: u64 = 24 << 20;
 
 pub struct Import {
@@ -186,7 +186,7 @@ impl Watched {
             // Between two entries of one list, nothing was current.
             let from = self.open.take().filter(|from| from.seq < until.seq || gap_since.is_some());
             self.spans.extend(from.map(|from| WatchedSpan { from, until }));
-            // A gap of unknown length may have begun right after the last.
+            // A gap of unknown length may have begun as soon as the span before it did.
             let since = gap_since.map(|since| since.or(from.map(|from| from.time)).unwrap_or(row.time));
             since.into_iter().for_each(|since| retract(&mut self.spans, since));
         }

@@ -1,6 +1,6 @@
 //! Work on a store as a whole: opening, migrating, recovering, checking and copying it.
 //!
-//! Whatever makes a store, it first gathers its [`Contents`](super::committed::Contents), from which one function fills
+//! Whatever makes a store first gathers its [`Contents`](super::committed::Contents), from which one function fills
 //! sled.
 
 mod backup;

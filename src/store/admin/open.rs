@@ -39,7 +39,7 @@ pub fn in_current_format(path: &Path, progress: Progress<'_>) -> Result<Folder, 
     }
 }
 
-/// The two may be the same folder.
+/// `old` and `new` may be the same folder.
 fn to_current_format(old: &Folder, new: &Folder, progress: Progress<'_>) -> Result<(), StoreError> {
     match old.format()? {
         None => {

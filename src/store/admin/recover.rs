@@ -69,7 +69,7 @@ fn summaries(folder: &Folder) -> Result<Vec<Summary>, StoreError> {
 fn from_segments(folder: &Folder) -> Result<Contents, StoreError> {
     let (mut latest, mut found) = (None, ByClass::<Vec<SegmentListing>>::default());
     for Summary { class, listing, origin, .. } in summaries(folder)? {
-        // Where a kill left both, the later segment has replaced the earlier.
+        // Where a kill left two segments that overlap, the later segment has replaced the earlier.
         let listed = &mut found[class.model()];
         if listed.iter().all(|later| later.last.seq <= listing.after.seq || listing.last.seq <= later.after.seq) {
             listed.push(listing);

@@ -52,7 +52,7 @@ pub fn restore(backup: impl io::Read, path: &Path, progress: Progress<'_>) -> Re
             let contents = format_1::read_backup(&mut records, &mut import)?;
             import.finish(contents, progress)?
         };
-        // From here on its sequence numbers mean other events than the original's.
+        // From here on the restored store's sequence numbers mean other events than the original's.
         (seq, contents.head.store_id) = (contents.head.seq, Head::new_id());
         let written = contents.write_sled(&store.join(SLED), progress);
         written.map_err(|error| verify::as_damage(&contents.history, error.into()))?;
@@ -82,7 +82,7 @@ fn read_signature(stream: &mut impl BufRead) -> Result<u32, StoreError> {
 /// The records of a backup, which all formats frame alike.
 pub struct Records<'a> {
     stream: &'a mut dyn BufRead,
-    /// Of all records but the last one read.
+    /// The checksum of all records but the last one read.
     checksum: crc32fast::Hasher,
     last: Vec<u8>,
 }

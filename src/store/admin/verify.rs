@@ -26,7 +26,7 @@ use crate::store::history::EventLog;
 use crate::store::present::{Current, Stored};
 
 const PROBLEMS_SHOWN: usize = 20;
-/// Repeats held until it is known whether a gap explains them.
+/// How many repeats are held until it is known whether a gap explains them.
 const REPEATS_HELD: usize = 100_000;
 
 #[derive(Debug, Default)]
@@ -35,7 +35,7 @@ pub struct Report {
     pub objects: u64,
     /// Faults in the log, which only a backup can mend.
     pub damage: Vec<String>,
-    /// Faults in what is derived from it, which `rebuild` mends.
+    /// Faults in what is derived from the log, which `rebuild` mends.
     pub mismatches: Vec<String>,
     /// Events that the log has twice. Nothing is lost, but the edits between them are not real.
     pub repeats: Vec<String>,
@@ -109,7 +109,7 @@ fn check_log(contents: &Contents, progress: Progress<'_>) -> Result<Report, Stor
     Ok(report)
 }
 
-/// Beyond this, no sequence number may be missing.
+/// The sequence number beyond which none may be missing.
 fn whole_after(history: &EventLog) -> Seq {
     let of_class = |class: Class| {
         let horizon = history.unthinned(history.horizon_for(class, None, None));
@@ -118,7 +118,7 @@ fn whole_after(history: &EventLog) -> Seq {
     Class::ALL.into_iter().map(of_class).max().unwrap_or(0)
 }
 
-/// In the order of object and sequence number, each once though later segments repeat it.
+/// The events in the order of object and sequence number, each once though later segments repeat it.
 fn all_events(history: &EventLog) -> Iter<'_, Row> {
     let parts = Class::ALL.into_iter().flat_map(|class| {
         let log = &history.logs[class];

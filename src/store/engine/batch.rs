@@ -7,7 +7,7 @@ use sled::IVec;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tree {
     Meta,
-    /// One value. Beside the head, sled would write it again at every few commits.
+    /// The catalogue alone. In the same tree as the head, sled would write it again at every few commits.
     Catalogue,
     /// Source → where its watch resumes.
     Positions,
@@ -41,7 +41,7 @@ impl Tree {
     }
 }
 
-/// Values to set and keys to remove. Applying it twice does no more than applying it once.
+/// Values to set and keys to remove. Applying a batch twice does no more than applying it once.
 #[derive(Default)]
 pub struct Batch {
     pub(super) writes: BTreeMap<(Tree, Vec<u8>), Option<IVec>>,

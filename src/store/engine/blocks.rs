@@ -36,7 +36,7 @@ impl<'a> StoredRow<'a> {
         Self { object, seq: *seq, time: *time, role: *role, is_patch: record.anchor.is_some(), record: &record.bytes }
     }
 
-    /// If its record is a patch, that is yet to be given its anchor.
+    /// A record that is a patch comes without its anchor, which the caller must give it.
     pub fn to_row(&self, keep: impl Fn(&[u8]) -> Bytes) -> Row {
         let Self { seq, time, role, .. } = *self;
         Row { object: keep(self.object), seq, time, role, record: Packed::whole(keep(self.record)) }
@@ -47,7 +47,7 @@ pub struct Block {
     /// Each piece is under this key and its own number.
     pub key: Vec<u8>,
     pieces: u32,
-    /// Without the checksum, which has been found right.
+    /// The block's bytes without the checksum, which has been found right.
     pub bytes: Vec<u8>,
 }
 
@@ -62,7 +62,7 @@ impl Block {
         Ok(())
     }
 
-    /// Those under `prefix`, from `start` on.
+    /// The blocks under `prefix`, from `start` on.
     #[expect(clippy::result_large_err, reason = "`coalesce` returns the items that it keeps apart as an `Err`")]
     pub fn scan<'a>(db: &'a Db, tree: Tree, prefix: &[u8], start: &[u8]) -> impl Iterator<Item = Read<Self>> + use<'a> {
         let pieces = db.scan(tree, prefix, start).map_ok(|(key, piece)| {
@@ -89,7 +89,7 @@ impl Block {
         (0..self.pieces).for_each(|number| batch.remove(tree, piece_key(&self.key, number)));
     }
 
-    /// The encoded list of its [`StoredRow`]s.
+    /// The encoded list of the block's [`StoredRow`]s.
     pub fn decompress(&self) -> Read<Bytes> {
         compression::decompress(&self.bytes)
             .map(Bytes::from)

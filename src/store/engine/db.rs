@@ -13,7 +13,7 @@ use crate::store::format::head::Head;
 const HEAD_KEY: &[u8] = b"head";
 
 pub struct Db {
-    /// In the order of [`Tree::ALL`].
+    /// The trees, in the order of [`Tree::ALL`].
     trees: Vec<sled::Tree>,
     sled: sled::Db,
 }

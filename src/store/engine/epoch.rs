@@ -20,7 +20,7 @@ const ADVANCE_EVERY: Duration = Duration::from_millis(2);
 
 static HOLDER: OnceLock<Result<Thread, String>> = OnceLock::new();
 
-/// Must come before each use of sled. The epoch hardly moves between them, so an idle store costs little.
+/// Must come before each use of sled. The epoch hardly moves between uses, so an idle store costs little.
 pub fn note_use() -> Result<(), String> {
     HOLDER.get_or_init(start).as_ref().map(Thread::unpark).map_err(Clone::clone)
 }

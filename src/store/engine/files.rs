@@ -80,7 +80,7 @@ impl Swap {
         self.finish().and(filled)
     }
 
-    /// `NAME.old` without `NAME` means that `NAME.new` is complete. Otherwise it is a leftover.
+    /// `NAME.old` without `NAME` means that `NAME.new` is complete. Otherwise `NAME.new` is a leftover.
     pub fn finish(&self) -> Result<(), StoreError> {
         let (new, old) = (self.0.with_extension("new"), self.0.with_extension("old"));
         if old.exists() && !self.0.exists() {

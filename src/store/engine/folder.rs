@@ -37,7 +37,7 @@ const LOCK: &str = "lock";
 const MARK: &str = "mark";
 const EXPORT: &str = "export";
 const ASIDE: &str = "damaged-";
-/// Among sled's files, or beside them in format 1: why they must not be used again.
+/// The file that says why sled's files must not be used again. It lies among them, or beside them in format 1.
 const DAMAGE: &str = "damage";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,13 +56,13 @@ pub struct Folder {
     /// The size and time of each of sled's files when it was last synced.
     synced: Mutex<HashMap<PathBuf, (u64, Option<SystemTime>)>>,
     _lock: File,
-    /// Where this is a temporary copy of another folder, which stays locked.
+    /// The folder of which this one is a temporary copy. It stays locked.
     original: Option<(Box<Self>, TempDir)>,
 }
 
 impl Folder {
     pub fn lock(path: &Path, mode: Mode) -> Result<Self, StoreError> {
-        // Before anything is created, so that a refused folder is left as it was.
+        // The check comes before anything is created, so that a refused folder is left as it was.
         require_usable(path, mode)?;
         private_folder(path)?;
         // A folder with other people's files is left alone, as is a volume that we don't own.
@@ -156,7 +156,7 @@ impl Folder {
         })
     }
 
-    /// The same for sled's files alone, which must be closed by the time that `fill` returns.
+    /// Replaces sled's files alone, which must be closed by the time that `fill` returns.
     pub fn replace_sled(&self, fill: impl FnOnce(&Path) -> Result<(), StoreError>) -> Result<(), StoreError> {
         write_format(&self.store())?;
         Swap(self.sled()).replace(fill)
@@ -187,7 +187,7 @@ impl Folder {
         private_file(&path)?.write_all_at(&mark, 0).doing("write", &path)
     }
 
-    /// 0 if there is none.
+    /// The last synced sequence number, or 0 if none is marked.
     pub fn mark(&self) -> Seq {
         let mark = fs::read(self.path.join(MARK)).unwrap_or_default();
         let marked = mark.split_first_chunk().filter(|(seq, crc)| *crc == crc32fast::hash(&seq[..]).to_le_bytes());
@@ -226,13 +226,13 @@ impl Folder {
         fs::read(self.path.join(EXPORT)).ok()
     }
 
-    /// It is not synced: an older one only has some events sent again.
+    /// The cursor is not synced: an older one only has some events sent again.
     pub fn set_export_cursor(&self, cursor: &[u8]) -> Result<(), StoreError> {
         let (path, new) = (self.path.join(EXPORT), self.path.join(EXPORT).with_extension("new"));
         fs::write(&new, cursor).and_then(|()| fs::rename(&new, &path)).doing("write", &path)
     }
 
-    /// Without what was set aside: nothing that we do would shrink that.
+    /// The folder's size without what was set aside: nothing that we do would shrink that.
     pub fn size(&self) -> u64 {
         if let Some((original, _)) = &self.original {
             return original.size();
@@ -276,7 +276,7 @@ fn read_format(folder: &Path) -> Result<Option<u32>, StoreError> {
     }
 }
 
-/// A power cut cannot be had in a test, so this looks at what was synced.
+/// A power cut cannot be had in a test, so the test looks at what was synced.
 #[cfg(test)]
 mod tests {
     use super::*;

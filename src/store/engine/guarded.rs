@@ -11,7 +11,7 @@ use crate::failpoint;
 use crate::model::{Read, ReadError};
 use crate::store::format::codec::damaged;
 
-/// Not a cap: sled uses several times this.
+/// The size of sled's cache. It is no cap: sled uses several times as much.
 const CACHE_BYTES: u64 = 8 << 20;
 /// sled's own threads can hold its file lock for a moment after it is dropped.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -93,7 +93,7 @@ pub(super) fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Read<T> {
         Err(panic) => {
             let text = panic.downcast_ref::<String>().map(String::as_str);
             let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-            // It also panics on some failed writes, which say nothing about the data.
+            // sled also panics on some failed writes, which say nothing about the data.
             if text.contains("Os {") {
                 return Err(ReadError::Unavailable(text.to_owned()));
             }

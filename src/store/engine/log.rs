@@ -56,7 +56,7 @@ pub fn blocks(db: &Db, class: Class, sealed: Seq) -> impl Iterator<Item = Read<B
     Block::scan(db, Tree::Log, &[keys::class_byte(class)], &key(class, sealed.saturating_add(1)))
 }
 
-/// The rows of all those blocks, each given as its encoded list.
+/// The rows of a class's unsealed blocks. Each block is given as its encoded list.
 pub fn rows<Rows: FromIterator<Row>>(lists: impl Iterator<Item = Read<Bytes>>) -> Read<Rows> {
     let mut anchors = Anchors::default();
     let unpack = |list: Read<Bytes>| -> Read<Vec<Row>> {

@@ -16,7 +16,7 @@ pub type Positions = OrdMap<SourceId, StoredPosition>;
 #[derive(Clone)]
 pub struct StoredPosition {
     pub position: Position,
-    /// When its last whole list began.
+    /// When the source's last whole list began.
     pub listed: Option<Time>,
     /// A list has begun since, of this source or of one with some of the same objects. A watch from
     /// here would replay events, but it still says when the source was last current.

@@ -15,7 +15,7 @@ use crate::store::format::patch::Packed;
 use crate::store::format::row::Row;
 use crate::store::format::{codec, keys};
 
-/// Of a page's rows. Compressed, they usually fit one of sled's values.
+/// The size of a page's rows. Compressed, they usually fit one of sled's values.
 const PAGE_BYTES: usize = 32 << 10;
 /// A step of folding ends once it has packed this much.
 const STEP_BYTES: usize = 4 << 20;
@@ -24,7 +24,7 @@ fn key(class: Class, object: &[u8]) -> Vec<u8> {
     [&[keys::class_byte(class)], object].concat()
 }
 
-/// Those that may hold objects from `start` on.
+/// The pages that may hold objects from `start` on.
 pub fn pages<'a>(db: &'a Db, class: Class, start: &[u8]) -> impl Iterator<Item = Read<Block>> + use<'a> {
     Block::scan(db, Tree::State, &key(class, &[]), &key(class, start))
 }

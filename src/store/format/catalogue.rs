@@ -1,6 +1,6 @@
 //! The catalogue: which segments there are, how far back history reaches, and when it was watched.
 //!
-//! It changes far less often than the head, and always in one commit, so a kill leaves each event
+//! The catalogue changes far less often than the head, and always in one commit, so a kill leaves each event
 //! in exactly one place: a listed segment, or the log in sled beyond the last of those.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,7 +27,7 @@ pub struct Catalogue {
 /// What is retained of one class.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClassCatalogue {
-    /// Oldest first. Each begins where the last ends, unless something is lost between them.
+    /// The segments, oldest first. Each begins where the last ends, unless something is lost between them.
     pub segments: Vec<SegmentListing>,
     /// The state at this point and all entries beyond it are retained, cuts and losses aside.
     pub horizon: Point,
@@ -42,10 +42,10 @@ pub struct ClassCatalogue {
 pub struct SegmentListing {
     /// Names the file. A later segment has a higher one.
     pub id: u64,
-    /// It has the state at `after`, and the rows from there through `last`.
+    /// The segment has the state at `after`, and the rows from there through `last`.
     pub after: Point,
     pub last: Point,
-    /// Its first and last event. They are the default if it has none.
+    /// The segment's first and last event. Both are the default if it has none.
     pub first_event: Point,
     pub last_event: Point,
     pub events: u64,
@@ -53,9 +53,9 @@ pub struct SegmentListing {
     /// The weight of the rows beyond `after`, and of those that the next segment must repeat.
     pub new_weight: u64,
     pub live_weight: u64,
-    /// It still has rows of a namespace that has been cut.
+    /// Whether the segment still has rows of a namespace that has been cut.
     pub has_cut_rows: bool,
-    /// The oldest event that an identity beyond `after` is about. No older one's need be sought here.
+    /// The oldest event that an identity beyond `after` is about. An older event's identities need not be sought here.
     pub oldest_identified: Option<Seq>,
 }
 
@@ -78,7 +78,7 @@ pub struct Loss {
 }
 
 impl ClassCatalogue {
-    /// Rows beyond this are in sled.
+    /// The end of the newest segment. Rows beyond it are in sled.
     pub fn sealed(&self) -> Point {
         self.segments.last().map_or_else(Point::default, |newest| newest.last)
     }
@@ -152,7 +152,7 @@ mod tests {
     use super::*;
     use crate::store::format::codec;
 
-    /// The stores in `tests/stores/` are whole and small, so they have neither.
+    /// The stores in `tests/stores/` are whole and small, so they have no cut and no loss.
     #[test]
     fn a_cut_and_a_loss_keep_their_released_bytes() {
         let point = |seq, time| Point { seq, time: Time(time) };

@@ -30,7 +30,7 @@ pub struct ChunkWriter {
 }
 
 impl ChunkWriter {
-    /// One with a large record has room for as many bytes of patches.
+    /// A chunk with a large record has room for as many bytes of patches as that record has.
     pub fn is_full(&self) -> bool {
         self.bytes.len() >= CHUNK_BYTES + 2 * self.anchor.len()
     }
@@ -131,7 +131,9 @@ mod tests {
         #![proptest_config(crate::seeded(300))]
 
         #[test]
-        fn rows_come_back_in_every_form(records in vec(("[0-9]{0,3}[x0]{1,2}[0-9]{1,21}", 0..3usize, 0..2usize), 1..12)) {
+        fn rows_come_back_in_every_form(
+            records in vec(("[0-9]{0,3}[x0]{1,2}[0-9]{1,21}", 0..3usize, 0..2usize), 1..12),
+        ) {
             let padding: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(5_000).collect();
             let record = |text: &String, pads: usize| [text.as_bytes(), &padding.repeat(pads / 2)].concat();
             let mut writer = ChunkWriter::default();

@@ -12,7 +12,7 @@ use crate::model::{Read, Seq, Span};
 pub type Iter<'a, T> = Box<dyn Iterator<Item = Read<T>> + 'a>;
 
 pub trait Part {
-    /// In the order of object and sequence number.
+    /// Every row, in the order of object and sequence number.
     fn all_rows(&self) -> Iter<'_, Row>;
 
     fn rows_of(&self, object: &[u8], after: Seq) -> Iter<'_, Row>;

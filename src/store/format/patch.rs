@@ -11,7 +11,7 @@ use crate::model::{Read, ReadError};
 
 /// Smaller records are stored whole, and compressed with their neighbours.
 const LARGE: usize = 4 << 10;
-/// Far above any object. Stops a corrupt size.
+/// Far above the size of any object, so that only a corrupt size is refused.
 const MAX_RECORD: u64 = 256 << 20;
 
 /// A record, whole or as a patch. It is expanded only when it is read.

@@ -58,7 +58,11 @@ record!(enum Action: Action {
 });
 
 record!(struct Version: Version { object: Object, recommendation: Recommendation });
-record!(struct Recommended: Recommended { resource_version: Text, generation: Decimal, recommendation: Recommendation });
+record!(struct Recommended: Recommended {
+    resource_version: Text,
+    generation: Decimal,
+    recommendation: Recommendation,
+});
 record!(struct Thinned: Thinned { first: u64, last: Recommended, lowest: Recommendation, highest: Recommendation });
 record!(struct Gap: Gap { reason: GapCause, since: Option<i64> } without until);
 

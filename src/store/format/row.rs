@@ -79,7 +79,7 @@ impl Row {
         Some((other, Self { role: Role::Marker, record: Packed::default(), ..self.clone() }))
     }
 
-    /// For a row whose time was in the future. It happened before `time`, and is marked so.
+    /// Corrects a row whose time was in the future. Its event happened before `time`, and is marked so.
     pub fn dated_back_to(self, time: Time) -> Read<Self> {
         if !self.is_event() {
             return Ok(Self { time, ..self });

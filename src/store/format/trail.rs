@@ -9,11 +9,11 @@ const MAX_ENDED: usize = 16;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Trail {
-    /// Oldest first, each with its first and its last mark.
+    /// The stretches that have ended, oldest first, each with its first and its last mark.
     pub ended: Vec<(Mark, Mark)>,
     /// Where the stretch began that reaches the source's position.
     pub current: Option<Mark>,
-    /// Of the last restore of etcd that was noticed: the last contact before it, and when it was noticed.
+    /// The last contact before the latest restore of etcd that was noticed, and when that restore was noticed.
     pub restore: Option<(Time, Time)>,
     /// The version of a peer's state that is partly taken in.
     pub awaited: Option<String>,

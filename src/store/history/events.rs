@@ -41,9 +41,9 @@ struct Selection {
     /// Kinds, or kinds in a namespace. `None` stands for all.
     groups: Option<Vec<Vec<u8>>>,
     name: Option<String>,
-    /// Besides those.
+    /// Objects that are selected besides the groups.
     objects: Vec<Vec<u8>>,
-    /// Also this kind or group, whatever the names.
+    /// A kind or group that is selected whatever `name` is.
     unnamed: Option<Vec<u8>>,
 }
 

@@ -49,7 +49,7 @@ impl Log {
         segments.chain([(&self.recent as &dyn Part, seq)])
     }
 
-    /// Those of them that begin within a span.
+    /// The parts with rows in a span, oldest first, each with where its own begin.
     pub fn parts_during(&self, span: Span) -> impl Iterator<Item = (&dyn Part, Seq)> {
         self.parts_after(span.after).take_while(move |(_, after)| *after < span.until)
     }

@@ -26,7 +26,7 @@ pub struct Past<'a> {
     sources: Sources,
     /// In an answer about all namespaces, the cuts for which a namespace has been left out so far.
     left_out: Option<RefCell<Vec<Horizon>>>,
-    /// Whether it has handed out an earlier recommendation in the place of one that was thinned away.
+    /// Whether this view has handed out an earlier recommendation in the place of one that was thinned away.
     pub has_approximated: Cell<bool>,
 }
 
@@ -62,17 +62,17 @@ impl<'a> Past<'a> {
         Ok(Self { asked: self.asked, ..Self::at(self.history, self.head, Moment::Seq(seq))? })
     }
 
-    /// For an answer about all namespaces, which one that the disk cap has cut must not spoil.
+    /// Leaves out the namespaces that the disk cap has cut, so that they do not spoil an answer about all namespaces.
     pub fn leaving_out_cuts(self) -> Self {
         Self { left_out: Some(RefCell::default()), ..self }
     }
 
-    /// Gives `None` for a part of such an answer that needs what was cut, and notes the cut.
+    /// Gives `None` for a part of an answer about all namespaces that needs what was cut, and notes the cut.
     pub fn unless_cut<T>(&self, part: Read<T>) -> Read<Option<T>> {
+        // Every namespace depends on the objects that are in none.
+        let is_of_one_namespace = |cut: &Horizon| matches!(&cut.limit, Limit::CapOf(name) if !name.is_empty());
         match (part, &self.left_out) {
-            // Every namespace depends on the objects that are in none.
-            (Err(ReadError::Pruned(cut)), Some(left_out)) if matches!(&cut.limit, Limit::CapOf(namespace) if !namespace.is_empty()) =>
-            {
+            (Err(ReadError::Pruned(cut)), Some(left_out)) if is_of_one_namespace(&cut) => {
                 if !left_out.borrow().contains(&cut) {
                     left_out.borrow_mut().push(cut);
                 }

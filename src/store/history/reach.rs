@@ -51,7 +51,7 @@ impl EventLog {
         }
     }
 
-    /// Beyond this, every event is still there, one by one.
+    /// The horizon beyond which every event is still there, one by one.
     pub fn unthinned(&self, horizon: Horizon) -> Horizon {
         let (class, thinned) = (horizon.class, self.catalogue.thinned);
         match class {

@@ -43,7 +43,7 @@ impl Recent {
         self.rows.insert((row.seq, row.object.clone()), row);
     }
 
-    /// In the order of their sequence numbers.
+    /// The rows, in the order of their sequence numbers.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &Row> {
         self.rows.values()
     }

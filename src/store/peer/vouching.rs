@@ -11,7 +11,7 @@ pub const PEER_SKEW: Duration = Duration::from_secs(5);
 /// What was logged this long before a replica's last contact is taken to have reached it.
 pub const WATCH_LAG: Duration = Duration::from_secs(60);
 
-/// Watched without a gap, from one mark through the other.
+/// A span in which a source was watched without a gap, from one mark through the other.
 pub struct Stretch {
     pub from: Mark,
     pub until: Mark,
@@ -49,7 +49,8 @@ impl Snapshot<'_> {
         Some(wanted)
     }
 
-    /// The same for a source that has never been listed, in a store that has missed a span in which it may have begun.
+    /// What to ask a peer about a source that has never been listed, in a store that has missed a span in which it may
+    /// have begun.
     pub fn wanted_anew(&self, source: &SourceId, basis: String) -> Option<Wanted> {
         let head = self.head();
         let contact = head.watching.as_ref().or(self.log().catalogue.watched.last()).filter(|_| head.ready)?.until.time;

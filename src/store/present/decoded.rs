@@ -15,7 +15,7 @@ use crate::store::format::keys;
 
 #[derive(Clone, Default)]
 pub struct Decoded {
-    /// In the order of their keys. There are few, and testing each for equality is quicker than a search.
+    /// The kinds, in the order of their keys. There are few, and testing each for equality is quicker than a search.
     kinds: Vec<OfKind>,
 }
 
@@ -34,7 +34,7 @@ type Filed = (IndexKey, Option<ByName<Arc<Object>>>);
 pub struct Refiled {
     pub removed: Vec<IndexKey>,
     pub added: Vec<IndexKey>,
-    /// The version that it has replaced or deleted.
+    /// The version that the change has replaced or deleted.
     pub replaced: Option<Arc<Object>>,
 }
 
@@ -81,7 +81,7 @@ impl Decoded {
         objects.take_while(move |current| only.as_ref().is_none_or(|only| current.object.key.namespace == *only))
     }
 
-    /// Of one kind or of any, in the order in which the store has their keys.
+    /// The objects under an index key, of one kind or of any, in the order in which the store has their keys.
     pub fn filed<'a>(&'a self, wanted: &'a IndexKey, kind: Option<&'a Kind>) -> impl Iterator<Item = &'a Arc<Object>> {
         let start: Filed = (wanted.clone(), None);
         let kinds = self.kinds.iter().filter(move |of_kind| kind.is_none_or(|kind| of_kind.kind == *kind));
@@ -128,7 +128,7 @@ impl OfKind {
     }
 
     pub fn insert(&mut self, mut current: Current) -> Refiled {
-        // This is the object's last version or else, since they sort by name, usually a sibling.
+        // The neighbour is the object's last version or else, since objects sort by name, usually a sibling.
         let neighbour = self.objects.get_prev(&Name::of(&current.object.key));
         if let Some((own, neighbour)) = Arc::get_mut(&mut current.object).zip(neighbour) {
             own.share(&neighbour.0.object);

@@ -22,13 +22,13 @@ use crate::store::history::{EventLog, Recent};
 /// A question that waits for the decoding checks its budget this often.
 const POLL_EVERY: Duration = Duration::from_millis(1);
 
-/// Each takes one kind at a time, and a cluster has about this many large ones.
+/// Each decoding thread takes one kind at a time, and a cluster has about this many large ones.
 const THREADS: usize = 4;
 
 pub struct Stored {
     /// Every kind that has had an entry.
     kinds: Vec<Kind>,
-    /// They are small while compressed, and holding them lets sled go on without waiting for the decoding.
+    /// The pages are small while compressed, and holding them lets sled go on without waiting for the decoding.
     pages: ByClass<Vec<Block>>,
     recent: ByClass<Recent>,
     decoding: Once,

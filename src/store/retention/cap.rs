@@ -1,7 +1,7 @@
 //! Meeting the disk cap: the namespace that uses the most gives first, until it uses no more than
 //! the next.
 //!
-//! It gives up its recommendations, then its pods, its checkpoints and its changes, each oldest first and
+//! A namespace gives up its recommendations, then its pods, its checkpoints and its changes, each oldest first and
 //! a segment at a time. A class's newest segment is never touched, since it has the live objects.
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
@@ -25,7 +25,7 @@ const LARGEST_COMMIT_ROOM: u64 = 64 << 20;
 
 /// The cap that keeps a folder of this size within its volume, given the last one that was worked out in this run.
 ///
-/// It never falls, and it starts where it takes no history, unless the folder holds most of the volume. So a
+/// The cap never falls, and it starts where it takes no history, unless the folder holds most of the volume. So a
 /// neighbour that fills the disk can stop history from growing, but cannot eat it.
 pub fn of_volume(last: Option<u64>, size: u64, (free, total): (u64, u64)) -> u64 {
     let held = last.unwrap_or_else(|| size.div_ceil(FILLED_PERCENT).saturating_mul(100).min(total / 2));

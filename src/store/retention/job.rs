@@ -10,7 +10,7 @@ use crate::store::format::catalogue::Catalogue;
 pub type Edit = Box<dyn FnOnce(&mut Catalogue) + Send>;
 
 pub struct Job {
-    /// The segments that it will take out of the catalogue.
+    /// The segments that the job will take out of the catalogue.
     pub replaces: Vec<u64>,
     is_cancelled: Arc<AtomicBool>,
     thread: Option<JoinHandle<Result<Edit, StoreError>>>,
@@ -42,7 +42,7 @@ impl Job {
 }
 
 impl Drop for Job {
-    /// What it has written by then is never listed, and is removed at the next start.
+    /// What a cancelled job has written is never listed, and is removed at the next start.
     fn drop(&mut self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
         self.join().ok();

@@ -5,8 +5,9 @@
 //! segments on a thread of its own; the writer then swaps them in with one commit.
 //!
 //! A task syncs its files before that commit, and the rows and files that it replaces go only after it. So a kill
-//! at any point leaves each event readable exactly once. The writer waits only for a correction of times, and for
-//! the cuts that free a full disk. `plan` says when each task is due.
+//! at any point leaves each event readable exactly once. The writer waits only for a correction of times, for a seal
+//! that has fallen far behind, for the replacement of a damaged newest segment, and for the cuts that free a full disk.
+//! `plan` says when each task is due.
 
 mod cap;
 mod damage;

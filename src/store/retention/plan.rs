@@ -127,7 +127,7 @@ impl Planner<'_> {
             until = until.min(until_hour(beyond.listing.after.time.max(first.plus(HOUR)))?);
         }
         let end = run.last().map(|last| last.listing.last).unwrap_or_default();
-        // Short of a hole, the rest of the hour is still to be sealed.
+        // Unless a hole ends the run, the rest of the hour is still to be sealed.
         if until.seq > end.seq && run.len() == pending.len() {
             return Ok(None);
         }

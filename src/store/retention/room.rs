@@ -1,6 +1,6 @@
 //! Freeing room while a commit waits for it. The usual upkeep cannot run then, and would itself need room.
 //!
-//! It frees only what the retention and the cap would take anyway. Each step needs no more than the reserve.
+//! The writer frees only what the retention and the cap would take anyway. Each step needs no more than the reserve.
 
 use std::sync::Arc;
 
@@ -42,7 +42,7 @@ impl Writer {
         Ok(has_cut_rows && size > self.cap() && self.edit_segments(cap::drop_oldest)?)
     }
 
-    /// For a segment with cut rows whose other rows fit on the disk.
+    /// The rewrite of a segment with cut rows, if there is one whose other rows fit on the disk.
     fn rewrite_that_fits(&self) -> Result<Option<Task>, StoreError> {
         let (history, free) = (&self.store.read()?.history, self.store.folder.volume().free_bytes());
         for class in Class::ALL {

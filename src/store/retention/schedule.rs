@@ -13,7 +13,7 @@ use crate::store::error::StoreError;
 use crate::store::segment;
 use crate::store::shared::Store;
 
-/// sled replays at each start whatever was written since it was last opened. In keys; a value
+/// sled replays at each start whatever was written since it was last opened. The limits are in keys; a value
 /// counts once more for each so many bytes.
 const REOPEN_AFTER: u64 = 20_000;
 const REOPEN_IDLE_AFTER: u64 = 5_000;

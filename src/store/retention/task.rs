@@ -18,9 +18,9 @@ use crate::store::segment::{self, Builder, Origin, Segment};
 
 pub struct Task {
     pub class: Class,
-    /// Oldest first, and without holes.
+    /// The segments to read, oldest first and without holes.
     pub inputs: Vec<Arc<Segment>>,
-    /// They follow the inputs.
+    /// The unsealed rows, which follow the inputs.
     pub recent: Vec<Row>,
     /// The segments that the outputs take the place of. A seal may only read its input.
     pub replaces: Vec<u64>,
@@ -30,7 +30,7 @@ pub struct Task {
 #[derive(Clone, Copy)]
 pub struct Output {
     pub after: Point,
-    /// A row that claims a later time than this one's gets this one's.
+    /// A row that claims a later time than this point is dated back to it.
     pub last: Point,
     pub is_thinned: bool,
 }

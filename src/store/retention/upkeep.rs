@@ -23,7 +23,8 @@ impl Writer {
         self.upkeep.set_retention(now, *retention);
     }
 
-    /// Takes one step, by such a time and retention. Returns whether there is more to do right away.
+    /// Takes one step, with `now` and `retention` as for [`Self::set_retention`]. Returns whether there is more to do
+    /// right away.
     pub fn tidy(&mut self, now: Time, retention: &Retention) -> Result<bool, StoreError> {
         self.set_retention(now, retention);
         self.persist(Self::mend)?;
@@ -51,7 +52,7 @@ impl Writer {
         Ok(plan(&Planner { history: &self.store.read()?.history, retention, now, busy: &busy }))
     }
 
-    /// On a full disk it has to wait, and questions that need the segment get 503 meanwhile.
+    /// On a full disk, setting a segment aside has to wait, and questions that need the segment get 503 meanwhile.
     fn try_to_set_damage_aside(&mut self) -> Result<bool, StoreError> {
         if self.upkeep.is_pausing() {
             return Ok(false);
@@ -145,7 +146,7 @@ impl Writer {
         Ok(inputs.chain(task.recent.iter().map(Row::weight)).sum::<u64>() + self.room_for_sled()?)
     }
 
-    /// Upkeep must not take this much.
+    /// The free space that upkeep must leave to sled.
     pub(super) fn room_for_sled(&self) -> Result<u64, StoreError> {
         Ok(MIN_FREE_BYTES + reserve_bytes(&*self.store.read()?))
     }

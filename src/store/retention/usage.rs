@@ -36,7 +36,8 @@ impl Writer {
         }
         let mut segments = ByClass::<Vec<_>>::default();
         Class::ALL.into_iter().for_each(|class| segments[class].clone_from(&history.logs[class].segments));
-        tracing::info!(excess = %ByteSize(excess), cap = %ByteSize(self.cap()), "pruning early to stay under the disk cap");
+        let cap = ByteSize(self.cap());
+        tracing::info!(excess = %ByteSize(excess), %cap, "pruning early to stay under the disk cap");
         let job = Job::start(Vec::new(), move |_| {
             let cuts = cap::choose(&segments, excess)?;
             Ok(Box::new(move |catalogue: &mut _| cuts.install(catalogue)) as Edit)

@@ -29,7 +29,7 @@ pub struct Builder {
     listing: SegmentListing,
     object: Option<OpenObject>,
     objects: u64,
-    /// These are complete, or in order, only at the end.
+    /// The groups, the journal and the postings are complete, or in order, only at the end.
     groups: Vec<OpenGroup>,
     journal: Vec<(Point, u64)>,
     postings: Vec<(Box<[u8]>, Moments)>,

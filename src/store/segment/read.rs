@@ -27,7 +27,7 @@ pub struct Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
-        // One that stays is removed at the next start.
+        // A file that cannot be removed now is removed at the next start.
         if *self.is_obsolete.get_mut() {
             std::fs::remove_file(&self.table.path).ok();
         }
@@ -59,7 +59,7 @@ impl Segment {
         &self.table.path
     }
 
-    /// What a read has found wrong with it.
+    /// What a read has found wrong with the segment.
     pub fn damage(&self) -> Option<&str> {
         self.table.damage.get().map(String::as_str)
     }

@@ -9,10 +9,10 @@ use crate::store::format::records;
 /// What a segment holds of one kind in one namespace.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Group {
-    /// The positions of its objects.
+    /// The positions of the group's objects.
     pub objects: std::ops::Range<u64>,
     pub events: u64,
-    /// What those of its rows take up that the disk cap could remove.
+    /// The size of the group's rows that the disk cap could remove.
     pub bytes: u64,
 }
 

@@ -30,7 +30,7 @@ use crate::store::format::{codec, compression, varint};
 
 const SIGNATURE: &[u8; 8] = b"vpaseg02";
 const TRAILER_BYTES: u64 = 24;
-/// Before compression.
+/// The size of a page before compression.
 const PAGE_BYTES: usize = 32 << 10;
 const LEVEL: i32 = 3;
 const CACHE_BYTES: u64 = 12 << 20;
@@ -51,7 +51,7 @@ impl Section {
 #[derive(Serialize, Deserialize)]
 struct PageRef {
     first_key: ByteBuf,
-    /// The positions of its entries in their section.
+    /// The positions of the page's entries in their section.
     entries: Range<u64>,
     place: Range<u64>,
 }
@@ -82,7 +82,7 @@ static TABLES: AtomicU64 = AtomicU64::new(0);
 
 pub struct Table {
     pub path: PathBuf,
-    /// Tells its pages from others in the cache.
+    /// Tells this table's pages from others in the cache.
     number: u64,
     pub damage: OnceLock<String>,
 }
@@ -206,7 +206,7 @@ impl<'a> SectionReader<'a> {
         Ok(page.entries.start + self.load(page)?.partition_point(|(key, _)| is_before(key)) as u64)
     }
 
-    /// The last entry whose key meets such a condition.
+    /// The last entry whose key meets a condition that holds up to some key.
     pub fn last_while(&self, is_before: impl Fn(&[u8]) -> bool) -> Read<Option<(Bytes, Bytes)>> {
         self.count_while(is_before)?.checked_sub(1).map(|position| self.nth(position)).transpose()
     }

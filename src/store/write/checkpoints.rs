@@ -128,7 +128,8 @@ impl Checkpoints {
         log_last(log, key)
     }
 
-    /// Logs the lapses in a source that is known to be current up to `now`. Returns false if the commit filled up first.
+    /// Logs the lapses in a source that is known to be current up to `now`. Returns false if the commit filled up
+    /// first.
     pub fn expire(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, now: Time) -> Read<bool> {
         let (since, patience) = (self.begin(log)?, patience(log, source)?);
         let has_lapsed = |checkpoint: &Checkpoint| {

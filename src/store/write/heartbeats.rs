@@ -41,7 +41,8 @@ impl Heartbeats {
         }
     }
 
-    /// Logs the lapses in a source that is known to be current up to `now`. Returns false if the commit filled up first.
+    /// Logs the lapses in a source that is known to be current up to `now`. Returns false if the commit filled up
+    /// first.
     pub fn expire(&mut self, log: &mut Recorder<'_, '_>, source: &SourceId, now: Time) -> Read<bool> {
         match &source.kind {
             kind if *kind == Kind::LEASE => self.leases.expire(log, source, now).map(|()| true),

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::recorder::Recorder;
 use crate::model::{Body, Key, Lease, Object, Observed, Range, Read, SourceId, Time};
 
-/// The last renewal of each.
+/// The last renewal of each Lease.
 #[derive(Default)]
 pub struct Leases(HashMap<Key, Time>);
 

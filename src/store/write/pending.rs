@@ -32,7 +32,7 @@ pub struct PendingCommit<'a> {
     pub positions: Positions,
     pub present: Cow<'a, Present>,
     pub batch: Batch,
-    /// Whether it is a step towards more room on the disk, and so cannot wait for any.
+    /// Whether the commit is a step towards more room on the disk, and so cannot wait for any.
     pub frees_room: bool,
     rows: Vec<(Class, Row)>,
     weight: u64,
@@ -58,7 +58,7 @@ impl Commit {
         log::put_catalogue(&mut self.batch, catalogue)
     }
 
-    /// The store after it, given the head as sled has stored that. Also the segments that are no longer listed.
+    /// The store after this commit, and the segments that it no longer lists. `head` is the head as sled has stored it.
     pub fn applied_to(&self, last: &Committed, head: Head, segments: &Path) -> Read<(Committed, Vec<Arc<Segment>>)> {
         let (mut history, mut revisions) = (last.history.clone(), last.revisions.clone());
         // An attempt that seemed to fail may have been read back since.

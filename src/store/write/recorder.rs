@@ -125,7 +125,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
         self.pending.log(class, class, key, entry)
     }
 
-    /// For a difference from a list that is no sign that the watch has missed anything.
+    /// Logs, without opening the list's gap, a difference that is no sign that the watch has missed anything.
     pub fn passing_over_gap(&mut self, log: impl FnOnce(&mut Self) -> Read<()>) -> Read<()> {
         let gap = self.gap.take();
         let logged = log(self);
@@ -150,7 +150,7 @@ impl<'a, 'db> Recorder<'a, 'db> {
         }
         let managed_fields = managed_fields.as_deref().unwrap_or_default();
         let Some(old) = old else {
-            // Of an object found in a list, all that is known is who wrote it last.
+            // A list does not tell who created an object, only who wrote it last.
             let creator = match self.origin {
                 origin if origin.is_watched() => manager::creator(managed_fields),
                 _ if key.kind == Kind::VPA && new.object.meta.generation > 1 => manager::last_turned(managed_fields),

@@ -13,7 +13,7 @@ use crate::model::{
 /// Two watches get the same event about this far apart.
 const SAME_MOMENT: Duration = Duration::from_secs(1);
 
-/// Also moves the position. The entry keeps the peer's time, unless the log has passed that.
+/// Logs a peer's entry and moves the position. The entry keeps the peer's time, unless the log has passed that.
 pub fn log(
     pending: &mut PendingCommit<'_>,
     heartbeats: &mut Heartbeats,

@@ -33,11 +33,11 @@ const WRITE_AMPLIFICATION: u64 = 8;
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
 pub struct Writer {
-    /// First, so that its threads end before the store is closed.
+    /// The first field, so that the upkeep's threads end before the store is closed.
     pub(in crate::store) upkeep: Upkeep,
     pub(in crate::store) store: Arc<Store>,
     ingest: Ingest,
-    /// Of the rows since each class's last seal began.
+    /// The anchors of the rows since each class's last seal began.
     pub(in crate::store) anchors: ByClass<Anchors>,
     /// Segments that the catalogue no longer lists. A power cut could bring back one that does.
     unlisted: Vec<Arc<Segment>>,
