@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use itertools::Itertools;
 use serde_json::json;
 
 use super::finding::{Finding, Reason};
 use super::target::{owner_kinds, working_target};
 use crate::budget;
 use crate::model::{Key, Labels, Link, Matcher, Object, Range, Read, Selector, Text, View, abridged};
+use crate::rules::upstream::pod_index::with_rarest_label;
 
 /// The search for the templates that a selector fits ends with this many.
 const MAX_TEMPLATES: usize = 100;
@@ -70,15 +70,8 @@ impl Templates {
     /// The top controllers of those that a selector fits.
     pub fn targets(&self, view: &dyn View, selector: &Selector) -> Read<Vec<Link>> {
         budget::check()?;
-        let with_label = |(key, values): (&str, &[Text])| -> Vec<&Vec<usize>> {
-            values.iter().filter_map(|value| self.by_label.get(&(key.into(), value.clone()))).collect()
-        };
-        let rarest =
-            selector.anchors().map(with_label).min_by_key(|lists| lists.iter().map(|it| it.len()).sum::<usize>());
-        let places: Box<dyn Iterator<Item = usize>> = match rarest {
-            Some(lists) => Box::new(lists.into_iter().kmerge().dedup().copied()),
-            None => Box::new(0..self.all.len()),
-        };
+        let with_label = |key: &str, value: &Text| self.by_label.get(&(key.into(), value.clone()));
+        let places = with_rarest_label(selector, self.all.len(), with_label);
         let matcher = Matcher::new(selector);
         let fitting = places.filter_map(|place| self.all.get(place)).filter(|(_, labels)| matcher.matches(labels));
         fitting.take(MAX_TEMPLATES).filter_map(|(key, _)| working_target(view, key).transpose()).collect()

@@ -218,7 +218,7 @@ impl NamespaceFindings {
                 pods.extend(object.map(|pod| evaluator.pods().count(pod)).transpose()?.flatten());
             } else {
                 reach.subjects.insert(on(&Link::named(&key.kind.name, &key.name)));
-                pods.extend(evaluator.pods().below(&key.kind.name, &key.name)?);
+                pods.extend(evaluator.pods().below(key)?);
             }
         }
         if changes.iter().any(|change| change.key.kind == Kind::EVENT) {

@@ -225,8 +225,7 @@ fn pods_near(before: &dyn View, after: &dyn View, namespace: &str, changed: &[Ke
         } else if key.kind == Kind::POD {
             pods.insert(key.clone());
         } else {
-            let spellings = [key.kind.name.to_string(), key.kind.name.to_ascii_lowercase()];
-            tops.extend(spellings.map(|kind| Link::named(&kind, &key.name)));
+            tops.extend(owners::spellings(key));
         }
     }
     pods.extend(owners::pods_below(before, namespace, &tops)?);

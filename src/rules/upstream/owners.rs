@@ -1,10 +1,11 @@
-//! The owner walk: from a pod up its controller references to the top controller.
+//! The owner walk: from a pod up its controller references to the top controller. The walk down the owner
+//! index, from a controller to its pods, is here too.
 //!
-//! A walk that *stops* keeps the highest controller so far; one that *fails* has none. It never
+//! A walk up that *stops* keeps the highest controller so far; one that *fails* has none. It never
 //! passes a custom resource, because upstream continues from the `Scale` object, which has no
 //! owners.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -103,28 +104,68 @@ pub fn walk(view: &dyn View, namespace: &str, start: Option<&Link>) -> Read<Walk
     Ok(Walk(chain))
 }
 
+/// Visits what lies below some owners, nearest first, and reads each owner's entry in the index once.
+///
+/// `owned_by` gives the objects directly below an owner, and `links_to` the names under which one of those may be
+/// an owner in its turn. An object with several owners is visited once for each.
+fn walk_down<L: IntoIterator<Item = Link>>(
+    owners: impl IntoIterator<Item = Link>,
+    links_to: impl Fn(&Key) -> L,
+    owned_by: impl Fn(&Link) -> Read<Vec<Arc<Object>>>,
+    mut visit: impl FnMut(Arc<Object>) -> Read<()>,
+) -> Read<()> {
+    let (mut pending, mut seen) = (VecDeque::from_iter(owners), HashSet::new());
+    while let Some(owner) = pending.pop_front() {
+        if seen.insert((owner.kind.clone(), owner.name.clone())) {
+            for owned in owned_by(&owner)? {
+                if owned.key.kind != Kind::POD {
+                    pending.extend(links_to(&owned.key));
+                }
+                visit(owned)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The two ways in which an ownerReference may name an object: it may spell the kind in lowercase.
+pub fn spellings(Key { kind, name, .. }: &Key) -> [Link; 2] {
+    [Link::named(&kind.name, name), Link::named(&kind.name.to_ascii_lowercase(), name)]
+}
+
+/// Visits the pods whose controller references lead up to an object or through it.
+pub fn visit_controlled_pods(
+    view: &dyn View,
+    namespace: &str,
+    controller: &Key,
+    mut visit: impl FnMut(Arc<Object>) -> Read<()>,
+) -> Read<()> {
+    let controlled_by = |owner: &Link| {
+        let mut owned = view.members(&IndexKey::owner(namespace, &owner.kind, &owner.name), None)?;
+        owned.retain(|object| {
+            object.controller().is_some_and(|link| link.kind == owner.kind && link.name == owner.name)
+        });
+        Ok(owned)
+    };
+    let visit_pod = |object: Arc<Object>| if object.key.kind == Kind::POD { visit(object) } else { Ok(()) };
+    walk_down(spellings(controller), spellings, controlled_by, visit_pod)
+}
+
 /// What lies below some owners, through any ownerReference, nearest first. `kinds` limits the search.
 pub fn descendants_among(view: &dyn View, namespace: &str, owners: &[Link], kinds: Option<&[Kind]>) -> Read<Vec<Key>> {
-    let owned_by = |kind: &str, name: &str| {
-        let index_key = IndexKey::owner(namespace, kind, name);
+    let owned_by = |owner: &Link| {
+        let index_key = IndexKey::owner(namespace, &owner.kind, &owner.name);
         match kinds {
-            None => view.lookup(&index_key, None),
-            Some(kinds) => kinds.iter().map(|kind| view.lookup(&index_key, Some(kind))).flatten_ok().collect(),
+            None => view.filed(&index_key, None),
+            Some(kinds) => kinds.iter().map(|kind| view.filed(&index_key, Some(kind))).flatten_ok().collect(),
         }
     };
-    let (mut found, mut seen, mut position) = (Vec::new(), HashSet::new(), 0);
-    for owner in owners.iter().unique_by(|owner| (&owner.kind, &owner.name)) {
-        found.extend(owned_by(&owner.kind, &owner.name)?.into_iter().filter(|key| seen.insert(key.clone())));
-    }
-    while let Some(key) = found.get(position) {
-        position += 1;
-        if key.kind != Kind::POD {
-            let owned = owned_by(&key.kind.name, &key.name)?;
-            found.extend(owned.into_iter().filter(|key| seen.insert(key.clone())));
-        }
-    }
-    found.retain(|key| view.shows(key));
-    Ok(found)
+    let (link_to, mut found) = (|key: &Key| [Link::named(&key.kind.name, &key.name)], Vec::new());
+    walk_down(owners.iter().cloned(), link_to, owned_by, |object| {
+        found.push(object.key.clone());
+        Ok(())
+    })?;
+    Ok(found.into_iter().filter(|key| view.shows(key)).unique().collect())
 }
 
 /// The pods among those descendants.

@@ -3,15 +3,15 @@
 //! One workload's pods are found through the owner index. A search by labels needs all pods, and once those
 //! have been read, they serve both.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
 use super::owners::{self, LinkState};
 use crate::budget;
-use crate::model::{IndexKey, Kind, Link, Matcher, Object, Range, Read, Selector, Text, View};
+use crate::model::{Key, Kind, Link, Matcher, Object, Range, Read, Selector, Text, View};
 
 /// The search for the pods that a selector catches ends with this many workloads.
 const MAX_WORKLOADS: usize = 20;
@@ -130,27 +130,12 @@ impl<'a> PodIndex<'a> {
     }
 
     /// The pods whose controller references lead up to this object or through it, in no order.
-    pub fn below(&mut self, kind: &str, name: &Text) -> Read<Vec<CountedPod>> {
-        let (mut owners, mut seen, mut pods) = (vec![(Text::from(kind), name.clone())], HashSet::new(), Vec::new());
-        while let Some((kind, name)) = owners.pop() {
-            // An ownerReference may spell a kind in lowercase.
-            for kind in [kind.to_lowercase(), kind].into_iter().filter(|kind| seen.insert((kind.clone(), name.clone())))
-            {
-                let is_controlled =
-                    |owned: &Arc<Object>| owned.controller().is_some_and(|link| link.kind == kind && link.name == name);
-                for owned in self
-                    .view
-                    .members(&IndexKey::owner(self.namespace, &kind, &name), None)?
-                    .into_iter()
-                    .filter(is_controlled)
-                {
-                    match owned.key.kind == Kind::POD {
-                        true => pods.extend(self.count(owned)?),
-                        false => owners.push((Text::from(&*owned.key.kind.name), owned.key.name.clone())),
-                    }
-                }
-            }
-        }
+    pub fn below(&mut self, controller: &Key) -> Read<Vec<CountedPod>> {
+        let mut pods = Vec::new();
+        owners::visit_controlled_pods(self.view, self.namespace, controller, |pod| {
+            pods.extend(self.count(pod)?);
+            Ok(())
+        })?;
         Ok(pods)
     }
 
@@ -159,7 +144,7 @@ impl<'a> PodIndex<'a> {
         let (kind, name) = (&target.key.kind.name, &target.key.name);
         let mut owned = match &self.all {
             Some(all) => all.at(all.by_workload_name.get(name).into_iter().flatten()).cloned().collect(),
-            None => self.below(kind, name)?,
+            None => self.below(&target.key)?,
         };
         owned.retain(|pod| {
             let Workload { link, is_top, .. } = &*pod.workload;
@@ -203,22 +188,11 @@ impl AllPods {
         Ok(())
     }
 
-    /// The places of the pods that have the rarest label which the selector needs, or of all if it needs none.
+    /// The places of the pods that the selector may fit.
     fn candidates(&mut self, selector: &Selector) -> Read<Vec<usize>> {
         selector.anchors().try_for_each(|(key, _)| self.index_label(key))?;
-        let with_label = |(key, values): (&str, &[Text])| {
-            values.iter().filter_map(|value| self.by_label.get(key)?.get(value)).collect_vec()
-        };
-        Ok(
-            match selector
-                .anchors()
-                .map(with_label)
-                .min_by_key(|lists| lists.iter().map(|places| places.len()).sum::<usize>())
-            {
-                Some(lists) => lists.into_iter().kmerge().dedup().copied().collect(),
-                None => (0..self.pods.len()).collect(),
-            },
-        )
+        let with_label = |key: &str, value: &Text| self.by_label.get(key)?.get(value);
+        Ok(with_rarest_label(selector, self.pods.len(), with_label).collect())
     }
 
     fn search(&mut self, selector: &Selector) -> Read<Caught> {
@@ -239,5 +213,19 @@ impl AllPods {
             }
         }
         Ok(caught)
+    }
+}
+
+/// The places of the objects that have the rarest label which a selector needs, or all `count` places if it needs
+/// none. `with_label` gives the places of the objects that have a label, in order.
+pub fn with_rarest_label<'a>(
+    selector: &Selector,
+    count: usize,
+    with_label: impl Fn(&str, &Text) -> Option<&'a Vec<usize>>,
+) -> impl Iterator<Item = usize> {
+    let lists = |(key, values): (&str, &[Text])| values.iter().filter_map(|value| with_label(key, value)).collect_vec();
+    match selector.anchors().map(lists).min_by_key(|lists| lists.iter().map(|places| places.len()).sum::<usize>()) {
+        Some(lists) => Either::Left(lists.into_iter().kmerge().dedup().copied()),
+        None => Either::Right(0..count),
     }
 }
