@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::model::*;
-use crate::model::{Entries, EventFilter, History, Horizon, Limit, Objects, Range, Read, Recommending, Span, View};
 use crate::rules::findings::{Log, Scope};
 use crate::rules::upstream::platform::Platform;
 use crate::source::project;

@@ -9,6 +9,7 @@ use super::restoring::{Restore, SAVED, steps};
 use super::scope::Scope;
 use crate::model::{IndexKey, Kind, Object, Read, Selection, View, are_namesakes, show_duration};
 use crate::rules::learning::checkpoints_of;
+use crate::rules::upstream::recommender::named_by;
 use crate::rules::upstream::resolve::{Resolution, resolve};
 
 /// The warning for a VPA, as it is in `after`, if the change to it discards learning.
@@ -22,7 +23,7 @@ pub fn discarded(before: Scope<'_>, after: &dyn View, vpa: &Object) -> Read<Opti
         None => format!("whatever {} has learned", old.key.name),
     };
     let message = format!("{cause}, so the recommender will discard {learned}. Its target may then fall far.");
-    let name = vpa.vpa().and_then(|vpa| vpa.settings()?.recommender);
+    let name = named_by(vpa);
     let recommender = before.platform.installation.recommender(name.as_deref(), before.namespace).ok().flatten();
     let restore = Restore { from: &old.key, to: &vpa.key, container: None, at: None };
     let (saving, steps) = (restore.printing(), steps(&[restore], recommender));
@@ -55,7 +56,7 @@ fn predecessor(before: &dyn View, after: &dyn View, vpa: &Object) -> Read<Option
         Resolution::Unknown(_) if !is_on_owner => {}
         _ => return Ok(None),
     }
-    let recommender = |vpa: &Object| vpa.vpa()?.settings()?.recommender.filter(|name| name != "default");
+    let recommender = |vpa: &Object| named_by(vpa).filter(|name| name != "default");
     let cause = match (selection(was), selection(resolve(after, &vpa.key.namespace, link)?)) {
         _ if recommender(&old) != recommender(vpa) => "It is given to another recommender".to_owned(),
         // The recommender goes by the selector alone.

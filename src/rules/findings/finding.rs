@@ -181,6 +181,10 @@ impl Finding {
         Self { patch: Some(patch.into()), ..self }
     }
 
+    pub(super) fn patched_to_mode(self, mode: &str) -> Self {
+        self.patched(json!({"spec": {"updatePolicy": {"updateMode": mode}}}))
+    }
+
     /// Replaces the fix with a better target, on which `rivals` are active. It is no patch if it makes an overlap.
     pub(super) fn retargeted(self, vpa: &Object, target: &Link, rivals: &[Key]) -> Self {
         let Link { api_version, kind, name } = target;

@@ -7,7 +7,7 @@ use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::pods::Containers;
 use super::policies::{self, names_container};
 use crate::model::{Object, Requirements, Resource, Vpa, clipped};
-use crate::rules::upstream::controlled::Controlled;
+use crate::rules::upstream::controlled::{Controlled, is_default};
 
 pub fn examine(vpa: &Object, record: &Vpa, containers: &Containers) -> Vec<Finding> {
     let ignored = |subject: &str, message: String, fix: String| {
@@ -27,7 +27,7 @@ pub fn examine(vpa: &Object, record: &Vpa, containers: &Containers) -> Vec<Findi
             "Its policy for {name:?} does nothing: that is an init container or a native sidecar, which VPA does not size."
         );
         let fix = format!("Remove the container policy for {name:?}, and set that container's resources by hand.");
-        let patch = policies::patch(record, |policies| policies.retain(|it| !names_container(it, name)));
+        let patch = policies::patch_without(record, name);
         Finding { patch, ..ignored(&format!("init/{name}"), message, fix) }
     });
     let mut findings = repeated.chain(for_init).take(MAX_PER_REASON).collect_vec();
@@ -36,7 +36,7 @@ pub fn examine(vpa: &Object, record: &Vpa, containers: &Containers) -> Vec<Findi
     }
 
     let applies = |name: &&str| containers.main.is_empty() || containers.any_main.contains(*name);
-    let unmerged = named.filter(|name| !matches!(*name, "*" | "")).filter(applies).collect_vec();
+    let unmerged = named.filter(|name| !is_default(name)).filter(applies).collect_vec();
     let written = if unmerged.is_empty() { Vec::new() } else { policies::written(record) };
     let default =
         written.iter().rfind(|it| names_container(it, "*")).filter(|it| it.get("mode") != Some(&"Off".into()));

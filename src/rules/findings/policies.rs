@@ -23,6 +23,11 @@ pub fn patch(record: &Vpa, edit: impl FnOnce(&mut Vec<Value>)) -> Option<JsonTex
     Some(json!({"spec": {"resourcePolicy": {"containerPolicies": policies}}}).into())
 }
 
+/// The patch that removes a container's policies.
+pub fn patch_without(record: &Vpa, name: &str) -> Option<JsonText> {
+    patch(record, |policies| policies.retain(|policy| !names_container(policy, name)))
+}
+
 pub fn names_container(policy: &Value, name: &str) -> bool {
     policy.get("containerName").is_some_and(|named| named == name)
 }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
 use super::{Finding, Reason};
 use crate::model::{Kind, Object, Read, View};
 use crate::rules::upstream::overlap::{Overlap, is_active, overlap_of};
@@ -45,7 +43,7 @@ fn of_loser(vpa: &Object, overlap: &Overlap, updater: Option<&Object>) -> Option
     Some(match vpa.key.kind == Kind::VPA && !vpa.vpa()?.startup_boost {
         true => {
             finding(format!("Delete {name}, or set its updateMode to \"Off\". To keep {name} instead, delete {rival}."))
-                .patched(json!({"spec": {"updatePolicy": {"updateMode": "Off"}}}))
+                .patched_to_mode("Off")
         }
         false => finding(format!("Delete {name} or {rival}. Turning {name} \"Off\" would not stop it competing.")),
     })

@@ -12,6 +12,7 @@ use super::finding::{Finding, MAX_PER_REASON, Reason};
 use super::pods::{Containers, TargetPods};
 use super::policies::{self, names_container};
 use crate::model::{ContainerPolicy, JsonText, Object, Read, Text, View, Vpa, abridged, has_variable};
+use crate::rules::upstream::controlled::is_default;
 use crate::rules::upstream::resolve::{Resolution, resolve};
 
 /// Parts of the names of the sidecars that are commonly injected.
@@ -33,9 +34,7 @@ pub fn examine(
         return Ok(Vec::new());
     }
     let is_stale = |name: &str| {
-        !matches!(name, "*" | "")
-            && !real.has(name)
-            && (real.are_of_pods || !may_be_injected(name) && !has_variable(name))
+        !is_default(name) && !real.has(name) && (real.are_of_pods || !may_be_injected(name) && !has_variable(name))
     };
     let has_effect = record.policies.iter().any(|it| it.container == "*" || real.main.contains(&it.container));
     let is_telling = |policy: &ContainerPolicy| real.are_of_pods || !has_effect && !policy.off;
@@ -89,7 +88,7 @@ pub fn newly_stale(before: &dyn View, after: &dyn View, vpa: &Object) -> Read<Ve
     let is_edited_away = old_names.difference(&names).any(|name| real.main.contains(name));
     let is_parted =
         |name: &str| had.main.contains(name) || is_edited_away && !old_names.contains(name) && !may_be_injected(name);
-    let is_stale = |name: &str| !matches!(name, "*" | "") && !real.has(name) && !has_variable(name) && is_parted(name);
+    let is_stale = |name: &str| !is_default(name) && !real.has(name) && !has_variable(name) && is_parted(name);
     let stale = record.policies.iter().filter(|it| is_stale(&it.container)).unique_by(|it| &it.container).collect_vec();
     let findings = stale.iter().take(MAX_PER_REASON).map(|policy| {
         let (name, has) = (policy.container.as_str(), abridged(&real.main, ", "));
@@ -126,10 +125,9 @@ fn mend(
     let without_policy = real.main.iter().filter(|it| !named.contains_key(it)).collect_vec();
     let may_be_renamed = |it: &ContainerPolicy| !it.off && !may_be_injected(&it.container);
     match without_policy.as_slice() {
-        others if others.is_empty() || !may_be_renamed(policy) => (
-            format!("Remove the container policy for {name:?}."),
-            policies::patch(record, |policies| policies.retain(|it| !names_container(it, name))),
-        ),
+        others if others.is_empty() || !may_be_renamed(policy) => {
+            (format!("Remove the container policy for {name:?}."), policies::patch_without(record, name))
+        }
         [only] if real.are_of_pods && stale.iter().filter(|it| may_be_renamed(it)).count() == 1 => {
             let rename = |policies: &mut Vec<Value>| {
                 let own = policies.iter_mut().filter(|it| names_container(it, name)).filter_map(Value::as_object_mut);

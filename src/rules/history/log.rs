@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::model::diff::FieldChange;
 use crate::model::{
     Action, Class, Entries, EventFilter, History, Horizon, Key, Kind, Limit, Logged, OWN_GROUP, Origin, Period, Read,
     Seq, Span, Time,
@@ -63,6 +64,12 @@ pub fn story_of<'a>(
     let entries = period.clip(history.entries_of(key, classes, after));
     let relevant = move |logged: Logged| Ok(touches(history, key, &logged)?.then_some(logged));
     Box::new(entries.filter_map(move |logged| logged.and_then(relevant).transpose()))
+}
+
+/// The fields that an entry has changed. Only a modification lists any.
+pub fn field_changes(action: &Action) -> Vec<FieldChange> {
+    let Action::Modified { changes, .. } = action else { return Vec::new() };
+    serde_json::from_slice(changes).unwrap_or_default()
 }
 
 /// The gaps of an object's kind, in its namespace or in all, that are logged in a span.

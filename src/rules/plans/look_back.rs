@@ -17,7 +17,7 @@ const ASSUMED: &str = "the look back takes the recommendations, replicas, rollou
 impl LookBack<'_, '_> {
     /// Adds its `past` to a plan, or says why there is none.
     pub fn add_to(&self, plan: &mut Plan) -> Read<()> {
-        let vpa = self.around.view.with_recommendation(&plan.vpa)?.and_then(|it| Autoscaler::of_version(&it.version));
+        let vpa = Autoscaler::read(self.around.view, &plan.vpa)?;
         let Some(Ok(managed)) = vpa.map(|vpa| Managed::under(self.around, &Rc::new(vpa))).transpose()? else {
             return Ok(());
         };

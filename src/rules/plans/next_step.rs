@@ -35,8 +35,7 @@ impl NextSteps {
 }
 
 fn steps(around: &Surroundings<'_>, vpa: &Key) -> Read<Result<HashMap<Text, Next>, String>> {
-    let version = around.view.with_recommendation(vpa)?.filter(|_| vpa.kind == Kind::VPA);
-    let Some(vpa) = version.and_then(|it| Autoscaler::of_version(&it.version)) else {
+    let Some(vpa) = Autoscaler::read(around.view, vpa)?.filter(|_| vpa.kind == Kind::VPA) else {
         return Ok(Err(format!("{vpa} is not one that upstream's updater reads")));
     };
     let managed = match Managed::under(around, &Rc::new(vpa))? {

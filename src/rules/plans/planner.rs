@@ -76,8 +76,7 @@ impl<'a, 'view> Planner<'a, 'view> {
     fn plan(&self, object: &Object, shared: &mut SharedOutlooks) -> Read<Plan> {
         let target = object.target().map(|link| link.key(self.around.namespace));
         let mut plan = Plan::blank(object.key.clone(), object.vpa().map(|vpa| vpa.mode.clone()), target);
-        let version = self.around.view.with_recommendation(&object.key)?;
-        let Some(vpa) = version.and_then(|it| Autoscaler::of_version(&it.version)).map(Rc::new) else {
+        let Some(vpa) = Autoscaler::read(self.around.view, &object.key)?.map(Rc::new) else {
             plan.unknown.push("its spec could not be read".into());
             return Ok(plan);
         };

@@ -64,7 +64,7 @@ pub struct Replay<'a, 'view> {
 
 impl<'a, 'view> Replay<'a, 'view> {
     pub fn new(look_back: &'a LookBack<'a, 'view>, key: &'a Key, managed: &'a Managed) -> Self {
-        let example = managed.newest().and_then(|(object, _)| NextPod::example(&managed.target, object));
+        let example = NextPod::newest_example(managed);
         let (vpas, roles, limit_ranges, ranges, target, requested, run, has_thinned) = Default::default();
         Self {
             look_back,

@@ -9,7 +9,7 @@ use std::fmt;
 use super::limit_ranges::Ranges;
 use super::setup::Setup;
 use super::size::{ContainerUnits, PodSize, Units, scaled};
-use crate::model::{Key, Object, Recommendation, Resource, Text, Version, Vpa, VpaSettings};
+use crate::model::{Key, Object, Read, Recommendation, Resource, Text, Version, View, Vpa, VpaSettings};
 
 /// One of upstream's VPAs, with its settings and its numbers read.
 #[derive(Clone)]
@@ -95,6 +95,11 @@ impl Autoscaler {
 
     pub fn of_version(Version { object, recommendation }: &Version) -> Option<Self> {
         Self::of(object, recommendation)
+    }
+
+    /// A VPA as a view has it.
+    pub fn read(view: &dyn View, vpa: &Key) -> Read<Option<Self>> {
+        Ok(view.with_recommendation(vpa)?.and_then(|found| Self::of_version(&found.version)))
     }
 
     pub fn recommend(&mut self, recommendation: &Recommendation) {

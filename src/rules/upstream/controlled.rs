@@ -13,6 +13,12 @@ pub struct Controlled<'a> {
     may_have_unnamed: bool,
 }
 
+/// Whether a policy with this `containerName` is for all containers that have none of their own. Only GKE takes a
+/// policy that names no container, and means the same as `*` by it.
+pub fn is_default(name: &str) -> bool {
+    matches!(name, "*" | "")
+}
+
 fn resources(policy: Option<&ContainerPolicy>) -> HashSet<&str> {
     match policy {
         Some(ContainerPolicy { off: true, .. }) => HashSet::new(),
@@ -27,8 +33,6 @@ impl<'a> Controlled<'a> {
         // Of two policies for one container the first counts, but of two for `*` the last.
         let policies = vpa.policies.iter().rev().map(|policy| (policy.container.as_str(), resources(Some(policy))));
         let mut by_container: HashMap<&str, HashSet<&str>> = policies.collect();
-        // Only GKE takes a policy that names no container, and means the same as `*` by it.
-        let is_default = |name: &str| matches!(name, "*" | "");
         by_container.retain(|name, _| !is_default(name));
         let by_default = resources(vpa.policies.iter().rfind(|policy| is_default(&policy.container)));
         let named = Vec::from_iter(

@@ -73,9 +73,7 @@ impl Managed {
     ) -> Read<Self> {
         let read = |key: &Option<Key>| match key {
             Some(key) if *key == known.key => Read::Ok(Some(Rc::clone(known))),
-            Some(key) => {
-                Ok(view.with_recommendation(key)?.and_then(|it| Autoscaler::of_version(&it.version)).map(Rc::new))
-            }
+            Some(key) => Ok(Autoscaler::read(view, key)?.map(Rc::new)),
             None => Ok(None),
         };
         Ok(Self { target, pods, sizer: read(&roles.sizer)?, updater: read(&roles.updater)? })

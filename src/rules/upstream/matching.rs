@@ -9,9 +9,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::katalyst;
 use super::owners::{self, LinkState, OwnerLink, Walk};
 use super::resolve::{self, TargetSelector, selector_of, target_selector};
+use super::{katalyst, overlap};
 use crate::budget;
 use crate::model::{IndexKey, Key, Kind, Link, Object, Objects, Range, Read, Selector, Settings, View, clipped};
 
@@ -170,7 +170,7 @@ fn contenders(view: &dyn View, pod: &Object, walk: &Walk, settings: &Settings) -
             }
         }
     }
-    vpas.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
+    overlap::sort_by_age(&mut vpas);
     vpas.dedup_by(|a, b| a.key == b.key);
     Ok(vpas)
 }

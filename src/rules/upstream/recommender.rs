@@ -1,7 +1,12 @@
-//! What the recommender's next pass makes of a recommendation whose policy has been edited.
+//! Which recommender a VPA names, and what its next pass makes of a recommendation whose policy has been edited.
 
 use super::size::Units;
 use crate::model::{ContainerRecommendation, Object, Recommendation, Resource, Resources, SizingPolicy, Version};
+
+/// `None` where the VPA names no recommender, or cannot be read.
+pub fn named_by(vpa: &Object) -> Option<String> {
+    vpa.vpa()?.settings()?.recommender
+}
 
 pub fn under_new_policy(Version { object: old, mut recommendation }: Version, new: &Object) -> Recommendation {
     let is_edited = old.vpa().map(|vpa| &vpa.manifest) != new.vpa().map(|vpa| &vpa.manifest);

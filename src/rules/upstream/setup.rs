@@ -78,6 +78,16 @@ impl<'a> Setup<'a> {
         }
     }
 
+    /// The recommender of this name, or the default one, if it was found and has the namespace's VPAs.
+    pub fn recommender(&self, name: Option<&str>) -> Option<&'a Installed> {
+        self.component(Role::Recommender, name).ok().flatten()
+    }
+
+    /// How many pods a second the updater may evict in all namespaces together, if that is limited.
+    pub fn eviction_rate_limit(&self) -> Option<f64> {
+        Some(number::<f64>(self.setting(Role::Updater, Flag::EvictionRateLimit).0)).filter(|rate| *rate > 0.0)
+    }
+
     pub fn setting(&self, role: Role, flag: Flag) -> (&str, Basis) {
         let component = if role == Role::Updater { self.updater } else { self.admission };
         self.installation.setting(component.ok().flatten(), flag)
@@ -154,7 +164,7 @@ impl<'a> Setup<'a> {
             Resource::Cpu => (Flag::PodRecommendationMinCpuMillicores, 1.0),
             Resource::Memory => (Flag::PodRecommendationMinMemoryMb, 1_048_576.0),
         };
-        let found = self.installation.recommender(recommender, self.namespace).ok().flatten();
+        let found = self.recommender(recommender);
         let share = number::<f64>(self.installation.setting(found, flag).0) * unit / containers as f64;
         // The recommender rounds the share down.
         (units as f64 - share).abs() < 1.0
@@ -185,9 +195,9 @@ impl<'a> Setup<'a> {
         let by_labels = terms.any(|term| term.key != NAME_LABEL);
         let by_labels = by_labels
             .then(|| "VPA's webhook selects namespaces by their labels, and is assumed to cover this one".to_owned());
-        let rate: f64 = number(self.setting(Role::Updater, Flag::EvictionRateLimit).0);
-        let by_rate = (rate > 0.0)
-            .then(|| format!("the updater evicts at most {rate} pods a second in all, so it may take more passes"));
+        let by_rate = self
+            .eviction_rate_limit()
+            .map(|rate| format!("the updater evicts at most {rate} pods a second in all, so it may take more passes"));
         [of_updater.filter(|_| !assumed.is_empty()), by_labels, by_rate].into_iter().flatten().collect()
     }
 }

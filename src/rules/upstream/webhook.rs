@@ -59,7 +59,7 @@ impl fmt::Display for NoRoom {
 
 impl NextPod {
     pub fn of(around: &Surroundings<'_>, managed: &Managed) -> Read<Self> {
-        let example = managed.newest().and_then(|(object, _)| Self::example(&managed.target, object));
+        let example = Self::newest_example(managed);
         let skipped = around.setup.webhook_idle(&managed.labels());
         Ok(Self::new(
             &managed.target,
@@ -69,6 +69,11 @@ impl NextPod {
             &around.setup,
             around.ranges()?,
         ))
+    }
+
+    /// The [`Self::example`] that a workload's newest live pod gives.
+    pub fn newest_example(managed: &Managed) -> Option<PodSize> {
+        Self::example(&managed.target, managed.newest()?.0)
     }
 
     /// One of the target's pods, if it shows more than the template does.

@@ -7,8 +7,9 @@ use itertools::Itertools;
 use super::context::HOUR;
 use super::{RuleContext, Unchecked};
 use crate::model::diff::FieldChange;
-use crate::model::{Action, Class, Kind, Object, Read, Text, Time, abridged, clipped};
+use crate::model::{Class, Kind, Object, Read, Text, Time, abridged, clipped};
 use crate::rules::findings::{Finding, Reason};
+use crate::rules::history::log::field_changes;
 
 const CHANGES: usize = 6;
 const FIX: &str = "Leave the field to one writer: take it out of the other's manifest, or have that one ignore it.";
@@ -39,11 +40,9 @@ pub fn examine(context: &RuleContext<'_>, object: &Object) -> Read<Option<Findin
     let mut fields = BTreeMap::<String, Field>::new();
     for logged in log.history.entries_during(&object.key, &[Class::Changes], context.last_hour()?).take(MAX_ENTRIES) {
         let entry = logged?.entry;
-        let Action::Modified { changes, .. } = &entry.action else { continue };
-        let changes: Vec<FieldChange> = serde_json::from_slice(changes).unwrap_or_default();
         let counts =
             |it: &FieldChange| if is_pool { it.path == "/spec/replicas" } else { it.path.starts_with("/spec/") };
-        for FieldChange { path, from, to, .. } in changes.into_iter().filter(counts) {
+        for FieldChange { path, from, to, .. } in field_changes(&entry.action).into_iter().filter(counts) {
             let field = fields.entry(path).or_default();
             field.returns += usize::from(field.left.contains(&to.to_string()));
             field.left.insert(from.to_string());

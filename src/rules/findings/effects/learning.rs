@@ -10,12 +10,13 @@ use itertools::Itertools;
 
 use super::working_vpa::WorkingVpa;
 use crate::model::{
-    Action, Class, EarlierLearning, Key, Kind, Object, Read, Recommendation, Resource, Role, Samples, Severity, Span,
+    Action, Class, EarlierLearning, Key, Kind, Object, Read, Recommendation, Resource, Samples, Severity, Span,
     Version, abridged, show_duration,
 };
 use crate::rules::findings::restoring::{Restore, steps};
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::learning::checkpoint_of;
+use crate::rules::upstream::recommender::named_by;
 use crate::rules::upstream::size::Units;
 
 /// Below this share of what it was, a target opens the finding.
@@ -53,7 +54,7 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     let of_containers = found.iter().map(|Loss { container: name, samples, earlier, falls, .. }| {
         let [was, is] = [&earlier.samples, samples].map(|samples| show_duration(samples.learned()));
         let falls = falls.iter().map(|Fall { resource, from, to }| {
-            let [from, to] = [from, to].map(|units| resource.show(resource.value(*units)));
+            let [from, to] = [from, to].map(|units| resource.show_units(*units));
             format!("{resource} from {from} to {to}")
         });
         format!("{name} has {is} of samples where it had {was}, and its target has fallen: {}", { falls }.join(" and "))
@@ -69,8 +70,7 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
         abridged(of_containers.collect_vec(), "; "),
         if shrinks_memory { " New pods get that memory, and may be OOM-killed at their next peak." } else { "" }
     );
-    let recommender =
-        working.context.around.setup.component(Role::Recommender, working.vpa.settings.recommender.as_deref());
+    let recommender = working.context.around.setup.recommender(working.vpa.settings.recommender.as_deref());
     // Each container has a moment of its own, and one that has lost nothing must keep what it has.
     let restores = losses.iter().map(|loss| Restore {
         from: &loss.owner,
@@ -78,7 +78,7 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
         container: Some(loss.container).filter(|_| working.containers.main.len() > 1),
         at: Some(loss.earlier.seen),
     });
-    let fix = format!("Give it back: {}", steps(&restores.collect_vec(), recommender.ok().flatten()));
+    let fix = format!("Give it back: {}", steps(&restores.collect_vec(), recommender));
     let severity = if shrinks_memory { Severity::Error } else { Severity::Warning };
     Ok(Some(Finding { severity, ..working.finding(Reason::LearningLost, message, fix) }))
 }
@@ -140,13 +140,12 @@ fn cause(working: &WorkingVpa<'_, '_>, loss: &Loss<'_>) -> Read<String> {
         .meta
         .created
         .is_some_and(|created| created > loss.earlier.samples.last.unwrap_or(loss.earlier.seen));
-    let recommender = |vpa: &Object| vpa.vpa()?.settings()?.recommender;
     let selection = |workload: &Object| workload.workload().map(|workload| workload.selection.clone());
     let cause = match around(&loss.owner)? {
         Some((old, new)) if old.meta.is_of_other_life(&new.meta) => "the VPA was deleted and made again",
         None if is_remade => "the VPA was deleted and made again",
         Some((old, new)) if old.target() != new.target() => "its targetRef changed",
-        Some((old, new)) if recommender(&old) != recommender(&new) => "it was given to another recommender",
+        Some((old, new)) if named_by(&old) != named_by(&new) => "it was given to another recommender",
         _ if around(&working.managed.target.key)?
             .is_some_and(|(old, new)| old.meta.is_of_other_life(&new.meta) || selection(&old) != selection(&new)) =>
         {

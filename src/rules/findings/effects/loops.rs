@@ -11,22 +11,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
-use serde_json::json;
 
 use super::context::{HOUR, Since};
 use super::lives::{self, Evicted, Life};
 use super::working_vpa::WorkingVpa;
 use super::{RuleContext, Unchecked};
-use crate::model::diff::FieldChange;
 use crate::model::{
-    Action, Class, Flag, IndexKey, Key, Kind, Meta, Object, Range, Read, Resource, Role, Span, Time, go_bool,
-    show_duration,
+    Class, Flag, IndexKey, Key, Kind, Meta, Object, Range, Read, Resource, Span, Time, go_bool, show_duration,
 };
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::history::circumstances;
+use crate::rules::history::log::field_changes;
 use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::managed::Roles;
 use crate::rules::upstream::overlap;
+use crate::rules::upstream::recommender::named_by;
 use crate::rules::upstream::size::PodSize;
 use crate::rules::upstream::updater::due_at_birth;
 
@@ -91,7 +90,7 @@ fn evicts(vpa: &Object) -> bool {
 
 /// Whether a pod of this size is due under a VPA as it is now. Without the LimitRanges, that cannot be told.
 fn is_due_now(context: &RuleContext<'_>, vpa: &Key, size: &PodSize) -> Read<Option<bool>> {
-    let vpa = context.view().with_recommendation(vpa)?.and_then(|it| Autoscaler::of_version(&it.version));
+    let vpa = Autoscaler::read(context.view(), vpa)?;
     let sees_caps = context.view().sources().shows(&Kind::LIMIT_RANGE, context.scope.namespace);
     let ranges = context.around.ranges()?;
     Ok(vpa.filter(|_| sees_caps).map(|vpa| due_at_birth(&vpa, size, ranges).is_some()))
@@ -127,7 +126,7 @@ fn of_workload(context: &RuleContext<'_>, workload: &Evicted, span: Span) -> Rea
     let message = format!("VPA has evicted pods of {link} {count} times in {lasted}, and {effect}.");
     let finding = Finding::new(Reason::EvictionLoop, &evictor.key, message, fix);
     let finding = Finding { harming: !context.has_passed(last.plus(PAUSE)), ..finding };
-    Ok(Some(finding.patched(json!({"spec": {"updatePolicy": {"updateMode": mode}}}))))
+    Ok(Some(finding.patched_to_mode(mode)))
 }
 
 /// The evictions since the last pod that came out right. One did not if it was due at its birth, or if it asks for
@@ -194,9 +193,7 @@ fn last_edit(context: &RuleContext<'_>, vpa: &Key, span: Span) -> Read<Time> {
     let mut last = Time::default();
     for logged in context.scope.log.history.entries_during(vpa, &[Class::Changes], span) {
         let entry = logged?.entry;
-        let Action::Modified { changes, .. } = &entry.action else { continue };
-        let changes: Vec<FieldChange> = serde_json::from_slice(changes).unwrap_or_default();
-        if changes.iter().any(|change| change.path.starts_with("/spec")) {
+        if field_changes(&entry.action).iter().any(|change| change.path.starts_with("/spec")) {
             last = entry.time;
         }
     }
@@ -218,9 +215,8 @@ fn swings(pods: &[Life], since: Time) -> Option<(Vec<Time>, Resource, (u64, u64)
 }
 
 fn why_swinging(context: &RuleContext<'_>, vpa: &Object, resource: Resource, (least, most): (u64, u64)) -> Explanation {
-    let (installation, name) =
-        (&context.scope.platform.installation, vpa.vpa().and_then(|it| it.settings()?.recommender));
-    let recommender = context.around.setup.component(Role::Recommender, name.as_deref()).ok().flatten();
+    let installation = &context.scope.platform.installation;
+    let recommender = context.around.setup.recommender(named_by(vpa).as_deref());
     let elects = go_bool(installation.setting(recommender, Flag::LeaderElect).0) == Some(true);
     let [least, most] = [least, most].map(|amount| resource.show_units(amount));
     let effect = format!("its target for {resource} keeps swinging between {least} and {most}");

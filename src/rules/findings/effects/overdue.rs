@@ -9,7 +9,7 @@ use super::Unchecked;
 use super::context::Since;
 use super::working_vpa::WorkingVpa;
 use crate::model::{
-    Class, EventFilter, Flag, Key, Kind, Lease, Object, Origin, Pod, Read, Role, Time, Version, show_duration,
+    Class, EventFilter, Key, Kind, Lease, Object, Origin, Pod, Read, Role, Time, Version, show_duration,
 };
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::history::lineage;
@@ -44,7 +44,7 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     }
     let sees_budgets = !is_eviction || context.sees(&Kind::DISRUPTION_BUDGET, Unchecked::Budgets);
     // Under a rate limit, a pod may wait its turn for any time.
-    let is_limited = setup.setting(Role::Updater, Flag::EvictionRateLimit).0.parse().is_ok_and(|rate: f64| rate > 0.0);
+    let is_limited = setup.eviction_rate_limit().is_some();
     let patience = setup.interval.saturating_mul(PASSES).max(LEAST_PATIENCE);
     if !sees_budgets || !working.sees_caps() || is_limited || !has_stood_still(working, pod, patience)? {
         return Ok(None);

@@ -11,9 +11,7 @@ use itertools::Itertools;
 use super::Unchecked;
 use super::context::Since;
 use super::working_vpa::WorkingVpa;
-use crate::model::{
-    Checkpoint, Class, Flag, Key, Kind, Object, Pod, Read, Resource, Role, Text, Time, clipped, go_duration,
-};
+use crate::model::{Checkpoint, Class, Flag, Key, Kind, Object, Pod, Read, Resource, Text, Time, clipped, go_duration};
 use crate::rules::findings::{Finding, Reason};
 use crate::rules::learning::checkpoint_of;
 
@@ -86,7 +84,7 @@ fn unwritten(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     if !working.managed.live().any(|(_, pod)| pod.is_running()) {
         return Ok(None);
     }
-    let recommender = context.around.setup.component(Role::Recommender, name).ok().flatten();
+    let recommender = context.around.setup.recommender(name);
     let setting = |flag: Flag| context.scope.platform.installation.setting(recommender, flag).0;
     let checkpoints = checkpoints(working)?;
     if checkpoints.is_empty() || setting(Flag::Storage) != Flag::Storage.default_value() {

@@ -12,7 +12,6 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use serde_json::json;
 
 use super::fit::{self, SCALE_UP};
 use super::rounds::Round;
@@ -80,7 +79,7 @@ fn failed(working: &WorkingVpa<'_, '_>, message: String, mend: &str) -> Finding 
     let finding = |fix: String| working.finding(Reason::ReplacementFailed, message, fix).happening(true);
     match working.vpa.record.evicts() {
         true => finding(format!("{mend} Until then, set updateMode to Initial, so that VPA takes no more pods."))
-            .patched(json!({"spec": {"updatePolicy": {"updateMode": "Initial"}}})),
+            .patched_to_mode("Initial"),
         false => finding(mend.to_owned()),
     }
 }

@@ -99,9 +99,5 @@ pub(super) fn all_at_once(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>>
         working.link
     );
     let fix = "Add a PodDisruptionBudget with maxUnavailable: 1 over these pods, or set updateMode to Initial.";
-    Ok((exposed > 1).then(|| {
-        working
-            .finding(Reason::EvictsAllAtOnce, message, fix.into())
-            .patched(json!({"spec": {"updatePolicy": {"updateMode": "Initial"}}}))
-    }))
+    Ok((exposed > 1).then(|| working.finding(Reason::EvictsAllAtOnce, message, fix.into()).patched_to_mode("Initial")))
 }

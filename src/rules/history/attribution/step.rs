@@ -10,6 +10,7 @@ use crate::model::{
     Action, Body, Channel, Claim, Class, Entries, Entry, EventFilter, History, Key, Logged, Object, Origin, Pod, Proof,
     Read, Seq, Span, Time, Verb, Version,
 };
+use crate::rules::history::log::field_changes;
 
 /// How far this machine's clock may be from the API server's, for a join by time.
 pub const SKEW: Duration = Duration::from_secs(1);
@@ -274,8 +275,8 @@ fn effect(action: &Action, old: Option<&Object>) -> Option<Effect> {
         Action::Added(_) => Effect::Created,
         Action::Deleted { .. } => Effect::Deleted,
         Action::Recommended(_) => Effect::StatusWritten,
-        Action::Modified { version: Version { object: new, .. }, changes } => {
-            let changes: Vec<FieldChange> = serde_json::from_slice(changes).unwrap_or_default();
+        Action::Modified { version: Version { object: new, .. }, .. } => {
+            let changes = field_changes(action);
             match old? {
                 old if old.meta.deleting.is_none() && new.meta.deleting.is_some() => Effect::Deleted,
                 old if !is_evicted(old) && is_evicted(new) => Effect::Disrupted,

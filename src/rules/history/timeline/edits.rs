@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::item::{Item, ItemType};
 use crate::model::diff::FieldChange;
 use crate::model::{Action, Entry, Logged, Object, Origin, ReplicaFailure, Resource, abridged, clipped};
+use crate::rules::history::log::field_changes;
 
 /// ` (field manager helm)`, where that is certain.
 pub fn author(entry: &Entry) -> String {
@@ -15,8 +16,7 @@ pub fn author(entry: &Entry) -> String {
 
 /// What an entry changed under `/spec`, if anything.
 pub fn of_spec(entry: &Entry) -> Option<String> {
-    let Action::Modified { changes, .. } = &entry.action else { return None };
-    let changes: Vec<FieldChange> = serde_json::from_slice(changes).ok()?;
+    let changes = field_changes(&entry.action);
     let is_unkept = changes.iter().any(|change| change.path == "/metadata/generation");
     let described = changes.iter().filter_map(describe).collect_vec();
     let text = match described.is_empty() {

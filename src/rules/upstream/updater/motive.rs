@@ -17,11 +17,11 @@ use crate::rules::upstream::webhook::BOOST_GATE;
 /// How a pod's size compares with the recommendation. Pods of one size share it.
 pub struct Comparison {
     is_recommended: bool,
-    pub outside: Option<Motive>,
+    outside: Option<Motive>,
     /// Pods that grow go first, and then those with the larger difference.
     pub grows: bool,
     pub difference: f64,
-    pub meets_requirements: bool,
+    meets_requirements: bool,
 }
 
 impl Comparison {
