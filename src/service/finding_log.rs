@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use super::state::State;
 use crate::budget::{self, Budget};
 use crate::model::{Change, Kind, Read, Seq, Settings, Time, View};
-use crate::rules::findings::{self, Finding, Outage, dates};
+use crate::rules::findings::{self, Finding, Outage, dates, logging};
 use crate::rules::upstream::platform::Platform;
 use crate::source::Sink;
 
@@ -137,8 +137,8 @@ impl FindingLog {
                 holding.push(Arc::new(finding.dated(Some(since))));
             }
             let unlogged = match logged.is_some_and(|logged| logged == holding) {
-                true => dates::Unlogged::default(),
-                false => dates::unlogged(scope, holding.iter().map(Arc::as_ref))?,
+                true => logging::Unlogged::default(),
+                false => logging::unlogged(scope, holding.iter().map(Arc::as_ref))?,
             };
             if !unlogged.has_unseen {
                 self.logged.insert(namespace.to_owned(), holding);

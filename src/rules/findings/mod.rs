@@ -23,6 +23,7 @@ mod finding;
 mod hpa;
 mod ignored;
 mod legacy;
+pub mod logging;
 mod namespace;
 mod node_groups;
 mod pods;

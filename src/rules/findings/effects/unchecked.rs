@@ -20,7 +20,7 @@ use crate::rules::findings::{Reason, Scope};
 /// Begins what is said of each.
 pub const NOT_CHECKED: &str = "not checked for";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unchecked {
     History,
     /// The log does not reach back to when the VPA was turned on.
