@@ -15,11 +15,11 @@ pub struct Memory {
     state: BTreeMap<Key, Version>,
     sources: Sources,
     platform: Platform,
-    /// Of the entries to come.
+    /// The origin of the entries to come.
     pub origin: Origin,
 }
 
-/// In the namespace `shop`.
+/// A manifest in the namespace `shop`.
 pub fn manifest(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": "shop", "name": name}, "spec": spec})
 }

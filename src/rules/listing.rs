@@ -86,7 +86,7 @@ impl MachineFilter {
         Ok(grouped.filter_ok(|(_, group)| self.node_group.is_none() || *group == self.node_group))
     }
 
-    /// All but the group, which takes further reads, and the provider id, which is looked up.
+    /// Applies every filter but the group, which takes further reads, and the provider id, which is looked up.
     fn admits(&self, object: &Object) -> bool {
         let machine = object.machine();
         self.namespace.as_ref().is_none_or(|namespace| *namespace == object.key.namespace)

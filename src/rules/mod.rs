@@ -1,4 +1,5 @@
-//! Every decision, written once against a [`View`](crate::model::View) and a [`History`](crate::model::History). No I/O.
+//! Every decision, written once against a [`View`](crate::model::View) and a [`History`](crate::model::History). No
+//! I/O.
 //!
 //! A view is the present, a past moment, or either with proposed objects laid over it, so live
 //! queries, time travel, dry runs and the webhook share this code.

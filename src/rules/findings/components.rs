@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Outage {
-    /// Without `since`.
+    /// The finding has no `since`.
     pub finding: Option<Finding>,
     /// When time alone may change that.
     pub due: Option<Time>,
@@ -39,7 +39,8 @@ struct Need {
     is_acute: bool,
 }
 
-/// As far as the VPAs of the scope's namespace need them, or with the empty namespace those of all.
+/// The components that are down, as far as the VPAs of the scope's namespace need them. The empty namespace stands for
+/// all.
 pub fn outage(scope: Scope<'_>) -> Read<Outage> {
     let (installation, mut outage) = (&scope.platform.installation, Outage::default());
     let now = installation.dumped_at.unwrap_or(scope.now);
@@ -73,7 +74,7 @@ pub fn outage(scope: Scope<'_>) -> Read<Outage> {
     Ok(outage)
 }
 
-/// By the Deployment that does nothing.
+/// What the VPAs lack, by the Deployment that does nothing.
 fn needs(scope: Scope<'_>, now: Time) -> Read<BTreeMap<Key, Need>> {
     let (installation, mut needs) = (&scope.platform.installation, BTreeMap::<Key, Need>::new());
     let lacks_recommender = installation.in_role(Role::Recommender).any(|it| it.is_up == Some(false));

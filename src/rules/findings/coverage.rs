@@ -53,7 +53,7 @@ pub fn unseen(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> 
     examined.chain(nodes).flat_map(|kind| std::iter::repeat(kind).zip(scopes(kind))).filter_map(withheld).collect()
 }
 
-/// For VPAs whose target could not be examined. A kind that is `unseen` is named once, not for each VPA on it.
+/// The notes on VPAs whose target could not be examined. A kind that is `unseen` is named once, not for each VPA on it.
 pub fn unknown_targets<'a>(
     unexamined: &'a [(Key, Unknown)],
     unseen: &'a [BlindSpot],
@@ -106,7 +106,8 @@ pub fn unknown_namespace(view: &dyn View, namespace: &str) -> Read<Option<String
     Ok(Some(format!("no VPA, workload or pod is in sight in namespace {namespace}; is its name right?")))
 }
 
-/// If so, findings are worth asking for even while the workload cluster is out of sight.
+/// Whether any node group is in sight. If so, findings are worth asking for even while the workload cluster is out of
+/// sight.
 pub fn sees_node_groups(view: &dyn View, settings: &Settings, namespace: Option<&str>) -> bool {
     let (sources, pools) = (view.sources(), settings.cluster_api.machine_deployment());
     let scopes = namespace.map_or_else(|| sources.scopes(&pools), |namespace| vec![namespace]);

@@ -17,7 +17,7 @@ pub fn logged_since(view: &dyn View, finding: &Finding) -> Read<Option<Time>> {
     Ok(logged(view, &finding.record_key())?.map(|open| open.since))
 }
 
-/// For a finding that holds in `view`, which is the state at `seq`.
+/// The date of a finding that holds in `view`, which is the state at `seq`.
 pub fn since(view: &dyn View, history: &dyn History, seq: Seq, finding: &Finding) -> Read<Time> {
     if let Some(since) = logged_since(view, finding)? {
         return Ok(since);

@@ -34,7 +34,7 @@ pub enum Subject {
 }
 
 impl Subject {
-    /// Those that every namespace has.
+    /// The subjects that every namespace has.
     pub const COMMON: [Self; 3] = [Self::NodeGroups, Self::Undecodable, Self::EvictionLoops];
 
     pub fn of(vpa: &Object) -> Self {
@@ -52,12 +52,13 @@ pub struct Outcome {
     /// The VPAs whose target could not be examined, each with the cause.
     pub unexamined: Vec<(Key, Unknown)>,
     pub unchecked: BTreeSet<Unchecked>,
-    /// When time alone may change it.
+    /// When time alone may change the outcome.
     pub due: Option<Time>,
-    /// Whether it has read more than one top controller, what lies below that and the namespace's constraints.
-    /// The fix for a missing target, for one, names the workload that was probably meant.
+    /// Whether the examination has read more than one top controller, what lies below that and the namespace's
+    /// constraints. The fix for a missing target, for one, names the workload that was probably meant.
     pub is_wide: bool,
-    /// Whether it has read VPA's Events. One names only a pod, which may be gone by the time that it arrives.
+    /// Whether the examination has read VPA's Events. An Event names only a pod, which may be gone by the time that it
+    /// arrives.
     pub reads_evictions: bool,
     /// The target's selectors that catch no pod of another workload.
     pub tight_selectors: Vec<Selector>,
@@ -72,11 +73,11 @@ pub struct Evaluator<'a> {
     view: &'a dyn View,
     namespace: &'a str,
     context: RuleContext<'a>,
-    /// Of the current subject.
+    /// The outcome of the current subject, so far.
     outcome: Outcome,
-    /// Of the current subject: the selectors that need no search, since they are known to catch no stranger.
+    /// The current subject's selectors that need no search, since they are known to catch no stranger.
     known_tight: Vec<Selector>,
-    /// Of the current subject, by the kind of VPA and what its targetRef resolves by.
+    /// The current subject's targets, by the kind of VPA and what its targetRef resolves by.
     targets: HashMap<(Kind, Link), Target>,
     rivals: HashMap<IndexKey, Vec<Key>>,
     templates: Option<Templates>,
@@ -98,8 +99,8 @@ impl<'a> Evaluator<'a> {
         self.context.around.pods.borrow_mut()
     }
 
-    /// Without `since`. It is `None` if the subject has no VPA any more. `earlier` is its last outcome, provided
-    /// that no selector in that has caught a stranger since.
+    /// A subject's outcome, without `since`. It is `None` if the subject has no VPA any more. `earlier` is its last
+    /// outcome, provided that no selector in that has caught a stranger since.
     pub fn examine(&mut self, subject: &Subject, earlier: Option<&Outcome>) -> Read<Option<Outcome>> {
         self.begin(earlier);
         let Some(mut findings) = self.findings_of(subject)? else { return Ok(None) };
@@ -232,7 +233,8 @@ impl<'a> Evaluator<'a> {
                 let is_tight = selector.as_ref().is_some_and(|selector| self.known_tight.contains(selector));
                 let pods = TargetPods::of(&mut self.pods(), (link, target), selector.as_ref(), is_tight)?;
                 self.outcome.tight_selectors.extend(selector.clone().filter(|_| !pods.selector_leaks()));
-                // An owner that is skipped today may become the top controller, and a miscased kind is another subject's.
+                // An owner that is skipped today may become the top controller, and a miscased kind is another
+                // subject's.
                 self.outcome.is_wide |=
                     pods.selector_leaks() || target.controller().is_some() || link.kind != *target.key.kind.name;
                 Some(pods)

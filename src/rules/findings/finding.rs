@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use crate::model::{JsonText, Key, Kind, Link, Meta, Object, Severity, Time, clipped};
 use crate::rules::upstream::overlap;
 
-/// Of one reason on one object. Each may repeat much of that object, in its patch.
+/// The most findings of one reason on one object. Each may repeat much of that object, in its patch.
 pub const MAX_PER_REASON: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -106,7 +106,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Those whose findings can be [`Finding::harming`].
+    /// The reasons whose findings can be [`Finding::harming`].
     pub const HARMS: [Self; 7] = [
         Self::OutOfMemory,
         Self::LimitLowered,
@@ -205,7 +205,7 @@ impl Finding {
             meta.annotations.get(&format!("{}{}", Meta::ACCEPT, self.reason)).map(|why| clipped(why).into());
     }
 
-    /// For a finding that a VPA's namespace is told of.
+    /// Whether the finding concerns a VPA, given that the VPA's namespace is told of it.
     pub fn bears_on(&self, vpa: &Key) -> bool {
         self.object == *vpa || self.reason == Reason::ComponentDown && vpa.kind == Kind::VPA
     }
@@ -220,7 +220,7 @@ impl Finding {
         parts.next().filter(|_| parts.take(3).eq([&*object.kind.name, &object.namespace, &object.name]))
     }
 
-    /// Where it is logged.
+    /// The key under which the finding is logged.
     pub fn record_key(&self) -> Key {
         Kind::FINDING.key(&self.object.namespace, &self.id)
     }

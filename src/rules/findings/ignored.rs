@@ -19,7 +19,7 @@ pub fn examine(vpa: &Object, record: &Vpa, containers: &Containers) -> Vec<Findi
         let message = format!("It has several policies for {name:?}, and only the {counted} counts.");
         ignored(&format!("repeated/{name}"), message, "Merge them into one.".into())
     });
-    // One that turns a container off gets what it asks for.
+    // A policy that turns a container off gets what it asks for.
     let named =
         record.policies.iter().unique_by(|it| &it.container).filter(|it| !it.off).map(|it| it.container.as_str());
     let for_init = named.clone().filter(|name| containers.init.contains(*name)).map(|name| {

@@ -67,7 +67,7 @@ impl Templates {
         Ok(templates)
     }
 
-    /// The top controllers of those that a selector fits.
+    /// The top controllers of the templates that a selector fits.
     pub fn targets(&self, view: &dyn View, selector: &Selector) -> Read<Vec<Link>> {
         budget::check()?;
         let with_label = |key: &str, value: &Text| self.by_label.get(&(key.into(), value.clone()));

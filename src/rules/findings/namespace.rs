@@ -32,7 +32,7 @@ pub type Dating<'a> = &'a dyn Fn(&Finding) -> Read<Option<Time>>;
 #[derive(Default)]
 pub struct NamespaceFindings {
     pub found: Found,
-    /// When it must be updated, even if nothing changes.
+    /// When the findings must be updated, even if nothing changes.
     pub due: Option<Time>,
     outcomes: OrdMap<Subject, Arc<Outcome>>,
 }
@@ -69,13 +69,13 @@ impl Found {
 #[derive(Default)]
 struct Reach {
     subjects: BTreeSet<Subject>,
-    /// Those among them whose selector has caught a stranger.
+    /// The subjects whose selector has caught a stranger.
     catching: BTreeSet<Subject>,
     has_admitted: bool,
 }
 
 impl Scope<'_> {
-    /// Without `since`.
+    /// The namespace's findings, without `since`.
     pub fn findings(self) -> Read<Found> {
         let mut found = Found::default();
         found.has_admitted = self.examine_all(|_, outcome| {
@@ -85,7 +85,7 @@ impl Scope<'_> {
         Ok(found.sorted())
     }
 
-    /// Those of some VPAs' subjects, without `since`.
+    /// The findings of some VPAs' subjects, without `since`.
     pub fn findings_on(self, vpas: &[Arc<Object>]) -> Read<Vec<Finding>> {
         let (mut evaluator, mut findings) = (Evaluator::new(self), Vec::new());
         evaluator.pods().read_all()?;
@@ -188,7 +188,7 @@ impl NamespaceFindings {
         self.outcomes.get(subject).filter(|_| !reach.catching.contains(subject)).map(Arc::as_ref)
     }
 
-    /// `None` if it is the whole namespace.
+    /// What some changes reach, or `None` if that is the whole namespace.
     fn reach(&self, evaluator: &Evaluator<'_>, changes: &[Touch]) -> Read<Option<Reach>> {
         let Scope { view, namespace, .. } = evaluator.scope();
         let is_constraint = |kind: &Kind| {
@@ -209,7 +209,7 @@ impl NamespaceFindings {
             if key.kind.is_vpa() {
                 reach.subjects.insert(Subject::Vpa(key.clone()));
             } else if key.kind == Kind::CHECKPOINT {
-                // One that is gone no longer says whose it was, but its name begins with that VPA's.
+                // A checkpoint that is gone no longer says whose it was, but its name begins with that VPA's.
                 let names = key.name.match_indices('-').filter_map(|(end, _)| key.name.get(..end));
                 for vpa in view.objects(names.map(|name| Kind::VPA.key(namespace, name))) {
                     reach.subjects.insert(Subject::of(&*vpa?));

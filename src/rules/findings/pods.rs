@@ -14,9 +14,9 @@ use crate::rules::upstream::pod_index::{CountedPod, PodIndex};
 pub struct Containers {
     /// The template's main containers or, where a custom kind shows none, those of its first pod.
     pub main: BTreeSet<Text>,
-    /// Of the template and the pods.
+    /// The main containers of the template and of the pods.
     pub any_main: BTreeSet<Text>,
-    /// Native sidecars among them.
+    /// The init containers, native sidecars included.
     pub init: BTreeSet<Text>,
     /// Only pods show what a webhook injects.
     pub are_of_pods: bool,
@@ -25,7 +25,7 @@ pub struct Containers {
 
 pub struct TargetPods {
     pub containers: Containers,
-    /// Those that the selector fits, by name.
+    /// The target's pods that the selector fits, by name.
     pub selected: Vec<CountedPod>,
     /// Reason, message and fix.
     selector_faults: Vec<(Reason, String, String)>,

@@ -7,7 +7,7 @@ use crate::model::{JsonText, Vpa};
 /// A merge patch repeats the whole list. For a longer one, the fix is only described.
 const MAX_PATCHED: usize = 100;
 
-/// As they are in the manifest.
+/// The container policies as they are in the manifest.
 pub fn written(record: &Vpa) -> Vec<Value> {
     let mut manifest: Value = serde_json::from_slice(&record.manifest).unwrap_or_default();
     let policies = manifest.pointer_mut("/spec/resourcePolicy/containerPolicies").and_then(Value::as_array_mut);

@@ -30,7 +30,8 @@ impl Restore<'_> {
     }
 }
 
-/// The steps use `replace`, since `kubectl apply` would mix the copy's buckets with those of the checkpoint that exists.
+/// The steps use `replace`, since `kubectl apply` would mix the copy's buckets with those of the checkpoint that
+/// exists.
 pub fn steps(restores: &[Restore<'_>], recommender: Option<&Installed>) -> String {
     let (namespace, name) =
         recommender.map_or((SYSTEM, "vpa-recommender"), |found| (&found.key.namespace, &found.key.name));

@@ -7,7 +7,7 @@ use crate::model::{Kind, Object, Read, View};
 use crate::rules::upstream::overlap::{Overlap, is_active, overlap_of};
 
 pub fn examine(view: &dyn View, group: &[Arc<Object>]) -> Read<Vec<Finding>> {
-    // One that can't be decoded may well be off.
+    // A VPA that can't be decoded may well be off.
     let group: Vec<&Object> = group.iter().map(Arc::as_ref).filter(|vpa| vpa.vpa().is_some()).collect();
     let Some(overlap) = overlap_of(view, &group)? else { return Ok(Vec::new()) };
     let updater = group.iter().find(|vpa| Some(&vpa.key) == overlap.updater_winner.as_ref()).copied();

@@ -64,7 +64,7 @@ fn foreign_namesake(view: &dyn View, link: &Link) -> Read<Option<Kind>> {
     Ok(definitions.next().transpose()?.map(|crd| crd.kind))
 }
 
-/// For a VPA without a targetRef.
+/// The state of a VPA that has no targetRef.
 pub fn absent(view: &dyn View, vpa: &Object) -> Read<TargetState> {
     if vpa.vpa().is_some_and(|vpa| vpa.legacy_selector.is_some()) {
         return Ok(TargetState::NotApplicable);

@@ -1,6 +1,6 @@
 //! What upstream's components went by at earlier moments: the VPAs on a target, and the LimitRanges.
 //!
-//! It is read object by object from the log, which costs far less than a view of each moment.
+//! These are read object by object from the log, which costs far less than a view of each moment.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,7 +14,8 @@ use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::limit_ranges::Ranges;
 use crate::rules::upstream::managed::Roles;
 
-/// The objects of a kind that have existed at any time since `after`. `present` is the view of the log's end or earlier.
+/// The objects of a kind that have existed at any time since `after`. `present` is the view of the log's end or
+/// earlier.
 pub fn keys_since(
     present: &dyn View,
     history: &dyn History,
@@ -34,7 +35,7 @@ pub fn vpas_on(history: &dyn History, target: &Key, span: Span) -> Read<Vec<Key>
     Ok(history.filed_during(&index_key, span)?.into_iter().filter(|key| key.kind == Kind::VPA).collect())
 }
 
-/// Those of some objects that existed just before an entry.
+/// The objects with these keys that existed just before an entry.
 pub fn objects_before<'a>(
     history: &dyn History,
     keys: impl IntoIterator<Item = &'a Key>,
@@ -47,7 +48,7 @@ pub fn ranges_before(history: &dyn History, limit_ranges: &BTreeSet<Key>, seq: S
     Ok(Ranges::of(objects_before(history, limit_ranges, seq)?.into_iter()))
 }
 
-/// Of some VPAs, the two that act on a target.
+/// The two among some VPAs that act on a target.
 pub fn roles_among<'a>(vpas: impl Iterator<Item = &'a Object>, target: &Key) -> Roles {
     let mut roles = Roles::default();
     let on_target = vpas.filter(|vpa| vpa.target().is_some_and(|link| link.key(&target.namespace) == *target));

@@ -60,7 +60,7 @@ fn first_read(history: &dyn History, sources: &Sources, filter: &EventFilter) ->
     };
     let is_narrowed = filter.namespace.is_some() || filter.kinds.iter().flatten().any(|kind| kind.group != OWN_GROUP);
     let asked = sources.iter().map(|(source, _)| source).filter(|source| is_narrowed && is_asked(source));
-    // Of a whole namespace, the kinds that are in none say nothing.
+    // Where no kind is asked for, the sources of the VPAs stand for the whole namespace.
     let asked = asked.filter(|source| filter.kinds.is_some() || source.kind.is_vpa());
     asked.map(|source| first_listed(history, &source.key())).flatten_ok().process_results(|times| times.min())
 }

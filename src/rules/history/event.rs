@@ -84,7 +84,7 @@ pub enum EventType {
 }
 
 impl Event {
-    /// Without users, which a [`Reader`](super::reader::Reader) adds.
+    /// The event without users, which a [`Reader`](super::reader::Reader) adds.
     pub fn of(history: &dyn History, logged: Logged) -> Read<Self> {
         let (mut event, update) = Self::as_logged(history, logged)?;
         update.map(|update| event.describe(history, update)).transpose()?;
@@ -99,7 +99,8 @@ impl Event {
         spec.map(|spec| diff(&Value::Null, &serde_json::json!({"spec": spec}))).unwrap_or_default()
     }
 
-    /// With no more than the entry itself says. Of a recommendation's update, that is only the numbers beside it.
+    /// The event with no more than the entry itself says. An update of a recommendation says only its numbers, which
+    /// are returned beside the event.
     pub fn as_logged(history: &dyn History, Logged { seq, key, entry }: Logged) -> Read<(Self, Option<Recommended>)> {
         let mut update = None;
         let mut event = Self {
@@ -150,7 +151,7 @@ impl Event {
         Ok((event, update))
     }
 
-    /// Gives it a message if it has no changes to show.
+    /// Gives the event a message if it has no changes to show.
     pub fn put_in_words(&mut self) {
         if self.changes.is_empty() && self.key.kind != Kind::FINDING {
             self.message = Some(self.in_words());
@@ -176,7 +177,7 @@ impl Event {
         }
     }
 
-    /// Whether it is of a finding that has this severity, or had it just before.
+    /// Whether the event is of a finding that has this severity, or had it just before.
     pub fn is_of_severity(&self, severity: Severity) -> bool {
         let was = |change: &FieldChange| change.path == "/severity" && change.from == severity.to_string();
         self.severity.is_some_and(|own| own == severity || self.changes.iter().any(was))
@@ -206,7 +207,7 @@ impl Event {
             let Some(object) = self.object.as_ref().filter(|object| has_it(object)) else { return Ok(false) };
             self.changes = diff(&Value::Null, object);
         }
-        // Of an edit to a field that is not kept, such as an image, only the generation tells.
+        // Only the generation shows an edit to a field that is not kept, such as an image.
         let is_generation_enough = path == "/spec"
             && !self.key.kind.is_vpa()
             && !self.changes.iter().any(|change| below(path, &change.path).is_some());
@@ -235,7 +236,8 @@ impl Event {
         Ok(())
     }
 
-    /// Of one field, its owner wrote it last. Of more, someone else may have removed or set some.
+    /// Drops a manager that is not certain. Where a list shows one changed field, that field's owner wrote it last.
+    /// Where it shows more, someone else may have removed or set some.
     pub fn doubt_manager(&mut self) {
         if self.approximate || self.inferred && self.changes.len() != 1 {
             self.manager = None;

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::model::{Action, Body, Class, EventFilter, Eviction, History, Kind, Read, Span, Time};
 
-/// A namespace's, oldest first, each with its time. They stay in the log after their Events expire.
+/// A namespace's evictions, oldest first, each with its time. They stay in the log after their Events expire.
 pub fn reported<'a>(
     history: &'a dyn History,
     namespace: &str,

@@ -33,11 +33,11 @@ pub fn has_pods(history: &dyn History, namespace: &str, seq: Seq, may_read: MayR
 pub struct TargetPeriod {
     pub from: Seq,
     pub target: Option<Key>,
-    /// If it is on: a pod that was created later than this should have met the webhook.
+    /// If the VPA is active: a pod that was created later than this should have met the webhook.
     pub active_after: Option<Time>,
 }
 
-/// In order. The first is from the span's start.
+/// A VPA's periods in order. The first is from the span's start.
 pub struct TargetPeriods(pub Vec<TargetPeriod>);
 
 impl TargetPeriods {
@@ -67,7 +67,7 @@ impl TargetPeriods {
         self.0.iter().filter_map(|target_period| target_period.target.as_ref()).collect()
     }
 
-    /// The one at `seq`, if the VPA was on this target then.
+    /// The period at `seq`, if the VPA was on this target then.
     pub fn on(&self, target: &Key, seq: Seq) -> Option<&TargetPeriod> {
         let latest = self.0.get(self.0.partition_point(|target_period| target_period.from <= seq).checked_sub(1)?);
         latest.filter(|target_period| target_period.target.as_ref() == Some(target))

@@ -26,7 +26,7 @@ pub struct Selection {
     pub path: Option<String>,
     /// Only the events of findings that have it, or just had it.
     pub severity: Option<Severity>,
-    /// It may get an event before its user is known, and so needs the identity records.
+    /// A reader who follows the log may get an event before its user is known, and so needs the identity records.
     pub is_following: bool,
 }
 
@@ -45,7 +45,7 @@ impl Selection {
         self.kind.is_some() && self.takes(&Kind::IDENTITY)
     }
 
-    /// A list that is otherwise whole has them, so that it has no holes.
+    /// A list that is otherwise whole has the identity records, so that it has no holes.
     fn includes_identities(&self) -> bool {
         let is_whole = [&self.kind, &self.name, &self.user, &self.path].iter().all(|filter| filter.is_none());
         self.severity.is_none() && (self.is_following || is_whole || self.asks_for_identities())
@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
         worded(self.view.blind_spots(&watched, filter.namespace.as_deref()))
     }
 
-    /// For an entry that [`Self::filter`] lets through. `None` if the rest of the selection does not.
+    /// The event for an entry that [`Self::filter`] lets through. `None` if the rest of the selection does not.
     pub fn event(&self, selection: &Selection, logged: Logged) -> Read<Option<Event>> {
         let (wanted, mut user, mut writes, mut more) = (selection.user.as_deref(), None, Vec::new(), 0);
         match &logged.entry.action {

@@ -16,14 +16,14 @@ pub struct Requested {
     pub by_pods: Size,
 }
 
-/// From an entry on. The time is `None` where that entry is not the workload's own.
+/// What was requested from an entry on. The time is `None` where that entry is not the workload's own.
 pub struct Step {
     pub seq: Seq,
     pub time: Option<Time>,
     pub requested: Requested,
 }
 
-/// In order, beginning with what held at the start of the span. A step may repeat the last.
+/// The steps in order, beginning with what held at the start of the span. A step may repeat the last.
 pub fn steps<'a>(
     history: &'a dyn History,
     vpa: &'a Key,

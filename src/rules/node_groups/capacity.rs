@@ -16,11 +16,11 @@ pub type Size = [f64; 2];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Capacity {
-    /// By falling CPU and rising memory, or why they are unknown.
+    /// The sizes by falling CPU and rising memory, or why they are unknown.
     pub largest: Result<Vec<Size>, String>,
     /// Whether a provisioner, such as Karpenter, or some node group could add nodes of a size that is unknown.
     pub is_partial: bool,
-    /// The kinds that it was read from.
+    /// The kinds that the sizes were read from.
     pub kinds: BTreeSet<Kind>,
 }
 

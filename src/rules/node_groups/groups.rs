@@ -136,7 +136,7 @@ pub fn candidate(view: &dyn View, object: &Object, settings: &Settings) -> Read<
         (Some(owner), _) => {
             Some((Rejection::OwnedByMachineDeployment, format!("MachineDeployment {owner} is scaled in its place")))
         }
-        // Of one that could not be decoded, the cluster is not known either.
+        // The cluster of a pool that could not be decoded is unknown, so discovery cannot pass that pool over.
         (None, Some(cause)) if object.pool().is_some() => Some((Rejection::FilteredOut, cause)),
         (None, _) => unfit(view, object, settings)?,
     };

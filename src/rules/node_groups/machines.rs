@@ -65,7 +65,7 @@ pub(super) fn has_in_full(object: &Object, id: &str) -> bool {
         || object.pool().is_some_and(|pool| pool.provider_ids.iter().any(|it| it == id))
 }
 
-/// Of the eligible objects, those with exactly this id or, failing that, with the same short one.
+/// The eligible objects that have exactly this id or, failing that, the same short one.
 pub fn with_provider_id(
     view: &dyn View,
     id: &str,

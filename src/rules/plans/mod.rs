@@ -1,4 +1,5 @@
-//! What a VPA will do, would do in another mode, or would have done. All of it is [upstream's model](super::upstream) run.
+//! What a VPA will do, would do in another mode, or would have done. All of it is [upstream's model](super::upstream)
+//! run.
 //!
 //! ```text
 //! a VPA ─`planner`─► `plan`: the next pod, the passes, `risks`      a pod ─`next_step`─► what the next pass does to it

@@ -11,7 +11,7 @@ use crate::rules::upstream::surroundings::Surroundings;
 use crate::rules::upstream::updater::{Action, Forecast, Next, Rest, Step};
 use crate::rules::upstream::webhook::NextPod;
 
-/// By the pod's name, or why they are unknown.
+/// The next steps by the pod's name, or why they are unknown.
 pub struct NextSteps(Result<HashMap<Text, Next>, String>);
 
 impl NextSteps {

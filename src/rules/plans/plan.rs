@@ -157,7 +157,7 @@ impl Plan {
         Change { freed: change.freed.filter(|_| !is_tentative), ..change }
     }
 
-    /// One that says nothing yet.
+    /// A plan that says nothing yet.
     pub(super) fn blank(vpa: Key, mode: Option<Text>, target: Option<Key>) -> Self {
         let (cluster_name, pods, containers, next_pod, evictions, resizes, cpu, memory) = Default::default();
         let (learning, next, risks, findings, past, assumed, unknown) = Default::default();

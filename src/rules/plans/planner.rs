@@ -27,7 +27,7 @@ const ROOM_ON_NODES: &str =
 const OPT_IN: &str =
     "whether its namespace has the label that VPA's webhook asks for; without it, new pods are not sized";
 
-/// For the VPAs of one namespace.
+/// Makes the plans of one namespace's VPAs.
 pub struct Planner<'a, 'view> {
     around: &'a Surroundings<'view>,
     assumed: Vec<String>,
@@ -201,7 +201,7 @@ fn planned_pod(next_pod: &NextPod, no_room: Option<&NoRoom>) -> Option<PlannedPo
     })
 }
 
-/// Of as many pods, the one whose name comes first decides.
+/// The size that most of the existing pods have. In a tie, the pod whose name comes first decides.
 fn usual_size(replicas: &Replicas) -> Option<Rc<PodSize>> {
     let sizes = replicas.pods.iter().filter(|pod| !pod.name.is_empty()).map(|pod| &pod.size);
     let mut counts = foldhash::HashMap::<&Rc<PodSize>, (usize, isize)>::default();

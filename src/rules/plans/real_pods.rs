@@ -21,10 +21,10 @@ pub struct Step {
     pub seq: Seq,
     /// `None` at the start of a span.
     pub time: Option<Time>,
-    /// The live ones from this entry on, and what those on nodes request.
+    /// The live pods from this entry on, and what those on nodes request.
     pub pods: usize,
     pub requested: ByResource<u64>,
-    /// Someone other than VPA took one away.
+    /// Someone other than VPA took a pod away.
     pub is_removal: bool,
     pub kills: Vec<Kill>,
 }
@@ -33,7 +33,7 @@ pub struct Step {
 type Share = (usize, ByResource<u64>);
 
 impl<'a> RealPods<'a> {
-    /// In order. There are none where the pods are no longer kept.
+    /// The steps in order. There are none where the pods are no longer kept.
     pub fn steps(self, whole: Span) -> impl Iterator<Item = Read<Step>> + 'a {
         let namespace = &self.target.namespace;
         let spans = lineage::spans(self.history, namespace, whole).into_iter();

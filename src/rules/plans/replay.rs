@@ -55,9 +55,9 @@ pub struct Replay<'a, 'view> {
     limit_ranges: BTreeMap<Key, Arc<Object>>,
     ranges: Ranges,
     target: Option<Object>,
-    /// By the real pods, where those are known.
+    /// What the real pods request, where those are known.
     requested: Option<ByResource<u64>>,
-    /// From the first recommendation on.
+    /// The run, which begins with the first recommendation.
     pub run: Option<Run<'a, 'view>>,
     pub has_thinned: bool,
 }
@@ -186,7 +186,7 @@ impl<'a, 'view> Replay<'a, 'view> {
         self.wake();
     }
 
-    /// By the real pods or, where those are unknown, by the template for so many.
+    /// What the real pods request or, where those are unknown, what `pods` pods of the template would.
     fn requested(&self, pods: usize) -> Option<ByResource<u64>> {
         let target = self.target.as_ref()?;
         self.requested.or_else(|| {

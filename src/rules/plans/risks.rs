@@ -17,7 +17,7 @@ pub struct Exposure<'a, 'view> {
     pub managed: &'a Managed,
     pub vpa: &'a Autoscaler,
     pub next_pod: &'a NextPod,
-    /// Of most of its pods.
+    /// The size of most of the workload's pods.
     pub today: &'a PodSize,
 }
 
@@ -104,7 +104,7 @@ impl Exposure<'_, '_> {
     }
 }
 
-/// From why the replacement of an evicted pod would not run, or else why the next pod would not.
+/// The risk that follows from why the replacement of an evicted pod would not run, or else why the next pod would not.
 pub fn no_room_risk(of_evicted: Option<&NoRoom>, of_next: Option<&NoRoom>) -> Option<Risk> {
     let whose = if of_evicted.is_some() { "An evicted pod's replacement" } else { "The next pod" };
     let message = format!("{whose} will not run: {}.", of_evicted.or(of_next)?);

@@ -65,7 +65,7 @@ pub struct PodMove {
 
 /// The state that a proposal is laid over.
 pub struct Base<'a> {
-    /// Of any namespace.
+    /// The state's scope. Its namespace is replaced by each one that the proposal reaches.
     pub scope: Scope<'a>,
     /// A namespace's findings in that state, if they are kept. Without them, all of it is examined twice.
     pub kept: &'a dyn Fn(&str) -> Read<Option<Arc<NamespaceFindings>>>,
@@ -75,12 +75,12 @@ pub struct Base<'a> {
 pub struct Proposal {
     pub applied: Vec<Object>,
     pub deleted: Vec<Key>,
-    /// Of the applied installers, those that were not there before.
+    /// The applied installers that were not there before.
     pub new_installers: Vec<Key>,
 }
 
 impl Proposal {
-    /// Without the installers, which only qualify what is said of the rest.
+    /// The keys of what is applied or deleted, without the installers, which only qualify what is said of the rest.
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.applied.iter().map(|it| &it.key).chain(&self.deleted).filter(|key| key.kind != Kind::INSTALLER)
     }

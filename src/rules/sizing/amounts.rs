@@ -33,7 +33,7 @@ impl Amounts {
 }
 
 /// Cores or bytes.
-// It holds thousandths, so that sums are exact.
+// The number is in thousandths, so that sums are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ToSchema)]
 #[schema(value_type = f64)]
 pub struct Amount(u64);

@@ -34,7 +34,7 @@ pub(super) struct Controller {
     pub pods: usize,
     /// By name.
     pub containers: Vec<Container>,
-    /// Of the pods and native sidecars that no VPA on it would size.
+    /// The requests of the pods and native sidecars that no VPA on it would size.
     pub out_of_reach: Balances,
 }
 
@@ -99,7 +99,7 @@ impl Ends<'_> {
         Ok(self.known.entry(key).or_insert(end).clone())
     }
 
-    /// From an owner that is at hand, which spares its pods the walk.
+    /// Where the walk ends from an owner that is at hand, which spares its pods the walk.
     fn of(&mut self, owner: &Object) -> Read<End> {
         if !Kind::WELL_KNOWN.contains(&owner.key.kind) {
             return self.from(Some(&workloads::link_to(&owner.key)));
@@ -120,7 +120,7 @@ impl Inventory {
         Self::among(view, namespace, kinds.iter().flat_map(list), list(&Kind::POD))
     }
 
-    /// With only one top controller and the pods below it.
+    /// The inventory of only one top controller and the pods below it.
     pub fn below(view: &dyn View, top: &Arc<Object>) -> Read<Self> {
         let namespace = top.key.namespace.as_str();
         let pods = PodIndex::new(view, namespace).owned_by(top)?.into_iter().map(|pod| Ok(pod.object));
@@ -245,7 +245,7 @@ impl Counting {
     }
 }
 
-/// Those that hold a pod or an owner of pods.
+/// The namespaces that hold a pod or an owner of pods.
 pub fn namespaces(view: &dyn View, api: &ClusterApi) -> Read<BTreeSet<String>> {
     let mut found = view.namespaces(&[workloads::kinds(view, api), vec![Kind::POD]].concat())?;
     found.remove("");

@@ -4,8 +4,8 @@
 //! pods, owners ─`inventory`─► Inventory ─`comparison`, with the VPAs─► Report ─`query`─► rows and totals
 //! ```
 //!
-//! The two steps are apart because recommendations change every minute, and pods far less often. Each
-//! works on one namespace.
+//! Each step works on one namespace. `sizes` has the figures of one workload's containers, for the answers about a pod,
+//! a workload or a VPA.
 
 mod amounts;
 mod comparison;

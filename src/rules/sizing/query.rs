@@ -111,7 +111,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// With only the counts of workloads.
+    /// The totals with only the counts of workloads.
     pub fn unknown(self) -> Self {
         Self { pods: None, balances: Balances::default(), ..self }
     }

@@ -40,7 +40,8 @@ pub struct WorkloadSize {
 }
 
 impl WorkloadSize {
-    /// What is in none of `containers`: the requests of pods and native sidecars that no VPA on this workload would size.
+    /// What is in none of `containers`: the requests of pods and native sidecars that no VPA on this workload would
+    /// size.
     pub fn beside_containers(&self) -> Balances {
         let [cpu, memory] = Resource::ALL.map(|resource| {
             let inside = self.containers.iter().filter_map(|it| it.balances.get(resource).requested);
@@ -77,7 +78,7 @@ pub struct SizedContainer {
     pub balances: Balances,
 }
 
-/// Of one namespace.
+/// The sizing of one namespace.
 pub struct Report {
     pub workloads: Vec<Arc<WorkloadSize>>,
     /// The pods that have no top controller, or none that is known.

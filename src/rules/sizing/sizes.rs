@@ -103,7 +103,7 @@ impl Tally {
         }
     }
 
-    /// What most pods request or, of as many, the newer.
+    /// What most pods request. In a tie, the requests that a pod last came to have win.
     fn usual(&self) -> Requests {
         let usual = |counts: &BTreeMap<Resources, _>| Some(counts.iter().max_by_key(|(_, rank)| **rank)?.0.clone());
         self.counts.iter().filter_map(|(container, counts)| Some((container.clone(), usual(counts)?))).collect()
@@ -173,7 +173,7 @@ impl From<&ContainerRecommendation> for Bounds {
     }
 }
 
-/// Of the live pods below an owner, whichever VPA sizes them. Pods are pruned sooner than VPAs.
+/// The sizes of the live pods below an owner, whichever VPA sizes them. Pods are pruned sooner than VPAs.
 pub fn below(view: &dyn View, namespace: &str, owner: Option<&Link>) -> Read<Sizes> {
     let mut pods: Vec<_> = match owners::pods_below(view, namespace, owner.cloned().as_slice()) {
         Err(ReadError::Pruned(_)) => Vec::new(),
@@ -183,7 +183,7 @@ pub fn below(view: &dyn View, namespace: &str, owner: Option<&Link>) -> Read<Siz
     Ok(Sizes::of(pods.iter().filter_map(|pod| pod.live_pod())))
 }
 
-/// By name.
+/// The containers of the pods, the template and the recommendation, by name.
 pub fn containers(
     view: &dyn View,
     pods: &Sizes,

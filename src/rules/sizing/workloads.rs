@@ -21,7 +21,7 @@ pub fn link_to(Key { kind, name, .. }: &Key) -> Link {
     Link { api_version: format!("{}/v1", kind.group).into(), kind: kind.name.clone().into(), name: name.clone() }
 }
 
-/// The match of its newest live pod or, without one, of a pod as it would make them.
+/// The match of a workload's newest live pod or, without one, of a pod as it would make them.
 pub fn match_workload(view: &dyn View, workload: &Object, settings: &Settings) -> Read<PodMatch> {
     let (link, namespace) = (link_to(&workload.key), workload.key.namespace.as_str());
     let below = view.objects(owners::pods_below(view, namespace, std::slice::from_ref(&link))?);

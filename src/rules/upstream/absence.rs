@@ -39,7 +39,7 @@ pub fn is_named_after(workload: &Key, installer: &Key) -> bool {
         && installer_parts(installer).is_some_and(is_alike)
 }
 
-/// Whether it surely makes workloads, which of an operator's resource is only a guess.
+/// Whether an installer surely makes workloads. That an operator's resource does is only a guess.
 pub fn is_release(installer: &Key) -> bool {
     installer_parts(installer).is_some_and(|(kind, _)| matches!(kind, "HelmRelease" | "HelmChart" | "Application"))
 }

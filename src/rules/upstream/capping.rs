@@ -1,8 +1,8 @@
 //! What a pod really gets of a recommendation, as upstream's admission controller and updater both work it out.
 //!
 //! ```text
-//! recommended ─► LimitRanges on pods, on containers ─► minAllowed, maxAllowed ─► its limit, under RequestsOnly ─► request
-//! ```
+//! recommended ─► LimitRanges on pods, on containers ─► minAllowed, maxAllowed ─► its limit, under RequestsOnly ─►
+//! request ```
 
 use std::fmt;
 
@@ -51,7 +51,7 @@ impl fmt::Display for Cap {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Capped {
     pub value: u64,
-    /// The last that it met.
+    /// The last cap that the number met.
     pub cap: Option<Cap>,
 }
 
@@ -84,7 +84,7 @@ impl Grant<'_> {
 }
 
 impl Autoscaler {
-    /// `None` if it is no VPA that an API server would accept.
+    /// `None` if the object is no VPA that an API server would accept.
     pub fn of(vpa: &Object, recommendation: &Recommendation) -> Option<Self> {
         let record = vpa.vpa()?.clone();
         let mut autoscaler =
@@ -104,7 +104,7 @@ impl Autoscaler {
 
     pub fn recommend(&mut self, recommendation: &Recommendation) {
         self.advice.clear();
-        // Of two containers with one name, the first counts.
+        // Where two containers have one name, the first counts.
         self.advice.extend(recommendation.containers.iter().rev().map(|it| {
             let [target, lower, upper, uncapped] =
                 [&it.target, &it.lower_bound, &it.upper_bound, &it.uncapped_target].map(Units::of);
@@ -112,7 +112,7 @@ impl Autoscaler {
         }));
     }
 
-    /// How many containers it has a recommendation for.
+    /// How many containers the VPA has a recommendation for.
     pub fn recommended(&self) -> usize {
         self.advice.len()
     }

@@ -7,7 +7,7 @@ use crate::model::{ContainerPolicy, Text, Vpa};
 /// Which resources of which containers a VPA controls.
 pub struct Controlled<'a> {
     by_container: HashMap<&'a str, HashSet<&'a str>>,
-    /// Of a container without a policy of its own.
+    /// The resources of a container without a policy of its own.
     by_default: HashSet<&'a str>,
     of_any_container: HashSet<&'a str>,
     may_have_unnamed: bool,
@@ -30,7 +30,7 @@ fn resources(policy: Option<&ContainerPolicy>) -> HashSet<&str> {
 impl<'a> Controlled<'a> {
     /// `containers` is empty where they are unknown.
     pub fn by(vpa: &'a Vpa, containers: &BTreeSet<Text>) -> Self {
-        // Of two policies for one container the first counts, but of two for `*` the last.
+        // Where a container has two policies the first counts, but where `*` has two the last does.
         let policies = vpa.policies.iter().rev().map(|policy| (policy.container.as_str(), resources(Some(policy))));
         let mut by_container: HashMap<&str, HashSet<&str>> = policies.collect();
         by_container.retain(|name, _| !is_default(name));
@@ -45,12 +45,12 @@ impl<'a> Controlled<'a> {
         Self { of_any_container: applying.flatten().copied().collect(), by_container, by_default, may_have_unnamed }
     }
 
-    /// Whether it is known to control nothing at all.
+    /// Whether the VPA is known to control nothing at all.
     pub fn is_nothing(&self) -> bool {
         self.of_any_container.is_empty() && (self.by_default.is_empty() || !self.may_have_unnamed)
     }
 
-    /// Whether the policy of this name, or the default for `*`, gives it the resource of a container.
+    /// Whether the policy of this name, or the default for `*`, gives the VPA the resource of a container.
     pub fn is_given_by(&self, policy: &str, resource: &str) -> bool {
         let given = if policy == "*" {
             Some(&self.by_default).filter(|_| self.may_have_unnamed)
@@ -60,12 +60,12 @@ impl<'a> Controlled<'a> {
         given.is_some_and(|resources| resources.contains(resource))
     }
 
-    /// Whether it controls any resource besides these.
+    /// Whether the VPA controls any resource besides these.
     pub fn goes_beyond(&self, resources: &[&str]) -> bool {
         self.of_any_container.iter().any(|resource| !resources.contains(resource))
     }
 
-    /// Without a container, whether it does so for any.
+    /// Whether the VPA controls a resource of this container or, without one, of any container.
     pub fn includes(&self, container: Option<&str>, resource: &str) -> bool {
         let of = |container: &str| self.by_container.get(container).unwrap_or(&self.by_default);
         container.map_or(&self.of_any_container, of).contains(resource)

@@ -28,7 +28,7 @@ pub struct Installation {
     pub configurations: Vec<Key>,
     /// The kubelet's version, on GKE.
     pub gke: Option<Text>,
-    /// In a dump that shows when it was taken.
+    /// When the dump was taken, if the state is a dump that shows that.
     pub dumped_at: Option<Time>,
     /// Whether the state is read from files, so that no time passes in it.
     pub is_of_files: bool,
@@ -44,14 +44,14 @@ pub struct Installed {
     /// Whether a replica is ready. A manifest does not say.
     pub is_up: Option<bool>,
     pub has_several_ready: bool,
-    /// Of an updater: the admission controller's Lease, which it checks before each pass.
+    /// For an updater, the state of the admission controller's Lease, which the updater checks before each pass.
     pub lease: LeaseState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LeaseState {
     Held,
-    /// With its last renewal.
+    /// The Lease has lapsed since its last renewal, at this time.
     Lapsed(Time),
     Missing,
     Unknown,
@@ -137,7 +137,7 @@ impl Installation {
         Ok(installation)
     }
 
-    /// It is in the components' own namespace if their environment says so, and otherwise in `kube-system`.
+    /// The Lease is in the components' own namespace if their environment says so, and otherwise in `kube-system`.
     fn lease(&self, view: &dyn View, namespace: &str) -> Read<LeaseState> {
         let mut states = Vec::new();
         for key in [namespace, SYSTEM].map(|namespace| Kind::LEASE.key(namespace, Lease::NAME)) {
@@ -183,7 +183,8 @@ impl Installation {
         numbers.map_while(|number| number.parse::<u32>().ok()).ge(GKE_OWN_DEFAULTS)
     }
 
-    /// The component that has a namespace's VPAs, preferring one that is up. It is an error if all ignore the namespace.
+    /// The component that has a namespace's VPAs, preferring one that is up. It is an error if all ignore the
+    /// namespace.
     pub fn serving<'a>(
         &'a self,
         candidates: impl Iterator<Item = &'a Installed>,

@@ -16,7 +16,7 @@ pub struct Bounds {
     max_ratio: Tightest,
 }
 
-/// All of them, as one.
+/// All of a namespace's LimitRanges, merged into one.
 #[derive(Default, PartialEq)]
 pub struct Ranges {
     pub container: Bounds,

@@ -10,16 +10,16 @@ use super::surroundings::Surroundings;
 use super::{overlap, resolve};
 use crate::model::{IndexKey, Key, Kind, Labels, Link, Matcher, Object, Pod, Read, Selection, View};
 
-/// Of the VPAs on one target, the two that act. They may be one.
+/// The two VPAs that act among those on one target. One VPA may have both roles.
 #[derive(Default)]
 pub struct Roles {
-    /// The admission controller's.
+    /// The VPA that the admission controller goes by.
     pub sizer: Option<Key>,
     pub updater: Option<Key>,
 }
 
 impl Roles {
-    /// Offers them to a VPA whose target works. The oldest goes first.
+    /// Offers the roles to a VPA whose target works. The oldest VPA must be offered them first.
     pub fn offer(&mut self, vpa: &Object) {
         let Some(record) = vpa.vpa().filter(|it| it.active && vpa.key.kind == Kind::VPA) else { return };
         self.sizer.get_or_insert_with(|| vpa.key.clone());
@@ -50,7 +50,7 @@ impl Roles {
 #[derive(Clone)]
 pub struct Managed {
     pub target: Arc<Object>,
-    /// Those that its selector fits, by name. Some may be finished or leaving.
+    /// The target's pods that its selector fits, by name. Some may be finished or leaving.
     pub pods: Vec<Arc<Object>>,
     pub sizer: Option<Rc<Autoscaler>>,
     pub updater: Option<Rc<Autoscaler>>,
@@ -120,13 +120,13 @@ impl Managed {
         self.target.workload()?.replicas
     }
 
-    /// How many pods it should have. A DaemonSet's controller says that in the status.
+    /// How many pods the workload should have. A DaemonSet's controller says that in the status.
     pub fn wanted(&self) -> Option<i64> {
         let workload = self.target.workload()?;
         if self.target.key.kind == Kind::DAEMON_SET { workload.status.replicas } else { workload.replicas }
     }
 
-    /// Of its next pod.
+    /// The labels of the workload's next pod.
     pub fn labels(&self) -> Labels {
         let of_template =
             self.target.workload().map(|workload| &workload.template_labels).filter(|labels| !labels.is_empty());

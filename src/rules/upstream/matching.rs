@@ -224,7 +224,8 @@ fn judge(view: &dyn View, pod: &Object, walk: &Walk, vpa: &Object, settings: &Se
     })
 }
 
-/// The same name under another apiVersion may be another object, which has to be read.
+/// A VPA's selector on the top controller. That name under another apiVersion may be another object, which has to be
+/// read.
 fn selector_on(view: &dyn View, vpa: &Object, top: &OwnerLink) -> Read<TargetSelector> {
     match top.object.as_deref().filter(|_| vpa.vpa().is_some_and(|vpa| vpa.target.as_ref() == Some(&top.link))) {
         Some(target) => Ok(selector_of(&top.link, target)),

@@ -36,12 +36,12 @@ pub struct OverlapCheck {
     pub unknown: Vec<String>,
 }
 
-/// One that can't be decoded is not known to be off.
+/// A VPA that can't be decoded is not known to be off.
 pub fn is_active(vpa: &Object) -> bool {
     vpa.vpa().is_none_or(|vpa| vpa.active)
 }
 
-/// Oldest first. Of two alike, upstream's kind comes first.
+/// Oldest first. Where two VPAs have the same age and name, upstream's kind comes first.
 pub fn sort_by_age(vpas: &mut [Arc<Object>]) {
     vpas.sort_by(|a, b| (a.seniority(), a.key.kind != Kind::VPA).cmp(&(b.seniority(), b.key.kind != Kind::VPA)));
 }

@@ -64,7 +64,7 @@ pub struct Group {
 pub struct PodIndex<'a> {
     view: &'a dyn View,
     namespace: &'a str,
-    /// By a pod's controller reference.
+    /// Each pod's workload, by its controller reference.
     workloads: foldhash::HashMap<Link, Option<Rc<Workload>>>,
     all: Option<AllPods>,
     caught: HashMap<Selector, Rc<Caught>>,
@@ -139,7 +139,7 @@ impl<'a> PodIndex<'a> {
         Ok(pods)
     }
 
-    /// The pods whose top controller it is, by name.
+    /// The pods whose top controller is `target`, by name.
     pub fn owned_by(&mut self, target: &Object) -> Read<Vec<CountedPod>> {
         let (kind, name) = (&target.key.kind.name, &target.key.name);
         let mut owned = match &self.all {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::size::Footprint;
 use crate::model::{Body, Object, Resource, Text, clipped};
 
-/// Of those that count every pod, the least that any allows of each thing.
+/// For each counted amount, the least that any quota allows. Only quotas that count every pod take part.
 #[derive(Default)]
 pub struct Quotas {
     pub entries: Vec<QuotaEntry>,
-    /// Whether there is one that counts only some pods, which is not followed.
+    /// Whether there is a quota that counts only some pods, which is not followed.
     pub has_scoped: bool,
 }
 
@@ -32,7 +32,7 @@ pub struct OverQuota {
 }
 
 impl Footprint {
-    /// By a quota's name for it, such as `limits.memory`.
+    /// The resource and the amount that a quota counts under a name, such as `limits.memory`.
     pub fn counted_as(self, name: &str) -> Option<(Resource, u64)> {
         let (sums, resource) = match name.strip_prefix("limits.") {
             Some(resource) => (self.limits, resource),

@@ -109,7 +109,8 @@ fn scalable_kind(view: &dyn View, namespace: &str, link: &Link) -> Read<Result<K
     })
 }
 
-/// A whole list of CRDs has VPA's own. One with this kind under another group was made with it in mind.
+/// Whether the list of CRDs can be taken for complete. It can if it has VPA's own CRD, or the wanted kind under another
+/// group, which shows that the list was made with that kind in mind.
 fn has_every_definition(view: &dyn View, wanted: &Kind) -> Read<bool> {
     let has_namesake = view.sources().kinds().any(|it| it.name == wanted.name && view.sources().shows(it, ""));
     let definitions = Kind::VPAS.map(|kind| definition(view, &kind.group, &kind.name));
@@ -127,7 +128,7 @@ fn without_definition(view: &dyn View, namespace: &str, kind: &Kind, link: &Link
 /// The selector that upstream applies for a VPA.
 pub enum TargetSelector {
     Selector(Selector),
-    /// It is obtained, and matches no pod.
+    /// The selector is obtained, and matches no pod.
     Nothing,
     Unobtainable(String),
     Unknown(String),
@@ -176,7 +177,7 @@ pub fn scale_fails(link: &Link, cause: &str) -> String {
 pub fn significant(view: &dyn View, namespace: &str, link: &Link) -> Read<Link> {
     let api_version = match Kind::well_known(&link.kind) {
         Some(_) => "",
-        // The message about it quotes the whole.
+        // The message about a kind that is not served quotes the whole apiVersion.
         None if matches!(scalable_kind(view, namespace, link)?, Err(Resolution::NotServed)) => &link.api_version,
         None => link.api_version.split_inclusive('/').next().filter(|group| group.ends_with('/')).unwrap_or(""),
     };

@@ -101,7 +101,7 @@ impl<'a> Setup<'a> {
         value(gate).or_else(|| value("AllAlpha")).unwrap_or(basis == Basis::Assumed)
     }
 
-    /// In millicores.
+    /// The most CPU that a startup boost may give, in millicores.
     pub fn max_boost(&self) -> Option<u64> {
         let cores = Quantity(self.setting(Role::AdmissionController, Flag::MaxAllowedCpuBoost).0.into()).value();
         cores.filter(|cores| *cores > 0.0).map(|cores| Resource::Cpu.in_units(cores))
@@ -130,7 +130,7 @@ impl<'a> Setup<'a> {
         self.admission.ok()?.filter(|it| it.is_up == Some(false)).map(|_| Idle::Down(Role::AdmissionController))
     }
 
-    /// For a pod with these labels.
+    /// Why the webhook would leave a pod with these labels as it is.
     pub fn webhook_idle(&self, labels: &Labels) -> Option<Idle> {
         let webhooks = &self.installation.webhooks;
         if self.admission.is_err() {

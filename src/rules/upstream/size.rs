@@ -154,7 +154,7 @@ impl PodSize {
         Self { containers: containers.collect(), pod_requests, pod_limits }
     }
 
-    /// With the resources in force.
+    /// A pod's size, by the resources in force.
     pub fn of(meta: &Meta, pod: &Pod) -> Self {
         let observed = observed_containers(meta);
         let main = pod.sized_containers().map(|container| {
@@ -182,7 +182,7 @@ impl PodSize {
         self.containers.iter().find(|container| container.name == name)
     }
 
-    /// Of the containers that VPA can size, together.
+    /// The requests of the containers that VPA can size, together.
     pub fn main_requests(&self) -> ByResource<u64> {
         let main = || self.containers.iter().filter(|container| container.is_main());
         ByResource::new(|resource| main().filter_map(|it| it.requests[resource]).fold(0, u64::saturating_add))
@@ -244,7 +244,7 @@ impl Footprint {
         self.with(self, |amount, _| amount.saturating_mul(count))
     }
 
-    /// Its requests in cores and bytes.
+    /// The requests in cores and bytes.
     pub fn on_node(self) -> [f64; 2] {
         Resource::ALL.map(|resource| resource.value(self.requests[resource]))
     }

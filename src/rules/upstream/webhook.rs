@@ -27,10 +27,11 @@ pub const BOOST_GATE: &str = "CPUStartupBoost";
 
 #[derive(Clone, PartialEq)]
 pub struct NextPod {
-    /// After the API server's defaults, without VPA. The template's containers come first, then those that a webhook adds.
+    /// The pod after the API server's defaults, without VPA. The template's containers come first, then those that a
+    /// webhook adds.
     pub plain: PodSize,
     pub in_template: usize,
-    /// As it runs once any startup boost is over.
+    /// The pod as it runs once any startup boost is over.
     pub sized: Rc<PodSize>,
     boosted: Option<PodSize>,
     /// Why the webhook leaves it as it is.
@@ -85,8 +86,8 @@ impl NextPod {
         shows_more.then(|| PodSize::of(&object.meta, pod))
     }
 
-    /// The pod before VPA, and how many of its containers are the template's. `example` is one of the target's pods: only a
-    /// pod shows what other webhooks add, and which init containers are sidecars.
+    /// The pod before VPA, and how many of its containers are the template's. `example` is one of the target's pods:
+    /// only a pod shows what other webhooks add, and which init containers are sidecars.
     pub fn plain(target: &Object, example: Option<&PodSize>, ranges: &Ranges) -> (PodSize, usize) {
         let parts: HashMap<&Text, Part> =
             example.iter().flat_map(|pod| &pod.containers).map(|it| (&it.name, it.part)).collect();
@@ -139,7 +140,7 @@ impl NextPod {
         Self { plain, in_template, sized: Rc::new(sized), boosted, skipped, invalid }
     }
 
-    /// As it is created.
+    /// The pod as it is created, with any startup boost.
     pub fn created(&self) -> &PodSize {
         self.boosted.as_ref().unwrap_or(&self.sized)
     }
@@ -155,7 +156,7 @@ impl NextPod {
     }
 }
 
-/// It comes after the caps, so only the webhook's own maximum bounds it.
+/// The boost comes after the caps, so only the webhook's own maximum bounds it.
 fn boost(sized: &mut ContainerUnits, plain: &ContainerUnits, sizer: &Autoscaler, setup: &Setup<'_>) {
     let policy = sizer.settings.policy(&sized.name);
     let Some(boost) = sizer.settings.boost(&sized.name).filter(|_| sized.part == Part::Main && !policy.is_off()) else {

@@ -29,7 +29,7 @@ pub struct Winners<'a> {
 }
 
 impl<'a> Winners<'a> {
-    /// For the pods of one namespace.
+    /// The pods that are asked about must all be in one namespace.
     pub fn new(view: &'a dyn View, settings: &'a Settings) -> Self {
         let (ends, selectors, winners, katalyst) = Default::default();
         Self { view, settings, ends, selectors, winners, katalyst }

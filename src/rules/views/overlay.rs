@@ -17,7 +17,7 @@ pub struct Overlay<'a> {
     base: &'a dyn View,
     proposed: BTreeMap<Key, Arc<Object>>,
     deleted: BTreeSet<Key>,
-    /// Those that the proposal adds, and does not only edit or leave.
+    /// The installers that the proposal adds, and does not only edit or leave.
     new_installers: Vec<Key>,
     /// Targets that the proposal names by mistake.
     mistaken: BTreeSet<Key>,
@@ -77,7 +77,7 @@ impl<'a> Overlay<'a> {
         Ok(self)
     }
 
-    /// They may take over from what is deleted.
+    /// New installers may take over from what is deleted.
     pub fn installing(self, new_installers: Vec<Key>) -> Self {
         Self { new_installers, ..self }
     }

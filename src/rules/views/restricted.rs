@@ -55,7 +55,8 @@ impl<'a> Restricted<'a> {
         restricted
     }
 
-    /// Of a CRD, the rules use what discovery tells anyone. Own records only date findings.
+    /// CRDs are shown to all, since the rules use only what discovery tells anyone. So are vpa-index's own records,
+    /// which only date findings.
     fn reveals(&self, kind: &Kind, namespace: &str) -> bool {
         *kind == Kind::CRD || kind.group == OWN_GROUP || self.rights.allow(kind, namespace)
     }

@@ -16,13 +16,13 @@ use crate::rules::upstream::surroundings::{Surroundings, once};
 pub const HOUR: Duration = Duration::from_secs(3_600);
 /// A container that has run for this long is out of its crash loop.
 const STEADY_AFTER: Duration = Duration::from_mins(5);
-/// Of a namespace's evictions, only the latest so many are followed up.
+/// Only this many of a namespace's latest evictions are followed up.
 const MAX_EVICTIONS: usize = 1_000;
 
 pub struct RuleContext<'a> {
     pub scope: Scope<'a>,
     pub around: Surroundings<'a>,
-    /// This and the next are of the subject that is being examined.
+    /// `unchecked` and `has_read_evictions` are about the subject that is being examined.
     pub unchecked: RefCell<BTreeSet<Unchecked>>,
     pub has_read_evictions: Cell<bool>,
     last_hour: OnceCell<Span>,
@@ -33,7 +33,7 @@ pub struct RuleContext<'a> {
 /// Since when a VPA has been in some state.
 pub enum Since {
     Known(Time),
-    /// It was so when it was first listed, at this time.
+    /// The VPA was in that state when it was first listed, at this time.
     AtLeast(Time),
     /// The stored VPA is not in that state: only a proposal puts it there.
     NotYet,
@@ -59,7 +59,8 @@ impl<'a> RuleContext<'a> {
         self.scope.log.is_kept && !self.scope.platform.installation.is_of_files
     }
 
-    /// The finding with this id as it was last logged, if it is open. A harm that has begun needs less evidence to go on.
+    /// The finding with this id as it was last logged, if it is open. A harm that has begun needs less evidence to go
+    /// on.
     pub fn logged(&self, id: &str) -> Read<Option<OpenFinding>> {
         dates::logged(self.view(), &Kind::FINDING.key(self.scope.namespace, id))
     }
@@ -68,7 +69,7 @@ impl<'a> RuleContext<'a> {
         once(&self.log_began, || self.scope.log.history.time_at(1)).copied()
     }
 
-    /// VPA's latest in the namespace, oldest first: an hour's worth, and an hour's quiet after them.
+    /// VPA's latest evictions in the namespace, oldest first: an hour's worth, and an hour's quiet after them.
     pub fn evictions(&self) -> Read<&VecDeque<(Time, Eviction)>> {
         self.has_read_evictions.set(true);
         once(&self.evictions, || {

@@ -13,7 +13,7 @@ use crate::rules::history::log::field_changes;
 
 const CHANGES: usize = 6;
 const FIX: &str = "Leave the field to one writer: take it out of the other's manifest, or have that one ignore it.";
-/// Of an hour's entries, only the first so many are read.
+/// Only this many of an hour's first entries are read.
 const MAX_ENTRIES: usize = 1_000;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ struct Field {
     /// The values that it has been changed from, as JSON.
     left: HashSet<String>,
     changes: usize,
-    /// The changes to one of those.
+    /// How many changes went back to a value in `left`.
     returns: usize,
     first: Option<Time>,
     managers: BTreeSet<Text>,
@@ -73,7 +73,7 @@ pub fn examine(context: &RuleContext<'_>, object: &Object) -> Read<Option<Findin
     Ok(Some(Finding::new(Reason::SpecFlapping, &object.key, message, FIX.into())))
 }
 
-/// One that was open stays so while a gap may hide its changes.
+/// A finding that was open stays so while a gap may hide its changes.
 fn after_gap(context: &RuleContext<'_>, object: &Object) -> Read<Option<Finding>> {
     if context.logged(&Finding::id_of(Reason::SpecFlapping, &object.key))?.is_none() {
         return Ok(None);

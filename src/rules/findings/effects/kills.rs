@@ -71,7 +71,8 @@ impl Kill {
         Ok(Some(Self { memory, ..now }))
     }
 
-    /// Whether it shows that the container had not recovered from an earlier one, in the same pod or its replacement.
+    /// Whether this kill shows that the container had not recovered from an earlier one, in the same pod or its
+    /// replacement.
     fn follows(&self, earlier: &Self) -> bool {
         let Some((time, before)) = self.time.zip(earlier.time).filter(|(time, before)| time > before) else {
             return false;

@@ -89,7 +89,8 @@ fn foreseen(working: &WorkingVpa<'_, '_>, found: &[Finding]) -> Read<Option<Find
     Ok(None)
 }
 
-/// How to give the next pod its template's limit again, if it would not have that, with a patch where no cap is in the way.
+/// How to give the next pod its template's limit again, if it would not have that, with a patch where no cap is in the
+/// way.
 pub(super) fn restoring(
     working: &WorkingVpa<'_, '_>,
     name: &str,

@@ -13,9 +13,10 @@ use crate::rules::upstream::size::PodSize;
 /// One pod, from its creation on.
 pub struct Life {
     pub last: Object,
-    /// With the resources in force. After a resize that failed, the spec is already what the replacement will get.
+    /// The pod's size by the resources in force. After a resize that failed, the spec is already what the replacement
+    /// will get.
     pub size: PodSize,
-    /// 0 if it was there before.
+    /// The entry that created the pod, or 0 if the pod was there before the span or a first list.
     pub born: Seq,
     /// When VPA evicted it.
     pub evicted: Option<Time>,
@@ -52,7 +53,8 @@ pub fn lives(context: &RuleContext<'_>, pod: &Key, span: Span) -> Read<Vec<Life>
     Ok(lives.into_iter().filter_map(life).collect())
 }
 
-/// By top controller, since an Event names only a pod. Also returns how many of those pods the log does not have.
+/// The evicted pods by top controller, found for the whole namespace since an Event names only a pod. Also returns how
+/// many of those pods the log does not have.
 pub fn evicted(context: &RuleContext<'_>, span: Span) -> Read<(Vec<Evicted>, usize)> {
     let (view, namespace, reports) = (context.view(), context.scope.namespace, context.evictions()?);
     let (mut by_top, mut tops, mut unfound) = (BTreeMap::<Key, Evicted>::new(), HashMap::new(), reports.len());

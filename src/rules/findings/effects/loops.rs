@@ -37,7 +37,7 @@ const REVERSALS: usize = 3;
 const SWING: f64 = 1.2;
 const STOP: &str = "Until then, set updateMode to Initial.";
 
-/// For a VPA that could be in a loop.
+/// Notes what cannot be seen, if the VPA could be in a loop.
 pub(super) fn note_blind_spots(working: &WorkingVpa<'_, '_>) {
     if working.vpa.record.evicts() && working.managed.live().any(|(_, pod)| pod.is_running()) {
         match working.context.scope.log.is_kept {
@@ -47,7 +47,7 @@ pub(super) fn note_blind_spots(working: &WorkingVpa<'_, '_>) {
     }
 }
 
-/// Those of the whole namespace, since an Event names only a pod.
+/// The loops of the whole namespace, since an Event names only a pod.
 pub fn examine(context: &RuleContext<'_>) -> Read<Vec<Finding>> {
     let (view, namespace, mut findings) = (context.view(), context.scope.namespace, Vec::new());
     if ![Kind::EVENT, Kind::POD].iter().all(|kind| view.sources().shows(kind, namespace)) {

@@ -68,7 +68,8 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>, is_served: bool, found: &mut
     Ok(is_blocked)
 }
 
-/// The pods that the VPA answers for: all while it controls the container's memory, and later those that it has lowered.
+/// The pods that the VPA answers for: all while it controls the container's memory, and later those that it has
+/// lowered.
 fn answered_for<'a>(working: &'a WorkingVpa<'_, '_>, name: &str, is_served: bool) -> Read<Vec<&'a Object>> {
     let vpa = working.vpa;
     let controls =

@@ -100,7 +100,8 @@ fn seen(working: &WorkingVpa<'_, '_>) -> Read<Option<(Finding, Option<Trouble>)>
     }
     let open = working.logged(Reason::ReplacementFailed)?;
     let mut down = Vec::new();
-    // Its evictions may lie too far back by now. The pods that are older than those cannot be their replacements.
+    // The evictions behind an open finding may lie too far back by now. The pods that are older than those cannot be
+    // their replacements.
     if let Some(open) = open.filter(|open| open.details.as_ref().is_some_and(|it| it.is_harming)) {
         if lacking > 0 {
             return Ok(Some((missing(working, lacking), None)));
@@ -172,7 +173,8 @@ fn is_overdue(working: &WorkingVpa<'_, '_>, round: &Round<'_>) -> bool {
     if managed.target.workload().is_some_and(|workload| workload.failure.is_some()) {
         return context.has_passed(gone.plus(AFTER_REFUSAL));
     }
-    // It may also wait for an earlier pod to be ready. A replacement may have come and gone before the log began.
+    // A StatefulSet may also wait for an earlier pod to be ready. A replacement may have come and gone before the log
+    // began.
     let is_waiting = managed.target.key.kind == Kind::STATEFUL_SET && managed.live().any(|(_, pod)| !pod.is_ready());
     !is_waiting
         && context.has_passed(gone.plus(AFTER_SILENCE))

@@ -23,13 +23,15 @@ pub struct Round<'a> {
     /// Oldest first.
     evicted: Vec<(Time, &'a Text)>,
     pub ended: Time,
-    /// The UIDs of the first pods to come since, one for each eviction. One that left without having run is not counted.
+    /// The UIDs of the first pods to come since, one for each eviction. One that left without having run is not
+    /// counted.
     replacements: BTreeSet<Text>,
     /// Whether the log was being kept then, and so has every replacement.
     pub is_logged: bool,
 }
 
-/// The workload's evictions of the last two hours. A pod's name tells its controller, even where the log does not have the pod.
+/// The workload's evictions of the last two hours. A pod's name tells its controller, even where the log does not have
+/// the pod.
 fn evictions<'a>(working: &WorkingVpa<'a, '_>) -> Read<Vec<(Time, &'a Text)>> {
     let (context, reported) = (working.context, working.context.evictions()?);
     if reported.is_empty() {

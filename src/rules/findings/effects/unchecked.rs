@@ -3,6 +3,7 @@
 //! | Out of sight | Not checked |
 //! |---|---|
 //! | History | `EvictionLoop`, `SpecFlapping`, `UpdateOverdue` |
+//! | When a VPA was turned on | `NotAdmitted` |
 //! | Events | `EvictionLoop`, `ReplacementFailed` |
 //! | The pods that came and went in a gap | `EvictionLoop` |
 //! | VPA's components | `ComponentDown` |
@@ -17,7 +18,7 @@
 use crate::model::Kind;
 use crate::rules::findings::{Reason, Scope};
 
-/// Begins what is said of each.
+/// How every sentence about something unchecked begins.
 pub const NOT_CHECKED: &str = "not checked for";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,12 +53,12 @@ impl Unchecked {
         }
     }
 
-    /// Whether it is about what has happened, which no proposal can change.
+    /// Whether the lack is about what has happened, which no proposal can change.
     pub fn is_of_the_past(self) -> bool {
         !matches!(self, Self::Budgets | Self::LimitRanges | Self::Quotas | Self::Nodes)
     }
 
-    /// It names the namespace only where the cause is particular to that.
+    /// The sentence names the namespace only where the cause is particular to that.
     pub fn describe(self, Scope { view, namespace, platform, .. }: Scope<'_>) -> String {
         let blind = |kind: &Kind| {
             let is_alike = view.sources().state(kind, "") == view.sources().state(kind, namespace);

@@ -41,7 +41,7 @@ impl WorkingVpa<'_, '_> {
         pods.get(pods.binary_search_by(|pod| pod.key.name.as_str().cmp(name)).ok()?).map(AsRef::as_ref)
     }
 
-    /// Whether it gives new pods its recommendation.
+    /// Whether the VPA gives new pods its recommendation.
     pub fn is_sizing(&self) -> bool {
         self.vpa.record.applies_recommendations() && self.vpa.recommended() > 0
     }

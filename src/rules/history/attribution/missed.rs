@@ -23,7 +23,7 @@ pub struct Missed {
 }
 
 impl Missed {
-    /// For a claim that fits no event.
+    /// Lists a claim that fits no event under the gap that it fell in, if any.
     pub fn add(&mut self, history: &dyn History, claim: &Claim) -> Read<()> {
         // A review may yet have been refused, and the controllers' statuses would drown the rest.
         if claim.channel == Channel::Admission || matches!(claim.verb, Verb::UpdateStatus | Verb::Bind) {

@@ -89,7 +89,7 @@ impl<'a> Join<'a> {
         Self { history, reception, authors: BTreeMap::new(), missed: missed::Missed::default() }
     }
 
-    /// For all the pending claims under one key, and the losses that bear on it. Returns the ids of the claims
+    /// Joins all the pending claims under one key, and the losses that bear on it. Returns the ids of the claims
     /// that have nothing more to say.
     pub fn add(&mut self, key: &Key, candidates: &[Candidate], losses: &[Loss]) -> Read<Vec<u64>> {
         let steps = step::around(self.history, key, candidates.iter().map(|it| &*it.claim))?;
@@ -139,7 +139,8 @@ impl<'a> Join<'a> {
         } else if self.may_miss_rival(step, claim, losses) {
             Belief::Doubted
         } else if claim.channel != Channel::Admission && step.seems_to_precede(claim) {
-            // It probably changed nothing, so it waits for the true author's entry for as long as that can take.
+            // The request probably changed nothing, so its claim waits for the true author's entry for as long as that
+            // can take.
             Belief::Is(if *is_over { Strength::Likely } else { Strength::Possible })
         } else {
             Belief::Is(Strength::Exact)

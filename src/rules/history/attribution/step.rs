@@ -52,7 +52,7 @@ pub struct Step {
     version: String,
     /// The resourceVersion before, of a kind whose every version is logged.
     replaced: Option<String>,
-    /// Only where a claim could use it.
+    /// The content's fingerprint, which is worked out only where a claim could use it.
     fingerprint: Option<u64>,
     is_new_generation: bool,
     manager: Option<String>,

@@ -86,7 +86,7 @@ impl<'a> Users<'a> {
         let (hasher, mut listed, mut count) = (RandomState::new(), BTreeMap::new(), 0);
         let unread = history.visit_identities((Class::Changes, namespace, gap), MAX_WRITES_READ, &mut |identity| {
             let Some(write) = identity.about.into_missed() else { return };
-            // Of the writes that were answered with one version, only the first changed anything.
+            // Where several writes were answered with one version, only the first changed anything.
             let outcome =
                 hasher.hash_one(write.version.as_ref().map(|version| (&write.key, version)).ok_or(write.claim));
             count += 1;

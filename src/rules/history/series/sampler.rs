@@ -46,7 +46,7 @@ struct Sampler {
     open: BTreeMap<String, Request>,
 }
 
-/// Those of a period and beyond `after`, oldest first, in a log that ends at `head`.
+/// The samples of a period and beyond `after`, oldest first, in a log that ends at `head`.
 pub fn samples<'a>(
     history: &'a dyn History,
     vpa: &'a Key,
@@ -151,7 +151,7 @@ impl Sampler {
         }
     }
 
-    /// Whether it is news, and of a thinned hour the lowest and the highest.
+    /// Returns whether the action brings a new recommendation and, for a thinned hour, the lowest and the highest.
     fn recommend(&mut self, action: Action) -> (bool, Option<[Recommendation; 2]>) {
         let (new, range) = match action {
             Action::Added(version) | Action::Modified { version, .. }

@@ -17,9 +17,9 @@ pub struct Causes<'a> {
     pub history: &'a dyn History,
     pub setup: &'a Setup<'a>,
     pub target: &'a Key,
-    /// Those that may have been on the target.
+    /// The VPAs that may have been on the target.
     pub vpas: Vec<Key>,
-    /// `None` where they are out of sight.
+    /// `None` where the LimitRanges are out of sight.
     pub limit_ranges: Option<&'a BTreeSet<Key>>,
 }
 

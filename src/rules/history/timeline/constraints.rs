@@ -1,4 +1,5 @@
-//! The strand of what bounds a VPA: LimitRanges, quotas, budgets and the webhook's configuration, where they bore on its pods.
+//! The strand of what bounds a VPA: LimitRanges, quotas, budgets and the webhook's configuration, where they bore on
+//! its pods.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -33,7 +34,7 @@ struct Moment {
 }
 
 impl Constraints<'_> {
-    /// Of one object.
+    /// The edits of one constraint that bore on the pods.
     pub fn items(&self, key: &Key, span: Span) -> Read<Vec<Item>> {
         let mut items = Vec::new();
         lineage::follow(self.history, key, span, |before, logged| {

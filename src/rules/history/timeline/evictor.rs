@@ -60,7 +60,7 @@ impl<'a> Evictor<'a> {
         })
     }
 
-    /// For the pod with this UID, which left with this entry.
+    /// Whether VPA evicted the pod with this UID, which left with this entry. `None` where that is unknown.
     pub fn by_vpa(&mut self, uid: &str, logged: &Logged) -> Read<Option<bool>> {
         if !(self.may_read)(&Kind::EVENT) {
             return Ok(None);
@@ -73,7 +73,7 @@ impl<'a> Evictor<'a> {
             return Ok(Some(true));
         }
         let (time, due) = (logged.entry.time, logged.entry.time.plus(USUAL_DELAY));
-        // Of an entry that was not witnessed, the time is only the latest at which it can have happened.
+        // The time of an entry that was not witnessed is only the latest at which it can have happened.
         let earliest = if logged.entry.origin.is_timely() { time } else { time.minus(LONGEST_DELAY) };
         let is_in_gap = heard.gaps.iter().any(|(since, until)| *since <= due && earliest <= *until);
         Ok((!is_in_gap && due <= self.heard_until && self.was_watched(logged.seq)?).then_some(false))

@@ -120,7 +120,7 @@ impl Item {
         Self { object_time: time.filter(|_| self.was_logged_late()).or(self.object_time), ..self }
     }
 
-    /// Whether it is about a time before the one at which it was recorded.
+    /// Whether the item is about a time before the one at which it was recorded.
     pub fn is_late(&self) -> bool {
         self.was_logged_late() || matches!(self.r#type, ItemType::Gap | ItemType::Write)
     }

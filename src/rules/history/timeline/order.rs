@@ -21,7 +21,7 @@ const SECOND: Duration = Duration::from_secs(1);
 /// The event at which an item's run begins, and how many of the run's items come before it.
 pub type Place = (Seq, usize);
 
-/// `items` are in the order of the log. Those of a witnessed event are a run of their own.
+/// `items` are in the order of the log. The items of a witnessed event are a run of their own.
 pub fn placed(items: Items<'_>) -> impl Iterator<Item = Read<(Place, Item)>> {
     let runs = items.peekable().batching(|items| {
         let first = match items.next()? {

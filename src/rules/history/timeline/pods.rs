@@ -28,7 +28,7 @@ fn asked(pod: &Pod) -> String {
     requests(pod.containers.iter().cloned())
 }
 
-/// All but its eviction.
+/// The items of a pod's entry, apart from its eviction.
 pub fn items(
     before: Option<&Object>,
     logged: &Logged,
@@ -117,7 +117,7 @@ fn oom_kills(old: Option<&Pod>, new: &Pod) -> Vec<(Option<Time>, String)> {
     }))
 }
 
-/// It is told where the pod is marked as disrupted or, failing that, where it begins to leave.
+/// A pod's eviction, which is told where the pod is marked as disrupted or, failing that, where it begins to leave.
 pub fn eviction(
     before: Option<&Object>,
     logged: &Logged,

@@ -9,7 +9,7 @@ use crate::model::{History, Key, Read, Span, Verb};
 use crate::rules::history::attribution::{AuditedWrite, Users};
 use crate::rules::history::log;
 
-/// For the gaps that are logged in a span. The objects are all of one namespace.
+/// The writes inside the gaps that are logged in a span. The objects are all of one namespace.
 pub fn items(history: &dyn History, users: Users<'_>, objects: &BTreeSet<Key>, span: Span) -> Read<Vec<Item>> {
     let mut items = Vec::new();
     // A deletion without a name is of a whole collection.

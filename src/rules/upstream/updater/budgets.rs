@@ -16,17 +16,17 @@ const PATIENCE: Duration = Duration::from_secs(600);
 #[derive(Default)]
 pub struct Budgets {
     all: Vec<Budget>,
-    /// For each pod, the places of those over it.
+    /// For each pod, the places in `all` of the budgets over it.
     over: Vec<Vec<usize>>,
 }
 
 struct Budget {
     name: Text,
     spec: DisruptionBudget,
-    /// Of the pods that belong to other workloads.
+    /// How many healthy pods under the budget belong to other workloads.
     others_healthy: i64,
     expected: Option<i64>,
-    /// Of this pass.
+    /// How many pods under the budget are healthy in this pass.
     healthy: i64,
     allowed: i64,
 }
@@ -75,7 +75,7 @@ impl Budgets {
         let own_healthy =
             managed.live().filter(|(object, pod)| pod.is_ready() && is_under(&object.meta.labels)).count() as i64;
         let expected = match made_up {
-            // They take the place of the real ones, of which there may be more or fewer.
+            // Made-up pods take the place of the real ones, of which there may be more or fewer.
             Some(pods) => {
                 let real = if managed.pods.is_empty() { 0 } else { managed.replicas().unwrap_or(pods) };
                 count.expected.map(|expected| expected.saturating_sub(real).max(0).saturating_add(pods))
@@ -101,7 +101,8 @@ impl Budgets {
         }
     }
 
-    /// Whether the eviction API would take the pod at this place. With `spends`, it then has.
+    /// Whether the eviction API would take the pod at this place. With `spends`, the eviction is counted against the
+    /// budget.
     pub fn permit(&mut self, place: usize, stage: Stage, spends: bool) -> bool {
         let budget = match self.over.get(place).map_or(&[][..], Vec::as_slice) {
             _ if stage == Stage::Pending => return true,
@@ -119,7 +120,7 @@ impl Budgets {
         is_allowed
     }
 
-    /// For a pod that has no permit.
+    /// Why the pod at this place has no permit.
     pub fn obstacle(&self, place: usize) -> Obstacle {
         let over = self.over.get(place).into_iter().flatten().filter_map(|place| self.all.get(*place));
         match Vec::from_iter(over).as_slice() {

@@ -42,7 +42,7 @@ pub struct Forecast {
     pub repeats: Option<Motive>,
     /// Why a pod is evicted although its mode tries a resize first.
     pub falls_back: Option<Obstacle>,
-    /// Of the requests, by the pods that are changed and run afterwards.
+    /// The requests that are freed and added by the pods that are changed and run afterwards.
     pub freed: ByResource<u64>,
     pub added: ByResource<u64>,
 }
@@ -69,7 +69,7 @@ impl Forecast {
         Self::run(around, managed, next_pod, replicas, true)
     }
 
-    /// Only [`Self::steps`].
+    /// Works out only [`Self::steps`].
     pub fn next_pass(around: &Surroundings<'_>, managed: &Managed, next_pod: &NextPod) -> Read<Vec<(Text, Step)>> {
         Ok(Self::run(around, managed, next_pod, Replicas::of(around, managed)?, false)?.steps)
     }

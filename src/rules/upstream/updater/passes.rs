@@ -46,11 +46,11 @@ pub struct Conditions<'a> {
 /// What one pass came to.
 #[derive(Default)]
 pub struct Pass {
-    /// By the pod's place. Those that were blocked are there only if that was asked for.
+    /// What became of each pod, by its place. Blocked pods are listed only with `explains`.
     pub steps: Vec<(usize, Step)>,
     pub evictions: usize,
     pub resizes: usize,
-    /// It took down the last pod that was ready.
+    /// The pass took down the last pod that was ready.
     pub leaves_none_ready: bool,
     /// Why a new pod did not run.
     pub no_room: Option<NoRoom>,
@@ -65,7 +65,7 @@ struct Count {
     running: i64,
     ready: i64,
     has_boosted: bool,
-    /// The running ones that this pass has evicted or resized.
+    /// The running pods that this pass has evicted or resized.
     touched: i64,
 }
 
@@ -112,7 +112,7 @@ impl<'a, 'view> Passes<'a, 'view> {
         Ok(resting)
     }
 
-    /// The same on a clock of its own. Returns when the next pod falls due for its age.
+    /// Works out which pods are due at `under.now`. Returns when the next pod falls due for its age.
     pub fn judge_at(&mut self, under: Conditions<'_>) -> Read<Option<Time>> {
         let resting = self.judge(under, &|time| time <= under.now)?;
         Ok(resting
@@ -370,7 +370,7 @@ impl<'a, 'view> Passes<'a, 'view> {
         self.settle(under, &[], &mut Pass::default())
     }
 
-    /// As after a drain or a deletion.
+    /// Replaces the oldest pod, as after a drain or a deletion.
     pub fn replace_oldest(&mut self, under: Conditions<'_>) -> Read<()> {
         self.due.clear();
         let oldest = self.replicas.pods.iter().position_min_by_key(|pod| pod.started);

@@ -14,15 +14,15 @@ use crate::rules::upstream::surroundings::Surroundings;
 
 /// A pod that is not ready at this age is not just starting.
 const STARTUP: Duration = Duration::from_secs(600);
-/// No more are made up for a controller that lacks pods.
+/// No more pods than this are made up for a controller that lacks pods.
 const MAX_MISSING: i64 = 5_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// Its controller wants it, and it does not exist.
+    /// The controller wants the pod, and the pod does not exist.
     Missing,
     Unscheduled,
-    /// On a node.
+    /// The pod has a node, and has not started.
     Pending,
     Unready,
     Ready,
@@ -30,15 +30,15 @@ pub enum Stage {
 
 #[derive(Clone)]
 pub struct Replica {
-    /// Empty for one that is yet to be created.
+    /// Empty for a pod that is yet to be created.
     pub name: Text,
     pub group: usize,
     pub labels: Labels,
-    /// For one that is yet to be created, its predecessor's.
+    /// A pod that is yet to be created has its predecessor's node.
     pub node: Option<Text>,
     pub size: Rc<PodSize>,
     pub stage: Stage,
-    /// Whether it is on its way to being ready.
+    /// Whether the pod is on its way to being ready.
     pub is_starting: bool,
     pub started: Time,
     /// The containers whose last run was ended by an OOM kill, each with how long that run was.
@@ -68,7 +68,7 @@ pub enum Scale {
 pub struct Replicas {
     pub pods: Vec<Replica>,
     pub groups: Vec<Scale>,
-    /// Whether they only stand for the workload's pods, so that no status is about them.
+    /// Whether these pods only stand for the workload's pods, so that no status is about them.
     pub are_made_up: bool,
 }
 
@@ -81,7 +81,7 @@ pub struct Kill {
 }
 
 impl Kill {
-    /// Those that a pod shows, and did not before.
+    /// The kills that a pod shows, and did not before.
     pub fn new_in(before: Option<&Object>, after: &Object) -> Vec<Self> {
         let Some(pod) = after.pod() else { return Vec::new() };
         let size = LazyCell::new(|| PodSize::of(&after.meta, pod));
@@ -195,7 +195,7 @@ impl Replicas {
         }
     }
 
-    /// Of those on nodes.
+    /// What the pods on nodes request together.
     pub fn requests(&self) -> ByResource<u64> {
         let sizes = self.pods.iter().filter(|pod| pod.is_seen()).map(|pod| &pod.size);
         sizes.dedup_by_with_count(|a, b| Rc::ptr_eq(a, b)).fold(ByResource::default(), |sum, (pods, size)| {

@@ -44,14 +44,14 @@ pub enum Motive {
     QuickOom {
         container: Text,
     },
-    /// It is old, and this far from the target.
+    /// The pod is old, and this far from the target.
     Drifted {
         difference: f64,
     },
     BoostOver,
 }
 
-/// Why it does not.
+/// Why the updater does not want to change a pod.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 pub enum Rest {
     ModeNeverUpdates(Text),
@@ -64,7 +64,7 @@ pub enum Rest {
     EvictionRequirements,
 }
 
-/// Why it may not, or cannot.
+/// Why the updater may not or cannot change a pod that is due.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 pub enum Obstacle {
     UpdaterIdle(Idle),
