@@ -60,13 +60,15 @@ pub fn examine(
         let (fix, patch) = match controlled.goes_beyond(&of_pods) {
             true => (
                 format!(
-                    "Take {resources} out of controlledResources in the VPA's container policies, or have {other_metric}."
+                    "Take {resources} out of controlledResources in the VPA's container policies, or have \
+                     {other_metric}."
                 ),
                 patch(record, &controlled, &contested),
             ),
             false => (
                 format!(
-                    "Have {other_metric}, or set the VPA's updateMode to \"Off\": without {resources} it would have nothing left to control."
+                    "Have {other_metric}, or set the VPA's updateMode to \"Off\": without {resources} it \
+                     would have nothing left to control."
                 ),
                 None,
             ),

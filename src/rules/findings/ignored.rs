@@ -24,7 +24,8 @@ pub fn examine(vpa: &Object, record: &Vpa, containers: &Containers) -> Vec<Findi
         record.policies.iter().unique_by(|it| &it.container).filter(|it| !it.off).map(|it| it.container.as_str());
     let for_init = named.clone().filter(|name| containers.init.contains(*name)).map(|name| {
         let message = format!(
-            "Its policy for {name:?} does nothing: that is an init container or a native sidecar, which VPA does not size."
+            "Its policy for {name:?} does nothing: that is an init container or a native sidecar, which VPA \
+             does not size."
         );
         let fix = format!("Remove the container policy for {name:?}, and set that container's resources by hand.");
         let patch = policies::patch_without(record, name);

@@ -34,7 +34,8 @@ fn examine_group(group: &NodeGroup, api: &ClusterApi) -> Option<Finding> {
         Some(Rejection::ZeroWithoutCapacity) => {
             let message = format!("cluster-autoscaler will never scale it up: {cause}.");
             let fix = format!(
-                "Set the annotations {0}cpu and {0}memory to one node's capacity, and correct any capacity annotation that is invalid.",
+                "Set the annotations {0}cpu and {0}memory to one node's capacity, and correct any capacity \
+                 annotation that is invalid.",
                 ClusterApi::CAPACITY
             );
             Some(Finding::new(Reason::NodeGroupStuckAtZero, object, message, fix))

@@ -42,7 +42,8 @@ pub fn steps(restores: &[Restore<'_>], recommender: Option<&Installed>) -> Strin
         piped => format!("{}, with the --server or --in-cluster of this service", abridged(piped, " and ")),
     };
     format!(
-        "stop the recommender with `{scale} --replicas=0`, and wait until its pod is gone, since it overwrites checkpoints. \
-         Run {replace}. Then `{scale} --replicas=1`: the recommender loads checkpoints only at its start."
+        "stop the recommender with `{scale} --replicas=0`, and wait until its pod is gone, since it \
+         overwrites checkpoints. Run {replace}. Then `{scale} --replicas=1`: the recommender loads \
+         checkpoints only at its start."
     )
 }

@@ -132,7 +132,8 @@ pub fn examine(view: &dyn View, namespace: &str, vpa_kind: &Kind, link: &Link) -
     };
     if !top.link.names_same(link) {
         let message = format!(
-            "It controls nothing: {link} is owned by {}, and a VPA only works on the topmost controller that can be scaled.",
+            "It controls nothing: {link} is owned by {}, and a VPA only works on the topmost controller that \
+             can be scaled.",
             top.link
         );
         let mut fault = Fault { better: Some(top.link.clone()), ..fault(Reason::TargetNotTopmost, message, "") };

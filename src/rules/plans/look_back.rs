@@ -11,8 +11,9 @@ use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::managed::Managed;
 use crate::rules::upstream::size::ByResource;
 
-const ASSUMED: &str = "the look back takes the recommendations, replicas, rollouts and drains as they were, today's budgets, \
-    quotas, nodes and flags, each new pod to be ready by the next pass, and a real OOM kill to hit a pod that has no more memory";
+const ASSUMED: &str = "the look back takes the recommendations, replicas, rollouts and drains as they were, \
+    today's budgets, quotas, nodes and flags, each new pod to be ready by the next pass, and a real OOM kill \
+    to hit a pod that has no more memory";
 
 impl LookBack<'_, '_> {
     /// Adds its `past` to a plan, or says why there is none.
@@ -40,7 +41,8 @@ impl LookBack<'_, '_> {
         let doubts = [
             (
                 replay.has_thinned,
-                "the look back is approximate: of older hours, only the lowest, highest and last recommendation are kept",
+                "the look back is approximate: of older hours, only the lowest, highest and last \
+                 recommendation are kept",
             ),
             (has_gaps, "the look back is approximate: recommendations during a gap in the history are unknown"),
             (

@@ -184,7 +184,8 @@ impl<'a> Setup<'a> {
                 Some(format!("GKE's updater cannot be read, and is assumed to run with {assumed}"))
             }
             Ok(None) => Some(format!(
-                "VPA's updater was not found, and is assumed to run with {assumed}; --vpa-namespace says where it is, and --vpa-flag how it runs"
+                "VPA's updater was not found, and is assumed to run with {assumed}; --vpa-namespace says \
+                 where it is, and --vpa-flag how it runs"
             )),
             Ok(Some(_)) => {
                 Some(format!("some of the updater's flags are variables, so it is assumed to run with {assumed}"))

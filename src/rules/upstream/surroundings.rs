@@ -54,6 +54,11 @@ pub enum TooSmall {
     ItsOwn,
 }
 
+/// Whether a PodDisruptionBudget is over the pods with these labels.
+pub fn is_over(budget: &DisruptionBudget, labels: &Labels) -> bool {
+    budget.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+}
+
 pub fn once<T>(cell: &OnceCell<T>, read: impl FnOnce() -> Read<T>) -> Read<&T> {
     match cell.get() {
         Some(known) => Ok(known),
@@ -125,8 +130,8 @@ impl<'a> Surroundings<'a> {
         let node = node.map(|name| self.view.find(&Kind::NODE.key("", name))).transpose()?.and_then(Presence::found);
         let Some(Body::Node(node)) = node.as_ref().map(|node| &node.body) else { return Ok(None) };
         let allocatable = Units::of(&node.allocatable);
-        let is_over = |resource: Resource| allocatable[resource].is_some_and(|most| pod.requests[resource] > most);
-        Ok(Resource::ALL.into_iter().any(is_over).then_some(TooSmall::ItsOwn))
+        let is_too_much = |resource: Resource| allocatable[resource].is_some_and(|most| pod.requests[resource] > most);
+        Ok(Resource::ALL.into_iter().any(is_too_much).then_some(TooSmall::ItsOwn))
     }
 
     pub fn has_budgets(&self) -> Read<bool> {
@@ -140,7 +145,7 @@ impl<'a> Surroundings<'a> {
             for index_key in IndexKey::selecting(self.namespace, labels) {
                 for object in self.view.members(&index_key, Some(&Kind::DISRUPTION_BUDGET))? {
                     if let Body::DisruptionBudget(budget) = &object.body
-                        && budget.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+                        && is_over(budget, labels)
                     {
                         found.push((object.key.clone(), budget.clone()));
                     }

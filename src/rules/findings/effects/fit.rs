@@ -112,7 +112,8 @@ fn too_large(working: &WorkingVpa<'_, '_>, pending: &Pending<'_>, next: Option<S
         false => format!("Unless an autoscaler adds a larger one, these will stay Pending: {names}."),
     };
     let message = format!(
-        "It sizes a pod of {} at {}, which fits no node or node group that is known. The largest can allocate {}. {effect}",
+        "It sizes a pod of {} at {}, which fits no node or node group that is known. The largest can allocate \
+         {}. {effect}",
         working.link,
         show(size),
         abridged(largest.iter().map(|size| show(*size)), "; or ")

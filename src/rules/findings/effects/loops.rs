@@ -173,7 +173,8 @@ fn why_futile(workload: &Evicted, sizer: Option<Key>) -> Explanation {
         ),
         Some(Key { name: sizer, .. }) => (
             format!(
-                "The winners are split: the webhook sizes new pods by VPA {sizer}, and the updater judges them by this one"
+                "The winners are split: the webhook sizes new pods by VPA {sizer}, and the updater judges \
+                 them by this one"
             ),
             format!("Set this VPA's updateMode to \"Off\", or delete {sizer}."),
             "Off",
@@ -229,7 +230,8 @@ fn why_swinging(context: &RuleContext<'_>, vpa: &Object, resource: Resource, (le
         None => (
             effect,
             format!(
-                "Look for a second recommender that writes to this VPA, or raise minAllowed.{resource} to {most}. {STOP}"
+                "Look for a second recommender that writes to this VPA, or raise minAllowed.{resource} to \
+                 {most}. {STOP}"
             ),
             "Initial",
         ),

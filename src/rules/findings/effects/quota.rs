@@ -55,7 +55,8 @@ fn still_lacking(working: &WorkingVpa<'_, '_>, lacking: usize) -> Finding {
         working.link,
         count(lacking, "pod")
     );
-    let fix = "A controller backs off for up to 17 minutes, and tries at once after any edit. Its Events have the last refusal.";
+    let fix = "A controller backs off for up to 17 minutes, and tries at once after any edit. Its Events have \
+        the last refusal.";
     working.finding(Reason::DoesNotFit, message, fix.into()).happening(true)
 }
 

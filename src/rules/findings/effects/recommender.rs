@@ -71,7 +71,8 @@ fn blind(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
         None => said.map(|said| format!(" It also says {:?}.", clipped(said))).unwrap_or_default(),
     };
     let message = format!(
-        "Pods of {} run, and its recommender says NoPodsMatched, so the recommendation no longer follows their use.{cause}",
+        "Pods of {} run, and its recommender says NoPodsMatched, so the recommendation no longer follows \
+         their use.{cause}",
         working.link
     );
     let fix = "Restart the recommender, and look in its log for a kind that it may not list or watch.";
@@ -105,7 +106,8 @@ fn unwritten(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
         && (working.logged(Reason::RecommendationStale)?.is_some()
             || running_since(working, passes)?.is_some_and(|first_pod| context.has_passed(first_pod.plus(passes))));
     let message = format!(
-        "Pods of {} run, and its recommender has not written its checkpoint since {}, so the recommendation no longer follows their use.",
+        "Pods of {} run, and its recommender has not written its checkpoint since {}, so the recommendation \
+         no longer follows their use.",
         working.link,
         written.in_seconds()
     );
@@ -187,7 +189,8 @@ fn silent(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
         ),
     };
     let message = format!(
-        "Pods of {} have run under it for ten minutes or more, and it has no recommendation. Its recommender, {name:?}, {said}.",
+        "Pods of {} have run under it for ten minutes or more, and it has no recommendation. Its recommender, \
+         {name:?}, {said}.",
         working.link
     );
     Ok(Some(working.finding(Reason::NoRecommendation, message, fix)))

@@ -75,8 +75,8 @@ impl<'a, 'scope> Remedies<'a, 'scope> {
                 format!("Run the updater with --feature-gates={gate}=true, or choose another mode.")
             }
             Obstacle::TooFewReplicas { pods: 1, min, .. } if self.may_take_pods_down() => format!(
-                "Run {min} replicas, or delete the pod at a time that suits. Setting spec.updatePolicy.minReplicas to 1 \
-                 would let the updater take down the only pod at any time."
+                "Run {min} replicas, or delete the pod at a time that suits. Setting \
+                 spec.updatePolicy.minReplicas to 1 would let the updater take down the only pod at any time."
             ),
             Obstacle::TooFewReplicas { pods, min, .. } => {
                 format!("Set spec.updatePolicy.minReplicas to {pods}, or run {min} replicas.")

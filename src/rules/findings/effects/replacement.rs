@@ -68,7 +68,8 @@ pub(super) fn examine(working: &WorkingVpa<'_, '_>, found: &mut Vec<Finding>) ->
 fn foreseen(working: &WorkingVpa<'_, '_>) -> Read<Option<Finding>> {
     let Some(cause) = working.forecast()?.no_room.as_ref().filter(|_| working.sees_caps()) else { return Ok(None) };
     let message = format!(
-        "The updater is due to evict a pod of {}, and its replacement will not run, even at the template's size: {cause}.{}",
+        "The updater is due to evict a pod of {}, and its replacement will not run, even at the template's \
+         size: {cause}.{}",
         working.link,
         working.assumptions()
     );

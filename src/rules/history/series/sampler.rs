@@ -201,7 +201,8 @@ mod tests {
 
     fn recommending(mode: &str, cpu: &str) -> Value {
         let mut vpa = vpa("web", "web", mode);
-        vpa["status"] = json!({"recommendation": {"containerRecommendations": [{"containerName": "main", "target": {"cpu": cpu}}]}});
+        let containers = json!([{"containerName": "main", "target": {"cpu": cpu}}]);
+        vpa["status"] = json!({"recommendation": {"containerRecommendations": containers}});
         vpa
     }
 

@@ -15,6 +15,7 @@ use crate::rules::upstream::installation::webhooks_in;
 use crate::rules::upstream::limit_ranges::Ranges;
 use crate::rules::upstream::quotas::Quotas;
 use crate::rules::upstream::setup::{Setup, covers};
+use crate::rules::upstream::surroundings::is_over;
 use crate::rules::upstream::webhook::NextPod;
 
 pub struct Constraints<'a> {
@@ -69,16 +70,17 @@ impl Constraints<'_> {
         let (labels, mut existing) = (&then.workload.template_labels, versions.into_iter().flatten());
         let mattered = match &logged.key.kind {
             kind if *kind == Kind::WEBHOOKS => {
-                let has_pods = |it: Option<&Object>| webhooks_in(it).iter().any(|it| covers(it, &self.vpa.namespace, labels));
+                let has_pods =
+                    |it: Option<&Object>| webhooks_in(it).iter().any(|it| covers(it, &self.vpa.namespace, labels));
                 return Ok(match versions.map(has_pods) {
                     [false, true] => Some(", and now covers these pods"),
                     [true, false] => Some(", and no longer covers these pods"),
                     _ => None,
                 });
             }
-            kind if *kind == Kind::DISRUPTION_BUDGET => existing.any(|object| {
-                matches!(&object.body, Body::DisruptionBudget(budget) if budget.selector.as_ref().is_some_and(|it| it.matches(labels)))
-            }),
+            kind if *kind == Kind::DISRUPTION_BUDGET => {
+                existing.any(|object| matches!(&object.body, Body::DisruptionBudget(budget) if is_over(budget, labels)))
+            }
             kind => {
                 // A bound may begin to bind long after it was set, so the last moment before its next edit counts too.
                 let until = self.next_edit(logged)?;
@@ -92,7 +94,8 @@ impl Constraints<'_> {
                     false => {
                         let quotas = Vec::from_iter(existing.map(|it| Quotas::of([Arc::new(it.clone())].into_iter())));
                         quotas.iter().any(|quota| !quota.entries.is_empty())
-                            && (itertools::iproduct!(&quotas, &moments).any(|(quota, it)| self.is_tight(quota, it, &new))
+                            && (itertools::iproduct!(&quotas, &moments)
+                                .any(|(quota, it)| self.is_tight(quota, it, &new))
                                 || self.may_have_refused(then, logged, until)?)
                     }
                 }

@@ -8,7 +8,7 @@ use super::step::Obstacle;
 use crate::budget;
 use crate::model::{DisruptionBudget, Labels, Read, Text, Time};
 use crate::rules::upstream::managed::Managed;
-use crate::rules::upstream::surroundings::Surroundings;
+use crate::rules::upstream::surroundings::{Surroundings, is_over};
 
 /// A rollout or a drain uses a budget up for a while. After this long, it is stuck.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -71,9 +71,8 @@ impl Budgets {
         spec: DisruptionBudget,
     ) -> Read<Budget> {
         let count = around.count(&name, &spec)?;
-        let is_under = |labels: &Labels| spec.selector.as_ref().is_some_and(|selector| selector.matches(labels));
         let own_healthy =
-            managed.live().filter(|(object, pod)| pod.is_ready() && is_under(&object.meta.labels)).count() as i64;
+            managed.live().filter(|(object, pod)| pod.is_ready() && is_over(&spec, &object.meta.labels)).count() as i64;
         let expected = match made_up {
             // Made-up pods take the place of the real ones, of which there may be more or fewer.
             Some(pods) => {
