@@ -30,8 +30,15 @@ impl Incidents {
     }
 
     pub fn catch_up(&self, snapshot: &Snapshot<'_>, settings: &Settings) -> Read<()> {
-        let (kinds, mut counted) = ([Kind::POD, Kind::EVENT], self.counted.lock());
-        let after = std::mem::replace(&mut *counted, snapshot.head().seq);
+        let mut counted = self.counted.lock();
+        self.count_beyond(&mut counted, snapshot, settings)?;
+        *counted = snapshot.head().seq;
+        Ok(())
+    }
+
+    /// Moves `counted` on entry by entry, so that the round after a failed read neither skips nor repeats one.
+    fn count_beyond(&self, counted: &mut Seq, snapshot: &Snapshot<'_>, settings: &Settings) -> Read<()> {
+        let (kinds, after) = ([Kind::POD, Kind::EVENT], *counted);
         // A new store's first lists show only what happened before.
         if after == 0 || !snapshot.revisions().has_changed(kinds.iter(), after) {
             return Ok(());
@@ -49,6 +56,7 @@ impl Incidents {
                 *counts =
                     IncidentCounts { evictions: counts.evictions + evictions, oom_kills: counts.oom_kills + oom_kills };
             }
+            *counted = logged.seq;
         }
         Ok(())
     }
@@ -60,4 +68,45 @@ fn oom_kills(snapshot: &Snapshot<'_>, logged: &Logged, settings: &Settings) -> R
     let before = snapshot.object_before(&logged.key, logged.seq)?;
     let kills = pod.killed_since(before.as_ref().and_then(|(_, before)| before.pod())).count() as u64;
     Ok(if kills > 0 && match_pod(snapshot, object, settings)?.vpa.is_some() { kills } else { 0 })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::budget::{self, Budget};
+    use crate::model::{Change, Position, SourceId, Time};
+    use crate::source::project;
+    use crate::store::{Mode, UNWATCHED, Writer};
+
+    fn eviction(pod: &str) -> Change {
+        let event = json!({"apiVersion": "v1", "kind": "Event", "reason": "EvictedByVPA",
+            "metadata": {"namespace": "shop", "name": pod, "uid": pod},
+            "involvedObject": {"kind": "Pod", "namespace": "shop", "name": pod}});
+        let table = project::table(&Settings::default().cluster_api);
+        let projection = table.iter().find(|row| row.kind == Kind::EVENT).unwrap();
+        let (resource_version, basis, contact) = Default::default();
+        Change::Watched {
+            source: SourceId::everywhere(Kind::EVENT),
+            seen: Box::new(projection.project(&event.to_string(), "shop").unwrap()),
+            position: Position { resource_version, basis, contact },
+            origin: Origin::Witnessed,
+        }
+    }
+
+    #[test]
+    fn an_eviction_that_one_round_could_not_read_is_counted_by_the_next() {
+        let (folder, settings) = (tempfile::tempdir().unwrap(), Settings::default());
+        let (store, mut writer) = Writer::open(folder.path(), Mode::Serve, UNWATCHED).unwrap();
+        writer.apply(Time::now(), [eviction("before")]).unwrap();
+        let incidents = Incidents::after(store.snapshot().unwrap().head().seq);
+        writer.apply(Time::now(), [eviction("after")]).unwrap();
+        let round = || incidents.catch_up(&store.snapshot().unwrap(), &settings).is_ok();
+        assert!(budget::within(Budget::of(Duration::ZERO), || assert!(!round())).is_err());
+        assert!(round());
+        assert_eq!(incidents.counts()["shop"].evictions, 1);
+    }
 }
