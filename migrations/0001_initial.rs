@@ -7,9 +7,9 @@
 use serde::Deserialize;
 use serde_bytes::ByteBuf;
 
+use super::framing::Records;
 use super::import::Import;
 use super::progress::Progress;
-use super::restore::Records;
 use crate::model::{self, Class, Key, Read, Seq, SourceId, Text, Time};
 use crate::store::committed::Contents;
 use crate::store::engine::folder::Folder;

@@ -21,7 +21,7 @@ use crate::query::{self, Frame};
 use crate::service::{Input, Service, State};
 use crate::source::cluster::Client;
 use crate::source::{Phase, SourceProgress};
-use crate::store::{Backup, Mode};
+use crate::store::{Backup, Mode, UNWATCHED};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A service waits for its cluster. A person would rather be told.
@@ -51,7 +51,7 @@ impl Local {
             .prefix("vpa-index-")
             .tempdir()
             .map_err(|error| anyhow!("cannot make a temporary store: {error}; set TMPDIR"))?;
-        let service = Service::open(folder.path(), Mode::Temporary, settings, false, &|_, _, _| ())?;
+        let service = Service::open(folder.path(), Mode::Temporary, settings, false, UNWATCHED)?;
         let state = Arc::clone(&service.state);
         let clients = match &input {
             Input::Clusters(clusters) => {

@@ -9,6 +9,7 @@ mod derive;
 mod format_1;
 #[path = "../../../migrations/0002_state_by_key.rs"]
 mod format_2;
+mod framing;
 mod import;
 mod load;
 mod open;

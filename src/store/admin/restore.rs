@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::backup::{Record, SIGNATURE};
+use super::framing::{Records, unusable};
 use super::import::Import;
 use super::progress::Progress;
 use super::{format_1, format_2, verify};
@@ -21,13 +22,6 @@ use crate::store::format::head::Head;
 use crate::store::format::{FORMAT, REVISION, Record as _};
 use crate::store::segment;
 
-/// Far above any record: a piece of a segment, a row or the catalogue.
-const MAX_RECORD_BYTES: u32 = 64 << 20;
-
-fn unusable(cause: impl std::fmt::Display) -> StoreError {
-    StoreError::Refused(format!("the backup is damaged or cut short: {cause}"))
-}
-
 /// Whether a backup can be restored there. A fresh volume has a `lost+found`, and a failed restore leaves the lock.
 pub fn is_vacant(path: &Path) -> bool {
     let mut entries = std::fs::read_dir(path).into_iter().flatten().flatten();
@@ -41,7 +35,7 @@ pub fn restore(backup: impl io::Read, path: &Path, progress: Progress<'_>) -> Re
     }
     let mut stream = BufReader::new(zstd::Decoder::new(backup).map_err(unusable)?);
     let format = read_signature(&mut stream)?;
-    let mut records = Records { stream: &mut stream, checksum: crc32fast::Hasher::new(), last: Vec::new() };
+    let mut records = Records::new(&mut stream);
     let (folder, mut seq) = (Folder::lock(path, Mode::Serve)?, 0);
     let restored = folder.replace_store(|store| {
         let segments = store.join(SEGMENTS);
@@ -75,38 +69,6 @@ fn read_signature(stream: &mut impl BufRead) -> Result<u32, StoreError> {
         _ => {
             let cause = read.err().map(|error| format!(" ({error})")).unwrap_or_default();
             Err(StoreError::Refused(format!("this is no vpa-index backup, or a damaged one{cause}")))
-        }
-    }
-}
-
-/// The records of a backup, which all formats frame alike.
-pub struct Records<'a> {
-    stream: &'a mut dyn BufRead,
-    /// The checksum of all records but the last one read.
-    checksum: crc32fast::Hasher,
-    last: Vec<u8>,
-}
-
-impl Records<'_> {
-    pub fn read(&mut self) -> Result<&[u8], StoreError> {
-        self.checksum.update(&self.last);
-        let mut length = [0; 4];
-        self.stream.read_exact(&mut length).map_err(unusable)?;
-        let length = u32::from_le_bytes(length);
-        if length > MAX_RECORD_BYTES {
-            return Err(unusable("a record is too large"));
-        }
-        self.last.resize(length as usize, 0);
-        self.stream.read_exact(&mut self.last).map_err(unusable)?;
-        Ok(&self.last)
-    }
-
-    /// Checks the checksum that the last record gave.
-    pub fn end(&mut self, checksum: u32) -> Result<(), StoreError> {
-        // Reading on also makes zstd check the last frame.
-        match checksum == self.checksum.clone().finalize() && self.stream.fill_buf().map_err(unusable)?.is_empty() {
-            true => Ok(()),
-            false => Err(unusable("its checksum is wrong")),
         }
     }
 }
