@@ -1,6 +1,7 @@
 //! A CRD, as far as it decides whether and how its kind can be scaled. Its schema, nearly all of its bulk, is skipped.
 
-use kube::core::Version;
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -33,13 +34,39 @@ pub struct ScalePaths {
 impl Definition {
     /// The only version that upstream asks, whichever one a reference names.
     pub fn preferred(&self) -> Option<&ServedVersion> {
-        self.served.iter().max_by_key(|version| Version::parse(&version.name).priority())
+        self.served.iter().max_by_key(|version| priority(&version.name))
     }
 
     /// `None` where a scale read in a namespace gives 404.
     pub fn scale(&self) -> Option<&ScalePaths> {
         self.preferred()?.scale.as_ref().filter(|_| self.namespaced)
     }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Stability {
+    Alpha,
+    Beta,
+    Stable,
+}
+
+/// Kubernetes prefers the more stable version, and then the higher numbers. Names of any other form come last, in
+/// alphabetical order.
+fn priority(version: &str) -> impl Ord {
+    (stability_and_numbers(version), Reverse(version))
+}
+
+/// Reads `v1`, `v2beta3` or `v1alpha1`.
+fn stability_and_numbers(version: &str) -> Option<(Stability, u32, Option<u32>)> {
+    let numbered = version.strip_prefix('v')?;
+    let rest = numbered.trim_start_matches(|c: char| c.is_ascii_digit());
+    let (stability, minor) = match (rest.strip_prefix("alpha"), rest.strip_prefix("beta")) {
+        (Some(minor), _) => (Stability::Alpha, minor),
+        (_, Some(minor)) => (Stability::Beta, minor),
+        _ => rest.is_empty().then_some((Stability::Stable, ""))?,
+    };
+    let minor = if minor.is_empty() { None } else { Some(minor.parse().ok()?) };
+    Some((stability, numbered.strip_suffix(rest)?.parse().ok()?, minor))
 }
 
 impl Kept for Definition {
@@ -110,4 +137,19 @@ pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Definition>> {
         })),
     };
     Ok(metadata.with(definition, |_| false).without_labels())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_preferred_version_is_the_first_in_the_order_of_kubernetes() {
+        let order = ["v10", "v2", "v1", "v11beta2", "v10beta3", "v3beta1", "v12alpha1", "v11alpha2", "foo1", "foo10"];
+        for (place, first) in order.iter().enumerate() {
+            let served = order[place..].iter().map(|name| ServedVersion { name: name.to_string(), scale: None });
+            let definition = Definition { kind: Kind::default(), namespaced: true, served: served.collect() };
+            assert_eq!(definition.preferred().unwrap().name, *first);
+        }
+    }
 }
