@@ -186,6 +186,20 @@ pub struct ClusterIdentity {
     pub epoch: u64,
 }
 
+/// An object that has changed. Together with its present version, this names every controller that it has touched.
+#[derive(Clone)]
+pub struct Touch {
+    pub key: Key,
+    /// What was [above](Object::above) it before.
+    pub was_under: Option<Link>,
+}
+
+impl Touch {
+    pub fn of(key: Key, before: Option<&Object>) -> Self {
+        Self { key, was_under: before.and_then(Object::above).cloned() }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -209,19 +223,5 @@ mod tests {
     #[test]
     fn another_life_is_not_kept_whatever_its_version() {
         assert_eq!(["a", "b"].map(|uid| is_kept("100", false, (uid, "100"))), [true, false]);
-    }
-}
-
-/// An object that has changed. Together with its present version, this names every controller that it has touched.
-#[derive(Clone)]
-pub struct Touch {
-    pub key: Key,
-    /// What was [above](Object::above) it before.
-    pub was_under: Option<Link>,
-}
-
-impl Touch {
-    pub fn of(key: Key, before: Option<&Object>) -> Self {
-        Self { key, was_under: before.and_then(Object::above).cloned() }
     }
 }

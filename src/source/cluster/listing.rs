@@ -26,7 +26,7 @@ use crate::source::{CHUNK, CHUNK_BYTES, Stopped};
 /// To an API server, one object on its own costs about as much as this many in a list.
 const FETCH_COST: usize = 25;
 const FETCHES_AT_ONCE: usize = 4;
-const STAMPS_AT_ONCE: usize = 1_000;
+const VERSIONS_AT_ONCE: usize = 1_000;
 
 pub struct Listing<'a> {
     pub connection: &'a Connection,
@@ -69,8 +69,8 @@ impl Listing<'_> {
     pub async fn difference(&self, metadata: &mut List<'_>, followed_to: &str) -> Result<Option<Difference>, Fault> {
         let mut difference = Difference::default();
         loop {
-            let mut listed_versions = Vec::with_capacity(STAMPS_AT_ONCE);
-            while listed_versions.len() < STAMPS_AT_ONCE
+            let mut listed_versions = Vec::with_capacity(VERSIONS_AT_ONCE);
+            while listed_versions.len() < VERSIONS_AT_ONCE
                 && let Some(item) = metadata.next().await?
             {
                 let Some(identity) = self.endpoint.identity(&item) else { return Ok(None) };

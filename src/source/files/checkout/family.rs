@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::deployer::{Deployer, Followed, Job, Source, deploys};
 use super::fields::text_at;
-use super::files::{Checkout, Rendered};
+use super::files::Checkout;
 use super::known::{Known, Lookup};
+use super::rendered::Rendered;
 use super::variables::Variables;
 use super::{application_set, helm, kustomize};
 use crate::model::{Key, Kind};

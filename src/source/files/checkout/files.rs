@@ -1,4 +1,4 @@
-//! The files of one checkout, each read once, and what rendering some of them gives.
+//! The files of one checkout, each read once.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,6 @@ use crate::model::builtin::is_builtin_group;
 use crate::source::files::error::Loaded;
 use crate::source::files::installers;
 use crate::source::files::manifest::Manifest;
-use crate::source::files::manifests::Manifests;
-use crate::source::files::part::{Lead, Note};
 use crate::source::files::reader::Reader;
 
 pub struct Checkout<'a> {
@@ -48,36 +46,5 @@ impl<'a> Checkout<'a> {
         let kind = &manifest.kind;
         let is_kept = Kind::built_in().any(|it| it == kind) && *kind != Kind::CONFIG_MAP;
         is_kept || !is_builtin_group(&kind.group) && !installers::is_bystander(kind)
-    }
-}
-
-#[derive(Default)]
-pub struct Rendered {
-    pub manifests: Manifests,
-    /// The files in which the objects are written.
-    pub sources: Vec<PathBuf>,
-    /// The other files that shape them, the outermost first.
-    pub inputs: Vec<PathBuf>,
-    pub notes: Vec<Note>,
-    pub leads: Vec<Lead>,
-    /// As they are shown: the files that shape what deploys the objects, and those with its values or variables.
-    pub influences: Vec<String>,
-    pub failure: Option<Note>,
-}
-
-impl Rendered {
-    pub fn add(&mut self, path: &Path, plain: &Plain) {
-        self.manifests.append(plain.manifests.clone());
-        self.sources.push(path.to_owned());
-        self.notes.extend(plain.note.clone());
-        self.leads.extend(plain.leads.iter().cloned());
-    }
-
-    /// Without its objects, which would be wrong as they are written.
-    pub fn failed(mut self, tree: &Tree<'_>, text: String) -> Self {
-        let files = self.inputs.iter().chain(&self.sources).map(|path| tree.shown(path)).collect();
-        let note = Note { text, files };
-        self.notes.push(note.clone());
-        Self { manifests: Manifests::default(), failure: Some(note), ..self }
     }
 }

@@ -7,8 +7,9 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::fields::{documents, items, text_at};
-use super::files::{Checkout, Rendered};
+use super::files::Checkout;
 use super::hints;
+use super::rendered::Rendered;
 use super::tree::{Tree, is_manifest};
 use crate::model::clipped;
 use crate::source::files::manifest::Location;
@@ -52,7 +53,7 @@ pub fn description(tree: &Tree<'_>, chart: &Path) -> Result<Value, String> {
 }
 
 #[derive(Default)]
-struct Copy {
+struct ChartCopy {
     files: BTreeMap<PathBuf, Vec<u8>>,
     /// Where each of those files came from.
     sources: HashMap<PathBuf, PathBuf>,
@@ -63,7 +64,7 @@ struct Copy {
     missing: Vec<String>,
 }
 
-impl Copy {
+impl ChartCopy {
     fn add_chart(&mut self, tree: &Tree<'_>, chart: &Path, to: &Path, depth: usize) -> Result<(), String> {
         if depth > MAX_DEPTH {
             return Err(format!("its dependencies are over {MAX_DEPTH} deep"));
@@ -128,7 +129,7 @@ impl Copy {
 }
 
 pub fn render(checkout: &Checkout<'_>, release: &Release) -> Rendered {
-    let (tree, mut copy, mut rendered) = (&checkout.tree, Copy::default(), Rendered::default());
+    let (tree, mut copy, mut rendered) = (&checkout.tree, ChartCopy::default(), Rendered::default());
     let (name, copied) = (tree.shown(&release.chart), copy.add_chart(tree, &release.chart, "chart".as_ref(), 0));
     let files =
         release.values.iter().rev().filter_map(|it| if let Values::File(path) = it { Some(path) } else { None });
@@ -161,7 +162,7 @@ pub fn render(checkout: &Checkout<'_>, release: &Release) -> Rendered {
     rendered
 }
 
-fn template(checkout: &Checkout<'_>, release: &Release, copy: &Copy) -> Result<Manifests, String> {
+fn template(checkout: &Checkout<'_>, release: &Release, copy: &ChartCopy) -> Result<Manifests, String> {
     let (name, mut manifests) = (checkout.tree.shown(&release.chart), Manifests::default());
     let has_templates =
         |path: &PathBuf| path.iter().any(|it| it == "templates") || path.extension() == Some("tgz".as_ref());

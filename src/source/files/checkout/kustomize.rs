@@ -7,9 +7,10 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::fields::text_at;
-use super::files::{Checkout, Rendered};
+use super::files::Checkout;
 use super::hints;
 use super::layer::Layer;
+use super::rendered::Rendered;
 use crate::model::{Kind, OWN_GROUP};
 use crate::source::files::error::Loaded;
 use crate::source::files::manifest::Manifest;

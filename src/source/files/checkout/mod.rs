@@ -23,6 +23,7 @@ mod known;
 mod kustomize;
 mod layer;
 mod plain;
+mod rendered;
 mod revision;
 mod rewriting;
 mod roots;

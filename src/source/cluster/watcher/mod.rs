@@ -8,36 +8,28 @@
 //!
 //! Every reconnect goes through the checks. A position is given up only when it is known to be
 //! useless, and the list that follows says why.
-//!
-//! No server marks the end of a replay. A resumed watch has caught up when it reaches the version that was probed
-//! before it, or has been silent for a second. It is shown as current sooner: after 120 ms of silence and one more
-//! request that the server has answered. The time of its position waits for the full second, so that a late 410 is
-//! still dated rightly, and a late event makes the source `Resuming` again.
+
+mod following;
+mod lists;
 
 use std::cmp::Ordering;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::client::Fault;
 use super::connection::Connection;
 use super::discovery;
-use super::endpoint::{Endpoint, Event, Happened};
-use super::list::{List, ListOptions};
-use super::listing::Listing;
+use super::endpoint::Endpoint;
 use super::retry::{FIRST_RETRY, RetryPolicy};
-use crate::model::{
-    Change, Cluster, Definition, GapCause, ListPurpose, Origin, Position, SourceId, SourceState, Time, compare_versions,
-};
+use crate::model::{Change, Cluster, Definition, GapCause, Position, SourceId, SourceState, Time, compare_versions};
 use crate::source::project::Shape;
 use crate::source::{Phase, SourceProgress, Stopped};
 
 /// A resumed watch that says nothing for this long has caught up. No server marks the end of a replay.
 const QUIET: Duration = Duration::from_secs(1);
-/// A comparison that fails is put off for this long, so that it can't starve the watch.
-const RECONCILE_RETRY: Duration = Duration::from_secs(600);
 
 /// What a watcher is to watch. A change of it means a new watcher.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -284,187 +276,6 @@ impl Watcher {
             (shape, _) => shape.clone(),
         };
         Ok(Ok(Endpoint::new(client.clone(), &self.source, resource, shape, self.plan.field_selector.clone())))
-    }
-
-    async fn relist(&mut self, endpoint: &Endpoint, basis: String) -> Result<Position, Fault> {
-        let (connection, source) = (Arc::clone(&self.connection), self.source.clone());
-        let _turn = connection.lists.acquire().await;
-        self.expired.take_if(|expired| expired.basis != basis || !endpoint.is_versioned());
-        let purpose = ListPurpose::Recover(self.lost.unwrap_or(GapCause::NotWatched));
-        let listing = Listing { connection: &connection, source: &source, endpoint, purpose, basis: &basis };
-        let options = ListOptions { is_metadata: self.expired.is_some(), must_page: self.was_list_cut };
-        // Nothing is logged until the server has shown that it will answer.
-        let (mut list, is_relist) = (List::open(endpoint, options).await?, self.lost.is_some());
-        self.report(|it| (it.phase, it.relists) = (Phase::Listing, it.relists + u64::from(is_relist)));
-        let is_first = !std::mem::replace(&mut self.was_list_cut, true) && !is_relist;
-        let position = match &self.expired {
-            None => listing.send_all(list, is_first).await?,
-            Some(expired) => match listing.difference(&mut list, &expired.resource_version).await? {
-                Some(difference) => listing.send_difference(list, difference).await?,
-                None => {
-                    drop(list);
-                    listing
-                        .send_all(List::open(endpoint, ListOptions { is_metadata: false, ..options }).await?, false)
-                        .await?
-                }
-            },
-        };
-        self.was_list_cut = false;
-        (self.position, self.lost, self.expired) = (Some(position.clone()), None, None);
-        self.settle(Phase::Watching, None).await?;
-        Ok(position)
-    }
-
-    /// `behind` is the version that a resumed watch has to reach to be current.
-    async fn follow(&mut self, endpoint: &Endpoint, mut at: Position, mut behind: Option<String>) -> Result<(), Fault> {
-        let mut lines = match endpoint.watch(&at.resource_version).await {
-            Err(Fault::Forbidden(_)) if self.connection.is_brief => {
-                self.settle(Phase::Watching, None).await?;
-                return Ok(self.crd_state.changed().await.map_err(|_| Stopped)?);
-            }
-            lines => lines?,
-        };
-        self.retry.forget_denials();
-        // A routine reconnect leaves the source as current as it was.
-        let was_presumed = std::mem::take(&mut self.is_presumed) && behind.is_some();
-        let is_routine = self.connection.statuses.phase(&self.source) == Some(Phase::Watching) && !was_presumed;
-        self.report(|it| it.phase = if is_routine { it.phase } else { Phase::Resuming });
-        // Events up to here happened while nobody watched.
-        let missed = behind.clone().filter(|_| !is_routine);
-        let (opened, mut was_quiet) = (Instant::now(), false);
-        let (probed, mut heard) = (behind.clone().filter(|_| endpoint.is_uncached()), opened);
-        loop {
-            let has_reached = |goal: &mut String| {
-                was_quiet || compare_versions(&at.resource_version, goal).is_some_and(Ordering::is_ge)
-            };
-            if behind.take_if(has_reached).is_some() {
-                self.is_presumed = false;
-                self.advance(&mut at, None, true, Origin::Witnessed).await?;
-                self.settle(Phase::Watching, None).await?;
-            }
-            let replay_silence = behind.as_ref().filter(|_| !is_routine && !self.is_presumed);
-            let replay_silence = replay_silence.map(|goal| endpoint.replay_silence(&at.resource_version, goal));
-            let line = tokio::select! {
-                biased;
-                _ = self.epoch.changed() => return Ok(()),
-                Ok(()) = self.stalls.changed() => {
-                    // The source may have been shown as current since, and its backlog must not pass for routine.
-                    self.report(|progress| progress.phase = Phase::Resuming);
-                    return Ok(());
-                }
-                Ok(()) = self.crd_state.changed() => return Ok(()),
-                () = sleep_until(self.reconcile_at), if behind.is_none() => break,
-                line = lines.next() => line,
-                Ok(()) = endpoint.answers_after(replay_silence.unwrap_or_default()), if replay_silence.is_some() => {
-                    self.advance(&mut at, None, false, Origin::Witnessed).await?;
-                    self.settle(Phase::Watching, None).await?;
-                    self.is_presumed = true;
-                    continue;
-                }
-                () = sleep(QUIET), if behind.is_some() => {
-                    was_quiet = true;
-                    continue;
-                }
-            };
-            // A watch that has lasted was a success, however it ends.
-            if opened.elapsed() > QUIET {
-                self.retry.renew();
-            }
-            // However else it ends, it was alive until now.
-            if behind.is_none() && !matches!(line, Ok(Some(_)) | Err(Fault::Silent(_))) {
-                self.report(|progress| progress.contact = Some(Time::now()));
-            }
-            let Some(line) = line? else {
-                // A watch that the server ends with nothing left to send has passed the version that it began
-                // at. That stands in for bookmarks, without which a quiet position would soon expire.
-                let is_ahead =
-                    |probed: &String| compare_versions(probed, &at.resource_version) == Some(Ordering::Greater);
-                if let Some(resource_version) = probed.filter(is_ahead).filter(|_| heard.elapsed() >= QUIET) {
-                    let bookmark = Event { resource_version, what: Happened::Nothing };
-                    self.advance(&mut at, Some(bookmark), true, Origin::Witnessed).await?;
-                }
-                return Ok(());
-            };
-            let event = endpoint.event(&line).await?;
-            self.retry.renew();
-            let is_late =
-                |missed: &String| compare_versions(&event.resource_version, missed).is_some_and(Ordering::is_le);
-            let origin = if missed.as_ref().is_some_and(is_late) { Origin::CaughtUp } else { Origin::Witnessed };
-            if origin == Origin::CaughtUp && std::mem::take(&mut self.is_presumed) {
-                self.report(|progress| progress.phase = Phase::Resuming);
-            }
-            self.advance(&mut at, Some(event), behind.is_none(), origin).await?;
-            heard = Instant::now();
-        }
-        drop(lines);
-        self.reconcile(endpoint, at).await
-    }
-
-    /// Passes an event on with its position. A replayed one proves nothing about the present.
-    async fn advance(
-        &mut self,
-        at: &mut Position,
-        event: Option<Event>,
-        is_current: bool,
-        origin: Origin,
-    ) -> Result<(), Stopped> {
-        let (now, mut what) = (Time::now(), Happened::Nothing);
-        if let Some(event) = event {
-            what = event.what;
-            // An empty version would restart the watch from "now", and skip what lies between.
-            if !event.resource_version.is_empty() {
-                at.resource_version = event.resource_version;
-            }
-        }
-        // The writer marks what was received before it noticed a stall, and this marks what came after.
-        let is_backlog = self.stalls.has_changed().unwrap_or(false);
-        let origin = if is_backlog { Origin::CaughtUp } else { origin };
-        if is_current && !is_backlog {
-            at.contact = now;
-        }
-        let is_event = !matches!(what, Happened::Nothing);
-        self.report(|it| (it.events, it.contact) = (it.events + u64::from(is_event), Some(now)));
-        self.position = Some(at.clone());
-        let (source, position) = (self.source.clone(), at.clone());
-        self.send(match what {
-            Happened::Applied(seen) => Change::Watched { source, seen, position, origin },
-            Happened::Deleted(key, last) => Change::Deleted { source, key, last, position, origin },
-            Happened::Nothing => Change::Bookmark { source, position },
-        })
-        .await
-    }
-
-    /// Catches what the checks can't, such as a restored cluster that has overtaken the position.
-    /// The log is first brought up to the list's version, so any difference is a real miss. That
-    /// takes a new watch: the old one's silence might be a dead connection.
-    async fn reconcile(&mut self, endpoint: &Endpoint, mut at: Position) -> Result<(), Fault> {
-        self.reconcile_at = jittered(self.reconcile_every.min(RECONCILE_RETRY));
-        let (connection, source) = (Arc::clone(&self.connection), self.source.clone());
-        let _turn = connection.lists.acquire().await;
-        let must_page = self.was_list_cut || !endpoint.has_protobuf();
-        let list = List::open(endpoint, ListOptions { must_page, ..ListOptions::default() }).await?;
-        self.was_list_cut = true;
-        let listed = list.version()?.to_owned();
-        let mut lines = endpoint.watch(&at.resource_version).await?;
-        while let Ok(line) = timeout(QUIET, lines.next()).await {
-            let Some(line) = line? else { return Ok(()) };
-            let event = endpoint.event(&line).await?;
-            if compare_versions(&event.resource_version, &listed).is_none_or(Ordering::is_gt) {
-                break;
-            }
-            self.advance(&mut at, Some(event), true, Origin::Witnessed).await?;
-        }
-        drop(lines);
-        let (purpose, basis) = (ListPurpose::Compare(GapCause::Reconciled), &at.basis);
-        let listing = Listing { connection: &connection, source: &source, endpoint, purpose, basis };
-        let compared = listing.send_all(list, false).await;
-        self.was_list_cut = compared.is_err();
-        // Only the store knows whether the list differed, and so has replaced the position.
-        self.position = connection.sink.position(&self.source).await?;
-        self.lost = self.position.is_none().then_some(GapCause::NotWatched);
-        compared?;
-        self.reconcile_at = jittered(self.reconcile_every);
-        Ok(())
     }
 }
 
