@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
-use crate::model::parse_duration;
+use crate::model::{is_dns_label, parse_duration};
 
 /// Below this, sled's own overhead leaves no room for history.
 const MIN_DISK: u64 = 32 << 20;
@@ -47,12 +47,7 @@ pub fn among<T: Display + Copy + Send + Sync>(all: &'static [T]) -> impl TypedVa
 }
 
 pub fn parse_namespace(text: &str) -> Result<String, String> {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let is_legal = text.len() <= 63
-        && text.starts_with(is_plain)
-        && text.ends_with(is_plain)
-        && text.chars().all(|c| is_plain(c) || c == '-');
-    is_legal.then(|| text.to_owned()).ok_or_else(|| format!("{text:?} is not a namespace name"))
+    is_dns_label(text).then(|| text.to_owned()).ok_or_else(|| format!("{text:?} is not a namespace name"))
 }
 
 /// Also takes `:8080` and `localhost:8080`, as Go programs do.
@@ -66,7 +61,7 @@ pub fn parse_address(text: &str) -> Result<SocketAddr, String> {
 }
 
 pub fn parse_config_map(text: &str) -> Result<(String, String), String> {
-    let is_name = |name: &str| name.split('.').all(|part| parse_namespace(part).is_ok());
+    let is_name = |name: &str| name.split('.').all(is_dns_label);
     match text.split_once('/') {
         Some((namespace, name)) if is_name(name) => Ok((parse_namespace(namespace)?, name.to_owned())),
         _ => Err(format!("{text:?} is not NAMESPACE/NAME")),

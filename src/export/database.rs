@@ -87,6 +87,11 @@ fn basic_authorization(files: &[Vec<u8>]) -> anyhow::Result<HeaderValue> {
     Ok(header)
 }
 
+/// An answer's text from where ClickHouse's own error begins, if it has one.
+fn error_in(answer: &str) -> Option<&str> {
+    answer.get(answer.find("Code: ")?..)
+}
+
 fn reader(response: Response<Body>) -> impl AsyncBufRead {
     StreamReader::new(response.into_body().into_data_stream().map_err(io::Error::other))
 }
@@ -157,7 +162,7 @@ impl Database {
         // On a cluster, the answer is a row for each host, and an error may come after the status.
         let mut answer = String::new();
         timeout(QUERY_TIMEOUT, reader(self.send(request, QUERY_TIMEOUT).await?).read_to_string(&mut answer)).await??;
-        answer.find("Code: ").and_then(|start| answer.get(start..)).map_or(Ok(()), |error| bail!("{}", clipped(error)))
+        error_in(&answer).map_or(Ok(()), |error| bail!("{}", clipped(error)))
     }
 
     /// The answer's lines in one of ClickHouse's formats, as they arrive.
@@ -215,7 +220,7 @@ impl Database {
             return Ok(response);
         }
         let text = self.beginning_of(response).await?;
-        let error = text.find("Code: ").and_then(|start| text.get(start..)?.lines().next()).map_or("", clipped);
+        let error = error_in(&text).and_then(|error| error.lines().next()).map_or("", clipped);
         let code = error.split(|c: char| !c.is_ascii_digit()).find(|part| !part.is_empty()).unwrap_or_default();
         let (cause, message) = match code {
             _ if LOGIN_FAILURES.contains(&code) || status == StatusCode::UNAUTHORIZED => (

@@ -79,7 +79,7 @@ fn monotonic(instant: Instant) -> i64 {
 impl Time {
     /// By the [`Clock`], which does not follow a leap of this machine's.
     pub fn now() -> Self {
-        Clock::now()
+        Clock::read(Clock::lead)
     }
 }
 
@@ -95,10 +95,6 @@ impl Clock {
         if let Some(clock) = clock {
             clock.hear(reading, date.0 - reading.monotonic..=date.0 + SECOND - monotonic(asked));
         }
-    }
-
-    pub fn now() -> Time {
-        Self::read(Self::lead)
     }
 
     /// A time that has surely come, which is the only one that history may be pruned by.

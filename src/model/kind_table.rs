@@ -18,7 +18,7 @@ pub struct Facts {
     /// The class that holds an object's creation and deletion.
     pub class: Class,
     /// Whether updates of its status or recommendation alone are logged, in a class of their own.
-    pub has_minor_updates: bool,
+    has_minor_updates: bool,
     pub in_findings: InFindings,
     /// For a kind whose decoding needs no setting.
     pub decode: Option<Decode>,

@@ -50,24 +50,24 @@ pub fn creator(managed_fields: &str) -> Author {
     author(entries(managed_fields).into_iter())
 }
 
-/// The manager of an update to a VPA's recommendation alone. This runs for nearly every event, so
-/// it looks for the field's name rather than walking the field sets.
+/// The owners of any of these fields. This runs for nearly every event, so it looks for the fields' names rather
+/// than walking the field sets.
+fn owner_of_any(managed_fields: &str, names: &[&str]) -> Author {
+    let has_one = |fields: &RawValue| names.iter().any(|name| fields.get().contains(name));
+    author(entries(managed_fields).into_iter().filter(|entry| entry.fields.is_some_and(has_one)))
+}
+
+/// The manager of an update to a VPA's recommendation alone.
 pub fn recommender(managed_fields: &str) -> Author {
-    let recommends = |fields: &RawValue| {
-        ["\"f:containerRecommendations\"", "\"f:containerResources\""].iter().any(|name| fields.get().contains(name))
-    };
-    author(entries(managed_fields).into_iter().filter(|entry| entry.fields.is_some_and(recommends)))
+    owner_of_any(managed_fields, &["\"f:containerRecommendations\"", "\"f:containerResources\""])
 }
 
 /// A time after which a VPA's mode and target did not change. A mode that is left to its default
 /// may have been removed at any time, without a trace.
 pub fn last_turned(managed_fields: &str) -> Author {
-    let owning = |names: &'static [&str]| {
-        let owns = move |fields: &RawValue| names.iter().any(|name| fields.get().contains(name));
-        author(entries(managed_fields).into_iter().filter(|entry| entry.fields.is_some_and(owns))).time
-    };
-    let others = owning(&["\"f:targetRef\"", "\"f:startupBoost\""]);
-    Author { manager: None, time: owning(&["\"f:updateMode\""]).and_then(|mode| others.max(Some(mode))) }
+    let mode = owner_of_any(managed_fields, &["\"f:updateMode\""]).time;
+    let others = owner_of_any(managed_fields, &["\"f:targetRef\"", "\"f:startupBoost\""]).time;
+    Author { manager: None, time: mode.and_then(|mode| others.max(Some(mode))) }
 }
 
 /// The one manager that owns the changed fields of `document`.

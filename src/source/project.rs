@@ -1,14 +1,12 @@
 //! From an object's JSON or protobuf to the record that is kept of it, for whichever kind a source has.
 
-use serde::de::IgnoredAny;
-
 use crate::model::decode::protobuf::Schema;
-use crate::model::decode::{DecodeError, Decoded, Encoded, ObjectIdentity, Parsed, Raw};
+use crate::model::decode::{DecodeError, Decoded, Encoded, ObjectIdentity, Parsed};
 use crate::model::kinds::{machine, node, vpa, workload};
 use crate::model::{Body, ClusterApi, JsonSize, Key, Kind, Meta, Object, Observed, ScalePaths, Text, Version};
 
 /// In the JSON of one object, of most kinds.
-pub const MAX_VALUES: usize = 50_000;
+const MAX_VALUES: usize = 50_000;
 
 /// How a kind is decoded, with the settings that this takes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,10 +44,15 @@ pub fn table(api: &ClusterApi) -> Vec<Projection> {
     rows.into_iter().chain(built_in).chain(pools).map(|(kind, shape)| Projection { kind, shape }).collect()
 }
 
+/// The row of [`table`] for a kind that does not depend on Cluster API's group.
+pub fn row(kind: &Kind) -> Option<Projection> {
+    table(&ClusterApi::default()).into_iter().find(|row| row.kind == *kind)
+}
+
 /// Reads a manifest of one of the kinds in [`table`].
 pub fn manifest(kind: &Kind, json: &str, namespace: &str) -> Decoded<Object> {
-    let row = table(&ClusterApi::default()).into_iter().find(|row| row.kind == *kind);
-    Ok(row.ok_or_else(|| DecodeError::OtherKind(kind.clone()))?.project(json, namespace)?.version.object)
+    let row = row(kind).ok_or_else(|| DecodeError::OtherKind(kind.clone()))?;
+    Ok(row.project(json, namespace)?.version.object)
 }
 
 impl Projection {
@@ -116,8 +119,8 @@ impl Projection {
         let ObjectIdentity { name, namespace, uid, resource_version } = ObjectIdentity::of(json).ok()?;
         tracing::warn!(kind = %self.kind, %namespace, %name, cause, "cannot decode an object");
         let body = Body::Unreadable { cause, target: self.kind.is_vpa().then(|| vpa::target_only(json)).flatten() };
-        let parsed = match self.require_small(json).and_then(|()| Raw::<IgnoredAny, IgnoredAny>::parse(json)) {
-            Ok(raw) => raw.metadata.with(body, |_| false),
+        let parsed = match self.require_small(json).and_then(|()| Encoded::Json(json).metadata()) {
+            Ok(metadata) => metadata.with(body, |_| false),
             Err(_) => Parsed::bare(name, namespace, Meta { uid, resource_version, ..Meta::default() }, body),
         };
         Some(self.observed(parsed, ""))

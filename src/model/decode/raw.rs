@@ -1,5 +1,6 @@
 //! What all kinds have in common. A null is everywhere the same as an absent field.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -22,6 +23,11 @@ impl<'a> Encoded<'a> {
             Self::Json(json) => parse(json),
             Self::Protobuf(message, schema) => Ok(protobuf::decode(message, schema)?),
         }
+    }
+
+    /// Passes over the spec and the status, whatever their shape.
+    pub fn metadata(self) -> Decoded<RawMeta<'a>> {
+        Ok(self.parse::<Raw<'a, IgnoredAny, IgnoredAny>>()?.metadata)
     }
 }
 

@@ -50,7 +50,7 @@ pub struct EarlierLearning {
 
 impl Samples {
     /// Whether these samples are so much fewer than the `earlier` ones that a target from them may be far off.
-    pub fn fall_short_of(self, earlier: Self) -> bool {
+    fn fall_short_of(self, earlier: Self) -> bool {
         earlier.are_worth_keeping() && self.learned() < FORGOTTEN_AFTER.min(earlier.learned() / 2)
     }
 

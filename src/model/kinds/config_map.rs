@@ -1,9 +1,8 @@
 //! The ConfigMap that the live settings come from.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use crate::model::decode::{Decoded, Encoded, Parsed, Raw};
+use crate::model::decode::{Decoded, Encoded, Parsed};
 
 /// Its `settings`, valid or not.
 pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Option<String>>> {
@@ -16,5 +15,5 @@ pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Option<String>>> {
         settings: Option<String>,
     }
     let settings = encoded.parse::<ConfigMap>()?.data.and_then(|data| data.settings);
-    Ok(encoded.parse::<Raw<'_, IgnoredAny, IgnoredAny>>()?.metadata.with(settings, |_| false))
+    Ok(encoded.metadata()?.with(settings, |_| false))
 }

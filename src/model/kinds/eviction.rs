@@ -1,11 +1,10 @@
 //! The Event by which upstream's updater says that it has evicted a pod.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::kept::Kept;
-use crate::model::decode::{Decoded, Encoded, ObjectIdentity, Parsed, Raw};
+use crate::model::decode::{Decoded, Encoded, ObjectIdentity, Parsed};
 use crate::model::{Kind, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +28,7 @@ pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Eviction>> {
     let Event { reason, involved_object } = encoded.parse()?;
     let pod = involved_object.filter(|_| reason.as_deref() == Some(Eviction::REASON)).unwrap_or_default();
     let body = Eviction { pod: pod.name, pod_uid: pod.uid };
-    Ok(encoded.parse::<Raw<'_, IgnoredAny, IgnoredAny>>()?.metadata.with(body, |_| false).unrelated())
+    Ok(encoded.metadata()?.with(body, |_| false).unrelated())
 }
 
 impl Kept for Eviction {

@@ -167,7 +167,7 @@ impl Meta {
         self.annotations.get(Self::UPDATES)?.strip_prefix("Pod resources updated by ")?.split(':').next()
     }
 
-    pub fn is_boosted(&self) -> bool {
+    fn is_boosted(&self) -> bool {
         self.annotations.keys().any(|key| key.starts_with(Self::STARTUP_BOOST))
     }
 }

@@ -2,12 +2,11 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use x509_parser::pem::Pem;
 
 use super::kept::Kept;
-use crate::model::decode::{Decoded, Encoded, Parsed, Raw, RawSelector};
+use crate::model::decode::{Decoded, Encoded, Parsed, RawSelector};
 use crate::model::{Kind, Selector, Text, Time, fingerprint};
 
 /// How upstream's entry is named, whatever its configuration is called.
@@ -93,5 +92,5 @@ pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Vec<Webhook>>> {
         namespace_selector: compiled(entry.namespace_selector),
         object_selector: compiled(entry.object_selector),
     });
-    Ok(encoded.parse::<Raw<'_, IgnoredAny, IgnoredAny>>()?.metadata.with(webhooks.collect(), |_| false).unrelated())
+    Ok(encoded.metadata()?.with(webhooks.collect(), |_| false).unrelated())
 }

@@ -1,6 +1,5 @@
 //! The owners of pods: the well-known kinds, and custom ones as their scale subresource would show them.
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -266,7 +265,7 @@ pub fn scale_selection(selector: &str) -> Selection {
 }
 
 pub fn decode_scalable(json: &str, paths: Option<&ScalePaths>) -> Decoded<Parsed<Workload>> {
-    let metadata = Raw::<IgnoredAny, IgnoredAny>::parse(json)?.metadata;
+    let metadata = Encoded::Json(json).metadata()?;
     let object: Value = parse(json)?;
     let at = |path: &str| {
         let found = path.split('.').skip(1).try_fold(&object, |value, field| value.get(field));

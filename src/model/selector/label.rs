@@ -1,4 +1,4 @@
-//! What makes a label legal.
+//! What makes a label, or a namespace's name, legal.
 
 pub fn check_label_key(key: &str) -> Result<(), String> {
     let legal = match key.split_once('/') {
@@ -17,9 +17,17 @@ fn is_name(text: &str) -> bool {
     text.len() <= 63 && is_spelled(text, |c| c.is_ascii_alphanumeric(), "-_.")
 }
 
+/// Whether a text can name a namespace.
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && is_lowercase_name(text)
+}
+
 fn is_subdomain(text: &str) -> bool {
-    let lowercase = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    text.len() <= 253 && text.split('.').all(|part| is_spelled(part, lowercase, "-"))
+    text.len() <= 253 && text.split('.').all(is_lowercase_name)
+}
+
+fn is_lowercase_name(text: &str) -> bool {
+    is_spelled(text, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-")
 }
 
 fn is_spelled(text: &str, anywhere: fn(char) -> bool, inside: &str) -> bool {

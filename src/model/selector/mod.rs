@@ -5,6 +5,6 @@ mod matcher;
 mod requirement;
 mod syntax;
 
-pub use label::{check_label_key, check_label_value};
+pub use label::{check_label_key, check_label_value, is_dns_label};
 pub use matcher::Matcher;
 pub use requirement::*;

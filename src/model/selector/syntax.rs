@@ -14,13 +14,21 @@ type Tokens<'a> = Peekable<std::vec::IntoIter<&'a str>>;
 
 impl Selector {
     pub fn parse(text: &str) -> Result<Self, String> {
-        parse(text)
+        let mut tokens = tokenize(text);
+        let mut requirements = Vec::new();
+        while tokens.peek().is_some() {
+            if !requirements.is_empty() {
+                expect(&mut tokens, ",")?;
+            }
+            requirements.push(requirement(&mut tokens)?);
+        }
+        Ok(Self(requirements.into()))
     }
 
     /// Reads a scale subresource's selector as upstream's client does, by way of the structured
     /// form. That form lacks `!=`, `>` and `<`, and keeps one equality per key: the last.
     pub fn parse_scale(text: &str) -> Result<Self, String> {
-        let (mut requirements, mut equated) = (parse(text)?.0.to_vec(), HashSet::new());
+        let (mut requirements, mut equated) = (Self::parse(text)?.0.to_vec(), HashSet::new());
         let is_unusable = |it: &&Requirement| matches!(it.test, Test::NotEquals(_) | Test::Above(_) | Test::Below(_));
         if let Some(unusable) = requirements.iter().find(is_unusable) {
             return Err(format!("VPA cannot use the operator in {unusable}"));
@@ -30,18 +38,6 @@ impl Selector {
         requirements.reverse();
         Ok(Self(requirements.into()))
     }
-}
-
-fn parse(text: &str) -> Result<Selector, String> {
-    let mut tokens = tokenize(text);
-    let mut requirements = Vec::new();
-    while tokens.peek().is_some() {
-        if !requirements.is_empty() {
-            expect(&mut tokens, ",")?;
-        }
-        requirements.push(requirement(&mut tokens)?);
-    }
-    Ok(Selector(requirements.into()))
 }
 
 fn tokenize(text: &str) -> Tokens<'_> {
@@ -130,7 +126,7 @@ mod tests {
     fn each_operator_tests_what_kubernetes_tests() {
         let labels = [("a", "x"), ("empty", ""), ("n", "7"), ("in", "notin")];
         let labels = labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-        let holds = |text: &str| parse(text).unwrap().matches(&labels);
+        let holds = |text: &str| Selector::parse(text).unwrap().matches(&labels);
         for text in [
             "",
             " a == x ,\tn\n",
@@ -173,7 +169,7 @@ mod tests {
             "a=-x",
             "a='x'",
         ] {
-            assert!(parse(text).is_err(), "{text}");
+            assert!(Selector::parse(text).is_err(), "{text}");
         }
     }
 
@@ -182,8 +178,8 @@ mod tests {
 
         #[test]
         fn what_parses_survives_printing(text in "(a|b/c|1|é|in|notin|[=!(),<> ]){0,9}") {
-            if let Ok(selector) = parse(&text) {
-                assert_eq!(parse(&selector.to_string()), Ok(selector));
+            if let Ok(selector) = Selector::parse(&text) {
+                assert_eq!(Selector::parse(&selector.to_string()), Ok(selector));
             }
         }
     }

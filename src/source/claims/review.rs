@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::UserInfo;
-use crate::model::{Channel, Claim, ClusterApi, Kind, Loss, Proof, Time, Verb, clipped};
+use crate::model::{Channel, Claim, Kind, Loss, Proof, Time, Verb, clipped};
 use crate::source::project;
 
 pub struct Review<'a> {
@@ -19,7 +19,7 @@ impl Review<'_> {
     /// `None` for a write that can change nothing, or only a recommendation: with a CRD that has no status
     /// subresource, each of the recommender's is reviewed.
     pub fn claim(&self, now: Time) -> Option<Claim> {
-        let projection = project::table(&ClusterApi::default()).into_iter().find(|row| row.kind == *self.kind)?;
+        let projection = project::row(self.kind)?;
         let [old, new] = [self.old, self.new].map(|json| Some(projection.project_leniently(json?)?.version));
         let (verb, proof, subject) = match (self.operation, &old, &new) {
             ("CREATE", _, Some(new)) => (Verb::Create, Proof::Uid, new),

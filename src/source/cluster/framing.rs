@@ -17,6 +17,13 @@ pub enum Item {
     Protobuf(Bytes),
 }
 
+impl Item {
+    pub fn size(&self) -> usize {
+        let (Self::Json(encoded) | Self::Protobuf(encoded)) = self;
+        encoded.len()
+    }
+}
+
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ListMetadata {

@@ -36,8 +36,8 @@ impl ListBody {
     pub async fn into_page(mut self) -> Result<ListPage, Fault> {
         let (mut items, mut bytes) = (Vec::new(), 0);
         while let Some(item) = self.next().await? {
-            let (Item::Json(encoded) | Item::Protobuf(encoded)) = items.push_mut(item);
-            bytes += encoded.len();
+            bytes += item.size();
+            items.push(item);
         }
         let metadata = self.framing.metadata.ok_or_else(|| senseless("it is no list"))?;
         Ok(ListPage { metadata, bytes_per_item: bytes / items.len().max(1), items: items.into_iter() })

@@ -16,7 +16,6 @@ use futures::{StreamExt, TryStreamExt};
 use super::client::Fault;
 use super::connection::Connection;
 use super::endpoint::Endpoint;
-use super::framing::Item;
 use super::list::List;
 use crate::model::{
     Change, Key, ListPurpose, ListedVersion, Observed, Position, SourceId, Text, Time, compare_versions,
@@ -50,8 +49,7 @@ impl Listing<'_> {
         self.start().await?;
         let (mut chunk, mut bytes) = (Vec::with_capacity(CHUNK), 0);
         while let Some(item) = list.next().await? {
-            let (Item::Json(encoded) | Item::Protobuf(encoded)) = &item;
-            bytes += encoded.len();
+            bytes += item.size();
             chunk.extend(match self.endpoint.observe_item(&item, !is_first).await? {
                 Ok(seen) => seen,
                 Err(key) => self.endpoint.fetch(key, list.version()?).await?,

@@ -10,7 +10,7 @@ use std::cmp::Ordering;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{QUIET, Watcher};
-use crate::model::{Change, Origin, Position, Time, compare_versions};
+use crate::model::{Change, Origin, Position, Time, compare_versions, is_later_version};
 use crate::source::cluster::client::Fault;
 use crate::source::cluster::endpoint::{Endpoint, Event, Happened};
 use crate::source::{Phase, Stopped};
@@ -83,8 +83,7 @@ impl Watcher {
             let Some(line) = line? else {
                 // A watch that the server ends with nothing left to send has passed the version that it began
                 // at. That stands in for bookmarks, without which a quiet position would soon expire.
-                let is_ahead =
-                    |probed: &String| compare_versions(probed, &at.resource_version) == Some(Ordering::Greater);
+                let is_ahead = |probed: &String| is_later_version(probed, &at.resource_version);
                 if let Some(resource_version) = probed.filter(is_ahead).filter(|_| heard.elapsed() >= QUIET) {
                     let bookmark = Event { resource_version, what: Happened::Nothing };
                     self.advance(&mut at, Some(bookmark), true, Origin::Witnessed).await?;

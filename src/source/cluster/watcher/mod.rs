@@ -12,7 +12,6 @@
 mod following;
 mod lists;
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,7 +23,9 @@ use super::connection::Connection;
 use super::discovery;
 use super::endpoint::Endpoint;
 use super::retry::{FIRST_RETRY, RetryPolicy};
-use crate::model::{Change, Cluster, Definition, GapCause, Position, SourceId, SourceState, Time, compare_versions};
+use crate::model::{
+    Change, Cluster, Definition, GapCause, Position, SourceId, SourceState, Time, compare_versions, is_later_version,
+};
 use crate::source::project::Shape;
 use crate::source::{Phase, SourceProgress, Stopped};
 
@@ -212,7 +213,7 @@ impl Watcher {
         let (position, behind) = match self.position.clone() {
             Some(position) => {
                 let current = endpoint.probe().await?;
-                if compare_versions(&current, &position.resource_version) == Some(Ordering::Less) {
+                if is_later_version(&position.resource_version, &current) {
                     match endpoint.is_uncached() {
                         true => self.lose(GapCause::ClusterRestored),
                         false => self.connection.end_epoch(epoch).await?,

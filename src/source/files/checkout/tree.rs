@@ -87,6 +87,11 @@ impl<'a> Tree<'a> {
         !self.excluded.is_empty() && below.into_iter().any(|it| is_excluded(self.shown(it).as_ref(), self.excluded))
     }
 
+    /// Whether a canonical path is in the checkout. git's own folder is not, since it may hold credentials.
+    fn may_read(&self, path: &Path) -> bool {
+        path.starts_with(&self.top) && !path.starts_with(self.top.join(".git"))
+    }
+
     /// What a file in `folder` means by `reference`. The error says why that is out of sight.
     pub fn resolve(&self, folder: &Path, reference: &str) -> Result<PathBuf, String> {
         let (path, outside) = (folder.join(reference), || format!("{reference} is outside the checkout"));
@@ -96,7 +101,7 @@ impl<'a> Tree<'a> {
         }
         match path.canonicalize() {
             _ if !path.clean().starts_with(&self.top) => Err(outside()),
-            Ok(found) if !found.starts_with(&self.top) || found.starts_with(self.top.join(".git")) => Err(outside()),
+            Ok(found) if !self.may_read(&found) => Err(outside()),
             Ok(found) if found.is_file() || found.is_dir() => Ok(found),
             _ => Err(format!("{reference} does not exist")),
         }
@@ -135,7 +140,7 @@ impl<'a> Tree<'a> {
     /// The error says why it cannot be read.
     pub fn bytes(&self, path: &Path) -> Result<Vec<u8>, String> {
         let found = path.canonicalize().map_err(|cause| cause.to_string())?;
-        if !found.starts_with(&self.top) || found.starts_with(self.top.join(".git")) {
+        if !self.may_read(&found) {
             return Err("it is a link that leaves the checkout".into());
         }
         std::fs::read(found).map_err(|cause| cause.to_string())
