@@ -30,8 +30,7 @@ pub fn applications(tree: &Tree<'_>, set: &Value) -> Option<Vec<Value>> {
                     .get(1)
                     .map(|it| format!("path[{}]", it.as_str()))
                     .or(found.get(2).map(|it| it.as_str().into()));
-                let value = name.and_then(|name| parameters.get(&name)).map(Value::to_string);
-                value.map_or_else(|| "{{}}".to_owned(), |it| it.trim_matches('"').to_owned())
+                name.and_then(|name| parameters.get(&name)).map_or_else(|| "{{}}".to_owned(), within_quotes)
             })
             .into_owned();
         let filled: Value = serde_json::from_str(&filled).ok()?;
@@ -43,6 +42,12 @@ pub fn applications(tree: &Tree<'_>, set: &Value) -> Option<Vec<Value>> {
     };
     let generated = generated?.concat();
     (1..=MAX_APPLICATIONS).contains(&generated.len()).then(|| generated.into_iter().map(application).collect())?
+}
+
+/// A parameter as it is spelled inside a JSON string.
+fn within_quotes(parameter: &Value) -> String {
+    let json = parameter.to_string();
+    json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(&json).to_owned()
 }
 
 fn generate(tree: &Tree<'_>, generator: &Value) -> Option<Vec<Parameters>> {
@@ -88,4 +93,22 @@ fn of_folder(path: &Path) -> Parameters {
         [("path", &whole), ("path.path", &whole), ("path.basename", &last), ("path.basenameNormalized", &normalized)];
     let segments = whole.split('/').enumerate().map(|(place, it)| (format!("path[{place}]"), it.into()));
     named.into_iter().map(|(name, value)| (name.to_owned(), value.as_ref().into())).chain(segments).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::files::Given;
+
+    #[test]
+    fn a_parameter_may_end_in_a_quote() {
+        let folder = tempfile::tempdir().unwrap();
+        let given = Given::from(&folder.path().to_owned());
+        let set = json!({"spec": {
+            "generators": [{"list": {"elements": [{"values": "mode: \"Off\""}]}}],
+            "template": {"metadata": {"name": "web"}, "spec": {"source": {"helm": {"values": "{{values}}"}}}},
+        }});
+        let made = applications(&Tree::new(&given, &[]).unwrap(), &set).unwrap();
+        assert_eq!(made[0]["spec"]["source"]["helm"]["values"], "mode: \"Off\"");
+    }
 }
