@@ -96,7 +96,7 @@ impl Overrides {
         serde_json::to_string(self).unwrap_or_default()
     }
 
-    /// All of it is valid, or none of it applies.
+    /// Either all of the overrides are valid, or none of them applies.
     pub fn over(&self, flags: &Settings) -> anyhow::Result<Settings> {
         let mut settings = flags.clone();
         if let Some(groups) = &self.node_groups {

@@ -17,7 +17,7 @@ pub struct Reloading<T> {
     parse: Parse<T>,
     /// What is in force while the files are unusable. Without it, the last good value is.
     fallback: Option<Arc<T>>,
-    /// A pipe can be read only once.
+    /// Only regular files are read again, since a pipe can be read only once.
     are_files: bool,
     state: Mutex<State<T>>,
 }
@@ -25,7 +25,7 @@ pub struct Reloading<T> {
 #[derive(Debug)]
 struct State<T> {
     value: Arc<T>,
-    /// Of the files as last read, whether or not they parsed.
+    /// The checksum of the files as last read, whether or not they parsed.
     checksum: Option<u32>,
     checked: Instant,
 }

@@ -22,7 +22,7 @@ fn lines(file: &[u8]) -> Vec<String> {
         .collect()
 }
 
-/// What a client sends from the same kind of file, or from one of credentials.
+/// What a client sends: the first line that counts in a file of tokens or of credentials.
 pub fn first_token(file: &[u8]) -> Option<String> {
     lines(file).into_iter().next()
 }

@@ -28,7 +28,7 @@ pub fn parse_disk_size(text: &str) -> Result<u64, String> {
     }
 }
 
-/// Wide enough for the names that clouds give their contexts, such as an ARN.
+/// The rule is wide enough for the names that clouds give their contexts, such as an ARN.
 pub fn parse_cluster_name(text: &str) -> Result<String, String> {
     let is_legal =
         (1..=253).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c));

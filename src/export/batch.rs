@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
 
-/// Of rows' JSON.
+/// A batch is full with this much JSON, before compression.
 const BATCH_BYTES: usize = 8 << 20;
 
 pub struct Batch {
@@ -38,7 +38,7 @@ impl Batch {
         self.bytes == 0
     }
 
-    /// As gzip.
+    /// The rows, as gzip.
     pub fn finish(self) -> io::Result<Vec<u8>> {
         self.encoder.finish()
     }

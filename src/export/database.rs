@@ -24,9 +24,10 @@ use crate::service::ExportFault;
 use crate::transport::{Server, Transport, parse_url};
 
 const INSERT_TIMEOUT: Duration = Duration::from_secs(30);
-/// For an answer to begin, and for each further row. A statement on a cluster waits 180 s for its hosts.
+/// How long to wait for an answer to begin, and for each further row. A statement on a cluster waits 180 s for its
+/// hosts.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(200);
-/// Without these, an acknowledgement does not mean that the rows are safe. The URL may give other values,
+/// Without these settings, an acknowledgement does not mean that the rows are safe. The URL may give other values,
 /// or an empty one to leave a setting to the server.
 const INSERT_SETTINGS: [(&str, &str); 4] = [
     ("insert_distributed_sync", "1"),
@@ -37,7 +38,7 @@ const INSERT_SETTINGS: [(&str, &str); 4] = [
 /// ClickHouse's codes for a wrong user or password. Their messages name the user.
 const LOGIN_FAILURES: [&str; 4] = ["192", "193", "194", "516"];
 const ACCESS_DENIED: &str = "497";
-/// Of a table, and of a database.
+/// ClickHouse's codes for a missing table and a missing database.
 const NOT_FOUND: [&str; 2] = ["60", "81"];
 /// The code of `throwIf`, which only `deploy/clickhouse/beats.sql` calls.
 const BEAT_MISSING: &str = "395";
@@ -53,7 +54,7 @@ pub struct Login<'a> {
 pub struct Database {
     transport: Transport,
     pub name: String,
-    /// From the URL's query.
+    /// ClickHouse's settings, from the URL's query.
     settings: Vec<(String, String)>,
     credentials: Option<Reloading<HeaderValue>>,
     credentials_flag: &'static str,
@@ -135,7 +136,8 @@ impl Database {
         self.insert_with(table, batch, None).await
     }
 
-    /// ClickHouse may gather several services' rows and refuse them together. A refusal of these is their own.
+    /// ClickHouse may gather several services' rows and refuse them together. These rows are not gathered, so a refusal
+    /// is about them alone.
     pub async fn insert_alone(&self, table: &str, batch: Batch) -> Result<(), Failure> {
         self.insert_with(table, batch, Some(("async_insert", "0"))).await
     }

@@ -87,7 +87,7 @@ impl Setup {
         format!("CREATE DATABASE IF NOT EXISTS `{database}`{}", self.on_cluster())
     }
 
-    /// Each with its comments and its semicolon.
+    /// The statements, each with its comments and its semicolon.
     fn statements(&self, database: &str, needs: Needs) -> Vec<String> {
         let Self { changes_days, pods_days, recommendations_days, .. } = self;
         let (is_sharded, only_if) = (!self.on_cluster.is_empty(), |is: bool, text| if is { text } else { "" });
@@ -106,7 +106,7 @@ impl Setup {
             ("cluster", format!("'{}'", self.on_cluster)),
             ("database", format!("'{database}'")),
             ("log_ttl", format!("toDateTime(intDiv(time_ms, 1000), 'UTC') + toIntervalDay({days})")),
-            // Or a question about the last hour would read every month.
+            // Without this setting, a question about the last hour would read every month.
             (
                 "prune_first",
                 only_if(needs.early_pruning, " SETTINGS defer_partition_pruning_after_final = 0").to_owned(),
@@ -143,7 +143,7 @@ pub async fn init(database: &Database, choose: impl Fn(Setup) -> Setup) -> anyho
         let tables = Select::new("SELECT name FROM system.tables", "").and("database = currentDatabase()");
         tables.and_with("name = {name:String}", Some(name))
     };
-    // On this node alone, until it is known what the database was set up for.
+    // The database is made on this node alone, until it is known what it was set up for.
     database.execute(&Setup::default().create_database(&database.name), false).await?;
     let before = if exists(table("setup")).await? { Some(Setup::of(database).await?) } else { None };
     let wanted = Setup { version: SCHEMA, ..choose(before.clone().unwrap_or_default()) };

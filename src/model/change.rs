@@ -62,7 +62,7 @@ pub enum Change {
         position: Position,
         writes: Vec<MissedWrite>,
     },
-    /// `NotServed` also means that none of its objects is left.
+    /// `NotServed` also means that none of the source's objects is left.
     Unavailable {
         source: SourceId,
         state: SourceState,
@@ -75,7 +75,7 @@ pub enum Change {
     /// A claim to keep through a restart, until it is released by its id.
     Claimed(Arc<Claim>),
     Released(u64),
-    /// In the class of its event, so that it is kept as long.
+    /// An identity record, in the class of its event, so that it is kept as long as that event.
     Attributed(Class, Box<Identity>),
     /// As `Attributed`, but under the log's last time, so that a peer's events can still follow under their own times.
     AttributedEarlier(Class, Box<Identity>),
@@ -134,7 +134,7 @@ impl<T: Into<Version>> From<T> for Observed {
 pub enum ListPurpose {
     /// The watch is lost. This is a gap, unless the source has never held anything.
     Recover(GapCause),
-    /// Nothing is known to be missing. It is a gap only if the list differs from the store.
+    /// Nothing is known to be missing. There is a gap only if the list differs from the store.
     Compare(GapCause),
 }
 
@@ -157,7 +157,7 @@ pub struct Position {
 }
 
 impl Position {
-    /// Whether the bases agree but for the epoch, which each store counts for itself.
+    /// Whether the two positions' bases agree but for the epoch, which each store counts for itself.
     pub fn has_definition_of(&self, other: &Self) -> bool {
         let [own, other] = [self, other].map(|position| position.basis.splitn(3, ' ').step_by(2));
         own.eq(other)
@@ -170,7 +170,7 @@ impl Position {
     }
 }
 
-/// Its name is part of a position's basis.
+/// One of the clusters that are watched. Its name is part of a position's basis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Cluster {
     Workload,
@@ -180,7 +180,7 @@ pub enum Cluster {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ClusterIdentity {
-    /// Of the `kube-system` namespace, where that may be read.
+    /// The UID of the `kube-system` namespace, where that may be read.
     pub uid: Option<String>,
     /// Counts the times that the cluster was seen to go back in time.
     pub epoch: u64,
@@ -190,7 +190,7 @@ pub struct ClusterIdentity {
 #[derive(Clone)]
 pub struct Touch {
     pub key: Key,
-    /// What was [above](Object::above) it before.
+    /// What was [above](Object::above) the object before the change.
     pub was_under: Option<Link>,
 }
 

@@ -12,9 +12,9 @@ use super::{Key, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
-    /// The same each time that it is delivered.
+    /// The id is the same each time that the report is delivered.
     pub id: u64,
-    /// It has no name where the report has none: for a generated name, or a whole collection.
+    /// The key has no name where the report has none: for a generated name, or a whole collection.
     pub key: Key,
     pub verb: Verb,
     pub user: Arc<Account>,
@@ -23,7 +23,7 @@ pub struct Claim {
     pub received: Time,
     pub completed: Time,
     pub uid: Option<String>,
-    /// The resourceVersion that it set out to replace.
+    /// The resourceVersion that the write set out to replace.
     pub replaces: Option<String>,
     /// The field manager, if the request named one.
     pub manager: Option<String>,
@@ -63,7 +63,7 @@ pub struct Account {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Channel {
     Admission,
-    /// It gives up on a batch that it cannot deliver, so around an outage some entries are missing.
+    /// The audit webhook gives up on a batch that it cannot deliver, so around an outage some entries are missing.
     AuditWebhook,
     AuditLog,
 }
@@ -93,7 +93,7 @@ pub enum Proof {
     Response(String),
     /// The fingerprint of the proposed object.
     Content(u64),
-    /// Nothing does: this is a [`Loss`](super::Loss) as it is stored.
+    /// Nothing ties the claim to an event, because it is a [`Loss`](super::Loss) as it is stored.
     Lost,
 }
 
@@ -108,7 +108,7 @@ impl Claim {
         }
     }
 
-    /// About what it takes up in memory.
+    /// About how many bytes the claim takes up in memory.
     pub fn weight(&self) -> usize {
         let Account { name, groups, impersonated_by } = &*self.user;
         let optional = [&self.uid, &self.replaces, &self.manager, impersonated_by].into_iter().flatten();

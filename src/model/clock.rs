@@ -24,7 +24,7 @@ const PROBATION: i64 = 60_000;
 /// The API server's `Date` header counts whole seconds.
 const SECOND: i64 = 1_000;
 
-/// Only a service that keeps a history sets it. Any other process goes by this machine's clock.
+/// Only a service that keeps a history sets this clock. Any other process goes by this machine's clock.
 static CLOCK: RwLock<Option<Clock>> = RwLock::new(None);
 static PROCESS_START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -60,7 +60,7 @@ struct Heard {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ClockOffsets {
     pub machine: i64,
-    /// `None` until it has answered.
+    /// `None` until the API server has answered.
     pub server: Option<i64>,
 }
 
@@ -77,14 +77,14 @@ fn monotonic(instant: Instant) -> i64 {
 
 /// The process's own clock.
 impl Time {
-    /// By the [`Clock`], which does not follow a leap of this machine's.
+    /// The time by the [`Clock`], which does not follow a leap of this machine's.
     pub fn now() -> Self {
         Clock::read(Clock::lead)
     }
 }
 
 impl Clock {
-    /// `last_contact` is the store's, if it has had any.
+    /// `last_contact` is the store's last contact with its cluster, if it has had any.
     pub fn start(last_contact: Option<Time>) {
         *CLOCK.write() = Some(Self::new(last_contact, Reading::now()));
     }
@@ -151,7 +151,7 @@ impl Clock {
         if (now.lead - steady).abs() <= TOLERANCE { now.lead } else { steady }
     }
 
-    /// It is the earliest that any clock says.
+    /// The confirmed lead is the earliest that any clock gives.
     fn confirmed_lead(&self, now: Reading) -> i64 {
         let by_monotonic = self.settled.or(self.stored).unwrap_or(self.first);
         self.heard.iter().map(|heard| heard.server.min(heard.believed)).fold(by_monotonic.min(now.lead), i64::min)
@@ -192,7 +192,7 @@ mod tests {
             self
         }
 
-        /// By which events are dated, and by which history is pruned.
+        /// The lead by which events are dated, and the one by which history is pruned.
         fn leads(&self) -> (i64, i64) {
             (self.clock.lead(self.now), self.clock.confirmed_lead(self.now))
         }

@@ -10,7 +10,7 @@ pub struct ClusterApi {
 
 impl ClusterApi {
     const DEFAULT_GROUP: &str = "cluster.x-k8s.io";
-    /// These two keep their names whatever the group.
+    /// `PAUSED` and `CAPACITY` keep their names whatever the group.
     pub const PAUSED: &str = "cluster.x-k8s.io/paused";
     pub const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io/";
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Body, Kept, Version, fingerprint, place};
 
 impl Version {
-    /// Without `resourceVersion` and `generation`, which would be noise in a diff.
+    /// The document has no `resourceVersion` or `generation`, which would be noise in a diff.
     pub fn document(&self) -> Value {
         let object = &self.object;
         let mut document = match &object.body {
@@ -36,7 +36,7 @@ impl Version {
         document
     }
 
-    /// The same for a proposed object and for the version that it becomes, in any API version.
+    /// The fingerprint is the same for a proposed object and for the version that it becomes, in any API version.
     pub fn fingerprint(&self) -> u64 {
         let mut document = self.document();
         place(&mut document, &["apiVersion"], Value::Null);

@@ -12,10 +12,10 @@ pub struct Logged {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
-    /// When it was committed, and never before the entry ahead of it.
+    /// When the entry was committed, which is never before the entry ahead of it.
     pub time: Time,
-    /// Of a change, and of any event that was caught up on or inferred, when `managedFields` says that it happened.
-    /// Of a VPA in a first list, when it says that the mode and the target were last written.
+    /// When the event happened according to `managedFields`. A change has this time, and so has any event that was
+    /// caught up on or inferred. For a VPA in a first list, it is when the mode and the target were last written.
     pub object_time: Option<Time>,
     pub origin: Origin,
     pub manager: Option<Text>,
@@ -48,7 +48,7 @@ impl Origin {
 }
 
 impl Entry {
-    /// One that no object's manager wrote.
+    /// An entry that no object's manager wrote.
     pub fn own(time: Time, action: Action) -> Self {
         Self { time, object_time: None, origin: Origin::Witnessed, manager: None, action }
     }
@@ -95,7 +95,7 @@ pub struct Recommended {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Thinned {
-    /// The first entry that it stands for.
+    /// The first of the entries that were thinned into this one.
     pub first: Seq,
     pub last: Recommended,
     pub lowest: Recommendation,

@@ -1,4 +1,5 @@
-//! What is logged of a finding. Findings are computed on demand; the log dates them, and tells of each change of their standing.
+//! What is logged of a finding. Findings are computed on demand; the log dates them, and tells of each change of their
+//! standing.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -35,9 +36,9 @@ pub enum Severity {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OpenFinding {
     pub since: Time,
-    /// Its severity and message when it was last logged. Format 1 did not keep them.
+    /// The finding's severity and message when it was last logged. Format 1 did not keep them.
     pub summary: Option<(Severity, String)>,
-    /// Formats 1 and 2 did not keep these.
+    /// `None` in a record that was written before the store kept these details.
     pub details: Option<Box<FindingDetails>>,
 }
 
@@ -54,14 +55,15 @@ impl OpenFinding {
         self.summary.as_ref().map(|(severity, _)| *severity)
     }
 
-    /// In a few words, such as `error, harming`.
+    /// The finding's standing in a few words, such as `error, harming`.
     pub fn standing(&self) -> Option<String> {
         let (severity, details) = (self.severity()?, self.details.as_deref()?);
         let harming = if details.is_harming { ", harming" } else { "" };
         Some(format!("{severity}{harming}{}", if details.accepted.is_some() { ", accepted" } else { "" }))
     }
 
-    /// Only what is worth an event when it changes. A message's figures move all the time.
+    /// The document has only what is worth an event when it changes. That leaves out the message, whose figures move
+    /// all the time.
     pub fn document(&self) -> Value {
         let (mut document, details) = (json!({"since": self.since}), self.details.as_deref());
         place_any(&mut document, &["severity"], json!(self.severity()));

@@ -56,7 +56,7 @@ impl Flag {
         self.into()
     }
 
-    /// Whether a component has it.
+    /// Whether the component with this role has the flag.
     pub fn is_of(self, role: Role) -> bool {
         match self {
             Self::FeatureGates | Self::VpaObjectNamespace | Self::IgnoredVpaObjectNamespaces => true,
@@ -71,7 +71,7 @@ impl Flag {
         }
     }
 
-    /// Upstream's.
+    /// The flag's default in upstream.
     pub fn default_value(self) -> &'static str {
         match self {
             Self::MinReplicas => "2",
@@ -93,12 +93,12 @@ impl Flag {
         }
     }
 
-    /// Whether it means true when it is given without a value.
+    /// Whether the flag means true when it is given without a value.
     pub fn is_switch(self) -> bool {
         matches!(self, Self::LeaderElect | Self::InPlaceSkipDisruptionBudget | Self::UseAdmissionControllerStatus)
     }
 
-    /// Whether a text is a value of its type. One with a variable, such as `$(MIN)`, is of none.
+    /// Whether a text is a value of the flag's type. A text with a variable, such as `$(MIN)`, never is.
     pub fn takes(self, value: &str) -> bool {
         match self {
             Self::MinReplicas => value.parse::<u32>().is_ok(),
@@ -131,7 +131,7 @@ pub fn go_duration(text: &str) -> Option<Duration> {
     if text == "0" { Some(Duration::ZERO) } else { parse_duration(text).ok() }
 }
 
-/// A value that the user gives for one of them.
+/// A value that the user gives for a component's flag.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GivenFlag(pub Flag, pub Text);
 

@@ -21,12 +21,12 @@ impl Gap {
         Self { reason, since, until: None }
     }
 
-    /// For a gap in this kind.
+    /// The gap in words, with its reason. `kind` is the kind whose changes may have been missed.
     pub fn describe(&self, kind: &Kind) -> String {
         format!("{} ({:?})", self.extent(kind), self.reason)
     }
 
-    /// The same without the reason.
+    /// The gap in words, without its reason.
     pub fn extent(&self, kind: &Kind) -> String {
         let since = self.since.map_or_else(|| "an unknown time".into(), Time::in_seconds);
         let until = self.until.map(|until| format!(" and until {}", until.in_seconds())).unwrap_or_default();

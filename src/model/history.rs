@@ -16,7 +16,7 @@ pub trait History {
     /// The retained entries beyond `after`, and the gaps that touch them.
     fn events(&self, filter: &EventFilter, after: Seq) -> Read<Entries<'_>>;
 
-    /// Only the gaps among them.
+    /// Only the gaps among the entries that [`Self::events`] gives.
     fn gaps(&self, filter: &EventFilter, after: Seq) -> Read<Entries<'_>>;
 
     /// Passes on up to `limit` records about an event of this class, in one namespace or in all, and returns
@@ -28,7 +28,7 @@ pub trait History {
         visit: &mut dyn FnMut(Identity),
     ) -> Read<usize>;
 
-    /// All of those records. A gap may have too many for this.
+    /// All identity records about an event. A gap may have too many to hold at once.
     fn identities(&self, class: Class, namespace: Option<&str>, event: Seq) -> Read<Vec<Identity>> {
         let mut found = Vec::new();
         self.visit_identities((class, namespace, event), usize::MAX, &mut |identity| found.push(identity))?;
@@ -65,7 +65,7 @@ pub trait History {
     /// An object as it was just before an entry.
     fn version_before(&self, key: &Key, seq: Seq) -> Read<Option<Version>>;
 
-    /// The same without its recommendation, and with the entry that made it so.
+    /// An object as it was just before an entry, without its recommendation, and with the entry that made it so.
     fn object_before(&self, key: &Key, seq: Seq) -> Read<Option<(Seq, Arc<Object>)>>;
 
     /// The last retained entry that is no later than `time`, or 0.
@@ -147,7 +147,7 @@ impl Period {
         }
     }
 
-    /// Its last entry, in a log that ends at `head`.
+    /// The period's last entry, in a log that ends at `head`.
     pub fn end(self, history: &dyn History, head: Seq) -> Read<Seq> {
         self.until.map_or(Ok(head), |until| history.seq_at(until))
     }

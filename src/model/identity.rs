@@ -15,7 +15,7 @@ use super::{Account, Key, Kind, Seq, Time, Verb, Via};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
-    /// The event that it is about, and that event's key.
+    /// The event that the record is about, and that event's key.
     pub event: Seq,
     pub subject: Key,
     pub about: Attribution,
@@ -40,7 +40,7 @@ pub struct MissedWrite {
     pub version: Option<String>,
 }
 
-/// What each of the two ways in says of one event.
+/// What each of the two channels, admission and audit, says of one event.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Evidence {
     pub admission: Option<Claimant>,
@@ -52,13 +52,14 @@ pub struct Claimant {
     /// `None` where several users fit, or where another's review may be missing.
     pub user: Option<Arc<Account>>,
     pub strength: Strength,
-    /// Of an exact audit entry, when the request began and ended. Of several, the earliest of each.
+    /// When the request of an exact audit entry began and ended. With several such entries, these are the earliest
+    /// beginning and the earliest end.
     pub during: Option<(Time, Time)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strength {
-    /// It fits, but the true author's claim may be missing. It only rules out others.
+    /// The claim fits, but the true author's may be missing. Such a claim only rules out others.
     Possible,
     Likely,
     Exact,

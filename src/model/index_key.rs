@@ -47,7 +47,7 @@ impl IndexKey {
         Self::ProviderId(normalise_provider_id(id).into())
     }
 
-    /// The one namespace in which objects are filed under it, if there is one.
+    /// The one namespace in which objects are filed under this index key, if there is one.
     pub fn namespace(&self) -> Option<&str> {
         match self {
             Self::Target { namespace, .. } | Self::Owner { namespace, .. } | Self::Selects { namespace, .. } => {

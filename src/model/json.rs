@@ -22,14 +22,14 @@ impl PartialEq for JsonText {
     }
 }
 
-/// By way of a tree, so that it can also be written as YAML.
+/// The text is written by way of a tree, so that it can also be written as YAML.
 impl Serialize for JsonText {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serde_json::from_str::<Value>(self.0.get()).map_err(serde::ser::Error::custom)?.serialize(serializer)
     }
 }
 
-/// By way of a tree, because serde cannot give the text of a value inside a flattened field.
+/// The text is read by way of a tree, because serde cannot give the text of a value inside a flattened field.
 impl<'de> Deserialize<'de> for JsonText {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Value::deserialize(deserializer).map(Self::from)

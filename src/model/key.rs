@@ -83,7 +83,7 @@ impl Kind {
         Self { group: group.to_owned().into(), name: name.to_owned().into() }
     }
 
-    /// Upstream recognises these by the kind string alone, whatever the group.
+    /// Upstream recognises the well-known owners by the kind string alone, whatever the group.
     pub fn well_known(name: &str) -> Option<Self> {
         Self::WELL_KNOWN.into_iter().find(|kind| kind.name == name)
     }
@@ -92,7 +92,7 @@ impl Kind {
         Self::VPAS.contains(self)
     }
 
-    /// Whether it is a VPA or a checkpoint. They come from CRDs, as custom owners of pods do.
+    /// Whether the kind is a VPA or a checkpoint. Both come from CRDs, as custom owners of pods do.
     pub fn is_of_vpa(&self) -> bool {
         self.is_vpa() || *self == Self::CHECKPOINT
     }
@@ -153,7 +153,7 @@ pub struct Key {
     pub name: Text,
 }
 
-/// By its fields, because serde would first copy them into a tree to find those of the flattened kind.
+/// A key is read field by field, because serde would first copy them into a tree to find those of the flattened kind.
 impl<'de> Deserialize<'de> for Key {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
@@ -187,7 +187,7 @@ pub struct Link {
 }
 
 impl Link {
-    /// Without an API version, which an index key does not have.
+    /// A link without an API version, which an index key does not have.
     pub fn named(kind: &str, name: &str) -> Self {
         Self { api_version: Text::new(), kind: kind.into(), name: name.into() }
     }

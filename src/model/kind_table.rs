@@ -1,4 +1,5 @@
-//! What is true of each kind, in one table. A kind without a row is a VPA, Cluster API's, or a custom owner.
+//! What is true of each kind, in one table. A kind without a row is a VPA, Cluster API's, a custom owner, or a record
+//! of vpa-index's own.
 
 use super::decode::protobuf::Schema;
 use super::decode::{Decoded, Encoded, Parsed};
@@ -12,31 +13,31 @@ pub type Decode = fn(Encoded<'_>, &Kind) -> Decoded<Parsed<Body>>;
 
 #[derive(Clone, Copy)]
 pub struct Facts {
-    /// Its API version and resource name, where those never change.
+    /// The kind's API version and resource name, where those never change.
     pub resource: Option<(&'static str, &'static str)>,
     pub is_namespaced: bool,
     /// The class that holds an object's creation and deletion.
     pub class: Class,
-    /// Whether updates of its status or recommendation alone are logged, in a class of their own.
+    /// Whether updates of an object's status or recommendation alone are logged, in a class of their own.
     has_minor_updates: bool,
     pub in_findings: InFindings,
-    /// For a kind whose decoding needs no setting.
+    /// The decoder, for a kind whose decoding needs no setting.
     pub decode: Option<Decode>,
-    /// For the kinds that a cluster has many of. Custom resources have no protobuf.
+    /// The schema, for the kinds that a cluster has many of. Custom resources have no protobuf.
     pub protobuf: Option<Schema>,
 }
 
 /// The part that a kind plays in a namespace's findings.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum InFindings {
-    /// A change to one object alters none. Nodes count only together, as the cluster's capacity, and the same goes
-    /// for what shows how VPA is installed.
+    /// A change to one object alters no finding. Nodes count only together, as the cluster's capacity, and the same
+    /// goes for what shows how VPA is installed.
     Never,
-    /// A change may alter them, but they name none of its objects.
+    /// A change may alter the findings, but they name no object of the kind.
     Indirectly,
-    /// They name one that cannot be decoded, so reading them takes the right to list it.
+    /// The findings name an object that cannot be decoded, so reading them takes the right to list the kind.
     WhenUndecodable,
-    /// They are incomplete while it cannot be seen.
+    /// The findings are incomplete while the kind cannot be seen.
     Examined,
 }
 
@@ -174,7 +175,7 @@ impl Class {
         }
     }
 
-    /// The class that holds its minor updates, if it has any.
+    /// The class that holds a kind's minor updates, if it has any.
     pub fn secondary(kind: &Kind) -> Option<Self> {
         if kind.is_vpa() {
             Some(Self::Recommendations)

@@ -13,7 +13,7 @@ pub struct Meta {
     pub created: Option<Time>,
     pub deleting: Option<Time>,
     pub labels: Labels,
-    /// Only those that a rule reads: others may hold secrets.
+    /// Only the annotations that a rule reads: others may hold secrets.
     pub annotations: Labels,
     pub owners: List<Owner>,
 }
@@ -25,7 +25,7 @@ pub struct Owner {
 }
 
 impl Meta {
-    /// Followed by a reason, it accepts the object's findings of that reason. Its value says why.
+    /// An annotation with this prefix and a reason accepts the object's findings of that reason. Its value says why.
     pub const ACCEPT: &str = "vpa-index/accept-";
 
     /// Equality apart from the two counters that every write may move.

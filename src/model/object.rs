@@ -40,7 +40,7 @@ pub enum Body {
     Lease(Lease),
     Checkpoint(Checkpoint),
     Webhooks(Vec<Webhook>),
-    /// It exists but could not be decoded. A VPA keeps its target if that much is legible.
+    /// The object exists but could not be decoded. A VPA keeps its target if that much is legible.
     Unreadable {
         cause: String,
         target: Option<Link>,
@@ -52,7 +52,7 @@ pub enum Body {
     Dump(Time),
     /// The live overrides in force, as JSON.
     Settings(String),
-    /// The ConfigMap that they come from, valid or not.
+    /// The ConfigMap that the overrides come from, valid or not.
     ConfigMap {
         settings: Option<String>,
     },
@@ -108,7 +108,7 @@ impl Object {
         }
     }
 
-    /// The way from it towards a top controller: an autoscaler's target, and any other object's controller.
+    /// The way from the object towards a top controller: an autoscaler's target, and any other object's controller.
     pub fn above(&self) -> Option<&Link> {
         self.target().or_else(|| self.controller())
     }

@@ -39,7 +39,7 @@ impl Recommendation {
         self.containers.is_empty()
     }
 
-    /// Of two containers with one name, the first.
+    /// Where two containers have one name, the first counts.
     pub fn by_container(&self) -> HashMap<&str, &ContainerRecommendation> {
         self.containers.iter().rev().map(|container| (container.container_name.as_str(), container)).collect()
     }
@@ -62,7 +62,7 @@ impl Recommendation {
         }
     }
 
-    /// Adds it to the status in the document of a VPA of this kind.
+    /// Adds the recommendation to the status in the document of a VPA of this kind.
     pub fn placed_in(&self, mut document: Value, kind: &Kind) -> Value {
         if let Some(verbatim) = &self.verbatim {
             let fields: serde_json::Map<String, Value> = serde_json::from_str(verbatim).unwrap_or_default();

@@ -18,7 +18,7 @@ pub struct Settings {
     pub vpa_namespace: Option<String>,
     /// Whether VPA's components are looked for outside `namespaces` too.
     pub looks_for_components: bool,
-    /// These override what the components say. Of two for one flag, the later counts.
+    /// These flags override what the components say. Of two for one flag, the later counts.
     pub vpa_flags: Vec<GivenFlag>,
     pub retention: Retention,
     /// Neither record nor show who made a change.
@@ -57,7 +57,7 @@ pub struct Retention {
     pub max_disk: u64,
 }
 
-/// For a store that is only read, or thrown away: all is kept.
+/// The default keeps everything, and is for a store that is only read, or thrown away.
 impl Default for Retention {
     fn default() -> Self {
         let forever = Duration::MAX;
@@ -96,7 +96,7 @@ impl DiscoverySpec {
 impl FromStr for DiscoverySpec {
     type Err = String;
 
-    /// As upstream: no trimming, no quoting, and the last of a repeated reserved key wins.
+    /// Reads a spec as upstream does: no trimming, no quoting, and the last of a repeated reserved key wins.
     fn from_str(text: &str) -> Result<Self, String> {
         let Some((provider, items)) = text.split_once(':').filter(|(_, items)| !items.contains(':')) else {
             return Err(format!("{text:?} must have exactly one colon, as in clusterapi:namespace=blue"));

@@ -31,12 +31,12 @@ impl SourceId {
         key.kind == self.kind && !key.name.is_empty() && self.scope().is_none_or(|namespace| key.namespace == namespace)
     }
 
-    /// Where its state is recorded.
+    /// Where the source's state is recorded.
     pub fn key(&self) -> Key {
         Kind::SOURCE.key(&self.namespace, &self.kind.to_string())
     }
 
-    /// Where its gaps are logged: no object has an empty name.
+    /// Where the source's gaps are logged: no object has an empty name.
     pub fn gap_key(&self) -> Key {
         self.kind.key(&self.namespace, "")
     }
@@ -87,7 +87,7 @@ pub struct BlindSpot {
 }
 
 impl BlindSpot {
-    /// Whether it says all that `other` does, as that of a whole cluster does for one namespace's.
+    /// Whether this blind spot says all that `other` does, as a whole cluster's does for one namespace's.
     pub fn includes(&self, other: &Self) -> bool {
         let SourceId { kind, namespace } = &self.source;
         (kind, self.state) == (&other.source.kind, other.state)
@@ -104,7 +104,7 @@ impl fmt::Display for BlindSpot {
 /// The state of every source at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sources {
-    /// In order. There are few, and testing each for equality is quicker than a search.
+    /// The kinds are in order. There are few, and testing each for equality is quicker than a search.
     kinds: Vec<(Kind, Scopes)>,
 }
 

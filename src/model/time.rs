@@ -29,7 +29,7 @@ impl Time {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }
 
-    /// Of the second, hour or day in UTC that it lies in.
+    /// The start of the second, hour or day in UTC that the time lies in.
     pub fn start_of(self, period: Duration) -> Self {
         Self(self.0.saturating_sub(self.0.rem_euclid(Self(0).plus(period).0.max(1))))
     }
@@ -59,7 +59,7 @@ impl Time {
         jiff::Timestamp::from_millisecond(self.0).unwrap_or_default()
     }
 
-    /// As Kubernetes writes its own timestamps.
+    /// The time as Kubernetes writes its own timestamps.
     pub fn in_seconds(self) -> String {
         format!("{:.0}", self.timestamp())
     }

@@ -1,6 +1,7 @@
-//! The only code that watches or parses Kubernetes objects. It emits [`Change`](crate::model::Change)s.
+//! The only code that watches a cluster or reads files of Kubernetes objects. It emits
+//! [`Change`](crate::model::Change)s.
 //!
-//! [`cluster`] and [`files`] both hand JSON to [`project`], so a dump gives the answers that its
+//! [`cluster`] and [`files`] both hand their objects to [`project`], so a dump gives the answers that its
 //! cluster would. [`claims`] reads what the API server says of who wrote.
 
 pub mod claims;

@@ -5,7 +5,7 @@ use crate::model::decode::{DecodeError, Decoded, Encoded, ObjectIdentity, Parsed
 use crate::model::kinds::{machine, node, vpa, workload};
 use crate::model::{Body, ClusterApi, JsonSize, Key, Kind, Meta, Object, Observed, ScalePaths, Text, Version};
 
-/// In the JSON of one object, of most kinds.
+/// How many values the JSON of one object may have, for most kinds.
 const MAX_VALUES: usize = 50_000;
 
 /// How a kind is decoded, with the settings that this takes.
@@ -94,8 +94,8 @@ impl Projection {
         Ok(self.observed(parsed, namespace))
     }
 
-    /// Without its `managedFields`. `None` for an object that only its JSON can tell about: one that makes no sense, or
-    /// may have too many values.
+    /// What is kept of a message, without its `managedFields`. `None` for an object that only its JSON can tell about:
+    /// one that makes no sense, or may have too many values.
     pub fn project_protobuf(&self, message: &[u8], schema: Schema) -> Option<Observed> {
         let encoded = (message.len() <= MAX_VALUES).then_some(Encoded::Protobuf(message, schema))?;
         Some(self.observed(self.built_in(encoded).ok()?, ""))

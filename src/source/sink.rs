@@ -15,7 +15,7 @@ pub enum Message {
     Question(Question),
 }
 
-/// Answered once all that was sent before it is committed.
+/// A question is answered once all that was sent before it is committed.
 pub enum Question {
     Barrier(oneshot::Sender<()>),
     /// The source's stored position.
@@ -27,7 +27,7 @@ pub enum Question {
 #[derive(Clone)]
 pub struct Sink(mpsc::Sender<Message>);
 
-/// One that does not keep the writer running.
+/// A sink that does not keep the writer running.
 pub struct WeakSink(mpsc::WeakSender<Message>);
 
 impl WeakSink {

@@ -45,7 +45,7 @@ pub fn with_scheme(text: &str) -> Option<Uri> {
     format!("{}{text}", if text.contains("://") { "" } else { "http://" }).parse().ok()
 }
 
-/// `None` unless it is HTTP or HTTPS.
+/// `None` unless the URL's scheme is HTTP or HTTPS.
 pub fn parse_url(text: &str) -> Option<Uri> {
     with_scheme(text).filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
 }
@@ -62,7 +62,7 @@ pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
         false if text.is_empty() => cause,
         false => format!("{text}: {cause}"),
     });
-    // These two name only the libraries that passed the error on.
+    // These two prefixes name only the libraries that passed the error on.
     text.trim_start_matches("ServiceError: ").trim_start_matches("client error (Connect): ").to_owned()
 }
 
@@ -78,7 +78,7 @@ impl Transport {
         Self::named(base, ca_file, None, server)
     }
 
-    /// With the name that the certificate must hold, where that is not the one in `base`.
+    /// As [`Self::new`], with the name that the certificate must hold, where that is not the one in `base`.
     pub fn named(base: String, ca_file: Option<&Path>, tls_name: Option<&str>, server: Server) -> anyhow::Result<Self> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
@@ -86,7 +86,8 @@ impl Transport {
         Self::over(tcp, base, ca_file.map(read_ca_file).transpose()?.as_deref(), tls_name, server)
     }
 
-    /// With connections that `connector` makes, and the PEM certificates to trust in place of the system's.
+    /// A transport over the connections that `connector` makes, with the PEM certificates to trust in place of the
+    /// system's.
     pub fn over<C>(
         connector: C,
         base: String,

@@ -44,7 +44,8 @@ pub struct EventsAsked<'a> {
 struct Found {
     kind: Option<Kind>,
     classes: Vec<Class>,
-    /// These two are by cluster, oldest first. The gaps go on beyond the period, since one is logged at its end.
+    /// `rows` and `gaps` are by cluster, oldest first. The gaps go on beyond the period, since one is logged at its
+    /// end.
     rows: HashMap<String, Vec<LogRow>>,
     gaps: HashMap<String, Vec<LogRow>>,
     lives: Lives,
@@ -100,7 +101,7 @@ impl Fleet {
         self.members.iter().map(part).collect()
     }
 
-    /// With `wants_series`, also its recommendations, unless several clusters have such a VPA.
+    /// A VPA's events. With `wants_series`, also its recommendations, unless several clusters have such a VPA.
     pub async fn history(
         &self,
         vpa: &Key,
@@ -176,12 +177,12 @@ impl Fleet {
         Ok(Found { kind, classes, rows: by_cluster(rows), gaps: by_cluster(gaps), lives: Lives::default() })
     }
 
-    /// Of all time, which is not many.
+    /// The VPAs' changes of all time, which are not many.
     async fn vpa_changes(&self, asked: &EventsAsked<'_>) -> anyhow::Result<Vec<LogRow>> {
         self.database.rows(&asked.on_objects(self.select(EVENTS, "")).and(OF_VPAS).and("class = 'changes'")).await
     }
 
-    /// Those of the period, whoever made them, and each VPA's last one before it.
+    /// The recommendations' updates in the period, whoever made them, and each VPA's last one before it.
     async fn vpa_updates(&self, asked: &EventsAsked<'_>) -> anyhow::Result<Vec<LogRow>> {
         let updates = |tail| asked.on_objects(self.select(EVENTS, tail)).and(OF_VPAS).and("class = 'recommendations'");
         let mut rows = self.database.rows(&asked.in_period(updates(""))).await?;

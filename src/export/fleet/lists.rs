@@ -131,7 +131,7 @@ impl Fleet {
         .await
     }
 
-    /// By name, whatever order the query asks for.
+    /// The workloads come by name, whatever order the query asks for.
     pub async fn workloads(
         &self,
         namespace: Option<&str>,

@@ -24,7 +24,7 @@ struct Replica {
 
 pub struct Member {
     leader: Replica,
-    /// Also stores that no longer exist, whose events still do.
+    /// These include stores that no longer exist, whose events still do.
     others: Vec<Replica>,
 }
 
@@ -34,7 +34,7 @@ pub struct Freshness {
     pub cluster_name: String,
     /// `None` for a cluster that gave no answer.
     pub as_of: Option<AsOf>,
-    /// Why its part as a whole may be wrong.
+    /// Why the cluster's part as a whole may be wrong.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -46,11 +46,11 @@ pub struct MemberStatus {
     /// No replica has been heard from in time. The rest is as it last was.
     pub stale: bool,
     pub synced: bool,
-    /// By ClickHouse's clock.
+    /// When the last heartbeat arrived, by ClickHouse's clock.
     pub last_heard: Time,
-    /// Those that are not stale.
+    /// How many replicas are not stale.
     pub replicas: usize,
-    /// Of the replica that answers for the cluster, like the fields below.
+    /// This field and those below are of the replica that answers for the cluster.
     pub store_id: String,
     pub version: String,
     pub seq: Seq,
@@ -73,7 +73,7 @@ impl Replica {
 }
 
 impl Member {
-    /// By name.
+    /// All clusters, in the order of their names.
     pub async fn all(database: &Database) -> anyhow::Result<Vec<Self>> {
         let replicas: Vec<Replica> = database.rows(&Select::new(REPLICAS, "ORDER BY cluster, leads DESC")).await?;
         let by_cluster = replicas.into_iter().chunk_by(|it| it.cluster.clone());
@@ -112,7 +112,7 @@ impl Member {
             .then(|| format!("namespace {namespace} is not watched"))
     }
 
-    /// Why it cannot see objects of a kind. `None` if it does not watch the kind.
+    /// Why the cluster's service cannot see objects of a kind. `None` if it does not watch the kind.
     pub fn blind_spots(&self, kind: &Kind) -> Option<&[String]> {
         self.details().kinds.iter().find(|(watched, _)| watched == kind).map(|(_, causes)| causes.as_slice())
     }

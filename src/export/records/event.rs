@@ -46,7 +46,7 @@ enum Seen {
 #[derive(Serialize, Deserialize)]
 pub struct LogRow {
     version: u8,
-    /// On the way out, the sender has it.
+    /// The cluster is only read here. When a row is written, its [`Sender`](super::Sender) gives that column.
     #[serde(skip_serializing)]
     pub cluster: String,
     #[serde(deserialize_with = "number")]
@@ -75,10 +75,10 @@ pub struct LogRow {
     message: String,
     #[serde(with = "json", skip_serializing_if = "Vec::is_empty")]
     changes: Vec<FieldChange>,
-    /// As it was added, or as it last was.
+    /// The object as it was added, or as it last was.
     #[serde(with = "json", skip_serializing_if = "Option::is_none")]
     object: Option<Value>,
-    /// A VPA's, after the event.
+    /// A VPA's recommendation after the event.
     #[serde(with = "json", skip_serializing_if = "Option::is_none")]
     recommendation: Option<Recommendation>,
     #[serde(with = "json", skip_serializing_if = "Details::is_empty")]
@@ -106,7 +106,7 @@ struct Details {
     user: Option<User>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gap: Option<Gap>,
-    /// Also of a write, when it was made.
+    /// The event's `objectTime` or, for a write, when that was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     object_time: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -130,8 +130,8 @@ fn earliest_first(time: Time) -> u64 {
     LATEST_TIME.saturating_sub(time.0.cast_unsigned())
 }
 
-/// By what the cluster says of the event, where it says enough. The store's own records go by number
-/// and time, which a restored copy shares.
+/// Tells an event from its object's others by what the cluster says of it, where that is enough. The store's own
+/// records go by number and time, which a restored copy shares.
 fn occurrence(event: &Event) -> String {
     match event.r#type {
         EventType::Added | EventType::Deleted if !event.uid.is_empty() => format!("{:?}", event.r#type),
@@ -155,7 +155,7 @@ impl Base {
 }
 
 impl LogRow {
-    /// Without a user.
+    /// The row of a log entry, without a user.
     pub fn of(history: &dyn History, class: Class, logged: Logged) -> Read<Self> {
         let of_version = logged.entry.action.version().filter(|_| logged.key.kind.is_vpa());
         let of_version = of_version.map(|version| version.recommendation.clone());
@@ -169,7 +169,8 @@ impl LogRow {
         let base = Base::of(history, class, &event)?;
         let mut row = Self::of_event(class, event);
         if let Some(Base { base_version, .. }) = &base {
-            // It may sum up more than the watched edit of its version, so the view `inferred_edits` compares them.
+            // An inferred edit may sum up more than the watched edit of its version, so the view `inferred_edits`
+            // compares them.
             row.occurrence = format!("{} since {base_version}", row.occurrence);
         }
         row.base = base;
@@ -233,12 +234,12 @@ impl LogRow {
         Self { r#type: RowType::Write, occurrence, precedence: earliest_first(made), ..row }
     }
 
-    /// Sets it apart from so many earlier events of its object that have the same UID, type and version.
+    /// Sets the row apart from so many earlier events of its object that have the same UID, type and version.
     pub fn repeating(self, earlier: usize) -> Self {
         if earlier == 0 { self } else { Self { occurrence: format!("{} again {earlier}", self.occurrence), ..self } }
     }
 
-    /// With what is known of its author now. All such rows rank alike, so the last to arrive stands.
+    /// The row with what is known of its author now. All such rows rank alike, so the last to arrive stands.
     pub fn by(self, user: Option<User>) -> Self {
         Self {
             user: user.as_ref().map(|it| it.name.clone()).unwrap_or_default(),

@@ -26,9 +26,9 @@ use crate::model::{Class, Kind, Seq, Time};
 use crate::rules::findings::Finding;
 use crate::rules::sizing::Totals;
 
-/// In the place of a namespace.
+/// Stands in the place of a namespace, in the row about the whole cluster.
 pub const WHOLE_CLUSTER: &str = "*";
-/// In the place of a route, for the row that lists a route's namespaces.
+/// Stands in the place of a route, in the row that lists a route's namespaces.
 pub const NAMESPACES: &str = "namespaces";
 
 /// Who sends a row.
@@ -85,7 +85,8 @@ pub struct Notes {
 
 #[derive(Serialize, Deserialize)]
 pub struct Heartbeat {
-    /// The view `replicas` has it as `sent_ms`, which in the table is the row's version.
+    /// The table calls this column `clock_ms`, since its `sent_ms` is the row's version. The view `replicas` gives it
+    /// back as `sent_ms`.
     #[serde(with = "millis", rename(serialize = "clock_ms"))]
     pub sent_ms: Time,
     #[serde(skip_deserializing)]
@@ -110,18 +111,18 @@ pub struct Heartbeat {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct HeartbeatDetails {
-    /// Of `kube-system`, where that may be read.
+    /// The UID of `kube-system`, where that may be read.
     pub cluster_uid: Option<String>,
-    /// Those that are watched, or none for all.
+    /// The namespaces that are watched, or none for all.
     pub namespaces: Vec<String>,
-    /// Each that is watched, with why it cannot be seen.
+    /// Each kind that is watched, with why it cannot be seen.
     pub kinds: Vec<(Kind, Vec<String>)>,
-    /// Those that are shipped, each with where its history began when shipping did.
+    /// The classes that are shipped, each with where its history began when shipping did.
     pub classes: BTreeMap<Class, Time>,
     /// When each route's answers were last compared with the store.
     pub answered: BTreeMap<Route, Time>,
     /// Why a route's answers are older than they should be, or missing.
     pub unanswered: BTreeMap<Route, String>,
-    /// Why it is not in sync.
+    /// Why the service is not in sync.
     pub errors: Vec<String>,
 }

@@ -22,7 +22,7 @@ use crate::service::State;
 const REST_PER_ITEM: Duration = Duration::from_millis(25);
 /// A namespace rests this many times as long as it took to ask about.
 const REST_FACTOR: u32 = 20;
-/// Of each namespace's rest, the whole route takes up to this much too.
+/// The whole route also rests for each namespace's rest, up to this long for each.
 const SHARED_REST: Duration = Duration::from_secs(2);
 const LONGEST_REST: Duration = Duration::from_secs(300);
 /// After this long, a pass makes way for the log and the heartbeat, and goes on in the next turn.
@@ -34,7 +34,7 @@ const REFRESH_EVERY: Duration = Duration::from_secs(3_600);
 pub struct Answers {
     pub route: Route,
     namespaces: BTreeMap<String, Shipped>,
-    /// The hash of the list of them, if that is known to have arrived.
+    /// The hash of the list of namespaces, if that is known to have arrived.
     listed: Option<u64>,
     hasher: RandomState,
     settings: Option<Arc<Settings>>,
@@ -59,7 +59,7 @@ struct Shipped {
 }
 
 struct Pass {
-    /// The store's last event and the time, when it began.
+    /// The store's last event and the time, as they were when the pass began.
     began: (Seq, Time),
     waiting: VecDeque<String>,
     rest_for_asking: Duration,

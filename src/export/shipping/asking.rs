@@ -41,12 +41,12 @@ impl Answer {
         self.items.len()
     }
 
-    /// Its items and its notes.
+    /// The answer's items and its notes.
     pub fn into_json(self) -> serde_json::Result<(String, String)> {
         Ok((serde_json::to_string(&self.items)?, serde_json::to_string(&self.notes)?))
     }
 
-    /// Returns whether all of them fit.
+    /// Returns whether all of the items fit.
     fn add(&mut self, items: &[impl Serialize]) -> serde_json::Result<bool> {
         for item in items {
             let item = to_raw_value(item)?;
@@ -60,7 +60,7 @@ impl Answer {
     }
 }
 
-/// About the whole cluster, it has only what is in no namespace: the notes, and some findings.
+/// The answer about the whole cluster has only what is in no namespace: the notes, and some findings.
 pub fn ask(state: &State, route: Route, name: &str) -> anyhow::Result<Reply> {
     let namespace = (name != WHOLE_CLUSTER).then(|| name.to_owned());
     let is_whole = namespace.is_none();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Class, Entry, Gap, GapCause, Kind, Logged, Seq, Time};
 use crate::store::Snapshot;
 
-/// It holds for one store, database and cluster name. With any other, all is shipped again, and folds.
+/// A cursor holds for one store, database and cluster name. With any other, all is shipped again, and folds.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cursor {
     pub store: String,
@@ -47,7 +47,7 @@ fn horizons_beyond(snapshot: &Snapshot<'_>, class: Class, after: Seq) -> BTreeSe
 }
 
 impl Cursor {
-    /// Starts again if it is not of this log, and starts a class that is new at its oldest event.
+    /// Starts again if the cursor is not of this log, and starts a class that is new at its oldest event.
     pub fn adapt(&mut self, snapshot: &Snapshot<'_>, destination: &str, classes: &[Class]) {
         let head = snapshot.head();
         if self.store != head.store_id
@@ -90,7 +90,7 @@ impl Cursor {
 }
 
 impl Position {
-    /// A gap for each horizon that has moved past it since the last call.
+    /// A gap for each horizon that has moved past the position since the last call.
     pub fn take_gaps(&mut self, snapshot: &Snapshot<'_>, class: Class) -> Vec<Logged> {
         let known = std::mem::replace(&mut self.known, horizons_beyond(snapshot, class, self.seq));
         let gap = |Horizon { seq, time, namespace }: &Horizon| Logged {

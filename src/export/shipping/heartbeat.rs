@@ -14,7 +14,7 @@ const MISSED_HEARTBEATS: u32 = 12;
 const MIN_STALE_AFTER: Duration = Duration::from_secs(10);
 
 impl Shipping {
-    /// `cursor` and `shipped_ms` are what holds once it is acknowledged.
+    /// `cursor` and `shipped_ms` are what holds once the heartbeat is acknowledged.
     pub(super) fn heartbeat(&self, cursor: &Cursor, shipped_ms: Time) -> anyhow::Result<Heartbeat> {
         let (state, snapshot) = (&self.state, self.state.store.snapshot()?);
         let (head, view, health): (_, &dyn View, _) =

@@ -16,7 +16,7 @@ pub struct Outgoing {
     /// What holds once the batch is acknowledged.
     pub cursor: Cursor,
     pub gaps: u64,
-    /// Whether it reaches the end of the log.
+    /// Whether the batch reaches the end of the log.
     pub is_all: bool,
 }
 
@@ -24,7 +24,7 @@ pub struct LogReader<'a> {
     pub snapshot: &'a Snapshot<'a>,
     pub sender: &'a Sender,
     pub users: Users<'a>,
-    /// As in the cursor.
+    /// The last gap that may be of an etcd restore, as in [`Cursor::restored`].
     pub restored: Seq,
 }
 

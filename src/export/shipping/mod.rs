@@ -167,7 +167,7 @@ impl Shipping {
         let users = Users::new(snapshot, !self.state.settings().no_identities)?;
         let mut reader = LogReader { snapshot, sender, users, restored: self.cursor.restored };
         let outgoing = reader.read(self.cursor.clone(), &self.to.classes)?;
-        // Or a power cut could give these events' numbers to others, which the cursor would pass over.
+        // Without this, a power cut could give these events' numbers to others, which the cursor would pass over.
         self.state.store.make_durable(snapshot.head().seq)?;
         Ok(outgoing)
     }

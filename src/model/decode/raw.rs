@@ -31,7 +31,7 @@ impl<'a> Encoded<'a> {
     }
 }
 
-/// Decodes JSON, and only if that fails again, slowly, to find the field at fault.
+/// Decodes JSON. Only if that fails is the JSON decoded again, slowly, to find the field at fault.
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Decoded<T> {
     serde_json::from_str(json).or_else(|_| {
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {

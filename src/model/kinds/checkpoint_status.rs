@@ -32,7 +32,7 @@ impl Samples {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CheckpointStatus {
     pub samples: Samples,
-    /// Its `lastUpdateTime`.
+    /// The status's `lastUpdateTime`.
     pub written: Option<Time>,
     pub rest: StatusRest,
 }

@@ -17,9 +17,9 @@ const PREFIXES: [&str; 2] = ["vpa-", "vertical-pod-autoscaler-"];
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Component {
     pub role: Role,
-    /// The tag of its image.
+    /// The tag of the component's image.
     pub version: Option<Text>,
-    /// By the name of a [`Flag`].
+    /// The flags' values, by the name of a [`Flag`].
     pub flags: Labels,
 }
 
@@ -62,14 +62,14 @@ struct RawContainer {
 }
 
 impl RawContainer {
-    /// The last part of its image's name, and the tag.
+    /// The last part of the image's name, and the tag.
     fn image(&self) -> (&str, Option<&str>) {
         let named = self.image.as_deref().and_then(|image| image.split('@').next()?.rsplit('/').next());
         let named = named.unwrap_or_default();
         named.split_once(':').map_or((named, None), |(name, tag)| (name, Some(tag)))
     }
 
-    /// As Go reads them, with one or two dashes. A shell's `-c` has them all in one argument.
+    /// The flags as Go reads them, with one or two dashes. A shell's `-c` has them all in one argument.
     fn flags(&self) -> Labels {
         let arguments = self.command.iter().chain(&self.args).flatten();
         let (mut words, mut flags) = (arguments.flat_map(|argument| argument.split_whitespace()), Vec::new());
@@ -86,7 +86,7 @@ impl RawContainer {
 }
 
 impl Component {
-    /// Few Deployments have such a word anywhere, and the others are not decoded a second time.
+    /// Few Deployments have one of the [`PREFIXES`] anywhere, and the others are not decoded a second time.
     pub(super) fn of_deployment(encoded: Encoded<'_>, name: &str) -> Option<Box<Self>> {
         let (bytes, encoded) = match encoded {
             Encoded::Json(json) => (json.as_bytes(), encoded),

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::model::decode::{Decoded, Encoded, Parsed};
 
-/// Its `settings`, valid or not.
+/// Gives the ConfigMap's `settings`, valid or not.
 pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Option<String>>> {
     #[derive(Deserialize)]
     struct ConfigMap {

@@ -93,7 +93,7 @@ struct Spec {
     names: Names,
     scope: Option<String>,
     versions: Option<Vec<RawVersion>>,
-    /// In v1beta1 manifests, these two stood for all versions.
+    /// In v1beta1 manifests, `version` and `subresources` stood for all versions.
     version: Option<String>,
     subresources: Option<Subresources>,
 }

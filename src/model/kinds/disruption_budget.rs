@@ -14,9 +14,9 @@ pub struct DisruptionBudget {
     /// A number or a percentage.
     pub min_available: Option<Quantity>,
     pub max_unavailable: Option<Quantity>,
-    /// Its `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
+    /// Whether the budget's `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
     pub always_allows_unready: bool,
-    /// Its other counts move with every pod, and are not kept.
+    /// The status's other counts move with every pod, and are not kept.
     pub exhausted: Option<ExhaustedBudget>,
 }
 
@@ -42,7 +42,7 @@ impl DisruptionBudget {
         by_unavailable.or_else(|| count(&self.min_available)).unwrap_or(0)
     }
 
-    /// Whether it goes by the replicas that the pods' controllers want, and not by the pods alone.
+    /// Whether the budget goes by the replicas that the pods' controllers want, and not by the pods alone.
     pub fn needs_scale(&self) -> bool {
         self.max_unavailable.is_some() || self.min_available.as_ref().is_some_and(|amount| amount.0.ends_with('%'))
     }

@@ -17,7 +17,7 @@ impl Eviction {
     pub const REASON: &str = "EvictedByVPA";
 }
 
-/// A watch selects them by their reason. Files hold others too, and those name no pod.
+/// A watch selects the updater's Events by their reason. Files hold other Events too, which are decoded without a pod.
 pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Eviction>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]

@@ -11,7 +11,7 @@ use crate::model::{Kind, Link, place_any};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hpa {
     pub target: Link,
-    /// Only those on a container resource: no other metric can collide with a VPA.
+    /// Only the metrics on a container resource: no other metric can collide with a VPA.
     pub metrics: Vec<ResourceMetric>,
     /// The replica count, where `minReplicas` and `maxReplicas` leave no other.
     pub pinned_at: Option<i64>,
@@ -22,7 +22,7 @@ pub struct ResourceMetric {
     pub resource: String,
     /// `None` means the whole pod.
     pub container: Option<String>,
-    /// Relative to the requests, rather than an absolute average.
+    /// Whether the target is relative to the requests, rather than an absolute average.
     pub utilization: bool,
 }
 

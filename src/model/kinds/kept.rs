@@ -9,7 +9,7 @@ pub trait Kept {
     /// `managedFields` use.
     fn document(&self, kind: &Kind) -> Value;
 
-    /// What it is filed under, besides its owners and its target.
+    /// What the object is filed under, besides its owners and its target.
     fn index_keys(&self, _namespace: &str) -> Vec<IndexKey> {
         Vec::new()
     }

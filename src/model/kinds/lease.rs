@@ -10,13 +10,13 @@ use super::kept::Kept;
 use crate::model::decode::{Decoded, Encoded, Parsed, Raw};
 use crate::model::{Kind, Time};
 
-/// It is renewed every ten seconds, so the log holds only whether that goes on.
+/// The Lease is renewed every ten seconds, so the log holds only whether that goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lease {
-    /// As it is decoded, with its last renewal. It is [judged](Self::at) before it is stored.
+    /// The Lease as it is decoded, with its last renewal. It is [judged](Self::at) before it is stored.
     Renewed(Time),
     Held,
-    /// With its last renewal.
+    /// The renewals have stopped, and this was the last.
     Lapsed(Time),
 }
 
@@ -48,7 +48,7 @@ pub fn decode(encoded: Encoded<'_>) -> Decoded<Parsed<Lease>> {
     }
     let Raw { metadata, spec, status: IgnoredAny } = encoded.parse::<Raw<'_, Spec, _>>()?;
     let parsed = metadata.with((), |_| false).unrelated();
-    // To upstream, its creation counts as a renewal.
+    // To upstream, the Lease's creation counts as a renewal.
     let renewed = spec.renew_time.max(parsed.meta.created).unwrap_or_default();
     Ok(parsed.map(|()| Lease::Renewed(renewed)))
 }

@@ -12,7 +12,7 @@ use crate::model::{Kind, Resources, place_any};
 /// One item of a LimitRange.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Limits {
-    /// Whether it bounds the sum over a pod, rather than each container.
+    /// Whether the item bounds the sum over a pod, rather than each container.
     pub is_for_pod: bool,
     pub min: Resources,
     pub max: Resources,

@@ -13,7 +13,7 @@ pub struct Node {
     pub provider_id: Option<Text>,
     /// CPU and memory alone.
     pub allocatable: Resources,
-    /// Its kubelet's version, if that is GKE's, whose VPA has other defaults.
+    /// The kubelet's version, if that is GKE's, whose VPA has other defaults.
     pub gke_version: Option<Text>,
 }
 
@@ -21,7 +21,7 @@ impl Node {
     const KARPENTER: &str = "karpenter.sh/nodepool";
     const EKS_COMPUTE: &str = "eks.amazonaws.com/compute-type";
 
-    /// Whether its size was picked to suit the pods that waited, as by Karpenter, Fargate, and GKE's Autopilot and
+    /// Whether a node's size was picked to suit the pods that waited, as by Karpenter, Fargate, and GKE's Autopilot and
     /// auto-provisioning.
     pub fn is_made_to_fit(name: &str, labels: &Labels) -> bool {
         labels.contains_key(Self::KARPENTER)

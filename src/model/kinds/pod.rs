@@ -32,11 +32,11 @@ pub struct Pod {
 /// How far a pod has come, and when, as far as the updater goes by that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PodProgress {
-    /// It is running, and says that it is not ready.
+    /// The pod is running, and says that it is not ready.
     pub is_unready: bool,
-    /// When its node took it on, if that was not right after its creation.
+    /// When its node took the pod on, if that was not right after its creation.
     pub started: Option<Time>,
-    /// Of a pod in its startup boost, which ends some time after that.
+    /// When a pod in its startup boost became ready. The boost ends some time after that.
     pub ready_since: Option<Time>,
     pub resizing_since: Option<Time>,
 }
@@ -44,7 +44,7 @@ pub struct PodProgress {
 /// Only what is out of the ordinary, so that a healthy pod's start adds nothing to the log.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PodStatus {
-    /// The reason of its `DisruptionTarget` condition.
+    /// The reason of the pod's `DisruptionTarget` condition.
     pub disruption: Option<Text>,
     pub is_unschedulable: bool,
     pub resize: Option<Resize>,
@@ -66,16 +66,16 @@ pub struct ContainerStatus {
     pub name: Text,
     pub restarts: i64,
     pub is_crash_looping: bool,
-    /// Its latest end, if that was for want of memory.
+    /// The container's latest end, if that was for want of memory.
     pub oom_kill: Option<OomKill>,
-    /// What it runs with, where that is not what the spec says.
+    /// The resources that the container runs with, where that is not what the spec says.
     pub in_force: Option<Requirements>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OomKill {
     pub time: Option<Time>,
-    /// When the run began that it ended.
+    /// When the run began that the kill ended.
     pub started: Option<Time>,
 }
 
@@ -375,7 +375,7 @@ pub mod protobuf {
         (3, "terminated", Message(&[(3, "reason", Text), (5, "startedAt", Time), (6, "finishedAt", Time)])),
     ]);
 
-    /// A Job's have the same numbers.
+    /// A Job's conditions have the same field numbers.
     pub const POD_CONDITIONS: Type = List(&Message(&[
         (1, "type", Text),
         (2, "status", Text),

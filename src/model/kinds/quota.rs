@@ -13,7 +13,7 @@ use crate::model::{Kind, Resource, Resources};
 pub struct Quota {
     /// The entries on CPU and memory.
     pub hard: Resources,
-    /// Whether it counts only some pods, such as those of one priority.
+    /// Whether the quota counts only some pods, such as those of one priority.
     pub is_scoped: bool,
 }
 

@@ -22,7 +22,7 @@ pub struct Vpa {
     pub target: Option<Link>,
     /// `updateMode`, or Katalyst's `podUpdatingStrategy`, with the default filled in.
     pub mode: Text,
-    /// Whether it competes for pods: all do but an upstream VPA that is `Off` without a boost.
+    /// Whether the VPA competes for pods: all do but an upstream VPA that is `Off` without a boost.
     pub active: bool,
     pub startup_boost: bool,
     /// The v1beta1 `spec.selector`, or why it is invalid.
@@ -62,23 +62,24 @@ pub struct ContainerPolicy {
 }
 
 impl Vpa {
-    /// For upstream's. The manifest is left as it is.
+    /// Sets the mode of an upstream VPA. The manifest is left as it is.
     pub fn set_mode(&mut self, mode: Text) {
         self.mode = mode;
         self.active = self.applies_recommendations() || self.startup_boost;
     }
 
-    /// Whether it is known to apply its recommendations. With a startup boost, `Off` competes for pods, but does not.
+    /// Whether the VPA is known to apply its recommendations. With a startup boost, `Off` competes for pods, but
+    /// applies none.
     pub fn applies_recommendations(&self) -> bool {
         self.mode != "Off" && !has_variable(&self.mode)
     }
 
-    /// Whether upstream's updater considers it.
+    /// Whether upstream's updater considers the VPA.
     pub fn updates_running_pods(&self) -> bool {
         self.startup_boost || !matches!(self.mode.as_str(), "Off" | "Initial")
     }
 
-    /// Whether a component has a part in what it does.
+    /// Whether a component has a part in what the VPA does.
     pub fn needs(&self, role: Role) -> bool {
         match role {
             Role::Recommender => true,
@@ -125,7 +126,7 @@ impl Share for ContainerPolicy {
 #[serde(rename_all = "camelCase", default)]
 struct Spec {
     target_ref: Option<RawLink>,
-    /// Upstream ignores it, so no fault in it may spoil the rest.
+    /// Upstream ignores the selector, so no fault in it may spoil the rest.
     selector: Option<Box<RawValue>>,
     #[serde(deserialize_with = "or_default")]
     update_policy: UpdatePolicy,
@@ -227,7 +228,7 @@ impl Bounds {
     }
 }
 
-/// One that has more than is known here is also kept as it is, so that nothing is lost.
+/// A recommendation that has more than is known here is also kept as it is, so that nothing is lost.
 fn recommendation(recommended: &Fields<'_>) -> Recommendation {
     let json = recommended.get("recommendation").map_or("null", |raw| raw.get());
     if let Ok(known) = serde_json::from_str::<Option<Recommendation>>(json) {
@@ -246,7 +247,7 @@ fn verbatim(recommended: &Fields<'_>) -> Option<String> {
 #[serde(rename_all = "camelCase")]
 struct KatalystStatus {
     container_resources: Option<Vec<KatalystContainer>>,
-    /// Where v1alpha2 has the same.
+    /// Where v1alpha2 has the containers' recommendations.
     recommend_resources: Option<KatalystRecommendations>,
 }
 

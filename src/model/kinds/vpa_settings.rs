@@ -107,7 +107,7 @@ struct Status {
 }
 
 impl Vpa {
-    /// `None` if one of them has the wrong type, which no API server accepts.
+    /// `None` if one of the settings has the wrong type, which no API server accepts.
     pub fn settings(&self) -> Option<VpaSettings> {
         let Manifest { spec, status } = serde_json::from_slice(&self.manifest).ok()?;
         let Spec { update_policy, resource_policy, recommenders, startup_boost } = spec.unwrap_or_default();
@@ -144,12 +144,12 @@ impl VpaSettings {
         self.conditions.iter().find(|it| it.r#type == r#type && it.status == status)
     }
 
-    /// A container's own replaces the VPA's.
+    /// A container's own boost replaces the VPA's.
     pub fn boost(&self, container: &str) -> Option<&CpuBoost> {
         self.policy(container).startup_boost.as_ref().or(self.startup_boost.as_ref())?.cpu.as_ref()
     }
 
-    /// The `containerName` of that policy.
+    /// The `containerName` of the policy that applies to a container.
     pub fn policy_name<'a>(&self, container: &'a str) -> &'a str {
         if self.by_container.contains_key(container) { container } else { "*" }
     }

@@ -14,11 +14,11 @@ const ENTRY: &str = "vpa.k8s.io";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Webhook {
-    /// Of its Service. One that is called by a URL has none.
+    /// The namespace of the webhook's Service. A webhook that is called by a URL has none.
     pub namespace: Option<Text>,
     pub namespace_selector: Selector,
     pub object_selector: Selector,
-    /// `None` where it has no `caBundle`, or none that can be read.
+    /// `None` where the webhook has no `caBundle`, or none that can be read.
     pub ca_bundle: Option<CaBundle>,
 }
 
@@ -26,7 +26,7 @@ pub struct Webhook {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CaBundle {
     pub fingerprint: u64,
-    /// When the last of them does.
+    /// When the last of the certificates expires.
     pub expires: Time,
 }
 

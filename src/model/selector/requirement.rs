@@ -9,7 +9,7 @@ use crate::model::{List, Map, Share, Text};
 
 pub type Labels = Map<Text>;
 
-/// Without requirements it matches everything.
+/// A selector without requirements matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector(pub List<Requirement>);
 

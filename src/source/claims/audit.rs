@@ -81,7 +81,7 @@ struct Response {
     items: Option<Vec<Response>>,
 }
 
-/// Those of a deletion, or an eviction with them inside.
+/// The options of a deletion, or an eviction that has those options inside.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Options {

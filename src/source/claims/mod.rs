@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use crate::model::{Account, clipped};
 
-/// A directory can put a user into thousands.
+/// A directory can put a user into thousands of groups.
 const MAX_GROUPS: usize = 100;
 
 #[derive(Default, Deserialize, ToSchema)]

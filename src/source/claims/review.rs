@@ -10,7 +10,7 @@ pub struct Review<'a> {
     pub kind: &'a Kind,
     pub operation: &'a str,
     pub user: &'a UserInfo,
-    /// As JSON.
+    /// The object before and after the write, as JSON.
     pub old: Option<&'a str>,
     pub new: Option<&'a str>,
 }

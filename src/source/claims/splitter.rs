@@ -12,7 +12,7 @@ const MAX_ENTRY_BYTES: usize = 3 * MAX_FIELD_BYTES;
 
 /// The fields of an entry that hold Kubernetes objects.
 const PRUNED: [&str; 3] = ["requestObject", "responseObject", "responseStatus"];
-/// The keys that are read within those, at any depth. The value of any other becomes `null`.
+/// The keys that are read within the [`PRUNED`] fields, at any depth. The value of any other becomes `null`.
 const KEPT: [&str; 11] = [
     "code",
     "deleteOptions",
@@ -62,7 +62,7 @@ struct PartialEntry {
     /// The depth of the value that is being left out.
     skipped_at: Option<usize>,
     is_truncated: bool,
-    /// It is only what follows an EventList's items.
+    /// Whether this is no entry, but only what follows an EventList's items.
     is_envelope: bool,
 }
 

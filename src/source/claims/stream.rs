@@ -7,7 +7,7 @@ use super::splitter::{Found, Splitter};
 use crate::budget::{self, Exhausted};
 use crate::model::{Channel, Claim, Loss, Time, clipped};
 
-/// Past this many, the text is something else.
+/// Past this many unreadable entries, the text is taken to be no audit log.
 pub const MAX_UNREADABLE: usize = 100;
 /// The audit webhook's oldest entry has waited for its batch to fill, and then for every retry.
 const BODY_SPAN: Duration = Duration::from_secs(150);
@@ -30,7 +30,7 @@ pub struct AuditStream {
     /// The channels of the entries since the bookmark that could not be read.
     undated: Vec<Channel>,
     pub count: usize,
-    /// Each with its line and cause.
+    /// The entries that could not be read, each with its line and cause.
     pub unreadable: Vec<String>,
 }
 
@@ -90,7 +90,7 @@ impl AuditStream {
         self.unreadable.len() > MAX_UNREADABLE
     }
 
-    /// What it holds of an entry that has not ended.
+    /// How much the stream holds of an entry that has not ended.
     pub fn held_bytes(&self) -> usize {
         self.splitter.held_bytes()
     }

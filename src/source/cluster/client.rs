@@ -80,9 +80,9 @@ pub struct Client {
     session: Arc<Session>,
     frozen: CancellationToken,
     pub server: String,
-    /// For one request, or for a watch to say anything.
+    /// How long to wait for one request, or for a watch to say anything.
     pub timeout: Duration,
-    /// Whether its server's clock is one of those that the [`Clock`] goes by.
+    /// Whether this server's clock is one of those that the [`Clock`] goes by.
     pub tells_time: bool,
 }
 
@@ -250,7 +250,7 @@ pub fn senseless(cause: impl std::fmt::Display) -> Fault {
 pub struct Incoming {
     client: Client,
     body: Body,
-    /// For how long it may be silent.
+    /// For how long the answer may be silent.
     patience: Duration,
     /// What has arrived, and has not been taken.
     pub buffer: BytesMut,

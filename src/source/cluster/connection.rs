@@ -29,7 +29,7 @@ pub type CatchUp = Box<dyn Fn(SourceId, String) -> BoxFuture<'static, Result<boo
 
 pub struct Connection {
     pub client: Client,
-    /// For a command, to which a list is enough where it may not watch.
+    /// Whether the connection serves one command, to which a list is enough where it may not watch.
     pub is_brief: bool,
     pub catch_up: Option<CatchUp>,
     pub(super) cluster: Cluster,

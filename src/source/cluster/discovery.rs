@@ -90,7 +90,7 @@ pub async fn kinds(client: &Client, group: &str, versions: &[String]) -> Result<
     Ok(kinds)
 }
 
-/// In the pinned version, or else the most preferred one that has the kind.
+/// Finds a kind in the pinned version, or else in the most preferred one that has the kind.
 pub async fn locate(client: &Client, kind: &Kind, pinned: Option<&str>) -> Result<Option<Resource>, Fault> {
     // Built-in kinds never move, so asking would only slow a start.
     if let Some((version, plural)) = kind.facts().resource {

@@ -17,7 +17,7 @@ const JSON: &str = "application/json";
 const PAGE: usize = 500;
 /// A CRD can be a megabyte of schema.
 const CRD_PAGE: usize = 40;
-/// In seconds. Two such watches fit well into the five minutes that etcd keeps.
+/// The longest watch of an uncached kind, in seconds. Two such watches fit well into the five minutes that etcd keeps.
 const LONGEST_UNCACHED_WATCH: u64 = 60;
 /// etcd begins a replay within 100 ms, and a watch cache at once.
 const REPLAY_START: Duration = Duration::from_millis(120);
@@ -27,7 +27,7 @@ const UNCACHED_REPLAY_STEP: Duration = Duration::from_micros(100);
 pub struct Endpoint {
     client: Client,
     projection: Projection,
-    /// Up to the version.
+    /// The path up to the API version, such as `/apis/apps/v1`.
     root: String,
     plural: String,
     /// `None` for a kind that is in no namespace, and empty for all.
@@ -51,7 +51,7 @@ pub enum Start {
     /// At exactly this resourceVersion.
     At(String),
     NotOlderThan(String),
-    /// With the token of the page before.
+    /// The next page, by the token of the page before.
     After(String),
 }
 
@@ -62,7 +62,7 @@ pub struct Event {
 
 pub enum Happened {
     Applied(Box<Observed>),
-    /// With a pod's last state.
+    /// For a pod, this has its last state too.
     Deleted(Key, Option<Box<Observed>>),
     Nothing,
 }
@@ -89,7 +89,7 @@ impl Endpoint {
         }
     }
 
-    /// Everything about it that decides what is stored.
+    /// Everything about the endpoint that decides what is stored.
     pub fn basis(&self) -> String {
         let paths = match &self.projection.shape {
             Shape::Scalable(Some(paths)) => serde_json::to_string(paths).unwrap_or_default(),
@@ -160,7 +160,7 @@ impl Endpoint {
         self.client.get_bytes("/version").await.map(drop)
     }
 
-    /// Of a list's first page.
+    /// How many objects a list's first page asks for.
     pub fn limit(&self) -> usize {
         if self.projection.kind == Kind::CRD { CRD_PAGE } else { PAGE }
     }
@@ -231,7 +231,7 @@ impl Endpoint {
         }
     }
 
-    /// `None` if it cannot be read.
+    /// `None` if the item's metadata cannot be read.
     pub fn identity(&self, item: &Item) -> Option<ObjectIdentity> {
         let encoded = match item {
             Item::Json(json) => Encoded::Json(str::from_utf8(json).ok()?),
@@ -240,7 +240,8 @@ impl Endpoint {
         ObjectIdentity::decode(encoded).ok()
     }
 
-    /// The inner error is the key of an object that has to be fetched as JSON, so that a list says of it what a watch would.
+    /// The inner error is the key of an object that has to be fetched as JSON, so that a list says of it what a watch
+    /// would.
     pub async fn observe_item(&self, item: &Item, with_managers: bool) -> Result<Result<Option<Observed>, Key>, Fault> {
         let message = match item {
             Item::Json(json) => return self.observe(&String::from_utf8_lossy(json)).await.map(Ok),

@@ -34,7 +34,7 @@ pub struct ListMetadata {
 
 #[derive(Default)]
 pub struct Framing {
-    /// It comes ahead of the items, except in a list of custom resources.
+    /// The metadata comes ahead of the items, except in a list of custom resources.
     pub metadata: Option<ListMetadata>,
     place: Place,
     /// A JSON value that has not all arrived is scanned again only once there are this many bytes.
@@ -46,7 +46,7 @@ enum Place {
     #[default]
     Start,
     Envelope,
-    /// With how many bytes are left of it.
+    /// Inside the list's message, with how many bytes are left of that.
     Message(usize),
     BeforeKey,
     BeforeMetadata,
@@ -77,7 +77,7 @@ impl Framing {
         }
     }
 
-    /// `None` if it needs more bytes. Otherwise the item that this step has passed, if any.
+    /// `None` if the step needs more bytes. Otherwise the item that this step has passed, if any.
     fn step(&mut self, buffer: &mut BytesMut) -> Result<Option<Option<Item>>, Fault> {
         match self.place {
             Place::End => Ok(None),

@@ -25,7 +25,7 @@ pub struct Kubeconfig {
 
 /// What a client is made from, read afresh each time.
 pub enum Login {
-    /// With its context named, so that `kubectl config use-context` does not move a running service.
+    /// The kubeconfig has its context named, so that `kubectl config use-context` does not move a running service.
     Kubeconfig(Kubeconfig),
     InPod,
 }
@@ -79,7 +79,7 @@ impl Kubeconfig {
         found.with_context(|| format!("there is no context {name:?} ({})", choices()))
     }
 
-    /// Not kube's loader, which cannot be kept from reading the proxy variables by its own rules.
+    /// This does not use kube's loader, which cannot be kept from reading the proxy variables by its own rules.
     fn config(&self) -> anyhow::Result<kube::Config> {
         let file = self.read()?;
         let (name, context) = self.entry(&file)?;
@@ -130,7 +130,7 @@ fn credentials(mut user: AuthInfo, cluster: &Cluster) -> anyhow::Result<AuthInfo
     Ok(user)
 }
 
-/// Without any password that its URL holds.
+/// The server's URL, without any password that it holds.
 pub fn address_of(config: &kube::Config) -> String {
     let (url, authority) =
         (config.cluster_url.to_string(), config.cluster_url.authority().map_or("", |it| it.as_str()));
@@ -138,7 +138,8 @@ pub fn address_of(config: &kube::Config) -> String {
 }
 
 impl Login {
-    /// With the time at which to ask again, unless kube keeps the credentials fresh by itself.
+    /// The client's configuration, with the time at which to ask again, unless kube keeps the credentials fresh by
+    /// itself.
     pub async fn config(&self) -> anyhow::Result<(kube::Config, Option<Timestamp>)> {
         let Self::Kubeconfig(kubeconfig) = self else { return Ok((kube::Config::incluster()?, None)) };
         let mut config = kubeconfig.config().context("cannot use the kubeconfig")?;
@@ -150,7 +151,7 @@ impl Login {
             })?,
             None => user.token_file.as_ref().map(|_| Timestamp::now() + TOKEN_FILE_READ_EVERY),
         };
-        // kube would panic.
+        // kube would panic on a token that no header can carry.
         let is_sendable = user.token.iter().all(|token| HeaderValue::from_str(token.expose_secret()).is_ok());
         ensure!(is_sendable, "the token for {server} holds a line break or another control character");
         Ok((config, expiry))

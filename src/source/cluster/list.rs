@@ -31,10 +31,10 @@ pub struct ListOptions {
 pub struct List<'a> {
     endpoint: &'a Endpoint,
     is_metadata: bool,
-    /// The one that is being read, or the first if the list is read whole.
+    /// The page that is being read, or the first if the list is read whole.
     page: ListPage,
     whole: Option<ListBody>,
-    /// About how many objects it has.
+    /// About how many objects the list has.
     pub size: usize,
     /// The list is no older than this.
     pub asked: Time,

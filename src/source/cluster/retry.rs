@@ -12,7 +12,7 @@ use super::client::Client;
 
 pub const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
-/// With the waits between them, these take about twenty seconds.
+/// With the waits between them, this many denials take about twenty seconds.
 const DENIALS_TO_BELIEVE: u32 = 7;
 
 pub struct RetryPolicy {
@@ -22,7 +22,7 @@ pub struct RetryPolicy {
     has_expired: bool,
 }
 
-/// Jitter adds up to as much again to each.
+/// Jitter adds up to as much again to each wait.
 fn waits() -> ExponentialBackoff {
     let doubling = ExponentialBuilder::new().with_min_delay(FIRST_RETRY / 2).with_max_delay(LONGEST_RETRY / 2);
     doubling.with_jitter().without_max_times().build()

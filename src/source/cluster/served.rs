@@ -19,7 +19,7 @@ const REFRESH_AFTER: Duration = Duration::from_secs(10);
 /// The first sync waits for the first round.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// By group. `None` where discovery failed; a group that has yet to be asked about is absent.
+/// The served kinds, by group. `None` where discovery failed; a group that has yet to be asked about is absent.
 pub type Served = BTreeMap<String, Option<Vec<Kind>>>;
 
 pub struct ServedKinds {

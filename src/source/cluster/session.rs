@@ -42,7 +42,7 @@ pub struct Authenticated {
     server: String,
     address: u64,
     expiry: Option<Timestamp>,
-    /// It puts the user's token on a request. One who impersonates another has none to show.
+    /// This layer puts the user's token on a request. A user who impersonates another has none to show.
     token: Option<AuthLayer>,
 }
 
@@ -78,7 +78,7 @@ impl Authenticated {
 }
 
 impl Session {
-    /// It waits for a plugin as long as that takes, since a person may be logging in.
+    /// Opening waits for a plugin as long as that takes, since a person may be logging in.
     pub async fn open(login: Login) -> anyhow::Result<Self> {
         let first = Arc::new(Authenticated::by(&login).await?);
         let pace = Pace { last: Instant::now(), pause: SHORTEST_PAUSE, failure: None };
@@ -91,7 +91,7 @@ impl Session {
         })
     }
 
-    /// One that has expired, if there is no other to be had.
+    /// Gives a client that has expired only if there is no other to be had.
     pub async fn client(self: &Arc<Self>) -> Arc<Authenticated> {
         let client = Arc::clone(&self.current.lock());
         if client.expiry.is_some_and(|expiry| expiry <= Timestamp::now()) {
@@ -110,7 +110,7 @@ impl Session {
         let newer = || Some(Arc::clone(&self.current.lock())).filter(|current| !Arc::ptr_eq(current, refused));
         if newer().is_none() && pace.last.elapsed() >= pace.pause {
             let (session, is_repeated) = (Arc::clone(self), pace.last.elapsed() < pace.pause + STILL_REFUSED);
-            // In a task of its own, so that it outlasts a request that gives up.
+            // The renewal runs in a task of its own, so that it outlasts a request that gives up.
             let renewal = tokio::spawn(async move {
                 pace.failure = session.reconnect().await.err().map(|error| format!("{error:#}"));
                 pace.pause = if is_repeated { LONGEST_PAUSE.min(2 * pace.pause) } else { SHORTEST_PAUSE };

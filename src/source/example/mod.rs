@@ -26,7 +26,7 @@ const HELM: (&str, &str) = ("system:serviceaccount:ci:deployer", "helm");
 const ARGO_CD: (&str, &str) = ("system:serviceaccount:argocd:argocd-application-controller", "argocd-controller");
 const ADMIN: (&str, &str) = ("kubernetes-admin", "kubectl-edit");
 
-/// Oldest first.
+/// The day's steps, oldest first.
 pub fn day(now: Time, api: &ClusterApi) -> anyhow::Result<Vec<(Time, Step)>> {
     let mut objects: Vec<Value> = serde_saphyr::from_multiple(SHOP)?;
     objects.retain(|it| it.pointer("/metadata/labels/app").is_none_or(|app| app != "web"));

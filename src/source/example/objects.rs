@@ -25,7 +25,7 @@ pub fn sized_pod(name: &str, node: u8, cpu: &str, memory: &str) -> Value {
         "status": {"phase": "Running"}})
 }
 
-/// With a sample for each minute since it began to learn.
+/// A VPA's checkpoint, with a sample for each minute since it began to learn.
 pub fn checkpoint(vpa: &Value, container: &str, began: Time, now: Time) -> Value {
     let [namespace, name] = ["/metadata/namespace", "/metadata/name"]
         .map(|field| vpa.pointer(field).and_then(Value::as_str).unwrap_or_default());
@@ -120,7 +120,7 @@ fn release(namespace: &str, pods: &[&str], resources: &Value, mode: &str, target
     [deployment(namespace, pods, &json!({"name": app, "resources": resources})), vec![vpa]].concat()
 }
 
-/// With its ReplicaSet and its pods, after whose names they are named.
+/// A Deployment with its ReplicaSet and its pods. The two owners take their names from the first pod's.
 fn deployment(namespace: &str, pods: &[&str], container: &Value) -> Vec<Value> {
     let first = pods.first().copied().unwrap_or_default();
     let (app, set) = (app_of(first), owner_of(first));

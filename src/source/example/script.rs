@@ -21,7 +21,7 @@ const RECOMMEND_EVERY: Duration = Duration::from_mins(10);
 /// The recommender's values come in steps of this ratio.
 const BUCKET: f64 = 1.05;
 const RECOMMENDATION: &str = "/status/recommendation/containerRecommendations/0";
-/// Its target is gone, so it gets no recommendation.
+/// This VPA's target is gone, so it gets no recommendation.
 const UNATTENDED: &str = "checkout";
 
 pub enum Step {
@@ -33,7 +33,7 @@ pub enum Step {
 pub struct Script {
     pub steps: Vec<(Time, Step)>,
     kinds: Vec<Projection>,
-    /// By kind and name.
+    /// The cluster's objects, by kind and name.
     objects: BTreeMap<(String, String), Value>,
     /// By VPA, what it recommends at the end of the day if nothing caps it.
     demand: BTreeMap<String, Value>,
@@ -63,7 +63,7 @@ pub fn merge(object: &mut Value, patch: Value) {
 }
 
 impl Script {
-    /// With a first list of these objects.
+    /// Begins the day with a first list of these objects.
     pub fn begin(objects: Vec<Value>, api: &ClusterApi, now: Time, end: Time) -> anyhow::Result<Self> {
         let mut objects = BTreeMap::from_iter(objects.into_iter().map(|it| (id_of(&it), it)));
         objects.iter_mut().for_each(|((_, name), it)| merge(it, json!({"metadata": {"uid": name}})));
@@ -198,7 +198,7 @@ impl Script {
         Ok(())
     }
 
-    /// Of a VPA's container policies.
+    /// Edits a VPA's container policies.
     pub fn edit(&mut self, vpa: &str, (user, manager): (&str, &str), spec: &Value) -> anyhow::Result<()> {
         let fields = json!({"f:spec": {"f:resourcePolicy": {"f:containerPolicies": {}}}});
         let managed = json!([{"manager": manager, "operation": "Update", "time": self.now, "fieldsV1": fields}]);

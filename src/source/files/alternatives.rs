@@ -17,7 +17,7 @@ use crate::model::builtin::is_builtin_group;
 use crate::model::{Key, Kind, OWN_GROUP};
 
 /// Each world that has something to judge, as it is in each of the trees. There is at least one. `is_over_cluster`
-/// says that the VPAs may be elsewhere, so that every world has.
+/// says that the VPAs may be elsewhere, so that every world has something to judge.
 pub fn apart<'a>(trees: &[&'a Files], reader: &Reader<'_>, is_over_cluster: bool) -> Vec<Vec<World<'a>>> {
     let (pairs, pools) = (Pair::all(trees, reader), reader.api.pools());
     let is_judged = |it: &Member<'_>| it.key.kind.is_vpa() || pools.contains(&it.key.kind);

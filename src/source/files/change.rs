@@ -17,17 +17,17 @@ use crate::model::{Key, OWN_GROUP};
 
 pub struct Change {
     pub worlds: Vec<Proposed>,
-    /// Only about the files that it touches.
+    /// The notes about the files that the change touches.
     pub notes: Vec<String>,
     pub unread: Vec<String>,
-    /// Whether it touches a file that seems to hold VPAs and was not read, or keeps one from being read.
+    /// Whether the change touches a file that seems to hold VPAs and was not read, or keeps one from being read.
     pub hides_vpas: bool,
 }
 
 /// What a change does to one world.
 pub struct Proposed {
     pub manifests: Manifests,
-    /// What it is laid over, unless that is a cluster.
+    /// What the change is laid over, unless that is a cluster.
     pub base: Option<Contents>,
     /// The objects of the head.
     pub contents: Contents,
@@ -74,7 +74,7 @@ impl Change {
 
 impl Proposed {
     fn new(head: &World<'_>, base: Option<&World<'_>>, paths: &Paths<'_>, reader: &Reader<'_>) -> Loaded<Self> {
-        // Read here, so that a fault is named by its file and line.
+        // The head is decoded here, so that a fault is named by its file and line.
         let mut contents = head.contents(reader)?;
         let manifests = match base {
             Some(base) => head.manifests.changes_since(&base.manifests, reader.api, reader.namespace),

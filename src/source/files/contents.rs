@@ -32,9 +32,9 @@ use crate::source::project::{Projection, Shape, table};
 #[derive(Default)]
 pub struct Contents {
     pub objects: BTreeMap<Key, Box<Observed>>,
-    /// None in a dump, which shows what they have made.
+    /// A dump has no installers, since it shows what they have made.
     pub installers: Vec<Object>,
-    /// Of the objects that findings can be on.
+    /// Where the objects that findings can be on are written.
     pub locations: HashMap<Key, Location>,
     /// The root from which each rendered VPA came.
     pub roots: HashMap<Key, String>,

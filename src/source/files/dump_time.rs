@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use crate::model::{Body, Checkpoint, Key, Kind, Lease, Observed, Time, manager};
 
-/// Judges VPA's Lease and checkpoints by that time, and drops the other Leases and Events, as a cluster's watches do.
+/// Returns when the dump was taken, if it shows that. Judges VPA's Lease and checkpoints by the dump's latest time, and
+/// drops the other Leases and Events, as a cluster's watches do.
 pub fn settle(objects: &mut BTreeMap<Key, Box<Observed>>) -> Option<Time> {
     let latest = objects.values().filter_map(|seen| latest_time(seen)).max().unwrap_or_default();
     let count = |kind: Kind| objects.keys().filter(|key| key.kind == kind).count();

@@ -28,7 +28,8 @@ fn is_own(folder: &str) -> bool {
     !SHARED.contains(&folder.trim_start_matches('_')) && !folder.ends_with(".yaml") && !folder.ends_with(".yml")
 }
 
-/// By the usual names. `path` is that of a folder or a file, from the folder that the user named.
+/// The environment that a path's usual names tell. `path` is that of a folder or a file, from the folder that the user
+/// named.
 pub fn of(path: &str) -> Environment {
     let (names, mut environment) = (path.split('/').collect_vec(), Environment::new());
     for (place, (holder, name)) in names.iter().tuple_windows().enumerate() {

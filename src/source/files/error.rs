@@ -16,7 +16,7 @@ pub enum FileError {
     Compressed(String),
     #[error("{place}: {cause}")]
     Syntax { place: String, cause: SyntaxError },
-    /// It is meant as an object or a list, but is neither.
+    /// The text is meant as an object or a list, but is neither.
     #[error("{place}: {cause}")]
     Malformed { place: String, cause: String },
     #[error("{place}: {object}: {cause}")]

@@ -23,7 +23,7 @@ use crate::model::{BY_NAME, ClusterApi, Kind, OWN_GROUP, Object, Text, has_varia
 
 /// What `flux bootstrap` calls the repository, and the Kustomization that syncs it.
 pub const FLUX_OWN: &str = "flux-system";
-/// With their subgroups.
+/// The groups whose kinds make no workloads. Each stands for its subgroups too.
 const INERT_GROUPS: [&str; 24] = [
     "autoscaling.k8s.io",
     "autoscaling.katalyst.kubewharf.io",
@@ -114,7 +114,7 @@ pub fn of(manifest: &Manifest, api: &ClusterApi, namespace: &str) -> Option<Obje
     let object = LazyCell::new(|| manifest.value());
     let at = |pointer: &str| object.pointer(pointer).and_then(Value::as_str).map(Text::from);
     let installs_in = match (&**group, &**kind) {
-        // It may turn out to have any name or namespace.
+        // A workload with a variable may turn out to have any name or namespace.
         _ if is_workload => Some((has_variable(&key.name) || has_variable(&key.namespace)).then_some(key.namespace)?),
         ("argoproj.io", "ApplicationSet") => {
             at("/spec/template/spec/destination/namespace").filter(|it| !it.contains("{{"))
@@ -129,7 +129,7 @@ pub fn of(manifest: &Manifest, api: &ClusterApi, namespace: &str) -> Option<Obje
         ("kustomize.toolkit.fluxcd.io", _) => at("/spec/targetNamespace"),
         (OWN_GROUP, _) => at("/metadata/namespace"),
         (_, "HelmRelease" | "HelmChart") => at("/spec/targetNamespace").or(Some(key.namespace)),
-        // Without a namespace, it may be cluster-scoped, and only its name ties a workload to it.
+        // Without a namespace, the resource may be cluster-scoped, and only its name ties a workload to it.
         _ => at("/metadata/namespace").or(Some(BY_NAME.into())),
     };
     let name = at("/spec/values/fullnameOverride").or_else(|| at("/spec/releaseName")).unwrap_or(key.name);

@@ -11,7 +11,7 @@ use crate::model::decode::ObjectIdentity;
 use crate::model::{JsonSize, Key, Kind, Link, OWN_GROUP, Observed, has_variable};
 use crate::source::project::{Projection, Shape};
 
-/// Of one object, the fields that may be unknown because they are variables.
+/// How many fields of one object may be unknown because they are variables.
 const MAX_VARIABLES: usize = 20;
 
 /// Where an object's document starts.
@@ -39,7 +39,7 @@ impl Manifest {
         Self { kind: Kind::new(OWN_GROUP, kind), place: name.into(), location: None, json, decoded: None }
     }
 
-    /// In its own namespace, or else in `namespace`. `None` if it has no name.
+    /// The object's key, in its own namespace or else in `namespace`. `None` if it has no name.
     pub fn key(&self, namespace: &str) -> Option<Key> {
         let own = ObjectIdentity::of(&self.json).ok().filter(|it| !it.name.is_empty())?;
         let namespace = match own.namespace.as_str() {
@@ -54,7 +54,7 @@ impl Manifest {
         ObjectIdentity::of(&self.json).is_ok_and(|it| !it.namespace.is_empty())
     }
 
-    /// Gives it a namespace if it names none.
+    /// Gives the object a namespace if it names none.
     pub fn default_to(&mut self, namespace: &str) {
         if self.kind.facts().is_namespaced && !self.has_namespace() {
             let mut object = self.value();
@@ -124,7 +124,8 @@ impl Manifest {
         }
     }
 
-    /// With the paths of the fields that were left out as variables. The name may be empty, as with `generateName`.
+    /// What is kept of the object, with the paths of the fields that were left out as variables. The name may be empty,
+    /// as with `generateName`.
     pub fn project(&self, projection: &Projection, namespace: &str) -> Loaded<(Observed, Vec<String>)> {
         if let Some(decoded) = &self.decoded {
             return Ok((Observed::clone(decoded), Vec::new()));
@@ -162,7 +163,7 @@ impl Manifest {
     }
 }
 
-/// With the last of a repeated key, and `2.0` as `2`.
+/// The object with only the last of a repeated key, and with `2.0` as `2`.
 fn as_kubectl_sends(json: &str) -> serde_json::Result<Value> {
     fn make_whole(value: &mut Value) {
         match value {

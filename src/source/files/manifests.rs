@@ -16,7 +16,7 @@ use crate::model::decode::without_position;
 use crate::model::{ClusterApi, JsonSize, Kind, OWN_GROUP, Object, group_of};
 use crate::source::project;
 
-/// Lists inside lists.
+/// How deep lists may lie inside lists.
 const MAX_LIST_DEPTH: usize = 4;
 /// Groups that these kinds have since left.
 const FORMER_GROUPS: [(&str, Kind); 4] = [
@@ -28,7 +28,7 @@ const FORMER_GROUPS: [(&str, Kind); 4] = [
 
 #[derive(Clone, Copy)]
 pub struct Origin<'a> {
-    /// For errors.
+    /// What an error calls the file or the stream.
     pub name: &'a str,
     pub is_file: bool,
     /// kustomize reads an unquoted `Off` as text, and quotes it for kubectl.
@@ -51,7 +51,7 @@ impl<'a> Origin<'a> {
 #[derive(Clone, Default)]
 pub struct Manifests {
     pub objects: Vec<Manifest>,
-    /// Those with `$patch: delete`, as kustomize spells a deletion.
+    /// The objects with `$patch: delete`, as kustomize spells a deletion.
     pub deletions: Vec<Manifest>,
     /// Whether there was a list, which says something even when empty.
     pub has_list: bool,
@@ -123,7 +123,7 @@ impl Manifests {
         self.objects.iter().all(|it| it.kind.group == OWN_GROUP) && self.deletions.is_empty() && !self.has_list
     }
 
-    /// Whether it is a template that happens to be valid YAML, because its expressions are in quotes.
+    /// Whether the text was a template that happens to be valid YAML, because its expressions are in quotes.
     pub fn has_template(&self) -> bool {
         let named = self.objects.iter().filter(|it| it.kind.is_vpa() || Kind::WELL_KNOWN.contains(&it.kind));
         let has_open_name =
@@ -161,7 +161,7 @@ impl Manifests {
 
     /// What [`Self::sent`] gives, as one JSON list.
     pub fn for_sending(&self, api: &ClusterApi) -> String {
-        // Each in a typed list, because one that came from such a list names no kind of its own.
+        // Each object goes in a typed list, because one that came from such a list names no kind of its own.
         let lists = self.sent(api).map(|Manifest { kind, json, .. }| {
             let version = Value::from(format!("{}/v1", kind.group).trim_start_matches('/'));
             format!(
@@ -238,7 +238,7 @@ impl Manifests {
         if depth == MAX_LIST_DEPTH {
             return Err(malformed(place, format!("lists are nested more than {MAX_LIST_DEPTH} deep")));
         }
-        // Counted before it is parsed, since a list of tiny items takes many times its size.
+        // The list is counted before it is parsed, since a list of tiny items takes many times its size.
         budget::require_room(JsonSize::of(json.as_bytes()).values * size_of::<&RawValue>())?;
         let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| malformed(place, "items is not a list"))?;
         (before + 1..).zip(items).try_for_each(|(number, item): (usize, _)| {

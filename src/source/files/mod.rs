@@ -77,7 +77,8 @@ pub fn read_together(paths: &[PathBuf], reader: &Reader<'_>, is_judged: impl Fn(
     Ok(contents)
 }
 
-/// The same, with one entry for each of the alternatives that they hold. The first has what was passed over.
+/// As [`read_together`], but with one entry for each of the alternatives that the paths hold. The first has what was
+/// passed over.
 pub fn read_apart(paths: &[PathBuf], reader: &Reader<'_>, is_judged: impl Fn(&Key) -> bool) -> Loaded<Vec<Contents>> {
     let files = read(&paths.iter().map_into().collect_vec(), reader, Purpose::Contents)?;
     if let Some(dump) = as_dump(&files, reader, &is_judged)? {

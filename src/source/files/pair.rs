@@ -22,7 +22,7 @@ pub struct Pair<'a> {
     pub id: &'a str,
     place: &'a str,
     pub environment: Environment,
-    /// By the number of the tree, as far as each has the part.
+    /// The part and its members, by the number of each tree that has the part.
     sides: HashMap<usize, (&'a Part, Vec<Member<'a>>)>,
     /// The objects that no other part of a cluster can have too, each with the number of its tree.
     pub claims: HashSet<(usize, Key)>,
@@ -68,7 +68,7 @@ impl<'a> Pair<'a> {
         pairs
     }
 
-    /// From the parts that have an object of one name, or are in one folder of alternatives.
+    /// Learns the rivals from the parts that have an object of one name, or are in one folder of alternatives.
     fn rivals(pairs: &[Self]) -> Rivals<'a> {
         let (mut rivals, mut by_claim, mut by_holder) = (Rivals::default(), HashMap::new(), HashMap::new());
         for Self { place, environment, claims, .. } in pairs {
@@ -93,7 +93,7 @@ impl<'a> Pair<'a> {
         self.sides.values().flat_map(|(_, members)| members)
     }
 
-    /// Whether it has this object in each tree that it is in.
+    /// Whether the part has this object in each tree that it is in.
     pub fn always_has(&self, key: &Key) -> bool {
         self.sides.keys().all(|side| self.claims.contains(&(*side, key.clone())))
     }

@@ -20,10 +20,10 @@ pub struct Files {
 /// Objects that are deployed together: a rendered root, the loose files of a folder, or all files that were named.
 #[derive(Default)]
 pub struct Part {
-    /// The same in two checkouts.
+    /// The id is the same in two checkouts.
     pub id: String,
     pub name: String,
-    /// The path of its root, from the folder that the user named.
+    /// The path of the part's root, from the folder that the user named.
     pub place: String,
     /// The kustomization, the `Chart.yaml` or the first file, if nothing else brings the part in.
     pub mark: Option<String>,
@@ -40,7 +40,7 @@ pub struct Part {
 #[derive(Clone)]
 pub struct Note {
     pub text: String,
-    /// A change to one of these is told of it.
+    /// The note is shown for a change to one of these files.
     pub files: Vec<String>,
 }
 

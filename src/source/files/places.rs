@@ -18,7 +18,7 @@ use crate::model::Key;
 
 /// At most this many new objects are tried as the new name of a deleted one.
 const MAX_SUCCESSORS: usize = 100;
-/// In percent, of the old and the new name of an object that has also moved to another file.
+/// How alike, in percent, the old and the new name must be of an object that has also moved to another file.
 const MIN_LIKENESS: u64 = 75;
 
 /// The paths of the head, each with its counterpart in the base.
@@ -28,7 +28,7 @@ pub struct Paths<'a> {
     pub base: &'a [Given],
 }
 
-/// Not through a link, which may leave the checkout.
+/// Reads a file, but not through a link, which may leave the checkout.
 fn read(path: &Path) -> Option<String> {
     let bytes = path.symlink_metadata().ok().filter(|it| it.is_file()).and_then(|_| std::fs::read(path).ok())?;
     Some(decode(&bytes).into_owned())
@@ -125,7 +125,8 @@ impl Places {
         places
     }
 
-    /// For a finding on an object with this target. An object that `is_in_files` has a better place than a guess.
+    /// The place for a finding on an object with this target. An object that `is_in_files` has a better place than a
+    /// guess.
     pub fn of(&self, object: &Key, target: Option<&Key>, is_in_files: bool) -> Option<&Location> {
         let near_target = || self.by_key.get(target?).or_else(|| self.by_target.get(target?));
         let in_namespace = || self.by_namespace.get(object.namespace.as_str()).filter(|_| !is_in_files);

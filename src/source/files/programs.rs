@@ -24,7 +24,7 @@ const MAX_CAUSE_CHARS: usize = 300;
 
 /// What a program printed, or else why it did not.
 pub type Printed = Result<Arc<str>, String>;
-/// Is told how many have been rendered, and which is next.
+/// A function that is told how many roots have been rendered, and which is next.
 pub type Progress<'a> = &'a (dyn Fn(u64, &str) + Sync);
 /// Files by their path in the temporary folder.
 pub type Stage = Vec<(PathBuf, Vec<u8>)>;
@@ -32,7 +32,7 @@ pub type Stage = Vec<(PathBuf, Vec<u8>)>;
 pub struct Programs<'a> {
     timeout: Duration,
     started: Instant,
-    /// By the digest of the files and arguments, so that two trees share what they have in common.
+    /// What was printed, by the digest of the files and arguments, so that two trees share what they have in common.
     printed: Mutex<HashMap<String, Arc<OnceLock<Printed>>>>,
     done: AtomicU64,
     progress: Progress<'a>,
@@ -121,7 +121,7 @@ fn write(stage: &Stage) -> std::io::Result<tempfile::TempDir> {
     Ok(folder)
 }
 
-/// On a thread that nobody joins, since a child of the program may hold the pipe open.
+/// Reads the pipe on a thread that nobody joins, since a child of the program may hold the pipe open.
 fn drain(pipe: impl Read + Send + 'static) -> mpsc::Receiver<Vec<u8>> {
     let (sender, receiver) = mpsc::channel();
     let read = move || {

@@ -8,7 +8,7 @@ use crate::model::ClusterApi;
 pub struct Reader<'a> {
     pub excluded: &'a [Pattern],
     pub api: &'a ClusterApi,
-    /// For the objects that name none.
+    /// The namespace for the objects that name none.
     pub namespace: &'a str,
     /// `None` if nothing is to be rendered.
     pub programs: Option<Programs<'a>>,

@@ -42,7 +42,7 @@ struct Dialect {
 
 pub struct Document {
     pub json: String,
-    /// Where it starts.
+    /// The line on which the document starts.
     pub line: u64,
 }
 
@@ -108,7 +108,7 @@ fn yaml_fault(text: &str, error: &serde_saphyr::Error) -> SyntaxError {
             "aliases of the YAML{line} expand to more than {nodes} values or {mebibytes} MiB"
         ))
     } else {
-        // What follows these is advice to a programmer.
+        // What follows these words is advice to a programmer.
         let cause = [", set ", " (defined"].iter().fold(cause, |cause, rest| cause.split(rest).next().unwrap_or(cause));
         fault(text, "YAML", cause, place)
     }
@@ -162,7 +162,7 @@ fn parse_yaml(text: &str, dialect: Dialect) -> Result<Vec<Document>, SyntaxError
     let options = serde_saphyr::options! {
         with_snippet: false,
         duplicate_keys: dialect.duplicate_keys,
-        // Kept, more than 32 lines of them in a row could be an error.
+        // If comments were kept, more than 32 lines of them in a row could be an error.
         emit_comments: false,
         ignore_binary_tag_for_string: true,
         strict_booleans: dialect.booleans == Booleans::TrueAndFalse,

@@ -21,7 +21,7 @@ pub struct World<'a> {
     pub manifests: Manifests,
     /// The part that each object is from.
     pub parts: HashMap<Key, &'a Part>,
-    /// The objects from parts that are not in it, each with its part's id.
+    /// The objects from parts that are not in the world, each with its part's id.
     pub borrowed: Vec<(&'a str, Key)>,
 }
 
@@ -101,7 +101,7 @@ impl<'a, 'b> Choice<'a, 'b> {
         stand_ins
     }
 
-    /// For each target that is named after something which was not rendered, or only on a guess.
+    /// An installer for each target that is named after something which was not rendered, or only on a guess.
     fn by_leads(&self, vpas: &[Sizer<'a, 'b>], side: usize, files: &Files, reader: &Reader<'_>) -> StandIns {
         let parts = self.chosen.iter().chain(self.outside).filter_map(|pair| Some((*pair, pair.part(side)?)));
         let of_parts = parts.flat_map(|(pair, part)| part.leads.iter().map(move |lead| (lead, Some(pair))));
@@ -123,7 +123,7 @@ impl<'a, 'b> Choice<'a, 'b> {
         stand_ins
     }
 
-    /// For each target that is there, but apart from its VPA because one of the two names no namespace.
+    /// An installer for each target that is there, but apart from its VPA because one of the two names no namespace.
     fn unplaced(&self, vpas: &[Sizer<'a, 'b>], side: usize) -> StandIns {
         let members = self.chosen.iter().flat_map(|pair| pair.members(side));
         let by_name = members.into_group_map_by(|it| (&it.key.kind, &it.key.name));

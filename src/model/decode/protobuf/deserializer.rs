@@ -47,7 +47,7 @@ pub fn bytes_at(message: &[u8], number: u64) -> Result<&[u8], Malformed> {
 struct Struct<'de> {
     fields: Fields<'de>,
     schema: Schema,
-    /// Of the field whose name has just been given.
+    /// The type of the field whose name has just been given.
     r#type: Type,
 }
 
@@ -181,7 +181,7 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
         visitor.visit_unit()
     }
 
-    /// So a time is a number, and an annotation is plain text.
+    /// Saying no makes a time decode from a number, and an annotation from plain text.
     fn is_human_readable(&self) -> bool {
         false
     }

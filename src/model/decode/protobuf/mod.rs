@@ -16,7 +16,7 @@ pub use schema::{
 
 use crate::model::Time;
 
-/// Both end with plain JSON, which any server has.
+/// Both `Accept` headers end with plain JSON, which any server has.
 pub const ACCEPT_OBJECTS: &str = "application/vnd.kubernetes.protobuf, application/json";
 pub const ACCEPT_METADATA: &str =
     "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json";

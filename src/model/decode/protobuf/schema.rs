@@ -30,7 +30,7 @@ pub const LIST_ITEM_NUMBER: u64 = 2;
 pub const LIST_METADATA: Schema =
     &[(2, "resourceVersion", Text), (3, "continue", Text), (4, "remainingItemCount", Number)];
 pub const STATUS: Schema = &[(3, "message", Text)];
-/// Of an object of any kind, only what tells its version from others.
+/// Only the fields that tell one version of an object from others, whatever its kind.
 pub const IDENTITY: Schema = &[(1, "metadata", Message(OBJECT_META.split_at(4).0))];
 
 pub const METADATA: (u64, &str, Type) = (1, "metadata", Message(OBJECT_META));

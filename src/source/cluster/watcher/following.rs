@@ -76,7 +76,7 @@ impl Watcher {
             if opened.elapsed() > QUIET {
                 self.retry.renew();
             }
-            // However else it ends, it was alive until now.
+            // However else the watch ends, it was alive until now.
             if behind.is_none() && !matches!(line, Ok(Some(_)) | Err(Fault::Silent(_))) {
                 self.report(|progress| progress.contact = Some(Time::now()));
             }

@@ -65,7 +65,7 @@ pub struct Watcher {
     is_loss_new: bool,
     /// The position that was given up, if it had only expired.
     expired: Option<Position>,
-    /// It is shown as current after a short silence, and a replay may yet go on.
+    /// The source is shown as current after a short silence, and a replay may yet go on.
     is_presumed: bool,
     /// The last list did not reach its end. A server cuts a whole one off after a minute, so the next is read in pages.
     was_list_cut: bool,
@@ -92,7 +92,7 @@ impl Watcher {
             reconcile_every,
             reconcile_at,
             retry: RetryPolicy::new(was_followed),
-            // A list of it was cut short, or one of another scope has overtaken its position.
+            // A list of this source was cut short, or one of another scope has overtaken its position.
             lost: (was_followed && position.is_none()).then_some(GapCause::NotWatched),
             position,
             is_loss_new: false,
@@ -100,7 +100,7 @@ impl Watcher {
             is_presumed: false,
             was_list_cut: false,
         };
-        // The server would answer 500 to it for ever.
+        // The server would for ever answer 500 to a position that is no number.
         if watcher.position.as_ref().is_some_and(|it| compare_versions(&it.resource_version, "0").is_none()) {
             watcher.lose(GapCause::WatchExpired);
         }

@@ -18,7 +18,7 @@ const MAX_APPLICATIONS: usize = 5_000;
 
 type Parameters = Map<String, Value>;
 
-/// `None` if they cannot be told.
+/// `None` if the Applications cannot be told from the checkout.
 pub fn applications(tree: &Tree<'_>, set: &Value) -> Option<Vec<Value>> {
     let template = set.pointer("/spec/template").filter(|_| set.pointer("/spec/templatePatch").is_none())?;
     let generated: Option<Vec<_>> = items(set.pointer("/spec/generators")).map(|it| generate(tree, it)).collect();

@@ -30,7 +30,7 @@ pub enum Source {
 pub struct Job {
     pub source: Source,
     pub folder: PathBuf,
-    /// For the objects that name none.
+    /// The namespace for the objects that name none.
     pub namespace: Option<String>,
     pub post_build: Option<Value>,
     pub environment: Environment,
@@ -45,7 +45,7 @@ impl Job {
 #[derive(Default)]
 pub struct Followed {
     pub jobs: Vec<Job>,
-    /// Whether the jobs are all that it makes. Otherwise it stays, as an installer.
+    /// Whether the jobs are all that the deploying object makes. Otherwise that object stays, as an installer.
     pub is_whole: bool,
 }
 

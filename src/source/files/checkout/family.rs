@@ -25,7 +25,7 @@ const MAX_LEVELS: usize = 12;
 const MAX_MEMBERS: usize = 10_000;
 
 pub struct Member {
-    /// What deploys it, as in `Application argocd/web`. Empty for the root.
+    /// What deploys the member, as in `Application argocd/web`. Empty for the root.
     pub deployer: String,
     pub folder: PathBuf,
     pub environment: Environment,

@@ -21,7 +21,7 @@ pub struct Checkout<'a> {
     pub tree: Tree<'a>,
     /// A base may be broken, or the change that mends it could not pass.
     is_base: bool,
-    /// By path, and by whether kustomize is to read it.
+    /// The files that have been read, by path and by whether kustomize is to read the file.
     plain: Mutex<HashMap<(PathBuf, bool), Arc<Plain>>>,
     pub layers: Mutex<HashMap<PathBuf, Arc<Layer>>>,
 }

@@ -30,7 +30,7 @@ pub struct Release {
     pub chart: PathBuf,
     pub name: String,
     pub namespace: String,
-    /// The later override the earlier.
+    /// Later values override earlier ones.
     pub values: Vec<Values>,
 }
 
@@ -38,7 +38,7 @@ pub struct Release {
 pub enum Values {
     File(PathBuf),
     Text(String),
-    /// As `--set` takes it, or `--set-string`.
+    /// An assignment as `--set` or `--set-string` takes it.
     Parameter {
         assignment: String,
         is_string: bool,

@@ -35,7 +35,7 @@ pub struct Lookup<'a> {
 }
 
 impl Lookup<'_> {
-    /// In the object's own namespace, unless another is given. A manifest that names none may be in any.
+    /// Looks in the object's own namespace, unless another is given. A manifest that names none may be in any.
     pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<Value> {
         let namespace = namespace.unwrap_or(self.namespace);
         let is_it = |it: &&Manifest| {

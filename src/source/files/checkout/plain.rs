@@ -54,7 +54,7 @@ pub fn read(tree: &Tree<'_>, path: &Path, is_kustomized: bool, is_lenient: bool)
     Ok(plain)
 }
 
-/// By its lines, since it cannot be parsed. An indented `kind` in YAML is that of a reference.
+/// Judges a text by its lines, since it cannot be parsed. An indented `kind` in YAML is that of a reference.
 fn has_kind_that_matters(text: &str) -> bool {
     let kinds = [&Kind::VPAS[..], &Kind::WELL_KNOWN, &[Kind::HPA, Kind::SCALED_OBJECT]].concat();
     let is_list = text.contains("items:");

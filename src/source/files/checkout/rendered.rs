@@ -12,11 +12,12 @@ pub struct Rendered {
     pub manifests: Manifests,
     /// The files in which the objects are written.
     pub sources: Vec<PathBuf>,
-    /// The other files that shape them, the outermost first.
+    /// The other files that shape the objects, the outermost first.
     pub inputs: Vec<PathBuf>,
     pub notes: Vec<Note>,
     pub leads: Vec<Lead>,
-    /// As they are shown: the files that shape what deploys the objects, and those with its values or variables.
+    /// The files that shape what deploys the objects, and those with its values or variables, by the names under which
+    /// they are shown.
     pub influences: Vec<String>,
     pub failure: Option<Note>,
 }
@@ -29,7 +30,7 @@ impl Rendered {
         self.leads.extend(plain.leads.iter().cloned());
     }
 
-    /// Without its objects, which would be wrong as they are written.
+    /// A failed rendering loses its objects, which would be wrong as they are written.
     pub fn failed(mut self, tree: &Tree<'_>, text: String) -> Self {
         let files = self.inputs.iter().chain(&self.sources).map(|path| tree.shown(path)).collect();
         let note = Note { text, files };

@@ -23,7 +23,7 @@ const LINK: &str = "120000";
 const SUBMODULE: &str = "160000";
 
 pub struct Revision {
-    /// The same paths, as they were. Those that did not exist are empty folders.
+    /// The paths that were named, as the revision has them. Paths that did not exist are empty folders.
     pub paths: Vec<Given>,
     _folder: TempDir,
 }

@@ -55,7 +55,7 @@ impl Family {
     }
 }
 
-/// Without the roots that turn out to be brought in by another, or by something that they deploy themselves.
+/// Drops the roots that turn out to be brought in by another, or by something that they deploy themselves.
 fn outermost(mut families: Vec<Family>) -> Vec<Family> {
     let mut users: HashMap<PathBuf, Vec<usize>> = HashMap::new();
     for (place, family) in families.iter().enumerate() {

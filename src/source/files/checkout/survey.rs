@@ -24,7 +24,7 @@ use crate::source::files::error::Loaded;
 use crate::source::files::manifest::Manifest;
 use crate::source::files::part::{Files, Lead, Note};
 
-/// A whole VPA, HPA or workload has one of these.
+/// A whole VPA, HPA or workload has one of these fields.
 const ESSENTIAL: [&str; 5] = [
     "/spec/targetRef",
     "/spec/scaleTargetRef",

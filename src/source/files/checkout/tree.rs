@@ -11,9 +11,9 @@ use crate::source::files::text::decode;
 /// A path of the command line.
 #[derive(Clone)]
 pub struct Given {
-    /// As it was typed.
+    /// The path as it was typed.
     pub shown: PathBuf,
-    /// Where it is, which for a git revision is in a temporary folder.
+    /// Where the files are, which for a git revision is in a temporary folder.
     pub path: PathBuf,
     /// The top of the checkout that holds a git revision.
     pub top: Option<PathBuf>,
@@ -122,7 +122,7 @@ impl<'a> Tree<'a> {
         tops.filter_map(move |top| self.resolve(top, path.trim_start_matches('/')).ok())
     }
 
-    /// At any depth, without hidden files and links to folders. A link to a file is given as it is.
+    /// The files at any depth, without hidden files and links to folders. A link to a file is given as it is.
     pub fn files_in(&self, folder: &Path) -> Loaded<Vec<PathBuf>> {
         let is_wanted = |entry: &walkdir::DirEntry| {
             entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.') && !self.excludes(entry.path())
@@ -137,7 +137,7 @@ impl<'a> Tree<'a> {
         Ok(files)
     }
 
-    /// The error says why it cannot be read.
+    /// The error says why the file cannot be read.
     pub fn bytes(&self, path: &Path) -> Result<Vec<u8>, String> {
         let found = path.canonicalize().map_err(|cause| cause.to_string())?;
         if !self.may_read(&found) {
