@@ -51,7 +51,10 @@ impl Time {
         };
         let ago = |_| parse_duration(text).map(|duration| now.minus(duration).max(Self(0)));
         spelled_out.parse().or_else(ago).map_err(|_| {
-            format!("{text:?} is not a while such as 2h, a date, or an RFC 3339 time with its zone such as 2026-03-01T03:00:00Z")
+            format!(
+                "{text:?} is not a while such as 2h, a date, or an RFC 3339 time with its zone \
+                 such as 2026-03-01T03:00:00Z"
+            )
         })
     }
 

@@ -153,7 +153,11 @@ impl Member {
         if !details().filter_map(|it| it.cluster_uid.as_ref()).all_equal()
             || !details().map(|it| &it.namespaces).all_equal()
         {
-            warnings.push("services that watch different clusters or namespaces ship under this one name; give each its own --cluster-name".into());
+            warnings.push(
+                "services that watch different clusters or namespaces ship under this one name; \
+                 give each its own --cluster-name"
+                    .into(),
+            );
         }
         let synced = self.leader.is_synced();
         let as_of = AsOf::new(seq, until.min(heartbeat.contact_ms), synced);

@@ -138,7 +138,8 @@ impl CheckpointStatus {
         let [first, last, written] = [first, last, self.written].map(quoted);
         let count = if count == 0 { String::new() } else { format!(r#""totalSamplesCount":{count},"#) };
         format!(
-            r#"{{"cpuHistogram":{cpu},"firstSampleStart":{first},"lastSampleStart":{last},"lastUpdateTime":{written},"memoryHistogram":{memory},{count}"version":"v3"}}"#
+            "{{\"cpuHistogram\":{cpu},\"firstSampleStart\":{first},\"lastSampleStart\":{last},\
+             \"lastUpdateTime\":{written},\"memoryHistogram\":{memory},{count}\"version\":\"v3\"}}"
         )
     }
 }
@@ -147,7 +148,12 @@ impl CheckpointStatus {
 mod tests {
     use super::*;
 
-    const USUAL: &str = r#"{"cpuHistogram":{"bucketWeights":{"100":1,"25":10000},"referenceTimestamp":"1970-01-01T00:00:09Z","totalWeight":2.5},"firstSampleStart":"2026-12-25T16:00:24Z","lastSampleStart":"2027-01-02T15:59:24Z","lastUpdateTime":"2027-01-02T16:00:24Z","memoryHistogram":{"referenceTimestamp":null},"totalSamplesCount":23040,"version":"v3"}"#;
+    const USUAL: &str = concat!(
+        r#"{"cpuHistogram":{"bucketWeights":{"100":1,"25":10000},"referenceTimestamp":"1970-01-01T00:00:09Z","#,
+        r#""totalWeight":2.5},"firstSampleStart":"2026-12-25T16:00:24Z","lastSampleStart":"2027-01-02T15:59:24Z","#,
+        r#""lastUpdateTime":"2027-01-02T16:00:24Z","memoryHistogram":{"referenceTimestamp":null},"#,
+        r#""totalSamplesCount":23040,"version":"v3"}"#,
+    );
 
     #[test]
     fn a_usual_status_is_packed_into_the_bytes_that_stores_hold() {
@@ -159,7 +165,11 @@ mod tests {
         #![proptest_config(crate::seeded(2_000))]
 
         #[test]
-        fn any_status_that_is_read_comes_back_as_it_was(place in 0..USUAL.len(), cut in 0..3usize, edit in r#"[0-9 .e-]{0,4}|"new":1,"#) {
+        fn any_status_that_is_read_comes_back_as_it_was(
+            place in 0..USUAL.len(),
+            cut in 0..3usize,
+            edit in r#"[0-9 .e-]{0,4}|"new":1,"#,
+        ) {
             let mut json = USUAL.to_owned();
             json.replace_range(place..USUAL.len().min(place + cut), &edit);
             let read = CheckpointStatus::parse(&json).map(|status| status.json());

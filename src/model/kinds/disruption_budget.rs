@@ -52,9 +52,11 @@ impl Kept for DisruptionBudget {
     fn document(&self, _: &Kind) -> Value {
         let Self { selector, min_available, max_unavailable, always_allows_unready, exhausted } = self;
         let selector = selector.as_ref().map(ToString::to_string);
+        let status = exhausted
+            .map(|spent| json!({"disruptionsAllowed": 0, "expectedPods": spent.expected_pods, "since": spent.since}));
         let mut document = json!({
             "spec": {"selector": selector, "minAvailable": min_available, "maxUnavailable": max_unavailable},
-            "status": exhausted.map(|it| json!({"disruptionsAllowed": 0, "expectedPods": it.expected_pods, "since": it.since})),
+            "status": status,
         });
         let policy = always_allows_unready.then_some("AlwaysAllow");
         place_any(&mut document, &["spec", "unhealthyPodEvictionPolicy"], json!(policy));

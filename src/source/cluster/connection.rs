@@ -67,13 +67,14 @@ impl Connection {
         let uid = self.client.uid().await?;
         let mut identity = self.identity.lock().await;
         let caveat = format!(
-            "the kube-system namespace of {server} may not be read, so another cluster at that address would go unnoticed"
+            "the kube-system namespace of {server} may not be read, so another cluster at that address \
+             would go unnoticed"
         );
         self.statuses.set_unverified(&caveat, uid.is_none());
         match (&identity.uid, uid) {
             (Some(known), Some(found)) if *known != found => Err(Fault::OtherCluster(format!(
-                "{server} is a different cluster than the one in this store (kube-system has UID {found}, not {known}); \
-                 point the kubeconfig back at that cluster, or give this one a new --data-dir"
+                "{server} is a different cluster than the one in this store (kube-system has UID {found}, \
+                 not {known}); point the kubeconfig back at that cluster, or give this one a new --data-dir"
             ))),
             (None, Some(found)) => {
                 identity.uid = Some(found);

@@ -35,7 +35,8 @@ pub fn checkpoint(vpa: &Value, container: &str, began: Time, now: Time) -> Value
     json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscalerCheckpoint",
         "metadata": {"namespace": namespace, "name": format!("{name}-{container}")},
         "spec": {"vpaObjectName": name, "containerName": container},
-        "status": {"firstSampleStart": first, "lastSampleStart": last, "lastUpdateTime": last, "totalSamplesCount": samples,
+        "status": {"firstSampleStart": first, "lastSampleStart": last, "lastUpdateTime": last,
+            "totalSamplesCount": samples,
             "cpuHistogram": histogram(json!({"18": 4_100, "19": 10_000, "20": 6_300})),
             "memoryHistogram": histogram(json!({"17": 10_000, "18": 2_700})), "version": "v3"}})
 }
@@ -109,7 +110,10 @@ pub fn addition(kind: &str, name: &str) -> Value {
 /// A Deployment with these pods, which are older than its VPA. The target is in millicores and MiB.
 fn release(namespace: &str, pods: &[&str], resources: &Value, mode: &str, target: (u32, u32)) -> Vec<Value> {
     let app = app_of(pods.first().copied().unwrap_or_default());
-    let percent = |cpu: u32, memory: u32| json!({"cpu": format!("{}m", target.0 * cpu / 100), "memory": format!("{}Mi", target.1 * memory / 100)});
+    let percent = |cpu: u32, memory: u32| {
+        let (cpu, memory) = (target.0 * cpu / 100, target.1 * memory / 100);
+        json!({"cpu": format!("{cpu}m"), "memory": format!("{memory}Mi")})
+    };
     let recommendation = json!({"containerName": app, "target": percent(100, 100),
         "lowerBound": percent(69, 100), "upperBound": percent(188, 160)});
     let vpa = json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler",

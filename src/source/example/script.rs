@@ -232,8 +232,8 @@ impl Script {
     pub fn kill_for_memory(&mut self, pod: &str, kills: u8) -> anyhow::Result<()> {
         let ended = json!({"terminated": {"reason": "OOMKilled", "finishedAt": self.now}});
         let state = (kills > 1).then(|| json!({"waiting": {"reason": "CrashLoopBackOff"}}));
-        let status = json!({"containerStatuses": [{"name": app_of(pod), "restartCount": kills, "state": state, "lastState": ended}]});
-        let change = self.patch(&Kind::POD, pod, json!({"status": status}))?;
+        let status = json!({"name": app_of(pod), "restartCount": kills, "state": state, "lastState": ended});
+        let change = self.patch(&Kind::POD, pod, json!({"status": {"containerStatuses": [status]}}))?;
         self.commit(change, None);
         self.killed.insert(app_of(pod).to_owned());
         Ok(())
@@ -248,7 +248,8 @@ impl Script {
         self.commit(change, Some(entry));
         if user == UPDATER {
             let change = self.store(json!({"apiVersion": "v1", "kind": "Event", "reason": Eviction::REASON,
-                "metadata": {"namespace": "shop", "name": format!("{pod}.evicted")}, "source": {"component": "vpa-updater"},
+                "metadata": {"namespace": "shop", "name": format!("{pod}.evicted")},
+                "source": {"component": "vpa-updater"},
                 "involvedObject": {"kind": "Pod", "namespace": "shop", "name": pod, "uid": pod}}))?;
             self.commit(change, None);
         }

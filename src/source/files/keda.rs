@@ -21,7 +21,8 @@ pub fn hpa(manifest: &Manifest) -> Option<Manifest> {
         "metadata": {
             "name": or("/spec/advanced/horizontalPodAutoscalerConfig/name", format!("keda-hpa-{name}").into()),
             "namespace": or("/metadata/namespace", "".into()),
-            "ownerReferences": [{"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "name": name, "controller": true}],
+            "ownerReferences": [{"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "name": name,
+                "controller": true}],
         },
         "spec": {
             "scaleTargetRef": {
