@@ -141,6 +141,18 @@ fn a_short_path_of_another_repository_is_not_taken_for_ours() {
     assert_eq!(checked, [1, 0]);
 }
 
+#[test]
+fn a_linked_worktree_knows_which_repository_is_ours() {
+    let repository = Repository::new();
+    repository.git("remote add origin https://git.test/team/ours.git");
+    repository.objects("deploy/all.yaml", &[sized("api")[0].clone(), sized("cache")[1].clone()]);
+    let source = json!({"repoURL": "https://git.test/team/theirs", "path": "deploy"});
+    repository.objects("argo.yaml", &[application("all", json!({"source": source}))]);
+    repository.commit();
+    repository.git("worktree add --quiet ../linked");
+    assert_eq!(counts(&repository.run("findings -A --from linked -o json").json())[1], 0);
+}
+
 fn release(namespace: &str, spec: Value) -> Value {
     let chart = json!({"chart": "./charts/web", "sourceRef": {"kind": "GitRepository", "name": "flux-system"}});
     let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", namespace, "cart");

@@ -56,6 +56,15 @@ pub fn git_top(path: &Path) -> Option<PathBuf> {
     existing.ancestors().find(|it| it.join(".git").exists()).map(Path::to_owned)
 }
 
+/// In a submodule or a linked worktree, `.git` is a file that names git's folder. A worktree's folder in turn names
+/// the one that has the configuration.
+fn git_config(top: &Path) -> Option<String> {
+    let read = |path: PathBuf| std::fs::read_to_string(path).ok();
+    let named = read(top.join(".git")).and_then(|text| Some(text.strip_prefix("gitdir:")?.trim().to_owned()));
+    let own = top.join(named.as_deref().unwrap_or(".git"));
+    read(own.join(read(own.join("commondir")).unwrap_or_default().trim()).join("config"))
+}
+
 /// The last part of a repository's URL, which a fork keeps.
 pub fn repository_name(url: &str) -> String {
     url.trim().trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().unwrap_or("").to_lowercase()
@@ -66,7 +75,7 @@ impl<'a> Tree<'a> {
         let folder =
             path.canonicalize().map_err(|cause| FileError::Io { place: shown.display().to_string(), cause })?;
         let git = git_top(shown);
-        let config = git.as_ref().and_then(|top| std::fs::read_to_string(top.join(".git/config")).ok());
+        let config = git.as_deref().and_then(git_config);
         let urls = config.iter().flat_map(|it| it.lines()).filter_map(|line| line.trim().strip_prefix("url = "));
         let remotes = urls.filter(|url| url.contains(':')).map(repository_name).collect();
         let top = top.clone().or(git).unwrap_or_else(|| folder.clone());
