@@ -10,6 +10,7 @@ mod values;
 use serde_json::{Value, json};
 
 use crate::access::shop;
+use crate::support::chance::unique;
 use crate::support::http::Http;
 use crate::support::objects::{Edit, deployment, object, pod, vpa};
 use crate::support::service::Ran;
@@ -160,7 +161,7 @@ fn with_a_webhook_that_only_records(cluster: &ControlPlane) {
     let (service, admin) = release.run("admin-token");
     point_at(cluster, webhook, &service);
     eventually("a duplicate's author", || {
-        cluster.apply(&vpa(&format!("duplicate-{}", fastrand::u32(..)), &deployment("shop", "web"), "Recreate"));
+        cluster.apply(&vpa(&format!("duplicate-{}", unique()), &deployment("shop", "web"), "Recreate"));
         admin.items("/v1/events?user=admin") != json!([])
     });
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{kubeconfig, write};
 use crate::cli::assert_refused;
 use crate::support::certificates::ClientCa;
+use crate::support::chance::unique;
 use crate::support::objects::{deployment, object, vpa};
 use crate::support::{ControlPlane, Service, cli, command, each, eventually};
 
@@ -60,7 +61,7 @@ fn serve(flags: &[&str]) -> Service {
 
 #[track_caller]
 fn assert_follows(cluster: &ControlPlane, service: &Service) {
-    let name = format!("sizer-{}", fastrand::u32(..));
+    let name = format!("sizer-{}", unique());
     cluster.apply(&vpa(&name, &deployment("shop", &name), "Off"));
     eventually("a new VPA", || service.fetch(&format!("/v1/namespaces/shop/vpas/{name}")).status == 200);
     service.wait_until_synced();

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::{WHOLE_LOG, export_flags, strs, wait_until_shipped, web};
+use crate::support::chance::Seeded;
 use crate::support::objects::{Edit, app, audit_entry, deployment, pod, recommendation, vpa};
 use crate::support::{ClickHouse, ControlPlane, Service, command, each, eventually, rounds, settles};
 
@@ -41,7 +42,7 @@ fn two_clusters_ship_through_kills_and_the_fleet_answers_as_each_service_does() 
     clusters.iter().for_each(|cluster| cluster.apply_all(&app("shop", "web")));
     let mut services = [0, 1].map(|index| serve(&clusters[index], names[index], "data", &database));
     services.iter().for_each(Service::wait_until_synced);
-    let (is_over, mut random) = (AtomicBool::new(false), fastrand::Rng::with_seed(1));
+    let is_over = AtomicBool::new(false);
     std::thread::scope(|threads| {
         let _stop = Stop(&is_over);
         threads.spawn(|| {
@@ -50,6 +51,7 @@ fn two_clusters_ship_through_kills_and_the_fleet_answers_as_each_service_does() 
             }
         });
         for round in 0..rounds(6, 60) {
+            let mut random = Seeded::for_round(round);
             let index = random.usize(..2);
             let reached =
                 |service: &Service, place: &str| service.get("/v1/status").pointer(place).unwrap().as_u64().unwrap();

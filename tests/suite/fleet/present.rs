@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{export_flags, strs, wait_until_shipped, web};
-use crate::history::simulation::{Simulation, noise};
+use crate::history::simulation::Simulation;
+use crate::support::chance::noise;
 use crate::support::objects::{Edit, deployment, pod, vpa};
 use crate::support::{ClickHouse, ControlPlane, Service, command, each, eventually};
 use crate::watching::proxy::Proxy;

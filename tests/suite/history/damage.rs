@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::simulation::{Simulation, copy, noise, text, upkeep};
+use super::simulation::{Simulation, copy, text, upkeep};
 use super::world::World;
+use crate::support::chance::noise;
 use crate::support::objects::{Edit, app, deployment, object, vpa};
 use crate::support::{ControlPlane, Service, cli, command, each, eventually, rounds, settles};
 use crate::watching::proxy::Proxy;

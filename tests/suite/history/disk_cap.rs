@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::simulation::{MINUTE, Simulation, noise};
+use super::simulation::{MINUTE, Simulation};
+use crate::support::chance::noise;
 use crate::support::objects::{Edit, deployment, pod, recommendation, vpa};
 
 const CAP: u64 = 32 << 20;

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::simulation::{DAY, MINUTE, Simulation, noise, seqs};
+use super::simulation::{DAY, MINUTE, Simulation, seqs};
+use crate::support::chance::noise;
 use crate::support::each;
 use crate::support::objects::{Edit, deployment, job, katalyst_vpa, recommendation, vpa};
 

@@ -5,10 +5,11 @@ use std::fs;
 use serde_json::{Map, json};
 
 use super::formats::{archive, tar};
-use super::simulation::{MINUTE, Simulation, noise, text};
+use super::simulation::{MINUTE, Simulation, text};
 use super::world::World;
 use crate::cluster_api::fleet::{self, Fleet};
 use crate::effects::stage::{admitted, amounts, conditions, eviction_event, oom_killed};
+use crate::support::chance::noise;
 use crate::support::objects::{Edit, app, audit_entry, deployment, job, katalyst_vpa, object, pod, recommendation};
 use crate::support::objects::{reference, vpa};
 use crate::support::{ControlPlane, Service, crds, eventually};

@@ -4,7 +4,8 @@ use std::io::{BufRead, BufReader, Lines};
 
 use serde_json::{Value, json};
 
-use super::simulation::{noise, seqs};
+use super::simulation::seqs;
+use crate::support::chance::noise;
 use crate::support::objects::{Edit, deployment, vpa};
 use crate::support::{ControlPlane, Service, eventually};
 

@@ -10,8 +10,9 @@ use tempfile::TempDir;
 use vpa_index::harness::Harness;
 
 use super::damage::{self, set_aside};
-use super::simulation::{MINUTE, Simulation, copy, noise, text, upkeep};
+use super::simulation::{MINUTE, Simulation, copy, text, upkeep};
 use crate::identities::intake::file;
+use crate::support::chance::noise;
 use crate::support::objects::{Edit, app, audit_entry, deployment, vpa};
 use crate::support::process::Process;
 use crate::support::{ControlPlane, Service, cli, command, each, eventually, settles};

@@ -1,4 +1,4 @@
-//! SIGKILL at failpoints, and at random moments.
+//! SIGKILL at failpoints, and at moments that each round draws from a seed of its own.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,6 +9,7 @@ use vpa_index::harness::Harness;
 
 use super::formats::{assert_answers_as_recorded, unpack};
 use super::simulation::{DAY, HOUR, Simulation, seqs, text, upkeep};
+use crate::support::chance::Seeded;
 use crate::support::failpoints::Failpoints;
 use crate::support::objects::{Edit, deployment, pod, recommendation, vpa};
 use crate::support::process::Process;
@@ -28,15 +29,16 @@ fn every_edit_is_logged_once_and_in_order_through_kills() {
     let shown = std::thread::scope(|scope| {
         let killer = scope.spawn(|| {
             let mut shown = Vec::new();
-            for _ in 0..rounds(4, 20) {
+            for round in 0..rounds(4, 20) {
+                let mut random = Seeded::for_round(round);
                 let service = Service::launch(command().arg("serve").args(flags));
                 // Some die while they start, some while they catch up, and some later.
-                if fastrand::u8(..4) > 0 {
+                if round % 4 != 1 {
                     let seq = || service.get("/v1/status")["asOf"]["seq"].as_u64().unwrap();
                     let first = seq();
                     eventually("a commit", || seq() > first);
                 }
-                std::thread::sleep(Duration::from_millis(fastrand::u64(..400)));
+                std::thread::sleep(Duration::from_millis(random.u64(..400)));
                 shown.push(service.get("/v1/status")["asOf"]["seq"].as_u64().unwrap());
             }
             shown
@@ -51,21 +53,25 @@ fn every_edit_is_logged_once_and_in_order_through_kills() {
         }
         killer.join().unwrap()
     });
-    assert!(shown.is_sorted(), "a sequence number was taken back: {shown:?}");
+    let kills = format!("the kills with seeds 0..{} came after the events {shown:?}", shown.len());
+    assert!(shown.is_sorted(), "a sequence number was taken back: {kills}");
 
     let service = Service::start(&flags);
-    settles("the last edit", made.last().cloned(), || each(&service.items(VPA_EVENTS), "/resourceVersion").pop());
+    settles(&format!("the last edit ({kills})"), made.last().cloned(), || {
+        each(&service.items(VPA_EVENTS), "/resourceVersion").pop()
+    });
     let events = service.items(VPA_EVENTS);
-    assert_eq!(each(&events, "/resourceVersion"), made);
-    assert!(!each(&events, "/inferred").contains(&"true".into()));
+    assert_eq!(each(&events, "/resourceVersion"), made, "{kills}");
+    assert!(!each(&events, "/inferred").contains(&"true".into()), "{kills}");
     let all = seqs(&service.items("/v1/events"));
-    assert_eq!(all, Vec::from_iter(1..=all.len() as u64));
+    assert_eq!(all, Vec::from_iter(1..=all.len() as u64), "{kills}");
     service.stop();
-    assert_eq!(upkeep("verify", data.path()).code, 0);
+    assert_eq!(upkeep("verify", data.path()).code, 0, "{kills}");
     eprintln!("{} edits through {} kills", made.len(), shown.len());
 }
 
 const VICTIM: &str = "VPA_INDEX_TEST_VICTIM";
+const VICTIMS_SEED: &str = "VPA_INDEX_TEST_VICTIMS_SEED";
 const COUNTERS: [&str; 3] = ["a", "b", "c"];
 
 fn counts(harness: &Harness) -> [u64; 3] {
@@ -81,6 +87,7 @@ fn write_until_killed(data: &Path) -> ! {
     let mut harness = Harness::open(data, &[]).unwrap();
     println!("open");
     let mut count = counts(&harness)[0];
+    let mut random = Seeded::for_round(std::env::var(VICTIMS_SEED).unwrap().parse().unwrap());
     loop {
         count += 1;
         let counted = json!({"metadata": {"labels": {"count": count.to_string()}}});
@@ -93,7 +100,7 @@ fn write_until_killed(data: &Path) -> ! {
         harness.delete("Pod", "shop", &format!("pod-{}", count - 1)).unwrap();
         harness.advance(DAY / 2);
         // A single step leaves a job running beside the next commits.
-        match fastrand::u8(..4) {
+        match random.u8(..4) {
             0 => harness.tidy().unwrap(),
             _ => drop(harness.step().unwrap()),
         }
@@ -104,6 +111,7 @@ fn write_until_killed(data: &Path) -> ! {
 fn start_victim(data: &Path, round: usize, failpoints: &Failpoints) -> Process {
     let mut victim = Command::new(std::env::current_exe().unwrap());
     victim.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env(VICTIM, data);
+    victim.env(VICTIMS_SEED, round.to_string());
     Process::spawn(failpoints.apply_to(&mut victim), &data.with_file_name(format!("{round}.log")))
 }
 
@@ -128,8 +136,8 @@ fn the_store_survives_kills_even_while_it_opens() {
     let scratch = tempfile::tempdir().unwrap();
     let data = scratch.path().join("data");
     let (mut committed, mut during_open, mut open_takes) = (0, 0, Duration::from_millis(20));
-    let mut random = fastrand::Rng::with_seed(1);
     for round in 0..rounds(20, 200) {
+        let mut random = Seeded::for_round(round);
         let failpoints = Failpoints::new();
         failpoints.hold("opening");
         let mut victim = start_victim(&data, round, &failpoints);
@@ -203,8 +211,9 @@ fn each_update_is_there_once_through_kills_during_sealing_and_thinning() {
         recommend_until_killed(data.as_ref());
     }
     let scratch = tempfile::tempdir().unwrap();
-    let (data, mut random, mut thinned) = (scratch.path().join("data"), fastrand::Rng::with_seed(1), 0);
+    let (data, mut thinned) = (scratch.path().join("data"), 0);
     for round in 0..rounds(12, 100) {
+        let mut random = Seeded::for_round(round);
         let failpoints = Failpoints::new();
         let mut victim = start_victim(&data, round, &failpoints);
         poll(&mut victim, |victim| victim.log().contains("done"));
@@ -242,12 +251,12 @@ fn a_migration_survives_kills_at_any_point() {
         let _harness = Harness::open(data.as_ref(), &[]).unwrap();
         panic!("the migration passed no failpoint");
     }
-    let (mut takes, mut random) = (None, fastrand::Rng::with_seed(1));
+    let mut takes = None;
     for (format, attempt) in ["format-1-full", "format-2"]
         .into_iter()
         .flat_map(|format| (0..rounds(3, 15)).map(move |attempt| (format, attempt)))
     {
-        let folder = unpack(format);
+        let (folder, mut random) = (unpack(format), Seeded::for_round(attempt));
         let data = folder.path().join("data");
         for round in 0..3 {
             let (failpoints, last) = (Failpoints::new(), ["folder-filled", "folder-renamed"][attempt % 2]);

@@ -208,8 +208,3 @@ pub fn restore(backup: &[u8], data: &Path) -> Ran {
 pub fn copy(from: &Path, to: &Path) {
     assert!(Command::new("cp").arg("-R").args([from, to]).status().unwrap().success());
 }
-
-/// Letters and digits that do not compress much.
-pub fn noise(random: &mut fastrand::Rng, length: usize) -> String {
-    std::iter::repeat_with(|| random.alphanumeric()).take(length).collect()
-}

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{SECOND, users, with_response};
 use crate::access::wire::Wire;
+use crate::support::chance::unique;
 use crate::support::http::Http;
 use crate::support::objects::{Edit, audit_entry, deployment, pod, vpa, workload};
 use crate::support::{ControlPlane, Service, command, eventually, settles};
@@ -134,7 +135,7 @@ fn a_replica_that_is_refused_by_its_peer_names_only_who_creates(cluster: &Contro
     let (service, _) = serve(cluster, &["--peer", &stranger.url]);
     // The UID is only known after the creation, and a review that comes over a second later is not held against it.
     eventually("a review to come in time", || {
-        let object = create(cluster, &format!("shared-{}", fastrand::u32(..)));
+        let object = create(cluster, &format!("shared-{}", unique()));
         service.send("POST", ADMISSION, &[], review("CREATE", "team-b", &object).as_bytes()).ok();
         assert_eq!(deleter(cluster, &service, &object), "-");
         users(&service.items("/v1/events?user=team-b")) == ["team-b"]

@@ -3,6 +3,7 @@
 use super::*;
 use crate::identities::deliveries::review;
 use crate::identities::users;
+use crate::support::chance::unique;
 use crate::support::objects::audit_entry;
 
 #[test]
@@ -85,7 +86,7 @@ fn a_replica_that_was_down_gets_the_names_with_the_events(
     // While a peer is away, a review is believed only if its event follows promptly.
     let mut name = String::new();
     eventually("a prompt deletion", || {
-        name = format!("alone-{}", fastrand::u32(..));
+        name = format!("alone-{}", unique());
         delete_as(scene, &name, &[(survivor, "alice")]);
         let records = || survivor.items("/v1/events?kind=Identity").to_string();
         eventually("the join", || records().contains(&name));

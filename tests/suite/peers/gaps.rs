@@ -164,14 +164,10 @@ fn a_peer_of_a_narrower_scope_vouches_for_nothing(scene: &Scene<'_>) {
 
 fn a_peer_that_has_pruned_the_span_vouches_for_nothing(scene: &Scene<'_>) {
     let story = after_outage(scene, &["--retain-recommendations=1s"], |peer| {
-        let since = seq(peer);
+        let (since, mut millicores) = (seq(peer), 0);
         eventually("recommendations to be pruned", || {
-            scene.cluster.patch(
-                "recommender",
-                &scene.vpa("new", "Off"),
-                "/status",
-                &recommendation(fastrand::u64(1..999)),
-            );
+            millicores += 100;
+            scene.cluster.patch("recommender", &scene.vpa("new", "Off"), "/status", &recommendation(millicores));
             peer.get("/v1/status")["retention"]["recommendations"]["seq"].as_u64().unwrap() > since + 1
         });
     });

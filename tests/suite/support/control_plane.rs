@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::chance::unique;
 use super::http::{Http, Reply};
 use super::process::{Process, free_port};
 use super::service::Ran;
@@ -178,7 +179,7 @@ impl ControlPlane {
             "clusters": [{"name": "test", "cluster": {"server": format!("https://127.0.0.1:{port}"), "certificate-authority": self.path("certs/apiserver.crt")}}],
             "users": [{"name": "test", "user": {"token": token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}]});
-        let path = self.path(&format!("kubeconfig-{:08x}", fastrand::u32(..)));
+        let path = self.path(&format!("kubeconfig-{}", unique()));
         std::fs::write(&path, config.to_string()).unwrap();
         path.to_str().unwrap().to_owned()
     }

@@ -1,6 +1,7 @@
 //! What the tests share: a real control plane, ClickHouse's engine, the built binary, and objects to give them.
 
 pub mod certificates;
+pub mod chance;
 pub mod clickhouse;
 pub mod control_plane;
 pub mod crds;

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use super::proxy::Proxy;
 use super::*;
+use crate::support::chance::Seeded;
 use crate::support::http::Http;
 use crate::support::objects::{app, vpa};
 use crate::support::{eventually, rounds};
@@ -116,11 +117,12 @@ fn it_ends_equal_to_the_cluster_with_every_hole_marked() {
         let _ending = Ending(&load);
         scope.spawn(|| load.churn(&api));
         scope.spawn(|| load.query(&address));
-        for _ in 0..rounds(1, 10) {
+        for round in 0..rounds(1, 10) {
+            let mut random = Seeded::for_round(round);
             for _ in 0..3 {
-                load.await_writes(fastrand::usize(5..20));
+                load.await_writes(random.usize(5..20));
                 proxy.cut();
-                load.await_writes(fastrand::usize(1..20));
+                load.await_writes(random.usize(1..20));
                 restart(&mut service);
             }
             service.wait_until_synced();

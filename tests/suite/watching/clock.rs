@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::{VPA, events};
 use crate::history::simulation::{DAY, Simulation, text};
+use crate::support::chance::unique;
 use crate::support::objects::{Edit, deployment, pod, vpa};
 use crate::support::{ControlPlane, Service, command, each, eventually};
 
@@ -73,7 +74,7 @@ impl Machine {
 /// Edits a VPA, and checks that its event has the true time.
 #[track_caller]
 fn assert_dated_rightly(cluster: &ControlPlane, service: &Service) {
-    let (before, edit) = (Timestamp::now(), json!({"metadata": {"labels": {"edit": fastrand::u64(..).to_string()}}}));
+    let (before, edit) = (Timestamp::now(), json!({"metadata": {"labels": {"edit": unique().to_string()}}}));
     let stored = cluster.apply(&vpa("web", &deployment("shop", "web"), "Off").with(edit));
     let mut event = None;
     eventually("the event", || {

@@ -3,6 +3,7 @@
 
 use super::proxy::Proxy;
 use super::*;
+use crate::support::chance::{noise, unique};
 use crate::support::objects::{app, deployment, object, vpa};
 use crate::support::{crds, eventually};
 
@@ -20,8 +21,8 @@ fn it_notices_what_happens_to_etcd() {
 
 /// Moves the cluster's resourceVersion on, and returns it.
 fn write(cluster: &ControlPlane) -> u64 {
-    let noise = object("v1", "ConfigMap", "shop", "noise").with(json!({"data": {"n": fastrand::u64(..).to_string()}}));
-    cluster.apply(&noise)["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+    let counter = object("v1", "ConfigMap", "shop", "noise").with(json!({"data": {"n": unique().to_string()}}));
+    cluster.apply(&counter)["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
 }
 
 fn wipe(cluster: &mut ControlPlane) {
@@ -75,9 +76,10 @@ fn a_restore_is_noticed_at_once_or_by_the_comparison(cluster: &mut ControlPlane,
 fn lists_are_paged_and_gzipped_and_begun_again_if_they_expire(cluster: &ControlPlane) {
     const COUNT: usize = 510;
     const PADDING: usize = 4_000;
+    let mut random = fastrand::Rng::with_seed(1);
     for index in 0..COUNT {
         // Enough noise for a gzipped page to be larger than any other answer.
-        let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(300).collect();
+        let noise = noise(&mut random, 300);
         let event = object("v1", "Event", "shop", &format!("event-{index:03}")).with(json!({
             "metadata": {"annotations": {"padding": noise + &"x".repeat(PADDING)}},
             "reason": "EvictedByVPA", "involvedObject": {"kind": "Pod", "namespace": "shop", "name": "gone"}}));

@@ -5,6 +5,7 @@ use rustix::process::Signal;
 
 use super::proxy::Proxy;
 use super::*;
+use crate::support::chance::noise;
 use crate::support::objects::{app, deployment, object, vpa};
 use crate::support::{cli, crds, eventually};
 
@@ -214,9 +215,9 @@ fn a_kill_during_a_relist_keeps_the_doubt_in_a_denial(cluster: &ControlPlane) {
     let installation = Installation::new(cluster.kubeconfig_with("reader-token", proxy.port, "default"));
     installation.start(&[]).stop();
     // A second page, too large to get through, which the first keeps the relist waiting for.
+    let mut random = fastrand::Rng::with_seed(1);
     for index in 0..510 {
-        let noise: String =
-            std::iter::repeat_with(fastrand::alphanumeric).take(if index < 500 { 0 } else { 100_000 }).collect();
+        let noise = noise(&mut random, if index < 500 { 0 } else { 100_000 });
         let vpa = vpa(&format!("z-{index:03}"), &deployment("shop", "none"), "Off");
         let path = "/apis/autoscaling.k8s.io/v1/namespaces/shop/verticalpodautoscalers";
         cluster.api.post(path, &vpa.with(json!({"metadata": {"annotations": {"noise": noise}}}))).ok();

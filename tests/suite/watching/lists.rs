@@ -2,6 +2,7 @@
 
 use super::proxy::Proxy;
 use super::*;
+use crate::support::chance::noise;
 use crate::support::eventually;
 use crate::support::objects::{deployment, pod, vpa};
 
@@ -10,8 +11,9 @@ const COUNT: usize = 1_200;
 /// Even gzipped, its first page takes under 400 kB, and all of it over 600 kB.
 fn with_many(make: impl Fn(&str) -> Value) -> ControlPlane {
     let cluster = ControlPlane::start_recent();
+    let mut random = fastrand::Rng::with_seed(1);
     for number in 0..COUNT {
-        let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(800).collect();
+        let noise = noise(&mut random, 800);
         let object = make(&format!("app-{number:04}")).with(json!({"metadata": {"annotations": {"noise": noise}}}));
         match number {
             0 => cluster.apply(&object),

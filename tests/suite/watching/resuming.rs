@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::proxy::Proxy;
 use super::*;
+use crate::support::chance::noise;
 use crate::support::eventually;
 use crate::support::objects::{app, deployment, vpa};
 
@@ -95,7 +96,7 @@ fn a_comparison_does_not_skip_what_a_slow_watch_has_yet_to_bring(
     let service = installation.start(&["--reconcile-every=2s", "--watch-timeout=3s"]);
     let start = seq(&service);
     proxy.freeze_beyond(100_000);
-    let noise = String::from_iter(std::iter::repeat_with(fastrand::alphanumeric).take(200_000));
+    let noise = noise(&mut fastrand::Rng::with_seed(1), 200_000);
     let large =
         vpa("large", &deployment("shop", "other"), "Off").with(json!({"metadata": {"annotations": {"noise": noise}}}));
     cluster.delete(&cluster.apply(&large));
