@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::tenants::with_every_kind;
 use super::{assert_lacks, questions};
 use crate::plans::component;
 use crate::support::objects::{Edit, app, katalyst_vpa, object, vpa};
-use crate::support::{ControlPlane, Service, command, eventually};
+use crate::support::{Service, command, eventually};
 
 const MARKER: &str = "hunter2-marker";
 
@@ -33,7 +34,9 @@ fn marked(name: &str, edition: u8) -> Vec<Value> {
     objects.map(|object| object.with(metadata.clone())).into()
 }
 
-pub fn a_marker_is_in_no_answer_log_or_backup(cluster: &ControlPlane) {
+#[test]
+fn a_marker_is_in_no_answer_log_or_backup() {
+    let cluster = with_every_kind();
     cluster.apply_all(&marked("listed", 1));
     let mut serve = command();
     serve.env("RUST_LOG", "trace,sled=off").args(["serve", "--vpa-metrics", "--vpa-metrics-annotations=*"]);

@@ -3,16 +3,13 @@
 
 use serde_json::{Value, json};
 
-use super::{isolation, overload, reviews, secrets};
+use super::{isolation, overload, reviews};
 use crate::support::objects::{Edit, app, deployment, katalyst_vpa, object, recommendation, vpa};
 use crate::support::{ControlPlane, Service, command, crds, eventually};
 
 #[test]
 fn a_shared_cluster_keeps_its_teams_apart() {
-    let mut cluster = ControlPlane::start();
-    let cluster_api = ["Machine", "MachineSet", "MachineDeployment"]
-        .map(|kind| crds::custom("cluster.x-k8s.io", kind, &["v1beta1"], &json!({})));
-    cluster.install(&[&cluster_api[..], &[crds::katalyst_vpa(), crds::rollout(), crds::checkpoint()]].concat());
+    let mut cluster = with_every_kind();
     // The shop's pod runs on the bank's Machine.
     cluster.apply_all(&[team("shop", "web"), team("bank", "vault")].concat());
     cluster.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "shared"},
@@ -32,12 +29,20 @@ fn a_shared_cluster_keeps_its_teams_apart() {
     isolation::rights_to_vpas_everywhere_show_only_vpas(&serve(&cluster, "--namespace=shop,bank"));
     isolation::a_new_tenant_sees_nothing_of_an_earlier_namespace(&cluster, &service);
     isolation::a_stream_carries_only_the_callers_events(&cluster, &service);
-    secrets::a_marker_is_in_no_answer_log_or_backup(&cluster);
     overload::probes_queries_and_followers_outlast_silent_connections(&cluster);
     reviews::callers_at_once_share_their_reviews(&cluster);
     reviews::without_the_right_to_review_nobody_gets_in(&cluster);
     reviews::changed_rights_take_hold(&cluster, &service);
     reviews::without_an_api_server_nobody_gets_in(&mut cluster, &service);
+}
+
+/// A cluster that serves the kinds which the routes answer about.
+pub fn with_every_kind() -> ControlPlane {
+    let cluster = ControlPlane::start();
+    let cluster_api = ["Machine", "MachineSet", "MachineDeployment"]
+        .map(|kind| crds::custom("cluster.x-k8s.io", kind, &["v1beta1"], &json!({})));
+    cluster.install(&[&cluster_api[..], &[crds::katalyst_vpa(), crds::rollout(), crds::checkpoint()]].concat());
+    cluster
 }
 
 /// With `--auth kubernetes`. Its requests are `admin`'s.

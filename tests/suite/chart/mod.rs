@@ -35,20 +35,6 @@ fn cluster() -> ControlPlane {
 }
 
 #[test]
-fn its_values_are_checked_and_those_that_were_released_keep_working() {
-    let cluster = cluster();
-    values::wrong_values_are_refused(&cluster);
-    values::a_misspelt_key_is_refused_at_any_depth(&cluster);
-    values::with_cert_manager_it_renders_the_same_twice(&cluster);
-    values::the_pods_port_can_be_one_that_gkes_control_plane_reaches(&cluster);
-    values::the_usual_values_reach_their_objects(&cluster);
-    for release in ["first", "second"] {
-        upgrades::a_release_upgrades_with_its_values(&cluster, release);
-    }
-    upgrades::an_enlarged_claim_allows_a_larger_cap(&cluster);
-}
-
-#[test]
 fn the_chart_installs_and_the_service_syncs_on_its_rights_alone() {
     let cluster = cluster();
     by_default(&cluster);

@@ -26,6 +26,32 @@ pub fn helm(cluster: &ControlPlane, action: &str, namespace: &str, values: &Valu
     helm_of(cluster, &Vec::from_iter(action.split(' ').chain(more)))
 }
 
+/// `helm template`, which needs no cluster.
+pub fn template(namespace: &str, values: &Value) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("values.json"), values.to_string()).unwrap();
+    let mut helm = Command::new("helm");
+    helm.current_dir(&folder).env("HOME", folder.path()).env("KUBECONFIG", "/nonexistent");
+    Ran::of(helm.args(["template", "vpa-index", CHART, "--values=values.json", "--namespace", namespace]))
+}
+
+/// The chart's objects, whose roles must allow no write and no reading of Secrets.
+pub fn rendered(namespace: &str, values: &Value) -> Vec<Value> {
+    let ran = template(namespace, values);
+    assert_eq!(ran.code, 0, "{ran:?}");
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&ran.out).unwrap();
+    for rule in objects.iter().flat_map(|it| it["rules"].as_array().into_iter().flatten()) {
+        let (resources, verbs) =
+            (each(rule.get("resources").unwrap_or(&rule["nonResourceURLs"]), ""), each(&rule["verbs"], ""));
+        assert!(!rule.to_string().contains('*') && !resources.contains(&"secrets".into()), "{rule}");
+        let stores_nothing = ["tokenreviews", "subjectaccessreviews", "pods/portforward", "/v1/backup"]
+            .iter()
+            .any(|it| resources == [*it]);
+        assert!(stores_nothing || verbs.iter().all(|verb| ["get", "list", "watch"].contains(&&**verb)), "{rule}");
+    }
+    objects
+}
+
 #[track_caller]
 pub fn named<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
     objects.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name).unwrap()
@@ -46,18 +72,7 @@ impl<'a> Release<'a> {
     pub fn render(cluster: &'a ControlPlane, namespace: &'static str, values: &Value) -> Self {
         cluster.apply(&json!({"apiVersion": "v1", "kind": "Namespace",
             "metadata": {"name": namespace, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}));
-        let ran = helm(cluster, "template", namespace, values);
-        assert_eq!(ran.code, 0, "{ran:?}");
-        let objects: Vec<Value> = serde_saphyr::from_multiple(&ran.out).unwrap();
-        for rule in objects.iter().flat_map(|it| it["rules"].as_array().into_iter().flatten()) {
-            let (resources, verbs) =
-                (each(rule.get("resources").unwrap_or(&rule["nonResourceURLs"]), ""), each(&rule["verbs"], ""));
-            assert!(!rule.to_string().contains('*') && !resources.contains(&"secrets".into()), "{rule}");
-            let stores_nothing = ["tokenreviews", "subjectaccessreviews", "pods/portforward", "/v1/backup"]
-                .iter()
-                .any(|it| resources == [*it]);
-            assert!(stores_nothing || verbs.iter().all(|verb| ["get", "list", "watch"].contains(&&**verb)), "{rule}");
-        }
+        let objects = rendered(namespace, values);
         let template = &objects.iter().find(|it| it["kind"] == "StatefulSet").unwrap()["spec"]["template"];
         let mut pod = object("v1", "Pod", namespace, "vpa-index-0").with(template.clone());
         let claim = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data-vpa-index-0"}});

@@ -7,7 +7,16 @@ use super::release::{helm, helm_of};
 use crate::support::ControlPlane;
 use crate::support::objects::{Edit, object};
 
-pub fn a_release_upgrades_with_its_values(cluster: &ControlPlane, release: &str) {
+#[test]
+fn each_released_chart_upgrades_with_its_values() {
+    let cluster = super::cluster();
+    for release in ["first", "second"] {
+        a_release_upgrades_with_its_values(&cluster, release);
+    }
+    an_enlarged_claim_allows_a_larger_cap(&cluster);
+}
+
+fn a_release_upgrades_with_its_values(cluster: &ControlPlane, release: &str) {
     let chart = &*format!("{}/tests/charts/{release}-release.tgz", env!("CARGO_MANIFEST_DIR"));
     let [reused, copied] = ["reused", "copied"].map(|values| format!("{release}-{values}"));
     let defaults = helm_of(cluster, &["show", "values", chart]).out;
@@ -34,7 +43,7 @@ pub fn a_release_upgrades_with_its_values(cluster: &ControlPlane, release: &str)
 }
 
 /// A claim template cannot change, so the manual has always said to enlarge the claim itself.
-pub fn an_enlarged_claim_allows_a_larger_cap(cluster: &ControlPlane) {
+fn an_enlarged_claim_allows_a_larger_cap(cluster: &ControlPlane) {
     let raise = || helm(cluster, "upgrade --reuse-values", "first-reused", &json!({"maxDisk": "20GiB"}));
     assert!(raise().err.contains("needs a larger volume"));
     let spec = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "24Gi"}}}});

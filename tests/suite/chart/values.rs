@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::release::{Release, helm, named};
+use super::release::{Release, named, rendered, template};
+use crate::support::each;
 use crate::support::objects::Edit;
-use crate::support::{ControlPlane, each};
 
-pub fn wrong_values_are_refused(cluster: &ControlPlane) {
+#[test]
+fn wrong_values_are_refused() {
     let managed = json!({"certManager": {"enabled": true}});
     for (values, cause) in [
         (json!({"customOwners": [{"group": "", "resources": ["secrets"]}]}), "group"),
@@ -30,19 +31,20 @@ pub fn wrong_values_are_refused(cluster: &ControlPlane) {
         (json!({"persistence": {"size": "10G"}}), "needs a larger volume"),
         (json!({"settings": {"retention": {"maxDisk": "13GB"}}}), "needs a larger volume"),
     ] {
-        let ran = helm(cluster, "template", "refused", &values);
+        let ran = template("refused", &values);
         assert!(ran.code != 0 && ran.err.contains(cause), "{values}: {ran:?}");
     }
     for values in [
         json!({"maxDisk": "12GB", "settings": {"OverlapPolicy": "any"}}),
         json!({"maxDisk": "20GiB", "persistence": {"resizedTo": "24Gi"}}),
     ] {
-        assert_eq!(helm(cluster, "template", "refused", &values).code, 0, "{values}");
+        assert_eq!(template("refused", &values).code, 0, "{values}");
     }
 }
 
 /// Every group of values that has keys of its own, but resources' names.
-pub fn a_misspelt_key_is_refused_at_any_depth(cluster: &ControlPlane) {
+#[test]
+fn a_misspelt_key_is_refused_at_any_depth() {
     fn misspelt(defaults: &Value) -> Vec<Value> {
         let groups = defaults.as_object().unwrap().iter().filter(|(name, it)| {
             it.as_object().is_some_and(|it| !it.is_empty()) && !["requests", "limits"].contains(&name.as_str())
@@ -53,16 +55,15 @@ pub fn a_misspelt_key_is_refused_at_any_depth(cluster: &ControlPlane) {
     let cases = misspelt(&serde_saphyr::from_str(include_str!("../../../deploy/chart/values.yaml")).unwrap());
     assert!(cases.len() > 15 && cases.contains(&json!({"webhook": {"enable": true}})));
     for values in cases {
-        let ran = helm(cluster, "template", "refused", &values);
+        let ran = template("refused", &values);
         assert!(ran.code != 0 && ran.err.contains("enable"), "{values}: {ran:?}");
     }
 }
 
-pub fn with_cert_manager_it_renders_the_same_twice(cluster: &ControlPlane) {
+#[test]
+fn with_cert_manager_it_renders_the_same_twice() {
     let webhook = json!({"enabled": true, "key": "k".repeat(24)});
-    let render = |manager: &Value| {
-        Release::render(cluster, "managed", &json!({"tls": {"certManager": manager}, "webhook": webhook})).objects
-    };
+    let render = |manager: &Value| rendered("managed", &json!({"tls": {"certManager": manager}, "webhook": webhook}));
     assert_ne!(render(&json!({})), render(&json!({})));
     let issuer = json!({"name": "corporate", "kind": "ClusterIssuer"});
     for (manager, issuers) in [(json!({"enabled": true}), 2), (json!({"enabled": true, "issuerRef": issuer}), 0)] {
@@ -80,7 +81,9 @@ pub fn with_cert_manager_it_renders_the_same_twice(cluster: &ControlPlane) {
     }
 }
 
-pub fn the_usual_values_reach_their_objects(cluster: &ControlPlane) {
+#[test]
+fn the_usual_values_reach_their_objects() {
+    let cluster = &super::cluster();
     let (digest, relabelings) =
         (format!("sha256:{}", "0".repeat(64)), json!([{"targetLabel": "site", "replacement": "east"}]));
     let values = json!({"image": {"digest": digest}, "commonLabels": {"cost-center": "42"},
@@ -116,9 +119,11 @@ pub fn the_usual_values_reach_their_objects(cluster: &ControlPlane) {
     assert_eq!([&endpoint["relabelings"], &endpoint["metricRelabelings"]], [&relabelings; 2]);
 }
 
-pub fn the_pods_port_can_be_one_that_gkes_control_plane_reaches(cluster: &ControlPlane) {
+#[test]
+fn the_pods_port_can_be_one_that_gkes_control_plane_reaches() {
     let values = json!({"containerPort": 10250, "webhook": {"enabled": true}, "backup": {"enabled": true}});
-    let Release { objects, pod, .. } = Release::render(cluster, "private", &values);
+    let objects = rendered("private", &values);
+    let pod = &named(&objects, "StatefulSet", "vpa-index")["spec"]["template"];
     assert_eq!(pod["spec"]["containers"][0]["ports"][0]["containerPort"], 10250);
     let rendered = Value::from(objects).to_string();
     assert!(rendered.contains("--listen=[::]:10250") && !rendered.contains("\"port\":8080"), "{rendered}");

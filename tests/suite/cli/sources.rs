@@ -40,7 +40,7 @@ fn json_is_the_http_answer() {
 }
 
 #[test]
-fn on_a_real_cluster() {
+fn a_command_answers_from_a_cluster_as_from_any_source_or_says_why_it_cannot() {
     let (dir, mut cluster) = (Workdir::new(), ControlPlane::bare(&[]));
     let admin = cluster.kubeconfig_with("admin-token", cluster.port, "shop");
     let without_vpas = dir.run(&format!("findings -A --kubeconfig {admin}"));

@@ -1,4 +1,4 @@
-//! Credentials that change under a running service.
+//! Credentials as a command reads them, and as they change under a running service.
 
 use std::time::Instant;
 
@@ -13,12 +13,17 @@ use crate::support::objects::{deployment, object, vpa};
 use crate::support::{ControlPlane, Service, cli, command, each, eventually};
 
 #[test]
-fn credentials_are_read_again_when_they_stop_working() {
-    let ca = ClientCa::new();
-    let cluster = ControlPlane::start_with(&[&ca.flag()]);
+fn a_command_reads_credentials_as_kubectl_does() {
+    let cluster = ControlPlane::start();
     a_token_file_may_end_in_a_newline(&cluster);
     a_command_runs_a_plugin_once_however_soon_its_token_expires(&cluster);
     credentials_that_are_no_use_are_refused_and_not_quoted(&cluster);
+}
+
+#[test]
+fn credentials_are_read_again_when_they_stop_working() {
+    let ca = ClientCa::new();
+    let cluster = ControlPlane::start_with(&[&ca.flag()]);
     a_plugin_whose_token_is_revoked_is_run_again(&cluster);
     a_plugin_that_is_refused_is_run_at_a_limited_rate(&cluster);
     a_plugins_certificate_is_replaced_when_it_expires(&cluster, &ca);

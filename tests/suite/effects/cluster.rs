@@ -8,7 +8,7 @@ use crate::watching::{Installation, WORKLOADS, await_state, events, grant, seq, 
 const SECRET: &str = "hunter2";
 
 #[test]
-fn on_a_real_api_server() {
+fn what_vpa_does_to_pods_is_seen_through_a_real_api_server() {
     let policies =
         ["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
     let mut cluster = ControlPlane::bare(&policies);

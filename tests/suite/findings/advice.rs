@@ -17,7 +17,7 @@ fn await_ids(service: &Service, expected: &[&str]) -> Value {
 }
 
 #[test]
-fn on_a_real_api_server() {
+fn following_the_advice_clears_each_finding() {
     let cluster = ControlPlane::start();
     every_patch_to_a_spec_is_taken_and_clears_its_finding(&cluster);
     a_selector_is_narrowed_by_replacing_its_workload(&cluster);

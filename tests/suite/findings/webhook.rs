@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{hpa, plus, says};
 use crate::support::certificates::issue_certificate;
-use crate::support::objects::{Edit, app, deployment, katalyst_vpa, list, recommendation, vpa};
+use crate::support::objects::{Edit, admission_review, app, deployment, katalyst_vpa, list, recommendation, vpa};
 use crate::support::service::Ran;
 use crate::support::{ControlPlane, Service, command, crds, each, eventually, rounds, settles};
 
@@ -26,65 +26,84 @@ fn register(cluster: &ControlPlane, name: &str, url: &str, ca_bundle: &str) {
     });
 }
 
-fn kubectl_apply(cluster: &ControlPlane, objects: &[Value], flags: &[&str]) -> Ran {
+fn kubectl_apply(cluster: &ControlPlane, objects: &[Value]) -> Ran {
     let file = cluster.path("manifest.json");
     std::fs::write(&file, list(objects).to_string()).unwrap();
-    cluster.kubectl(&[&["apply", "--validate=false", "-f", file.to_str().unwrap()], flags].concat())
+    cluster.kubectl(&["apply", "--validate=false", "-f", file.to_str().unwrap()])
 }
 
-#[test]
-fn a_real_api_server_is_guarded() {
+/// `web`, and two VPAs that already overlap on it.
+fn overlapping() -> [Value; 3] {
+    let web = deployment("shop", "web");
+    [vpa("first", &web, "Recreate"), vpa("second", &web, "Recreate"), web]
+}
+
+/// An API server that holds [`overlapping`], and the service that it asks about every write of a VPA.
+fn guarded_cluster() -> (ControlPlane, Service) {
     let cluster = ControlPlane::start();
     cluster.install(&[crds::katalyst_vpa()]);
-    let web = deployment("shop", "web");
-    cluster.apply_all(&[vpa("first", &web, "Recreate"), vpa("second", &web, "Recreate"), web]);
+    cluster.apply_all(&overlapping());
     let ca_bundle = issue_certificate(cluster.folder.path());
     let [cert, key] = ["tls.crt", "tls.key"].map(|name| cluster.path(name).to_str().unwrap().to_owned());
     let service = Service::on(&cluster, &["--tls-cert", &cert, "--tls-key", &key]);
     register(&cluster, "overlap.vpa-index.test", &service.url, &ca_bundle);
+    (cluster, service)
+}
 
-    kubectl_is_refused_a_duplicate_of_either_kind(&cluster);
-    an_existing_overlap_can_be_repaired(&cluster);
-    of_creates_at_once_one_gets_through(&cluster);
-    a_dry_run_reserves_nothing(&cluster);
-    a_vpa_can_be_replaced_without_a_pause(&cluster, &service);
-    // Only the new certificate is trusted from here on, and the service has not been restarted.
+#[test]
+fn an_api_server_gets_a_rotated_certificate_without_a_restart() {
+    let (cluster, service) = guarded_cluster();
+    // The new registration trusts only the new certificate, and waits for a denial under its own name.
     register(&cluster, "rotated.vpa-index.test", &service.url, &issue_certificate(cluster.folder.path()));
 }
 
-fn kubectl_is_refused_a_duplicate_of_either_kind(cluster: &ControlPlane) {
+#[test]
+fn kubectl_is_refused_a_duplicate_of_either_kind_and_only_warned_of_lesser_faults() {
+    let (cluster, _service) = &guarded_cluster();
     let web = deployment("shop", "web");
     let (upstream, katalyst) = (vpa("third", &web, "Initial"), katalyst_vpa("third", &web));
-    let ran = kubectl_apply(cluster, &[upstream.clone(), katalyst.clone()], &[]);
+    let ran = kubectl_apply(cluster, &[upstream.clone(), katalyst.clone()]);
     assert_eq!(ran.code, 1);
     let denial = "denied the request: Deployment web is already the target of VerticalPodAutoscaler shop/first";
     assert_eq!(ran.err.matches(denial).count(), 2, "{ran:?}");
     assert_eq!([upstream, katalyst].map(|it| cluster.api.fetch(&cluster.path_of(&it)).status), [404, 404]);
 
     let lesser = [vpa("observer", &web, "Off"), vpa("orphan", &deployment("shop", "gone"), "Recreate")];
-    let ran = kubectl_apply(cluster, &lesser, &[]);
+    let ran = kubectl_apply(cluster, &lesser);
     assert_eq!(ran.code, 0, "{ran:?}");
     assert!(ran.err.contains("Warning: vpa-index: SharedTarget: Deployment web"), "{ran:?}");
     assert!(ran.err.contains("Warning: vpa-index: TargetMissing: Its target, Deployment gone"), "{ran:?}");
+}
 
+#[test]
+fn a_katalyst_vpa_is_a_rival_to_an_upstream_one() {
     let api = deployment("shop", "api");
-    cluster.apply(&katalyst_vpa("theirs", &api));
-    let refused = cluster.try_apply("test", "", &vpa("ours", &api, "Recreate"));
-    says(&refused.json()["message"], "KatalystVerticalPodAutoscaler shop/theirs");
+    let service =
+        Service::of(&[katalyst_vpa("other", &deployment("shop", "other")), vpa("off", &api, "Off"), api.clone()], &[]);
+    assert_eq!(review(&service, &Value::Null, &katalyst_vpa("theirs", &api))["allowed"], true);
+    let refused = review(&service, &Value::Null, &vpa("ours", &api, "Recreate"));
+    assert_eq!(refused["allowed"], false);
+    says(&refused["status"]["message"], "KatalystVerticalPodAutoscaler shop/theirs");
 }
 
-fn an_existing_overlap_can_be_repaired(cluster: &ControlPlane) {
+#[test]
+fn an_existing_overlap_can_be_repaired() {
+    let service = Service::of(&overlapping(), &[]);
     let second = |mode: &str| vpa("second", &deployment("shop", "web"), mode);
-    let edited = cluster.try_apply("test", "", &second("Initial"));
-    assert_eq!(edited.status, 200);
-    assert!(edited.headers["warning"].to_str().unwrap().contains("Overlap: Deployment web"));
-    cluster.apply(&second("Initial").with(recommendation(100)));
-    cluster.apply(&second("Off"));
-    assert_eq!(cluster.try_apply("test", "", &second("Recreate")).status, 403, "turning it on again is a new conflict");
-    cluster.delete(&second("Off"));
+    let edited = review(&service, &second("Recreate"), &second("Initial"));
+    assert_eq!(edited["allowed"], true);
+    says(&edited["warnings"][0], "Overlap: Deployment web");
+    for repaired in [second("Initial").with(recommendation(100)), second("Off")] {
+        assert_eq!(review(&service, &second("Initial"), &repaired)["allowed"], true, "{repaired}");
+    }
+    let turned_on = review(&service, &second("Off"), &second("Recreate"));
+    assert_eq!(turned_on["status"]["code"], 403, "turning it on again is a new conflict");
+    assert_eq!(review(&service, &second("Off"), &Value::Null)["allowed"], true);
 }
 
-fn of_creates_at_once_one_gets_through(cluster: &ControlPlane) {
+#[test]
+fn one_of_several_creates_at_once_gets_through() {
+    let (cluster, _service) = &guarded_cluster();
     for round in 0..rounds(10, 200) {
         let (target, start) = (deployment("shop", &format!("raced-{round}")), Barrier::new(3));
         let name = |side: &str| format!("{side}-{round}");
@@ -105,14 +124,18 @@ fn of_creates_at_once_one_gets_through(cluster: &ControlPlane) {
     }
 }
 
-fn a_dry_run_reserves_nothing(cluster: &ControlPlane) {
-    let target = deployment("shop", "tried");
-    assert_eq!(kubectl_apply(cluster, &[vpa("dry", &target, "Recreate")], &["--dry-run=server"]).code, 0);
-    cluster.apply(&vpa("real", &target, "Recreate"));
+#[test]
+fn a_dry_run_reserves_nothing() {
+    let (service, target) = (Service::of(&overlapping(), &[]), deployment("shop", "tried"));
+    let tried = service.post("/v1/admission", &admission_review(&vpa("dry", &target, "Recreate"))).ok();
+    assert_eq!(tried["response"]["allowed"], true);
+    assert_eq!(review(&service, &Value::Null, &vpa("real", &target, "Recreate"))["allowed"], true);
 }
 
 /// Each write follows the one that makes room for it sooner than a watch reports that.
-fn a_vpa_can_be_replaced_without_a_pause(cluster: &ControlPlane, service: &Service) {
+#[test]
+fn a_vpa_can_be_replaced_without_a_pause() {
+    let (cluster, service) = &guarded_cluster();
     let version = |number: usize, mode: &str| vpa(&format!("v{number}"), &deployment("shop", "replaced"), mode);
     cluster.apply(&version(0, "Recreate"));
     for number in 0..10 {

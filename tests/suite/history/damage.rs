@@ -121,7 +121,9 @@ fn one_flipped_bit_is_found_or_changes_no_answer() {
     assert!(found > 0);
 }
 
-pub fn damage_found_while_serving_is_recovered_from(cluster: &ControlPlane) {
+#[test]
+fn damage_found_while_serving_is_recovered_from() {
+    let cluster = ControlPlane::start();
     let (objects, proxy) = (app("damaged", "web"), Proxy::to(cluster.port));
     cluster.apply_all(&[&objects[..], &[vpa("web", &objects[0], "Recreate")]].concat());
     // Index entries that sled does not read until they change.

@@ -9,7 +9,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use vpa_index::harness::Harness;
 
-use super::damage::{self, set_aside};
+use super::damage::set_aside;
 use super::simulation::{MINUTE, Simulation, copy, text, upkeep};
 use crate::identities::intake::file;
 use crate::support::chance::noise;
@@ -61,7 +61,9 @@ impl SmallDisk {
     }
 }
 
-fn a_full_disk_pauses_ingestion_and_loses_nothing(cluster: &ControlPlane) {
+#[test]
+fn a_full_disk_pauses_ingestion_and_loses_nothing() {
+    let cluster = ControlPlane::start();
     let (disk, objects) = (SmallDisk::of(24), app("shop", "web"));
     let (data, web) = (disk.path.join("data"), vpa("web", &objects[0], "Recreate"));
     let flags = ["--kubeconfig", &cluster.kubeconfig("admin"), "--data-dir", text(&data)];
@@ -119,13 +121,6 @@ fn a_full_disk_pauses_ingestion_and_loses_nothing(cluster: &ControlPlane) {
     assert!(ran.code == 2 && ran.err.contains("No space left"), "{ran:?}");
     disk.free();
     assert_eq!(upkeep("verify", &data).code, 0);
-}
-
-#[test]
-fn disk_faults_under_a_running_service() {
-    let cluster = ControlPlane::start();
-    a_full_disk_pauses_ingestion_and_loses_nothing(&cluster);
-    damage::damage_found_while_serving_is_recovered_from(&cluster);
 }
 
 /// Edits a VPA in each of two namespaces, with about 300 kB that do not compress in the noisy one.

@@ -8,7 +8,7 @@ use crate::support::objects::{Edit, deployment, recommendation, vpa};
 use crate::support::{ControlPlane, Service, each, eventually};
 
 #[test]
-fn against_a_real_api_server() {
+fn history_tells_what_a_real_api_server_reported() {
     let (mut cluster, data) = (ControlPlane::start(), tempfile::tempdir().unwrap());
     let flags = ["--data-dir", text(data.path())];
     cluster.apply(&vpa("web", &deployment("earlier", "web"), "Off"));

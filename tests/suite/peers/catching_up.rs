@@ -8,16 +8,14 @@ use crate::support::{cli, each};
 use crate::watching::{await_state, lists_by, seq};
 
 #[test]
-fn a_replica_takes_what_it_missed_from_its_peer() {
+fn a_restarted_replica_takes_what_it_missed_in_its_scope() {
     let cluster = cluster();
-    let peer = Replica::of(&cluster);
-    let running = peer.start(&[]);
-    an_edit_and_its_revert_keep_their_order_times_and_managers(&Scene::new(&cluster, "ordered"), &running);
-    a_narrower_scope_takes_only_its_own(&Scene::new(&cluster, "narrow"), &running);
-    a_kill_in_the_middle_loses_and_doubles_nothing(&Scene::new(&cluster, "killed"), &running);
-    a_running_replica_asks_when_its_watch_has_expired(&Scene::new(&cluster, "cut"), &running);
-    a_checkpoints_latest_write_comes_too(&Scene::new(&cluster, "learning"), &running);
-    a_kind_that_was_defined_or_removed_meanwhile_has_its_events(&Scene::new(&cluster, "defined"), &running);
+    let replica = Replica::of(&cluster);
+    let peer = replica.start(&[]);
+    an_edit_and_its_revert_keep_their_order_times_and_managers(&Scene::new(&cluster, "ordered"), &peer);
+    a_narrower_scope_takes_only_its_own(&Scene::new(&cluster, "narrow"), &peer);
+    a_checkpoints_latest_write_comes_too(&Scene::new(&cluster, "learning"), &peer);
+    a_kind_that_was_defined_or_removed_meanwhile_has_its_events(&Scene::new(&cluster, "defined"), &peer);
 }
 
 /// A replica with a history of its own that has been killed, and its last event.
@@ -84,7 +82,11 @@ fn a_narrower_scope_takes_only_its_own(scene: &Scene<'_>, peer: &Service) {
     assert!(!service.items("/v1/events").to_string().contains("theirs"));
 }
 
-fn a_kill_in_the_middle_loses_and_doubles_nothing(scene: &Scene<'_>, peer: &Service) {
+#[test]
+fn a_kill_while_catching_up_loses_and_doubles_nothing() {
+    let cluster = cluster();
+    let (scene, other) = (&Scene::new(&cluster, "killed"), Replica::of(&cluster));
+    let peer = &other.start(&[]);
     let (replica, start) = killed(scene, peer, &[]);
     let names = Vec::from_iter((0..30).map(|number| format!("pod-{number}")));
     for pod in names.iter().map(|name| pod(scene.namespace, name, "web")) {
@@ -111,7 +113,11 @@ fn a_kill_in_the_middle_loses_and_doubles_nothing(scene: &Scene<'_>, peer: &Serv
     assert_eq!(service.fetch("/readyz?current=true").status, 200);
 }
 
-fn a_running_replica_asks_when_its_watch_has_expired(scene: &Scene<'_>, peer: &Service) {
+#[test]
+fn a_running_replica_asks_when_its_watch_has_expired() {
+    let cluster = cluster();
+    let (scene, other) = (&Scene::new(&cluster, "cut"), Replica::of(&cluster));
+    let peer = &other.start(&[]);
     let (mut replica, proxy) = (Replica::of(scene.cluster), crate::watching::proxy::Proxy::to(scene.cluster.port));
     replica.kubeconfig = scene.cluster.kubeconfig_with("indexer-token", proxy.port, "default");
     replica.start(&[]).stop();

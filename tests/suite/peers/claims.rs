@@ -6,23 +6,38 @@ use crate::identities::users;
 use crate::support::chance::unique;
 use crate::support::objects::audit_entry;
 
+/// Starts one of two replicas, which has both as its peers.
+fn start_one(replicas: &[Replica; 2], index: usize) -> Service {
+    replicas[index].start(&[&replicas[0].as_peer(), &replicas[1].as_peer()])
+}
+
+fn start_both(replicas: &[Replica; 2]) -> [Service; 2] {
+    let pair = [0, 1].map(|index| start_one(replicas, index));
+    pair.iter().for_each(|service| await_peer(service, "Current"));
+    pair
+}
+
 #[test]
-fn replicas_pass_their_claims_on() {
+fn running_replicas_name_the_same_users() {
     let cluster = ControlPlane::start();
     let (scene, replicas) = (Scene::new(&cluster, "shop"), [(); 2].map(|()| Replica::of(&cluster)));
-    let flags = [replicas[0].as_peer(), replicas[1].as_peer()];
-    let start = |index: usize| replicas[index].start(&[&flags[0], &flags[1]]);
-    let pair = [start(0), start(1)];
-    pair.iter().for_each(|service| await_peer(service, "Current"));
+    let pair = start_both(&replicas);
     both_name_who_one_was_told_of(&scene, &pair);
     neither_names_one_of_two_rivals(&scene, &pair);
     both_name_who_an_audit_entry_shows(&scene, &pair);
-    let [survivor, lost] = pair;
+}
+
+#[test]
+fn a_replica_that_was_away_gets_the_names_that_its_peer_could_be_sure_of() {
+    let cluster = ControlPlane::start();
+    let (scene, replicas) = (Scene::new(&cluster, "shop"), [(); 2].map(|()| Replica::of(&cluster)));
+    let [survivor, lost] = start_both(&replicas);
+    scene.mark(&[&survivor, &lost]);
     drop(lost);
     await_peer(&survivor, "Unreachable");
     while_a_peer_is_away_a_stale_review_names_nobody(&scene, &survivor);
-    a_replica_that_was_down_gets_the_names_with_the_events(&scene, &survivor, || start(1));
-    a_name_that_came_after_a_kill_is_taken_too(&scene, survivor, start);
+    a_replica_that_was_down_gets_the_names_with_the_events(&scene, &survivor, || start_one(&replicas, 1));
+    a_name_that_came_after_a_kill_is_taken_too(&scene, survivor, |index| start_one(&replicas, index));
 }
 
 /// Has a service review the deletion of a new VPA for each of these users, and deletes that.

@@ -16,7 +16,11 @@ fn a_gap_is_what_neither_replica_saw() {
     a_gap_that_we_saw_the_start_of_is_narrower(&Scene::new(&cluster, "overlap"));
     a_gap_that_we_saw_all_of_is_none(&Scene::new(&cluster, "before"));
     a_stretch_without_events_is_passed(&Scene::new(&cluster, "quiet"));
-    a_kill_while_crossing_a_gap_loses_nothing(&Scene::new(&cluster, "crossing"));
+}
+
+#[test]
+fn a_peer_vouches_only_for_what_it_has_kept() {
+    let cluster = cluster();
     a_peer_of_a_narrower_scope_vouches_for_nothing(&Scene::new(&cluster, "scoped"));
     a_peer_that_has_pruned_the_span_vouches_for_nothing(&Scene::new(&cluster, "pruned"));
     what_was_thinned_stays_marked(&Scene::new(&cluster, "thinned"));
@@ -129,7 +133,10 @@ fn a_stretch_without_events_is_passed(scene: &Scene<'_>) {
     assert_eq!(scene.story(&replica.start(&[&other.as_peer()]), VPA, start), story);
 }
 
-fn a_kill_while_crossing_a_gap_loses_nothing(scene: &Scene<'_>) {
+#[test]
+fn a_kill_while_crossing_a_gap_loses_nothing() {
+    let cluster = cluster();
+    let scene = &Scene::new(&cluster, "crossing");
     let ([replica, other], own, peer) = pair(scene, &[]);
     let start = seq(&own);
     drop((own, peer));

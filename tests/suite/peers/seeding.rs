@@ -22,7 +22,6 @@ fn an_empty_volume_starts_from_a_peers_history_if_that_is_ours() {
         assert_eq!((scene.story(&service, VPA, 0), &super::peer(&service)["seeded"]), (vec![], &json!(false)));
     }
     a_peer_of_another_cluster_is_refused(&other_cluster, &peer);
-    replicas_that_are_both_new_need_no_peer_to_start(&cluster);
 }
 
 fn it_has_the_whole_past_under_an_id_of_its_own(cluster: &ControlPlane, peer: &Service) {
@@ -41,7 +40,9 @@ fn a_peer_of_another_cluster_is_refused(cluster: &ControlPlane, peer: &Service) 
     assert_eq!(super::peer(&service)["error"], "it watches another cluster");
 }
 
-fn replicas_that_are_both_new_need_no_peer_to_start(cluster: &ControlPlane) {
+#[test]
+fn replicas_that_are_both_new_need_no_peer_to_start() {
+    let cluster = &ControlPlane::start();
     let replicas = [(); 2].map(|()| Replica::of(cluster));
     let flags = [replicas[0].as_peer(), replicas[1].as_peer()];
     let pair = std::thread::scope(|threads| {

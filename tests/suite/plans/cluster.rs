@@ -6,7 +6,7 @@ use crate::support::{ControlPlane, Service, cli, eventually, settles};
 use crate::watching::{events, seq};
 
 #[test]
-fn on_a_real_api_server() {
+fn a_plan_follows_the_components_and_the_lease_of_a_real_cluster() {
     let cluster = ControlPlane::start();
     let [web, set, pod] = app("shop", "web");
     let pod = pod.with(json!({"spec": {"nodeName": "worker"}, "status": {"phase": "Running"}}));

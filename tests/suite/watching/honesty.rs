@@ -17,14 +17,18 @@ fn the_log_claims_only_what_was_seen() {
     let installation = Installation::new(cluster.kubeconfig("admin"));
     an_initial_event_answers_as_of_the_end_of_its_sync(&installation);
     what_happened_during_a_stop_is_marked(&cluster, &installation);
-    so_is_what_happened_during_a_suspension(&cluster, &installation);
-    a_scope_that_is_reverted_replays_nothing(&cluster, &installation);
-    nor_does_one_that_is_reverted_while_running(&cluster);
+    what_happened_during_a_suspension_is_marked(&cluster, &installation);
     a_kind_with_a_dot_is_never_watched(&cluster, &installation);
     a_finding_stays_open_while_its_target_is_out_of_sight(&cluster);
     a_follower_is_refused_after_a_rollback(&cluster, &installation);
     an_outage_is_not_synced(&mut cluster, &installation);
-    a_kill_during_a_relist_keeps_the_doubt_in_a_denial(&cluster);
+}
+
+#[test]
+fn a_scope_that_is_reverted_replays_nothing() {
+    let cluster = ControlPlane::start();
+    revert_the_scope_between_starts(&cluster, &Installation::new(cluster.kubeconfig("admin")));
+    revert_the_scope_while_running(&cluster);
 }
 
 fn is_synced_at(service: &Service, at: Timestamp) -> bool {
@@ -92,7 +96,7 @@ fn what_happened_during_a_stop_is_marked(cluster: &ControlPlane, installation: &
     service.stop();
 }
 
-fn so_is_what_happened_during_a_suspension(cluster: &ControlPlane, installation: &Installation) {
+fn what_happened_during_a_suspension_is_marked(cluster: &ControlPlane, installation: &Installation) {
     let service = installation.start(&[]);
     service.process.signal(Signal::STOP);
     let (suspended, made) = (Timestamp::now(), ["first", "second"].map(|label| edit(cluster, "web", label)));
@@ -111,7 +115,7 @@ fn assert_logged_once(service: &Service, name: &str, made: &[String]) {
     assert_eq!(each(&logged, "/resourceVersion"), made);
 }
 
-fn a_scope_that_is_reverted_replays_nothing(cluster: &ControlPlane, installation: &Installation) {
+fn revert_the_scope_between_starts(cluster: &ControlPlane, installation: &Installation) {
     let mut made = Vec::new();
     for flags in [&[][..], &["--namespace=shop"], &[], &["--namespace=shop"]] {
         let service = installation.start(flags);
@@ -123,7 +127,7 @@ fn a_scope_that_is_reverted_replays_nothing(cluster: &ControlPlane, installation
     assert_eq!(cli(&["verify", "--data-dir", installation.data.path().to_str().unwrap()]).code, 0);
 }
 
-fn nor_does_one_that_is_reverted_while_running(cluster: &ControlPlane) {
+fn revert_the_scope_while_running(cluster: &ControlPlane) {
     let (service, mut made) = (Service::on(cluster, &["--configmap=ops/vpa-index"]), Vec::new());
     for (round, scope) in ["", "shop", "", "shop"].into_iter().enumerate() {
         let settings = json!({"data": {"settings": format!("namespaces: [{scope}]\n")}});
@@ -209,7 +213,10 @@ fn an_outage_is_not_synced(cluster: &mut ControlPlane, installation: &Installati
 
 /// Without the right to CRDs, only the doubt stands between one "not served" and the deletion of
 /// every VPA. It shows as a request for `/readyz`.
-fn a_kill_during_a_relist_keeps_the_doubt_in_a_denial(cluster: &ControlPlane) {
+#[test]
+fn a_kill_during_a_relist_keeps_the_doubt_in_a_denial() {
+    let cluster = &ControlPlane::start();
+    cluster.apply(&vpa("web", &deployment("shop", "web"), "Off"));
     grant(cluster, "reader", &["verticalpodautoscalers"]);
     let proxy = Proxy::to(cluster.port);
     let installation = Installation::new(cluster.kubeconfig_with("reader-token", proxy.port, "default"));
