@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
-use super::tenants::{bind, grant, serve};
+use super::tenants::{grant, serve};
 use super::wire::Wire;
 use super::{admission_review, assert_lacks, assert_problem};
 use crate::support::objects::{deployment, vpa};
+use crate::support::rbac::bind;
 use crate::support::{ControlPlane, Service, command, eventually, settles};
 
 const SHOP: &str = "/v1/vpas?namespace=shop";

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
-use crate::support::eventually;
 use crate::support::objects::{app, object, vpa};
+use crate::support::{SetOnDrop, eventually};
 use crate::watching::{Installation, WORKLOADS, await_lookup, await_story, events, grant, lookup, seq, story};
 
 const FLAGS: [&str; 3] = ["--configmap=ops/vpa-index", "--nodes=1:7:MachineDeployment/fleet/spare", "--max-disk=1GiB"];
@@ -40,12 +40,6 @@ fn await_no_error(service: &Service) {
 
 /// Runs `edits` while asking what no setting in them changes, and must never fail or blink.
 fn under_load(service: &Service, edits: impl FnOnce()) {
-    struct Finish<'a>(&'a AtomicBool);
-    impl Drop for Finish<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Ordering::Relaxed);
-        }
-    }
     let (is_done, http) = (AtomicBool::new(false), (**service).clone());
     std::thread::scope(|scope| {
         let load = scope.spawn(|| {
@@ -58,7 +52,7 @@ fn under_load(service: &Service, edits: impl FnOnce()) {
             }
             rounds
         });
-        let finish = Finish(&is_done);
+        let finish = SetOnDrop(&is_done);
         edits();
         drop(finish);
         assert!(load.join().unwrap() > 0);

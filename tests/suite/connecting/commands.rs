@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::access::tenants::bind;
 use crate::cli::assert_refused;
 use crate::support::objects::{Edit, app, deployment, object, pod, vpa};
+use crate::support::rbac::bind;
 use crate::support::{ControlPlane, cli, crds, each};
 use crate::watching::proxy::Proxy;
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{WHOLE_LOG, export_flags, strs, wait_until_shipped, web};
 use crate::support::chance::Seeded;
 use crate::support::objects::{Edit, app, audit_entry, deployment, pod, recommendation, vpa};
-use crate::support::{ClickHouse, ControlPlane, Service, command, each, eventually, rounds, settles};
+use crate::support::{ClickHouse, ControlPlane, Service, SetOnDrop, command, each, eventually, rounds, settles};
 
 fn serve(cluster: &ControlPlane, name: &str, folder: &str, database: &ClickHouse) -> Service {
     let mut serve = command();
@@ -27,14 +27,6 @@ fn churn(cluster: &ControlPlane, step: u64) {
     }
 }
 
-struct Stop<'a>(&'a AtomicBool);
-
-impl Drop for Stop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
 #[test]
 fn two_clusters_ship_through_kills_and_the_fleet_answers_as_each_service_does() {
     let (mut database, names, clusters) =
@@ -44,7 +36,7 @@ fn two_clusters_ship_through_kills_and_the_fleet_answers_as_each_service_does() 
     services.iter().for_each(Service::wait_until_synced);
     let is_over = AtomicBool::new(false);
     std::thread::scope(|threads| {
-        let _stop = Stop(&is_over);
+        let _stop = SetOnDrop(&is_over);
         threads.spawn(|| {
             for step in (0..).take_while(|_| !is_over.load(Ordering::Relaxed)) {
                 clusters.iter().for_each(|cluster| churn(cluster, step));

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use crate::access::tenants::bind;
 use crate::support::certificates::issue_certificate;
 use crate::support::http::{Http, Reply};
 use crate::support::objects::{Edit, deployment, vpa};
 use crate::support::process::free_port;
+use crate::support::rbac::bind;
 use crate::support::{ControlPlane, Service, crds, eventually, rounds, settles};
 
 const USERS: [&str; 3] = ["reader", "team-a", "team-b"];
@@ -184,7 +184,7 @@ fn named(service: &Service) -> HashMap<(String, String), Value> {
     events.as_array().unwrap().iter().map(|event| (key_of(event), event["user"].clone())).collect()
 }
 
-/// Also those that were named for a while.
+/// Also checks the names that an event had only for a while.
 fn assert_no_name_is_wrong(service: &Service, writes: &[Write]) {
     let (users, records) = (named(service), service.items("/v1/events?kind=Identity"));
     assert_eq!(users.len(), writes.len(), "each write is one event, and there is no other");

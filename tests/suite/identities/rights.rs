@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::with_response;
-use crate::access::tenants::{bind, grant};
+use crate::access::tenants::grant;
 use crate::support::objects::{audit_entry, deployment, vpa};
+use crate::support::rbac::bind;
 use crate::support::{ControlPlane, Service, command, each, eventually, settles};
 
 const SECRET: &str = "hunter2-marker";

@@ -82,7 +82,7 @@ fn both_name_who_an_audit_entry_shows(scene: &Scene<'_>, pair: &[Service; 2]) {
     await_users(&pair[1], "audited", ["carol", "-"]);
 }
 
-/// The write of that review may have been refused, and the true author's review sent to the peer in vain.
+/// A stale review's write may have been refused, and the true author's review sent to the peer in vain.
 fn while_a_peer_is_away_a_stale_review_names_nobody(scene: &Scene<'_>, survivor: &Service) {
     let object = scene.cluster.apply(&scene.vpa("stale", "Off"));
     survivor.send("POST", "/v1/admission/the-key", &[], review("DELETE", "refused", &object).as_bytes()).ok();

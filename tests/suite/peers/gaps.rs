@@ -220,12 +220,7 @@ fn a_peer_tells_of_a_restore_of_etcd_that_has_overtaken_our_position() {
     let (start, reached) = (seq(&own), scene.mark(&[&own]));
     drop(own);
 
-    cluster.kill_apiserver();
-    cluster.kill_etcd();
-    std::fs::remove_dir_all(cluster.path("etcd")).unwrap();
-    cluster.etcdctl(&["snapshot", "restore", "snapshot", "--data-dir=etcd"]);
-    cluster.start_etcd();
-    cluster.start_apiserver();
+    cluster.restore("snapshot");
     let scene = Scene::new(&cluster, "restored");
     eventually("the peer to notice", || scene.story(&peer, VPA, 0).contains(&"Deleted undone, inferred".into()));
     peer.wait_until_synced();

@@ -9,7 +9,7 @@ use crate::fleet::{WHOLE_LOG, export_flags, wait_until_shipped};
 use crate::identities::deliveries::review;
 use crate::support::http::Http;
 use crate::support::objects::recommendation;
-use crate::support::{ClickHouse, each, rounds};
+use crate::support::{ClickHouse, SetOnDrop, each, rounds};
 
 #[test]
 fn both_end_with_every_write_once_and_the_same_users() {
@@ -67,15 +67,7 @@ impl Churn<'_> {
     }
 }
 
-struct Stop<'a>(&'a AtomicBool);
-
-impl Drop for Stop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
-/// No `kinds` stand for all.
+/// The events of `kinds` must have no gap, or those of every kind if `kinds` is empty.
 fn kill_in_turn(cluster: &ControlPlane, kills: usize, kinds: &[&str], outlast: impl Fn(&Scene<'_>, &Service)) {
     let (database, scene) = (ClickHouse::start(), Scene::new(cluster, "shop"));
     let replicas = [(); 2].map(|()| Replica::of(cluster));
@@ -86,7 +78,7 @@ fn kill_in_turn(cluster: &ControlPlane, kills: usize, kinds: &[&str], outlast: i
     let both = Vec::from_iter(replicas.iter().map(Replica::url));
     let churn = Churn { cluster, ready: Mutex::new(both.clone()), steps: 0.into(), is_over: false.into() };
     let writes = std::thread::scope(|threads| {
-        let (stop, churning) = (Stop(&churn.is_over), threads.spawn(|| churn.run()));
+        let (stop, churning) = (SetOnDrop(&churn.is_over), threads.spawn(|| churn.run()));
         // The kills are followed by the loss of a volume, and by a rolling restart.
         for round in 0..kills + 3 {
             let (index, other) = (round % 2, 1 - round % 2);

@@ -29,7 +29,7 @@ impl ClientCa {
         Self { issuer, file }
     }
 
-    /// The API server's.
+    /// The flag that makes an API server trust this CA's client certificates.
     pub fn flag(&self) -> String {
         format!("--client-ca-file={}", self.file.path().display())
     }
@@ -43,7 +43,7 @@ impl ClientCa {
         [params.signed_by(&key, &self.issuer).unwrap().pem(), key.serialize_pem()]
     }
 
-    /// The same, as a kubeconfig's user.
+    /// An administrator's certificate and key, as a kubeconfig's user.
     pub fn user(&self, user: &str, until_year: i32) -> Value {
         let [certificate, key] = self.issue(user, until_year).map(|pem| base64::prelude::BASE64_STANDARD.encode(pem));
         json!({"client-certificate-data": certificate, "client-key-data": key})

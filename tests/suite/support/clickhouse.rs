@@ -17,7 +17,7 @@ const RETENTION: [&str; 3] = ["--retain-changes=7300d", "--retain-pods=7300d", "
 pub struct ClickHouse {
     pub process: Process,
     pub port: u16,
-    /// With these, it also serves TLS.
+    /// A server that has credentials also serves TLS.
     credentials: Option<String>,
     folder: TempDir,
 }
@@ -67,7 +67,7 @@ impl ClickHouse {
         self
     }
 
-    /// After its process was killed.
+    /// Starts the server again, after its process was killed.
     pub fn restart(&mut self) {
         self.process = spawn(&self.folder, self.port, self.credentials.as_deref());
         self.wait_until_up();

@@ -38,7 +38,7 @@ impl ControlPlane {
         Self::start_with(&[])
     }
 
-    /// The same, with further flags of the API server.
+    /// With the VPA's CRD, and with further flags of the API server.
     pub fn start_with(flags: &[&str]) -> Self {
         let cluster = Self::bare(flags);
         cluster.install(&[crds::vpa()]);
@@ -96,7 +96,7 @@ impl ControlPlane {
         )
     }
 
-    /// Its data is in the folder `etcd`.
+    /// etcd's data is in the folder `etcd`.
     pub fn start_etcd(&mut self) {
         let flags = [
             "--data-dir=etcd".into(),
@@ -119,6 +119,21 @@ impl ControlPlane {
 
     pub fn kill_etcd(&mut self) {
         self.etcd = None;
+    }
+
+    /// Kills the API server and etcd, and deletes etcd's data.
+    pub fn wipe(&mut self) {
+        self.kill_apiserver();
+        self.kill_etcd();
+        std::fs::remove_dir_all(self.path("etcd")).unwrap();
+    }
+
+    /// Starts the cluster again from a file that `etcdctl snapshot save` wrote.
+    pub fn restore(&mut self, snapshot: &str) {
+        self.wipe();
+        self.etcdctl(&["snapshot", "restore", snapshot, "--data-dir=etcd"]);
+        self.start_etcd();
+        self.start_apiserver();
     }
 
     pub fn start_apiserver(&mut self) {

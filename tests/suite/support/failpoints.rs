@@ -19,12 +19,12 @@ impl Failpoints {
         std::fs::create_dir_all(self.0.path().join(name)).unwrap();
     }
 
-    /// How many threads wait there.
+    /// How many threads wait at a failpoint.
     pub fn held(&self, name: &str) -> usize {
         std::fs::read_dir(self.0.path().join(name)).unwrap().count()
     }
 
-    /// By a rename, since another thread may be arriving.
+    /// The failpoint's folder is renamed and not deleted, since another thread may be arriving in it.
     pub fn release(&self, name: &str) {
         let aside = tempfile::tempdir_in(&self.0).unwrap();
         std::fs::rename(self.0.path().join(name), aside.path().join(name)).unwrap();

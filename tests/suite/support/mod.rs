@@ -10,8 +10,10 @@ pub mod heavy;
 pub mod http;
 pub mod objects;
 pub mod process;
+pub mod rbac;
 pub mod service;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 pub use clickhouse::ClickHouse;
@@ -40,6 +42,15 @@ pub fn settles<T: PartialEq + std::fmt::Debug>(what: &str, expected: T, mut actu
         assert!(started.elapsed() < PATIENCE, "timed out waiting for {what}: expected {expected:?}, got {last:?}");
         std::thread::sleep(pause);
         pause = (2 * pause).min(Duration::from_millis(100));
+    }
+}
+
+/// Sets the flag that ends a test's other threads, also when the test fails.
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
     }
 }
 

@@ -77,7 +77,7 @@ pub fn app(namespace: &str, name: &str) -> [Value; 3] {
     [deployment, set, pod]
 }
 
-/// In its target's namespace.
+/// A VPA in its target's namespace.
 pub fn vpa(name: &str, target: &Value, mode: &str) -> Value {
     let vpa = object(
         "autoscaling.k8s.io/v1",
@@ -88,7 +88,7 @@ pub fn vpa(name: &str, target: &Value, mode: &str) -> Value {
     vpa.with(json!({"spec": {"targetRef": reference(target), "updatePolicy": {"updateMode": mode}}}))
 }
 
-/// As the recommender writes it at `now`, with a sample for each minute since it began.
+/// A checkpoint as the recommender writes it at `now`, with a sample for each minute since it began.
 pub fn checkpoint(vpa: &Value, container: &str, began: jiff::Timestamp, now: jiff::Timestamp) -> Value {
     let [namespace, name] = ["namespace", "name"].map(|field| vpa["metadata"][field].as_str().unwrap());
     let (samples, [first, last]) =

@@ -67,7 +67,7 @@ impl Drop for Process {
     }
 }
 
-/// Below the ephemeral range, so that no outgoing connection takes it during a restart.
+/// A port below the ephemeral range, so that no outgoing connection takes it during a restart.
 pub fn free_port() -> u16 {
     std::iter::repeat_with(|| fastrand::u16(10_000..32_000))
         .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())

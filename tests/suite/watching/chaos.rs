@@ -13,7 +13,7 @@ use super::*;
 use crate::support::chance::Seeded;
 use crate::support::http::Http;
 use crate::support::objects::{app, vpa};
-use crate::support::{eventually, rounds};
+use crate::support::{SetOnDrop, eventually, rounds};
 
 const APPS: [&str; 4] = ["a", "b", "c", "d"];
 const COLLECTIONS: [(&str, &str); 4] = [
@@ -35,15 +35,6 @@ struct Load {
     writes: Mutex<Vec<(&'static str, Write)>>,
     answers: AtomicUsize,
     is_over: AtomicBool,
-}
-
-/// Ends the load's threads, also when the test fails.
-struct Ending<'a>(&'a Load);
-
-impl Drop for Ending<'_> {
-    fn drop(&mut self) {
-        self.0.is_over.store(true, Relaxed);
-    }
 }
 
 impl Load {
@@ -114,7 +105,7 @@ fn it_ends_equal_to_the_cluster_with_every_hole_marked() {
     };
 
     std::thread::scope(|scope| {
-        let _ending = Ending(&load);
+        let _ending = SetOnDrop(&load.is_over);
         scope.spawn(|| load.churn(&api));
         scope.spawn(|| load.query(&address));
         for round in 0..rounds(1, 10) {

@@ -25,12 +25,6 @@ fn write(cluster: &ControlPlane) -> u64 {
     cluster.apply(&counter)["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
 }
 
-fn wipe(cluster: &mut ControlPlane) {
-    cluster.kill_apiserver();
-    cluster.kill_etcd();
-    std::fs::remove_dir_all(cluster.path("etcd")).unwrap();
-}
-
 fn a_restore_is_noticed_at_once_or_by_the_comparison(cluster: &mut ControlPlane, installation: &Installation) {
     let web = deployment("shop", "web");
     // A snapshot holds only what etcd has committed to its backend, which a compaction forces.
@@ -43,10 +37,7 @@ fn a_restore_is_noticed_at_once_or_by_the_comparison(cluster: &mut ControlPlane,
     let service = installation.start(&[]);
     let (start, reached) = (seq(&service), write(cluster));
 
-    wipe(cluster);
-    cluster.etcdctl(&["snapshot", "restore", "snapshot", "--data-dir=etcd"]);
-    cluster.start_etcd();
-    cluster.start_apiserver();
+    cluster.restore("snapshot");
     await_story(&service, VPA, start, &["Gap ClusterRestored", "Deleted undone, inferred"]);
     await_story(&service, "Pod", start, &["Gap ClusterRestored"]);
     service.wait_until_synced();
@@ -105,7 +96,7 @@ fn lists_are_paged_and_gzipped_and_begun_again_if_they_expire(cluster: &ControlP
 }
 
 fn another_cluster_at_the_address_is_refused(cluster: &mut ControlPlane, installation: &Installation) {
-    wipe(cluster);
+    cluster.wipe();
     let mut running = installation.launch(&[]);
     let stored = running.items("/v1/events");
     cluster.start_etcd();

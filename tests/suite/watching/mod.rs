@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::objects::Edit;
+use crate::support::rbac::bind;
 use crate::support::{ControlPlane, Service, command, each, settles};
 
 pub const VPA: &str = "VerticalPodAutoscaler";
@@ -115,18 +116,8 @@ pub fn lists_by(cluster: &ControlPlane, user: &str, from: usize) -> Vec<String> 
 
 /// Lets a user read these resources and no others, and waits until the API server agrees.
 pub fn grant(cluster: &ControlPlane, user: &str, resources: &[&str]) {
-    let rbac =
-        |kind: &str| json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": {"name": user}});
     let rule = json!({"apiGroups": ["*"], "resources": resources, "verbs": ["get", "list", "watch"]});
-    cluster.apply(&rbac("ClusterRole").with(json!({"rules": [rule]})));
-    cluster.apply(&rbac("ClusterRoleBinding").with(json!({
-        "roleRef": {"kind": "ClusterRole", "name": user}, "subjects": [{"kind": "User", "name": user}]})));
-    let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview", "spec": {"namespace": "default"}});
-    let api = cluster.api.with_token(&format!("{user}-token"));
-    crate::support::eventually("the new rights", || {
-        let answer = api.post("/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", &review).ok();
-        answer["status"]["resourceRules"].as_array().unwrap().contains(&rule)
-    });
+    bind(cluster, user, user, None, &rule);
 }
 
 /// What the findings on VPA's effects read in a namespace.
