@@ -17,9 +17,7 @@ use serde_json::Value;
 use vpa_index::harness::Harness;
 
 use crate::support::http::Http;
-use crate::support::{Service, command};
-
-const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
+use crate::support::{SHOP, Service, command};
 
 /// A store in `target/tmp/NAME`, on a clock that is some hours behind. It is left there for the page's
 /// tests, which have no other way to turn the clock back.

@@ -30,20 +30,19 @@ fn a_body_may_have_8_mib() {
     assert_eq!(chunked.status(), 413);
 }
 
+const POD_HEAD: &str = "apiVersion: v1\nkind: Pod\nmetadata: {name: new, namespace: shop}\n";
+
 #[test]
-fn nesting_aliases_headers_and_pages_are_bounded() {
-    let (sizer, time) = (shop().pop().unwrap(), jiff::Timestamp::UNIX_EPOCH);
-    let service =
-        Service::of(&[shop(), vec![crate::support::objects::checkpoint(&sizer, "main", time, time)]].concat(), &[]);
+fn nesting_is_bounded() {
+    let service = Service::of(&shop(), &[]);
     let manifest = pod("shop", "new", "web");
-    let head = "apiVersion: v1\nkind: Pod\nmetadata: {name: new, namespace: shop}\n";
     let nested = |depth: usize| {
         let brackets = "[".repeat(depth) + &"]".repeat(depth);
         let indented = String::from_iter((1..depth.min(1_000)).map(|level| format!("{}a:\n", " ".repeat(level))));
         [
             manifest.to_string().replacen('{', &format!("{{\"extra\":{brackets},"), 1),
-            format!("{head}extra: {brackets}"),
-            format!("{head}extra:\n{indented}"),
+            format!("{POD_HEAD}extra: {brackets}"),
+            format!("{POD_HEAD}extra:\n{indented}"),
         ]
     };
     let quoted = manifest.clone().with(json!({"metadata": {"annotations": {"a": "\"[".repeat(500)}}}));
@@ -59,21 +58,36 @@ fn nesting_aliases_headers_and_pages_are_bounded() {
         .replace("\"a\":1", &format!("\"a\":{}{}", "[".repeat(100_000), "]".repeat(100_000)));
     assert_eq!(service.send("POST", "/v1/admission", &[], review.as_bytes()).ok()["response"]["allowed"], true);
 
-    let levels = (1..10).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
-    let many_values = format!("{head}a0: &a0 [x, x]\n{}", String::from_iter(levels));
-    let many_bytes = format!("{head}a: &a {}\nb: [{}]", "x".repeat(20_000), "*a,".repeat(2_000));
     for route in MANIFEST_ROUTES {
         for body in [nested(110), nested(100_000)].concat() {
             assert_problem(&service.send("POST", route, &[], body.as_bytes()), 400, "nested more than 100 deep");
         }
     }
+}
+
+#[test]
+fn what_aliases_expand_to_is_bounded() {
+    let service = Service::of(&shop(), &[]);
+    let levels = (1..10).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
+    let many_values = format!("{POD_HEAD}a0: &a0 [x, x]\n{}", String::from_iter(levels));
+    let many_bytes = format!("{POD_HEAD}a: &a {}\nb: [{}]", "x".repeat(20_000), "*a,".repeat(2_000));
     for body in [many_values, many_bytes] {
         assert_problem(&service.send("POST", "/v1/check", &[], body.as_bytes()), 400, "aliases");
     }
+}
 
+#[test]
+fn the_size_of_a_header_is_bounded() {
+    let service = Service::of(&shop(), &[]);
     let with_header = |size| Wire::asking(&service, "GET /livez", &[&format!("X-Long: {}", "a".repeat(size))]).status();
     assert_eq!([with_header(60_000), with_header(200_000)], [200, 431]);
+}
 
+#[test]
+fn the_size_of_every_routes_pages_is_bounded() {
+    let (sizer, time) = (shop().pop().unwrap(), jiff::Timestamp::UNIX_EPOCH);
+    let service =
+        Service::of(&[shop(), vec![crate::support::objects::checkpoint(&sizer, "main", time, time)]].concat(), &[]);
     let document = service.get("/openapi.json");
     let is_paged = |item: &Value| item["get"]["parameters"].to_string().contains("\"limit\"");
     let paged = Vec::from_iter(document["paths"].as_object().unwrap().iter().filter(|(_, item)| is_paged(item)));

@@ -30,7 +30,7 @@ fn no_team_holds_up_another() {
     made_up_kinds_cost_no_requests_and_stay_in_their_namespace(&cluster, &service);
 }
 
-/// As the shop's team. Returns once they are held in the middle of their work, with their snapshots taken.
+/// Asks as the shop's team. Returns once the questions are held in the middle of their work, with snapshots taken.
 fn ask_endlessly<const N: usize>(service: &Service, failpoints: &Failpoints) -> [Wire; N] {
     let (shop, body) = (service.with_token("team-a-token"), vpa("new", &deployment("shop", "web"), "Off").to_string());
     settles("earlier questions to end", 0, || failpoints.held("check"));
@@ -74,7 +74,7 @@ fn a_question_ends_when_its_caller_hangs_up(service: &Service, failpoints: &Fail
     let shop = service.with_token("team-a-token");
     drop(ask_endlessly::<2>(service, failpoints));
     settles("both to end", 0, || failpoints.held("check"));
-    // They had both of the shop's turns.
+    // The two questions had both of the shop's turns.
     settles("a turn", 200, || shop.fetch("/v1/vpas?namespace=shop").status);
 }
 

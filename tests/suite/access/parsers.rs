@@ -99,7 +99,7 @@ fn any_request_is_answered_or_refused() {
     super::assert_lacks("the log", &service.process.log(), "panicked");
 }
 
-/// Its checksums are made to fit, so that the damage reaches the decoders behind them.
+/// The backup's checksums are made to fit, so that the damage reaches the decoders behind them.
 #[test]
 fn any_backup_is_restored_or_refused() {
     let content = zstd::decode_all(&Service::of(&shop(), &[]).fetch("/v1/backup").bytes[..]).unwrap();

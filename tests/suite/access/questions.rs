@@ -11,7 +11,7 @@ use crate::support::objects::{Edit, app, audit_entry, katalyst_vpa, list, vpa};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Needs {
     Nothing,
-    /// It holds no data, so any caller who gets in may ask.
+    /// The answer holds no data, so any caller who gets in may ask.
     Entry,
     WebhookKey,
     Namespace,

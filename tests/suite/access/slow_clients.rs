@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::wire::Wire;
 use super::{assert_problem, shop};
+use crate::support::chance::noise;
 use crate::support::objects::{Edit, deployment, vpa};
 use crate::support::{Service, eventually, settles};
 
@@ -12,7 +13,7 @@ fn a_client_that_stalls_is_dropped_and_holds_up_nobody() {
     // More than a connection's buffers take, even when compressed.
     let mut random = fastrand::Rng::with_seed(1);
     let bulk = (0..40).map(|index| {
-        let noise = String::from_iter((0..250_000).map(|_| random.alphanumeric()));
+        let noise = noise(&mut random, 250_000);
         vpa(&format!("bulk-{index}"), &deployment("bulk", "web"), "Off")
             .with(json!({"metadata": {"annotations": {"noise": noise}}}))
     });

@@ -46,7 +46,7 @@ pub fn with_every_kind() -> ControlPlane {
     cluster
 }
 
-/// With `--auth kubernetes`. Its requests are `admin`'s.
+/// A synced service with `--auth kubernetes`, which watches the cluster as `indexer`.
 pub fn serve(cluster: &ControlPlane, flags: &str) -> Service {
     let fixed = "serve --auth=kubernetes --vpa-metrics --nodes=1:7:MachineDeployment/bank/vault-fixed";
     let mut serve = command();

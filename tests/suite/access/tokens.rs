@@ -67,7 +67,7 @@ fn a_changed_token_file_takes_hold_and_an_unusable_one_lets_nobody_in() {
     assert_lacks("the log", &service.process.log(), "secret");
 }
 
-/// As with `--token-file <(...)`. The keys' file shows when files have been read again.
+/// A pipe is what `--token-file <(...)` gives. The keys' file shows when files have been read again.
 #[test]
 fn tokens_from_a_pipe_are_read_once() {
     let folder = tempfile::tempdir().unwrap();

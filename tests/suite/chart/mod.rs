@@ -19,7 +19,7 @@ use release::{Release, helm, named};
 
 const ACCOUNT_TOKEN: &str = "saving/var/run/secrets/kubernetes.io/serviceaccount/token";
 
-/// With the CRDs that the chart has objects of, or rights to.
+/// A cluster with the CRDs that the chart has objects of, or rights to.
 fn cluster() -> ControlPlane {
     let cluster = ControlPlane::start();
     let monitoring = ["ServiceMonitor", "PrometheusRule"].map(|kind| ("monitoring.coreos.com", kind, "v1"));
@@ -93,7 +93,7 @@ fn in_one_namespace(cluster: &ControlPlane) {
     assert_eq!(settings[1], json!({"name": "eviction-tolerance", "value": "0.25", "basis": "given"}));
 }
 
-/// In the first release's values.
+/// Values that turn on everything that the first release's chart had.
 fn everything_released() -> Value {
     json!({"replicas": 2, "namespaces": ["shop", "default"], "rbac": {"clusterReads": true},
         "customOwners": [{"group": "argoproj.io", "resources": ["rollouts"]}],

@@ -35,7 +35,7 @@ pub fn template(namespace: &str, values: &Value) -> Ran {
     Ran::of(helm.args(["template", "vpa-index", CHART, "--values=values.json", "--namespace", namespace]))
 }
 
-/// The chart's objects, whose roles must allow no write and no reading of Secrets.
+/// The chart's objects, whose roles must allow no change to the cluster and no reading of Secrets.
 pub fn rendered(namespace: &str, values: &Value) -> Vec<Value> {
     let ran = template(namespace, values);
     assert_eq!(ran.code, 0, "{ran:?}");
@@ -110,7 +110,7 @@ impl<'a> Release<'a> {
         self.cluster.kubectl(&["create", "token", account, "--namespace", self.namespace]).out.trim().to_owned()
     }
 
-    /// With their paths below the folder that stands for the container's root.
+    /// The container's arguments, with their paths below the folder that stands for the container's root.
     pub fn arguments(&self, pod: &Value) -> Vec<String> {
         let root = self.cluster.path(self.namespace).display().to_string();
         let moved = |arg: String| {

@@ -17,9 +17,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::service::Ran;
-use crate::support::{command, objects};
-
-const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
+use crate::support::{SHOP, command, objects};
 
 /// A folder of files, in which commands run. They are given as one line, split at spaces.
 pub struct Workdir(TempDir);

@@ -85,7 +85,7 @@ pub fn node(name: &str, id: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": {"providerID": id}})
 }
 
-/// In `shop`, with its node's name.
+/// A pod in `shop` that is named after its node.
 pub fn pod_on(node: &str) -> Value {
     pod("shop", node, "web").with(json!({"spec": {"nodeName": node}}))
 }

@@ -50,7 +50,7 @@ fn live_and_die(cluster: &ControlPlane, service: &Service, machine: &Value) -> V
     await_story(service, "Machine", start, &["Deleted m1"]);
     await_story(service, "Node", start, &["Deleted n1"]);
 
-    // Its successor takes the node's name, and so does a new pod.
+    // The Machine's successor takes the node's name, and so does a new pod.
     let successor = machine.clone().with(json!({"metadata": {"name": "m2"}})).running("n1", "aws:///us-east-1a/i-0def");
     cluster.apply_all(&[successor, node("n1", "aws:///us-east-1a/i-0def"), pod_on("n1")]);
     await_whereabouts(service, "n1", &format!("Found fleet/m2 {WORKERS}"));

@@ -16,7 +16,7 @@ pub fn kubeconfig(cluster: &ControlPlane, name: &str, user: &Value, more: &Value
     write(cluster, name, &config.with(json!({"users": [{"name": "test", "user": user}]})).to_string())
 }
 
-/// In one step, as the kubelet replaces a Secret's file.
+/// Replaces a file in one step, as the kubelet replaces a Secret's file.
 fn write(cluster: &ControlPlane, name: &str, text: &str) -> String {
     std::fs::write(cluster.path("partial"), text).unwrap();
     std::fs::rename(cluster.path("partial"), cluster.path(name)).unwrap();

@@ -30,7 +30,7 @@ fn what_vpa_does_to_pods_is_seen_through_a_real_api_server() {
     the_quiet_watch_on_events_outlasts_a_compaction(&cluster);
 }
 
-/// Those that are not leaving.
+/// The pods in `shop` that are not leaving.
 fn pods(cluster: &ControlPlane) -> Vec<Value> {
     let all = cluster.api.get("/api/v1/namespaces/shop/pods")["items"].as_array().unwrap().clone();
     let staying = all.into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
@@ -186,10 +186,7 @@ fn the_quiet_watch_on_events_outlasts_a_compaction(cluster: &ControlPlane) {
     let written = ["a", "b"].map(|name| cluster.apply(&node(name, "1", "1Gi"))["metadata"]["resourceVersion"].take());
     let revision = written[1].as_str().unwrap();
     eventually("the position to move on", || of_events("resourceVersion") >= revision.parse().unwrap());
-    let mut compact = std::process::Command::new("etcdctl");
-    assert!(
-        compact.args(["--endpoints", &cluster.etcd_url, "compaction", revision]).output().unwrap().status.success()
-    );
+    cluster.etcdctl(&["compact", revision]);
     let watches = || {
         cluster.requests_by("reader").iter().filter(|it| it["requestURI"].to_string().contains("/events?watch")).count()
     };

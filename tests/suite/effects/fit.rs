@@ -5,7 +5,7 @@ use crate::support::objects::{pod, vpa, workload};
 
 const REASON: &str = "DoesNotFit";
 
-/// It wants 12Gi, and the nodes have 7Gi.
+/// The VPA wants 12Gi, and the nodes have 7Gi.
 fn oversized(mode: &str) -> Stage {
     let mut stage = Stage::web(2, mode);
     [node("a", "2", "7Gi"), node("b", "8", "4Gi")].iter().for_each(|node| stage.apply(node));

@@ -12,7 +12,7 @@ fn sized(stage: &mut Stage, name: &str, memory: &str) {
     stage.start(name, admitted("200m", memory).with(limited("200m", memory)));
 }
 
-/// Its template has limits of one core and 1Gi. VPA has given the pods `a` and `b` 200m and 400Mi.
+/// The workload's template has limits of one core and 1Gi. VPA has given the pods `a` and `b` 200m and 400Mi.
 fn lowered(mode: &str) -> Stage {
     let mut stage = Stage::web(0, mode);
     stage.patch("Deployment", "web", json!({"spec": {"replicas": 2, "template": limited("1", "1Gi")}}));
@@ -22,7 +22,7 @@ fn lowered(mode: &str) -> Stage {
     stage
 }
 
-/// After a run of so many seconds. It is running again.
+/// OOM-kills a pod's container after a run of so many seconds, and leaves the container running again.
 fn kill(stage: &mut Stage, pod: &str, seconds: u64) {
     let (started, status) = (stage.now(), stage.object("Pod", pod)["status"]["containerStatuses"][0].clone());
     stage.wait(seconds);

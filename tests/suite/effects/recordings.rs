@@ -124,7 +124,7 @@ fn custom_owner() {
     stage.apply(&rollout.with(json!({"spec": {"replicas": 4}, "status": {"selector": "app=web"}})));
     let replay = replay_on(stage, "custom-owner");
     assert_eq!(replay.story(), [EVICTED; 4]);
-    // It is foreseen, and holds until there is no pod left to evict.
+    // The finding is foreseen, and holds until there is no pod left to evict.
     assert_eq!(replay.alarms("web"), ["found: EvictsAllAtOnce", "cleared: EvictsAllAtOnce"]);
 }
 

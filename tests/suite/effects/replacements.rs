@@ -4,7 +4,7 @@ use super::*;
 
 const REASON: &str = "ReplacementFailed";
 
-/// Its pods `web-rs-a` and `web-rs-b` are below the bounds.
+/// A workload whose pods `web-rs-a` and `web-rs-b` are below the bounds.
 fn undersized() -> Stage {
     let mut stage = Stage::web(0, "Recreate");
     [("Deployment", "web"), ("ReplicaSet", "web-rs")]

@@ -7,7 +7,7 @@ use super::*;
 use crate::plans::recorded::{replayed, scene};
 
 /// Each as `TIME STANDING REASON NAME`, where a closing stands as `cleared` and `!` is for harming.
-/// Those of severity `info` are left out.
+/// Findings of severity `info` are left out.
 fn alarms(stage: &Stage) -> Vec<String> {
     let events = stage.ask("/v1/events?kind=Finding&limit=1000")["items"].take();
     let is_info = |event: &&Value| event["severity"] == "info" && event["type"] != "Modified";
@@ -69,7 +69,8 @@ scenes! {
     /// At 16:04:00 the webhook does not know a Job yet.
     cronjob_race: "";
     /// VPA cures a template that is too small. The recommender dies at 16:06:42, and the pods outgrow their size.
-    /// Its silence shows at the first bookmark after 16:11:41, and a replay has one only before each line.
+    /// The recommender's silence shows at the first bookmark after 16:11:41, and a replay has a bookmark only before
+    /// each line.
     recommender_dead: "
         16:02:43 error! OutOfMemory web
         16:05:25 cleared OutOfMemory web

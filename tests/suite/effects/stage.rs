@@ -129,7 +129,7 @@ impl Stage {
         Self { harness: Harness::open(folder.path(), flags).unwrap(), objects: BTreeMap::new(), writes: 0, folder }
     }
 
-    /// With nothing but what is on the disk, at the same time.
+    /// Opens the store again at the same time, with nothing but what is on the disk.
     pub fn restarted(self) -> Self {
         let (now, Self { harness, objects, writes, folder }) = (self.now(), self);
         drop(harness);
@@ -174,7 +174,7 @@ impl Stage {
         self.wait_for(then.duration_since(now).try_into().unwrap_or_default());
     }
 
-    /// With a look at the findings whenever one falls due meanwhile, as the service has.
+    /// Waits until a time, and looks at the findings whenever one falls due meanwhile, as the service does.
     fn live_until(&mut self, time: &str) {
         let parsed = |time: &str| time.parse::<jiff::Timestamp>().unwrap();
         while let Some(due) = self.next_due().filter(|due| parsed(due) < parsed(time)) {
@@ -188,7 +188,7 @@ impl Stage {
         self.log_findings().unwrap();
     }
 
-    /// As a watch delivers it.
+    /// Commits an object unchanged, as a watch delivers it.
     pub fn observe(&mut self, object: &Value) {
         let [version, kind] = [&object["apiVersion"], &object["kind"]].map(|it| it.as_str().unwrap());
         let kind =
@@ -221,7 +221,7 @@ impl Stage {
         namespace
     }
 
-    /// With what an API server adds.
+    /// Commits an object with the metadata that an API server adds.
     pub fn apply(&mut self, object: &Value) {
         self.writes += 1;
         let key = [&object["kind"], &object["metadata"]["name"]].map(|it| it.as_str().unwrap().to_owned()).into();
@@ -243,7 +243,7 @@ impl Stage {
         self.apply(&self.object(kind, name).with(json!({"metadata": {"managedFields": null}})).with(patch));
     }
 
-    /// Of the VPA `web`.
+    /// Patches the VPA `web`.
     pub fn edit(&mut self, patch: Value) {
         self.patch(VPA, "web", patch);
     }
@@ -328,7 +328,7 @@ impl Stage {
         found[0].clone()
     }
 
-    /// The same, where there is no other.
+    /// The one finding of this reason, beside which there must be no finding of another.
     #[track_caller]
     pub fn raises(&self, reason: &str, severity: &str) -> Value {
         assert_eq!(self.reasons(), [reason], "{:#}", self.findings());
@@ -346,19 +346,19 @@ impl Stage {
         self.patch(VPA, finding["object"]["name"].as_str().unwrap(), finding["patch"].clone());
     }
 
-    /// Of the VPA `web`.
+    /// The timeline of the VPA `web`.
     #[track_caller]
     pub fn timeline(&self, query: &str) -> Value {
         self.ask(&format!("/v1/namespaces/shop/vpas/web/timeline{query}"))["items"].take()
     }
 
-    /// Its items of one type.
+    /// The timeline's items of one type.
     #[track_caller]
     pub fn told(&self, r#type: &str) -> Value {
         self.timeline("").as_array().unwrap().iter().filter(|item| item["type"] == r#type).cloned().collect()
     }
 
-    /// For the examples of the README and the guide that ask a service, and whose command holds this text.
+    /// Checks the examples of the README and the guide that ask a service, and whose command holds this text.
     #[track_caller]
     pub fn gives_what_the_manual_shows(&self, text: &str) {
         let all = ["README.md", "docs/guide.md"].into_iter().flat_map(commands);

@@ -232,7 +232,7 @@ fn beyond_the_pods_retention_it_tells_the_rest_and_says_so() {
     }
     stage.seal().unwrap();
     let answer = stage.ask("/v1/namespaces/shop/vpas/web/timeline");
-    // Its other pod has waited for the updater all that time.
+    // The workload's other pod has waited for the updater all that time.
     assert_eq!(each(&answer["items"], "/type"), [&INCIDENT[..3], &["FindingOpened"]].concat());
     says(&answer["unknown"][0], "the history of class pods starts at");
 }

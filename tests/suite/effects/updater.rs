@@ -3,7 +3,7 @@
 use super::*;
 use crate::support::objects::{app, pod, vpa, workload};
 
-/// Its pods are below the bounds.
+/// A workload whose pods are below the bounds.
 fn undersized(replicas: usize, mode: &str) -> Stage {
     let mut stage = Stage::web(replicas, mode);
     stage.recommend(600, 800);

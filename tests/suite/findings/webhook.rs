@@ -10,7 +10,7 @@ use crate::support::objects::{Edit, admission_review, app, deployment, katalyst_
 use crate::support::service::Ran;
 use crate::support::{ControlPlane, Service, command, crds, each, eventually, rounds, settles};
 
-/// It fails closed, so that a call which does not get through cannot pass for an approval.
+/// The webhook fails closed, so that a call which does not get through cannot pass for an approval.
 fn register(cluster: &ControlPlane, name: &str, url: &str, ca_bundle: &str) {
     cluster.apply(&json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
         "metadata": {"name": "vpa-index"},
@@ -78,9 +78,7 @@ fn kubectl_is_refused_a_duplicate_of_either_kind_and_only_warned_of_lesser_fault
 #[test]
 fn a_katalyst_vpa_is_a_rival_to_an_upstream_one() {
     let api = deployment("shop", "api");
-    let service =
-        Service::of(&[katalyst_vpa("other", &deployment("shop", "other")), vpa("off", &api, "Off"), api.clone()], &[]);
-    assert_eq!(review(&service, &Value::Null, &katalyst_vpa("theirs", &api))["allowed"], true);
+    let service = Service::of(&[katalyst_vpa("theirs", &api), api.clone()], &[]);
     let refused = review(&service, &Value::Null, &vpa("ours", &api, "Recreate"));
     assert_eq!(refused["allowed"], false);
     says(&refused["status"]["message"], "KatalystVerticalPodAutoscaler shop/theirs");
@@ -186,17 +184,21 @@ fn the_policy_any_denies_even_an_off_vpa_but_no_repair() {
 }
 
 #[test]
-fn a_write_that_never_lands_can_be_retried_and_a_rival_that_never_leaves_still_counts() {
-    let web = app("shop", "web");
-    let (held, none) = (vpa("held", &deployment("shop", "api"), "Recreate"), json!(null));
-    let service = Service::of(&plus(&web, [hpa(&web[0], &[]), held.clone()]), &[]);
+fn a_write_that_never_lands_can_be_retried_and_still_holds_its_target() {
+    let (web, none) = (app("shop", "web"), json!(null));
+    let service = Service::of(&plus(&web, [hpa(&web[0], &[])]), &[]);
     for _ in 0..2 {
         let allowed = review(&service, &none, &vpa("first", &web[0], "Recreate"));
         assert_eq!(allowed["allowed"], true);
         assert!(each(&allowed["warnings"], "")[0].starts_with("vpa-index: HpaConflict: "), "{allowed}");
     }
     assert_eq!(review(&service, &none, &vpa("second", &web[0], "Recreate"))["allowed"], false);
+}
 
+#[test]
+fn a_rival_whose_deletion_never_lands_still_counts() {
+    let (held, none) = (vpa("held", &deployment("shop", "api"), "Recreate"), json!(null));
+    let service = Service::of(&plus(&app("shop", "web"), [held.clone()]), &[]);
     assert_eq!(review(&service, &held, &none)["allowed"], true);
     assert_eq!(review(&service, &none, &held.with(json!({"metadata": {"name": "heir"}})))["allowed"], false);
 }

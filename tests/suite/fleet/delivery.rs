@@ -8,7 +8,7 @@ use crate::history::world::World;
 use crate::support::objects::{Edit, pod, recommendation};
 use crate::support::{ClickHouse, each};
 
-/// So that repeats stay in the table, and only the views can fold them.
+/// Merges are stopped so that repeats stay in the table, and only the views can fold them.
 fn without_merges() -> ClickHouse {
     let database = ClickHouse::start();
     database.sql("SYSTEM STOP MERGES");
@@ -159,7 +159,7 @@ fn the_time_between_two_stores_is_a_gap_after_which_a_finding_opens_again() {
         let service = shop(&database.url(), "a", &[]);
         wait_until_shipped(&database, || service.get("/v1/status"));
         drop(service);
-        // As it will be once the heartbeats have been missed.
+        // The last heartbeat is made as old as it will be once the next ones have been missed.
         database.sql("INSERT INTO heartbeats SELECT * REPLACE (received - 60 AS received, sent_ms + 1 AS sent_ms) FROM heartbeats FINAL");
     }
     // Objects in files have no UID, so each store's first sight of one stands.

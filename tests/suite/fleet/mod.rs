@@ -20,9 +20,8 @@ use serde_json::{Value, json};
 use crate::history::simulation::Simulation;
 use crate::support::objects::{deployment, vpa};
 use crate::support::service::Ran;
-use crate::support::{ClickHouse, Service, cli, eventually, settles};
+use crate::support::{ClickHouse, SHOP, Service, cli, eventually, settles};
 
-const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
 /// Every event of every class.
 pub const WHOLE_LOG: &str = "events -A --since 2020-01-01 --class all";
 

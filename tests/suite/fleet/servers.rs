@@ -97,7 +97,7 @@ impl Servers {
         reply.text()
     }
 
-    /// With the columns and the keys of the real schema, in the types that both know.
+    /// Makes tables with the columns and the keys of the real schema, in the types that both know.
     fn make_tables(&self, current: &ClickHouse) {
         for (index, (table, version)) in
             (0..2).cartesian_product([("log", "precedence"), ("answers", "sent_ms"), ("heartbeats", "sent_ms")])
@@ -115,7 +115,7 @@ impl Servers {
             ));
             self.sql(index, &format!("CREATE TABLE fleet.{table} AS fleet.{table}_local ENGINE = Distributed(main, fleet, {table}_local, cityHash64(cluster))"));
         }
-        // They cannot check a heartbeat against the one before, and only pass it on.
+        // The old servers cannot check a heartbeat against the one before, and only pass it on.
         for index in 0..2 {
             self.sql(index, "CREATE TABLE fleet.beats AS fleet.heartbeats");
         }

@@ -121,7 +121,7 @@ fn the_manuals_queries_each_find_something_in_the_example() {
     let statements = others.iter().flat_map(|block| block.split_terminator(";\n")).collect_vec();
     assert!(statements.len() > 2);
     for statement in statements {
-        // It has no users to grant anything to.
+        // The engine has no users to grant anything to.
         database.sql(&if statement.starts_with("DELETE") {
             statement.to_owned()
         } else {

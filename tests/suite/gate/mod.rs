@@ -45,7 +45,7 @@ fn findings(objects: &[Value], flags: &str) -> Ran {
     dir.run(&format!("findings -A --from all.json {flags}"))
 }
 
-/// As `Reason name`.
+/// Each finding as `Reason name`.
 fn brief(findings: &Value) -> Vec<String> {
     each(findings, "/reason").iter().zip(each(findings, "/object/name")).map(|(a, b)| format!("{a} {b}")).collect()
 }
@@ -100,7 +100,8 @@ impl Repository {
         self.put(&format!("{folder}/kustomization.yaml"), fields);
     }
 
-    /// It makes a Deployment that is named after the release, and a VPA on `.Values.target`, by default the same.
+    /// The chart makes a Deployment that is named after the release, and a VPA on `.Values.target`, which by
+    /// default is that Deployment.
     fn chart(&self, folder: &str) {
         let [workload, sizer] =
             unplaced("NAME").map(|it| it.with(json!({"metadata": {"name": "RELEASE"}})).to_string());
@@ -122,7 +123,7 @@ impl Repository {
     }
 }
 
-/// As `Reason namespace/name`.
+/// Each finding as `Reason namespace/name`.
 fn placed(findings: &Value) -> Vec<String> {
     let text = |finding: &Value, pointer: &str| finding.pointer(pointer).unwrap().as_str().unwrap().to_owned();
     let line = |it| format!("{} {}/{}", text(it, "/reason"), text(it, "/object/namespace"), text(it, "/object/name"));

@@ -17,7 +17,7 @@ fn overlay(fields: Value) -> Repository {
     repository
 }
 
-/// With only these of the programs on PATH.
+/// The findings when only these programs are on PATH.
 fn findings_with(repository: &Repository, programs: &[&str]) -> Value {
     repository.write("bin/.keep", "");
     let search = std::env::var("PATH").unwrap();

@@ -27,7 +27,7 @@ pub fn set_aside(data: &Path) -> Vec<String> {
     entries(data, "damaged-").iter().map(|aside| fs::read_to_string(aside.join("cause")).unwrap()).collect()
 }
 
-/// In place, as a disk would.
+/// Flips bits in place, as a disk would.
 pub fn flip_throughout(file: &Path) {
     let mut bytes = fs::read(file).unwrap();
     bytes.iter_mut().skip(30).step_by(61).filter(|byte| **byte != 0).for_each(|byte| *byte ^= 4);

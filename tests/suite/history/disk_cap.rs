@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::simulation::{MINUTE, Simulation};
+use crate::support::SetOnDrop;
 use crate::support::chance::noise;
 use crate::support::objects::{Edit, deployment, pod, recommendation, vpa};
 
@@ -38,9 +39,9 @@ fn recommendations_go_first_then_pods_then_changes_and_the_folder_stays_under() 
             });
             samples.take_while(|_| !is_done.load(Ordering::Relaxed)).max().unwrap()
         });
-        let filled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| fill(&mut store, &mut random)));
-        is_done.store(true, Ordering::Relaxed);
-        filled.unwrap();
+        let done = SetOnDrop(&is_done);
+        fill(&mut store, &mut random);
+        drop(done);
         sampler.join().unwrap()
     });
     assert!(peak <= CAP, "{peak}");

@@ -41,29 +41,20 @@ impl DerefMut for Simulation {
 
 impl Simulation {
     pub fn new(flags: &[&'static str]) -> Self {
-        let scratch = tempfile::tempdir().unwrap();
-        let data = scratch.path().join("data");
-        Self {
-            harness: Some(Harness::open(&data, flags).unwrap()),
-            flags: flags.to_vec(),
-            resource_version: 0,
-            data,
-            scratch,
-        }
+        Self::open(tempfile::tempdir().unwrap(), flags)
     }
 
-    /// On a copy of a data folder.
+    /// A simulation on a copy of a data folder.
     pub fn of(data: &Path) -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let own = scratch.path().join("data");
-        copy(data, &own);
-        Self {
-            harness: Some(Harness::open(&own, &[]).unwrap()),
-            flags: Vec::new(),
-            resource_version: 0,
-            data: own,
-            scratch,
-        }
+        copy(data, &scratch.path().join("data"));
+        Self::open(scratch, &[])
+    }
+
+    fn open(scratch: TempDir, flags: &[&'static str]) -> Self {
+        let data = scratch.path().join("data");
+        let harness = Some(Harness::open(&data, flags).unwrap());
+        Self { harness, flags: flags.to_vec(), resource_version: 0, data, scratch }
     }
 
     pub fn close(&mut self) {

@@ -33,7 +33,7 @@ fn questions() -> Vec<(&'static str, Option<String>)> {
 
 struct Said {
     seq: u64,
-    /// Of the last event.
+    /// The time of the last event.
     time: String,
     path: &'static str,
     body: Option<String>,
@@ -139,7 +139,6 @@ fn replay(store: &Simulation, said: &[Said], by_time: bool) -> Tally {
 #[test]
 fn the_past_is_what_the_present_was() {
     for seed in 0..rounds(1, 12) as u64 {
-        eprintln!("seed {seed}");
         let (mut store, mut said) = (Simulation::new(&[]), Vec::new());
         let mut world = World::new(seed, &mut store);
         live(&mut store, &mut world, 70, &mut said);

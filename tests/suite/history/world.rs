@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::simulation::{MINUTE, Simulation};
+use crate::support::chance::Seeded;
 use crate::support::objects::{Edit, app, katalyst_vpa, object, recommendation, reference, vpa};
 
 const NAMESPACES: [&str; 2] = ["shop", "shop-2"];
@@ -13,7 +14,7 @@ const VPAS: [&str; 3] = ["web", "web-2", "third"];
 const VPA: &str = "VerticalPodAutoscaler";
 
 pub struct World {
-    random: fastrand::Rng,
+    random: Seeded,
     /// By kind, namespace and name.
     objects: BTreeMap<[String; 3], Value>,
 }
@@ -30,7 +31,7 @@ fn cluster_api(kind: &str, name: &str) -> Value {
 impl World {
     /// Starts with every workload in place, and a VPA in each namespace.
     pub fn new(seed: u64, store: &mut Simulation) -> Self {
-        let mut world = Self { random: fastrand::Rng::with_seed(seed), objects: BTreeMap::new() };
+        let mut world = Self { random: Seeded::for_round(seed as usize), objects: BTreeMap::new() };
         for namespace in NAMESPACES {
             APPS.iter().flat_map(|name| app(namespace, name)).for_each(|object| world.set(store, object));
             world.set(store, vpa("web", &app(namespace, "web")[0], "Recreate"));

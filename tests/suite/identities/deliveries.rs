@@ -25,7 +25,7 @@ fn a_report_that_may_be_missing_rules_out_its_rivals() {
     a_review_whose_token_cannot_be_checked_casts_doubt_on_all(&mut cluster);
 }
 
-/// As the pod `indexer-0` in `default` would run it. Its requests are `admin`'s.
+/// Runs the service as the pod `indexer-0` in `default` would. Also returns a client that asks as `admin`.
 fn serve(cluster: &ControlPlane, flags: &[&str]) -> (Service, Http) {
     let mut serve = command();
     serve.current_dir(&cluster.folder).env("HOSTNAME", "indexer-0");
@@ -40,7 +40,7 @@ fn create(cluster: &ControlPlane, name: &str) -> Value {
     cluster.apply(&vpa(name, &deployment("shop", name), "Off"))
 }
 
-/// With its fields in the order of an API server's.
+/// An AdmissionReview, with its fields in the order in which an API server writes them.
 pub fn review(operation: &str, user: &str, object: &Value) -> String {
     let (old, new) = if operation == "CREATE" { (&Value::Null, object) } else { (object, &Value::Null) };
     let heading = json!({"uid": "1", "kind": {"group": "autoscaling.k8s.io", "kind": "VerticalPodAutoscaler"},

@@ -37,7 +37,7 @@ pub fn shop(flags: &[&'static str]) -> Simulation {
 }
 
 /// Level RequestResponse has the object as it was stored.
-fn with_response(entry: Value, stored: &Value) -> Value {
+pub fn with_response(entry: Value, stored: &Value) -> Value {
     entry.with(json!({"level": "RequestResponse", "responseObject": stored}))
 }
 

@@ -172,7 +172,7 @@ fn write(api: &Http, user: &str, name: &str, round: usize, choice: u8) -> Option
     None
 }
 
-/// Its UID, and its resourceVersion or `Deleted`.
+/// An event's UID, and its resourceVersion or `Deleted`.
 fn key_of(event: &Value) -> (String, String) {
     let version = if event["type"] == "Deleted" { &event["type"] } else { &event["resourceVersion"] };
     [&event["uid"], version].map(|text| text.as_str().unwrap().to_owned()).into()

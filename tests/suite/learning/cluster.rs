@@ -32,7 +32,7 @@ impl Learned {
         Service::on(&self.cluster, &["--data-dir", &self.dir.path(folder)])
     }
 
-    /// As the recommender writes it.
+    /// Writes a checkpoint's status as the recommender does.
     fn save(&self, checkpoint: &Value) {
         let patch = json!([{"op": "replace", "path": "/status", "value": checkpoint["status"]}]).to_string();
         let headers = [("content-type", "application/json-patch+json")];

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use vpa_index::harness::Harness;
 
+use crate::support::chance::Seeded;
 use crate::support::objects::{Edit, object};
 use crate::support::{each, rounds};
 
@@ -184,11 +185,10 @@ fn compare(harness: &Harness, model: &Naive<'_>, namespace: &str, met: &mut BTre
 #[test]
 fn the_indexes_agree_with_a_search_of_everything() {
     let mut met = BTreeMap::new();
-    for seed in 0..rounds(4, 100) as u64 {
-        let (mut random, folder, legacy) = (Rng::with_seed(seed), tempfile::tempdir().unwrap(), seed % 2 == 1);
+    for seed in 0..rounds(4, 100) {
+        let (mut random, folder, legacy) = (Seeded::for_round(seed), tempfile::tempdir().unwrap(), seed % 2 == 1);
         let open = || Harness::open(folder.path(), if legacy { &["--legacy-selectors"] } else { &[] }).unwrap();
         let (mut harness, mut cluster) = (open(), BTreeMap::new());
-        println!("seed {seed}");
         for step in 1..=200 {
             let kind = random.choice([OWNERS[0], OWNERS[1], "Pod", VPA, VPA, KATALYST]).unwrap();
             let mut change = |random: &mut Rng| {

@@ -1,20 +1,24 @@
 //! The VPA routes, their filters and their pages.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::objects::{Edit, app, deployment, katalyst_vpa, recommendation, vpa, workload};
 use crate::support::{Service, each};
 
-#[test]
-fn vpas_are_filtered_and_paged() {
+fn five_vpas() -> [Value; 5] {
     let web = deployment("shop", "web");
-    let objects = [
+    [
         vpa("a", &deployment("bank", "web"), "Off").with(json!({"metadata": {"labels": {"tier": "1"}}})),
         vpa("b", &web, "Auto").with(json!({"metadata": {"labels": {"tier": "2"}}})),
         vpa("c", &deployment("shop", "web-2"), "Auto"),
         vpa("d", &workload("StatefulSet", "shop", "web", "web"), "Auto"),
         katalyst_vpa("a", &web),
-    ];
+    ]
+}
+
+#[test]
+fn vpas_are_filtered_and_paged() {
+    let objects = five_vpas();
     let service = Service::of(&objects, &[]);
     for (filter, expected) in [
         ("", "abcda"),
@@ -32,7 +36,12 @@ fn vpas_are_filtered_and_paged() {
         }
     }
     assert_eq!(service.get("/v1/vpas?limit=5").get("continue"), None);
+}
 
+#[test]
+fn a_bad_filter_or_page_is_refused_with_its_cause() {
+    let objects = five_vpas();
+    let service = Service::of(&objects, &[]);
     let foreign = Service::of(&objects, &[]).get("/v1/vpas?limit=1")["continue"].as_str().unwrap().to_owned();
     for (query, cause) in [
         (format!("continue={foreign}").as_str(), "another store"),

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::identities::deliveries::review;
-use crate::identities::users;
+use crate::identities::{users, with_response};
 use crate::support::chance::unique;
 use crate::support::objects::audit_entry;
 
@@ -126,5 +126,5 @@ fn a_name_that_came_after_a_kill_is_taken_too(scene: &Scene<'_>, survivor: Servi
 }
 
 fn creation_by(user: &str, created: &Value, time: &str) -> Value {
-    audit_entry("create", created, user, time).with(json!({"level": "RequestResponse", "responseObject": created}))
+    with_response(audit_entry("create", created, user, time), created)
 }

@@ -17,7 +17,7 @@ fn both_end_with_every_write_once_and_the_same_users() {
     kill_in_turn(&cluster, rounds(2, 12), &KINDS, |scene, survivor| scene.expire_all_but(&[survivor]));
 }
 
-/// With the API server's own caches, which drop an event after 75 s once a hundred have followed.
+/// This test keeps the API server's own caches, which drop an event after 75 s once a hundred have followed.
 #[test]
 #[ignore = "it waits for watches to expire, and so takes six minutes"]
 fn no_kind_has_a_gap_after_outages_that_outlast_the_watch_cache() {

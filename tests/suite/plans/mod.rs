@@ -23,7 +23,7 @@ fn undersized(replicas: usize, mode: &str) -> Stage {
     stage
 }
 
-/// The same on a DaemonSet, with a pod on each of `node-0` and so on.
+/// A VPA on a DaemonSet, which has a pod on each of `node-0` and so on.
 fn agents(nodes: usize, mode: &str) -> Stage {
     let (mut stage, set) = (Stage::empty(&[]), workload("DaemonSet", "shop", "web", "web"));
     stage.apply(&set);
@@ -38,7 +38,7 @@ impl Stage {
         self.start(&format!("web-{number}"), on_node.owned_by(&workload("DaemonSet", "shop", "web", "web")));
     }
 
-    /// Of the VPA `web`.
+    /// The plan of the VPA `web`.
     #[track_caller]
     fn plan(&self, query: &str) -> Value {
         self.ask(&format!("/v1/plan?namespace=shop&name=web&{query}"))["items"][0].take()

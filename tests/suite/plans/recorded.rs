@@ -14,7 +14,7 @@ fn from_dump(dump: &str, args: &[&str]) -> Value {
     cli(&[args, &["-o", "json", "--from", file.path().to_str().unwrap()]].concat()).json()
 }
 
-/// In thousandths, however each is spelled.
+/// The amounts in thousandths, however each is spelled.
 fn numbers(amounts: &Value) -> BTreeMap<String, u128> {
     let units = [
         ("m", 1),
@@ -111,7 +111,7 @@ pub fn scene(name: &str) -> Vec<String> {
     recording(&format!("outcomes/{name}.jsonl.gz")).lines().map(String::from).collect()
 }
 
-/// With the updater's flags, since most scenes lack its Deployment.
+/// Replays a scene, and gives the updater's flags, since most scenes lack the updater's Deployment.
 pub fn replayed(lines: Vec<String>) -> Stage {
     let mut stage = Stage::empty(&["--vpa-flag=min-replicas=1", "--vpa-flag=updater-interval=30s"]);
     stage.replay(lines);
@@ -174,7 +174,7 @@ fn drifting_loop() {
     explains(scene("drifting-loop").into_iter().filter(before_deletion).collect(), &[(BELOW, 21)], -1);
 }
 
-/// Its recording lacks the LimitRange that `limit-range` has of the same namespace and time.
+/// This scene's recording lacks the LimitRange that `limit-range` has of the same namespace and time.
 #[test]
 fn components_stopped() {
     let limit_range = scene("limit-range").into_iter().filter(|line| line.contains("\"LimitRange\""));

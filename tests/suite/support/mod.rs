@@ -21,7 +21,10 @@ pub use control_plane::ControlPlane;
 use serde_json::Value;
 pub use service::{Service, cli, command};
 
-/// Generous, because it only matters when a test is about to fail.
+/// The dump that the manual uses as its example.
+pub const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop.yaml");
+
+/// The wait for a condition is generous, because it only matters when a test is about to fail.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Waits for a condition.

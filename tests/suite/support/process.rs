@@ -13,7 +13,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// Its output is appended to `log`, whose end is shown if the test fails.
+    /// The process's output is appended to `log`, whose end is shown if the test fails.
     pub fn spawn(command: &mut Command, log: &Path) -> Self {
         let file = File::options().create(true).append(true).open(log).unwrap();
         let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn();

@@ -13,7 +13,7 @@ use crate::support::chance::unique;
 use crate::support::objects::{Edit, deployment, pod, vpa};
 use crate::support::{ControlPlane, Service, command, each, eventually};
 
-/// In seconds. It is more than pods are kept for, and less than the API server's certificate is valid for.
+/// The leap, in seconds, is longer than pods are kept for, and shorter than the API server's certificate is valid for.
 const LEAP: i64 = 20 * 86_400;
 
 /// Preloaded, it moves the wall clock by as many seconds as the link that `CLOCK_SHIFT` names points to.
