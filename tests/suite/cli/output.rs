@@ -86,12 +86,12 @@ fn assert_yaml_equals_json(dir: &Workdir, line: &str) -> String {
 
 #[test]
 fn a_findings_patch_is_yaml_too() {
-    let (dir, web) = (Workdir::new(), deployment("shop", "web"));
+    let (dir, [web, set, pod]) = (Workdir::new(), app("shop", "web"));
     let policies = |names: &[&str]| {
         let policies = Vec::from_iter(names.iter().map(|name| json!({"containerName": name})));
         json!({"spec": {"resourcePolicy": {"containerPolicies": policies}}})
     };
-    dir.dump("dump.json", &[vpa("web", &web, "Off").with(policies(&["main", "gone"])), web]);
+    dir.dump("dump.json", &[vpa("web", &web, "Off").with(policies(&["main", "gone"])), web, set, pod]);
     let answer: Value = serde_saphyr::from_str(&dir.run("findings -A --from dump.json -o yaml").out).unwrap();
     assert_eq!(answer["items"][0]["patch"], policies(&["main"]));
 }
