@@ -20,9 +20,6 @@ use crate::model::{
     Objects, Position, Range, Read, Recommending, Seq, SourceId, Sources, Span, Time, Version, View, loads,
 };
 
-/// A read from the stored pages costs a hundred from the decoded present. A question that needs more waits for that.
-const MAX_STORED_READS: usize = 200;
-
 pub struct Snapshot<'a> {
     store: &'a Store,
     pub(super) committed: Arc<Committed>,
@@ -125,10 +122,27 @@ impl Snapshot<'_> {
     fn note_read(&self) -> Read<()> {
         self.store.count_read();
         let present = &self.committed.present;
-        if present.if_decoded().is_err() && self.stored_reads.fetch_add(1, Ordering::Relaxed) >= MAX_STORED_READS {
-            present.decoded()?;
+        if let Err(stored) = present.if_decoded()
+            && self.stored_reads.fetch_add(1, Ordering::Relaxed) >= stored.reads_worth_decoding()
+        {
+            stored.decoded()?;
         }
         Ok(budget::check()?)
+    }
+
+    /// Searches a namespace's stored objects, in place of an index that only the decoded present has. `None` if the
+    /// present is decoded before the search ends.
+    fn search_stored(&self, index_key: &IndexKey, kind: Option<&Kind>) -> Read<Option<Vec<Arc<Object>>>> {
+        let (present, mut found) = (&self.committed.present, Vec::new());
+        let Err(stored) = present.if_decoded() else { return Ok(None) };
+        let kinds = stored.kinds().filter(|other| kind.is_none_or(|kind| kind == *other));
+        for object in kinds.flat_map(|kind| self.scan(Range::of(kind, index_key.namespace()))) {
+            if present.if_decoded().is_ok() {
+                return Ok(None);
+            }
+            found.extend(Some(object?).filter(|object| object.index_keys().contains(index_key)));
+        }
+        Ok(Some(found))
     }
 }
 
@@ -157,6 +171,9 @@ impl View for Snapshot<'_> {
             && let Some(keys) = self.while_decoding(|db| index::filed(db, index_key, kind))?
         {
             return keys.iter().filter_map(|key| self.get(key).transpose()).collect();
+        }
+        if let Some(found) = self.search_stored(index_key, kind)? {
+            return Ok(found);
         }
         let filed = self.committed.present.decoded()?.filed(index_key, kind);
         Ok(filed.inspect(|_| self.store.count_read()).cloned().collect())

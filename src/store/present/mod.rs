@@ -3,8 +3,7 @@
 //! They are `decoded` once and shared by all who ask. After a start they are first read where they are `stored`,
 //! while other threads decode them all. A property test holds the two equal.
 //!
-//! Until then, only a change, and a question that reads many objects or goes from an owner down to its pods, wait
-//! for the decoding.
+//! Until then, only a change, and a question that reads many objects, wait for the decoding.
 
 mod current;
 mod decoded;

@@ -25,8 +25,14 @@ const POLL_EVERY: Duration = Duration::from_millis(1);
 /// Each decoding thread takes one kind at a time, and a cluster has about this many large ones.
 const THREADS: usize = 4;
 
+/// One read unpacks a page of each of the object's classes, and takes about as long as decoding all of one page. A
+/// question may so spend a quarter of the time of decoding everything, before it waits for that instead.
+const PAGES_FOR_EACH_READ: usize = 4;
+/// A small store takes at least this many reads.
+const MIN_READS: usize = 200;
+
 pub struct Stored {
-    /// Every kind that has had an entry.
+    /// Every kind that has had an entry, in the order of their keys.
     kinds: Vec<Kind>,
     /// The pages are small while compressed, and holding them lets sled go on without waiting for the decoding.
     pages: ByClass<Vec<Block>>,
@@ -42,7 +48,18 @@ impl Stored {
             pages[class] = state::pages(db, class, &[]).try_collect()?;
             recent[class] = history.logs[class].recent.clone();
         }
-        Ok(Self { kinds: history.logged_kinds()?, pages, recent, decoding: Once::new(), decoded: OnceLock::new() })
+        let kinds = history.logged_kinds()?.into_iter().sorted_by_cached_key(keys::kind).collect();
+        Ok(Self { kinds, pages, recent, decoding: Once::new(), decoded: OnceLock::new() })
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.kinds.iter()
+    }
+
+    /// After so many reads, a question is likely to end sooner if it waits for the decoding.
+    pub fn reads_worth_decoding(&self) -> usize {
+        let pages: usize = Class::ALL.into_iter().map(|class| self.pages[class].len()).sum();
+        MIN_READS.max(pages / PAGES_FOR_EACH_READ)
     }
 
     /// The objects whose keys have a prefix, from `start` on.

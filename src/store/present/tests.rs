@@ -60,6 +60,10 @@ fn answers(store: &Store) -> Vec<(String, Vec<Version>)> {
             answers.push((key.to_string(), Vec::from_iter(found)));
             let on_target = snapshot().filed(&IndexKey::target(namespace, &Link::named(&kind.name, &key.name)), None);
             answers.push((format!("on {key}"), versions(on_target.unwrap())));
+            for only in [None, Some(&Kind::POD)] {
+                let owned = snapshot().filed(&IndexKey::owner(namespace, &kind.name, &key.name), only);
+                answers.push((format!("{only:?} under {key}"), versions(owned.unwrap())));
+            }
         }
     }
     answers
