@@ -1,6 +1,7 @@
 //! Names of kinds and objects. API versions are left out: they are views of one object.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -12,7 +13,7 @@ use super::Text;
 pub const OWN_GROUP: &str = "vpa-index";
 
 /// An API group and kind.
-#[derive(Clone, Debug, Default, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[allow(clippy::derived_hash_with_manual_eq, reason = "it gives what the derived one would")]
 pub struct Kind {
     /// Empty for the core group.
@@ -23,11 +24,21 @@ pub struct Kind {
     pub name: Cow<'static, str>,
 }
 
-/// Kinds are compared at every read, and mostly have the empty group. With AVX-512, glibc's `memcmp`
-/// takes some 100 ns over the dangling pointer of an empty string.
 impl PartialEq for Kind {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name && (self.group.is_empty() && other.group.is_empty() || self.group == other.group)
+        self.name == other.name && self.named_group() == other.named_group()
+    }
+}
+
+impl Ord for Kind {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.named_group(), &self.name).cmp(&(other.named_group(), &other.name))
+    }
+}
+
+impl PartialOrd for Kind {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -81,6 +92,12 @@ impl Kind {
 
     pub fn new(group: &str, name: &str) -> Self {
         Self { group: group.to_owned().into(), name: name.to_owned().into() }
+    }
+
+    /// Kinds are compared at every read, and mostly have the empty group. With AVX-512, glibc's `memcmp` takes some
+    /// 100 ns over the dangling pointer of an empty string, so comparisons go by this instead.
+    fn named_group(&self) -> Option<&str> {
+        Some(&*self.group).filter(|group| !group.is_empty())
     }
 
     /// Upstream recognises the well-known owners by the kind string alone, whatever the group.

@@ -133,7 +133,7 @@ impl Contents {
     }
 
     fn add(&mut self, manifests: &[Manifest], kinds: Vec<Projection>, namespace: &str) -> Loaded<()> {
-        let mut places: BTreeMap<Key, &str> = BTreeMap::new();
+        let mut places: foldhash::HashMap<Key, &str> = Default::default();
         let rows: HashMap<&Kind, &Projection> = kinds.iter().map(|row| (&row.kind, row)).collect();
         for manifest in manifests {
             budget::check()?;
@@ -147,12 +147,12 @@ impl Contents {
             self.unknown.extend(
                 variables.iter().map(|path| format!("{path} of {key}: it is a variable that is yet to be filled in")),
             );
-            match (places.get(&key), self.objects.get(&key)) {
-                (Some(first), Some(known)) if known.version != observed.version => {
+            match places.get(&key) {
+                Some(first) if self.objects.get(&key).is_some_and(|known| known.version != observed.version) => {
                     self.repeats.push(Repeat::new(observed.version.object, first, &manifest.place));
                 }
-                (Some(_), _) => {}
-                _ => {
+                Some(_) => {}
+                None => {
                     if key.kind.is_vpa() || matches!(projection.shape, Shape::Pool(_)) {
                         self.locations.extend(manifest.location.clone().map(|location| (key.clone(), location)));
                     }
@@ -166,8 +166,8 @@ impl Contents {
     }
 
     fn holds(&self, wanted: impl Fn(&Projection) -> bool) -> bool {
-        let kinds = self.kinds.iter().filter(|row| wanted(row));
-        kinds.into_iter().any(|row| self.objects.keys().any(|key| key.kind == row.kind))
+        let has_any = |kind: &Kind| self.objects.range(kind.key("", "")..).take(1).any(|(key, _)| key.kind == *kind);
+        self.kinds.iter().any(|row| wanted(row) && has_any(&row.kind))
     }
 
     /// Only a cluster gives pods their owners, and every workload a UID.
