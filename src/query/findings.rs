@@ -1,13 +1,14 @@
 //! What is wrong, now or at a past moment.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::parameters::FindingQuery;
+use super::parameters::{FindingQuery, WhichVpa};
 use super::{Context, Page, Problem, Question};
-use crate::model::{Kind, Read, View, worded};
-use crate::rules::findings::{self, Finding, Found, NO_WEBHOOK, Reason, Tally, dates};
+use crate::model::{Kind, Object, Read, View, worded};
+use crate::rules::findings::{self, Finding, Found, NO_WEBHOOK, Reason, Subject, Tally, dates};
 
 const MAX_UNKNOWN_TARGETS: usize = 100;
 
@@ -15,6 +16,7 @@ const MAX_UNKNOWN_TARGETS: usize = 100;
 pub struct ListFindings {
     pub namespace: Option<String>,
     pub query: FindingQuery,
+    pub which: WhichVpa,
 }
 
 impl Question for ListFindings {
@@ -40,7 +42,7 @@ impl Question for ListFindings {
         let (mut targets, mut tallies): (Vec<String>, Vec<(&String, Tally)>) = Default::default();
         let found = namespaces.iter().map(|namespace| -> Read<_> {
             let (Found { findings: found, unchecked, unexamined, vpas, .. }, scope) =
-                (context.unless_cut(findings_in(context, namespace))?.unwrap_or_default(), context.scope(namespace)?);
+                (context.unless_cut(self.found_in(context, namespace))?.unwrap_or_default(), context.scope(namespace)?);
             tallies.push((namespace, Tally::of(vpas, unexamined.len())));
             targets.extend(findings::unknown_targets(&unexamined, &unseen));
             let unchecked =
@@ -69,19 +71,34 @@ impl Question for ListFindings {
     }
 }
 
+impl ListFindings {
+    fn found_in(&self, context: &Context<'_>, namespace: &str) -> Read<Found> {
+        let Some(name) = &self.which.vpa else { return findings_in(context, namespace, None) };
+        let named = Kind::VPAS.map(|kind| kind.key(namespace, name));
+        let vpas: Vec<Arc<Object>> = context.view.objects(named.clone()).try_collect()?;
+        let targets = vpas.iter().filter_map(|vpa| Some(vpa.target()?.key(namespace))).collect_vec();
+        let mut found = findings_in(context, namespace, Some(&Subject::around(&vpas)))?;
+        found.findings.retain(|finding| named.contains(&finding.object) || targets.contains(&finding.object));
+        found.unexamined.retain(|(vpa, _)| named.contains(vpa));
+        Ok(Found { vpas: vpas.iter().filter(|vpa| vpa.vpa().is_some()).count(), ..found })
+    }
+}
+
 /// The finding on VPA's own components, if the VPAs of a namespace, or of any, need them.
 pub fn outage(context: &Context<'_>, only: Option<&str>) -> Read<Option<Finding>> {
     let finding = findings::outage(context.scope(only.unwrap_or(""))?)?.finding;
     finding.map(|finding| dated(context, finding)).transpose()
 }
 
-/// From what is kept, if that is what the caller would find.
-pub(super) fn findings_in(context: &Context<'_>, namespace: &str) -> Read<Found> {
+/// The findings of some subjects, or of all. They come from what is kept, if that is what the caller would find.
+pub(super) fn findings_in(context: &Context<'_>, namespace: &str, only: Option<&BTreeSet<Subject>>) -> Read<Found> {
     let is_alike = findings::is_alike_in(context.snapshot.sources(), context.view.sources(), namespace);
     let mut found = if context.past.is_none() && is_alike {
-        context.pinned.findings(namespace, context.now())?.found.clone()
+        let kept = context.pinned.findings(namespace, context.now())?;
+        only.map_or_else(|| kept.found.clone(), |subjects| kept.of_subjects(subjects))
     } else {
-        let anew = context.scope(namespace)?.findings()?;
+        let scope = context.scope(namespace)?;
+        let anew = only.map_or_else(|| scope.findings(), |subjects| scope.findings_of(subjects))?;
         let findings =
             anew.findings.into_iter().map(|finding| dated(context, Arc::unwrap_or_clone(finding)).map(Arc::new));
         Found { findings: findings.try_collect()?, ..anew }

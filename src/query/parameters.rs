@@ -187,6 +187,13 @@ impl FindingQuery {
 
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+pub struct WhichVpa {
+    /// Only findings on VPAs of this name, on their targets, and on VPA's own components.
+    pub vpa: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct CheckpointQuery {
     /// Only those of VPAs of this name.
     pub name: Option<String>,

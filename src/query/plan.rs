@@ -10,7 +10,7 @@ use super::parameters::PlanQuery;
 use super::{Context, Page, Problem, Question};
 use crate::budget;
 use crate::model::{Key, Kind, Object, Range, Read, View};
-use crate::rules::findings::{self, Finding, Scope};
+use crate::rules::findings::{self, Finding, Found, Scope, Subject};
 use crate::rules::plans::{LookBack, Plan, Planner};
 use crate::rules::views::Overlay;
 
@@ -93,16 +93,18 @@ impl ListPlans {
         let vpas: Vec<Arc<Object>> = view.objects(on_page.map(|vpa| vpa.key.clone())).try_collect()?;
 
         let scope = Scope { view, ..context.scope(namespace)? };
-        let mut found = Vec::from_iter(findings_in(context, namespace)?.findings.into_iter().map(Arc::unwrap_or_clone));
+        let owned = |found: Found| Vec::from_iter(found.findings.into_iter().map(Arc::unwrap_or_clone));
+        let is_narrowed = name.is_some() || current_mode.is_some();
+        let subjects = (is_narrowed || vpas.len() < asked.len()).then(|| Subject::around(&vpas));
+        let mut found = owned(findings_in(context, namespace, subjects.as_ref())?);
         if overlay.is_some() {
-            found = afterwards(&found, scope.findings_on(&vpas)?);
+            found = afterwards(&found, owned(scope.findings_of(&vpas.iter().map(|vpa| Subject::of(vpa)).collect())?));
         }
         let around = scope.surroundings();
         if vpas.len() >= MANY && vpas.len() * MANY >= asked.len() {
             around.pods.borrow_mut().read_all()?;
         }
         let mut plans = Planner::new(&around).plans(&vpas, found)?;
-        let is_narrowed = name.is_some() || current_mode.is_some();
         let is_asked = |key: &Key| !is_narrowed || asked.iter().any(|vpa| vpa.key.name == key.name);
         let mode_of = |vpa: &Key| mode.filter(|_| is_asked(vpa));
         let may_read = |kind: &Kind| view.sources().shows(kind, namespace);

@@ -69,3 +69,13 @@ def test_a_limit_that_would_flatten_the_chart_is_named_but_not_drawn(page, tmp_p
 def test_a_vpa_says_how_long_it_has_learned(page, example):
     visit(page, f"{example}/#/vpas/backoffice/mailer")
     expect(page.locator("h1 ~ .badge.warning")).to_have_text("learned 7h")
+
+
+def test_a_vpa_whose_updater_is_down_has_that_finding(page, tmp_path):
+    updater = deployment("kube-system", "vpa-updater")
+    updater["metadata"]["uid"] = "1"
+    sized = vpa("shop", "web", "web", creationTimestamp="2026-01-01T00:00:00Z")
+    web = deployment("shop", "web")
+    with replayed(tmp_path, [updater, web, pod_of(web), sized]) as url:
+        visit(page, f"{url}/#/vpas/shop/web")
+        expect(part(page, "Findings")).to_contain_text("ComponentDown")

@@ -72,9 +72,10 @@ async function recommendations(client, path, kind, story, moment) {
 /** @param {Client} client @param {Vpa} vpa @param {string | number | undefined} at @param {Moment} moment */
 async function findingsOn(client, vpa, at, moment) {
   /** @type {Page<Finding>} */
-  const page = await wholeList(client, ["findings"], { namespace: vpa.namespace, at });
+  const page = await wholeList(client, ["findings"], { namespace: vpa.namespace, vpa: vpa.name, at });
   const ids = [vpa, vpa.target].map((key) => key && idOf(key));
-  const own = worstFirst(page.items.filter((it) => ids.includes(idOf(it.object))));
+  const outage = vpa.kind === "VerticalPodAutoscaler" && "ComponentDown";
+  const own = worstFirst(page.items.filter((it) => ids.includes(idOf(it.object)) || it.reason === outage));
   const none = muted(page.unknown?.length ? "No findings in what can be seen." : "No findings.");
   return [unknownNotice(page), own.length > 0 ? findingList(own, moment) : none];
 }

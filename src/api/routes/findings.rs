@@ -8,21 +8,21 @@ use crate::api::extract::{Query, Upload};
 use crate::csv;
 use crate::query::check::Check;
 use crate::query::findings::ListFindings;
-use crate::query::parameters::{DefaultNamespace, FindingQuery, Paging, When, Within};
+use crate::query::parameters::{DefaultNamespace, FindingQuery, Paging, When, WhichVpa, Within};
 use crate::query::{Answer, Page};
 use crate::rules::findings::Finding;
 use crate::rules::proposals::proposal::Checked;
 
 /// VPAs that do nothing or do harm, and node groups that cannot scale
-#[utoipa::path(get, path = "/v1/findings", params(Within, FindingQuery, When, Paging, Wanted),
+#[utoipa::path(get, path = "/v1/findings", params(Within, FindingQuery, WhichVpa, When, Paging, Wanted),
     responses((status = 200, description = "A page of findings, by namespace and id",
         content((Answer<Page<Finding>> = "application/json"), (String = "text/csv")))))]
 pub async fn list_findings(
     ask: Ask,
-    (Query(Within { namespace }), Query(query)): (Query<Within>, Query<FindingQuery>),
+    (Query(Within { namespace }), Query(query), Query(which)): (Query<Within>, Query<FindingQuery>, Query<WhichVpa>),
     (Query(when), Query(paging), Query(wanted)): (Query<When>, Query<Paging>, Query<Wanted>),
 ) -> Reply {
-    let question = ListFindings { namespace, query };
+    let question = ListFindings { namespace, query, which };
     let sheet = Sheet { name: "findings", question, table: |page| csv::findings(&page.items, false) };
     sheet.answer(ask, wanted, when, paging).await
 }

@@ -159,7 +159,7 @@ impl Request for ListEvents {
 
 impl Request for ListFindings {
     fn uri(&self) -> Uri {
-        list("findings", self).with(self.query)
+        list("findings", self).with(self.query).with(&self.which)
     }
 }
 

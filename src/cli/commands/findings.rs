@@ -40,7 +40,8 @@ pub struct FindingsArgs {
 pub async fn run(FindingsArgs { severity, reason, gate, query, several }: FindingsArgs) -> anyhow::Result<Outcome> {
     let (flags, query) = (query, FindingQuery { severity, reason });
     let is_filtered = severity.is_some() || reason.is_some();
-    let of_one = async |one: &Client| one.all(&ListFindings { namespace: one.within(), query }).await;
+    let of_one =
+        async |one: &Client| one.all(&ListFindings { namespace: one.within(), query, ..ListFindings::default() }).await;
     let is_from_files = !flags.cluster.from.is_empty() && !flags.has_history();
     let (client, mut answer) =
         if is_from_files && several.fleet.fleet.is_none() && !several.all_contexts && flags.cluster.context.len() < 2 {

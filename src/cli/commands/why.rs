@@ -23,7 +23,7 @@ use crate::cli::render::why::{
 use crate::model::{Key, Kind, count, reference};
 use crate::query::findings::ListFindings;
 use crate::query::overlaps::ListOverlaps;
-use crate::query::parameters::{WithRecommendations, WorkloadKind};
+use crate::query::parameters::{WhichVpa, WithRecommendations, WorkloadKind};
 use crate::query::pods::{GetPod, PodVpa};
 use crate::query::vpas::{GetVpa, VpaDetail, VpaPods};
 use crate::query::workloads::{GetWorkload, WorkloadDetail};
@@ -69,11 +69,18 @@ async fn print_manifest(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
+/// Without a VPA, the question is for all findings of the namespace.
+fn findings_on(client: &Client, vpa: Option<&Key>) -> ListFindings {
+    let which = WhichVpa { vpa: vpa.map(|vpa| vpa.name.to_string()) };
+    ListFindings { namespace: client.within(), which, ..ListFindings::default() }
+}
+
 async fn why_workload(client: &Client, kind: &str, name: &str) -> anyhow::Result<Outcome> {
     let (namespace, kind) = (client.namespace.clone(), WorkloadKind { kind: Some(kind.to_owned()) });
-    let answer = client.get(&GetWorkload { namespace, name: name.to_owned(), kind }).await?;
-    let findings =
-        client.all(&ListFindings { namespace: client.within(), ..ListFindings::default() }).await?.defused()?.items;
+    let mut answer = client.get(&GetWorkload { namespace, name: name.to_owned(), kind }).await?;
+    let only = answer.verbatim().matched.candidates.iter().map(|candidate| &candidate.vpa).exactly_one().ok();
+    let question = findings_on(client, only);
+    let findings = client.all(&question).await?.defused()?.items;
     let shown =
         client.show(answer, |Answer { body: WorkloadDetail { workload, matched, containers, sizing }, as_of }| {
             let is_on_its_vpas = |it: &Finding| matched.candidates.iter().any(|candidate| it.bears_on(&candidate.vpa));
@@ -146,8 +153,7 @@ async fn why_vpa(client: &Client, key: &Key) -> anyhow::Result<Outcome> {
     let answer =
         with_recommendations_if_kept(async |wanted| client.get(&GetVpa { vpa: key.clone(), wanted }).await).await?;
     let pods = unless_pruned(client.all(&VpaPods { vpa: key.clone() }).await)?;
-    let findings =
-        unless_pruned(client.all(&ListFindings { namespace: client.within(), ..ListFindings::default() }).await)?;
+    let findings = unless_pruned(client.all(&findings_on(client, Some(key))).await)?;
     let overlaps = unless_pruned(client.all(&ListOverlaps { namespace: client.within() }).await)?;
     client.show(
         answer,

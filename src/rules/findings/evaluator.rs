@@ -41,6 +41,11 @@ impl Subject {
         let of_target = |link| Self::Target(IndexKey::target(&vpa.key.namespace, link));
         vpa.target().map_or_else(|| Self::Vpa(vpa.key.clone()), of_target)
     }
+
+    /// All subjects that can have a finding on one of these VPAs.
+    pub fn around(vpas: impl IntoIterator<Item = impl AsRef<Object>>) -> BTreeSet<Self> {
+        vpas.into_iter().map(|vpa| Self::of(vpa.as_ref())).chain(Self::COMMON).collect()
+    }
 }
 
 /// What examining one subject gives.

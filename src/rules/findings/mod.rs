@@ -45,6 +45,7 @@ pub use coverage::{
 };
 pub use discarding::discarded;
 pub use effects::{NO_WEBHOOK, NOT_CHECKED, newly_starved};
+pub use evaluator::Subject;
 pub use finding::{Finding, Reason};
 pub use namespace::{Found, NamespaceFindings};
 pub use scope::{Log, Scope};

@@ -77,33 +77,32 @@ struct Reach {
 impl Scope<'_> {
     /// The namespace's findings, without `since`.
     pub fn findings(self) -> Read<Found> {
+        self.findings_of(&self.subjects()?)
+    }
+
+    /// The findings of some subjects, without `since`.
+    pub fn findings_of(self, subjects: &BTreeSet<Subject>) -> Read<Found> {
         let mut found = Found::default();
-        found.has_admitted = self.examine_all(|_, outcome| {
+        found.has_admitted = self.examine(subjects, |_, outcome| {
             found.add(&outcome);
             Ok(())
         })?;
         Ok(found.sorted())
     }
 
-    /// The findings of some VPAs' subjects, without `since`.
-    pub fn findings_on(self, vpas: &[Arc<Object>]) -> Read<Vec<Finding>> {
-        let (mut evaluator, mut findings) = (Evaluator::new(self), Vec::new());
-        evaluator.pods().read_all()?;
-        for subject in BTreeSet::from_iter(vpas.iter().map(|vpa| Subject::of(vpa))) {
-            let outcome = evaluator.examine(&subject, None)?.unwrap_or_default();
-            findings.extend(outcome.findings.into_iter().map(Arc::unwrap_or_clone));
-        }
-        Ok(findings)
+    fn subjects(self) -> Read<BTreeSet<Subject>> {
+        let kinds = Kind::VPAS;
+        let vpas = kinds.iter().flat_map(|kind| self.view.list(Range::of(kind, Some(self.namespace))));
+        vpas.process_results(|vpas| Subject::around(vpas))
     }
 
-    /// Returns whether any pod has been through VPA's webhook. Where there is no VPA, no pod is read.
-    fn examine_all(self, mut take: impl FnMut(Subject, Outcome) -> Read<()>) -> Read<bool> {
-        let (kinds, mut evaluator) = (Kind::VPAS, Evaluator::new(self));
-        let vpas = kinds.iter().flat_map(|kind| self.view.list(Range::of(kind, Some(self.namespace))));
-        let subjects: BTreeSet<Subject> = vpas.map_ok(|vpa| Subject::of(&vpa)).try_collect()?;
-        let has_admitted = !subjects.is_empty() && evaluator.pods().read_all()?;
-        for subject in Subject::COMMON.into_iter().chain(subjects) {
-            evaluator.examine(&subject, None)?.map(|outcome| take(subject, outcome)).transpose()?;
+    /// Returns whether any pod has been through VPA's webhook. Where no subject has a VPA, no pod is read.
+    fn examine(self, subjects: &BTreeSet<Subject>, mut take: impl FnMut(&Subject, Outcome) -> Read<()>) -> Read<bool> {
+        let mut evaluator = Evaluator::new(self);
+        let has_vpas = subjects.iter().any(|subject| !Subject::COMMON.contains(subject));
+        let has_admitted = has_vpas && evaluator.pods().read_all()?;
+        for subject in subjects {
+            evaluator.examine(subject, None)?.map(|outcome| take(subject, outcome)).transpose()?;
         }
         Ok(has_admitted)
     }
@@ -119,11 +118,17 @@ fn dated(mut outcome: Outcome, date: Dating<'_>) -> Read<Arc<Outcome>> {
 impl NamespaceFindings {
     pub fn of(scope: Scope<'_>, date: Dating<'_>) -> Read<Self> {
         let mut outcomes = OrdMap::new();
-        let has_admitted = scope.examine_all(|subject, outcome| {
-            outcomes.insert(subject, dated(outcome, date)?);
+        let has_admitted = scope.examine(&scope.subjects()?, |subject, outcome| {
+            outcomes.insert(subject.clone(), dated(outcome, date)?);
             Ok(())
         })?;
         Ok(Self::summed(outcomes, has_admitted))
+    }
+
+    pub fn of_subjects(&self, subjects: &BTreeSet<Subject>) -> Found {
+        let mut found = Found { has_admitted: self.found.has_admitted, ..Found::default() };
+        subjects.iter().filter_map(|subject| self.outcomes.get(subject)).for_each(|outcome| found.add(outcome));
+        found.sorted()
     }
 
     fn summed(outcomes: OrdMap<Subject, Arc<Outcome>>, has_admitted: bool) -> Self {

@@ -52,6 +52,26 @@ fn a_namespace_is_told_only_if_its_own_vpas_need_the_component() {
 }
 
 #[test]
+fn one_vpa_is_told_of_its_own_findings_and_the_outage_now_and_in_the_past() {
+    let mut stage = without("Recreate", &["updater"]);
+    let [gone, ..] = app("shop", "gone");
+    ["first", "second"].iter().for_each(|name| stage.apply(&vpa(name, &gone, "Off")));
+    stage.wait(MINUTE);
+    for at in [String::new(), format!("&at={}", stage.seq())] {
+        let told = |name: &str| stage.ask(&format!("/v1/findings?namespace=shop&vpa={name}{at}"));
+        let all = stage.ask(&format!("/v1/findings?namespace=shop{at}"));
+        let of = |name: &str| {
+            let findings = all["items"].as_array().unwrap().iter();
+            Value::from_iter(findings.filter(|it| it["object"]["name"] == name || it["reason"] == DOWN).cloned())
+        };
+        assert_eq!(each(&told("web")["items"], "/reason"), [DOWN]);
+        assert!(each(&of("first"), "/reason").contains(&"TargetMissing".to_owned()));
+        ["first", "second", "absent"].iter().for_each(|name| assert_eq!(told(name)["items"], of(name)));
+        assert_eq!(told("first")["vpas"]["read"], 1);
+    }
+}
+
+#[test]
 fn scaling_it_up_clears_it() {
     let mut stage = without("Recreate", &["updater"]);
     scale(&mut stage, "updater", 1);
