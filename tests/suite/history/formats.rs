@@ -7,8 +7,9 @@ use std::process::Command;
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
+use super::older_answers;
 use super::simulation::{Simulation, copy, restore, text, upkeep};
-use crate::support::objects::{Edit, app, list};
+use crate::support::objects::{Edit, app, checkpoint, deployment, list, vpa};
 use crate::support::{cli, each};
 
 pub fn archive(name: &str) -> PathBuf {
@@ -38,90 +39,26 @@ pub fn unpack(name: &str) -> TempDir {
     folder
 }
 
-/// Format 1 gave the moment of a thinned event the time of an earlier one, though its own answers
-/// show the event's.
-fn corrected(recorded: &Value, answers: &Map<String, Value>) -> Value {
-    let mut events = answers.values().filter_map(|answer| answer["items"].as_array()).flatten();
-    match events.find(|event| event["approximate"] == true && event["seq"] == recorded["asOf"]["seq"]) {
-        Some(event) => {
-            let [wrong, right] = [&recorded["asOf"], event].map(|it| it["time"].to_string());
-            let correct =
-                |text: String, field| text.replace(&format!("\"{field}\":{wrong}"), &format!("\"{field}\":{right}"));
-            serde_json::from_str(&["time", "since"].into_iter().fold(recorded.to_string(), correct)).unwrap()
-        }
-        None => recorded.clone(),
-    }
-}
-
-/// A finding's `fix` is for people, and its wording may change. Format 2's release did not name a LimitRange, and what
-/// it logged stays as it was.
+/// A finding's `fix` is for people, and its wording may change.
 fn without_advice(mut recorded: Value) -> Value {
     let items = recorded.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten();
-    for finding in items.filter(|item| item.get("fix").is_some()) {
-        finding.as_object_mut().unwrap().remove("fix");
-        let message = finding["message"].as_str().unwrap().replace("a LimitRange holds", "LimitRange caps holds");
-        finding["message"] = json!(message);
-    }
-    recorded
-}
-
-/// Format 1's release gave the template's requests, and only where the recommendation moved.
-fn as_series_was(mut actual: Value, recorded: &Value) -> Value {
-    let containers = actual.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten();
-    let pairs = containers.zip(recorded["containers"].as_array().into_iter().flatten());
-    for (container, recorded) in pairs.filter(|(_, it)| it["points"].is_array() && it.get("templateRequests").is_none())
-    {
-        let moves = each(&recorded["points"], "/seq");
-        container["requests"] = container["templateRequests"].take();
-        let points = container["points"].as_array_mut().unwrap();
-        points.retain(|point| moves.contains(&point["seq"].to_string()));
-        points.iter_mut().for_each(|point| point["requests"] = point["templateRequests"].take());
-    }
-    actual
-}
-
-/// Format 2's release left the constraints out of a timeline, and a gap in the target's kind with the writes inside it.
-fn as_timeline_was(mut actual: Value) -> Value {
-    if let Some(items) = actual.get_mut("items").and_then(Value::as_array_mut) {
-        items.retain(|item| item["type"] != "ConstraintChanged");
-    }
-    let Some(items) = actual["items"].as_array().filter(|items| items.iter().any(|it| it["type"] == "Write")) else {
-        return actual;
-    };
-    let (gaps, rest): (Vec<_>, Vec<_>) = items
-        .iter()
-        .filter(|item| item["type"] != "Write")
-        .cloned()
-        .partition(|item| item["type"] == "Gap" && item["object"]["kind"] == "Deployment");
-    actual["coverage"]["gaps"] = json!(actual["coverage"]["gaps"].as_u64().unwrap() - gaps.len() as u64);
-    actual["items"] = json!(rest);
-    actual
-}
-
-/// For a deletion that a list found, format 2's release pointed into the middle of that list.
-fn pointing_before_the_gap(mut recorded: Value, store: &Simulation) -> Value {
-    if let Some(deleted) = recorded.get_mut("deleted").filter(|deleted| deleted["withPodsAt"].is_u64()) {
-        let events = store.items("/v1/events");
-        let earlier = events.as_array().unwrap().iter().rev().skip_while(|event| event["seq"] != deleted["seq"]);
-        let is_listed = |event: &Value| event["inferred"] == true || event["initial"] == true;
-        let load = earlier.take_while(|it| is_listed(it) || it["type"] == "Gap" || it["group"] == "vpa-index");
-        if let Some(gap) = load.filter(|event| event["type"] == "Gap").last() {
-            deleted["withPodsAt"] = json!(gap["seq"].as_u64().unwrap() - 1);
-        }
-    }
+    items.filter_map(Value::as_object_mut).for_each(|item| _ = item.remove("fix"));
     recorded
 }
 
 #[track_caller]
-pub fn assert_answers_as_recorded(store: &Simulation, unpacked: &Path) {
+pub fn assert_answers_as_recorded(store: &Simulation, format: &str, unpacked: &Path) {
     let answers: Map<String, Value> =
         serde_json::from_slice(&fs::read(unpacked.join("answers.json")).unwrap()).unwrap();
     for (path, recorded) in &answers {
         // A list stands for all the items of all pages.
         let actual = if recorded.is_array() { store.items(path) } else { store.get(path).unwrap().1 };
-        let actual = as_timeline_was(as_series_was(actual, recorded));
-        let expected = pointing_before_the_gap(without_advice(corrected(recorded, &answers)), store);
-        assert!(covers(&actual, &expected), "{path}:\n{actual}\n{expected}");
+        let (actual, expected) = match format < "format-3" {
+            true => older_answers::aligned(actual, recorded, &answers, store),
+            false => (actual, recorded.clone()),
+        };
+        let expected = without_advice(expected);
+        assert!(covers(&actual, &expected), "{format}, {path}:\n{actual}\n{expected}");
     }
 }
 
@@ -130,14 +67,14 @@ fn a_store_and_a_backup_of_each_format_open_whole() {
     if let Ok(name) = std::env::var("VPA_INDEX_TEST_MAKE_STORE") {
         super::fixture::make(&name);
     }
-    for format in ["format-1", "format-1-full", "format-2"] {
+    for format in ["format-1", "format-1-full", "format-2", "format-3"] {
         let folder = unpack(format);
         let [data, restored, backup] = ["data", "restored", "backup"].map(|it| folder.path().join(it));
         for ran in [restore(&fs::read(backup).unwrap(), &restored), upkeep("verify", &data)] {
             assert_eq!(ran.code, 0, "{format}: {ran:?}");
         }
         for mut store in [data, restored].map(|data| Simulation::of(&data)) {
-            assert_answers_as_recorded(&store, folder.path());
+            assert_answers_as_recorded(&store, format, folder.path());
             store.run("verify");
         }
     }
@@ -154,6 +91,15 @@ fn a_comparison_fills_in_what_format_1_did_not_keep_without_a_gap() {
     let before = changes(&store);
     store.compare("Pod", &pod).unwrap();
     assert_eq!(each(&changes(&store), "/type")[before.as_array().unwrap().len()..], ["Modified"]);
+}
+
+#[test]
+fn a_folder_of_format_3_keeps_the_write_of_a_checkpoint_that_is_not_in_its_log() {
+    let mut store = Simulation::of(&unpack("format-3").path().join("data"));
+    let samples = |store: &Simulation| store.items("/v1/checkpoints?namespace=unsealed")[0]["samples"].as_u64();
+    let (logged, now) = (samples(&store).unwrap(), store.now().parse().unwrap());
+    store.put(&[checkpoint(&vpa("other", &deployment("other", "web"), "Off"), "main", now, now)]);
+    assert!(samples(&store) > Some(logged), "{logged}");
 }
 
 #[test]

@@ -269,6 +269,6 @@ fn a_migration_survives_kills_at_any_point() {
             takes.get_or_insert(started.elapsed());
             victim.kill();
         }
-        assert_answers_as_recorded(&Simulation::of(&data), folder.path());
+        assert_answers_as_recorded(&Simulation::of(&data), format, folder.path());
     }
 }

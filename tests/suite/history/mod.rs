@@ -13,6 +13,7 @@ mod honesty;
 mod kills;
 mod leaps;
 mod loads;
+mod older_answers;
 mod pinning;
 mod recommendations;
 mod retention;

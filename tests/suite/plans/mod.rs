@@ -69,7 +69,7 @@ pub fn component(namespace: &str, role: &str, args: &[&str]) -> Value {
         .with(json!({"spec": {"template": {"spec": {"containers": [container]}}}, "status": {"replicas": 1, "readyReplicas": 1}}))
 }
 
-fn lease(namespace: &str, renewed: &str) -> Value {
+pub fn lease(namespace: &str, renewed: &str) -> Value {
     let renewed = format!("{}.000000Z", &renewed[..19]);
     object("coordination.k8s.io/v1", "Lease", namespace, "vpa-admission-controller")
         .with(json!({"spec": {"renewTime": renewed}}))
