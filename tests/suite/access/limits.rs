@@ -22,9 +22,17 @@ fn a_body_may_have_8_mib() {
         // This client reads nothing until it has sent it all.
         assert_problem(&service.send("POST", route, &[], &body), 413, "8 MiB");
     }
-    let announced = Wire::asking(&service, "POST /v1/check", &["Content-Length: 99999999999"]).status();
-    assert_eq!(announced, 413, "before any of it is sent");
+}
 
+#[test]
+fn a_body_that_is_announced_as_too_large_is_refused_before_it_is_sent() {
+    let service = Service::of(&shop(), &[]);
+    assert_eq!(Wire::asking(&service, "POST /v1/check", &["Content-Length: 99999999999"]).status(), 413);
+}
+
+#[test]
+fn a_body_in_chunks_has_the_same_limit() {
+    let (service, body) = (Service::of(&shop(), &[]), vec![b' '; LARGEST + 1]);
     let mut chunked = Wire::asking(&service, "POST /v1/check", &["Transfer-Encoding: chunked"]);
     chunked.send(&[format!("{:x}\r\n", body.len()).as_bytes(), &body].concat());
     assert_eq!(chunked.status(), 413);

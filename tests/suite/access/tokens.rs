@@ -5,17 +5,29 @@ use std::process::Command;
 use super::questions::{self, Needs};
 use super::wire::Wire;
 use super::{admission_review, assert_lacks, assert_problem, serve_in, shop};
-use crate::support::{eventually, settles};
+use crate::support::{Service, eventually, settles};
 
-#[test]
-fn every_route_is_closed_but_the_probes_and_the_page() {
+fn serve_two_tokens_and_a_key() -> (Service, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("tokens"), "# ours\r\nfirst-secret\r\n\r\n  second-secret  \n").unwrap();
     std::fs::write(folder.path().join("keys"), "webhook-key").unwrap();
     let service = serve_in(folder.path(), "--auth=token --token-file=tokens --webhook-key-file=keys");
-    let known = service.with_token("second-secret");
     settles("a sync", 200, || service.fetch("/readyz").status);
+    (service, folder)
+}
 
+#[track_caller]
+fn assert_tells_no_secret(service: &Service) {
+    for secret in ["-secret", "/webhook-key"] {
+        assert_lacks("the log", &service.process.log(), secret);
+        assert_lacks("the metrics", &service.with_token("first-secret").fetch("/metrics").text(), secret);
+    }
+}
+
+#[test]
+fn every_route_is_closed_but_the_probes_and_the_page() {
+    let (service, _folder) = serve_two_tokens_and_a_key();
+    let known = service.with_token("second-secret");
     let now = known.get("/v1/status")["asOf"].take();
     for question in questions::all(&known, "shop", "shop", "web", &now) {
         let is_open = matches!(question.needs, Needs::Nothing | Needs::WebhookKey);
@@ -25,6 +37,12 @@ fn every_route_is_closed_but_the_probes_and_the_page() {
         let is_refused = [401, 403].contains(&question.put_to(&known).status);
         assert_eq!(is_refused, question.needs == Needs::OwnRight, "{question:?}");
     }
+    assert_tells_no_secret(&service);
+}
+
+#[test]
+fn only_a_whole_token_under_the_bearer_scheme_is_taken() {
+    let (service, _folder) = serve_two_tokens_and_a_key();
     let with = |header: &str| service.send("GET", "/v1/vpas", &[("authorization", header)], &[]);
     assert_eq!(with("bearer first-secret").status, 200);
     for header in
@@ -32,17 +50,26 @@ fn every_route_is_closed_but_the_probes_and_the_page() {
     {
         assert_eq!(with(header).headers["www-authenticate"], "Bearer", "{header}");
     }
+    assert_tells_no_secret(&service);
+}
+
+#[test]
+fn no_path_or_query_takes_the_place_of_a_token() {
+    let (service, _folder) = serve_two_tokens_and_a_key();
     for path in
         ["/v1/new-route", "/livez/../v1/vpas", "//v1/vpas", "/v1/vpas?token=first-secret", "/v1/admission/x/../../vpas"]
     {
         assert_eq!(service.fetch(path).status, 401, "{path}");
     }
-    assert_problem(&known.post("/v1/admission/first-secret", &admission_review(&shop()[3])), 401, "key");
+    assert_tells_no_secret(&service);
+}
 
-    for secret in ["-secret", "/webhook-key"] {
-        assert_lacks("the log", &service.process.log(), secret);
-        assert_lacks("the metrics", &known.fetch("/metrics").text(), secret);
-    }
+#[test]
+fn a_token_is_no_key_of_the_webhook() {
+    let (service, _folder) = serve_two_tokens_and_a_key();
+    let reply = service.with_token("second-secret").post("/v1/admission/first-secret", &admission_review(&shop()[3]));
+    assert_problem(&reply, 401, "key");
+    assert_tells_no_secret(&service);
 }
 
 #[test]

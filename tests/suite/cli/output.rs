@@ -2,6 +2,7 @@
 
 use std::process::{Command, Stdio};
 
+use anstream::adapter::strip_str;
 use serde_json::{Value, json};
 
 use super::Workdir;
@@ -22,24 +23,43 @@ pub fn on_terminal(dir: &Workdir, line: &str) -> String {
     Ran::of(&mut script).out.replace("\r\n", "\n")
 }
 
+const ONE_FINDING: &str = "findings -n shop --reason HpaConflict --from shop.yaml";
+
 #[test]
-fn colour_progress_and_wrapping_are_for_terminals_only() {
-    let dir = Workdir::new();
-    let piped = dir.run("findings -n shop --reason HpaConflict --from shop.yaml");
+fn a_pipe_gets_no_colour_progress_or_wrapping() {
+    let piped = Workdir::new().run(ONE_FINDING);
     assert!(!piped.out.contains('\x1b') && piped.err == "4 VPAs: 4 checked, 0 unknown\n", "{piped:?}");
     assert!(piped.out.lines().any(|line| line.len() > 100), "{piped:?}");
+}
 
-    let shown = on_terminal(&dir, "$V findings -n shop --reason HpaConflict --from shop.yaml");
+#[test]
+fn a_terminal_gets_progress_that_is_erased_and_then_colour() {
+    let shown = on_terminal(&Workdir::new(), &format!("$V {ONE_FINDING}"));
     let (progress, table) = shown.rsplit_once("\x1b[2K").unwrap_or_else(|| panic!("no line was erased: {shown:?}"));
     assert!(progress.contains("reading: ") && table.contains("\x1b[31merror\x1b[0m"), "{shown:?}");
-    let table = anstream::adapter::strip_str(table).to_string().replace(&piped.err, "");
-    assert!(table.lines().all(|line| line.len() <= 72), "{table}");
-    assert!(table.split_whitespace().eq(piped.out.split_whitespace()), "{table}");
+}
 
-    let plain = on_terminal(&dir, "NO_COLOR=1 $V findings -n shop --reason HpaConflict --from shop.yaml 2>/dev/null");
-    assert_eq!(plain, table);
-    on_terminal(&dir, "$V findings -n shop --reason HpaConflict --from shop.yaml >redirected");
-    assert_eq!(std::fs::read_to_string(dir.path("redirected")).unwrap(), piped.out);
+#[test]
+fn a_terminal_gets_the_words_of_a_pipe_wrapped_to_its_width() {
+    let dir = Workdir::new();
+    let table = strip_str(&on_terminal(&dir, &format!("$V {ONE_FINDING} 2>/dev/null"))).to_string();
+    assert!(table.lines().all(|line| line.len() <= 72), "{table}");
+    assert!(table.split_whitespace().eq(dir.run(ONE_FINDING).out.split_whitespace()), "{table}");
+}
+
+#[test]
+fn no_color_takes_away_only_the_colour() {
+    let dir = Workdir::new();
+    let [coloured, plain] =
+        ["", "NO_COLOR=1"].map(|it| on_terminal(&dir, &format!("{it} $V {ONE_FINDING} 2>/dev/null")));
+    assert_eq!(plain, strip_str(&coloured).to_string());
+}
+
+#[test]
+fn output_that_is_redirected_from_a_terminal_is_that_of_a_pipe() {
+    let dir = Workdir::new();
+    on_terminal(&dir, &format!("$V {ONE_FINDING} >redirected"));
+    assert_eq!(std::fs::read_to_string(dir.path("redirected")).unwrap(), dir.run(ONE_FINDING).out);
 }
 
 #[test]

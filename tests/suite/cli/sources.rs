@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{SHOP, Workdir, assert_refused, column};
 use crate::support::objects::{Edit, app, deployment, object, recommendation, vpa};
 use crate::support::service::Ran;
-use crate::support::{ControlPlane, Service, crds};
+use crate::support::{ControlPlane, Service};
 
 #[test]
 fn json_is_the_http_answer() {
@@ -39,17 +39,13 @@ fn json_is_the_http_answer() {
     assert_eq!(without_size(run("status")), without_size(service.get("/v1/status")));
 }
 
-#[test]
-fn a_command_answers_from_a_cluster_as_from_any_source_or_says_why_it_cannot() {
-    let (dir, mut cluster) = (Workdir::new(), ControlPlane::bare(&[]));
-    let admin = cluster.kubeconfig_with("admin-token", cluster.port, "shop");
-    let without_vpas = dir.run(&format!("findings -A --kubeconfig {admin}"));
-    assert!(
-        without_vpas.code == 0 && without_vpas.err.contains("does not serve VerticalPodAutoscaler"),
-        "{without_vpas:?}"
-    );
+fn kubeconfig(cluster: &ControlPlane, token: &str) -> String {
+    cluster.kubeconfig_with(token, cluster.port, "shop")
+}
 
-    cluster.install(&[crds::vpa()]);
+/// A cluster with VPAs in two namespaces, a folder with `proposed.json`, and the administrator's kubeconfig.
+fn shop_and_billing() -> (ControlPlane, Workdir, String) {
+    let (dir, cluster) = (Workdir::new(), ControlPlane::start());
     let (web, api) = (app("shop", "web"), app("billing", "api"));
     cluster.apply_all(&[web.clone(), api.clone()].concat());
     cluster.apply_all(&[
@@ -59,19 +55,27 @@ fn a_command_answers_from_a_cluster_as_from_any_source_or_says_why_it_cannot() {
         vpa("api", &api[0], "Off"),
     ]);
     dir.dump("proposed.json", &[vpa("web", &web[0], "Off"), vpa("typo", &deployment("shop", "wbe"), "Recreate")]);
+    let admin = kubeconfig(&cluster, "admin-token");
+    (cluster, dir, admin)
+}
 
-    every_source_answers_alike(&dir, &cluster, &admin);
-    rights_to_one_namespace_are_enough(&dir, &cluster, &admin);
-    it_is_a_kubectl_plugin(&dir, &admin);
+#[test]
+fn a_cluster_that_serves_no_vpas_is_said_to() {
+    let cluster = ControlPlane::bare(&[]);
+    let ran = Workdir::new().run(&format!("findings -A --kubeconfig {}", kubeconfig(&cluster, "admin-token")));
+    assert!(ran.code == 0 && ran.err.contains("does not serve VerticalPodAutoscaler"), "{ran:?}");
+}
 
+#[test]
+fn a_cluster_that_cannot_be_asked_is_refused_with_the_cause() {
+    let (dir, mut cluster) = (Workdir::new(), ControlPlane::bare(&[]));
+    let ask = |cluster: &ControlPlane, token| dir.run(&format!("vpas --kubeconfig {}", kubeconfig(cluster, token)));
     let authority = cluster.path("certs/apiserver.crt");
     let mistaken = format!("vpas --server https://127.0.0.1:{} --ca-file {}", cluster.port, authority.display());
     assert_refused(&dir.run(&mistaken), &["not of a cluster\n"]);
-
-    let stranger = cluster.kubeconfig_with("no-such-token", cluster.port, "shop");
-    assert_refused(&dir.run(&format!("vpas --kubeconfig {stranger}")), &["401", "check the kubeconfig"]);
+    assert_refused(&ask(&cluster, "no-such-token"), &["401", "check the kubeconfig"]);
     cluster.kill_apiserver();
-    assert_refused(&dir.run(&format!("vpas --kubeconfig {admin}")), &["cannot reach", "check the kubeconfig"]);
+    assert_refused(&ask(&cluster, "admin-token"), &["cannot reach", "check the kubeconfig"]);
 }
 
 /// Each with its exit status, and a part of its answer.
@@ -116,7 +120,9 @@ fn unplaced(mut answer: Value) -> Value {
     answer
 }
 
-fn every_source_answers_alike(dir: &Workdir, cluster: &ControlPlane, admin: &str) {
+#[test]
+fn every_source_answers_alike() {
+    let (cluster, dir, admin) = &shop_and_billing();
     let expected = answers(dir, &format!("--kubeconfig {admin}"));
     let service = Service::on(cluster, &["--data-dir", &dir.path("data")]);
     assert_eq!(answers(dir, &format!("-n shop --server {}", service.url)), expected);
@@ -130,7 +136,9 @@ fn every_source_answers_alike(dir: &Workdir, cluster: &ControlPlane, admin: &str
     }
 }
 
-fn rights_to_one_namespace_are_enough(dir: &Workdir, cluster: &ControlPlane, admin: &str) {
+#[test]
+fn rights_to_one_namespace_are_enough() {
+    let (cluster, dir, admin) = &shop_and_billing();
     let rbac = |kind: &str| object("rbac.authorization.k8s.io/v1", kind, "shop", "reader");
     cluster.apply_all(&[
         rbac("Role")
@@ -138,7 +146,7 @@ fn rights_to_one_namespace_are_enough(dir: &Workdir, cluster: &ControlPlane, adm
         rbac("RoleBinding").with(json!({"subjects": [{"kind": "User", "name": "team-a"}],
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "reader"}})),
     ]);
-    let team = format!("--kubeconfig {}", cluster.kubeconfig_with("team-a-token", cluster.port, "shop"));
+    let team = format!("--kubeconfig {}", kubeconfig(cluster, "team-a-token"));
     crate::support::eventually("the role to apply", || {
         cluster.api.with_token("team-a-token").fetch("/api/v1/namespaces/shop/pods").status == 200
     });
@@ -156,7 +164,9 @@ fn rights_to_one_namespace_are_enough(dir: &Workdir, cluster: &ControlPlane, adm
     );
 }
 
-fn it_is_a_kubectl_plugin(dir: &Workdir, admin: &str) {
+#[test]
+fn it_is_a_kubectl_plugin() {
+    let (_cluster, dir, admin) = &shop_and_billing();
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_vpa-index"), dir.path("kubectl-vpa_index")).unwrap();
     let path = format!("{}:{}", dir.path(""), std::env::var("PATH").unwrap());
     let kubectl = |line: &str| {

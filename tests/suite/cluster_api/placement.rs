@@ -86,29 +86,38 @@ fn the_group_is_the_listing_pool_or_else_the_topmost_discovered_owner() {
     assert_eq!(place(&[listing], &[node("n1", ID)], &[]), "NoMachine MachinePool/fleet/spot");
 }
 
+const OTHER_ID: &str = "gce://staging/zone/vm-1";
+
 #[test]
-fn equal_node_names_in_two_clusters_are_not_confused() {
-    let other = "gce://staging/zone/vm-1";
-    let both = [workers(ID), twins(other)].concat();
+fn equal_node_names_in_two_clusters_are_told_apart_by_the_provider_id() {
+    let both = [workers(ID), twins(OTHER_ID)].concat();
     assert_eq!(place(&both, &[node("n1", ID)], &[]), FOUND);
-    assert_eq!(place(&both, &[node("n1", other)], &[]), "Found lab/m1 MachineDeployment/lab/workers");
+    assert_eq!(place(&both, &[node("n1", OTHER_ID)], &[]), "Found lab/m1 MachineDeployment/lab/workers");
     assert_eq!(place(&both, &[], &[]), "Ambiguous");
     assert_eq!(place(&both, &[], &[ONLY_PROD]), FOUND);
+}
 
+#[test]
+fn equal_provider_ids_in_two_clusters_are_told_apart_by_a_flag_or_the_nodes_annotation() {
     let identical = [workers(ID), twins(ID)].concat();
     assert_eq!(place(&identical, &[node("n1", ID)], &[]), "Ambiguous");
     assert_eq!(place(&identical, &[node("n1", ID)], &[ONLY_PROD]), FOUND);
     assert_eq!(place(&identical, &[annotated(ID)], &[]), FOUND);
+}
 
-    // Ours has gone, and only the namesake is left.
-    let bereft = [&twins(other)[..], &[machine("m2").running("n2", "gce://prod/zone/vm-2")]].concat();
+#[test]
+fn a_namesake_in_another_cluster_does_not_take_the_place_of_a_machine_that_is_gone() {
+    let bereft = [&twins(OTHER_ID)[..], &[machine("m2").running("n2", "gce://prod/zone/vm-2")]].concat();
     for nodes in [&[node("n1", ID)][..], &[]] {
         assert_eq!(place(&bereft, nodes, &[]), "Ambiguous");
         assert_eq!(place(&bereft, nodes, &[ONLY_PROD]), "NoMachine");
     }
     assert_eq!(place(&bereft, &[annotated(ID)], &[]), "NoMachine");
+}
 
-    let foreign_pool = pool("MachinePool", "spot").of("lab", "staging").bounded("1", "5").listing(&[other]);
+#[test]
+fn a_pool_of_another_cluster_does_not_make_a_node_ambiguous() {
+    let foreign_pool = pool("MachinePool", "spot").of("lab", "staging").bounded("1", "5").listing(&[OTHER_ID]);
     assert_eq!(place(&[&workers(ID)[..], &[foreign_pool]].concat(), &[node("n1", ID)], &[]), FOUND);
 }
 

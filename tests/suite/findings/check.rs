@@ -17,31 +17,57 @@ fn effects(service: &Service, proposal: &[Value]) -> [Vec<String>; 3] {
     [ids("added"), ids("removed"), (0..pod.len()).map(|at| format!("{}: {} > {}", pod[at], from[at], to[at])).collect()]
 }
 
-#[test]
-fn a_proposal_is_judged_against_the_present_and_leaves_no_trace() {
-    let (web, api) = (app("shop", "web"), app("shop", "api"));
-    let first = vpa("first", &web[0], "Recreate");
-    let orphan = vpa("orphan", &deployment("shop", "gone"), "Recreate");
-    let vpas = [first.clone().created("2025-01-01T00:00:00Z"), orphan.clone()];
-    let service = Service::of(&plus(&[web.clone(), api].concat(), vpas), &[]);
-    let before = service.get("/v1/findings");
+fn on_web(name: &str, mode: &str) -> Value {
+    vpa(name, &deployment("shop", "web"), mode)
+}
 
-    let unchanged = [web[0].clone(), first.clone(), orphan.clone()];
-    assert_eq!(effects(&service, &unchanged), [[""; 0]; 3]);
-    // The server dates a new VPA itself, so one copied from an old dump does not win.
-    let duplicate = vpa("a-copy", &web[0], "Recreate").created("2020-01-01T00:00:00Z");
-    assert_eq!(effects(&service, std::slice::from_ref(&duplicate)), [vec!["Overlap a-copy"], vec![], vec![]]);
-    let off = first.with(json!({"spec": {"updatePolicy": {"updateMode": "Off"}}}));
+fn orphan(target: &str) -> Value {
+    vpa("orphan", &deployment("shop", target), "Recreate")
+}
+
+/// `web` has the VPA `first`, `api` has none, and the target of `orphan` is gone.
+fn present() -> Service {
+    let vpas = [on_web("first", "Recreate").created("2025-01-01T00:00:00Z"), orphan("gone")];
+    Service::of(&plus(&[app("shop", "web"), app("shop", "api")].concat(), vpas), &[])
+}
+
+#[test]
+fn a_proposal_of_what_is_there_has_no_effect() {
+    let unchanged = [deployment("shop", "web"), on_web("first", "Recreate"), orphan("gone")];
+    assert_eq!(effects(&present(), &unchanged), [[""; 0]; 3]);
+}
+
+#[test]
+fn a_new_vpa_is_the_youngest_whatever_date_it_was_copied_with() {
+    let copy = on_web("a-copy", "Recreate").created("2020-01-01T00:00:00Z");
+    assert_eq!(effects(&present(), &[copy]), [vec!["Overlap a-copy"], vec![], vec![]]);
+}
+
+#[test]
+fn the_objects_of_a_proposal_are_judged_together() {
     assert_eq!(
-        effects(&service, &[off, duplicate]),
+        effects(&present(), &[on_web("first", "Off"), on_web("a-copy", "Recreate")]),
         [vec!["SharedTarget first"], vec![], vec!["web-pod: first > a-copy"]]
     );
-    let retargeted = orphan.with(json!({"spec": {"targetRef": {"name": "api"}}}));
-    assert_eq!(effects(&service, &[retargeted]), [vec![], vec!["TargetMissing orphan"], vec!["api-pod:  > orphan"]]);
-    assert_eq!(effects(&service, &[hpa(&web[0], &[])]), [vec!["HpaConflict first/scaler"], vec![], vec![]]);
+}
 
-    let cleared = service.post("/v1/check", &deployment("shop", "gone")).ok();
-    assert_eq!(cleared["removed"], before["items"]);
+#[test]
+fn a_vpa_that_gets_a_target_loses_its_finding_and_takes_the_pods() {
+    let expected = [vec![], vec!["TargetMissing orphan"], vec!["api-pod:  > orphan"]];
+    assert_eq!(effects(&present(), &[orphan("api")]), expected);
+}
+
+#[test]
+fn a_proposed_hpa_is_held_against_the_vpas_that_are_there() {
+    let scaler = hpa(&deployment("shop", "web"), &[]);
+    assert_eq!(effects(&present(), &[scaler]), [vec!["HpaConflict first/scaler"], vec![], vec![]]);
+}
+
+#[test]
+fn a_proposal_leaves_no_trace() {
+    let service = present();
+    let before = service.get("/v1/findings");
+    assert_eq!(service.post("/v1/check", &deployment("shop", "gone")).ok()["removed"], before["items"]);
     let after = service.get("/v1/findings");
     assert_eq!((&after["items"], &after["asOf"]["seq"]), (&before["items"], &before["asOf"]["seq"]));
 }

@@ -8,15 +8,20 @@ use super::world::World;
 use crate::support::objects::{audit_entry, deployment, pod, vpa};
 use crate::support::{each, rounds};
 
-#[test]
-fn every_filter_picks_what_a_scan_of_the_log_would() {
+/// Some of the log is in segments, and some is not.
+fn partly_sealed() -> Simulation {
     let mut store = Simulation::new(&[]);
     let mut world = World::new(1, &mut store);
-    // Some of the log is in segments, and some is not.
     for _ in 0..4 {
         store.seal().unwrap();
         (0..15).for_each(|_| world.step(&mut store));
     }
+    store
+}
+
+#[test]
+fn every_filter_picks_what_a_scan_of_the_log_would() {
+    let store = partly_sealed();
     let log = store.items("/v1/events");
     assert_eq!(seqs(&log), Vec::from_iter(1..=store.seq()));
     let mut types = each(&log, "/type");
@@ -56,12 +61,16 @@ fn every_filter_picks_what_a_scan_of_the_log_would() {
         found += usize::from(expected != json!([]));
     }
     assert!(found > 20, "{found}");
+    assert_eq!(store.items("/v1/events?kind=deployment.apps"), store.items("/v1/events?kind=Deployment"));
+}
 
+#[test]
+fn each_event_is_of_one_class() {
+    let store = partly_sealed();
     let of_class = |class: &str| seqs(&store.items(&format!("/v1/events?class={class}")));
     let mut all = ["changes", "pods", "recommendations"].map(of_class).concat();
     all.sort_unstable();
     assert_eq!(all, Vec::from_iter(1..=store.seq()));
-    assert_eq!(store.items("/v1/events?kind=deployment.apps"), store.items("/v1/events?kind=Deployment"));
 }
 
 #[test]

@@ -113,8 +113,13 @@ fn a_full_disk_pauses_ingestion_and_loses_nothing() {
     service.stop();
     assert_eq!(set_aside(&data), [""; 0]);
     assert_eq!(upkeep("verify", &data).code, 0);
+}
 
-    // With no room for its copy, a rebuild fails and leaves the store as it was.
+#[test]
+fn a_rebuild_with_no_room_for_its_copy_fails_and_leaves_the_store_as_it_was() {
+    let disk = SmallDisk::of(24);
+    let data = disk.path.join("data");
+    Service::of(&app("shop", "web"), &["--data-dir", text(&data)]).stop();
     fs::remove_file(data.join("reserve")).ok();
     disk.fill();
     let ran = upkeep("rebuild", &data);

@@ -58,8 +58,8 @@ fn containers_have_a_series_each() {
     assert_eq!(each(&series[1]["points"], "/target/cpu"), ["10m"]);
 }
 
-#[test]
-fn after_two_days_an_hour_keeps_its_lowest_highest_and_last() {
+/// Nine recommendations in two hours and then an edit, with the sequence numbers of the nine.
+fn two_hours() -> (Simulation, Vec<u64>) {
     let mut store = Simulation::new(&[]);
     store.put(&[web("Off", 10)]);
     let mut updates = Vec::new();
@@ -68,31 +68,54 @@ fn after_two_days_an_hour_keeps_its_lowest_highest_and_last() {
         updates.push(store.put(&[web("Off", millicores)]));
     }
     store.put(&[web("Initial", 800)]);
-    let changes = store.items(&format!("{WEB}/history"));
+    (store, updates)
+}
 
+/// Lets [`two_hours`] grow old, at last in steps that cut the hours in two.
+fn thin(store: &mut Simulation) {
+    store.pass(DAY + 21 * HOUR);
+    (0..12).for_each(|_| store.pass(25 * MINUTE));
+    store.put(&[web("Initial", 900)]);
+}
+
+#[test]
+fn every_recommendation_is_kept_for_two_days() {
+    let (mut store, updates) = two_hours();
     store.pass(DAY + 21 * HOUR);
     assert_eq!(seqs(&points(&store, ""))[1..], updates);
-    // In steps that cut the hours in two.
-    for _ in 0..12 {
-        store.pass(25 * MINUTE);
-    }
-    store.put(&[web("Initial", 900)]);
+}
 
+#[test]
+fn after_two_days_an_hour_keeps_its_lowest_highest_and_last() {
+    let (mut store, _) = two_hours();
+    thin(&mut store);
     let series = points(&store, "");
     assert_eq!(each(&series, "/target/cpu"), ["10m", "700m", "400m", "800m", "900m"]);
     assert_eq!(each(&series, "/lowest/target/cpu"), ["", "90m", "300m", "", ""]);
     assert_eq!(each(&series, "/highest/target/cpu"), ["", "1200m", "2000m", "", ""]);
     assert_eq!(each(&series, "/approximate"), ["false", "true", "true", "false", "false"]);
     assert_eq!(points(&store, "limit=2"), series);
-    assert_eq!(store.items(&format!("{WEB}/history")), changes);
+    store.run("verify");
+}
 
+#[test]
+fn thinning_leaves_the_edits_as_they_were() {
+    let (mut store, _) = two_hours();
+    let changes = store.items(&format!("{WEB}/history"));
+    thin(&mut store);
+    assert_eq!(store.items(&format!("{WEB}/history")), changes);
+}
+
+#[test]
+fn a_moment_inside_a_thinned_hour_is_approximate_and_its_events_are_refused() {
+    let (mut store, updates) = two_hours();
+    thin(&mut store);
     let then = |seq: u64| {
         let vpa = store.ok(&format!("{WEB}?at={seq}"));
         (vpa["recommendation"]["containerRecommendations"][0]["target"]["cpu"].clone(), vpa["approximate"] == true)
     };
     assert_eq!([then(updates[3]), then(updates[5])], [(json!("700m"), false), (json!("700m"), true)]);
     assert_eq!(store.pruned(&format!("/v1/events?after={}", updates[0])), "recommendations");
-    store.run("verify");
 }
 
 #[test]

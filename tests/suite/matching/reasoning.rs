@@ -20,8 +20,8 @@ fn brief(answer: &Value) -> String {
     format!("{} | {chain} | {candidates}", answer["reason"].as_str().unwrap())
 }
 
-#[test]
-fn each_vpa_that_loses_is_told_why() {
+/// Five VPAs, and beside `web-pod` one pod that the selector leaves out and one that has finished.
+fn contested() -> Service {
     let [web, set, web_pod] = app("shop", "web");
     let vpas = in_order_of_age([
         vpa("on-set", &set, "Recreate"),
@@ -32,9 +32,12 @@ fn each_vpa_that_loses_is_told_why() {
     ]);
     let stray = pod("shop", "stray", "other").owned_by(&set);
     let done = pod("shop", "done", "web").owned_by(&set).with(json!({"status": {"phase": "Succeeded"}}));
-    let service = Service::of(&[&vpas[..], &[web, set, web_pod.clone(), stray, done]].concat(), &[]);
+    Service::of(&[&vpas[..], &[web, set, web_pod, stray, done]].concat(), &[])
+}
 
-    let answer = ask(&service, "web-pod");
+#[test]
+fn each_vpa_that_loses_is_told_why() {
+    let answer = ask(&contested(), "web-pod");
     assert_eq!(
         brief(&answer),
         "Matched | ReplicaSet Followed, Deployment Top | on-set NotTopController, off ModeOff, winner Controls, evictor NotOldest"
@@ -43,18 +46,35 @@ fn each_vpa_that_loses_is_told_why() {
         answer["vpa"],
         json!({"group": "autoscaling.k8s.io", "kind": "VerticalPodAutoscaler", "namespace": "shop", "name": "winner"})
     );
-    assert_eq!(answer["updaterVpa"]["name"], "evictor");
-    assert_eq!(ask(&service, "done")["updaterVpa"], Value::Null);
     assert_eq!(answer.get("katalystUnknown"), None);
+}
 
-    let stray = ask(&service, "stray");
+#[test]
+fn the_updater_has_its_own_vpa_for_a_pod_until_that_has_finished() {
+    let service = contested();
+    assert_eq!(ask(&service, "web-pod")["updaterVpa"]["name"], "evictor");
+    assert_eq!(ask(&service, "done")["updaterVpa"], Value::Null);
+}
+
+#[test]
+fn a_pod_that_its_owners_selector_leaves_out_is_told_the_missing_label() {
+    let stray = ask(&contested(), "stray");
     assert!(brief(&stray).starts_with("NoEligibleVpa") && brief(&stray).ends_with("evictor SelectorMismatch"));
     assert_eq!(stray["candidates"][2]["detail"], "its target's selector needs app=web");
+}
 
+#[test]
+fn a_pod_that_is_yet_to_be_made_is_matched_in_the_namespace_that_is_given() {
+    let (service, [.., web_pod]) = (contested(), app("shop", "web"));
     let unborn = web_pod.with(json!({"metadata": {"name": null, "generateName": "web-", "namespace": null}}));
-    assert_eq!(service.post("/v1/match?namespace=shop", &unborn).ok(), answer);
+    assert_eq!(service.post("/v1/match?namespace=shop", &unborn).ok(), ask(&service, "web-pod"));
     assert_eq!(brief(&service.post("/v1/match", &unborn).ok()), "OwnerWalkFails | ReplicaSet Broken | ");
-    assert_eq!(service.post("/v1/match", &vpas[0]).status, 400);
+}
+
+#[test]
+fn only_a_pod_is_matched() {
+    let service = contested();
+    assert_eq!(service.post("/v1/match", &deployment("shop", "web")).status, 400);
     assert_eq!(service.fetch("/v1/namespaces/shop/pods/web/vpa").status, 404);
 }
 

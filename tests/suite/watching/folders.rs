@@ -13,29 +13,44 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
     paths.map(|path| (path.clone(), std::fs::read(path).ok())).collect()
 }
 
-#[test]
-fn a_folder_in_use_or_of_a_newer_format_is_refused_and_left_untouched() {
-    let folder = tempfile::tempdir().unwrap();
-    let (data, file) = (folder.path().join("data"), folder.path().join("cluster.json"));
+/// The flags that serve one app from the folder's `data`.
+fn flags_for(folder: &Path) -> [String; 2] {
+    let file = folder.join("cluster.json");
     std::fs::write(&file, list(&app("shop", "web")).to_string()).unwrap();
-    let flags = ["--from", file.to_str().unwrap(), "--data-dir", data.to_str().unwrap()];
-    let assert_refused = |cause: &str| {
-        let before = contents(&data);
-        let ran = cli(&[&["serve", "--listen=127.0.0.1:0"], &flags[..]].concat());
-        assert!(ran.code == 2 && ran.err.contains(cause) && ran.err.contains(flags[3]), "{ran:?}");
-        assert!(contents(&data) == before, "the folder was changed");
-    };
+    [format!("--from={}", file.display()), format!("--data-dir={}", folder.join("data").display())]
+}
 
-    let owner = Service::start(&flags);
-    // Stopped, it holds the lock and writes nothing of its own.
+fn serve(folder: &Path) -> Service {
+    Service::start(&flags_for(folder).each_ref().map(String::as_str))
+}
+
+#[track_caller]
+fn assert_refused_untouched(folder: &Path, cause: &str) {
+    let ([from, data_dir], data) = (flags_for(folder), folder.join("data"));
+    let before = contents(&data);
+    let ran = cli(&["serve", "--listen=127.0.0.1:0", &from, &data_dir]);
+    assert!(ran.code == 2 && ran.err.contains(cause) && ran.err.contains(data.to_str().unwrap()), "{ran:?}");
+    assert!(contents(&data) == before, "the folder was changed");
+}
+
+#[test]
+fn a_folder_in_use_is_refused_and_left_untouched() {
+    let folder = tempfile::tempdir().unwrap();
+    let owner = serve(folder.path());
+    // A stopped owner holds the lock and writes nothing of its own.
     owner.process.signal(Signal::STOP);
     let pid = rustix::process::Pid::from_raw(owner.process.id().try_into().unwrap());
     rustix::process::waitpid(pid, rustix::process::WaitOptions::UNTRACED).unwrap();
-    assert_refused("is in use by another vpa-index");
+    assert_refused_untouched(folder.path(), "is in use by another vpa-index");
     owner.process.signal(Signal::CONT);
     assert_eq!(owner.fetch("/v1/namespaces/shop/pods/web-pod/vpa").status, 200);
     owner.stop();
+}
 
-    std::fs::write(data.join("store/format"), "99\n").unwrap();
-    assert_refused("holds store format 99");
+#[test]
+fn a_folder_of_a_newer_format_is_refused_and_left_untouched() {
+    let folder = tempfile::tempdir().unwrap();
+    serve(folder.path()).stop();
+    std::fs::write(folder.path().join("data/store/format"), "99\n").unwrap();
+    assert_refused_untouched(folder.path(), "holds store format 99");
 }
