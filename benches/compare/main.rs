@@ -96,8 +96,15 @@ fn main() {
             }
             println!("| What | vpa-index | Beside | Target | Met |\n|---|---|---|---|---|");
             let chosen = PARTS.into_iter().filter(|part| named.is_empty() || named.contains(part));
-            let failed = Vec::from_iter(chosen.filter(|part| !measure::part(&[part]).status().unwrap().success()));
+            let failed = Vec::from_iter(chosen.filter(|part| !passes(part)));
             assert!(failed.is_empty(), "these parts failed: {failed:?}");
         }
     }
+}
+
+fn passes(part: &str) -> bool {
+    let started = std::time::Instant::now();
+    let status = measure::part(&[part]).status().unwrap();
+    eprintln!("The part {part} took {}, with {status}.", measure::show(started.elapsed()));
+    status.success()
 }

@@ -20,7 +20,7 @@ use crate::standard_cluster;
 use crate::support::command;
 use crate::support::http::Http;
 use crate::support::objects::admission_review;
-use questions::{OF_HISTORY, OF_STATE, Question, ROUTES, Times};
+use questions::{OF_HISTORY, OF_LARGE_DUMP, OF_STATE, Question, ROUTES, Times};
 pub use shapes::Shape;
 use shapes::{APP, SHAPES};
 
@@ -91,7 +91,10 @@ pub fn ask_all(shape: Shape, folder: &Path) {
     for (question, _) in OF_STATE.into_iter().chain(OF_HISTORY) {
         asker.command(question, ("--data-dir", &data), "table");
     }
-    OF_STATE.into_iter().for_each(|(question, _)| asker.command(question, ("--from", &dump), "table"));
+    let is_asked = |line: &str| shape.fleet.apps <= STANDARD.apps || OF_LARGE_DUMP.contains(&line);
+    for (question, _) in OF_STATE.into_iter().filter(|((line, ..), _)| is_asked(line)) {
+        asker.command(question, ("--from", &dump), "table");
+    }
     report(shape, &asker.timed);
 }
 

@@ -68,6 +68,9 @@ pub const OF_STATE: [(Question, &[&str]); 23] = [
     (("status", "VerticalPodAutoscaler", Once), DATA),
 ];
 
+/// Reading a large dump is most of any command's time, so only these commands are given one.
+pub const OF_LARGE_DUMP: [&str; 3] = ["findings -A", "plan -A", "check -f {change}"];
+
 /// The commands that need a history.
 pub const OF_HISTORY: [(Question, &[&str]); 14] = [
     (("findings -A --at {then}", "stray-", EachFault), &[]),
