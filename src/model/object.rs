@@ -165,9 +165,11 @@ impl Object {
         index_keys
     }
 
-    /// Sorts VPAs as upstream ranks them: oldest first, then by name. One not yet created is last.
+    /// Sorts VPAs as upstream ranks them: oldest first, then by name. Manifests have no date, and follow the VPAs that
+    /// have one. The last are those that a proposal creates, which have no date but the first generation.
     pub fn seniority(&self) -> (i64, &str) {
-        let second = self.meta.created.map_or(i64::MAX, |time| time.0.div_euclid(1000));
+        let undated = if self.meta.generation == 1 { i64::MAX } else { i64::MAX - 1 };
+        let second = self.meta.created.map_or(undated, |time| time.0.div_euclid(1000));
         (second, &self.key.name)
     }
 }

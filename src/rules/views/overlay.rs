@@ -100,7 +100,10 @@ impl<'a> Overlay<'a> {
 fn inherit(proposed: &mut Object, existing: Option<Object>) {
     // The server dates a new object itself, whatever its manifest says.
     proposed.meta.created = existing.as_ref().and_then(|existing| existing.meta.created);
-    let Some(existing) = existing else { return };
+    let Some(existing) = existing else {
+        proposed.meta.generation = 1;
+        return;
+    };
     if proposed.meta.owners.is_empty() {
         proposed.meta.owners = existing.meta.owners;
     }

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{NONE, Repository, counts, placed, sized, unplaced};
+use super::{NONE, Repository, brief, check, counts, placed, sized, unplaced};
 use crate::cli::assert_refused;
 use crate::findings::{hpa, says};
-use crate::support::objects::{deployment, vpa};
+use crate::support::objects::{Edit, deployment, vpa};
 use crate::support::service::Ran;
 
 /// Committed: `web` and its VPA in files of their own, under an overlay.
@@ -161,4 +161,14 @@ fn an_old_error_in_a_downloaded_dependency_is_not_added() {
     assert_eq!(Ran::of(std::process::Command::new("helm").args(packing)).code, 0);
     assert_eq!(placed(&repository.findings()["items"]), ["TargetMissing default/all"]);
     assert_eq!(placed(&repository.check()["added"]), NONE);
+}
+
+#[test]
+fn a_vpa_that_the_change_adds_is_younger_than_those_of_the_base_whatever_its_name() {
+    let [target, existing] = sized("web");
+    let edited = existing.clone().with(json!({"metadata": {"labels": {"edited": "yes"}}}));
+    for kept in [existing, edited] {
+        let head = [target.clone(), kept, vpa("autoscaler", &target, "Recreate")];
+        assert_eq!(brief(&check(&sized("web"), &head, "-o json").json()["added"]), ["Overlap autoscaler"]);
+    }
 }
