@@ -4,13 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
-use crate::model::{InFindings, IndexKey, Key, Kind, Link, Range, Read, View};
+use crate::model::{InFindings, IndexKey, Key, Kind, Link, Range, Read, Resource, View};
 use crate::rules::findings::{Finding, Scope};
 use crate::rules::plans::{Plan, Planner};
+use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::installation::webhooks_in;
+use crate::rules::upstream::resolve::{Resolution, resolve};
 use crate::rules::views::Overlay;
 
-/// A proposal is judged under today's installation, so it is said where it changes that.
+/// What cannot be foretold of a proposal. It is judged under today's installation, so a change to that is named.
 pub fn unjudged(before: Scope<'_>, after: &Overlay<'_>) -> Read<Vec<String>> {
     let (installed, mut unjudged) = (&before.platform.installation.components, Vec::new());
     for key in after.changed() {
@@ -27,8 +29,35 @@ pub fn unjudged(before: Scope<'_>, after: &Overlay<'_>) -> Read<Vec<String>> {
         unjudged.extend(is_changed.then(|| {
             format!("what follows from the change to {key}, which is VPA's own; `plan -A --vpa-flag` tries a flag")
         }));
+        if key.kind == Kind::VPA {
+            unjudged.extend(unjudged_caps(before.view, after, key)?);
+        }
     }
     Ok(unjudged)
+}
+
+/// Only a recommendation tells whether a new cap below a container's request leaves it enough memory.
+fn unjudged_caps(before: &dyn View, after: &dyn View, key: &Key) -> Read<Vec<String>> {
+    let applying = |view| Read::Ok(Autoscaler::read(view, key)?.filter(|it| it.record.applies_recommendations()));
+    let (old, Some(new)) = (applying(before)?, applying(after)?) else { return Ok(Vec::new()) };
+    let Some(link) = &new.record.target else { return Ok(Vec::new()) };
+    let Resolution::Found(target) = resolve(after, &key.namespace, link)? else { return Ok(Vec::new()) };
+    let containers = target.workload().into_iter().flat_map(|workload| workload.containers.iter());
+    let capped = containers.filter(|container| new.advice(&container.name).is_none()).filter_map(|container| {
+        let cap_of = |vpa: &Autoscaler| {
+            let policy = vpa.settings.policy(&container.name);
+            Resource::Memory.of(&policy.max_allowed).filter(|_| policy.controls(Resource::Memory))
+        };
+        let (cap, request) = (cap_of(&new)?, Resource::Memory.of(&container.requests)?);
+        (cap < request && old.as_ref().and_then(cap_of).is_none_or(|old| cap < old)).then(|| {
+            let (name, [cap, request]) = (&container.name, [cap, request].map(|it| Resource::Memory.show(it)));
+            format!(
+                "whether memory {cap} is enough for the container {name} under {key}: it requests {request}, and no \
+                 recommendation is known"
+            )
+        })
+    });
+    Ok(capped.collect())
 }
 
 /// The VPAs whose plan may differ. Without `changed`, anything may have.

@@ -63,3 +63,14 @@ fn a_sarif_result_has_a_file_even_if_it_is_from_a_server() {
     let files = each(&sarif["runs"][0]["results"], "/locations/0/physicalLocation/artifactLocation/uri");
     assert_eq!(files, ["cluster/shop/VerticalPodAutoscaler/gone"]);
 }
+
+#[test]
+fn a_new_cap_below_the_request_is_said_to_be_unchecked_without_a_recommendation() {
+    let capped = |memory: &str| {
+        let ([target, vpa], policy) = (sized("web"), json!({"containerName": "*", "maxAllowed": {"memory": memory}}));
+        [target, vpa.with(json!({"spec": {"resourcePolicy": {"containerPolicies": [policy]}}}))]
+    };
+    let unknown = |base: &[Value], cap: &str| check(base, &capped(cap), "-o json").json()["unknown"].to_string();
+    assert!(unknown(&sized("web"), "50Mi").contains("whether memory 50Mi is enough for the container main"));
+    assert_eq!([unknown(&sized("web"), "1Gi"), unknown(&capped("40Mi"), "50Mi")], ["null", "null"]);
+}
