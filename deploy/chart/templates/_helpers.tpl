@@ -1,3 +1,5 @@
+{{/* Helm drops a value that is left empty, such as `audit:`. Hence the likes of (.Values.audit).enabled. */}}
+
 {{/* Short enough for the labels that a StatefulSet derives from it. */}}
 {{- define "vpa-index.name" -}}
 {{- ternary .Release.Name (printf "%s-vpa-index" .Release.Name) (contains "vpa-index" .Release.Name) | trunc 52 | trimSuffix "-" -}}
@@ -15,7 +17,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{- define "vpa-index.labels" -}}
 {{- $own := dict "app.kubernetes.io/version" .Chart.AppVersion "app.kubernetes.io/managed-by" .Release.Service }}
-{{- merge (include "vpa-index.selector" . | fromYaml) $own .Values.commonLabels | toYaml }}
+{{- merge (include "vpa-index.selector" . | fromYaml) $own (.Values.commonLabels | default dict) | toYaml }}
 {{- end }}
 
 {{/* Takes the root, what to add to the name, and further labels. */}}
@@ -91,7 +93,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "vpa-index.servicePort" -}}
-{{ .Values.service.port | default (ternary 443 80 .Values.tls.enabled) }}
+{{ (.Values.service).port | default (ternary 443 80 .Values.tls.enabled) }}
 {{- end }}
 
 {{- define "vpa-index.host" -}}
@@ -109,7 +111,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{/* Empty unless an API server calls. */}}
 {{- define "vpa-index.isCalled" -}}
-{{ if or .Values.webhook.enabled .Values.audit.enabled }}true{{ end }}
+{{ if or .Values.webhook.enabled (.Values.audit).enabled }}true{{ end }}
 {{- end }}
 
 {{- define "vpa-index.hasPeers" -}}

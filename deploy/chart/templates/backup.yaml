@@ -1,4 +1,4 @@
-{{- $backup := .Values.backup }}
+{{- $backup := .Values.backup | default dict }}
 {{- if $backup.enabled }}
 {{- $name := include "vpa-index.name" . }}
 {{- $own := printf "%s-backup" $name }}
@@ -33,7 +33,7 @@ spec:
   {{- end }}
   resources:
     requests:
-      storage: {{ $backup.size }}
+      storage: {{ $backup.size | default "50Gi" }}
 {{- end }}
 ---
 apiVersion: batch/v1
@@ -42,7 +42,7 @@ metadata:
   {{- /* A CronJob's name takes 52 characters. */}}
   {{- $metadata | replace (print "name: " $own) (printf "name: %s-backup" (trunc 45 $name | trimSuffix "-")) | nindent 2 }}
 spec:
-  schedule: {{ $backup.schedule | quote }}
+  schedule: {{ $backup.schedule | default "17 3 * * *" | quote }}
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
@@ -62,7 +62,7 @@ spec:
               args:
                 - backup
                 - /backups
-                - --keep={{ $backup.keep }}
+                - --keep={{ $backup.keep | default 7 }}
                 - --server={{ $url }}
                 {{- if .Values.tls.enabled }}
                 - --ca-file=/secrets/tls/ca.crt

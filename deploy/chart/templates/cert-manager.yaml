@@ -1,4 +1,4 @@
-{{- $manager := .Values.tls.certManager }}
+{{- $manager := .Values.tls.certManager | default dict }}
 {{- if and .Values.tls.enabled $manager.enabled }}
 {{- if .Values.tls.secret }}
 {{- fail "give tls.secret or tls.certManager, not both: cert-manager would overwrite that Secret" }}

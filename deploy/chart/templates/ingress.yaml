@@ -1,4 +1,4 @@
-{{- $ingress := .Values.ingress }}
+{{- $ingress := .Values.ingress | default dict }}
 {{- if $ingress.enabled }}
 {{- if not $ingress.hosts }}
 {{- fail "ingress.enabled needs ingress.hosts" }}

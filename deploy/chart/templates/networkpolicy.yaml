@@ -26,7 +26,7 @@ spec:
             matchLabels:
               kubernetes.io/metadata.name: {{ quote .Values.serviceMonitor.prometheusNamespace }}
     {{- end }}
-    {{- if .Values.ingress.enabled }}
+    {{- if (.Values.ingress).enabled }}
     - ports: [{port: {{ $.Values.containerPort }}}]
       from:
         - namespaceSelector:
@@ -37,7 +37,7 @@ spec:
     - ports: [{port: {{ $.Values.containerPort }}}]
       from: {{ $peers }}
     {{- end }}
-    {{- if .Values.backup.enabled }}
+    {{- if (.Values.backup).enabled }}
     - ports: [{port: {{ $.Values.containerPort }}}]
       from:
         - podSelector:

@@ -1,4 +1,4 @@
-{{- $service := .Values.service }}
+{{- $service := .Values.service | default dict }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -7,7 +7,7 @@ metadata:
   annotations: {{ toJson . }}
   {{- end }}
 spec:
-  type: {{ $service.type }}
+  type: {{ $service.type | default "ClusterIP" }}
   {{- range $field := list "ipFamilyPolicy" "ipFamilies" "loadBalancerSourceRanges" }}
   {{- with get $service $field }}
   {{ $field }}: {{ toJson . }}

@@ -5,7 +5,7 @@
 {{- range $sizes }}
 {{- $volume = max $volume (include "vpa-index.bytes" .) }}
 {{- end }}
-{{- $cap := (.Values.settings.retention).maxDisk | default .Values.maxDisk }}
+{{- $cap := ((.Values.settings).retention).maxDisk | default .Values.maxDisk }}
 {{- if and $volume (ge (include "vpa-index.bytes" $cap | int64) $volume) }}
 {{- fail (printf "a maxDisk of %v needs a larger volume: lower it, raise persistence.size, or give an enlarged claim's size as persistence.resizedTo" $cap) }}
 {{- end }}

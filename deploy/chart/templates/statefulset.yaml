@@ -44,7 +44,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "vpa-index.selector" . | fromYaml) .Values.podLabels (include "vpa-index.labels" . | fromYaml) | toYaml | nindent 8 }}
+        {{- merge (include "vpa-index.selector" . | fromYaml) (.Values.podLabels | default dict) (include "vpa-index.labels" . | fromYaml) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}

@@ -1,6 +1,6 @@
 {{- /* One file, because a certificate that is made here is needed in several objects. */}}
 {{- $name := include "vpa-index.name" . }}
-{{- $isManaged := .Values.tls.certManager.enabled }}
+{{- $isManaged := (.Values.tls.certManager).enabled }}
 {{- $ca := .Values.webhook.caBundle | default .Values.tls.ca | default "" | b64enc }}
 {{- if and .Values.tls.enabled (not .Values.tls.secret) (not $isManaged) }}
 {{- $data := (lookup "v1" "Secret" .Release.Namespace (include "vpa-index.tlsSecret" .)).data }}
@@ -52,7 +52,7 @@ data:
 {{- if not .Values.tls.enabled }}
 {{- fail "webhook.enabled needs tls.enabled: an API server only calls HTTPS" }}
 {{- end }}
-{{- $annotations := merge dict .Values.webhook.annotations }}
+{{- $annotations := merge dict (.Values.webhook.annotations | default dict) }}
 {{- if and $isManaged (not $ca) }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
 {{- end }}

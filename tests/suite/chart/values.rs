@@ -128,3 +128,15 @@ fn the_pods_port_can_be_one_that_gkes_control_plane_reaches() {
     let rendered = Value::from(objects).to_string();
     assert!(rendered.contains("--listen=[::]:10250") && !rendered.contains("\"port\":8080"), "{rendered}");
 }
+
+#[test]
+fn an_optional_group_of_values_may_be_left_empty() {
+    let groups = ["service", "ingress", "backup", "settings", "commonLabels", "podLabels", "audit", "export"];
+    let values =
+        Value::from_iter(groups.map(|group| (group, Value::Null)).into_iter().chain([
+            ("tls", json!({"certManager": null})),
+            ("webhook", json!({"enabled": true, "annotations": null})),
+        ]));
+    let ran = template("empty", &values);
+    assert!(ran.code == 0 && ran.out.contains("type: ClusterIP"), "{ran:?}");
+}
