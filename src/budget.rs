@@ -21,7 +21,8 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub const USUAL: Self = Self::of(Duration::from_secs(30));
+    /// An unoptimised build takes about ten times as long for the same work.
+    pub const USUAL: Self = Self::of(Duration::from_secs(if cfg!(debug_assertions) { 300 } else { 30 }));
     /// For a thread that serves other requests too.
     pub const INSTANT: Self = Self::of(Duration::from_millis(2));
 

@@ -126,8 +126,8 @@ fn a_namespace_as_large_as_a_cluster_has_its_sizing_and_its_plans_in_another_mod
     let mut objects = apps("large", 60_000);
     objects.sort_by_cached_key(|object| object["kind"].to_string());
     objects.chunks(4_000).for_each(|objects| _ = store.put(objects));
-    assert_eq!(store.get("/v1/workloads?limit=1").unwrap().1["total"]["workloads"], 60_000);
-    assert_eq!(store.get("/v1/plan?limit=1&mode=Off").unwrap().1["items"][0]["mode"], "Off");
+    assert_eq!(store.ok("/v1/workloads?limit=1")["total"]["workloads"], 60_000);
+    assert_eq!(store.ok("/v1/plan?limit=1&mode=Off")["items"][0]["mode"], "Off");
 }
 
 #[test]
