@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag vpa-index:0.1.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag vpa-index:0.3.0 .
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /source

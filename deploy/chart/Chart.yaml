@@ -2,6 +2,6 @@ apiVersion: v2
 name: vpa-index
 description: Shows what VerticalPodAutoscalers do to a Kubernetes cluster, and keeps the evidence
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.3.0
+appVersion: 0.3.0
 keywords: [vpa, autoscaling, audit]
