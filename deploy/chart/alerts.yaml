@@ -8,7 +8,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: vpa-index cannot be scraped.
-          description: If it is down, its history will have a gap, and its webhook lets everything through.
+          description: If it is down, its history will have a gap, and its webhook lets everything through. Look at its pod and its log.
       - alert: VpaIndexNotSynced
         expr: vpa_index_synced{job="vpa-index"} == 0
         for: 15m
@@ -83,7 +83,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The fleet's copy of the log is behind.
-          description: "{{ $labels.pod }} is {{ $value | humanizeDuration }} behind. What it prunes before shipping it becomes a gap."
+          description: "{{ $labels.pod }} is {{ $value | humanizeDuration }} behind. What it prunes before shipping it becomes a gap. `vpa-index status` has the export's error."
       - alert: VpaIndexPeerFailing
         expr: vpa_index_peer_state{job="vpa-index", state=~"Unreachable|Refused"} == 1
         for: 30m

@@ -54,7 +54,7 @@ fn past(past: &Past) -> String {
     let averages = Resource::ALL.map(|resource| {
         let averages = past.averages(resource);
         let [would, was] = [averages.would_request, averages.requested].map(|amount| show(resource, Some(amount)));
-        format!("{resource} {would} against {was}")
+        format!("{resource} {would} instead of {was}")
     });
     format!(
         "Since {}: {}{} and {}; on average {}.",

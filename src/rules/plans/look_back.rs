@@ -11,9 +11,9 @@ use crate::rules::upstream::capping::Autoscaler;
 use crate::rules::upstream::managed::Managed;
 use crate::rules::upstream::size::ByResource;
 
-const ASSUMED: &str = "the look back takes the recommendations, replicas, rollouts and drains as they were, \
-    today's budgets, quotas, nodes and flags, each new pod to be ready by the next pass, and a real OOM kill \
-    to hit a pod that has no more memory";
+const ASSUMED: &str = "the look back takes the recommendations, replicas, rollouts and drains as they were, and \
+    today's budgets, quotas, nodes and flags. It assumes that each new pod is ready by the next pass, and that a real \
+    OOM kill would also have hit a pod with the same memory or less";
 
 impl LookBack<'_, '_> {
     /// Adds its `past` to a plan, or says why there is none.
