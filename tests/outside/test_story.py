@@ -78,4 +78,4 @@ def test_a_vpa_whose_updater_is_down_has_that_finding(page, tmp_path):
     web = deployment("shop", "web")
     with replayed(tmp_path, [updater, web, pod_of(web), sized]) as url:
         visit(page, f"{url}/#/vpas/shop/web")
-        expect(part(page, "Findings")).to_contain_text("ComponentDown")
+        expect(page.get_by_role("article")).to_contain_text("ComponentDown")
