@@ -95,7 +95,7 @@ impl Kind {
     }
 
     /// Kinds are compared at every read, and mostly have the empty group. With AVX-512, glibc's `memcmp` takes some
-    /// 100 ns over the dangling pointer of an empty string, so comparisons go by this instead.
+    /// 100 ns over the dangling pointer of an empty string, so comparisons take the empty group as `None`.
     fn named_group(&self) -> Option<&str> {
         Some(&*self.group).filter(|group| !group.is_empty())
     }

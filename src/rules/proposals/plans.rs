@@ -12,7 +12,7 @@ use crate::rules::upstream::installation::webhooks_in;
 use crate::rules::upstream::resolve::{Resolution, resolve};
 use crate::rules::views::Overlay;
 
-/// What cannot be foretold of a proposal. It is judged under today's installation, so a change to that is named.
+/// What cannot be foretold of a proposal: a change to VPA's own installation, and a cap without a recommendation.
 pub fn unjudged(before: Scope<'_>, after: &Overlay<'_>) -> Read<Vec<String>> {
     let (installed, mut unjudged) = (&before.platform.installation.components, Vec::new());
     for key in after.changed() {
@@ -52,8 +52,8 @@ fn unjudged_caps(before: &dyn View, after: &dyn View, key: &Key) -> Read<Vec<Str
         (cap < request && old.as_ref().and_then(cap_of).is_none_or(|old| cap < old)).then(|| {
             let (name, [cap, request]) = (&container.name, [cap, request].map(|it| Resource::Memory.show(it)));
             format!(
-                "whether memory {cap} is enough for the container {name} under {key}: it requests {request}, and no \
-                 recommendation is known"
+                "not checked whether memory {cap} is enough for the container {name} under {key}: it requests \
+                 {request}, and no recommendation is known"
             )
         })
     });
